@@ -434,7 +434,14 @@ paths:
       summary: A test's results, newest first
       tags: [results]
       x-roles: [admin, read]
-      parameters: [*id, *of-device, *branch, *limit, *cursor]
+      parameters: [
+        *id, *of-device, *branch,
+        {name: days, in: query, schema: *int, description: "The page spans the last so many days in
+          UTC. If its first result is older, it spans as many that end with that result's."},
+        {name: brief, in: query, schema: {enum: [0, 1]}, description: "With 1, a result's device has
+          no attrs if they are those of the page's result before it on that device."},
+        *limit, *cursor,
+      ]
       responses: {"200": {$ref: "#/components/responses/TestHistory"}, default: *error}
   /api/v1/rates:
     get:
@@ -1046,19 +1053,21 @@ components:
           next: *int,
       }}}}
     TestHistory:
-      description: A page, which devices sums up.
+      description: A page, which devices sums up. Given days, since is when they start.
       content: {application/json: {schema: {
         type: object, required: [test, results, devices], properties: {
           test: {$ref: "#/components/schemas/Test"},
-          results: {type: array, items: {allOf: [{$ref: "#/components/schemas/Sighting"},
-              {$ref: "#/components/schemas/Result"}], properties: {
+          results: {type: array, items: {allOf: [{$ref: "#/components/schemas/Result"}],
+              required: [run, job, device], properties: {
+            run: *int, job: *int, branch: *text, commit: *text, dirty: *flag,
+            device: {type: object, required: [id], properties: {id: *int, attrs: *attrs}},
             finished_at: *time, flake: *flag,
           }}},
           devices: {type: array, items: {type: object, properties: {
             device: *device, statuses: {type: array, items: *status}, counts: *counts, flakes: *int,
             median_microseconds: *int, drift: *number,
           }}},
-          next: *int,
+          since: *time, next: *int,
       }}}}
     Rates:
       description: pass_rate is passed / (passed + failed + crashed).

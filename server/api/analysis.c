@@ -58,6 +58,7 @@ static bool read_filters(struct http_request *request, int64_t days,
         !parameter_int(request, "device", 1, INT64_MAX, &parameters->device))
         return false;
     parameters->since = days ? server_now().wall - days * DAY : 0;
+    parameters->days = days;
     parameters->differing = differing;
     return true;
 }
@@ -143,6 +144,12 @@ void analysis_rank_tests(struct http_request *request)
 void analysis_show_history(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (read_filters(request, 0, &parameters) && parameter_id(request, &parameters.id))
-        ask(request, history_of_test, &parameters, on_test_answer);
+    int64_t brief = 0;
+    if (!read_filters(request, 0, &parameters) || !parameter_id(request, &parameters.id) ||
+        !parameter_int(request, "brief", 0, 1, &brief))
+        return;
+    parameters.brief = brief;
+    if (parameters.days)
+        parameters.since = query_start_of_days(parameters.days, server_now().wall);
+    ask(request, history_of_test, &parameters, on_test_answer);
 }

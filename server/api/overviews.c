@@ -24,7 +24,7 @@ static const struct farm *farm_of(const struct http_request *request)
 
 static int64_t start_of_last(int64_t days)
 {
-    return (server_now().wall / DAY - (days - 1)) * DAY;
+    return query_start_of_days(days, server_now().wall);
 }
 
 static const char *group_of(const struct http_request *request)

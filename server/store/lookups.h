@@ -26,7 +26,12 @@ json_t *lookup_flakes(struct db *db, int64_t suite_id, int64_t since);
 
 /* project, suite, name or text, cursor, limit -> {"tests": [...], "next"}, in order of name */
 store_query query_test_names;
-/* id, device, branch, cursor, limit -> {"test", "results": [...], "next"}, newest first */
+/*
+ * id, device, branch, since and days, cursor, limit -> {"test", "results": [...], "since", "next"},
+ * newest first. The page ends at since. If its first result is older than that, it ends where so
+ * many days start, of which that result's is the last. With brief, only the first result of each
+ * revision of a device has its attrs.
+ */
 store_query query_test_results;
 /*
  * signature or text, project, suite, branch, since, cursor, limit -> {"matches": [...], "next",

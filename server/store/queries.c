@@ -300,6 +300,11 @@ json_t *query_device_events(struct db *db, const struct query_parameters *parame
     return result;
 }
 
+int64_t query_start_of_days(int64_t days, int64_t time)
+{
+    return (time / DAY - (days - 1)) * DAY;
+}
+
 json_t *query_rates(struct db *db, const struct query_parameters *parameters)
 {
     json_t *result = json_object();

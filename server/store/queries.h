@@ -12,6 +12,7 @@ struct query_parameters {
     int64_t cursor;  /* where the page before ended */
     int64_t limit;
     int64_t since;
+    int64_t days;
     const char *project;
     const char *suite;
     const char *branch;
@@ -20,6 +21,7 @@ struct query_parameters {
     int64_t other; /* a second run or device */
     int64_t signature;
     bool differing;
+    bool brief;
     const char *name;
     const char *text;
     void *context; /* for a query that takes more, as its own comment says */
@@ -28,6 +30,9 @@ struct query_parameters {
     const char *verdict;
     const int64_t *devices; /* ids, ending with 0 */
 };
+
+/* Of so many days in UTC, the last of which holds that time. */
+int64_t query_start_of_days(int64_t days, int64_t time);
 
 typedef json_t *store_query(struct db *db, const struct query_parameters *parameters);
 

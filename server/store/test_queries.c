@@ -106,7 +106,7 @@ json_t *query_test_names(struct db *db, const struct query_parameters *parameter
     "  AND attempt_id >= (SELECT since_attempt FROM tests WHERE id = ?1) ORDER BY attempt_id DESC"
 
 #define RESULTS(filter) \
-    "SELECT s.attempt_id AS cursor, s.run_id AS run, a.job_id AS job, n.branch," \
+    "SELECT a.started_at, s.attempt_id AS cursor, s.run_id AS run, a.job_id AS job, n.branch," \
     "  n.commit_id AS 'commit', n.dirty AS 'dirty?', a.finished_at," \
     "  a.device_id || ' ' || a.device_revision AS device, status, marks, microseconds," \
     "  message, kind, CAST(nullif(f.signature, 0) AS TEXT) AS signature, drift," \
@@ -131,17 +131,45 @@ static const struct history_statements {
 /* clang-format on */
 
 /* Results share their devices, of which there are far fewer. */
-static void add_devices(struct db *db, const json_t *results)
+static void add_devices(struct db *db, const json_t *results, bool brief)
 {
     json_t *devices = json_object();
     for (size_t i = 0; i < json_array_size(results); i++) {
         json_t *result = json_array_get(results, i);
         const char *key = json_get_text(result, "device");
-        if (!json_object_get(devices, key))
-            json_object_set_new(devices, key, lookup_device_at(db, json_get_int(result, "cursor")));
-        json_object_set(result, "device", json_object_get(devices, key));
+        json_t *device = json_incref(json_object_get(devices, key));
+        if (!device) {
+            device = lookup_device_at(db, json_get_int(result, "cursor"));
+            json_object_set_new(devices, key,
+                                brief ? json_pack("{s:O}", "id", json_object_get(device, "id"))
+                                      : json_incref(device));
+        }
+        json_object_set_new(result, "device", device);
     }
     json_decref(devices);
+}
+
+/*
+ * Returns whether the rows go on before *since. Attempts are numbered as they start, so the first
+ * that started too early ends the period.
+ */
+static bool add_results(struct db *db, sqlite3_stmt *rows, int64_t days, int64_t *since,
+                        json_t *results)
+{
+    while (db_next(db, rows)) {
+        int64_t started_at = sqlite3_column_int64(rows, 0);
+        if (days && started_at < *since) {
+            if (json_array_size(results)) {
+                sqlite3_reset(rows);
+                return true;
+            }
+            *since = query_start_of_days(days, started_at);
+        }
+        json_t *result = db_row_to_json(rows);
+        json_object_del(result, "started_at");
+        json_array_append_new(results, result);
+    }
+    return false;
 }
 
 json_t *query_test_results(struct db *db, const struct query_parameters *parameters)
@@ -159,15 +187,20 @@ json_t *query_test_results(struct db *db, const struct query_parameters *paramet
     const struct sql_value *values = SQL_VALUES(
         SQL_INT(parameters->id), SQL_INT(suite_id), SQL_INT(before), SQL_INT(SAMPLES_READ),
         SQL_INT(parameters->device), SQL_TEXT(parameters->branch), SQL_INT(parameters->limit));
-    json_t *results = db_array(db, sql->results, values);
+    json_t *results = json_array();
+    int64_t since = parameters->since;
+    bool has_older =
+        add_results(db, db_query(db, sql->results, values), parameters->days, &since, results);
     size_t count = json_array_size(results);
-    int64_t next = (int64_t)count == parameters->limit
+    int64_t next = has_older || (int64_t)count == parameters->limit
                        ? json_get_int(json_array_get(results, count - 1), "cursor")
                        : db_integer(db, sql->horizon, values);
-    add_devices(db, results);
+    add_devices(db, results, parameters->brief);
     for (size_t i = 0; i < count; i++)
         query_spell_result(json_array_get(results, i));
     json_t *page = json_pack("{s:o, s:o}", "test", test, "results", results);
+    if (parameters->days)
+        json_set_int(page, "since", since);
     if (next)
         json_set_int(page, "next", next);
     return page;

@@ -104,6 +104,17 @@ export function dayText(time) {
   return DAY_FORMAT.format(time);
 }
 
+const DATE_FORMAT = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeZone: "UTC" });
+
+/**
+ * The days in UTC, with their year.
+ * @param {number} first
+ * @param {number} last
+ */
+export function daysText(first, last) {
+  return DATE_FORMAT.formatRange(first, last);
+}
+
 /** @param {number} days in UTC, today included */
 export function period(days) {
   return days === 1 ? "today (UTC)" : `the last ${days} days`;

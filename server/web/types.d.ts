@@ -126,7 +126,7 @@ export interface PastResult extends Sighting {
   status: string, finished_at: number, microseconds?: number, flake?: boolean, signature?: string,
 }
 export interface History {
-  test: Test, results: PastResult[], next?: number,
+  test: Test, results: PastResult[], since: number, next?: number,
   devices: { device: Device, counts: Counts, flakes: number, median_microseconds?: number }[],
 }
 export interface RankedTest extends Test {

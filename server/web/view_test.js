@@ -1,10 +1,12 @@
 /** One test: its history on each device, its duration and its flakiness. */
 
 import { address, addressFiltered } from "./address.js";
-import { get } from "./api.js";
+import { get, serverNow } from "./api.js";
 import { html, svg } from "./dom.js";
-import { filterBar, nameMenus } from "./filters.js";
-import { countsText, dotted, failures, number, plural, testDuration } from "./format.js";
+import { filterBar, nameMenus, periodMenu, readDays } from "./filters.js";
+import {
+  DAY, countsText, daysText, dotted, failures, number, period, plural, testDuration,
+} from "./format.js";
 import { plainText } from "./log_text.js";
 import { status, statusBox, toneOf, worstFirst } from "./status.js";
 import { commitLabel, deviceLabel, modelOf, shortCommit, subjectName } from "./subjects.js";
@@ -21,6 +23,7 @@ import {
  */
 
 const RESULTS = 2000;
+const EMPTY_PAGES = 5;
 const LINES = 15;
 const BOXES = 20;
 const CAUSES = 10;
@@ -123,23 +126,53 @@ function lineRows(lines, hasOlder) {
 }
 
 /**
+ * Whether the server went back in time, as it does when the period has no result.
+ * @param {History} history
+ * @param {number} days
+ */
+function isEarlier({ since }, days) {
+  return since + days * DAY < serverNow();
+}
+
+/**
+ * @param {History} history
+ * @param {Context["query"]} query
+ */
+function spanText(history, query) {
+  const { results } = history;
+  const days = readDays(query);
+  const times = results.map((result) => result.finished_at);
+  const isWholePeriod = !query.cursor && results.length < RESULTS && !isEarlier(history, days);
+  return times.length > 0 && `from ${plural(times.length, "result")} of ${
+    isWholePeriod ? period(days) : daysText(Math.min(...times), Math.max(...times))} `;
+}
+
+/**
  * @param {History} history
  * @param {Context["query"]} query
  */
 function devicesSection(history, query) {
   const { devices, results, next } = history;
+  const days = readDays(query);
   const isCrowded = devices.length > LINES;
   const noun = isCrowded && !query.each ? "model" : "device";
   const lines = (noun === "model" ? modelLines(history) : deviceLines(history))
     .sort((a, b) => failures(b.counts) - failures(a.counts) || b.flakes - a.flakes);
-  const start = readPlace(query["device-cursor"]);
-  const rows = lineRows(lines.slice(start, start + LINES), next !== undefined && !query.device);
-  const note = html("span", {}, `from ${plural(results.length, "result")} `, query.device && "· ",
+  const place = readPlace(query["device-cursor"]);
+  const start = place < lines.length ? place : 0; // an older page may have fewer devices
+  const rows = lineRows(lines.slice(start, start + LINES),
+    results.length === RESULTS && !query.device);
+  const note = html("span", {}, spanText(history, query),
+    query.device && results.length > 0 && "· ",
     query.device && link(addressFiltered({ device: undefined }), "All devices"),
     isCrowded
       && switcher("each", query.each, { "": "By model", device: "By device" }, "device-cursor"));
   return section("by-device", `By ${noun}`, note,
-    rows.length ? table({ subject: noun, ...COLUMNS }, rows) : advice("No results here."),
+    !query.cursor && isEarlier(history, days)
+      && advice(`No results are from ${period(days)}. These are the latest.`),
+    rows.length
+      ? table({ subject: noun, ...COLUMNS }, rows)
+      : advice(next === undefined ? "No results here." : "None so far; there may be older ones."),
     countingPager("device-cursor", { start, size: LINES, total: lines.length, noun: "Rows" }),
     pager("cursor", query.cursor, next, ["Newest results", "Older results"]));
 }
@@ -176,20 +209,48 @@ function failuresSection(results) {
 }
 
 /**
+ * A brief answer gives a device's attributes only where they change.
+ * @param {PastResult[]} results
+ */
+function restoreAttributes(results) {
+  const known = new Map();
+  for (const { device } of results) {
+    device.attrs ??= known.get(device.id);
+    known.set(device.id, device.attrs);
+  }
+}
+
+/**
+ * A page looks at only so many of the suite's jobs, which may all have come after the test's last.
+ * @param {Context} context
+ */
+async function getHistory({ id, query }) {
+  const { branch, device, cursor } = query;
+  const asked = { branch, device, days: readDays(query), brief: 1, limit: RESULTS };
+  /** @type {History} */
+  let history = await get(`tests/${id}/history`, { ...asked, cursor });
+  for (let empty = 1; !history.results.length && history.next && empty < EMPTY_PAGES; empty++) {
+    history = await get(`tests/${id}/history`, { ...asked, cursor: history.next });
+  }
+  restoreAttributes(history.results);
+  return history;
+}
+
+/**
  * @param {Context} context
  * @returns {Promise<Page>}
  */
-export async function testView({ id, query }) {
-  const { branch, device, cursor } = query;
-  /** @type {History} */
-  const history = await get(`tests/${id}/history`, { branch, device, cursor, limit: RESULTS });
+export async function testView(context) {
+  const { query } = context;
+  const history = await getHistory(context);
   const { name, project, suite } = history.test;
   /** @type {Names} */
   const names = await get("names", { project });
   return {
     title: name,
     content: [
-      heading(name, [quiet(dotted(project, suite))], [filterBar(nameMenus(query, names).branch)]),
+      heading(name, [quiet(dotted(project, suite))],
+        [filterBar(nameMenus(query, names).branch, periodMenu(readDays(query)))]),
       devicesSection(history, query),
       failuresSection(history.results),
     ],

@@ -15,12 +15,16 @@ import { advice, columns, pager, section, timeAgo, unseenHeading } from "./widge
 /** @typedef {{tests: RankedTest[], next?: number}} Tests */
 
 const ROWS = 20;
+const FLAKE_DAYS = 30;
 /** @type {[string, string]} */
 const PAGES = ["First", "Next"];
 
-/** @param {RankedTest} test */
-function nameCell({ id, name, project, suite, device }) {
-  return cell("test", html("a", { class: "name", href: address(`tests/${id}`) }, name),
+/**
+ * @param {RankedTest} test
+ * @param {number} [days] the period that its page opens with
+ */
+function nameCell({ id, name, project, suite, device }, days) {
+  return cell("test", html("a", { class: "name", href: address(`tests/${id}`, { days }) }, name),
     html("span", { class: "detail" }, dotted(project, suite !== project && suite,
       device && modelOf(device.attrs))));
 }
@@ -29,16 +33,16 @@ function nameCell({ id, name, project, suite, device }) {
 async function rankings({ project, suite, "flaky-cursor": flakyAt, "slow-cursor": slowAt }) {
   /** @type {[Tests, Tests]} */
   const [flaky, slow] = await Promise.all([
-    get("tests/flakiest", { project, suite, cursor: flakyAt, limit: ROWS }),
+    get("tests/flakiest", { project, suite, days: FLAKE_DAYS, cursor: flakyAt, limit: ROWS }),
     get("tests/slowest", { project, suite, cursor: slowAt, limit: ROWS }),
   ]);
-  const flakyRows = flaky.tests.map((test) => row(test.id, nameCell(test),
+  const flakyRows = flaky.tests.map((test) => row(test.id, nameCell(test, FLAKE_DAYS),
     cell("tally", number(test.flakes ?? 0)),
     cell("when", test.last_at !== undefined && timeAgo(test.last_at))));
   const slowRows = slow.tests.map((test) => row(test.id, nameCell(test),
     cell("tally", testDuration(test.microseconds ?? 0))));
   return columns("rankings",
-    section("flakiest", "Flakiest", "failed and passed on one commit, in 30 days",
+    section("flakiest", "Flakiest", `failed and passed on one commit, in ${FLAKE_DAYS} days`,
       flakyRows.length
         ? table({ test: "test", tally: "flakes", when: "last" }, flakyRows)
         : advice("No test has flaked."),

@@ -145,20 +145,24 @@ def run_requests(of):
 
 
 def requests_about_tests(of):
-    def histories(**query):
-        return [path(f"tests/{id}/history", **query, limit=2000) for id in of["tests"]]
+    def histories(tests=of["tests"], days=14, **query):
+        return [path(f"tests/{id}/history", **query, days=days, brief=1, limit=2000)
+                for id in tests]
 
     return {
-        "flakiest": ["tests/flakiest?limit=20"],
+        "flakiest": ["tests/flakiest?days=30&limit=20"],
         "slowest": ["tests/slowest?limit=20"],
         "tests by name": [path("tests", name=name) for name in of["names"]],
         "tests by part of a name": ["tests?match=softmax"],
         "tests, no match": ["tests?match=nowhere"],
         "test history": histories(),
-        "test history, new test": [f"tests/{id}/history?limit=2000" for id in of["new_tests"]],
+        "test history, 90 days": histories(days=90),
+        "test history, new test": histories(of["new_tests"]),
         "test history of a branch": histories(branch="main"),
+        "test history of a branch, 90 days": histories(branch="main", days=90),
         "test history of a short branch": histories(branch=of["branches"][0]),
         "test history of a device": histories(device=1),
+        "test history of a device, 90 days": histories(device=1, days=90),
         "search by signature": [path("search", signature=failure["signature"], limit=30)
                                 for failure in of["failures"]],
         "search by text": ["search?text=out+of+memory&limit=30"],

@@ -139,6 +139,7 @@ def test_tests_are_ranked_and_each_has_its_history(big, page):
     assert page.column("slowest", "id") == [t["id"] for t in big.get("/tests/slowest")["tests"]]
 
     page.follow("#flakiest a")
+    assert page.menu("days").first_selected_option.text == "last 30 days"
     assert [(row["subject"], int(row["tally"])) for row in page.rows("by-device")][0] == (
         "Tesla T4", flaky["flakes"])
     assert len(page.rows("by-device")) == len(big_farm.KINDS)

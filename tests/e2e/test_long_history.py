@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from fake_fleet import FakeFleet, card, result
+from fake_fleet import DAY, FakeFleet, card, result
 from lab import ROOT
 
 
@@ -53,6 +53,37 @@ def test_a_tests_history_is_filtered_and_keeps_each_results_driver(lab, fleet):
     assert [(r["run"], r["device"]["id"], r["device"]["attrs"]["driver"])
             for r in history_of(lab, "t", "branch=pr&device=1")["results"]] == [
         (last["id"], 1, "560"), (first["id"], 1, "550.54")]
+    whole, brief = history_of(lab, "t", "device=1"), history_of(lab, "t", "device=1&brief=1")
+    assert brief == {**whole, "results": [*whole["results"][:2],
+                                          {**whole["results"][2], "device": {"id": 1}}]}
+
+
+def test_a_tests_history_goes_back_a_period_at_a_time(lab, fleet):
+    today, ages = fleet.moved_until, {}
+    for age in (400, 37, 36, 30, 7, 6, 0):
+        names = ("t", "dropped") if age >= 30 else ("t",)
+        ages[fleet.run(passing(*names), branch="pr" if age in (6, 36) else "main")["id"]] = age
+        if age:
+            fleet.backdate(age)
+
+    def pages(name, query):
+        """Each as the ages of its results, and of its period's first day."""
+        page = {"next": 0}
+        while "next" in page:
+            page = history_of(lab, name, f"{query}&cursor={page['next']}")
+            yield [ages[r["run"]] for r in page["results"]], (today - page["since"]) // DAY
+
+    older = [([30, 36], 36), ([37], 43), ([400], 406)]
+    assert list(pages("t", "days=7")) == [([0, 6], 6), ([7], 13), *older]
+    assert list(pages("dropped", "days=7")) == older
+    assert list(pages("dropped", "days=7&device=1")) == older
+    assert list(pages("t", "days=14&branch=pr")) == [([6], 13), ([36], 49)]
+    assert list(pages("t", "days=90&limit=4")) == [
+        ([0, 6, 7, 30], 89), ([36, 37], 89), ([400], 489)]
+    whole = history_of(lab, "t")
+    assert len(whole["results"]) == len(ages) and "since" not in whole
+    refusal = lab.http("GET", "/api/v1/tests/1/history?days=0")
+    assert refusal.status == 400 and "days cannot be '0'" in refusal.json["error"]
 
 
 def test_suites_whose_names_run_together_keep_their_own_tests(lab, fleet):

@@ -81,6 +81,7 @@ def use_the_fleet(lab):
                  f"compare?runs=1,{run}", "compare?devices=1,3", "search?text=illegal",
                  f"search?signature={finding['signatures'][0]}", "tests?match=*&limit=1",
                  "tests/flakiest", "tests/slowest", f"tests/{test['id']}/history", "rates",
+                 f"tests/{test['id']}/history?days=7&brief=1",
                  "rates?format=csv", "trends?limit=1", "trends?group=driver", "grid",
                  "grid?group=vendor", "names", "badge.svg?project=lib",
                  f"runs/{run}?status=failed&limit=1"):
