@@ -43,6 +43,7 @@ min_free: 256M
 # database_cap: 50G
 # keep_audit: 365d
 # keep_triggers: 90d      # the record of what each push or schedule led to
+# keep_events: 365d       # devices' histories, but for the last event of each
 tidy_every: 10m
 
 # Limits, each at its default. docs/security.md says what happens past them.

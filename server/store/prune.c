@@ -1,4 +1,4 @@
-/* Removes the oldest passed and skipped results, audit entries and triggers, a batch at a time. */
+/* Removes the oldest passes and skips, audit entries, triggers and events, a batch at a time. */
 #include "server/store/batch.h"
 
 #define ROWS_AT_ONCE 5000
@@ -77,6 +77,15 @@ static void prune_triggers(struct db *db, void *pruning)
                " LIMIT ?2)");
 }
 
+/* Each device keeps its last, which tells since when it is as it is. */
+static void prune_events(struct db *db, void *pruning)
+{
+    prune_rows(db, pruning,
+               "DELETE FROM device_events WHERE at < ?1 AND id IN (SELECT id FROM device_events e"
+               " WHERE id > 0 AND EXISTS (SELECT 1 FROM device_events"
+               "  WHERE device_id = e.device_id AND id > e.id) ORDER BY id LIMIT ?2)");
+}
+
 void store_prune_audit(struct store *store, struct pruning *pruning)
 {
     batch_add_call(store, prune_audit, pruning);
@@ -85,4 +94,9 @@ void store_prune_audit(struct store *store, struct pruning *pruning)
 void store_prune_triggers(struct store *store, struct pruning *pruning)
 {
     batch_add_call(store, prune_triggers, pruning);
+}
+
+void store_prune_events(struct store *store, struct pruning *pruning)
+{
+    batch_add_call(store, prune_events, pruning);
 }

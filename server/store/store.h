@@ -46,9 +46,10 @@ struct pruning {
 
 /* Removes one small batch of passed and skipped results. */
 void store_prune_results(struct store *store, struct pruning *pruning);
-/* The same for the audit log, and for triggers that have ended. Neither looks at the cap. */
+/* The same for the audit log, ended triggers and devices' events. None looks at the cap. */
 void store_prune_audit(struct store *store, struct pruning *pruning);
 void store_prune_triggers(struct store *store, struct pruning *pruning);
+void store_prune_events(struct store *store, struct pruning *pruning);
 
 /* Whether the batch holds anything. */
 bool store_has_writes(const struct store *store);

@@ -21,7 +21,7 @@
 /* A bundle is uploaded a little before the run or the result that names it. */
 #define BUNDLE_GRACE HOUR
 
-enum stage { LOGS, BUNDLES, PASSES, AUDIT, TRIGGERS, STAGE_COUNT };
+enum stage { LOGS, BUNDLES, PASSES, AUDIT, TRIGGERS, EVENTS, STAGE_COUNT };
 
 static const struct {
     const char *thing;
@@ -32,6 +32,7 @@ static const struct {
     [PASSES] = {"passing result", store_prune_results},
     [AUDIT] = {"audit record", store_prune_audit},
     [TRIGGERS] = {"trigger", store_prune_triggers},
+    [EVENTS] = {"device event", store_prune_events},
 };
 
 struct retention {
@@ -52,8 +53,9 @@ struct retention {
 static const struct retention_rule *rule_of(const struct retention *retention)
 {
     const struct retention_settings *settings = &retention->settings;
-    const struct retention_rule *rules[] = {&settings->logs, &settings->bundles, &settings->passes,
-                                            &settings->audit, &settings->triggers};
+    const struct retention_rule *rules[] = {&settings->logs,     &settings->bundles,
+                                            &settings->passes,   &settings->audit,
+                                            &settings->triggers, &settings->events};
     return rules[retention->stage];
 }
 

@@ -1,6 +1,6 @@
 /*
- * Removes old logs, bundles, passing results, audit entries and triggers, a little at a time so
- * that nothing waits for it. Runs, jobs, failures and rates are never removed.
+ * Removes old logs, bundles, passing results, audit entries, triggers and devices' events, a little
+ * at a time so that nothing waits for it. Runs, jobs, failures and rates are never removed.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct retention_rule {
 };
 
 struct retention_settings {
-    struct retention_rule logs, bundles, passes, audit, triggers;
+    struct retention_rule logs, bundles, passes, audit, triggers, events;
     int64_t interval;
 };
 

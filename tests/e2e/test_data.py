@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from fake_fleet import FakeFleet, card
 from forges import Project, Repository
 from lab import wait_for
 from probes import counts, only_job
@@ -207,6 +208,33 @@ def test_old_audit_entries_and_triggers_go_unless_their_work_is_open(lab):
     assert "removed 6003 audit records" in lab.server.await_log("removed 1 trigger")
     assert [entry["path"] for entry in lab.get("/audit")["entries"]] == ["/api/v1/tokens"]
     assert {each["commit"] for each in project.show()["triggers"]} == {running, held, new}
+
+
+def test_old_events_go_but_for_each_devices_last_and_its_state_stays(lab):
+    def order(device, verb):
+        assert lab.http("POST", f"/api/v1/devices/{device}/{verb}", {"note": "fan"}).status == 200
+
+    lab.start_server(*OFTEN, *FakeFleet.FLAGS, "--keep-events", "1d")
+    host = FakeFleet(lab).add("one", card("A"), card("A"))
+    order(1, "quarantine")
+    order(2, "drain")
+    old = rows(lab, "UPDATE device_events SET at = 1, id = id + 20000 RETURNING id")
+    for verb in ("resume", "drain"):
+        order(2, verb)
+    lab.server.stop()
+    rows(lab, "WITH RECURSIVE n(i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 6000)"
+              " INSERT INTO device_events SELECT i, 1 + i % 2, 1, 'offline', NULL, NULL FROM n")
+    lab.resume_server()
+    wait_for(lambda: rows(lab, "SELECT id FROM device_events WHERE at = 1") == [old[-2]],
+             "the old events to go")
+    lab.server.stop()
+    lab.resume_server()
+    first, second = lab.get("/devices/1"), lab.get("/devices/2")
+    assert [(event["text"], event["at"]) for event in first["events"]] == [("fan", 1)]
+    assert len(second["events"]) == 2
+    host.poll()
+    assert [(each["state"], each["order"]["note"]) for each in lab.get("/devices")["devices"]] == [
+        ("quarantined", "fan"), ("draining", "fan")]
 
 
 def test_the_right_to_a_source_goes_with_its_bundle(lab):
