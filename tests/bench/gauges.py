@@ -12,10 +12,11 @@ import tempfile
 import time
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
-from lab import BUILD, PATIENCE, Lab  # noqa: E402
+from lab import BUILD, Lab  # noqa: E402
 
 CHRONICLER = BUILD / "bench/chronicler"
 BARE_INSERTS = BUILD / "bench/bare-inserts"
+TIMEOUT = 300  # seconds, for a reply
 
 
 @contextlib.contextmanager
@@ -31,19 +32,31 @@ def temporary_lab():
 
 
 class Connection:
-    def __init__(self, lab, token=None):
-        self.link = http.client.HTTPConnection(lab.url.partition("://")[2], timeout=PATIENCE)
-        self.headers = {"Authorization": f"Bearer {token or lab.token}"}
+    """An HTTP API, over one connection that is kept alive."""
 
-    def call(self, method, path, body=None, headers=None):
-        self.link.request(method, f"/api/v1/{path}", body, {**self.headers, **(headers or {})})
+    def __init__(self, url, token=None, prefix="/api/v1/"):
+        self.link = http.client.HTTPConnection(url.partition("://")[2], timeout=TIMEOUT)
+        self.prefix, self.used = prefix, 0
+        self.headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if token:
+            self.headers["Authorization"] = f"Bearer {token}"
+
+    def open(self, method, path, body=None, headers=None):
+        """Returns the reply, to be read to its end."""
+        if time.monotonic() > self.used + 10:  # the server may have closed it since
+            self.close()
+        self.link.request(method, self.prefix + path, body, {**self.headers, **(headers or {})})
         reply = self.link.getresponse()
-        content = reply.read()
-        assert reply.status in (200, 201), (path, reply.status, content)
-        return content
+        self.used = time.monotonic()
+        if reply.status not in (200, 201):
+            raise RuntimeError(f"{path}: status {reply.status}: {reply.read(300)}")
+        return reply
 
     def get(self, path):
-        return json.loads(self.call("GET", path))
+        return json.load(self.open("GET", path))
+
+    def post(self, path, body):
+        return json.load(self.open("POST", path, json.dumps(body).encode()))
 
     def close(self):
         self.link.close()

@@ -180,7 +180,7 @@ def requests_for(user, count):
 
 def time_request(user, server, request):
     start, spent = time.perf_counter(), cpu_seconds(server)
-    size = len(user.call("GET", request))
+    size = len(user.open("GET", request).read())
     return (time.perf_counter() - start) * 1000, (cpu_seconds(server) - spent) * 1000, size
 
 
@@ -200,7 +200,7 @@ def compare(small, large):
 
 
 def time_queries(labs, repeats):
-    users = [Connection(lab) for lab in labs]
+    users = [Connection(lab.url, lab.token) for lab in labs]
     servers = [lab.server.process.pid for lab in labs]
     requests = [requests_for(user, repeats) for user in users]
     figures = {}
@@ -218,7 +218,7 @@ def measure_labs(labs, repeats, open_jobs):
     figures = [{} for _ in labs]
     for lab, own in zip(labs, figures):
         lab.start_server()
-        own.update(weigh(lab, Connection(lab)))
+        own.update(weigh(lab, Connection(lab.url, lab.token)))
         own["start_ms"], own["start_cpu_ms"] = time_start(lab)
         queue_jobs(lab, open_jobs)
         own["start_with_open_jobs_ms"], own["start_with_open_jobs_cpu_ms"] = time_start(lab)

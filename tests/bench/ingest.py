@@ -7,7 +7,6 @@ very rows that the server stored. Each figure is the median of the rounds.
 """
 
 import itertools
-import json
 import statistics
 import subprocess
 import threading
@@ -33,12 +32,12 @@ def read_runs(results):
 
 def submit(lab, runs):
     """Returns the bodies by the run's new id, the suite and the shard."""
-    bodies, user = {}, Connection(lab)
+    bodies, user = {}, Connection(lab.url, lab.token)
     for (_, project, branch, commit), suites in runs.items():
         job_file = {"project": project, "branch": branch, "commit": commit, "suites": {
             name: {"run": "ci/test.sh", "reports": ["report.xml"], "each": "one",
                    "shards": len(jobs)} for name, jobs in suites.items()}}
-        run = json.loads(user.call("POST", "runs", json.dumps(job_file)))["id"]
+        run = user.post("runs", job_file)["id"]
         bodies.update({(run, name, shard): body for name, jobs in suites.items()
                        for shard, body in enumerate(jobs)})
     user.close()
@@ -47,14 +46,14 @@ def submit(lab, runs):
 
 def work(lab, host, bodies, all_sent):
     """Finishes whatever the host is given, until it has sent the last body or the server stops."""
-    link, digest = Connection(lab, host.token), f"{host.sequence:064x}"
+    link, digest = Connection(lab.url, host.token), f"{host.sequence:064x}"
     for sequence in itertools.count(host.sequence + 1):
         poll = {"start": "1", "sequence": sequence, "held": [], "inventory_digest": digest}
-        for entry in json.loads(link.call("POST", "agent/sync", json.dumps(poll)))["attempts"]:
+        for entry in link.post("agent/sync", poll)["attempts"]:
             job = entry["assignment"]
-            link.call("POST", f"agent/attempts/{job['attempt_id']}/finish",
+            link.open("POST", f"agent/attempts/{job['attempt_id']}/finish",
                       bodies[job["run_id"], job["suite"], job["shard"]],
-                      {"CI-Farm-Attempt-Token": job["token"]})
+                      {"CI-Farm-Attempt-Token": job["token"]}).read()
             if all_sent():
                 return
 

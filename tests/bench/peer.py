@@ -1,8 +1,6 @@
 """A system under comparison: one server and four slots on loopback, in a temporary folder."""
 
 import ctypes
-import http.client
-import json
 import os
 import subprocess
 import tempfile
@@ -104,26 +102,3 @@ class Peer:
     def submit_many(self, command, count):
         for _ in range(count):
             self.submit(command)
-
-
-class Client:
-    """A peer's HTTP API, over one connection that is kept alive."""
-
-    def __init__(self, port, prefix, **headers):
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-        self.prefix, self.used = prefix, 0
-        self.headers = {"Content-Type": "application/json", "Accept": "application/json", **headers}
-
-    def open(self, path, body=None):
-        if time.monotonic() > self.used + 10:  # the server may have closed it since
-            self.connection.close()
-        self.connection.request("POST" if body else "GET", self.prefix + path,
-                                body and json.dumps(body).encode(), self.headers)
-        reply = self.connection.getresponse()
-        self.used = time.monotonic()
-        if reply.status not in (200, 201):
-            raise RuntimeError(f"{path}: status {reply.status}: {reply.read(300)}")
-        return reply
-
-    def json(self, path, body=None):
-        return json.load(self.open(path, body))

@@ -8,7 +8,8 @@ one is registered, which switches on its REST API.
 import os
 import time
 
-from peer import SLOTS, Client, Peer
+from gauges import Connection
+from peer import SLOTS, Peer
 from slurm.cluster import free_ports
 
 PYTHON = "/usr/bin/python3"
@@ -53,7 +54,7 @@ class Buildbot(Peer):
 
     def start(self):
         pb, port = free_ports(2)
-        self.api = Client(port, "/api/v2/")
+        self.api = Connection(f"http://127.0.0.1:{port}", prefix="/api/v2/")
         password = os.urandom(12).hex()
         self.logs, self.database = {}, self.folder / "master/state.sqlite"
         self.write("ui/emptyui.py", EMPTY_INTERFACE)
@@ -82,10 +83,10 @@ class Buildbot(Peer):
                           "-y", self.folder / name / "buildbot.tac")
 
     def get(self, path):
-        return next(value for key, value in self.api.json(path).items() if key != "meta")
+        return next(value for key, value in self.api.get(path).items() if key != "meta")
 
     def submit(self, command):
-        reply = self.api.json("forceschedulers/force", {
+        reply = self.api.post("forceschedulers/force", {
             "jsonrpc": "2.0", "id": 1, "method": "force", "params": {"cmd": command}})
         return next(iter(reply["result"][1].values()))
 

@@ -2,8 +2,9 @@
 
 import json
 
+from gauges import Connection
 from lab import BUILD
-from peer import SLOTS, Client, Peer
+from peer import SLOTS, Peer
 
 
 def job_file(command):
@@ -19,8 +20,7 @@ class Farm(Peer):
                                  "--listen", "127.0.0.1:0")
         self.url = self.await_start((self.data / "url").read_text, "the server").strip()
         token = (self.data / "admin.token").read_text().strip()
-        self.api = Client(int(self.url.rpartition(":")[2]), "/api/v1/",
-                          Authorization=f"Bearer {token}")
+        self.api = Connection(self.url, token)
         self.workers.append(self.spawn(
             BUILD / "bin/ci-agent", "--server", self.url, "--data", self.folder / "agent",
             "--token-file", self.data / "enroll.token", "--host-slots", str(SLOTS),
@@ -28,11 +28,11 @@ class Farm(Peer):
         self.await_start(self.is_ready, "the agent")
 
     def is_ready(self):
-        devices = self.api.json("devices")["devices"]
+        devices = self.api.get("devices")["devices"]
         return devices and not any(device.get("checking") for device in devices)
 
     def submit(self, command):
-        return self.api.json("runs", job_file(command))["jobs"][0]["id"]
+        return self.api.post("runs", job_file(command))["jobs"][0]["id"]
 
     def submit_many(self, command, count):
         """One after another, by curl: Python's client would take a fifth of the machine."""
@@ -42,21 +42,21 @@ class Farm(Peer):
                  "--data", json.dumps(job_file(command)), f"{self.url}/api/v1/runs#[1-{count}]")
 
     def idle(self):
-        return not self.api.json("queue?project=bench&limit=1")["jobs"]
+        return not self.api.get("queue?project=bench&limit=1")["jobs"]
 
     def succeeded(self):
         count, cursor = 0, ""
         while cursor is not None:
-            page = self.api.json(f"runs?project=bench&verdict=passed&limit=500{cursor}")
+            page = self.api.get(f"runs?project=bench&verdict=passed&limit=500{cursor}")
             count += len(page["runs"])
             cursor = f"&cursor={page['next']}" if "next" in page else None
         return count
 
     def log(self, job):
-        return self.api.open(f"jobs/{job}/log").read().decode()
+        return self.api.open("GET", f"jobs/{job}/log").read().decode()
 
     def stored_lines(self, job):
-        log = self.api.open(f"jobs/{job}/log")
+        log = self.api.open("GET", f"jobs/{job}/log")
         return sum(piece.count(b"\n") for piece in iter(lambda: log.read(1 << 20), b""))
 
     def disk_bytes(self):

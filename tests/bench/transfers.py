@@ -14,8 +14,8 @@ import sys
 import tempfile
 import time
 
-sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
-from lab import BUILD, Lab  # noqa: E402
+from gauges import memory_mb
+from lab import BUILD, Lab  # gauges has set the path
 
 MEGABYTE = 1_000_000
 ALLOWANCE = 32 * MEGABYTE
@@ -23,10 +23,9 @@ ALLOWANCE = 32 * MEGABYTE
 
 def peak_of(pid):
     try:
-        lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+        return memory_mb(pid, "VmHWM") * MEGABYTE
     except OSError:
         return 0
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
 
 
 def children_of(pid):
