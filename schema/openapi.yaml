@@ -277,8 +277,10 @@ paths:
     get:
       operationId: listDevices
       summary: Every device, and problems with drivers
+      description: With limit or cursor, a page by id. Only the first has the problems.
       tags: [fleet]
       x-roles: [admin, read, submit]
+      parameters: [*limit, *cursor]
       responses: {"200": {$ref: "#/components/responses/Devices"}, default: *error}
   /api/v1/devices/{id}:
     get:
@@ -937,6 +939,7 @@ components:
       content: {application/json: {schema: {
         type: object, required: [devices], properties: {
           devices: *devices, problems: {type: array, items: {$ref: "#/components/schemas/Problem"}},
+          next: *int,
       }}}}
     DeviceHistory:
       description: The device.

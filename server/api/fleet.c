@@ -64,10 +64,20 @@ static json_t *list_problems(const struct farm *farm)
 void fleet_list_devices(struct http_request *request)
 {
     const struct farm *farm = farm_of(request);
-    server_reply_when_saved(request, 200,
-                            json_pack("{s:o,s:o}", "devices",
-                                      describe_devices(farm, &farm->devices), "problems",
-                                      list_problems(farm)));
+    int64_t count = (int64_t)farm->devices.count;
+    struct query_parameters page = {.limit = count};
+    if ((http_query(request, "limit") || http_query(request, "cursor")) &&
+        !parameter_page(request, &page))
+        return;
+    json_t *devices = json_array(), *answer = json_pack("{s:o}", "devices", devices);
+    int64_t id = page.cursor;
+    while (id < count && id - page.cursor < page.limit)
+        json_array_append_new(devices, describe_device(farm, farm_device(farm, ++id)));
+    if (!page.cursor)
+        json_object_set_new(answer, "problems", list_problems(farm));
+    if (id < count)
+        json_set_int(answer, "next", id);
+    server_reply_when_saved(request, 200, answer);
 }
 
 /* The device that the path names; otherwise answers the request. */

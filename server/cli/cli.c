@@ -1,5 +1,6 @@
 #include "server/cli/cli.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 /* Long enough for a server to be restarted or upgraded. */
 #define PATIENCE (5 * MINUTE)
+#define DEVICES_PER_PAGE 500
 
 struct pending {
     struct cli *cli;
@@ -100,6 +102,24 @@ json_t *cli_get(struct cli *cli, const char *path_format, ...)
     json_t *answer = cli_call(cli, (struct client_request){"GET", path});
     free(path);
     return answer;
+}
+
+json_t *cli_get_devices(struct cli *cli)
+{
+    json_t *all = cli_get(cli, "/api/v1/devices?limit=%d", DEVICES_PER_PAGE);
+    for (int64_t cursor = json_get_int(all, "next"); cursor;) {
+        json_t *page =
+            cli_get(cli, "/api/v1/devices?limit=%d&cursor=%" PRId64, DEVICES_PER_PAGE, cursor);
+        if (!page) {
+            json_decref(all);
+            return NULL;
+        }
+        json_array_extend(json_object_get(all, "devices"), json_object_get(page, "devices"));
+        cursor = json_get_int(page, "next");
+        json_decref(page);
+    }
+    json_object_del(all, "next");
+    return all;
 }
 
 static void set_flag(void *flag)

@@ -76,6 +76,8 @@ bool cli_connect_to(struct cli *cli, const struct login *login);
 /* Returns the answer, for the caller to release, or NULL with cli->error set. */
 json_t *cli_call(struct cli *cli, struct client_request request);
 json_t *cli_get(struct cli *cli, const char *path_format, ...) PRINTF_LIKE(2);
+/* The whole answer of GET /devices, asked for a page at a time. */
+json_t *cli_get_devices(struct cli *cli);
 /*
  * For calls made without cli_call(): notes how one went. Returns the pause before trying again, or
  * -1 if it needs no second try or deserves none, and then sets cli->error if it failed.

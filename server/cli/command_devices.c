@@ -146,7 +146,7 @@ static int run_devices(struct cli *cli)
         (words && !cli_id(cli, "device", &id)))
         return COMMAND_FAILED;
     if (!words)
-        return report(cli, "/api/v1/devices", devices_print);
+        return report_print(cli, cli_connect(cli) ? cli_get_devices(cli) : NULL, devices_print);
     char *path = mem_printf("/api/v1/devices/%" PRId64, id);
     int status = report(cli, path, device_print);
     free(path);

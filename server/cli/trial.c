@@ -50,7 +50,7 @@ bool trials_choose_kind(struct trials *trials)
     struct cli *cli = trials->cli;
     const struct suite_spec *suite =
         run_spec_suite(&trials->submission.spec, trials->submission.asked.items[0]);
-    json_t *answer = cli_get(cli, "/api/v1/devices");
+    json_t *answer = cli_get_devices(cli);
     if (!answer)
         return false;
     struct strings kinds = {0}, choices = {0};

@@ -156,6 +156,24 @@ def test_the_farm_lists_troubled_hosts_first_and_the_stamp_follows_each_change(l
     expect_new_stamp()
 
 
+def test_devices_come_in_pages_which_the_command_joins(lab):
+    lab.start_server(*FakeFleet.FLAGS)
+    assert lab.get("/devices?limit=1") == {"devices": [], "problems": []}
+    fleet = FakeFleet(lab)
+    for number in range(21):
+        host = fleet.add(f"host-{number}", *[card("A")] * 50)
+    host.problems = [{"api": "cuda", "message": "no driver"}]
+    host.poll()
+    whole = lab.get("/devices")
+    assert (len(whole["devices"]), len(whole["problems"]), "next" in whole) == (1050, 1, False)
+    assert lab.get("/devices?limit=2") == {**whole, "devices": whole["devices"][:2], "next": 2}
+    assert lab.get("/devices?cursor=2") == {"devices": whole["devices"][2:52], "next": 52}
+    assert lab.get("/devices?cursor=1048&limit=2") == {"devices": whole["devices"][-2:]}
+    assert lab.get(f"/devices?cursor={2**63 - 1}") == {"devices": []}
+    assert "limit cannot be '0'" in lab.http("GET", "/api/v1/devices?limit=0").json["error"]
+    assert lab.cli_json("devices") == whole
+
+
 def test_an_empty_farm_has_empty_answers_and_bad_filters_are_named(lab):
     lab.start_server()
     assert lab.get("/trends")["rows"] == lab.get("/grid")["rows"] == lab.get("/farm")["hosts"] == []
