@@ -50,6 +50,7 @@ tidy_every: 10m
 idle_timeout: 60s        # for a request's headers, and for each 16 KiB of its body
 max_connections: 20000
 max_waits: 2000          # waiting requests for each token
+max_writes: 300000       # submissions and other changes a minute, for each token
 max_open_jobs: 1000000   # in runs that are not done
 max_open_size: 256M      # of those runs' job files
 max_hosts: 20000         # for each enrolment token

@@ -41,6 +41,8 @@ static const struct field FIELDS[] = {
      .help = "default 20000"},
     {"max_waits", FIELD_INT, SETTING(http.waits), 1, MIB, .argument = "N",
      .help = "waiting requests for each token; default 2000"},
+    {"max_writes", FIELD_INT, SETTING(max_writes), 1, GIB, .argument = "N",
+     .help = "a minute for each token, such as runs; default 300000"},
     {"max_open_jobs", FIELD_INT, SETTING(quota.open_jobs), 1, GIB, .argument = "N",
      .help = "in runs that are not done; default 1000000"},
     {"max_open_size", FIELD_SIZE, SETTING(quota.open_bytes), KIB, 1024 * GIB, .argument = "SIZE",
@@ -142,6 +144,7 @@ int main(int argc, char **argv)
         .min_free = 256 * MIB,
         .retention.interval = 10 * MINUTE,
         .http = {.connections = 20000, .waits = 2000, .idle_timeout = MINUTE},
+        .max_writes = 300000,
         .quota = {.open_jobs = 1000000, .open_bytes = 256 * MIB, .hosts = 20000, .devices = 200000},
     };
     struct arguments arguments;

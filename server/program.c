@@ -34,6 +34,7 @@ static bool open_state(struct program *program, const struct settings *settings,
     struct digest secret = digest_random();
     server->loop = server->logs.loop = &program->loop;
     server->quota.limits = settings->quota;
+    server->max_writes = settings->max_writes;
     server->public_reads = settings->public_reads;
     server->outbound.url = settings->url;
     server->outbound.announce_url = settings->announce_url;

@@ -17,6 +17,7 @@ struct settings {
     bool self_signed;
     bool allow_http;
     struct http_limits http;
+    int64_t max_writes;
     struct quota_limits quota;
     int64_t min_free;
     struct retention_settings retention;

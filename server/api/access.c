@@ -1,5 +1,6 @@
 #include "server/api/access.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -95,13 +96,13 @@ static void refuse_stranger(struct http_request *request, bool has_secret)
     int64_t wait =
         has_secret ? throttle_note(&server->wrong_tokens, http_client(request).text, clock_steady())
                    : 0;
+    http_add_header(request, "WWW-Authenticate", "Bearer");
     if (wait) {
         http_reply_later(request, 429, wait,
                          "too many wrong tokens have come from this address; send a right one, "
                          "which is let in at once");
         return;
     }
-    http_add_header(request, "WWW-Authenticate", "Bearer");
     http_reply_error(request, 401, "%s; %s",
                      has_secret ? "the server does not know this token, or no longer does"
                                 : "a token is needed",
@@ -127,6 +128,28 @@ static void give_pass(struct http_request *request, const struct token *shown, b
         request->longest_park = maker->expires_at - clock_wall();
 }
 
+/* Whoever has to stop a flood may hold the very token that it comes from. */
+static bool is_limited_write(const struct http_request *request)
+{
+    const struct http_route *route = request->route;
+    return request->pass->role != ROLE_AGENT && !text_equal(route->method, "GET") &&
+           !text_equal(route->method, "DELETE") && route->handler != runs_cancel;
+}
+
+static void count_write(struct http_request *request)
+{
+    struct server *server = request->context;
+    struct token *token = map_get(&server->tokens.by_name, request->pass->name);
+    int64_t wait = allowance_take(&token->writes, token->name, server->max_writes, clock_steady());
+    if (!wait)
+        return;
+    char *message = mem_printf("this token is past its limit of %" PRId64 " write%s a minute; slow "
+                               "down, or raise the server's max_writes",
+                               server->max_writes, text_plural(server->max_writes));
+    http_reply_later(request, 429, wait, message);
+    free(message);
+}
+
 static void admit(struct http_request *request)
 {
     const struct server *server = request->context;
@@ -140,13 +163,19 @@ static void admit(struct http_request *request)
         return;
     }
     give_pass(request, shown, needed);
+    if (!needed)
+        return;
 
     enum role role = shown->role == ROLE_SIGN_IN ? ROLE_SIGN_IN : request->pass->role;
-    if (needed && !access_role_may(role, route))
+    if (!access_role_may(role, route)) {
         http_reply_error(request, 403, "this token is for the role '%s', which may not do that; %s",
                          role_name(role), remedy_for(route));
-    else if (needed && !secret && !text_equal(route->method, "GET"))
-        access_refuse_forgery(request);
+        return;
+    }
+    if (!secret && !text_equal(route->method, "GET") && access_refuse_forgery(request))
+        return;
+    if (is_limited_write(request))
+        count_write(request);
 }
 
 /* ---- After the body ---- */

@@ -22,6 +22,7 @@ struct server {
     struct store *store;
     struct tokens tokens;
     struct throttle wrong_tokens;
+    int64_t max_writes; /* a minute, for each token */
     struct quota quota;
     struct registry registry;
     struct outbound outbound;

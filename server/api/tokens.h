@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/data_folder.h"
+#include "server/api/allowance.h"
 #include "server/store/store.h"
 
 /* As bits, so that a route can name several. */
@@ -26,6 +27,7 @@ struct token {
     char *enrolled_by; /* of an agent's: the name of the token that it was traded for */
     int64_t created_at;
     int64_t expires_at;
+    struct allowance writes; /* not stored */
 };
 
 struct tokens {

@@ -12,6 +12,7 @@
 /* Long enough for a server to be restarted or upgraded. */
 #define PATIENCE (5 * MINUTE)
 #define DEVICES_PER_PAGE 500
+#define LONGEST_PAUSE MINUTE
 
 struct pending {
     struct cli *cli;
@@ -45,10 +46,22 @@ static bool is_outage(const struct client_reply *reply)
     return !reply->ok && reply->error.code == ERROR_UNREACHABLE && !is_fault;
 }
 
+/* How long a busy server asks to be left alone, or 0. No wait makes a wrong token right. */
+static int64_t pause_asked_for(const struct client_reply *reply)
+{
+    const char *header = client_reply_header(reply, "Retry-After");
+    int64_t seconds = 0;
+    if (!header || client_reply_header(reply, "WWW-Authenticate") ||
+        !text_to_int(header, &seconds) || seconds < 0)
+        return 0;
+    return seconds < LONGEST_PAUSE / SECOND ? seconds * SECOND : LONGEST_PAUSE;
+}
+
 int64_t cli_note_reply(struct cli *cli, const struct client_reply *reply)
 {
-    bool is_busy = client_reply_header(reply, "Retry-After") != NULL;
-    cli->reached |= reply->ok;
+    int64_t asked = pause_asked_for(reply);
+    bool is_busy = asked > 0;
+    cli->reached |= reply->ok || is_busy;
     if (!is_outage(reply)) {
         cli->failing_since = 0;
         cli->failures = 0;
@@ -58,7 +71,7 @@ int64_t cli_note_reply(struct cli *cli, const struct client_reply *reply)
                 is_busy ? reply->error.message : "lost the server", units_duration(PATIENCE).text);
     }
     if (cli->failing_since && clock_steady() - cli->failing_since < PATIENCE)
-        return client_backoff(cli->failures++);
+        return asked + client_backoff(cli->failures++);
     if (!reply->ok)
         cli->error = reply->error;
     if (reply->status == 401)

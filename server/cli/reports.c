@@ -51,12 +51,14 @@ int report_print(struct cli *cli, json_t *answer, void (*print)(const json_t *an
 struct download {
     struct cli *cli;
     struct buffer text; /* for --json */
-    bool done, ok;
+    bool done, ok, started;
+    int64_t pause; /* before another try, or -1 */
 };
 
 static bool on_bytes(const char *bytes, size_t length, void *context)
 {
     struct download *download = context;
+    download->started = true;
     if (!download->cli->arguments.json)
         return fwrite(bytes, 1, length, stdout) == length;
     buffer_append(&download->text, bytes, length);
@@ -69,7 +71,24 @@ static void on_downloaded(const struct client_reply *reply, void *context)
     struct download *download = context;
     download->done = true;
     download->ok = reply->ok || ferror(stdout); /* main() judges lost output */
-    cli_note_reply(download->cli, reply);
+    if (download->started && !reply->ok)
+        download->cli->error = reply->error;
+    download->pause = download->started ? -1 : cli_note_reply(download->cli, reply);
+}
+
+static void fetch(struct download *download, const char *path)
+{
+    struct cli *cli = download->cli;
+    for (;; cli_pause(cli, download->pause)) {
+        download->done = false;
+        client_send(cli->client,
+                    &(struct client_request){"GET", path, .sink = on_bytes, .wait = 10 * MINUTE,
+                                             .done = on_downloaded, .context = download});
+        while (!download->done)
+            uv_run(&cli->loop, UV_RUN_ONCE);
+        if (download->pause < 0)
+            return;
+    }
 }
 
 int report_download(struct cli *cli, const char *path, const char *format)
@@ -77,11 +96,7 @@ int report_download(struct cli *cli, const char *path, const char *format)
     struct download download = {cli};
     if (!cli_connect(cli))
         return COMMAND_FAILED;
-    client_send(cli->client,
-                &(struct client_request){"GET", path, .sink = on_bytes, .wait = 10 * MINUTE,
-                                         .done = on_downloaded, .context = &download});
-    while (!download.done)
-        uv_run(&cli->loop, UV_RUN_ONCE);
+    fetch(&download, path);
     if (download.ok && cli->arguments.json) {
         json_t *json = json_object();
         json_set_text(json, "format", format);

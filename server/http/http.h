@@ -120,7 +120,7 @@ void http_add_header(struct http_request *request, const char *name, const char 
 void http_reply_json(struct http_request *request, unsigned status, json_t *json);
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
     PRINTF_LIKE(3);
-/* A refusal that passes: Retry-After says how long to wait. */
+/* A refusal that passes: Retry-After says how long to wait. Any other 429 or 503 says a second. */
 void http_reply_later(struct http_request *request, unsigned status, int64_t wait,
                       const char *message);
 /* With the status that fits the error's code. */

@@ -62,6 +62,9 @@ static void reply(struct http_request *request, unsigned status, const char *typ
     for (size_t i = 0; i < exchange->headers.count; i += 2)
         MHD_add_response_header(response, exchange->headers.items[i],
                                 exchange->headers.items[i + 1]);
+    bool passes = status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE;
+    if (passes && !MHD_get_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER))
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     exchange_resume(exchange);
 }
 

@@ -75,6 +75,7 @@ def test_a_stopping_server_answers_its_parked_requests(lab):
         for connection in (for_run, for_log):
             response = connection.getresponse()
             assert response.status == 503 and "stopping" in json.load(response)["error"]
+            assert response.headers["Retry-After"] == "1"
 
 
 def test_runs_come_in_pages_newest_first(lab):

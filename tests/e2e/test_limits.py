@@ -223,7 +223,68 @@ def test_wrong_tokens_never_lock_a_right_one_out(lab):
             replies.append(wire.receive(connection))
     assert len(replies) > 600 and "wrong tokens" in refusal(replies[-1], 429)
     lab.server.await_log("127.0.0.1 has sent more than 600 wrong tokens")
+    lab.cli("devices", env={"CI_FARM_TOKEN": "wrong"}, status=3)  # at once, as no wait would help
     assert_well(lab)
+
+
+def test_writes_of_each_token(lab):
+    lab.start_server("--max-writes", "3")
+    script, other = (lab.make_token(name, "submit", project="p") for name in ("script", "other"))
+    job_file = {"project": "p", "suites": SUITES}
+    runs = [call(lab, "POST", "/runs", job_file, token=script).json["id"] for _ in range(3)]
+    for method, path in (("POST", "/runs"), ("POST", f"/runs/{runs[0]}/retry"),
+                         ("PUT", "/sources/" + "0" * 64)):
+        reply = call(lab, method, path, token=script)
+        assert "3 writes a minute" in refusal(reply, 429) and "max_writes" in reply.json["error"]
+        assert int(reply.headers["Retry-After"]) <= 20
+    unsent = wire.send(lab, "POST", "/runs", script, Content_Length=MIB, Expect="100-continue")
+    refusal(wire.receive(unsent), 429)
+    assert lab.server.await_log("the token script is past max_writes").count("max_writes") == 1
+    assert len(call(lab, "GET", "/runs", token=script).json["runs"]) == 3
+    assert call(lab, "POST", f"/runs/{runs[0]}/cancel", token=script).status == 200
+    assert call(lab, "POST", "/runs", job_file, token=other).status == 201
+
+    # A browser spends its maker's allowance, and an admin who has none left can still revoke.
+    code = call(lab, "POST", "/sign-in-codes").json["code"]
+    refusal(call(lab, "POST", "/session", token=code), 429)
+    assert call(lab, "DELETE", "/tokens/script").status == 200
+
+
+def test_agents_have_no_limit_on_writes(lab):
+    lab.start_server("--max-writes", "1")
+    lab.start_agent()
+    job = lab.run_job("echo done")
+    assert (job["verdict"], lab.log(job)) == ("passed", b"done\n")
+    assert "max_writes" not in lab.server.log.read_text()
+
+
+def test_writes_are_regained_and_a_command_waits_for_one(lab):
+    lab.start_server("--max-writes", "30")
+    wait_for(lambda: call(lab, "POST", "/runs", {"suites": SUITES}).status == 429, "a refusal")
+
+    def has_waited():
+        return "max_writes; trying again" in lab.cli("secret", "set", "A", "--project", "p",
+                                                     stdin="value").stderr
+    wait_for(has_waited, "a command to meet the limit with its first request")
+
+
+def test_a_report_that_is_refused_for_now_is_asked_for_again(lab, service):
+    answers = [(429, {"Retry-After": 1}, b'{"error": "busy; wait"}'), (200, {}, b"<testsuites/>")]
+    service.answer = lambda request: answers.pop(0)
+    done = lab.cli("export", 1, env={"CI_FARM_URL": service.url, "CI_FARM_TOKEN": "any"})
+    assert done.stdout == "<testsuites/>" and "busy; wait; trying again" in done.stderr
+
+
+@pytest.mark.plain_only
+def test_a_burst_of_runs_is_within_the_default_limits(lab):
+    lab.start_server()
+    body = json.dumps({"suites": SUITES}).encode()
+    request = wire.head("POST", "/runs", lab.token, Content_Length=len(body)) + body
+    connections = [wire.connect(lab) for _ in range(100)]
+    for _ in range(200):
+        for connection in connections:
+            connection.sendall(request)
+        assert {wire.receive(connection).status for connection in connections} == {201}
 
 
 def test_open_work(lab):
