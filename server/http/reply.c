@@ -127,7 +127,10 @@ void http_reply_failure(struct http_request *request, const struct error *error)
                       : error->code == ERROR_CONFLICT ? MHD_HTTP_CONFLICT
                       : error->code == ERROR_NO_ROOM  ? MHD_HTTP_INSUFFICIENT_STORAGE
                                                       : MHD_HTTP_INTERNAL_SERVER_ERROR;
-    http_reply_error(request, status, "%s", error->message);
+    /* A disk can fill between a check of its room and the write, whose error has no remedy. */
+    bool lacks_remedy = error->code == ERROR_NO_ROOM && !strstr(error->message, "; ");
+    http_reply_error(request, status, "%s%s", error->message,
+                     lacks_remedy ? "; make room on the server's disk" : "");
 }
 
 void http_reply_static(struct http_request *request, const char *type, const char *bytes,
