@@ -13,6 +13,7 @@
 #include "server/http/tls.h"
 #include "server/slurm/slurm.h"
 #include "server/upkeep/backup.h"
+#include "server/upkeep/restore.h"
 
 struct program {
     uv_loop_t loop;
@@ -48,6 +49,7 @@ static bool open_state(struct program *program, const struct settings *settings,
         return false;
     server->store = store_open(server->loop, path_in(data->path, "farm.db").text, error);
     return server->store && store_load_farm(server->store, server->farm, server_now(), error) &&
+           restore_check_logs(server->logs.folder, server->farm->last_attempt_id, error) &&
            registry_open(&server->registry, server->store, data, error) &&
            tokens_open(&server->tokens, server->store, data, error) &&
            server_open_outbound(server, data, error) &&
@@ -104,7 +106,8 @@ static bool announce(const struct program *program, struct error *error)
 static bool open_program(struct program *program, const struct settings *settings,
                          struct error *error)
 {
-    if (!data_folder_open(&program->data, settings->data, error))
+    if (!data_folder_open(&program->data, settings->data, error) ||
+        !restore_check_database(program->data.path, error))
         return false;
     unlink(path_in(program->data.path, "url").text);
     unlink(path_in(program->data.path, BACKUP_MARK).text);

@@ -41,6 +41,35 @@ int64_t log_attempt(const char *name)
     return log_sealed_attempt(name) + attempt_before(name, PLAIN);
 }
 
+static int64_t find_in_part(const char *part, int64_t attempt_id)
+{
+    struct strings names = {0};
+    struct error unreadable;
+    int64_t found = 0;
+    file_list(part, &names, &unreadable);
+    for (size_t i = 0; !found && i < names.count; i++) {
+        int64_t id = log_attempt(names.items[i]);
+        found = id > attempt_id ? id : 0;
+    }
+    strings_free(&names);
+    return found;
+}
+
+int64_t log_find_after(const char *folder, int64_t attempt_id)
+{
+    struct strings parts = {0};
+    struct error unreadable;
+    int64_t found = 0;
+    file_list(folder, &parts, &unreadable);
+    for (size_t i = 0; !found && i < parts.count; i++) {
+        int64_t number;
+        if (text_to_int(parts.items[i], &number) && number >= attempt_id / LOGS_PER_FOLDER)
+            found = find_in_part(path_in(folder, parts.items[i]).text, attempt_id);
+    }
+    strings_free(&parts);
+    return found;
+}
+
 bool log_reader_open(struct log_reader *reader, const char *folder, int64_t attempt_id,
                      struct error *error)
 {

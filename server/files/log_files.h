@@ -29,6 +29,8 @@ bool log_seal(const char *folder, int64_t attempt_id, struct log_packer *packer,
 /* The attempt whose log has that file name, or 0; the second only for a log that is sealed. */
 int64_t log_attempt(const char *name);
 int64_t log_sealed_attempt(const char *name);
+/* Any attempt later than that one which has a log, or 0. */
+int64_t log_find_after(const char *folder, int64_t attempt_id);
 
 /* A log as it was when opened. */
 struct log_reader {

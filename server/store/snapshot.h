@@ -12,3 +12,6 @@ struct snapshot {
 /* to must not exist. The copy is checked, and is not yet synced. */
 bool snapshot_take(const char *from, const char *to, struct snapshot *snapshot,
                    struct error *error);
+
+/* Sets *continues to whether the later database has the last run and attempt of the earlier one. */
+bool snapshot_compare(const char *earlier, const char *later, bool *continues, struct error *error);

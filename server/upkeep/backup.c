@@ -1,5 +1,6 @@
 #include "server/upkeep/backup.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,25 +42,38 @@ static bool commit_draft(struct backup *backup, const char *relative)
     return ok;
 }
 
-/* A file that retention removes meanwhile is no loss. */
-static bool copy_file(struct backup *backup, const char *relative)
+/* Retention goes by this time, which for a bundle is that of its last use. */
+static void copy_time(const char *path, const struct stat *original)
+{
+    utimensat(AT_FDCWD, path, (struct timespec[]){{0, UTIME_OMIT}, file_modified(original)}, 0);
+}
+
+/* A file that retention removes meanwhile is no loss. With never_changes, an earlier copy stays. */
+static bool copy_file(struct backup *backup, const char *relative, bool never_changes)
 {
     struct path from = path_in(backup->data, relative);
+    struct path to = path_in(backup->out, relative);
     struct path draft = path_in(backup->out, DRAFT);
-    struct stat status;
-    if (stat(from.text, &status) != 0 || !S_ISREG(status.st_mode))
+    struct stat status, earlier;
+    if (stat(from.text, &status) != 0)
+        return errno == ENOENT || error_errno(backup->error, "cannot read %s", from.text);
+    if (!S_ISREG(status.st_mode))
         return true;
+    if (never_changes && stat(to.text, &earlier) == 0 && earlier.st_size == status.st_size) {
+        if (earlier.st_mtime != status.st_mtime)
+            copy_time(to.text, &status);
+        backup->tally->kept++;
+        return true;
+    }
     uv_fs_t request;
     int failure =
         uv_fs_copyfile(NULL, &request, from.text, draft.text, UV_FS_COPYFILE_FICLONE, NULL);
     uv_fs_req_cleanup(&request);
     if (failure)
-        return !file_exists(from.text) ||
+        return (failure == UV_ENOENT && !file_exists(from.text)) ||
                error_set(backup->error, ERROR_SYSTEM, "cannot copy %s to %s: %s", from.text,
                          backup->out, uv_strerror(failure));
-    /* Retention goes by this time. */
-    utimensat(AT_FDCWD, draft.text, (struct timespec[]){{0, UTIME_OMIT}, file_modified(&status)},
-              0);
+    copy_time(draft.text, &status);
     return commit_draft(backup, relative);
 }
 
@@ -78,17 +92,12 @@ static bool mirror_part(struct backup *backup, const char *part)
 {
     struct strings names = {0}, old = {0};
     struct error absent;
-    bool ok = true;
-    file_list(path_in(backup->data, part).text, &names, &absent);
+    struct path folder = path_in(backup->data, part);
+    bool ok = file_list(folder.text, &names, backup->error) ||
+              (file_exists(folder.text) && !file_is_folder(folder.text));
     for (size_t i = 0; ok && i < names.count; i++) {
-        struct path relative = path_in(part, names.items[i]);
-        if (!belongs(backup, names.items[i]))
-            continue;
-        if (file_size(path_in(backup->out, relative.text).text) ==
-            file_size(path_in(backup->data, relative.text).text))
-            backup->tally->kept++;
-        else
-            ok = copy_file(backup, relative.text);
+        if (belongs(backup, names.items[i]))
+            ok = copy_file(backup, path_in(part, names.items[i]).text, true);
     }
     file_list(path_in(backup->out, part).text, &old, &absent);
     for (size_t i = 0; ok && i < old.count; i++) {
@@ -119,7 +128,7 @@ static bool copy_loose_files(struct backup *backup)
     for (size_t i = 0; ok && i < names.count; i++) {
         const char *name = names.items[i];
         if (name[0] != '.' && !text_starts_with(name, DATABASE) && !text_equal(name, "url"))
-            ok = copy_file(backup, name);
+            ok = copy_file(backup, name, false);
     }
     strings_free(&names);
     return ok;
@@ -138,6 +147,20 @@ static bool check_target(const char *out, const char *data, struct error *error)
     return ok || error_set(error, ERROR_INVALID,
                            "%s holds something that is no backup of %s; give --out an empty folder",
                            out, data);
+}
+
+/* A farm that came up empty, or from an older backup, must not replace what is left of it. */
+static bool check_history(const char *out, const char *data, struct error *error)
+{
+    struct path earlier = path_in(out, DATABASE);
+    bool continues = true;
+    if (file_exists(earlier.text) &&
+        !snapshot_compare(earlier.text, path_in(data, DATABASE).text, &continues, error))
+        return false;
+    return continues || error_set(error, ERROR_INVALID,
+                                  "the backup in %s has work that %s does not have; restore it, or "
+                                  "give --out an empty folder",
+                                  out, data);
 }
 
 /* The database is taken first and put in place last, so that all that it names is there. */
@@ -165,7 +188,7 @@ bool backup_make(const char *data, const char *out, struct backup_tally *tally, 
               error_set(error, ERROR_INVALID,
                         "%s holds no " DATABASE "; give --data the server's folder", data);
     ok = ok && check_target(out, source, error) && data_folder_open(&target, out, error) &&
-         fill(&backup);
+         check_history(out, source, error) && fill(&backup);
     map_free(&backup.snapshot.open_attempts, NULL);
     data_folder_close(&target);
     free(source);

@@ -182,6 +182,94 @@ def test_a_backup_overwrites_nothing_else(farm):
     assert "holds no farm.db" in refusal.stderr
 
 
+def stop_all(lab):
+    lab.agents[-1].stop(signal.SIGINT)
+    lab.server.stop()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*")
+            if path.is_file() and not path.name.startswith(".")}
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_backup_is_not_replaced_by_a_farm_that_has_lost_its_history(lab, restored):
+    """As a nightly backup would do, after a server came up on a new disk or an older backup."""
+    start(lab)
+    older, newer = lab.folder / "older", lab.folder / "newer"
+    lab.run_job("echo first")
+    back_up(lab, older)
+    lab.run_job("echo second")
+    back_up(lab, newer)
+    before = contents(newer)
+    stop_all(lab)
+    shutil.rmtree(lab.server.data)
+    if restored:
+        shutil.copytree(older, lab.server.data)
+    lab.resume_server()
+    lab.token = (lab.server.data / "admin.token").read_text().strip()
+    assert "does not have" in back_up(lab, newer, status=2).stderr
+
+    lab.start_agent("other")
+    for _ in range(2):  # the same ids again, and logs of the same size
+        lab.run_job("echo SECOND")
+    assert "does not have" in back_up(lab, newer, status=2).stderr
+    assert contents(newer) == before
+    back_up(lab, older, status=0 if restored else 2)
+
+
+def test_a_backup_knows_when_a_bundle_was_last_used(lab):
+    lab.start_server()
+    out = lab.folder / "backup"
+    (lab.project / "file").write_text("text")
+    lab.cli("run", "--detach", "--", "true")
+    age(bundles(lab), 100)
+    back_up(lab, out)
+    lab.cli("run", "--detach", "--", "true")
+    assert "1 more were there already" in back_up(lab, out).stdout
+    (copy,) = (out / "blobs").glob("??/*")
+    assert copy.stat().st_mtime > time.time() - DAY
+
+
+@pytest.mark.parametrize("which", ["logs/0", "logs/0/1.log.zst", "secrets.key"])
+def test_a_backup_that_cannot_read_something_fails_and_drops_nothing(farm, which):
+    out = farm.folder / "backup"
+    farm.cli("secret", "set", "WORD", "--project", "test", stdin="sesame-seed")
+    farm.run_job("echo kept")
+    back_up(farm, out)
+    broken = farm.server.data / which
+    broken.rename(farm.folder / "aside")
+    broken.symlink_to(broken.name)  # which root cannot read either
+    refusal = back_up(farm, out, status=None)
+    assert refusal.returncode and str(broken) in refusal.stderr
+    assert (out / "logs/0/1.log.zst").exists()
+
+
+def test_a_folder_that_was_restored_in_part_is_refused(lab):
+    """Ids are given out again, so a log that is left over would pass for that of a new job."""
+    start(lab)
+    data, out = lab.server.data, lab.folder / "backup"
+    back_up(lab, out)
+    lab.run_job("echo after the backup")
+    lab.agents[0].stop(signal.SIGINT)
+    lab.server.stop(signal.SIGKILL)
+
+    def refusal(folder):
+        return lab.call("ci-server", "--data", folder, "--listen", "127.0.0.1:0", status=2).stderr
+
+    shutil.copytree(out, data, dirs_exist_ok=True)
+    assert "farm.db-wal" in refusal(data)
+    assert (data / "farm.db").read_bytes() == (out / "farm.db").read_bytes()
+    for path in data.glob("farm.db-*"):
+        path.unlink()
+    assert "the log of attempt 1, which farm.db does not know" in refusal(data)
+    (data / "farm.db").unlink()
+    assert "no farm.db" in refusal(data)
+    (out / "farm.db").rename(out / "farm.db.part")  # as a first backup that was cut short
+    assert "no farm.db" in refusal(out)
+    assert not (data / "farm.db").exists() and not (out / "farm.db").exists()
+
+
 def rows(lab, sql):
     with closing(sqlite3.connect(lab.server.data / "farm.db", timeout=60)) as db, db:
         return [row[0] for row in db.execute(sql)]
