@@ -149,6 +149,19 @@ static bool check_target(const char *out, const char *data, struct error *error)
                            out, data);
 }
 
+/* The remedies of data_folder_open() name --data, which here is the other folder. */
+static bool open_target(struct data_folder *target, const char *out, struct error *error)
+{
+    if (data_folder_open(target, out, error))
+        return true;
+    char *remedy = strrchr(error->message, ';');
+    if (remedy)
+        *remedy = '\0';
+    return error_remedy(error, error->code == ERROR_CONFLICT
+                                   ? "let that backup finish"
+                                   : "give --out a folder that this user can write to");
+}
+
 /* A farm that came up empty, or from an older backup, must not replace what is left of it. */
 static bool check_history(const char *out, const char *data, struct error *error)
 {
@@ -187,7 +200,7 @@ bool backup_make(const char *data, const char *out, struct backup_tally *tally, 
     bool ok = (source && file_exists(path_in(source, DATABASE).text)) ||
               error_set(error, ERROR_INVALID,
                         "%s holds no " DATABASE "; give --data the server's folder", data);
-    ok = ok && check_target(out, source, error) && data_folder_open(&target, out, error) &&
+    ok = ok && check_target(out, source, error) && open_target(&target, out, error) &&
          check_history(out, source, error) && fill(&backup);
     map_free(&backup.snapshot.open_attempts, NULL);
     data_folder_close(&target);

@@ -178,6 +178,7 @@ def test_a_backup_overwrites_nothing_else(farm):
     for out in (farm.project, farm.server.data):
         assert "no backup of" in back_up(farm, out, status=2).stderr
     assert os.listdir(farm.project) == ["notes"]
+    assert "; give --out" in back_up(farm, farm.project / "notes", status=None).stderr
     refusal = farm.call("ci-server", "backup", "--data", farm.project, "--out", "x", status=2)
     assert "holds no farm.db" in refusal.stderr
 
