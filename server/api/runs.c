@@ -7,6 +7,9 @@
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 
+/* Up to this many jobs take less time to read than to hand to a thread. */
+#define SMALL_RUN 8
+
 /* A table of results leads with the ids of jobs, so one of those is the likely mistake. */
 static void on_job_instead(json_t *job, const struct error *error, void *context)
 {
@@ -53,8 +56,13 @@ static void on_new_run(json_t *run, const struct error *error, void *request)
 void runs_reply(struct http_request *request, unsigned status, int64_t id)
 {
     const struct server *server = request->context;
-    store_read(server->store, query_run, &(struct query_parameters){.id = id},
-               status == 201 ? on_new_run : on_run, request);
+    const struct run *run = farm_run(server->farm, id);
+    const struct query_parameters parameters = {.id = id};
+    store_answer *answer = status == 201 ? on_new_run : on_run;
+    if (run && run->jobs.count <= SMALL_RUN)
+        store_read_back(server->store, query_run, &parameters, answer, request);
+    else
+        store_read(server->store, query_run, &parameters, answer, request);
 }
 
 static void show_now(struct http_request *request)

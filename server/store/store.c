@@ -38,7 +38,8 @@ struct batch {
     struct vec writes;
     loop_callback *done;
     void *context;
-    double seconds; /* that its transaction took, if it was the first in one that wrote */
+    struct read *read; /* for the writer to run after the commit, or NULL */
+    double seconds;    /* that its transaction took, if it was the first in one that wrote */
 };
 
 struct statement {
@@ -122,6 +123,8 @@ void batch_add_row(struct store *store, const char *table, const struct column *
     batch_add(store, upsert_for(store, table, columns), values);
 }
 
+static void run_read(struct db *db, struct read *read);
+
 static void commit_batches(struct db *db, const struct vec *batches)
 {
     uint64_t start = uv_hrtime();
@@ -144,6 +147,11 @@ static void commit_batches(struct db *db, const struct vec *batches)
                   db->error.message);
     if (writes)
         ((struct batch *)batches->items[0])->seconds = (double)(uv_hrtime() - start) / 1e9;
+    for (size_t i = 0; i < batches->count; i++) {
+        struct batch *batch = batches->items[i];
+        if (batch->read)
+            run_read(db, batch->read);
+    }
 }
 
 static void end_batch(void *task)
@@ -161,11 +169,17 @@ bool store_has_writes(const struct store *store)
     return store->writes.count;
 }
 
-void store_commit(struct store *store, loop_callback *done, void *context)
+static struct batch *close_batch(struct store *store, loop_callback *done, void *context)
 {
     struct batch *batch = mem_alloc(sizeof(*batch));
     *batch = (struct batch){store, store->writes, done, context};
     store->writes = (struct vec){0};
+    return batch;
+}
+
+void store_commit(struct store *store, loop_callback *done, void *context)
+{
+    struct batch *batch = close_batch(store, done, context);
     if (batch->writes.count || (done && workers_pending(store->writer)))
         workers_give(store->writer, batch);
     else
@@ -184,9 +198,8 @@ static int is_past_deadline(void *deadline)
     return clock_steady() > *(const int64_t *)deadline;
 }
 
-static void run_read(struct db *db, const struct vec *tasks)
+static void run_read(struct db *db, struct read *read)
 {
-    struct read *read = tasks->items[0];
     int64_t deadline = clock_steady() + READ_DEADLINE;
     sqlite3_progress_handler(db->handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_past_deadline,
                              &deadline);
@@ -198,6 +211,11 @@ static void run_read(struct db *db, const struct vec *tasks)
     db->error.code = ERROR_NONE;
     db_run(db, "ROLLBACK", NULL);
     db->error.code = ERROR_NONE; /* an interrupted read may have rolled back already */
+}
+
+static void run_reads(struct db *db, const struct vec *reads)
+{
+    run_read(db, reads->items[0]);
 }
 
 static void end_read(void *task)
@@ -225,6 +243,16 @@ void store_read(struct store *store, store_query *query, const struct query_para
     store_commit(store, start_read, read);
 }
 
+void store_read_back(struct store *store, store_query *query,
+                     const struct query_parameters *parameters, store_answer *answer, void *context)
+{
+    struct read *read = mem_alloc(sizeof(*read));
+    *read = (struct read){store, query, *parameters, answer, context};
+    struct batch *batch = close_batch(store, end_read, read);
+    batch->read = read;
+    workers_give(store->writer, batch);
+}
+
 /* ---- Lifetime ---- */
 
 static void close_connections(struct store *store)
@@ -240,7 +268,7 @@ static void close_connections(struct store *store)
 struct store *store_open(uv_loop_t *loop, const char *path, struct error *error)
 {
     static const struct workers_role writer = {commit_batches, end_batch, .greedy = true};
-    static const struct workers_role reader = {run_read, end_read};
+    static const struct workers_role reader = {run_reads, end_read};
 
     struct store *store = mem_alloc(sizeof(*store));
     struct db *db = &store->writer_db;

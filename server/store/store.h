@@ -66,3 +66,10 @@ typedef void store_answer(json_t *result, const struct error *error, void *conte
 /* Sees all writes so far. The strings in parameters must last until the answer. */
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,
                 store_answer *answer, void *context);
+/*
+ * The same for a few rows that were just written. The writer reads them from its own cache, which
+ * spares a change of thread, and holds up the next commit meanwhile.
+ */
+void store_read_back(struct store *store, store_query *query,
+                     const struct query_parameters *parameters, store_answer *answer,
+                     void *context);

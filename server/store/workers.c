@@ -39,6 +39,17 @@ static bool take_tasks(struct workers *workers, struct vec *tasks)
     return tasks->count > 0;
 }
 
+/* Here and in workers_give(), the mutex is free by the time that the other side is woken. */
+static void hand_back(struct workers *workers, struct vec *tasks)
+{
+    uv_mutex_lock(&workers->mutex);
+    for (size_t i = 0; i < tasks->count; i++)
+        vec_push(&workers->finished, tasks->items[i]);
+    uv_mutex_unlock(&workers->mutex);
+    vec_free(tasks);
+    uv_async_send(&workers->finished_signal);
+}
+
 static void run_worker(void *argument)
 {
     const struct worker *worker = argument;
@@ -48,11 +59,8 @@ static void run_worker(void *argument)
     while (take_tasks(workers, &tasks)) {
         uv_mutex_unlock(&workers->mutex);
         workers->role->work(worker->db, &tasks);
+        hand_back(workers, &tasks);
         uv_mutex_lock(&workers->mutex);
-        for (size_t i = 0; i < tasks.count; i++)
-            vec_push(&workers->finished, tasks.items[i]);
-        vec_free(&tasks);
-        uv_async_send(&workers->finished_signal);
     }
     uv_mutex_unlock(&workers->mutex);
     vec_free(&tasks);
@@ -97,8 +105,8 @@ void workers_give(struct workers *workers, void *task)
     workers->pending++;
     uv_mutex_lock(&workers->mutex);
     vec_push(&workers->waiting, task);
-    uv_cond_signal(&workers->has_work);
     uv_mutex_unlock(&workers->mutex);
+    uv_cond_signal(&workers->has_work);
 }
 
 size_t workers_pending(const struct workers *workers)
