@@ -286,6 +286,7 @@ static void serve(struct agent *agent)
 static void close_agent(struct agent *agent)
 {
     launcher_close(&agent->launcher);
+    folders_close(&agent->folders);
     trimmer_stop(&agent->sources.cache);
     trimmer_stop(&agent->mirrors);
     trimmer_stop(&agent->caches);
@@ -324,6 +325,7 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
                   .changed = on_space_changed,
                   .context = &agent},
         .launcher = {.loop = &agent.loop, .socket = -1},
+        .folders = {&agent.loop, &agent.run},
         .labels = json_object(),
         .error = error,
     };

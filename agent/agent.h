@@ -3,6 +3,7 @@
 
 #include "agent/core/holdings.h"
 #include "agent/floor.h"
+#include "agent/folders.h"
 #include "agent/health/wards.h"
 #include "agent/link/link.h"
 #include "agent/link/sources.h"
@@ -49,6 +50,7 @@ struct agent {
     struct floor floor;
     char *setup;
     struct launcher launcher;
+    struct folders folders;
     struct holdings holdings;
 
     json_t *labels;

@@ -7,7 +7,6 @@
 #include "agent/gpu/inventory.h"
 #include "agent/health/party.h"
 #include "agent/link/upload.h"
-#include "agent/run/loan.h"
 #include "agent/run/pouch.h"
 #include "agent/run/spool.h"
 #include "agent/sweep.h"
@@ -24,7 +23,8 @@ struct attempt {
     json_t *pouch; /* its secrets, until the supervisor has them */
     size_t bundles_awaited;
     char *spool;
-    char *workspace; /* has the spool's name */
+    char *workspace;   /* has the spool's name */
+    bool is_untouched; /* that workspace, by its job */
     struct party *party;
     int64_t awaits_inventory; /* by its count, or 0 */
     struct upload *upload;
@@ -33,20 +33,6 @@ struct attempt {
     struct sweep *sweep;
     struct outcome outcome;
 };
-
-/* ---- Removing folders, which can take long enough to cost a lease ---- */
-
-static void remove_folder(void *path)
-{
-    struct error error;
-    if (!loan_remove(path, &error))
-        log_warning("%s", error.message);
-}
-
-static void remove_later(struct agent *agent, const char *path)
-{
-    loop_run_task(&agent->loop, remove_folder, free, mem_strdup(path));
-}
 
 /* ---- Events ---- */
 
@@ -94,6 +80,7 @@ static void end_from_spool(struct attempt *attempt)
     struct error error;
     json_t *json = json_read_file(path_in(attempt->spool, SPOOL_OUTCOME).text, &error);
     bool known = json && outcome_from_json(&attempt->outcome, json, &error);
+    attempt->is_untouched = json_get_bool(json, SPOOL_UNTOUCHED);
     json_decref(json);
     stop_listening(attempt);
     trimmer_request(&attempt->agent->caches);
@@ -219,12 +206,8 @@ static void launch(struct attempt *attempt)
 
 static void drop(struct attempt *attempt)
 {
-    /* Without this file a spool is litter, so a crash during the rest does no harm. */
-    unlink(path_in(attempt->spool, SPOOL_ASSIGNMENT).text);
-    remove_later(attempt->agent, attempt->spool);
-    if (file_exists(attempt->workspace))
-        remove_later(attempt->agent, attempt->workspace);
     struct agent *agent = attempt->agent;
+    folders_drop(&agent->folders, path_last(attempt->spool), attempt->is_untouched);
     attempt_release(attempt);
     term_review(agent);
 }
@@ -291,8 +274,8 @@ bool attempt_begin(struct agent *agent, json_t *json)
     const char *no_room = floor_check(&agent->floor);
     if (no_room)
         end_with(attempt, ENDING_DECLINED, no_room);
-    else if (!file_make_folders(attempt->spool, &error) ||
-             !json_write_file(path_in(attempt->spool, SPOOL_ASSIGNMENT).text, json, &error))
+    else if (!folders_make(&agent->folders, path_last(attempt->spool), &error) ||
+             !json_overwrite_file(path_in(attempt->spool, SPOOL_ASSIGNMENT).text, json, &error))
         end_with_fault(attempt, error.message);
     else if (!pouch_check(attempt->pouch, assignment.secret_names, &error))
         end_with(attempt, ENDING_NOT_STARTED, error.message);
@@ -334,25 +317,14 @@ static bool adopt(struct agent *agent, const char *name)
 void attempts_adopt(struct agent *agent)
 {
     struct strings spools = {0};
-    struct strings workspaces = {0};
     struct strings adopted = {0};
-    struct error error;
-    if (!file_list(agent->run.spool_folder, &spools, &error) ||
-        !file_list(agent->run.work_folder, &workspaces, &error))
-        log_warning("%s", error.message);
-
+    file_list(agent->run.spool_folder, &spools, &(struct error){0});
     for (size_t i = 0; i < spools.count; i++) {
         if (adopt(agent, spools.items[i]))
             strings_add(&adopted, spools.items[i]);
-        else
-            remove_later(agent, path_in(agent->run.spool_folder, spools.items[i]).text);
     }
-    for (size_t i = 0; i < workspaces.count; i++) {
-        if (!strings_contain(&adopted, workspaces.items[i]))
-            remove_later(agent, path_in(agent->run.work_folder, workspaces.items[i]).text);
-    }
+    folders_drop_others(&agent->folders, &adopted);
     strings_free(&spools);
-    strings_free(&workspaces);
     strings_free(&adopted);
 }
 

@@ -41,18 +41,13 @@ struct sensor {
 
 /* ---- The process ---- */
 
-static void free_handle(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 static void on_exited(uv_process_t *process, int64_t status, int signal_number)
 {
     (void)status, (void)signal_number;
     struct sensor *sensor = process->data;
     if (sensor)
         sensor->process = NULL;
-    uv_close((uv_handle_t *)process, free_handle);
+    loop_close_handle(process);
 }
 
 /* It is reaped if it ever goes, and nothing waits for that. */
@@ -163,7 +158,7 @@ static void spawn(struct sensor *sensor)
     if (uv_spawn(loop, process, &options) == 0)
         sensor->process = process;
     else
-        uv_close((uv_handle_t *)process, free_handle);
+        loop_close_handle(process);
     close(ends[1]);
     sensor->socket = ends[0];
     sensor->watch = watch_open(loop, sensor->socket, on_readable, sensor);

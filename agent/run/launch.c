@@ -1,31 +1,26 @@
 #include "agent/run/launch.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/run/charge.h"
 #include "agent/run/pouch.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/loop.h"
 #include "common/base/path.h"
 
 #define FIFO_FLAGS (O_NONBLOCK | O_CLOEXEC)
 
-static void free_handle(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 void launcher_close(struct launcher *launcher)
 {
     file_close(&launcher->socket);
-    if (launcher->process)
-        uv_close((uv_handle_t *)launcher->process, free_handle);
+    loop_close_handle(launcher->process);
     launcher->process = NULL;
 }
 
@@ -66,35 +61,22 @@ static bool start_launcher(struct launcher *launcher, struct error *error)
                                  uv_strerror(failure));
 }
 
-static bool send_descriptors(int socket, const int fds[SPOOL_FD_COUNT])
-{
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(SPOOL_FD_COUNT * sizeof(int))];
-    } control = {.space = {0}};
-    size_t size = (fds[SPOOL_FD_POUCH] < 0 ? SPOOL_FD_POUCH : SPOOL_FD_COUNT) * sizeof(int);
-    struct iovec byte = {"", 1};
-    struct msghdr message = {
-        .msg_iov = &byte,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = CMSG_SPACE(size),
-    };
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    control.header.cmsg_len = CMSG_LEN(size);
-    memcpy(CMSG_DATA(&control.header), fds, size);
-    return sendmsg(socket, &message, 0) == 1;
-}
-
-static bool request_supervisor(struct launcher *launcher, const int fds[SPOOL_FD_COUNT],
+static bool request_supervisor(struct launcher *launcher, const struct charge *charge,
                                struct error *error)
 {
-    if (launcher->socket >= 0 && send_descriptors(launcher->socket, fds))
+    if (launcher->socket >= 0 && charge_send(launcher->socket, charge))
         return true;
     launcher_close(launcher);
-    return start_launcher(launcher, error) && (send_descriptors(launcher->socket, fds) ||
+    return start_launcher(launcher, error) && (charge_send(launcher->socket, charge) ||
                                                error_errno(error, "cannot reach the launcher"));
+}
+
+/* A spool that has served before has its FIFOs already. */
+static int open_fifo(const char *spool, const char *name, int mode)
+{
+    struct path path = path_in(spool, name);
+    bool is_there = mkfifo(path.text, 0600) == 0 || errno == EEXIST;
+    return is_there ? open(path.text, mode | FIFO_FLAGS) : -1;
 }
 
 /*
@@ -104,28 +86,25 @@ static bool request_supervisor(struct launcher *launcher, const int fds[SPOOL_FD
 int supervisor_start(struct launcher *launcher, const char *spool, const json_t *pouch,
                      struct error *error)
 {
-    struct path wake = path_in(spool, SPOOL_WAKE);
-    struct path control = path_in(spool, SPOOL_CONTROL);
-    bool ok = mkfifo(wake.text, 0600) == 0 && mkfifo(control.text, 0600) == 0;
-    int listener = supervisor_listen(spool);
-    int fds[SPOOL_FD_COUNT] = {
-        [SPOOL_FD_FOLDER] = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-        [SPOOL_FD_WAKE] = open(wake.text, O_WRONLY | FIFO_FLAGS),
-        [SPOOL_FD_CONTROL] = open(control.text, O_RDWR | FIFO_FLAGS),
-        [SPOOL_FD_POUCH] = -1,
-    };
-    for (int i = 0; i < SPOOL_FD_POUCH; i++)
-        ok &= fds[i] >= 0;
-    if (!ok || flock(fds[SPOOL_FD_FOLDER], LOCK_EX | LOCK_NB) != 0)
+    int listener = open_fifo(spool, SPOOL_WAKE, O_RDONLY);
+    struct charge charge = {{
+        [CHARGE_WAKE] = open(path_in(spool, SPOOL_WAKE).text, O_WRONLY | FIFO_FLAGS),
+        [CHARGE_CONTROL] = open_fifo(spool, SPOOL_CONTROL, O_RDWR),
+        [CHARGE_FOLDER] = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [CHARGE_POUCH] = -1,
+    }};
+    bool ok = listener >= 0;
+    for (int i = 0; i < CHARGE_POUCH; i++)
+        ok &= charge.fds[i] >= 0;
+    if (!ok || flock(charge.fds[CHARGE_FOLDER], LOCK_EX | LOCK_NB) != 0)
         ok = error_errno(error, "cannot set up %s", spool);
     if (ok && pouch) {
-        fds[SPOOL_FD_POUCH] = pouch_seal(pouch, spool, error);
-        ok = fds[SPOOL_FD_POUCH] >= 0;
+        charge.fds[CHARGE_POUCH] = pouch_seal(pouch, spool, error);
+        ok = charge.fds[CHARGE_POUCH] >= 0;
     }
-    if (!ok || !request_supervisor(launcher, fds, error))
+    if (!ok || !request_supervisor(launcher, &charge, error))
         file_close(&listener);
-    for (int i = 0; i < SPOOL_FD_COUNT; i++)
-        file_close(&fds[i]);
+    charge_close(&charge);
     return listener;
 }
 

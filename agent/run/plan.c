@@ -30,7 +30,7 @@ bool plan_write(const struct plan *plan, const char *path, struct error *error)
     json_set_int(json, "timeout_ms", plan->timeout);
     json_set_int(json, "grace_ms", plan->grace);
     json_set_int(json, "log_cap", plan->log_cap);
-    bool ok = json_write_file(path, json, error);
+    bool ok = json_overwrite_file(path, json, error);
     json_decref(json);
     free(user);
     return ok;

@@ -8,6 +8,7 @@
 #include "agent/run/loan.h"
 #include "agent/run/plan.h"
 #include "agent/run/spool.h"
+#include "agent/run/workspace.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
@@ -53,8 +54,8 @@ static bool plan_environment(struct plan *plan, const struct run_settings *setti
                              const struct assignment *assignment, const json_t *device,
                              struct error *error)
 {
-    struct path home = path_in(plan->workspace, "home");
-    struct path tmp = path_in(plan->workspace, "tmp");
+    struct path home = path_in(plan->workspace, WORKSPACE_HOME);
+    struct path tmp = path_in(plan->workspace, WORKSPACE_TMP);
     json_t *caches = json_object();
     json_t *env = NULL;
     if (file_make_folders(home.text, error) && file_make_folders(tmp.text, error) &&
@@ -154,7 +155,7 @@ bool prepare_attempt(const struct run_settings *settings, const struct assignmen
     json_t *device = environment_join_devices(devices);
     struct plan plan = {
         .workspace = mem_strdup(workspace),
-        .folder = path_join(workspace, "src"),
+        .folder = path_join(workspace, WORKSPACE_SOURCE),
         .has_reports = json_array_size(assignment->reports) > 0,
         .setup = mem_strdup(assignment->builtin ? NULL : settings->setup),
         .desk = settings->tools.user ? path_join(workspace, "desk") : NULL,

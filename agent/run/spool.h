@@ -28,12 +28,11 @@
 #define SPOOL_WAKE "wake"
 #define SPOOL_CONTROL "control"
 
-/*
- * A request to the launcher is one byte on this socket, with these descriptors attached. The last
- * is a pouch (pouch.h), and is left off for a job that has none.
- */
+/* The key of the outcome which says that the workspace is left, and is as good as new. */
+#define SPOOL_UNTOUCHED "workspace_untouched"
+
+/* The launcher's descriptor on which it gets charges (charge.h). */
 #define LAUNCHER_SOCKET 3
-enum spool_fd { SPOOL_FD_FOLDER, SPOOL_FD_WAKE, SPOOL_FD_CONTROL, SPOOL_FD_POUCH, SPOOL_FD_COUNT };
 
 /* Exit statuses of `ci-workspace collect`, beside 0. It prints the cause. */
 #define COLLECT_MISSING 10

@@ -14,7 +14,9 @@
 #include "agent/run/loan.h"
 #include "agent/run/pouch.h"
 #include "agent/run/process_tree.h"
+#include "agent/run/spool.h"
 #include "agent/run/supervision.h"
+#include "agent/run/workspace.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/signals.h"
@@ -156,7 +158,29 @@ static bool run_selftest(struct supervision *supervisor)
     return has_run;
 }
 
-static void carry_out_plan(struct supervision *supervisor, int log_fd)
+/* Whether nothing of the attempt remains, in this process or below it. */
+static bool is_clean(const struct supervision *supervisor)
+{
+    return !supervisor->pouch && !process_tree_is_traced() && waitpid(-1, NULL, WNOHANG) < 0;
+}
+
+/* Returns whether the workspace is left for another attempt. */
+static bool clear_workspace(const struct supervision *supervisor,
+                            const struct workspace_state *before)
+{
+    const struct plan *plan = &supervisor->plan;
+    const struct outcome *outcome = &supervisor->outcome;
+    /* A job that was cut short may have left a container running, with these folders mounted. */
+    if (outcome->ending == ENDING_EXITED && !outcome->exit_status && !plan->user &&
+        is_clean(supervisor) && workspace_is_untouched(plan->workspace, before))
+        return true;
+    /* What cannot be removed now, the agent tries again and reports. */
+    loan_remove(plan->workspace, &(struct error){0});
+    return false;
+}
+
+/* Returns whether it has left the workspace for another attempt. */
+static bool carry_out_plan(struct supervision *supervisor, int log_fd)
 {
     struct error error;
     struct plan *plan = &supervisor->plan;
@@ -166,7 +190,10 @@ static void carry_out_plan(struct supervision *supervisor, int log_fd)
     supervisor->step.grace = plan->grace;
     capped_log_start(&supervisor->log, log_fd, plan->log_cap);
 
-    if (!ready)
+    struct workspace_state before = {0};
+    if (ready)
+        before = workspace_look(plan->workspace);
+    else
         outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
     bool has_run = ready && before_command(supervisor) &&
                    (plan->writes_results ? run_selftest(supervisor) : run_command(supervisor));
@@ -181,35 +208,50 @@ static void carry_out_plan(struct supervision *supervisor, int log_fd)
                           strerror(supervisor->log.failure));
         supervisor->outcome.log_digest = (struct digest){0};
     }
-    if (ready) /* what cannot be removed now, the agent tries again and reports */
-        loan_remove(plan->workspace, &error);
+    bool is_left = ready && clear_workspace(supervisor, &before);
     plan_free(plan);
+    return is_left;
 }
 
-int supervise(const int fds[SPOOL_FD_COUNT])
+static bool write_outcome(const struct supervision *supervisor, bool is_untouched)
 {
-    struct supervision supervisor = {
-        .step = {.stop_fd = fds[SPOOL_FD_CONTROL], .children_fd = signals_watch_children()},
-        .wake = fds[SPOOL_FD_WAKE],
-        .pouch = pouch_open(fds[SPOOL_FD_POUCH]),
-    };
+    json_t *json = outcome_to_json(&supervisor->outcome);
+    json_set_bool(json, SPOOL_UNTOUCHED, is_untouched);
+    bool written = json_write_file(SPOOL_OUTCOME, json, &(struct error){0});
+    json_decref(json);
+    wake_agent(supervisor);
+    return written;
+}
+
+int supervisor_begin(void)
+{
     setsid();
     process_tree_adopt_orphans();
-    if (supervisor.step.children_fd < 0 || fchdir(fds[SPOOL_FD_FOLDER]) != 0)
-        return EXIT_NO_ANSWER;
-    int log_fd = open(SPOOL_LOG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return signals_watch_children();
+}
+
+enum shift_end supervise(struct charge *charge, int children_fd)
+{
+    int log_fd = children_fd >= 0 && fchdir(charge->fds[CHARGE_FOLDER]) == 0
+                     ? open(SPOOL_LOG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                     : -1;
     if (log_fd < 0)
-        return EXIT_NO_ANSWER;
+        return SHIFT_FAILED;
+    struct supervision supervisor = {
+        .step = {.stop_fd = charge->fds[CHARGE_CONTROL], .children_fd = children_fd},
+        .wake = charge->fds[CHARGE_WAKE],
+        .pouch = pouch_open(charge->fds[CHARGE_POUCH]),
+    };
     supervisor.masker = masker_open(json_object_get(supervisor.pouch, POUCH_SECRETS), MASKER_PLAIN);
-    carry_out_plan(&supervisor, log_fd);
+    bool is_untouched = carry_out_plan(&supervisor, log_fd);
+    bool can_go_on = is_clean(&supervisor);
     masker_close(supervisor.masker);
     json_decref(supervisor.pouch);
     close(log_fd);
 
-    struct error error;
-    json_t *json = outcome_to_json(&supervisor.outcome);
-    bool written = json_write_file(SPOOL_OUTCOME, json, &error);
-    json_decref(json);
-    wake_agent(&supervisor);
-    return written ? EXIT_PASSED : EXIT_NO_ANSWER;
+    if (!write_outcome(&supervisor, is_untouched))
+        return SHIFT_FAILED;
+    charge_close(charge);
+    process_tree_forget();
+    return can_go_on && chdir("/") == 0 ? SHIFT_CLEAN : SHIFT_LAST;
 }

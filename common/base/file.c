@@ -113,6 +113,18 @@ bool file_commit(int fd, const char *from, const char *to, struct error *error)
     return sync_parent(to, error);
 }
 
+/* Not with O_TRUNC, after which ext4 sends a file to the disk as soon as it is closed. */
+bool file_overwrite(const char *path, const char *text, struct error *error)
+{
+    size_t length = strlen(text);
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    off_t before = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
+    bool ok = before >= 0 && file_write_at(fd, text, length, 0) &&
+              (before <= (off_t)length || ftruncate(fd, (off_t)length) == 0);
+    file_close(&fd);
+    return ok || error_errno(error, "cannot write %s", path);
+}
+
 bool file_replace(const char *path, const char *text, enum file_durability durability,
                   struct error *error)
 {
@@ -228,6 +240,15 @@ struct timespec file_modified(const struct stat *status)
     return status->st_mtimespec;
 #else
     return status->st_mtim;
+#endif
+}
+
+struct timespec file_changed(const struct stat *status)
+{
+#ifdef __APPLE__
+    return status->st_ctimespec;
+#else
+    return status->st_ctim;
 #endif
 }
 

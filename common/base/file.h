@@ -29,6 +29,8 @@ enum file_durability {
 /* Writes a private (0600) file such that a reader sees the old text or the new, never a part. */
 bool file_replace(const char *path, const char *text, enum file_durability durability,
                   struct error *error);
+/* The same in place, which is cheaper, for a file that nobody reads meanwhile. */
+bool file_overwrite(const char *path, const char *text, struct error *error);
 /* Syncs the open file at from, renames it, and syncs the folder that now names it. */
 bool file_commit(int fd, const char *from, const char *to, struct error *error);
 
@@ -43,8 +45,9 @@ bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 /* -1 if there is no such file. */
 int64_t file_size(const char *path);
-/* Systems differ in their name for this member. */
+/* When its contents were last changed, and when anything about it was. Systems' names differ. */
 struct timespec file_modified(const struct stat *status);
+struct timespec file_changed(const struct stat *status);
 /* The bytes that a plain user can still write on the disk of that folder; INT64_MAX if unknown. */
 int64_t file_space_available(const char *folder);
 

@@ -177,6 +177,14 @@ bool json_write_file(const char *path, const json_t *json, struct error *error)
     return ok;
 }
 
+bool json_overwrite_file(const char *path, const json_t *json, struct error *error)
+{
+    char *text = json_to_text(json);
+    bool ok = file_overwrite(path, text, error);
+    free(text);
+    return ok;
+}
+
 void json_print(const json_t *json)
 {
     json_dumpf(json, stdout, JSON_INDENT(2) | PRECISION);

@@ -41,5 +41,6 @@ json_t *json_read_line(FILE *in, struct error *error);
 json_t *json_read_file(const char *path, struct error *error);
 /* Replaces the file whole, without waiting for the disk. */
 bool json_write_file(const char *path, const json_t *json, struct error *error);
+bool json_overwrite_file(const char *path, const json_t *json, struct error *error);
 /* Prints a document on standard output, indented. */
 void json_print(const json_t *json);

@@ -45,7 +45,7 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static void close_handle(void *object)
+void loop_close_handle(void *object)
 {
     if (object)
         uv_close(object, free_handle);
@@ -99,8 +99,8 @@ void timer_stop(struct timer *timer)
 void timer_close(struct timer **timer)
 {
     if (*timer)
-        close_handle((*timer)->idle);
-    close_handle(*timer);
+        loop_close_handle((*timer)->idle);
+    loop_close_handle(*timer);
     *timer = NULL;
 }
 
@@ -153,7 +153,7 @@ void watch_for(struct watch *watch, int events)
 
 void watch_close(struct watch **watch)
 {
-    close_handle(*watch);
+    loop_close_handle(*watch);
     *watch = NULL;
 }
 
@@ -176,7 +176,7 @@ struct trap *trap_open(uv_loop_t *loop, int signal_number, loop_callback *callba
 
 void trap_close(struct trap **trap)
 {
-    close_handle(*trap);
+    loop_close_handle(*trap);
     *trap = NULL;
 }
 

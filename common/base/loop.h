@@ -31,6 +31,9 @@ void watch_close(struct watch **watch);
 struct trap *trap_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context);
 void trap_close(struct trap **trap);
 
+/* Closes and frees a handle of libuv's that came from malloc, unless it is NULL. */
+void loop_close_handle(void *object);
+
 /* Calls work on libuv's thread pool, then done on the loop's thread. */
 void loop_run_task(uv_loop_t *loop, loop_callback *work, loop_callback *done, void *context);
 

@@ -72,13 +72,13 @@ class Killer:
         return self.kill_one_of(launchers_of(farm.victim.process.pid, family_tree()))
 
     def kill_supervisor(self, farm):
-        """Or a launcher that has lost its agent: among orphans the two look alike."""
+        """One with a job, or a launcher that has lost its agent: as orphans the two look alike."""
         tree = family_tree()
         parents = [launcher for agent in farm.agents
                    for launcher in launchers_of(agent.process.pid, tree)]
         adopted = launchers_of(os.getpid(), tree)
         return self.kill_one_of([pid for parent in parents + adopted
-                                 for pid in launchers_of(parent, tree)] + adopted)
+                                 for pid in launchers_of(parent, tree) if tree[pid]] + adopted)
 
     def run(self, count, seconds):
         start = time.monotonic()
