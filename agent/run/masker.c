@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/run/spellings.h"
 #include "common/base/text.h"
 
 #define MASK "***"
@@ -24,17 +25,22 @@ struct masker {
 /* A length, or one of these. */
 enum { NO_MATCH = 0, UNDECIDED = -1 };
 
-static void add_pattern(struct masker *masker, const char *text, size_t shortest)
+static void add_patterns(struct masker *masker, const char *text, size_t shortest)
 {
-    char *pattern = text_trimmed(text, strlen(text));
-    if (strlen(pattern) < shortest || strings_contain(&masker->patterns, pattern)) {
-        free(pattern);
-        return;
+    char *trimmed = text_trimmed(text, strlen(text));
+    if (strlen(trimmed) >= shortest)
+        spellings_add(&masker->patterns, trimmed);
+    free(trimmed);
+}
+
+static void index_patterns(struct masker *masker)
+{
+    for (size_t i = 0; i < masker->patterns.count; i++) {
+        char *pattern = masker->patterns.items[i];
+        vec_push(&masker->by_first_byte[(unsigned char)*pattern], pattern);
+        if (masker->mode == MASKER_XML && *pattern != '&')
+            vec_push(&masker->by_first_byte['&'], pattern);
     }
-    strings_take(&masker->patterns, pattern);
-    vec_push(&masker->by_first_byte[(unsigned char)*pattern], pattern);
-    if (masker->mode == MASKER_XML && *pattern != '&')
-        vec_push(&masker->by_first_byte['&'], pattern);
 }
 
 struct masker *masker_open(const json_t *secrets, enum masker_mode mode)
@@ -48,12 +54,13 @@ struct masker *masker_open(const json_t *secrets, enum masker_mode mode)
     json_object_foreach ((json_t *)secrets, name, value) {
         const char *text = json_is_string(value) ? json_string_value(value) : "";
         struct strings lines = {0};
-        add_pattern(masker, text, 1);
+        add_patterns(masker, text, 1);
         strings_split(&lines, text, '\n');
         for (size_t i = 0; i < lines.count; i++)
-            add_pattern(masker, lines.items[i], SHORTEST_LINE);
+            add_patterns(masker, lines.items[i], SHORTEST_LINE);
         strings_free(&lines);
     }
+    index_patterns(masker);
     return masker;
 }
 

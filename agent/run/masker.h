@@ -2,7 +2,8 @@
  * Replaces secrets with "***" in a stream of bytes. How the stream is cut into pieces makes no
  * difference, and all that it ever holds back is an end that may turn out to start a secret.
  *
- * It knows each value without the space around it, and each line of a value that has several.
+ * It knows each value without the space around it, and each line of a value that has several, in
+ * all their spellings (spellings.h).
  */
 #pragma once
 

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 TOKEN = "tok<en&\"0123456789>"
 KEY = "first-line-of-key\nsecond-line-of-key"
 WRITE_REPORT = r"""
@@ -54,6 +56,35 @@ def test_they_are_masked_in_results_and_raw_reports(farm):
     assert failure["message"] == "x" * 1010 + "***" and "***" in failure["detail"]
     raw = farm.http("GET", f"/api/v1/jobs/{job['id']}/reports/file?path=r.xml").body
     assert raw.count(b"***") == 5 and b"0123" not in raw and b"of-key" not in raw
+
+
+PRINT_QUOTED = """
+import json, os, subprocess
+value = os.environ["ODD"]
+for text in (repr(value), repr(value + "'\\""), repr(value.encode()), json.dumps(value),
+             json.dumps(value, ensure_ascii=False)):
+    print(text, repr(text), json.dumps(text), sep="\\n", flush=True)
+subprocess.run(["bash", "-xc", ': "$ODD"'])
+"""
+
+
+@pytest.mark.parametrize("odd", ["\\", '"', "'", "'\"\\", "é", "\U0001f511 <&>", "a\tb"])
+def test_they_are_masked_when_printed_as_quoted_strings(farm, odd):
+    set_secrets(farm, ODD=f"HEAD{odd}TAIL")
+    lines = farm.log(farm.run_job(["/usr/bin/python3", "-c", PRINT_QUOTED], secrets=["ODD"]))
+    assert [line.count(b"***") for line in lines.splitlines()] == [1] * 16, lines
+    assert b"HEAD" not in lines and b"TAIL" not in lines
+
+
+def test_pytest_gives_none_away_in_a_failed_comparison(farm):
+    set_secrets(farm, ODD="HEAD\"a'ss\\w<o>&rd-TAIL")
+    job = farm.run_job("""
+        printf 'import os\\ndef test_it(): assert os.environ["ODD"] == "x"' > test_it.py
+        /usr/bin/python3 -m pytest --junitxml r.xml""", secrets=["ODD"], reports=["r.xml"])
+    assert job["counts"]["failed"] == 1
+    for route in ("log", "failures", "reports/file?path=r.xml"):
+        text = farm.http("GET", f"/api/v1/jobs/{job['id']}/{route}").body
+        assert b"***" in text and b"HEAD" not in text and b"TAIL" not in text, text
 
 
 def test_a_secret_that_is_a_word_of_the_report_changes_no_verdict(farm):

@@ -69,6 +69,15 @@ TEST(xml_may_spell_any_character_as_a_reference)
     expect(secrets, MASKER_PLAIN, "&lt;a&amp;b", "&lt;a&amp;b");
 }
 
+TEST(a_secret_is_masked_with_the_escapes_of_other_languages)
+{
+    const char *secrets = "{'A':'<a\\u0022\\u00e9\\\\z'}";
+    expect(secrets, MASKER_PLAIN, "(<a\\\"\\xC3\\xA9\\\\z)", "(***)");
+    expect(secrets, MASKER_PLAIN, "(\\u003ca\\\"\xc3\xa9\\\\z)", "(***)");
+    expect(secrets, MASKER_XML, "(&lt;a\\&quot;\\u00e9\\\\z)", "(***)");
+    expect("{'A':'a\\u001bz'}", MASKER_PLAIN, "a\\x1bz a\\u001bz a\\x1Bz", "*** *** ***");
+}
+
 TEST(only_what_may_start_a_secret_is_held_back)
 {
     struct masker *masker = open_masker("{'A':'hunter2'}", MASKER_PLAIN);
@@ -112,6 +121,7 @@ int main(void)
         cmocka_unit_test(secrets_that_overlap_leave_nothing_of_either),
         cmocka_unit_test(a_value_of_several_lines_is_masked_whole_and_line_by_line),
         cmocka_unit_test(xml_may_spell_any_character_as_a_reference),
+        cmocka_unit_test(a_secret_is_masked_with_the_escapes_of_other_languages),
         cmocka_unit_test(only_what_may_start_a_secret_is_held_back),
         cmocka_unit_test(what_a_cut_leaves_of_a_secret_is_masked),
     };

@@ -1,0 +1,99 @@
+#include "agent/run/spellings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/buffer.h"
+#include "common/base/text.h"
+
+#define FIRST_SURROGATE 0xd800
+#define SECOND_SURROGATE 0xdc00
+#define FIRST_WIDE_CODE 0x10000
+
+struct style {
+    const char *quotes;  /* which, like the backslash, get one before them */
+    const char *numeral; /* the format of a character that is written by its number */
+    enum { NUMBERS_CONTROLS, NUMBERS_BYTES, NUMBERS_UTF16 } numbers;
+    const char *markup; /* which is written by its number too */
+};
+
+/* The first two are also tried on top of the others. */
+static const struct style STYLES[] = {
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, ""},    /* JSON */
+    {"'", "\\x%02x", NUMBERS_CONTROLS, ""},     /* Python's repr */
+    {"", "\\x%02x", NUMBERS_CONTROLS, ""},      /* the same, between the other quotes */
+    {"'", "\\x%02x", NUMBERS_BYTES, ""},        /* Python's bytes */
+    {"", "\\x%02x", NUMBERS_BYTES, ""},         /* likewise */
+    {"\"", "\\x%02X", NUMBERS_BYTES, ""},       /* GoogleTest */
+    {"\"", "\\u%04x", NUMBERS_UTF16, ""},       /* Python's JSON */
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, "<>&"}, /* Go's */
+};
+#define OUTER_STYLES 2
+
+static void add_as_utf16(struct buffer *out, const char *numeral, const char *bytes, size_t length)
+{
+    unsigned code = (unsigned char)*bytes & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | ((unsigned char)bytes[i] & 0x3f);
+    if (code >= FIRST_WIDE_CODE) {
+        buffer_printf(out, numeral, FIRST_SURROGATE + ((code - FIRST_WIDE_CODE) >> 10));
+        code = SECOND_SURROGATE + (code & 0x3ff);
+    }
+    buffer_printf(out, numeral, code);
+}
+
+static char *escape(const char *text, const struct style *style)
+{
+    static const char controls[] = "\t\n\r";
+    struct buffer out = {0};
+    for (const char *at = text, *end = text + strlen(text); at < end;) {
+        unsigned char byte = (unsigned char)*at;
+        const char *control = strchr(controls, byte);
+        size_t wide = style->numbers == NUMBERS_UTF16 && byte >= 0x80
+                          ? text_char_length(at, (size_t)(end - at))
+                          : 0;
+        if (wide)
+            add_as_utf16(&out, style->numeral, at, wide);
+        else if (control)
+            buffer_printf(&out, "\\%c", "tnr"[control - controls]);
+        else if (byte == '\\' || strchr(style->quotes, byte))
+            buffer_printf(&out, "\\%c", byte);
+        else if (byte < ' ' || strchr(style->markup, byte) ||
+                 (byte >= 0x7f && style->numbers == NUMBERS_BYTES))
+            buffer_printf(&out, style->numeral, byte);
+        else
+            buffer_add_char(&out, *at);
+        at += wide ? wide : 1;
+    }
+    return buffer_take(&out);
+}
+
+/* As `set -x` shows a word. */
+static char *quote_for_shell(const char *text)
+{
+    struct strings parts = {0};
+    strings_split(&parts, text, '\'');
+    char *quoted = strings_join(&parts, "'\\''");
+    strings_free(&parts);
+    return quoted;
+}
+
+static void take(struct strings *spellings, char *spelling)
+{
+    if (strings_contain(spellings, spelling))
+        free(spelling);
+    else
+        strings_take(spellings, spelling);
+}
+
+void spellings_add(struct strings *spellings, const char *text)
+{
+    take(spellings, mem_strdup(text));
+    take(spellings, quote_for_shell(text));
+    for (size_t i = 0; i < ARRAY_SIZE(STYLES); i++) {
+        char *once = escape(text, &STYLES[i]);
+        for (size_t j = 0; j < OUTER_STYLES; j++)
+            take(spellings, escape(once, &STYLES[j]));
+        take(spellings, once);
+    }
+}
