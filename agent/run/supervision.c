@@ -8,6 +8,7 @@
 #include "agent/run/desk.h"
 #include "agent/run/pouch.h"
 #include "agent/run/shelf.h"
+#include "agent/run/workspace.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -81,6 +82,7 @@ struct helper_run supervision_run_helper(struct supervision *supervisor, const s
     const char *verb = argv->items[1];
     struct helper_run run = {0};
     struct error error;
+    workspace_reopen(supervisor->plan.folder, supervisor->plan.user);
     bool is_laid = desk_lay(&supervisor->plan, verb, &error);
     if (is_laid)
         run = run_helper(supervisor, argv, pouch_key, timeout);

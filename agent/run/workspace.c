@@ -1,5 +1,7 @@
 #include "agent/run/workspace.h"
 
+#include <unistd.h>
+
 #include "common/base/file.h"
 #include "common/base/path.h"
 
@@ -43,4 +45,20 @@ bool workspace_is_untouched(const char *workspace, const struct workspace_state 
             return false;
     }
     return true;
+}
+
+void workspace_reopen(const char *folder, const struct job_user *user)
+{
+    struct error error; /* the step will fail, and say why */
+    struct stat status;
+    if (!job_user_borrow(user, &error))
+        return;
+    if (!file_is_folder(folder)) {
+        unlink(folder);
+        file_make_folders(folder, &error);
+    } else if (lstat(folder, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU &&
+               S_ISDIR(status.st_mode)) {
+        chmod(folder, status.st_mode | S_IRWXU);
+    }
+    job_user_give_back(user);
 }

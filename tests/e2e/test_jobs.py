@@ -134,11 +134,26 @@ def test_arguments_reach_the_command_unchanged(farm):
     assert farm.log(job).decode() == "".join(f"[{word}]" for word in words)
 
 
-def test_each_job_has_a_fresh_workspace_which_is_then_removed(farm):
+def agent_bound_by_modes(farm):
     (agent,) = farm.agents
     if os.geteuid() == 0:  # whom no mode would stop
         agent.argv = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *agent.argv]
         restart(farm, agent)
+    return agent
+
+
+def test_a_job_may_do_away_with_its_folder(farm):
+    agent = agent_bound_by_modes(farm)
+    for ending in ('rm -r "$PWD"', 'rm -r "${PWD%/*}"', 'rmdir "$PWD"; touch "$PWD"', "chmod 0 ."):
+        job = farm.run_job(f"echo 1..1; echo ok 1 - seen; {ending}")
+        assert (job["verdict"], job["counts"]) == ("passed", counts(passed=1)), job
+        job = farm.run_job(ending, reports=["*.xml"])
+        assert job["verdict"] != "passed" and "wrote no report" in job["reason"]
+    await_clean(agent)
+
+
+def test_each_job_has_a_fresh_workspace_which_is_then_removed(farm):
+    agent = agent_bound_by_modes(farm)
     outside = farm.folder / "outside"
     outside.mkdir()
     (outside / "kept").touch()
