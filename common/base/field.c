@@ -47,6 +47,9 @@ static bool set_number(const struct field *field, int64_t *slot, const char *tex
         return false;
     if (field->type == FIELD_INT && !text_to_int(text, &number))
         return error_set(error, ERROR_INVALID, "'%s' is not a whole number; write one", text);
+    if (field->needs_unit && number && !text[strspn(text, "0123456789. \t")])
+        return error_set(error, ERROR_INVALID, "%s has no unit; write it like %s", text,
+                         field->type == FIELD_SIZE ? "200G" : "90d");
     if ((field->min || field->max) && (number < field->min || number > field->max)) {
         char *min = describe_number(field, field->min);
         char *max = describe_number(field, field->max);

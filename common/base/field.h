@@ -27,6 +27,7 @@ struct field {
     const char *argument; /* for --help: what the flag's value is called */
     const char *help;
     char letter;      /* a short flag */
+    bool needs_unit;  /* a bare number is refused, but for 0: a wrong guess would cost data */
     const char *flag; /* the flag's name, where it is not the key's */
 };
 

@@ -58,6 +58,19 @@ def test_old_logs_go_and_say_so_and_a_running_jobs_stays(lab):
     assert "retention has removed" in lab.cli("logs", old["id"], status=None).stderr
 
 
+@pytest.mark.parametrize("key", [
+    "keep_logs", "keep_artifacts", "keep_passes", "keep_audit", "keep_triggers", "keep_events",
+    "logs_cap", "artifacts_cap", "database_cap"])
+def test_a_limit_with_no_unit_is_refused_before_it_removes_anything(lab, key):
+    (lab.folder / "server.yml").write_text(f"{key}: 90\n")
+    flag = "--" + key.replace("_", "-")
+    for source in ((flag, "90"), ("--config", lab.folder / "server.yml")):
+        said = lab.call("ci-server", "--data", lab.folder / "server", "--listen", "127.0.0.1:0",
+                        *source, status=2).stderr
+        assert "90 has no unit" in said and (key in said or flag in said)
+    lab.start_server(flag, "0")
+
+
 def test_past_their_cap_the_oldest_logs_go_first(lab):
     start(lab, "--logs-cap", "250K")
     jobs = [lab.run_job("head -c 100000 /dev/urandom") for _ in range(4)]
@@ -65,7 +78,7 @@ def test_past_their_cap_the_oldest_logs_go_first(lab):
     assert [log_status(lab, job) for job in jobs] == [410, 410, 200, 200]
 
 
-@pytest.mark.parametrize("rule", [("--keep-artifacts", "1d"), ("--artifacts-cap", "1")])
+@pytest.mark.parametrize("rule", [("--keep-artifacts", "1d"), ("--artifacts-cap", "1B")])
 def test_old_bundles_go_unless_an_open_run_needs_them(lab, rule):
     start(lab, *rule)
     (lab.project / "file").write_text("first")
@@ -80,7 +93,7 @@ def test_old_bundles_go_unless_an_open_run_needs_them(lab, rule):
     assert lab.log(lab.finish(waiting)["jobs"][0]) == b"second"
 
 
-@pytest.mark.parametrize("rule", [("--keep-passes", "1ms"), ("--database-cap", "1")])
+@pytest.mark.parametrize("rule", [("--keep-passes", "1ms"), ("--database-cap", "1B")])
 def test_passes_go_in_batches_and_failures_counts_and_rates_stay(lab, rule):
     start(lab, *rule)
     job = lab.run_job(MANY)
