@@ -30,7 +30,8 @@ bool processes_adopt_orphans(void);
 void processes_die_with_parent(void);
 
 /*
- * As fork(), but the child may share our memory until it execs, which spares copying it. `become`
- * must exec or _exit(), and allocate nothing. posix_spawn() cannot ask to die with its parent.
+ * Forks a child that calls `become`, which must exec or _exit(). A light one may share our memory
+ * until then, which spares copying it, and must allocate nothing. posix_spawn() cannot ask to die
+ * with its parent.
  */
-pid_t processes_start_lightly(void (*become)(void *context), void *context);
+pid_t processes_start(void (*become)(void *context), void *context, bool is_light);

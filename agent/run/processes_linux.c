@@ -88,9 +88,9 @@ void processes_die_with_parent(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-pid_t processes_start_lightly(void (*become)(void *context), void *context)
+pid_t processes_start(void (*become)(void *context), void *context, bool is_light)
 {
-    pid_t id = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    pid_t id = is_light ? vfork() : fork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (id == 0)
         become(context); /* NOLINT(clang-analyzer-unix.Vfork): it only prepares and execs */
     return id;

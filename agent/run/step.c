@@ -105,14 +105,9 @@ static void read_setback(struct run *run, int report)
 static pid_t start_child(struct child *child)
 {
     /* Views, users and marks allocate or change the process, so they need memory of their own. */
-    if (child->step->view || child->step->user || process_tree_is_traced()) {
-        pid_t id = fork();
-        if (id == 0)
-            become_program(child);
-        return id;
-    }
+    bool is_light = !child->step->view && !child->step->user && !process_tree_is_traced();
     char **own = environ;
-    pid_t id = processes_start_lightly(become_program, child);
+    pid_t id = processes_start(become_program, child, is_light);
     environ = own;
     return id;
 }
