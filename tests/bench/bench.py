@@ -6,7 +6,6 @@ Give the parts to run, or none for all. It exits with 1 if a target is missed.
 import argparse
 import json
 import operator
-import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
@@ -25,10 +24,6 @@ def measure_peer(kind, *measures):
         return {name: value for measure in measures for name, value in measure(peer).items()}
 
 
-def measure_floor():
-    return {"jobs_per_s": statistics.median(work.floor_rate() for _ in range(5))}
-
-
 def measure_history():
     figures = history.measure()
     for name in ("bytes_per_passing_result", "start_ms", "start_with_open_jobs_ms"):
@@ -41,16 +36,15 @@ def measure_history():
 
 SHORT_JOBS = work.start_latency, work.job_rate
 # The peak of memory is read after the log, so it covers the jobs before it.
-EVERYTHING = *SHORT_JOBS, work.log_rate, work.live_delay, work.idle_memory
+LOGS = work.log_rate, work.live_delay, work.idle_memory
 
 # Each part's trials, by the names under which their figures are kept.
 PARTS = {
     "peers": {
-        "floor": [measure_floor],
-        "farm": [measure_peer, Farm, *EVERYTHING, work.huge_log, work.idle_cpu],
+        "farm": [measure_peer, Farm, *SHORT_JOBS, *LOGS, work.huge_log, work.idle_cpu],
         "tsp": [measure_peer, TaskSpooler, *SHORT_JOBS],
         "srun": [measure_peer, Srun, *SHORT_JOBS],
-        "buildbot": [measure_peer, Buildbot, *EVERYTHING],
+        "buildbot": [measure_peer, Buildbot, *SHORT_JOBS, *LOGS],
     },
     "hold": {"hold": [scale.hold, 5000], "hold_tls": [scale.hold, 5000, True]},
     "dispatch": {"base": [scale.dispatch, 500, 10_000], "wide": [scale.dispatch, 5000, 10_000],
@@ -62,7 +56,7 @@ PARTS = {
 
 # What is measured; its figure; the figure that it is divided by, if any; the target.
 TARGETS = [
-    ("No-op jobs/s, to xargs", "farm.jobs_per_s", "floor.jobs_per_s", ">=", 0.4),
+    ("No-op jobs/s, to xargs", "farm.jobs_per_s", "farm.floor_per_s", ">=", 0.4),
     ("  to srun", "farm.jobs_per_s", "srun.jobs_per_s", None, None),
     ("  to Buildbot", "farm.jobs_per_s", "buildbot.jobs_per_s", None, None),
     ("  to task-spooler", "farm.jobs_per_s", "tsp.jobs_per_s", None, None),

@@ -12,7 +12,7 @@ def job_file(command):
 
 
 class Farm(Peer):
-    name, jobs, samples = "ci-farm", 2000, 40
+    name, jobs, samples, rounds = "ci-farm", 2000, 40, 7
 
     def start(self):
         self.data = self.folder / "server"

@@ -47,7 +47,7 @@ def start_latency(peer):
     return {"start_ms": statistics.median(start_delays(peer, peer.samples))}
 
 
-def job_rate(peer):
+def rate_once(peer):
     """From the first submission until the server shows every job as finished."""
     before, start = peer.succeeded(), time.monotonic()
     peer.submit_many("/bin/true", peer.jobs)
@@ -55,7 +55,14 @@ def job_rate(peer):
     seconds = time.monotonic() - start
     passed = peer.succeeded() - before
     assert passed == peer.jobs, f"{passed} of {peer.jobs} jobs passed"
-    return {"jobs_per_s": passed / seconds}
+    return passed / seconds
+
+
+def job_rate(peer):
+    """By turns with the floor, since a shared machine's speed drifts within a minute."""
+    floors, rates = zip(*((floor_rate(), rate_once(peer)) for _ in range(peer.rounds)))
+    return {"jobs_per_s": statistics.median(rates), "floor_per_s": statistics.median(floors),
+            "each_round": [round(rate) for rate in rates]}
 
 
 def print_log(peer, copies):
