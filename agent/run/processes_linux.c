@@ -90,7 +90,8 @@ void processes_die_with_parent(void)
 
 pid_t processes_start(void (*become)(void *context), void *context, bool is_light)
 {
-    pid_t id = is_light ? vfork() : fork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t id = is_light ? vfork() : fork();
     if (id == 0)
         become(context); /* NOLINT(clang-analyzer-unix.Vfork): it only prepares and execs */
     return id;
