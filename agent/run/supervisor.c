@@ -22,6 +22,9 @@
 #include "common/base/signals.h"
 #include "common/model/run_spec.h"
 
+/* A longer command gains nothing to speak of from used folders, and leaves none. */
+#define BRIEF_COMMAND 100
+
 /* A full FIFO or an absent agent is no matter: the next reader looks at the spool itself. */
 static void wake_agent(const struct supervision *supervisor)
 {
@@ -170,9 +173,11 @@ static bool clear_workspace(const struct supervision *supervisor,
 {
     const struct plan *plan = &supervisor->plan;
     const struct outcome *outcome = &supervisor->outcome;
-    /* A job that was cut short may have left a container running, with these folders mounted. */
-    if (outcome->ending == ENDING_EXITED && !outcome->exit_status && !plan->user &&
-        is_clean(supervisor) && workspace_is_untouched(plan->workspace, before))
+    /* Any other job may have left a container running, with these folders mounted. */
+    bool passed_at_once = outcome->ending == ENDING_EXITED && !outcome->exit_status &&
+                          outcome->duration < BRIEF_COMMAND;
+    if (passed_at_once && !plan->user && is_clean(supervisor) &&
+        workspace_is_untouched(plan->workspace, before))
         return true;
     /* What cannot be removed now, the agent tries again and reports. */
     loan_remove(plan->workspace, &(struct error){0});

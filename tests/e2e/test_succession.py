@@ -103,6 +103,25 @@ def test_the_folders_of_any_other_job_do_not(farm, ending):
     assert len(set(made)) == len(made)
 
 
+def test_what_a_longer_job_has_left_running_elsewhere_cannot_reach_the_next(farm):
+    """The test holds the folder as a container would, after `docker run -d -v $PWD:/src`."""
+    first, second = farm.gate(), farm.gate()
+    run = farm.submit(f"echo pid $$ ready; sleep 0.1; {first.script}")
+    (shell,) = printed_pids(farm.await_log(run["jobs"][0], b"ready"))
+    held = os.open(f"/proc/{shell}/cwd", os.O_RDONLY)
+    try:
+        first.open()
+        assert farm.finish(run)["verdict"] == "passed"
+        run = farm.submit(f"echo ready; {second.script}; ls -A")
+        farm.await_log(run["jobs"][0], b"ready")
+        with pytest.raises(FileNotFoundError):
+            os.mkdir("stray", dir_fd=held)
+    finally:
+        os.close(held)
+    second.open()
+    assert farm.log(farm.finish(run)["jobs"][0]) == b"ready\n"
+
+
 def test_a_job_in_used_folders_has_its_own_plan_log_and_results(farm):
     tap = "echo 1..1; echo ok 1 - " + "long" * 500
     commands = [each for number in range(6) for each in (tap, "true", f"echo {number}")]
