@@ -99,17 +99,27 @@ def overview_requests(of):
         "names": ["names"],
         "names of a project": [path("names", project=PROJECT)],
         "farm": ["farm?limit=12"],
+        "farm, filtered": [path("farm", where="type=gpu", state="offline", limit=12)],
         "queue": ["queue?state=queued&limit=8"],
         "trends": ["trends?days=14&group=device&limit=15"],
         "trends, 90 days": ["trends?days=90&group=device&limit=15"],
         "trends by model": ["trends?days=14&group=model&limit=6"],
         "trends by driver, 90 days": ["trends?days=90&group=driver&limit=15"],
+        "trends by model, 90 days": ["trends?days=90&group=model&limit=6"],
+        "trends of a project, 90 days": [path("trends", project=PROJECT, days=90, group="device",
+                                              limit=15)],
+        "trends of a branch, 90 days": ["trends?branch=main&days=90&group=device&limit=15"],
+        "trends of some devices, 90 days": [path("trends", where="type=gpu", days=90,
+                                                 group="device", limit=15)],
         "trends of a suite": [path("trends", project=PROJECT, suite="unit", branch="main", days=14,
                                    group="device", limit=15)],
         "trends of a device": [path("trends", where=f"id={id}", days=30) for id in of["devices"]],
         "device": [f"devices/{id}?limit=15" for id in of["devices"]],
         "badge of a device": [f"badge.svg?device={id}&days=30" for id in of["devices"]],
         "badge of a project": [path("badge.svg", project=PROJECT)],
+        "grid": ["grid?group=model&limit=30"],
+        "grid of a short branch": [path("grid", project=PROJECT, branch=branch, group="model",
+                                        limit=30) for branch in of["branches"]],
         "grid by model": [path("grid", project=PROJECT, group="model", limit=30)],
         "grid by device": [path("grid", project=PROJECT, group="device", limit=30)],
         "grid of a suite": [path("grid", project=PROJECT, suite="unit", branch="main",
@@ -131,7 +141,12 @@ def run_requests(of):
         "runs with a rare verdict": [runs(verdict="crashed")],
         "runs that passed, of a red project": [runs(project=ALWAYS_RED, verdict="passed")],
         "runs that are open": [runs(state="running")],
+        "runs that are queued": [runs(state="queued")],
+        "runs of main with a rare verdict": [runs(branch="main", verdict="crashed")],
+        "runs of main in a project, with a rare verdict": [
+            runs(project=PROJECT, branch="main", verdict="crashed")],
         "run": [f"runs/{id}?cursor=0&limit=10" for id in of["red"]],
+        "run, its failed jobs": [f"runs/{id}?status=failed&cursor=0&limit=10" for id in of["red"]],
         "explain, failed": [f"runs/{id}/explain" for id in of["red"]],
         "explain, passed": [f"runs/{id}/explain" for id in of["green"]],
         "explain, always failed": [f"runs/{id}/explain" for id in of["always_red"]],
@@ -149,12 +164,16 @@ def requests_about_tests(of):
         return [path(f"tests/{id}/history", **query, days=days, brief=1, limit=2000)
                 for id in tests]
 
+    suite = {"project": PROJECT, "suite": "unit"}
     return {
         "flakiest": ["tests/flakiest?days=30&limit=20"],
         "slowest": ["tests/slowest?limit=20"],
+        "flakiest of a suite": [path("tests/flakiest", **suite, days=30, limit=20)],
+        "slowest of a suite": [path("tests/slowest", **suite, limit=20)],
         "tests by name": [path("tests", name=name) for name in of["names"]],
         "tests by part of a name": ["tests?match=softmax"],
         "tests, no match": ["tests?match=nowhere"],
+        "tests of a suite, no match": [path("tests", **suite, match="nowhere")],
         "test history": histories(),
         "test history, 90 days": histories(days=90),
         "test history, new test": histories(of["new_tests"]),
@@ -167,6 +186,8 @@ def requests_about_tests(of):
                                 for failure in of["failures"]],
         "search by text": ["search?text=out+of+memory&limit=30"],
         "search, no match": ["search?text=nowhere&limit=30"],
+        "search in a suite": [path("search", **suite, text="out of memory", limit=30)],
+        "search in a suite, no match": [path("search", **suite, text="nowhere", limit=30)],
     }
 
 
