@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 #define ORPHAN_GRACE (2 * SECOND)
 #define ORPHAN_PATIENCE (30 * SECOND)
 #define ORPHAN_RECHECK 50
+#define OPEN_FILES 10240 /* the most that every macOS grants */
 
 struct member {
     int line; /* a socket, which brings it charges and dismisses it by closing */
@@ -35,6 +37,7 @@ struct crew {
     struct vec idle;     /* those that are not dismissed; the first has waited longest */
     struct vec bereaved; /* former members, which died while busy */
     int64_t bereaved_at;
+    struct rlimit open_files; /* as the agent had it, and so as jobs do */
 };
 
 static void relieve(struct member *member)
@@ -96,6 +99,7 @@ static struct member *hire(struct crew *crew, const struct charge *charge)
     if (id == 0) {
         free_crew(crew);
         close(ends[0]);
+        setrlimit(RLIMIT_NOFILE, &crew->open_files);
         fcntl(ends[1], F_SETFD, FD_CLOEXEC);
         exit(work(*charge, ends[1], crew->freed[1]));
     }
@@ -185,10 +189,21 @@ static int dismiss_idle(struct crew *crew)
     return -1;
 }
 
+/* Each busy member takes four or five, of which a usual limit of 1,024 holds too few. */
+static bool claim_descriptors(struct rlimit *before)
+{
+    if (getrlimit(RLIMIT_NOFILE, before) != 0)
+        return false;
+    rlim_t most = before->rlim_max < OPEN_FILES ? before->rlim_max : OPEN_FILES;
+    if (most > before->rlim_cur)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, before->rlim_max});
+    return true;
+}
+
 bool crew_serve(int socket)
 {
     struct crew crew = {.socket = socket, .children = signals_watch_children()};
-    if (crew.children < 0 || !file_open_pipe(crew.freed))
+    if (crew.children < 0 || !file_open_pipe(crew.freed) || !claim_descriptors(&crew.open_files))
         return false;
     fcntl(crew.freed[0], F_SETFL, O_NONBLOCK);
     process_tree_adopt_orphans();

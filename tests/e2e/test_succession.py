@@ -1,6 +1,7 @@
 """Jobs that follow each other closely may share a supervisor or folders, and nothing else."""
 
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -172,3 +173,14 @@ def test_its_second_job_can_be_cancelled(farm, interval):
     farm.cli("cancel", run["id"])
     await_end(pids)
     assert run_all(farm, ["echo next"] * 3) == [b"next\n"] * 3
+
+
+def test_many_supervisors_fit_under_a_low_limit_on_open_files_which_jobs_keep(lab):
+    lab.start_server()
+    agent = lab.start_agent("agent", "--host-slots", "64").process.pid
+    assert not descendants(agent), "the launcher must inherit the limit"
+    _, hard = resource.prlimit(agent, resource.RLIMIT_NOFILE)
+    resource.prlimit(agent, resource.RLIMIT_NOFILE, (256, hard))
+    jobs = lab.submit("ulimit -Sn; exec sleep 600", each="one", shards=64)["jobs"]
+    assert [lab.await_log(job, b"\n") for job in jobs] == [b"256\n"] * 64
+    assert [len(lab.get(f"/jobs/{job['id']}")["history"]) for job in jobs] == [1] * 64
