@@ -35,8 +35,11 @@ static void add_patterns(struct masker *masker, const char *text, size_t shortes
 
 static void index_patterns(struct masker *masker)
 {
+    strings_sort(&masker->patterns);
     for (size_t i = 0; i < masker->patterns.count; i++) {
         char *pattern = masker->patterns.items[i];
+        if (i && text_equal(pattern, masker->patterns.items[i - 1]))
+            continue;
         vec_push(&masker->by_first_byte[(unsigned char)*pattern], pattern);
         if (masker->mode == MASKER_XML && *pattern != '&')
             vec_push(&masker->by_first_byte['&'], pattern);

@@ -88,12 +88,16 @@ static void take(struct strings *spellings, char *spelling)
 
 void spellings_add(struct strings *spellings, const char *text)
 {
-    take(spellings, mem_strdup(text));
-    take(spellings, quote_for_shell(text));
+    struct strings own = {0}; /* apart, or a secret of many lines would cost their square */
+    take(&own, mem_strdup(text));
+    take(&own, quote_for_shell(text));
     for (size_t i = 0; i < ARRAY_SIZE(STYLES); i++) {
         char *once = escape(text, &STYLES[i]);
         for (size_t j = 0; j < OUTER_STYLES; j++)
-            take(spellings, escape(once, &STYLES[j]));
-        take(spellings, once);
+            take(&own, escape(once, &STYLES[j]));
+        take(&own, once);
     }
+    for (size_t i = 0; i < own.count; i++)
+        strings_add(spellings, own.items[i]);
+    strings_free(&own);
 }

@@ -42,6 +42,7 @@ TEST(a_secret_is_masked_at_every_split_point)
 TEST(secrets_that_overlap_leave_nothing_of_either)
 {
     expect("{'A':'abcd','B':'cdef'}", MASKER_PLAIN, "<abcdef> <abcde>", "<***> <***e>");
+    expect("{'A':'abcd','B':'xyz\\nabcd','C':'abcd'}", MASKER_PLAIN, "<abcd> xyz", "<***> ***");
     expect("{'A':'abc','B':'abcdef','C':'de'}", MASKER_PLAIN, "abcdef abcdx", "*** ***dx");
     expect("{'A':'abab'}", MASKER_PLAIN, "xabababay", "x***ay");
     expect("{'A':'**x'}", MASKER_PLAIN, "**xx", "***x");
