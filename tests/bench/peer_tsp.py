@@ -14,6 +14,10 @@ class TaskSpooler(Peer):
     def submit(self, command):
         return self.run("tsp", "/bin/sh", "-c", command).strip()
 
+    def submit_many(self, command, count):
+        """By a shell, which spares it Python's cost as curl does for ci-farm."""
+        self.run("sh", "-ec", f'for _ in $(seq {count}); do tsp /bin/sh -c "$0"; done', command)
+
     def rows(self):
         return [line.split() for line in self.run("tsp", "-l").splitlines()[1:]]
 
