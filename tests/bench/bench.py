@@ -41,7 +41,8 @@ LOGS = work.log_rate, work.live_delay, work.idle_memory
 # Each part's trials, by the names under which their figures are kept.
 PARTS = {
     "peers": {
-        "farm": [measure_peer, Farm, *SHORT_JOBS, *LOGS, work.huge_log, work.idle_cpu],
+        "farm": [measure_peer, Farm, *SHORT_JOBS, work.untidy_job_rate, *LOGS,
+                 work.huge_log, work.idle_cpu],
         "tsp": [measure_peer, TaskSpooler, *SHORT_JOBS],
         "srun": [measure_peer, Srun, *SHORT_JOBS],
         "buildbot": [measure_peer, Buildbot, *SHORT_JOBS, *LOGS],
@@ -60,6 +61,8 @@ TARGETS = [
     ("  to srun", "farm.jobs_per_s", "srun.jobs_per_s", None, None),
     ("  to Buildbot", "farm.jobs_per_s", "buildbot.jobs_per_s", None, None),
     ("  to task-spooler", "farm.jobs_per_s", "tsp.jobs_per_s", None, None),
+    ("The same with a line and a file, to xargs", "farm.untidy_jobs_per_s", "farm.floor_per_s",
+     None, None),
     ("Submit to start, ms, to Buildbot", "farm.start_ms", "buildbot.start_ms", "<=", 1 / 20),
     ("  to srun", "farm.start_ms", "srun.start_ms", "<=", 1 / 4),
     ("  to task-spooler", "farm.start_ms", "tsp.start_ms", None, None),
@@ -70,6 +73,8 @@ TARGETS = [
     ("Server's peak, MB, to the master", "farm.server_peak_mb", "buildbot.server_peak_mb",
      "<=", 1 / 3),
     ("  after a 1 GB log", "farm.server_peak_1gb_mb", "buildbot.server_peak_mb", "<=", 1 / 3),
+    ("  the same, to its peak before", "farm.server_peak_1gb_mb", "farm.server_peak_mb",
+     None, None),
     ("Idle server, % of a core", "farm.server_idle_cpu_percent", None, "<", 1),
     ("Idle agent, % of a core", "farm.worker_idle_cpu_percent", None, "<", 1),
     ("5,000 busy agents, MB", "hold.peak_mb", None, "<", 300),

@@ -193,8 +193,12 @@ def requests_about_tests(of):
 
 def requests_for(user, count):
     subjects = find_subjects(user, count)
-    return {**overview_requests(subjects), **run_requests(subjects),
-            **requests_about_tests(subjects)}
+    requests = {**overview_requests(subjects), **run_requests(subjects),
+                **requests_about_tests(subjects)}
+    for name in ("runs of a project", "grid by model", "test history", "search by text"):
+        first = requests[name][0]
+        requests[f"{name}, older"] = [f"{first}&cursor={user.get(first)['next']}"]
+    return requests
 
 
 # ---- Timing ----

@@ -47,10 +47,10 @@ def start_latency(peer):
     return {"start_ms": statistics.median(start_delays(peer, peer.samples))}
 
 
-def rate_once(peer):
+def rate_once(peer, command="/bin/true"):
     """From the first submission until the server shows every job as finished."""
     before, start = peer.succeeded(), time.monotonic()
-    peer.submit_many("/bin/true", peer.jobs)
+    peer.submit_many(command, peer.jobs)
     peer.drain()
     seconds = time.monotonic() - start
     passed = peer.succeeded() - before
@@ -63,6 +63,11 @@ def job_rate(peer):
     floors, rates = zip(*((floor_rate(), rate_once(peer)) for _ in range(peer.rounds)))
     return {"jobs_per_s": statistics.median(rates), "floor_per_s": statistics.median(floors),
             "each_round": [round(rate) for rate in rates]}
+
+
+def untidy_job_rate(peer):
+    """Unlike a no-op, such a job has a log to read and store, and needs new folders."""
+    return {"untidy_jobs_per_s": rate_once(peer, "echo done; /bin/true > file")}
 
 
 def print_log(peer, copies):
