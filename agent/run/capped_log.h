@@ -3,10 +3,10 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/base/digest.h"
+#include "common/base/checksum.h"
 
 struct capped_log {
-    struct hasher hasher;
+    struct summer summer;
     int fd;
     int64_t length;     /* in the file */
     int64_t head_limit; /* what is past this waits in tail, until the end is known */
@@ -18,5 +18,5 @@ struct capped_log {
 
 void capped_log_start(struct capped_log *log, int fd, int64_t cap);
 void capped_log_write(struct capped_log *log, const char *bytes, size_t length);
-/* Writes what was held back, and returns the hash of the file. */
-struct digest capped_log_finish(struct capped_log *log);
+/* Writes what was held back, and returns the checksum of the file. */
+struct checksum capped_log_finish(struct capped_log *log);

@@ -203,7 +203,7 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
     bool has_run = ready && before_command(supervisor) &&
                    (plan->writes_results ? run_selftest(supervisor) : run_command(supervisor));
 
-    supervisor->outcome.log_digest = capped_log_finish(&supervisor->log);
+    supervisor->outcome.log_checksum = capped_log_finish(&supervisor->log);
     supervisor->outcome.log_length = supervisor->log.length;
     if (has_run)
         after_command(supervisor);
@@ -211,7 +211,7 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
     if (supervisor->log.failure) {
         supervision_fault(supervisor, "the agent could not write the log",
                           strerror(supervisor->log.failure));
-        supervisor->outcome.log_digest = (struct digest){0};
+        supervisor->outcome.log_checksum = (struct checksum){0};
     }
     bool is_left = ready && clear_workspace(supervisor, &before);
     plan_free(plan);

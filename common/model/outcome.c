@@ -77,7 +77,7 @@ json_t *outcome_to_json(const struct outcome *outcome)
     json_set_text(json, "report", REPORT_STATES[outcome->report]);
     set_unless_empty(json, "report_note", outcome->report_note);
     json_set_int(json, "log_length", outcome->log_length);
-    set_unless_empty(json, "log_digest", outcome->log_digest.hex);
+    set_unless_empty(json, "log_checksum", outcome->log_checksum.hex);
     set_unless_empty(json, "artifacts", outcome->artifacts.hex);
     set_unless_empty(json, "reports", outcome->reports.hex);
     set_unless_empty(json, "artifacts_note", outcome->artifacts_note);
@@ -105,7 +105,7 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
     int report = text_index(REPORT_STATES, json_get_text(json, "report"));
     const char *artifacts = json_get_text(json, "artifacts");
     const char *reports = json_get_text(json, "reports");
-    const char *digest = json_get_text(json, "log_digest");
+    const char *checksum = json_get_text(json, "log_checksum");
     *outcome = (struct outcome){
         .exit_status = (int)json_get_int(json, "exit_status"),
         .duration = json_get_int(json, "duration_ms"),
@@ -117,14 +117,14 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
     outcome_read_summary(outcome, json);
     device_report_from_json(&outcome->device, json_object_get(json, "device"));
     if (ending < 0 || report < 0 || outcome->log_length < 0 || outcome->duration < 0 ||
-        (digest && !digest_is_valid(digest)) || (artifacts && !digest_is_valid(artifacts)) ||
+        (checksum && !checksum_is_valid(checksum)) || (artifacts && !digest_is_valid(artifacts)) ||
         (reports && !digest_is_valid(reports)))
         return error_set(error, ERROR_INVALID,
                          "the outcome is malformed; use a server at least as new as the agent");
     outcome_set(outcome, (enum ending)ending, json_get_text(json, "note"));
     outcome_set_report(outcome, (enum report_state)report, json_get_text(json, "report_note"));
     text_copy_cut(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
-    text_copy_cut(outcome->log_digest.hex, sizeof(outcome->log_digest.hex), digest);
+    text_copy_cut(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
     text_copy_cut(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);
     text_copy_cut(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
     text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note),

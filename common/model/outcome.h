@@ -1,6 +1,7 @@
 /* How an attempt ended, as the agent saw it. Facts only: the server makes a verdict of them. */
 #pragma once
 
+#include "common/base/checksum.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
 
@@ -50,7 +51,7 @@ struct outcome {
     bool tests_announced;  /* each runner that stopped short had said how many tests it has */
     int make_status;       /* of the step whose failure make reported; else 0 */
     int64_t log_length;
-    struct digest log_digest; /* empty where the supervisor died before making it */
+    struct checksum log_checksum; /* empty where the supervisor died before making it */
     /* Bundles, which the server must have before it takes the outcome; empty for none. */
     struct digest artifacts;
     struct digest reports;

@@ -61,7 +61,7 @@ static bool write_frames(struct log_packer *packer, int in, int64_t end, int out
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     if (!packer->packed)
-        hasher_start(&packer->hasher);
+        summer_start(&packer->summer);
 
     while (packer->packed < end) {
         int64_t left = end - packer->packed;
@@ -71,7 +71,7 @@ static bool write_frames(struct log_packer *packer, int in, int64_t end, int out
         size_t size = ZSTD_compress2(context, frame, bound, text, count);
         if (ZSTD_isError(size) || !file_write_at(out, frame, size, packer->written))
             break;
-        hasher_add(&packer->hasher, text, count);
+        summer_add(&packer->summer, text, count);
         add_little_endian(&packer->entries, size);
         add_little_endian(&packer->entries, count);
         packer->packed += (int64_t)count;
@@ -94,11 +94,11 @@ void log_packer_catch_up(struct log_packer *packer, int in, int64_t length, int 
 }
 
 bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int out,
-                       struct digest *digest, struct error *error)
+                       struct checksum *checksum, struct error *error)
 {
     bool ok = (write_frames(packer, in, length, out) && write_table(packer, out)) ||
               error_errno(error, "cannot compress a log");
-    *digest = hasher_finish(&packer->hasher);
+    *checksum = summer_finish(&packer->summer);
     log_packer_reset(packer);
     return ok;
 }

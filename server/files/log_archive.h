@@ -5,15 +5,15 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/base/digest.h"
+#include "common/base/checksum.h"
 #include "common/base/error.h"
 
-/* Compresses and hashes a log while it grows. Start with a zeroed struct, and do not move it. */
+/* Compresses and sums a log while it grows. Start with a zeroed struct, and do not move it. */
 struct log_packer {
     int64_t packed;  /* of the log */
     int64_t written; /* of the archive */
     struct buffer entries;
-    struct hasher hasher;
+    struct summer summer;
 };
 
 /* Whether a log of that length has a whole frame to pack. NULL stands for a new packer. */
@@ -22,7 +22,7 @@ bool log_packer_is_behind(const struct log_packer *packer, int64_t length);
 void log_packer_catch_up(struct log_packer *packer, int in, int64_t length, int out);
 /* Packs the rest, ends the archive, and resets the packer, also on failure. */
 bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int out,
-                       struct digest *digest, struct error *error);
+                       struct checksum *checksum, struct error *error);
 void log_packer_reset(struct log_packer *packer);
 
 struct log_archive;

@@ -163,19 +163,19 @@ void log_pack_ahead(const char *folder, int64_t attempt_id, struct log_packer *p
 }
 
 static bool compress_log(const char *folder, int64_t attempt_id, struct log_packer *packer,
-                         const struct log_reader *log, const char *expected_digest,
+                         const struct log_reader *log, const char *expected_checksum,
                          struct error *error)
 {
     struct path draft = log_path(folder, attempt_id, DRAFT);
-    struct digest digest;
+    struct checksum checksum;
     int out = open_draft(draft.text, packer);
     if (out < 0)
         return error_errno(error, "cannot write %s", draft.text);
 
-    bool ok = log_packer_finish(packer, log->fd, log->length, out, &digest, error);
-    bool wrong = ok && expected_digest && !text_equal(digest.hex, expected_digest);
+    bool ok = log_packer_finish(packer, log->fd, log->length, out, &checksum, error);
+    bool wrong = ok && expected_checksum && !text_equal(checksum.hex, expected_checksum);
     if (wrong)
-        ok = error_set(error, ERROR_CONFLICT, "the stored log has another hash; send it again");
+        ok = error_set(error, ERROR_CONFLICT, "the stored log has another checksum; send it again");
     ok = ok && file_commit(out, draft.text, log_path(folder, attempt_id, SEALED).text, error);
     if (ok || wrong)
         unlink(log_path(folder, attempt_id, PLAIN).text);
@@ -191,13 +191,13 @@ bool log_seal(const char *folder, int64_t attempt_id, struct log_packer *packer,
     struct log_reader log;
     if (!log_reader_open(&log, folder, attempt_id, error))
         return false;
-    const char *digest = outcome && *outcome->log_digest.hex ? outcome->log_digest.hex : NULL;
+    const char *checksum = outcome && *outcome->log_checksum.hex ? outcome->log_checksum.hex : NULL;
     bool ok = true;
     *stored = log.length;
     if (outcome && !log.archive && log.length < outcome->log_length) {
         ok = error_set(error, ERROR_CONFLICT, "the log is incomplete; send the rest");
     } else if (!log.archive && log.length) {
-        ok = compress_log(folder, attempt_id, packer, &log, digest, error);
+        ok = compress_log(folder, attempt_id, packer, &log, checksum, error);
         if (!ok && error->code == ERROR_CONFLICT)
             *stored = 0;
     }

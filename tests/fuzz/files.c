@@ -29,12 +29,12 @@ static void read_archive(int fd, const struct input *expected)
 /* A log comes back from its archive. Then its first bytes overwrite the archive's index. */
 static void fuzz_log_archive(struct input input)
 {
-    struct digest digest;
+    struct checksum checksum;
     struct error error;
     int log = fuzz_file(input), archive = fuzz_file((struct input){"", 0});
     read_archive(log, NULL);
-    REQUIRE(log_packer_finish(&(struct log_packer){0}, log, (int64_t)input.length, archive, &digest,
-                              &error));
+    REQUIRE(log_packer_finish(&(struct log_packer){0}, log, (int64_t)input.length, archive,
+                              &checksum, &error));
     read_archive(archive, &input);
 
     const size_t index = 13, magic = 4;

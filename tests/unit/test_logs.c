@@ -23,12 +23,12 @@ static void expect_capped(const char *text, size_t step, const char *expected)
     capped_log_start(&log, fd, 8);
     for (size_t at = 0, length = strlen(text); at < length; at += step)
         capped_log_write(&log, text + at, length - at < step ? length - at : step);
-    struct digest digest = capped_log_finish(&log);
+    struct checksum checksum = capped_log_finish(&log);
     assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
     assert_true(file_read_to_end(fd, 1000, &written));
     check_taken(buffer_take(&written), expected);
     assert_int_equal(log.length, strlen(expected));
-    assert_string_equal(digest.hex, digest_of(expected, strlen(expected)).hex);
+    assert_string_equal(checksum.hex, checksum_of(expected, strlen(expected)).hex);
     close(fd);
 }
 
@@ -79,7 +79,7 @@ static void expect_log(const char *folder, const char *text, bool sealed)
 static void expect_seal(const char *folder, const char *text, enum error_code code, int64_t length)
 {
     struct outcome outcome = {.log_length = (int64_t)strlen(text),
-                              .log_digest = digest_of(text, strlen(text))};
+                              .log_checksum = checksum_of(text, strlen(text))};
     struct error error = {0};
     int64_t stored = -1;
     assert_int_equal(log_seal(folder, ATTEMPT, &packer, &outcome, &stored, &error),
@@ -248,6 +248,17 @@ TEST(a_range_header_is_read_as_the_standard_says)
     }
 }
 
+/* Agents of every version must agree on it. The values are from `openssl mac Poly1305`. */
+TEST(the_checksum_is_poly1305_however_the_bytes_are_cut)
+{
+    assert_string_equal(checksum_of("abc", 3).hex, "f70c57fe1918ce9455f601b4f4022763");
+    struct summer summer;
+    summer_start(&summer);
+    for (int i = 0; i < 1000; i++)
+        summer_add(&summer, "0123456789", 10);
+    assert_string_equal(summer_finish(&summer).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +278,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_damaged_archive_gives_an_error_and_never_wrong_bytes,
                                         scratch_enter, scratch_leave),
         cmocka_unit_test(a_range_header_is_read_as_the_standard_says),
+        cmocka_unit_test(the_checksum_is_poly1305_however_the_bytes_are_cut),
     };
     digest_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
