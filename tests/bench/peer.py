@@ -30,7 +30,7 @@ class Peer:
 
     name = None
     jobs = samples = None  # enough no-op jobs, and starts, for a steady figure
-    rounds = 1  # of those jobs
+    rounds = 1  # of those jobs, and of the log; more where one is over in a moment
     poll_s = 0.05  # between asking whether it is idle; less would slow it down
 
     def __init__(self):

@@ -90,8 +90,9 @@ def print_log(peer, copies):
 
 
 def log_rate(peer):
-    seconds, disk = print_log(peer, 1)
-    return {"log_mb_per_s": 100 / seconds, "log_disk_mb": disk / 1e6,
+    times, disks = zip(*(print_log(peer, 1) for _ in range(peer.rounds)))
+    return {"log_mb_per_s": 100 / statistics.median(times), "log_disk_mb": max(disks) / 1e6,
+            "each_log": [round(100 / seconds) for seconds in times],
             "server_peak_mb": memory_mb(peer.server, "VmHWM")}
 
 
