@@ -5,6 +5,10 @@
 
 #include "common/base/text.h"
 
+#if SQLITE_VERSION_NUMBER < 3038000
+#error "ci-server needs SQLite 3.38 or later, for its JSON operators"
+#endif
+
 #define BUSY_MILLISECONDS 5000
 
 bool db_ok(const struct db *db)
