@@ -99,6 +99,11 @@ static void insert_the_rest(struct db *db, const struct rows *rows)
     }
 }
 
+bool result_has_failure_row(const struct test_result *test)
+{
+    return test_status_is_failing(test->status) || test->status == TEST_FLAKY;
+}
+
 static void insert_failure(struct db *db, int64_t attempt_id, size_t position,
                            const struct test_result *test, int64_t test_id)
 {
@@ -121,7 +126,7 @@ void result_rows_insert(struct db *db, const struct result_batch *batch)
         const struct test_result *test = i < tests->count ? tests->items[i] : batch->results.whole;
         int64_t test_id = id_of_test(db, batch, &key, test->name);
         add_row(db, &rows, test, test_id);
-        if (test_status_is_failing(test->status) || test->status == TEST_FLAKY)
+        if (result_has_failure_row(test))
             insert_failure(db, batch->attempt_id, i + 1, test, test_id);
         if (batch->sample)
             sample_draft_add(batch->sample, test, test_id);

@@ -7,9 +7,12 @@ struct result_batch {
     int64_t attempt_id;
     char *project;
     char *suite;
+    char *branch, *reason; /* each may be NULL */
     struct results results;
     struct sample_draft *sample; /* NULL if a rerun will speak for the job */
 };
+
+bool result_has_failure_row(const struct test_result *test);
 
 /* Inserts the results, their failures and the names that are new, and adds each to the sample. */
 void result_rows_insert(struct db *db, const struct result_batch *batch);

@@ -3,17 +3,22 @@
 
 #include "common/base/units.h"
 #include "server/store/batch.h"
+#include "server/store/failure_index.h"
 #include "server/store/result_rows.h"
 
 static void insert_results(struct db *db, void *data)
 {
     struct result_batch *batch = data;
     result_rows_insert(db, batch);
-    if (batch->sample)
+    if (batch->sample) {
         sample_draft_save(db, batch->sample);
+        failure_index_add(db, batch);
+    }
     results_free(&batch->results);
     free(batch->project);
     free(batch->suite);
+    free(batch->branch);
+    free(batch->reason);
     free(batch);
 }
 
@@ -39,6 +44,8 @@ struct counts store_save_results(struct store *store, const struct job *job,
         .attempt_id = attempt->id,
         .project = mem_strdup(spec->project),
         .suite = mem_strdup(job->suite->name),
+        .branch = mem_strdup(spec->branch),
+        .reason = mem_strdup(attempt->reason),
         .results = *results,
         .sample = job->state == WORK_DONE ? sample_draft_open(job, attempt) : NULL,
     };

@@ -1,12 +1,14 @@
 /*
- * Finds the jobs that failed in some way, newest first. A signature has an index. Text has none, so
- * a page reads a bounded number of failures, and may be short although it has a "next".
+ * Finds the jobs that failed in some way, newest first. An index says which attempts may match. A
+ * page reads a bounded number of their failures, so it may be short although it has a "next".
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "common/triage/triage.h"
 #include "server/store/db.h"
+#include "server/store/failure_index.h"
 #include "server/store/lookups.h"
 
 /* Some 50 ms of work. */
@@ -18,11 +20,31 @@
 struct search {
     struct db *db;
     const struct query_parameters *parameters;
+    sqlite3_stmt *candidates; /* NULL unless failure_index gives them */
     int64_t spent;
 };
 
+/* Attempts are numbered as they start, so this bisects their ids. */
+static int64_t first_attempt_since(struct db *db, int64_t since)
+{
+    int64_t low = 0, high = since ? db_integer(db, "SELECT max(id) + 1 FROM attempts", NULL) : 0;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (db_integer(db, "SELECT started_at FROM attempts WHERE id >= ? ORDER BY id LIMIT 1",
+                       SQL_VALUES(SQL_INT(middle))) < since)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The next that may match, or 0. */
 static int64_t attempt_before(const struct search *search, int64_t before)
 {
+    if (search->candidates)
+        return db_next(search->db, search->candidates) ? sqlite3_column_int64(search->candidates, 0)
+                                                       : 0;
     int64_t signature = search->parameters->signature;
     if (signature)
         return db_integer(
@@ -57,7 +79,7 @@ static bool passes_filters(const json_t *job, const struct query_parameters *par
         if (filters[i][1] && !text_equal(filters[i][1], json_get_text(job, filters[i][0])))
             return false;
     }
-    return job != NULL;
+    return job && json_get_int(job, "started_at") >= parameters->since;
 }
 
 static bool mentions(const char *text, const char *words)
@@ -147,28 +169,45 @@ static void add_jobs(const struct search *search, int64_t from, int64_t before, 
     map_free(&counted, NULL);
 }
 
-json_t *query_matches(struct db *db, const struct query_parameters *parameters)
+/* Returns the attempt at which the page is full or its budget spent, or 0 if it reached first. */
+static int64_t add_matches(struct search *search, int64_t first, int64_t before, json_t *matches)
 {
-    struct search search = {db, parameters};
-    json_t *matches = json_array();
-    int64_t start = parameters->cursor ? parameters->cursor : INT64_MAX, at = start, from = 0;
-    while ((int64_t)json_array_size(matches) < parameters->limit && search.spent < FAILURES_READ &&
-           (at = attempt_before(&search, at))) {
-        json_t *job = job_of(db, at);
-        search.spent += ATTEMPT_COST;
-        from = at;
-        /* Attempts are numbered as they start, so it is the start that ends the search. */
-        if (job && json_get_int(job, "started_at") < parameters->since)
-            at = 0;
-        else if (passes_filters(job, parameters) && add_failures(&search, at, job)) {
-            json_object_set_new(job, "device", lookup_device_at(db, at));
+    while ((int64_t)json_array_size(matches) < search->parameters->limit &&
+           search->spent < FAILURES_READ) {
+        before = attempt_before(search, before);
+        if (!before || before < first)
+            return 0;
+        json_t *job = job_of(search->db, before);
+        search->spent += ATTEMPT_COST;
+        if (passes_filters(job, search->parameters) && add_failures(search, before, job)) {
+            json_object_set_new(job, "device", lookup_device_at(search->db, before));
             json_array_append(matches, job);
         }
         json_decref(job);
     }
+    return before;
+}
+
+json_t *query_matches(struct db *db, const struct query_parameters *parameters)
+{
+    struct search search = {db, parameters};
+    int64_t first = first_attempt_since(db, parameters->since);
+    int64_t before = parameters->cursor ? parameters->cursor : INT64_MAX;
+    char *trigrams = parameters->text ? failure_index_query(parameters) : NULL;
+    if (trigrams)
+        search.candidates =
+            db_query(db,
+                     "SELECT rowid FROM failure_index WHERE failure_index MATCH ?"
+                     " AND rowid >= ? AND rowid < ? ORDER BY rowid DESC",
+                     SQL_VALUES(SQL_TEXT(trigrams), SQL_INT(first), SQL_INT(before)));
+    json_t *matches = json_array();
+    int64_t next = add_matches(&search, first, before, matches);
+    sqlite3_reset(search.candidates);
+    free(trigrams);
+
     json_t *page = json_pack("{s:o}", "matches", matches);
-    if (at)
-        json_set_int(page, "next", at);
-    add_jobs(&search, at || parameters->since ? from : 0, start, page);
+    if (next)
+        json_set_int(page, "next", next);
+    add_jobs(&search, next ? next : first, before, page);
     return page;
 }

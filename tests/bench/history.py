@@ -188,6 +188,7 @@ def requests_about_tests(of):
         "search, no match": ["search?text=nowhere&limit=30"],
         "search in a suite": [path("search", **suite, text="out of memory", limit=30)],
         "search in a suite, no match": [path("search", **suite, text="nowhere", limit=30)],
+        "search, nearly a match": [path("search", text="Tried to allocate 3.00 GiB", limit=30)],
     }
 
 

@@ -68,3 +68,12 @@ def await_clean(agent):
     def is_clean():
         return not any(any((agent.data / name).iterdir()) for name in ("work", "spool"))
     wait_for(is_clean, "the agent to remove its workspaces and spools")
+
+
+def all_pages(lab, path, key):
+    rows, cursor = [], 0
+    while cursor is not None:
+        page = lab.get(f"{path}&cursor={cursor}")
+        rows += page[key]
+        cursor = page.get("next")
+    return rows

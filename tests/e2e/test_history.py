@@ -1,21 +1,12 @@
-"""A test's history, searches, comparisons and exports."""
+"""A test's history, comparisons and exports."""
 
 import csv
 import io
 import re
 from xml.etree import ElementTree
 
-from probes import counts
-from stories import BROKEN, MISSING, Shell, add_host, names, play, printing, shards, tap
-
-
-def all_pages(lab, path, key):
-    rows, cursor = [], 0
-    while cursor is not None:
-        page = lab.get(f"{path}&cursor={cursor}")
-        rows += page[key]
-        cursor = page.get("next")
-    return rows
+from probes import all_pages, counts
+from stories import BROKEN, Shell, add_host, names, play, printing, shards, tap
 
 
 def reporting(lab, xml):
@@ -60,19 +51,6 @@ def test_the_slowest_tests_are_those_of_the_latest_run(farm):
     assert [(t["name"], t["microseconds"] // 10**6) for t in tests] == [
         ("t1", 3), ("t2", 2), ("t0", 1)]
     assert farm.cli("tests", "--slowest").stdout.splitlines()[1].split()[0] == "3s"
-
-
-def test_a_search_is_paged_and_filtered_and_looks_at_last_attempts_alone(farm):
-    runs = [play(farm, tap(a=BROKEN, b=BROKEN, c=MISSING), project=project, reruns=1)
-            for project in ("one", "two", "one")]
-    matches = all_pages(farm, "/search?text=SHAPES&limit=1", "matches")
-    assert [(m["run"], m["failures"], m["test"]) for m in matches] == [
-        (run["id"], 2, "a") for run in reversed(runs)]
-    found = farm.cli_json("search", matches[0]["signature"], "--project", "two")
-    assert [match["run"] for match in found["matches"]] == [runs[1]["id"]]
-    assert farm.cli("search", "%").stdout == "No failure matches.\n"
-    for query in ("", "text=", "text=a&signature=1", "signature=x", "text=a&days=0"):
-        assert farm.http("GET", f"/api/v1/search?{query}").status == 400
 
 
 def test_devices_and_runs_are_compared(farm):

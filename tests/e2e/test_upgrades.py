@@ -59,6 +59,7 @@ def test_a_data_folder_opens_whole(lab, archive):
         assert holds(lab.get(path), old), path
     for path, old in notes["bytes"].items():
         assert lab.http("GET", "/api/v1" + path).body.decode() == old, path
+    assert [match["test"] for match in lab.get("/search?text=scipy")["matches"]] == ["broken"]
     lab.start_agent("late", "--label", "rack=b")
     run = lab.finish({"id": notes["open_run"]})
     assert lab.log(run["jobs"][-1]) == b"text\n6\n"

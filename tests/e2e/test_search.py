@@ -1,0 +1,103 @@
+"""Searches for failures across runs."""
+
+import itertools
+import random
+import sqlite3
+from contextlib import closing
+from urllib.parse import urlencode
+
+import pytest
+
+from probes import all_pages
+from stories import BROKEN, ILLEGAL, MISSING, play, tap
+
+# What FTS5 would read as syntax, characters of each length, and a text too long for the index.
+MESSAGES = [
+    BROKEN, ILLEGAL, 'KeyError: "a" AND NOT (b* OR ^c) NEAR/2 {words}: ""-+', "Größe 5 µs 😀 结果不对",
+    "ab", "the Shapes\ndiffer in 100% of a_b",
+]
+FILLER = {f"t{n}": f"filler {n} " + "la " * 300 for n in range(300)}
+
+
+def search(lab, **query):
+    return lab.get("/search?" + urlencode(query))
+
+
+def runs_in(page):
+    return [match["run"] for match in page["matches"]]
+
+
+def edit_database(lab, script):
+    lab.server.stop()
+    with closing(sqlite3.connect(lab.folder / "server/farm.db")) as db:
+        db.executescript(script)
+    lab.resume_server()
+
+
+def test_a_search_is_paged_and_filtered_and_looks_at_last_attempts_alone(farm):
+    runs = [play(farm, tap(a=BROKEN, b=BROKEN, c=MISSING), project=project, reruns=1)
+            for project in ("one", "two", "one")]
+    matches = all_pages(farm, "/search?text=SHAPES&limit=1", "matches")
+    assert [(m["run"], m["failures"], m["test"]) for m in matches] == [
+        (run["id"], 2, "a") for run in reversed(runs)]
+    found = farm.cli_json("search", matches[0]["signature"], "--project", "two")
+    assert [match["run"] for match in found["matches"]] == [runs[1]["id"]]
+    assert farm.cli("search", "%").stdout == "No failure matches.\n"
+    for query in ("", "text=", "text=a&signature=1", "signature=x", "text=a&days=0"):
+        assert farm.http("GET", f"/api/v1/search?{query}").status == 400
+
+
+@pytest.mark.parametrize("migrated", [False, True], ids=["new", "migrated"])
+def test_any_part_of_a_failure_finds_it(farm, migrated):
+    places = itertools.cycle([{"project": "p", "suite": "unit", "branch": "main"},
+                              {"project": "p", "suite": "u"},
+                              {"project": "other", "suite": "unit", "branch": 'ä"x'}])
+    stored = []
+    for message, filler in itertools.product(MESSAGES, ({}, FILLER)):
+        place = next(places)
+        run = play(farm, tap(**filler, last=message), **place)
+        failures = all_pages(farm, f"/jobs/{run['jobs'][0]['id']}/failures?limit=100", "tests")
+        texts = [failure.get(key, "") for failure in failures for key in ("message", "detail")]
+        stored.insert(0, (run["id"], place, "\0".join(texts).encode().lower()))
+    if migrated:
+        edit_database(farm, "DROP TABLE failure_index; PRAGMA user_version = 6")
+
+    chance = random.Random(1)
+    for message in MESSAGES * 40:
+        start = chance.randrange(len(message))
+        text = message[start:start + chance.choice((1, 2, 3, 4, 9, 99))]
+        text = chance.choice((text, text.encode().upper().decode(), text + "#"))
+        filters = {key: value for key, value in next(places).items() if chance.random() < 0.3}
+        assert runs_in(search(farm, text=text, **filters)) == [
+            run for run, place, texts in stored
+            if text.encode().lower() in texts and filters.items() <= place.items()], (text, filters)
+    assert runs_in(farm.get("/search?text=Gr%C3")) == runs_in(search(farm, text="Größe"))
+
+
+def test_the_first_page_reaches_past_more_failures_than_a_page_may_read(farm):
+    rare = play(farm, tap(a=BROKEN, b="noise"), suite="quiet")
+    for _ in range(5):
+        play(farm, tap(**{f"t{n}": "noise" for n in range(4500)}), suite="loud")
+    for query in ({"text": "shapes"}, {"text": "noise", "suite": "quiet"}):
+        page = search(farm, **query)
+        assert (runs_in(page), page.get("next")) == ([rare["id"]], None)
+    assert "next" in search(farm, text="zz")  # too short for the index
+
+
+def test_a_period_counts_its_own_jobs_and_no_others(farm):
+    runs = [play(farm, tap(a=outcome)) for outcome in ("ok", "ok", "ok", BROKEN, "ok")]
+
+    def seen(days):
+        page = search(farm, text="shapes", days=days)
+        return runs_in(page), [entry["jobs"] for entry in page["breakdown"].get("type", [])]
+
+    def age(count):
+        edit_database(farm, f"UPDATE attempts SET started_at = started_at - 3 * 86400000"
+                            f" WHERE job_id <= {runs[count - 1]['jobs'][0]['id']}")
+
+    assert seen(days=2) == ([runs[3]["id"]], [5])
+    age(2)
+    assert seen(days=2) == ([runs[3]["id"]], [3])
+    age(4)
+    assert seen(days=2) == ([], [])
+    assert seen(days=9) == ([runs[3]["id"]], [5])
