@@ -83,6 +83,7 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
     json_t *page = query_matches(db, parameters);
     const json_t *matches = json_object_get(page, "matches"), *jobs = json_object_get(page, "jobs");
     json_t *tallies = json_object(), *failing = json_array(), *spared = json_array();
+    bool all_jobs = json_is_true(json_object_get(page, "all_jobs"));
     struct map hit = {0}; /* by the text of their attributes */
     for (size_t i = 0; i < json_array_size(matches); i++) {
         json_t *attrs =
@@ -98,13 +99,14 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
         json_t *attrs = json_object_get(json_array_get(jobs, i), "attrs");
         int64_t count = json_get_int(json_array_get(jobs, i), "count");
         char *text = json_to_text(attrs);
-        if (count)
-            tally(tallies, attrs, "jobs", count);
+        if (count) /* A part of the jobs shows the devices, but gives no total. */
+            tally(tallies, attrs, all_jobs ? "jobs" : "matches", all_jobs ? count : 0);
         if (count && !map_get(&hit, text))
             json_array_append(spared, attrs);
         free(text);
     }
     json_object_del(page, "jobs");
+    json_object_del(page, "all_jobs");
     json_object_set_new(page, "breakdown", breakdown_of(tallies));
     json_object_update_new(page, only_on(failing, spared, NULL, common_hint(matches)));
     map_free(&hit, NULL);

@@ -9,11 +9,15 @@
 #include <string.h>
 
 #include "common/base/buffer.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-/* Some 5 ms of the writer's time. An attempt with more has TOO_LONG, and every search reads it. */
-#define BYTES_INDEXED (128 * KIB)
+/*
+ * This bounds the writer's time: indexing costs it some 0.2 ms for a KiB of traces, and ten times
+ * that for random text. An attempt with more has TOO_LONG, and every search reads it.
+ */
+#define BYTES_INDEXED (32 * KIB)
 #define TOO_LONG "\4\4\4"
 /* A long text gives this many of its trigrams, evenly spread, since each costs a lookup. */
 #define TRIGRAMS_ASKED 24
@@ -27,20 +31,34 @@ static void add_name(struct buffer *words, char mark, const char *name)
 
 /* ---- Writing ---- */
 
-/* Returns whether the test failed. Stops adding once there is too much. */
-static bool add_failure(struct buffer *texts, const struct test_result *test)
+struct texts {
+    struct buffer all;
+    struct map seen;
+};
+
+/* One fault often fails many tests in the same words. Stops adding once there is too much. */
+static void add_once(struct texts *texts, const char *text)
+{
+    if (!text || texts->all.length > BYTES_INDEXED || map_get(&texts->seen, text))
+        return;
+    map_put(&texts->seen, text, texts);
+    buffer_add(&texts->all, text);
+}
+
+/* Returns whether the test failed. */
+static bool add_failure(struct texts *texts, const struct test_result *test)
 {
     if (!test || !result_has_failure_row(test))
         return false;
-    if (texts->length <= BYTES_INDEXED)
-        buffer_printf(texts, "%s%s", test->message ? test->message : "",
-                      test->detail ? test->detail : "");
+    add_once(texts, test->message);
+    add_once(texts, test->detail);
     return true;
 }
 
 void failure_index_add(struct db *db, const struct result_batch *batch)
 {
-    struct buffer texts = {0}, words = {0};
+    struct texts texts = {0};
+    struct buffer words = {0};
     bool has_failure = add_failure(&texts, batch->results.whole);
     for (size_t i = 0; i < batch->results.tests.count; i++)
         has_failure |= add_failure(&texts, batch->results.tests.items[i]);
@@ -49,11 +67,12 @@ void failure_index_add(struct db *db, const struct result_batch *batch)
         add_name(&words, SUITE_MARK, batch->suite);
         add_name(&words, BRANCH_MARK, batch->branch);
         buffer_add(&words, batch->reason ? batch->reason : "");
-        buffer_add(&words, texts.length > BYTES_INDEXED ? TOO_LONG : buffer_text(&texts));
+        buffer_add(&words, texts.all.length > BYTES_INDEXED ? TOO_LONG : buffer_text(&texts.all));
         db_run(db, "INSERT INTO failure_index (rowid, words) VALUES (?, ?)",
                SQL_VALUES(SQL_INT(batch->attempt_id), SQL_TEXT(words.data)));
     }
-    buffer_free(&texts);
+    map_free(&texts.seen, NULL);
+    buffer_free(&texts.all);
     buffer_free(&words);
 }
 

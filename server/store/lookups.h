@@ -35,7 +35,7 @@ store_query query_test_names;
 store_query query_test_results;
 /*
  * signature or text, project, suite, branch, since, cursor, limit -> {"matches": [...], "next",
- * "jobs": [{"attrs", "count"}]}, in which jobs counts all those of the matches' suites that lie
- * within the page.
+ * "jobs": [{"attrs", "count"}], "all_jobs"}, in which jobs counts those of the matches' suites that
+ * lie within the page: all of them, or else the latest.
  */
 store_query query_matches;

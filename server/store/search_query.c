@@ -16,11 +16,14 @@
 /* Looking at an attempt costs about as much as reading this many of its failures. */
 #define ATTEMPT_COST 5
 #define JOBS_COUNTED 20000
+/* Of a suite with more, this many show which devices ran it. */
+#define JOBS_SAMPLED 2000
 
 struct search {
     struct db *db;
     const struct query_parameters *parameters;
     sqlite3_stmt *candidates; /* NULL unless failure_index gives them */
+    int64_t first;            /* the period's first attempt */
     int64_t spent;
 };
 
@@ -124,31 +127,32 @@ static bool add_failures(struct search *search, int64_t attempt_id, json_t *job)
     return count > 0;
 }
 
-/* The suite's jobs from one attempt up to another, by device. False if they are too many. */
+#define SAMPLES_BETWEEN " FROM samples WHERE suite_id = ?1 AND attempt_id >= ?2 AND attempt_id < ?3"
+
+/* Adds the suite's jobs between two attempts, by device. If too many, the latest, and false. */
 static bool count_jobs(const struct search *search, int64_t suite_id, int64_t from, int64_t before,
                        json_t *jobs)
 {
+    bool whole = !db_integer(
+        search->db, "SELECT 1" SAMPLES_BETWEEN " LIMIT 1 OFFSET ?4",
+        SQL_VALUES(SQL_INT(suite_id), SQL_INT(from), SQL_INT(before), SQL_INT(JOBS_COUNTED)));
     json_t *rows = db_array(
         search->db,
-        "SELECT v.attrs AS 'attrs{}', count(*) AS seen,"
+        "SELECT v.attrs AS 'attrs{}',"
         "  sum((?5 IS NULL OR r.branch IS ?5) AND a.started_at >= ?6) AS count"
-        " FROM (SELECT attempt_id, run_id FROM samples"
-        "  WHERE suite_id = ?1 AND attempt_id >= ?2 AND attempt_id < ?3 LIMIT ?4) s"
+        " FROM (SELECT attempt_id, run_id" SAMPLES_BETWEEN " ORDER BY attempt_id DESC LIMIT ?4) s"
         " CROSS JOIN attempts a ON a.id = s.attempt_id CROSS JOIN runs r ON r.id = s.run_id"
         " CROSS JOIN device_revisions v"
         "  ON v.device_id = a.device_id AND v.revision = a.device_revision"
         " GROUP BY a.device_id, a.device_revision",
-        SQL_VALUES(SQL_INT(suite_id), SQL_INT(from), SQL_INT(before), SQL_INT(JOBS_COUNTED),
+        SQL_VALUES(SQL_INT(suite_id), SQL_INT(from), SQL_INT(before),
+                   SQL_INT(whole ? JOBS_COUNTED : JOBS_SAMPLED),
                    SQL_TEXT(search->parameters->branch), SQL_INT(search->parameters->since)));
-    int64_t seen = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        seen += json_get_int(json_array_get(rows, i), "seen");
     json_array_extend(jobs, rows);
     json_decref(rows);
-    return seen < JOBS_COUNTED;
+    return whole;
 }
 
-/* Leaves "jobs" out if they are too many to count. */
 static void add_jobs(const struct search *search, int64_t from, int64_t before, json_t *page)
 {
     const json_t *matches = json_object_get(page, "matches");
@@ -159,26 +163,30 @@ static void add_jobs(const struct search *search, int64_t from, int64_t before, 
         json_t *match = json_array_get(matches, i);
         int64_t suite_id = json_get_int(match, "suite_id");
         json_object_del(match, "suite_id");
-        if (whole && !map_get_id(&counted, suite_id))
-            whole = count_jobs(search, suite_id, from, before, jobs);
+        if (!map_get_id(&counted, suite_id))
+            whole &= count_jobs(search, suite_id, from, before, jobs);
         map_put_id(&counted, suite_id, match);
     }
-    if (whole)
-        json_object_set(page, "jobs", jobs);
-    json_decref(jobs);
+    json_object_set_new(page, "jobs", jobs);
+    json_object_set_new(page, "all_jobs", json_boolean(whole));
     map_free(&counted, NULL);
 }
 
-/* Returns the attempt at which the page is full or its budget spent, or 0 if it reached first. */
-static int64_t add_matches(struct search *search, int64_t first, int64_t before, json_t *matches)
+/* Returns the attempt at which the page is full or its budget spent, or 0 at the period's start. */
+static int64_t add_matches(struct search *search, int64_t before, json_t *matches)
 {
     while ((int64_t)json_array_size(matches) < search->parameters->limit &&
-           search->spent < FAILURES_READ) {
-        before = attempt_before(search, before);
-        if (!before || before < first)
-            return 0;
+           search->spent < FAILURES_READ && (before = attempt_before(search, before))) {
         json_t *job = job_of(search->db, before);
         search->spent += ATTEMPT_COST;
+        /* A wrong clock can mislead the bisection or misdate a job, so both must agree to stop. */
+        if (job && before < search->first) {
+            if (json_get_int(job, "started_at") < search->parameters->since) {
+                json_decref(job);
+                return 0;
+            }
+            search->first = before;
+        }
         if (passes_filters(job, search->parameters) && add_failures(search, before, job)) {
             json_object_set_new(job, "device", lookup_device_at(search->db, before));
             json_array_append(matches, job);
@@ -190,24 +198,22 @@ static int64_t add_matches(struct search *search, int64_t first, int64_t before,
 
 json_t *query_matches(struct db *db, const struct query_parameters *parameters)
 {
-    struct search search = {db, parameters};
-    int64_t first = first_attempt_since(db, parameters->since);
+    struct search search = {db, parameters, .first = first_attempt_since(db, parameters->since)};
     int64_t before = parameters->cursor ? parameters->cursor : INT64_MAX;
     char *trigrams = parameters->text ? failure_index_query(parameters) : NULL;
     if (trigrams)
-        search.candidates =
-            db_query(db,
-                     "SELECT rowid FROM failure_index WHERE failure_index MATCH ?"
-                     " AND rowid >= ? AND rowid < ? ORDER BY rowid DESC",
-                     SQL_VALUES(SQL_TEXT(trigrams), SQL_INT(first), SQL_INT(before)));
+        search.candidates = db_query(db,
+                                     "SELECT rowid FROM failure_index WHERE failure_index MATCH ?"
+                                     " AND rowid < ? ORDER BY rowid DESC",
+                                     SQL_VALUES(SQL_TEXT(trigrams), SQL_INT(before)));
     json_t *matches = json_array();
-    int64_t next = add_matches(&search, first, before, matches);
+    int64_t next = add_matches(&search, before, matches);
     sqlite3_reset(search.candidates);
     free(trigrams);
 
     json_t *page = json_pack("{s:o}", "matches", matches);
     if (next)
         json_set_int(page, "next", next);
-    add_jobs(&search, next ? next : first, before, page);
+    add_jobs(&search, next ? next : search.first, before, page);
     return page;
 }

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 
 from probes import all_pages
-from stories import BROKEN, ILLEGAL, MISSING, play, tap
+from stories import BROKEN, ILLEGAL, MISSING, add_host, play, tap
 
 # What FTS5 would read as syntax, characters of each length, and a text too long for the index.
 MESSAGES = [
@@ -101,3 +101,33 @@ def test_a_period_counts_its_own_jobs_and_no_others(farm):
     age(4)
     assert seen(days=2) == ([], [])
     assert seen(days=9) == ([runs[3]["id"]], [5])
+
+
+def test_jobs_that_a_wrong_clock_dated_hide_no_match_of_the_period(farm):
+    runs = [play(farm, tap(a=outcome)) for outcome in (BROKEN, "ok", BROKEN, "ok", "ok", BROKEN)]
+    signature = search(farm, text="shapes")["matches"][0]["signature"]
+    for misdated, expected in (((1, 3, 4), (5, 2, 0)), ((5,), (2, 0))):
+        ids = ", ".join(str(runs[n]["jobs"][0]["id"]) for n in misdated)
+        edit_database(farm, f"UPDATE attempts SET started_at"
+                            f" = iif(job_id IN ({ids}), 1000, unixepoch() * 1000)")
+        for query in ({"text": "shapes"}, {"signature": signature}):
+            assert runs_in(search(farm, days=7, **query)) == [runs[n]["id"] for n in expected]
+
+
+def test_a_suite_with_too_many_jobs_to_count_still_shows_where_it_fails(farm):
+    other = add_host(farm, "other", "rack=b")
+    play(farm, {1: tap(a="ok"), other: tap(a="ok")})
+    edit_database(farm, """
+        CREATE TEMP TABLE a AS SELECT * FROM attempts WHERE id = 1;
+        CREATE TEMP TABLE s AS SELECT * FROM samples WHERE attempt_id = 1;
+        BEGIN;""" + "".join(f"""
+        UPDATE a SET id = {n}, number = {n}; INSERT INTO attempts SELECT * FROM a;
+        UPDATE s SET attempt_id = {n}; INSERT INTO samples SELECT * FROM s;
+        """ for n in range(3, 20003)) + "COMMIT")
+    play(farm, {1: tap(a="ok"), other: tap(a=BROKEN)})
+    page = search(farm, text="shapes")
+    assert page["devices"] == {"failing": 1, "passing": 1}
+    assert "only on rack=b" in farm.cli("search", "shapes").stdout
+    assert [(entry["matches"], entry.get("jobs")) for entry in page["breakdown"]["host"]] == [
+        (1, None), (0, None)]
+    assert "all_jobs" not in page
