@@ -20,7 +20,7 @@ bool snapshot_take(const char *from, const char *to, struct snapshot *snapshot, 
         db_run(&db, "VACUUM INTO ?", SQL_VALUES(SQL_TEXT(to)));
     if (db_ok(&db)) {
         db_close(&db);
-        if (db_open(&db, to, false))
+        if (db_open(&db, to, true)) /* SQLite 3.44 checks FTS5 only where it may write */
             describe(&db, snapshot);
     }
     bool ok = db_ok(&db);
