@@ -198,7 +198,7 @@ static void add_total(struct trends *trends)
     json_t *total = json_pack("{s:[]}", "days");
     json_object_clear(trends->by_key);
     json_object_set(trends->by_key, "", total);
-    distribute(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY 1, 2"), NULL);
+    distribute(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY day"), NULL);
     json_object_set_new(trends->result, "total", total);
 }
 
