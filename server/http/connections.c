@@ -61,10 +61,9 @@ static void await(struct connection *connection)
     heap_insert(&all->awaited, &connection->deadline);
 }
 
-void connections_notify(void *connections, struct MHD_Connection *handle, void **state,
+void connections_notify(struct connections *all, struct MHD_Connection *handle, void **state,
                         enum MHD_ConnectionNotificationCode code)
 {
-    struct connections *all = connections;
     struct connection *connection = *state;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
         heap_remove(&all->awaited, &connection->deadline);

@@ -25,8 +25,8 @@ unsigned connections_open(struct connections *connections, uv_loop_t *loop,
 /* After the daemon has stopped. */
 void connections_close(struct connections *connections);
 
-/* For MHD_OPTION_NOTIFY_CONNECTION. */
-void connections_notify(void *connections, struct MHD_Connection *handle, void **state,
+/* For each connection that starts or closes. */
+void connections_notify(struct connections *all, struct MHD_Connection *handle, void **state,
                         enum MHD_ConnectionNotificationCode code);
 
 /* The steps of a request. The first returns false for a connection that there is no room for. */

@@ -5,6 +5,7 @@
 
 #include "common/base/map.h"
 #include "server/http/connections.h"
+#include "server/http/handshakes.h"
 #include "server/http/http.h"
 #include "server/http/shares.h"
 
@@ -16,6 +17,7 @@ struct http {
     struct timer *timer;
     struct map parked; /* exchanges, by address */
     struct connections connections;
+    struct handshakes handshakes;
     struct shares shares;
     struct http_traffic traffic;
     size_t suspended;

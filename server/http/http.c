@@ -164,11 +164,20 @@ static void on_request_ended(void *context, struct MHD_Connection *connection, v
     *state = NULL;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    struct http *http = context;
+    connections_notify(&http->connections, connection, state, code);
+    handshakes_notify(&http->handshakes, connection, code);
+}
+
 static void run_daemon(void *context)
 {
     struct http *http = context;
     http->resumed = false;
     MHD_run(http->daemon);
+    handshakes_suspend(&http->handshakes);
 
     MHD_UNSIGNED_LONG_LONG timeout = 0;
     if (http->resumed || MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
@@ -210,7 +219,7 @@ struct http *http_start(uv_loop_t *loop, int listener, const struct http_setting
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         /* For clients that stop reading; connections.c sees to those that stop sending. */
         {MHD_OPTION_CONNECTION_TIMEOUT, 2 * settings->limits.idle_timeout / SECOND, NULL},
-        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, &http->connections},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, http},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_ended, NULL},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
         {MHD_OPTION_ARRAY, 0, settings->tls ? tls_daemon_options(settings->tls) : no_more},
@@ -231,6 +240,7 @@ struct http *http_start(uv_loop_t *loop, int listener, const struct http_setting
         routes++;
     http->traffic.durations = mem_alloc(routes * sizeof(*http->traffic.durations));
     http->timer = timer_open(loop, run_daemon, http);
+    http->handshakes = (struct handshakes){.loop = loop, .daemon_timer = http->timer};
     http->watch = watch_open(loop, epoll, on_daemon_ready, http);
     watch_for(http->watch, UV_READABLE);
     return http;
@@ -253,6 +263,7 @@ void http_stop(struct http *http)
 {
     watch_close(&http->watch);
     timer_close(&http->timer);
+    handshakes_close(&http->handshakes);
     MHD_stop_daemon(http->daemon);
     connections_close(&http->connections);
     shares_free(&http->shares);

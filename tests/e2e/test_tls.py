@@ -7,7 +7,8 @@ import socketserver
 import ssl
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -67,8 +68,8 @@ def relay(lab, pair=None):
             proxy.shutdown()
 
 
-def start_self_signed(lab):
-    data = lab.start_server("--self-signed").data
+def start_self_signed(lab, *flags):
+    data = lab.start_server("--self-signed", *flags).data
     lab.tls = ssl.create_default_context(cafile=data / "tls.crt")
     return (data / "fingerprint").read_text().strip()
 
@@ -234,3 +235,64 @@ def test_a_reload_does_not_end_a_server_that_has_no_certificate(lab):
     lab.start_server().process.send_signal(signal.SIGHUP)
     lab.server.await_log("SIGHUP changes nothing")
     assert lab.devices() == []
+
+
+class SlowClient:
+    """Sends its side of a handshake only when told to."""
+
+    def __init__(self, lab):
+        self.socket = socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])),
+                                               PATIENCE)
+        self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self.tls = lab.tls.wrap_bio(self.incoming, self.outgoing, server_hostname="127.0.0.1")
+
+    def listen(self):
+        received = self.socket.recv(1 << 16)
+        assert received, "the server hung up"
+        self.incoming.write(received)
+
+    def next_flight(self):
+        """What it has to send next; nothing once the handshake has ended."""
+        while True:
+            with suppress(ssl.SSLWantReadError):
+                self.tls.do_handshake()
+                return self.outgoing.read()
+            if self.outgoing.pending:
+                return self.outgoing.read()
+            self.listen()
+
+    def get(self, path):
+        self.tls.write(f"GET {path} HTTP/1.1\r\nHost: farm\r\n\r\n".encode())
+        self.socket.sendall(self.outgoing.read())
+        while True:
+            self.listen()
+            with suppress(ssl.SSLWantReadError):
+                return self.tls.read()
+
+    def close(self):
+        self.socket.close()
+
+
+@pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
+def test_the_server_sleeps_while_a_handshake_waits_for_its_client(lab, version):
+    start_self_signed(lab)
+    lab.tls.maximum_version = ssl.TLSVersion[version]
+    status = Path(f"/proc/{lab.server.process.pid}/status")
+    with closing(SlowClient(lab)) as client, closing(SlowClient(lab)) as stalled:
+        stalled.socket.sendall(stalled.next_flight())
+        stalled.listen()
+        while flight := client.next_flight():
+            for piece in (flight[:3], flight[3:20], flight[20:]):
+                client.socket.sendall(piece)
+                assert lab.get("/runs")["runs"] == []
+                wait_for(lambda: "S (sleeping)" in status.read_text(), "the server to sleep")
+        assert client.get("/api/v1/runs").startswith(b"HTTP/1.1 401")
+        assert lab.server.stop() == 0
+
+
+def test_a_handshake_that_never_ends_is_dropped(lab):
+    start_self_signed(lab, "--idle-timeout", "1s")
+    with closing(SlowClient(lab)) as client:
+        client.socket.sendall(client.next_flight()[:20])
+        assert client.socket.recv(1) == b""
+    assert lab.get("/runs")["runs"] == []
