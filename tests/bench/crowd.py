@@ -1,6 +1,7 @@
 """Thousands of simulated agents in one process. They speak the real protocol and run nothing."""
 
 import asyncio
+import asyncio.sslproto
 import collections
 import json
 import random
@@ -16,6 +17,13 @@ DEVICES = 4
 DIALS_AT_ONCE = 128
 HEALTH = {"state": "fit", "readings": {"memory_used": 1 << 20, "memory_total": 80 << 30,
                                        "temperature": 50, "processes": 1}}
+
+# asyncio's buffer of 256 KiB for each TLS connection would come to 2.6 GB.
+asyncio.sslproto.SSLProtocol.max_size = 1 << 14
+
+
+class AttemptIsOver(Exception):
+    """The server has taken the job away; the agent's next poll counts that."""
 
 
 def describe_card(kind, slot):
@@ -53,6 +61,8 @@ class Line:
         except (OSError, EOFError):
             self.close()
             raise
+        if head[9:12] == b"410":
+            raise AttemptIsOver(path)
         assert head[9:10] == b"2", f"{path}: {head[:12]} {reply}"
         return json.loads(reply)
 

@@ -12,7 +12,7 @@ import signal
 import statistics
 import time
 
-from crowd import DEVICES, JOBS_IN_A_RUN, Crowd, Line
+from crowd import DEVICES, JOBS_IN_A_RUN, AttemptIsOver, Crowd, Line
 from fake_fleet import result
 from gauges import cpu_seconds, memory_mb, temporary_lab
 from peer_farm import Farm
@@ -37,7 +37,7 @@ async def keep_printing(crowd, agent):
     with contextlib.closing(Line(crowd, None)) as line:
         for job in itertools.cycle(list(agent.jobs.values())):
             await asyncio.sleep(random.uniform(5, 15))
-            with contextlib.suppress(OSError, EOFError):
+            with contextlib.suppress(OSError, EOFError, AttemptIsOver):
                 await job.print(line, b"test_kernel PASSED\n")
 
 
