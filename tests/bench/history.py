@@ -198,7 +198,8 @@ def requests_for(user, count):
                 **requests_about_tests(subjects)}
     for name in ("runs of a project", "grid by model", "test history", "search by text"):
         first = requests[name][0]
-        requests[f"{name}, older"] = [f"{first}&cursor={user.get(first)['next']}"]
+        if cursor := user.get(first).get("next"):  # a very short history has one page
+            requests[f"{name}, older"] = [f"{first}&cursor={cursor}"]
     return requests
 
 
