@@ -81,6 +81,8 @@ json_t *outcome_to_json(const struct outcome *outcome)
     set_unless_empty(json, "artifacts", outcome->artifacts.hex);
     set_unless_empty(json, "reports", outcome->reports.hex);
     set_unless_empty(json, "artifacts_note", outcome->artifacts_note);
+    set_unless_empty(json, "sanitizer_error", outcome->sanitizer_error);
+    set_unless_empty(json, "violation", outcome->violation);
     if (outcome->remote_fault)
         json_set_bool(json, "remote_fault", true);
     json_object_set_new(json, "device", device_report_to_json(&outcome->device));
@@ -129,5 +131,8 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
     text_copy_cut(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
     text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note),
                   json_get_text(json, "artifacts_note"));
+    text_copy_cut(outcome->sanitizer_error, sizeof(outcome->sanitizer_error),
+                  json_get_text(json, "sanitizer_error"));
+    text_copy_cut(outcome->violation, sizeof(outcome->violation), json_get_text(json, "violation"));
     return true;
 }

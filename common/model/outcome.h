@@ -56,6 +56,10 @@ struct outcome {
     struct digest artifacts;
     struct digest reports;
     char artifacts_note[512]; /* which globs came to nothing, or why none could be packed */
+    /* The first error that a sanitizer reported, such as "UBSan: signed integer overflow". */
+    char sanitizer_error[256];
+    /* What the job did that fails it whatever its exit status, such as "it filled the disk". */
+    char violation[512];
     struct device_report device;
     /* For the agent alone. */
     bool tests_doubtful; /* some failed, or none passed */

@@ -53,6 +53,7 @@ static const struct field SUITE_FIELDS[] = {
     {"priority", FIELD_INT, SUITE(priority), .min = -1000000, .max = 1000000},
     {"reruns", FIELD_INT, SUITE(reruns), .min = 0, .max = 100},
     {"allow_empty", FIELD_FLAG, SUITE(allow_empty)},
+    {"allow_sanitizer_errors", FIELD_FLAG, SUITE(allow_sanitizer_errors)},
     {"expect", FIELD_VALUE, SUITE(expect_value)},
     {"devices", FIELD_INT, SUITE(devices), .min = 1, .max = 64},
     {"needs", FIELD_LIST, SUITE(needs)},

@@ -39,6 +39,7 @@ struct suite_spec {
     int64_t priority;
     int64_t reruns;
     bool allow_empty; /* a job in which no test ran passes */
+    bool allow_sanitizer_errors;
     json_t *expect_value;
     struct vec expectations; /* expect_value, parsed */
     int64_t devices;         /* of one kind, on one host */

@@ -91,6 +91,9 @@ static struct judgement judge_exit(const struct evidence *evidence)
     if (failed)
         return decide(VERDICT_FAILED, "%" PRId64 " of %" PRId64 " test%s failed%s.", failed, ran,
                       text_plural(ran), status ? "" : ", although the exit status was 0");
+    if (*outcome->sanitizer_error && !evidence->suite->allow_sanitizer_errors)
+        return decide(VERDICT_FAILED, "A sanitizer reported an error (exit status %d). %s.", status,
+                      outcome->sanitizer_error);
     if (outcome->report == REPORT_COMPLETE && !ran && (!status || status == PYTEST_NO_TESTS))
         return judge_none_ran(evidence);
     if (status && *outcome->report_note)
@@ -122,6 +125,8 @@ static struct judgement judge_ending(const struct evidence *evidence)
     if (*outcome->device.fault)
         return decide(VERDICT_INFRA, "The device is at fault, not the code. %s",
                       outcome->device.fault);
+    if (*outcome->violation)
+        return decide(VERDICT_FAILED, "The job failed because %s.", outcome->violation);
     switch (outcome->ending) {
     case ENDING_EXITED:
         return judge_exit(evidence);
