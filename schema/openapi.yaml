@@ -832,7 +832,7 @@ components:
           start: *text, generation: *int, sequence: *int, leaving: *flag, finishing: *flag,
           one_job: *flag, time_left_ms: *int,
           held: {type: array, items: {type: object, properties: {
-            token: *text, state: *text, device: *text,
+            token: *text, state: *text, device: *text, commit: *text,
           }}},
           health: {type: object, additionalProperties: {type: object, properties: {
             state: *text, reason: {type: string, nullable: true},

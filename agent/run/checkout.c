@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "agent/run/artifacts.h"
+#include "agent/run/commit_file.h"
 #include "agent/run/git_url.h"
 #include "agent/run/mirror.h"
 #include "agent/run/shelf.h"
@@ -255,7 +256,9 @@ static bool check_out(const struct checkout *checkout, const struct repository *
                          "like https://host/path.git, user@host:path or /path",
                          repository->url);
     char *commit = bring_commit(checkout, repository, error);
-    bool ok = commit && write_files(repository->folder, commit, error) &&
+    bool is_reported = !repository->depth && checkout->spool;
+    bool ok = commit && (!is_reported || commit_file_write(checkout->spool, commit, error)) &&
+              write_files(repository->folder, commit, error) &&
               complete_files(checkout, repository, error);
     free(commit);
     return ok;

@@ -11,6 +11,7 @@ struct checkout {
     const char *credential; /* or NULL */
     const char *mirrors;    /* a shelf */
     const char *key_file;   /* where an SSH key may lie meanwhile */
+    const char *spool;      /* gets the id of the commit (commit_file.h), unless it is NULL */
 };
 
 /* ERROR_INVALID if no host could do better, and ERROR_UNREACHABLE if a server gave no answer. */

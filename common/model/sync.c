@@ -16,6 +16,7 @@ json_t *sync_poll_to_json(const struct sync_poll *poll)
         json_set_text(entry, "token", poll->held[i].token);
         json_set_text(entry, "state", HELD_STATE_NAMES[poll->held[i].state]);
         json_set_text(entry, "device", poll->held[i].device);
+        json_set_text(entry, "commit", poll->held[i].commit);
         json_array_append_new(held, entry);
     }
     json_t *json = json_object();
@@ -92,6 +93,7 @@ bool sync_poll_from_json(struct sync_poll *poll, const json_t *json, struct erro
             /* The safe reading of a state that we do not know is that the device is in use. */
             .state = state < 0 ? HELD_RUNNING : (enum held_state)state,
             .device = json_get_text_or(entry, "device", ""),
+            .commit = json_get_text(entry, "commit"),
         };
         if (!poll->held[i].token)
             return error_set(error, ERROR_INVALID, "a held attempt needs its token");

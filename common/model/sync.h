@@ -46,6 +46,7 @@ struct sync_held {
     const char *token;
     enum held_state state;
     const char *device; /* the key */
+    const char *commit; /* that git checked out for it; NULL until then */
 };
 
 /* Its pointers borrow from the JSON that it was read from, or from whoever filled it in. */

@@ -164,9 +164,3 @@ bool branch_matches(const struct strings *patterns, const char *name)
     }
     return only_excludes;
 }
-
-bool commit_is_valid(const char *id)
-{
-    size_t length = id ? strspn(id, "0123456789abcdef") : 0;
-    return (length == 40 || length == 64) && !id[length] && strspn(id, "0") < length;
-}

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/base/vec.h"
+#include "common/model/commit_id.h"
 
 #define BRANCH_PREFIX "refs/heads/"
 
@@ -34,5 +35,3 @@ bool branch_is_valid(const char *name);
  * none, a branch is in unless some pattern includes.
  */
 bool branch_matches(const struct strings *patterns, const char *name);
-/* A whole object id that is not all zeros. */
-bool commit_is_valid(const char *id);

@@ -14,6 +14,7 @@ struct sample {
     int64_t lead_id, shard, shards; /* a group's shards share their lead */
     int64_t reruns, finished_at;
     const char *suite, *selector, *group, *reason, *signal, *branch, *commit;
+    const char *git_revision;           /* see the table */
     int64_t commit_order, setup_digest; /* see the table */
     json_t *attrs;                      /* as they were at the attempt */
     enum verdict verdict;

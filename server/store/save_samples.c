@@ -187,7 +187,7 @@ void sample_draft_save(struct db *db, struct sample_draft *draft)
         "SELECT id FROM runs INDEXED BY runs_of_commit"
         " WHERE project = ? AND branch = ? AND commit_id = ? ORDER BY id LIMIT 1",
         SQL_VALUES(SQL_TEXT(draft->project), SQL_TEXT(sample->branch), SQL_TEXT(sample->commit)));
-    db_run(db, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    db_run(db, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            SQL_VALUES(SQL_INT(sample->attempt_id), SQL_INT(sample->suite_id),
                       SQL_INT(sample->track_id), SQL_INT(sample->run_id), SQL_TEXT(sample->branch),
                       SQL_TEXT(sample->commit), SQL_INT(first_run ? first_run : sample->run_id),
@@ -195,7 +195,7 @@ void sample_draft_save(struct db *db, struct sample_draft *draft)
                       SQL_INT(sample->unnamed_passes), SQL_INT(sample->unnamed_failures),
                       SQL_INT(sample->names_digest), SQL_INT(sample->skips_digest),
                       SQL_INT(sample->failures_digest), SQL_INT(sample->device_id),
-                      SQL_TEXT(draft->run_branch)));
+                      SQL_TEXT(draft->run_branch), SQL_TEXT(sample->git_revision)));
     json_decref(revision);
     json_decref(sample->row);
     free(draft);

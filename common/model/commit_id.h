@@ -1,0 +1,9 @@
+/* The full id of a git commit: 40 (SHA-1) or 64 (SHA-256) lower-case hexadecimal digits. */
+#pragma once
+
+#include <stdbool.h>
+
+#define COMMIT_ID_SIZE 65 /* with the terminator */
+
+/* False for NULL, and for the id of all zeros that stands for a deleted ref. */
+bool commit_is_valid(const char *id);
