@@ -12,38 +12,56 @@ static bool is_too_large(struct db *db, int64_t cap)
                              NULL) > cap;
 }
 
-/* Attempts go in order. One whose job is open stops the rest, since a rerun may need it. */
+/* The attempt that finished first. Those of open jobs are skipped, since a rerun may need them. */
 static int64_t next_due(struct db *db, const struct pruning *pruning)
 {
     int64_t before = is_too_large(db, pruning->cap) ? INT64_MAX : pruning->before;
     return db_integer(db,
-                      "SELECT a.id FROM attempts a JOIN jobs j ON j.id = a.job_id"
-                      " WHERE a.id = (SELECT pruned_up_to + 1 FROM retention)"
-                      "  AND j.state = 'done' AND a.finished_at < ?",
+                      "SELECT a.id FROM attempts a INDEXED BY attempts_to_prune"
+                      " CROSS JOIN jobs j ON j.id = a.job_id"
+                      " WHERE a.finished_at < ? AND a.pruned = 0 AND j.state = 'done'"
+                      " ORDER BY a.finished_at LIMIT 1",
                       SQL_VALUES(SQL_INT(before)));
+}
+
+static void mark_pruned(struct db *db, int64_t id)
+{
+    db_run(db, "UPDATE attempts SET pruned = 1 WHERE id = ?", SQL_VALUES(SQL_INT(id)));
+    /* Or a test that passed there would read as one that did not run. */
+    db_run(db, "DELETE FROM samples WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
+    db_run(db, "DELETE FROM flakes WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
+}
+
+/* Examines at most limit results from the cursor on, and moves it. Returns how many it removed. */
+static int64_t remove_passes(struct db *db, int64_t id, int64_t limit)
+{
+    int64_t after = db_integer(db, "SELECT test_id FROM prune_cursor LIMIT 1", NULL);
+    int64_t last = db_integer(db,
+                              "SELECT test_id FROM results WHERE attempt_id = ? AND test_id > ?"
+                              " ORDER BY test_id LIMIT 1 OFFSET ?",
+                              SQL_VALUES(SQL_INT(id), SQL_INT(after), SQL_INT(limit - 1)));
+    db_run(db, "UPDATE prune_cursor SET (attempt_id, test_id) = (?, ?) WHERE rowid = 1",
+           SQL_VALUES(SQL_INT(last ? id : 0), SQL_INT(last)));
+    db_run(db,
+           "DELETE FROM results WHERE attempt_id = ? AND test_id > ? AND test_id <= ?"
+           " AND status IN (?, ?)",
+           SQL_VALUES(SQL_INT(id), SQL_INT(after), SQL_INT(last ? last : INT64_MAX),
+                      SQL_INT(TEST_PASSED), SQL_INT(TEST_SKIPPED)));
+    return sqlite3_changes(db->handle);
 }
 
 static void prune(struct db *db, void *data)
 {
     struct pruning *pruning = data;
     for (int i = 0; i < ATTEMPTS_AT_ONCE && pruning->removed < ROWS_AT_ONCE; i++) {
-        int64_t id = next_due(db, pruning);
-        int64_t room = ROWS_AT_ONCE - pruning->removed;
+        int64_t unfinished = db_integer(db, "SELECT attempt_id FROM prune_cursor LIMIT 1", NULL);
+        int64_t id = unfinished ? unfinished : next_due(db, pruning);
         pruning->more = id != 0;
-        if (!id)
+        if (!id || (unfinished && i))
             return;
-        db_run(db, "UPDATE attempts SET pruned = 1 WHERE id = ?", SQL_VALUES(SQL_INT(id)));
-        /* Or a test that passed there would read as one that did not run. */
-        db_run(db, "DELETE FROM samples WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
-        db_run(db, "DELETE FROM flakes WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
-        db_run(db,
-               "DELETE FROM results WHERE attempt_id = ?1 AND test_id IN (SELECT test_id"
-               " FROM results WHERE attempt_id = ?1 AND status IN (?2, ?3) LIMIT ?4)",
-               SQL_VALUES(SQL_INT(id), SQL_INT(TEST_PASSED), SQL_INT(TEST_SKIPPED), SQL_INT(room)));
-        int64_t removed = sqlite3_changes(db->handle);
-        pruning->removed += removed;
-        if (removed < room)
-            db_run(db, "UPDATE retention SET pruned_up_to = ?", SQL_VALUES(SQL_INT(id)));
+        if (!unfinished)
+            mark_pruned(db, id);
+        pruning->removed += remove_passes(db, id, ROWS_AT_ONCE - pruning->removed);
     }
 }
 

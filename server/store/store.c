@@ -243,6 +243,13 @@ void store_read(struct store *store, store_query *query, const struct query_para
     store_commit(store, start_read, read);
 }
 
+void store_read_as(struct store *store, enum read_class class, store_query *query,
+                   const struct query_parameters *parameters, store_answer *answer, void *context)
+{
+    (void)class;
+    store_read(store, query, parameters, answer, context);
+}
+
 void store_read_back(struct store *store, store_query *query,
                      const struct query_parameters *parameters, store_answer *answer, void *context)
 {

@@ -66,6 +66,20 @@ typedef void store_answer(json_t *result, const struct error *error, void *conte
 /* Sees all writes so far. The strings in parameters must last until the answer. */
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,
                 store_answer *answer, void *context);
+
+enum read_class {
+    READ_NORMAL,
+    /* A few rows by their keys. It has a thread that no longer read can occupy. */
+    READ_LOOKUP,
+    /* It may take seconds. It runs on threads of a lower priority, and delays no other class. */
+    READ_ANALYSIS,
+    /* It decides or acknowledges a write, so it sees all writes so far even during a stall. */
+    READ_AFTER_COMMIT,
+    READ_CLASS_COUNT,
+};
+/* store_read() is this with READ_NORMAL. */
+void store_read_as(struct store *store, enum read_class class, store_query *query,
+                   const struct query_parameters *parameters, store_answer *answer, void *context);
 /*
  * The same for a few rows that were just written. The writer reads them from its own cache, which
  * spares a change of thread, and holds up the next commit meanwhile.

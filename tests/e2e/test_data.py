@@ -118,6 +118,19 @@ def test_a_flake_goes_with_its_attempts_passes_and_is_still_exported(lab):
     assert (root.get("tests"), len(root.findall("*/testcase/flakyFailure"))) == ("1", 1)
 
 
+@pytest.mark.parametrize("rule", [("--keep-passes", "1ms"), ("--database-cap", "1B")])
+def test_a_running_job_does_not_stop_the_removal_of_newer_passes(lab, rule):
+    start(lab, *rule)
+    gate = lab.gate()
+    running = lab.submit(f"echo 1..1; {gate.script}; echo ok 1 a")
+    lab.await_log(only_job(lab, running), b"1..1")
+    newer = lab.run_job("echo 1..1; echo ok 1 a")
+    wait_for(lambda: not lab.get(f"/jobs/{newer['id']}/tests")["tests"], "the newer pass to go")
+    gate.open()
+    (older,) = lab.finish(running)["jobs"]
+    wait_for(lambda: not lab.get(f"/jobs/{older['id']}/tests")["tests"], "the older pass to go")
+
+
 def test_recent_passes_stay(lab):
     start(lab, "--keep-passes", "1d", "--database-cap", "1G", "--keep-logs", "1ms")
     for _ in range(2):  # the second log goes in a later round than any that the first could see
