@@ -147,7 +147,7 @@ static bool make_folder(const struct join *join, struct error *error)
 {
     if (file_is_folder(join->folder))
         return true;
-    return file_make_folders(join->folder, error) &&
+    return file_make_durable_directories(join->folder, error) &&
            (join->into || chmod(join->folder, 0755) == 0 ||
             error_errno(error, "cannot set the permissions of %s", join->folder));
 }

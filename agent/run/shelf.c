@@ -1,6 +1,5 @@
 #include "agent/run/shelf.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/base/tree_walk.h"
 
 #define TRASH ".trash"
 #define STAT_BLOCK 512
@@ -74,26 +74,26 @@ bool shelf_is_condemned(const char *entry)
 
 /* ---- Trimming ---- */
 
-static int64_t measure(const struct shelf *shelf, int parent, const char *name)
+struct measurement {
+    const struct shelf *shelf;
+    int64_t size;
+};
+
+static bool add_entry_size(int parent, const char *name, void *context)
 {
+    struct measurement *measurement = context;
     struct stat status;
-    if (shelf->stopping || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return 0;
-    int64_t size = (int64_t)status.st_blocks * STAT_BLOCK;
-    int fd = S_ISDIR(status.st_mode)
-                 ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-                 : -1;
-    DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
-    if (!folder) {
-        file_close(&fd);
-        return size;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            size += measure(shelf, fd, entry->d_name);
-    }
-    closedir(folder);
-    return size;
+    if (measurement->shelf->stopping || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    measurement->size += (int64_t)status.st_blocks * STAT_BLOCK;
+    return S_ISDIR(status.st_mode);
+}
+
+static int64_t measure(const struct shelf *shelf, const char *path)
+{
+    struct measurement measurement = {shelf};
+    tree_walk(path, &(struct tree_visitor){add_entry_size, .context = &measurement});
+    return measurement.size;
 }
 
 static int compare_times(struct timespec a, struct timespec b)
@@ -120,7 +120,7 @@ static bool describe(const struct shelf *shelf, const char *name, struct item *i
     item->used = file_modified(&status);
     const struct item *before = has_lock ? map_get(&shelf->sizes, name) : NULL;
     bool unchanged = before && compare_times(before->used, item->used) == 0;
-    item->size = unchanged ? before->size : measure(shelf, AT_FDCWD, path.text);
+    item->size = unchanged ? before->size : measure(shelf, path.text);
     return true;
 }
 

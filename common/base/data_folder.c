@@ -22,7 +22,7 @@ static bool report_holder(const char *path, struct error *error)
 
 static bool lock(struct data_folder *folder, const char *path, struct error *error)
 {
-    if (!file_make_folders(path, error))
+    if (!file_make_durable_directories(path, error))
         return false;
     folder->lock = open(path_in(path, DATA_FOLDER_MARK).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (folder->lock < 0 || access(path, W_OK) != 0)
@@ -52,7 +52,7 @@ bool data_folder_open(struct data_folder *folder, const char *path, struct error
 char *data_folder_make(const struct data_folder *folder, const char *name, struct error *error)
 {
     struct path path = path_in(folder->path, name);
-    return file_make_folders(path.text, error) ? mem_strdup(path.text) : NULL;
+    return file_make_durable_directories(path.text, error) ? mem_strdup(path.text) : NULL;
 }
 
 char *data_folder_make_empty(const struct data_folder *folder, const char *name,

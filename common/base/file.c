@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 #include "common/base/path.h"
 #include "common/base/text.h"
+#include "common/base/tree_walk.h"
 #include "common/base/units.h"
 
 bool file_read_to_end(int fd, int64_t limit, struct buffer *contents)
@@ -96,12 +98,18 @@ static bool sync_to_disk(int fd)
     return fsync(fd) == 0;
 }
 
+static bool sync_directory(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = (fd >= 0 && sync_to_disk(fd)) || error_errno(error, "cannot sync %s", path);
+    file_close(&fd);
+    return ok;
+}
+
 static bool sync_parent(const char *path, struct error *error)
 {
     char *folder = path_parent(path);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = (fd >= 0 && sync_to_disk(fd)) || error_errno(error, "cannot sync %s", folder);
-    file_close(&fd);
+    bool ok = sync_directory(folder, error);
     free(folder);
     return ok;
 }
@@ -142,17 +150,24 @@ bool file_replace(const char *path, const char *text, enum file_durability durab
     return ok;
 }
 
-bool file_make_folders(const char *path, struct error *error)
+/* A parent that may be written and not read cannot be synced, which is no reason to fail. */
+static bool sync_new_directory(const char *path, struct error *error)
 {
-    if (mkdir(path, 0700) == 0)
-        return true;
-    if (errno == ENOENT && *path) {
+    struct path parent = path_in(path, "..");
+    return access(parent.text, R_OK) != 0 || sync_directory(parent.text, error);
+}
+
+static bool make_directories(const char *path, enum file_durability durability, struct error *error)
+{
+    bool made = mkdir(path, 0700) == 0;
+    if (!made && errno == ENOENT && *path) {
         char *parent = path_parent(path);
-        bool made = !text_equal(parent, path) && file_make_folders(parent, error);
+        made = !text_equal(parent, path) && make_directories(parent, durability, error) &&
+               mkdir(path, 0700) == 0;
         free(parent);
-        if (made && mkdir(path, 0700) == 0)
-            return true;
     }
+    if (made)
+        return durability == FILE_CACHED || sync_new_directory(path, error);
     int number = errno;
     if (file_is_folder(path))
         return true;
@@ -160,47 +175,64 @@ bool file_make_folders(const char *path, struct error *error)
     return error_errno(error, "cannot create the folder %s", path);
 }
 
+bool file_make_folders(const char *path, struct error *error)
+{
+    return make_directories(path, FILE_CACHED, error);
+}
+
+bool file_make_durable_directories(const char *path, struct error *error)
+{
+    /* No thread may rely on a directory that another has created and not yet synced. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool ok = make_directories(path, FILE_DURABLE, error);
+    pthread_mutex_unlock(&lock);
+    return ok;
+}
+
 static bool is_dot_entry(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
 }
 
-/* By descriptor, so that depth is not limited by the longest path. On failure errno says why. */
-static bool remove_at(int parent, const char *name)
+/* The context of these three is the errno of the first entry that could not be removed. */
+static void note_removal_failure(int *failure, int number)
+{
+    if (!*failure && number != ENOENT)
+        *failure = number;
+}
+
+/* Returns whether the entry is a directory that must be emptied first. */
+static bool remove_entry(int parent, const char *name, void *failure)
 {
     struct stat status;
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return true;
-    int refusal = errno;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno == ENOENT;
-    errno = refusal;
-    if (!S_ISDIR(status.st_mode))
         return false;
+    int refusal = errno;
+    bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!exists || !S_ISDIR(status.st_mode)) {
+        note_removal_failure(failure, exists ? refusal : errno);
+        return false;
+    }
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
-        return true;
-
+        return false;
     if ((status.st_mode & S_IRWXU) != S_IRWXU)
         fchmodat(parent, name, S_IRWXU, 0);
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
-    if (!folder) {
-        file_close(&fd);
-        return false;
-    }
-    int failure = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!is_dot_entry(entry) && !remove_at(fd, entry->d_name))
-            failure = errno;
-    }
-    closedir(folder);
-    errno = failure;
-    return !failure && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+    return true;
+}
+
+static void remove_emptied_directory(int parent, const char *name, void *failure)
+{
+    if (unlinkat(parent, name, AT_REMOVEDIR) != 0)
+        note_removal_failure(failure, errno);
 }
 
 bool file_remove_tree(const char *path, struct error *error)
 {
-    return remove_at(AT_FDCWD, path) || error_errno(error, "cannot remove %s", path);
+    int failure = 0;
+    if (tree_walk(path, &(struct tree_visitor){remove_entry, remove_emptied_directory, &failure}))
+        errno = failure;
+    return !failure || error_errno(error, "cannot remove %s", path);
 }
 
 bool file_list(const char *folder, struct strings *names, struct error *error)

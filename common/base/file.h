@@ -36,7 +36,9 @@ bool file_commit(int fd, const char *from, const char *to, struct error *error);
 
 /* Creates private folders as needed. */
 bool file_make_folders(const char *path, struct error *error);
-/* Removes whatever is at path, read-only folders included. Never follows a link. */
+/* The same, and syncs the parent of each new one, so that a power loss cannot remove it. */
+bool file_make_durable_directories(const char *path, struct error *error);
+/* Removes whatever is at path, at any depth, read-only directories included. Follows no link. */
 bool file_remove_tree(const char *path, struct error *error);
 /* Adds the names in a folder, sorted. */
 bool file_list(const char *folder, struct strings *names, struct error *error);

@@ -84,7 +84,7 @@ bool login_save(const struct login *login, struct error *error)
         json_set_bool(json, "allow_http", true);
     char *text = json_to_text(json);
     /* Marked like a data folder, so that the token is never sent as source. */
-    bool ok = file_make_folders(folder, error) &&
+    bool ok = file_make_durable_directories(folder, error) &&
               file_replace(path_in(folder, DATA_FOLDER_MARK).text, "", FILE_CACHED, error) &&
               file_replace(path_in(folder, LOGIN_FILE).text, text, FILE_DURABLE, error);
     free(text);
