@@ -24,8 +24,10 @@ suites:
     <<: *common
     needs: [build]  # the one of its own platform and precision
     where: type=gpu,memory>=8G
-    shards: 4  # GoogleTest picks its share by itself
-    run: out/unit_tests --gtest_output=xml:report.xml
+    shards: 4
+    run: |
+      export GTEST_SHARD_INDEX=$CI_FARM_SHARD GTEST_TOTAL_SHARDS=$CI_FARM_SHARDS
+      out/unit_tests --gtest_output=xml:report.xml
     reports: [report.xml]
     timeout: 20m
     reruns: 1

@@ -272,10 +272,6 @@ json_t *environment_for_job(const struct tools *tools, const json_t *device,
     set_device_ids(env, assignment);
     set_number(env, "CI_FARM_SHARD", assignment->shard);
     set_number(env, "CI_FARM_SHARDS", assignment->shards);
-    if (assignment->shards > 1) {
-        set_number(env, "GTEST_SHARD_INDEX", assignment->shard);
-        set_number(env, "GTEST_TOTAL_SHARDS", assignment->shards);
-    }
     json_set_text(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
     json_set_text(env, "CI_FARM_DEVICE_MODEL", device_name(json_object_get(device, "attrs")));
     return confine(env, tools, device, error);

@@ -46,9 +46,7 @@ bool job_env_check_name(const char *name, struct error *error)
 
 bool job_env_check_secret(const char *name, struct error *error)
 {
-    static const char *const defaults[] = {
-        "CI", "PATH", "HOME", "TMPDIR", "LANG", "GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS", NULL,
-    };
+    static const char *const defaults[] = {"CI", "PATH", "HOME", "TMPDIR", "LANG", NULL};
     size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
     /* What follows an '=' is likely the secret itself, so it stays out of the message. */
     if (name[length] == '=')

@@ -93,8 +93,9 @@ def test_a_job_sees_exactly_its_several_opencl_devices(lab):
     assert lab.log(job).count(b"Device #") == 2
 
 
-def test_shards_set_googletests_variables(farm):
-    run = farm.finish(farm.submit("echo $GTEST_SHARD_INDEX/$GTEST_TOTAL_SHARDS", shards=2))
+def test_shards_get_the_farms_variables_and_not_googletests(farm):
+    script = "echo $CI_FARM_SHARD/$CI_FARM_SHARDS $GTEST_SHARD_INDEX $GTEST_TOTAL_SHARDS"
+    run = farm.finish(farm.submit(script, shards=2))
     assert [farm.log(job) for job in run["jobs"]] == [b"0/2\n", b"1/2\n"]
 
 
