@@ -6,6 +6,7 @@
 
 #include "agent/gpu/opencl_evidence.h"
 #include "agent/run/pouch.h"
+#include "agent/run/script.h"
 #include "agent/run/spool.h"
 #include "agent/run/supervision.h"
 #include "common/base/file.h"
@@ -179,16 +180,22 @@ static bool set_up(struct supervision *supervisor)
         return true;
     struct path dump_path = path_in(plan->workspace, PLAN_SETUP_DUMP);
     /* What module systems and conda tell people to source is written for bash. */
-    char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    struct strings argv = {0};
+    script_add_default_shell(&argv);
+    strings_add(&argv, "-c");
+    strings_add(&argv, script);
+    strings_add(&argv, plan->setup);
+    strings_add(&argv, dump_path.text);
     struct buffer words = {0};
     struct step step = supervisor->step;
-    step.argv = (char *[]){shell, "-e", "-c", (char *)script, plan->setup, dump_path.text, NULL};
+    step.argv = argv.items;
     step.env = plan->env.items;
     step.view = supervisor->view;
     step.timeout = SETUP_TIMEOUT;
     step.output = keep_last_words;
     step.context = &words;
     struct step_result result = step_run(&step);
+    strings_free(&argv);
 
     struct buffer dump = {0};
     struct error absent;

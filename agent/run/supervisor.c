@@ -14,6 +14,7 @@
 #include "agent/run/loan.h"
 #include "agent/run/pouch.h"
 #include "agent/run/process_tree.h"
+#include "agent/run/script.h"
 #include "agent/run/spool.h"
 #include "agent/run/supervision.h"
 #include "agent/run/workspace.h"
@@ -66,31 +67,35 @@ static int crash_behind(int exit_status)
     return 0;
 }
 
-static char *explain_not_started(const struct step *step, int number)
+static char *explain_not_started(const struct plan *plan, int number)
 {
-    const char *program = step->argv[0];
+    const char *program = plan->command.items[0];
     if (number != ENOENT)
         return mem_printf("'%.200s' cannot be run (%s); check that it is an executable file for "
                           "that host",
                           program, strerror(number));
+    if (script_runs_from_file(plan))
+        return mem_printf("'%.200s' was not found on the host; install it there, or name another "
+                          "interpreter in the script's #! line",
+                          program);
     /* exec gives the same error for a missing interpreter or dynamic loader. */
     if (strchr(program, '/') &&
-        file_exists(*program == '/' ? program : path_in(step->folder, program).text))
+        file_exists(*program == '/' ? program : path_in(plan->folder, program).text))
         return mem_printf("'%.200s' is there, but its interpreter is not; check its #! line and "
                           "its line endings, or build it for that host",
                           program);
     if (strchr(program, ' '))
         return mem_printf("'%.200s' was not found on the host; give each word as an argument of "
-                          "its own, or put 'sh -c' first",
+                          "its own, or put 'bash -eo pipefail -c' first",
                           program);
     return mem_printf("'%.200s' was not found on the host; install it there, or send it with the "
                       "source and name it by its path",
                       program);
 }
 
-static void note_not_started(struct outcome *outcome, const struct step *step, int number)
+static void note_not_started(struct outcome *outcome, const struct plan *plan, int number)
 {
-    char *note = explain_not_started(step, number);
+    char *note = explain_not_started(plan, number);
     outcome_set(outcome, ENDING_NOT_STARTED, note);
     free(note);
 }
@@ -140,7 +145,7 @@ static bool run_command(struct supervision *supervisor)
     else if (result.host_error.code)
         outcome_set(outcome, ENDING_LAB_FAULT, result.host_error.message);
     else if (result.exec_error)
-        note_not_started(outcome, &step, result.exec_error);
+        note_not_started(outcome, &supervisor->plan, result.exec_error);
     else if (result.stopped)
         outcome_set(outcome, ENDING_STOPPED, NULL);
     else if (result.timed_out)
