@@ -10,10 +10,12 @@
 #include "server/core/jobs.h"
 #include "server/core/judge.h"
 #include "server/core/matching.h"
+#include "server/core/missing_tools.h"
 #include "server/core/offers.h"
 #include "server/core/orders.h"
 #include "server/core/pools.h"
 #include "server/core/reruns.h"
+#include "server/core/shard_overlap.h"
 #include "server/core/terms.h"
 #include "server/core/turns.h"
 
@@ -216,6 +218,28 @@ static void run_again(struct farm *farm, struct attempt *attempt, const struct r
     grant(farm, job, attempt->device, companions, now);
 }
 
+static void try_another_host(struct farm *farm, struct attempt *attempt, const char *failure,
+                             struct instant now)
+{
+    struct job *job = attempt->job;
+    char *reason = mem_printf("%s The host %s lacks a command or module that the job needs.",
+                              failure, attempt->device->host->name);
+    part_from_job(attempt, VERDICT_INFRA, reason);
+    requeue(farm, job, reason, now);
+    free(reason);
+}
+
+/* Takes the sentences over; they may be NULL. */
+static void extend_reason(struct judgement *judgement, char *sentences)
+{
+    if (!sentences)
+        return;
+    char *reason = mem_printf("%s %s", judgement->reason, sentences);
+    free(judgement->reason);
+    free(sentences);
+    judgement->reason = reason;
+}
+
 static void take_outcome(struct farm *farm, struct attempt *attempt, struct results *results,
                          struct instant now)
 {
@@ -239,12 +263,18 @@ static void take_outcome(struct farm *farm, struct attempt *attempt, struct resu
              !outcome->remote_fault)
         orders_note_lab_fault(farm, attempt->device->host, job, judgement.reason, now);
 
+    /* A rerun stays where it is, since moving would discard the failures before it. */
+    attempt->missing_tool = judgement.verdict == VERDICT_FAILED && !job->earlier &&
+                            missing_tools_caused(outcome, results);
     if (outcome->ending == ENDING_DECLINED) {
         part_from_job(attempt, VERDICT_INFRA, judgement.reason);
         requeue(farm, job, NULL, now);
+    } else if (attempt->missing_tool && missing_tools_record(farm, job, attempt)) {
+        try_another_host(farm, attempt, judgement.reason, now);
     } else if (may_run_again(attempt, &judgement)) {
         run_again(farm, attempt, results, &judgement, now);
     } else {
+        extend_reason(&judgement, shard_overlap_add(farm, job, results, &attempt->repeated));
         settle_job(farm, attempt, judgement.verdict, judgement.reason, now);
     }
     free(judgement.reason);

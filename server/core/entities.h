@@ -158,7 +158,10 @@ struct run {
     struct vec jobs;
     size_t open_jobs;
     bool has_empty_shard;
-    int reviews_due; /* see gates.c */
+    int reviews_due;                /* see gates.c */
+    struct vec late_jobs;           /* those that have had expands_late set */
+    struct map shard_tests;         /* by lead_id; see shard_overlap.h */
+    struct map hosts_lacking_tools; /* by suite; see missing_tools.h */
 };
 
 /* The numbers are stored in the database. */
@@ -199,6 +202,7 @@ struct job {
     struct strings inputs; /* the artifacts of the jobs that it needs, once those have passed */
     int64_t device_id;     /* of the last attempt, or the one device that it can run on */
     int64_t queued_at;
+    bool expands_late; /* it was its suite's placeholder; see late_expansion.h */
 
     bool changed;
     struct attempt *attempt; /* while running */
@@ -241,9 +245,11 @@ struct attempt {
     enum verdict verdict;
     char *reason;
     struct counts counts;
+    struct counts repeated; /* see shard_overlap.h */
     struct remarks remarks;
-    bool complete; /* it came to its end, and its reports are whole */
-    int64_t unrun; /* at least so many of the job's tests have not had their turn */
+    bool missing_tool; /* see missing_tools.h */
+    bool complete;     /* it came to its end, and its reports are whole */
+    int64_t unrun;     /* at least so many of the job's tests have not had their turn */
     int64_t started_at;
     int64_t finished_at;
     struct outcome *outcome; /* NULL unless the agent reported one */

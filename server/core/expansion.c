@@ -28,17 +28,31 @@ static bool each_is_unknown(const struct pool *pool)
            lacking && lacking->members.count == pool->device_count;
 }
 
+bool expansion_check_each(struct farm *farm, const struct suite_spec *suite, struct error *error)
+{
+    return !each_is_unknown(expansion_pool(farm, suite)) ||
+           error_set(error, ERROR_INVALID,
+                     "suite '%s': no matching device has an attribute '%s'; set each to "
+                     "kind, device, one or an attribute from 'ci-farm devices --json'",
+                     suite->name, suite->each);
+}
+
 bool expansion_check(struct farm *farm, const struct run_spec *spec, struct error *error)
 {
     for (size_t i = 0; i < spec->suite_count; i++) {
-        const struct suite_spec *suite = &spec->suites[i];
-        if (each_is_unknown(expansion_pool(farm, suite)))
-            return error_set(error, ERROR_INVALID,
-                             "suite '%s': no matching device has an attribute '%s'; set each to "
-                             "kind, device, one or an attribute from 'ci-farm devices --json'",
-                             suite->name, suite->each);
+        if (!expansion_check_each(farm, &spec->suites[i], error))
+            return false;
     }
     return true;
+}
+
+bool expansion_check_size(size_t job_count, struct error *error)
+{
+    return job_count <= JOBS_PER_RUN_LIMIT ||
+           error_set(
+               error, ERROR_INVALID,
+               "the run would make more than %d jobs; use fewer shards or a narrower selector",
+               JOBS_PER_RUN_LIMIT);
 }
 
 /* ---- Platforms ---- */
@@ -128,6 +142,7 @@ struct drafting {
     struct run *run;
     struct vec *drafts;
     const struct job *ignored;
+    const struct map *covered; /* the keys of groups that get no jobs; or NULL */
 };
 
 static struct job *draft(const struct drafting *drafting, const struct suite_spec *suite,
@@ -171,6 +186,8 @@ static bool draft_suite(const struct drafting *drafting, const struct suite_spec
     pools_list_groups(expansion_pool(drafting->farm, suite), &groups);
     for (size_t i = 0; i < groups.count && drafting->drafts->count <= JOBS_PER_RUN_LIMIT; i++) {
         const struct group *group = groups.items[i];
+        if (drafting->covered && map_get(drafting->covered, group->key))
+            continue;
         struct strings platforms = {0};
         if (is_plain && suite->devices == 1) /* which spares a walk over the group */
             strings_add(&platforms, "");
@@ -190,9 +207,11 @@ static bool draft_suite(const struct drafting *drafting, const struct suite_spec
     return matched;
 }
 
-static void draft_stand_in(const struct drafting *drafting, const struct suite_spec *suite)
+struct job *expansion_draft_placeholder(struct farm *farm, struct run *run,
+                                        const struct suite_spec *suite, struct vec *drafts)
 {
-    draft(drafting, suite, expansion_pool(drafting->farm, suite)->selector.text);
+    return draft(&(struct drafting){farm, run, drafts}, suite,
+                 expansion_pool(farm, suite)->selector.text);
 }
 
 /* The run's jobs and then the drafts; NULL for the one that is ignored. */
@@ -248,7 +267,7 @@ void expansion_draft_run(struct farm *farm, struct run *run, struct vec *drafts)
     for (size_t i = 0; i < run->spec.suite_count; i++) {
         const struct suite_spec *suite = &run->spec.suites[i];
         if (!suite->dependants.count && !draft_suite(&drafting, suite, NULL))
-            draft_stand_in(&drafting, suite);
+            expansion_draft_placeholder(farm, run, suite, drafts);
     }
     expansion_draft_needs(farm, run, drafts);
 }
@@ -257,6 +276,24 @@ bool expansion_draft_instead(struct farm *farm, const struct job *stand_in, stru
 {
     return draft_what_is_wanted(&(struct drafting){farm, stand_in->run, drafts, stand_in},
                                 stand_in->suite);
+}
+
+void expansion_draft_new_groups(struct farm *farm, struct run *run, const struct suite_spec *suite,
+                                struct vec *drafts)
+{
+    struct map covered = {0};
+    struct strings platforms = {0};
+    for (size_t i = 0; i < run->jobs.count; i++) {
+        struct job *job = run->jobs.items[i];
+        if (job->suite == suite && job->group_key && job->id == job->lead_id) {
+            map_put(&covered, job->group_key, job);
+            add_once(&platforms, job->platform);
+        }
+    }
+    draft_suite(&(struct drafting){farm, run, drafts, .covered = &covered}, suite,
+                suite->dependants.count ? &platforms : NULL);
+    map_free(&covered, NULL);
+    strings_free(&platforms);
 }
 
 void expansion_draft_needs(struct farm *farm, struct run *run, struct vec *drafts)
@@ -268,7 +305,7 @@ void expansion_draft_needs(struct farm *farm, struct run *run, struct vec *draft
         const struct suite_spec *suite = order->items[i];
         has_needs |= suite->dependants.count > 0;
         if (suite->dependants.count && !draft_what_is_wanted(&drafting, suite))
-            draft_stand_in(&drafting, suite);
+            expansion_draft_placeholder(farm, run, suite, drafts);
     }
     if (!has_needs)
         return;

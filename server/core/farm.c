@@ -6,9 +6,11 @@
 #include "server/core/attempts.h"
 #include "server/core/fleet.h"
 #include "server/core/jobs.h"
+#include "server/core/missing_tools.h"
 #include "server/core/offers.h"
 #include "server/core/orders.h"
 #include "server/core/pools.h"
+#include "server/core/shard_overlap.h"
 
 struct farm *farm_open(int64_t lease, const struct digest *secret)
 {
@@ -33,6 +35,9 @@ static void free_run(void *entity)
     for (struct job *job; (job = vec_pop(&run->jobs));)
         jobs_free(job);
     vec_free(&run->jobs);
+    vec_free(&run->late_jobs);
+    shard_overlap_free(run);
+    missing_tools_free(run);
     run_spec_free(&run->spec);
     json_decref(run->left_out);
     free(run);

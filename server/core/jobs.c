@@ -6,7 +6,6 @@
 #include "common/base/units.h"
 #include "server/core/attempts.h"
 #include "server/core/changes.h"
-#include "server/core/expansion.h"
 #include "server/core/gangs.h"
 #include "server/core/gates.h"
 #include "server/core/omissions.h"
@@ -41,6 +40,8 @@ void jobs_add(struct farm *farm, struct job *job)
     vec_push(&job->run->jobs, job);
     job->run->has_empty_shard |= job->presence == TESTS_NONE;
     job->run->open_jobs += job->state != WORK_DONE;
+    if (job->expands_late)
+        vec_push(&job->run->late_jobs, job);
     map_put_id(&farm->jobs, job->id, job);
 }
 
@@ -161,9 +162,8 @@ void jobs_admit(struct farm *farm, struct run *run, struct vec *drafts, struct i
     gates_review(farm, run, NULL, now);
 }
 
-/* The job that stood for the drafts becomes the first of them, since its id is known already. */
-static void replace_stand_in(struct farm *farm, struct job *job, struct vec *drafts,
-                             struct instant now)
+void jobs_replace_placeholder(struct farm *farm, struct job *job, struct vec *drafts,
+                              struct instant now)
 {
     struct job *first = drafts->items[0];
     vec_remove(drafts, first);
@@ -176,35 +176,6 @@ static void replace_stand_in(struct farm *farm, struct job *job, struct vec *dra
     jobs_free(first);
     place(farm, job, now);
     admit_after(farm, job, drafts, job->queued_at, now);
-
-    expansion_draft_needs(farm, job->run, drafts);
-    jobs_admit(farm, job->run, drafts, now);
-}
-
-static void expand_if_matched(struct farm *farm, struct job *job, struct instant now)
-{
-    struct vec drafts = {0};
-    if (job->state == WORK_DONE || !expansion_draft_instead(farm, job, &drafts))
-        return;
-    if (drafts.count)
-        replace_stand_in(farm, job, &drafts, now);
-    else
-        jobs_conclude(farm, job, VERDICT_BLOCKED,
-                      "None of its devices is on a platform that its dependants still use.", now);
-}
-
-void jobs_expand_waiting(struct farm *farm, struct instant now)
-{
-    /* Expanding may add pools, so the walk over them ends first. */
-    struct vec jobs = {0};
-    struct map_cursor cursor = {0};
-    for (const struct pool *pool; (pool = map_next(&farm->pools, &cursor));) {
-        for (size_t i = 0; pool->device_count && i < pool->unexpanded.count; i++)
-            vec_push(&jobs, pool->unexpanded.items[i]);
-    }
-    for (size_t i = 0; i < jobs.count; i++)
-        expand_if_matched(farm, jobs.items[i], now);
-    vec_free(&jobs);
 }
 
 /* ---- Endings ---- */

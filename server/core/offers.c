@@ -8,6 +8,7 @@
 #include "server/core/fleet.h"
 #include "server/core/gangs.h"
 #include "server/core/jobs.h"
+#include "server/core/late_expansion.h"
 #include "server/core/pools.h"
 #include "server/core/stocktaking.h"
 #include "server/core/terms.h"
@@ -119,7 +120,7 @@ struct offer *offers_declare(struct farm *farm, const char *name, const struct o
     bool is_known = text_equal(offer->host->inventory_digest, digest.hex);
     describe(farm, offer, is_known ? offers_stand_in(offer)->attrs : terms->attrs, terms->devices,
              digest.hex);
-    jobs_expand_waiting(farm, now);
+    late_expansion_update(farm, now);
     return offer;
 }
 

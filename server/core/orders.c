@@ -8,6 +8,7 @@
 #include "server/core/changes.h"
 #include "server/core/fleet.h"
 #include "server/core/jobs.h"
+#include "server/core/late_expansion.h"
 #include "server/core/pools.h"
 
 #define BREAKER_FAULTS 3
@@ -78,7 +79,7 @@ static void give(struct farm *farm, struct order *order, const struct order_requ
         mem_replace(&order->note, NULL);
     changed_host(farm, host);
     changed_desired_state(farm, host);
-    jobs_expand_waiting(farm, now);
+    late_expansion_update(farm, now);
 }
 
 bool farm_give_order(struct farm *farm, struct order *order, const struct order_request *request,

@@ -7,6 +7,7 @@
 #include "server/core/changes.h"
 #include "server/core/fleet.h"
 #include "server/core/gangs.h"
+#include "server/core/missing_tools.h"
 #include "server/core/offers.h"
 #include "server/core/terms.h"
 #include "server/core/turns.h"
@@ -215,7 +216,8 @@ static struct lane *get_lane(const struct lane *like)
     for (size_t i = 0; i < group->lanes.count; i++) {
         struct lane *lane = group->lanes.items[i];
         if (lane->project == like->project && lane->devices == like->devices &&
-            lane->avoided == like->avoided && lane->span_class == like->span_class)
+            lane->avoided == like->avoided && lane->span_class == like->span_class &&
+            lane->lacking_tools == like->lacking_tools)
             return lane;
     }
     struct lane *lane = mem_alloc(sizeof(*lane));
@@ -231,9 +233,9 @@ static void join_lane(struct farm *farm, struct job *job, struct group *group)
         changed_job(farm, job);
     }
     const struct device *faulted = job->faults ? farm_device(farm, job->device_id) : NULL;
-    job->lane =
-        get_lane(&(struct lane){group, job->run->project, job->suite->devices,
-                                faulted ? faulted->host : NULL, terms_span_class(job->suite)});
+    job->lane = get_lane(&(struct lane){group, job->run->project, job->suite->devices,
+                                        faulted ? faulted->host : NULL,
+                                        terms_span_class(job->suite), missing_tools_hosts(job)});
     job->turn.key = -job->suite->priority;
     job->turn.tie = job->id;
     heap_insert(&job->lane->jobs, &job->turn);
@@ -250,6 +252,13 @@ static void leave_lane(struct job *job)
     vec_remove(&lane->group->lanes, lane);
     heap_free(&lane->jobs);
     free(lane);
+}
+
+void pools_update_lane(struct farm *farm, struct job *job)
+{
+    struct group *group = job->lane->group;
+    leave_lane(job);
+    join_lane(farm, job, group);
 }
 
 struct job *pools_first_job(const struct lane *lane)

@@ -42,9 +42,10 @@ struct group {
 struct lane {
     struct group *group;
     struct project *project;
-    int64_t devices;            /* that each of its jobs needs */
-    const struct host *avoided; /* where its jobs met a lab fault; or NULL */
-    int64_t span_class;         /* see terms.h */
+    int64_t devices;                 /* that each of its jobs needs */
+    const struct host *avoided;      /* where its jobs met a lab fault; or NULL */
+    int64_t span_class;              /* see terms.h */
+    const struct map *lacking_tools; /* hosts; see missing_tools.h */
     struct heap jobs;
 };
 
@@ -66,6 +67,8 @@ void pools_free(struct farm *farm);
 
 void pools_add_job(struct farm *farm, struct job *job);
 void pools_remove_job(struct farm *farm, struct job *job);
+/* Moves a job that is in a lane to the right one, after a change in the hosts that it avoids. */
+void pools_update_lane(struct farm *farm, struct job *job);
 
 /* The jobs that wait in the device's groups. */
 void pools_list_jobs(const struct device *device, struct vec *jobs);

@@ -8,6 +8,7 @@
 #include "server/core/fleet.h"
 #include "server/core/guests.h"
 #include "server/core/jobs.h"
+#include "server/core/late_expansion.h"
 #include "server/core/orders.h"
 #include "server/core/stocktaking.h"
 #include "server/core/terms.h"
@@ -144,7 +145,7 @@ enum sync_result farm_sync(struct farm *farm, struct host *host, const struct sy
             guests_apply_inventory(farm, host, poll->inventory, poll->inventory_digest, now);
         else
             stocktaking_apply_inventory(farm, host, poll->inventory, poll->inventory_digest);
-        jobs_expand_waiting(farm, now);
+        late_expansion_update(farm, now);
         inventory_known = true;
     }
     if (inventory_known)

@@ -6,6 +6,7 @@
 
 #include "server/core/fleet.h"
 #include "server/core/gangs.h"
+#include "server/core/missing_tools.h"
 #include "server/core/terms.h"
 
 /* Only the top of a group's heap is looked at. Every idle device rises there in time. */
@@ -45,17 +46,30 @@ static bool suits_better(const struct membership *a, const struct membership *b,
     return turn_a != turn_b ? turn_a < turn_b : heap_before(&a->turn, &b->turn);
 }
 
-static bool is_avoided(const struct farm *farm, const struct job *job, const struct device *device)
+static bool is_among(const struct map *hosts, const struct host *host)
 {
-    const struct lane *lane = job->lane;
-    for (size_t i = 0; device->host == lane->avoided && i < lane->group->members.count; i++) {
-        const struct device *other = pools_member(lane->group, i);
-        if (other->host != lane->avoided && fleet_device_is_working(other) &&
-            terms_allow(farm, other->host, job) &&
-            gangs_size(job->pool, other, lane->devices) == lane->devices)
+    return hosts && map_get_id(hosts, host->id);
+}
+
+bool turns_has_other_host(const struct farm *farm, const struct job *job, const struct group *group,
+                          const struct host *excluded)
+{
+    const struct map *lacking = missing_tools_hosts(job);
+    for (size_t i = 0; i < group->members.count; i++) {
+        const struct device *other = pools_member(group, i);
+        if (other->host != excluded && !is_among(lacking, other->host) &&
+            fleet_device_is_working(other) && terms_allow(farm, other->host, job) &&
+            gangs_size(group->pool, other, job->suite->devices) == job->suite->devices)
             return true;
     }
     return false;
+}
+
+static bool is_avoided(const struct farm *farm, const struct job *job, const struct device *device)
+{
+    const struct lane *lane = job->lane;
+    return (device->host == lane->avoided || is_among(lane->lacking_tools, device->host)) &&
+           turns_has_other_host(farm, job, lane->group, device->host);
 }
 
 bool turns_accepts(const struct farm *farm, const struct job *job, struct device *device)

@@ -11,6 +11,9 @@
 
 /* Whether a job would take the free device. After a lab fault it goes elsewhere if it can. */
 bool turns_accepts(const struct farm *farm, const struct job *job, struct device *device);
+/* Whether a host of the group, other than the one excluded or NULL, could run the job in time. */
+bool turns_has_other_host(const struct farm *farm, const struct job *job, const struct group *group,
+                          const struct host *excluded);
 /* The job is in a lane. NULL if no device that it would take is free. */
 struct device *turns_choose(const struct farm *farm, const struct job *job);
 /* After the job was granted the device, as device->last_attempt_id. */

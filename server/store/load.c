@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "server/core/restore.h"
+#include "server/core/shard_overlap.h"
 #include "server/store/batch.h"
 
 typedef void row_loader(struct db *db, struct farm *farm, const json_t *row);
@@ -137,6 +138,7 @@ static void load_job(struct db *db, struct farm *farm, const json_t *row)
     job->presence = (enum test_presence)json_get_int(row, "presence");
     job->platform = text_copy(row, "platform");
     job->gated = json_get_int(row, "gated");
+    job->expands_late = json_get_int(row, "expands_late");
     job->artifacts = text_copy(row, "artifacts");
     if (json_get_text(row, "inputs"))
         strings_split(&job->inputs, json_get_text(row, "inputs"), ' ');
@@ -168,6 +170,30 @@ static void load_attempt(struct db *db, struct farm *farm, const json_t *row)
     farm_restore_attempt(farm, attempt, json_get_text(row, "project"));
 }
 
+/* The row is a finished shard whose group still has shards to run. */
+static void load_shard_tests(struct db *db, struct farm *farm, const json_t *row)
+{
+    const struct job *job = farm_job(farm, json_get_int(row, "job_id"));
+    sqlite3_stmt *tests =
+        db_query(db,
+                 "SELECT name, status, marks FROM results CROSS JOIN tests ON id = test_id"
+                 " WHERE attempt_id = ?",
+                 SQL_VALUES(SQL_INT(json_get_int(row, "attempt_id"))));
+    while (db_next(db, tests)) {
+        unsigned marks = (unsigned)sqlite3_column_int(tests, 2);
+        shard_overlap_restore(
+            farm, job,
+            &(struct test_result){.name = (char *)db_text(tests, 0),
+                                  .status = (enum test_status)sqlite3_column_int(tests, 1),
+                                  .unnamed = marks & MARK_UNNAMED,
+                                  .notes = {marks}});
+    }
+}
+
+#define SHARDS_OF_OPEN_RUNS                                                                        \
+    " FROM runs r INDEXED BY runs_open CROSS JOIN jobs j"                                          \
+    " ON r.state <> 'done' AND j.run_id = r.id AND j.shards > 1"
+
 static const struct {
     const char *sql;
     row_loader *load;
@@ -191,6 +217,11 @@ static const struct {
      " CROSS JOIN jobs j ON j.id = a.job_id CROSS JOIN runs r ON r.id = j.run_id"
      " WHERE a.state <> 'done' ORDER BY a.id",
      load_attempt},
+    {"SELECT a.job_id, a.id AS attempt_id" SHARDS_OF_OPEN_RUNS
+     " CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
+     " WHERE j.state = 'done'"
+     "  AND j.lead_id IN (SELECT j.lead_id" SHARDS_OF_OPEN_RUNS " WHERE j.state <> 'done')",
+     load_shard_tests},
 };
 
 static bool report(const struct db *db, struct error *error)

@@ -138,3 +138,17 @@ def test_a_job_whose_secret_is_removed_while_it_waits_does_not_run_without_it(la
     (job,) = lab.finish(run)["jobs"]
     assert job["verdict"] == "failed" and "no longer has the secret WORD" in job["reason"]
     assert "WORD" in lab.cli("retry", run["id"], status=2).stderr
+
+
+def test_a_suite_that_came_before_its_hosts_keeps_expanding_after_a_restart(lab):
+    lab.start_server()
+    gate = lab.gate()
+    run = lab.submit(gate.script, each="device")
+    lab.start_agent("first")
+    lab.server.stop(signal.SIGKILL)
+    lab.resume_server()
+    lab.start_agent("second")
+    gate.open()
+    jobs = lab.finish(run)["jobs"]
+    assert [(job["device"]["attrs"]["host"], job["verdict"]) for job in jobs] == [
+        ("first", "passed"), ("second", "passed")]
