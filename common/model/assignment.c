@@ -26,6 +26,7 @@ json_t *assignment_to_json(const struct assignment *assignment)
     json_object_set(json, "reports", assignment->reports);
     json_object_set(json, "failed_tests", assignment->failed_tests);
     json_set_bool(json, "exit_status_only", assignment->exit_status_only);
+    json_set_bool(json, "allow_sanitizer_errors", assignment->allow_sanitizer_errors);
     json_object_set(json, "more_devices", assignment->more_devices);
     json_object_set(json, "inputs", assignment->inputs);
     json_object_set(json, "siblings", assignment->siblings);
@@ -58,6 +59,7 @@ bool assignment_from_json(struct assignment *assignment, const json_t *json, str
         .env = json_object_get(json, "env"),
         .reports = json_object_get(json, "reports"),
         .exit_status_only = json_get_bool(json, "exit_status_only"),
+        .allow_sanitizer_errors = json_get_bool(json, "allow_sanitizer_errors"),
         .failed_tests = json_object_get(json, "failed_tests"),
         .more_devices = json_object_get(json, "more_devices"),
         .inputs = json_object_get(json, "inputs"),

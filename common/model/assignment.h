@@ -19,10 +19,11 @@ struct assignment {
     json_t *more_devices; /* array of {"id", "key"}, or NULL */
     json_t *run;          /* a script or an argv; NULL with builtin */
     const char *builtin;
-    json_t *env;           /* object of strings, or NULL */
-    json_t *reports;       /* array of globs, or NULL */
-    bool exit_status_only; /* not even the console is read */
-    json_t *failed_tests;  /* of a rerun: array of names; else NULL */
+    json_t *env;                 /* object of strings, or NULL */
+    json_t *reports;             /* array of globs, or NULL */
+    bool exit_status_only;       /* not even the console is read */
+    bool allow_sanitizer_errors; /* the agent does not look for them */
+    json_t *failed_tests;        /* of a rerun: array of names; else NULL */
     json_t *inputs;    /* array of digests: bundles to unpack over the source, in order; or NULL */
     json_t *siblings;  /* [{"input", "suite", "maker"}]: inputs that must not clash; or NULL */
     json_t *artifacts; /* array of globs, or NULL */
