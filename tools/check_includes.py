@@ -10,7 +10,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "common/base/": ("common/base/",),
     "common/model/": ("common/base/", "common/model/"),
     "common/": ("common/",),
-    "server/core/": ("common/base/", "common/model/", "server/core/"),
+    "server/core/": ("common/base/", "common/model/", "common/triage/triage.h", "server/core/"),
     "server/store/": ("common/", "server/core/", "server/store/"),
     "server/files/": ("common/", "server/files/"),
     "server/http/": ("common/", "server/http/"),

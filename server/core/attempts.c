@@ -7,6 +7,7 @@
 #include "server/core/changes.h"
 #include "server/core/fleet.h"
 #include "server/core/gangs.h"
+#include "server/core/git_commits.h"
 #include "server/core/jobs.h"
 #include "server/core/judge.h"
 #include "server/core/matching.h"

@@ -39,6 +39,8 @@ void changed_run(struct farm *farm, struct run *run)
 
 void changed_job(struct farm *farm, struct job *job)
 {
+    if (!job->changed)
+        vec_push(&job->run->job_changes, job);
     note_once(&farm->effects.jobs, job, &job->changed);
 }
 

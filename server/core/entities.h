@@ -145,8 +145,9 @@ extern const char *const WORK_STATE_NAMES[];
 struct run {
     int64_t id;
     struct run_spec spec;
-    int64_t retry_of; /* a run, or 0 */
-    json_t *left_out; /* see omissions.h; or NULL */
+    int64_t retry_of;    /* a run, or 0 */
+    json_t *left_out;    /* see omissions.h; or NULL */
+    json_t *git_commits; /* see git_commits.h; or NULL */
     enum work_state state;
     enum verdict verdict;
     int64_t created_at;
@@ -156,6 +157,7 @@ struct run {
     bool changed;
     struct project *project;
     struct vec jobs;
+    struct vec job_changes; /* a job for each time that one changed since the server started */
     size_t open_jobs;
     bool has_empty_shard;
     int reviews_due;                /* see gates.c */

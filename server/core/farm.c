@@ -40,6 +40,8 @@ static void free_run(void *entity)
     missing_tools_free(run);
     run_spec_free(&run->spec);
     json_decref(run->left_out);
+    json_decref(run->git_commits);
+    vec_free(&run->job_changes);
     free(run);
 }
 

@@ -235,7 +235,7 @@ bool gates_is_optional(const struct job *job, int64_t *wait)
     if (job->suite->optional || !may_be)
         return job->suite->optional;
 
-    int64_t longest = 0;
+    int64_t longest = -1;
     for (size_t i = 0; i < job->run->jobs.count; i++) {
         const struct job *user = job->run->jobs.items[i];
         if (user->id != user->lead_id || !expansion_supplies(job, user->platform) ||
@@ -245,6 +245,8 @@ bool gates_is_optional(const struct job *job, int64_t *wait)
             return false;
         longest = user->suite->wait > longest ? user->suite->wait : longest;
     }
+    if (longest < 0) /* the job is retried alone, so no job needs it */
+        return false;
     *wait = longest < *wait ? longest : *wait;
     return true;
 }

@@ -6,6 +6,7 @@
 #include "server/core/briefing.h"
 #include "server/core/changes.h"
 #include "server/core/fleet.h"
+#include "server/core/git_commits.h"
 #include "server/core/guests.h"
 #include "server/core/jobs.h"
 #include "server/core/late_expansion.h"
@@ -58,6 +59,17 @@ static struct attempt *find_attempt(const struct host *host, const char *token)
             return attempt;
     }
     return NULL;
+}
+
+static void note_commits(struct farm *farm, const struct host *host, const struct sync_poll *poll,
+                         struct instant now)
+{
+    for (size_t i = 0; i < poll->held_count; i++) {
+        const struct sync_held *held = &poll->held[i];
+        struct attempt *attempt = held->commit ? find_attempt(host, held->token) : NULL;
+        if (attempt)
+            git_commits_report(farm, attempt, held->commit, now);
+    }
 }
 
 /* Returns whether the agent is working on something that it should end. */
@@ -150,6 +162,7 @@ enum sync_result farm_sync(struct farm *farm, struct host *host, const struct sy
     }
     if (inventory_known)
         stocktaking_apply_health(farm, host, poll->health, now);
+    note_commits(farm, host, poll, now);
     bool surplus = note_held(host, poll);
     bool lacking = note_absent(farm, host, poll->leaving, now);
     host->has_news = false;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "server/core/git_commits.h"
 #include "server/core/restore.h"
 #include "server/core/shard_overlap.h"
 #include "server/store/batch.h"
@@ -74,6 +75,7 @@ static void load_run(struct db *db, struct farm *farm, const json_t *row)
     run->started_at = json_get_int(row, "started_at");
     if (run_spec_from_json(&run->spec, json_object_get(row, "spec"), &db->error)) {
         run->left_out = json_incref(json_object_get(row, "left_out"));
+        git_commits_restore(run, json_object_get(row, "git_commits"));
         farm_restore_run(farm, run);
     } else {
         error_prefix(&db->error, "run %" PRId64, run->id);
@@ -205,7 +207,7 @@ static const struct {
      " ORDER BY d.id",
      load_device},
     {"SELECT id, state, retry_of, created_at, started_at, spec AS 'spec{}',"
-     " left_out AS 'left_out{}'"
+     " left_out AS 'left_out{}', git_commits AS 'git_commits{}'"
      " FROM runs INDEXED BY runs_open JOIN submissions ON run_id = id"
      " WHERE state <> 'done' ORDER BY id",
      load_run},

@@ -74,13 +74,14 @@ static void save_run(struct store *store, const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
     char *left_out = run->left_out ? json_to_text(run->left_out) : NULL;
+    char *git_commits = run->git_commits ? json_to_text(run->git_commits) : NULL;
     BATCH_ADD_ROW(store, "runs",
                   {"id", SQL_INT(run->id), FIXED},
                   {"project", SQL_TEXT(spec->project), FIXED},
                   {"branch", SQL_TEXT(spec->branch), FIXED},
                   {"main_branch", SQL_TEXT(spec->main_branch), FIXED},
-                  {"commit_id", SQL_TEXT(spec->commit), FIXED},
-                  {"dirty", SQL_INT(spec->dirty), FIXED},
+                  {"commit_id", SQL_TEXT(spec->commit)},
+                  {"dirty", SQL_INT(spec->dirty)},
                   {"source", SQL_TEXT(spec->source), FIXED},
                   {"origin", SQL_TEXT(spec->origin), FIXED},
                   {"retry_of", SQL_INT_OR_NULL(run->retry_of), FIXED},
@@ -89,7 +90,9 @@ static void save_run(struct store *store, const struct run *run)
                   {"verdict", SQL_TEXT(verdict_name(run->verdict))},
                   {"started_at", SQL_INT_OR_NULL(run->started_at)},
                   {"finished_at", SQL_INT_OR_NULL(run->finished_at)},
-                  {"left_out", SQL_TEXT(left_out)});
+                  {"left_out", SQL_TEXT(left_out)},
+                  {"git_commits", SQL_TEXT(git_commits)});
+    free(git_commits);
     free(left_out);
 }
 
