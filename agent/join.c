@@ -119,16 +119,14 @@ static json_t *list_changes(const struct join *join)
 
 static char *edit_settings(const struct join *join, const char *path, struct error *error)
 {
-    struct buffer text = {0};
-    if (!file_exists(path))
-        buffer_printf(&text, "# Each key is also a flag of ci-agent; see its --help.\ndata: %s\n",
-                      join->into ? "data" : SYSTEM_DATA);
+    char *text = file_exists(path)
+                     ? file_read_text(path, MIB, error)
+                     : mem_printf("# Each key is also a flag of ci-agent; see its --help.\ndata: %s\n",
+                                  join->into ? "data" : SYSTEM_DATA);
     json_t *changes = list_changes(join);
-    char *edited = text.length || file_read(path, MIB, &text, error)
-                       ? settings_file_edit(path, buffer_text(&text), changes, error)
-                       : NULL;
+    char *edited = text ? settings_file_edit(path, text, changes, error) : NULL;
     json_decref(changes);
-    buffer_free(&text);
+    free(text);
     return edited;
 }
 

@@ -26,7 +26,7 @@ static char *rewrite(const char *text, const json_t *changes)
         size_t length = strcspn(text, "\n");
         char *key = mem_strndup(text, strcspn(text, ": \n"));
         const json_t *value = json_object_get(pending, key);
-        bool is_remark = strchr("#\n", text[strspn(text, " ")]) != NULL;
+        bool is_remark = strchr("#\n", text[strspn(text, " \t\r")]) != NULL;
         in_old_value = value || (in_old_value && (is_remark || *text == ' '));
         if (value)
             add_setting(&result, key, value);

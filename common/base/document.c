@@ -298,7 +298,7 @@ static bool screen(const char *name, const char *bytes, size_t length, struct er
     return !fault;
 }
 
-bool document_parse(struct document *document, const char *name, const char *bytes, size_t length,
+static bool parse(struct document *document, const char *name, const char *bytes, size_t length,
                     struct error *error)
 {
     *document = (struct document){0};
@@ -332,6 +332,38 @@ bool document_parse(struct document *document, const char *name, const char *byt
     json_object_foreach (document->root, key, value)
         strings_add(&document->keys, key);
     return ok || as_json;
+}
+
+/* Empties each line that holds only spaces and tabs, with at least one tab. */
+static void empty_tab_lines(char *text)
+{
+    char *out = text;
+    for (const char *line = text; *line;) {
+        size_t length = strcspn(line, "\r\n");
+        bool is_blank = strspn(line, " \t") == length && memchr(line, '\t', length);
+        const char *kept = is_blank ? line + length : line;
+        line += length + (line[length] != 0);
+        memmove(out, kept, (size_t)(line - kept));
+        out += line - kept;
+    }
+    *out = 0;
+}
+
+bool document_parse(struct document *document, const char *name, const char *bytes, size_t length,
+                    struct error *error)
+{
+    if (parse(document, name, bytes, length, error))
+        return true;
+    /*
+     * libyaml refuses a blank line with a tab unless it is a part of a script. Such lines are
+     * emptied only after a failure, so a file that libyaml accepts keeps every character.
+     */
+    char *text = text_decoded(bytes, length);
+    if (text)
+        empty_tab_lines(text);
+    bool ok = text && parse(document, name, text, strlen(text), error);
+    free(text);
+    return ok;
 }
 
 bool document_load(struct document *document, const char *path, struct error *error)

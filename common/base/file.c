@@ -43,16 +43,23 @@ bool file_read(const char *path, int64_t limit, struct buffer *contents, struct 
     return ok;
 }
 
-char *file_read_trimmed(const char *path, struct error *error)
+char *file_read_text(const char *path, int64_t limit, struct error *error)
 {
     struct buffer contents = {0};
-    char *text = NULL;
-    if (file_read(path, 64 * KIB, &contents, error)) {
-        const char *start = text_after_mark(buffer_text(&contents));
-        text = text_trimmed(start, strlen(start));
-    }
+    bool is_read = file_read(path, limit, &contents, error);
+    char *text = is_read ? text_decoded(buffer_text(&contents), contents.length) : NULL;
+    if (is_read && !text)
+        error_set(error, ERROR_INVALID, "%s is not text; save the file as UTF-8", path);
     buffer_free(&contents);
     return text;
+}
+
+char *file_read_trimmed(const char *path, struct error *error)
+{
+    char *text = file_read_text(path, 64 * KIB, error);
+    char *trimmed = text ? text_trimmed(text, strlen(text)) : NULL;
+    free(text);
+    return trimmed;
 }
 
 /* A negative offset writes at the descriptor's own position. */

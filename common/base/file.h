@@ -11,7 +11,9 @@
 
 /* Appends the file to contents; fails if it is longer than limit. */
 bool file_read(const char *path, int64_t limit, struct buffer *contents, struct error *error);
-/* A small file without its byte-order mark and the space around its text, or NULL. */
+/* A file that a person may have edited, as text_decoded() gives it; or NULL. */
+char *file_read_text(const char *path, int64_t limit, struct error *error);
+/* The same for a small file, without the whitespace around its text. */
 char *file_read_trimmed(const char *path, struct error *error);
 
 /* These go on after a short transfer or a signal. On failure errno says why. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +41,27 @@ char *text_trimmed(const char *text, size_t length)
 const char *text_after_mark(const char *text)
 {
     return text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+char *text_decoded(const char *bytes, size_t length)
+{
+    bool is_utf16 = length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+    if (!is_utf16) {
+        size_t mark = length >= 3 && !memcmp(bytes, "\xef\xbb\xbf", 3) ? 3 : 0;
+        return memchr(bytes, 0, length) ? NULL : mem_strndup(bytes + mark, length - mark);
+    }
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return NULL;
+    size_t room = 2 * length;
+    char *text = mem_alloc(room + 1);
+    char *in = (char *)bytes, *out = text;
+    bool ok = iconv(converter, &in, &length, &out, &room) != (size_t)-1 && text + strlen(text) == out;
+    iconv_close(converter);
+    if (ok)
+        return text;
+    free(text);
+    return NULL;
 }
 
 char *text_lower(char *text)

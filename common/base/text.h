@@ -13,6 +13,11 @@ bool text_ends_with(const char *text, const char *suffix);
 char *text_trimmed(const char *text, size_t length) NEVER_NULL;
 /* Past the byte-order mark that some editors put first, if there is one. */
 const char *text_after_mark(const char *text) NEVER_NULL;
+/*
+ * Text as an editor saved it, in UTF-8 or in UTF-16 with a byte-order mark, as UTF-8 without the
+ * mark. NULL if it holds a NUL character or malformed UTF-16.
+ */
+char *text_decoded(const char *bytes, size_t length);
 /* As memrchr(), which macOS lacks. */
 const char *text_find_last(const char *bytes, char wanted, size_t length);
 /* Lowers ASCII letters in place and returns text. */

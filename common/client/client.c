@@ -11,6 +11,7 @@
 #include "common/base/units.h"
 #include "common/client/multi.h"
 
+#define TOKEN_INPUT_LIMIT 4096
 #define CONNECT_SECONDS 10L
 /* A call that moves no byte for this long, past its wait, is on a dead link. */
 #define SILENCE_SECONDS 30L
@@ -73,12 +74,33 @@ bool client_check_token(const char *token, struct error *error)
                      "the token is empty or not one word; copy it from the server's data folder");
 }
 
+/* Reads up to the end of the first line that has text, since the writer may keep its end open. */
+static char *read_first_line(FILE *input)
+{
+    struct buffer bytes = {0};
+    char *line = NULL;
+    for (int byte = 0; !line && byte != EOF;) {
+        byte = bytes.length < TOKEN_INPUT_LIMIT ? getc(input) : EOF;
+        if (byte != EOF)
+            buffer_add_char(&bytes, (char)byte);
+        /* In UTF-16 a line may end with a NUL, and text_decoded() refuses half a character. */
+        bool may_end = byte == EOF || byte == '\n' || !byte;
+        char *text = may_end ? text_decoded(buffer_text(&bytes), bytes.length) : NULL;
+        if (text && text[strspn(text, " \t\r\n")] && (byte == EOF || text_ends_with(text, "\n")))
+            line = text;
+        else
+            free(text);
+    }
+    buffer_free(&bytes);
+    return line;
+}
+
 char *client_read_token(struct error *error)
 {
-    char line[1024] = "";
-    const char *text = isatty(STDIN_FILENO) ? getpass("Token: ") : fgets(line, sizeof(line), stdin);
-    text = text_after_mark(text ? text : "");
+    char *line = isatty(STDIN_FILENO) ? mem_strdup(getpass("Token: ")) : read_first_line(stdin);
+    const char *text = text_after_mark(line ? line : "");
     char *token = text_trimmed(text, strlen(text));
+    free(line);
     if (client_check_token(token, error))
         return token;
     free(token);

@@ -48,6 +48,8 @@ bool login_resolve(struct login *login, struct error *error)
 {
     const char *url = variable("CI_FARM_URL");
     const char *token = variable("CI_FARM_TOKEN");
+    if (token) /* as from CI_FARM_TOKEN=$(cat FILE) */
+        token = text_after_mark(token);
     if (!login_load(login, error) && !(url && token))
         return false;
 
