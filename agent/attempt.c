@@ -7,6 +7,7 @@
 #include "agent/gpu/inventory.h"
 #include "agent/health/party.h"
 #include "agent/link/upload.h"
+#include "agent/run/commit_file.h"
 #include "agent/run/pouch.h"
 #include "agent/run/spool.h"
 #include "agent/sweep.h"
@@ -14,6 +15,7 @@
 #include "common/base/log.h"
 #include "common/base/loop.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 
 struct attempt {
     struct agent *agent;
@@ -93,12 +95,22 @@ static void end_from_spool(struct attempt *attempt)
         attempt->sweep = sweep_start(&attempt->agent->loop, attempt->workspace, on_swept, attempt);
 }
 
+/* The run's other jobs are to get the same commit, so the server is told without delay. */
+static void report_commit(struct attempt *attempt)
+{
+    char *commit = attempt->holding->commit;
+    if (attempt->assignment.git_url && !*commit && commit_file_read(attempt->spool, commit) &&
+        !text_equal(commit, attempt->assignment.git_revision))
+        link_poll_now(attempt->agent->link);
+}
+
 static void on_wake(int fd, int events, void *context)
 {
     (void)events;
     struct attempt *attempt = context;
     char bytes[4096];
     bool has_writer = read(fd, bytes, sizeof(bytes)) != 0;
+    report_commit(attempt);
     if (!has_writer || file_exists(path_in(attempt->spool, SPOOL_OUTCOME).text))
         end_from_spool(attempt);
     else

@@ -61,7 +61,8 @@ void holdings_describe(const struct holdings *holdings, struct sync_poll *poll)
         const struct holding *holding = holdings->all.items[i];
         for (size_t j = 0; j < holding->devices.count; j++)
             poll->held[poll->held_count++] =
-                (struct sync_held){holding->token, holding->state, holding->devices.items[j]};
+                (struct sync_held){holding->token, holding->state, holding->devices.items[j],
+                                   *holding->commit ? holding->commit : NULL};
     }
 }
 

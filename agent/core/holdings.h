@@ -12,13 +12,15 @@
  */
 #pragma once
 
+#include "common/model/commit_id.h"
 #include "common/model/sync.h"
 
 struct holding {
     char *token;
     struct strings devices; /* their keys; the caller adds any beyond the first */
     enum held_state state;
-    void *owner; /* the caller's */
+    char commit[COMMIT_ID_SIZE]; /* the caller sets it once git has checked one out */
+    void *owner;                 /* the caller's */
 };
 
 /* A zeroed struct is empty. */

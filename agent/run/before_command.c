@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/gpu/opencl_evidence.h"
+#include "agent/run/commit_file.h"
 #include "agent/run/pouch.h"
 #include "agent/run/script.h"
 #include "agent/run/spool.h"
@@ -44,6 +45,8 @@ static bool fetch(struct supervision *supervisor)
                                                    POUCH_GIT_CREDENTIAL, FETCH_TIMEOUT);
     unlink(SPOOL_GIT_KEY); /* in case the helper was killed */
     json_object_del(supervisor->pouch, POUCH_GIT_CREDENTIAL);
+    if (commit_file_read(".", supervisor->outcome.commit))
+        file_write_all(supervisor->wake, "", 1); /* the agent reports the commit at once */
     if (!run.timed_out)
         return take_filling(supervisor, &run);
     supervision_fault(supervisor, "the source could not be fetched with git", run.note);
@@ -221,6 +224,9 @@ bool before_command(struct supervision *supervisor)
     if (!supervision_hold_caches(supervisor) || !fetch(supervisor) || !unpack(supervisor) ||
         !set_up(supervisor))
         return false;
+    if (*supervisor->outcome.commit)
+        put_variable(&supervisor->plan.env,
+                     mem_printf("CI_FARM_COMMIT=%s", supervisor->outcome.commit));
     add_secrets(supervisor); /* after the setup, whose environment passes through a file */
     return true;
 }

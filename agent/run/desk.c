@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/run/commit_file.h"
 #include "agent/run/loan.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
@@ -25,7 +26,7 @@ struct papers {
 };
 
 static const struct papers PAPERS[] = {
-    {"fetch", {SPOOL_ASSIGNMENT}},
+    {"fetch", {SPOOL_ASSIGNMENT}, {SPOOL_COMMIT}},
     {"unpack", {SPOOL_ASSIGNMENT, SPOOL_SOURCE}, {SPOOL_SHIPPED}, .reads_inputs = true},
     {BUILTIN_SELFTEST, {NULL}, {SPOOL_RESULTS}},
     {"collect",

@@ -74,6 +74,7 @@ json_t *outcome_to_json(const struct outcome *outcome)
     set_unless_empty(json, "signal", outcome->signal);
     set_unless_empty(json, "note", outcome->note);
     json_set_int(json, "duration_ms", outcome->duration);
+    set_unless_empty(json, "commit", outcome->commit);
     json_set_text(json, "report", REPORT_STATES[outcome->report]);
     set_unless_empty(json, "report_note", outcome->report_note);
     json_set_int(json, "log_length", outcome->log_length);
@@ -125,6 +126,7 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
                          "the outcome is malformed; use a server at least as new as the agent");
     outcome_set(outcome, (enum ending)ending, json_get_text(json, "note"));
     outcome_set_report(outcome, (enum report_state)report, json_get_text(json, "report_note"));
+    text_copy_cut(outcome->commit, sizeof(outcome->commit), json_get_text(json, "commit"));
     text_copy_cut(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
     text_copy_cut(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
     text_copy_cut(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);

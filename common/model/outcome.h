@@ -4,6 +4,7 @@
 #include "common/base/checksum.h"
 #include "common/base/digest.h"
 #include "common/base/json.h"
+#include "common/model/commit_id.h"
 
 enum ending {
     ENDING_EXITED,
@@ -44,6 +45,7 @@ struct outcome {
     char note[512];    /* the cause of NOT_STARTED, LAB_FAULT or DECLINED */
     bool remote_fault; /* the LAB_FAULT is another machine's, such as a git server's */
     int64_t duration;
+    char commit[COMMIT_ID_SIZE]; /* that git checked out; empty if the source is not from git */
     enum report_state report;
     char report_note[512]; /* what is missing or damaged */
     bool own_processes;    /* each test ran in a process of its own */
