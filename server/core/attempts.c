@@ -19,6 +19,7 @@
 #include "server/core/shard_overlap.h"
 #include "server/core/terms.h"
 #include "server/core/turns.h"
+#include "server/core/verdict_task.h"
 
 static size_t device_count(const struct attempt *attempt)
 {
@@ -211,7 +212,8 @@ static void run_again(struct farm *farm, struct attempt *attempt, const struct r
 {
     struct job *job = attempt->job;
     part_from_job(attempt, judgement->verdict, judgement->reason);
-    reruns_keep(&job->earlier, attempt, results);
+    /* A task moves its results there, which is faster than this copy. */
+    reruns_keep(&job->earlier, attempt, attempt->verdict_task ? &(struct results){0} : results);
     job->reruns++;
     struct vec companions = {0};
     for (size_t i = 0; i < attempt->companions.count; i++)
@@ -246,9 +248,10 @@ static void take_outcome(struct farm *farm, struct attempt *attempt, struct resu
 {
     const struct outcome *outcome = attempt->outcome;
     struct job *job = attempt->job;
-    struct judgement judgement =
-        judge(&(struct trial){job->suite, attempt->device->attrs, outcome, job->earlier}, results);
-    attempt->counts = results_count(results);
+    const struct verdict_task *task = attempt->verdict_task;
+    const struct trial trial = {job->suite, attempt->device->attrs, outcome, job->earlier};
+    struct judgement judgement = task ? task->judgement : judge(&trial, results);
+    attempt->counts = task ? task->counts : results_count(results);
     attempt->remarks = judgement.remarks;
     attempt->complete = judgement.complete;
     attempt->unrun = judgement.unrun;

@@ -164,6 +164,7 @@ struct run {
     struct vec late_jobs;           /* those that have had expands_late set */
     struct map shard_tests;         /* by lead_id; see shard_overlap.h */
     struct map hosts_lacking_tools; /* by suite; see missing_tools.h */
+    int references;                 /* besides the farm's own; see verdict_task.h */
 };
 
 /* The numbers are stored in the database. */
@@ -263,4 +264,6 @@ struct attempt {
     bool sent;     /* its assignment has gone to its agent */
     bool orphaned; /* it went to an earlier start, which may have run it and lost its spool */
     bool launched; /* some poll said that it had started */
+    /* While it is being finished with a verdict that another thread computed; or NULL. */
+    const struct verdict_task *verdict_task;
 };

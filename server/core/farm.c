@@ -11,6 +11,7 @@
 #include "server/core/orders.h"
 #include "server/core/pools.h"
 #include "server/core/shard_overlap.h"
+#include "server/core/verdict_task.h"
 
 struct farm *farm_open(int64_t lease, const struct digest *secret)
 {
@@ -29,9 +30,11 @@ static void free_attempt(void *entity)
     free(attempt);
 }
 
-static void free_run(void *entity)
+void farm_release_run(void *entity)
 {
     struct run *run = entity;
+    if (run->references-- > 0)
+        return;
     for (struct job *job; (job = vec_pop(&run->jobs));)
         jobs_free(job);
     vec_free(&run->jobs);
@@ -91,7 +94,7 @@ void farm_close(struct farm *farm)
     offers_free(farm);
     map_free(&farm->attempts, free_attempt);
     map_free(&farm->jobs, NULL);
-    map_free(&farm->runs, free_run);
+    map_free(&farm->runs, farm_release_run);
     map_free(&farm->projects, free_project);
     heap_free(&farm->leases);
     heap_free(&farm->expiries);
@@ -124,7 +127,7 @@ void farm_clear_effects(struct farm *farm)
             continue;
         for (size_t i = 0; i < run->jobs.count; i++)
             map_remove_id(&farm->jobs, ((struct job *)run->jobs.items[i])->id);
-        free_run(map_remove_id(&farm->runs, run->id));
+        farm_release_run(map_remove_id(&farm->runs, run->id));
     }
 
     struct vec *lists[] = {&effects->hosts,    &effects->devices, &effects->runs, &effects->jobs,
