@@ -7,6 +7,7 @@
 #include "agent/run/caches.h"
 #include "agent/run/loan.h"
 #include "agent/run/plan.h"
+#include "agent/run/script.h"
 #include "agent/run/spool.h"
 #include "agent/run/workspace.h"
 #include "common/base/file.h"
@@ -32,8 +33,7 @@ static bool plan_command(struct plan *plan, const struct tools *tools,
         strings_add(&plan->command, path_in(spool, SPOOL_RESULTS).text);
         plan->writes_results = true;
     } else if (json_is_string(assignment->run)) {
-        strings_split(&plan->command, "/bin/sh -e -c", ' ');
-        strings_add(&plan->command, json_string_value(assignment->run));
+        return script_plan_command(plan, json_string_value(assignment->run), error);
     } else {
         add_texts(&plan->command, assignment->run);
     }
