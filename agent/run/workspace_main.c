@@ -59,10 +59,10 @@ static int fetch(const struct call *call)
     struct error error;
     struct assignment assignment;
     json_t *json = read_assignment(call->spool, &assignment, &error);
-    bool ok =
-        json && checkout_make(&(struct checkout){&assignment, call->git_credential, call->words[0],
-                                                 path_in(call->spool, SPOOL_GIT_KEY).text},
-                              &error);
+    bool ok = json && checkout_make(
+                          &(struct checkout){&assignment, call->git_credential, call->words[0],
+                                             path_in(call->spool, SPOOL_GIT_KEY).text, call->spool},
+                          &error);
     json_decref(json);
     return status_of_filling(ok, &error);
 }
