@@ -15,6 +15,7 @@ bool plan_write(const struct plan *plan, const char *path, struct error *error)
     json_set_bool(json, "has_reports", plan->has_reports);
     json_set_strings(json, "excerpt", &plan->excerpt);
     json_set_strings(json, "pack", &plan->pack);
+    json_set_bool(json, "checks_sanitizers", plan->checks_sanitizers);
     json_set_text(json, "setup", plan->setup);
     json_set_strings(json, "caches", &plan->caches);
     json_set_text(json, "view_path", plan->view.path);
@@ -51,6 +52,7 @@ bool plan_read(struct plan *plan, const char *path, struct error *error)
         .evidence = mem_strdup(json_get_text(json, "evidence")),
         .opencl_only = json_get_bool(json, "opencl_only"),
         .has_reports = json_get_bool(json, "has_reports"),
+        .checks_sanitizers = json_get_bool(json, "checks_sanitizers"),
         .timeout = json_get_int(json, "timeout_ms"),
         .grace = json_get_int(json, "grace_ms"),
         .log_cap = json_get_int(json, "log_cap"),

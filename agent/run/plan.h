@@ -20,6 +20,7 @@ struct plan {
     bool has_reports;       /* otherwise collect reads only the log */
     struct strings excerpt; /* after a failure that no test explains; it takes one more word */
     struct strings pack;
+    bool checks_sanitizers; /* a sanitizer's report in the output is part of the outcome */
 
     char *setup;           /* a script to source for the command's environment, or NULL */
     struct strings caches; /* entries of a shelf, to hold meanwhile */

@@ -157,6 +157,7 @@ bool prepare_attempt(const struct run_settings *settings, const struct assignmen
         .workspace = mem_strdup(workspace),
         .folder = path_join(workspace, WORKSPACE_SOURCE),
         .has_reports = json_array_size(assignment->reports) > 0,
+        .checks_sanitizers = !assignment->builtin && !assignment->allow_sanitizer_errors,
         .setup = mem_strdup(assignment->builtin ? NULL : settings->setup),
         .desk = settings->tools.user ? path_join(workspace, "desk") : NULL,
         .timeout = assignment->timeout,

@@ -24,6 +24,9 @@
 #define SPOOL_SHIPPED "shipped"      /* the reports that came with the source or an input */
 #define SPOOL_OUTCOME "outcome.json" /* last, once every process is gone or given up on */
 
+/* In the summary: the first report of a sanitizer that a report file holds. */
+#define SUMMARY_SANITIZER_REPORT "sanitizer_report"
+
 /* FIFOs. A byte in one says "the spool has changed", and in the other "stop". */
 #define SPOOL_WAKE "wake"
 #define SPOOL_CONTROL "control"
@@ -40,8 +43,9 @@
 #define COLLECT_NO_RUNNER 12 /* it read the console, and recognised no test runner there */
 
 /* Of `ci-workspace pack`. */
-#define PACK_SOME 13 /* a glob came to nothing */
+#define PACK_SOME 13 /* a glob matched nothing, or a file was left out */
 #define PACK_NOTHING 14
+#define PACK_SECRET 17 /* files with a secret were left out; the first line names them */
 
 /* Of `ci-workspace fetch` and `unpack`. Any other failure is the host's. */
 #define FILL_REFUSED 15     /* what the job asks for cannot be had anywhere */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/triage/conditions.h"
 #include "common/triage/phrase.h"
 #include "common/triage/signature.h"
 
@@ -145,6 +146,9 @@ static void add_subject(const struct rule *rule, const char *text, struct match 
     case SUBJECT_LINE:
         signature_normalise(match.start, phrase_line_end(match.end), subject);
         break;
+    case SUBJECT_COMMAND:
+        condition_add_missing_command(text, match, subject);
+        break;
     default:
         break;
     }
@@ -193,6 +197,38 @@ void describe_match(struct triage *triage, const struct rule *rule, const char *
     buffer_free(&subject);
     buffer_free(&normal);
     buffer_free(&sentence);
+}
+
+void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error)
+{
+    /* A row may know more, such as that the error is sticky or that an allocation failed. */
+    struct matches matches;
+    enum triage_kind kind = error->checks_device ? TRIAGE_DEVICE_FAULT : TRIAGE_CRASH;
+    bool names_cuda_errors = text_equal(error->tool, "compute-sanitizer");
+    match_rules(error->line, true, &matches);
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        bool applies = names_cuda_errors ? RULES[i].kind != TRIAGE_OTHER
+                                         : text_equal(RULES[i].cause, "sanitizer");
+        if (applies && matches.of[i].start) {
+            describe_match(triage, &RULES[i], error->line, matches.of[i], "");
+            return;
+        }
+    }
+    /* Vulkan's messages start with the name of the rule, whose number matters. */
+    struct buffer normal = {0};
+    const char *message = error->message;
+    buffer_printf(&normal, "%s: ", error->tool);
+    if (*message == '[')
+        buffer_append(&normal, message, strcspn(message, "]"));
+    else
+        signature_normalise(message, phrase_line_end(message), &normal);
+    char *sentence = mem_printf("%s reported an error", error->tool);
+    describe_plainly(triage, kind, normal.data, sentence);
+    triage->next = "read the sanitizer's report in the log";
+    const char *evidence = *error->line == '=' ? message : error->line;
+    set_evidence(triage, evidence, evidence + strlen(evidence));
+    free(sentence);
+    buffer_free(&normal);
 }
 
 void describe_numbers(struct triage *triage, const char *text, const struct numeric *numeric)
@@ -293,17 +329,17 @@ static const char *pattern_words(const char *text)
 /* Whether a normalised headline has values, and no word but those that any comparison has. */
 static bool is_bare_comparison(const char *normal)
 {
-    static const char *const words[] = {"assert", "assertion", "error", "failed", "expected",
-                                        "actual", "equality",  "equal", "values", "these",
-                                        "which",  "array",     "true",  "false",  "none",
-                                        "got",    "but",       "was",   "not",    "is",
-                                        "of",     "to",        "be",    "in",     NULL};
+    static const char *const words[] = {
+        "assert", "assertion", "error", "failed", "expected", "actual", "equality",
+        "equal",  "values",    "these", "which",  "array",    "true",   "false",
+        "none",   "got",       "but",   "was",    "not",      "is",     "of",
+        "to",     "be",        "in",    "left",   "right",    NULL};
     for (const char *at = normal; *at;) {
         at = is_letter(*at) ? phrases_at(at, words) : at + 1;
         if (!at)
             return false;
     }
-    return strpbrk(normal, "#$") != NULL;
+    return strpbrk(normal, "#$") || strstr(normal, "`left ");
 }
 
 /* The length of a test's name without its parameters: "[1-2]", " (n=1)" or GoogleTest's "/3". */

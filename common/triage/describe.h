@@ -3,6 +3,7 @@
 
 #include "common/triage/match.h"
 #include "common/triage/numeric.h"
+#include "common/triage/sanitizer_scan.h"
 #include "common/triage/speech.h"
 
 /* For a cause that needs no evidence to tell it from others of its kind. */
@@ -16,6 +17,7 @@ void describe_evidence(struct triage *triage, const char *text, const char *at);
 /* output is what else the test printed, where a compiler's complaint may be. */
 void describe_match(struct triage *triage, const struct rule *rule, const char *text,
                     struct match match, const char *output);
+void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error);
 void describe_numbers(struct triage *triage, const char *text, const struct numeric *numeric);
 /*
  * For a cause that nothing recognises: the text's first words and, if they say little, the source's

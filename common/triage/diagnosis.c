@@ -2,16 +2,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/text.h"
 #include "common/report/lines.h"
+#include "common/triage/describe.h"
 #include "common/triage/episodes.h"
 #include "common/triage/findings.h"
+#include "common/triage/report_text.h"
 
 /* These keep memory from following the size of a log that no runner explains. */
 #define PENDING_LIMIT 256
 #define LOOSE_FINDING_LIMIT 200
 #define LOOSE_NAME_LIMIT 20000
+#define SANITIZER_ERROR_LIMIT 50
 
 /* A cause that the log shows, and the test under whose heading it stands, if any. */
 struct clue {
@@ -207,9 +211,32 @@ static void on_result(const struct test_result *result, const struct triage *tri
     findings_visit(result, triage, cause, &diagnosis->findings);
 }
 
+static void scan_text(const char *bytes, size_t length, void *context)
+{
+    sanitizer_scan_write(context, bytes, length);
+}
+
+/* Unlike other text, a sanitizer's report counts even if the test that printed it passed. */
+static bool add_sanitizer_errors(struct findings *findings, int fd, off_t start,
+                                 struct error *error)
+{
+    struct sanitizer_scan scan = {.further_errors = SANITIZER_ERROR_LIMIT - 1};
+    bool ok = lseek(fd, start, SEEK_SET) == start ? report_text_read(fd, scan_text, &scan, error)
+                                                  : error_errno(error, "cannot read it again");
+    sanitizer_scan_finish(&scan);
+    for (size_t i = 0; i < scan.errors.count; i++) {
+        struct triage triage;
+        describe_sanitizer_error(&triage, scan.errors.items[i]);
+        findings_add(findings, &triage, NULL);
+    }
+    sanitizer_scan_free(&scan);
+    return ok;
+}
+
 json_t *diagnosis_findings(const struct report *report, int fd, struct error *error)
 {
     struct diagnosis diagnosis = {0};
+    off_t start = lseek(fd, 0, SEEK_CUR);
     index_failures(&diagnosis, &report->results);
     bool ok = text_equal(report->format, "junit") || read_log(&diagnosis, fd, error);
     triage_results(&report->results, report->own_processes, on_result, &diagnosis);
@@ -227,6 +254,7 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
             findings_add(&diagnosis.findings, &clue->triage, clue->test);
         free_clue(clue);
     }
+    ok = ok && add_sanitizer_errors(&diagnosis.findings, fd, start, error);
     json_t *json = ok ? findings_to_json(&diagnosis.findings) : NULL;
 
     findings_free(&diagnosis.findings);

@@ -4,7 +4,8 @@
 #include "common/report/report.h"
 
 /*
- * The findings (see findings.h) of a report that was read from fd. A log is read once more from
- * fd's present position, for what lies outside any test's own text. NULL if that fails.
+ * The findings (see findings.h) of a report that was read from fd. The file is read again from fd's
+ * present position, for what lies outside any test's own text, so fd must be seekable. NULL if
+ * reading fails.
  */
 json_t *diagnosis_findings(const struct report *report, int fd, struct error *error);

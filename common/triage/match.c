@@ -166,7 +166,8 @@ static bool is_expression(const char *text, const char *at)
 
 static bool counts(const struct rule *rule, const char *text, struct match match, bool wary)
 {
-    if (match_is_mention(text, match.start, match.end) || is_expression(text, match.start))
+    if ((rule->condition && !rule->condition(text, match)) ||
+        match_is_mention(text, match.start, match.end) || is_expression(text, match.start))
         return false;
     if ((rule->flags & RULE_ALONE) &&
         (!is_upper(*match.start) || !stands_alone(text, match.start, match.end)))
@@ -177,7 +178,7 @@ static bool counts(const struct rule *rule, const char *text, struct match match
            match_is_on_error_line(text, match.start);
 }
 
-enum api { API_NONE, API_CUDA, API_OPENCL };
+enum api { API_NONE, API_CUDA, API_OPENCL, API_VULKAN };
 
 /* The API whose name, or one of whose calls, is the word at at. */
 static enum api api_at(const char *text, const char *at)
@@ -188,6 +189,8 @@ static enum api api_at(const char *text, const char *at)
         return API_CUDA;
     if (phrase_at(at, "cl success"))
         return API_OPENCL;
+    if (phrase_at(at, "vulkan") || (phrase_at(at, "vk") && is_upper(at[2])))
+        return API_VULKAN;
     const char *end = phrases_at(at, PHRASES("cuda", "hip", "curesult", "opencl", "cu", "cl"));
     if (!end || (is_in_token(*end) && !is_upper(*end)) || (end - at == 2 && !is_upper(*end)))
         return API_NONE;
@@ -219,7 +222,8 @@ static void match_code(const char *text, const char *word, const char *after,
     for (const char *at = from; at < to && !api; at++)
         api = phrase_may_start(text, at) ? api_at(text, at) : API_NONE;
     for (size_t i = 0; api && i < RULE_COUNT; i++) {
-        if (code == (api == API_CUDA ? RULES[i].cuda : RULES[i].opencl) && !matches->of[i].start)
+        const int codes[] = {[API_CUDA] = RULES[i].cuda, RULES[i].opencl, RULES[i].vulkan};
+        if (code == codes[api] && !matches->of[i].start)
             matches->of[i] = (struct match){word, end};
     }
 }

@@ -1,9 +1,11 @@
 #include "common/triage/rules.h"
 
+#include "common/triage/conditions.h"
 #include "common/triage/phrase.h"
 
 #define CHECK_THE_CARD "check the card: look for Xid or amdgpu lines in the host's kernel log"
 #define SHRINK_THE_LAUNCH "use smaller blocks or less shared memory on this device"
+#define FIND_THE_RANK "find the rank that stopped first, and rerun with NCCL_DEBUG=INFO"
 
 /*
  * "error illegal address" is CUDA_ERROR_ILLEGAL_ADDRESS, cudaErrorIllegalAddress and
@@ -21,7 +23,7 @@ const struct rule RULES[] = {
      PHRASES("invalid access of peer gpu memory", "cuda error contained"), RULE_STICKY, 226},
     {TRIAGE_DEVICE_FAULT, "device-side assert", "An assertion failed inside a kernel",
      PHRASES("device side assert triggered", "cuda error assert", "hip error assert",
-             "thread: [*] assertion", "device side assertion `"),
+             "thread: [*] assertion", "device side assertion `", "thrown during kernel execution"),
      RULE_STICKY, 710},
     {TRIAGE_DEVICE_FAULT, "illegal address", "A kernel accessed an illegal address",
      PHRASES("illegal memory access", "error illegal address", "memory access fault by gpu",
@@ -63,8 +65,14 @@ const struct rule RULES[] = {
      PHRASES("external entity outside of cuda", "cuda error external device"), RULE_STICKY, 911},
     {TRIAGE_DEVICE_FAULT, "device lost", "The device was lost",
      PHRASES("fallen off the bus", "gpu is lost", "error device lost",
-             "callback error submissions ignored"),
-     RULE_STICKY, .next = CHECK_THE_CARD},
+             "callback error submissions ignored", "device lost error"),
+     RULE_STICKY, .vulkan = -4, .next = CHECK_THE_CARD},
+    {TRIAGE_DEVICE_FAULT, "collective timeout", "A collective operation hung until its timeout",
+     PHRASES("caught collective operation timeout", "nccl watchdog got stuck",
+             "nccl`s watchdog got stuck", "nccl operations have failed or timed out",
+             "timeout at nccl work", "nccl timeout in", "nccl operation timed out",
+             "heartbeat monitor timed out"),
+     .next = FIND_THE_RANK},
 
     /* Before compile errors, since a driver that is too old also fails to compile. */
     {TRIAGE_DRIVER_MISMATCH, "PTX newer than the driver",
@@ -74,9 +82,24 @@ const struct rule RULES[] = {
      .cuda = 222, .attribute = "driver"},
     {TRIAGE_DRIVER_MISMATCH, "driver too old", "The driver is too old for the runtime",
      PHRASES("driver version is insufficient", "error insufficient driver",
-             "driver on your system is too old", "error call requires newer driver",
-             "requires a newer driver", "status insufficient driver"),
+             "driver on your system is too old", "status insufficient driver"),
      .cuda = 35, .attribute = "driver"},
+    {TRIAGE_DRIVER_MISMATCH, "driver too old", "The driver is too old for the runtime",
+     PHRASES("error call requires newer driver", "requires a newer driver"), .cuda = 36,
+     .attribute = "driver"},
+    {TRIAGE_DRIVER_MISMATCH, "system not ready", "A service that the driver needs is not running",
+     PHRASES("system not yet initialized", "error system not ready"), .cuda = 802,
+     .next = "start nvidia-fabricmanager, in the same version as the driver"},
+    {TRIAGE_DRIVER_MISMATCH, "no Vulkan driver", "No usable Vulkan driver is installed",
+     PHRASES("error incompatible driver", "incompatible driver error", "found no drivers!",
+             "cannot find a compatible vulkan", "vk error initialization failed",
+             "failed to detect any valid gpus in the current config"),
+     .vulkan = -9,
+     .next = "install the device's Vulkan driver, and check VK_DRIVER_FILES and VK_ICD_FILENAMES"},
+    {TRIAGE_DRIVER_MISMATCH, "Vulkan feature missing",
+     "The Vulkan driver lacks an extension or a feature that the code asks for",
+     PHRASES("error extension not present", "error feature not present"),
+     .next = "upgrade the driver, or check for support before enabling it", .attribute = "driver"},
     {TRIAGE_DRIVER_MISMATCH, "driver and library differ",
      "The kernel's driver and its libraries are of different versions",
      PHRASES("driver/library version mismatch", "error system driver mismatch",
@@ -89,7 +112,7 @@ const struct rule RULES[] = {
     {TRIAGE_DRIVER_MISMATCH, "no code for the device", "The build has no code for this device",
      PHRASES("kernel image is available", "error no binary for gpu", "no binary for gpu",
              "error no kernel image for device", "invalid device function", "status arch mismatch",
-             "unable to find code object for all current devices",
+             "device kernel image is invalid", "unable to find code object for all current devices",
              "rocblas error: cannot read*tensile library", "hsa status error invalid isa",
              "not compatible with the current pytorch installation"),
      .cuda = 209, .next = "add the device's architecture to the build's targets",
@@ -106,7 +129,9 @@ const struct rule RULES[] = {
      PHRASES("libcuda so 1: cannot open shared object", "libcuda so: cannot open shared object",
              "driver is a stub library", "error stub library", "found no nvidia driver",
              "cuda driver library cannot be found", "error jit compiler not found",
-             "ptx jit compiler library not found"),
+             "ptx jit compiler library not found", "cuda driver not found",
+             "couldn`t communicate with the nvidia driver", "error driver not loaded",
+             "nvml: driver not loaded", "nvml shared library not found"),
      .cuda = 34, .next = "install the driver, and keep the toolkit's stubs off the search path"},
 
     {TRIAGE_DEVICE_FAULT, "OpenCL execution", "A kernel failed while it ran",
@@ -129,8 +154,9 @@ const struct rule RULES[] = {
              "oom when allocating", "out of memory allocating",
              "out of memory while trying to allocate", "device out of memory",
              "out of device memory", "err no mem", "rmm::bad alloc",
-             "failed to allocate memory for requested buffer"),
-     .cuda = 2, .opencl = -4, .attribute = "memory"},
+             "failed to allocate memory for requested buffer", "out of gpu memory",
+             "error out of pool memory", "failed to cuda calloc", "cuda failure*`out of memory`"),
+     .cuda = 2, .opencl = -4, .vulkan = -2, .attribute = "memory"},
 
     {TRIAGE_KERNEL_COMPILE, "kernel compile", "A kernel did not compile",
      PHRASES("nvrtc error compilation", "nvrtc error builtin operation failure", "nvrtc error (",
@@ -148,8 +174,13 @@ const struct rule RULES[] = {
              "mtl library error domain", "program source:*error:", "fail to compile metal source",
              "failed to create metal library", "failed to compile ptx", "failed to compile kernel",
              "kernel compilation failed", "kernel failed to compile", "failed to build program",
-             "jit compilation failed", "compile error: nvcc", "shader compilation failed"),
+             "jit compilation failed", "compile error: nvcc", "shader compilation failed",
+             "resulted in invalid llvm ir", "invalid ir error:", "gpu compilation of*failed",
+             "error invalid shader"),
      .cuda = 218, .opencl = -11, .subject = SUBJECT_DIAGNOSTIC},
+    /* A release build may name only the function that threw. */
+    {TRIAGE_KERNEL_COMPILE, "kernel compile", "A kernel did not compile", PHRASES("in function"),
+     .subject = SUBJECT_DIAGNOSTIC, .condition = condition_names_kernel_compiler},
 
     {TRIAGE_MISSING_MODULE, "missing module", "A module is missing",
      PHRASES("module named", "cannot find module", "can't locate",
@@ -160,6 +191,8 @@ const struct rule RULES[] = {
     {TRIAGE_MISSING_MODULE, "missing library", "A shared library is missing",
      PHRASES("library not loaded:", "dll load failed while importing"),
      .subject = SUBJECT_NAME_AFTER},
+    {TRIAGE_MISSING_MODULE, "missing Vulkan layer", "A Vulkan layer is missing",
+     PHRASES("error layer not present")},
     {TRIAGE_MISSING_MODULE, "stale dependency", "A dependency lacks a name that the code uses",
      PHRASES("cannot import name", "attribute error: module `",
              "attribute error: `module` object has no attribute"),
@@ -186,14 +219,19 @@ const struct rule RULES[] = {
              "miopen status internal error", "command buffer exited with error status",
              "command buffer was aborted", "command buffer execution failed"),
      RULE_VAGUE},
+    {TRIAGE_DEVICE_FAULT, "collective failed", "A collective operation failed",
+     PHRASES("nccl system error", "nccl internal error", "nccl remote error",
+             "nccl*unhandled system error", "nccl communicator was aborted",
+             "remote process exited or there was a network error"),
+     RULE_VAGUE, .next = FIND_THE_RANK},
 
     {TRIAGE_CRASH, "native assertion", "The process died in a native assertion",
      PHRASES("assertion `*` failed", "assertion failed:*, file", "assertion failed:*, function",
              "failed assertion `", "fatal python error:*assert"),
-     RULE_NATIVE, .subject = SUBJECT_LINE},
+     RULE_NATIVE, .subject = SUBJECT_LINE, .condition = condition_is_native_assertion},
     {TRIAGE_CRASH, "failed check", "The process died in a failed check", PHRASES("check failed:"),
      RULE_NATIVE, .subject = SUBJECT_LINE},
-    {TRIAGE_CRASH, "sanitizer", "A sanitizer ended the process",
+    {TRIAGE_CRASH, "sanitizer", "A sanitizer reported an error",
      PHRASES("error: address sanitizer:", "error: thread sanitizer:", "error: leak sanitizer:"),
      .subject = SUBJECT_LINE, .next = "read the sanitizer's report in the log"},
     {TRIAGE_CRASH, "heap corruption", "The process found its memory corrupted",
@@ -222,6 +260,12 @@ const struct rule RULES[] = {
      RULE_NATIVE | RULE_ALONE | RULE_VAGUE},
     {TRIAGE_CRASH, "killed", "The process was killed", PHRASES("killed"), RULE_NATIVE | RULE_ALONE,
      .next = "look in the host's kernel log for a kill for lack of memory"},
+
+    /* After the crashes, since a script may carry on without a command and then crash. */
+    {TRIAGE_MISSING_MODULE, "missing command", "A command is missing",
+     PHRASES("command not found", "not found", "no such file or directory", "bad interpreter",
+             "cannot execute: required file not found", "no cmake*compiler could be found"),
+     .subject = SUBJECT_COMMAND, .condition = condition_names_missing_command},
 
     {TRIAGE_OTHER, "no device", "The test found no device",
      PHRASES("cuda capable device is detected", "rocm capable device is detected",

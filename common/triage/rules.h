@@ -23,7 +23,10 @@ enum rule_subject {
     SUBJECT_PACKAGE,     /* the package that lacks a name */
     SUBJECT_DIAGNOSTIC,  /* the compiler's first complaint */
     SUBJECT_LINE,        /* the whole line, normalised */
+    SUBJECT_COMMAND,     /* the program that a shell could not find */
 };
+
+struct match;
 
 struct rule {
     enum triage_kind kind;
@@ -36,13 +39,16 @@ struct rule {
     enum rule_subject subject;
     const char *next;      /* where it differs from that of the kind */
     const char *attribute; /* see struct triage */
+    /* NULL, or what must also hold for a match; see conditions.h. */
+    bool (*condition)(const char *text, struct match match);
+    int vulkan; /* the error's VkResult, or 0 */
 };
 
 /* Where several match, the first wins. */
 extern const struct rule RULES[];
 extern const size_t RULE_COUNT;
 
-#define RULE_LIMIT 64
+#define RULE_LIMIT 80
 #define RULE_PHRASE_LIMIT 512
 
 /* What to try for any failure of the kind, or NULL. */

@@ -98,6 +98,11 @@ static const char *headline_of(const struct speech *detail, const struct speech 
         NULL};
     if (detail->count || message->count)
         return root_of(detail->count ? detail : message);
+    /* Rust names the thread, which is the test, and puts the message on the next line. */
+    const char *panic = strstr(buffer_text(&detail->output), " panicked at ");
+    const char *panic_end = panic ? phrase_line_end(panic) : NULL;
+    if (panic && panic_end[-1] == ':' && *phrase_skip_blanks(panic_end))
+        return phrase_skip_blanks(panic_end);
     const char *said = phrase_skip_blanks(buffer_text(&message->output));
     const char *rest = phrases_at(said, empty_words);
     if (*said && (!rest || *phrase_skip_blanks(rest)))
@@ -122,6 +127,21 @@ static const char *name_of(const struct test_result *result)
     return has_name ? result->name : NULL;
 }
 
+/* With at_start, only a report that the text starts with counts. */
+static bool recognise_sanitizer(const char *text, bool at_start, struct triage *triage)
+{
+    if (!text)
+        return false;
+    struct sanitizer_scan scan = {0};
+    sanitizer_scan_write(&scan, text, strlen(text));
+    const struct sanitizer_error *error = sanitizer_scan_finish(&scan);
+    bool found = error && (error->starts_stream || !at_start);
+    if (found)
+        describe_sanitizer_error(triage, error);
+    sanitizer_scan_free(&scan);
+    return found;
+}
+
 static void triage_failure(const struct test_result *result, const struct speech *detail,
                            const struct speech *message, struct triage *triage)
 {
@@ -143,6 +163,9 @@ static void triage_failure(const struct test_result *result, const struct speech
         *triage = printed;
         known = true;
     }
+    /* A test's own assertion says more than a report that it also printed. */
+    if (known ? triage->joins == TRIAGE_CRASH : crashed || !detail->count)
+        known |= recognise_sanitizer(result->detail, false, triage);
     if (!known && !detail->count && *output)
         known = recognise_numbers(output, true, triage, &drift);
 
@@ -167,6 +190,9 @@ void triage_result(const struct test_result *result, struct triage *triage)
             describe_evidence(triage, result->message, result->message);
         return;
     }
+    /* The agent sends a sanitizer's report as the detail of the whole job, with no message. */
+    if (!result->message && recognise_sanitizer(result->detail, true, triage))
+        return;
     struct speech detail = {0}, message = {0};
     speech_read(&detail, result->detail ? result->detail : "");
     speech_read(&message, result->message ? result->message : "");

@@ -1,0 +1,12 @@
+/* The text in a report file: a log as it is, or what an XML report holds between its tags. */
+#pragma once
+
+#include "common/base/error.h"
+
+typedef void report_text_sink(const char *bytes, size_t length, void *context);
+
+/*
+ * Streams the text from fd's position, in UTF-8. In XML, a line break replaces each tag and
+ * references are decoded. Damaged XML is read to its end. Fails only if a read does.
+ */
+bool report_text_read(int fd, report_text_sink *sink, void *context, struct error *error);

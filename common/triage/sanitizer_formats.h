@@ -1,0 +1,40 @@
+/*
+ * Recognises the line with which a sanitizer starts the report of an error. Each format is matched
+ * by its punctuation as well as its words, anywhere in the line, so prefixes do not matter and
+ * compiler flags and test names do not match.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum sanitizer_signal {
+    SANITIZER_ERROR,
+    /* A leak, which Valgrind prints even if its options say that it is no error. */
+    SANITIZER_LEAK,
+    SANITIZER_FAILED_SUMMARY,
+    SANITIZER_CLEAN_SUMMARY,
+};
+
+struct sanitizer_line {
+    enum sanitizer_signal signal;
+    const char *tool;    /* a constant, such as "UBSan" */
+    bool checks_device;  /* the tool checks kernels or API calls, not host code */
+    const char *start;   /* of the tool's own text, after any prefix */
+    const char *message; /* what went wrong */
+    bool is_previous;    /* start and message point into the previous line */
+    long process;        /* Valgrind's process id */
+};
+
+/* What earlier lines showed. Start with a zeroed struct. */
+struct sanitizer_context {
+    const char *previous; /* the line before, or NULL; the caller sets it */
+    bool in_vulkan_warning;
+};
+
+/* Takes a line without colour codes. */
+bool sanitizer_format_match(struct sanitizer_context *context, const char *line,
+                            struct sanitizer_line *match);
+
+/* A fast test on raw bytes. If it is false, none of their lines matches. */
+bool sanitizer_format_may_match(const char *bytes, size_t length);
