@@ -13,7 +13,8 @@
 static const struct field PROJECT_FLAGS[] = {
     {"git_url", FIELD_TEXT, SETTING(git_url), .argument = "URL",
      .help = "as the server and the agents reach it"},
-    {"job_file", FIELD_TEXT, SETTING(job_file), .argument = "PATH", .help = "default farm.yml"},
+    {"job_file", FIELD_TEXT, SETTING(job_file), .argument = "PATH",
+     .help = "default farm.yml or farm.yaml"},
     {"credential", FIELD_PATH, SETTING(credential), .argument = "FILE",
      .help = "an SSH key, a token or USER:PASSWORD", .flag = "credential-file"},
     {"poll", FIELD_TEXT, SETTING(poll), .argument = "DURATION", .help = "default 1m; 0 for never"},

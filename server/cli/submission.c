@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/digest.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/model/matrix.h"
@@ -138,13 +139,25 @@ static json_t *select_suites(const struct run_spec *spec, const struct strings *
 
 const char *submission_file(const struct cli *cli)
 {
-    return cli->flags.file ? cli->flags.file : DEFAULT_JOB_FILE;
+    if (cli->flags.file)
+        return cli->flags.file;
+    return file_exists(ALTERNATE_JOB_FILE) ? ALTERNATE_JOB_FILE : DEFAULT_JOB_FILE;
+}
+
+bool submission_check_file(struct cli *cli)
+{
+    return cli->flags.file || !file_exists(DEFAULT_JOB_FILE) || !file_exists(ALTERNATE_JOB_FILE) ||
+           error_set(&cli->error, ERROR_INVALID,
+                     "this directory has both " DEFAULT_JOB_FILE " and " ALTERNATE_JOB_FILE
+                     "; remove one, or name one with -f");
 }
 
 static bool from_file(struct cli *cli, struct submission *submission)
 {
     struct document document;
     struct run_spec spec;
+    if (!submission_check_file(cli))
+        return false;
     if (!document_load(&document, submission_file(cli), &cli->error))
         return cli->error.code == ERROR_INVALID
                    ? false

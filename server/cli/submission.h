@@ -1,10 +1,9 @@
 /* What a command line asks the farm to run: a command, or suites of a job file, under the flags. */
 #pragma once
 
+#include "common/model/job_file_names.h"
 #include "common/model/run_spec.h"
 #include "server/cli/cli.h"
-
-#define DEFAULT_JOB_FILE "farm.yml"
 
 /* Starts zeroed, and ends with submission_free() whatever happens. */
 struct submission {
@@ -20,6 +19,8 @@ bool submission_apply_flags(struct cli *cli, struct submission *submission);
 void submission_free(struct submission *submission);
 
 const char *submission_file(const struct cli *cli);
+/* Fails if no job file is named and both default names exist. */
+bool submission_check_file(struct cli *cli);
 /* Names the project after the current folder, unless body names it. */
 void submission_name_project(json_t *body);
 /* Returns the new run, for the caller to release, or NULL. */
@@ -27,8 +28,9 @@ json_t *submission_post(struct cli *cli, json_t *body);
 
 /* Rows for the tables of the commands that take a submission. */
 #define FILE_FLAG                                                                                  \
-    "file", FIELD_TEXT, FLAG(file), .argument = "FILE", .letter = 'f',                             \
-                                    .help = "the job file; default " DEFAULT_JOB_FILE
+    "file", FIELD_TEXT, FLAG(file),                                                                \
+        .argument = "FILE", .letter = 'f',                                                         \
+        .help = "the job file; default " DEFAULT_JOB_FILE " or " ALTERNATE_JOB_FILE
 #define PROJECT_FLAG                                                                               \
     "project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "default: the folder's name"
 #define WHERE_FLAG                                                                                 \

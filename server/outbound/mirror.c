@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/model/job_file_names.h"
 
 #define FETCH_DEADLINE (30 * MINUTE)
 #define LOCAL_DEADLINE MINUTE
@@ -19,6 +20,7 @@ struct mirror_read {
     const struct registration *project;
     char *ref, *commit;
     bool is_head;
+    bool found_alternate; /* the job file has its other default name */
     struct git_child *call;
     mirror_done *done;
     void *context;
@@ -35,10 +37,23 @@ static void free_read(struct mirror_read *read)
     free(read);
 }
 
+static const char *job_file_path(const struct mirror_read *read)
+{
+    return read->found_alternate ? ALTERNATE_JOB_FILE : read->project->settings.job_file;
+}
+
+/* The second path to look for, or NULL. */
+static const char *alternate_path(const struct mirror_read *read)
+{
+    return text_equal(read->project->settings.job_file, DEFAULT_JOB_FILE) ? ALTERNATE_JOB_FILE
+                                                                          : NULL;
+}
+
 static void finish(struct mirror_read *read, enum mirror_finding finding, const struct buffer *file,
                    const char *cause)
 {
-    struct mirror_result result = {finding, read->commit, read->is_head, file, cause};
+    struct mirror_result result = {finding, read->commit, read->is_head,
+                                   file,    cause,        job_file_path(read)};
     read->done(&result, read->context);
     free_read(read);
 }
@@ -65,7 +80,7 @@ static void on_file(const struct buffer *output, const char *cause, void *contex
         fail(context, MIRROR_FAILED, cause);
 }
 
-/* The entry is "MODE TYPE OBJECT SIZE\tPATH". */
+/* Each entry is a line "MODE TYPE OBJECT SIZE\tPATH". */
 static void on_entry(const struct buffer *output, const char *cause, void *context)
 {
     struct mirror_read *read = context;
@@ -73,7 +88,9 @@ static void on_entry(const struct buffer *output, const char *cause, void *conte
         fail(read, MIRROR_NO_COMMIT, cause);
         return;
     }
-    const char *path = read->project->settings.job_file;
+    read->found_alternate =
+        alternate_path(read) && strstr(buffer_text(output), "\t" ALTERNATE_JOB_FILE "\n");
+    const char *path = job_file_path(read);
     struct strings words = {0};
     struct error error;
     int64_t size = 0;
@@ -81,6 +98,9 @@ static void on_entry(const struct buffer *output, const char *cause, void *conte
     if (words.count < 4) {
         error_set(&error, ERROR_NOT_FOUND, "the commit has no %s", path);
         finish(read, MIRROR_NO_FILE, NULL, error.message);
+    } else if (read->found_alternate && strstr(buffer_text(output), "\t" DEFAULT_JOB_FILE "\n")) {
+        finish(read, MIRROR_BAD_FILE, NULL,
+               "the commit has both " DEFAULT_JOB_FILE " and " ALTERNATE_JOB_FILE "; remove one");
     } else if (!text_starts_with(words.items[0], "100") || !text_to_int(words.items[3], &size) ||
                size > FILE_LIMIT) {
         error_set(&error, ERROR_INVALID,
@@ -108,7 +128,7 @@ static void on_head(const struct buffer *output, const char *cause, void *contex
     }
     char *commit = mem_printf("%s^{commit}", read->commit);
     RUN_GIT(read, LOCAL_DEADLINE, on_entry, "ls-tree", "--full-tree", "--long", commit, "--",
-            read->project->settings.job_file);
+            read->project->settings.job_file, alternate_path(read));
     free(commit);
 }
 

@@ -18,6 +18,7 @@ struct mirror_result {
     bool is_head;              /* the ref is at that commit now */
     const struct buffer *file; /* if it was found */
     const char *cause;         /* if it was not */
+    const char *path;          /* of the file in the commit */
 };
 
 typedef void mirror_done(const struct mirror_result *result, void *context);

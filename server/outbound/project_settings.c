@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/client.h"
+#include "common/model/job_file_names.h"
 
 #define SCHEDULE_LIMIT 100
 #define SHORTEST_POLL (SECOND / 10)
@@ -94,7 +95,7 @@ static bool check_git_url(struct project_settings *settings, struct error *error
 
 static bool check_job_file(struct project_settings *settings, struct error *error)
 {
-    const char *path = settings->job_file ? settings->job_file : "farm.yml";
+    const char *path = settings->job_file ? settings->job_file : DEFAULT_JOB_FILE;
     while (text_starts_with(path, "./"))
         path += 2;
     char *clean = text_printable(path);

@@ -88,8 +88,8 @@ static void submit(struct starter *starter, const struct mirror_result *result)
     struct document job_file;
     struct error error;
     int64_t id = 0;
-    if (document_parse(&job_file, starter->project->settings.job_file, buffer_text(result->file),
-                       result->file->length, &error)) {
+    if (document_parse(&job_file, result->path, buffer_text(result->file), result->file->length,
+                       &error)) {
         if (trigger_fill_job_file(starter->project, starter->trigger, result->is_head, &job_file,
                                   &error))
             id = outbound->submit(outbound->context, &job_file, &error);
