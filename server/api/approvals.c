@@ -77,8 +77,9 @@ void approvals_grant(struct http_request *request)
                          commit, FEWEST_DIGITS);
         return;
     }
-    store_read(server->store, query_approvals,
-               &(struct query_parameters){
-                   .project = http_query(request, "project"), .key = commit, .limit = LIST_LIMIT},
-               on_held, request);
+    store_read_as(server->store, READ_AFTER_COMMIT, query_approvals,
+                  &(struct query_parameters){.project = http_query(request, "project"),
+                                             .key = commit,
+                                             .limit = LIST_LIMIT},
+                  on_held, request);
 }

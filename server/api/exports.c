@@ -47,8 +47,8 @@ static store_answer on_piece;
 
 static void ask_for_piece(struct export_job *job)
 {
-    store_read(((const struct server *)job->request->context)->store, write_piece,
-               &(struct query_parameters){.context = job}, on_piece, job);
+    store_read_as(((const struct server *)job->request->context)->store, READ_ANALYSIS, write_piece,
+                  &(struct query_parameters){.context = job}, on_piece, job);
 }
 
 static void on_piece(json_t *found, const struct error *error, void *context)

@@ -153,7 +153,7 @@ void overviews_show_trends(struct http_request *request)
     device_filter_free(&filter);
     parameters.devices = asked->devices;
     parameters.since = asked->since;
-    store_read(server->store, query_trends, &parameters, on_trends, asked);
+    store_read_as(server->store, READ_ANALYSIS, query_trends, &parameters, on_trends, asked);
 }
 
 /* ---- The grid ---- */
@@ -288,7 +288,7 @@ void overviews_show_grid(struct http_request *request)
     if (read_filters(request, &parameters) &&
         parameter_int(request, "column", 0, INT32_MAX, &asked->first_column) &&
         device_filter_read(&asked->filter, request))
-        store_read(server->store, query_grid, &parameters, on_grid, asked);
+        store_read_as(server->store, READ_ANALYSIS, query_grid, &parameters, on_grid, asked);
     else
         free(asked);
 }

@@ -211,9 +211,9 @@ void projects_change(struct http_request *request)
     if (registry_find(&server->registry, request->argument))
         take_change(request);
     else
-        store_read(server->store, query_runs,
-                   &(struct query_parameters){.project = request->argument, .limit = 1}, on_runs,
-                   request);
+        store_read_as(server->store, READ_AFTER_COMMIT, query_runs,
+                      &(struct query_parameters){.project = request->argument, .limit = 1}, on_runs,
+                      request);
 }
 
 void projects_remove(struct http_request *request)

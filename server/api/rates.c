@@ -82,5 +82,5 @@ void rates_list(struct http_request *request)
         .branch = http_query(request, "branch"),
         .since = days ? server_now().wall - (days - 1) * DAY : 0,
     };
-    store_read(server->store, query_rates, &parameters, on_rates, request);
+    store_read_as(server->store, READ_ANALYSIS, query_rates, &parameters, on_rates, request);
 }

@@ -87,5 +87,6 @@ void runs_retry(struct http_request *request)
     const struct server *server = request->context;
     struct query_parameters parameters = {0};
     if (parameter_id(request, &parameters.id))
-        store_read(server->store, query_run_as_stored, &parameters, on_old_run, request);
+        store_read_as(server->store, READ_AFTER_COMMIT, query_run_as_stored, &parameters,
+                      on_old_run, request);
 }

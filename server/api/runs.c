@@ -62,7 +62,7 @@ void runs_reply(struct http_request *request, unsigned status, int64_t id)
     if (run && run->jobs.count <= SMALL_RUN)
         store_read_back(server->store, query_run, &parameters, answer, request);
     else
-        store_read(server->store, query_run, &parameters, answer, request);
+        store_read_as(server->store, READ_AFTER_COMMIT, query_run, &parameters, answer, request);
 }
 
 static void show_now(struct http_request *request)

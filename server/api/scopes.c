@@ -44,8 +44,8 @@ static void inquire(struct http_request *request, int64_t id, const char *source
     *inquiry = (struct inquiry){request, mem_strdup(source), status};
     struct query_parameters parameters = {
         .id = id, .key = inquiry->source, .project = request->pass->project};
-    store_read(server->store, source ? query_own_source : query_own_work, &parameters, on_ownership,
-               inquiry);
+    store_read_as(server->store, READ_LOOKUP, source ? query_own_source : query_own_work,
+                  &parameters, on_ownership, inquiry);
 }
 
 static void confine_work(struct http_request *request)

@@ -114,8 +114,8 @@ static void look_up_key(struct http_request *request)
         return;
     }
     map_put(&server->submissions, key, mem_alloc(sizeof(*others)));
-    store_read(server->store, query_submission, &(struct query_parameters){.key = key},
-               on_key_looked_up, request);
+    store_read_back(server->store, query_submission, &(struct query_parameters){.key = key},
+                    on_key_looked_up, request);
 }
 
 void runs_submit(struct http_request *request)

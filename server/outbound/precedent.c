@@ -62,11 +62,11 @@ bool precedent_apply(const struct outbound *outbound, const char *project, json_
     json_set_bool(question, "asked", true);
     struct lookup *lookup = mem_alloc(sizeof(*lookup));
     *lookup = (struct lookup){outbound, mem_strdup(project), json_incref(status)};
-    store_read(outbound->store, query_precedent,
-               &(struct query_parameters){
-                   .project = lookup->project,
-                   .commit = json_get_text(status, "commit"),
-                   .key = json_get_bool(question, "scheduled") ? ORIGIN_SCHEDULE : ORIGIN_PUSH},
-               on_found, lookup);
+    store_read_as(outbound->store, READ_AFTER_COMMIT, query_precedent,
+                  &(struct query_parameters){
+                      .project = lookup->project,
+                      .commit = json_get_text(status, "commit"),
+                      .key = json_get_bool(question, "scheduled") ? ORIGIN_SCHEDULE : ORIGIN_PUSH},
+                  on_found, lookup);
     return false;
 }

@@ -179,8 +179,8 @@ static void look(void *context)
         return;
     starter->woken = false;
     starter->querying = true;
-    store_read(starter->outbound->store, query_next_trigger,
-               &(struct query_parameters){.project = starter->name}, on_trigger, starter);
+    store_read_as(starter->outbound->store, READ_AFTER_COMMIT, query_next_trigger,
+                  &(struct query_parameters){.project = starter->name}, on_trigger, starter);
 }
 
 /* Later, since a read ends the store's batch and the caller may have more to add to it. */

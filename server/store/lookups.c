@@ -80,7 +80,9 @@ json_t *lookup_results(struct db *db, int64_t attempt_id, int64_t after, int64_t
                     "   (SELECT detail FROM failures INDEXED BY failures_by_test"
                     "    WHERE test_id = r.test_id AND attempt_id = ?1) END AS detail"
                     " FROM results r CROSS JOIN tests t ON t.id = r.test_id"
-                    " WHERE r.attempt_id = ?1 AND r.test_id > ?2 ORDER BY r.test_id LIMIT ?3",
+                    " WHERE r.attempt_id = ?1 AND r.test_id > ?2"
+                    "  AND NOT EXISTS (SELECT 1 FROM staged_results WHERE attempt_id = ?1)"
+                    " ORDER BY r.test_id LIMIT ?3",
                     SQL_VALUES(SQL_INT(attempt_id), SQL_INT(after), SQL_INT(limit)));
 }
 

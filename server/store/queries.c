@@ -252,9 +252,12 @@ static json_t *list_results(struct db *db, const char *sql,
         json_decref(attempt);
         return NULL;
     }
+    int64_t id = json_get_int(attempt, "id");
+    bool is_staged = db_integer(db, "SELECT 1 FROM staged_results WHERE attempt_id = ?",
+                                SQL_VALUES(SQL_INT(id)));
     json_t *tests = db_array(db, sql,
-                             SQL_VALUES(SQL_INT(json_get_int(attempt, "id")),
-                                        SQL_INT(parameters->cursor), SQL_INT(parameters->limit)));
+                             SQL_VALUES(SQL_INT(is_staged ? 0 : id), SQL_INT(parameters->cursor),
+                                        SQL_INT(parameters->limit)));
     json_decref(attempt);
     json_t *result = page("tests", tests, "cursor", parameters->limit);
     for (size_t i = 0; i < json_array_size(tests); i++)

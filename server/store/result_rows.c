@@ -115,7 +115,7 @@ static void insert_failure(struct db *db, int64_t attempt_id, size_t position,
                       SQL_TEXT(test->detail)));
 }
 
-void result_rows_insert(struct db *db, const struct result_batch *batch)
+void result_rows_insert(struct db *db, struct result_batch *batch)
 {
     const struct vec *tests = &batch->results.tests;
     struct rows rows = {{SQL_INT(batch->attempt_id)}};
@@ -128,8 +128,7 @@ void result_rows_insert(struct db *db, const struct result_batch *batch)
         add_row(db, &rows, test, test_id);
         if (result_has_failure_row(test))
             insert_failure(db, batch->attempt_id, i + 1, test, test_id);
-        if (batch->sample)
-            sample_draft_add(batch->sample, test, test_id);
+        sample_sums_add(&batch->sums, test, test_id);
     }
     insert_the_rest(db, &rows);
     buffer_free(&key);

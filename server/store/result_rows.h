@@ -9,10 +9,11 @@ struct result_batch {
     char *suite;
     char *branch, *reason; /* each may be NULL */
     struct results results;
+    struct sample sums;
     struct sample_draft *sample; /* NULL if a rerun will speak for the job */
 };
 
 bool result_has_failure_row(const struct test_result *test);
 
 /* Inserts the results, their failures and the names that are new, and adds each to the sample. */
-void result_rows_insert(struct db *db, const struct result_batch *batch);
+void result_rows_insert(struct db *db, struct result_batch *batch);

@@ -38,6 +38,9 @@ struct sample_draft;
 
 /* On the loop's thread, for a job that is done. */
 struct sample_draft *sample_draft_open(const struct job *job, const struct attempt *attempt);
-/* On the writer's thread: for each result, and then once, which frees the draft. */
-void sample_draft_add(struct sample_draft *draft, const struct test_result *test, int64_t test_id);
-void sample_draft_save(struct db *db, struct sample_draft *draft);
+/* Adds a result to the digests and the counts of unnamed tests in sums, which starts zeroed. */
+void sample_sums_add(struct sample *sums, const struct test_result *test, int64_t test_id);
+/* On the writer's thread, which calls it again if the transaction is rolled back. */
+void sample_draft_save(struct db *db, struct sample_draft *draft, const struct sample *sums);
+/* Takes NULL. */
+void sample_draft_free(struct sample_draft *draft);

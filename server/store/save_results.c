@@ -11,9 +11,10 @@ static void insert_results(struct db *db, void *data)
     struct result_batch *batch = data;
     result_rows_insert(db, batch);
     if (batch->sample) {
-        sample_draft_save(db, batch->sample);
+        sample_draft_save(db, batch->sample, &batch->sums);
         failure_index_add(db, batch);
     }
+    sample_draft_free(batch->sample);
     results_free(&batch->results);
     free(batch->project);
     free(batch->suite);

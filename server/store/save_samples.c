@@ -94,17 +94,16 @@ static int64_t digest_term(int64_t id)
     return (int64_t)(bits >> (64 - DIGEST_BITS)) + 1;
 }
 
-void sample_draft_add(struct sample_draft *draft, const struct test_result *test, int64_t test_id)
+void sample_sums_add(struct sample *sums, const struct test_result *test, int64_t test_id)
 {
-    struct sample *sample = &draft->sample;
     bool failing = test_status_is_failing(test->status);
     bool named = !test->unnamed && !(test->notes.marks & MARK_WHOLE_JOB);
     int64_t term = digest_term(named ? test_id : test->notes.signature);
-    sample->names_digest += named ? term : 0;
-    sample->skips_digest += named && test->status == TEST_SKIPPED ? term : 0;
-    sample->failures_digest += failing ? term : 0;
-    sample->unnamed_passes += test->unnamed && test->status == TEST_PASSED;
-    sample->unnamed_failures += test->unnamed && failing;
+    sums->names_digest += named ? term : 0;
+    sums->skips_digest += named && test->status == TEST_SKIPPED ? term : 0;
+    sums->failures_digest += failing ? term : 0;
+    sums->unnamed_passes += test->unnamed && test->status == TEST_PASSED;
+    sums->unnamed_failures += test->unnamed && failing;
 }
 
 static int64_t intern(struct db *db, const char *select, const char *insert,
@@ -164,9 +163,14 @@ static void find_flakes(struct db *db, const struct sample *sample)
     samples_free(&peers);
 }
 
-void sample_draft_save(struct db *db, struct sample_draft *draft)
+void sample_draft_save(struct db *db, struct sample_draft *draft, const struct sample *sums)
 {
     struct sample *sample = &draft->sample;
+    sample->names_digest = sums->names_digest;
+    sample->skips_digest = sums->skips_digest;
+    sample->failures_digest = sums->failures_digest;
+    sample->unnamed_passes = sums->unnamed_passes;
+    sample->unnamed_failures = sums->unnamed_failures;
     /* The device may have had another driver when the attempt started. */
     json_t *revision = db_object(
         db, "SELECT attrs AS 'attrs{}' FROM device_revisions WHERE device_id = ? AND revision = ?",
@@ -197,6 +201,11 @@ void sample_draft_save(struct db *db, struct sample_draft *draft)
                       SQL_INT(sample->failures_digest), SQL_INT(sample->device_id),
                       SQL_TEXT(draft->run_branch), SQL_TEXT(sample->git_revision)));
     json_decref(revision);
-    json_decref(sample->row);
+}
+
+void sample_draft_free(struct sample_draft *draft)
+{
+    if (draft)
+        json_decref(draft->sample.row);
     free(draft);
 }

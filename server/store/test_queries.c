@@ -41,7 +41,7 @@ static void add_names(struct db *db, struct name_page *page, const json_t *suite
     for (int64_t count = NAMES_AT_ONCE; count == NAMES_AT_ONCE && !is_full(page);) {
         sqlite3_stmt *rows = db_query(
             db,
-            "SELECT id, project, suite, name FROM tests WHERE project = ? AND suite = ?"
+            "SELECT id, project, suite, name FROM visible_tests WHERE project = ? AND suite = ?"
             " AND name > ifnull((SELECT name FROM tests WHERE id = ?), '') ORDER BY name LIMIT ?",
             SQL_VALUES(SQL_TEXT(json_get_text(suite, "project")),
                        SQL_TEXT(json_get_text(suite, "name")), SQL_INT(after),
@@ -65,12 +65,13 @@ static bool is_of_suite(const json_t *test, const json_t *suite)
 
 static json_t *tests_named(struct db *db, const struct query_parameters *parameters)
 {
-    return db_array(db,
-                    "SELECT t.id, t.project, t.suite, t.name FROM suites u CROSS JOIN tests t"
-                    "  ON t.project = u.project AND t.suite = u.name AND t.name = ?"
-                    " WHERE u.project = ifnull(?, u.project) AND u.name = ifnull(?, u.name)",
-                    SQL_VALUES(SQL_TEXT(parameters->name), SQL_TEXT(parameters->project),
-                               SQL_TEXT(parameters->suite)));
+    return db_array(
+        db,
+        "SELECT t.id, t.project, t.suite, t.name FROM suites u CROSS JOIN visible_tests t"
+        "  ON t.project = u.project AND t.suite = u.name AND t.name = ?"
+        " WHERE u.project = ifnull(?, u.project) AND u.name = ifnull(?, u.name)",
+        SQL_VALUES(SQL_TEXT(parameters->name), SQL_TEXT(parameters->project),
+                   SQL_TEXT(parameters->suite)));
 }
 
 json_t *query_test_names(struct db *db, const struct query_parameters *parameters)
