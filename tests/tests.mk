@@ -13,7 +13,7 @@ PORTABLE_TESTS := $(call unit_tests,$(PORTABLE_SOURCES))
 FAKES := $(patsubst tests/fakes/%.c,$(BUILD)/fakes/%.so,$(wildcard tests/fakes/*.c))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test soak test-gpu test-slurm test-builds test-programs portable-tests promtool
+.PHONY: test soak test-gpu test-slurm check-upgrade test-builds test-programs portable-tests promtool
 
 test:
 	@deploy/install-deps.sh build run test fuzz
@@ -43,6 +43,16 @@ test-slurm:
 	+@$(SUBMAKE) programs BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)'
 	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) -m pytest \
 		tests/slurm/on_cluster.py $(PYTEST_FLAGS)
+
+# The commit of the last release.
+RELEASE := b9321fc
+
+check-upgrade:
+	@deploy/install-deps.sh build run test
+	+@$(SUBMAKE) programs
+	@tools/build-release.sh $(RELEASE) $(BUILD)/release-$(RELEASE)
+	@CI_FARM_BUILD=$(abspath $(BUILD)) CI_FARM_RELEASE=$(abspath $(BUILD))/release-$(RELEASE)/build \
+		PYTHONPATH=tests/e2e $(PYTHON) -m pytest tests/upgrade/check_release.py $(PYTEST_FLAGS)
 
 # It installs nothing, since a machine with cards is often cut off from registries.
 test-gpu: all

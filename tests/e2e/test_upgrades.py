@@ -54,7 +54,11 @@ def test_a_data_folder_opens_whole(lab, archive):
     with closing(sqlite3.connect(lab.folder / "server/farm.db")) as db, db:
         db.execute("UPDATE jobs SET queued_at = unixepoch() * 1000 WHERE state = 'queued'")
     lab.start_server()
+    assert_opens_whole(lab, notes)
 
+
+def assert_opens_whole(lab, notes):
+    """notes is what fill() returned."""
     for path, old in notes["answers"].items():
         assert holds(lab.get(path), old), path
     for path, old in notes["bytes"].items():
