@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include "agent/link/retry.h"
+#include "agent/run/results_file.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/loop.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/model/sync.h"
 
@@ -53,12 +55,17 @@ static void rest(struct upload *upload, int64_t pause)
     timer_start(upload->timer, pause);
 }
 
+static void replace_with_error(struct upload *upload, const char *note)
+{
+    upload->outcome = (struct outcome){.duration = upload->outcome.duration};
+    outcome_set(&upload->outcome, ENDING_LAB_FAULT, note);
+}
+
 /* The server will never take this outcome as it is, so send one that says so. */
 static void give_up_on_outcome(struct upload *upload, const char *cause)
 {
     char *note = mem_printf("the server refused the job's result: %s", cause);
-    upload->outcome = (struct outcome){.duration = upload->outcome.duration};
-    outcome_set(&upload->outcome, ENDING_LAB_FAULT, note);
+    replace_with_error(upload, note);
     upload->given_up = true;
     free(note);
 }
@@ -212,8 +219,23 @@ static bool send_parcel(struct upload *upload, struct parcel *parcel)
     return true;
 }
 
+/* Before each send, since the file may wait in the spool for as long as the server is down. */
+static void verify_results(struct upload *upload)
+{
+    const struct checksum *expected = &upload->outcome.results_checksum;
+    struct checksum actual;
+    if (!*expected->hex || upload->outcome.ending == ENDING_LAB_FAULT ||
+        (results_file_checksum(upload->settings.spool, &actual) &&
+         text_equal(actual.hex, expected->hex)))
+        return;
+    log_warning("job %" PRId64 ": its test results in %s are damaged",
+                upload->settings.assignment->job_id, upload->settings.spool);
+    replace_with_error(upload, "the file of test results in the agent's spool was damaged");
+}
+
 static void send_finish(struct upload *upload)
 {
+    verify_results(upload);
     json_t *json = outcome_to_json(&upload->outcome);
     char *text = json_to_text(json);
     char *line = mem_printf("%s\n", text);

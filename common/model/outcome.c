@@ -95,6 +95,7 @@ json_t *outcome_to_json(const struct outcome *outcome)
         json_set_bool(json, "tests_announced", true);
     if (outcome->make_status)
         json_set_int(json, "make_status", outcome->make_status);
+    set_unless_empty(json, "results_checksum", outcome->results_checksum.hex);
     if (outcome->tests_doubtful)
         json_set_bool(json, "tests_doubtful", true);
     if (outcome->stuck_group)
@@ -129,6 +130,8 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
     text_copy_cut(outcome->commit, sizeof(outcome->commit), json_get_text(json, "commit"));
     text_copy_cut(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
     text_copy_cut(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
+    text_copy_cut(outcome->results_checksum.hex, sizeof(outcome->results_checksum.hex),
+                  json_get_text(json, "results_checksum"));
     text_copy_cut(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);
     text_copy_cut(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
     text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note),

@@ -64,8 +64,9 @@ struct outcome {
     char violation[512];
     struct device_report device;
     /* For the agent alone. */
-    bool tests_doubtful; /* some failed, or none passed */
-    int stuck_group;     /* the process group of a job that outlasted SIGKILL */
+    struct checksum results_checksum; /* of the spool's results file; empty if none was made */
+    bool tests_doubtful;              /* some failed, or none passed */
+    int stuck_group;                  /* the process group of a job that outlasted SIGKILL */
 };
 
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
