@@ -11,6 +11,7 @@
 #include "agent/run/pouch.h"
 #include "agent/run/spool.h"
 #include "agent/sweep.h"
+#include "agent/watchdog.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/loop.h"
@@ -32,6 +33,8 @@ struct attempt {
     struct upload *upload;
     int wake;
     struct watch *watch;
+    struct watchdog *watchdog;
+    bool kept_being_stopped; /* its supervisor, which the watchdog has killed */
     struct sweep *sweep;
     struct outcome outcome;
 };
@@ -41,6 +44,7 @@ struct attempt {
 static void stop_listening(struct attempt *attempt)
 {
     watch_close(&attempt->watch);
+    watchdog_close(&attempt->watchdog);
     file_close(&attempt->wake);
 }
 
@@ -71,10 +75,14 @@ static void on_swept(void *context)
 {
     struct attempt *attempt = context;
     attempt->sweep = NULL;
-    end_with_fault(attempt, floor_check(&attempt->agent->floor)
-                                ? "the agent's disk filled up"
-                                : "the job's supervisor was killed, its disk is full, or its host "
-                                  "restarted");
+    if (attempt->kept_being_stopped)
+        end_with_fault(attempt, "the job's supervisor was stopped again and again, and had to be "
+                                "killed; check that the job sends no SIGSTOP to its parent");
+    else if (floor_check(&attempt->agent->floor))
+        end_with_fault(attempt, "the agent's disk filled up");
+    else
+        end_with_fault(attempt,
+                       "the job's supervisor was killed, its disk is full, or its host restarted");
 }
 
 static void end_from_spool(struct attempt *attempt)
@@ -84,6 +92,7 @@ static void end_from_spool(struct attempt *attempt)
     bool known = json && outcome_from_json(&attempt->outcome, json, &error);
     attempt->is_untouched = json_get_bool(json, SPOOL_UNTOUCHED);
     json_decref(json);
+    attempt->kept_being_stopped = watchdog_killed_supervisor(attempt->watchdog);
     stop_listening(attempt);
     trimmer_request(&attempt->agent->caches);
     if (attempt->assignment.git_url)
@@ -121,6 +130,7 @@ static void listen_for_wakes(struct attempt *attempt)
 {
     attempt->watch = watch_open(&attempt->agent->loop, attempt->wake, on_wake, attempt);
     watch_for(attempt->watch, UV_READABLE | UV_DISCONNECT);
+    attempt->watchdog = watchdog_open(&attempt->agent->launcher, attempt->spool);
 }
 
 static void on_admitted(const char *refusal, void *context)

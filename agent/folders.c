@@ -7,6 +7,7 @@
 #include "agent/run/launch.h"
 #include "agent/run/loan.h"
 #include "agent/run/spool.h"
+#include "agent/run/spool_owners.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/path.h"
@@ -26,7 +27,7 @@ struct chore {
 static bool empty_spool(const char *spool)
 {
     /* What a later start cannot mistake for a word about the next attempt. */
-    static const char *const kept[] = {SPOOL_WAKE, SPOOL_CONTROL, SPOOL_PLAN, NULL};
+    static const char *const kept[] = {SPOOL_WAKE, SPOOL_CONTROL, SPOOL_PLAN, SPOOL_OWNERS, NULL};
     struct strings names = {0};
     struct error error;
     bool ok = file_list(spool, &names, &error);

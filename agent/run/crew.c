@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/run/process_tree.h"
+#include "agent/run/spool_owners.h"
 #include "agent/run/supervisor.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -26,12 +27,13 @@ struct member {
     int line; /* a socket, which brings it charges and dismisses it by closing */
     bool is_busy;
     struct charge charge; /* if it is */
+    int registration;     /* likewise; see spool_owners.h */
     int64_t idle_since;
 };
 
 struct crew {
     int socket;          /* -1 once the agent has gone */
-    int children;        /* readable when one has ended */
+    int children;        /* readable when one has ended or stopped */
     int freed[2];        /* a pipe, to which a member writes its id when it can take another */
     struct map members;  /* by process id */
     struct vec idle;     /* those that are not dismissed; the first has waited longest */
@@ -42,8 +44,10 @@ struct crew {
 
 static void relieve(struct member *member)
 {
-    if (member->is_busy)
+    if (member->is_busy) {
+        file_close(&member->registration);
         charge_close(&member->charge);
+    }
     member->is_busy = false;
 }
 
@@ -128,6 +132,7 @@ static void take_charge(struct crew *crew)
     if (member) {
         member->is_busy = true;
         member->charge = charge;
+        member->registration = spool_owner_register(charge.fds[CHARGE_FOLDER], SPOOL_LAUNCHER);
     } else { /* the agent sees a supervisor that ended without an outcome */
         charge_close(&charge);
     }
@@ -149,7 +154,12 @@ static void reap(struct crew *crew)
 {
     int status;
     signals_drain(crew->children);
-    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (WIFSTOPPED(status)) { /* a stopped supervisor would enforce no timeout */
+            if (map_get_id(&crew->members, ended))
+                kill(ended, SIGCONT);
+            continue;
+        }
         note_freed(crew); /* its last word, before another process can have its id */
         struct member *member = map_remove_id(&crew->members, ended);
         if (!member)
@@ -189,7 +199,7 @@ static int dismiss_idle(struct crew *crew)
     return -1;
 }
 
-/* Each busy member takes four or five, of which a usual limit of 1,024 holds too few. */
+/* Each busy member takes five or six, of which a usual limit of 1,024 holds too few. */
 static bool claim_descriptors(struct rlimit *before)
 {
     if (getrlimit(RLIMIT_NOFILE, before) != 0)

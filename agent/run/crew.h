@@ -4,6 +4,7 @@
  *
  * The launcher holds on to each attempt's lock until its supervisor is through with it. If one is
  * killed, its job's processes fall to the launcher, which ends them before it lets the lock go.
+ * The launcher continues a supervisor that is stopped.
  */
 #pragma once
 

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,18 +19,30 @@
 
 #define FIFO_FLAGS (O_NONBLOCK | O_CLOEXEC)
 
-void launcher_close(struct launcher *launcher)
+static void release(struct launcher *launcher)
 {
     file_close(&launcher->socket);
     loop_close_handle(launcher->process);
     launcher->process = NULL;
 }
 
+void launcher_continue(const struct launcher *launcher)
+{
+    if (launcher->process)
+        uv_process_kill(launcher->process, SIGCONT);
+}
+
+void launcher_close(struct launcher *launcher)
+{
+    launcher_continue(launcher); /* a stopped launcher would never exit */
+    release(launcher);
+}
+
 static void on_launcher_exited(uv_process_t *process, int64_t status, int signal_number)
 {
     log_warning("the launcher ended (status %d, signal %d); running jobs carry on", (int)status,
                 signal_number);
-    launcher_close(process->data);
+    release(process->data);
 }
 
 static bool start_launcher(struct launcher *launcher, struct error *error)
@@ -56,7 +70,7 @@ static bool start_launcher(struct launcher *launcher, struct error *error)
         close(ends[1]);
     }
     if (failure)
-        launcher_close(launcher);
+        release(launcher);
     return !failure || error_set(error, ERROR_SYSTEM, "cannot start %s: %s", launcher->program,
                                  uv_strerror(failure));
 }
@@ -64,6 +78,9 @@ static bool start_launcher(struct launcher *launcher, struct error *error)
 static bool request_supervisor(struct launcher *launcher, const struct charge *charge,
                                struct error *error)
 {
+    /* A send to a full socket blocks the agent for as long as the launcher is stopped. */
+    if (launcher->socket >= 0 && poll(&(struct pollfd){launcher->socket, POLLOUT}, 1, 0) == 0)
+        launcher_continue(launcher);
     if (launcher->socket >= 0 && charge_send(launcher->socket, charge))
         return true;
     launcher_close(launcher);

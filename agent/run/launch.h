@@ -16,6 +16,9 @@ struct launcher {
 /* Lets the launcher go. It stays until its last supervisor has ended. */
 void launcher_close(struct launcher *launcher);
 
+/* Sends SIGCONT to the launcher, if there is one. */
+void launcher_continue(const struct launcher *launcher);
+
 /*
  * Has a supervisor carry out the plan in spool. Returns the read end of its wake FIFO, or -1. pouch
  * may be NULL.

@@ -20,6 +20,9 @@ struct process_entry {
 /* Adds an entry for each process, under its id. Release them with map_free(table, free). */
 void processes_list(struct map *table);
 
+/* Whether a signal or a debugger has stopped the process. */
+bool processes_is_stopped(int64_t id);
+
 /* Appends NUL-ended strings that include the variables a process began with, if we may see them. */
 void processes_read_environment(int64_t id, struct buffer *strings);
 

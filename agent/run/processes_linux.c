@@ -73,6 +73,16 @@ void processes_list(struct map *table)
     strings_free(&names);
 }
 
+bool processes_is_stopped(int64_t id)
+{
+    struct buffer line = {0};
+    const char *rest =
+        read_file(id, "stat", 4 * KIB, &line) ? strrchr(buffer_text(&line), ')') : NULL;
+    bool stopped = rest && (text_starts_with(rest, ") T") || text_starts_with(rest, ") t"));
+    buffer_free(&line);
+    return stopped;
+}
+
 void processes_read_environment(int64_t id, struct buffer *strings)
 {
     read_file(id, "environ", ENVIRONMENT_LIMIT, strings);

@@ -51,6 +51,15 @@ void processes_list(struct map *table)
     free(all);
 }
 
+bool processes_is_stopped(int64_t id)
+{
+    int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, (int)id};
+    struct kinfo_proc info;
+    size_t size = sizeof(info);
+    return sysctl(name, ARRAY_SIZE(name), &info, &size, NULL, 0) == 0 && size == sizeof(info) &&
+           info.kp_proc.p_stat == SSTOP;
+}
+
 /* The reply is the number of arguments, then the program's path, its arguments and variables. */
 void processes_read_environment(int64_t id, struct buffer *strings)
 {

@@ -150,8 +150,10 @@ static bool reap(struct run *run)
 {
     int status;
     pid_t ended;
-    while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (ended == run->leader) {
+    while ((ended = waitpid(-1, &status, WNOHANG | (run->step->is_job ? 0 : WUNTRACED))) > 0) {
+        if (WIFSTOPPED(status)) {
+            kill(ended, SIGCONT);
+        } else if (ended == run->leader) {
             run->leader_ended = true;
             run->result.wait_status = status;
             run->result.duration = clock_steady() - run->start;

@@ -19,7 +19,8 @@ struct step {
     int input; /* a descriptor for its standard input; 0 leaves it ours, which is empty */
     int64_t timeout;
     int64_t grace;
-    int stop_fd;     /* readable once the step is no longer wanted */
+    bool is_job; /* may stop its own processes; any other program is continued if it is stopped */
+    int stop_fd; /* readable once the step is no longer wanted */
     int children_fd; /* from signals_watch_children() */
     /* Gets standard output and error, as they come and in the order in which they were written. */
     void (*output)(const char *bytes, size_t length, void *context);

@@ -6,6 +6,7 @@
 #include "agent/run/plan.h"
 #include "agent/run/step.h"
 #include "common/model/outcome.h"
+#include "common/triage/sanitizer_scan.h"
 
 struct supervision {
     struct capped_log log;
@@ -17,6 +18,7 @@ struct supervision {
     struct masker *masker;        /* NULL for one with no secret */
     int *holds;                   /* on plan.caches */
     int wake;
+    struct sanitizer_scan sanitizers; /* of the command's masked output */
 };
 
 /* Fills the workspace and completes plan.env. If it returns false, it has set the outcome. */

@@ -14,8 +14,10 @@
 #include "agent/run/loan.h"
 #include "agent/run/pouch.h"
 #include "agent/run/process_tree.h"
+#include "agent/run/results_file.h"
 #include "agent/run/script.h"
 #include "agent/run/spool.h"
+#include "agent/run/spool_owners.h"
 #include "agent/run/supervision.h"
 #include "agent/run/workspace.h"
 #include "common/base/file.h"
@@ -37,6 +39,8 @@ static void add_to_log(const char *bytes, size_t length, void *context)
     struct supervision *supervisor = context;
     capped_log_write(&supervisor->log, bytes, length);
     wake_agent(supervisor);
+    if (supervisor->plan.checks_sanitizers)
+        sanitizer_scan_write(&supervisor->sanitizers, bytes, length);
 }
 
 static void add_masked_to_log(const char *bytes, size_t length, void *context)
@@ -127,6 +131,7 @@ static bool run_command(struct supervision *supervisor)
     step.env = supervisor->plan.env.items;
     step.timeout = supervisor->plan.timeout;
     step.view = supervisor->view;
+    step.is_job = true;
     step.output = supervisor->masker ? add_masked_to_log : add_to_log;
     step.context = supervisor;
     struct step_result result = step_run(&step);
@@ -212,6 +217,8 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
     supervisor->outcome.log_length = supervisor->log.length;
     if (has_run)
         after_command(supervisor);
+    if (!results_file_checksum(".", &supervisor->outcome.results_checksum))
+        supervision_fault(supervisor, "the agent could not read the test results", strerror(errno));
     supervision_release_caches(supervisor);
     if (supervisor->log.failure) {
         supervision_fault(supervisor, "the agent could not write the log",
@@ -242,6 +249,7 @@ int supervisor_begin(void)
 
 enum shift_end supervise(struct charge *charge, int children_fd)
 {
+    int registration = spool_owner_register(charge->fds[CHARGE_FOLDER], SPOOL_SUPERVISOR);
     int log_fd = children_fd >= 0 && fchdir(charge->fds[CHARGE_FOLDER]) == 0
                      ? open(SPOOL_LOG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                      : -1;
@@ -256,11 +264,13 @@ enum shift_end supervise(struct charge *charge, int children_fd)
     bool is_untouched = carry_out_plan(&supervisor, log_fd);
     bool can_go_on = is_clean(&supervisor);
     masker_close(supervisor.masker);
+    sanitizer_scan_free(&supervisor.sanitizers);
     json_decref(supervisor.pouch);
     close(log_fd);
 
     if (!write_outcome(&supervisor, is_untouched))
         return SHIFT_FAILED;
+    file_close(&registration);
     charge_close(charge);
     process_tree_forget();
     return can_go_on && chdir("/") == 0 ? SHIFT_CLEAN : SHIFT_LAST;

@@ -55,7 +55,7 @@ int signals_watch_children(void)
         return -1;
     fcntl(child_pipe[0], F_SETFL, O_NONBLOCK);
     fcntl(child_pipe[1], F_SETFL, O_NONBLOCK);
-    struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
     sigaction(SIGCHLD, &action, NULL);
     return child_pipe[0];
 }

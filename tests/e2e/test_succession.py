@@ -34,23 +34,32 @@ def run_all(lab, commands):
     return [lab.log(job) for job in jobs]
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 class Interval:
     """The moment between two jobs, made to last by stopping the launcher."""
 
     def __init__(self, lab, **suite):
-        gate = lab.gate()
-        run = lab.submit(f"echo pid $PPID ready; {gate.script}", **suite)
-        (self.supervisor,) = printed_pids(lab.await_log(run["jobs"][0], b"ready"))
-        self.lab, self.launcher = lab, parent_of(self.supervisor)
-        os.kill(self.launcher, signal.SIGSTOP)
-        gate.open()
-        assert lab.finish(run)["verdict"] == "passed"
+        self.lab = lab
+        wait_for(lambda: self.run_first_job(suite), "the launcher to stay stopped")
         wait_for(self.is_resting, "the supervisor to wait or end")
 
+    def run_first_job(self, suite):
+        """False if the agent's watchdog has continued the launcher before the job ended."""
+        gate = self.lab.gate()
+        run = self.lab.submit(f"echo pid $PPID ready; {gate.script}", **suite)
+        (self.supervisor,) = printed_pids(self.lab.await_log(run["jobs"][0], b"ready"))
+        self.launcher = parent_of(self.supervisor)
+        os.kill(self.launcher, signal.SIGSTOP)
+        gate.open()
+        assert self.lab.finish(run)["verdict"] == "passed"
+        return state_of(self.launcher) == "T"
+
     def is_resting(self):
-        process = Path(f"/proc/{self.supervisor}")
-        state = (process / "stat").read_text().rpartition(")")[2].split()[0]
-        return state == "Z" or (state == "S" and (process / "cwd").resolve() == Path("/"))
+        state, directory = state_of(self.supervisor), Path(f"/proc/{self.supervisor}/cwd")
+        return state == "Z" or (state == "S" and directory.resolve() == Path("/"))
 
     def end_with(self, command):
         run = self.lab.submit(command)
