@@ -57,7 +57,10 @@ static void add_setting(struct strings *argv, char *setting)
     strings_take(argv, setting);
 }
 
-/* The helper answers for the repository's own site alone, whatever that redirects to. */
+/*
+ * The helper answers for the repository's own site alone. Redirects are refused, because git keeps
+ * sending a password that it already has to wherever it is redirected.
+ */
 static void add_password(struct git_child *call, const struct git_place *place,
                          struct strings *argv, struct strings *env)
 {
@@ -69,6 +72,7 @@ static void add_password(struct git_child *call, const struct git_place *place,
     call->password = mem_strdup(colon ? colon + 1 : credential);
     add_setting(argv, mem_strdup("credential.helper="));
     add_setting(argv, mem_printf("credential.%s.helper=%s", site, CREDENTIAL_HELPER));
+    add_setting(argv, mem_strdup("http.followRedirects=false"));
     strings_take(env, mem_printf("CI_FARM_GIT_USER=%s", user));
     strings_take(env, mem_printf("CI_FARM_GIT_PASSWORD=%s", call->password));
     free(site);
@@ -102,8 +106,10 @@ static char *describe_failure(const struct git_child *call, const struct process
     const char *advice = strstr(errors, "\n\n");
     char *words = text_trimmed(errors, advice ? (size_t)(advice - errors) : strlen(errors));
     char *line = text_printable(words);
-    char *cause = mem_printf("git %s%s%.*s", result->ending, *line ? ": " : "",
-                             (int)text_cut(line, CAUSE_LIMIT), line);
+    bool was_redirected = call->password && strstr(line, "returned error: 3");
+    char *cause = mem_printf(
+        "git %s%s%.*s%s", result->ending, *line ? ": " : "", (int)text_cut(line, CAUSE_LIMIT), line,
+        was_redirected ? "; set the project's git URL to the one that it redirects to" : "");
     free(line);
     free(words);
     return cause;
