@@ -79,7 +79,8 @@ static void add_change(const struct inquiry *inquiry, const struct sample *then,
         buffer_printf(&words, "%s changed from %s to %s", *key, from ? from : "none",
                       to ? to : "none");
     }
-    bool same_commit = inquiry->commit && text_equal(inquiry->commit, then->commit);
+    bool same_label = inquiry->commit && text_equal(inquiry->commit, then->commit);
+    bool same_commit = same_label && text_equal(then->git_revision, now->git_revision);
     json_t *change = past_mention(then);
     json_set_int(change, "job", now->job_id);
     json_set_bool(change, "same_commit", same_commit);
@@ -91,7 +92,7 @@ static void add_change(const struct inquiry *inquiry, const struct sample *then,
                      "Same commit, different environment: it passed in run %" PRId64
                      ", and since then %s.",
                      then->run_id, words.data);
-    else if (inquiry->commit && then->commit)
+    else if (inquiry->commit && then->commit && !same_label)
         finding_note(finding,
                      "Both the commit and the environment changed since it passed in run %" PRId64
                      ": the commit from %.10s to %.10s, and %s.",
@@ -116,9 +117,13 @@ static bool trace_commit(struct inquiry *inquiry, const struct trace *trace, jso
         const struct sample *other = earlier.items[i];
         if (failure_fate(inquiry->db, trace->failures.items[0], other) != FATE_PASSED)
             continue;
+        if (other->setup_digest != trace->sample->setup_digest) {
+            set_up_otherwise = set_up_otherwise ? set_up_otherwise : other;
+            continue;
+        }
+        if (!text_equal(other->git_revision, trace->sample->git_revision))
+            continue;
         passed = true;
-        if (!set_up_otherwise && other->setup_digest != trace->sample->setup_digest)
-            set_up_otherwise = other;
         passed_as_it_is |= samples_share_environment(other, trace->sample);
         if (!then && was_replaced(inquiry, other, trace->sample))
             then = other;

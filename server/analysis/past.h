@@ -24,9 +24,9 @@ const struct vec *past_samples(struct past *past, int64_t run_id);
 void past_own_shards(struct past *past, const struct sample *sample, struct shards *shards);
 
 /*
- * The clean run of the main branch that stands before the sample's (see struct run_place), and for
- * each step the one before that; NULL when there are no more. Those with the sample's driver come
- * first, and then those with its model and platform.
+ * The clean run of the main branch with the same command and variables that stands before the
+ * sample's (see struct run_place), and for each step the one before that; NULL when there are no
+ * more. Those with the sample's driver come first, and then those with its model and platform.
  */
 const struct shards *past_baseline(struct past *past, const struct sample *sample, size_t step);
 /* The latest of those in which the whole suite passed, or NULL. */

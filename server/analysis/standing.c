@@ -7,7 +7,6 @@
 
 /* How many runs back to look for one in which a test had its turn. */
 #define BASELINES_TRIED 5
-#define COMMIT_RUNS_TRIED 20
 #define FLAKE_MEMORY (30 * DAY)
 
 enum standing { NEW, ALREADY_FAILING, FLAKY, UNKNOWN, STANDING_COUNT };
@@ -22,31 +21,6 @@ static const struct {
     [UNKNOWN] = {"unknown", "with no baseline"},
 };
 
-/*
- * A baseline that lacks the test may have run a subset, so the other runs of its commit are asked,
- * and *baseline becomes the one that has it. Only a run with our command and variables shows that
- * the test did not exist.
- */
-static enum fate fate_on_commit(struct inquiry *inquiry, const struct failure *failure, size_t step,
-                                const struct shards **baseline)
-{
-    int64_t commit_order = (*baseline)->closest->commit_order;
-    enum fate verdict = FATE_UNKNOWN;
-    for (size_t i = step; i < step + COMMIT_RUNS_TRIED; i++) {
-        const struct shards *other = past_baseline(&inquiry->past, failure->sample, i);
-        if (!other || other->closest->commit_order != commit_order)
-            break;
-        enum fate fate = shards_fate(inquiry->db, other, failure);
-        if (fate > FATE_ABSENT) {
-            *baseline = other;
-            return fate;
-        }
-        if (fate == FATE_ABSENT && other->closest->setup_digest == failure->sample->setup_digest)
-            verdict = FATE_ABSENT;
-    }
-    return verdict;
-}
-
 /* Sets *baseline to the run that says so, unless the fate is unknown. */
 static enum fate fate_on_main(struct inquiry *inquiry, const struct failure *failure,
                               const struct shards **baseline)
@@ -55,8 +29,6 @@ static enum fate fate_on_main(struct inquiry *inquiry, const struct failure *fai
          i < BASELINES_TRIED && (*baseline = past_baseline(&inquiry->past, failure->sample, i));
          i++) {
         enum fate fate = shards_fate(inquiry->db, *baseline, failure);
-        if (fate == FATE_ABSENT && failure_is_named(failure))
-            return fate_on_commit(inquiry, failure, i, baseline);
         if (fate != FATE_UNKNOWN)
             return fate;
     }

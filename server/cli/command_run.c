@@ -32,11 +32,11 @@ static bool uses_folder(const struct run_spec *spec)
 static int submit(struct cli *cli, const struct submission *submission, bool with_source)
 {
     json_t *body = submission->body;
+    json_set_text(body, "commit", cli->flags.commit); /* source_send() checks it */
     with_source &= !cli->flags.dry_run && uses_folder(&submission->spec);
     if ((!cli->client && !cli_connect(cli)) || (with_source && !source_send(cli, body)))
         return COMMAND_FAILED;
     json_set_text(body, "branch", cli->flags.branch);
-    json_set_text(body, "commit", cli->flags.commit);
     if (cli->flags.dry_run)
         return show_plan(cli, body);
 

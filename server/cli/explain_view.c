@@ -104,8 +104,9 @@ static void add_baselines(const struct view *view, const json_t *explanation)
         map_put_id(&seen, run, baseline);
     }
     if (!seen.count && json_array_size(json_object_get(explanation, "findings")))
-        buffer_add(view->out, "No baseline: the main branch has no earlier clean run of these "
-                              "suites on these kinds of device.\n");
+        buffer_add(view->out,
+                   "No baseline: the main branch has no earlier clean run of these "
+                   "suites\nwith the same command and variables on these kinds of device.\n");
     add_line(view, "Baseline", &text, seen.count);
     map_free(&seen, NULL);
 }

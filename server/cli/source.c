@@ -14,6 +14,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/model/bundle.h"
+#include "common/model/spec_checks.h"
 #include "server/cli/meter.h"
 
 /* Outside a checkout nothing says what is source, so a large folder is most likely a mistake. */
@@ -150,14 +151,38 @@ static bool is_in_checkout(struct cli *cli, const char *current)
     return found;
 }
 
+/* Whether --commit has the files of HEAD. If it names a commit of the checkout, sets its full id.
+ */
+static bool read_given_commit(struct cli *cli, json_t *spec)
+{
+    const char *given = cli->flags.commit;
+    if (!*given || !spec_check_git_revision(given, &(struct error){0}))
+        return false;
+    char *ask_commit = mem_printf("rev-parse --verify --quiet %s^{commit}", given);
+    char *ask_tree = mem_printf("rev-parse --verify --quiet %s^{tree}", given);
+    char *commit = git_says(cli, ask_commit);
+    char *tree = git_says(cli, ask_tree);
+    char *own_tree = git_says(cli, "rev-parse --verify --quiet HEAD^{tree}");
+    bool same = commit && text_equal(tree, own_tree);
+    json_set_text(spec, "commit", commit);
+    free(own_tree);
+    free(tree);
+    free(commit);
+    free(ask_tree);
+    free(ask_commit);
+    return same;
+}
+
 static void describe_checkout(const struct listing *listing, json_t *spec)
 {
     char *commit = git_says(listing->cli, "rev-parse --verify --quiet HEAD");
     char *branch = git_says(listing->cli, "symbolic-ref --short --quiet HEAD");
     char *changes = git_says(listing->cli, "status --porcelain --untracked-files=no");
-    json_set_text(spec, "commit", commit);
+    const char *given = listing->cli->flags.commit;
+    json_set_text(spec, "commit", given ? NULL : commit);
     json_set_text(spec, "branch", branch);
-    json_set_bool(spec, "dirty", changes || listing->unvouched);
+    bool is_other_commit = given && !read_given_commit(listing->cli, spec);
+    json_set_bool(spec, "dirty", changes || listing->unvouched || is_other_commit);
     free(commit);
     free(branch);
     free(changes);

@@ -12,7 +12,7 @@
     " j.shards, j.reruns, a.finished_at, j.suite, j.selector, j.group_key, j.reason, a.signal," \
     " s.commit_id, v.attrs AS 'attrs{}', j.verdict, a.passed, a.failed, a.crashed, a.skipped," \
     " a.flaky, a.stale, a.no_device, a.complete AND NOT a.pruned AS complete, a.used_device," \
-    " s.branch, s.commit_order, s.setup_digest," \
+    " s.branch, s.commit_order, s.setup_digest, s.git_revision," \
     " s.unnamed_passes, s.unnamed_failures, s.names_digest, s.skips_digest, s.failures_digest"
 #define SAMPLE_JOB \
     " CROSS JOIN attempts a ON a.id = s.attempt_id CROSS JOIN jobs j ON j.id = a.job_id"

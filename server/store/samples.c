@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/model/device.h"
 #include "server/store/sample_rows.h"
+#include "server/store/setup_digest.h"
 
 const char *const ENVIRONMENT_KEYS[] = {"driver", "cuda", "opencl_driver", NULL};
 
@@ -31,6 +32,7 @@ static struct sample *sample_from(json_t *row)
         .signal = json_get_text(row, "signal"),
         .branch = json_get_text(row, "branch"),
         .commit = json_get_text(row, "commit_id"),
+        .git_revision = json_get_text(row, "git_revision"),
         .commit_order = json_get_int(row, "commit_order"),
         .setup_digest = json_get_int(row, "setup_digest"),
         .attrs = json_object_get(row, "attrs"),
@@ -57,8 +59,32 @@ void samples_load(struct db *db, const char *sql, const struct sql_value *values
         vec_push(samples, sample_from(db_row_to_json(rows)));
 }
 
+/* A job that left no results has no stored sample, so its digest comes from its job file. */
+static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *samples, size_t first)
+{
+    struct run_spec spec = {0};
+    json_t *submission = NULL;
+    for (size_t i = first; i < samples->count; i++) {
+        struct sample *sample = samples->items[i];
+        if (sample->suite_id)
+            continue;
+        if (!submission) {
+            submission = db_object(db, "SELECT spec AS 'spec{}' FROM submissions WHERE run_id = ?",
+                                   SQL_VALUES(SQL_INT(run_id)));
+            if (!submission ||
+                !run_spec_from_json(&spec, json_object_get(submission, "spec"), &(struct error){0}))
+                break;
+        }
+        const struct suite_spec *suite = run_spec_suite(&spec, sample->suite);
+        sample->setup_digest = suite ? setup_digest(&spec, suite) : 0;
+    }
+    run_spec_free(&spec);
+    json_decref(submission);
+}
+
 void samples_of_run(struct db *db, int64_t run_id, struct vec *samples)
 {
+    size_t first = samples->count;
     samples_load(db,
                  SAMPLE_COLUMNS
                  " FROM jobs j CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
@@ -66,6 +92,7 @@ void samples_of_run(struct db *db, int64_t run_id, struct vec *samples)
                  "  AND j.verdict IN ('passed', 'failed', 'crashed', 'timeout', 'empty')"
                  " ORDER BY j.id",
                  SQL_VALUES(SQL_INT(run_id)), samples);
+    fill_setup_digests(db, run_id, samples, first);
 }
 
 void samples_of_commit(struct db *db, const struct sample *like, struct vec *samples)
@@ -103,22 +130,22 @@ struct run_place samples_find_run(struct db *db, const struct run_filter *filter
                                   struct run_place before)
 {
     /* By the suite's name, since a job that left no results has no row among the samples. */
-    json_t *row =
-        db_object(db,
-                  "SELECT s.commit_order, s.run_id"
-                  " FROM runs r CROSS JOIN suites u ON u.project = r.project AND u.name = ?2"
-                  " CROSS JOIN tracks t ON t.suite_id = u.id AND t.model = ?3 AND t.platform = ?4"
-                  " CROSS JOIN (SELECT 1 AS green UNION ALL SELECT ?8) colour"
-                  " CROSS JOIN samples s ON s.attempt_id = (SELECT attempt_id FROM samples"
-                  "  WHERE track_id = t.id AND branch = ?7 AND green = colour.green"
-                  "   AND (commit_order, run_id) < (?9, ?10) AND run_id < ?1"
-                  "  ORDER BY commit_order DESC, run_id DESC LIMIT 1)"
-                  " WHERE r.id = ?1 AND (t.driver = ?5 OR NOT ?6)"
-                  " ORDER BY s.commit_order DESC, s.run_id DESC LIMIT 1",
-                  SQL_VALUES(SQL_INT(filter->like->run_id), SQL_TEXT(filter->like->suite),
-                             TRACK_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
-                             SQL_TEXT(filter->branch), SQL_INT(filter->green),
-                             SQL_INT(before.commit_order), SQL_INT(before.run_id)));
+    json_t *row = db_object(
+        db,
+        "SELECT s.commit_order, s.run_id"
+        " FROM runs r CROSS JOIN suites u ON u.project = r.project AND u.name = ?2"
+        " CROSS JOIN tracks t ON t.suite_id = u.id AND t.model = ?3 AND t.platform = ?4"
+        " CROSS JOIN (SELECT 1 AS green UNION ALL SELECT ?8) colour"
+        " CROSS JOIN samples s ON s.attempt_id = (SELECT attempt_id FROM samples"
+        "  WHERE track_id = t.id AND branch = ?7 AND setup_digest = ?11"
+        "   AND green = colour.green AND (commit_order, run_id) < (?9, ?10) AND run_id < ?1"
+        "  ORDER BY commit_order DESC, run_id DESC LIMIT 1)"
+        " WHERE r.id = ?1 AND (t.driver = ?5 OR NOT ?6)"
+        " ORDER BY s.commit_order DESC, s.run_id DESC LIMIT 1",
+        SQL_VALUES(SQL_INT(filter->like->run_id), SQL_TEXT(filter->like->suite),
+                   TRACK_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
+                   SQL_TEXT(filter->branch), SQL_INT(filter->green), SQL_INT(before.commit_order),
+                   SQL_INT(before.run_id), SQL_INT(filter->like->setup_digest)));
     struct run_place place = {json_get_int(row, "commit_order"), json_get_int(row, "run_id")};
     json_decref(row);
     return place;

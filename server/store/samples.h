@@ -33,7 +33,10 @@ void samples_of_run(struct db *db, int64_t run_id, struct vec *samples);
 void samples_of_commit(struct db *db, const struct sample *like, struct vec *samples);
 void samples_free(struct vec *samples);
 
-/* Clean runs of one branch that ran a sample's suite on its model and platform. */
+/*
+ * Clean runs of one branch that ran a sample's suite, with the same command and variables, on its
+ * model and platform.
+ */
 struct run_filter {
     const struct sample *like;
     const char *branch;

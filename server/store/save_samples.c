@@ -1,28 +1,27 @@
 /* Files a finished job's last attempt under its track, and notes the flakes that it reveals. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "common/base/digest.h"
 #include "common/model/device.h"
-#include "server/core/entities.h"
+#include "server/core/git_commits.h"
 #include "server/store/sample_rows.h"
+#include "server/store/setup_digest.h"
 
 /* This runs on the writer's thread, so it is bounded. Mass failures are no flakes anyway. */
 #define FAILURES_COMPARED 2000
 /* Short enough for a sum over RESULT_LIMIT tests to fit 63 bits. */
 #define DIGEST_BITS 40
-#define SETUP_DIGITS 15
 
 /*
- * The latest samples of one commit, setup and track that failed otherwise. Two devices are compared
- * only if the scheduler took either for the other: a suite that is run on each card is asking how
- * the cards differ, and the answer to that is not "flaky".
+ * The latest samples of one commit, source, setup and track that failed otherwise. Two devices are
+ * compared only if the scheduler took either for the other: a suite that is run on each card is
+ * asking how the cards differ, and the answer to that is not "flaky".
  */
 /* clang-format off */
 #define PEERS(condition) \
     SAMPLE_COLUMNS " FROM (SELECT * FROM samples WHERE track_id = ?1 AND commit_id = ?2" condition \
     "  ORDER BY attempt_id DESC LIMIT 1024) s" SAMPLE_JOB SAMPLE_DEVICE \
     " WHERE s.failures_digest <> ?3 AND s.setup_digest = ?9 AND (j.shard = ?4 OR j.shards <> ?5)" \
+    "  AND s.git_revision IS ?10" \
     "  AND (a.device_id = ?6 OR (j.selector = ?7 AND ifnull(j.group_key, '') = ?8)) LIMIT 8"
 /* clang-format on */
 
@@ -38,21 +37,6 @@ static const char *keep(json_t *row, const char *key, const char *text)
 {
     json_set_text(row, key, text);
     return json_get_text(row, key);
-}
-
-/* Of all that decides, besides the commit and the device, what a suite does. */
-static int64_t setup_digest(const struct run_spec *spec, const struct suite_spec *suite)
-{
-    json_t *env = json_object();
-    json_object_update(env, spec->env);
-    json_object_update(env, suite->env);
-    json_t *setup = json_pack("[O?, s?, O?, o]", suite->run, suite->builtin, suite->git_value, env);
-    char *text = json_dumps(setup, JSON_COMPACT | JSON_SORT_KEYS);
-    struct digest digest = digest_of(text, strlen(text));
-    free(text);
-    json_decref(setup);
-    digest.hex[SETUP_DIGITS] = '\0';
-    return strtoll(digest.hex, NULL, 16);
 }
 
 struct sample_draft *sample_draft_open(const struct job *job, const struct attempt *attempt)
@@ -76,6 +60,7 @@ struct sample_draft *sample_draft_open(const struct job *job, const struct attem
         .group = keep(row, "group", job->group_key ? job->group_key : ""),
         .branch = keep(row, "branch", spec->dirty ? NULL : spec->branch),
         .commit = keep(row, "commit", spec->dirty ? NULL : spec->commit),
+        .git_revision = keep(row, "git_revision", git_commits_revision(job)),
         .setup_digest = setup_digest(spec, job->suite),
         .verdict = job->verdict,
         .counts = attempt->counts,
@@ -152,7 +137,7 @@ static void find_flakes(struct db *db, const struct sample *sample)
                                 SQL_INT(sample->failures_digest), SQL_INT(sample->shard),
                                 SQL_INT(sample->shards), SQL_INT(sample->device_id),
                                 SQL_TEXT(sample->selector), SQL_TEXT(sample->group),
-                                SQL_INT(sample->setup_digest)),
+                                SQL_INT(sample->setup_digest), SQL_TEXT(sample->git_revision)),
                      &peers);
     for (size_t i = 0; i < peers.count; i++) {
         if (samples_share_environment(sample, peers.items[i])) {

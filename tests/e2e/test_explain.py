@@ -130,7 +130,7 @@ def test_a_test_that_a_subset_left_out_is_not_new(farm):
     play(farm, tap(b="ok"), branch="main", commit="c1", env={"ONLY": "b"})
     assert standing(farm, play(farm, RED, branch="pr", commit="p1")) == "already-failing"
     play(farm, tap(b="ok"), branch="main", commit="c2", env={"ONLY": "b"})
-    assert standing(farm, play(farm, RED, branch="pr", commit="p2")) == "unknown"
+    assert standing(farm, play(farm, RED, branch="pr", commit="p2")) == "already-failing"
 
 
 def test_a_test_that_fails_on_main_for_another_reason_is_said_to(farm):
@@ -146,7 +146,7 @@ def test_another_command_or_env_on_one_commit_makes_no_flake(farm):
     green = play(farm, GREEN, branch="main", commit="c1", env={"X": "1"})
     for keys in ({"env": {"X": "2"}}, {"env": {"X": "1"}, "run": printing(farm, RED)}):
         finding = only_finding(farm, play(farm, RED, branch="pr", commit="c1", **keys))
-        assert (finding["standing"], finding["other_setup"]["run"]) == ("new", green["id"])
+        assert (finding["standing"], finding["other_setup"]["run"]) == ("unknown", green["id"])
     assert farm.cli_json("tests", "--flakiest")["tests"] == []
     assert "No test has flaked" in farm.cli("tests", "--flakiest").stdout
 
