@@ -10,13 +10,13 @@
 #include "common/base/digest.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/model/bundle.h"
 #include "server/cli/commands.h"
+#include "server/cli/file_listing.h"
 #include "server/cli/meter.h"
 
-#define PAGE 10000
+#define PAGE 5000
 
 static const char *kind_of(const struct cli *cli)
 {
@@ -35,48 +35,16 @@ static char *route_for(const struct cli *cli, const json_t *job, const char *par
     return buffer_take(&route);
 }
 
-/* {"job", "suite", "files"} and, if there is a bundle, its "digest" and "size". */
-static json_t *fetch_list(struct cli *cli, const json_t *job)
+/* {"files", "next"} and, if there is a bundle, its "digest" and "size". */
+static json_t *fetch_page(struct cli *cli, const json_t *job, int64_t cursor)
 {
     char *route = route_for(cli, job, "");
-    json_t *list = json_pack("{s:O,s:O,s:[]}", "job", json_object_get(job, "id"), "suite",
-                             json_object_get(job, "suite"), "files");
-    for (int64_t cursor = 0, more = true; list && more; more = cursor) {
-        char *path = mem_printf("%slimit=%d&cursor=%" PRId64, route, PAGE, cursor);
-        /* The first to ask waits while the server reads the whole bundle. */
-        json_t *page = cli_call(cli, (struct client_request){"GET", path, .wait = 5 * MINUTE});
-        free(path);
-        if (!page) {
-            json_decref(list);
-            list = NULL;
-        }
-        json_array_extend(json_object_get(list, "files"), json_object_get(page, "files"));
-        json_object_set(list, "digest", json_object_get(page, "digest"));
-        json_object_set(list, "size", json_object_get(page, "size"));
-        cursor = json_get_int(page, "next");
-        json_decref(page);
-    }
+    char *path = mem_printf("%slimit=%d&cursor=%" PRId64, route, PAGE, cursor);
+    /* The first to ask waits while the server reads the whole bundle. */
+    json_t *page = cli_call(cli, (struct client_request){"GET", path, .wait = 5 * MINUTE});
+    free(path);
     free(route);
-    return list;
-}
-
-static void add_rows(struct table *table, const json_t *list)
-{
-    const json_t *files = json_object_get(list, "files");
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        const json_t *file = json_array_get(files, i);
-        const char *path = json_get_text_or(file, "path", "");
-        const char *target = json_get_text(file, "target");
-        bool is_folder = text_equal(json_get_text(file, "type"), "folder");
-        table_add(table, STYLE_PLAIN, "%" PRId64, json_get_int(list, "job"));
-        table_add(table, STYLE_PLAIN, "%s",
-                  is_folder || target ? "" : units_size(json_get_int(file, "size")).text);
-        table_add(table, is_folder ? STYLE_DIM : STYLE_PLAIN, "%s%s%s", path,
-                  target      ? " -> "
-                  : is_folder ? "/"
-                              : "",
-                  target ? target : "");
-    }
+    return page;
 }
 
 /* ---- Downloading ---- */
@@ -216,35 +184,44 @@ static json_t *fetch_run_or_job(struct cli *cli, int64_t id)
     return found;
 }
 
-static bool add_job(struct cli *cli, const json_t *job, bool of_run, json_t *lists)
+/* Takes page, the first, over. Only one page is in memory at a time. */
+static bool list_files(struct cli *cli, const json_t *job, json_t *page,
+                       struct file_listing *listing)
+{
+    while (page) {
+        int64_t cursor = json_get_int(page, "next");
+        file_listing_add_files(listing, json_object_get(page, "files"));
+        json_decref(page);
+        if (!cursor || ferror(stdout))
+            return true;
+        page = fetch_page(cli, job, cursor);
+    }
+    return false;
+}
+
+static bool add_job(struct cli *cli, const json_t *job, bool of_run, struct file_listing *listing,
+                    bool *has_bundles)
 {
     if (of_run && json_get_int(job, "attempts") < cli->flags.attempt)
         return true;
-    json_t *list = fetch_list(cli, job);
-    bool has_bundle = json_get_text(list, "digest") != NULL;
-    bool ok = list && (!has_bundle || !cli->flags.out || save(cli, job, list, of_run));
-    if (has_bundle)
-        json_array_append(lists, list);
-    json_decref(list);
-    return ok;
-}
-
-static void print_lists(struct cli *cli, const json_t *found, json_t *lists)
-{
-    struct table table = {">JOB|>SIZE|PATH"};
-    if (cli->arguments.json) {
-        json_t *document = json_pack("{s:O}", kind_of(cli), lists);
-        cli_print_json(cli, document);
-        json_decref(document);
-    } else if (!json_array_size(lists)) {
-        printf("%s %" PRId64 " has no %s%s.\n", json_object_get(found, "jobs") ? "Run" : "Job",
-               json_get_int(found, "id"), kind_of(cli),
-               text_equal(json_get_text(found, "state"), "done") ? "" : " yet");
-    } else if (!cli->flags.out) {
-        for (size_t i = 0; i < json_array_size(lists); i++)
-            add_rows(&table, json_array_get(lists, i));
-        table_print(&table);
+    json_t *page = fetch_page(cli, job, 0);
+    if (!json_get_text(page, "digest")) {
+        json_decref(page);
+        return page != NULL;
     }
+    json_t *bundle =
+        json_pack("{s:O,s:O,s:O,s:O*}", "job", json_object_get(job, "id"), "suite",
+                  json_object_get(job, "suite"), "digest", json_object_get(page, "digest"), "size",
+                  json_object_get(page, "size"));
+    bool ok = !cli->flags.out || save(cli, job, bundle, of_run);
+    if (ok && (cli->arguments.json || !cli->flags.out)) {
+        file_listing_add_bundle(listing, bundle);
+        ok = list_files(cli, job, json_incref(page), listing);
+    }
+    *has_bundles = true;
+    json_decref(bundle);
+    json_decref(page);
+    return ok;
 }
 
 static int run_artifacts(struct cli *cli)
@@ -253,14 +230,17 @@ static int run_artifacts(struct cli *cli)
     if (!cli_id(cli, "job or run", &id) || !cli_connect(cli))
         return COMMAND_FAILED;
     json_t *found = fetch_run_or_job(cli, id);
-    json_t *lists = json_array();
     const json_t *jobs = json_object_get(found, "jobs");
-    bool ok = found && (jobs || add_job(cli, found, false, lists));
+    const json_t *last = jobs ? json_array_get(jobs, json_array_size(jobs) - 1) : found;
+    struct file_listing listing = {kind_of(cli), cli->arguments.json, json_get_int(last, "id")};
+    bool has_bundles = false;
+    bool ok = found && (jobs || add_job(cli, found, false, &listing, &has_bundles));
     for (size_t i = 0; ok && i < json_array_size(jobs); i++)
-        ok = add_job(cli, json_array_get(jobs, i), true, lists);
-    if (ok)
-        print_lists(cli, found, lists);
-    json_decref(lists);
+        ok = add_job(cli, json_array_get(jobs, i), true, &listing, &has_bundles);
+    if (ok && !has_bundles && !cli->arguments.json)
+        printf("%s %" PRId64 " has no %s%s.\n", jobs ? "Run" : "Job", id, kind_of(cli),
+               text_equal(json_get_text(found, "state"), "done") ? "" : " yet");
+    cli->printed_json = file_listing_finish(&listing, ok ? NULL : cli->error.message);
     json_decref(found);
     return ok ? EXIT_PASSED : COMMAND_FAILED;
 }
