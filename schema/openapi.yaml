@@ -109,12 +109,18 @@ paths:
     get:
       operationId: getRun
       summary: A run; with wait, as soon as it is done
-      description: With status, limit or cursor it has a page of its jobs, the worst first.
+      description: >-
+        With status, limit or cursor it has a page of its jobs, the worst first. With since, a run
+        that is not done has a position and only the jobs that changed, and may have no counts.
       tags: [runs]
       x-roles: [admin, read, submit]
       parameters: [
         *id, *wait, *limit, *cursor,
         {name: status, in: query, schema: *text, description: A verdict or a state of jobs.},
+        {name: since, in: query, schema: *text,
+         description: The position of the previous answer; now for no changes; 0 for all jobs.},
+        {name: also, in: query, schema: *text,
+         description: "With since: up to 100 ids of jobs to include anyway, separated by commas."},
       ]
       responses: {"200": {$ref: "#/components/responses/Run"}, default: *error}
   /api/v1/runs/{id}/cancel:
@@ -168,6 +174,14 @@ paths:
       x-roles: [admin, read, submit]
       parameters: [*id]
       responses: {"200": {$ref: "#/components/responses/Job"}, default: *error}
+  /api/v1/jobs/{id}/retry:
+    post:
+      operationId: retryJob
+      summary: Make a new run that repeats one finished job from its stored inputs
+      tags: [jobs]
+      x-roles: [admin, submit]
+      parameters: [*id]
+      responses: {"201": {$ref: "#/components/responses/Run"}, default: *error}
   /api/v1/jobs/{id}/recipe:
     get:
       operationId: getRecipe
@@ -901,6 +915,7 @@ components:
         type: object, required: [project, env, timeout_ms], properties: {
           project: *text, branch: *text, commit: *text, dirty: *flag, run: *command, builtin: *text,
           env: *variables, secrets: *texts, reports: *texts, timeout_ms: *int, rerun: *text,
+          command: *text, git_revision: *text, git_commit: *text,
       }}}}
     Results:
       description: A page.
@@ -1279,13 +1294,15 @@ components:
       }
     Run:
       type: object
-      required: [id, project, state, created_at, job_count, jobs_done, counts]
+      required: [id, project, state, created_at, job_count, jobs_done]
       properties: {
         id: *int, project: *text, branch: *text, commit: *text, dirty: *flag, origin: *text,
         retry_of: *int, state: *state, verdict: *verdict, created_at: *time, started_at: *time,
         finished_at: *time, job_count: *int, jobs_done: *int, counts: *counts,
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}},
         left_out: *texts,
+        # With since:
+        position: *text,
         # With a page of jobs:
         tally: {type: array, items: {type: object, properties: {status: *text, count: *int}}},
         device_count: *int, next: *int,
@@ -1306,7 +1323,7 @@ components:
         id: *int, run: *int, project: *text, suite: *text, shard: *int, shards: *int, where: *text,
         group: *text, platform: *text, queued_at: *time, attempts: *int, reruns: *int,
         device: *device, more_devices: *ints, artifacts: *digest, pruned: *flag, expected: *int,
-        stale: *int, collateral: *int, no_device_skips: *int,
+        stale: *int, collateral: *int, no_device_skips: *int, unrun: *int,
         history: {type: array, items: {$ref: "#/components/schemas/Attempt"}},
       }
     Attempt:
@@ -1358,7 +1375,7 @@ components:
       properties: {
         kind: *kind, text: *text, tests: *texts, evidence: *text, next: *text, notes: *texts,
         jobs: *ints, signatures: {type: array, items: *signature}, collateral: *texts,
-        in_flight: *text, unexplained: *flag,
+        in_flight: *text, unexplained: *flag, hosts: *texts,
         drift: {type: object, properties: {absolute: *number, relative: *number}},
         drift_by_device: {type: array, items: {type: object, properties: {
           device: *int, test: *text, absolute: *number,

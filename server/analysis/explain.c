@@ -5,6 +5,7 @@
 
 #include "common/model/device.h"
 #include "server/analysis/inquiry.h"
+#include "server/analysis/missing_tool_findings.h"
 #include "server/store/lookups.h"
 
 /* For the whole run; each job that has failures gets an equal share. */
@@ -222,6 +223,7 @@ json_t *explain_run(struct db *db, const struct query_parameters *parameters)
     if (!read_all_failures(&inquiry))
         json_set_bool(answer, "truncated", true);
     json_object_set_new(answer, "findings", describe_findings(&inquiry));
+    missing_tool_findings_add(&inquiry, run_id, json_object_get(answer, "findings"));
     json_object_set_new(answer, "baselines", changes_find(&inquiry));
     move_listings(&inquiry, answer);
     json_object_set_new(answer, "device_unused", jobs_that_left_devices_unused(&inquiry));

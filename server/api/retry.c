@@ -1,4 +1,4 @@
-/* Runs again the jobs of a finished run that did not pass. */
+/* Retries: a new run of a finished run's jobs that did not pass, or of exactly one job. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,55 +7,84 @@
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
+#include "server/core/git_commits.h"
 #include "server/files/blobs.h"
+#include "server/store/overviews.h"
 
 /* So a request that is sent twice makes one run. */
-static const struct run *find_open_retry(const struct farm *farm, int64_t id)
+static const struct run *find_open_retry(const struct farm *farm, const json_t *old)
 {
+    const char *origin = json_get_text(json_object_get(old, "spec"), "origin");
     struct map_cursor cursor = {0};
     for (const struct run *run; (run = map_next(&farm->runs, &cursor));) {
-        if (run->retry_of == id)
+        if (run->retry_of == json_get_int(old, "id") && text_equal(run->spec.origin, origin))
             return run;
     }
     return NULL;
 }
 
-static bool check_bundles(const struct server *server, const json_t *old, struct error *error)
+static bool is_kept(const struct server *server, const char *digest)
+{
+    return !digest || blob_touch(server->blob_folder, digest);
+}
+
+static bool check_run_bundles(const struct server *server, const struct run_spec *spec,
+                              const json_t *old, struct error *error)
 {
     const json_t *jobs = json_object_get(old, "jobs");
-    const char *source = json_get_text(json_object_get(old, "spec"), "source");
-    bool kept = !source || blob_touch(server->blob_folder, source);
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const char *artifacts = json_get_text(json_array_get(jobs, i), "artifacts");
-        kept &= !artifacts || blob_touch(server->blob_folder, artifacts);
-    }
+    bool kept = is_kept(server, spec->source);
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        kept &= is_kept(server, json_get_text(json_array_get(jobs, i), "artifacts"));
     return kept || error_set(error, ERROR_INVALID,
                              "retention has removed the files of run %" PRId64
                              "; submit it again with 'ci-farm run'",
                              json_get_int(old, "id"));
 }
 
+static bool check_job_bundles(const struct server *server, const struct run_spec *spec,
+                              const json_t *job, struct error *error)
+{
+    const struct suite_spec *suite = run_spec_suite(spec, json_get_text(job, "suite"));
+    const char *lost =
+        git_commits_source(spec, suite) || is_kept(server, spec->source) ? NULL : "source";
+    struct strings inputs = {0};
+    if (json_get_text(job, "inputs"))
+        strings_split(&inputs, json_get_text(job, "inputs"), ' ');
+    for (size_t i = 0; !lost && i < inputs.count; i++)
+        lost = is_kept(server, inputs.items[i]) ? NULL : "input artifacts";
+    strings_free(&inputs);
+    return !lost || error_set(error, ERROR_INVALID,
+                              "retention has removed the %s of job %" PRId64
+                              "; submit its suite again with 'ci-farm run'",
+                              lost, json_get_int(job, "id"));
+}
+
 static const struct run *retry(struct http_request *request, const json_t *old, struct error *error)
 {
     struct server *server = request->context;
-    int64_t id = json_get_int(old, "id");
-    const struct run *run = find_open_retry(server->farm, id);
+    const json_t *job = json_object_get(old, "job");
+    json_t *body = json_object_get(old, "spec");
+    /* With an origin of its own, one job's result cannot set the status of the whole commit. */
+    if (job)
+        json_object_set_new(body, "origin",
+                            json_sprintf(ORIGIN_JOB_RETRY "%" PRId64, json_get_int(job, "id")));
+    const struct run *run = find_open_retry(server->farm, old);
     if (run)
         return run;
-    if (!text_equal(json_get_text(old, "state"), WORK_STATE_NAMES[WORK_DONE])) {
+    if (!job && !text_equal(json_get_text(old, "state"), WORK_STATE_NAMES[WORK_DONE])) {
         error_set(error, ERROR_INVALID, "run %" PRId64 " is not done; wait for it, or cancel it",
-                  id);
+                  json_get_int(old, "id"));
         return NULL;
     }
     if (!quota_check_queue(&server->quota, server->farm, error))
         return NULL;
     struct run_spec spec;
-    json_t *body = json_object_get(old, "spec");
-    if (run_spec_from_json(&spec, body, error) && check_bundles(server, old, error) &&
+    if (run_spec_from_json(&spec, body, error) &&
+        (job ? check_job_bundles(server, &spec, job, error)
+             : check_run_bundles(server, &spec, old, error)) &&
         secrets_check(server, &spec, error) &&
         space_check(&server->space, SPACE_NEW_WORK, 0, error))
-        run =
-            farm_retry(server->farm, &spec, id, json_object_get(old, "jobs"), server_now(), error);
+        run = (job ? farm_retry_job : farm_retry)(server->farm, &spec, old, server_now(), error);
     run_spec_free(&spec);
     if (run) {
         char *text = json_to_text(body);
@@ -66,11 +95,9 @@ static const struct run *retry(struct http_request *request, const json_t *old, 
     return run;
 }
 
-static void on_old_run(json_t *old, const struct error *failure, void *context)
+/* Takes old over. */
+static void answer(struct http_request *request, json_t *old)
 {
-    struct http_request *request = context;
-    if (read_failed(request, old, failure, "run"))
-        return;
     struct error error;
     const struct run *run = retry(request, old, &error);
     int64_t id = run ? run->id : 0;
@@ -82,11 +109,44 @@ static void on_old_run(json_t *old, const struct error *failure, void *context)
         http_reply_failure(request, &error);
 }
 
-void runs_retry(struct http_request *request)
+static void on_job_instead(json_t *job, const struct error *failure, void *context)
+{
+    struct http_request *request = context;
+    if (!read_failed(request, job, failure, "run"))
+        http_reply_error(request, 404,
+                         "%s is a job, not a run; repeat it with 'ci-farm retry --job %s'",
+                         request->argument, request->argument);
+    json_decref(job);
+}
+
+static void read_by_id(struct http_request *request, store_query *query, store_answer *done)
 {
     const struct server *server = request->context;
     struct query_parameters parameters = {0};
     if (parameter_id(request, &parameters.id))
-        store_read_as(server->store, READ_AFTER_COMMIT, query_run_as_stored, &parameters,
-                      on_old_run, request);
+        store_read_as(server->store, READ_AFTER_COMMIT, query, &parameters, done, request);
+}
+
+static void on_old_run(json_t *old, const struct error *failure, void *request)
+{
+    if (!old && !failure)
+        read_by_id(request, query_job, on_job_instead);
+    else if (!read_failed(request, old, failure, "run"))
+        answer(request, old);
+}
+
+static void on_old_job(json_t *old, const struct error *failure, void *request)
+{
+    if (!read_failed(request, old, failure, "job"))
+        answer(request, old);
+}
+
+void runs_retry(struct http_request *request)
+{
+    read_by_id(request, query_run_as_stored, on_old_run);
+}
+
+void jobs_retry(struct http_request *request)
+{
+    read_by_id(request, query_job_as_stored, on_old_job);
 }

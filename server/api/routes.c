@@ -30,6 +30,7 @@ const struct http_route ROUTES[] = {
     {"POST", "/api/v1/runs/*/retry", runs_retry, ADMINS_AND(OWN_WORK)},
     {"GET", "/api/v1/queue", runs_list_queue, READERS_AND(OWN_LIST)},
     {"GET", "/api/v1/jobs/*", jobs_show, READERS_AND(OWN_WORK)},
+    {"POST", "/api/v1/jobs/*/retry", jobs_retry, ADMINS_AND(OWN_WORK)},
     {"GET", "/api/v1/jobs/*/log", logs_show, READERS_AND(OWN_WORK)},
     {"GET", "/api/v1/jobs/*/tests", jobs_list_tests, READERS_AND(OWN_WORK)},
     {"GET", "/api/v1/jobs/*/failures", jobs_list_failures, READERS_AND(OWN_WORK)},

@@ -13,9 +13,11 @@ http_handler keyring_list, keyring_create, keyring_revoke, enrolment_receive, au
 
 /* runs.c, submit.c, retry.c, dry_run.c */
 http_handler runs_list, runs_show, runs_cancel, runs_submit, runs_retry, runs_try_dry,
-    runs_list_queue;
+    runs_list_queue, jobs_retry;
 /* Answers with the run. */
 void runs_reply(struct http_request *request, unsigned status, int64_t id);
+/* Adds what only memory knows to each of the "jobs" of holder. */
+void runs_add_live_jobs(const struct http_request *request, const json_t *holder);
 
 /* jobs.c, logs.c */
 http_handler jobs_show, jobs_list_tests, jobs_list_failures, logs_show;

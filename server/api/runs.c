@@ -5,6 +5,7 @@
 #include "server/api/audit.h"
 #include "server/api/live.h"
 #include "server/api/parameters.h"
+#include "server/api/progress.h"
 #include "server/api/routes.h"
 
 /* Up to this many jobs take less time to read than to hand to a thread. */
@@ -20,7 +21,7 @@ static void on_job_instead(json_t *job, const struct error *error, void *context
     json_decref(job);
 }
 
-static void add_live_jobs(const struct http_request *request, const json_t *holder)
+void runs_add_live_jobs(const struct http_request *request, const json_t *holder)
 {
     const struct server *server = request->context;
     const json_t *jobs = json_object_get(holder, "jobs");
@@ -39,7 +40,7 @@ static void send_run(json_t *run, const struct error *error, struct http_request
     }
     if (read_failed(request, run, error, "run"))
         return;
-    add_live_jobs(request, run);
+    runs_add_live_jobs(request, run);
     http_reply_json(request, status, run);
 }
 
@@ -71,12 +72,17 @@ static void show_now(struct http_request *request)
     struct query_parameters parameters = {.verdict = http_query(request, "status")};
     const char *status = parameters.verdict;
     bool is_paged = status || http_query(request, "limit") || http_query(request, "cursor");
-    if (status && !verdict_from_name(status) &&
-        !text_equal(status, WORK_STATE_NAMES[WORK_QUEUED]) &&
-        !text_equal(status, WORK_STATE_NAMES[WORK_RUNNING]))
+    if (!parameter_id(request, &parameters.id))
+        return;
+    const struct run *open = farm_run(server->farm, parameters.id);
+    if (open && http_query(request, "since"))
+        progress_reply(request, open);
+    else if (status && !verdict_from_name(status) &&
+             !text_equal(status, WORK_STATE_NAMES[WORK_QUEUED]) &&
+             !text_equal(status, WORK_STATE_NAMES[WORK_RUNNING]))
         http_reply_error(request, 400, "'%.40s' is no status; give a verdict, queued or running",
                          status);
-    else if (parameter_id(request, &parameters.id) && parameter_page(request, &parameters))
+    else if (parameter_page(request, &parameters))
         store_read(server->store, is_paged ? query_run_page : query_run, &parameters, on_run,
                    request);
 }
@@ -150,7 +156,7 @@ static void on_queue(json_t *page, const struct error *error, void *context)
     struct http_request *request = context;
     if (read_failed(request, page, error, "job"))
         return;
-    add_live_jobs(request, page);
+    runs_add_live_jobs(request, page);
     http_reply_json(request, 200, page);
 }
 

@@ -29,7 +29,7 @@ struct flags {
     char *format;
     bool csv, flakiest, slowest, all_rows;
     bool no_source, detach, follow, selftest;
-    int64_t attempt, days;
+    int64_t attempt, days, job;
     char *data, *listen, *note, *duration;
     char *role, *token_name, *url;
     struct trust trust;

@@ -7,6 +7,15 @@
 #include "server/cli/explain_view.h"
 #include "server/cli/reports.h"
 
+/* Names the first job of the first finding. */
+static void add_retry_hint(const json_t *explanation, struct buffer *out)
+{
+    const json_t *finding = json_array_get(json_object_get(explanation, "findings"), 0);
+    int64_t job = json_integer_value(json_array_get(json_object_get(finding, "jobs"), 0));
+    if (job)
+        buffer_printf(out, "\nTo repeat a job exactly: " PROGRAM " retry --job %" PRId64 "\n", job);
+}
+
 static void print_explanation(const json_t *explanation)
 {
     bool colour = stream_has_colour(stdout);
@@ -21,6 +30,7 @@ static void print_explanation(const json_t *explanation)
     if (!json_array_size(json_object_get(explanation, "findings")))
         buffer_add(&out, "\nThere are no findings.\n");
     explain_view(explanation, FINDINGS_WHOLE, &out, colour);
+    add_retry_hint(explanation, &out);
     fputs(out.data, stdout);
     buffer_free(&out);
 }

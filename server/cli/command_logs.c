@@ -7,6 +7,7 @@
 #include "common/base/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
+#include "server/cli/run_watch.h"
 
 #define FOLLOW_WAIT_SECONDS 20
 #define LONGEST_HELD_LINE ((size_t)64 * 1024)
@@ -171,14 +172,17 @@ static bool tend_readers(struct logs *logs, const json_t *jobs)
 }
 
 /* The run's jobs, or the one job in an array; NULL on failure. */
-static json_t *fetch_jobs(const struct logs *logs)
+static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
 {
+    if (watch->run)
+        return run_watch_update(logs->cli, watch, "0")
+                   ? json_incref(json_object_get(watch->run, "jobs"))
+                   : NULL;
     json_t *answer = cli_get(logs->cli, "/api/v1/%s/%" PRId64, logs->kind, logs->id);
     json_t *jobs = json_incref(json_object_get(answer, "jobs"));
-    if (answer && !jobs)
-        jobs = json_pack("[O]", answer);
-    json_decref(answer);
-    return jobs;
+    if (jobs)
+        watch->run = answer;
+    return jobs || !answer ? jobs : json_pack("[o]", answer);
 }
 
 static size_t count_resting(const struct logs *logs)
@@ -222,12 +226,13 @@ static bool close_readers(struct logs *logs, json_t *entries)
 static int run_logs(struct cli *cli)
 {
     struct logs logs = {cli, "runs"};
+    struct run_watch watch = {0};
     if (!cli_id(cli, "job or run", &logs.id) || !cli_connect(cli))
         return COMMAND_FAILED;
-    json_t *jobs = fetch_jobs(&logs);
+    json_t *jobs = fetch_jobs(&logs, &watch);
     if (!jobs && cli->error.code == ERROR_NOT_FOUND) {
         logs.kind = "jobs";
-        jobs = fetch_jobs(&logs);
+        jobs = fetch_jobs(&logs, &watch);
     }
     if (!jobs && cli->error.code == ERROR_NOT_FOUND)
         error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
@@ -236,7 +241,7 @@ static int run_logs(struct cli *cli)
     while (jobs && tend_readers(&logs, jobs)) {
         let_read(&logs);
         json_decref(jobs);
-        jobs = fetch_jobs(&logs);
+        jobs = fetch_jobs(&logs, &watch);
     }
     json_t *document = json_pack("{s:[]}", "logs");
     bool ok = close_readers(&logs, json_object_get(document, "logs")) && jobs;
@@ -244,6 +249,7 @@ static int run_logs(struct cli *cli)
         cli_print_json(cli, document);
     json_decref(document);
     json_decref(jobs);
+    json_decref(run_watch_finish(&watch));
     return ok ? EXIT_PASSED : COMMAND_FAILED;
 }
 

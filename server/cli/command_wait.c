@@ -1,4 +1,4 @@
-/* ci-farm wait, show, cancel and retry, and the live progress that run shares. */
+/* ci-farm wait, show and cancel, and the live progress that run shares. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "common/model/verdict.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
+#include "server/cli/run_watch.h"
 
 #define LIVE_ROWS 20
 
@@ -55,9 +56,8 @@ static void redraw(struct progress *progress, const json_t *run)
     buffer_free(&out);
 }
 
-static void print_changes(struct progress *progress, const json_t *run)
+static void print_changes(struct progress *progress, const json_t *jobs)
 {
-    const json_t *jobs = json_object_get(run, "jobs");
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         enum style style;
@@ -104,16 +104,17 @@ static json_t *follow(struct cli *cli, json_t *run)
     FILE *stream = cli_prose(cli);
     struct progress progress = {stream, stream_is_terminal(stream), 0, json_object(),
                                 clock_steady()};
-    while (!json_get_text(run, "verdict")) {
-        (progress.redraws ? redraw : print_changes)(&progress, run);
+    struct run_watch watch = {run};
+    while (!json_get_text(watch.run, "verdict")) {
+        if (progress.redraws)
+            redraw(&progress, watch.run);
+        else
+            print_changes(&progress, watch.changed ? watch.changed : json_object_get(run, "jobs"));
         fflush(stream);
-        json_t *next = cli_get(cli, "/api/v1/runs/%" PRId64 "?wait=%s", json_get_int(run, "id"),
-                               progress.redraws ? "0.5" : "1");
-        if (!next)
+        if (!run_watch_update(cli, &watch, progress.redraws ? "0.5" : "1"))
             break;
-        json_decref(run);
-        run = next;
     }
+    run = run_watch_finish(&watch);
     if (json_get_text(run, "verdict"))
         erase(&progress);
     if (json_object_size(progress.said))
@@ -208,12 +209,6 @@ static int run_cancel(struct cli *cli)
     return EXIT_PASSED;
 }
 
-static int run_retry(struct cli *cli)
-{
-    json_t *run = call_on_run(cli, "POST", "/retry");
-    return run ? follow_new_run(cli, run) : COMMAND_FAILED;
-}
-
 const struct command WAIT_COMMAND = {
     "wait",
     "wait for a run and print its results",
@@ -240,18 +235,4 @@ const struct command CANCEL_COMMAND = {
      .takes_json = true},
     1,
     run_cancel,
-};
-
-static const struct field RETRY_FLAGS[] = {
-    {"detach", FIELD_FLAG, FLAG(detach), .help = "submit, and do not wait"}, {0}};
-
-const struct command RETRY_COMMAND = {
-    "retry",
-    "run again what did not pass",
-    {PROGRAM " retry", "RUN [OPTIONS]",
-     "Makes a new run of the jobs that did not pass, on the same source and with the\n"
-     "builds that passed. Waits for it, and exits as 'run' would.",
-     RETRY_FLAGS, .takes_json = true},
-    1,
-    run_retry,
 };

@@ -287,6 +287,7 @@ static void take_outcome(struct farm *farm, struct attempt *attempt, struct resu
 void farm_finish(struct farm *farm, struct attempt *attempt, const struct outcome *outcome,
                  struct results *results, struct instant now)
 {
+    git_commits_report(farm, attempt, outcome->commit, now);
     attempt->outcome = mem_alloc(sizeof(*outcome));
     *attempt->outcome = *outcome;
     bool unfit = outcome->device.unfit || outcome->ending == ENDING_DECLINED;

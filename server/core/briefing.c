@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/model/assignment.h"
+#include "server/core/git_commits.h"
 #include "server/core/reruns.h"
 
 /* Makes value, which may be NULL, last as long as keeper. */
@@ -72,7 +73,8 @@ json_t *briefing_for(const struct attempt *attempt)
     const struct job *job = attempt->job;
     const struct suite_spec *suite = job->suite;
     const struct run_spec *spec = &job->run->spec;
-    const struct git_source *git = suite->git.url ? &suite->git : &spec->git;
+    const struct git_source *git = git_commits_source(spec, suite);
+    const char *commit = git_commits_find(job->run->git_commits, git);
     json_t *keeper = json_array();
     json_t *env = kept(keeper, json_object());
     json_object_update(env, spec->env);
@@ -86,10 +88,10 @@ json_t *briefing_for(const struct attempt *attempt)
         .number = attempt->number,
         .project = spec->project,
         .suite = suite->name,
-        .commit = spec->commit,
-        .source = git->url ? NULL : spec->source,
-        .git_url = git->url,
-        .git_revision = git->revision,
+        .commit = commit ? commit : spec->commit,
+        .source = git ? NULL : spec->source,
+        .git_url = git ? git->url : NULL,
+        .git_revision = git_commits_revision(job),
         .untrusted = spec->untrusted,
         .device_id = attempt->device->id,
         .device_key = attempt->device->key,

@@ -69,9 +69,12 @@ struct attempt *farm_attempt(const struct farm *farm, int64_t id);
 /* Takes spec over if it returns a run. */
 struct run *farm_submit(struct farm *farm, struct run_spec *spec, struct instant now,
                         struct error *error);
-/* The same for the jobs of a finished run that did not pass; rows are all its jobs, as stored. */
-struct run *farm_retry(struct farm *farm, struct run_spec *spec, int64_t of, const json_t *rows,
+/* The same for the jobs that did not pass in a finished run. old is from query_run_as_stored. */
+struct run *farm_retry(struct farm *farm, struct run_spec *spec, const json_t *old,
                        struct instant now, struct error *error);
+/* The same for one finished job, whatever its verdict. old is from query_job_as_stored. */
+struct run *farm_retry_job(struct farm *farm, struct run_spec *spec, const json_t *old,
+                           struct instant now, struct error *error);
 /* What a submission would make, {"jobs", "left_out"}, for the caller to release; or NULL. */
 json_t *farm_dry_run(struct farm *farm, const struct run_spec *spec, struct error *error);
 /* A project's share of the devices, against others' weights. It is 1 unless set. */

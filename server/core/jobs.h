@@ -26,6 +26,3 @@ void jobs_conclude(struct farm *farm, struct job *job, enum verdict verdict, con
                    struct instant now);
 void jobs_expire(struct farm *farm, struct job *job, struct instant now);
 void jobs_cancel_run(struct farm *farm, struct run *run, const char *reason, struct instant now);
-
-#include "server/core/late_expansion.h"
-#define jobs_expand_waiting late_expansion_update

@@ -1,4 +1,6 @@
-/* How runs come in: submitted, tried dry, or made again of what did not pass. */
+/* Submissions and dry runs. */
+#include "server/core/submission.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,24 +9,15 @@
 #include "server/core/changes.h"
 #include "server/core/expansion.h"
 #include "server/core/gates.h"
-#include "server/core/jobs.h"
+#include "server/core/late_expansion.h"
 #include "server/core/omissions.h"
 #include "server/core/pools.h"
 
-static void free_drafts(struct vec *drafts)
+void submission_free_drafts(struct vec *drafts)
 {
     for (struct job *job; (job = vec_pop(drafts));)
         jobs_free(job);
     vec_free(drafts);
-}
-
-static bool check_size(const struct vec *drafts, struct error *error)
-{
-    return drafts->count <= JOBS_PER_RUN_LIMIT ||
-           error_set(
-               error, ERROR_INVALID,
-               "the run would make more than %d jobs; use fewer shards or a narrower selector",
-               JOBS_PER_RUN_LIMIT);
 }
 
 static bool draft_run(struct farm *farm, struct run *run, struct vec *drafts, struct error *error)
@@ -32,7 +25,7 @@ static bool draft_run(struct farm *farm, struct run *run, struct vec *drafts, st
     if (!expansion_check(farm, &run->spec, error))
         return false;
     expansion_draft_run(farm, run, drafts);
-    return check_size(drafts, error);
+    return expansion_check_size(drafts->count, error);
 }
 
 static void cancel_older(struct farm *farm, const struct run *newer, struct instant now)
@@ -48,12 +41,11 @@ static void cancel_older(struct farm *farm, const struct run *newer, struct inst
     free(reason);
 }
 
-/* Takes the run, its spec and the drafts over if they were made without error; else frees them. */
-static struct run *admit(struct farm *farm, struct run *run, struct run_spec *spec,
-                         struct vec *drafts, bool ok, struct instant now)
+struct run *submission_admit(struct farm *farm, struct run *run, struct run_spec *spec,
+                             struct vec *drafts, bool ok, struct instant now)
 {
     if (!ok) {
-        free_drafts(drafts);
+        submission_free_drafts(drafts);
         free(run);
         return NULL;
     }
@@ -66,7 +58,7 @@ static struct run *admit(struct farm *farm, struct run *run, struct run_spec *sp
         cancel_older(farm, run, now);
     jobs_admit(farm, run, drafts, now);
     if (run->retry_of) /* what no device matched then, one may now */
-        jobs_expand_waiting(farm, now);
+        late_expansion_update(farm, now);
     attempts_dispatch(farm, now);
     return run;
 }
@@ -77,86 +69,7 @@ struct run *farm_submit(struct farm *farm, struct run_spec *spec, struct instant
     struct vec drafts = {0};
     struct run *run = mem_alloc(sizeof(*run));
     run->spec = *spec;
-    return admit(farm, run, spec, &drafts, draft_run(farm, run, &drafts, error), now);
-}
-
-/* ---- Retries ---- */
-
-static struct job *draft_again(struct run *run, const json_t *row)
-{
-    struct job *job = mem_alloc(sizeof(*job));
-    *job = (struct job){
-        .run = run,
-        .suite = run_spec_suite(&run->spec, json_get_text(row, "suite")),
-        .shard = json_get_int(row, "shard"),
-        .selector = mem_strdup(json_get_text(row, "selector")),
-        .group_key = mem_strdup(json_get_text(row, "group_key")),
-        .platform = mem_strdup(json_get_text(row, "platform")),
-        .anchor_id = json_get_int(row, "anchor_id"),
-        .device_id = json_get_int(row, "device_id"),
-    };
-    if (verdict_from_name(json_get_text(row, "verdict")) == VERDICT_PASSED) {
-        job->state = WORK_DONE;
-        job->verdict = VERDICT_PASSED;
-        job->reason =
-            mem_printf("It passed in run %" PRId64 ", and was not run again.", run->retry_of);
-        job->artifacts = mem_strdup(json_get_text(row, "artifacts"));
-    }
-    return job;
-}
-
-static void note_shards_that_ran(const struct vec *jobs, const json_t *rows)
-{
-    struct map ran = {0};
-    for (size_t i = 0; i < jobs->count; i++) {
-        json_t *row = json_array_get(rows, i);
-        if (((const struct job *)jobs->items[i])->state == WORK_DONE &&
-            json_get_int(row, "presence") == TESTS_RAN)
-            map_put_id(&ran, json_get_int(row, "lead_id"), row);
-    }
-    for (size_t i = 0; i < jobs->count; i++) {
-        const json_t *row = json_array_get(rows, i);
-        if (map_get_id(&ran, json_get_int(row, "lead_id")) ||
-            json_get_int(row, "presence") == TESTS_ELSEWHERE)
-            ((struct job *)jobs->items[i])->presence = TESTS_ELSEWHERE;
-    }
-    map_free(&ran, NULL);
-}
-
-static bool is_needed_by_any(const struct job *supplier, const struct vec *jobs)
-{
-    for (size_t i = 0; supplier->suite->dependants.count && i < jobs->count; i++) {
-        const struct job *job = jobs->items[i];
-        if (job->state != WORK_DONE && vec_contains(&job->suite->needed, supplier->suite) &&
-            expansion_supplies(supplier, job->platform))
-            return true;
-    }
-    return false;
-}
-
-struct run *farm_retry(struct farm *farm, struct run_spec *spec, int64_t of, const json_t *rows,
-                       struct instant now, struct error *error)
-{
-    struct vec all = {0}, drafts = {0}, unused = {0};
-    struct run *run = mem_alloc(sizeof(*run));
-    *run = (struct run){.spec = *spec, .retry_of = of};
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        vec_push(&all, draft_again(run, json_array_get(rows, i)));
-    note_shards_that_ran(&all, rows);
-    for (size_t i = 0; i < all.count; i++) {
-        struct job *job = all.items[i];
-        vec_push(job->state != WORK_DONE || is_needed_by_any(job, &all) ? &drafts : &unused, job);
-    }
-    vec_free(&all);
-    free_drafts(&unused);
-
-    expansion_draft_needs(farm, run, &drafts);
-    bool ok = drafts.count ? check_size(&drafts, error)
-                           : error_set(error, ERROR_INVALID,
-                                       "every job of run %" PRId64 " passed, so there is nothing "
-                                       "to retry; submit it again with 'ci-farm run'",
-                                       of);
-    return admit(farm, run, spec, &drafts, ok, now);
+    return submission_admit(farm, run, spec, &drafts, draft_run(farm, run, &drafts, error), now);
 }
 
 /* ---- Dry runs ---- */
@@ -211,6 +124,6 @@ json_t *farm_dry_run(struct farm *farm, const struct run_spec *spec, struct erro
     json_t *plan = jobs ? json_pack("{s:o,s:o*}", "jobs", jobs, "left_out",
                                     omissions_describe(farm, &run.spec, &drafts))
                         : NULL;
-    free_drafts(&drafts);
+    submission_free_drafts(&drafts);
     return plan;
 }

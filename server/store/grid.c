@@ -27,7 +27,8 @@
     "SELECT CASE WHEN j.device_id IS NULL THEN NULL WHEN ?6 = 'device' THEN j.device_id" \
     "   ELSE ifnull(v.attrs ->> ?6, '') END," \
     "  json_array(j.suite, j.shard, j.group_key), ifnull(j.verdict, j.state), j.id, j.run_id," \
-    "  a.passed, a.failed, a.crashed, a.skipped, a.flaky" \
+    "  a.passed - a.repeated_passed, a.failed - a.repeated_failed," \
+    "  a.crashed - a.repeated_crashed, a.skipped - a.repeated_skipped, a.flaky - a.repeated_flaky" \
     " FROM (SELECT ?3 AS id UNION SELECT id FROM runs INDEXED BY runs_of_commit" \
     "   WHERE project = ?1 AND commit_id = ?4 AND (?2 IS NULL OR branch = ?2) AND NOT dirty) r" \
     " CROSS JOIN jobs j ON j.run_id = r.id" \
@@ -145,7 +146,8 @@ json_t *query_grid(struct db *db, const struct query_parameters *parameters)
 json_t *query_job_spec(struct db *db, const struct query_parameters *parameters)
 {
     return db_object(db,
-                     "SELECT id, suite, shard, device_id, spec AS 'spec{}'"
-                     " FROM jobs JOIN submissions USING (run_id) WHERE id = ?",
+                     "SELECT j.id, suite, spec AS 'spec{}', commit_id, dirty AS 'dirty?',"
+                     "  git_commits AS 'git_commits{}' FROM jobs j JOIN runs r ON r.id = j.run_id"
+                     " JOIN submissions USING (run_id) WHERE j.id = ?",
                      SQL_VALUES(SQL_INT(parameters->id)));
 }

@@ -15,6 +15,9 @@ extern const char *const OVERVIEW_GROUPS[];
 store_query query_trends;
 /* project, since -> {"projects", "suites", "branches"} */
 store_query query_names;
+/* The origin of a run that repeats one job, before the job's id. It does not judge its branch. */
+#define ORIGIN_JOB_RETRY "retry of job "
+
 /* project, branch -> {"verdict"} of the last run that judged that branch, or else the main one */
 store_query query_last_verdict;
 /* id, project, suite, branch, since -> {"counts"}, of one device */
@@ -26,5 +29,5 @@ store_query query_device_rate;
  */
 store_query query_grid;
 
-/* id -> {"id", "suite", "shard", "device_id", "spec"} */
+/* id -> {"id", "suite"}, and its run's "spec", "commit_id", "dirty" and "git_commits" */
 store_query query_job_spec;

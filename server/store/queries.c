@@ -16,6 +16,9 @@
     before "skipped" after " AS 'counts.skipped', " \
     before "flaky"   after " AS 'counts.flaky'"
 
+/* A run's count of tests, in which a test that ran in several shards counts once. */
+#define TOTAL(status) "ifnull(sum(a." status " - a.repeated_" status "), 0) AS 'counts." status "'"
+
 #define LAST_ATTEMPT " LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
 
 #define RUN_COLUMNS \
@@ -32,14 +35,15 @@
     " nullif(a.expected, 0) AS expected, nullif(a.stale, 0) AS stale," \
     " nullif(a.collateral, 0) AS collateral, nullif(a.no_device, 0) AS no_device_skips" \
     ", j.platform, j.queued_at, a.companions AS 'more_devices{}', nullif(a.pruned, 0) AS 'pruned?'," \
-    " j.artifacts" \
+    " j.artifacts, nullif(a.unrun, 0) AS unrun" \
     " FROM " from "jobs j" LAST_ATTEMPT " LEFT JOIN devices d ON d.id = j.device_id" \
     " LEFT JOIN device_revisions v" \
     "  ON v.device_id = d.id AND v.revision = ifnull(a.device_revision, d.revision)"
 
 #define RUNS(condition) \
     "SELECT " RUN_COLUMNS ", count(*) AS job_count, sum(j.state = 'done') AS jobs_done, " \
-    COUNTS("ifnull(sum(a.", "), 0)") \
+    TOTAL("passed") ", " TOTAL("failed") ", " TOTAL("crashed") ", " TOTAL("skipped") ", " \
+    TOTAL("flaky") \
     " FROM (SELECT * FROM runs WHERE " condition " ORDER BY id DESC LIMIT ?2) r" \
     " CROSS JOIN jobs j ON j.run_id = r.id" LAST_ATTEMPT " GROUP BY r.id ORDER BY r.id DESC"
 
@@ -127,6 +131,21 @@ json_t *query_run(struct db *db, const struct query_parameters *parameters)
     return run;
 }
 
+json_t *query_run_jobs(struct db *db, const struct query_parameters *parameters)
+{
+    json_t *run = db_object(db, "SELECT " RUN_COLUMNS " FROM runs r WHERE id = ?",
+                            SQL_VALUES(SQL_INT(parameters->id)));
+    /* The plus sign keeps SQLite from reading all the run's jobs through its index. */
+    if (run)
+        json_object_set_new(
+            run, "jobs",
+            db_array(db,
+                     JOBS("", "") " WHERE j.id IN (SELECT value FROM json_each(?))"
+                                  "  AND +j.run_id = ? ORDER BY j.id",
+                     SQL_VALUES(SQL_TEXT(parameters->text), SQL_INT(parameters->id))));
+    return run;
+}
+
 json_t *query_run_page(struct db *db, const struct query_parameters *parameters)
 {
     const struct sql_value *id = SQL_VALUES(SQL_INT(parameters->id));
@@ -186,13 +205,29 @@ json_t *query_queue(struct db *db, const struct query_parameters *parameters)
 json_t *query_run_as_stored(struct db *db, const struct query_parameters *parameters)
 {
     const struct sql_value *id = SQL_VALUES(SQL_INT(parameters->id));
-    json_t *run = db_object(
-        db,
-        "SELECT id, state, spec AS 'spec{}' FROM runs JOIN submissions ON run_id = id WHERE id = ?",
-        id);
+    json_t *run =
+        db_object(db,
+                  "SELECT id, state, retry_of, spec AS 'spec{}', git_commits AS 'git_commits{}'"
+                  " FROM runs JOIN submissions ON run_id = id WHERE id = ?",
+                  id);
     if (run)
         json_object_set_new(run, "jobs",
                             db_array(db, "SELECT * FROM jobs WHERE run_id = ? ORDER BY id", id));
+    return run;
+}
+
+json_t *query_job_as_stored(struct db *db, const struct query_parameters *parameters)
+{
+    json_t *job = db_object(db,
+                            "SELECT j.*, j.verdict IS 'timeout' OR a.exit_status IS NOT NULL"
+                            "  OR a.signal IS NOT NULL AS 'command_ran?'"
+                            " FROM jobs j" LAST_ATTEMPT " WHERE j.id = ?",
+                            SQL_VALUES(SQL_INT(parameters->id)));
+    if (!job)
+        return NULL;
+    json_t *run =
+        query_run_as_stored(db, &(struct query_parameters){.id = json_get_int(job, "run_id")});
+    json_object_set_new(run, "job", job);
     return run;
 }
 

@@ -38,6 +38,8 @@ typedef json_t *store_query(struct db *db, const struct query_parameters *parame
 
 /* id -> a run with its jobs. Devices lack their state, which only memory knows. */
 store_query query_run;
+/* id, text (a JSON array of ids) -> the run with only those jobs, and without totals */
+store_query query_run_jobs;
 /*
  * id, verdict (or a state), cursor, limit -> the same with a page of its jobs, the worst first, and
  * "next"; and of all its jobs, "tally": [{"status", "count"}] and "device_count"
@@ -48,8 +50,10 @@ store_query query_run_page;
 store_query query_runs;
 /* project, suite, state, cursor, limit -> {"jobs": [...], "next"}: those not done, oldest first */
 store_query query_queue;
-/* id -> {"id", "state", "spec", "jobs"}, with the jobs as their rows */
+/* id -> {"id", "state", "retry_of", "spec", "git_commits", "jobs"}, with the jobs as their rows */
 store_query query_run_as_stored;
+/* id -> the same for a job's run, and as "job" the job's row with "command_ran" */
+store_query query_job_as_stored;
 /* key -> {"run", "spec"} for the submission with that idempotency key */
 store_query query_submission;
 

@@ -77,7 +77,8 @@ const char *const OVERVIEW_GROUPS[] = {"device", "model", "vendor", "driver", "e
 
 #define LAST_VERDICT \
     "SELECT verdict FROM runs INDEXED BY runs_by_branch WHERE project = ?1 AND branch IS ?2" \
-    " AND NOT dirty AND verdict <> 'cancelled' ORDER BY id DESC LIMIT 1"
+    " AND NOT dirty AND verdict <> 'cancelled'" \
+    " AND ifnull(origin, '') NOT LIKE '" ORIGIN_JOB_RETRY "%' ORDER BY id DESC LIMIT 1"
 
 /* clang-format on */
 

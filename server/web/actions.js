@@ -10,7 +10,11 @@ import { sentence } from "./format.js";
 /** By the last word of the route. */
 const ACTIONS = {
   cancel: { right: "cancel", effect: "Its running jobs are ended, and the rest never start." },
-  retry: { right: "retry", effect: "A new run takes the jobs that did not pass." },
+  retry: {
+    right: "retry",
+    effect: "A new run takes the jobs that did not pass.",
+    jobEffect: "A new run repeats this job with the same inputs, on the same kind of device.",
+  },
   drain: { right: "order", effect: "Running jobs finish, and none starts until it is resumed." },
   resume: { right: "order", effect: "It takes jobs again once its canary passes." },
 };
@@ -55,7 +59,9 @@ function ask(button) {
   const action = /** @type {keyof ACTIONS} */ (button.dataset.action);
   asked = { action, path: button.dataset.path ?? "" };
   byId("confirm-question", HTMLElement).textContent = `${button.getAttribute("aria-label")}?`;
-  byId("confirm-effect", HTMLElement).textContent = ACTIONS[action].effect;
+  byId("confirm-effect", HTMLElement).textContent = asked.path.startsWith("jobs/")
+    ? ACTIONS.retry.jobEffect
+    : ACTIONS[action].effect;
   byId("confirm-note-label", HTMLElement).hidden = action !== "drain";
   yes.textContent = action === "cancel" ? "Cancel the run" : button.textContent;
   note.value = message.textContent = "";

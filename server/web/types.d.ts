@@ -66,7 +66,7 @@ export interface RunPage extends Run {
 export interface Recipe {
   project: string, branch?: string, commit?: string, dirty: boolean, run?: string | string[],
   builtin?: string, env: Record<string, string>, secrets?: string[], reports?: string[],
-  timeout_ms: number, rerun?: string,
+  timeout_ms: number, rerun: string, command?: string, git_revision?: string, git_commit?: string,
 }
 export interface TestResult {
   name: string, status: string, microseconds?: number, message?: string, detail?: string,

@@ -1,6 +1,6 @@
 /** One job: its log, its failures, its attempts and files, and how to run it again. */
 
-import { copyable } from "./actions.js";
+import { actionButton, copyable } from "./actions.js";
 import { address } from "./address.js";
 import { ApiError, apiUrl, get, keepTheRest } from "./api.js";
 import { html } from "./dom.js";
@@ -118,27 +118,31 @@ async function filesSection({ id, query }, kind, attempt) {
     pager(`${kind}-cursor`, cursor, next, ["First", "Next"]));
 }
 
-/** @param {Recipe} recipe */
-function recipeSection(recipe) {
-  const { run, builtin, env, secrets = [], reports = [], rerun, commit, dirty } = recipe;
+/**
+ * @param {Recipe} recipe
+ * @param {Job} job
+ */
+function recipeSection(recipe, job) {
+  const { command, builtin, env, secrets = [], reports = [], rerun, git_revision: revision } = recipe;
   const variables = [
     ...Object.entries(env).map(([name, value]) => `${name}=${value}`),
     ...secrets.map((name) => `${name}=(a secret)`),
   ];
-  const command = typeof run === "string" ? run : run?.join(" ");
   return section("recipe", "Command and environment", "",
     facts("list", [
       ["Command", html("pre", {}, command ?? `the built-in ${builtin}`)],
       ["Environment", variables.length
         ? html("pre", {}, variables.join("\n"))
         : quiet("only what the farm sets")],
+      ["Shard", job.shards > 1 && `${job.shard + 1} of ${job.shards}`],
+      ["From git", revision && html("span", {}, revision !== recipe.git_commit && revision,
+        recipe.git_commit && revision !== recipe.git_commit && " at ",
+        recipe.git_commit && commitLabel({ commit: recipe.git_commit }))],
       ["Reports", reports.length > 0 && reports.join(", ")],
       ["Timeout", duration(recipe.timeout_ms)],
     ]),
-    rerun && html("div", { id: "rerun", class: "padded" },
-      html("p", {}, "To run it again on this device",
-        !builtin && ", from the project's folder", commit && " at ", commitLabel({ commit }),
-        dirty && " with the same changes", ":"),
+    job.attempts > 0 && job.state === "done" && html("div", { id: "rerun", class: "padded" },
+      html("p", {}, "To repeat this job with the same source, variables and kind of device:"),
       copyable(rerun)));
 }
 
@@ -147,7 +151,7 @@ function recipeSection(recipe) {
  * @returns {Promise<Page>}
  */
 export async function jobView(context) {
-  const { id, query } = context;
+  const { id, query, rights } = context;
   /** @type {[Job & {history: Attempt[]}, Recipe]} */
   const [job, recipe] = await Promise.all([get(`jobs/${id}`), get(`jobs/${id}/recipe`)]);
   const attempt = job.history.find(({ number }) => `${number}` === query.attempt)
@@ -164,7 +168,10 @@ export async function jobView(context) {
   return {
     title: `Job ${id}: ${word}`,
     content: [
-      heading(`Job ${id}`, [quiet(jobName(job)), status(word)]),
+      heading(`Job ${id}`, [quiet(jobName(job)), status(word)], [
+        job.attempts > 0 && job.state === "done"
+          && actionButton(rights, "retry", `jobs/${id}`, `job ${id}`),
+      ]),
       summary(job, attempt, recipe),
       why,
       attemptsSection(id, job.history, attempt?.number),
@@ -172,7 +179,7 @@ export async function jobView(context) {
       failures
         && failuresSection(failures, { project: recipe.project, suite: job.suite }, query.cursor),
       columns("details",
-        html("div", {}, recipeSection(recipe), ...files),
+        html("div", {}, recipeSection(recipe, job), ...files),
         attempt && section("inventory", "The device", "as it was at this attempt",
           attributeList(attempt.attrs))),
     ],

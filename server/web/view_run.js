@@ -20,6 +20,10 @@ import {
 
 const JOBS = 10;
 const TESTS = 40;
+/** A large run's results are reloaded after this time, or once this share more is done. */
+const LARGE_RUN = 100;
+const RELOAD_MS_PER_JOB = 20;
+const RELOAD_SHARE = 0.1;
 
 const COLUMNS = {
   job: "job", verdict: "verdict", subject: "device", reason: "", ...COUNT_COLUMNS, took: "took",
@@ -79,11 +83,11 @@ function summary(run) {
 }
 
 /**
- * @param {Context} context
- * @returns {Promise<Page>}
+ * Each of these three answers costs the server time in proportion to the run's jobs.
+ * @param {string} path
+ * @param {Context["query"]} query
  */
-export async function runView({ id, query, rights }) {
-  const path = `runs/${id}`;
+async function loadResults(path, query) {
   /** @type {RunPage} */
   const run = await get(path,
     { status: query.status, cursor: readPlace(query["jobs-cursor"]), limit: JOBS });
@@ -95,6 +99,42 @@ export async function runView({ id, query, rights }) {
     get(`${path}/explain`).catch(keepTheRest),
     get(`${path}/table`, { differing, cursor: query.cursor, limit: TESTS }).catch(keepTheRest),
   ]);
+  return { run, isComparison, explanation, tests, key: address(path, query), at: Date.now() };
+}
+
+/** @type {Awaited<ReturnType<typeof loadResults>> | undefined} */
+let loaded;
+
+/**
+ * Keeps the cost of watching a large run linear in its size. Between loads of its results, only
+ * its progress and the jobs on the page are brought up to date.
+ * @param {string} path
+ * @param {Context["query"]} query
+ */
+async function currentResults(path, query) {
+  const old = loaded?.key === address(path, query) ? loaded : undefined;
+  if (old && old.run.state !== "done" && old.run.job_count > LARGE_RUN
+    && Date.now() - old.at < old.run.job_count * RELOAD_MS_PER_JOB) {
+    const { run } = old;
+    /** @type {Run & {jobs: Job[]}} */
+    const now = await get(path, { since: "now", also: run.jobs.map(({ id }) => id).join(",") });
+    if (now.state !== "done" && now.jobs_done - run.jobs_done < run.job_count * RELOAD_SHARE) {
+      const jobs = run.jobs.map((job) => now.jobs.find(({ id }) => id === job.id) ?? job);
+      return { ...old, run: { ...run, ...now, jobs }, asOf: run.jobs_done };
+    }
+  }
+  const fresh = await loadResults(path, query);
+  loaded = fresh;
+  return { ...fresh, asOf: fresh.run.jobs_done };
+}
+
+/**
+ * @param {Context} context
+ * @returns {Promise<Page>}
+ */
+export async function runView({ id, query, rights }) {
+  const path = `runs/${id}`;
+  const { run, isComparison, explanation, tests, asOf } = await currentResults(path, query);
   const word = run.verdict ?? run.state;
   const standings = explanation instanceof ApiError ? new Map() : standingsByName(explanation);
   const isDone = run.state === "done";
@@ -108,6 +148,8 @@ export async function runView({ id, query, rights }) {
     content: [
       heading(`Run ${id}`, [status(word)], actions),
       summary(run),
+      asOf < run.jobs_done && html("p", { id: "as-of", class: "quiet" },
+        `Counts, findings and tests are from when ${number(asOf)} jobs were done.`),
       explanation instanceof ApiError
         ? failedSection("findings", "Findings", explanation)
         : findingsSection(explanation, run.project),

@@ -42,7 +42,7 @@ def test_a_search_finds_each_line_once_through_colours_and_across_chunks(farm):
 
 
 def test_a_scan_stops_after_a_stretch_and_says_where_to_go_on(farm):
-    job = farm.run_job("yes | head -c 34000000; echo end", reports="none")["id"]
+    job = farm.run_job("yes | head -c 34000000 || true; echo end", reports="none")["id"]
     page = farm.get(f"/jobs/{job}/log/search?q=end")
     assert (page["matches"], page["next"]) == ([], 32 << 20)
     assert search(farm, job, "q=end") == [34_000_000]
@@ -63,7 +63,7 @@ def test_the_recipes_command_runs_the_job_again_and_holds_no_secret(farm):
     script = 'echo "$CI_FARM_DEVICE $CI_FARM_SHARD/$CI_FARM_SHARDS ${#KEY} $ODD"\necho \'$(x)\''
     odd = "a 'b' \"c\" $HOME `d`\n;"
     run = farm.finish(farm.submit(script, project="it's", env={"ODD": odd}, secrets=["KEY"],
-                                  shards=2, each="one", timeout="90s", reports="none"))
+                                  shards=2, each="device", timeout="90s", reports="none"))
     job = run["jobs"][1]
     recipe = farm.get(f"/jobs/{job['id']}/recipe")
     assert (recipe["run"], recipe["env"], recipe["secrets"]) == (script, {"ODD": odd}, ["KEY"])

@@ -88,8 +88,11 @@ def use_the_fleet(lab):
         assert lab.http("GET", f"/api/v1/{path}").status == 200, path
 
     retry = lab.http("POST", f"/api/v1/runs/{run}/retry").json
-    for path in ("/queue", "/farm", f"/runs/{retry['id']}/explain"):
+    for path in ("/queue", "/farm", f"/runs/{retry['id']}/explain",
+                 f"/runs/{retry['id']}?since=now&also={retry['jobs'][0]['id']}"):
         lab.get(path)
+    lab.http("POST", f"/api/v1/runs/{retry['id']}/cancel")
+    retry = lab.http("POST", f"/api/v1/jobs/{job}/retry").json
     lab.http("POST", f"/api/v1/runs/{retry['id']}/cancel")
     for kind in ("devices", "hosts"):
         for order in test_roles.ORDERS:

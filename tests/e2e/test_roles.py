@@ -40,6 +40,7 @@ ROUTES = {
     "POST /api/v1/runs": ADMIN | OWNER,
     "POST /api/v1/runs/{run}/cancel": ADMIN | OWNER,
     "POST /api/v1/runs/{run}/retry": ADMIN | OWNER,
+    "POST /api/v1/jobs/{job}/retry": ADMIN | OWNER,
     **{f"POST /api/v1/{kind}/1/{order}": ADMIN
        for kind in ("devices", "hosts") for order in ORDERS},
     "POST /api/v1/hosts/1/stop": ADMIN,
