@@ -52,6 +52,7 @@ struct outcome {
     int64_t unrun;         /* at least so many tests never had their turn */
     bool tests_announced;  /* each runner that stopped short had said how many tests it has */
     int make_status;       /* of the step whose failure make reported; else 0 */
+    int no_tests_status;   /* with which its runner exits if no test ran; else 0 */
     int64_t log_length;
     struct checksum log_checksum; /* empty where the supervisor died before making it */
     /* Bundles, which the server must have before it takes the outcome; empty for none. */
@@ -72,7 +73,7 @@ struct outcome {
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note);
 
-/* Takes own_processes and the three fields after it, which a summary of results has too. */
+/* Takes own_processes and the four fields after it, which a summary of results has too. */
 void outcome_read_summary(struct outcome *outcome, const json_t *json);
 
 json_t *outcome_to_json(const struct outcome *outcome);
