@@ -5,66 +5,90 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/run/secret_match.h"
+#include "agent/run/secret_values.h"
 #include "agent/run/spellings.h"
 #include "common/base/text.h"
 
 #define MASK "***"
-/* A shorter line, such as a brace of JSON, gives nothing away and would be masked everywhere. */
-#define SHORTEST_LINE 3
 #define SHORTEST_REMNANT 4
-#define LONGEST_REFERENCE 12 /* "&#x0010FFFF;" */
+#define BYTE_VALUES (UCHAR_MAX + 1)
 
 struct masker {
     enum masker_mode mode;
-    struct strings patterns;
-    struct vec by_first_byte[UCHAR_MAX + 1];
+    struct strings texts, base64_texts;
+    struct secret_pattern *patterns; /* they point into those */
+    size_t pattern_count;
+    struct vec by_first_byte[BYTE_VALUES];
+    /* The first two bytes of every possible match, which rule out nearly all positions. */
+    bool may_start[BYTE_VALUES][BYTE_VALUES];
     struct buffer held;
     size_t covered; /* how much of held a mask stands for already */
+    size_t column;  /* the characters of base64 directly before held */
 };
 
-/* A length, or one of these. */
-enum { NO_MATCH = 0, UNDECIDED = -1 };
-
-static void add_patterns(struct masker *masker, const char *text, size_t shortest)
+static void index_pattern(struct masker *masker, struct secret_pattern *pattern)
 {
-    char *trimmed = text_trimmed(text, strlen(text));
-    if (strlen(trimmed) >= shortest)
-        spellings_add(&masker->patterns, trimmed);
-    free(trimmed);
+    bool is_xml = masker->mode == MASKER_XML;
+    bool first[BYTE_VALUES] = {false}, second[BYTE_VALUES] = {false};
+    secret_match_possible_bytes(pattern, 0, is_xml, first);
+    secret_match_possible_bytes(pattern, 1, is_xml, second);
+    for (size_t i = 0; i < BYTE_VALUES; i++) {
+        if (!first[i])
+            continue;
+        vec_push(&masker->by_first_byte[i], pattern);
+        for (size_t j = 0; j < BYTE_VALUES; j++) {
+            bool starts_escape = (i == '%' && isxdigit((int)j)) || (i == '&' && is_xml);
+            masker->may_start[i][j] |= second[j] || starts_escape || !pattern->text[1];
+        }
+    }
 }
 
-static void index_patterns(struct masker *masker)
+static void add_patterns(struct masker *masker, struct strings *texts, bool is_base64)
 {
-    strings_sort(&masker->patterns);
-    for (size_t i = 0; i < masker->patterns.count; i++) {
-        char *pattern = masker->patterns.items[i];
-        if (i && text_equal(pattern, masker->patterns.items[i - 1]))
+    strings_sort(texts);
+    for (size_t i = 0; i < texts->count; i++) {
+        if (i && text_equal(texts->items[i], texts->items[i - 1]))
             continue;
-        vec_push(&masker->by_first_byte[(unsigned char)*pattern], pattern);
-        if (masker->mode == MASKER_XML && *pattern != '&')
-            vec_push(&masker->by_first_byte['&'], pattern);
+        struct secret_pattern *pattern = &masker->patterns[masker->pattern_count++];
+        *pattern = (struct secret_pattern){texts->items[i], is_base64};
+        index_pattern(masker, pattern);
     }
+}
+
+static struct masker *open_with(const json_t *secrets, enum masker_mode mode,
+                                void (*add_values)(struct strings *values, const char *secret))
+{
+    struct strings values = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)secrets, name, value)
+        add_values(&values, json_is_string(value) ? json_string_value(value) : "");
+    if (!values.count)
+        return NULL;
+
+    struct masker *masker = mem_alloc(sizeof(*masker));
+    masker->mode = mode;
+    for (size_t i = 0; i < values.count; i++) {
+        spellings_add(&masker->texts, values.items[i]);
+        spellings_add_base64(&masker->base64_texts, values.items[i]);
+    }
+    strings_free(&values);
+    masker->patterns =
+        mem_alloc((masker->texts.count + masker->base64_texts.count) * sizeof(*masker->patterns));
+    add_patterns(masker, &masker->texts, false);
+    add_patterns(masker, &masker->base64_texts, true);
+    return masker;
 }
 
 struct masker *masker_open(const json_t *secrets, enum masker_mode mode)
 {
-    if (!json_object_size(secrets))
-        return NULL;
-    struct masker *masker = mem_alloc(sizeof(*masker));
-    masker->mode = mode;
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)secrets, name, value) {
-        const char *text = json_is_string(value) ? json_string_value(value) : "";
-        struct strings lines = {0};
-        add_patterns(masker, text, 1);
-        strings_split(&lines, text, '\n');
-        for (size_t i = 0; i < lines.count; i++)
-            add_patterns(masker, lines.items[i], SHORTEST_LINE);
-        strings_free(&lines);
-    }
-    index_patterns(masker);
-    return masker;
+    return open_with(secrets, mode, secret_values_to_mask);
+}
+
+struct masker *masker_open_detector(const json_t *secrets)
+{
+    return open_with(secrets, MASKER_XML, secret_values_to_detect);
 }
 
 void masker_close(struct masker *masker)
@@ -73,91 +97,40 @@ void masker_close(struct masker *masker)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(masker->by_first_byte); i++)
         vec_free(&masker->by_first_byte[i]);
-    strings_free(&masker->patterns);
+    free(masker->patterns);
+    strings_free(&masker->texts);
+    strings_free(&masker->base64_texts);
     buffer_free(&masker->held);
     free(masker);
 }
 
-/* ---- XML's references ---- */
-
-static void encode_utf8(unsigned long code, char character[5])
-{
-    static const unsigned char leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    character[0] = (char)(leads[more] | code >> (6 * more));
-    for (int i = 1; i <= more; i++)
-        character[i] = (char)(0x80 | ((code >> (6 * (more - i))) & 0x3f));
-    character[more + 1] = '\0';
-}
-
-/* The code point that "amp" or "#38" stands for, or 0. */
-static unsigned long code_of(const char *name)
-{
-    static const char *const names[] = {"amp", "lt", "gt", "quot", "apos", NULL};
-    int known = text_index(names, name);
-    if (known >= 0)
-        return (unsigned char)"&<>\"'"[known];
-    if (name[0] != '#')
-        return 0;
-    char *end;
-    bool is_hex = name[1] == 'x';
-    unsigned long code = strtoul(name + 1 + is_hex, &end, is_hex ? 16 : 10);
-    return !*end && code <= 0x10ffff ? code : 0;
-}
-
-/* Reads the reference that starts the bytes, and returns its length. */
-static long read_reference(const char *bytes, size_t available, char character[5])
-{
-    char name[LONGEST_REFERENCE] = "";
-    for (size_t at = 1; at < LONGEST_REFERENCE; at++) {
-        if (at == available)
-            return UNDECIDED;
-        if (bytes[at] == ';') {
-            encode_utf8(code_of(name), character);
-            return *character ? (long)at + 1 : NO_MATCH;
-        }
-        if (!isalnum((unsigned char)bytes[at]) && bytes[at] != '#')
-            break;
-        name[at - 1] = bytes[at];
-    }
-    return NO_MATCH;
-}
-
 /* ---- Matching ---- */
 
-static long match(const char *pattern, const char *bytes, size_t available, bool decode)
+/* How many characters of base64 come directly before that position, as far as it matters. */
+static size_t column_at(const struct masker *masker, size_t at)
 {
-    size_t at = 0;
-    while (*pattern) {
-        if (at == available)
-            return UNDECIDED;
-        char character[5];
-        long reference = decode && bytes[at] == '&'
-                             ? read_reference(bytes + at, available - at, character)
-                             : NO_MATCH;
-        if (reference == UNDECIDED)
-            return UNDECIDED;
-        if (reference ? !text_starts_with(pattern, character) : *pattern != bytes[at])
-            return NO_MATCH;
-        pattern += reference ? strlen(character) : 1;
-        at += reference ? (size_t)reference : 1;
-    }
-    return (long)at;
+    size_t count = 0;
+    while (count < at && count < SECRET_MATCH_WRAP_COLUMN &&
+           secret_match_is_base64(masker->held.data[at - count - 1]))
+        count++;
+    return count == at ? count + masker->column : count;
 }
 
-/* XML is matched as it stands too, since nothing is a reference within CDATA. */
-static long longest_match(const struct masker *masker, const char *bytes, size_t available,
-                          bool at_end)
+static long longest_match(const struct masker *masker, size_t at, bool at_end)
 {
-    const struct vec *candidates = &masker->by_first_byte[(unsigned char)*bytes];
-    long longest = NO_MATCH;
+    const unsigned char *bytes = (const unsigned char *)masker->held.data + at;
+    size_t available = masker->held.length - at;
+    if (available > 1 && !masker->may_start[bytes[0]][bytes[1]])
+        return SECRET_NO_MATCH;
+    struct secret_input input = {(const char *)bytes, available, at_end, masker->mode == MASKER_XML,
+                                 column_at(masker, at)};
+    const struct vec *candidates = &masker->by_first_byte[bytes[0]];
+    long longest = SECRET_NO_MATCH;
     for (size_t i = 0; i < candidates->count; i++) {
-        for (int decode = 0; decode <= (masker->mode == MASKER_XML); decode++) {
-            long length = match(candidates->items[i], bytes, available, decode);
-            if (length == UNDECIDED && !at_end)
-                return UNDECIDED;
-            longest = length > longest ? length : longest;
-        }
+        long length = secret_match(candidates->items[i], &input);
+        if (length == SECRET_UNDECIDED)
+            return SECRET_UNDECIDED;
+        longest = length > longest ? length : longest;
     }
     return longest;
 }
@@ -171,8 +144,8 @@ static bool release(struct masker *masker, bool at_end, struct buffer *out)
     size_t at = 0;
     bool masked = false;
     for (; at < length; at++) {
-        long found = longest_match(masker, bytes + at, length - at, at_end);
-        if (found == UNDECIDED)
+        long found = longest_match(masker, at, at_end);
+        if (found == SECRET_UNDECIDED)
             break;
         if (found && at >= done) {
             buffer_append(out, bytes + done, at - done);
@@ -185,6 +158,7 @@ static bool release(struct masker *masker, bool at_end, struct buffer *out)
     if (at > done)
         buffer_append(out, bytes + done, at - done);
     masker->covered = done > at ? done - at : 0;
+    masker->column = at_end ? 0 : column_at(masker, at);
     buffer_drop_front(&masker->held, at);
     return masked;
 }
@@ -218,8 +192,8 @@ static size_t measure_remnant(const struct masker *masker, const char *text, siz
                               bool ends_text)
 {
     size_t longest = SHORTEST_REMNANT - 1;
-    for (size_t i = 0; i < masker->patterns.count; i++) {
-        const char *pattern = masker->patterns.items[i];
+    for (size_t i = 0; i < masker->pattern_count; i++) {
+        const char *pattern = masker->patterns[i].text;
         size_t whole = strlen(pattern);
         for (size_t part = whole < length ? whole : length; part > longest; part--) {
             if (ends_text ? memcmp(text + length - part, pattern, part) == 0

@@ -2,8 +2,8 @@
  * Replaces secrets with "***" in a stream of bytes. How the stream is cut into pieces makes no
  * difference, and all that it ever holds back is an end that may turn out to start a secret.
  *
- * It knows each value without the space around it, and each line of a value that has several, in
- * all their spellings (spellings.h).
+ * It knows each secret's values (secret_values.h) in their escaped and base64 forms (spellings.h),
+ * and matches those through percent-encoding and line wrapping (secret_match.h).
  */
 #pragma once
 
@@ -17,6 +17,8 @@ enum masker_mode {
 
 /* secrets is an object of strings, or NULL. Returns NULL if there is nothing to mask. */
 struct masker *masker_open(const json_t *secrets, enum masker_mode mode);
+/* For a caller that only asks whether a file holds a secret; see secret_values_to_detect(). */
+struct masker *masker_open_detector(const json_t *secrets);
 /* NULL is ignored. */
 void masker_close(struct masker *masker);
 

@@ -1,5 +1,6 @@
 #include "agent/run/spellings.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #define FIRST_SURROGATE 0xd800
 #define SECOND_SURROGATE 0xdc00
 #define FIRST_WIDE_CODE 0x10000
+#define SHORTEST_BASE64 7
 
 struct style {
     const char *quotes;  /* which, like the backslash, get one before them */
@@ -100,4 +102,36 @@ void spellings_add(struct strings *spellings, const char *text)
     for (size_t i = 0; i < own.count; i++)
         strings_add(spellings, own.items[i]);
     strings_free(&own);
+}
+
+/* The text after offset other bytes, and before the suffix. The caller frees the result. */
+static char *encode_base64(size_t offset, const char *text, const char *suffix)
+{
+    char *plain = mem_printf("%*s%s%s", (int)offset, "", text, suffix);
+    size_t size = sodium_base64_ENCODED_LEN(strlen(plain), sodium_base64_VARIANT_ORIGINAL);
+    char *encoded = sodium_bin2base64(mem_alloc(size), size, (const unsigned char *)plain,
+                                      strlen(plain), sodium_base64_VARIANT_ORIGINAL);
+    free(plain);
+    return encoded;
+}
+
+static void add_if_long(struct strings *encodings, const char *start, size_t length)
+{
+    if (length >= SHORTEST_BASE64)
+        strings_take(encodings, mem_strndup(start, length));
+}
+
+void spellings_add_base64(struct strings *encodings, const char *text)
+{
+    for (size_t offset = 0; offset < 3; offset++) {
+        /* A character holds 6 bits. These are the ones that depend on the text alone. */
+        size_t first = (offset * 8 + 5) / 6, end = (offset + strlen(text)) * 8 / 6;
+        char *alone = encode_base64(offset, text, ""), *echoed = encode_base64(offset, text, "\n");
+        add_if_long(encodings, alone + first, end - first);
+        /* If the text ends the data, as it usually does, the last characters are known too. */
+        add_if_long(encodings, alone + first, strlen(alone + first));
+        add_if_long(encodings, echoed + first, strlen(echoed + first));
+        free(alone);
+        free(echoed);
+    }
 }

@@ -1,0 +1,34 @@
+/* Matches one pattern of a secret against the start of some bytes, through their encodings. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Encoders wrap base64 at 60, 64 or 76 columns. */
+#define SECRET_MATCH_WRAP_COLUMN 60
+
+/* A match gives its length, or one of these. */
+enum { SECRET_NO_MATCH = 0, SECRET_UNDECIDED = -1 };
+
+struct secret_pattern {
+    const char *text;
+    bool is_base64; /* it also matches the URL-safe alphabet, and across line breaks */
+};
+
+struct secret_input {
+    const char *bytes;
+    size_t length;
+    bool is_complete; /* no more bytes follow, so no match is undecided */
+    bool is_xml;      /* any character may be written as a reference */
+    size_t column;    /* how many characters of base64 come directly before the bytes */
+};
+
+/* Any character of the pattern may also be percent-encoded, and a space may be "+". */
+long secret_match(const struct secret_pattern *pattern, const struct secret_input *input);
+
+/* Sets each byte that may start the pattern's character at that index. */
+void secret_match_possible_bytes(const struct secret_pattern *pattern, size_t index, bool is_xml,
+                                 bool possible[256]);
+
+/* In either alphabet. */
+bool secret_match_is_base64(char c);
