@@ -1,6 +1,5 @@
 #include "agent/run/masker.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,18 +28,10 @@ struct masker {
 
 static void index_pattern(struct masker *masker, struct secret_pattern *pattern)
 {
-    bool is_xml = masker->mode == MASKER_XML;
-    bool first[BYTE_VALUES] = {false}, second[BYTE_VALUES] = {false};
-    secret_match_possible_bytes(pattern, 0, is_xml, first);
-    secret_match_possible_bytes(pattern, 1, is_xml, second);
-    for (size_t i = 0; i < BYTE_VALUES; i++) {
-        if (!first[i])
-            continue;
-        vec_push(&masker->by_first_byte[i], pattern);
-        for (size_t j = 0; j < BYTE_VALUES; j++) {
-            bool starts_escape = (i == '%' && isxdigit((int)j)) || (i == '&' && is_xml);
-            masker->may_start[i][j] |= second[j] || starts_escape || !pattern->text[1];
-        }
+    for (size_t first = 0; first < BYTE_VALUES; first++) {
+        if (secret_match_second_bytes(pattern, (char)first, masker->mode == MASKER_XML,
+                                      masker->may_start[first]))
+            vec_push(&masker->by_first_byte[first], pattern);
     }
 }
 

@@ -185,13 +185,25 @@ long secret_match(const struct secret_pattern *pattern, const struct secret_inpu
     return length == SECRET_UNDECIDED && input->is_complete ? SECRET_NO_MATCH : length;
 }
 
-void secret_match_possible_bytes(const struct secret_pattern *pattern, size_t index, bool is_xml,
-                                 bool possible[256])
+static void set_bytes(bool set[256], const char *bytes)
 {
-    char wanted = pattern->text[index];
-    possible[(unsigned char)wanted] = possible[(unsigned char)alternative(pattern, wanted)] = true;
-    possible['%'] = true;
-    possible['&'] |= is_xml;
-    if (pattern->is_base64 && index)
-        possible['\n'] = possible['\r'] = possible['\\'] = possible['&'] = true;
+    for (; *bytes; bytes++)
+        set[(unsigned char)*bytes] = true;
+}
+
+bool secret_match_second_bytes(const struct secret_pattern *pattern, char first, bool is_xml,
+                               bool second[256])
+{
+    const char *text = pattern->text;
+    bool is_escape = first == '%' || (first == '&' && is_xml);
+    if (is_escape)
+        set_bytes(second, first == '%' ? "0123456789abcdefABCDEF" : "#algq");
+    if (first != text[0] && first != alternative(pattern, text[0]))
+        return is_escape;
+    if (!text[1])
+        memset(second, true, 256);
+    set_bytes(second, (const char[]){text[1], alternative(pattern, text[1]), '%', '&', '\0'});
+    if (pattern->is_base64)
+        set_bytes(second, "\n\r\\");
+    return true;
 }

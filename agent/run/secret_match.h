@@ -26,9 +26,9 @@ struct secret_input {
 /* Any character of the pattern may also be percent-encoded, and a space may be "+". */
 long secret_match(const struct secret_pattern *pattern, const struct secret_input *input);
 
-/* Sets each byte that may start the pattern's character at that index. */
-void secret_match_possible_bytes(const struct secret_pattern *pattern, size_t index, bool is_xml,
-                                 bool possible[256]);
+/* Returns whether a match may start with that byte. If so, sets the bytes that may follow it. */
+bool secret_match_second_bytes(const struct secret_pattern *pattern, char first, bool is_xml,
+                               bool second[256]);
 
 /* In either alphabet. */
 bool secret_match_is_base64(char c);
