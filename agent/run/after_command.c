@@ -1,9 +1,11 @@
 /* The supervisor's last stage: what the command has left behind, however it ended. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/run/pouch.h"
 #include "agent/run/spool.h"
+#include "agent/run/spool_results.h"
 #include "agent/run/supervision.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -48,6 +50,41 @@ static void collect_reports(struct supervision *supervisor)
     outcome->reports = digest_of_bundle(SPOOL_REPORTS);
 }
 
+/* The report becomes the result of the job as a whole, from which the server makes a finding. */
+static void record_sanitizer_error(struct supervision *supervisor,
+                                   const struct sanitizer_error *error)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    char *headline = mem_printf("%s: %s", error->tool, error->message);
+    char *report = text_repaired(error->report.data, error->report.length);
+    /* The scan removed colour codes, which may have kept a secret from being recognised. */
+    masker_clean_shortened(supervisor->masker, &headline, false);
+    masker_clean_shortened(supervisor->masker, &report, false);
+    char *printable = text_printable(headline);
+    text_copy_cut(outcome->sanitizer_error, sizeof(outcome->sanitizer_error), printable);
+    struct error failure;
+    if (!spool_results_add_whole(".", TEST_FAILED, report, &failure))
+        supervision_fault(supervisor, "a sanitizer's report could not be stored", failure.message);
+    free(printable);
+    free(report);
+    free(headline);
+}
+
+/* Looks in the log first, and then in what the report files captured. */
+static bool check_sanitizers(struct supervision *supervisor, const json_t *summary)
+{
+    struct sanitizer_scan *scan = &supervisor->sanitizers;
+    const char *captured = json_get_text(summary, SUMMARY_SANITIZER_REPORT);
+    const struct sanitizer_error *error = sanitizer_scan_finish(scan);
+    if (!error && captured && supervisor->plan.checks_sanitizers) {
+        sanitizer_scan_write(scan, captured, strlen(captured));
+        error = sanitizer_scan_finish(scan);
+    }
+    if (error)
+        record_sanitizer_error(supervisor, error);
+    return error != NULL;
+}
+
 /* Returns whether the job looks red. */
 static bool review_results(struct supervision *supervisor)
 {
@@ -58,7 +95,10 @@ static bool review_results(struct supervision *supervisor)
     bool has_failures = counts.failed || counts.crashed;
     outcome_read_summary(outcome, summary);
     outcome->tests_doubtful = has_failures || *outcome->report_note || (summary && !counts.passed);
+    bool has_sanitizer_error = check_sanitizers(supervisor, summary);
     json_decref(summary);
+    if (has_sanitizer_error)
+        return true;
 
     bool is_red = outcome->ending != ENDING_EXITED || outcome->exit_status || *outcome->report_note;
     if (is_red && supervisor->log.length && outcome->ending != ENDING_STOPPED) {
@@ -75,9 +115,18 @@ static void pack_artifacts(struct supervision *supervisor, bool is_red)
     if (!supervisor->plan.pack.count || outcome->ending == ENDING_STOPPED)
         return;
     struct helper_run run =
-        supervision_run_helper(supervisor, &supervisor->plan.pack, NULL, PACK_TIMEOUT);
+        supervision_run_helper(supervisor, &supervisor->plan.pack, POUCH_SECRETS, PACK_TIMEOUT);
     if (outcome->ending == ENDING_STOPPED)
         return;
+    if (run.status == PACK_SECRET) {
+        char *note = run.note;
+        const char *violation = strsep(&note, "\n");
+        if (!*outcome->violation)
+            text_copy_cut(outcome->violation, sizeof(outcome->violation), violation);
+        text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note), note);
+        outcome->artifacts = digest_of_bundle(SPOOL_ARTIFACTS);
+        return;
+    }
     bool is_packed = run.status == 0 || run.status == PACK_SOME;
     if (is_packed)
         outcome->artifacts = digest_of_bundle(SPOOL_ARTIFACTS);

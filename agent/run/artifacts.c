@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/run/artifact_filter.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
 #include "common/base/map.h"
@@ -20,8 +21,6 @@ struct selection {
     struct strings paths;
     struct map seen;
     struct map walked; /* folders whose contents are in */
-    struct error error;
-    bool failed;
 };
 
 char *artifacts_resolve(const char *path)
@@ -66,7 +65,8 @@ static void select_tree(struct selection *selection, const char *path)
         return;
     map_put(&selection->walked, path, selection);
     struct strings names = {0};
-    selection->failed |= !file_list(*path ? path : ".", &names, &selection->error);
+    /* artifact_filter() reports a directory that cannot be read. */
+    file_list(*path ? path : ".", &names, &(struct error){0});
     for (size_t i = 0; i < names.count; i++) {
         char *child = join(path, names.items[i]);
         select_tree(selection, child);
@@ -129,7 +129,6 @@ static bool write_bundle(struct strings *paths, const char *spool, struct error 
     int fd = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(error, "cannot write %s", draft.text);
-    strings_sort(paths);
     bool ok = bundle_pack(&(struct bundle_writer){fd, BUNDLE_EXACT}, paths, error);
     close(fd);
     if (ok && file_size(draft.text) > BUNDLE_SIZE_LIMIT)
@@ -141,24 +140,47 @@ static bool write_bundle(struct strings *paths, const char *spool, struct error 
     return ok;
 }
 
-int artifacts_pack(const char *spool, char *const *globs)
+/* Completes the sentence "The job failed because". */
+static void print_violation(const struct strings *paths, const json_t *secrets)
+{
+    struct buffer list = {0};
+    artifact_filter_list(paths, secrets, &list);
+    printf(paths->count == 1 ? "the artifact %s contains a secret and was not uploaded\n"
+                             : "the artifacts %s contain secrets and were not uploaded\n",
+           list.data);
+    buffer_free(&list);
+}
+
+int artifacts_pack(const char *spool, char *const *globs, const json_t *secrets)
 {
     struct selection selection = {0};
+    struct omissions omissions = {0};
     struct buffer note = {0};
+    struct error error;
     for (; *globs; globs++)
         select_glob(&selection, *globs, &note);
+    strings_sort(&selection.paths);
+    artifact_filter(&selection.paths, secrets, &omissions);
+    if (omissions.unreadable.count) {
+        buffer_separate(&note, "; ");
+        buffer_add(&note, "left out because unreadable: ");
+        artifact_filter_list(&omissions.unreadable, secrets, &note);
+    }
+    if (omissions.secret.count)
+        print_violation(&omissions.secret, secrets);
 
     int status = !selection.paths.count ? PACK_NOTHING : note.length ? PACK_SOME : EXIT_PASSED;
-    if (selection.failed ||
-        (selection.paths.count && !write_bundle(&selection.paths, spool, &selection.error))) {
-        bool is_ours = !selection.failed && (selection.error.code == ERROR_SYSTEM ||
-                                             selection.error.code == ERROR_NO_ROOM);
+    if (selection.paths.count && !write_bundle(&selection.paths, spool, &error)) {
+        bool is_ours = error.code == ERROR_SYSTEM || error.code == ERROR_NO_ROOM;
         status = is_ours ? EXIT_NO_ANSWER : PACK_NOTHING;
-        puts(selection.error.message);
-    } else if (status) {
+        puts(error.message);
+    } else if (note.length || (status && !omissions.secret.count)) {
         puts(note.length ? note.data : "the workspace is empty");
     }
+    status = omissions.secret.count ? PACK_SECRET : status;
     buffer_free(&note);
+    strings_free(&omissions.unreadable);
+    strings_free(&omissions.secret);
     strings_free(&selection.paths);
     map_free(&selection.seen, NULL);
     map_free(&selection.walked, NULL);

@@ -7,6 +7,7 @@
 
 #include "agent/run/masker.h"
 #include "agent/run/spool.h"
+#include "agent/run/spool_results.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/units.h"
@@ -189,14 +190,7 @@ bool excerpt_add(const char *spool, bool crashed, const json_t *secrets, struct 
     masker_clean(masker, &excerpt);
     masker_close(masker);
 
-    struct results results = {0};
-    results_set_whole(&results, &(struct test_result){"", crashed ? TEST_CRASHED : TEST_FAILED, -1,
-                                                      .detail = excerpt});
-    FILE *out = fopen(path_in(spool, SPOOL_RESULTS).text, "ae");
-    bool ok = out && test_result_write(results.whole, out);
-    if (out && fclose(out) != 0)
-        ok = false;
-    results_free(&results);
+    bool ok = spool_results_add_whole(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
     free(excerpt);
-    return ok || error_errno(error, "cannot add to the results");
+    return ok;
 }

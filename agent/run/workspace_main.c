@@ -120,7 +120,7 @@ static int excerpt(const struct call *call)
 
 static int pack(const struct call *call)
 {
-    return artifacts_pack(call->spool, call->words);
+    return artifacts_pack(call->spool, call->words, call->secrets);
 }
 
 static const struct {

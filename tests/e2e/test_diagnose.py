@@ -238,3 +238,11 @@ def test_only_swapped_arrays_are_called_swapped(lab):
             assert called == 0, (fault, dtype)
         else:  # a float64 printed to 7 digits shows few of the bits that a swap moves
             assert called >= (count * 0.7 if dtype == "float64" else count), dtype
+
+
+@pytest.mark.parametrize("name, kind", [
+    ("rust-assert.xml", "other"), ("cuda-not-ready.log", "driver-mismatch"),
+    ("nccl-timeout.log", "device-fault"), ("julia-memory.log", "out-of-memory"),
+    ("vulkan-driver.log", "driver-mismatch"), ("compile-without-message.log", "kernel-compile")])
+def test_errors_of_other_libraries_have_their_kinds(lab, name, kind):
+    assert kinds(lab.cli_json("diagnose", FAILURES / name)) == [kind]

@@ -95,3 +95,42 @@ def test_a_secret_that_is_a_word_of_the_report_changes_no_verdict(farm):
     failures = farm.get(f"/jobs/{job['id']}/failures")["tests"]
     assert [test["message"] for test in failures] == ["a ***", "a ***"]
     assert [file["path"] for file in farm.get(f"/jobs/{job['id']}/reports")["files"]] == ["a.xml"]
+
+
+PRINT_ENCODED = """
+import base64, json, os, subprocess, urllib.parse
+login = json.loads(os.environ["LOGIN"])
+token = login["token"]
+print(login, urllib.parse.quote(token), urllib.parse.urlencode({"t": token}), sep="\\n")
+print(base64.urlsafe_b64encode(token.encode()).decode(), flush=True)
+subprocess.run('echo "$LOGIN" | base64', shell=True)
+"""
+
+
+def test_they_are_masked_in_base64_in_urls_and_as_json_fields(farm):
+    token = "maple 5Hd20/harbour?>~ and enough to be wrapped"
+    set_secrets(farm, LOGIN=f'{{\n  "user": "bot",\n  "token": "{token}"\n}}')
+    job = farm.run_job(["/usr/bin/python3", "-c", PRINT_ENCODED], secrets=["LOGIN"])
+    assert farm.log(job) == b"{'user': 'bot', 'token': '***'}\n***\nt=***\n***\n***\n"
+
+
+@pytest.mark.parametrize("script, name", [
+    ('{ head -c 65530 /dev/zero; echo "$TOKEN"; } > out/core', "out/core"),
+    ('echo "bot:$TOKEN" | base64 > out/header', "out/header"),
+    ('ln -s "/run/$TOKEN" out/link', "out/link"),
+    ('touch "out/$TOKEN.log"', "out/***.log")])
+def test_an_artifact_with_a_secret_is_not_uploaded_and_fails_the_job(farm, script, name):
+    set_secrets(farm, TOKEN=TOKEN, SHORT="hunter2")
+    job = farm.run_job(f'mkdir out; echo "$SHORT" > out/kept; {script}', artifacts=["out"],
+                       secrets=["TOKEN", "SHORT"])
+    assert job["verdict"] == "failed" and f"artifact {name} contains a secret" in job["reason"]
+    files = farm.get(f"/jobs/{job['id']}/artifacts")["files"]
+    assert [file["path"] for file in files] == ["out", "out/kept"]
+
+
+def test_the_job_fails_if_all_its_artifacts_have_a_secret(farm):
+    set_secrets(farm, TOKEN=TOKEN)
+    job = farm.run_job('for i in $(seq 100); do echo "$TOKEN" > $i.env; done', artifacts=["*.env"],
+                       secrets=["TOKEN"])
+    assert job["verdict"] == "failed"
+    assert "artifacts 1.env, 10.env" in job["reason"] and "more contain secrets" in job["reason"]

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 static const struct target *const TABLES[] = {
     REPORT_TARGETS, VALUE_TARGETS,  DOCUMENT_TARGETS, PROTOCOL_TARGETS, FILE_TARGETS,
-    DEVICE_TARGETS, SECRET_TARGETS, TRIGGER_TARGETS,  SEARCH_TARGETS,
+    DEVICE_TARGETS, SECRET_TARGETS, TRIGGER_TARGETS,  SEARCH_TARGETS,   SANITIZER_TARGETS,
 };
 
 /* Each step costs a linear parser 4 times as much, and a quadratic one more and more nearly 16. */
