@@ -211,6 +211,7 @@ void describe_sanitizer_error(struct triage *triage, const struct sanitizer_erro
                                          : text_equal(RULES[i].cause, "sanitizer");
         if (applies && matches.of[i].start) {
             describe_match(triage, &RULES[i], error->line, matches.of[i], "");
+            triage->from_sanitizer = true;
             return;
         }
     }
@@ -224,6 +225,7 @@ void describe_sanitizer_error(struct triage *triage, const struct sanitizer_erro
         signature_normalise(message, phrase_line_end(message), &normal);
     char *sentence = mem_printf("%s reported an error", error->tool);
     describe_plainly(triage, kind, normal.data, sentence);
+    triage->from_sanitizer = true;
     triage->next = "read the sanitizer's report in the log";
     const char *evidence = *error->line == '=' ? message : error->line;
     set_evidence(triage, evidence, evidence + strlen(evidence));

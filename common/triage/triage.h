@@ -42,7 +42,8 @@ struct triage {
     const char *next;   /* what to try, or NULL */
     /* The attribute of a device that such a cause lies in, such as "memory"; or NULL. */
     const char *attribute;
-    bool sticky; /* the process cannot use its device again */
+    bool sticky;         /* the process cannot use its device again */
+    bool from_sanitizer; /* a sanitizer reported it, so the process need not have died */
     struct drift drift;
     /*
      * Unless it is TRIAGE_OTHER, this failure says too little to stand apart from one of that kind:
