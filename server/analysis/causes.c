@@ -171,6 +171,16 @@ static bool says_nothing(const struct failure *failure)
     return failure->notes.kind == TRIAGE_OTHER || failure->notes.signature == death.signature;
 }
 
+/* A timeout explains a crash that is the end of the process, but not a sanitizer's report. */
+static bool is_process_crash(struct inquiry *inquiry, const struct failure *failure)
+{
+    if (failure->notes.kind != TRIAGE_CRASH)
+        return false;
+    struct triage triage;
+    triage_again(inquiry, failure, &triage);
+    return !triage.from_sanitizer;
+}
+
 static void add_failure(struct inquiry *inquiry, struct failure *failure)
 {
     bool is_job = failure->notes.marks & MARK_WHOLE_JOB;
@@ -185,7 +195,7 @@ static void add_failure(struct inquiry *inquiry, struct failure *failure)
         blame(inquiry, failure, cause_from_verdict(inquiry, failure));
     if ((failure->notes.marks & MARK_COLLATERAL) && add_collateral(inquiry, failure))
         return;
-    if (!by_verdict || (!says_nothing(failure) && failure->notes.kind != TRIAGE_CRASH))
+    if (!by_verdict || (!says_nothing(failure) && !is_process_crash(inquiry, failure)))
         blame(inquiry, failure, stored_cause(inquiry, failure));
 }
 

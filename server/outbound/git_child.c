@@ -58,8 +58,8 @@ static void add_setting(struct strings *argv, char *setting)
 }
 
 /*
- * The helper answers for the repository's own site alone. Redirects are refused, because git keeps
- * sending a password that it already has to wherever it is redirected.
+ * The helper answers for the repository's own site alone. Redirects are refused too, because once
+ * git has the password, only libcurl decides whether a redirect's target gets it.
  */
 static void add_password(struct git_child *call, const struct git_place *place,
                          struct strings *argv, struct strings *env)

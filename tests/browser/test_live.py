@@ -100,10 +100,12 @@ def test_drain_resume_cancel_and_retry(farm, page):
 
 def test_new_known_and_flaky_are_told_apart_and_each_attempt_has_its_log(real, page):
     def run(commit, first, second):
+        script = (f'echo "try $CI_FARM_ATTEMPT"; if [ $CI_FARM_ATTEMPT = 1 ]; '
+                  f"then {junit(real, first)}; else {junit(real, second)}; fi")
+        (real.folder / "standings.sh").write_text(script)  # a baseline needs the same command
         suite = {"where": "type=host", "reports": ["report.xml"], "reruns": 1,
                  "expect": [{"test": "known", "result": "fail"}],
-                 "run": f'echo "try $CI_FARM_ATTEMPT"; if [ $CI_FARM_ATTEMPT = 1 ]; '
-                        f"then {junit(real, first)}; else {junit(real, second)}; fi"}
+                 "run": f". {real.folder}/standings.sh"}
         return real.finish(real.http("POST", "/api/v1/runs", {
             "project": "standings", "branch": "main", "commit": commit * 40,
             "suites": {"unit": suite}}).json)
