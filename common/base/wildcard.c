@@ -1,8 +1,11 @@
 #include "common/base/wildcard.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -10,6 +13,7 @@
 
 struct search {
     bool trees;
+    struct strings *unreadable; /* or NULL */
     struct strings found;
 };
 
@@ -35,9 +39,24 @@ static void expand_child(const char *folder, const char *name, char *const *part
     free(child);
 }
 
+/* Whether the path exists, yet it cannot be followed or, if more parts remain, searched. */
+static bool is_unreadable(const char *path, bool is_last)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno != ENOENT || lstat(path, &status) == 0;
+    return !is_last && S_ISDIR(status.st_mode) &&
+           faccessat(AT_FDCWD, path, R_OK | X_OK, AT_EACCESS) != 0;
+}
+
 static void expand(const char *path, char *const *parts, struct search *search)
 {
     struct stat status;
+    if (search->unreadable && (parts[0] || !search->trees) &&
+        is_unreadable(*path ? path : ".", !parts[0])) {
+        strings_add(search->unreadable, *path ? path : ".");
+        return;
+    }
     if (!parts[0]) {
         if (search->trees || (stat(path, &status) == 0 && S_ISREG(status.st_mode)))
             strings_add(&search->found, path);
@@ -56,10 +75,9 @@ static void expand(const char *path, char *const *parts, struct search *search)
     strings_free(&names);
 }
 
-static void add_matches(const char *pattern, bool trees, struct strings *paths)
+static void add_matches(const char *pattern, struct search search, struct strings *paths)
 {
     struct strings parts = {0};
-    struct search search = {trees};
     struct strings *found = &search.found;
     strings_split(&parts, pattern, '/');
     expand("", parts.items, &search);
@@ -75,10 +93,21 @@ static void add_matches(const char *pattern, bool trees, struct strings *paths)
 
 void wildcard_expand(const char *pattern, struct strings *paths)
 {
-    add_matches(pattern, false, paths);
+    add_matches(pattern, (struct search){0}, paths);
+}
+
+void wildcard_expand_checked(const char *pattern, struct strings *paths, struct strings *unreadable)
+{
+    add_matches(pattern, (struct search){.unreadable = unreadable}, paths);
 }
 
 void wildcard_expand_trees(const char *pattern, struct strings *paths)
 {
-    add_matches(pattern, true, paths);
+    add_matches(pattern, (struct search){.trees = true}, paths);
+}
+
+void wildcard_expand_trees_checked(const char *pattern, struct strings *paths,
+                                   struct strings *unreadable)
+{
+    add_matches(pattern, (struct search){.trees = true, .unreadable = unreadable}, paths);
 }
