@@ -9,10 +9,13 @@
 #include "agent/run/masker.h"
 #include "agent/run/plan.h"
 #include "agent/run/raw_reports.h"
+#include "agent/run/sanitizer_reports.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/text.h"
 #include "common/base/wildcard.h"
+#include "common/report/invocation.h"
 #include "common/report/reconcile.h"
 #include "common/triage/unwrap.h"
 
@@ -23,9 +26,10 @@ struct collection {
     struct strings read;
     struct results results;
     bool own_processes;
-    int64_t unrun; /* this and the next two are as in struct report */
+    int64_t unrun; /* this and the next three are as in struct report */
     bool tests_announced;
     int make_status;
+    int no_tests_status;
     int status;
     char *note; /* on the first thing that went wrong */
 };
@@ -135,6 +139,8 @@ static void read_report(struct collection *collection, const char *path)
         collection->own_processes =
             report.own_processes && (collection->own_processes || !collection->results.tests.count);
     collection->unrun += report.unrun;
+    if (report.no_tests_status)
+        collection->no_tests_status = report.no_tests_status;
     add_results(collection, &report.results, path);
     strings_add(&collection->read, path);
     report_free(&report);
@@ -142,9 +148,17 @@ static void read_report(struct collection *collection, const char *path)
 
 static void read_reports(struct collection *collection, const char *glob)
 {
-    struct strings paths = {0};
+    struct strings paths = {0}, unreadable = {0};
     size_t fresh = 0;
-    wildcard_expand(glob, &paths);
+    wildcard_expand_checked(glob, &paths, &unreadable);
+    if (unreadable.count) {
+        const char *path = unreadable.items[0];
+        complain(collection, COLLECT_DAMAGED,
+                 mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
+                            file_is_folder(path) ? "is a directory that cannot be searched"
+                                                 : "is a dangling link or cannot be reached"));
+    }
+    strings_free(&unreadable);
     for (size_t i = 0; i < paths.count; i++) {
         char *print = fingerprint(paths.items[i]);
         bool is_fresh = !json_object_get(collection->shipped, print);
@@ -163,12 +177,16 @@ static void read_reports(struct collection *collection, const char *glob)
     strings_free(&paths);
 }
 
-/* For the caller to free; empty if it is not known. */
+/* With the variable that acts as an option. For the caller to free; empty if it is not known. */
 static char *command_of(const char *spool)
 {
     struct plan plan;
     struct error unknown;
     plan_read(&plan, path_in(spool, SPOOL_PLAN).text, &unknown);
+    for (size_t i = 0; i < plan.env.count; i++) {
+        if (text_starts_with(plan.env.items[i], "GTEST_FAIL_FAST="))
+            strings_take(&plan.command, mem_printf("\n%s", plan.env.items[i]));
+    }
     char *command = strings_join(&plan.command, " ");
     plan_free(&plan);
     return command;
@@ -188,19 +206,35 @@ static struct path console_path(const char *spool)
     return is_joined ? joined : log;
 }
 
+/* A report alone does not show that its runner stopped at a failure, and unittest never does. */
+static void check_fail_fast(struct collection *collection, const struct report *console,
+                            const char *command)
+{
+    bool has_reports_alone = !console->format || text_equal(console->format, "junit");
+    if (console->may_have_stopped ||
+        (has_reports_alone && !collection->unrun && results_count(&collection->results).failed &&
+         invocations_find(command).fails_fast)) {
+        collection->tests_announced = false;
+        complain(collection, COLLECT_DAMAGED,
+                 mem_strdup("its runner was told to stop at a failure, so an unknown number of "
+                            "tests never ran"));
+    }
+}
+
 static void read_console(struct collection *collection, const char *spool, bool has_reports)
 {
     struct report console;
     struct error error;
     char *command = command_of(spool);
     bool is_read = read_file(console_path(spool).text, command, &console, &error);
-    free(command);
     if (console.results.tests.count)
         collection->own_processes = console.own_processes;
     /* A report that is a runner's output may be a copy of the console. */
     collection->unrun = console.unrun > collection->unrun ? console.unrun : collection->unrun;
     collection->tests_announced = console.tests_announced;
     collection->make_status = console.make_status;
+    if (console.no_tests_status)
+        collection->no_tests_status = console.no_tests_status;
     if (has_reports) {
         if (is_read)
             reconcile(&collection->results, collection->status == 0, &console);
@@ -215,6 +249,8 @@ static void read_console(struct collection *collection, const char *spool, bool 
                      mem_printf("its output is incomplete: %s", console.note));
         add_results(collection, &console.results, SPOOL_LOG);
     }
+    check_fail_fast(collection, &console, command);
+    free(command);
     report_free(&console);
 }
 
@@ -242,6 +278,9 @@ static bool write_summary(const struct collection *collection, const char *spool
     json_set_bool(summary, "tests_announced", collection->tests_announced);
     if (collection->make_status)
         json_set_int(summary, "make_status", collection->make_status);
+    if (collection->no_tests_status)
+        json_set_int(summary, "no_tests_status", collection->no_tests_status);
+    sanitizer_reports_find(&collection->read, collection->secrets, summary);
     bool ok = json_write_file(path_in(spool, SPOOL_SUMMARY).text, summary, error);
     json_decref(summary);
     return ok;

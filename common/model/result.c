@@ -18,6 +18,29 @@ bool test_result_counts_against(const struct test_result *result)
     return test_status_is_failing(result->status) && !(result->notes.marks & MARK_EXPECTED);
 }
 
+bool test_result_is_crash(const struct test_result *result)
+{
+    return result->status == TEST_CRASHED ||
+           (result->status == TEST_FAILED && (result->notes.marks & MARK_CRASH));
+}
+
+/* Moves past a separator in each, if they have different ones. */
+static bool skip_separators(const char **pattern, const char **name)
+{
+    static const char *const separators[] = {".py::", "::", ".", "/"};
+    size_t in_name = **name == '.' ? 1 : **name == ':' && (*name)[1] == ':' ? 2 : 0;
+    for (size_t i = 0; in_name && i < ARRAY_SIZE(separators); i++) {
+        if (!text_starts_with(*pattern, separators[i]))
+            continue;
+        if (text_starts_with(*name, separators[i]))
+            return false;
+        *pattern += strlen(separators[i]);
+        *name += in_name;
+        return true;
+    }
+    return false;
+}
+
 /* Goes back to the last '*' alone, so no pattern takes more than its length times the name's. */
 static bool matches_whole(const char *pattern, const char *name)
 {
@@ -27,6 +50,8 @@ static bool matches_whole(const char *pattern, const char *name)
         if (*pattern == '*') {
             after_star = ++pattern;
             resume = name;
+        } else if (skip_separators(&pattern, &name)) {
+            continue;
         } else if (*pattern == '?' || *pattern == *name) {
             pattern++;
             name++;
@@ -105,6 +130,8 @@ json_t *test_result_to_json(const struct test_result *result)
         json_set_int(json, "process", result->process);
     if (result->notes.marks & MARK_WHOLE_JOB)
         json_set_bool(json, "whole", true);
+    if (result->notes.marks & MARK_CRASH)
+        json_set_bool(json, "crash", true);
     return json;
 }
 
@@ -230,6 +257,28 @@ static void free_result(struct test_result *test)
     free(test->message);
     free(test->detail);
     free(test);
+}
+
+void results_remove(struct results *results, const struct vec *tests)
+{
+    if (!tests->count)
+        return;
+    void **items = results->tests.items;
+    size_t kept = results->tests.count - 1, removed = 0;
+    while (items[kept] != tests->items[0])
+        kept--;
+    for (size_t i = kept; i < results->tests.count; i++) {
+        struct test_result *test = items[i];
+        if (removed == tests->count || test != tests->items[removed]) {
+            items[kept++] = test;
+            continue;
+        }
+        removed++;
+        map_remove(&results->by_name, test->name);
+        results->text_bytes -= text_bytes(test);
+        free_result(test);
+    }
+    results->tests.count = kept;
 }
 
 void results_set_whole(struct results *results, const struct test_result *result)

@@ -53,9 +53,10 @@ enum test_mark {
     MARK_WHOLE_JOB = 1 << 5,  /* it is the job itself; its detail is from the log, and its message
                                  is the job's reason, which triage did not see */
     MARK_UNCOUNTED = 1 << 6,  /* the job itself, beside tests that do not explain why it is red */
+    MARK_CRASH = 1 << 7,      /* it failed, and its runner says that its process died */
 };
 
-/* What the server makes of a result. None of it travels between programs. */
+/* What the server makes of a result. Only MARK_WHOLE_JOB and MARK_CRASH come from the agent. */
 struct test_notes {
     unsigned marks;
     int kind;          /* enum triage_kind, for a test that failed or was flaky */
@@ -77,9 +78,12 @@ struct test_result {
 
 /* Whether it fails its job: it failed or crashed, and was not expected to. */
 bool test_result_counts_against(const struct test_result *result);
+/* Whether its process died in it, with or without a verdict from its runner. */
+bool test_result_is_crash(const struct test_result *result);
 /*
  * Only '*' and '?' are special in a pattern, since names are full of brackets. It may leave out the
- * start of the name, up to any "::".
+ * start of the name, up to any "::". It may separate the parts as a runner does: "Vec.Zero" matches
+ * "Vec::Zero", and "t/a.py::K::b" matches "t.a.K::b".
  */
 bool test_name_matches(const char *pattern, const char *name);
 
@@ -110,6 +114,8 @@ struct results {
 void results_add(struct results *results, const struct test_result *result);
 /* Adds a test that is no repeat. If its name is taken, it gets " (2)" or the next number free. */
 void results_add_distinct(struct results *results, const struct test_result *result);
+/* Removes and frees those tests, which must be in the order in which the results have them. */
+void results_remove(struct results *results, const struct vec *tests);
 /* Replaces results->whole with a copy, or with nothing for NULL. */
 void results_set_whole(struct results *results, const struct test_result *result);
 struct counts results_count(const struct results *results);

@@ -97,6 +97,7 @@ static bool add_any_line(struct results *results, const char *line, size_t lengt
         .message = (char *)json_get_text(json, "message"),
         .detail = (char *)json_get_text(json, "detail"),
         .unnamed = json_get_bool(json, "unnamed"),
+        .notes = {json_get_bool(json, "crash") ? MARK_CRASH : 0},
         .process = json_get_int(json, "process"),
     };
     bool ok = result.name && status >= 0;

@@ -6,11 +6,15 @@
 #include "common/base/text.h"
 #include "common/report/invocation.h"
 #include "common/report/junit.h"
+#include "common/report/no_tests.h"
 #include "common/report/runner.h"
 
 #define LIVE_LIMIT 6
 /* An unconfirmed run is given up after this many lines that are not its own. */
 #define PATIENCE 200
+/* It is also given up at this many entries: they are more likely a progress bar than tests, and a
+ * summary would give the count anyway. */
+#define UNCONFIRMED_LIMIT 100000
 
 static const struct runner *const RUNNERS[] = {
     &PYTEST_RUNNER, &GTEST_RUNNER, &CTEST_RUNNER, &UNITTEST_RUNNER, &TAP_RUNNER,
@@ -42,6 +46,7 @@ struct console {
     const char *echoed;         /* the format of a runner whose command was the last line */
     struct buffer unread_echo;  /* that line, until it is asked whether it is such a command */
     bool retries_ctest;         /* the command has CTest run its failures again */
+    struct no_tests no_tests;
     size_t line_count, runner_lines;
     int64_t make_status;
     bool overflowed;
@@ -93,6 +98,15 @@ static void add_heading(struct total *total, const char *format, size_t size, co
         total->report.note = mem_strdup(note);
 }
 
+static void add_omissions(struct total *total, int64_t unrun, bool may_have_stopped,
+                          const char *skip_reason)
+{
+    total->report.unrun += unrun;
+    total->report.may_have_stopped |= may_have_stopped;
+    if (!total->report.skip_reason)
+        total->report.skip_reason = mem_strdup(skip_reason);
+}
+
 static void add_total(struct total *total, const struct total *more)
 {
     const struct vec *tests = &more->report.results.tests;
@@ -100,7 +114,10 @@ static void add_total(struct total *total, const struct total *more)
         add_heading(total, more->report.format, more->largest, more->report.note);
     total->shares_processes |= more->shares_processes;
     total->has_unannounced |= more->has_unannounced;
-    total->report.unrun += more->report.unrun;
+    add_omissions(total, more->report.unrun, more->report.may_have_stopped,
+                  more->report.skip_reason);
+    if (more->report.no_tests_status)
+        total->report.no_tests_status = more->report.no_tests_status;
     repeats_begin(&total->repeats, &total->report.results, (struct repeat_hints){0});
     for (size_t i = 0; i < tests->count; i++)
         repeats_survey(&total->repeats, tests->items[i]);
@@ -130,8 +147,8 @@ static void close_last(struct console *console, bool counts)
         if (console->awaited.count &&
             (live->runner == &PYTEST_RUNNER || live->runner == &UNITTEST_RUNNER))
             console->awaited.count--;
-        total->report.unrun += run->unrun;
-        total->has_unannounced |= run->note && !run->is_announced;
+        add_omissions(total, run->unrun, run->may_have_stopped, run->skip_reason);
+        total->has_unannounced |= (run->note || run->may_have_stopped) && !run->is_announced;
         bool may_be_retried = console->retries_ctest && live->runner == &CTEST_RUNNER;
         repeats_begin(&total->repeats, &total->report.results,
                       (struct repeat_hints){run->is_retry, may_be_retried});
@@ -144,6 +161,7 @@ static void close_last(struct console *console, bool counts)
     ledger_free(&run->ledger);
     output_free(&run->output);
     free(run->note);
+    free(run->skip_reason);
     free(run);
 }
 
@@ -152,16 +170,24 @@ static struct run *last_run(const struct console *console)
     return console->live_count ? console->live[console->live_count - 1].run : NULL;
 }
 
+static void read_echo(struct console *console)
+{
+    if (console->unread_echo.length) {
+        struct invocations echo = invocations_find(console->unread_echo.data);
+        console->echoed = echo.format;
+        console->awaited.fails_fast |= echo.fails_fast;
+    }
+    buffer_truncate(&console->unread_echo, 0);
+}
+
 /* What the command and the lines around the runs say of them. */
 static void brief(struct console *console, struct run *run)
 {
-    if (console->unread_echo.length)
-        console->echoed = invocations_find(console->unread_echo.data).format;
-    buffer_truncate(&console->unread_echo, 0);
-
+    read_echo(console);
     const struct invocations *awaited = &console->awaited;
     bool is_awaited = awaited->count || awaited->may_repeat;
     run->label = console->label;
+    run->fails_fast = awaited->fails_fast;
     run->expected = console->echoed || !is_awaited ? console->echoed : awaited->format;
     run->is_overdue = console->echoed || awaited->count;
 }
@@ -184,9 +210,12 @@ static bool offer(struct console *console, const struct line *line, bool is_head
                 close_last(console, false);
             forget(&live->later);
             live->idle_lines = 0;
-            if (run->is_confirmed)
+            if (run->is_confirmed) {
                 console->runner_lines = console->line_count;
-            console->overflowed |= run->ledger.overflowed;
+                console->overflowed |= run->ledger.overflowed;
+            } else if (run->ledger.overflowed || run->ledger.entries.count > UNCONFIRMED_LIMIT) {
+                close_last(console, false);
+            }
             return true;
         }
         live->idle_lines++;
@@ -319,6 +348,7 @@ static bool dispatch(struct console *console, const struct line *line)
         note_label(console, line);
     note_echo(console, line, is_taken);
     note_make_error(console, line);
+    no_tests_add_line(&console->no_tests, line->body);
     if (last && !last->is_confirmed && console->live[console->live_count - 1].idle_lines > PATIENCE)
         close_last(console, true);
     return is_taken;
@@ -352,6 +382,7 @@ static void read_line(struct console *console, struct line *line)
             continue;
         if (header > line->text)
             split_before(console, line, header);
+        read_echo(console);
         forget_echo(console);
         if (!offer(console, line, true))
             open_run(console, runner, true, line, true);
@@ -413,6 +444,10 @@ bool console_read(struct source *source, const char *command, struct report *rep
     free(console.label);
     buffer_free(&console.unread_echo);
     *report = console.total.report;
+    if (console.no_tests.format && !report->results.tests.count) {
+        report->format = report->format ? report->format : console.no_tests.format;
+        report->no_tests_status = console.no_tests.status;
+    }
     report->tests_announced = report->format && !console.total.has_unannounced;
     report->make_status = (int)console.make_status;
     report->runner_lines = console.runner_lines;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/report/crash.h"
+#include "common/report/gtest_text.h"
 #include "common/report/junit.h"
 #include "common/report/runner.h"
 
@@ -87,7 +89,14 @@ static void close_test(struct ctest *ctest, struct test *test)
 {
     struct entry *entry = test->entry;
     struct ledger *ledger = &ctest->run.ledger;
-    if (entry->mark != MARK_PASSED) {
+    char *skip = entry->mark == MARK_PASSED
+                     ? gtest_environment_skip(buffer_text(&test->output.text.text))
+                     : NULL;
+    if (skip) {
+        entry->mark = MARK_SKIPPED;
+        ledger_set_text(ledger, entry, skip, NULL);
+        free(skip);
+    } else if (entry->mark != MARK_PASSED) {
         ledger_set_output(ledger, entry, &test->output);
         /* "Failed" adds nothing to the status, but "Timeout" or "SegFault" does. */
         const char *printed = entry->result.message;
@@ -98,6 +107,10 @@ static void close_test(struct ctest *ctest, struct test *test)
                                   : mem_strdup(test->verdict);
         ledger_set_text(ledger, entry, message, entry->result.detail);
         free(message);
+    }
+    if (entry->mark == MARK_FAILED) {
+        entry->result.status = TEST_FAILED;
+        crash_mark(&entry->result, true);
     }
     output_free(&test->output);
     free(test->verdict);
@@ -154,6 +167,8 @@ static void end_test(struct ctest *ctest, int64_t number, const char *text)
         time--;
     time = time != at ? time : NULL; /* it is a word of its own, after the verdict */
     test->entry->mark = verdict->mark;
+    if (text_equal(verdict->text, "***Exception"))
+        test->entry->result.notes.marks |= MARK_CRASH;
     test->entry->result.microseconds = junit_parse_time(time);
     if (verdict->mark != MARK_PASSED)
         test->verdict = verdict_words(text, at, time);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/report/gtest_text.h"
 #include "common/report/junit.h"
 #include "common/report/runner.h"
 
@@ -37,6 +38,7 @@ struct gtest {
     int64_t announced;                 /* by the headers */
     int64_t passed, skipped, disabled; /* as the summaries say */
     size_t disabled_seen;
+    int64_t loose_skips; /* printed between the last verdict and the summary, as in brief output */
     /* A process that began within a test is that test's child, if it also ends within it. */
     struct entry *parent;
     size_t child_start;
@@ -75,19 +77,20 @@ static bool is_summary(const struct tagged *tagged)
     return tagged->tag == TAG_BAR && rest && (strstr(rest, " ran") || strstr(rest, " run"));
 }
 
-static bool is_failure_heading(const char *text)
+static bool is_result_heading(const char *text)
 {
-    return text_ends_with(text, ": Failure") &&
-           (scan(text, "%*:%d: Failure") || scan(text, "unknown file"));
+    return (text_ends_with(text, ": Failure") || text_ends_with(text, ": Skipped")) &&
+           (scan(text, "%*:%d: %w$") || scan(text, "unknown file"));
 }
 
 static enum opening opens(const struct line *line)
 {
     struct tagged tagged;
     if (!find_tag(line->text, &tagged)) {
-        bool is_near = scan(line->body, "Running main() from") ||
-                       scan(line->body, "Note: This is test shard") ||
-                       (line->text[line->length - 1] == 'e' && is_failure_heading(line->body));
+        bool is_near =
+            scan(line->body, "Running main() from") ||
+            scan(line->body, "Note: This is test shard") ||
+            (strchr("ed", line->text[line->length - 1]) && is_result_heading(line->body));
         return is_near ? OPENS_PERHAPS : OPENS_NOTHING;
     }
     size_t length = strcspn(tagged.rest, " ");
@@ -114,6 +117,8 @@ static char *test_name(const char *text)
 static void take_loose_output(struct gtest *gtest)
 {
     struct run *run = &gtest->run;
+    if (!run->ledger.entries.count && !run->skip_reason)
+        run->skip_reason = gtest_skip_reason(buffer_text(&run->output.text.text));
     if (gtest->current) {
         if (run->output.lines)
             ledger_set_output(&run->ledger, gtest->current, &run->output);
@@ -238,6 +243,9 @@ static bool take_bar(struct gtest *gtest, const struct tagged *tagged)
     /* After a death, the next process is a run of its own, which may be a retry. */
     if (gtest->run.sees_header && gtest->run.output.is_fatal && gtest->open.count == 1)
         return false;
+    const char *loose = buffer_text(&gtest->run.output.text.text);
+    for (gtest->loose_skips = 0; (loose = strstr(loose, ": Skipped\n")); loose++)
+        gtest->loose_skips++;
     take_loose_output(gtest);
     gtest->in_summary = !gtest->run.sees_header;
     gtest->headers += !gtest->in_summary;
@@ -339,13 +347,55 @@ static void add_unlisted(struct gtest *gtest)
     if (gtest->summaries != 1 || gtest->headers > 1 || gtest->run.is_retry)
         return;
     int64_t listed = (int64_t)gtest->disabled_seen;
-    ledger_settle(ledger, 0, MARK_PASSED, gtest->passed);
-    ledger_settle(ledger, 0, MARK_SKIPPED, gtest->skipped + listed);
+    const char *reason = gtest->run.skip_reason;
+    ledger_settle(ledger, 0, MARK_PASSED, reason ? 0 : gtest->passed);
+    ledger_settle(ledger, 0, MARK_SKIPPED, (reason ? gtest->passed : gtest->skipped) + listed);
+    for (size_t i = 0; reason && i < ledger->entries.count; i++)
+        ledger_set_text(ledger, ledger_at(ledger, i), reason, NULL);
     size_t first = ledger->entries.count;
     if (gtest->disabled > listed)
         ledger_settle(ledger, first, MARK_SKIPPED, gtest->disabled - listed);
     for (size_t i = first; i < ledger->entries.count; i++)
         ledger_set_text(ledger, ledger_at(ledger, i), "disabled", NULL);
+}
+
+/*
+ * With --gtest_fail_fast, each test after the failure is shown as a skip without a reason, at its
+ * own line. A bare GTEST_SKIP() looks the same, so unless the option is known to be set, it takes
+ * skips at two places. Returns how many tests never ran, and drops their entries.
+ */
+static int64_t drop_skips_after_stop(struct gtest *gtest)
+{
+    struct ledger *ledger = &gtest->run.ledger;
+    const char *place = NULL;
+    bool has_two_places = false;
+    size_t end = ledger->entries.count;
+    for (; end > 0 && ledger_at(ledger, end - 1)->mark == MARK_SKIPPED; end--) {
+        const char *message = ledger_at(ledger, end - 1)->result.message;
+        if (message && strchr(message, '\n'))
+            return 0;
+        if (!text_equal(message, "disabled")) {
+            has_two_places |= place && !text_equal(place, message);
+            place = message;
+        }
+    }
+    const struct entry *last = end ? ledger_at(ledger, end - 1) : NULL;
+    if (!last || last->mark != MARK_FAILED)
+        return 0;
+    bool looks_stopped = has_two_places && ledger_count(ledger, 0, MARK_FAILED) == 1 &&
+                         !text_ends_with(last->result.name, SUITE_FAILURE_NAME);
+    if (!gtest->run.fails_fast && !looks_stopped)
+        return 0;
+    int64_t count = gtest->headers ? 0 : gtest->loose_skips;
+    for (size_t i = end; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (!text_equal(entry->result.message, "disabled")) {
+            entry->mark = MARK_DROPPED;
+            count++;
+        }
+    }
+    gtest->skipped -= count < gtest->skipped ? count : gtest->skipped;
+    return count;
 }
 
 static void finish(struct run *run)
@@ -356,6 +406,11 @@ static void finish(struct run *run)
     run->is_announced = gtest->announced > 0;
     if (gtest->summaries < gtest->headers)
         run_leave_out(run, gtest->announced - started);
+    else
+        run_leave_out(run, drop_skips_after_stop(gtest));
+    /* If the global environment skips, no test starts, and the summary calls them all passed. */
+    if (started || gtest->skipped)
+        mem_replace(&run->skip_reason, NULL);
     ledger_fold(&run->ledger, 0);
     add_unlisted(gtest);
     if (gtest->open.count || !gtest->summaries || gtest->summaries < gtest->headers)

@@ -34,6 +34,13 @@ static const char *const LOOPS[] = {"for", "while", "until", NULL};
 static const char *const RUNS_NO_TESTS[] = {"install",        "--version", "--help",     "-h",
                                             "--collect-only", "--co",      "--fixtures", NULL};
 
+/* These make a runner stop at a failure, whichever program has them. */
+static const char *const FAIL_FAST_OPTIONS[] = {
+    "--failfast",      "-failfast",     "--fail-fast", "--gtest_fail_fast",
+    "GTEST_FAIL_FAST", "--exitfirst",   "--maxfail",   "--stop-on-failure",
+    "--abortx",        "--abort-after", "--bail",      NULL,
+};
+
 /* One simple command, as far as it has been read. */
 struct command {
     const char *format;
@@ -41,7 +48,28 @@ struct command {
     bool is_wrapped;
     bool awaits_module;
     bool shows_no_tests;
+    bool is_python;
+    bool fails_fast;
 };
+
+/* "-vf" has f. */
+static bool has_short_option(const char *word, char letter)
+{
+    return word[0] == '-' && !word[1 + strspn(word + 1, "bcfqsvx")] && strchr(word, letter);
+}
+
+static bool is_fail_fast(const struct command *command, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    bool is_off = text_equal(word + length, "=0") || text_equal(word + length, "=false");
+    for (const char *const *option = FAIL_FAST_OPTIONS; *option; option++) {
+        if (strlen(*option) == length && text_starts_with(word, *option))
+            return !is_off;
+    }
+    if (text_equal(command->format, PYTEST_RUNNER.format))
+        return has_short_option(word, 'x');
+    return (command->is_python && has_short_option(word, 'f')) || strstr(word, "failfast=True");
+}
 
 static void take_word(struct command *command, const char *word)
 {
@@ -53,6 +81,11 @@ static void take_word(struct command *command, const char *word)
              (command->awaits_module && text_equal(word, "unittest")))
         command->format = UNITTEST_RUNNER.format;
 
+    command->is_python |=
+        command->format ||
+        (may_be_program && (text_starts_with(program, "python") || text_ends_with(program, ".py")));
+    command->is_python &= !text_equal(word, "pip");
+    command->fails_fast |= is_fail_fast(command, word);
     command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;
     command->awaits_module = text_equal(word, "-m");
@@ -75,7 +108,9 @@ static const char *read_command(const char *at, struct invocations *found, bool 
         at += length;
     }
     if (command.format && !command.shows_no_tests)
-        *found = (struct invocations){command.format, found->count + 1, *in_loop};
+        *found =
+            (struct invocations){command.format, found->count + 1, *in_loop, found->fails_fast};
+    found->fails_fast |= command.fails_fast;
     return at;
 }
 

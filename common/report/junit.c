@@ -6,19 +6,27 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/report/crash.h"
+#include "common/report/gtest_text.h"
+#include "common/report/junit_repeats.h"
 #include "common/report/output.h"
 #include "common/report/scan.h"
 #include "common/report/xml_feed.h"
 
 #define DEPTH_LIMIT 200
 #define WRAPPER "ci-farm-report"
+#define CATCH2_NO_TESTS 2
+#define CATCH2_ALL_SKIPPED 4
 
 /* A testsuite or testsuites element. */
 struct suite {
     char *name;
     int depth;
-    int64_t declared_failures;
-    size_t failures_before; /* that the report had shown when it opened */
+    struct junit_totals totals;
+    int64_t declared_skips;
+    bool is_catch2;
+    bool has_started, never_started; /* as its timestamp says; neither if it has none */
+    size_t failures_before;          /* that the report had shown when it opened */
 };
 
 struct test_case {
@@ -28,6 +36,8 @@ struct test_case {
     int depth;
     bool interrupted;
     bool unnamed, failed, skipped, flaky, todo;
+    bool is_crash, is_retry, is_ctests;
+    bool never_started; /* GoogleTest lists it all the same */
     char *message;
     struct excerpt trace;
     struct excerpt output;
@@ -46,6 +56,7 @@ struct junit {
     bool has_shared_process; /* some case is not CTest's */
     struct map files;        /* a test's name -> the file of the first case to have it */
     struct strings paths;    /* owns those */
+    struct junit_repeats repeats;
     struct test_case test;   /* open while it has a name */
     struct excerpt *capture; /* where text goes now, if anywhere */
 };
@@ -77,7 +88,7 @@ int64_t junit_parse_time(const char *text)
 static const char *attribute(const char **attributes, const char *name)
 {
     for (; *attributes; attributes += 2) {
-        if (strcmp(attributes[0], name) == 0)
+        if (strcasecmp(attributes[0], name) == 0)
             return attributes[1];
     }
     return NULL;
@@ -88,6 +99,32 @@ static int64_t count_attribute(const char **attributes, const char *name)
     int64_t count = 0;
     scan_number(attribute(attributes, name), "%d", &count);
     return count;
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    return text && strcasecmp(text, word) == 0;
+}
+
+/* words ends with NULL. */
+static bool is_any_word(const char *text, const char *const *words)
+{
+    while (*words && !is_word(text, *words))
+        words++;
+    return *words != NULL;
+}
+
+static bool is_failure_element(const char *element)
+{
+    static const char *const names[] = {"failure",    "error",     "failed", "fail",    "fatal",
+                                        "fatalError", "exception", "crash",  "crashed", NULL};
+    return is_any_word(element, names);
+}
+
+/* GoogleTest dates what never started at time 0, in the local time zone. */
+static bool is_epoch(const char *timestamp)
+{
+    return scan(timestamp, "1970-01-01T") || scan(timestamp, "1969-12-31T");
 }
 
 static char *qualified_name(const struct junit *junit, const char *class, const char *name)
@@ -129,14 +166,34 @@ static bool is_failing_word(const char *word)
     return false;
 }
 
+/* After a crash, Catch2 2 leaves out its suite's name, with which each class starts. */
+static void restore_suite_name(struct junit *junit, const char *class)
+{
+    struct suite *suite = junit->suite_count ? &junit->suites[junit->suite_count - 1] : NULL;
+    const char *dot = class ? strrchr(class, '.') : NULL;
+    if (!suite || !suite->is_catch2 || *suite->name || !dot || dot - class > RESULT_NAME_LIMIT)
+        return;
+    free(suite->name);
+    suite->name = mem_strndup(class, (size_t)(dot - class));
+}
+
+static bool is_later_attempt(const char **attributes)
+{
+    return count_attribute(attributes, "retry") || count_attribute(attributes, "rerun") ||
+           count_attribute(attributes, "attempt") > 1;
+}
+
 static void open_case(struct junit *junit, const char **attributes)
 {
     static const char *const not_run[] = {"notrun", "disabled", "skipped", "ignored", NULL};
+    static const char *const crashed[] = {"crash", "crashed", "segfault", "killed", NULL};
     const char *name = attribute(attributes, "name");
     const char *class = attribute(attributes, "classname");
     const char *status = attribute(attributes, "status");
     const char *result = attribute(attributes, "result");
+    const char *failure = attribute(attributes, "failure"); /* Node's */
     char number[48];
+    restore_suite_name(junit, class);
     /* GoogleTest writes a suite's own failure as a case with an empty name. */
     if (name && !*name && result)
         name = SUITE_FAILURE_NAME;
@@ -153,8 +210,15 @@ static void open_case(struct junit *junit, const char **attributes)
         .interrupted = !name && junit->suite_count &&
                        text_equal(junit->suites[junit->suite_count - 1].name, "pytest"),
         .unnamed = unnamed,
-        .failed = is_failing_word(status) || is_failing_word(result),
-        .skipped = text_index(not_run, status) >= 0 || text_equal(result, "skipped"),
+        .failed = is_failing_word(status) || is_failing_word(result) ||
+                  (failure && !is_any_word(failure, (const char *[]){"", "0", "false", NULL})),
+        .skipped = is_any_word(status, not_run) || is_word(result, "skipped"),
+        .is_crash = is_any_word(status, crashed) || is_any_word(result, crashed),
+        .is_retry = is_later_attempt(attributes),
+        .is_ctests = is_ctests_case(attributes),
+        .never_started = junit->suite_count && junit->suites[0].has_started &&
+                         text_equal(status, "run") && result &&
+                         is_epoch(attribute(attributes, "timestamp")),
     };
 }
 
@@ -165,23 +229,28 @@ static void open_child(struct junit *junit, const char *element, const char **at
                                               "Fixture dependency failed", NULL};
     struct test_case *test = &junit->test;
     const char *message = attribute(attributes, "message");
-    bool skips = text_equal(element, "skipped");
+    const char *type = attribute(attributes, "type");
+    bool skips = is_word(element, "skipped") || is_word(element, "skip");
     /* After a failure these only repeat it. */
-    bool fails_again = text_equal(element, "rerunFailure") || text_equal(element, "rerunError");
-    bool fails = text_equal(element, "failure") || text_equal(element, "error") ||
-                 (fails_again && !test->failed) || (skips && text_index(not_started, message) >= 0);
-    bool flakes = text_equal(element, "flakyFailure") || text_equal(element, "flakyError");
+    bool fails_again = is_word(element, "rerunFailure") || is_word(element, "rerunError");
+    bool fails = is_failure_element(element) || (fails_again && !test->failed) ||
+                 (skips && text_index(not_started, message) >= 0);
+    bool flakes = is_word(element, "flakyFailure") || is_word(element, "flakyError");
 
     if ((fails || skips || flakes) && (!test->message || (fails && !test->failed)))
         mem_replace(&test->message, message && *message ? message : NULL);
     test->failed |= fails;
     test->skipped |= skips;
     test->flaky |= flakes;
-    test->todo |= skips && text_equal(attribute(attributes, "type"), "todo");
+    test->todo |=
+        skips && (text_equal(type, "todo") || scan(message, "TEST_CASE tagged with !mayfail"));
+    /* Criterion's type, and cargo-nextest's. */
+    test->is_crash |= fails && (is_word(type, "crash") || scan(type, "test abort") ||
+                                is_word(element, "crash") || is_word(element, "crashed"));
 
     if (fails || skips || flakes)
         junit->capture = &test->trace;
-    else if (text_equal(element, "system-out") || text_equal(element, "system-err"))
+    else if (is_word(element, "system-out") || is_word(element, "system-err"))
         junit->capture = &test->output;
     if (junit->capture)
         excerpt_append(junit->capture, "\n", 1);
@@ -246,22 +315,37 @@ static void tell_from_namesake(struct junit *junit, struct test_case *test)
     }
 }
 
-/* pytest writes a test that failed and then failed to tear down as two cases. The first is why. */
-static bool join_teardown(struct results *results, const struct test_result *teardown)
+/* If GoogleTest's global environment skips, no test starts, yet each is listed as completed. CTest
+ * takes that program's exit status for a pass. */
+static void note_environment_skip(struct test_case *test)
 {
-    struct test_result *test = map_get(&results->by_name, teardown->name);
-    if (!test || test->status != TEST_FAILED || !scan(teardown->message, "failed on teardown"))
+    if (test->failed || test->skipped)
+        return;
+    char *reason = test->never_started ? mem_strdup(GTEST_NEVER_STARTED)
+                   : test->is_ctests   ? gtest_environment_skip(buffer_text(&test->output.text))
+                                       : NULL;
+    if (reason) {
+        test->skipped = true;
+        mem_replace(&test->message, reason);
+    }
+    free(reason);
+}
+
+/* With --gtest_fail_fast, the tests after a failure are listed as skipped. So are those of a suite
+ * whose set-up skips or fails, but that suite has started and none of its tests has failed. */
+static bool follows_stop(const struct junit *junit, const struct test_case *test)
+{
+    if (!test->never_started || !test->skipped)
         return false;
-    char *detail = mem_printf("%s\n\n%s", test->detail ? test->detail : "",
-                              teardown->detail ? teardown->detail : "");
-    test_result_set_text(test, test->message, detail, &results->text_bytes);
-    free(detail);
-    return true;
+    const struct suite *suite = &junit->suites[junit->suite_count - 1];
+    return suite->never_started || junit->failures > suite->failures_before;
 }
 
 static void close_case(struct junit *junit, bool closed)
 {
     struct test_case *test = &junit->test;
+    bool never_ran = follows_stop(junit, test);
+    note_environment_skip(test);
     if (test->file)
         tell_from_namesake(junit, test);
     struct test_result result = {restore_escapes(test->name), status_of(test, closed),
@@ -274,8 +358,13 @@ static void close_case(struct junit *junit, bool closed)
             excerpt_append(&test->trace, test->message, length);
         result.detail = restore_escapes(excerpt_detail(&test->trace, &test->output));
     }
-    if (result.status != TEST_FAILED || !join_teardown(&junit->report->results, &result))
-        results_add(&junit->report->results, &result);
+    crash_mark(&result, test->is_ctests);
+    if (test->is_crash && result.status == TEST_FAILED)
+        result.notes.marks |= MARK_CRASH;
+    if (never_ran)
+        junit->report->unrun++;
+    else
+        junit_repeats_add(&junit->repeats, &junit->report->results, &result, test->is_retry);
     junit->failures += test->failed || test->flaky;
 
     free(result.message);
@@ -292,11 +381,17 @@ static void close_case(struct junit *junit, bool closed)
 static void open_suite(struct junit *junit, const char *name, const char **attributes)
 {
     struct suite *suite = &junit->suites[junit->suite_count++];
+    const char *timestamp = attribute(attributes, "timestamp");
     *suite = (struct suite){
         .name = mem_strndup(name ? name : "", name ? text_cut(name, RESULT_NAME_LIMIT) : 0),
         .depth = junit->depth,
-        .declared_failures =
-            count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),
+        .totals = {count_attribute(attributes, "tests"),
+                   count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),
+                   junit->report->results.tests.count, junit->repeats.laters.count},
+        .declared_skips = count_attribute(attributes, "skipped"),
+        .is_catch2 = text_equal(attribute(attributes, "hostname"), "tbd"),
+        .has_started = timestamp && !is_epoch(timestamp),
+        .never_started = is_epoch(timestamp),
         .failures_before = junit->failures,
     };
     /* xmlrunner adds the time of the run, which would give every run new names. */
@@ -305,15 +400,44 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
         *dash = '\0';
 }
 
+/*
+ * pytest lists a test as skipped if one of its subtests is, and counts the others in its totals. So
+ * if those have passes and every case is skipped, some case passed: the slowest is taken for it.
+ */
+static void find_passed_subtests(struct results *results, const struct suite *suite)
+{
+    if (!text_equal(suite->name, "pytest") || !suite->declared_skips ||
+        suite->totals.tests <= suite->declared_skips + suite->totals.failures)
+        return;
+    struct test_result *slowest = NULL;
+    for (size_t i = suite->totals.first_test; i < results->tests.count; i++) {
+        struct test_result *test = results->tests.items[i];
+        if (test->status != TEST_SKIPPED)
+            return;
+        if (!slowest || test->microseconds > slowest->microseconds)
+            slowest = test;
+    }
+    if (slowest) {
+        slowest->status = TEST_PASSED;
+        test_result_set_text(slowest, NULL, NULL, &results->text_bytes);
+    }
+}
+
 /* Totals count attempts and subtests, so they may well pass the cases. They may not stand alone. */
 static void close_suite(struct junit *junit)
 {
     struct suite *suite = &junit->suites[junit->suite_count - 1];
-    if (suite->declared_failures && junit->failures == suite->failures_before) {
+    struct report *report = junit->report;
+    suite->totals.failing_cases = (int64_t)(junit->failures - suite->failures_before);
+    junit_repeats_settle(&junit->repeats, &report->results, &suite->totals);
+    find_passed_subtests(&report->results, suite);
+    if (suite->is_catch2)
+        report->no_tests_status = suite->declared_skips ? CATCH2_ALL_SKIPPED : CATCH2_NO_TESTS;
+    if (suite->totals.failures && junit->failures == suite->failures_before) {
         open_case(junit, (const char *[]){"name", SUITE_FAILURE_NAME, "status", "fail", NULL});
         junit->test.message =
             mem_printf("The suite's totals declare %" PRId64 " failed, but no case in it fails.",
-                       suite->declared_failures);
+                       suite->totals.failures);
         close_case(junit, true);
     }
     free(suite->name);
@@ -334,18 +458,20 @@ static void on_start(void *context, const char *element, const char **attributes
     if (++junit->depth > DEPTH_LIMIT) {
         junit->refusal = "it passes the limit of 200 levels; nest its suites less deeply";
     } else if (junit->test.name) {
-        if (junit->depth == junit->test.depth + 1)
+        /* A list of failures may hold one, but output that is markup does not. */
+        if (junit->depth == junit->test.depth + 1 ||
+            (!junit->capture && is_failure_element(element)))
             open_child(junit, element, attributes);
-    } else if (text_equal(element, "testcase")) {
+    } else if (is_word(element, "testcase")) {
         junit->has_shared_process = junit->has_shared_process || !is_ctests_case(attributes);
         open_case(junit, attributes);
-    } else if (text_equal(element, "error") || text_equal(element, "failure")) {
+    } else if (is_failure_element(element)) {
         /* Outside any case it is the suite's own, such as a failed set-up, and counts as one. */
         open_case(junit, (const char *[]){"name", SUITE_FAILURE_NAME, NULL});
         open_child(junit, element, attributes);
-    } else if (text_equal(element, "testsuite")) {
+    } else if (is_word(element, "testsuite")) {
         open_suite(junit, attribute(attributes, "name"), attributes);
-    } else if (text_equal(element, "testsuites")) {
+    } else if (is_word(element, "testsuites")) {
         open_suite(junit, NULL, attributes);
     }
     if (junit->refusal)
@@ -438,6 +564,7 @@ bool junit_close(struct junit *junit, struct error *error)
 
     for (size_t i = 0; i < junit->suite_count; i++)
         free(junit->suites[i].name);
+    junit_repeats_free(&junit->repeats);
     map_free(&junit->files, NULL);
     strings_free(&junit->paths);
     buffer_free(&junit->piece);

@@ -3,7 +3,7 @@
  *
  * Each case gets the name "suite::class::name", without parts that are empty or that the next part
  * repeats. A damaged report keeps what came before the damage; a case that was still open there and
- * had no verdict is crashed.
+ * had no verdict is crashed. The names of elements and attributes may be in any letter case.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/report/crash.h"
 
 struct entry *ledger_add(struct ledger *ledger, const char *name, enum mark mark)
 {
@@ -101,6 +102,7 @@ static void merge(struct ledger *ledger, struct entry *first, struct entry *late
 {
     struct test_result *kept = &first->result;
     first->was_retried |= first->mark == MARK_RERUN || later->mark == MARK_RERUN;
+    kept->notes.marks |= later->result.notes.marks;
     if (gravity(later->mark) > gravity(first->mark)) {
         first->mark = later->mark;
         kept->microseconds = later->result.microseconds;
@@ -161,6 +163,7 @@ static void publish(struct entry *entry, struct repeats *repeats, struct results
         result->message = mem_strdup("expected failure");
     if (!result->message && entry->mark == MARK_UNEXPECTED_PASS)
         result->message = mem_strdup("unexpected success");
+    crash_mark(result, false);
     repeats_add(repeats, results, result, entry->is_distinct);
 }
 

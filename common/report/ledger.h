@@ -30,7 +30,8 @@ struct entry {
     bool was_retried;
     bool is_distinct;  /* never a repeat of another of its name */
     bool is_secondary; /* a further verdict on a test that has its own: a teardown's, a subtest's */
-    bool is_explained; /* its traceback was found */
+    bool precedes_rerun; /* the next mark was pytest's R */
+    bool is_explained;   /* its traceback was found */
 };
 
 /* A zeroed struct is empty. */

@@ -113,6 +113,15 @@ static struct entry *start_test(struct pytest *pytest, const char *text, size_t 
     return entry;
 }
 
+static void mark_if_worker_died(struct pytest *pytest, struct entry *entry)
+{
+    if (!pytest->awaits_crash || (entry->mark != MARK_FAILED && entry->mark != MARK_RERUN))
+        return;
+    pytest->awaits_crash = false;
+    if (entry->mark == MARK_FAILED)
+        entry->result.notes.marks |= MARK_CRASH;
+}
+
 static void end_test(struct pytest *pytest, struct entry *entry,
                      const struct pytest_verdict *verdict)
 {
@@ -124,6 +133,7 @@ static void end_test(struct pytest *pytest, struct entry *entry,
     }
     map_remove(&pytest->open, entry->result.name);
     entry->mark = verdict->mark;
+    mark_if_worker_died(pytest, entry);
     const char *reason = scan(verdict->rest, " (");
     const char *end = reason ? strrchr(reason, ')') : NULL;
     char *message =
@@ -139,6 +149,14 @@ static void end_test(struct pytest *pytest, struct entry *entry,
     }
 }
 
+/* Another worker's output may follow the id on its line. */
+static size_t worker_id_length(const struct pytest *pytest, const char *id)
+{
+    const char *origin = strstr(id, " <- ");
+    size_t length = map_get(&pytest->open, id) ? 0 : pytest_id_length(id);
+    return origin ? (size_t)(origin - id) : length ? length : strlen(id);
+}
+
 static bool take_worker_line(struct pytest *pytest, const char *text)
 {
     struct pytest_verdict verdict;
@@ -148,12 +166,10 @@ static bool take_worker_line(struct pytest *pytest, const char *text)
     const char *id = scan(verdict.rest, "%_");
     while (verdict.is_subtest && id && !pytest_id_length(id))
         id = scan(id, "%* ");
-    const char *origin = id ? strstr(id, " <- ") : NULL;
     pytest->is_parallel = true;
     verdict.rest = "";
     if (id && *id)
-        end_test(pytest, start_test(pytest, id, origin ? (size_t)(origin - id) : strlen(id)),
-                 &verdict);
+        end_test(pytest, start_test(pytest, id, worker_id_length(pytest, id)), &verdict);
     else
         mem_replace(&pytest->wrapped, text);
     return true;
@@ -227,6 +243,7 @@ static bool take_marks(struct pytest *pytest, const struct line *line, const cha
             continue;
         struct entry *entry = ledger_add(&run->ledger, NULL, (enum mark)marks[i]);
         entry->group = pytest->file;
+        mark_if_worker_died(pytest, entry);
         /* xdist fails the test of a worker that died, after that worker's last words. */
         if (entry->mark == MARK_FAILED && run->output.is_fatal) {
             ledger_set_output(&run->ledger, entry, &run->output);
@@ -248,6 +265,8 @@ static bool take_progress(struct pytest *pytest, const struct line *line)
         note_selection(pytest, line->body);
     if (!run->ledger.entries.count && take_collected(pytest, line->body))
         return true;
+    if (scan_find(line->body, "[gw%d] node down: Not properly terminated"))
+        pytest->has_lost_worker = pytest->awaits_crash = true;
     if (take_worker_line(pytest, line->body)) {
         pytest->is_at_end = strstr(line->body, "] [100%] ") != NULL;
         return true;
@@ -301,7 +320,10 @@ static bool has_unseen_test(const struct pytest *pytest)
            !pytest->is_stopped && (!pytest->selected || (int64_t)ended < pytest->selected);
 }
 
-/* -x says that it stops even after the last test, and a broken file hides its tests' number. */
+/*
+ * -x says that it stops even after the last test, and a broken file hides its tests' number. xdist
+ * gives up once too many workers have died, which with -q shows only in the missing 100%.
+ */
 static void count_unrun(struct pytest *pytest)
 {
     struct run *run = &pytest->run;
@@ -309,10 +331,11 @@ static void count_unrun(struct pytest *pytest)
     int64_t files = pytest->errors_in_collection + pytest->skipped_in_collection;
     int64_t left = announced - ledger_tests(&run->ledger) + (pytest->has_summary ? files : 0);
     run->is_announced = announced > 0 || pytest->is_at_end;
-    if (pytest->is_at_end || (!run->note && !pytest->is_stopped))
+    bool is_stopped = pytest->is_stopped || pytest->has_lost_worker;
+    if (pytest->is_at_end || (!run->note && !is_stopped))
         return;
     bool is_exact = announced > 0 && !pytest->errors_in_collection;
-    run_leave_out(run, left < 1 && pytest->is_stopped && !is_exact ? 1 : left);
+    run_leave_out(run, left < 1 && is_stopped && !is_exact ? 1 : left);
 }
 
 static void finish(struct run *run)

@@ -18,11 +18,14 @@ struct pytest {
     bool has_header;
     bool is_verbose;
     bool is_parallel;
-    bool is_at_end;    /* the progress has shown 100% */
-    bool is_stopped;   /* by -x or by errors in collection, as is proper */
-    bool is_aborted;   /* by an interrupt or pytest.exit() */
-    int64_t selected;  /* how many tests it set out to run; 0 if unknown */
-    int64_t announced; /* the same, if a plugin says so */
+    bool is_at_end;       /* the progress has shown 100% */
+    bool is_stopped;      /* by -x or by errors in collection, as is proper */
+    bool is_aborted;      /* by an interrupt or pytest.exit() */
+    bool has_lost_worker; /* one of xdist's died */
+    bool awaits_crash;    /* the next failure is of the test that it was running */
+    int64_t reruns;       /* the R marks */
+    int64_t selected;     /* how many tests it set out to run; 0 if unknown */
+    int64_t announced;    /* the same, if a plugin says so */
     int64_t errors_in_collection;
     int64_t skipped_in_collection; /* whole files, which the progress does not show */
     const char *file;              /* whose marks these are */

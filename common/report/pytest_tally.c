@@ -225,6 +225,28 @@ static void settle_counts(struct pytest *pytest)
     }
 }
 
+/*
+ * pytest-rerunfailures shows a pass for each attempt of a test whose teardown fails: ".R.R.E".
+ * Drops up to so many passes that come just before an R, and returns how many. In ".R." the first
+ * may be another test's, so with needs_error only attempts that lead to a teardown error go.
+ */
+static int64_t drop_repeated_passes(struct ledger *ledger, int64_t most, bool needs_error)
+{
+    int64_t count = 0;
+    bool leads_to_error = false;
+    for (size_t i = ledger->entries.count; count < most && i-- > 0;) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->mark == MARK_PASSED && entry->precedes_rerun && !entry->result.name &&
+            (leads_to_error || !needs_error)) {
+            entry->mark = MARK_DROPPED;
+            count++;
+        } else if (entry->mark) {
+            leads_to_error = entry->mark == MARK_ERROR && entry->is_secondary;
+        }
+    }
+    return count;
+}
+
 /* A teardown error or a failed subtest stands beside its test's own pass, which has no name. */
 static void drop_outweighed_passes(struct pytest *pytest)
 {
@@ -253,6 +275,12 @@ static void drop_outweighed_passes(struct pytest *pytest)
     /* Without tracebacks, only the number of tests tells that some errors were in teardown. */
     int64_t excess = (int64_t)(ledger->entries.count - ledger_count(ledger, 0, MARK_DROPPED)) -
                      surplus - pytest->selected - pytest->skipped_in_collection;
+    int64_t repeated = pytest->selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
+    int64_t dropped = drop_repeated_passes(ledger, repeated, true);
+    if (pytest->selected > 0)
+        dropped += drop_repeated_passes(ledger, repeated - dropped, false);
+    excess -= dropped;
+    unexplained += pytest->reruns - dropped;
     if (pytest->selected > 0 && excess > 0)
         surplus += excess < unexplained ? excess : unexplained;
     ledger_settle(ledger, 0, MARK_PASSED, (int64_t)ledger_count(ledger, 0, MARK_PASSED) - surplus);
@@ -267,6 +295,9 @@ static void drop_unnamed_reruns(struct pytest *pytest)
         if (entry->mark != MARK_RERUN || entry->result.name)
             continue;
         entry->mark = MARK_DROPPED;
+        pytest->reruns++;
+        if (i && !pytest->is_parallel)
+            ledger_at(ledger, i - 1)->precedes_rerun = true;
         if (i + 1 < ledger->entries.count && !pytest->is_parallel)
             ledger_at(ledger, i + 1)->was_retried = true;
     }

@@ -6,6 +6,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "common/report/gtest_text.h"
 
 #define STATUS_COUNT (TEST_FLAKY + 1)
 
@@ -107,12 +108,19 @@ static struct side side_of(const struct results *results)
     return side;
 }
 
-/* Of one test's two verdicts, the console's stands if the report has none, or hides a failure. */
+/* Of one test's two verdicts, the console's stands if the report has none, or hides a failure or
+ * a crash. */
 static void correct(struct results *reports, struct test_result *written,
                     const struct test_result *printed)
 {
     bool is_hidden = test_status_is_failing(printed->status) &&
                      (written->status == TEST_PASSED || written->status == TEST_SKIPPED);
+    bool is_crash = printed->status == TEST_FAILED && test_result_is_crash(printed);
+    if (is_crash && written->status == TEST_FAILED && !test_result_is_crash(written))
+        test_result_set_text(written, printed->message ? printed->message : written->message,
+                             written->detail, &reports->text_bytes);
+    if (is_crash)
+        written->notes.marks |= MARK_CRASH;
     if (is_hidden || written->status == TEST_CRASHED) {
         bool says_more = printed->status != written->status || printed->message;
         written->status = printed->status;
@@ -155,7 +163,7 @@ static bool is_plain_wrapper(const struct test_result *test)
         if (text_starts_with(test->message, news[i]))
             return false;
     }
-    return test->status != TEST_CRASHED;
+    return !test_result_is_crash(test);
 }
 
 static void add_unpaired(struct results *reports, const struct side *written,
@@ -184,8 +192,28 @@ static void add_unpaired(struct results *reports, const struct side *written,
     }
 }
 
+/* The reports lack GoogleTest's reason for skipping every test, and pytest's call a test skipped if
+ * one of its subtests is. */
+static void correct_skips(struct results *reports, const struct report *console)
+{
+    bool is_pytest = text_equal(console->format, "console-pytest");
+    for (size_t i = 0; i < reports->tests.count; i++) {
+        struct test_result *test = reports->tests.items[i];
+        if (test->status != TEST_SKIPPED)
+            continue;
+        const struct test_result *printed = map_get(&console->results.by_name, test->name);
+        if (console->skip_reason && text_equal(test->message, GTEST_NEVER_STARTED)) {
+            test_result_set_text(test, console->skip_reason, NULL, &reports->text_bytes);
+        } else if (is_pytest && printed && !printed->unnamed && printed->status == TEST_PASSED) {
+            test->status = TEST_PASSED;
+            test_result_set_text(test, NULL, NULL, &reports->text_bytes);
+        }
+    }
+}
+
 void reconcile(struct results *reports, bool are_whole, const struct report *console)
 {
+    correct_skips(reports, console);
     struct counts ours = results_count(reports), theirs = results_count(&console->results);
     if (are_whole && !theirs.failed && !theirs.crashed)
         return;

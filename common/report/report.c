@@ -5,6 +5,7 @@
 
 #include "common/report/console.h"
 #include "common/report/junit.h"
+#include "common/report/scan.h"
 
 static bool starts_as_junit(const struct buffer *start)
 {
@@ -15,7 +16,10 @@ static bool starts_as_junit(const struct buffer *start)
         if (memmem(start->data, start->length, signs[i], strlen(signs[i])))
             return true;
     }
-    return false;
+    /* Other formats have a TestSuite too, but not as their root. */
+    const char *root = scan_optional(text, "<?xml%*>");
+    root += strspn(root, " \t\r\n");
+    return strncasecmp(root, "<testsuite", strlen("<testsuite")) == 0;
 }
 
 static bool read_junit(struct source *source, struct report *report, struct error *error)
@@ -48,6 +52,7 @@ bool report_read_output(int fd, const char *command, struct report *report, stru
 void report_free(struct report *report)
 {
     free(report->note);
+    free(report->skip_reason);
     results_free(&report->results);
     *report = (struct report){0};
 }

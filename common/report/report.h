@@ -5,18 +5,22 @@
 
 struct report {
     /* "junit", "tap", "console-pytest", "console-unittest", "console-gtest" or "console-ctest";
-     * NULL if no runner is recognised. Of several in one log, the one that ran the most tests. */
+     * or one of those in no_tests.c. NULL if no runner is recognised. Of several in one log, the
+     * one that ran the most tests. */
     const char *format;
     bool complete;      /* it has a format, and every run in it came to its proper end */
     char *note;         /* why a recognised report is not complete: "it is cut short" */
     bool own_processes; /* each test ran in a process of its own, as under CTest */
     struct results results;
+    int64_t unrun;       /* at least so many tests never had their turn */
+    int no_tests_status; /* with which its runner exits if no test ran; else 0 */
 
     /* What only a console tells. */
-    int64_t unrun;        /* at least so many tests never had their turn */
-    bool tests_announced; /* each run that stopped short had said how many tests it has */
-    int make_status;      /* of the step whose failure make reported; else 0 */
-    size_t runner_lines;  /* how many lines the log has up to a runner's last */
+    bool may_have_stopped; /* a runner that does not say so was told to stop at a failure */
+    char *skip_reason;     /* why GoogleTest's global environment skipped every test, or NULL */
+    bool tests_announced;  /* each run that stopped short had said how many tests it has */
+    int make_status;       /* of the step whose failure make reported; else 0 */
+    size_t runner_lines;   /* how many lines the log has up to a runner's last */
 };
 
 /*

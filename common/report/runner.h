@@ -19,6 +19,8 @@ struct run {
     bool is_announced; /* it said how many tests it has */
     bool is_retry;     /* it says that it repeats the run before, or that run's failures */
     int64_t unrun;     /* see run_leave_out() */
+    bool may_have_stopped; /* this and the next are as in struct report */
+    char *skip_reason;
 
     /* Set by console.c. */
     bool is_interrupted;  /* another run has begun since it last took a line */
@@ -29,6 +31,7 @@ struct run {
     const char *label;    /* the file that a wrapper script says it is running, or NULL */
     const char *expected; /* the format of a runner that is known to be started, or NULL ... */
     bool is_overdue;      /* ... of which the log shows too few runs */
+    bool fails_fast;      /* a command has told some runner to stop at a failure */
     bool ends_log;
 };
 

@@ -34,6 +34,9 @@ struct tap {
     size_t depth;
     bool has_version, is_numbered, has_bailed, has_gaps;
     size_t dashed; /* points like "ok - text" */
+    /* The latest points without a number, among numbered ones, and the first of their entries. */
+    int64_t unnumbered;
+    size_t first_unnumbered;
 
     struct entry *last; /* the one that diagnostics belong to */
     struct excerpt diagnostics;
@@ -278,6 +281,22 @@ static void take_point(struct tap *tap, const struct point *point, size_t indent
     free(name);
 }
 
+/* Points without a number were only a test's output if the next number or the plan leaves no room
+ * for them. count is how many points that says there have been. */
+static void settle_unnumbered(struct tap *tap, int64_t count)
+{
+    struct level *top = &tap->levels[0];
+    struct ledger *ledger = &tap->run.ledger;
+    if (tap->unnumbered && count == top->points - tap->unnumbered) {
+        close_point(tap);
+        for (size_t i = tap->first_unnumbered; i < ledger->entries.count; i++)
+            ledger_at(ledger, i)->mark = MARK_DROPPED;
+        top->points = count;
+        tap->run.has_ended = false;
+    }
+    tap->unnumbered = 0;
+}
+
 /* Whether a point that is not indented goes on from the last, or belongs to something else. */
 static bool goes_on(struct tap *tap, const struct point *point)
 {
@@ -286,8 +305,10 @@ static bool goes_on(struct tap *tap, const struct point *point)
     tap->run.has_ended |= restarts;
     if (tap->run.is_interrupted)
         return point->number == top->points + 1;
+    bool is_telling = *point->rest == '-' || !point->is_ok;
     if (!point->number)
-        return !tap->is_numbered && (!tap->run.has_ended || *point->rest == '-' || !point->is_ok);
+        return tap->is_numbered ? !tap->run.has_ended && is_telling
+                                : !tap->run.has_ended || is_telling;
     return !restarts && (!tap->run.has_ended || point->number == top->points + 1);
 }
 
@@ -315,8 +336,10 @@ static bool take_plan(struct tap *tap, int64_t count, const char *rest, size_t i
     }
     leave_levels(tap, indent);
     struct level *level = enter_level(tap, indent);
+    if (level == top)
+        settle_unnumbered(tap, count);
     level->plan = count;
-    tap->run.is_confirmed |= !count && level == top && strcasestr(rest, "skip");
+    tap->run.is_confirmed |= !count && level == top && (!*rest || strcasestr(rest, "skip"));
     weigh(tap, NULL);
     return true;
 }
@@ -328,9 +351,12 @@ static bool take_point_line(struct tap *tap, const struct line *line, size_t ind
     struct level *holder = NULL;
     for (size_t i = 0; i < tap->depth && text_equal(line->body, "}"); i++)
         holder = tap->levels[i].held && tap->levels[i].indent == indent ? &tap->levels[i] : holder;
-    if (!parse_point(holder ? holder->held : line->body, &point) ||
-        (indent <= top->indent ? !goes_on(tap, &point)
-                               : tap->run.has_ended || (!point.number && tap->is_numbered)))
+    if (!parse_point(holder ? holder->held : line->body, &point))
+        return false;
+    bool is_top = indent <= top->indent;
+    if (point.number)
+        settle_unnumbered(tap, is_top ? point.number - 1 : top->points);
+    if (is_top ? !goes_on(tap, &point) : tap->run.has_ended || (!point.number && tap->is_numbered))
         return false;
     close_point(tap);
     if (!holder && text_ends_with(line->body, " {")) {
@@ -339,6 +365,8 @@ static bool take_point_line(struct tap *tap, const struct line *line, size_t ind
         level->held = text_trimmed(line->body, strlen(line->body) - 1);
         return true;
     }
+    if (!point.number && tap->is_numbered && !tap->unnumbered++)
+        tap->first_unnumbered = tap->run.ledger.entries.count;
     tap->is_numbered |= point.number != 0;
     take_point(tap, &point, indent);
     weigh(tap, &point);

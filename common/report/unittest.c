@@ -475,6 +475,9 @@ static void finish(struct run *run)
         run->format = PYTEST_RUNNER.format;
     if (!unittest->has_summary || ledger_count(&run->ledger, 0, MARK_OPEN))
         run_note_stop(run, run->format + strlen("console-"));
+    /* It does not say that it stopped at a failure, or how many tests it has. */
+    for (size_t i = 0; run->fails_fast && i < run->ledger.entries.count; i++)
+        run->may_have_stopped |= mark_is_failing(ledger_at(&run->ledger, i)->mark);
     free(unittest->wrapped);
     excerpt_free(&unittest->trace);
     buffer_free(&unittest->message);

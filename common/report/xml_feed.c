@@ -101,8 +101,9 @@ static size_t open_markup(struct xml_feed *feed, const char *at, struct buffer *
         return put(out, "&lt;", 1);
     feed->place = XML_IN_TAG;
     feed->tag_length = 0;
-    feed->is_verdict = text_starts_with(at, "<failure") || text_starts_with(at, "<error") ||
-                       text_starts_with(at, "<skipped");
+    feed->is_verdict = strncasecmp(at, "<failure", strlen("<failure")) == 0 ||
+                       strncasecmp(at, "<error", strlen("<error")) == 0 ||
+                       strncasecmp(at, "<skipped", strlen("<skipped")) == 0;
     return put(out, "<", 1);
 }
 

@@ -71,6 +71,8 @@ static void print_json(struct cli *cli, const struct report *report, json_t *fin
     json_set_text(json, "format", report->format);
     json_set_bool(json, "complete", report->complete);
     json_set_text(json, "note", report->note);
+    if (report->unrun)
+        json_set_int(json, "never_ran", report->unrun);
     json_object_set_new(json, "counts", counts_to_json(&counts));
     json_object_set_new(json, "tests", tests);
     json_object_set(json, "findings", findings);
@@ -99,6 +101,9 @@ static void add_counts(const struct report *report, struct buffer *out, bool col
         style_add(out, false, STYLE_PLAIN, report->note ? report->note : "");
         buffer_add(out, ".\n");
     }
+    if (report->unrun)
+        buffer_printf(out, "At least %" PRId64 " test%s never ran.\n", report->unrun,
+                      text_plural(report->unrun));
     if (counts.skipped && !counts.passed && !counts.failed && !counts.crashed) {
         style_add(out, colour, STYLE_WARNING, "Every test was skipped, so nothing was tested.");
         buffer_add_char(out, '\n');

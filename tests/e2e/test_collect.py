@@ -15,6 +15,8 @@ def test_leaves():
     if os.environ["LEAVE"]: os._exit(0)
 """
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest -v test_sums.py"
+# Without these capabilities, permissions apply to root too.
+UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
 
 
 class Attempt:
@@ -31,8 +33,8 @@ class Attempt:
         with open(self.spool / "log", "wb") as log:
             subprocess.run(script, shell=True, cwd=self.workspace, stdout=log, stderr=log,
                            env={"PATH": os.environ["PATH"], "LEAVE": leave})
-        done = subprocess.run([self.program, "collect", self.spool, *globs], cwd=self.workspace,
-                              capture_output=True, text=True)
+        done = subprocess.run([*UNPRIVILEGED, self.program, "collect", self.spool, *globs],
+                              cwd=self.workspace, capture_output=True, text=True)
         assert done.stderr == ""
         return done.returncode, done.stdout.strip()
 
@@ -77,3 +79,21 @@ def test_a_report_may_be_of_any_format_and_is_kept(attempt, tmp_path):
     (attempt.spool / "reports").rename(attempt.spool / "source")
     subprocess.run([attempt.program, "unpack", attempt.spool], cwd=tmp_path, check=True)
     assert (tmp_path / "r.tap").read_bytes() == (attempt.workspace / "r.tap").read_bytes()
+
+
+@pytest.mark.parametrize("script, glob, cause", [
+    ("ln -s absent b/s.xml", "**/*.xml", "b/s.xml is a dangling link"),
+    ("ln -s s.xml b/s.xml", "**/*.xml", "b/s.xml is a dangling link"),
+    ("ln -s absent c", "*/r.xml", "c is a dangling link"),
+    ("chmod 0 b", "**/r.xml", "b is a directory that cannot be searched"),
+    ("chmod 444 b", "**/r.xml", "b is a directory that cannot be searched"),
+    ("chmod 111 b", "*/r.xml", "b is a directory that cannot be searched"),
+    ("ln -s absent c", "**/r.xml", None),
+    ("chmod 0 b", "a/*.xml", None),
+])
+def test_a_path_that_may_hide_a_report_is_damage(attempt, script, glob, cause):
+    status, note = attempt.run(
+        f"""mkdir a b; echo '<testcase name="x"/>' > a/r.xml; {script}""", glob)
+    (attempt.workspace / "b").chmod(0o755)
+    assert (status, note) == (0, "") if cause is None else status == DAMAGED and cause in note
+    assert attempt.statuses() == [("x", "passed")]

@@ -81,14 +81,15 @@ static bool matches_by_libc(const char *pattern, const char *name)
     return true;
 }
 
-/* A pattern and a test's name. Without brackets, libc must agree. */
+/* A pattern and a test's name. Without brackets, dots or slashes, libc must agree. */
 static void fuzz_pattern(struct input input)
 {
     const char *pattern = fuzz_line(&input), *name = fuzz_line(&input);
     if (strlen(pattern) > RESULT_NAME_LIMIT || strlen(name) > RESULT_NAME_LIMIT)
         return;
     bool matches = test_name_matches(pattern, name);
-    REQUIRE(strchr(pattern, '[') || matches == matches_by_libc(pattern, name));
+    REQUIRE(strpbrk(pattern, "[./") || strchr(name, '.') ||
+            matches == matches_by_libc(pattern, name));
     REQUIRE(test_name_matches(name, name));
 }
 

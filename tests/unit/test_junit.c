@@ -31,12 +31,12 @@ TEST(a_message_is_the_attribute_or_else_the_first_line)
         "a=failed(one); b=failed(first); c=failed(printed); d=skipped(no fp64); e=passed");
 }
 
-TEST(a_repeated_test_counts_once)
+TEST(cases_with_one_name_are_separate_tests)
 {
     check_read("<testcase name='a'><failure message='m'/></testcase><testcase name='a'/>"
                "<testcase name='b'/><testcase name='b'><error message='teardown'/></testcase>"
                "<testcase name='c'><failure/></testcase><testcase name='c'><skipped/></testcase>",
-               "a=flaky(m); b=failed(teardown); c=failed");
+               "a=failed(m); a (2)=passed; b=failed(teardown); c=failed; c (2)=skipped");
 }
 
 TEST(forbidden_bytes_are_replaced_and_escapes_kept)
@@ -191,7 +191,7 @@ TEST(cases_in_different_files_are_different_tests)
     check_read(
         "<testcase name='t' file='a.js'><failure/></testcase><testcase name='t' file='b.js'/>"
         "<testcase name='t' file='b.js'/>",
-        "t=failed; t (b.js)=passed");
+        "t=failed; t (b.js)=passed; t (b.js) (2)=passed");
 }
 
 TEST(stray_markup_characters_are_text)
@@ -265,12 +265,53 @@ TEST(a_case_may_fail_without_a_failure_element)
                "a=failed(x); b=failed; c=failed; d=failed; e=failed; f=passed");
 }
 
+TEST(cases_with_one_name_are_one_test_if_the_report_shows_a_retry)
+{
+#define CASES                                                                                      \
+    "<testcase name='a'><failure message='m'/></testcase><testcase name='b'/><testcase name='a'/>" \
+    "<testcase name='c'/>"
+    const char *apart = "a=failed(m); b=passed; a (2)=passed; c=passed";
+    const char *joined = "a=flaky(m); b=passed; c=passed";
+    check_read("<testsuite tests='3' failures='0'>" CASES "</testsuite>", joined);
+    check_read("<testsuites tests='3'><testsuite>" CASES "</testsuite></testsuites>", joined);
+    check_read("<testsuite tests='4' failures='1'>" CASES "</testsuite>", apart);
+    check_read("<testsuite tests='3' failures='1'>" CASES "</testsuite>", apart);
+    check_read("<testsuite tests='1' failures='1'><testcase name='a'/>"
+               "<testcase name='a'><failure/></testcase></testsuite>",
+               "a=failed");
+    check_read("<testcase name='a'><failure/></testcase><testcase name='a' retry='1'/>", "a=flaky");
+#undef CASES
+}
+
+TEST(a_failure_counts_however_it_is_spelt)
+{
+    static const char *const cases[] = {
+        "<testcase name='a'><Failure/></testcase>",
+        "<testcase name='a'><ERROR/></testcase>",
+        "<testcase name='a'><x:FAILURE/></testcase>",
+        "<testcase name='a'><failed/></testcase>",
+        "<testcase name='a'><RerunFailure/></testcase>",
+        "<testcase name='a'><failures><failure/></failures></testcase>",
+        "<testcase name='a' Status='FAILED'/>",
+        "<testcase name='a' failure='1 != 2'/>",
+        "<?xml version='1.0'?>\n<TestSuite><TestCase Name='a'><Failure/></TestCase></TestSuite>",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        check_read(cases[i], "a=failed");
+    check_read("<testcase name='a'><Skipped/></testcase>", "a=skipped");
+    check_read("<testsuite Failures='1'/>",
+               "(suite)=failed(The suite's totals declare 1 failed, but no case in it fails.)");
+    check_read("<testcase name='a'><system-out><error/></system-out></testcase>", "a=passed");
+    check_read("<Catch2TestRun><TestCase name='a'><OverallResult success='false'/></TestCase>",
+               "no runner");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_is_suite_class_and_test_without_repeats),
         cmocka_unit_test(a_message_is_the_attribute_or_else_the_first_line),
-        cmocka_unit_test(a_repeated_test_counts_once),
+        cmocka_unit_test(cases_with_one_name_are_separate_tests),
         cmocka_unit_test(forbidden_bytes_are_replaced_and_escapes_kept),
         cmocka_unit_test(the_bytes_decide_the_encoding),
         cmocka_unit_test(a_declaration_may_break_its_line_anywhere),
@@ -290,6 +331,8 @@ int main(void)
         cmocka_unit_test(long_text_keeps_its_start_and_its_end),
         cmocka_unit_test(details_have_a_budget),
         cmocka_unit_test(a_case_may_fail_without_a_failure_element),
+        cmocka_unit_test(cases_with_one_name_are_one_test_if_the_report_shows_a_retry),
+        cmocka_unit_test(a_failure_counts_however_it_is_spelt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,83 @@
+#include "common/report/crash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/report/scan.h"
+
+/* How a runner starts the line in which it reports a crash. */
+static const char *const RUNNER_LINES[] = {
+    "worker '%*' crashed while running",         /* pytest-xdist */
+    "Worker '%*' crashed while running",         /* its older versions */
+    "%*: running the test CRASHED with signal",  /* pytest-forked */
+    "SIG%w - ",                                  /* Catch2 and doctest */
+    "%*:%d: FATAL ERROR: test case CRASHED",     /* doctest's console */
+    "Test failed with exception: ",              /* cmocka */
+    "[ ERROR ] --- Test failed with exception:", /* cmocka's console */
+    "process aborted with signal",               /* cargo-nextest */
+    "signal: 'SIG",                              /* Node.js */
+};
+
+/* CTest's names for the ways in which a process dies, as its JUnit report gives them. */
+static const char *const CTEST_STATUSES[] = {
+    "SEGFAULT",
+    "ILLEGAL",
+    "INTERRUPT",
+    "NUMERICAL",
+    "OTHER_FAULT",
+    "Bus error",
+    "SIGTRAP",
+    "Subprocess aborted",
+    "Subprocess killed",
+    "Child aborted",
+    "Child killed",
+    "SIGSYS",
+    "Subprocess terminated",
+    NULL,
+};
+
+static bool is_runner_line(const char *line)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(RUNNER_LINES); i++) {
+        if (scan(line, RUNNER_LINES[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A script that wraps a test exits normally, and its shell reports the death. */
+static bool is_shell_line(const char *line)
+{
+    static const char *const deaths[] = {"Segmentation fault", "Bus error", "Illegal instruction",
+                                         "Floating point exception", "Aborted"};
+    line = scan_optional(line, "%*: line %d: %d ");
+    for (size_t i = 0; i < ARRAY_SIZE(deaths); i++) {
+        const char *rest = scan(line, deaths[i]);
+        if (rest && (!*rest || scan(rest, " (core dumped)") || text_starts_with(rest, "  ")))
+            return true;
+    }
+    return false;
+}
+
+static bool names_crash(const char *text, bool may_end_in_shell_line)
+{
+    bool found = false, ends_in_shell_line = false;
+    while (text && !found && *(text += strspn(text, " \t\r\n"))) {
+        size_t length = strcspn(text, "\n");
+        char *line = mem_strndup(text, length);
+        found = is_runner_line(line);
+        ends_in_shell_line = may_end_in_shell_line && is_shell_line(line);
+        free(line);
+        text += length;
+    }
+    return found || ends_in_shell_line;
+}
+
+void crash_mark(struct test_result *result, bool own_process)
+{
+    if (result->status == TEST_FAILED &&
+        (names_crash(result->message, false) || names_crash(result->detail, own_process) ||
+         (own_process && text_index(CTEST_STATUSES, result->message) >= 0)))
+        result->notes.marks |= MARK_CRASH;
+}

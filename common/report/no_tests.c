@@ -1,0 +1,57 @@
+#include "common/report/no_tests.h"
+
+#include "common/base/text.h"
+#include "common/report/scan.h"
+
+/* The first row that matches the start of a line applies. A row without a format says that tests
+ * ran, which matters where one command starts many programs. */
+static const struct summary {
+    const char *pattern;
+    const char *format;
+    int status;
+} SUMMARIES[] = {
+    {"No test configuration file found!", "console-ctest"},
+    {"No tests were found!!!", "console-ctest", 8},
+
+    {"No tests ran$", "console-catch2", 2},
+    {"No tests ran.$", "console-catch2"},
+    {"test cases: %d | %d skipped$", "console-catch2", 4},
+    {"test cases: 0 |", "console-doctest"}, /* its "[doctest] " is removed as a prefix */
+    {"test cases: %d |"},
+    {"All tests passed (%d assertion"},
+    {"Passed %d test case"},
+    {"Passed %w %d test case"},
+    {"Failed %d test case"},
+    {"Failed %w %d test case"},
+
+    {"test result: ok. 0 passed; 0 failed; %d ignored; 0 measured", "console-cargo"},
+    {"test result: %w %d passed;"},
+    {"Summary [%*] 0 tests run:", "console-cargo", 4},
+    {"Summary [%*] %d test"},
+
+    {"? %*[no test files]$", "console-go"},
+    {"ok %*[no tests to run]$", "console-go"},
+    {"ok %*\t%fs"},
+    {"ok %*\t(cached)"},
+
+    {"No tests defined.$", "console-meson"},
+    {"No suitable tests defined.$", "console-meson"},
+    {"Ok: %d$"},
+
+    {"Result: NOTESTS$", "console-prove"},
+    {"Result: PASS$"},
+
+    {"0 passing (%d", "console-mocha"},
+    {"%d passing (%d"},
+};
+
+void no_tests_add_line(struct no_tests *seen, const char *line)
+{
+    for (size_t i = 0; !seen->some_ran && i < ARRAY_SIZE(SUMMARIES); i++) {
+        const struct summary *summary = &SUMMARIES[i];
+        if (scan(line, summary->pattern)) {
+            *seen = (struct no_tests){summary->format, summary->status, !summary->format};
+            return;
+        }
+    }
+}
