@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
@@ -9,6 +10,7 @@
 #include "common/model/device.h"
 #include "server/core/reruns.h"
 #include "server/core/test_names.h"
+#include "server/core/unmatched.h"
 
 #define PYTEST_NO_TESTS 5
 #define MAKE_FAILED 2
@@ -37,6 +39,21 @@ static struct judgement decide(enum verdict verdict, const char *format, ...)
 static int64_t tests_run(const struct counts *counts)
 {
     return counts->passed + counts->failed + counts->crashed;
+}
+
+/* The first test whose process died in it, or NULL. */
+static const struct test_result *first_crash(const struct results *results)
+{
+    for (size_t i = 0; i < results->tests.count; i++) {
+        if (test_result_is_crash(results->tests.items[i]))
+            return results->tests.items[i];
+    }
+    return NULL;
+}
+
+static bool has_sanitizer_error(const struct evidence *evidence)
+{
+    return *evidence->outcome->sanitizer_error && !evidence->suite->allow_sanitizer_errors;
 }
 
 /* Whether a runner would exit so for its failed tests alone: most, CTest, Catch2, Cargo. */
@@ -88,10 +105,14 @@ static struct judgement judge_exit(const struct evidence *evidence)
     if (evidence->counts.crashed)
         return decide(VERDICT_CRASHED, "The test %s started and never ended (exit status %d).",
                       results_in_flight(evidence->results), status);
+    const struct test_result *crash = first_crash(evidence->results);
+    if (crash)
+        return decide(VERDICT_CRASHED, "The test %s crashed (exit status %d).", crash->name,
+                      status);
     if (failed)
         return decide(VERDICT_FAILED, "%" PRId64 " of %" PRId64 " test%s failed%s.", failed, ran,
                       text_plural(ran), status ? "" : ", although the exit status was 0");
-    if (*outcome->sanitizer_error && !evidence->suite->allow_sanitizer_errors)
+    if (has_sanitizer_error(evidence))
         return decide(VERDICT_FAILED, "A sanitizer reported an error (exit status %d). %s.", status,
                       outcome->sanitizer_error);
     if (outcome->report == REPORT_COMPLETE && !ran && (!status || status == PYTEST_NO_TESTS))
@@ -118,6 +139,9 @@ static struct judgement judge_ending(const struct evidence *evidence)
 {
     const struct outcome *outcome = evidence->outcome;
     const char *in_flight = results_in_flight(evidence->results);
+    if (!in_flight && outcome->ending == ENDING_KILLED && !outcome->own_processes &&
+        first_crash(evidence->results))
+        in_flight = first_crash(evidence->results)->name;
     const char *in_test = in_flight ? " in the test " : "";
     in_flight = in_flight ? in_flight : "";
     if (outcome->ending == ENDING_DECLINED)
@@ -147,12 +171,13 @@ static struct judgement judge_ending(const struct evidence *evidence)
 
 /* ---- Marks ---- */
 
-/* A crash is never excused: it takes the tests after it along. Nor is collateral, which never
+/* An entry excuses a wrong result, so never a crash. Nor does it excuse collateral, which never
  * really ran. */
 static unsigned mark_for(const struct expectation *expectation, const struct test_result *test)
 {
     enum test_status status = test->status;
-    if (expectation && status == TEST_FAILED && !(test->notes.marks & MARK_COLLATERAL))
+    if (expectation && status == TEST_FAILED &&
+        !(test->notes.marks & (MARK_COLLATERAL | MARK_CRASH)))
         return MARK_EXPECTED;
     return expectation && status == TEST_PASSED && !expectation->flaky ? MARK_STALE : 0;
 }
@@ -185,12 +210,14 @@ static void add_count(struct buffer *reason, int64_t count, const char *one, con
         buffer_printf(reason, " %" PRId64 " %s.", count, count == 1 ? one : many);
 }
 
-static void add_remarks(struct judgement *judgement, const struct outcome *outcome)
+/* more is further sentences, each after a space. */
+static void add_remarks(struct judgement *judgement, const struct outcome *outcome,
+                        const char *more)
 {
     const struct device_report *device = &outcome->device;
     const struct remarks *remarks = &judgement->remarks;
     struct buffer reason = {0};
-    buffer_add(&reason, judgement->reason);
+    buffer_printf(&reason, "%s%s", judgement->reason, more);
     add_count(&reason, remarks->collateral.failed + remarks->collateral.crashed,
               "failure is collateral of a device error",
               "failures are collateral of a device error");
@@ -237,33 +264,51 @@ static bool is_one_test(const struct results *results)
            (((const struct test_result *)results->tests.items[0])->notes.marks & MARK_WHOLE_JOB);
 }
 
+static bool ran_none(const struct judgement *judgement)
+{
+    return judgement->presence == TESTS_NONE || judgement->verdict == VERDICT_EMPTY;
+}
+
 /* Makes this attempt's results the job's. own is what the attempt comes to by itself. */
 static void gather(const struct trial *trial, struct results *results, const struct judgement *own,
                    bool ended)
 {
     const struct earlier *earlier = trial->earlier;
-    bool has_tests =
-        results->tests.count || own->presence == TESTS_NONE || own->verdict == VERDICT_EMPTY;
+    bool has_tests = results->tests.count || ran_none(own);
     bool had_tests = earlier && !is_one_test(&earlier->results);
     /* If the job itself failed and now passes, that is a flake, whatever tests it has now. */
-    if (!had_tests && (!has_tests || (earlier && own->verdict == VERDICT_PASSED))) {
+    if (!had_tests &&
+        (!has_tests || (earlier && own->verdict == VERDICT_PASSED && !ran_none(own)))) {
         struct test_result whole = as_one_test(trial, results, own);
         results_add(results, &whole);
     }
-    if (had_tests || (earlier && map_get(&results->by_name, trial->suite->name)))
+    if (had_tests || (earlier && (ran_none(own) || map_get(&results->by_name, trial->suite->name))))
         reruns_merge(earlier, results, ended);
 }
 
+/* Whether an unexpected failure of a test has the cause that the log gives for the whole job. */
+static bool is_cause_of_some_test(const struct results *results)
+{
+    int64_t signature = results->whole ? results->whole->notes.signature : 0;
+    for (size_t i = 0; signature && i < results->tests.count; i++) {
+        const struct test_result *test = results->tests.items[i];
+        if (test->notes.signature == signature && test_result_counts_against(test))
+            return true;
+    }
+    return false;
+}
+
 static void keep_whole_if_unexplained(const struct trial *trial, struct results *results,
-                                      const struct judgement *judgement)
+                                      const struct judgement *judgement, bool tests_explain)
 {
     struct test_result whole = as_one_test(trial, results, judgement);
     whole.notes.marks |= MARK_UNCOUNTED;
-    if (judgement->rerun_helps) /* a crash is then some test's */
+    if (tests_explain) /* a crash is then some test's */
         whole.status = TEST_FAILED;
-    bool wanted = judgement->verdict > VERDICT_EMPTY &&
-                  (!judgement->rerun_helps || results->whole) &&
-                  !map_get(&results->by_name, whole.name);
+    bool wanted = judgement->verdict > VERDICT_EMPTY && (!tests_explain || results->whole) &&
+                  !map_get(&results->by_name, whole.name) &&
+                  !(*trial->outcome->sanitizer_error && !*trial->outcome->violation &&
+                    is_cause_of_some_test(results));
     results_set_whole(results, wanted ? &whole : NULL);
 }
 
@@ -273,7 +318,16 @@ struct coverage {
     bool complete;
     bool falls_short; /* even if nothing fails, the job cannot pass */
     int64_t unrun;
+    int64_t known_unrun; /* the same, without a test that is only suspected */
 };
+
+/* After a crash or a stop in which every test failed, a rerun of just those would look like a whole
+ * one. So one more test is assumed. */
+static bool have_all_failed(const struct results *results)
+{
+    struct counts counts = results_count(results);
+    return results->tests.count && !counts.passed && !counts.skipped;
+}
 
 /* own is of this attempt alone. ended says that it came to its proper end. */
 static struct coverage find_coverage(const struct trial *trial, const struct evidence *own,
@@ -283,21 +337,24 @@ static struct coverage find_coverage(const struct trial *trial, const struct evi
     const struct earlier *earlier = trial->earlier;
     size_t count = own->results->tests.count;
     if (!earlier || is_one_test(&earlier->results)) {
-        /* After a crash, a rerun of just these would look like a whole one. */
-        bool is_unsure = !outcome->unrun && !outcome->tests_announced && count &&
-                         (own->counts.crashed || outcome->ending == ENDING_KILLED) &&
-                         !own->counts.passed && !own->counts.skipped;
-        return (struct coverage){ended, outcome->unrun != 0, outcome->unrun + is_unsure};
+        bool is_cut = first_crash(own->results) || outcome->ending == ENDING_KILLED ||
+                      outcome->report == REPORT_DAMAGED;
+        bool is_unsure = !ended && is_cut && !outcome->unrun && !outcome->tests_announced &&
+                         have_all_failed(own->results);
+        return (struct coverage){ended, outcome->unrun != 0, outcome->unrun + is_unsure,
+                                 outcome->unrun};
     }
     if (earlier->complete)
         return (struct coverage){.complete = true};
     int64_t unrun = reruns_still_unrun(earlier, own->results);
     unrun = unrun > outcome->unrun ? unrun : outcome->unrun;
     bool falls_short = unrun || (!earlier->unrun && count < earlier->results.tests.count);
-    return (struct coverage){ended && !falls_short, falls_short, unrun};
+    bool may_be_assumed = earlier->unrun == 1 && have_all_failed(&earlier->results);
+    return (struct coverage){ended && !falls_short, falls_short, unrun,
+                             may_be_assumed ? outcome->unrun : unrun};
 }
 
-static struct judgement judge_shortfall(const struct trial *trial, int64_t unrun)
+static struct judgement judge_shortfall(const struct trial *trial)
 {
     if (trial->earlier && !trial->outcome->unrun)
         return decide(trial->earlier->verdict,
@@ -305,9 +362,41 @@ static struct judgement judge_shortfall(const struct trial *trial, int64_t unrun
                       "and the rerun did not make up for it. Have the command run every test when "
                       "it is run again.");
     return decide(trial->earlier ? trial->earlier->verdict : VERDICT_FAILED,
-                  "The runner stopped early, and at least %" PRId64 " test%s never ran. Let it go "
-                  "on after a failure.",
-                  unrun, text_plural(unrun));
+                  "The runner stopped early. Let it go on after a failure.");
+}
+
+/* Whether the attempt came to its proper end. A crash ends the run unless each test has its own
+ * process, or the console shows that the runner went on. */
+static bool has_ended(const struct evidence *own)
+{
+    const struct outcome *outcome = own->outcome;
+    bool may_be_cut =
+        first_crash(own->results) && !outcome->own_processes && !outcome->tests_announced;
+    return outcome->ending == ENDING_EXITED && !own->counts.crashed && !*outcome->report_note &&
+           !outcome->unrun && !may_be_cut;
+}
+
+/* What the verdict's own sentence leaves out. */
+static void describe_rest(const struct trial *trial, const struct evidence *evidence,
+                          const struct coverage *coverage, const char *reason, struct buffer *out)
+{
+    const struct outcome *outcome = trial->outcome;
+    if (coverage->known_unrun)
+        buffer_printf(out, " At least %" PRId64 " test%s never ran.", coverage->known_unrun,
+                      text_plural(coverage->known_unrun));
+    else if (outcome->report == REPORT_DAMAGED && outcome->ending == ENDING_EXITED &&
+             !evidence->counts.crashed && !strstr(reason, outcome->report_note))
+        buffer_printf(out, " Also, %s.", outcome->report_note);
+    if (has_sanitizer_error(evidence) && !strstr(reason, outcome->sanitizer_error))
+        buffer_printf(out, " A sanitizer reported an error. %s.", outcome->sanitizer_error);
+
+    struct vec applying = {0};
+    bool is_whole_suite = coverage->complete && trial->suite->shards <= 1 &&
+                          tests_run(&evidence->counts) &&
+                          !(is_one_test(evidence->results) && outcome->exit_status);
+    expectations_for_device(&trial->suite->expectations, trial->attrs, &applying);
+    unmatched_describe(&applying, evidence->results, is_whole_suite, out);
+    vec_free(&applying);
 }
 
 struct judgement judge(const struct trial *trial, struct results *results)
@@ -319,12 +408,11 @@ struct judgement judge(const struct trial *trial, struct results *results)
     struct judgement judgement = judge_ending(&evidence);
     if (judgement.verdict == VERDICT_INFRA) {
         results_free(results);
-        add_remarks(&judgement, outcome);
+        add_remarks(&judgement, outcome, "");
         return judgement;
     }
 
-    bool ended = outcome->ending == ENDING_EXITED && !evidence.counts.crashed &&
-                 !*outcome->report_note && !outcome->unrun;
+    bool ended = has_ended(&evidence);
     struct coverage coverage = find_coverage(trial, &evidence, ended);
     evidence.has_other_cause = results->tests.count && results->whole;
     evidence.own_failures =
@@ -332,24 +420,33 @@ struct judgement judge(const struct trial *trial, struct results *results)
     gather(trial, results, &judgement, ended);
     evidence.remarks = mark(trial, results);
     evidence.counts = results_count(results);
-    if (evidence.remarks.expected ||
-        (earlier && (!is_one_test(results) || evidence.counts.flaky))) {
+    if (earlier && is_one_test(&earlier->results) && ran_none(&judgement)) {
+        free(judgement.reason);
+        judgement = decide(earlier->verdict, "The rerun ran no test, so the first failure stands.");
+    } else if (evidence.remarks.expected ||
+               (earlier && (!is_one_test(results) || evidence.counts.flaky))) {
         free(judgement.reason);
         judgement = judge_ending(&evidence);
     }
     if (judgement.verdict == VERDICT_PASSED && coverage.falls_short) {
         free(judgement.reason);
-        judgement = judge_shortfall(trial, coverage.unrun);
+        judgement = judge_shortfall(trial);
     }
 
     judgement.remarks = evidence.remarks;
     judgement.complete = coverage.complete;
     judgement.unrun = coverage.unrun;
-    judgement.rerun_helps =
+    bool tests_explain =
         evidence.counts.failed + evidence.counts.crashed > evidence.remarks.expected;
+    /* A rerun of the failed tests would leave out whatever caused these. */
+    judgement.rerun_helps =
+        tests_explain && !has_sanitizer_error(&evidence) && !*outcome->violation;
     if (tests_run(&evidence.counts) && !is_one_test(results))
         judgement.presence = TESTS_RAN;
-    keep_whole_if_unexplained(trial, results, &judgement);
-    add_remarks(&judgement, outcome);
+    keep_whole_if_unexplained(trial, results, &judgement, tests_explain);
+    struct buffer rest = {0};
+    describe_rest(trial, &evidence, &coverage, judgement.reason, &rest);
+    add_remarks(&judgement, outcome, buffer_text(&rest));
+    buffer_free(&rest);
     return judgement;
 }

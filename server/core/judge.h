@@ -17,7 +17,7 @@ struct judgement {
     enum test_presence presence;
     bool complete;    /* every test of the job has had its turn */
     int64_t unrun;    /* if not, at least so many have not */
-    bool rerun_helps; /* it is red for tests that could be run again */
+    bool rerun_helps; /* it is red for tests that could be run again, and for nothing that lasts */
 };
 
 /*

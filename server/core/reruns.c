@@ -55,7 +55,7 @@ static struct test_result combine(const struct test_result *before, const struct
         return *before;
     if (test_status_is_failing(before->status))
         return test_status_is_failing(again->status) ? *again : having_passed(*before);
-    if (before->status == TEST_SKIPPED || again->status == TEST_CRASHED)
+    if (before->status == TEST_SKIPPED || test_result_is_crash(again))
         return *again;
     if (again->status == TEST_PASSED || (again->notes.marks & MARK_COLLATERAL))
         return *before;

@@ -6,7 +6,7 @@ import pytest
 
 from probes import counts, only_job
 
-PYTEST = "/usr/bin/python3 -m pytest -p no:cacheprovider -p no:xdist"
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest -p no:cacheprovider"
 FIRST = '[ "$CI_FARM_ATTEMPT" = 1 ]'
 ILLEGAL = "# RuntimeError: CUDA error: an illegal memory access was encountered"
 

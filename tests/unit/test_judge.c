@@ -4,7 +4,8 @@
 #include "tests/unit/check.h"
 #include <stdlib.h>
 
-/* Results are a letter each: passed, failed, crashed, skipped, or flaky (l). */
+/* Results are a letter each: passed, failed, crashed, skipped, or flaky (l). An x is a
+ * failure that its runner calls a crash. */
 #define LETTERS "pfcsl"
 
 static struct results results_of(const char *letters)
@@ -12,10 +13,11 @@ static struct results results_of(const char *letters)
     struct results results = {0};
     for (size_t i = 0; letters[i]; i++) {
         char name[] = {'t', (char)('1' + i), '\0'};
-        const char *letter = strchr(LETTERS, letters[i]);
+        const char *letter = strchr(LETTERS, letters[i] == 'x' ? 'f' : letters[i]);
         if (letter)
             results_add(&results,
-                        &(struct test_result){name, (enum test_status)(letter - LETTERS)});
+                        &(struct test_result){name, (enum test_status)(letter - LETTERS),
+                                              .notes = {letters[i] == 'x' ? MARK_CRASH : 0}});
     }
     return results;
 }
@@ -226,6 +228,145 @@ TEST(a_rerun_must_make_up_for_the_tests_that_never_had_their_turn)
     expect_making_up("pf", 2, "-ppp", "passed", 0);
 }
 
+TEST(a_pattern_may_separate_its_parts_as_the_runner_does)
+{
+    assert_true(test_name_matches("Vec.Zero", "Vec::Zero"));
+    assert_true(test_name_matches("Vec::Zero", "Vec.Zero"));
+    assert_true(test_name_matches("*/Block.Fits/?", "Sizes/Block::Fits/0"));
+    assert_true(test_name_matches("t/test_a.py::K::test_b[1.5]", "t.test_a.K::test_b[1.5]"));
+    assert_true(test_name_matches("a.py::b", "a.py::b"));
+    assert_false(test_name_matches("Vec.Zero", "Vec_Zero"));
+    assert_false(test_name_matches("Vec.Zero", "BigVec::Zero"));
+}
+
+TEST(a_crash_that_the_runner_names_is_never_excused)
+{
+    expect(exited(8, REPORT_COMPLETE), "pfx", "crashed", "pff",
+           "The test t3 crashed (exit status 8).");
+    expect_known("xp", exited(8, REPORT_COMPLETE), "crashed");
+    expect_rerun("pf", true, "xp", 1, "crashed", "fl");
+    expect_rerun("px", true, "-p", 0, "passed", "pl");
+}
+
+/* One attempt of a suite in which the entry, if any, is expected to fail. */
+static struct judgement judge_one(struct suite_spec suite, const char *entry, const char *given,
+                                  struct outcome outcome, const struct earlier *earlier)
+{
+    struct expectation known = {.test = (char *)entry};
+    struct results results = results_of(given);
+    suite.name = "unit";
+    if (entry)
+        vec_push(&suite.expectations, &known);
+    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, earlier}, &results);
+    vec_free(&suite.expectations);
+    results_free(&results);
+    return judgement;
+}
+
+static void check_judgement(struct judgement judgement, enum verdict verdict, bool rerun_helps,
+                            const char *reason)
+{
+    check_taken(judgement.reason, reason);
+    assert_int_equal(judgement.verdict, verdict);
+    assert_int_equal(judgement.rerun_helps, rerun_helps);
+}
+
+static const struct suite_spec PLAIN = {0};
+
+TEST(the_reason_says_how_many_tests_never_ran)
+{
+    struct outcome stopped = exited(1, REPORT_COMPLETE);
+    stopped.unrun = 2;
+    check_judgement(judge_one(PLAIN, NULL, "pf", stopped, NULL), VERDICT_FAILED, true,
+                    "1 of 2 tests failed. At least 2 tests never ran.");
+    check_judgement(judge_one(PLAIN, "t2", "pf", stopped, NULL), VERDICT_FAILED, false,
+                    "The runner stopped early. Let it go on after a failure. At least 2 tests "
+                    "never ran. 1 test failed as expected.");
+}
+
+TEST(a_crash_may_have_ended_the_run_unless_something_shows_otherwise)
+{
+    struct outcome outcome = exited(1, REPORT_COMPLETE);
+    for (int shown = 0; shown <= 2; shown++) {
+        outcome.own_processes = shown == 1;
+        outcome.tests_announced = shown == 2;
+        struct judgement judgement = judge_one(PLAIN, NULL, "px", outcome, NULL);
+        assert_int_equal(judgement.complete, shown != 0);
+        free(judgement.reason);
+    }
+}
+
+TEST(neither_expect_nor_a_rerun_excuses_a_sanitizers_error)
+{
+    struct outcome outcome = exited(1, REPORT_COMPLETE);
+    strcpy(outcome.sanitizer_error, "UBSan: overflow");
+    check_judgement(judge_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
+                    "1 of 2 tests failed. A sanitizer reported an error. UBSan: overflow.");
+    check_judgement(judge_one(PLAIN, "t2", "pf", outcome, NULL), VERDICT_FAILED, false,
+                    "A sanitizer reported an error (exit status 1). UBSan: overflow. 1 test failed "
+                    "as expected.");
+    check_judgement(
+        judge_one((struct suite_spec){.allow_sanitizer_errors = true}, NULL, "pf", outcome, NULL),
+        VERDICT_FAILED, true, "1 of 2 tests failed.");
+
+    const char *reason = "A sanitizer reported an error (exit status 0). UBSan: overflow.";
+    struct earlier earlier = {results_of("pf"), true, 0, VERDICT_FAILED};
+    outcome.exit_status = 0;
+    check_judgement(judge_one(PLAIN, NULL, "-p", outcome, &earlier), VERDICT_FAILED, false, reason);
+    check_judgement(judge_one((struct suite_spec){.allow_empty = true}, NULL, "s", outcome, NULL),
+                    VERDICT_FAILED, false, reason);
+    outcome.report = REPORT_NOT_EXPECTED;
+    check_judgement(judge_one(PLAIN, NULL, "", outcome, NULL), VERDICT_FAILED, false, reason);
+    expect_known("", outcome, "failed");
+    results_free(&earlier.results);
+}
+
+TEST(neither_expect_nor_a_rerun_excuses_a_violation)
+{
+    struct outcome outcome = exited(1, REPORT_COMPLETE);
+    strcpy(outcome.violation, "it filled the disk");
+    check_judgement(judge_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
+                    "The job failed because it filled the disk.");
+    check_judgement(judge_one(PLAIN, "*", "", outcome, NULL), VERDICT_FAILED, false,
+                    "The job failed because it filled the disk. 1 test failed as expected.");
+    expect_known("fp", outcome, "failed");
+}
+
+TEST(a_rerun_in_which_no_test_ran_excuses_nothing)
+{
+    struct earlier earlier = {.complete = true, .verdict = VERDICT_FAILED};
+    results_add(&earlier.results,
+                &(struct test_result){"unit", TEST_FAILED, .notes = {MARK_WHOLE_JOB}});
+    struct judgement judgement = judge_one((struct suite_spec){.allow_empty = true}, NULL, "",
+                                           exited(0, REPORT_COMPLETE), &earlier);
+    assert_int_not_equal(judgement.presence, TESTS_NONE);
+    check_judgement(judgement, VERDICT_FAILED, true,
+                    "The rerun ran no test, so the first failure stands.");
+    results_free(&earlier.results);
+}
+
+TEST(an_entry_that_matches_no_test_is_reported_unless_its_test_may_be_elsewhere)
+{
+    const struct suite_spec sharded = {.shards = 2};
+    struct outcome passes = exited(0, REPORT_COMPLETE), fails = exited(1, REPORT_COMPLETE);
+    check_judgement(judge_one(PLAIN, "gone", "p", passes, NULL), VERDICT_PASSED, false,
+                    "1 test passed. The expect entry 'gone' matches no test.");
+    check_judgement(judge_one(sharded, "gone", "f", fails, NULL), VERDICT_FAILED, true,
+                    "1 of 1 test failed.");
+    check_judgement(
+        judge_one(sharded, "T1", "f", fails, NULL), VERDICT_FAILED, true,
+        "1 of 1 test failed. The expect entry 'T1' matches no test that this job names; "
+        "the nearest failure is 't1'.");
+
+    struct earlier earlier = {results_of("sf"), true, 0, VERDICT_FAILED};
+    check_judgement(judge_one(PLAIN, "t1", "-p", passes, &earlier), VERDICT_PASSED, false,
+                    "1 test passed, 1 of them flaky.");
+    results_free(&earlier.results);
+    fails.unrun = 1;
+    check_judgement(judge_one(PLAIN, "later", "f", fails, NULL), VERDICT_FAILED, true,
+                    "1 of 1 test failed. At least 1 test never ran.");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +383,15 @@ int main(void)
         cmocka_unit_test(verdicts_have_their_published_precedence_and_exit_status),
         cmocka_unit_test(status_2_is_explained_only_by_make_or_by_the_count),
         cmocka_unit_test(a_rerun_must_make_up_for_the_tests_that_never_had_their_turn),
+        cmocka_unit_test(a_pattern_may_separate_its_parts_as_the_runner_does),
+        cmocka_unit_test(a_crash_that_the_runner_names_is_never_excused),
+        cmocka_unit_test(the_reason_says_how_many_tests_never_ran),
+        cmocka_unit_test(a_crash_may_have_ended_the_run_unless_something_shows_otherwise),
+        cmocka_unit_test(neither_expect_nor_a_rerun_excuses_a_sanitizers_error),
+        cmocka_unit_test(neither_expect_nor_a_rerun_excuses_a_violation),
+        cmocka_unit_test(a_rerun_in_which_no_test_ran_excuses_nothing),
+        cmocka_unit_test(
+            an_entry_that_matches_no_test_is_reported_unless_its_test_may_be_elsewhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
