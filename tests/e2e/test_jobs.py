@@ -290,3 +290,13 @@ def test_an_interrupted_agent_ends_its_jobs(farm):
     pids = printed_pids(farm.await_log(run["jobs"][0], b"ready"))
     assert farm.agents[0].stop(signal.SIGINT) == 0
     wait_for(lambda: not any(map(is_alive, pids)), "the job's processes to end")
+
+
+@pytest.mark.plain_only
+def test_a_workspace_deeper_than_the_limit_on_open_files_is_removed(farm):
+    (agent,) = farm.agents
+    agent.argv[:0] = ["prlimit", "--nofile=256"]
+    restart(farm, agent)
+    job = farm.run_job("mkdir -p $(printf 'd/%.0s' $(seq 3000))")
+    assert job["verdict"] == "passed"
+    await_clean(agent)
