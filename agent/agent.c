@@ -9,6 +9,7 @@
 #include "agent/gpu/inventory.h"
 #include "agent/isolation.h"
 #include "agent/run/loan.h"
+#include "agent/run/resource_monitor.h"
 #include "common/base/log.h"
 #include "common/base/loop.h"
 #include "common/base/path.h"
@@ -176,7 +177,7 @@ static bool open_folders(struct agent *agent, struct error *error)
     agent->sources.draft_folder = data_folder_make_empty(data, "downloads", error);
     return agent->run.spool_folder && agent->run.work_folder && agent->run.cache_folder &&
            agent->run.mirror_folder && agent->run.bundle_folder && agent->wards.settings.folder &&
-           agent->sources.draft_folder &&
+           agent->sources.draft_folder && resource_monitor_prepare(data->path, error) &&
            tools_find(&agent->run.tools, path_in(data->path, "icd").text, error);
 }
 

@@ -1,22 +1,41 @@
 #include "agent/floor.h"
 
-#include "common/base/file.h"
+#include <stdlib.h>
+
+#include "agent/run/disk_usage.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/model/sync.h"
 
 #define LOOK_INTERVAL SECOND
+/* An attempt's spool and workspace take about 20 before its command starts. */
+#define MIN_FREE_INODES 32
+
+/* NULL if there is room. */
+static char *describe_shortage(const struct floor *floor)
+{
+    struct disk_state disk = disk_state_read(floor->folder);
+    if (disk.capacity[DISK_BYTES] && disk.available[DISK_BYTES] < floor->min_free)
+        return mem_printf("The agent has less than %s free in %s; make room there, or "
+                          "lower its min_free.",
+                          units_size(floor->min_free).text, floor->folder);
+    if (floor->min_free && disk.capacity[DISK_INODES] > 0 &&
+        disk.available[DISK_INODES] < MIN_FREE_INODES)
+        return mem_printf("The agent has fewer than %d inodes free in %s; remove files there.",
+                          MIN_FREE_INODES, floor->folder);
+    return NULL;
+}
 
 const char *floor_check(struct floor *floor)
 {
-    bool is_low = file_space_available(floor->folder) < floor->min_free;
-    if (is_low == (floor->reason != NULL))
+    char *shortage = describe_shortage(floor);
+    if (!shortage == !floor->reason) {
+        free(shortage);
         return floor->reason;
-    if (is_low) {
-        floor->reason = mem_printf("The agent has less than %s free in %s; make room there, or "
-                                   "lower its min_free.",
-                                   units_size(floor->min_free).text, floor->folder);
+    }
+    if (shortage) {
+        floor->reason = shortage;
         floor->emptied = 0;
         log_warning("no new job is taken. %s", floor->reason);
     } else {

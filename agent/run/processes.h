@@ -15,6 +15,7 @@ struct process_entry {
     int64_t session;
     int64_t started; /* in the system's own unit; tells apart the processes that have had an id */
     bool ended;      /* and waits for its parent to notice */
+    int64_t tasks;   /* how much of a limit on processes it takes: on Linux, its threads */
 };
 
 /* Adds an entry for each process, under its id. Release them with map_free(table, free). */

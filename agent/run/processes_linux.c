@@ -49,6 +49,7 @@ static struct process_entry *parse_entry(int64_t id, const char *line)
         .session = fields[STAT_SESSION],
         .started = fields[STAT_STARTED],
         .ended = zombie && fields[STAT_THREADS] <= 1, /* the state is the first thread's alone */
+        .tasks = fields[STAT_THREADS],
     };
     return entry;
 }

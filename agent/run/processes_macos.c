@@ -45,6 +45,7 @@ void processes_list(struct map *table)
             .session = getsid(process->p_pid),
             .started = (int64_t)started.tv_sec * MICROSECONDS + started.tv_usec,
             .ended = process->p_stat == SZOMB,
+            .tasks = 1,
         };
         map_put_id(table, entry->id, entry);
     }

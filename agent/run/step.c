@@ -150,7 +150,9 @@ static bool reap(struct run *run)
 {
     int status;
     pid_t ended;
-    while ((ended = waitpid(-1, &status, WNOHANG | (run->step->is_job ? 0 : WUNTRACED))) > 0) {
+    /* A job may stop its own processes. Any other step is continued if it is stopped. */
+    int options = run->step->monitor ? WNOHANG : WNOHANG | WUNTRACED;
+    while ((ended = waitpid(-1, &status, options)) > 0) {
         if (WIFSTOPPED(status)) {
             kill(ended, SIGCONT);
         } else if (ended == run->leader) {
@@ -159,7 +161,10 @@ static bool reap(struct run *run)
             run->result.duration = clock_steady() - run->start;
         }
     }
-    return ended == 0 || (process_tree_is_traced() && process_tree_signal(0, NULL));
+    bool is_left = ended == 0 || (process_tree_is_traced() && process_tree_signal(0, NULL));
+    if (run->leader_ended && run->step->monitor)
+        resource_monitor_command_ended(run->step->monitor, !is_left && !run->result.wait_status);
+    return is_left;
 }
 
 static void signal_all(const struct run *run, int signal_number)
@@ -190,7 +195,7 @@ static bool advance(struct run *run)
     } else if (run->phase == RUNNING && (due || run->result.stopped)) {
         run->result.timed_out = !run->result.stopped;
         enter(run, ASKED);
-    } else if (run->phase == LINGERING && (due || run->output < 0)) {
+    } else if (run->phase == LINGERING && (due || run->output < 0 || run->result.stopped)) {
         enter(run, ASKED);
     } else if (run->phase == ASKED && due) {
         enter(run, KILLED);
@@ -211,6 +216,11 @@ static void wait_for_news(struct run *run)
         {run->phase == RUNNING ? run->step->stop_fd : -1, POLLIN},
     };
     int64_t limit = run->phase == RUNNING ? process_tree_trace() : RECHECK;
+    if (run->step->monitor && run->phase <= LINGERING) {
+        int64_t wait = resource_monitor_poll(run->step->monitor);
+        run->result.stopped |= wait < 0;
+        limit = wait < 0 ? 0 : wait < limit ? wait : limit;
+    }
     int64_t left = run->deadline - clock_steady();
     if (poll(fds, ARRAY_SIZE(fds), (int)(left < 0 ? 0 : left < limit ? left : limit)) <= 0)
         return;

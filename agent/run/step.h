@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "agent/run/file_view.h"
+#include "agent/run/resource_monitor.h"
 
 /* A shell reports its child's death as this plus the signal. */
 #define SHELL_SIGNAL_BASE 128
@@ -19,9 +20,9 @@ struct step {
     int input; /* a descriptor for its standard input; 0 leaves it ours, which is empty */
     int64_t timeout;
     int64_t grace;
-    bool is_job; /* may stop its own processes; any other program is continued if it is stopped */
-    int stop_fd; /* readable once the step is no longer wanted */
-    int children_fd; /* from signals_watch_children() */
+    struct resource_monitor *monitor; /* NULL for any step but the job's command */
+    int stop_fd;                      /* readable once the step is no longer wanted */
+    int children_fd;                  /* from signals_watch_children() */
     /* Gets standard output and error, as they come and in the order in which they were written. */
     void (*output)(const char *bytes, size_t length, void *context);
     void *context;

@@ -18,6 +18,7 @@ struct supervision {
     struct masker *masker;        /* NULL for one with no secret */
     int *holds;                   /* on plan.caches */
     int wake;
+    struct resource_monitor monitor;
     struct sanitizer_scan sanitizers; /* of the command's masked output */
 };
 

@@ -131,7 +131,7 @@ static bool run_command(struct supervision *supervisor)
     step.env = supervisor->plan.env.items;
     step.timeout = supervisor->plan.timeout;
     step.view = supervisor->view;
-    step.is_job = true;
+    step.monitor = &supervisor->monitor;
     step.output = supervisor->masker ? add_masked_to_log : add_to_log;
     step.context = supervisor;
     struct step_result result = step_run(&step);
@@ -206,10 +206,12 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
     capped_log_start(&supervisor->log, log_fd, plan->log_cap);
 
     struct workspace_state before = {0};
-    if (ready)
+    if (ready) {
         before = workspace_look(plan->workspace);
-    else
+        resource_monitor_start(&supervisor->monitor, plan);
+    } else {
         outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
+    }
     bool has_run = ready && before_command(supervisor) &&
                    (plan->writes_results ? run_selftest(supervisor) : run_command(supervisor));
 
@@ -217,6 +219,7 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
     supervisor->outcome.log_length = supervisor->log.length;
     if (has_run)
         after_command(supervisor);
+    resource_monitor_finish(&supervisor->monitor, &supervisor->outcome);
     if (!results_file_checksum(".", &supervisor->outcome.results_checksum))
         supervision_fault(supervisor, "the agent could not read the test results", strerror(errno));
     supervision_release_caches(supervisor);
@@ -234,7 +237,11 @@ static bool write_outcome(const struct supervision *supervisor, bool is_untouche
 {
     json_t *json = outcome_to_json(&supervisor->outcome);
     json_set_bool(json, SPOOL_UNTOUCHED, is_untouched);
-    bool written = json_write_file(SPOOL_OUTCOME, json, &(struct error){0});
+    /* On a full disk, the plan's file is reused, since that needs no new block and no new inode. */
+    struct error error;
+    bool written =
+        json_write_file(SPOOL_OUTCOME, json, &error) ||
+        (json_overwrite_file(SPOOL_PLAN, json, &error) && rename(SPOOL_PLAN, SPOOL_OUTCOME) == 0);
     json_decref(json);
     wake_agent(supervisor);
     return written;

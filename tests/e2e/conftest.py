@@ -1,6 +1,12 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from forges import Service
+from lab import Lab
 
 
 @pytest.fixture
@@ -9,3 +15,22 @@ def service():
     service = Service()
     yield service
     service.close()
+
+
+@pytest.fixture
+def site(build):
+    """A server, with the programs and the lab's folder where any user can reach them."""
+    if os.getuid():
+        pytest.skip("only root can run programs as another user")
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for part in ("bin", "libexec"):
+            shutil.copytree(build / part, folder / "build" / part)
+        lab = Lab(folder / "build", folder)
+        del lab.env["POCL_CACHE_DIR"]
+        try:
+            lab.start_server()
+            yield lab
+        finally:
+            lab.close()

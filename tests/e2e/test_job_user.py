@@ -7,12 +7,11 @@ import shutil
 import signal
 import stat
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from lab import BUILD, Lab, is_alive, wait_for
+from lab import BUILD, is_alive, wait_for
 from probes import await_clean, parent_of, restart
 from processes import kill
 from staged_jobs import await_end, first_attempt_hangs, verdicts_of
@@ -21,25 +20,6 @@ NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = ("--job-user", "nobody")
 REPORT = "echo '<testsuite><testcase name=\"a\"/></testsuite>' > r.xml"
 ONE_BUILD = pytest.mark.plain_only("the sanitizers see the same code in the tests before")
-
-
-@pytest.fixture
-def site(build):
-    """A server, with the programs and the lab's folder where any user can reach them."""
-    if os.getuid():
-        pytest.skip("only root can run jobs as another user")
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        for part in ("bin", "libexec"):
-            shutil.copytree(build / part, folder / "build" / part)
-        lab = Lab(folder / "build", folder)
-        del lab.env["POCL_CACHE_DIR"]
-        try:
-            lab.start_server()
-            yield lab
-        finally:
-            lab.close()
 
 
 def run_suites(lab, suites, **run):
