@@ -33,6 +33,8 @@ lease: 60s
 
 # With less disk free than this, new runs are refused; with less than half, agents' uploads wait.
 min_free: 256M
+# If one job's results or artifacts do not fit for this long, its attempt is an infrastructure error.
+max_space_wait: 60s
 
 # Retention. Without these keys nothing is ever removed. Runs, failures and rates always stay.
 # keep_logs: 90d

@@ -53,6 +53,8 @@ static const struct field FIELDS[] = {
      .help = "in the farm; default 200000"},
     {"min_free", FIELD_SIZE, SETTING(min_free), .argument = "SIZE",
      .help = "refuse new runs with less disk free; default 256M"},
+    {"max_space_wait", FIELD_DURATION, SETTING(max_space_wait), .argument = "DURATION",
+     .help = "for room for one job's large upload; default 60s"},
     {"keep_logs", FIELD_DURATION, SETTING(retention.logs.age), .needs_unit = true,
      .argument = "DURATION", .help = "default: for ever, as for the next five"},
     {"keep_artifacts", FIELD_DURATION, SETTING(retention.bundles.age), .needs_unit = true,
@@ -142,6 +144,7 @@ int main(int argc, char **argv)
         .listen = mem_strdup(DEFAULT_ADDRESS),
         .lease = MINUTE,
         .min_free = 256 * MIB,
+        .max_space_wait = MINUTE,
         .retention.interval = 10 * MINUTE,
         .http = {.connections = 20000, .waits = 2000, .idle_timeout = MINUTE},
         .max_writes = 300000,
@@ -152,6 +155,7 @@ int main(int argc, char **argv)
     log_init(PROGRAM);
     digest_init();
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is handled like a full disk */
     umask(S_IRWXG | S_IRWXO);
 
     bool is_backup = argc > 1 && text_equal(argv[1], "backup");

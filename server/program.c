@@ -8,12 +8,16 @@
 #include "common/base/log.h"
 #include "common/base/path.h"
 #include "server/api/access.h"
+#include "server/api/admission.h"
 #include "server/api/routes.h"
+#include "server/api/upload_space.h"
 #include "server/http/listen.h"
 #include "server/http/tls.h"
 #include "server/slurm/slurm.h"
 #include "server/upkeep/backup.h"
 #include "server/upkeep/restore.h"
+
+#define OPEN_RETRY_INTERVAL 200
 
 struct program {
     uv_loop_t loop;
@@ -22,10 +26,35 @@ struct program {
     struct server server;
     char *upload_folder;
     struct tls *tls;
+    struct http_guard guard;
     struct http *http;
     struct retention *retention;
     bool stopping;
 };
+
+static void on_retry_due(void *context)
+{
+    (void)context;
+}
+
+/* Waits while the database is locked or the disk is full, until a signal stops the server. */
+static struct store *open_store(struct program *program, struct error *error)
+{
+    struct path path = path_in(program->data.path, "farm.db");
+    struct timer *timer = timer_open(&program->loop, on_retry_due, NULL);
+    struct store *store = store_open(&program->loop, path.text, error);
+    for (bool first = true; !store && !program->stopping; first = false) {
+        if (error->code != ERROR_UNREACHABLE && error->code != ERROR_NO_ROOM)
+            break;
+        if (first)
+            log_warning("%s (trying again until it opens)", error->message);
+        timer_start(timer, OPEN_RETRY_INTERVAL);
+        loop_drain(&program->loop);
+        store = program->stopping ? NULL : store_open(&program->loop, path.text, error);
+    }
+    timer_close(&timer);
+    return store;
+}
 
 static bool open_state(struct program *program, const struct settings *settings,
                        struct error *error)
@@ -33,7 +62,9 @@ static bool open_state(struct program *program, const struct settings *settings,
     struct server *server = &program->server;
     const struct data_folder *data = &program->data;
     struct digest secret = digest_random();
-    server->loop = server->logs.loop = &program->loop;
+    server->loop = &program->loop;
+    log_queue_start(&server->logs, server->loop);
+    server->max_space_wait = settings->max_space_wait;
     server->quota.limits = settings->quota;
     server->max_writes = settings->max_writes;
     server->public_reads = settings->public_reads;
@@ -47,7 +78,7 @@ static bool open_state(struct program *program, const struct settings *settings,
     program->upload_folder = data_folder_make_empty(data, "uploads", error);
     if (!server->logs.folder || !server->blob_folder || !program->upload_folder)
         return false;
-    server->store = store_open(server->loop, path_in(data->path, "farm.db").text, error);
+    server->store = open_store(program, error);
     return server->store && store_load_farm(server->store, server->farm, server_now(), error) &&
            restore_check_logs(server->logs.folder, server->farm->last_attempt_id, error) &&
            registry_open(&server->registry, server->store, data, error) &&
@@ -122,8 +153,10 @@ static bool open_program(struct program *program, const struct settings *setting
     server_start(&program->server);
     program->retention =
         retention_start(&program->server, &settings->retention, program->upload_folder);
-    struct http_settings http = {ROUTES,           &ACCESS_GUARD,     program->upload_folder,
-                                 &program->server, server_check_room, settings->http,
+    program->guard = ACCESS_GUARD;
+    program->guard.dispatch = admission_dispatch;
+    struct http_settings http = {ROUTES,           &program->guard,         program->upload_folder,
+                                 &program->server, upload_space_check_body, settings->http,
                                  program->tls};
     program->http = http_start(&program->loop, program->listener.fd, &http, error);
     return program->http && announce(program, error);
@@ -133,7 +166,17 @@ static bool is_busy(const struct program *program)
 {
     const struct server *server = &program->server;
     return (program->http && http_is_busy(program->http)) || server->logs.busy.count ||
-           retention_is_busy(program->retention) || (server->store && store_is_busy(server->store));
+           workers_pending(server->result_workers) || retention_is_busy(program->retention) ||
+           (server->store && store_is_busy(server->store));
+}
+
+/* The writer cannot finish. Nothing that it holds was acknowledged, so this is a safe way to stop.
+ */
+static _Noreturn void exit_without_saving(const struct program *program)
+{
+    log_warning("stopping without the changes that could not be saved; none was acknowledged");
+    unlink(path_in(program->data.path, "url").text);
+    _exit(EXIT_PASSED);
 }
 
 static void close_program(struct program *program)
@@ -142,12 +185,18 @@ static void close_program(struct program *program)
     server_stop(server);
     slurm_stop(server->slurm);
     retention_stop(program->retention);
-    if (server->store)
+    if (server->store) {
+        store_drain(server->store);
         store_commit(server->store, NULL, NULL);
+    }
     if (program->http)
         http_drain(program->http);
-    while (is_busy(program))
+    while (is_busy(program)) {
+        if (server->store && store_is_stalled(server->store))
+            exit_without_saving(program);
         uv_run(&program->loop, UV_RUN_ONCE);
+    }
+    workers_stop(server->result_workers);
 
     if (program->http) {
         http_stop(program->http);
@@ -169,6 +218,8 @@ static void close_program(struct program *program)
     waiters_free(&server->run_waiters);
     waiters_free(&server->log_waiters);
     map_free(&server->submissions, NULL);
+    map_free(&server->space_waits, free);
+    map_free(&server->large_finishes, NULL);
     log_queue_free(&server->logs);
     free(server->logs.folder);
     free(server->blob_folder);
@@ -200,5 +251,5 @@ bool program_serve(const struct settings *settings, struct error *error)
     trap_close(&interrupt);
     trap_close(&hangup);
     loop_finish(&program.loop);
-    return ok;
+    return ok || program.stopping;
 }

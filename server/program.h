@@ -20,6 +20,7 @@ struct settings {
     int64_t max_writes;
     struct quota_limits quota;
     int64_t min_free;
+    int64_t max_space_wait;
     struct retention_settings retention;
     char *out; /* of a backup */
 };

@@ -13,35 +13,55 @@
 
 #define DAYS_LIMIT 10000
 #define FLAKE_DAYS 30
+#define OF_RUN "run or job"
+#define OF_TEST "test"
 
-static void reply(json_t *answer, const struct error *error, struct http_request *request,
-                  const char *what)
+/* An answer can be large, so the reader's thread also turns it into text. */
+struct analysis {
+    struct http_request *request;
+    store_query *query;
+    const char *subject; /* what the id in the path names */
+    struct buffer text;
+};
+
+static json_t *run_query(struct db *db, const struct query_parameters *parameters)
 {
+    struct analysis *analysis = parameters->context;
+    json_t *answer = analysis->query(db, parameters);
+    if (!answer || json_object_get(answer, "no_such_run"))
+        return answer;
+    char *text = json_to_text(answer);
+    json_decref(answer);
+    buffer_printf(&analysis->text, "%s\n", text);
+    free(text);
+    return json_true();
+}
+
+static void on_answer(json_t *answer, const struct error *error, void *context)
+{
+    struct analysis *analysis = context;
+    struct http_request *request = analysis->request;
     const json_t *missing = json_object_get(answer, "no_such_run");
     if (missing) {
         http_reply_error(request, 404, "there is no run %" PRId64 "; give a run's id, not a job's",
                          (int64_t)json_integer_value(missing));
         json_decref(answer);
-    } else if (!read_failed(request, answer, error, what)) {
-        http_reply_json(request, 200, answer);
+    } else if (!read_failed(request, answer, error, analysis->subject)) {
+        http_reply_text(request, "application/json", &analysis->text);
     }
-}
-
-static void on_run_answer(json_t *answer, const struct error *error, void *request)
-{
-    reply(answer, error, request, "run or job");
-}
-
-static void on_test_answer(json_t *answer, const struct error *error, void *request)
-{
-    reply(answer, error, request, "test");
+    buffer_free(&analysis->text);
+    free(analysis);
 }
 
 static void ask(struct http_request *request, store_query *query,
-                const struct query_parameters *parameters, store_answer *answer)
+                const struct query_parameters *parameters, const char *subject)
 {
-    store_read(((const struct server *)request->context)->store, query, parameters, answer,
-               request);
+    struct analysis *analysis = mem_alloc(sizeof(*analysis));
+    *analysis = (struct analysis){request, query, subject};
+    struct query_parameters copy = *parameters;
+    copy.context = analysis;
+    store_read_as(((const struct server *)request->context)->store, READ_ANALYSIS, run_query, &copy,
+                  on_answer, analysis);
 }
 
 /* What all the lists take. days is the default, and 0 for all time. */
@@ -67,14 +87,14 @@ void analysis_explain(struct http_request *request)
 {
     struct query_parameters parameters = {0};
     if (parameter_id(request, &parameters.id))
-        ask(request, explain_run, &parameters, on_run_answer);
+        ask(request, explain_run, &parameters, OF_RUN);
 }
 
 void analysis_show_table(struct http_request *request)
 {
     struct query_parameters parameters;
     if (read_filters(request, 0, &parameters) && parameter_id(request, &parameters.id))
-        ask(request, comparison_of_run, &parameters, on_run_answer);
+        ask(request, comparison_of_run, &parameters, OF_RUN);
 }
 
 static bool parse_pair(const char *text, int64_t *first, int64_t *second)
@@ -96,7 +116,7 @@ void analysis_compare(struct http_request *request)
         !parameter_int(request, "run", 1, INT64_MAX, &parameters.id))
         return;
     if (runs && !devices && parse_pair(runs, &parameters.id, &parameters.other))
-        ask(request, comparison_of_runs, &parameters, on_run_answer);
+        ask(request, comparison_of_runs, &parameters, OF_RUN);
     else if (runs || !devices || !parse_pair(devices, &parameters.device, &parameters.other))
         http_reply_error(request, 400,
                          "a comparison needs two different runs or two different devices; give "
@@ -106,7 +126,7 @@ void analysis_compare(struct http_request *request)
                          farm_device(farm, parameters.device) ? parameters.other
                                                               : parameters.device);
     else
-        ask(request, comparison_of_devices, &parameters, on_run_answer);
+        ask(request, comparison_of_devices, &parameters, OF_RUN);
 }
 
 void analysis_search(struct http_request *request)
@@ -120,7 +140,7 @@ void analysis_search(struct http_request *request)
         http_reply_error(request, 400,
                          "a search needs one thing to look for; give either text or a signature");
     else
-        ask(request, history_search, &parameters, on_test_answer);
+        ask(request, history_search, &parameters, OF_TEST);
 }
 
 void analysis_list_tests(struct http_request *request)
@@ -130,7 +150,7 @@ void analysis_list_tests(struct http_request *request)
         return;
     parameters.name = http_query(request, "name");
     parameters.text = http_query(request, "match");
-    ask(request, query_test_names, &parameters, on_test_answer);
+    ask(request, query_test_names, &parameters, OF_TEST);
 }
 
 void analysis_rank_tests(struct http_request *request)
@@ -138,7 +158,7 @@ void analysis_rank_tests(struct http_request *request)
     bool by_time = text_ends_with(request->route->pattern, "/slowest");
     struct query_parameters parameters;
     if (read_filters(request, FLAKE_DAYS, &parameters))
-        ask(request, by_time ? history_slowest : history_flakiest, &parameters, on_test_answer);
+        ask(request, by_time ? history_slowest : history_flakiest, &parameters, OF_TEST);
 }
 
 void analysis_show_history(struct http_request *request)
@@ -151,5 +171,5 @@ void analysis_show_history(struct http_request *request)
     parameters.brief = brief;
     if (parameters.days)
         parameters.since = query_start_of_days(parameters.days, server_now().wall);
-    ask(request, history_of_test, &parameters, on_test_answer);
+    ask(request, history_of_test, &parameters, OF_TEST);
 }

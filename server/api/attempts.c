@@ -1,47 +1,37 @@
-/* What agents send for an attempt: its log and its bundles piece by piece, then its outcome and
- * results. */
+/* What agents send for an attempt before its finish: its log and its bundles, piece by piece. */
+#include "server/api/attempts.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/model/bundle.h"
-#include "server/analysis/annotate.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/api/upload_space.h"
 #include "server/files/blobs.h"
 
-/* Up to this many bytes take less time to parse than to hand to a thread. */
-#define SMALL_FINISH 1024
-
-/* The body is JSON lines: the outcome, then one test result a line. */
-struct finish {
-    struct http_request *request;
-    struct outcome outcome;
-    struct results results;
-    bool parsed;
-    const char *lacking; /* the outcome's digest of a bundle that the store does not have */
-    struct error error;
-};
-
-/* The open attempt that the request names and holds the token of; otherwise answers it. */
-static struct attempt *fenced_attempt(struct http_request *request)
+struct attempt *attempts_find(const struct http_request *request, int64_t id)
 {
-    const struct server *server = request->context;
+    struct attempt *attempt = farm_attempt(((const struct server *)request->context)->farm, id);
+    bool is_own = attempt && attempt->device->host->id == request->caller &&
+                  text_equal(attempt->token.hex, http_header(request, SYNC_TOKEN_HEADER));
+    return is_own ? attempt : NULL;
+}
+
+struct attempt *attempts_fenced(struct http_request *request)
+{
     int64_t id;
     if (!parameter_id(request, &id))
         return NULL;
-    struct attempt *attempt = farm_attempt(server->farm, id);
-    if (attempt && attempt->device->host->id == request->caller &&
-        text_equal(attempt->token.hex, http_header(request, SYNC_TOKEN_HEADER)))
-        return attempt;
-    /* The agent drops its spool on this answer, so whatever closed the attempt must be on disk. */
-    server_reply_when_saved(request, 410,
-                            json_pack("{s:s}", "error", "this attempt is over; drop it"));
-    return NULL;
+    struct attempt *attempt = attempts_find(request, id);
+    if (!attempt)
+        server_reply_when_saved(request, 410, json_pack("{s:s}", "error", ATTEMPT_IS_OVER));
+    return attempt;
 }
 
-static json_t *log_length_json(int64_t stored)
+json_t *attempts_log_length_json(int64_t stored)
 {
     return json_pack("{s:I}", "log_length", (json_int_t)stored);
 }
@@ -54,9 +44,9 @@ static void on_appended(const struct error *error, int64_t stored, void *context
         http_reply_failure(request, error);
         return;
     }
-    const struct attempt *attempt = fenced_attempt(request);
+    const struct attempt *attempt = attempts_fenced(request);
     if (attempt) {
-        http_reply_json(request, 200, log_length_json(stored));
+        http_reply_json(request, 200, attempts_log_length_json(stored));
         waiters_wake(&server->log_waiters, attempt->job_id);
     }
 }
@@ -65,7 +55,7 @@ void attempts_append_log(struct http_request *request)
 {
     struct server *server = request->context;
     int64_t offset = 0;
-    const struct attempt *attempt = fenced_attempt(request);
+    const struct attempt *attempt = attempts_fenced(request);
     if (attempt && parameter_int(request, "offset", 0, INT64_MAX / 2, &offset))
         log_queue_append(&server->logs, attempt->id, offset, buffer_text(&request->body),
                          request->body.length, on_appended, request);
@@ -126,118 +116,24 @@ static bool read_piece(struct http_request *request, struct blob_piece *piece)
 
 void attempts_add_to_bundle(struct http_request *request)
 {
+    struct server *server = request->context;
     struct blob_piece piece;
-    const struct attempt *attempt = fenced_attempt(request);
+    struct error error;
+    struct attempt *attempt = attempts_fenced(request);
     if (!attempt || !read_piece(request, &piece))
         return;
     if (!attempt->job) { /* it was cancelled, so nobody would look */
         reply_to_piece(request, 0, true);
         return;
     }
+    if (!space_check(&server->space, SPACE_OPEN_WORK, piece.size - piece.offset, &error) &&
+        !file_exists(blob_path(server->blob_folder, piece.digest).text)) {
+        upload_space_refuse(request, attempt, &error);
+        return;
+    }
     struct delivery *delivery = mem_alloc(sizeof(*delivery));
     char *name = mem_printf("%" PRId64 "-%s", attempt->id, path_last(request->route->pattern));
     piece.name = name;
     *delivery = (struct delivery){request, name, piece};
-    loop_run_task(((const struct server *)request->context)->loop, store_piece, on_piece_stored,
-                  delivery);
-}
-
-/* ---- The finish ---- */
-
-static void free_finish(struct finish *finish)
-{
-    results_free(&finish->results);
-    free(finish);
-}
-
-static void accept_finish(struct finish *finish, struct attempt *attempt)
-{
-    struct server *server = finish->request->context;
-    const struct job *job = attempt->job;
-    farm_finish(server->farm, attempt, &finish->outcome, &finish->results, server_now());
-    if (finish->results.tests.count || finish->results.whole) {
-        struct counts rated = store_save_results(server->store, job, attempt, &finish->results);
-        tallies_note_tests(&server->tallies, attempt, &rated);
-    }
-    server_settle(server);
-    server_reply_when_saved(finish->request, 200, json_object());
-}
-
-static void on_sealed(const struct error *error, int64_t stored, void *context)
-{
-    struct finish *finish = context;
-    struct attempt *attempt = fenced_attempt(finish->request);
-    if (attempt && !error) {
-        accept_finish(finish, attempt);
-    } else if (attempt && error->code == ERROR_CONFLICT) {
-        json_t *json = log_length_json(stored);
-        json_set_text(json, "error", error->message);
-        http_reply_json(finish->request, 409, json);
-    } else if (attempt) {
-        http_reply_failure(finish->request, error);
-    }
-    free_finish(finish);
-}
-
-static const char *find_lacking(const struct server *server, const struct outcome *outcome)
-{
-    const char *digests[] = {outcome->artifacts.hex, outcome->reports.hex};
-    for (size_t i = 0; i < ARRAY_SIZE(digests); i++) {
-        if (*digests[i] && !file_exists(blob_path(server->blob_folder, digests[i]).text))
-            return digests[i];
-    }
-    return NULL;
-}
-
-static void parse_finish(void *task)
-{
-    struct finish *finish = task;
-    FILE *body = http_body_open(finish->request);
-    json_t *json = body ? json_read_line(body, &finish->error) : NULL;
-    if (!body || (!json && finish->error.code == ERROR_NOT_FOUND))
-        error_set(&finish->error, ERROR_INVALID, "the body is empty; send the outcome first");
-    finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
-                     results_read(&finish->results, body, &finish->error);
-    annotate_results(&finish->results, finish->outcome.own_processes);
-    finish->lacking = find_lacking(finish->request->context, &finish->outcome);
-    json_decref(json);
-    if (body)
-        fclose(body);
-}
-
-static void on_parsed(void *task)
-{
-    struct finish *finish = task;
-    struct server *server = finish->request->context;
-    const struct attempt *attempt = fenced_attempt(finish->request);
-    if (attempt && !attempt->job) { /* its bundles were not wanted */
-        finish->outcome.artifacts = finish->outcome.reports = (struct digest){0};
-        finish->lacking = NULL;
-    }
-    if (attempt && finish->parsed && !finish->lacking) {
-        log_queue_seal(&server->logs, attempt->id, &finish->outcome, on_sealed, finish);
-        return;
-    }
-    if (attempt && finish->parsed)
-        http_reply_json(finish->request, 409,
-                        json_pack("{s:s,s:s}", "lacks", finish->lacking, "error",
-                                  "the outcome names a bundle that is not here; send that first"));
-    else if (attempt)
-        http_reply_failure(finish->request, &finish->error);
-    free_finish(finish);
-}
-
-void attempts_finish(struct http_request *request)
-{
-    if (!fenced_attempt(request))
-        return;
-    struct finish *finish = mem_alloc(sizeof(*finish));
-    finish->request = request;
-    if (request->body_path || request->body.length > SMALL_FINISH) {
-        loop_run_task(((const struct server *)request->context)->loop, parse_finish, on_parsed,
-                      finish);
-    } else {
-        parse_finish(finish);
-        on_parsed(finish);
-    }
+    loop_run_task(server->loop, store_piece, on_piece_stored, delivery);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "server/api/downloads.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
@@ -82,6 +83,11 @@ static void answer(struct http_request *request, const json_t *found, bool may_w
                is_unchanged(server->farm, job_id, found)) {
         log_reader_close(&reader);
         waiters_add(&server->log_waiters, job_id, request, wait, show_without_waiting, NULL);
+    } else if (may_wait && wait && reader.length <= offset && !complete &&
+               store_is_stalled(server->store)) { /* or the client would ask again at once */
+        log_reader_close(&reader);
+        waiters_add(&server->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,
+                    show_without_waiting, NULL);
     } else {
         http_add_header(request, "CI-Farm-Attempt", "%" PRId64, json_get_int(found, "number"));
         http_add_header(request, "CI-Farm-Log-Complete", complete ? "true" : "false");
@@ -109,7 +115,7 @@ static void look(struct http_request *request, store_answer *then)
     struct query_parameters parameters = {0};
     if (parameter_id(request, &parameters.id) &&
         parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
-        store_read(server->store, query_attempt, &parameters, then, request);
+        store_read_as(server->store, READ_LOOKUP, query_attempt, &parameters, then, request);
 }
 
 static void show_without_waiting(struct http_request *request)

@@ -5,9 +5,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
 #include "server/api/audit.h"
 #include "server/api/submit.h"
+#include "server/api/upload_space.h"
 #include "server/outbound/notices.h"
+
+/* An agent whose polls are refused waits up to 5 s between them. */
+#define LEASE_GRACE_AFTER_STALL (6 * SECOND)
+#define RESULT_THREADS 2
 
 struct saved_reply {
     struct http_request *request;
@@ -23,6 +30,12 @@ struct instant server_now(void)
 static void on_deadline(void *context)
 {
     struct server *server = context;
+    int64_t ended_at = store_stall_ended_at(server->store);
+    if (store_is_stalled(server->store) ||
+        (ended_at && clock_steady() < ended_at + LEASE_GRACE_AFTER_STALL)) {
+        timer_start(server->deadline, SECOND);
+        return;
+    }
     farm_tick(server->farm, server_now());
     server_settle(server);
 }
@@ -62,6 +75,7 @@ bool server_open_outbound(struct server *server, const struct data_folder *data,
 void server_start(struct server *server)
 {
     server->deadline = timer_open(server->loop, on_deadline, server);
+    server->result_workers = workers_start_pool(server->loop, RESULT_THREADS, true);
     server->started_at = clock_wall();
     quota_start(&server->quota, server->farm);
     tallies_start(&server->tallies, server->farm);
@@ -79,6 +93,7 @@ static void note_attempt(struct server *server, const struct attempt *attempt, s
     waiters_take(&server->log_waiters, attempt->job_id, woken);
     if (attempt->state != ATTEMPT_CLOSED)
         return;
+    upload_space_forget(server, attempt->id);
     if (!attempt->outcome)
         log_queue_seal(&server->logs, attempt->id, NULL, NULL, NULL);
     if (attempt->verdict == VERDICT_INFRA)
@@ -129,19 +144,23 @@ void server_settle(struct server *server)
     waiters_resume(&woken);
 }
 
-void server_check_room(struct http_request *request, int64_t length)
-{
-    struct server *server = request->context;
-    struct error error;
-    enum space_use use = request->route->access == ROLE_AGENT ? SPACE_OPEN_WORK : SPACE_NEW_WORK;
-    if (!space_check(&server->space, use, length, &error))
-        http_reply_failure(request, &error);
-}
-
 static void send_saved_reply(void *context)
 {
     struct saved_reply *reply = context;
     http_reply_json(reply->request, reply->status, reply->json);
+    free(reply);
+}
+
+/* A read acknowledges nothing, so it is answered. An agent repeats its request later. */
+static void send_unless_stalled(const struct error *stall, void *context)
+{
+    struct saved_reply *reply = context;
+    if (!stall || reply->request->route->access != ROLE_AGENT) {
+        send_saved_reply(reply);
+        return;
+    }
+    http_reply_failure(reply->request, stall);
+    json_decref(reply->json);
     free(reply);
 }
 
@@ -151,5 +170,8 @@ void server_reply_when_saved(struct http_request *request, unsigned status, json
     struct saved_reply *reply = mem_alloc(sizeof(*reply));
     *reply = (struct saved_reply){request, status, json};
     audit_cover(request);
-    store_commit(server->store, send_saved_reply, reply);
+    if (request->route->access == ROLE_AGENT || text_equal(request->route->method, "GET"))
+        store_commit_unless_stalled(server->store, send_unless_stalled, reply);
+    else
+        store_commit(server->store, send_saved_reply, reply);
 }

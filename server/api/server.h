@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/base/workers.h"
 #include "server/api/quota.h"
 #include "server/api/throttle.h"
 #include "server/api/tokens.h"
@@ -30,6 +31,10 @@ struct server {
     struct log_queue logs;
     char *blob_folder;
     struct space space;
+    int64_t max_space_wait;         /* see upload_space.h */
+    struct map space_waits;         /* attempt id -> since when its upload is refused */
+    struct workers *result_workers; /* parse, judge and free large results */
+    struct map large_finishes;      /* by attempt id; see finish.c */
     struct tallies tallies;
     int64_t started_at;
     struct vec bundle_readings; /* see artifacts.c */
@@ -55,8 +60,9 @@ void server_stop(struct server *server);
 
 /* Carries out the scheduler's effects. Pointers to runs, jobs and attempts do not outlive this. */
 void server_settle(struct server *server);
-/* For http_settings.check_room: turns away what would take the disk below its floor. */
-void server_check_room(struct http_request *request, int64_t length);
 
-/* Takes json over, and sends it once all changes so far are on disk. */
+/*
+ * Takes json over, and sends it once all changes so far are on disk. While the store is stalled, a
+ * GET is answered without waiting, and an agent is told to try again.
+ */
 void server_reply_when_saved(struct http_request *request, unsigned status, json_t *json);

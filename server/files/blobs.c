@@ -42,7 +42,8 @@ bool blob_admit(const char *folder, const char *digest, int fd, const char *path
 
     struct path target = blob_path(folder, digest);
     char *parent = path_parent(target.text);
-    bool ok = file_make_folders(parent, error) && file_commit(fd, path, target.text, error);
+    bool ok =
+        file_make_durable_directories(parent, error) && file_commit(fd, path, target.text, error);
     free(parent);
     return ok;
 }

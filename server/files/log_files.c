@@ -31,14 +31,14 @@ static int64_t attempt_before(const char *name, const char *suffix)
     return text_equal(end, suffix) ? id : 0;
 }
 
-int64_t log_sealed_attempt(const char *name)
-{
-    return attempt_before(name, SEALED);
-}
-
 int64_t log_attempt(const char *name)
 {
-    return log_sealed_attempt(name) + attempt_before(name, PLAIN);
+    return attempt_before(name, SEALED) + attempt_before(name, PLAIN);
+}
+
+int64_t log_or_draft_attempt(const char *name)
+{
+    return log_attempt(name) + attempt_before(name, DRAFT);
 }
 
 static int64_t find_in_part(const char *part, int64_t attempt_id)
@@ -126,7 +126,7 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
 
     struct path path = log_path(folder, attempt_id, PLAIN);
     char *parent = path_parent(path.text);
-    bool ok = exists || file_make_folders(parent, error);
+    bool ok = exists || file_make_durable_directories(parent, error);
     free(parent);
     if (!ok)
         return false;

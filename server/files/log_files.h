@@ -26,9 +26,9 @@ void log_pack_ahead(const char *folder, int64_t attempt_id, struct log_packer *p
 bool log_seal(const char *folder, int64_t attempt_id, struct log_packer *packer,
               const struct outcome *outcome, int64_t *stored, struct error *error);
 
-/* The attempt whose log has that file name, or 0; the second only for a log that is sealed. */
+/* The attempt whose log has that file name, or 0. The second also knows unfinished archives. */
 int64_t log_attempt(const char *name);
-int64_t log_sealed_attempt(const char *name);
+int64_t log_or_draft_attempt(const char *name);
 /* Any attempt later than that one which has a log, or 0. */
 int64_t log_find_after(const char *folder, int64_t attempt_id);
 

@@ -5,6 +5,8 @@
 #include "common/base/log.h"
 #include "server/files/log_files.h"
 
+#define APPEND_THREADS 2
+
 enum log_action { LOG_APPEND, LOG_PACK, LOG_SEAL };
 
 struct log_write {
@@ -51,10 +53,12 @@ static void on_performed(void *task);
 
 static void begin(struct log_write *write)
 {
-    if (write->action != LOG_APPEND) {
-        write->packer = map_remove_id(&write->queue->packers, write->attempt_id);
-        write->packer = write->packer ? write->packer : mem_alloc(sizeof(*write->packer));
+    if (write->action == LOG_APPEND) {
+        workers_run(write->queue->appenders, perform, on_performed, write);
+        return;
     }
+    write->packer = map_remove_id(&write->queue->packers, write->attempt_id);
+    write->packer = write->packer ? write->packer : mem_alloc(sizeof(*write->packer));
     loop_run_task(write->queue->loop, perform, on_performed, write);
 }
 
@@ -96,6 +100,12 @@ static void on_performed(void *task)
     free(write);
 }
 
+void log_queue_start(struct log_queue *queue, uv_loop_t *loop)
+{
+    queue->loop = loop;
+    queue->appenders = workers_start_pool(loop, APPEND_THREADS, false);
+}
+
 void log_queue_append(struct log_queue *queue, int64_t attempt_id, int64_t offset,
                       const char *bytes, size_t length, log_written *done, void *context)
 {
@@ -111,6 +121,7 @@ void log_queue_seal(struct log_queue *queue, int64_t attempt_id, const struct ou
 
 void log_queue_free(struct log_queue *queue)
 {
+    workers_stop(queue->appenders);
     map_free(&queue->busy, NULL);
     map_free(&queue->packers, free_packer);
 }

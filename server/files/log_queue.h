@@ -1,16 +1,22 @@
-/* Runs the writes to logs on the thread pool, one at a time for each attempt and in order. */
+/*
+ * Runs the writes to logs, one at a time for each attempt and in order. Appends have threads of
+ * their own, so that live logs do not wait for compression or other slow work on libuv's pool.
+ */
 #pragma once
 
-#include "common/base/loop.h"
 #include "common/base/map.h"
+#include "common/base/workers.h"
 #include "common/model/outcome.h"
 
 struct log_queue {
     uv_loop_t *loop;
+    struct workers *appenders;
     char *folder;
     struct map busy;    /* attempt id -> its last write */
     struct map packers; /* attempt id -> the packer of a long log that is not sealed yet */
 };
+
+void log_queue_start(struct log_queue *queue, uv_loop_t *loop);
 
 /* error is NULL on success. stored is the log's length. */
 typedef void log_written(const struct error *error, int64_t stored, void *context);

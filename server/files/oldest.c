@@ -34,7 +34,8 @@ static void consider(struct oldest *oldest, struct heap *heap, const char *path,
     }
 }
 
-struct oldest oldest_find(const char *folder, bool (*wanted)(const char *name), size_t limit)
+struct oldest oldest_find(const char *folder, oldest_filter *wanted, const void *context,
+                          size_t limit)
 {
     struct oldest oldest = {0};
     struct heap newest_first = {0};
@@ -46,7 +47,7 @@ struct oldest oldest_find(const char *folder, bool (*wanted)(const char *name), 
         struct strings names = {0};
         file_list(part.text, &names, &unreadable);
         for (size_t j = 0; j < names.count; j++) {
-            if (wanted(names.items[j]))
+            if (wanted(names.items[j], context))
                 consider(&oldest, &newest_first, path_in(part.text, names.items[j]).text, limit);
         }
         strings_free(&names);

@@ -18,6 +18,9 @@ struct oldest {
     bool partial;     /* there were more than the limit */
 };
 
+typedef bool oldest_filter(const char *name, const void *context);
+
 /* wanted is given a file's name without its folder. */
-struct oldest oldest_find(const char *folder, bool (*wanted)(const char *name), size_t limit);
+struct oldest oldest_find(const char *folder, oldest_filter *wanted, const void *context,
+                          size_t limit);
 void oldest_free(struct oldest *oldest);

@@ -138,6 +138,19 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return exchange->body_length - exchange->refused_at > DRAIN_LIMIT ? MHD_NO : MHD_YES;
 }
 
+static void close_descriptor(void *fd)
+{
+    file_close(fd);
+}
+
+/* Closing a deleted file frees its blocks, which takes long for a large one. */
+static void close_off_the_loop(uv_loop_t *loop, int fd)
+{
+    int *copy = mem_alloc(sizeof(*copy));
+    *copy = fd;
+    loop_run_task(loop, close_descriptor, free, copy);
+}
+
 static void on_request_ended(void *context, struct MHD_Connection *connection, void **state,
                              enum MHD_RequestTerminationCode code)
 {
@@ -155,7 +168,8 @@ static void on_request_ended(void *context, struct MHD_Connection *connection, v
         MHD_destroy_response(exchange->response);
     if (request->body_path)
         unlink(request->body_path);
-    file_close(&request->body_fd);
+    if (request->body_fd >= 0)
+        close_off_the_loop(exchange->http->loop, request->body_fd);
     free(request->body_path);
     free(request->argument);
     buffer_free(&request->body);

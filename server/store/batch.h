@@ -17,8 +17,26 @@ struct column {
     batch_add_row(store, table, (const struct column[]){__VA_ARGS__, {0}})
 void batch_add_row(struct store *store, const char *table, const struct column *columns);
 
-/* Adds a call that runs on the writer's thread, in its transaction, and frees data. */
-void batch_add_call(struct store *store, void (*call)(struct db *db, void *data), void *data);
+/*
+ * Runs on the writer's thread, inside a transaction. It is called again if that is rolled back, so
+ * it must leave its data in a state from which it can be repeated.
+ */
+typedef void write_call(struct db *db, void *data);
+
+/* Adds a call to the current batch. After the commit, the writer's thread releases the data. */
+void batch_add_call(struct store *store, write_call *call, void (*release)(void *data), void *data);
+
+/*
+ * Runs a short call in a transaction of its own, which no read or acknowledgement waits for. It
+ * waits while the database is locked. After any other failure it is rolled back, and done gets the
+ * error. Background writes run one at a time, in order.
+ */
+void batch_run_in_background(struct store *store, write_call *call, void *data, store_done *done,
+                             void *context);
+/* For a background write: the uv_hrtime() by which it should return, if it starts now. */
+uint64_t batch_step_deadline(const struct store *store);
+/* The bytes in the write-ahead log that no checkpoint has copied into the database yet. */
+int64_t batch_checkpoint_backlog(const struct store *store);
 
 /* The writer's connection, which the loop's thread may use until the first commit. */
 struct db *store_loading_db(struct store *store);

@@ -1,5 +1,6 @@
 #include "server/store/db.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,10 +17,43 @@ bool db_ok(const struct db *db)
     return db->error.code == ERROR_NONE;
 }
 
+static enum error_code error_code_of(const struct db *db)
+{
+    int number = sqlite3_system_errno(db->handle);
+    bool is_full = number == ENOSPC || number == EDQUOT || number == EFBIG;
+    if (db->status == SQLITE_FULL || (db->status == SQLITE_IOERR && is_full))
+        return ERROR_NO_ROOM;
+    bool is_locked = db->status == SQLITE_BUSY || db->status == SQLITE_PROTOCOL;
+    return is_locked ? ERROR_UNREACHABLE : ERROR_SYSTEM;
+}
+
 static void fail(struct db *db)
 {
-    if (db_ok(db))
-        error_set(&db->error, ERROR_SYSTEM, "%s", sqlite3_errmsg(db->handle));
+    if (!db_ok(db))
+        return;
+    db->status = sqlite3_errcode(db->handle);
+    error_set(&db->error, error_code_of(db), "%s", sqlite3_errmsg(db->handle));
+}
+
+bool db_failure_is_transient(const struct db *db)
+{
+    return db->error.code != ERROR_SYSTEM || db->status == SQLITE_IOERR ||
+           db->status == SQLITE_NOMEM || db->status == SQLITE_CANTOPEN ||
+           db->status == SQLITE_READONLY;
+}
+
+void db_rollback(struct db *db)
+{
+    db->error.code = ERROR_NONE;
+    if (!sqlite3_get_autocommit(db->handle)) /* some failures roll back by themselves */
+        db_run(db, "ROLLBACK", NULL);
+    db->error.code = ERROR_NONE;
+}
+
+void db_forget_ids(struct db *db)
+{
+    map_free(&db->tests.ids, free);
+    db->tests = (struct id_memo){0};
 }
 
 bool db_open(struct db *db, const char *path, bool writable)
@@ -43,7 +77,7 @@ static void finalize(void *statement)
 void db_close(struct db *db)
 {
     map_free(&db->statements, finalize);
-    map_free(&db->tests.ids, free);
+    db_forget_ids(db);
     sqlite3_close(db->handle);
     db->handle = NULL;
 }

@@ -21,7 +21,9 @@ struct db {
     sqlite3 *handle;
     struct map statements; /* by the address of their text */
     struct id_memo tests;
+    /* ERROR_UNREACHABLE if another program has a lock, and ERROR_NO_ROOM if the disk is full. */
     struct error error;
+    int status; /* SQLite's result code for that error */
 };
 
 /* A statement's parameters are an array of these, made with SQL_VALUES. */
@@ -54,6 +56,12 @@ struct sql_value {
 bool db_open(struct db *db, const char *path, bool writable);
 void db_close(struct db *db);
 bool db_ok(const struct db *db);
+/* Whether the same statements may succeed later: the cause is a lock, the disk or memory. */
+bool db_failure_is_transient(const struct db *db);
+/* Ends the transaction, if one is open, and clears the error. */
+void db_rollback(struct db *db);
+/* Empties db->tests. */
+void db_forget_ids(struct db *db);
 
 /* sql must be a literal. values may be NULL; its strings must last until the last row is read. */
 sqlite3_stmt *db_query(struct db *db, const char *sql, const struct sql_value *values);

@@ -31,13 +31,8 @@ static void add_name(struct buffer *words, char mark, const char *name)
 
 /* ---- Writing ---- */
 
-struct texts {
-    struct buffer all;
-    struct map seen;
-};
-
 /* One fault often fails many tests in the same words. Stops adding once there is too much. */
-static void add_once(struct texts *texts, const char *text)
+static void add_once(struct failure_texts *texts, const char *text)
 {
     if (!text || texts->all.length > BYTES_INDEXED || map_get(&texts->seen, text))
         return;
@@ -45,34 +40,32 @@ static void add_once(struct texts *texts, const char *text)
     buffer_add(&texts->all, text);
 }
 
-/* Returns whether the test failed. */
-static bool add_failure(struct texts *texts, const struct test_result *test)
+void failure_texts_add(struct failure_texts *texts, const struct test_result *test)
 {
-    if (!test || !result_has_failure_row(test))
-        return false;
+    texts->any = true;
     add_once(texts, test->message);
     add_once(texts, test->detail);
-    return true;
+}
+
+void failure_texts_free(struct failure_texts *texts)
+{
+    map_free(&texts->seen, NULL);
+    buffer_free(&texts->all);
 }
 
 void failure_index_add(struct db *db, const struct result_batch *batch)
 {
-    struct texts texts = {0};
+    const struct buffer *texts = &batch->texts.all;
     struct buffer words = {0};
-    bool has_failure = add_failure(&texts, batch->results.whole);
-    for (size_t i = 0; i < batch->results.tests.count; i++)
-        has_failure |= add_failure(&texts, batch->results.tests.items[i]);
-    if (has_failure) {
-        add_name(&words, PROJECT_MARK, batch->project);
-        add_name(&words, SUITE_MARK, batch->suite);
-        add_name(&words, BRANCH_MARK, batch->branch);
-        buffer_add(&words, batch->reason ? batch->reason : "");
-        buffer_add(&words, texts.all.length > BYTES_INDEXED ? TOO_LONG : buffer_text(&texts.all));
-        db_run(db, "INSERT INTO failure_index (rowid, words) VALUES (?, ?)",
-               SQL_VALUES(SQL_INT(batch->attempt_id), SQL_TEXT(words.data)));
-    }
-    map_free(&texts.seen, NULL);
-    buffer_free(&texts.all);
+    if (!batch->texts.any)
+        return;
+    add_name(&words, PROJECT_MARK, batch->project);
+    add_name(&words, SUITE_MARK, batch->suite);
+    add_name(&words, BRANCH_MARK, batch->branch);
+    buffer_add(&words, batch->reason ? batch->reason : "");
+    buffer_add(&words, texts->length > BYTES_INDEXED ? TOO_LONG : buffer_text(texts));
+    db_run(db, "INSERT INTO failure_index (rowid, words) VALUES (?, ?)",
+           SQL_VALUES(SQL_INT(batch->attempt_id), SQL_TEXT(words.data)));
     buffer_free(&words);
 }
 

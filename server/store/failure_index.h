@@ -7,6 +7,10 @@
 #include "server/store/queries.h"
 #include "server/store/result_rows.h"
 
+/* Adding a failure again changes nothing, so a rollback need not undo this. */
+void failure_texts_add(struct failure_texts *texts, const struct test_result *test);
+void failure_texts_free(struct failure_texts *texts);
+
 /* Does nothing unless the batch has a failure. Call this on the writer's thread. */
 void failure_index_add(struct db *db, const struct result_batch *batch);
 

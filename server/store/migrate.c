@@ -18,7 +18,8 @@ bool migrate(struct db *db)
     int64_t owner = db_integer(db, "PRAGMA application_id", NULL);
     int64_t tables = db_integer(db, "SELECT count(*) FROM sqlite_schema", NULL);
     if (!db_ok(db))
-        return error_remedy(&db->error, "restore it from a backup, or choose another --data");
+        return db->error.code == ERROR_SYSTEM &&
+               error_remedy(&db->error, "restore it from a backup, or choose another --data");
     if (tables && owner != APPLICATION_ID)
         return error_set(&db->error, ERROR_INVALID,
                          "it is another program's database; choose another --data");
@@ -31,7 +32,7 @@ bool migrate(struct db *db)
     db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                   "PRAGMA journal_size_limit = 67108864");
     for (; db_ok(db) && version < newest; version++) {
-        char *script = mem_printf("BEGIN; %s; PRAGMA application_id = %d;"
+        char *script = mem_printf("BEGIN IMMEDIATE; %s; PRAGMA application_id = %d;"
                                   "PRAGMA user_version = %" PRId64 "; COMMIT",
                                   MIGRATIONS[version].data, APPLICATION_ID, version + 1);
         db_script(db, script);

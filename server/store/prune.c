@@ -1,5 +1,6 @@
 /* Removes the oldest passes and skips, audit entries, triggers and events, a batch at a time. */
 #include "server/store/batch.h"
+#include "server/store/result_rows.h"
 
 #define ROWS_AT_ONCE 5000
 #define ATTEMPTS_AT_ONCE 200
@@ -50,9 +51,10 @@ static int64_t remove_passes(struct db *db, int64_t id, int64_t limit)
     return sqlite3_changes(db->handle);
 }
 
-static void prune(struct db *db, void *data)
+static void prune_passes(struct db *db, void *data)
 {
     struct pruning *pruning = data;
+    pruning->removed = 0;
     for (int i = 0; i < ATTEMPTS_AT_ONCE && pruning->removed < ROWS_AT_ONCE; i++) {
         int64_t unfinished = db_integer(db, "SELECT attempt_id FROM prune_cursor LIMIT 1", NULL);
         int64_t id = unfinished ? unfinished : next_due(db, pruning);
@@ -63,11 +65,6 @@ static void prune(struct db *db, void *data)
             mark_pruned(db, id);
         pruning->removed += remove_passes(db, id, ROWS_AT_ONCE - pruning->removed);
     }
-}
-
-void store_prune_results(struct store *store, struct pruning *pruning)
-{
-    batch_add_call(store, prune, pruning);
 }
 
 /* sql takes a time and a limit. */
@@ -104,17 +101,26 @@ static void prune_events(struct db *db, void *pruning)
                "  WHERE device_id = e.device_id AND id > e.id) ORDER BY id LIMIT ?2)");
 }
 
-void store_prune_audit(struct store *store, struct pruning *pruning)
+static void prune_staged(struct db *db, void *data)
 {
-    batch_add_call(store, prune_audit, pruning);
+    struct pruning *pruning = data;
+    int64_t id = db_integer(db,
+                            "SELECT attempt_id FROM staged_results CROSS JOIN attempts"
+                            " ON id = attempt_id WHERE attempt_id > 0 AND state = 'done' LIMIT 1",
+                            NULL);
+    pruning->more = id != 0;
+    pruning->removed = id ? result_rows_remove_staged(db, id) : 0;
+    if (id && !pruning->removed)
+        result_rows_unmark_staged(db, id);
 }
 
-void store_prune_triggers(struct store *store, struct pruning *pruning)
+void store_prune(struct store *store, enum prune_target target, struct pruning *pruning,
+                 store_done *done, void *context)
 {
-    batch_add_call(store, prune_triggers, pruning);
-}
-
-void store_prune_events(struct store *store, struct pruning *pruning)
-{
-    batch_add_call(store, prune_events, pruning);
+    static write_call *const calls[] = {
+        [PRUNE_PASSES] = prune_passes,     [PRUNE_AUDIT] = prune_audit,
+        [PRUNE_TRIGGERS] = prune_triggers, [PRUNE_EVENTS] = prune_events,
+        [PRUNE_STAGED] = prune_staged,
+    };
+    batch_run_in_background(store, calls[target], pruning, done, context);
 }

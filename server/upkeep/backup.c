@@ -35,7 +35,7 @@ static bool commit_draft(struct backup *backup, const char *relative)
     int fd = open(draft.text, O_RDONLY | O_CLOEXEC);
     backup->tally->files++;
     backup->tally->bytes += file_size(draft.text);
-    bool ok = file_make_folders(parent, backup->error) &&
+    bool ok = file_make_durable_directories(parent, backup->error) &&
               file_commit(fd, draft.text, to.text, backup->error);
     file_close(&fd);
     free(parent);

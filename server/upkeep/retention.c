@@ -21,21 +21,25 @@
 /* A bundle is uploaded a little before the run or the result that names it. */
 #define BUNDLE_GRACE HOUR
 
-enum stage { LOGS, BUNDLES, PASSES, AUDIT, TRIGGERS, EVENTS, STAGE_COUNT };
+enum stage { LOGS, BUNDLES, STAGED, PASSES, AUDIT, TRIGGERS, EVENTS };
 
 static const struct {
     const char *thing;
-    void (*prune)(struct store *store, struct pruning *pruning); /* NULL for files */
+    enum stage next;
+    enum prune_target target; /* of a stage that removes rows */
 } STAGES[] = {
-    [LOGS] = {"log"},
-    [BUNDLES] = {"bundle"},
-    [PASSES] = {"passing result", store_prune_results},
-    [AUDIT] = {"audit record", store_prune_audit},
-    [TRIGGERS] = {"trigger", store_prune_triggers},
-    [EVENTS] = {"device event", store_prune_events},
+    [LOGS] = {"log", BUNDLES},
+    [BUNDLES] = {"bundle", LOGS},
+    [STAGED] = {"unpublished result", PASSES, PRUNE_STAGED},
+    [PASSES] = {"passing result", AUDIT, PRUNE_PASSES},
+    [AUDIT] = {"audit record", TRIGGERS, PRUNE_AUDIT},
+    [TRIGGERS] = {"trigger", EVENTS, PRUNE_TRIGGERS},
+    [EVENTS] = {"device event", STAGED, PRUNE_EVENTS},
 };
 
+/* Files and rows have one each, so that files are removed while the database cannot be written. */
 struct retention {
+    struct retention *rows; /* in the one for files; else NULL */
     struct server *server;
     struct retention_settings settings;
     const char *trash;
@@ -43,6 +47,8 @@ struct retention {
     bool busy;
     enum stage stage;
     bool listed;
+    struct map open_attempts; /* by id, while the logs are being listed */
+    int64_t last_attempt_id;
     struct oldest oldest;
     int64_t removed;         /* in this stage */
     int64_t removed_earlier; /* before its latest list */
@@ -53,9 +59,12 @@ struct retention {
 static const struct retention_rule *rule_of(const struct retention *retention)
 {
     const struct retention_settings *settings = &retention->settings;
-    const struct retention_rule *rules[] = {&settings->logs,     &settings->bundles,
-                                            &settings->passes,   &settings->audit,
-                                            &settings->triggers, &settings->events};
+    static const struct retention_rule at_once = {.age = 1};
+    const struct retention_rule *rules[] = {
+        [LOGS] = &settings->logs,    [BUNDLES] = &settings->bundles,
+        [STAGED] = &at_once,         [PASSES] = &settings->passes,
+        [AUDIT] = &settings->audit,  [TRIGGERS] = &settings->triggers,
+        [EVENTS] = &settings->events};
     return rules[retention->stage];
 }
 
@@ -72,24 +81,46 @@ static void end_stage(struct retention *retention)
         log_info("retention removed %" PRId64 " %s%s", retention->removed,
                  STAGES[retention->stage].thing, text_plural(retention->removed));
     retention->removed = retention->removed_earlier = 0;
-    retention->stage = (retention->stage + 1) % STAGE_COUNT;
-    go_on(retention, retention->stage ? 0 : retention->settings.interval);
+    bool ends_round = STAGES[retention->stage].next < retention->stage;
+    retention->stage = STAGES[retention->stage].next;
+    go_on(retention, ends_round ? retention->settings.interval : 0);
 }
 
 /* ---- Files ---- */
 
-static bool is_log(const char *name)
+/* Taken on the loop, for the thread that lists the logs. */
+static void note_open_attempts(struct retention *retention)
 {
-    return log_sealed_attempt(name) != 0;
+    const struct farm *farm = retention->server->farm;
+    struct map_cursor cursor = {0};
+    retention->last_attempt_id = farm->last_attempt_id;
+    for (const struct attempt *attempt; (attempt = map_next(&farm->attempts, &cursor));)
+        map_put_id(&retention->open_attempts, attempt->id, retention);
+}
+
+/* Sealed or not. The log of an open attempt does not count towards the cap. */
+static bool is_finished_log(const char *name, const void *context)
+{
+    const struct retention *retention = context;
+    int64_t id = log_or_draft_attempt(name);
+    return id && id <= retention->last_attempt_id && !map_get_id(&retention->open_attempts, id);
+}
+
+static bool is_bundle(const char *name, const void *context)
+{
+    (void)context;
+    return digest_is_valid(name);
 }
 
 static void list_files(void *context)
 {
     struct retention *retention = context;
     const struct server *server = retention->server;
-    retention->oldest = retention->stage == LOGS
-                            ? oldest_find(server->logs.folder, is_log, FILES_LISTED)
-                            : oldest_find(server->blob_folder, digest_is_valid, FILES_LISTED);
+    retention->oldest =
+        retention->stage == LOGS
+            ? oldest_find(server->logs.folder, is_finished_log, retention, FILES_LISTED)
+            : oldest_find(server->blob_folder, is_bundle, NULL, FILES_LISTED);
+    map_free(&retention->open_attempts, NULL);
 }
 
 static void unlink_doomed(void *context)
@@ -123,7 +154,7 @@ static bool is_needed(const struct retention *retention, const struct old_file *
     const char *name = path_last(file->path);
     struct stat status;
     if (retention->stage == LOGS)
-        return farm_attempt(retention->server->farm, log_sealed_attempt(name)) != NULL;
+        return map_get_id(&retention->server->logs.busy, log_or_draft_attempt(name)) != NULL;
     return map_get(in_use, name) || stat(file->path, &status) != 0 ||
            status.st_mtime * SECOND > clock_wall() - BUNDLE_GRACE;
 }
@@ -179,6 +210,8 @@ static void step_files(struct retention *retention)
     } else if (!retention->listed || lists_more) {
         oldest_free(oldest);
         retention->listed = true;
+        if (retention->stage == LOGS)
+            note_open_attempts(retention);
         retention->removed_earlier = retention->removed;
         loop_run_task(retention->server->loop, list_files, on_task_done, retention);
     } else {
@@ -189,11 +222,12 @@ static void step_files(struct retention *retention)
 
 /* ---- Rows ---- */
 
-static void on_pruned(void *context)
+/* After an error, the next round tries again. */
+static void on_pruned(const struct error *error, void *context)
 {
     struct retention *retention = context;
-    retention->removed += retention->pruning.removed;
-    if (retention->pruning.more)
+    retention->removed += error ? 0 : retention->pruning.removed;
+    if (!error && retention->pruning.more)
         go_on(retention, PAUSE);
     else
         end_stage(retention);
@@ -206,41 +240,53 @@ static void step(void *context)
     retention->busy = true;
     if (!rule->age && !rule->size) {
         end_stage(retention);
-    } else if (!STAGES[retention->stage].prune) {
+    } else if (retention->stage == LOGS || retention->stage == BUNDLES) {
         step_files(retention);
     } else {
         retention->pruning = (struct pruning){rule->age ? clock_wall() - rule->age : 0, rule->size};
-        STAGES[retention->stage].prune(retention->server->store, &retention->pruning);
-        store_commit(retention->server->store, on_pruned, retention);
+        store_prune(retention->server->store, STAGES[retention->stage].target, &retention->pruning,
+                    on_pruned, retention);
     }
 }
 
 /* ---- Lifetime ---- */
 
-struct retention *retention_start(struct server *server, const struct retention_settings *settings,
-                                  const char *trash)
+static struct retention *start_at(enum stage stage, struct server *server,
+                                  const struct retention_settings *settings, const char *trash)
 {
     struct retention *retention = mem_alloc(sizeof(*retention));
-    *retention = (struct retention){server, *settings, trash};
+    *retention = (struct retention){NULL, server, *settings, trash, .stage = stage};
     retention->timer = timer_open(server->loop, step, retention);
     timer_start(retention->timer, 0);
     return retention;
 }
 
+struct retention *retention_start(struct server *server, const struct retention_settings *settings,
+                                  const char *trash)
+{
+    struct retention *files = start_at(LOGS, server, settings, trash);
+    files->rows = start_at(STAGED, server, settings, trash);
+    return files;
+}
+
 void retention_stop(struct retention *retention)
 {
-    if (retention)
-        timer_close(&retention->timer);
+    if (!retention)
+        return;
+    timer_close(&retention->timer);
+    timer_close(&retention->rows->timer);
 }
 
 bool retention_is_busy(const struct retention *retention)
 {
-    return retention && retention->busy;
+    return retention && (retention->busy || retention->rows->busy);
 }
 
 void retention_close(struct retention *retention)
 {
-    if (retention)
-        oldest_free(&retention->oldest);
+    if (!retention)
+        return;
+    oldest_free(&retention->oldest);
+    free(retention->rows);
     free(retention);
 }

@@ -1,6 +1,6 @@
 /*
- * The floor of free space. A commit that fails ends the server, so work that fills the disk is
- * turned away first: new runs and sources at the floor, and agents' logs and bundles at half of it.
+ * The minimum free space. A full disk stops all commits, so work that fills the disk is refused
+ * first: new runs and sources at the minimum, and agents' logs and bundles at half of it.
  * Agents keep what they cannot send, and all goes on by itself once there is room.
  */
 #pragma once
@@ -13,11 +13,12 @@
 struct space {
     const char *folder;
     int64_t floor;
-    int64_t available;
-    int64_t next_look;
+    bool is_low;
 };
 
-enum space_use { SPACE_NEW_WORK, SPACE_OPEN_WORK };
+enum space_use { SPACE_NEW_WORK, SPACE_OPEN_WORK, SPACE_COMMIT };
 
 /* Whether there is room for that many bytes more. Cheap enough for each request. */
 bool space_check(struct space *space, enum space_use use, int64_t size, struct error *error);
+/* Whether that many bytes would use a notable part of the reserve. */
+bool space_is_large(const struct space *space, int64_t size);

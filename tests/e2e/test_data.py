@@ -71,8 +71,21 @@ def test_a_limit_with_no_unit_is_refused_before_it_removes_anything(lab, key):
     lab.start_server(flag, "0")
 
 
+def test_old_logs_that_were_never_sealed_go_too(lab):
+    start(lab, "--keep-logs", "30d")
+    lab.run_job("echo sealed")
+    (sealed,) = logs(lab)
+    unsealed = [sealed.with_suffix(""), sealed.with_name(sealed.name + ".part")]
+    for path in unsealed:  # as a crash during the sealing leaves them
+        path.write_text("text")
+    age(unsealed, 31)
+    wait_for(lambda: logs(lab) == [sealed], "the unsealed files to go")
+
+
 def test_past_their_cap_the_oldest_logs_go_first(lab):
     start(lab, "--logs-cap", "250K")
+    running = only_job(lab, lab.submit(f"seq 100000; {lab.gate().script}"))  # does not count
+    lab.await_log(running, b"100000")
     jobs = [lab.run_job("head -c 100000 /dev/urandom") for _ in range(4)]
     wait_for(lambda: log_status(lab, jobs[1]) == 410, "the second log to go")
     assert [log_status(lab, job) for job in jobs] == [410, 410, 200, 200]

@@ -2,12 +2,14 @@
 
 import errno
 import re
+import signal
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from fake_fleet import FakeFleet, card
 from lab import wait_for
 from probes import await_clean, job_states
 from staged_jobs import StagedJob, verdicts_of
@@ -72,6 +74,62 @@ def test_a_full_server_keeps_open_work_waiting_and_recovers(lab, holders, floor)
     staged.end()
     staged.assert_ran_once()
     assert server.running and lab.run_job("true")["verdict"] == "passed"
+
+
+def many_tests(count):
+    """A script whose results take about twice as much space in the database as in the upload."""
+    return f"echo 1..{count}; seq -f 'ok %g {'n' * 200}%%' {count} | awk '{{print $0 $2}}'"
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("script, settings", [
+    (many_tests(50_000), {}),
+    ("head -c 40000000 /dev/urandom > big", {"artifacts": "big"}),
+], ids=["results", "artifacts"])
+def test_an_upload_that_never_fits_frees_its_device(lab, holders, script, settings):
+    SmallDisk(lab, holders, "server")
+    lab.start_server(*FLOOR, "--max-space-wait", "200ms")
+    agent = lab.start_agent()
+    job = lab.run_job(script, retries=0, **settings)
+    assert job["verdict"] == "infra" and "too large: cannot store" in job["reason"]
+    assert lab.get(f"/jobs/{job['id']}/tests")["tests"] == []
+    assert lab.run_job("true")["verdict"] == "passed"
+    await_clean(agent)
+
+
+@pytest.mark.plain_only
+def test_a_large_result_is_stored_once_there_is_room(lab, holders):
+    disk = SmallDisk(lab, holders, "server")
+    disk.ballast.write_bytes(bytes(14 * MIB))
+    lab.start_server(*FLOOR)
+    agent = lab.start_agent()
+    run = lab.submit(many_tests(20_000))
+    agent.await_log("cannot store")
+    assert lab.http("POST", "/api/v1/runs", {"project": "other", "suites": {
+        "main": {"run": "true", "where": "type=host"}}}).status == 201
+    disk.ballast.unlink()
+    (job,) = lab.finish(run)["jobs"]
+    assert job["counts"]["passed"] == 20_000 and verdicts_of(lab, job) == ["passed"]
+
+
+@pytest.mark.plain_only
+def test_a_commit_that_finds_the_disk_full_is_repeated(lab, holders):
+    disk = SmallDisk(lab, holders, "server")
+    server = lab.start_server(*FakeFleet.FLAGS, "--min-free", "0")
+    host = FakeFleet(lab).add("node", card("A100"))
+    disk.fill()
+    host.cards = [card("A100", note="n" * 200) for _ in range(60)]
+    with pytest.raises(AssertionError, match="make room"):
+        for driver in range(100):  # the first few fit into space that the files already have
+            host.cards = [{**each, "driver": str(driver)} for each in host.cards]
+            host.poll()
+    assert lab.get("/runs")["runs"] == []
+    assert lab.http("POST", "/api/v1/hosts/node/drain", {}).status == 507
+    disk.ballast.unlink()
+    server.await_log("can be written again")
+    server.stop(signal.SIGKILL)
+    lab.resume_server()
+    assert [device["attrs"]["driver"] for device in lab.devices()] == [str(driver)] * 60
 
 
 def test_a_full_agent_holds_its_devices_and_recovers(lab, holders):

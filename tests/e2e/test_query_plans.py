@@ -46,8 +46,8 @@ def large_tables(database):
 
 
 def small_indexes(database):
-    """Those that hold only the rows in some state, which is the open work."""
-    return {"triggers_unapproved"} | {name for name, in database.execute(
+    """Those that hold only open work: the rows in some state, or results that are being stored."""
+    return {"triggers_unapproved", "staged_results_by_suite"} | {name for name, in database.execute(
         "SELECT name FROM sqlite_master WHERE type = 'index' AND sql LIKE '%WHERE state %'")}
 
 

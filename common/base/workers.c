@@ -1,13 +1,17 @@
-#include "server/store/workers.h"
+#include "common/base/workers.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "common/base/log.h"
+
+/* Enough to yield the CPU promptly, but not so much that a busy machine starves the thread. */
+#define NICE_INCREMENT 5
 
 struct worker {
     uv_thread_t thread;
     struct workers *workers;
-    struct db *db;
+    void *state;
 };
 
 struct workers {
@@ -50,15 +54,24 @@ static void hand_back(struct workers *workers, struct vec *tasks)
     uv_async_send(&workers->finished_signal);
 }
 
+static void lower_priority(void)
+{
+#ifdef __linux__ /* elsewhere the value belongs to the whole process */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICE_INCREMENT);
+#endif
+}
+
 static void run_worker(void *argument)
 {
     const struct worker *worker = argument;
     struct workers *workers = worker->workers;
     struct vec tasks = {0};
+    if (workers->role->low_priority)
+        lower_priority();
     uv_mutex_lock(&workers->mutex);
     while (take_tasks(workers, &tasks)) {
         uv_mutex_unlock(&workers->mutex);
-        workers->role->work(worker->db, &tasks);
+        workers->role->work(worker->state, &tasks);
         hand_back(workers, &tasks);
         uv_mutex_lock(&workers->mutex);
     }
@@ -81,8 +94,8 @@ static void on_finished(uv_async_t *signal)
     vec_free(&tasks);
 }
 
-struct workers *workers_start(uv_loop_t *loop, const struct workers_role *role, struct db *dbs,
-                              size_t count)
+struct workers *workers_start(uv_loop_t *loop, const struct workers_role *role, size_t count,
+                              void *states, size_t state_size)
 {
     struct workers *workers = mem_alloc(sizeof(*workers));
     workers->role = role;
@@ -92,11 +105,12 @@ struct workers *workers_start(uv_loop_t *loop, const struct workers_role *role, 
               uv_mutex_init(&workers->mutex) == 0 && uv_cond_init(&workers->has_work) == 0;
     for (size_t i = 0; ok && i < count; i++) {
         struct worker *worker = &workers->threads[i];
-        *worker = (struct worker){.workers = workers, .db = &dbs[i]};
+        *worker = (struct worker){.workers = workers,
+                                  .state = states ? (char *)states + i * state_size : NULL};
         ok = uv_thread_create(&worker->thread, run_worker, worker) == 0;
     }
     if (!ok)
-        log_fatal("cannot start the database's threads; raise this user's limit on processes");
+        log_fatal("cannot start a thread; raise this user's limit on processes");
     return workers;
 }
 
@@ -109,9 +123,42 @@ void workers_give(struct workers *workers, void *task)
     uv_cond_signal(&workers->has_work);
 }
 
+struct pool_task {
+    loop_callback *work, *done;
+    void *context;
+};
+
+static void run_pool_task(void *state, const struct vec *tasks)
+{
+    (void)state;
+    const struct pool_task *task = tasks->items[0];
+    task->work(task->context);
+}
+
+static void end_pool_task(void *task)
+{
+    const struct pool_task *ended = task;
+    ended->done(ended->context);
+    free(task);
+}
+
+struct workers *workers_start_pool(uv_loop_t *loop, size_t count, bool low_priority)
+{
+    static const struct workers_role normal = {run_pool_task, end_pool_task};
+    static const struct workers_role low = {run_pool_task, end_pool_task, .low_priority = true};
+    return workers_start(loop, low_priority ? &low : &normal, count, NULL, 0);
+}
+
+void workers_run(struct workers *pool, loop_callback *work, loop_callback *done, void *context)
+{
+    struct pool_task *task = mem_alloc(sizeof(*task));
+    *task = (struct pool_task){work, done, context};
+    workers_give(pool, task);
+}
+
 size_t workers_pending(const struct workers *workers)
 {
-    return workers->pending;
+    return workers ? workers->pending : 0;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -121,6 +168,8 @@ static void on_closed(uv_handle_t *handle)
 
 void workers_stop(struct workers *workers)
 {
+    if (!workers)
+        return;
     uv_mutex_lock(&workers->mutex);
     workers->stopping = true;
     uv_cond_broadcast(&workers->has_work);

@@ -1,0 +1,271 @@
+/*
+ * Accepts an attempt's outcome and results:
+ *
+ * 1. Parse the body, and check that the bundles which it names are stored.
+ * 2. Seal the log.
+ * 3. For a large result, compute the verdict on a thread, and stage the rows in short transactions.
+ * 4. Finish the attempt and save or publish the rows, in one transaction. Answer after its commit.
+ *
+ * The attempt may end during any step, so each looks it up again. Nothing is visible before step 4,
+ * so after a refusal or a crash the agent can send the same body again.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "server/analysis/annotate.h"
+#include "server/api/attempts.h"
+#include "server/api/routes.h"
+#include "server/api/upload_space.h"
+#include "server/core/verdict_task.h"
+#include "server/files/blobs.h"
+
+/* Up to this many bytes take less time to parse than to hand to a thread. */
+#define SMALL_BODY 1024
+/* More results than this would make other commits wait noticeably. */
+#define LARGE_RESULT 2000
+
+/* The body is JSON lines: the outcome, then one test result a line. */
+struct finish {
+    struct http_request *request;
+    struct server *server;
+    int64_t attempt_id;
+    struct outcome outcome;
+    struct results results;
+    bool parsed;
+    const char *lacking; /* the outcome's digest of a bundle that the store does not have */
+    struct error error;
+
+    bool is_large;
+    struct verdict_task verdict;
+    struct staging *staging;
+    enum space_use space_use;
+};
+
+static void free_results(void *task)
+{
+    struct finish *finish = task;
+    results_free(&finish->results);
+    verdict_task_free(&finish->verdict);
+}
+
+/* The request must have been answered, or handed to what will answer it. */
+static void end_finish(struct finish *finish)
+{
+    if (map_get_id(&finish->server->large_finishes, finish->attempt_id) == finish)
+        map_remove_id(&finish->server->large_finishes, finish->attempt_id);
+    store_staging_free(finish->staging);
+    if (finish->is_large) {
+        workers_run(finish->server->result_workers, free_results, free, finish);
+    } else {
+        free_results(finish);
+        free(finish);
+    }
+}
+
+/* Two uploads for one attempt must not stage rows at once. Answers the second. */
+static bool refuse_if_repeated(struct finish *finish)
+{
+    const struct finish *other = map_get_id(&finish->server->large_finishes, finish->attempt_id);
+    if (!other || other == finish)
+        return false;
+    http_reply_error(finish->request, 503,
+                     "the server is still storing this attempt's results; try again in a moment");
+    return true;
+}
+
+/* ---- Step 4 ---- */
+
+static void acknowledge(struct finish *finish)
+{
+    server_settle(finish->server);
+    server_reply_when_saved(finish->request, 200, json_object());
+}
+
+static void accept_at_once(struct finish *finish, struct attempt *attempt)
+{
+    struct server *server = finish->server;
+    const struct job *job = attempt->job;
+    /* Nobody wants the results of an attempt without a job, and freeing them may be slow. */
+    struct results none = {0}, *results = job ? &finish->results : &none;
+    farm_finish(server->farm, attempt, &finish->outcome, results, server_now());
+    if (results->tests.count || results->whole) {
+        struct counts rated = store_save_results(server->store, job, attempt, results);
+        tallies_note_tests(&server->tallies, attempt, &rated);
+    }
+    acknowledge(finish);
+}
+
+static void accept_staged(struct finish *finish, struct attempt *attempt)
+{
+    struct server *server = finish->server;
+    const struct job *job = attempt->job;
+    verdict_task_finish(&finish->verdict, server->farm, attempt, &finish->outcome, &finish->results,
+                        server_now());
+    if (finish->staging) {
+        struct counts rated = store_publish_results(finish->staging, job, attempt);
+        tallies_note_tests(&server->tallies, attempt, &rated);
+        finish->staging = NULL;
+    }
+    acknowledge(finish);
+}
+
+/* ---- Step 3 ---- */
+
+static bool check_space(struct finish *finish)
+{
+    struct space *space = &finish->server->space;
+    int64_t needed = store_staging_bytes_needed(finish->staging);
+    /* The database never shrinks, so what it takes below the minimum would stop new runs. */
+    if (space_is_large(space, needed))
+        finish->space_use = SPACE_NEW_WORK;
+    return space_check(space, finish->space_use, needed, &finish->error);
+}
+
+static void continue_staging(const struct error *error, void *context)
+{
+    struct finish *finish = context;
+    struct attempt *attempt = attempts_fenced(finish->request);
+    if (attempt && !attempt->job) {
+        accept_at_once(finish, attempt);
+    } else if (attempt && error && error->code == ERROR_NO_ROOM) {
+        upload_space_refuse(finish->request, attempt, error);
+    } else if (attempt && error) {
+        http_reply_failure(finish->request, error);
+    } else if (attempt && (!finish->staging || store_staging_is_complete(finish->staging))) {
+        accept_staged(finish, attempt);
+    } else if (attempt && !check_space(finish)) {
+        upload_space_refuse(finish->request, attempt, &finish->error);
+    } else if (attempt) {
+        store_stage_next(finish->staging, continue_staging, finish);
+        return;
+    }
+    end_finish(finish);
+}
+
+static void compute_verdict(void *task)
+{
+    struct finish *finish = task;
+    verdict_task_run(&finish->verdict, &finish->outcome, &finish->results);
+}
+
+static void on_verdict(void *task)
+{
+    struct finish *finish = task;
+    struct attempt *attempt = farm_attempt(finish->server->farm, finish->attempt_id);
+    verdict_task_end(&finish->verdict, attempt);
+    if (attempt && attempt->job && (finish->results.tests.count || finish->results.whole))
+        finish->staging = store_staging_open(finish->server->store, attempt->job, &finish->results);
+    continue_staging(NULL, finish);
+}
+
+/* ---- Step 2 ---- */
+
+/* A rerun's results include those of the attempt before it. */
+static bool has_many_results(const struct finish *finish, const struct job *job)
+{
+    size_t earlier = job->earlier ? job->earlier->results.tests.count : 0;
+    return finish->results.tests.count + earlier > LARGE_RESULT;
+}
+
+static void on_sealed(const struct error *error, int64_t stored, void *context)
+{
+    struct finish *finish = context;
+    struct attempt *attempt = attempts_fenced(finish->request);
+    if (!attempt || refuse_if_repeated(finish)) {
+        end_finish(finish);
+        return;
+    }
+    if (error && error->code == ERROR_CONFLICT) {
+        json_t *json = attempts_log_length_json(stored);
+        json_set_text(json, "error", error->message);
+        http_reply_json(finish->request, 409, json);
+    } else if (error && error->code == ERROR_NO_ROOM) {
+        upload_space_refuse(finish->request, attempt, error);
+    } else if (error) {
+        http_reply_failure(finish->request, error);
+    } else if (attempt->job && (finish->is_large || has_many_results(finish, attempt->job))) {
+        finish->is_large = true;
+        map_put_id(&finish->server->large_finishes, attempt->id, finish);
+        verdict_task_begin(&finish->verdict, attempt);
+        workers_run(finish->server->result_workers, compute_verdict, on_verdict, finish);
+        return;
+    } else {
+        accept_at_once(finish, attempt);
+    }
+    end_finish(finish);
+}
+
+/* ---- Step 1 ---- */
+
+static const char *find_lacking(const struct server *server, const struct outcome *outcome)
+{
+    const char *digests[] = {outcome->artifacts.hex, outcome->reports.hex};
+    for (size_t i = 0; i < ARRAY_SIZE(digests); i++) {
+        if (*digests[i] && !file_exists(blob_path(server->blob_folder, digests[i]).text))
+            return digests[i];
+    }
+    return NULL;
+}
+
+static void parse_finish(void *task)
+{
+    struct finish *finish = task;
+    FILE *body = http_body_open(finish->request);
+    json_t *json = body ? json_read_line(body, &finish->error) : NULL;
+    if (!body || (!json && finish->error.code == ERROR_NOT_FOUND))
+        error_set(&finish->error, ERROR_INVALID, "the body is empty; send the outcome first");
+    finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
+                     results_read(&finish->results, body, &finish->error);
+    annotate_results(&finish->results, finish->outcome.own_processes);
+    finish->lacking = find_lacking(finish->server, &finish->outcome);
+    json_decref(json);
+    if (body)
+        fclose(body);
+    if (finish->request->body_path && ftruncate(finish->request->body_fd, 0) != 0)
+        log_warning("cannot free the disk space of the upload %s", finish->request->body_path);
+}
+
+static void on_parsed(void *task)
+{
+    struct finish *finish = task;
+    struct server *server = finish->server;
+    const struct attempt *attempt = attempts_fenced(finish->request);
+    if (attempt && !attempt->job) { /* its bundles were not wanted */
+        finish->outcome.artifacts = finish->outcome.reports = (struct digest){0};
+        finish->lacking = NULL;
+    }
+    if (attempt && finish->parsed && !finish->lacking) {
+        log_queue_seal(&server->logs, attempt->id, &finish->outcome, on_sealed, finish);
+        return;
+    }
+    if (attempt && finish->parsed)
+        http_reply_json(finish->request, 409,
+                        json_pack("{s:s,s:s}", "lacks", finish->lacking, "error",
+                                  "the outcome names a bundle that is not here; send that first"));
+    else if (attempt)
+        http_reply_failure(finish->request, &finish->error);
+    end_finish(finish);
+}
+
+void attempts_finish(struct http_request *request)
+{
+    struct server *server = request->context;
+    const struct attempt *attempt = attempts_fenced(request);
+    if (!attempt)
+        return;
+    struct finish *finish = mem_alloc(sizeof(*finish));
+    *finish = (struct finish){request, server, attempt->id, .space_use = SPACE_OPEN_WORK};
+    if (refuse_if_repeated(finish)) {
+        end_finish(finish);
+    } else if (request->body_path) {
+        finish->is_large = true;
+        workers_run(server->result_workers, parse_finish, on_parsed, finish);
+    } else if (request->body.length > SMALL_BODY) {
+        loop_run_task(server->loop, parse_finish, on_parsed, finish);
+    } else {
+        parse_finish(finish);
+        on_parsed(finish);
+    }
+}
