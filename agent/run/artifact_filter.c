@@ -69,6 +69,11 @@ static enum finding inspect(struct masker *detector, const char *path)
     return finding;
 }
 
+void omissions_add_unreadable(struct omissions *omissions, const char *path)
+{
+    strings_take(&omissions->unreadable, mem_printf("%s (%s)", path, strerror(errno)));
+}
+
 void artifact_filter(struct strings *paths, const json_t *secrets, struct omissions *omissions)
 {
     struct masker *detector = masker_open_detector(secrets);
@@ -77,7 +82,7 @@ void artifact_filter(struct strings *paths, const json_t *secrets, struct omissi
         const char *path = paths->items[i];
         enum finding finding = inspect(detector, path);
         if (finding == UNREADABLE)
-            strings_take(&omissions->unreadable, mem_printf("%s (%s)", path, strerror(errno)));
+            omissions_add_unreadable(omissions, path);
         else
             strings_add(finding == HAS_SECRET ? &omissions->secret : &kept, path);
     }

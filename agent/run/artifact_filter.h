@@ -10,6 +10,9 @@ struct omissions {
     struct strings secret;
 };
 
+/* Takes the cause from errno. */
+void omissions_add_unreadable(struct omissions *omissions, const char *path);
+
 /* A secret counts in a path, in a link's target and in a file's contents. secrets may be NULL. */
 void artifact_filter(struct strings *paths, const json_t *secrets, struct omissions *omissions);
 

@@ -20,7 +20,8 @@
 struct selection {
     struct strings paths;
     struct map seen;
-    struct map walked; /* folders whose contents are in */
+    struct strings unsearchable; /* directories that may hide a match */
+    struct map walked;           /* folders whose contents are in */
 };
 
 char *artifacts_resolve(const char *path)
@@ -110,7 +111,7 @@ static void select_glob(struct selection *selection, const char *glob, struct bu
 {
     struct strings matches = {0};
     size_t outside = 0;
-    wildcard_expand_trees(glob, &matches);
+    wildcard_expand_trees(glob, &matches, &selection->unsearchable);
     for (size_t i = 0; i < matches.count; i++)
         outside += !select_match(selection, matches.items[i]);
     if (outside || !matches.count) {
@@ -140,6 +141,17 @@ static bool write_bundle(struct strings *paths, const char *spool, struct error 
     return ok;
 }
 
+/* The filter has reported those that a glob also selected. */
+static void add_unsearchable(struct selection *selection, struct omissions *omissions)
+{
+    for (size_t i = 0; i < selection->unsearchable.count; i++) {
+        const char *path = selection->unsearchable.items[i];
+        if (!map_get(&selection->seen, path) && access(path, R_OK | X_OK) != 0)
+            omissions_add_unreadable(omissions, path);
+        map_put(&selection->seen, path, selection);
+    }
+}
+
 /* Completes the sentence "The job failed because". */
 static void print_violation(const struct strings *paths, const json_t *secrets)
 {
@@ -161,6 +173,7 @@ int artifacts_pack(const char *spool, char *const *globs, const json_t *secrets)
         select_glob(&selection, *globs, &note);
     strings_sort(&selection.paths);
     artifact_filter(&selection.paths, secrets, &omissions);
+    add_unsearchable(&selection, &omissions);
     if (omissions.unreadable.count) {
         buffer_separate(&note, "; ");
         buffer_add(&note, "left out because unreadable: ");
@@ -181,6 +194,7 @@ int artifacts_pack(const char *spool, char *const *globs, const json_t *secrets)
     buffer_free(&note);
     strings_free(&omissions.unreadable);
     strings_free(&omissions.secret);
+    strings_free(&selection.unsearchable);
     strings_free(&selection.paths);
     map_free(&selection.seen, NULL);
     map_free(&selection.walked, NULL);

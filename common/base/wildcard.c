@@ -101,13 +101,7 @@ void wildcard_expand_checked(const char *pattern, struct strings *paths, struct 
     add_matches(pattern, (struct search){.unreadable = unreadable}, paths);
 }
 
-void wildcard_expand_trees(const char *pattern, struct strings *paths)
-{
-    add_matches(pattern, (struct search){.trees = true}, paths);
-}
-
-void wildcard_expand_trees_checked(const char *pattern, struct strings *paths,
-                                   struct strings *unreadable)
+void wildcard_expand_trees(const char *pattern, struct strings *paths, struct strings *unreadable)
 {
     add_matches(pattern, (struct search){.trees = true, .unreadable = unreadable}, paths);
 }

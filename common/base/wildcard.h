@@ -13,8 +13,6 @@ void wildcard_expand_checked(const char *pattern, struct strings *paths,
 /*
  * The same for folders and links too, for a caller that takes a folder with all that it holds. So a
  * final "**" gives only a folder's own entries, and the current folder itself comes out as "".
+ * Adds to unreadable what could not be searched on the way to a match.
  */
-void wildcard_expand_trees(const char *pattern, struct strings *paths);
-/* The same, and adds to unreadable what could not be searched on the way to a match. */
-void wildcard_expand_trees_checked(const char *pattern, struct strings *paths,
-                                   struct strings *unreadable);
+void wildcard_expand_trees(const char *pattern, struct strings *paths, struct strings *unreadable);

@@ -217,3 +217,21 @@ def test_variants_and_shards_may_not_overwrite_one_another(farm):
         job = jobs[f"use-{name}"]
         assert job["verdict"] == "failed" and f"differ in '{path}'" in job["reason"], job
     assert all(name in jobs["use-same"]["reason"] for name in ("same[P=a]", "same[P=b]"))
+
+
+def test_what_cannot_be_read_is_named_and_the_rest_is_kept(lab):
+    lab.start_server()
+    agent = lab.start_agent()
+    if not os.getuid():  # Root reads any file while it has these capabilities.
+        agent.stop()
+        agent.argv = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *agent.argv]
+        agent.start()
+    job = lab.run_job("""
+        mkdir -p out/private out/unsearchable logs/closed
+        touch out/kept out/locked out/private/a out/unsearchable/b logs/a.log logs/closed/b.log
+        chmod 0 out/locked out/private logs/closed; chmod 400 out/unsearchable""",
+                      artifacts=["out/**", "logs/**/*.log"])
+    assert job["verdict"] == "passed"
+    assert list(files_of(lab, job)) == ["logs", "logs/a.log", "out", "out/kept", "out/unsearchable"]
+    for name in ("out/locked", "out/private", "out/unsearchable/b", "logs/closed"):
+        assert f"{name} (Permission denied)" in job["reason"]
