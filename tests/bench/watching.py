@@ -11,7 +11,7 @@ import time
 from gauges import cpu_seconds, run_as_script, temporary_lab
 
 from fake_fleet import FakeFleet, card, result
-from lab import ROOT
+from lab import ROOT, wait_for
 
 sys.path.insert(0, str(ROOT / "tests/browser"))
 from dashboard import Dashboard, start_browser  # noqa: E402
@@ -48,7 +48,7 @@ def measure(jobs=300, jobs_per_second=100):
 
         def dashboard(run):
             def await_end():
-                page.await_text("h1", "passed")
+                wait_for(lambda: "passed" in page.browser.title, "the verdict")
                 page.leave()
             page.open(f"{lab.url}/#/runs/{run}")
             return await_end

@@ -222,7 +222,7 @@ def test_an_ssh_key_is_a_private_file_for_the_fetch_alone(fetch, app, tmp_path):
     for line in ("batchmode yes", "identitiesonly yes", "stricthostkeychecking accept-new",
                  f"userknownhostsfile {tmp_path}/mirrors/.known_hosts "):
         assert line in options
-    assert sorted(os.listdir(fetch.spool)) == ["assignment.json", "pouch"]
+    assert sorted(os.listdir(fetch.spool)) == ["assignment.json", "commit", "pouch"]
 
 
 def test_a_job_starts_from_a_checkout_and_failures_are_told_apart(lab, app, serve):

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import pytest
 
 from probes import all_pages
+from lab import ROOT
 from stories import BROKEN, ILLEGAL, MISSING, add_host, play, tap
 
 # What FTS5 would read as syntax, characters of each length, and a text too long for the index.
@@ -60,7 +61,8 @@ def test_any_part_of_a_failure_finds_it(farm, migrated):
         texts = [failure.get(key, "") for failure in failures for key in ("message", "detail")]
         stored.insert(0, (run["id"], place, "\0".join(texts).encode().lower()))
     if migrated:
-        edit_database(farm, "DROP TABLE failure_index; PRAGMA user_version = 6")
+        migration = (ROOT / "schema/0007_search.sql").read_text()
+        edit_database(farm, f"DROP TABLE failure_index; {migration}")
 
     chance = random.Random(1)
     for message in MESSAGES * 40:
