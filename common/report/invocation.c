@@ -36,9 +36,10 @@ static const char *const RUNS_NO_TESTS[] = {"install",        "--version", "--he
 
 /* These make a runner stop at a failure, whichever program has them. */
 static const char *const FAIL_FAST_OPTIONS[] = {
-    "--failfast",      "-failfast",     "--fail-fast", "--gtest_fail_fast",
-    "GTEST_FAIL_FAST", "--exitfirst",   "--maxfail",   "--stop-on-failure",
-    "--abortx",        "--abort-after", "--bail",      NULL,
+    "--failfast",      "-failfast",   "--fail-fast", "--gtest_fail_fast",
+    "GTEST_FAIL_FAST", "--exitfirst", "--maxfail",   "--stop-on-failure",
+    "--abort",         "--abortx",    "-aa",         "--abort-after",
+    "--bail",          NULL,
 };
 
 /* One simple command, as far as it has been read. */
@@ -49,6 +50,7 @@ struct command {
     bool awaits_module;
     bool shows_no_tests;
     bool is_python;
+    bool names_junit, has_abort_flag; /* together, they are Catch2's "-r junit -a" */
     bool fails_fast;
 };
 
@@ -56,6 +58,14 @@ struct command {
 static bool has_short_option(const char *word, char letter)
 {
     return word[0] == '-' && !word[1 + strspn(word + 1, "bcfqsvx")] && strchr(word, letter);
+}
+
+/* "junit" or "--reporter=JUnit::out=r.xml", but no file's name. */
+static bool is_junit_reporter(const char *word)
+{
+    word = scan_optional(word, "--reporter=");
+    return strcspn(word, ":") == strlen("junit") &&
+           strncasecmp(word, "junit", strlen("junit")) == 0;
 }
 
 static bool is_fail_fast(const struct command *command, const char *word)
@@ -85,6 +95,8 @@ static void take_word(struct command *command, const char *word)
         command->format ||
         (may_be_program && (text_starts_with(program, "python") || text_ends_with(program, ".py")));
     command->is_python &= !text_equal(word, "pip");
+    command->names_junit |= is_junit_reporter(word);
+    command->has_abort_flag |= text_equal(word, "-a") || text_equal(word, "-x");
     command->fails_fast |= is_fail_fast(command, word);
     command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;
@@ -110,7 +122,7 @@ static const char *read_command(const char *at, struct invocations *found, bool 
     if (command.format && !command.shows_no_tests)
         *found =
             (struct invocations){command.format, found->count + 1, *in_loop, found->fails_fast};
-    found->fails_fast |= command.fails_fast;
+    found->fails_fast |= command.fails_fast || (command.names_junit && command.has_abort_flag);
     return at;
 }
 

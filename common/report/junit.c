@@ -57,6 +57,7 @@ struct junit {
     struct map files;        /* a test's name -> the file of the first case to have it */
     struct strings paths;    /* owns those */
     struct junit_repeats repeats;
+    struct vec interrupted;  /* the results of this suite's cases that pytest left without a name */
     struct test_case test;   /* open while it has a name */
     struct excerpt *capture; /* where text goes now, if anywhere */
 };
@@ -341,6 +342,19 @@ static bool follows_stop(const struct junit *junit, const struct test_case *test
     return suite->never_started || junit->failures > suite->failures_before;
 }
 
+static void add_case(struct junit *junit, const struct test_result *result)
+{
+    struct results *results = &junit->report->results;
+    /* Under pytest-rerunfailures, such a case is an earlier attempt of a test that crashes. */
+    if (result->notes.marks & MARK_CRASH) {
+        results_remove(results, &junit->interrupted);
+        junit->interrupted.count = 0;
+    }
+    junit_repeats_add(&junit->repeats, results, result, junit->test.is_retry);
+    if (junit->test.interrupted && result->status == TEST_CRASHED)
+        vec_push(&junit->interrupted, results->tests.items[results->tests.count - 1]);
+}
+
 static void close_case(struct junit *junit, bool closed)
 {
     struct test_case *test = &junit->test;
@@ -364,7 +378,7 @@ static void close_case(struct junit *junit, bool closed)
     if (never_ran)
         junit->report->unrun++;
     else
-        junit_repeats_add(&junit->repeats, &junit->report->results, &result, test->is_retry);
+        add_case(junit, &result);
     junit->failures += test->failed || test->flaky;
 
     free(result.message);
@@ -382,6 +396,7 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
 {
     struct suite *suite = &junit->suites[junit->suite_count++];
     const char *timestamp = attribute(attributes, "timestamp");
+    junit->interrupted.count = 0;
     *suite = (struct suite){
         .name = mem_strndup(name ? name : "", name ? text_cut(name, RESULT_NAME_LIMIT) : 0),
         .depth = junit->depth,
@@ -564,6 +579,7 @@ bool junit_close(struct junit *junit, struct error *error)
 
     for (size_t i = 0; i < junit->suite_count; i++)
         free(junit->suites[i].name);
+    vec_free(&junit->interrupted);
     junit_repeats_free(&junit->repeats);
     map_free(&junit->files, NULL);
     strings_free(&junit->paths);

@@ -76,6 +76,7 @@ static struct sign sign_in(const char *text)
 static void note_frame(struct output *output, const char *text)
 {
     output->under_pytest |= strstr(text, "_pytest/") || strstr(text, "_pytest\\");
+    output->under_xdist |= strstr(text, "xdist/remote.py") || strstr(text, "execnet/");
     output->under_unittest |= strstr(text, "unittest/case.py") || strstr(text, "unittest\\case.py");
     const char *path = scan(text, "File \"");
     const char *end = scan(path, "%*\"");

@@ -20,6 +20,7 @@ struct output {
     char *test_file;
     char *test_function;
     bool under_pytest;
+    bool under_xdist; /* it is a worker's, and the run goes on without it */
     bool under_unittest;
 };
 

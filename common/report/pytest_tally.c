@@ -257,7 +257,9 @@ static void drop_outweighed_passes(struct pytest *pytest)
         struct entry *entry = ledger_at(ledger, i);
         if (entry->result.name && !entry->is_secondary)
             map_put(&tests, entry->result.name, entry);
-        unexplained += entry->mark == MARK_ERROR && !entry->is_explained;
+        /* A worker that dies in a teardown has shown its test's pass. */
+        unexplained += (entry->mark == MARK_ERROR && !entry->is_explained) ||
+                       (entry->result.notes.marks & MARK_CRASH);
     }
     for (size_t i = 0; i < ledger->entries.count; i++) {
         struct entry *entry = ledger_at(ledger, i);
@@ -272,16 +274,18 @@ static void drop_outweighed_passes(struct pytest *pytest)
     }
     map_free(&tests, NULL);
     ledger_fold(ledger, 0);
+    int64_t selected =
+        pytest->is_parallel && pytest->announced ? pytest->announced : pytest->selected;
     /* Without tracebacks, only the number of tests tells that some errors were in teardown. */
     int64_t excess = (int64_t)(ledger->entries.count - ledger_count(ledger, 0, MARK_DROPPED)) -
-                     surplus - pytest->selected - pytest->skipped_in_collection;
-    int64_t repeated = pytest->selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
+                     surplus - selected - pytest->skipped_in_collection;
+    int64_t repeated = selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
     int64_t dropped = drop_repeated_passes(ledger, repeated, true);
-    if (pytest->selected > 0)
+    if (selected > 0)
         dropped += drop_repeated_passes(ledger, repeated - dropped, false);
     excess -= dropped;
     unexplained += pytest->reruns - dropped;
-    if (pytest->selected > 0 && excess > 0)
+    if (selected > 0 && excess > 0)
         surplus += excess < unexplained ? excess : unexplained;
     ledger_settle(ledger, 0, MARK_PASSED, (int64_t)ledger_count(ledger, 0, MARK_PASSED) - surplus);
 }

@@ -177,6 +177,9 @@ static bool shows_death(const struct unittest *unittest)
     bool is_mixed = dots >= 2 && dots < marks;
     if (run->is_inside && (!run->follows_death || !marks))
         return false;
+    /* A worker's stack may come before all of pytest's own output, which is buffered. */
+    if (output->under_xdist && !run->ends_log)
+        return false;
     if ((output->under_pytest || output->under_unittest) && (marks || output->test_function))
         return true;
     if (unittest->expected && run->ends_log && output->lines <= TELLING_DISTANCE)

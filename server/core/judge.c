@@ -56,6 +56,13 @@ static bool has_sanitizer_error(const struct evidence *evidence)
     return *evidence->outcome->sanitizer_error && !evidence->suite->allow_sanitizer_errors;
 }
 
+/* make exits with its own status, and prints that of the step that failed. */
+static int runner_status(const struct outcome *outcome)
+{
+    bool is_makes = outcome->exit_status == MAKE_FAILED && outcome->make_status;
+    return is_makes ? outcome->make_status : outcome->exit_status;
+}
+
 /* Whether a runner would exit so for its failed tests alone: most, CTest, Catch2, Cargo. */
 static bool is_explained(const struct evidence *evidence)
 {
@@ -63,14 +70,20 @@ static bool is_explained(const struct evidence *evidence)
     const struct outcome *outcome = evidence->outcome;
     if (!evidence->own_failures || *outcome->report_note || evidence->has_other_cause)
         return false;
-    bool is_makes = outcome->exit_status == MAKE_FAILED && outcome->make_status;
-    int status = is_makes ? outcome->make_status : outcome->exit_status;
+    int status = runner_status(outcome);
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
         if (status == usual[i])
             return true;
     }
     /* TAP programs exit with their count, and a job without a runner is its own one test. */
     return status == evidence->own_failures || outcome->report == REPORT_NOT_EXPECTED;
+}
+
+/* Whether a runner that found no test would exit so. */
+static bool allows_no_tests(const struct outcome *outcome)
+{
+    int status = runner_status(outcome);
+    return !status || status == PYTEST_NO_TESTS || status == outcome->no_tests_status;
 }
 
 static struct judgement judge_none_ran(const struct evidence *evidence)
@@ -115,7 +128,7 @@ static struct judgement judge_exit(const struct evidence *evidence)
     if (has_sanitizer_error(evidence))
         return decide(VERDICT_FAILED, "A sanitizer reported an error (exit status %d). %s.", status,
                       outcome->sanitizer_error);
-    if (outcome->report == REPORT_COMPLETE && !ran && (!status || status == PYTEST_NO_TESTS))
+    if (outcome->report == REPORT_COMPLETE && !ran && allows_no_tests(outcome))
         return judge_none_ran(evidence);
     if (status && *outcome->report_note)
         return decide(VERDICT_FAILED, "The command exited with status %d, and %s.", status,

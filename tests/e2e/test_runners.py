@@ -80,7 +80,7 @@ def test_a_skip_in_the_global_environment_is_empty(lab, gtest, reports):
 
 def test_a_runner_that_finds_no_test_is_empty(farm, gtest):
     for script in ("ctest", "ctest -R x", "/usr/bin/python3 -m unittest",
-                   f"{gtest} --gtest_filter=x", "echo 'No tests ran'"):
+                   f"{gtest} --gtest_filter=x", "ctest -R x --no-tests=error"):
         assert farm.run_job(script)["verdict"] == "empty", script
 
 

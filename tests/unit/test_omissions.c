@@ -175,11 +175,16 @@ TEST(a_command_may_tell_its_runner_to_stop_at_a_failure)
         "python3.12 test_a.py -f",      "coverage run -m unittest --failfast",
         "unittest.main(failfast=True)", "pytest -xq",
         "ctest --stop-on-failure",      "export GTEST_FAIL_FAST=1",
+        "./t -a -r junit -o r.xml",
     };
     static const char *const others[] = {
-        "rm -f a.py; python3 -m unittest",    "make -f tests.mk",
-        "python3 -m pip install -f wheels a", "./t --gtest_fail_fast=0",
-        "cargo test --no-fail-fast",          "sh -x run.sh; pytest -rf",
+        "rm -f a.py; python3 -m unittest",
+        "make -f tests.mk",
+        "cp -a junit.xml out",
+        "python3 -m pip install -f wheels a",
+        "./t --gtest_fail_fast=0",
+        "cargo test --no-fail-fast",
+        "sh -x run.sh; pytest -rf",
     };
     for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
         assert_true(invocations_find(stopping[i]).fails_fast);
@@ -216,6 +221,20 @@ TEST(the_console_names_the_crash_that_the_report_calls_a_failure)
     assert_int_equal(xml.results.tests.count, 9);
     check_crashes(xml, "segv");
     report_free(&log);
+}
+
+TEST(a_test_whose_worker_dies_stays_one_test)
+{
+    check_read("Fatal Python error: Aborted\n  File \"/a.py\", line 2 in test_t\n"
+               "  File \"/_pytest/python.py\", line 9 in call\n"
+               "  File \"/xdist/remote.py\", line 9 in run_one_test\n" PYTEST
+               "gw0 [1]\n.[gw0] node down: Not properly terminated\nF [100%]\n"
+               "=== short test summary info ===\nFAILED a.py::t\n"
+               "=== 1 failed, 1 passed in 0.4s ===\n",
+               "a::t=failed");
+    check_read("<testsuite name='pytest'><testcase time='0'/><testcase name='t'><error>"
+               "worker 'gw1' crashed while running 't'</error></testcase></testsuite>",
+               "t=failed(worker 'gw1' crashed while running 't')");
 }
 
 TEST(progress_dots_are_no_tests_however_many)
@@ -257,6 +276,7 @@ int main(void)
         cmocka_unit_test(a_crash_that_a_runner_names_is_a_failure_with_a_mark),
         cmocka_unit_test(a_failure_that_only_speaks_of_a_crash_is_none),
         cmocka_unit_test(the_console_names_the_crash_that_the_report_calls_a_failure),
+        cmocka_unit_test(a_test_whose_worker_dies_stays_one_test),
         cmocka_unit_test(progress_dots_are_no_tests_however_many),
         cmocka_unit_test(a_pass_before_a_failed_teardown_is_only_an_attempt),
         cmocka_unit_test(a_tap_point_without_a_number_counts_if_the_numbers_leave_room),
