@@ -8,15 +8,15 @@
 
 /* How a runner starts the line in which it reports a crash. */
 static const char *const RUNNER_LINES[] = {
-    "worker '%*' crashed while running",         /* pytest-xdist */
-    "Worker '%*' crashed while running",         /* its older versions */
-    "%*: running the test CRASHED with signal",  /* pytest-forked */
-    "SIG%w - ",                                  /* Catch2 and doctest */
-    "%*:%d: FATAL ERROR: test case CRASHED",     /* doctest's console */
-    "Test failed with exception: ",              /* cmocka */
-    "[ ERROR ] --- Test failed with exception:", /* cmocka's console */
-    "process aborted with signal",               /* cargo-nextest */
-    "signal: 'SIG",                              /* Node.js */
+    "worker '%*' crashed while running",                /* pytest-xdist */
+    "Worker '%*' crashed while running",                /* its older versions */
+    "%*:%*: running the test CRASHED with signal",      /* pytest-forked */
+    "SIG%w - ",                                         /* Catch2 and doctest */
+    "%*:%d: FATAL ERROR: test case CRASHED",            /* doctest's console */
+    "Test failed with exception: %*(%d)",               /* cmocka */
+    "[ ERROR ] --- Test failed with exception: %*(%d)", /* cmocka's console */
+    "process aborted with signal",                      /* cargo-nextest */
+    "signal: 'SIG",                                     /* Node.js */
 };
 
 /* CTest's names for the ways in which a process dies, as its JUnit report gives them. */

@@ -202,6 +202,12 @@ TEST(a_crash_that_a_runner_names_is_a_failure_with_a_mark)
     check_crashes(report_of(CTEST("Bus error***Exception:") CTEST_END), "a");
     check_crashes(report_of(CTEST("***Failed") "Segmentation fault\n\n" CTEST_END), "a");
     check_crashes(report_of(CTEST_CASE("fail", "<failure message='SEGFAULT'/>")), "a");
+    check_crashes(report_of("<testcase name='a'><error>:-1: running the test CRASHED with signal "
+                            "6</error></testcase>"),
+                  "a");
+    check_crashes(report_of("<testcase name='a'><failure>Test failed with exception: Segmentation "
+                            "fault(11)</failure></testcase>"),
+                  "a");
     check_crashes(report_of("<testcase name='a'><failure type='test abort'/></testcase>"), "a");
 }
 
@@ -209,6 +215,8 @@ TEST(a_failure_that_only_speaks_of_a_crash_is_none)
 {
     check_crashes(sample("gtest-brief.log"), "");
     check_crashes(sample("pytest-mixed.xml"), "");
+    check_crashes(report_of(CTEST("***Failed") "Test failed with exception: 1 != 2\n" CTEST_END),
+                  "");
     check_crashes(report_of(CTEST("***Failed") "Segmentation fault\n1 != 2\n" CTEST_END), "");
     check_crashes(report_of("<testcase name='a'><error message='Exception: SegFault'/></testcase>"),
                   "");
