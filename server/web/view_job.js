@@ -123,7 +123,8 @@ async function filesSection({ id, query }, kind, attempt) {
  * @param {Job} job
  */
 function recipeSection(recipe, job) {
-  const { command, builtin, env, secrets = [], reports = [], rerun, git_revision: revision } = recipe;
+  const { command, builtin, env, secrets = [], reports = [], rerun } = recipe;
+  const { git_revision: revision, git_commit: commit } = recipe;
   const variables = [
     ...Object.entries(env).map(([name, value]) => `${name}=${value}`),
     ...secrets.map((name) => `${name}=(a secret)`),
@@ -135,9 +136,9 @@ function recipeSection(recipe, job) {
         ? html("pre", {}, variables.join("\n"))
         : quiet("only what the farm sets")],
       ["Shard", job.shards > 1 && `${job.shard + 1} of ${job.shards}`],
-      ["From git", revision && html("span", {}, revision !== recipe.git_commit && revision,
-        recipe.git_commit && revision !== recipe.git_commit && " at ",
-        recipe.git_commit && commitLabel({ commit: recipe.git_commit }))],
+      ["From git", revision && html("span", {},
+        revision !== commit && (commit ? `${revision} at ` : revision),
+        commit && commitLabel({ commit }))],
       ["Reports", reports.length > 0 && reports.join(", ")],
       ["Timeout", duration(recipe.timeout_ms)],
     ]),

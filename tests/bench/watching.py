@@ -55,12 +55,13 @@ def measure(jobs=300, jobs_per_second=100):
 
         try:
             answer = {}
-            for size in (jobs, 10 * jobs):
-                alone = play(lab, host, size, jobs_per_second, nobody)
-                answer[size] = {"unwatched_cpu_s": round(alone, 3)}
-                for watch in (cli, dashboard):
-                    spent = play(lab, host, size, jobs_per_second, watch)
-                    answer[size][f"{watch.__name__}_cpu_s"] = round(spent - alone, 3)
+            for size, rounds in ((jobs, 5), (10 * jobs, 1)):
+                spent = dict.fromkeys((nobody, cli, dashboard), 0)
+                for watch in [*spent] * rounds:
+                    spent[watch] += play(lab, host, size, jobs_per_second, watch) / rounds
+                answer[size] = {"unwatched_cpu_s": round(spent[nobody], 3),
+                                "cli_cpu_s": round(spent[cli] - spent[nobody], 3),
+                                "dashboard_cpu_s": round(spent[dashboard] - spent[nobody], 3)}
             return answer
         finally:
             page.browser.quit()
