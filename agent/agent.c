@@ -9,7 +9,7 @@
 #include "agent/gpu/inventory.h"
 #include "agent/isolation.h"
 #include "agent/run/loan.h"
-#include "agent/run/resource_monitor.h"
+#include "agent/run/shortage.h"
 #include "common/base/log.h"
 #include "common/base/loop.h"
 #include "common/base/path.h"
@@ -177,7 +177,7 @@ static bool open_folders(struct agent *agent, struct error *error)
     agent->sources.draft_folder = data_folder_make_empty(data, "downloads", error);
     return agent->run.spool_folder && agent->run.work_folder && agent->run.cache_folder &&
            agent->run.mirror_folder && agent->run.bundle_folder && agent->wards.settings.folder &&
-           agent->sources.draft_folder && resource_monitor_prepare(data->path, error) &&
+           agent->sources.draft_folder && shortage_create_markers(data->path, error) &&
            tools_find(&agent->run.tools, path_in(data->path, "icd").text, error);
 }
 
@@ -200,7 +200,7 @@ static bool find_job_user(struct agent *agent, struct error *error)
     if (!agent->settings->job_user)
         return true;
     agent->job_user = isolation_find_user(agent->settings->job_user, error);
-    agent->caches.user = agent->mirrors.user = agent->job_user;
+    agent->floor.user = agent->caches.user = agent->mirrors.user = agent->job_user;
     /* Root has no use for groups, and a thread that borrows the user's rights would keep them. */
     if (agent->job_user)
         setgroups(0, NULL);

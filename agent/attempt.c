@@ -75,11 +75,14 @@ static void on_swept(void *context)
 {
     struct attempt *attempt = context;
     attempt->sweep = NULL;
+    struct floor *floor = &attempt->agent->floor;
+    floor_count_processes(floor); /* the launcher may have been unable to fork */
     if (attempt->kept_being_stopped)
         end_with_fault(attempt, "the job's supervisor was stopped again and again, and had to be "
                                 "killed; check that the job sends no SIGSTOP to its parent");
-    else if (floor_check(&attempt->agent->floor))
-        end_with_fault(attempt, "the agent's disk filled up");
+    else if (floor_check(floor))
+        end_with_fault(attempt, floor->is_disk_low ? "the agent's disk filled up"
+                                                   : "the host's process table filled up");
     else
         end_with_fault(attempt,
                        "the job's supervisor was killed, its disk is full, or its host restarted");

@@ -1,8 +1,12 @@
 #include "agent/floor.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "agent/run/disk_usage.h"
+#include "agent/run/process_limit.h"
+#include "agent/run/shortage.h"
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -11,9 +15,11 @@
 #define LOOK_INTERVAL SECOND
 /* An attempt's spool and workspace take about 20 before its command starts. */
 #define MIN_FREE_INODES 32
+/* Longer than a supervisor lets the job that filled the table go on, so that no retry is wasted. */
+#define PROCESS_PAUSE 2500
 
 /* NULL if there is room. */
-static char *describe_shortage(const struct floor *floor)
+static char *describe_low_disk(const struct floor *floor)
 {
     struct disk_state disk = disk_state_read(floor->folder);
     if (disk.capacity[DISK_BYTES] && disk.available[DISK_BYTES] < floor->min_free)
@@ -27,21 +33,42 @@ static char *describe_shortage(const struct floor *floor)
     return NULL;
 }
 
+void floor_count_processes(struct floor *floor)
+{
+    if (process_limit_reached(floor->user ? floor->user->uid : getuid()))
+        shortage_announce(floor->folder, RESOURCE_PROCESSES);
+}
+
+/* NULL unless the process table has been full within the last few seconds. */
+static char *describe_full_process_table(struct floor *floor)
+{
+    int64_t now = clock_steady();
+    if (shortage_was_announced(floor->folder, RESOURCE_PROCESSES, &floor->processes_marked))
+        floor->processes_short_until = now + PROCESS_PAUSE;
+    return now < floor->processes_short_until
+               ? mem_strdup(
+                     "The host's process table is full; end processes there, or raise the limit.")
+               : NULL;
+}
+
 const char *floor_check(struct floor *floor)
 {
-    char *shortage = describe_shortage(floor);
-    if (!shortage == !floor->reason) {
-        free(shortage);
+    char *low_disk = describe_low_disk(floor);
+    char *reason = low_disk ? low_disk : describe_full_process_table(floor);
+    if (text_equal(reason, floor->reason)) {
+        free(reason);
         return floor->reason;
     }
-    if (shortage) {
-        floor->reason = shortage;
-        floor->emptied = 0;
-        log_warning("no new job is taken. %s", floor->reason);
-    } else {
-        mem_replace(&floor->reason, NULL);
+    if (reason)
+        log_warning("no new job is taken. %s", reason);
+    else if (floor->is_disk_low)
         log_info("there is room in %s again", floor->folder);
-    }
+    else
+        log_info("there is room in the process table again");
+    free(floor->reason);
+    floor->reason = reason;
+    floor->is_disk_low = low_disk != NULL;
+    floor->emptied = 0;
     floor->changed(floor->context);
     return floor->reason;
 }
@@ -50,7 +77,8 @@ const char *floor_check(struct floor *floor)
 static void on_timer(void *context)
 {
     struct floor *floor = context;
-    if (floor_check(floor))
+    floor_count_processes(floor);
+    if (floor_check(floor) && floor->is_disk_low)
         trimmer_empty(floor->caches[floor->emptied++ % FLOOR_CACHE_COUNT]);
     timer_start(floor->timer, LOOK_INTERVAL);
 }
@@ -58,6 +86,7 @@ static void on_timer(void *context)
 void floor_start(struct floor *floor, uv_loop_t *loop)
 {
     floor->timer = timer_open(loop, on_timer, floor);
+    shortage_was_announced(floor->folder, RESOURCE_PROCESSES, &floor->processes_marked);
     on_timer(floor);
 }
 

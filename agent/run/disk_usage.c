@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <time.h>
 
+#include "agent/run/processes.h"
 #include "agent/run/spool.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -52,21 +53,25 @@ bool disk_is_exhausted(const struct disk_state *state, enum disk_resource resour
                                share_of(capacity, EXHAUSTED_SHARE, EXHAUSTED_BELOW[resource]);
 }
 
+static void add_file(struct usage *usage, const struct stat *status)
+{
+    time_t changed = file_changed(status).tv_sec;
+    if (status->st_dev != usage->device || changed < usage->since)
+        return;
+    int64_t links = S_ISDIR(status->st_mode) || !status->st_nlink ? 1 : (int64_t)status->st_nlink;
+    usage->amount +=
+        usage->resource == DISK_INODES ? 1 : (int64_t)status->st_blocks * STAT_BLOCK / links;
+    usage->last_change = changed > usage->last_change ? changed : usage->last_change;
+}
+
 static bool add_entry(int parent, const char *name, void *context)
 {
     struct usage *usage = context;
     struct stat status;
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || status.st_dev != usage->device)
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    bool is_directory = S_ISDIR(status.st_mode);
-    time_t changed = file_changed(&status).tv_sec;
-    int64_t links = is_directory || !status.st_nlink ? 1 : (int64_t)status.st_nlink;
-    if (changed >= usage->since) {
-        usage->amount +=
-            usage->resource == DISK_INODES ? 1 : (int64_t)status.st_blocks * STAT_BLOCK / links;
-        usage->last_change = changed > usage->last_change ? changed : usage->last_change;
-    }
-    return is_directory;
+    add_file(usage, &status);
+    return S_ISDIR(status.st_mode) && status.st_dev == usage->device;
 }
 
 static void add_tree(struct usage *usage, const char *path, time_t since)
@@ -80,15 +85,18 @@ struct attempt_files {
     struct plan plan;
     char *spool;
     time_t started;
+    struct usage deleted;      /* by the files that are open and have no name */
+    struct map deleted_inodes; /* their numbers, since several processes may have one open */
 };
 
-static void list_attempts(struct vec *attempts)
+static void list_attempts(struct vec *attempts, struct usage empty)
 {
     struct strings names = {0};
     struct error ignored;
     file_list("..", &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         struct attempt_files *attempt = mem_alloc(sizeof(*attempt));
+        attempt->deleted = empty;
         attempt->spool = path_join("..", names.items[i]);
         struct path path = path_in(attempt->spool, SPOOL_PLAN);
         struct stat status = {0};
@@ -105,6 +113,7 @@ static void free_attempts(struct vec *attempts)
     for (struct attempt_files *attempt; (attempt = vec_pop(attempts)); free(attempt)) {
         plan_free(&attempt->plan);
         free(attempt->spool);
+        map_free(&attempt->deleted_inodes, NULL);
     }
     vec_free(attempts);
 }
@@ -115,6 +124,21 @@ static size_t count_users(const struct vec *attempts, const char *cache)
     for (size_t i = 0; i < attempts->count; i++)
         count += strings_contain(&((struct attempt_files *)attempts->items[i])->plan.caches, cache);
     return count;
+}
+
+/* Such as one from tmpfile(), which takes space for as long as it is open. */
+static void add_deleted_file(const char *path, const struct stat *status, void *context)
+{
+    const struct vec *attempts = context;
+    for (size_t i = 0; i < attempts->count; i++) {
+        struct attempt_files *attempt = attempts->items[i];
+        if (attempt->plan.workspace &&
+            text_starts_with(path, path_in(attempt->plan.workspace, "").text) &&
+            !map_get_id(&attempt->deleted_inodes, (int64_t)status->st_ino)) {
+            map_put_id(&attempt->deleted_inodes, (int64_t)status->st_ino, attempt);
+            add_file(&attempt->deleted, status);
+        }
+    }
 }
 
 /* What was written to a cache counts for an attempt only if no other attempt uses that cache. */
@@ -141,10 +165,11 @@ int64_t disk_usage_if_cause(const struct plan *plan, const struct disk_state *at
     struct vec attempts = {0};
     struct usage own = {0};
     int64_t total = 0, largest = 0;
-    list_attempts(&attempts);
+    list_attempts(&attempts, (struct usage){resource, status.st_dev});
+    processes_visit_deleted_files(add_deleted_file, &attempts);
     for (size_t i = 0; i < attempts.count; i++) {
         const struct attempt_files *attempt = attempts.items[i];
-        struct usage usage = {resource, status.st_dev};
+        struct usage usage = attempt->deleted;
         measure(&usage, attempt, &attempts);
         total += usage.amount;
         largest = usage.amount > largest ? usage.amount : largest;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "common/base/buffer.h"
@@ -26,6 +27,14 @@ bool processes_is_stopped(int64_t id);
 
 /* Appends NUL-ended strings that include the variables a process began with, if we may see them. */
 void processes_read_environment(int64_t id, struct buffer *strings);
+
+/*
+ * Calls visit once for each open descriptor of a file that has been deleted, with the path that the
+ * file had, as far as the system tells us.
+ */
+void processes_visit_deleted_files(void (*visit)(const char *path, const struct stat *status,
+                                                 void *context),
+                                   void *context);
 
 /* Asks that orphans below this process become its own children. Returns whether they will. */
 bool processes_adopt_orphans(void);

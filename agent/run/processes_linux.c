@@ -1,5 +1,6 @@
 #include "agent/run/processes.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -87,6 +89,31 @@ bool processes_is_stopped(int64_t id)
 void processes_read_environment(int64_t id, struct buffer *strings)
 {
     read_file(id, "environ", ENVIRONMENT_LIMIT, strings);
+}
+
+void processes_visit_deleted_files(void (*visit)(const char *path, const struct stat *status,
+                                                 void *context),
+                                   void *context)
+{
+    struct strings ids = {0};
+    struct error gone;
+    file_list("/proc", &ids, &gone);
+    for (size_t i = 0; i < ids.count; i++) {
+        struct strings descriptors = {0};
+        struct path directory = path_in(path_in("/proc", ids.items[i]).text, "fd");
+        if (isdigit((unsigned char)*ids.items[i]))
+            file_list(directory.text, &descriptors, &gone);
+        for (size_t j = 0; j < descriptors.count; j++) {
+            struct path link = path_in(directory.text, descriptors.items[j]), target = {""};
+            struct stat status;
+            if (readlink(link.text, target.text, PATH_MAX) > 0 &&
+                text_ends_with(target.text, " (deleted)") && stat(link.text, &status) == 0 &&
+                !status.st_nlink)
+                visit(target.text, &status, context);
+        }
+        strings_free(&descriptors);
+    }
+    strings_free(&ids);
 }
 
 bool processes_adopt_orphans(void)

@@ -72,6 +72,13 @@ void processes_read_environment(int64_t id, struct buffer *strings)
     free(reply);
 }
 
+void processes_visit_deleted_files(void (*visit)(const char *path, const struct stat *status,
+                                                 void *context),
+                                   void *context)
+{
+    (void)visit, (void)context; /* macOS has no /proc to list them */
+}
+
 bool processes_adopt_orphans(void)
 {
     return false; /* launchd gets them all */

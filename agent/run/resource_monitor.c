@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,6 +19,7 @@
 #define ATTRIBUTION_INTERVAL SECOND
 /* Sampling and attribution each wait this many times as long as they took, besides. */
 #define COST_FACTOR 20
+#define COST_LIMIT 50 /* a slower sample was delayed by other work, and is not costly itself */
 /* How long the job that is the cause gets to print its own errors and exit. */
 #define STOP_DELAY (2 * SECOND)
 /* A failure this soon after a shortage is put down to it, even without an error message. */
@@ -38,51 +38,21 @@ static const char *const PROCESS_ERRORS[] = {
 };
 
 static const struct {
-    const char *marker;
     const char *shortage;
     const char *const *errors; /* what programs print when they lack it */
 } RESOURCES[] = {
-    [RESOURCE_BYTES] = {"exhausted-space", "the agent's disk filled up", DISK_ERRORS},
-    [RESOURCE_INODES] = {"exhausted-inodes", "the agent's disk ran out of inodes", DISK_ERRORS},
-    [RESOURCE_PROCESSES] = {"exhausted-processes", "the host's process table filled up",
-                            PROCESS_ERRORS},
+    [RESOURCE_BYTES] = {"the agent's disk filled up", DISK_ERRORS},
+    [RESOURCE_INODES] = {"the agent's disk ran out of inodes", DISK_ERRORS},
+    [RESOURCE_PROCESSES] = {"the host's process table filled up", PROCESS_ERRORS},
 };
 
-/* ---- Markers ---- */
+/* ---- Sampling ---- */
 
-bool resource_monitor_prepare(const char *data_directory, struct error *error)
-{
-    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-        struct path path = path_in(data_directory, RESOURCES[resource].marker);
-        if (!file_exists(path.text) && !file_overwrite(path.text, "", error))
-            return false;
-    }
-    return true;
-}
-
-/* A workspace is DATA/work/NAME. */
-static struct path marker_path(const struct resource_monitor *monitor, enum resource resource)
-{
-    char *work = path_parent(monitor->plan->workspace);
-    char *data = path_parent(work);
-    struct path path = path_in(data, RESOURCES[resource].marker);
-    free(data);
-    free(work);
-    return path;
-}
-
-/* Returns whether the marker has changed since it was last read. */
 static bool read_marker(struct resource_monitor *monitor, enum resource resource)
 {
-    struct stat status;
-    if (stat(marker_path(monitor, resource).text, &status) != 0)
-        return false;
-    struct timespec before = monitor->resources[resource].marked, now = file_modified(&status);
-    monitor->resources[resource].marked = now;
-    return now.tv_sec != before.tv_sec || now.tv_nsec != before.tv_nsec;
+    return shortage_was_announced(monitor->data_directory.text, resource,
+                                  &monitor->resources[resource].marked);
 }
-
-/* ---- Sampling ---- */
 
 static void note_shortage(struct resource_monitor *monitor, enum resource resource)
 {
@@ -92,7 +62,7 @@ static void note_shortage(struct resource_monitor *monitor, enum resource resour
 
 static void announce_shortage(struct resource_monitor *monitor, enum resource resource)
 {
-    utimensat(AT_FDCWD, marker_path(monitor, resource).text, NULL, 0);
+    shortage_announce(monitor->data_directory.text, resource);
     read_marker(monitor, resource);
     note_shortage(monitor, resource);
 }
@@ -122,7 +92,8 @@ static void sample_all(struct resource_monitor *monitor)
         announce_shortage(monitor, RESOURCE_PROCESSES);
     }
     int64_t cost = clock_steady() - start;
-    monitor->next_sample = start + SAMPLE_INTERVAL + (cost < 50 ? cost : 50) * COST_FACTOR;
+    monitor->next_sample =
+        start + SAMPLE_INTERVAL + (cost < COST_LIMIT ? cost : COST_LIMIT) * COST_FACTOR;
 }
 
 /* ---- Attribution ---- */
@@ -178,6 +149,11 @@ void resource_monitor_start(struct resource_monitor *monitor, const struct plan 
 {
     *monitor = (struct resource_monitor){plan, disk_state_read(plan->workspace),
                                          .next_sample = clock_steady() + SAMPLE_INTERVAL};
+    char *work = path_parent(plan->workspace); /* which is DATA/work/NAME */
+    char *data = path_parent(work);
+    monitor->data_directory = path_in(data, ".");
+    free(data);
+    free(work);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
         read_marker(monitor, resource);
 }

@@ -2,24 +2,21 @@
  * Within a supervisor: notices when the host runs out of disk space, inodes or processes, which all
  * of its jobs share. The job that used the resource up gets a violation and is stopped. A job that
  * failed for lack of the resource gets an infrastructure error, so that it is retried.
- *
- * A shortage can be over before every supervisor has sampled it. One that sees it therefore updates
- * the modification time of a marker file, which works on a full disk, and the others watch that.
  */
 #pragma once
 
 #include "agent/run/disk_usage.h"
+#include "agent/run/shortage.h"
+#include "common/base/path.h"
 #include "common/model/outcome.h"
-
-/* The first two equal those of enum disk_resource. */
-enum resource { RESOURCE_BYTES, RESOURCE_INODES, RESOURCE_PROCESSES, RESOURCE_COUNT };
 
 /* Times are on the steady clock, and 0 stands for never. */
 struct resource_monitor {
     const struct plan *plan;
     struct disk_state disk_at_start;
+    struct path data_directory;
     struct {
-        struct timespec marked; /* the marker's time when it was last read */
+        struct timespec marked; /* for shortage_was_announced() */
         int64_t exhausted_at;
         bool needs_attribution;
     } resources[RESOURCE_COUNT];
@@ -31,9 +28,6 @@ struct resource_monitor {
     int64_t violation_at;
     char violation[256];
 };
-
-/* In the agent, at its start: creates the marker files in its data directory. */
-bool resource_monitor_prepare(const char *data_directory, struct error *error);
 
 /* Before the workspace is filled. The plan must outlive the monitor. */
 void resource_monitor_start(struct resource_monitor *monitor, const struct plan *plan);

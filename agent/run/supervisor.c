@@ -138,6 +138,7 @@ static bool run_command(struct supervision *supervisor)
     if (supervisor->masker)
         add_held_back_to_log(supervisor);
 
+    resource_monitor_command_ended(step.monitor, false); /* if it could not be started or ended */
     outcome->duration = result.duration;
     outcome->device.use = read_evidence(&supervisor->plan);
     outcome->stuck_group = result.unkillable ? result.group : 0;

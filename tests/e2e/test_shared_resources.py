@@ -72,7 +72,7 @@ class Neighbour:
         self.writer.write(b"\n")
 
     def verdicts(self):
-        """Without repeats, since an agent that is low on disk may decline the retry."""
+        """Without repeats, since the agent may decline the retry."""
         self.lab.finish(self.run)
         self.writer.close()
         return list(dict.fromkeys(verdicts_of(self.lab, self.job)))
@@ -105,8 +105,9 @@ def test_the_job_that_fills_the_disk_fails_and_its_neighbour_is_retried(lab, dis
 @pytest.mark.plain_only
 @pytest.mark.parametrize("script, suite", [
     (FILL_SPACE, {}), (f"{FILL_SPACE} || true", {}), ("yes", {}),
-    ("cat /dev/zero > $CI_FARM_CACHE_DATA/big", {"caches": ["data"]})],
-    ids=["workspace", "status_0", "log", "cache"])
+    ("cat /dev/zero > $CI_FARM_CACHE_DATA/big", {"caches": ["data"]}),
+    ("exec 3> big; rm big; cat /dev/zero >&3 || sleep 600", {})],
+    ids=["workspace", "status_0", "log", "cache", "deleted_file"])
 def test_a_job_is_blamed_wherever_it_writes(lab, disk, script, suite):
     assert_blamed(lab, lab.submit(script, **suite), "MiB were free")
     assert lab.run_job("true")["verdict"] == "passed"
@@ -171,6 +172,9 @@ def test_the_limit_of_a_cgroup_counts(lab):
     for directory in (root, root / "pids"):
         directory.mkdir()
         (directory / "pids.max").write_text("40\n")
-        (directory / "pids.current").write_text("40\n")
+        (directory / "pids.current").write_text("10\n")
     wrap_agent(lab, f"mount --bind {root} /sys/fs/cgroup")
-    assert_blamed(lab, lab.submit("for i in $(seq 30); do sleep 600 & done"), "the limit is 40")
+    run = lab.submit("for i in $(seq 30); do sleep 600 & done\n"
+                     f"echo 40 | tee {root}/pids.current {root}/pids/pids.current")
+    assert_blamed(lab, run, "the limit is 40")
+    assert "process table is full" in lab.await_state(lab.devices()[0]["id"], "held")["reason"]
