@@ -119,10 +119,11 @@ static json_t *list_changes(const struct join *join)
 
 static char *edit_settings(const struct join *join, const char *path, struct error *error)
 {
-    char *text = file_exists(path)
-                     ? file_read_text(path, MIB, error)
-                     : mem_printf("# Each key is also a flag of ci-agent; see its --help.\ndata: %s\n",
-                                  join->into ? "data" : SYSTEM_DATA);
+    char *text =
+        file_exists(path)
+            ? file_read_text(path, MIB, error)
+            : mem_printf("# Each key is also a flag of ci-agent; see its --help.\ndata: %s\n",
+                         join->into ? "data" : SYSTEM_DATA);
     json_t *changes = list_changes(join);
     char *edited = text ? settings_file_edit(path, text, changes, error) : NULL;
     json_decref(changes);

@@ -299,7 +299,7 @@ static bool screen(const char *name, const char *bytes, size_t length, struct er
 }
 
 static bool parse(struct document *document, const char *name, const char *bytes, size_t length,
-                    struct error *error)
+                  struct error *error)
 {
     *document = (struct document){0};
     if (!screen(name, bytes, length, error))

@@ -56,7 +56,8 @@ char *text_decoded(const char *bytes, size_t length)
     size_t room = 2 * length;
     char *text = mem_alloc(room + 1);
     char *in = (char *)bytes, *out = text;
-    bool ok = iconv(converter, &in, &length, &out, &room) != (size_t)-1 && text + strlen(text) == out;
+    bool ok =
+        iconv(converter, &in, &length, &out, &room) != (size_t)-1 && text + strlen(text) == out;
     iconv_close(converter);
     if (ok)
         return text;

@@ -103,7 +103,7 @@ def test_a_card_with_ecc_errors_is_never_given_the_job(lab):
 def test_only_a_hardware_xid_is_held_against_the_card(lab):
     cards = Cards(lab, 1)
     xids = cards.path(1, "xids")
-    job = cards.run(f"yes '45 4294967295' | head -2000 >> {xids}; exit 1")
+    job = cards.run(f"printf '45 4294967295\\n%.0s' $(seq 2000) >> {xids}; exit 1")
     assert job["verdict"] == "failed" and job["reason"].count("Xid 45") == 1
     assert lab.get("/devices/1")["state"] == "idle"
     job = cards.run(f"echo '48 4294967295' >> {xids}; exit 1", retries=0)

@@ -65,7 +65,7 @@ def test_a_log_past_the_cap_keeps_its_start_and_its_end(lab):
     job = lab.run_job("seq 100000")
     assert job["verdict"] == "passed"
     assert lab.log(job) == content[:3072] + notice + content[-1024:]
-    assert lab.log(lab.run_job("seq 100000 | head -c 4096")) == content[:4096]
+    assert lab.log(lab.run_job("head -c 4096 <(seq 100000)")) == content[:4096]
 
 
 # ---- Surroundings ----

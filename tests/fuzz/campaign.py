@@ -36,6 +36,7 @@ TARGETS = {
     "settings": Target("common/base/document.c common/base/field.c tests/fuzz/documents.c"),
     "options": Target("common/base/options.c tests/fuzz/documents.c", length=256),
     "job-file": Target("common/model/*.c", "configs/example*.yml configs/example/*.yml", 1000),
+    "script": Target("agent/run/script.c", length=128),
     "message": Target("common/model/assignment.c common/model/outcome.c common/model/sync.c"),
     "results": Target("common/model/result.c"),
     "scheduler": Target("common/model/*.c server/core/stocktaking.c", runs=400, length=4096),

@@ -1,4 +1,5 @@
 /* What people write: job files, settings and command lines. */
+#include "agent/run/script.h"
 #include "common/base/options.h"
 #include "common/model/run_spec.h"
 #include "tests/fuzz/fuzz.h"
@@ -113,9 +114,22 @@ static void fuzz_job_file(struct input input)
     document_free(&document);
 }
 
+/* A script that needs a file is refused, since its workspace is no directory. */
+static void fuzz_script(struct input input)
+{
+    struct plan plan = {.workspace = "/dev/null"};
+    struct error error = {0};
+    bool is_inline = fuzz_accepted(script_plan_command(&plan, input.text, &error), &error);
+    REQUIRE(plan.command.count >= 2);
+    REQUIRE(is_inline ? text_equal(plan.command.items[plan.command.count - 2], "-c")
+                      : script_runs_from_file(&plan));
+    strings_free(&plan.command);
+}
+
 const struct target DOCUMENT_TARGETS[] = {
     {"settings", fuzz_settings},
     {"options", fuzz_options},
     {"job-file", fuzz_job_file},
+    {"script", fuzz_script},
     {0},
 };

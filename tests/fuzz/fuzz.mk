@@ -9,7 +9,8 @@ FUZZ_SOURCES := $(wildcard common/base/*.c common/model/*.c common/report/*.c co
 	$(addprefix server/files/,log_archive.c log_files.c log_scan.c) \
 	$(addprefix server/outbound/,cron.c forge.c forge_events.c names.c project_settings.c) \
 	$(wildcard common/client/*.c) server/http/range.c \
-	agent/gpu/sysfs.c $(addprefix agent/run/,git_url.c masker.c secret_match.c secret_values.c spellings.c)
+	agent/gpu/sysfs.c agent/run/script.c \
+	$(addprefix agent/run/,git_url.c masker.c secret_match.c secret_values.c spellings.c)
 # The stack's depth differs between runs, and so must not guide them. Without -no-pie, older
 # sanitizers now and then crash at start on kernels that randomise addresses widely.
 FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
