@@ -94,7 +94,8 @@ def test_googletest_may_stop_at_a_failure(farm, gtest, reports):
     assert "At least 2 tests never ran." in farm.cli("show", job["run"], status=None).stdout
     job = farm.run_job(stops, reports=reports, reruns=1)
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=4, flaky=1))
-    assert farm.run_job(gtest, reports=reports, expect=[{"test": "Vec.Zero"}])["verdict"] == "passed"
+    job = farm.run_job(gtest, reports=reports, expect=[{"test": "Vec.Zero"}])
+    assert (job["verdict"], job["expected"]) == ("passed", 1)
 
 
 def test_the_manuals_rerun_runs_all_the_failed_tests_of_a_shard(farm, gtest):
