@@ -109,12 +109,32 @@ static void on_last_look(json_t *found, const struct error *error, void *request
     json_decref(found);
 }
 
+/*
+ * What query_attempt would find, if the request is for an attempt that its agent has been given; or
+ * NULL. It spares live logs from waiting for commits.
+ */
+static json_t *find_running(const struct farm *farm, const struct query_parameters *parameters)
+{
+    const struct job *job = farm_job(farm, parameters->id);
+    const struct attempt *attempt = job ? job->attempt : NULL;
+    if (!attempt || !(attempt->sent || attempt->held) ||
+        (parameters->attempt && parameters->attempt != attempt->number))
+        return NULL;
+    return json_pack("{s:I,s:I}", "id", (json_int_t)attempt->id, "number",
+                     (json_int_t)attempt->number);
+}
+
 static void look(struct http_request *request, store_answer *then)
 {
     const struct server *server = request->context;
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id) &&
-        parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+    if (!parameter_id(request, &parameters.id) ||
+        !parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+        return;
+    json_t *running = find_running(server->farm, &parameters);
+    if (running)
+        then(running, NULL, request);
+    else
         store_read_as(server->store, READ_LOOKUP, query_attempt, &parameters, then, request);
 }
 
