@@ -6,9 +6,6 @@
 /* In milliseconds. */
 #define CHECKPOINT_POLL_INTERVAL 1
 #define RETRY_INTERVAL 100
-/* A step lasts this many nanoseconds or, where syncing is slow, as long as three commits. */
-#define STEP_TIME 2000000
-#define COMMITS_PER_STEP 3
 
 struct background_write {
     write_call *call;
@@ -69,12 +66,6 @@ void batch_run_in_background(struct store *store, write_call *call, void *data, 
     *write = (struct background_write){call, data, done, context};
     vec_push(&store->background, write);
     timer_start(store->background_timer, 0);
-}
-
-uint64_t batch_step_deadline(const struct store *store)
-{
-    uint64_t scaled = COMMITS_PER_STEP * store->fastest_commit;
-    return uv_hrtime() + (scaled > STEP_TIME ? scaled : STEP_TIME);
 }
 
 int64_t batch_checkpoint_backlog(const struct store *store)

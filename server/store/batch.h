@@ -29,12 +29,10 @@ void batch_add_call(struct store *store, write_call *call, void (*release)(void 
 /*
  * Runs a short call in a transaction of its own, which no read or acknowledgement waits for. It
  * waits while the database is locked. After any other failure it is rolled back, and done gets the
- * error. Background writes run one at a time, in order.
+ * error. Background writes run one at a time, in order, and are durable after the next commit.
  */
 void batch_run_in_background(struct store *store, write_call *call, void *data, store_done *done,
                              void *context);
-/* For a background write: the uv_hrtime() by which it should return, if it starts now. */
-uint64_t batch_step_deadline(const struct store *store);
 /* The bytes in the write-ahead log that no checkpoint has copied into the database yet. */
 int64_t batch_checkpoint_backlog(const struct store *store);
 

@@ -6,6 +6,8 @@
 #include "server/store/failure_index.h"
 #include "server/store/result_rows.h"
 
+/* The longest that a commit should wait for a step. */
+#define STEP_NANOSECONDS 2000000
 /* Until a checkpoint copies them, rows take space in the write-ahead log too. */
 #define LOG_SPACE (4 * MIB)
 
@@ -73,7 +75,7 @@ static void write_step(struct db *db, void *data)
     result_rows_mark_staged(db, batch);
     if (state->phase == PHASE_INSERT) {
         batch->progress = state->progress;
-        result_rows_insert(db, batch, batch_step_deadline(staging->store));
+        result_rows_insert(db, batch, uv_hrtime() + STEP_NANOSECONDS);
         state->progress = batch->progress;
         state->phase = batch->progress.count < batch->count ? PHASE_INSERT : PHASE_COMPLETE;
     } else if (!result_rows_remove_staged(db, batch->attempt_id)) { /* of an interrupted upload */

@@ -23,8 +23,7 @@ struct store {
     struct map upserts; /* a table -> its SQL */
     struct batch *first_unsaved, *last_unsaved;
     struct histogram commit_durations;
-    uint64_t fastest_commit;   /* in nanoseconds; the writer's */
-    int64_t committed_changes; /* the writer's */
+    bool skips_syncs; /* the writer's */
 
     struct stall_signal *stall_signal;
     struct error stall; /* ERROR_NONE unless the store is stalled */

@@ -36,7 +36,7 @@ struct batch {
     struct store *store;
     struct vec writes;
     struct read *read;   /* for the writer to run after the commit, or NULL */
-    bool optional;       /* it has a transaction of its own, which is not repeated */
+    bool optional;       /* it has a transaction of its own, which is neither synced nor repeated */
     struct error *error; /* of an optional batch that failed */
     double seconds;      /* that its transaction took, if it was the first in one that wrote */
 
@@ -63,25 +63,30 @@ static void explain_failure(struct error *error)
         error->code = ERROR_UNREACHABLE;
 }
 
-static bool try_transaction(struct store *store, const struct vec *writes, struct error *error)
+/* A commit that is not synced is still atomic, and the next sync of the log covers it too. */
+static void set_syncing(struct store *store, bool syncs)
 {
     struct db *db = &store->writer_db;
+    if (store->skips_syncs == syncs)
+        db_script(db, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    if (db_ok(db))
+        store->skips_syncs = !syncs;
+}
+
+static bool try_transaction(struct store *store, const struct vec *writes, bool syncs,
+                            struct error *error)
+{
+    struct db *db = &store->writer_db;
+    set_syncing(store, syncs);
     db_run(db, "BEGIN IMMEDIATE", NULL);
     bool began = db_ok(db);
     for (size_t i = 0; db_ok(db) && i < writes->count; i++) {
         const struct write *write = writes->items[i];
         write->call(db, write->data);
     }
-    bool wrote = sqlite3_total_changes64(db->handle) != store->committed_changes;
-    uint64_t start = uv_hrtime();
     db_run(db, "COMMIT", NULL);
-    uint64_t duration = uv_hrtime() - start;
-    store->committed_changes = sqlite3_total_changes64(db->handle);
-    if (db_ok(db)) {
-        if (wrote && (!store->fastest_commit || duration < store->fastest_commit))
-            store->fastest_commit = duration;
+    if (db_ok(db))
         return true;
-    }
     if (!db_failure_is_transient(db))
         log_fatal("cannot commit to the database: %s; check the data directory's disk and start "
                   "again: all that was acknowledged is kept",
@@ -109,7 +114,7 @@ static void commit_until_saved(struct store *store, const struct vec *writes)
 {
     struct error error;
     bool stalled = false;
-    while (!try_transaction(store, writes, &error)) {
+    while (!try_transaction(store, writes, true, &error)) {
         stalled = true;
         signal_stall(store->stall_signal, &error);
         uv_sleep(RETRY_INTERVAL);
@@ -121,7 +126,7 @@ static void commit_until_saved(struct store *store, const struct vec *writes)
 static void finish_work(struct store *store, struct batch *batch)
 {
     struct error error;
-    if (batch->optional && !try_transaction(store, &batch->writes, &error)) {
+    if (batch->optional && !try_transaction(store, &batch->writes, false, &error)) {
         batch->error = mem_alloc(sizeof(error));
         *batch->error = error;
     }
