@@ -10,10 +10,8 @@
  * so after a refusal or a crash the agent can send the same body again.
  */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/base/log.h"
 #include "server/analysis/annotate.h"
 #include "server/api/attempts.h"
 #include "server/api/routes.h"
@@ -223,8 +221,7 @@ static void parse_finish(void *task)
     json_decref(json);
     if (body)
         fclose(body);
-    if (finish->request->body_path && ftruncate(finish->request->body_fd, 0) != 0)
-        log_warning("cannot free the disk space of the upload %s", finish->request->body_path);
+    http_body_discard(finish->request);
 }
 
 static void on_parsed(void *task)

@@ -31,6 +31,8 @@ struct exchange {
     struct MHD_Connection *connection;
     int64_t body_length;
     int64_t refused_at; /* how much of the body had come by then */
+    int64_t synced_length;
+    int sync_errno;
     struct holding holding;
     const char *forced_name;
     const char *forced_value;
@@ -49,12 +51,17 @@ struct exchange {
     void *park_context;
 };
 
-/* Lets the daemon send exchange->response. */
+/* Only from the daemon's call for this request. The request stays valid until it is resumed. */
+void exchange_suspend(struct exchange *exchange);
+/* Lets the daemon go on with the body, or send exchange->response. */
 void exchange_resume(struct exchange *exchange);
 /* Ends a parked request as if its client had left. */
 void exchange_abandon(struct exchange *exchange);
 /* Adds to the body, or answers the request with why it cannot. */
 void exchange_add_body(struct exchange *exchange, const char *bytes, size_t length);
+/* After each piece: suspends the request for a sync, if enough of its body is not yet on disk. */
+void exchange_pace_body(struct exchange *exchange);
+void exchange_remove_body_file(struct exchange *exchange);
 /* Answers the request if its route takes no body of that length, or there is no room for one. */
 void exchange_check_length(struct exchange *exchange, int64_t length);
 /* Sets how much the request holds of a resource. Answers it, and returns false, if it cannot. */

@@ -1,9 +1,7 @@
 /* Runs the daemon, and takes each request from its first line to its handler. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "server/http/exchange.h"
@@ -103,9 +101,7 @@ static enum MHD_Result on_complete(struct exchange *exchange)
     }
     if (exchange->response)
         return send_response(exchange);
-    exchange->suspended = true;
-    exchange->http->suspended++;
-    MHD_suspend_connection(exchange->connection);
+    exchange_suspend(exchange);
     return MHD_YES;
 }
 
@@ -125,6 +121,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         exchange->request.longest_park = INT64_MAX;
         return on_headers(exchange, method, path);
     }
+    if (exchange->suspended) /* the daemon keeps a further chunk until it is resumed */
+        return MHD_YES;
     if (!*length)
         return on_complete(exchange);
 
@@ -133,22 +131,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!exchange->response) {
         exchange->refused_at = exchange->body_length;
         exchange_add_body(exchange, bytes, *length);
+        exchange_pace_body(exchange);
     }
     *length = 0;
     return exchange->body_length - exchange->refused_at > DRAIN_LIMIT ? MHD_NO : MHD_YES;
-}
-
-static void close_descriptor(void *fd)
-{
-    file_close(fd);
-}
-
-/* Closing a deleted file frees its blocks, which takes long for a large one. */
-static void close_off_the_loop(uv_loop_t *loop, int fd)
-{
-    int *copy = mem_alloc(sizeof(*copy));
-    *copy = fd;
-    loop_run_task(loop, close_descriptor, free, copy);
 }
 
 static void on_request_ended(void *context, struct MHD_Connection *connection, void **state,
@@ -166,10 +152,7 @@ static void on_request_ended(void *context, struct MHD_Connection *connection, v
         exchange->http->settings.guard->release(request->pass);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
-    if (request->body_path)
-        unlink(request->body_path);
-    if (request->body_fd >= 0)
-        close_off_the_loop(exchange->http->loop, request->body_fd);
+    exchange_remove_body_file(exchange);
     free(request->body_path);
     free(request->argument);
     buffer_free(&request->body);
@@ -203,6 +186,13 @@ static void on_daemon_ready(int fd, int events, void *context)
     (void)fd;
     (void)events;
     run_daemon(context);
+}
+
+void exchange_suspend(struct exchange *exchange)
+{
+    exchange->suspended = true;
+    exchange->http->suspended++;
+    MHD_suspend_connection(exchange->connection);
 }
 
 void exchange_resume(struct exchange *exchange)

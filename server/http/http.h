@@ -110,6 +110,8 @@ struct http_address http_client(const struct http_request *request);
 bool http_body_to_disk(struct http_request *request, struct error *error);
 /* The body as a stream for the caller to close. Safe on any thread. */
 FILE *http_body_open(const struct http_request *request);
+/* Frees the disk space of a body that has been read. It blocks, and is safe on any thread. */
+void http_body_discard(const struct http_request *request);
 
 /* ---- The answer ---- */
 

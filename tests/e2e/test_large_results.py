@@ -1,5 +1,8 @@
 """A large result is stored in many transactions, and is visible only as a whole."""
 
+import hashlib
+import http.client
+import random
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -106,6 +109,18 @@ def test_the_rows_of_an_attempt_that_ends_otherwise_are_removed(lab):
     job.assert_nothing_is_visible()
     wait_for(lambda: not rows(lab, "staged_results"), "the rows to be removed")
     assert (rows(lab, "results"), rows(lab, "failures")) == (1, 0)
+
+
+@pytest.mark.parametrize("chunk_size", [1000, 1 << 20])
+def test_a_body_of_several_megabytes_arrives_whole_in_chunks(lab, chunk_size):
+    lab.start_server()
+    body = random.Random(1).randbytes(5 << 20)
+    path = f"/api/v1/sources/{hashlib.blake2b(body, digest_size=32).hexdigest()}"
+    with closing(http.client.HTTPConnection(lab.url.partition("://")[2])) as link:
+        chunks = (body[at:at + chunk_size] for at in range(0, len(body), chunk_size))
+        link.request("PUT", path, chunks, {"Authorization": f"Bearer {lab.token}"})
+        assert link.getresponse().status == 201
+    assert lab.http("GET", path).body == body
 
 
 def test_of_two_uploads_at_once_one_is_accepted(lab):
