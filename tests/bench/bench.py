@@ -88,8 +88,8 @@ TARGETS = [
     ("Jobs/s, 5,000 agents to 500", "wide.jobs_per_s", "base.jobs_per_s", ">=", 0.5),
     ("Jobs/s, 100,000 queued to 10,000", "deep.jobs_per_s", "base.jobs_per_s", ">=", 0.8),
     ("Start under load, ms, p99 to idle median", "busy.p99_ms", "busy.idle_median_ms", "<=", 10),
-    *((f"{probe.title()} under {load}, ms, p99 to idle median", f"interference.{probe}_{load}_p99_ms",
-       f"interference.{probe}_idle_median_ms", "<=", 20)
+    *((f"{probe.title()} under {load}, ms, p99 to idle median",
+       f"interference.{probe}_{load}_p99_ms", f"interference.{probe}_idle_median_ms", "<=", 20)
       for load in ("reads", "ingest") for probe in ("submit", "log")),
     ("Results stored/s, to bare inserts", "ingest.results_per_second",
      "ingest.floor_rows_per_second", ">=", 1 / 4),

@@ -8,6 +8,7 @@ for the explanation, table and export of a large failed run; and the ingest of o
 """
 
 import contextlib
+import itertools
 import json
 import multiprocessing
 import statistics
@@ -46,9 +47,10 @@ def finish(lab, host, job, body):
 
 def submits(lab):
     user = Connection(lab.url, lab.token)
-    while True:
+    body = json.dumps(job_file("probe", "absent")).encode()
+    for key in itertools.count():  # ci-farm sends a key too, which the server must look up
         yield
-        user.post("runs", job_file("probe", "absent"))
+        user.open("POST", "runs", body, {"Idempotency-Key": str(key)}).read()
 
 
 def live_lines(lab, host, job):
