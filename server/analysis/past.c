@@ -13,25 +13,46 @@ struct line {
     struct run_place before;  /* its run_id is 0 at the end */
 };
 
+/* A run's samples, indexed so that comparing each of its groups does not read all the others. */
+struct run_samples {
+    struct vec all;
+    struct map by_lead, by_device; /* of struct vec */
+};
+
+static void add_to_index(struct map *index, int64_t id, struct sample *sample)
+{
+    if (!map_get_id(index, id))
+        map_put_id(index, id, mem_alloc(sizeof(struct vec)));
+    vec_push(map_get_id(index, id), sample);
+}
+
+static const struct run_samples *load_run(struct past *past, int64_t run_id)
+{
+    struct run_samples *run = map_get_id(&past->runs, run_id);
+    if (run)
+        return run;
+    run = mem_alloc(sizeof(*run));
+    samples_of_run(past->db, run_id, &run->all);
+    for (size_t i = 0; i < run->all.count; i++) {
+        struct sample *sample = run->all.items[i];
+        add_to_index(&run->by_lead, sample->lead_id, sample);
+        add_to_index(&run->by_device, sample->device_id, sample);
+    }
+    map_put_id(&past->runs, run_id, run);
+    return run;
+}
+
 const struct vec *past_samples(struct past *past, int64_t run_id)
 {
-    struct vec *samples = map_get_id(&past->runs, run_id);
-    if (!samples) {
-        samples = mem_alloc(sizeof(*samples));
-        samples_of_run(past->db, run_id, samples);
-        map_put_id(&past->runs, run_id, samples);
-    }
-    return samples;
+    return &load_run(past, run_id)->all;
 }
 
 void past_own_shards(struct past *past, const struct sample *sample, struct shards *shards)
 {
-    const struct vec *all = past_samples(past, sample->run_id);
+    const struct vec *group = map_get_id(&load_run(past, sample->run_id)->by_lead, sample->lead_id);
     shards->closest = sample;
-    for (size_t i = 0; i < all->count; i++) {
-        if (((const struct sample *)all->items[i])->lead_id == sample->lead_id)
-            vec_push(&shards->samples, all->items[i]);
-    }
+    for (size_t i = 0; group && i < group->count; i++)
+        vec_push(&shards->samples, group->items[i]);
 }
 
 /* 0 if it is no baseline at all. */
@@ -47,20 +68,30 @@ static int likeness(const struct run_filter *filter, const struct sample *other)
            4 * (other->device_id == like->device_id);
 }
 
-static const struct sample *closest_in(struct past *past, const struct run_filter *filter,
-                                       int64_t run_id)
+/* samples may be NULL. */
+static const struct sample *closest_among(const struct run_filter *filter,
+                                          const struct vec *samples)
 {
-    const struct vec *all = past_samples(past, run_id);
     const struct sample *closest = NULL;
     int best = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        int score = likeness(filter, all->items[i]);
+    for (size_t i = 0; samples && i < samples->count; i++) {
+        int score = likeness(filter, samples->items[i]);
         if (score > best) {
             best = score;
-            closest = all->items[i];
+            closest = samples->items[i];
         }
     }
     return closest;
+}
+
+/* A match on the same device scores higher than any other. */
+static const struct sample *closest_in(struct past *past, const struct run_filter *filter,
+                                       int64_t run_id)
+{
+    const struct run_samples *run = load_run(past, run_id);
+    const struct sample *closest =
+        closest_among(filter, map_get_id(&run->by_device, filter->like->device_id));
+    return closest ? closest : closest_among(filter, &run->all);
 }
 
 static struct line *line_of(struct past *past, const struct sample *sample)
@@ -176,10 +207,19 @@ json_t *past_mention(const struct sample *sample)
     return json;
 }
 
-static void free_run(void *samples)
+static void free_list(void *list)
 {
-    samples_free(samples);
-    free(samples);
+    vec_free(list);
+    free(list);
+}
+
+static void free_run(void *entry)
+{
+    struct run_samples *run = entry;
+    map_free(&run->by_lead, free_list);
+    map_free(&run->by_device, free_list);
+    samples_free(&run->all);
+    free(run);
 }
 
 static void free_line(void *entry)
