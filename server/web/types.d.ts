@@ -56,6 +56,7 @@ interface Outcome {
 }
 export interface Attempt extends Outcome { number: number, device_id: number, attrs: Attributes }
 export interface Job extends Outcome {
+  unrun?: number,
   id: number, run: number, project?: string, suite: string, shard: number, shards: number,
   where: string, group?: string, attempts: number, device?: Device, queued_at: number,
   pruned?: boolean, branch?: string, commit?: string, dirty?: boolean,

@@ -5,7 +5,7 @@ import { address } from "./address.js";
 import { ApiError, apiUrl, get, keepTheRest } from "./api.js";
 import { html } from "./dom.js";
 import { standingTag, whySection } from "./findings.js";
-import { countsText, dotted, duration, size } from "./format.js";
+import { countsText, dotted, duration, plural, size } from "./format.js";
 import { plainText } from "./log_text.js";
 import { logViewer } from "./log_viewer.js";
 import { status, toneOf } from "./status.js";
@@ -43,6 +43,8 @@ function summary(job, attempt, recipe) {
       [attempt ? "Started" : "Queued", timeAgo(attempt?.started_at ?? job.queued_at)],
       ["Took", attempt && timeTaken(attempt)],
       ["Tests", attempt?.state === "done" && countsText(attempt.counts)],
+      ["Never ran", job.unrun !== undefined && attempt?.number === job.attempts
+        && `at least ${plural(job.unrun, "test")}`],
       ["Kept", job.pruned === true && "only its failures"],
       ["Exit", attempt?.signal ?? attempt?.exit_status?.toString()],
       ["Used the device", attempt?.used_device !== "unknown" && attempt?.used_device],

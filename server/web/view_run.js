@@ -23,7 +23,7 @@ const TESTS = 40;
 /** A large run's results are reloaded after this time, or once this share more is done. */
 const LARGE_RUN = 100;
 const RELOAD_MS_PER_JOB = 20;
-const RELOAD_SHARE = 0.1;
+const RELOAD_SHARE = 0.25;
 
 const COLUMNS = {
   job: "job", verdict: "verdict", subject: "device", reason: "", ...COUNT_COLUMNS, took: "took",

@@ -36,3 +36,9 @@ def test_a_large_runs_results_are_loaded_again_only_after_much_progress(lab, pag
     lab.cli("cancel", run["id"])
     wait_for(lambda: "it broke" in page.text("#findings"), "the findings")
     assert not page.text("#as-of")
+
+
+def test_a_job_shows_how_many_tests_never_ran(real, page):
+    job = real.run_job("printf 'TAP version 13\\n1..5\\nok 1 a\\nnot ok 2 b\\n'; exit 1")
+    page.open(f"{real.url}/#/jobs/{job['id']}")
+    page.await_text("#summary", "Never ran\nat least 3 tests")
