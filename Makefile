@@ -105,12 +105,12 @@ $(AGENT): $(call objects,$(AGENT_SOURCES) embedded/KERNEL_SOURCES.c)
 $(COMMON) $(SERVER) $(AGENT):
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
 
-$(BIN)/ci-server: $(call objects,server/main.c server/program.c) $(SERVER) $(COMMON)
+$(BIN)/ci-server: $(call objects,server/main.c server/server.c) $(SERVER) $(COMMON)
 $(BIN)/ci-agent: $(call objects,agent/main.c) $(AGENT) $(COMMON)
 $(BIN)/ci-farm: $(call objects,$(CLI_SOURCES)) $(COMMON)
-$(LIBEXEC)/ci-launcher: $(call objects,agent/run/launcher_main.c) $(AGENT) $(COMMON)
-$(LIBEXEC)/ci-workspace: $(call objects,agent/run/workspace_main.c) $(AGENT) $(COMMON)
-$(LIBEXEC)/ci-probe: $(call objects,agent/gpu/probe_main.c) $(AGENT) $(COMMON)
+$(LIBEXEC)/ci-launcher: $(call objects,agent/exec/launcher_main.c) $(AGENT) $(COMMON)
+$(LIBEXEC)/ci-workspace: $(call objects,agent/workspace/workspace_main.c) $(AGENT) $(COMMON)
+$(LIBEXEC)/ci-probe: $(call objects,agent/devices/probe_main.c) $(AGENT) $(COMMON)
 $(LIBEXEC)/ci-selftest: $(call objects,agent/selftest/selftest_main.c) $(AGENT) $(COMMON)
 
 $(BIN)/ci-server: NEEDS := libuv libcurl libmicrohttpd gnutls sqlite3 libzstd libarchive yaml-0.1
@@ -121,7 +121,7 @@ $(PROGRAMS) $(HELPERS):
 	$(call step,LINK) $(LINK) -o $@ $^ $(call libraries,$(NEEDS) jansson libsodium)
 
 # Never sanitized: it is loaded into programs that are not.
-$(LAYER): $(LAYER_SOURCES) agent/gpu/opencl_devices.h agent/gpu/uuid.h
+$(LAYER): $(LAYER_SOURCES) agent/devices/backends/opencl_devices.h agent/devices/backends/uuid.h
 	$(call step,LINK) $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC \
 		-fvisibility=hidden -o $@ $(LAYER_SOURCES) -pthread
 

@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 #include "agent/attempt.h"
-#include "agent/gpu/inventory.h"
-#include "agent/isolation.h"
-#include "agent/run/loan.h"
-#include "agent/run/shortage.h"
-#include "common/base/log.h"
-#include "common/base/loop.h"
-#include "common/base/path.h"
-#include "common/base/units.h"
-#include "common/model/device.h"
+#include "agent/devices/inventory.h"
+#include "agent/sandbox/job_user_check.h"
+#include "agent/sandbox/ownership.h"
+#include "agent/exec/resources/shortage.h"
+#include "common/os/log.h"
+#include "common/os/loop.h"
+#include "common/os/path.h"
+#include "common/util/units.h"
+#include "common/protocol/device.h"
 
 #define REPORT_WAIT (5 * SECOND)
 

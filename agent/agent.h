@@ -1,17 +1,17 @@
 /* The long-lived agent: joins the link, the inventory and the attempts on one loop. */
 #pragma once
 
-#include "agent/core/holdings.h"
-#include "agent/floor.h"
-#include "agent/folders.h"
-#include "agent/health/wards.h"
-#include "agent/link/link.h"
-#include "agent/link/sources.h"
-#include "agent/run/launch.h"
-#include "agent/run/prepare.h"
-#include "agent/stock.h"
-#include "agent/term.h"
-#include "common/base/data_folder.h"
+#include "agent/job/attempt_state.h"
+#include "agent/cache/disk_guard.h"
+#include "agent/job/job_dirs.h"
+#include "agent/health/device_monitors.h"
+#include "agent/client/sync_client.h"
+#include "agent/client/bundle_downloads.h"
+#include "agent/exec/launcher_client.h"
+#include "agent/job/prepare.h"
+#include "agent/devices/inventory_refresh.h"
+#include "agent/lifetime.h"
+#include "common/os/data_dir.h"
 
 struct agent_settings {
     char *server;

@@ -4,19 +4,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/gpu/inventory.h"
-#include "agent/health/party.h"
-#include "agent/link/upload.h"
-#include "agent/run/commit_file.h"
-#include "agent/run/pouch.h"
-#include "agent/run/spool.h"
-#include "agent/sweep.h"
-#include "agent/watchdog.h"
-#include "common/base/file.h"
-#include "common/base/log.h"
-#include "common/base/loop.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
+#include "agent/devices/inventory.h"
+#include "agent/health/device_set.h"
+#include "agent/client/upload.h"
+#include "agent/job/commit_file.h"
+#include "agent/job/secrets_fd.h"
+#include "agent/job/spool.h"
+#include "agent/exec/orphan_killer.h"
+#include "agent/exec/watchdog.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/os/loop.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
 
 struct attempt {
     struct agent *agent;

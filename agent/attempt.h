@@ -1,4 +1,4 @@
-/* One attempt on this agent: carries out what core/holdings.h decides for it. */
+/* One attempt on this agent: carries out what agent/job/attempt_state.h decides for it. */
 #pragma once
 
 #include "agent/agent.h"

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 
 #include "agent/agent.h"
-#include "agent/doctor/doctor.h"
-#include "agent/gpu/host.h"
-#include "agent/join.h"
-#include "agent/local.h"
-#include "common/base/digest.h"
-#include "common/base/log.h"
-#include "common/base/options.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "agent/cmd/doctor/doctor.h"
+#include "agent/devices/host.h"
+#include "agent/cmd/join.h"
+#include "agent/cmd/local.h"
+#include "common/util/digest.h"
+#include "common/os/log.h"
+#include "common/config/options.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define PROGRAM "ci-agent"
 

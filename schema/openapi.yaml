@@ -863,8 +863,8 @@ components:
     Finish:
       required: true
       description: >-
-        JSON lines: the outcome (common/model/outcome.h), then a test result on each
-        (common/model/result.h).
+        JSON lines: the outcome (common/protocol/outcome.h), then a test result on each
+        (common/protocol/result.h).
       content: {application/jsonl: {}}
 
   responses:

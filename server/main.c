@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/base/log.h"
-#include "common/base/options.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/program.h"
-#include "server/upkeep/backup.h"
+#include "common/os/log.h"
+#include "common/config/options.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/server.h"
+#include "server/db/backup.h"
 
 #define PROGRAM "ci-server"
 #define DEFAULT_ADDRESS "127.0.0.1:8470"

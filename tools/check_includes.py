@@ -10,17 +10,17 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "common/base/": ("common/base/",),
     "common/model/": ("common/base/", "common/model/"),
     "common/": ("common/",),
-    "server/core/": ("common/base/", "common/model/", "common/triage/triage.h", "server/core/"),
-    "server/store/": ("common/", "server/core/", "server/store/"),
-    "server/files/": ("common/", "server/files/"),
+    "server/scheduler/": ("common/base/", "common/model/", "common/triage/triage.h", "server/scheduler/"),
+    "server/db/": ("common/", "server/scheduler/", "server/db/"),
+    "server/storage/": ("common/", "server/storage/"),
     "server/http/": ("common/", "server/http/"),
-    "server/outbound/": ("common/", "server/core/", "server/store/", "server/outbound/"),
+    "server/outbound/": ("common/", "server/scheduler/", "server/db/", "server/outbound/"),
     "server/cli/": ("common/", "server/cli/"),
     "server/": ("common/", "server/"),
     "agent/core/": ("common/base/", "common/model/", "agent/core/"),
     "agent/": ("common/", "agent/"),
 }
-CORES = ("server/core/", "agent/core/")
+CORES = ("server/scheduler/", "agent/core/")
 NOT_IN_A_CORE = re.compile(
     r"(uv|sqlite3|curl/curl|microhttpd|time|unistd|sys/\w+"
     r"|common/base/(clock|file|loop|process|log))\.h"
@@ -37,8 +37,8 @@ def faults_in(path: str, text: str) -> Iterator[str]:
             yield f"{path}: only the CLI may include {header}"
         elif path.startswith(CORES) and NOT_IN_A_CORE.fullmatch(header):
             yield f"{path}: a core does no I/O and reads no clock, so it may not include {header}"
-        elif header in ("sqlite3.h", "server/store/db.h") and folder != "server/store/":
-            yield f"{path}: SQL lives in server/store/ alone"
+        elif header in ("sqlite3.h", "server/db/db.h") and folder != "server/db/":
+            yield f"{path}: SQL lives in server/db/ alone"
 
 
 def main() -> int:

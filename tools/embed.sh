@@ -6,7 +6,7 @@ set -eu
 table=$1
 shift
 
-echo '#include "common/base/embedded.h"'
+echo '#include "common/util/embedded.h"'
 index=0
 for file in "$@"; do
     echo "static const unsigned char data_${index}[] = {"

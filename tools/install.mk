@@ -2,7 +2,7 @@
 # The programs find each other from their own paths. Only the services' files name PREFIX.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/.*define CI_FARM_VERSION "\(.*\)"/\1/p' common/base/options.h)
+VERSION := $(shell sed -n 's/.*define CI_FARM_VERSION "\(.*\)"/\1/p' common/config/options.h)
 MANUALS := $(BUILD)/manuals
 SETTINGS := $(BUILD)/settings
 

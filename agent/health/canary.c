@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/run/environment.h"
+#include "agent/job/environment.h"
 #include "agent/selftest/selftest.h"
-#include "common/base/file.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/json.h"
+#include "common/util/text.h"
 
 struct process *canary_start(const struct ward_settings *settings, const json_t *device,
                              process_done *done, void *context, struct error *error)

@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "agent/core/health.h"
-#include "agent/health/ward.h"
-#include "common/base/process.h"
+#include "agent/health/health.h"
+#include "agent/health/device_monitor.h"
+#include "common/os/process.h"
 
 /* Returns NULL, with an error, if it cannot be started. */
 struct process *canary_start(const struct ward_settings *settings, const json_t *device,

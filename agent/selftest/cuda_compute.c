@@ -1,6 +1,6 @@
 #include "agent/selftest/cuda_compute.h"
 
-#include "agent/gpu/library.h"
+#include "agent/os/dynamic_library.h"
 
 /* The suffixes matter: the bare names of the memory calls take 32-bit sizes. */
 #define COMPUTE(member) offsetof(struct cuda_compute, member)

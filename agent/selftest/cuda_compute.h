@@ -1,7 +1,7 @@
-/* The part of the CUDA Driver API that runs kernels, declared in the manner of gpu/cuda.h. */
+/* The part of the CUDA Driver API that runs kernels, declared in the manner of agent/devices/backends/cuda.h. */
 #pragma once
 
-#include "agent/gpu/cuda.h"
+#include "agent/devices/backends/cuda.h"
 
 #ifndef CUDA_VENDOR_HEADER
 typedef int CUjit_option;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
+#include "common/os/clock.h"
 
 /* At once, and over what the test's line said before. */
 static void write_line(struct journal *journal, const struct test_result *result)

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 /* Start with the file alone. */
 struct journal {

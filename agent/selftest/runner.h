@@ -8,9 +8,9 @@
 #pragma once
 
 #include "agent/selftest/workloads.h"
-#include "common/base/buffer.h"
-#include "common/base/embedded.h"
-#include "common/base/units.h"
+#include "common/util/buffer.h"
+#include "common/util/embedded.h"
+#include "common/util/units.h"
 
 /* The most memory that a test takes: beyond any cache, and a second's work for the host. */
 #define BULK_LIMIT (256 * MIB)

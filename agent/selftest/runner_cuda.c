@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/gpu/uuid.h"
+#include "agent/devices/backends/uuid.h"
 #include "agent/selftest/cuda_compute.h"
 #include "agent/selftest/runner.h"
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 #define MASK "CUDA_VISIBLE_DEVICES"
 

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/gpu/library.h"
-#include "agent/gpu/opencl.h"
+#include "agent/os/dynamic_library.h"
+#include "agent/devices/backends/opencl.h"
 #include "agent/selftest/runner.h"
-#include "common/base/text.h"
-#include "common/model/job_env.h"
+#include "common/util/text.h"
+#include "common/jobfile/job_env.h"
 
 struct state {
     cl_icd_dispatch cl;

@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 bool selftest_choose_seed(int64_t *seed, struct error *error)
 {

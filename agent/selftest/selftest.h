@@ -2,14 +2,14 @@
  * How ci-selftest is called. It tests the device that its environment confines it to, through each
  * API that reaches it, prints a line a test, and writes RESULTS as result.h does.
  *
- *   ci-selftest [--figures FILE] RESULTS   the suite; FILE gets {API: as in figures.h}
+ *   ci-selftest [--figures FILE] RESULTS   the suite; FILE gets {API: as in measurements.h}
  *   ci-selftest --canary                   one quick kernel, and a verdict in place of RESULTS
  */
 #pragma once
 
 #include <inttypes.h>
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 #define SELFTEST_SEED_VARIABLE "CI_SELFTEST_SEED"
 #define SELFTEST_SEED_NOTICE "To repeat this input, set " SELFTEST_SEED_VARIABLE "=%" PRId64 "\n"

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/gpu/lifeline.h"
-#include "agent/selftest/figures.h"
+#include "agent/os/parent_watch.h"
+#include "agent/selftest/measurements.h"
 #include "agent/selftest/journal.h"
 #include "agent/selftest/selftest.h"
 #include "agent/selftest/session.h"
-#include "common/base/digest.h"
-#include "common/base/text.h"
-#include "common/model/job_env.h"
+#include "common/util/digest.h"
+#include "common/util/text.h"
+#include "common/jobfile/job_env.h"
 
 #define NO_API "neither CUDA nor OpenCL reaches this device"
 #define CANARY_PASSES "The canary passed."

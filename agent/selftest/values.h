@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 enum value_type { VALUE_U16, VALUE_U32, VALUE_U64, VALUE_F32, VALUE_F64 };
 

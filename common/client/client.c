@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/options.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/config/options.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "common/client/multi.h"
 
 #define TOKEN_INPUT_LIMIT 4096

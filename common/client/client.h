@@ -4,8 +4,8 @@
 #include <curl/curl.h>
 #include <uv.h>
 
-#include "common/base/buffer.h"
-#include "common/base/json.h"
+#include "common/util/buffer.h"
+#include "common/util/json.h"
 #include "common/client/trust.h"
 
 struct client;

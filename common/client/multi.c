@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/base/loop.h"
-#include "common/base/mem.h"
+#include "common/os/loop.h"
+#include "common/util/mem.h"
 
 struct multi {
     uv_loop_t *loop;

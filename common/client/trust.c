@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 #define PIN_PREFIX "sha256//"
 

@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "common/base/field.h"
+#include "common/config/field.h"
 
 /* Zeroed, it takes the system's authorities, and plain HTTP on loopback alone. */
 struct trust {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/mem.h"
+#include "common/util/mem.h"
 
 #define ESCAPE '\x1b'
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/scan.h"
 
 /* How a runner starts the line in which it reports a crash. */

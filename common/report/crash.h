@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 /* Sets MARK_CRASH on a failed test whose message or detail names a crash. own_process says that the
  * text is CTest's, so the detail is all that the test's process printed. */

@@ -1,7 +1,7 @@
 /* The start and the end of a text of any length, in bounded memory. A zeroed struct is empty. */
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/util/buffer.h"
 #include "common/report/lines.h"
 
 struct excerpt {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/gtest_text.h"
 #include "common/report/junit.h"
 #include "common/report/runner.h"

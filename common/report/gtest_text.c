@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 char *gtest_skip_reason(const char *text)
 {

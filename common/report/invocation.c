@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/path.h"
-#include "common/base/text.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
 #include "common/report/runner.h"
 
 #define BLANKS " \t\r\"'"

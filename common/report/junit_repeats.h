@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 /* The cases whose name an earlier case has, until their suite's totals are known. */
 struct junit_repeats {

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 /* The unread text, with enough of it at hand to hold a whole line and what ends it. */
 static const char *unread(struct lines *lines, size_t *available)

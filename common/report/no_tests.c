@@ -1,6 +1,6 @@
 #include "common/report/no_tests.h"
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/scan.h"
 
 /* The first row that matches the start of a line applies. A row without a format says that tests

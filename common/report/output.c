@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/path.h"
-#include "common/base/text.h"
-#include "common/model/result.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/protocol/result.h"
 #include "common/report/scan.h"
 
 enum rank { RANK_NONE, RANK_HINT, RANK_ERROR, RANK_FAILURE, RANK_LAST_WORDS, RANK_ENDING };

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/mem.h"
+#include "common/util/mem.h"
 #include "common/report/scan.h"
 
 #define STACK_LIMIT 6

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/pytest.h"
 
 enum pytest_part pytest_part_opened(const char *text)

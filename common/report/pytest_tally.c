@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/pytest.h"
 
 static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR,        MARK_PASSED,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/path.h"
-#include "common/base/text.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
 #include "common/report/scan.h"
 
 /* Bounds the search for the end of an id or for a verdict, which would otherwise be quadratic. */

@@ -1,7 +1,7 @@
 /* The forms of line that pytest prints. Nothing here keeps state. */
 #pragma once
 
-#include "common/report/ledger.h"
+#include "common/report/result_list.h"
 
 /* Its progress marks. The last four are subtests', which are no tests of their own. */
 #define PYTEST_MARKS ".FEsxXRu,-y"

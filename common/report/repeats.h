@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 /* What is known of a run besides its results. */
 struct repeat_hints {

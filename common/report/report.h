@@ -1,7 +1,7 @@
 /* Reads a test report or a console log, in whichever format it proves to be. */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 struct report {
     /* "junit", "tap", "console-pytest", "console-unittest", "console-gtest" or "console-ctest";

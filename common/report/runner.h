@@ -1,7 +1,7 @@
 /* What console.c needs of the reader of one test runner's output. */
 #pragma once
 
-#include "common/report/ledger.h"
+#include "common/report/result_list.h"
 #include "common/report/scan.h"
 
 /* One run of a runner in a log. A reader's own state starts with this, and starts zeroed. */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 static void read_piece(struct source *source, struct buffer *into)
 {

@@ -3,8 +3,8 @@
 
 #include <iconv.h>
 
-#include "common/base/buffer.h"
-#include "common/base/error.h"
+#include "common/util/buffer.h"
+#include "common/util/error.h"
 
 #define SOURCE_PIECE 65536
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/pytest_text.h"
 #include "common/report/runner.h"
 #include "common/report/unittest_text.h"

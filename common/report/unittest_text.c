@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/scan.h"
 
 static const struct {

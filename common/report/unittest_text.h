@@ -1,7 +1,7 @@
 /* The forms of line that Python's unittest prints. Nothing here keeps state. */
 #pragma once
 
-#include "common/report/ledger.h"
+#include "common/report/result_list.h"
 
 /* "test_a (module.Class)", or since Python 3.11 "test_a (module.Class.test_a)". */
 struct unittest_id {

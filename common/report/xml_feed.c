@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/map.h"
-#include "common/base/text.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
 
 /* Enough to see the whole of a declaration, a character reference or a character. */
 #define LOOKAHEAD 256

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/base/buffer.h"
+#include "common/util/buffer.h"
 
 /* XML cannot hold an escape byte, so this symbol stands for one and colour codes stay whole. */
 #define XML_FEED_ESCAPE "\xe2\x90\x9b"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/triage/phrase.h"
 
 #define COMMAND_NAME_LIMIT 100

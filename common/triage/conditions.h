@@ -1,7 +1,7 @@
 /* Conditions on a match of rules.c that its words alone cannot express. */
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/util/buffer.h"
 #include "common/triage/match.h"
 
 /* False for Rust's assertions, which fail one test and leave the process running. */

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/report/lines.h"
 #include "common/triage/describe.h"
-#include "common/triage/episodes.h"
+#include "common/triage/exception_blocks.h"
 #include "common/triage/findings.h"
 #include "common/triage/report_text.h"
 

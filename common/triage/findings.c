@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/base/buffer.h"
-#include "common/base/text.h"
+#include "common/util/buffer.h"
+#include "common/util/text.h"
 #include "common/triage/describe.h"
 
 /* Each name once, in the order of first sight. */

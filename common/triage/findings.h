@@ -1,7 +1,7 @@
 /* Groups failures by cause, as `diagnose` and `explain` show them. */
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/util/buffer.h"
 #include "common/triage/triage.h"
 
 /* A zeroed struct is empty. */

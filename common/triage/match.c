@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/triage/phrase.h"
-#include "common/triage/speech.h"
+#include "common/triage/message_extractor.h"
 
 #define BUCKETS 1024
 #define TOKEN_REACH 200

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/triage/swap.h"
+#include "common/triage/byte_swap.h"
 #include "common/triage/triage.h"
 
 /* The later says more. */

@@ -1,7 +1,7 @@
 /* The text in a report file: a log as it is, or what an XML report holds between its tags. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 typedef void report_text_sink(const char *bytes, size_t length, void *context);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/triage/phrase.h"
 
 /* An asterisk stands for digits that were masked because they equal a secret. */

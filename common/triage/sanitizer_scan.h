@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/base/buffer.h"
-#include "common/base/vec.h"
+#include "common/util/buffer.h"
+#include "common/util/vec.h"
 #include "common/triage/sanitizer_formats.h"
 
 struct sanitizer_error {

@@ -1,7 +1,7 @@
 /* Reduces a message to what stays the same from one failure with its cause to the next. */
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/util/buffer.h"
 #include "common/triage/triage.h"
 
 /*

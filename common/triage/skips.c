@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/triage/phrase.h"
 #include "common/triage/triage.h"
 

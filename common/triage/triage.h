@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 /* The numbers are stored in the database: add to them, never change them. */
 enum triage_kind {

@@ -9,10 +9,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/base/buffer.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
-#include "common/base/vec.h"
+#include "common/util/buffer.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
+#include "common/util/vec.h"
 #include "common/report/prefix.h"
 
 #define NARROWEST 40

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/triage/describe.h"
 #include "common/triage/phrase.h"
-#include "server/analysis/inquiry.h"
+#include "server/analysis/explain_context.h"
 
 /* Signatures past this many are one finding, since nobody reads that far. */
 #define CAUSE_LIMIT 500

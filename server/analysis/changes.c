@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "server/analysis/inquiry.h"
+#include "server/analysis/explain_context.h"
 
 #define FAILURES_READ 100000
 #define BASELINES_TRIED 5

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "server/store/lookups.h"
+#include "common/util/text.h"
+#include "server/db/lookups.h"
 
 static const struct sample *first_of(const struct column *column)
 {

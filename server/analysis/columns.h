@@ -1,8 +1,8 @@
 /* Within comparisons: which samples stand in which column, and which columns are compared. */
 #pragma once
 
-#include "server/analysis/past.h"
-#include "server/store/queries.h"
+#include "server/analysis/baseline.h"
+#include "server/db/queries.h"
 
 struct column {
     struct vec samples;

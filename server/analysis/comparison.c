@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "server/analysis/columns.h"
-#include "server/store/lookups.h"
+#include "server/db/lookups.h"
 
 /* A page ends after reading about this many results, however few rows it has. */
 #define RESULTS_READ 1000000

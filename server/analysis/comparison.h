@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "server/store/queries.h"
+#include "server/db/queries.h"
 
 /* id: a run. All its columns are compared with each other. */
 store_query comparison_of_run;

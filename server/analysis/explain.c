@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/model/device.h"
-#include "server/analysis/inquiry.h"
+#include "common/protocol/device.h"
+#include "server/analysis/explain_context.h"
 #include "server/analysis/missing_tool_findings.h"
-#include "server/store/lookups.h"
+#include "server/db/lookups.h"
 
 /* For the whole run; each job that has failures gets an equal share. */
 #define FAILURES_READ 400000

@@ -1,7 +1,7 @@
 /* Why a run's tests failed, where, and since when. docs/findings.md lists the fields. */
 #pragma once
 
-#include "server/store/queries.h"
+#include "server/db/queries.h"
 
 /* id, of a run or of one of its jobs -> {"run", "findings": [...], ...} */
 store_query explain_run;

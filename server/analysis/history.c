@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "server/analysis/past.h"
-#include "server/store/lookups.h"
+#include "common/util/text.h"
+#include "server/analysis/baseline.h"
+#include "server/db/lookups.h"
 
 #define RANKING_LIMIT 1000
 

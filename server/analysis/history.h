@@ -1,7 +1,7 @@
 /* Questions about tests and failures across runs. docs/history.md lists the fields. */
 #pragma once
 
-#include "server/store/queries.h"
+#include "server/db/queries.h"
 
 /* As query_test_results, with "devices": a summary of the page for each. */
 store_query history_of_test;

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/model/device.h"
-#include "common/model/result.h"
-#include "common/model/verdict.h"
-#include "server/store/lookups.h"
+#include "common/util/text.h"
+#include "common/protocol/device.h"
+#include "common/protocol/result.h"
+#include "common/protocol/verdict.h"
+#include "server/db/lookups.h"
 
 #define RESULTS_AT_ONCE 2000
 

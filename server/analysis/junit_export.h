@@ -1,8 +1,8 @@
 /* A run as a JUnit report, a piece at a time, so that no read of the database is long. */
 #pragma once
 
-#include "common/base/buffer.h"
-#include "server/store/queries.h"
+#include "common/util/buffer.h"
+#include "server/db/queries.h"
 
 /* Start with a zeroed struct. */
 struct junit_export {

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "server/analysis/inquiry.h"
+#include "common/util/text.h"
+#include "server/analysis/explain_context.h"
 
 /* How many runs back to look for one in which they passed. */
 #define PASSES_SOUGHT 20

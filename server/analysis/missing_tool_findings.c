@@ -1,7 +1,7 @@
 #include "server/analysis/missing_tool_findings.h"
 
-#include "common/base/text.h"
-#include "server/store/missing_tool_queries.h"
+#include "common/util/text.h"
+#include "server/db/missing_tool_queries.h"
 
 #define HOSTS_NAMED 5
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/map.h"
-#include "server/analysis/suspects.h"
+#include "common/util/map.h"
+#include "server/analysis/candidate_terms.h"
 
 #define TERM_LIMIT 4
 #define COST_LIMIT 6

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/util/json.h"
 
 /*
  * Each json_t is an array of devices' attrs, in which a device may repeat; others are those of

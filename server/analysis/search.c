@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/map.h"
-#include "common/base/text.h"
-#include "common/model/device.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
+#include "common/protocol/device.h"
 #include "common/triage/triage.h"
 #include "server/analysis/history.h"
 #include "server/analysis/only_on.h"
-#include "server/store/lookups.h"
+#include "server/db/lookups.h"
 
 #define HINTS_COMPARED 20
 

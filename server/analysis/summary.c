@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/base/text.h"
-#include "common/model/device.h"
+#include "common/util/text.h"
+#include "common/protocol/device.h"
 #include "common/triage/findings.h"
 #include "server/analysis/explain.h"
 

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "common/base/clock.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/api/access.h"
+#include "common/os/clock.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/auth/access.h"
 #include "server/api/routes.h"
 
 /* A request waits this long for a lock, so that another program's short transaction is harmless. */

@@ -1,8 +1,8 @@
 /* Agents' long polls. */
 #include <stdlib.h>
 
-#include "common/base/log.h"
-#include "common/base/units.h"
+#include "common/os/log.h"
+#include "common/util/units.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"

@@ -2,14 +2,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/analysis/comparison.h"
 #include "server/analysis/explain.h"
 #include "server/analysis/history.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/store/lookups.h"
+#include "server/db/lookups.h"
 
 #define DAYS_LIMIT 10000
 #define FLAKE_DAYS 30

@@ -1,11 +1,11 @@
 /* Commits from forks, which wait for a maintainer's word. */
 #include <string.h>
 
-#include "common/base/log.h"
-#include "common/base/text.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/store/triggers.h"
+#include "server/db/triggers.h"
 
 #define LIST_LIMIT 1000
 /* Anyone can make a second commit that starts with the same seven digits. */

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
 #include "server/api/downloads.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/files/blobs.h"
+#include "server/storage/blobs.h"
 
 /*
  * Looking into a bundle can take seconds, and logs are written on the same few threads. So requests

@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
-#include "common/model/bundle.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
+#include "common/os/bundle.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/upload_space.h"
-#include "server/files/blobs.h"
+#include "server/storage/blobs.h"
 
 struct attempt *attempts_find(const struct http_request *request, int64_t id)
 {

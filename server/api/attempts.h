@@ -1,7 +1,7 @@
 /* What the handlers of agents' uploads share. */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 /* The agent drops its spool on this answer, so whatever closed the attempt must be on disk. */
 #define ATTEMPT_IS_OVER "this attempt is over; drop it"

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/store/overviews.h"
+#include "server/db/overviews.h"
 
 #define DAYS_DEFAULT 14
 #define DAYS_LIMIT 366

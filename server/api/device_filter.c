@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 bool device_filter_read(struct device_filter *filter, struct http_request *request)
 {

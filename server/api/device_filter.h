@@ -1,7 +1,7 @@
 /* ?where=, which is a selector, or else words to find in a device's host or model. */
 #pragma once
 
-#include "common/model/selector.h"
+#include "common/jobfile/selector.h"
 #include "server/http/http.h"
 
 struct device_filter {

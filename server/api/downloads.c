@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "server/api/parameters.h"
-#include "server/files/blobs.h"
+#include "server/storage/blobs.h"
 #include "server/http/range.h"
 
 struct slice {

@@ -1,6 +1,6 @@
 /* POST /runs?dry_run=1: the jobs that a job file would make, and the devices that they could take.
  */
-#include "server/api/live.h"
+#include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
 #include "server/analysis/junit_export.h"
 #include "server/analysis/summary.h"
 #include "server/api/parameters.h"

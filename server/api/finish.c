@@ -11,13 +11,13 @@
  */
 #include <stdlib.h>
 
-#include "common/base/file.h"
+#include "common/os/file.h"
 #include "server/analysis/annotate.h"
 #include "server/api/attempts.h"
 #include "server/api/routes.h"
 #include "server/api/upload_space.h"
-#include "server/core/verdict_task.h"
-#include "server/files/blobs.h"
+#include "server/scheduler/verdict_task.h"
+#include "server/storage/blobs.h"
 
 /* Up to this many bytes take less time to parse than to hand to a thread. */
 #define SMALL_BODY 1024

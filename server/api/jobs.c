@@ -1,5 +1,5 @@
 /* Jobs and their test results. */
-#include "server/api/live.h"
+#include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/files/log_scan.h"
+#include "server/storage/log_scan.h"
 
 #define WAITING_LIMIT 64
 

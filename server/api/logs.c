@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/api/downloads.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/files/log_files.h"
+#include "server/storage/log_files.h"
 
 struct log_slice {
     struct log_reader reader;

@@ -1,11 +1,11 @@
 /* GET /metrics, for Prometheus. It reads memory alone, so it answers while the database is slow. */
 #include <stdio.h>
 
-#include "common/base/file.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/util/units.h"
 #include "server/api/routes.h"
 #include "server/metrics/exposition.h"
-#include "server/outbound/outbox.h"
+#include "server/notify/outbox.h"
 
 typedef void tally_writer(struct exposition *out, const struct tally *tally);
 

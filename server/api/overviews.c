@@ -1,13 +1,13 @@
 /* Rates by day and suite, the grid of commits by devices, and the names to filter them by. */
-#include "server/store/overviews.h"
+#include "server/db/overviews.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/api/device_filter.h"
-#include "server/api/live.h"
+#include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 

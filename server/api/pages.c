@@ -1,6 +1,6 @@
 /* What needs no token: the health check, and the dashboard's files, which hold no data. */
-#include "common/base/embedded.h"
-#include "common/base/text.h"
+#include "common/util/embedded.h"
+#include "common/util/text.h"
 #include "server/api/routes.h"
 
 extern const struct embedded_file WEB_FILES[];

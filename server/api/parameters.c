@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define WAIT_LIMIT HOUR
 #define PAGE_DEFAULT 50

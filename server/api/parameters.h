@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 /* What "*" matched, as an id. */
 bool parameter_id(struct http_request *request, int64_t *id);

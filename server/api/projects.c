@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/clock.h"
-#include "common/base/log.h"
-#include "common/base/text.h"
-#include "common/model/device.h"
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
+#include "common/protocol/device.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
-#include "server/outbound/poller.h"
-#include "server/store/triggers.h"
+#include "server/triggers/poller.h"
+#include "server/db/triggers.h"
 
 #define HISTORY_LENGTH 20
 #define RENEW_KEY "new_webhook_secret"

@@ -1,10 +1,10 @@
 /* Pass rates. */
 #include <inttypes.h>
 
-#include "common/base/csv.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/api/live.h"
+#include "common/util/csv.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 

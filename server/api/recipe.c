@@ -5,8 +5,8 @@
 
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/core/git_commits.h"
-#include "server/store/overviews.h"
+#include "server/scheduler/git_commits.h"
+#include "server/db/overviews.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@"
 

@@ -2,14 +2,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "server/api/audit.h"
+#include "common/util/text.h"
+#include "server/auth/audit.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
-#include "server/core/git_commits.h"
-#include "server/files/blobs.h"
-#include "server/store/overviews.h"
+#include "server/scheduler/git_commits.h"
+#include "server/storage/blobs.h"
+#include "server/db/overviews.h"
 
 /* So a request that is sent twice makes one run. */
 static const struct run *find_open_retry(const struct farm *farm, const json_t *old)

@@ -1,7 +1,7 @@
 #include "server/api/routes.h"
 
-#include "common/base/units.h"
-#include "server/api/scopes.h"
+#include "common/util/units.h"
+#include "server/auth/scopes.h"
 
 #define READERS (ROLE_ADMIN | ROLE_READ)
 /* Submit tokens too, within the scope. */

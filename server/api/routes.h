@@ -1,13 +1,13 @@
 /* Every route, and who may call it. Each group of handlers is one file. */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 extern const struct http_route ROUTES[];
 
 #define ACCESS_ANYONE 0
 
-/* sessions.c, keyring.c, enrolment.c, audit.c */
+/* sessions.c, tokens.c, enrollment.c, audit.c */
 http_handler sessions_make_code, sessions_open, sessions_show, sessions_close;
 http_handler keyring_list, keyring_create, keyring_revoke, enrolment_receive, audit_list;
 
@@ -22,7 +22,7 @@ void runs_add_live_jobs(const struct http_request *request, const json_t *holder
 /* jobs.c, logs.c */
 http_handler jobs_show, jobs_list_tests, jobs_list_failures, logs_show;
 
-/* fleet.c, rates.c */
+/* devices.c, rates.c */
 http_handler fleet_list_devices, fleet_show_device, fleet_list_hosts, fleet_order_device,
     fleet_order_host, fleet_stop_host;
 http_handler rates_list;
@@ -30,7 +30,7 @@ http_handler rates_list;
 /* slurm_pools.c */
 http_handler slurm_pools_list;
 
-/* overviews.c, census.c, badge.c, recipe.c, log_scans.c */
+/* overviews.c, farm_summary.c, badge.c, recipe.c, log_scans.c */
 http_handler overviews_show_trends, overviews_show_grid, overviews_list_names;
 http_handler census_show_farm, census_show_stamp, badge_show, recipe_show;
 http_handler log_scans_count_lines, log_scans_search;
@@ -45,7 +45,7 @@ http_handler analysis_explain, analysis_show_table, analysis_compare, analysis_s
 /* agents.c, attempts.c */
 http_handler agents_sync, attempts_append_log, attempts_add_to_bundle, attempts_finish;
 
-/* projects.c, secrets.c, hooks.c, approvals.c */
+/* projects.c, secrets.c, webhooks.c, approvals.c */
 http_handler projects_list, projects_add, projects_show, projects_change, projects_remove;
 http_handler hooks_receive, approvals_list, approvals_grant;
 http_handler secrets_list, secrets_put, secrets_remove;

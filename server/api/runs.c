@@ -1,9 +1,9 @@
 /* Runs: list, show, wait for and cancel. */
 #include <inttypes.h>
 
-#include "common/base/text.h"
-#include "server/api/audit.h"
-#include "server/api/live.h"
+#include "common/util/text.h"
+#include "server/auth/audit.h"
+#include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/progress.h"
 #include "server/api/routes.h"

@@ -1,7 +1,7 @@
 /* The two places where a project's secrets meet its runs. */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 /* Fails if a suite names a secret that its project lacks. */
 bool secrets_check(const struct server *server, const struct run_spec *spec, struct error *error);

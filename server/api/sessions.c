@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/api/access.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/auth/access.h"
 #include "server/api/routes.h"
 
 #define SESSION_LIFETIME (30 * DAY)

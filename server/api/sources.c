@@ -1,15 +1,15 @@
 /* Source bundles: up from users, down, like inputs, to the agents that have a job for them. */
 #include <stdlib.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/api/access.h"
-#include "server/api/audit.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 #include "server/api/downloads.h"
 #include "server/api/routes.h"
-#include "server/files/blobs.h"
-#include "server/store/access.h"
+#include "server/storage/blobs.h"
+#include "server/db/access.h"
 
 struct admission {
     struct http_request *request;

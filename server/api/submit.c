@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "server/api/access.h"
-#include "server/api/audit.h"
+#include "common/util/text.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
-#include "server/files/blobs.h"
+#include "server/storage/blobs.h"
 
 #define KEY_HEADER "Idempotency-Key"
 #define KEY_LIMIT 255

@@ -1,7 +1,7 @@
 /* The one way in which a run is made, whoever asks for it. */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 /*
  * Checks the job file, gives it to the scheduler and adds it to the store's batch. Returns the

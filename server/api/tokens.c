@@ -1,252 +1,180 @@
-#include "server/api/tokens.h"
-
-#include <stdio.h>
+/* Named tokens: making, listing and revoking them. A secret is shown once, when it is made. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/clock.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
-#include "server/store/access.h"
+#include "common/os/clock.h"
+#include "common/config/field.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/device.h"
+#include "server/auth/audit.h"
+#include "server/api/parameters.h"
+#include "server/api/routes.h"
 
-#define SHORTEST_SECRET 16
-/* The name of a derived token ends with this and its maker's digest. */
-#define MAKER_MARK '@'
-/* Sessions and codes for each maker. One more ends the oldest. */
-#define DERIVED_LIMIT 1000
+#define NAME_LIMIT 64
+#define GRANTED_ROLES (ROLE_ADMIN | ROLE_SUBMIT | ROLE_READ | ROLE_ENROL)
 
-/* In the order of the bits of enum role. */
-static const char *const ROLE_NAMES[] = {"admin", "read",    "sign-in", "enrol",
-                                         "agent", "session", "submit",  NULL};
+struct wish {
+    char *name;
+    char *role;
+    char *project;
+    int64_t lifetime;
+};
 
-/* Each holds a token that is named after its role. */
-static const struct {
-    const char *file;
-    enum role role;
-} FILES[] = {{"admin.token", ROLE_ADMIN}, {"enroll.token", ROLE_ENROL}};
+static const struct field WISH_FIELDS[] = {
+    {"name", FIELD_TEXT, offsetof(struct wish, name)},
+    {"role", FIELD_TEXT, offsetof(struct wish, role)},
+    {"project", FIELD_TEXT, offsetof(struct wish, project)},
+    {"for", FIELD_DURATION, offsetof(struct wish, lifetime), SECOND, 3650 * DAY},
+    {0},
+};
 
-const char *role_name(enum role role)
+static json_t *describe(const struct token *token)
 {
-    return ROLE_NAMES[__builtin_ctz(role)];
+    json_t *json = json_pack("{s:s,s:s}", "name", token->name, "role", role_name(token->role));
+    json_set_text(json, "project", token->project);
+    json_set_text(json, "enrolled_by", token->enrolled_by);
+    json_set_text(json, "file", tokens_file_of(token));
+    if (token->created_at)
+        json_set_int(json, "created_at", token->created_at);
+    if (token->expires_at)
+        json_set_int(json, "expires_at", token->expires_at);
+    return json;
 }
 
-enum role role_from_name(const char *name)
+/* Sessions and sign-in codes are not managed by name; they end with their maker. */
+static const struct token *find_named(const struct server *server, const char *name)
 {
-    int index = text_index(ROLE_NAMES, name);
-    return (enum role)(index < 0 ? 0 : 1 << index);
+    const struct token *token = tokens_named(&server->tokens, name);
+    return token && !(token->role & DERIVED_ROLES) ? token : NULL;
 }
 
-/* ---- In memory ---- */
-
-static void free_token(void *entity)
+void keyring_list(struct http_request *request)
 {
-    struct token *token = entity;
-    free(token->name);
-    free(token->project);
-    free(token->enrolled_by);
-    free(token);
-}
-
-static void count_host(struct tokens *tokens, const struct token *token, int64_t change)
-{
-    if (!token->enrolled_by)
+    const struct server *server = request->context;
+    const char *role = http_query(request, "role"), *project = http_query(request, "project");
+    if (role && !(role_from_name(role) & (GRANTED_ROLES | ROLE_AGENT))) {
+        http_reply_error(request, 400,
+                         "'%.40s' is no role; give admin, submit, read, enrol or agent", role);
         return;
-    int64_t count = json_get_int(tokens->hosts_enrolled, token->enrolled_by) + change;
-    if (count)
-        json_set_int(tokens->hosts_enrolled, token->enrolled_by, count);
-    else
-        json_object_del(tokens->hosts_enrolled, token->enrolled_by);
-}
-
-static void forget(struct tokens *tokens, const char *name)
-{
-    struct token *token = map_remove(&tokens->by_name, name);
-    if (!token)
-        return;
-    map_remove(&tokens->by_digest, token->digest.hex);
-    count_host(tokens, token, -1);
-    free_token(token);
-}
-
-static void remember(const struct stored_token *stored, void *context)
-{
-    struct tokens *tokens = context;
-    if (!role_from_name(stored->role))
-        return;
-    struct token *token = mem_alloc(sizeof(*token));
-    *token = (struct token){
-        .name = mem_strdup(stored->name),
-        .role = role_from_name(stored->role),
-        .project = mem_strdup(stored->project),
-        .host_id = stored->host_id,
-        .enrolled_by = mem_strdup(stored->enrolled_by),
-        .created_at = stored->created_at,
-        .expires_at = stored->expires_at,
-    };
-    snprintf(token->digest.hex, sizeof(token->digest.hex), "%s", stored->digest);
-    forget(tokens, token->name);
-    map_put(&tokens->by_name, token->name, token);
-    map_put(&tokens->by_digest, token->digest.hex, token);
-    count_host(tokens, token, 1);
-}
-
-/* ---- Finding ---- */
-
-static const struct token *unexpired(const struct token *token)
-{
-    return token && (!token->expires_at || token->expires_at > clock_wall()) ? token : NULL;
-}
-
-const struct token *tokens_maker(const struct tokens *tokens, const struct token *token)
-{
-    if (!(token->role & DERIVED_ROLES))
-        return token;
-    const char *mark = strrchr(token->name, MAKER_MARK);
-    return mark ? unexpired(map_get(&tokens->by_digest, mark + 1)) : NULL;
-}
-
-static const struct token *if_good(const struct tokens *tokens, const struct token *token)
-{
-    return unexpired(token) && tokens_maker(tokens, token) ? token : NULL;
-}
-
-const struct token *tokens_find(const struct tokens *tokens, const struct digest *digest)
-{
-    return if_good(tokens, map_get(&tokens->by_digest, digest->hex));
-}
-
-const struct token *tokens_named(const struct tokens *tokens, const char *name)
-{
-    return if_good(tokens, map_get(&tokens->by_name, name));
-}
-
-const char *tokens_file_of(const struct token *token)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(FILES); i++) {
-        if (text_equal(token->name, role_name(FILES[i].role)))
-            return FILES[i].file;
     }
-    return NULL;
-}
-
-/* ---- Issuing and revoking ---- */
-
-static void put(struct tokens *tokens, const struct token *draft, const char *secret)
-{
-    struct digest digest = digest_of(secret, strlen(secret));
-    struct stored_token stored = {
-        .name = draft->name,
-        .digest = digest.hex,
-        .role = role_name(draft->role),
-        .host_id = draft->host_id,
-        .expires_at = draft->expires_at,
-        .project = draft->project,
-        .enrolled_by = draft->enrolled_by,
-        .created_at = clock_wall(),
-    };
-    store_save_token(tokens->store, &stored);
-    remember(&stored, tokens);
-}
-
-struct digest tokens_issue(struct tokens *tokens, const struct token *draft)
-{
-    struct digest secret = digest_random();
-    put(tokens, draft, secret.hex);
-    return secret;
-}
-
-void tokens_revoke(struct tokens *tokens, const struct token *token)
-{
-    store_remove_token(tokens->store, token->name);
-    forget(tokens, token->name);
-}
-
-/* Drops the codes and sessions that are over, and one of the maker's if it has too many. */
-static void make_room(struct tokens *tokens, const struct token *maker)
-{
-    const struct token *oldest = NULL;
-    size_t count = 0;
+    struct strings names = {0};
     struct map_cursor cursor = {0};
-    for (const struct token *token; (token = map_next(&tokens->by_name, &cursor));) {
-        if (!(token->role & DERIVED_ROLES))
-            continue;
-        if (!if_good(tokens, token)) {
-            tokens_revoke(tokens, token);
-        } else if (tokens_maker(tokens, token) == maker) {
-            count++;
-            oldest = oldest && oldest->created_at <= token->created_at ? oldest : token;
-        }
+    for (const struct token *token; (token = map_next(&server->tokens.by_name, &cursor));)
+        strings_add(&names, token->name);
+    strings_sort(&names);
+    json_t *list = json_array();
+    for (size_t i = 0; i < names.count; i++) {
+        const struct token *token = find_named(server, names.items[i]);
+        if (token && (!role || token->role == role_from_name(role)) &&
+            (!project || text_equal(token->project, project)))
+            json_array_append_new(list, describe(token));
     }
-    if (count >= DERIVED_LIMIT)
-        tokens_revoke(tokens, oldest);
+    strings_free(&names);
+    server_reply_when_saved(request, 200, json_pack("{s:o}", "tokens", list));
 }
 
-struct digest tokens_derive(struct tokens *tokens, const struct token *from, enum role role,
-                            int64_t lifetime)
+/* A colon is kept for the names that the server gives, such as agent:HOST. */
+static bool check_name(const struct server *server, const char *name, struct error *error)
 {
-    const struct token *maker = tokens_maker(tokens, from);
-    struct token draft = {
-        .name = mem_printf("%s:%.16s%c%s", role_name(role), digest_random().hex, MAKER_MARK,
-                           maker->digest.hex),
-        .role = role,
-        .expires_at = clock_wall() + lifetime,
-    };
-    make_room(tokens, maker);
-    struct digest secret = tokens_issue(tokens, &draft);
-    free(draft.name);
-    return secret;
+    static const char allowed[] =
+        "._-@0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    if (!name || strchr("._-@", *name) || name[strspn(name, allowed)] || strlen(name) > NAME_LIMIT)
+        return error_set(error, ERROR_INVALID,
+                         "a token needs a name; use up to %d letters, digits and . _ - @, with a "
+                         "letter or digit first",
+                         NAME_LIMIT);
+    return !find_named(server, name) ||
+           error_set(error, ERROR_CONFLICT,
+                     "there is a token named '%s' already; revoke it, or choose another name",
+                     name);
 }
 
-/* ---- The two files ---- */
-
-static bool write_file(const char *path, struct error *error)
+static bool check_role(const struct wish *wish, struct error *error)
 {
-    char *line = mem_printf("%s\n", digest_random().hex);
-    bool written = file_replace(path, line, FILE_DURABLE, error);
-    free(line);
-    return written;
+    enum role role = role_from_name(wish->role);
+    if (!(role & GRANTED_ROLES))
+        return error_set(error, ERROR_INVALID,
+                         "a token needs a role; give admin, submit, read or enrol%s",
+                         role == ROLE_AGENT ? ", which an agent trades for its own" : "");
+    if (role == ROLE_SUBMIT && !wish->project)
+        return error_set(error, ERROR_INVALID, "a submit token is for one project; name it");
+    if (role != ROLE_SUBMIT && wish->project)
+        return error_set(error, ERROR_INVALID,
+                         "only a submit token is kept to a project; leave the project out");
+    return !wish->project || name_check("project", wish->project, error);
 }
 
-static bool adopt_file(struct tokens *tokens, const char *path, enum role role, struct error *error)
+static void grant(struct http_request *request, const struct wish *wish)
 {
-    char *secret = file_read_trimmed(path, error);
-    if (!secret)
-        return false;
-    size_t length = strlen(secret);
-    const struct token *twin = map_get(&tokens->by_digest, digest_of(secret, length).hex);
-    bool ok = length >= SHORTEST_SECRET && (!twin || text_equal(twin->name, role_name(role)));
-    if (ok && !twin)
-        put(tokens, &(struct token){.name = (char *)role_name(role), .role = role}, secret);
-    free(secret);
-    return ok || error_set(error, ERROR_INVALID,
-                           "%s holds no token of its own of %d characters or more; remove the file "
-                           "to get a new one",
-                           path, SHORTEST_SECRET);
+    struct server *server = request->context;
+    struct digest secret = tokens_issue(
+        &server->tokens,
+        &(struct token){.name = wish->name,
+                        .role = role_from_name(wish->role),
+                        .project = wish->project,
+                        .expires_at = wish->lifetime ? clock_wall() + wish->lifetime : 0});
+    audit_record(request, wish->project, "made the %s token %s", wish->role, wish->name);
+    json_t *json = describe(map_get(&server->tokens.by_name, wish->name));
+    json_set_text(json, "token", secret.hex);
+    server_reply_when_saved(request, 201, json);
 }
 
-bool tokens_replace_file(struct tokens *tokens, const struct token *token, struct error *error)
+void keyring_create(struct http_request *request)
 {
-    struct path path = path_in(tokens->data->path, tokens_file_of(token));
-    return write_file(path.text, error) && adopt_file(tokens, path.text, token->role, error);
+    struct wish wish = {0};
+    struct error error;
+    json_t *body = parameter_body(request);
+    if (!body)
+        return;
+    if (fields_read(WISH_FIELDS, &(struct document){0}, body, &wish, &error) &&
+        check_name(request->context, wish.name, &error) && check_role(&wish, &error))
+        grant(request, &wish);
+    else
+        http_reply_failure(request, &error);
+    fields_free(WISH_FIELDS, &wish);
+    json_decref(body);
 }
 
-bool tokens_open(struct tokens *tokens, struct store *store, const struct data_folder *data,
-                 struct error *error)
+/* It may be between two polls, and must get no more work. What it has moves when its lease ends. */
+static void disconnect_host(struct server *server, int64_t id)
 {
-    *tokens = (struct tokens){.store = store, .data = data, .hosts_enrolled = json_object()};
-    bool ok = store_load_tokens(store, clock_wall(), remember, tokens, error);
-    for (size_t i = 0; ok && i < ARRAY_SIZE(FILES); i++) {
-        struct path path = path_in(data->path, FILES[i].file);
-        ok = (file_exists(path.text) || write_file(path.text, error)) &&
-             adopt_file(tokens, path.text, FILES[i].role, error);
+    struct host *host = farm_host(server->farm, id);
+    if (host)
+        farm_disconnect(server->farm, host, server_now());
+}
+
+/* An enrolment token that is younger than the agent's has only the name of the one that it used. */
+static bool may_enrol_again(const struct server *server, const struct token *agent)
+{
+    const struct token *enroller = find_named(server, agent->enrolled_by);
+    return enroller && enroller->created_at <= agent->created_at;
+}
+
+void keyring_revoke(struct http_request *request)
+{
+    struct server *server = request->context;
+    const struct token *token = find_named(server, request->argument);
+    /* The name is not quoted: a likely mistake is to give the secret. */
+    if (!token) {
+        http_reply_error(request, 404, "no token has that name; see 'ci-farm token list'");
+        return;
     }
-    return ok;
-}
-
-void tokens_close(struct tokens *tokens)
-{
-    map_free(&tokens->by_digest, NULL);
-    map_free(&tokens->by_name, free_token);
-    json_decref(tokens->hosts_enrolled);
+    json_t *json = describe(token);
+    struct error error;
+    if (token->enrolled_by)
+        json_set_bool(json, "may_enrol_again", may_enrol_again(server, token));
+    if (!tokens_file_of(token)) {
+        disconnect_host(server, token->host_id);
+        tokens_revoke(&server->tokens, token);
+    } else if (!tokens_replace_file(&server->tokens, token, &error)) {
+        json_decref(json);
+        http_reply_failure(request, &error);
+        return;
+    }
+    audit_record(request, json_get_text(json, "project"), "revoked the %s token %s",
+                 json_get_text(json, "role"), request->argument);
+    http_review_parked(request); /* first, or settling could answer a poll of the token's */
+    server_settle(server);
+    server_reply_when_saved(request, 200, json);
 }

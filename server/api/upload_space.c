@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/base/clock.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/clock.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/api/attempts.h"
 
 /* With less than this above the agents' limit, the disk counts as full for everyone. */

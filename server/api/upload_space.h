@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "server/api/server.h"
+#include "server/api/context.h"
 
 /* For http_settings.check_room. */
 void upload_space_check_body(struct http_request *request, int64_t length);

@@ -1,7 +1,7 @@
 /* Requests parked until something happens to the host, run or job with some id. */
 #pragma once
 
-#include "common/base/map.h"
+#include "common/util/map.h"
 #include "server/http/http.h"
 
 /* A zeroed struct is empty. */

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/base/clock.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/clock.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 /* Long enough for a server to be restarted or upgraded. */
 #define PATIENCE (5 * MINUTE)

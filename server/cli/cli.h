@@ -1,8 +1,8 @@
 /* What the commands of ci-farm share: their flags, and blocking calls to the server. */
 #pragma once
 
-#include "common/base/loop.h"
-#include "common/base/options.h"
+#include "common/os/loop.h"
+#include "common/config/options.h"
 #include "common/client/client.h"
 #include "server/cli/login.h"
 

@@ -1,8 +1,8 @@
 /* ci-farm add-host: the line that makes another machine one of the farm's. */
 #include <stdlib.h>
 
-#include "common/base/digest.h"
-#include "common/base/units.h"
+#include "common/util/digest.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 
 /* The same URL, with this machine's name in place of its host. */

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/table.h"
-#include "common/base/units.h"
+#include "common/util/table.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 
 static void print_triggers(const json_t *triggers)

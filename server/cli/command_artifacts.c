@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/digest.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
-#include "common/model/bundle.h"
+#include "common/util/digest.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/os/bundle.h"
 #include "server/cli/commands.h"
 #include "server/cli/file_listing.h"
-#include "server/cli/meter.h"
+#include "server/cli/progress_meter.h"
 
 #define PAGE 5000
 

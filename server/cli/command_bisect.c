@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "server/cli/commands.h"
-#include "server/cli/history.h"
-#include "server/cli/suspects.h"
-#include "server/cli/trial.h"
+#include "server/cli/git_history.h"
+#include "server/cli/bisect_candidates.h"
+#include "server/cli/bisect_step.h"
 
 #define ORIGIN "bisect"
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
 #include "common/triage/diagnosis.h"
 #include "common/triage/unwrap.h"
 #include "server/cli/commands.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "server/cli/commands.h"
 #include "server/cli/explain_view.h"
 #include "server/cli/reports.h"

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/clock.h"
-#include "common/base/units.h"
-#include "common/model/result.h"
+#include "common/os/clock.h"
+#include "common/util/units.h"
+#include "common/protocol/result.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/base/path.h"
+#include "common/os/path.h"
 #include "server/cli/commands.h"
 #include "server/cli/login.h"
 

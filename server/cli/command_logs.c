@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
 #include "server/cli/run_watch.h"

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/table.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/table.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 
 static void print_pools(const json_t *pools)

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "server/cli/commands.h"
 #include "server/cli/hidden_input.h"
 #include "server/cli/project_view.h"
-#include "server/cli/verbs.h"
+#include "server/cli/subcommands.h"
 
 /* A flag's field is named as the API's key. A FIELD_PATH is a file that holds the value. */
 #define SETTING(member) .offset = offsetof(struct flags, settings.member)

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/table.h"
-#include "common/base/units.h"
+#include "common/util/table.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/hidden_input.h"
-#include "server/cli/verbs.h"
+#include "server/cli/subcommands.h"
 
 static bool check_target(struct cli *cli)
 {

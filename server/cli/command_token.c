@@ -1,11 +1,11 @@
 /* ci-farm token create, list and revoke; and ci-farm audit. */
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/reports.h"
-#include "server/cli/verbs.h"
+#include "server/cli/subcommands.h"
 
 static void add_time(struct table *table, const json_t *json, const char *key)
 {

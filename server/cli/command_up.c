@@ -11,12 +11,12 @@
 #include <sys/prctl.h>
 #endif
 
-#include "common/base/data_folder.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/signals.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/data_dir.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/signals.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/login.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/clock.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "common/model/verdict.h"
+#include "common/os/clock.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/verdict.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
 #include "server/cli/run_watch.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "common/triage/findings.h"
 
 #define BRIEF_ITEMS 3

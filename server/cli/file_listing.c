@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/table.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/table.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define SIZE_COLUMN_WIDTH 10
 #define END_OF_BUNDLE "\n      ]\n    }"

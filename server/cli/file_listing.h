@@ -1,7 +1,7 @@
 /* Prints the files of jobs' bundles as they arrive, as a table or as JSON, in constant memory. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/util/json.h"
 
 /* Start with the first three. */
 struct file_listing {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "common/model/device.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/device.h"
 #include "common/triage/findings.h"
 
 #define BRIEF_FINDINGS 3

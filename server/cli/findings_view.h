@@ -1,8 +1,8 @@
 /* Findings as people read them. */
 #pragma once
 
-#include "common/base/json.h"
-#include "common/base/table.h"
+#include "common/util/json.h"
+#include "common/util/table.h"
 
 enum findings_length {
     FINDINGS_BRIEF, /* the first few, with what went wrong and where */

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "common/report/source.h"
 
 #define LIMIT (64 * KIB)

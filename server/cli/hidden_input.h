@@ -1,7 +1,7 @@
 /* Reads a value that must never be an argument, where other users and a shell's history see it. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 /*
  * From a file, or from standard input if path is "-"; a terminal is asked for one line, unechoed.

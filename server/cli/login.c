@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/data_folder.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
+#include "common/os/data_dir.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
 #include "common/client/client.h"
 
 #define LOGIN_FILE "login.json"

@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "common/base/digest.h"
-#include "common/base/log.h"
-#include "common/base/text.h"
+#include "common/util/digest.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
 #include "server/cli/commands.h"
 
 /* clang-format off */

@@ -1,7 +1,7 @@
 /* The answer to a dry run, as people read it. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/util/json.h"
 
 /* Prints a row a job, with the devices that could take it, and then why any would wait. */
 void plan_print(const json_t *plan);

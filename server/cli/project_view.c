@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/table.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/table.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 static void print_line(const char *label, const char *format, ...) PRINTF_LIKE(2);
 

@@ -1,7 +1,7 @@
 /* What the commands that only report share: pages, downloads and cells. */
 #pragma once
 
-#include "common/base/table.h"
+#include "common/util/table.h"
 #include "server/cli/cli.h"
 
 /* clang-format off */

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "common/model/device.h"
-#include "common/model/result.h"
-#include "common/model/verdict.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/device.h"
+#include "common/protocol/result.h"
+#include "common/protocol/verdict.h"
 #include "server/cli/explain_view.h"
 
 #define JOBS_EXPLAINED 8

@@ -1,7 +1,7 @@
 /* A run as people read it. Everything here adds lines to a buffer. */
 #pragma once
 
-#include "common/base/table.h"
+#include "common/util/table.h"
 #include "server/cli/cli.h"
 
 /* "Run 12: mylib, main at 3f2a1c9 (modified)" */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 /* The first jobs that are not done are always asked for, to keep their waiting reasons current. */
 #define JOBS_REFRESHED 20

@@ -6,16 +6,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/data_folder.h"
-#include "common/base/digest.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/process.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "common/model/bundle.h"
-#include "common/model/spec_checks.h"
-#include "server/cli/meter.h"
+#include "common/os/data_dir.h"
+#include "common/util/digest.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/process.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/os/bundle.h"
+#include "common/jobfile/spec_checks.h"
+#include "server/cli/progress_meter.h"
 
 /* Outside a checkout nothing says what is source, so a large folder is most likely a mistake. */
 #define LOOSE_SIZE_LIMIT (256 * MIB)

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/digest.h"
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
-#include "common/model/matrix.h"
+#include "common/util/digest.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/jobfile/matrix.h"
 
 /* ---- From a command ---- */
 

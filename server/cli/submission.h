@@ -1,8 +1,8 @@
 /* What a command line asks the farm to run: a command, or suites of a job file, under the flags. */
 #pragma once
 
-#include "common/model/job_file_names.h"
-#include "common/model/run_spec.h"
+#include "common/jobfile/job_file_names.h"
+#include "common/jobfile/run_spec.h"
 #include "server/cli/cli.h"
 
 /* Starts zeroed, and ends with submission_free() whatever happens. */

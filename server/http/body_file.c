@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/units.h"
+#include "common/util/units.h"
 #include "server/http/exchange.h"
 
 #define BYTES_AT_ONCE (2 * MIB)

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "common/base/clock.h"
-#include "common/base/units.h"
+#include "common/os/clock.h"
+#include "common/util/units.h"
 
 #define DESCRIPTORS_KEPT_FOR_FILES 512
 /* Over the limit: for those that are being told so, and those that are ended but not yet closed. */

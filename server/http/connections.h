@@ -7,7 +7,7 @@
 
 #include <microhttpd.h>
 
-#include "common/base/heap.h"
+#include "common/util/heap.h"
 #include "server/http/http.h"
 
 struct connections {

@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "common/base/map.h"
+#include "common/util/map.h"
 #include "server/http/connections.h"
 #include "server/http/handshakes.h"
 #include "server/http/http.h"

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "common/base/mem.h"
+#include "common/util/mem.h"
 
 struct wait {
     struct handshakes *all;

@@ -7,8 +7,8 @@
 
 #include <microhttpd.h>
 
-#include "common/base/loop.h"
-#include "common/base/map.h"
+#include "common/os/loop.h"
+#include "common/util/map.h"
 
 struct handshakes {
     uv_loop_t *loop;

@@ -8,10 +8,10 @@
 
 #include <stdio.h>
 
-#include "common/base/buffer.h"
-#include "common/base/histogram.h"
-#include "common/base/json.h"
-#include "common/base/loop.h"
+#include "common/util/buffer.h"
+#include "common/util/histogram.h"
+#include "common/util/json.h"
+#include "common/os/loop.h"
 
 struct http;
 struct http_request;

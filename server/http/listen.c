@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
 
 static bool resolve(const char *address, struct addrinfo **found, struct error *error)
 {

@@ -1,7 +1,7 @@
 /* The listening socket. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 struct listener {
     int fd;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/http/exchange.h"
 
 #define STREAM_BLOCK ((size_t)64 * 1024)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/http/exchange.h"
 
 #define MEMORY_BEFORE_DISK (256 * KIB)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/base/map.h"
-#include "common/base/units.h"
+#include "common/util/map.h"
+#include "common/util/units.h"
 
 /* How long a client that is refused is told to wait. */
 #define SHARES_RETRY (5 * SECOND)

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/base/file.h"
-#include "common/base/log.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/util/units.h"
 
 #define CHAIN_LIMIT 16
 #define PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"

@@ -1,7 +1,7 @@
 /* The certificate and key that the listener shows. A process has one struct tls at most. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 struct tls;
 struct MHD_OptionItem;

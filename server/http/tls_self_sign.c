@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/util/units.h"
 #include "server/http/tls.h"
 
 #define NO_EXPIRY ((time_t)-1)

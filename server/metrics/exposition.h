@@ -1,8 +1,8 @@
 /* Writes Prometheus's text format, version 0.0.4. */
 #pragma once
 
-#include "common/base/buffer.h"
-#include "common/base/histogram.h"
+#include "common/util/buffer.h"
+#include "common/util/histogram.h"
 
 #define EXPOSITION_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "server/core/offers.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/metrics/exposition.h"
 
 #define ROSTER_LIMIT 100

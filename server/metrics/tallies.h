@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "common/base/histogram.h"
-#include "server/core/farm.h"
+#include "common/util/histogram.h"
+#include "server/scheduler/scheduler.h"
 
 #define TALLY_STATES 8
 extern const char *const TALLY_STATE_NAMES[TALLY_STATES + 1];

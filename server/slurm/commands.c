@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 /* Its arguments are the agent's command. */
 static const char SCRIPT[] =

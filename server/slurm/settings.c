@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "server/outbound/names.h"
+#include "common/util/text.h"
+#include "server/projects/url_checks.h"
 
 #define NAME_LIMIT 32
 

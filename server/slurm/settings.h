@@ -1,9 +1,9 @@
 /* The file that `ci-server --slurm` names; configs/slurm.yml explains it. */
 #pragma once
 
-#include "common/base/field.h"
-#include "common/base/units.h"
-#include "server/core/offers.h"
+#include "common/config/field.h"
+#include "common/util/units.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 
 /* Of an allocation's time: for the agent to report before Slurm ends it, and to start. */
 #define SLURM_END_MARGIN MINUTE

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/log.h"
-#include "common/base/process.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/os/process.h"
+#include "common/util/text.h"
 #include "server/slurm/commands.h"
 
 #define TOKEN_PREFIX "slurm:"

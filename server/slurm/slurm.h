@@ -1,5 +1,5 @@
 /*
- * Starts agents on a Slurm cluster: runs the errands of server/core/allocator.h, one at a time.
+ * Starts agents on a Slurm cluster: runs the errands of server/scheduler/elastic/autoscaler.h, one at a time.
  *
  * Each allocation has an enrolment token of its own, named slurm:POOL:TICKET, which is on disk
  * before sbatch runs and is revoked when the job is over. Those tokens, and the agents' that came
@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "server/api/server.h"
-#include "server/core/allocator.h"
+#include "server/api/context.h"
+#include "server/scheduler/elastic/autoscaler.h"
 #include "server/slurm/settings.h"
 
 struct slurm {

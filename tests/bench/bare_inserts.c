@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/base/log.h"
-#include "common/base/text.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
 
 #define NUMBERS 5
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/digest.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/util/digest.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 /* All but the last in runs. */
 #define COMMIT_LIFE 16

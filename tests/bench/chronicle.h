@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "common/model/result.h"
+#include "common/protocol/result.h"
 
 #define CHRONICLE_KINDS 12
 #define CHRONICLE_CARDS 4 /* in each host */

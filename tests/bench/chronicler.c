@@ -7,12 +7,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/clock.h"
-#include "common/base/log.h"
-#include "common/base/text.h"
-#include "common/base/units.h"
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/analysis/annotate.h"
-#include "server/store/store.h"
+#include "server/db/store.h"
 #include "tests/bench/chronicle.h"
 
 #define HOSTS (2 * CHRONICLE_KINDS)

@@ -1,10 +1,10 @@
 /*
  * A libnvidia-ml for the cards of the fake libcuda. Like the real one it ignores
- * CUDA_VISIBLE_DEVICES. It reads NVIDIA_FAKE_DIR at each call; see tests/e2e/fake_nvidia.py.
+ * CUDA_VISIBLE_DEVICES. It reads NVIDIA_FAKE_DIR at each call; see tests/support/fake_nvidia.py.
  */
 #include "tests/fakes/cuda_listing.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "agent/gpu/nvml.h"
+#include "agent/devices/backends/nvml.h"
 
 #define INVALID_ARGUMENT 2
 #define NOT_SUPPORTED 3

@@ -1,9 +1,9 @@
 /* What drivers, the kernel and the agent's environment say of devices. */
 #include <unistd.h>
 
-#include "agent/core/merge.h"
-#include "agent/core/vendors.h"
-#include "agent/gpu/sysfs.h"
+#include "agent/devices/merge.h"
+#include "agent/devices/vendors.h"
+#include "agent/os/sysfs.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Views are compared pair by pair, since a host has few. */

@@ -1,7 +1,7 @@
 /* What people write: job files, settings and command lines. */
-#include "agent/run/script.h"
-#include "common/base/options.h"
-#include "common/model/run_spec.h"
+#include "agent/job/script.h"
+#include "common/config/options.h"
+#include "common/jobfile/run_spec.h"
 #include "tests/fuzz/fuzz.h"
 
 struct settings {

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/model/bundle.h"
-#include "server/files/log_archive.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/bundle.h"
+#include "server/storage/log_archive.h"
 #include "tests/fuzz/fuzz.h"
 
 /* ---- Logs ---- */

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "common/base/file.h"
+#include "common/os/file.h"
 
 void fuzz_fail(const char *condition, const char *file, int line)
 {

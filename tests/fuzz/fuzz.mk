@@ -4,12 +4,12 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 30
 FUZZ_SOURCES := $(wildcard common/base/*.c common/model/*.c common/report/*.c common/triage/*.c \
-		server/core/*.c agent/core/*.c) \
+		server/scheduler/*.c agent/core/*.c) \
 	server/analysis/annotate.c server/cli/findings_view.c \
-	$(addprefix server/files/,log_archive.c log_files.c log_scan.c) \
+	$(addprefix server/storage/,log_archive.c log_files.c log_scan.c) \
 	$(addprefix server/outbound/,cron.c forge.c forge_events.c names.c project_settings.c) \
 	$(wildcard common/client/*.c) server/http/range.c \
-	agent/gpu/sysfs.c agent/run/script.c \
+	agent/os/sysfs.c agent/job/script.c \
 	$(addprefix agent/run/,git_url.c masker.c secret_match.c secret_values.c spellings.c)
 # The stack's depth differs between runs, and so must not guide them. Without -no-pie, older
 # sanitizers now and then crash at start on kernels that randomise addresses widely.

@@ -1,5 +1,5 @@
 /* The search in a log, which passes over colour codes. */
-#include "server/files/log_scan.h"
+#include "server/storage/log_scan.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PAGES 3

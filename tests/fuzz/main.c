@@ -6,9 +6,9 @@
  */
 #include <time.h>
 
-#include "common/base/buffer.h"
-#include "common/base/digest.h"
-#include "common/base/units.h"
+#include "common/util/buffer.h"
+#include "common/util/digest.h"
+#include "common/util/units.h"
 #include "tests/fuzz/fuzz.h"
 
 #define FIRST_LENGTH (8 * KIB)

@@ -1,7 +1,7 @@
 /* What agents and the server tell each other, and what the scheduler makes of it. */
-#include "common/base/units.h"
+#include "common/util/units.h"
 #include "server/analysis/annotate.h"
-#include "server/core/farm.h"
+#include "server/scheduler/scheduler.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LEASE MINUTE

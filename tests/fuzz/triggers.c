@@ -1,8 +1,8 @@
 /* What starts runs by itself: schedules, webhooks, and the project's settings for both. */
 #include <time.h>
 
-#include "common/base/units.h"
-#include "server/outbound/project_settings.h"
+#include "common/util/units.h"
+#include "server/projects/project_settings.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW 1700000012345

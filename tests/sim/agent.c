@@ -1,9 +1,9 @@
-/* An agent around agent/core/holdings.h: its long poll, and the processes that outlive it. */
+/* An agent around agent/job/attempt_state.h: its long poll, and the processes that outlive it. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
-#include "common/model/assignment.h"
+#include "common/util/text.h"
+#include "common/protocol/assignment.h"
 #include "tests/sim/world.h"
 
 #define HOST_SLOTS 2

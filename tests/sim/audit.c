@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/base/buffer.h"
-#include "server/store/batch.h"
+#include "common/util/buffer.h"
+#include "server/db/batch.h"
 #include "tests/sim/world.h"
 
 static void add_words(struct buffer *out, size_t count, const char *const *words)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "tests/sim/world.h"
 
 #define STORM (40 * SECOND)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "tests/sim/world.h"
 
 static struct instant now_of(const struct world *world)

@@ -9,13 +9,13 @@ from lab import BUILD, ROOT
 SEEDS = {"plain": 2000, "sanitized": 200}
 PLANTED = {
     "a device is freed while a given-up job still runs on it": (
-        "server/core/reconcile.c", "device->strays++;", ";", "beside another"),
+        "server/scheduler/agent_sync.c", "device->strays++;", ";", "beside another"),
     "a column is not loaded": (
-        "server/store/load.c", 'json_get_int(row, "gated")', "false", "differs from what was"),
+        "server/db/load.c", 'json_get_int(row, "gated")', "false", "differs from what was"),
     "a job of several devices reserves nothing": (
-        "server/core/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
+        "server/scheduler/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
     "a rerun enters the rates twice": (
-        "server/store/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
+        "server/db/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
 }
 
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "agent/core/holdings.h"
-#include "common/base/units.h"
-#include "server/store/store.h"
+#include "agent/job/attempt_state.h"
+#include "common/util/units.h"
+#include "server/db/store.h"
 
 #define AGENT_COUNT 3
 #define HOLD (5 * SECOND)

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/path.h"
-#include "common/base/units.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/units.h"
 
 struct scratch {
     char *folder;

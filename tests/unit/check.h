@@ -10,8 +10,8 @@
 
 #include <cmocka.h>
 
-#include "common/base/buffer.h"
-#include "common/base/json.h"
+#include "common/util/buffer.h"
+#include "common/util/json.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 
 #define WALL_AT_START 1700000000000
 

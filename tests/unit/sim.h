@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "common/base/units.h"
-#include "server/core/farm.h"
+#include "common/util/units.h"
+#include "server/scheduler/scheduler.h"
 #include "tests/unit/check.h"
 
 #define SIM_LEASE MINUTE

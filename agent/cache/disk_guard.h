@@ -1,0 +1,37 @@
+/*
+ * The agent's floor of free space. Below it the agent empties its caches, holds its devices and
+ * takes no new job; running jobs carry on. It returns by itself once there is room. A full
+ * process table has the same effects, except that the caches stay.
+ */
+#pragma once
+
+#include "agent/cache/cache_evictor.h"
+#include "common/util/json.h"
+
+#define FLOOR_CACHE_COUNT 3
+
+/* Start with all up to the context filled in. */
+struct floor {
+    const char *folder;
+    int64_t min_free;
+    struct trimmer *caches[FLOOR_CACHE_COUNT]; /* the cheapest to fill again comes first */
+    loop_callback *changed;
+    void *context;
+    const struct job_user *user; /* or NULL */
+
+    struct timer *timer;
+    char *reason;                     /* while it is below the floor */
+    int64_t emptied;                  /* how many times a cache has been, since then */
+    bool is_disk_low;                 /* the reason is the disk, and not the process table */
+    struct timespec processes_marked; /* for shortage_was_announced() */
+    int64_t processes_short_until;
+};
+
+void floor_start(struct floor *floor, uv_loop_t *loop);
+/* For the next floor_check(), which otherwise relies on the last second's count. */
+void floor_count_processes(struct floor *floor);
+/* Looks now. Returns why no job may start, or NULL. */
+const char *floor_check(struct floor *floor);
+/* Below the floor, marks as held in a poll's health each device that is not worse off. */
+void floor_describe(const struct floor *floor, const json_t *inventory, json_t *health);
+void floor_close(struct floor *floor);

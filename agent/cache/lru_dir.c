@@ -1,0 +1,211 @@
+#include "agent/cache/lru_dir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/os/tree_walk.h"
+
+#define TRASH ".trash"
+#define STAT_BLOCK 512
+
+struct item {
+    const char *name;
+    bool is_folder;
+    bool condemned;
+    struct timespec used;
+    int64_t size;
+};
+
+static struct path lock_of(const char *entry)
+{
+    struct path lock;
+    const char *name = path_last(entry);
+    snprintf(lock.text, sizeof(lock.text), "%.*s.%s.lock", (int)(name - entry), entry, name);
+    return lock;
+}
+
+static int open_lock(const char *entry)
+{
+    return open(lock_of(entry).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+static bool wait_for_lock(int fd, int operation)
+{
+    while (flock(fd, operation) != 0) {
+        if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+int shelf_hold(const char *entry, enum shelf_hold hold, struct error *error)
+{
+    char *folder = path_parent(entry);
+    int fd = file_make_folders(folder, error) ? open_lock(entry) : -1;
+    bool ok = (fd >= 0 && wait_for_lock(fd, hold == SHELF_ALONE ? LOCK_EX : LOCK_SH)) ||
+              error_errno(error, "cannot lock %s", entry);
+    if (ok && file_make_folders(entry, error))
+        futimens(fd, NULL);
+    else
+        file_close(&fd);
+    free(folder);
+    return fd;
+}
+
+void shelf_release(int *fd)
+{
+    if (*fd >= 0)
+        futimens(*fd, NULL);
+    file_close(fd);
+}
+
+bool shelf_is_condemned(const char *entry)
+{
+    return file_size(lock_of(entry).text) > 0;
+}
+
+/* ---- Trimming ---- */
+
+struct measurement {
+    const struct shelf *shelf;
+    int64_t size;
+};
+
+static bool add_entry_size(int parent, const char *name, void *context)
+{
+    struct measurement *measurement = context;
+    struct stat status;
+    if (measurement->shelf->stopping || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    measurement->size += (int64_t)status.st_blocks * STAT_BLOCK;
+    return S_ISDIR(status.st_mode);
+}
+
+static int64_t measure(const struct shelf *shelf, const char *path)
+{
+    struct measurement measurement = {shelf};
+    tree_walk(path, &(struct tree_visitor){add_entry_size, .context = &measurement});
+    return measurement.size;
+}
+
+static int compare_times(struct timespec a, struct timespec b)
+{
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec < b.tv_sec ? -1 : 1;
+    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+static int by_use(const void *a, const void *b)
+{
+    return compare_times(((const struct item *)a)->used, ((const struct item *)b)->used);
+}
+
+static bool describe(const struct shelf *shelf, const char *name, struct item *item)
+{
+    struct path path = path_in(shelf->folder, name);
+    struct stat status;
+    if (name[0] == '.' || lstat(path.text, &status) != 0)
+        return false;
+    *item = (struct item){name, S_ISDIR(status.st_mode)};
+    bool has_lock = item->is_folder && stat(lock_of(path.text).text, &status) == 0;
+    item->condemned = has_lock && status.st_size;
+    item->used = file_modified(&status);
+    const struct item *before = has_lock ? map_get(&shelf->sizes, name) : NULL;
+    bool unchanged = before && compare_times(before->used, item->used) == 0;
+    item->size = unchanged ? before->size : measure(shelf, path.text);
+    return true;
+}
+
+static void remember(struct shelf *shelf, const struct item *items, size_t count)
+{
+    map_free(&shelf->sizes, free);
+    shelf->sizes = (struct map){0};
+    for (size_t i = 0; i < count; i++) {
+        if (items[i].is_folder) {
+            struct item *copy = mem_alloc(sizeof(*copy));
+            *copy = (struct item){.used = items[i].used, .size = items[i].size};
+            map_put(&shelf->sizes, items[i].name, copy);
+        }
+    }
+}
+
+/* A folder is moved aside first, so that its next user neither waits nor finds a part of it. */
+static bool drop(const struct shelf *shelf, const struct item *item)
+{
+    struct path path = path_in(shelf->folder, item->name);
+    if (!item->is_folder)
+        return unlink(path.text) == 0;
+    struct path trash = path_in(shelf->folder, TRASH);
+    struct error ignored;
+    int lock = open_lock(path.text);
+    bool dropped = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0 &&
+                   (rename(path.text, trash.text) == 0 || file_remove_tree(path.text, &ignored));
+    file_close(&lock);
+    file_remove_tree(trash.text, &ignored);
+    return dropped;
+}
+
+/* Holds can overlap without end, and an entry that is never free could grow without end. */
+static void condemn(const struct shelf *shelf, const struct item *item)
+{
+    int lock = open_lock(path_in(shelf->folder, item->name).text);
+    if (lock >= 0)
+        file_write_all(lock, "!", 1);
+    file_close(&lock);
+}
+
+static void make_room(const struct shelf *shelf, struct item *items, size_t count)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* One that is too large by itself goes in any case, so no other need go for its sake. */
+        bool must_go = items[i].condemned || items[i].size > shelf->cap;
+        if (must_go && !drop(shelf, &items[i]) && items[i].is_folder)
+            condemn(shelf, &items[i]);
+        items[i].size = must_go ? 0 : items[i].size;
+        total += items[i].size;
+    }
+    qsort(items, count, sizeof(*items), by_use);
+    for (size_t i = 0; i < count && total > shelf->cap && !shelf->stopping; i++) {
+        if (items[i].size && drop(shelf, &items[i])) {
+            total -= items[i].size;
+            items[i].size = 0;
+        }
+    }
+    for (size_t i = 0; i < count && total > shelf->cap && !shelf->stopping; i++) {
+        if (items[i].size && items[i].is_folder)
+            condemn(shelf, &items[i]);
+        total -= items[i].size;
+    }
+}
+
+void shelf_trim(struct shelf *shelf)
+{
+    struct strings names = {0};
+    struct error ignored;
+    file_remove_tree(path_in(shelf->folder, TRASH).text, &ignored);
+    file_list(shelf->folder, &names, &ignored);
+    struct item *items = mem_alloc((names.count + 1) * sizeof(*items));
+    size_t count = 0;
+    for (size_t i = 0; i < names.count; i++)
+        count += describe(shelf, names.items[i], &items[count]);
+    remember(shelf, items, count);
+    if (!shelf->stopping)
+        make_room(shelf, items, count);
+    free(items);
+    strings_free(&names);
+}
+
+void shelf_free(struct shelf *shelf)
+{
+    map_free(&shelf->sizes, free);
+    free(shelf->folder);
+}

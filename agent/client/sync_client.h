@@ -1,0 +1,44 @@
+/* The agent's line to the server: it enrols, then keeps one long poll open at all times. */
+#pragma once
+
+#include "common/client/client.h"
+#include "common/protocol/sync.h"
+
+/* In the data folder. */
+#define LINK_IDENTITY_FILE "identity.json"
+
+struct link_settings {
+    uv_loop_t *loop;
+    struct client *client;
+    const char *name;
+    const char *token_file;    /* holds the enrolment token; read only to enrol */
+    const char *identity_file; /* where the agent's own token is kept */
+
+    /* Fills poll->held and poll->health, for the link to free. */
+    void (*describe)(struct sync_poll *poll, void *context);
+    /* Gets the reply to the newest poll, and no other. Returns false to pause before the next. */
+    bool (*desired)(const json_t *reply, void *context);
+    /* The link is over: it has left, or with an error the server will not have this agent. */
+    void (*ended)(const struct error *error, void *context);
+    void *context;
+};
+
+/* Each returns a token for the caller to free, or NULL. The agent's own is for one name alone. */
+char *link_read_own_token(const char *identity_file, const char *name);
+char *link_read_enrolment_token(const char *path, struct error *error);
+
+/* What settings points to must outlast the link. Nothing is sent before the first inventory. */
+struct link *link_open(const struct link_settings *settings, struct error *error);
+/* Returns whether it differs from the one before. */
+bool link_set_inventory(struct link *link, json_t *inventory);
+/* Replaces the open poll, since what the agent holds has changed. */
+void link_poll_now(struct link *link);
+/*
+ * Tells the server to send no more work, briefly waits for it to hear, and calls ended. Returns
+ * whether there was a server to tell.
+ */
+bool link_leave(struct link *link);
+/* How long to bear with a server that refuses a call: about a lease. */
+int64_t link_patience(const struct link *link);
+/* Close the client first. */
+void link_close(struct link *link);

@@ -1,0 +1,299 @@
+#include "agent/client/upload.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/client/retry_policy.h"
+#include "agent/job/results_file.h"
+#include "agent/job/spool.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/os/loop.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/sync.h"
+
+#define PIECE_LIMIT MIB
+#define PARCEL_PIECE_LIMIT (4 * MIB)
+/* After a small piece: long enough to gather a chatty job's lines, too short for anyone to see. */
+#define GATHER_PAUSE 10
+#define RESEND_LIMIT 3
+
+/* A bundle that goes ahead of the outcome. */
+struct parcel {
+    const char *name;      /* in the spool, and in its route */
+    struct digest *digest; /* in the outcome; empty for none */
+    int64_t stored;
+    bool delivered;
+};
+
+struct upload {
+    struct upload_settings settings;
+    struct timer *timer;
+    struct client_call *call;
+    int body;      /* the file that the call is sending */
+    int64_t piece; /* how much of the log that is */
+    bool resting;  /* the timer is running */
+    struct retry retry;
+    int resends;
+
+    int64_t stored; /* by the server */
+    bool log_unwanted;
+    bool has_outcome;
+    bool given_up; /* on the job's own outcome */
+    struct outcome outcome;
+    struct parcel parcels[2];
+    struct parcel *parcel; /* the one that the call is about */
+};
+
+static void rest(struct upload *upload, int64_t pause)
+{
+    upload->resting = true;
+    timer_start(upload->timer, pause);
+}
+
+static void replace_with_error(struct upload *upload, const char *note)
+{
+    upload->outcome = (struct outcome){.duration = upload->outcome.duration};
+    outcome_set(&upload->outcome, ENDING_LAB_FAULT, note);
+}
+
+/* The server will never take this outcome as it is, so send one that says so. */
+static void give_up_on_outcome(struct upload *upload, const char *cause)
+{
+    char *note = mem_printf("the server refused the job's result: %s", cause);
+    replace_with_error(upload, note);
+    upload->given_up = true;
+    free(note);
+}
+
+/* May close the upload. */
+static void retry_later(struct upload *upload, const struct client_reply *reply)
+{
+    int64_t job_id = upload->settings.assignment->job_id;
+    if (!upload->retry.failures && reply->status)
+        log_warning("job %" PRId64 ": %s", job_id, reply->error.message);
+    rest(upload, retry_after(&upload->retry, reply));
+    if (!upload->has_outcome ||
+        !retry_is_hopeless(&upload->retry, link_patience(upload->settings.link)))
+        return;
+
+    log_warning("job %" PRId64 " is given up, since the server keeps refusing it: %s", job_id,
+                reply->error.message);
+    if (upload->given_up) { /* the next poll will not list it, which tells the server as much */
+        upload->settings.settled(upload->settings.context);
+        return;
+    }
+    give_up_on_outcome(upload, reply->error.message);
+    upload->log_unwanted = true;
+    upload->retry = (struct retry){0};
+    rest(upload, 0);
+}
+
+static void end_call(struct upload *upload)
+{
+    upload->call = NULL;
+    file_close(&upload->body);
+}
+
+static void on_log_sent(const struct client_reply *reply, void *context)
+{
+    struct upload *upload = context;
+    end_call(upload);
+    if (reply->status == 410) {
+        upload->log_unwanted = true;
+        rest(upload, 0);
+        upload->settings.unwanted(upload->settings.context);
+    } else if (reply->ok) {
+        int64_t before = upload->stored;
+        upload->retry = (struct retry){0};
+        upload->stored = json_get_int(reply->json, "log_length");
+        /* It takes nothing more once it has sealed the log, which then only awaits the outcome. */
+        upload->log_unwanted = upload->stored == before;
+        rest(upload, upload->has_outcome || upload->piece == PIECE_LIMIT ? 0 : GATHER_PAUSE);
+    } else {
+        retry_later(upload, reply);
+    }
+}
+
+static void on_parcel_sent(const struct client_reply *reply, void *context)
+{
+    struct upload *upload = context;
+    end_call(upload);
+    if (reply->status == 410) {
+        upload->settings.settled(upload->settings.context);
+    } else if (reply->ok) {
+        upload->retry = (struct retry){0};
+        upload->parcel->stored = json_get_int(reply->json, "stored");
+        upload->parcel->delivered = json_get_bool(reply->json, "done");
+        rest(upload, 0);
+    } else {
+        /* After a 409 the server has dropped what it had, and its next answer will say so. */
+        if (reply->error.code == ERROR_INVALID || reply->error.code == ERROR_NOT_FOUND ||
+            (reply->status == 409 && ++upload->resends > RESEND_LIMIT))
+            give_up_on_outcome(upload, reply->error.message);
+        retry_later(upload, reply);
+    }
+}
+
+static void on_finish_sent(const struct client_reply *reply, void *context)
+{
+    struct upload *upload = context;
+    end_call(upload);
+    if (reply->ok || reply->status == 410) {
+        upload->settings.settled(upload->settings.context);
+        return;
+    }
+    if (reply->status == 409 && json_get_text(reply->json, "lacks")) {
+        for (size_t i = 0; i < ARRAY_SIZE(upload->parcels); i++)
+            upload->parcels[i].delivered = false;
+    } else if (reply->status == 409) {
+        upload->stored = json_get_int(reply->json, "log_length");
+        upload->log_unwanted = false;
+    }
+    if (reply->error.code == ERROR_INVALID ||
+        (reply->status == 409 && ++upload->resends > RESEND_LIMIT))
+        give_up_on_outcome(upload, reply->error.message);
+    retry_later(upload, reply);
+}
+
+/* Opens a file of the spool as the next call's body, and returns its length. */
+static int64_t open_body(struct upload *upload, const char *name)
+{
+    const char *spool = upload->settings.spool;
+    upload->body = open(path_in(spool, name).text, O_RDONLY | O_CLOEXEC);
+    return upload->body >= 0 ? lseek(upload->body, 0, SEEK_END) : 0;
+}
+
+static void call(struct upload *upload, struct client_request request, const char *route)
+{
+    const struct assignment *assignment = upload->settings.assignment;
+    char *path = mem_printf("/api/v1/agent/attempts/%" PRId64 "/%s", assignment->attempt_id, route);
+    char *header = mem_printf(SYNC_TOKEN_HEADER ": %s", assignment->token);
+    request.path = path;
+    request.header = header;
+    request.file = upload->body;
+    request.context = upload;
+    upload->call = client_send(upload->settings.client, &request);
+    free(header);
+    free(path);
+}
+
+static bool send_log(struct upload *upload)
+{
+    int64_t unsent = upload->log_unwanted ? 0 : open_body(upload, SPOOL_LOG) - upload->stored;
+    if (unsent <= 0) {
+        file_close(&upload->body);
+        return false;
+    }
+    upload->piece = unsent < PIECE_LIMIT ? unsent : PIECE_LIMIT;
+    char *route = mem_printf("log?offset=%" PRId64, upload->stored);
+    call(upload,
+         (struct client_request){"PUT", .file_offset = upload->stored, .file_length = upload->piece,
+                                 .done = on_log_sent},
+         route);
+    free(route);
+    return true;
+}
+
+static bool send_parcel(struct upload *upload, struct parcel *parcel)
+{
+    if (!*parcel->digest->hex || parcel->delivered)
+        return false;
+    int64_t size = open_body(upload, parcel->name);
+    int64_t offset = parcel->stored < size ? parcel->stored : size;
+    int64_t piece = size - offset < PARCEL_PIECE_LIMIT ? size - offset : PARCEL_PIECE_LIMIT;
+    char *route = mem_printf("%s?digest=%s&size=%" PRId64 "&offset=%" PRId64, parcel->name,
+                             parcel->digest->hex, size, offset);
+    upload->parcel = parcel;
+    /* The server hashes and syncs the whole before it answers the last piece. */
+    call(upload,
+         (struct client_request){"PUT", .file_offset = offset, .file_length = piece,
+                                 .wait = offset + piece == size ? 5 * MINUTE : 0,
+                                 .done = on_parcel_sent},
+         route);
+    free(route);
+    return true;
+}
+
+/* Before each send, since the file may wait in the spool for as long as the server is down. */
+static void verify_results(struct upload *upload)
+{
+    const struct checksum *expected = &upload->outcome.results_checksum;
+    struct checksum actual;
+    if (!*expected->hex || upload->outcome.ending == ENDING_LAB_FAULT ||
+        (results_file_checksum(upload->settings.spool, &actual) &&
+         text_equal(actual.hex, expected->hex)))
+        return;
+    log_warning("job %" PRId64 ": its test results in %s are damaged",
+                upload->settings.assignment->job_id, upload->settings.spool);
+    replace_with_error(upload, "the file of test results in the agent's spool was damaged");
+}
+
+static void send_finish(struct upload *upload)
+{
+    verify_results(upload);
+    json_t *json = outcome_to_json(&upload->outcome);
+    char *text = json_to_text(json);
+    char *line = mem_printf("%s\n", text);
+    bool has_results = upload->outcome.ending != ENDING_LAB_FAULT;
+    int64_t results_length = has_results ? open_body(upload, SPOOL_RESULTS) : 0;
+    /* The server compresses the whole log before it answers. */
+    call(upload,
+         (struct client_request){"POST", .bytes = line, .file_length = results_length,
+                                 .wait = 5 * MINUTE, .done = on_finish_sent},
+         "finish");
+    free(line);
+    free(text);
+    json_decref(json);
+}
+
+void upload_notify(struct upload *upload)
+{
+    if (upload->call || upload->resting || send_log(upload) || !upload->has_outcome)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(upload->parcels); i++) {
+        if (send_parcel(upload, &upload->parcels[i]))
+            return;
+    }
+    send_finish(upload);
+}
+
+static void on_rested(void *context)
+{
+    ((struct upload *)context)->resting = false;
+    upload_notify(context);
+}
+
+struct upload *upload_open(const struct upload_settings *settings)
+{
+    struct upload *upload = mem_alloc(sizeof(*upload));
+    upload->settings = *settings;
+    upload->timer = timer_open(settings->loop, on_rested, upload);
+    upload->body = -1;
+    upload->parcels[0] = (struct parcel){SPOOL_REPORTS, &upload->outcome.reports};
+    upload->parcels[1] = (struct parcel){SPOOL_ARTIFACTS, &upload->outcome.artifacts};
+    return upload;
+}
+
+void upload_finish(struct upload *upload, const struct outcome *outcome)
+{
+    upload->outcome = *outcome;
+    upload->has_outcome = true;
+    if (!upload->retry.failures) {
+        timer_stop(upload->timer);
+        upload->resting = false;
+    }
+    upload_notify(upload);
+}
+
+void upload_close(struct upload *upload)
+{
+    client_cancel(upload->call);
+    end_call(upload);
+    timer_close(&upload->timer);
+    free(upload);
+}

@@ -1,0 +1,158 @@
+/* The part of NVIDIA's management library that we call, declared here so that no SDK is needed. */
+#pragma once
+
+#include "common/util/error.h"
+
+/* A test defines NVML_VENDOR_HEADER, to hold the declarations below against NVIDIA's own. */
+#ifdef NVML_VENDOR_HEADER
+#include NVML_VENDOR_HEADER
+#else
+typedef int nvmlReturn_t;
+typedef int nvmlTemperatureSensors_t;
+typedef int nvmlMemoryErrorType_t;
+typedef int nvmlEccCounterType_t;
+typedef struct nvmlDevice_st *nvmlDevice_t;
+typedef struct nvmlEventSet_st *nvmlEventSet_t;
+typedef struct nvmlProcessInfo_v2_st nvmlProcessInfo_t; /* we ask only how many there are */
+typedef struct nvmlProcessInfo_v1_st nvmlProcessInfo_v1_t;
+
+typedef struct {
+    char busIdLegacy[16];
+    unsigned domain;
+    unsigned bus;
+    unsigned device;
+    unsigned pciDeviceId;
+    unsigned pciSubSystemId;
+    char busId[32];
+} nvmlPciInfo_t;
+
+typedef struct {
+    unsigned long long total;
+    unsigned long long free;
+    unsigned long long used;
+} nvmlMemory_t;
+
+typedef struct {
+    unsigned version;
+    unsigned long long total;
+    unsigned long long reserved;
+    unsigned long long free;
+    unsigned long long used;
+} nvmlMemory_v2_t;
+
+typedef struct {
+    unsigned version;
+    nvmlTemperatureSensors_t sensorType;
+    int temperature;
+} nvmlTemperature_v1_t;
+
+typedef struct {
+    unsigned gpu;
+    unsigned memory;
+} nvmlUtilization_t;
+
+typedef struct {
+    nvmlDevice_t device;
+    unsigned long long eventType;
+    unsigned long long eventData;
+    unsigned gpuInstanceId;
+    unsigned computeInstanceId;
+} nvmlEventData_t;
+
+#define NVML_SUCCESS 0
+#define NVML_ERROR_NOT_SUPPORTED 3
+#define NVML_ERROR_NO_PERMISSION 4
+#define NVML_ERROR_NOT_FOUND 6
+#define NVML_ERROR_INSUFFICIENT_SIZE 7
+#define NVML_ERROR_FUNCTION_NOT_FOUND 13
+#define NVML_ERROR_GPU_IS_LOST 15
+#define NVML_ERROR_RESET_REQUIRED 16
+#define NVML_DEVICE_MIG_ENABLE 1
+#define NVML_DEVICE_NAME_V2_BUFFER_SIZE 96
+#define NVML_DEVICE_UUID_V2_BUFFER_SIZE 96
+#define NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE 80
+#define NVML_TEMPERATURE_GPU 0
+#define NVML_MEMORY_ERROR_TYPE_UNCORRECTED 1
+#define NVML_VOLATILE_ECC 0
+#define nvmlEventTypeXidCriticalError 8
+/* The version of a struct is in the top byte, and its size in the rest. */
+#define nvmlMemory_v2 0x2000028
+#define nvmlTemperature_v1 0x100000c
+#endif
+
+/* All but init may be NULL. */
+struct nvml {
+    nvmlReturn_t (*init)(void);
+    nvmlReturn_t (*count)(unsigned *count);
+    nvmlReturn_t (*card)(unsigned index, nvmlDevice_t *card);
+    nvmlReturn_t (*uuid)(nvmlDevice_t device, char *uuid, unsigned size);
+    nvmlReturn_t (*by_uuid)(const char *uuid, nvmlDevice_t *device);
+    nvmlReturn_t (*by_address)(const char *address, nvmlDevice_t *card);
+
+    nvmlReturn_t (*driver_version)(char *version, unsigned size);
+    nvmlReturn_t (*cuda_level)(int *level);
+    nvmlReturn_t (*name)(nvmlDevice_t device, char *name, unsigned size);
+    nvmlReturn_t (*pci)(nvmlDevice_t card, nvmlPciInfo_t *pci);
+    nvmlReturn_t (*capability)(nvmlDevice_t card, int *major, int *minor);
+
+    nvmlReturn_t (*mig_mode)(nvmlDevice_t card, unsigned *current, unsigned *pending);
+    nvmlReturn_t (*slot_count)(nvmlDevice_t card, unsigned *count);
+    nvmlReturn_t (*slice)(nvmlDevice_t card, unsigned slot, nvmlDevice_t *slice);
+    nvmlReturn_t (*gpu_instance)(nvmlDevice_t slice, unsigned *id);
+    nvmlReturn_t (*compute_instance)(nvmlDevice_t slice, unsigned *id);
+
+    nvmlReturn_t (*memory)(nvmlDevice_t device, nvmlMemory_t *memory);
+    nvmlReturn_t (*memory_v2)(nvmlDevice_t device, nvmlMemory_v2_t *memory);
+    nvmlReturn_t (*processes_v1)(nvmlDevice_t device, unsigned *count,
+                                 nvmlProcessInfo_v1_t *processes);
+    nvmlReturn_t (*processes)(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes);
+    nvmlReturn_t (*utilization)(nvmlDevice_t device, nvmlUtilization_t *utilization);
+    nvmlReturn_t (*temperature)(nvmlDevice_t card, nvmlTemperatureSensors_t sensor,
+                                unsigned *degrees);
+    nvmlReturn_t (*temperature_v)(nvmlDevice_t card, nvmlTemperature_v1_t *temperature);
+    nvmlReturn_t (*ecc_errors)(nvmlDevice_t card, nvmlMemoryErrorType_t type,
+                               nvmlEccCounterType_t counter, unsigned long long *count);
+    nvmlReturn_t (*remapped_rows)(nvmlDevice_t card, unsigned *corrected, unsigned *uncorrected,
+                                  unsigned *pending, unsigned *failed);
+
+    nvmlReturn_t (*events_create)(nvmlEventSet_t *set);
+    nvmlReturn_t (*events_register)(nvmlDevice_t card, unsigned long long types,
+                                    nvmlEventSet_t set);
+    nvmlReturn_t (*events_wait)(nvmlEventSet_t set, nvmlEventData_t *event, unsigned milliseconds);
+};
+
+/* A whole card, or a MIG slice of one. */
+struct nvml_unit {
+    nvmlDevice_t device;
+    nvmlDevice_t card; /* the same as device, but for a slice */
+    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+    char card_uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+    bool is_sliced; /* a card with MIG on */
+    /* Of a slice, or NVML_NO_INSTANCE. Slices of one GPU instance share its memory. */
+    unsigned gpu_instance;
+    unsigned compute_instance;
+};
+
+#define NVML_NO_INSTANCE 0xffffffffU
+
+struct nvml_units {
+    struct nvml_unit *all; /* from malloc; each card, followed by its slices */
+    size_t count;
+    bool some_hidden;     /* by a cgroup, as other people's cards are, or for want of a call */
+    nvmlReturn_t failure; /* the last answer for a card that was neither listed nor hidden */
+    unsigned failed_card;
+};
+
+/* Loads and starts the library. Fails with ERROR_NOT_FOUND if there is none. */
+bool nvml_open(struct nvml *nvml, struct error *error);
+
+/* Each uses whichever form of its query the driver has. */
+nvmlReturn_t nvml_memory(const struct nvml *nvml, nvmlDevice_t device, nvmlMemory_t *memory);
+nvmlReturn_t nvml_temperature(const struct nvml *nvml, nvmlDevice_t card, int *degrees);
+nvmlReturn_t nvml_count_processes(const struct nvml *nvml, nvmlDevice_t device, unsigned *count);
+
+/* Takes no notice of CUDA_VISIBLE_DEVICES. One bad card hides no other. */
+struct nvml_units nvml_list_units(const struct nvml *nvml);
+
+/* The likely cause of a result, and the remedy. */
+const char *nvml_explain(nvmlReturn_t result);

@@ -1,0 +1,137 @@
+#include "agent/exec/masking/secret_encodings.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/buffer.h"
+#include "common/util/text.h"
+
+#define FIRST_SURROGATE 0xd800
+#define SECOND_SURROGATE 0xdc00
+#define FIRST_WIDE_CODE 0x10000
+#define SHORTEST_BASE64 7
+
+struct style {
+    const char *quotes;  /* which, like the backslash, get one before them */
+    const char *numeral; /* the format of a character that is written by its number */
+    enum { NUMBERS_CONTROLS, NUMBERS_BYTES, NUMBERS_UTF16 } numbers;
+    const char *markup; /* which is written by its number too */
+};
+
+/* The first two are also tried on top of the others. */
+static const struct style STYLES[] = {
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, ""},    /* JSON */
+    {"'", "\\x%02x", NUMBERS_CONTROLS, ""},     /* Python's repr */
+    {"", "\\x%02x", NUMBERS_CONTROLS, ""},      /* the same, between the other quotes */
+    {"'", "\\x%02x", NUMBERS_BYTES, ""},        /* Python's bytes */
+    {"", "\\x%02x", NUMBERS_BYTES, ""},         /* likewise */
+    {"\"", "\\x%02X", NUMBERS_BYTES, ""},       /* GoogleTest */
+    {"\"", "\\u%04x", NUMBERS_UTF16, ""},       /* Python's JSON */
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, "<>&"}, /* Go's */
+};
+#define OUTER_STYLES 2
+
+static void add_as_utf16(struct buffer *out, const char *numeral, const char *bytes, size_t length)
+{
+    unsigned code = (unsigned char)*bytes & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | ((unsigned char)bytes[i] & 0x3f);
+    if (code >= FIRST_WIDE_CODE) {
+        buffer_printf(out, numeral, FIRST_SURROGATE + ((code - FIRST_WIDE_CODE) >> 10));
+        code = SECOND_SURROGATE + (code & 0x3ff);
+    }
+    buffer_printf(out, numeral, code);
+}
+
+static char *escape(const char *text, const struct style *style)
+{
+    static const char controls[] = "\t\n\r";
+    struct buffer out = {0};
+    for (const char *at = text, *end = text + strlen(text); at < end;) {
+        unsigned char byte = (unsigned char)*at;
+        const char *control = strchr(controls, byte);
+        size_t wide = style->numbers == NUMBERS_UTF16 && byte >= 0x80
+                          ? text_char_length(at, (size_t)(end - at))
+                          : 0;
+        if (wide)
+            add_as_utf16(&out, style->numeral, at, wide);
+        else if (control)
+            buffer_printf(&out, "\\%c", "tnr"[control - controls]);
+        else if (byte == '\\' || strchr(style->quotes, byte))
+            buffer_printf(&out, "\\%c", byte);
+        else if (byte < ' ' || strchr(style->markup, byte) ||
+                 (byte >= 0x7f && style->numbers == NUMBERS_BYTES))
+            buffer_printf(&out, style->numeral, byte);
+        else
+            buffer_add_char(&out, *at);
+        at += wide ? wide : 1;
+    }
+    return buffer_take(&out);
+}
+
+/* As `set -x` shows a word. */
+static char *quote_for_shell(const char *text)
+{
+    struct strings parts = {0};
+    strings_split(&parts, text, '\'');
+    char *quoted = strings_join(&parts, "'\\''");
+    strings_free(&parts);
+    return quoted;
+}
+
+static void take(struct strings *spellings, char *spelling)
+{
+    if (strings_contain(spellings, spelling))
+        free(spelling);
+    else
+        strings_take(spellings, spelling);
+}
+
+void spellings_add(struct strings *spellings, const char *text)
+{
+    struct strings own = {0}; /* apart, or a secret of many lines would cost their square */
+    take(&own, mem_strdup(text));
+    take(&own, quote_for_shell(text));
+    for (size_t i = 0; i < ARRAY_SIZE(STYLES); i++) {
+        char *once = escape(text, &STYLES[i]);
+        for (size_t j = 0; j < OUTER_STYLES; j++)
+            take(&own, escape(once, &STYLES[j]));
+        take(&own, once);
+    }
+    for (size_t i = 0; i < own.count; i++)
+        strings_add(spellings, own.items[i]);
+    strings_free(&own);
+}
+
+/* The text after offset other bytes, and before the suffix. The caller frees the result. */
+static char *encode_base64(size_t offset, const char *text, const char *suffix)
+{
+    char *plain = mem_printf("%*s%s%s", (int)offset, "", text, suffix);
+    size_t size = sodium_base64_ENCODED_LEN(strlen(plain), sodium_base64_VARIANT_ORIGINAL);
+    char *encoded = sodium_bin2base64(mem_alloc(size), size, (const unsigned char *)plain,
+                                      strlen(plain), sodium_base64_VARIANT_ORIGINAL);
+    free(plain);
+    return encoded;
+}
+
+static void add_if_long(struct strings *encodings, const char *start, size_t length)
+{
+    if (length >= SHORTEST_BASE64)
+        strings_take(encodings, mem_strndup(start, length));
+}
+
+void spellings_add_base64(struct strings *encodings, const char *text)
+{
+    for (size_t offset = 0; offset < 3; offset++) {
+        /* A character holds 6 bits. These are the ones that depend on the text alone. */
+        size_t first = (offset * 8 + 5) / 6, end = (offset + strlen(text)) * 8 / 6;
+        char *alone = encode_base64(offset, text, ""), *echoed = encode_base64(offset, text, "\n");
+        add_if_long(encodings, alone + first, end - first);
+        /* If the text ends the data, as it usually does, the last characters are known too. */
+        add_if_long(encodings, alone + first, strlen(alone + first));
+        add_if_long(encodings, echoed + first, strlen(echoed + first));
+        free(alone);
+        free(echoed);
+    }
+}

@@ -1,0 +1,192 @@
+#include "agent/exec/resources/disk_usage.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <time.h>
+
+#include "agent/os/processes.h"
+#include "agent/job/spool.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/os/tree_walk.h"
+#include "common/util/units.h"
+
+#define STAT_BLOCK 512
+#define RECENT_SECONDS 5
+
+/* Each threshold is a share of the capacity, up to these amounts. */
+static const int64_t EXHAUSTED_BELOW[] = {[DISK_BYTES] = 16 * MIB, [DISK_INODES] = 8};
+static const int64_t CAUSE_FROM[] = {[DISK_BYTES] = 10 * GIB, [DISK_INODES] = 1000000};
+#define EXHAUSTED_SHARE 64
+#define CAUSE_SHARE 10
+
+struct usage {
+    enum disk_resource resource;
+    dev_t device;       /* files on other file systems do not count */
+    time_t since;       /* nor do files that have not changed since then */
+    int64_t amount;     /* in bytes or inodes */
+    time_t last_change; /* of any file that counts */
+};
+
+struct disk_state disk_state_read(const char *directory)
+{
+    struct statvfs disk;
+    if (statvfs(directory, &disk) != 0)
+        return (struct disk_state){0};
+    int64_t block = (int64_t)disk.f_frsize;
+    return (struct disk_state){{(int64_t)disk.f_blocks * block, (int64_t)disk.f_files},
+                               {(int64_t)disk.f_bavail * block, (int64_t)disk.f_favail}};
+}
+
+static int64_t share_of(int64_t capacity, int64_t divisor, int64_t most)
+{
+    return capacity / divisor < most ? capacity / divisor : most;
+}
+
+/* File systems refuse writes a little before they report that nothing is left. */
+bool disk_is_exhausted(const struct disk_state *state, enum disk_resource resource)
+{
+    int64_t capacity = state->capacity[resource];
+    return capacity > 0 && state->available[resource] <=
+                               share_of(capacity, EXHAUSTED_SHARE, EXHAUSTED_BELOW[resource]);
+}
+
+static void add_file(struct usage *usage, const struct stat *status)
+{
+    time_t changed = file_changed(status).tv_sec;
+    if (status->st_dev != usage->device || changed < usage->since)
+        return;
+    int64_t links = S_ISDIR(status->st_mode) || !status->st_nlink ? 1 : (int64_t)status->st_nlink;
+    usage->amount +=
+        usage->resource == DISK_INODES ? 1 : (int64_t)status->st_blocks * STAT_BLOCK / links;
+    usage->last_change = changed > usage->last_change ? changed : usage->last_change;
+}
+
+static bool add_entry(int parent, const char *name, void *context)
+{
+    struct usage *usage = context;
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    add_file(usage, &status);
+    return S_ISDIR(status.st_mode) && status.st_dev == usage->device;
+}
+
+static void add_tree(struct usage *usage, const char *path, time_t since)
+{
+    usage->since = since;
+    tree_walk(path, &(struct tree_visitor){add_entry, .context = usage});
+}
+
+/* An attempt on this agent, as its spool describes it. */
+struct attempt_files {
+    struct plan plan;
+    char *spool;
+    time_t started;
+    struct usage deleted;      /* by the files that are open and have no name */
+    struct map deleted_inodes; /* their numbers, since several processes may have one open */
+};
+
+static void list_attempts(struct vec *attempts, struct usage empty)
+{
+    struct strings names = {0};
+    struct error ignored;
+    file_list("..", &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        struct attempt_files *attempt = mem_alloc(sizeof(*attempt));
+        attempt->deleted = empty;
+        attempt->spool = path_join("..", names.items[i]);
+        struct path path = path_in(attempt->spool, SPOOL_PLAN);
+        struct stat status = {0};
+        stat(path.text, &status);
+        attempt->started = file_modified(&status).tv_sec;
+        plan_read(&attempt->plan, path.text, &ignored); /* without one, only its spool counts */
+        vec_push(attempts, attempt);
+    }
+    strings_free(&names);
+}
+
+static void free_attempts(struct vec *attempts)
+{
+    for (struct attempt_files *attempt; (attempt = vec_pop(attempts)); free(attempt)) {
+        plan_free(&attempt->plan);
+        free(attempt->spool);
+        map_free(&attempt->deleted_inodes, NULL);
+    }
+    vec_free(attempts);
+}
+
+static size_t count_users(const struct vec *attempts, const char *cache)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < attempts->count; i++)
+        count += strings_contain(&((struct attempt_files *)attempts->items[i])->plan.caches, cache);
+    return count;
+}
+
+/* Such as one from tmpfile(), which takes space for as long as it is open. */
+static void add_deleted_file(const char *path, const struct stat *status, void *context)
+{
+    const struct vec *attempts = context;
+    for (size_t i = 0; i < attempts->count; i++) {
+        struct attempt_files *attempt = attempts->items[i];
+        if (attempt->plan.workspace &&
+            text_starts_with(path, path_in(attempt->plan.workspace, "").text) &&
+            !map_get_id(&attempt->deleted_inodes, (int64_t)status->st_ino)) {
+            map_put_id(&attempt->deleted_inodes, (int64_t)status->st_ino, attempt);
+            add_file(&attempt->deleted, status);
+        }
+    }
+}
+
+/* What was written to a cache counts for an attempt only if no other attempt uses that cache. */
+static void measure(struct usage *usage, const struct attempt_files *attempt,
+                    const struct vec *attempts)
+{
+    const struct plan *plan = &attempt->plan;
+    add_tree(usage, attempt->spool, 0);
+    if (plan->workspace)
+        add_tree(usage, plan->workspace, 0);
+    for (size_t i = 0; i < plan->caches.count; i++) {
+        if (count_users(attempts, plan->caches.items[i]) == 1)
+            add_tree(usage, plan->caches.items[i], attempt->started);
+    }
+}
+
+int64_t disk_usage_if_cause(const struct plan *plan, const struct disk_state *at_start,
+                            enum disk_resource resource)
+{
+    struct stat status;
+    if (stat(plan->workspace, &status) != 0)
+        return 0;
+    time_t now = time(NULL);
+    struct vec attempts = {0};
+    struct usage own = {0};
+    int64_t total = 0, largest = 0;
+    list_attempts(&attempts, (struct usage){resource, status.st_dev});
+    processes_visit_deleted_files(add_deleted_file, &attempts);
+    for (size_t i = 0; i < attempts.count; i++) {
+        const struct attempt_files *attempt = attempts.items[i];
+        struct usage usage = attempt->deleted;
+        measure(&usage, attempt, &attempts);
+        total += usage.amount;
+        largest = usage.amount > largest ? usage.amount : largest;
+        if (text_equal(attempt->plan.workspace, plan->workspace))
+            own = usage;
+    }
+    free_attempts(&attempts);
+
+    int64_t was_free = at_start->available[resource];
+    /* Otherwise the disk was nearly full before the job began, or something else has filled it. */
+    bool jobs_filled_it =
+        total > was_free / 2 &&
+        own.amount >= share_of(at_start->capacity[resource], CAUSE_SHARE, CAUSE_FROM[resource]);
+    /* The files of a larger job may have been removed before they could be measured. */
+    bool is_largest =
+        own.amount == largest && own.amount >= disk_state_read(plan->workspace).available[resource];
+    /* A job that stopped writing while there was still room did not fill it. */
+    bool wrote_last = own.last_change >= now - RECENT_SECONDS || own.amount >= was_free / 10 * 9;
+    return jobs_filled_it && is_largest && wrote_last ? own.amount : 0;
+}

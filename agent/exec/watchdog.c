@@ -1,0 +1,75 @@
+#include "agent/exec/watchdog.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "agent/os/processes.h"
+#include "agent/job/spool_owners.h"
+#include "common/os/log.h"
+#include "common/os/loop.h"
+
+#define CHECK_INTERVAL 500
+/*
+ * A check that finds a process stopped adds STOP_PENALTY to its score, and any other check takes 1
+ * off. So six stops in a row are fatal, and one every few seconds is not.
+ */
+#define STOP_PENALTY 10
+#define FATAL_SCORE 60
+
+struct watchdog {
+    struct launcher *launcher;
+    const char *spool;
+    struct timer *timer;
+    int scores[SPOOL_OWNER_COUNT];
+    bool killed_supervisor;
+};
+
+/* Returns whether the spool has such an owner. */
+static bool check_owner(struct watchdog *watchdog, enum spool_owner role)
+{
+    int *score = &watchdog->scores[role];
+    pid_t id = spool_owner_find(watchdog->spool, role);
+    if (!id || !processes_is_stopped(id)) {
+        *score -= *score > 0;
+        return id != 0;
+    }
+    *score += STOP_PENALTY;
+    bool is_fatal = *score >= FATAL_SCORE;
+    log_warning("the %s of %s (process %d) was stopped%s",
+                role == SPOOL_SUPERVISOR ? "supervisor" : "launcher", watchdog->spool, (int)id,
+                is_fatal ? " repeatedly, and is killed" : ", and is continued");
+    kill(id, is_fatal ? SIGKILL : SIGCONT);
+    watchdog->killed_supervisor |= is_fatal && role == SPOOL_SUPERVISOR;
+    return true;
+}
+
+static void on_timer(void *context)
+{
+    struct watchdog *watchdog = context;
+    bool has_supervisor = check_owner(watchdog, SPOOL_SUPERVISOR);
+    /* Without an owner, the request may be waiting for a stopped launcher to read it. */
+    if (!check_owner(watchdog, SPOOL_LAUNCHER) && !has_supervisor)
+        launcher_continue(watchdog->launcher);
+    timer_start(watchdog->timer, CHECK_INTERVAL);
+}
+
+struct watchdog *watchdog_open(struct launcher *launcher, const char *spool)
+{
+    struct watchdog *watchdog = mem_alloc(sizeof(*watchdog));
+    *watchdog = (struct watchdog){launcher, spool, timer_open(launcher->loop, on_timer, watchdog)};
+    timer_start(watchdog->timer, CHECK_INTERVAL);
+    return watchdog;
+}
+
+bool watchdog_killed_supervisor(const struct watchdog *watchdog)
+{
+    return watchdog && watchdog->killed_supervisor;
+}
+
+void watchdog_close(struct watchdog **watchdog)
+{
+    if (*watchdog)
+        timer_close(&(*watchdog)->timer);
+    free(*watchdog);
+    *watchdog = NULL;
+}

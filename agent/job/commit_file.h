@@ -1,0 +1,14 @@
+/*
+ * The file in an attempt's spool that names the commit which git checked out. `ci-workspace fetch`
+ * writes it. The supervisor reads it for CI_FARM_COMMIT, and the agent reports it to the server.
+ */
+#pragma once
+
+#include "common/util/error.h"
+#include "common/git/commit_id.h"
+
+bool commit_file_write(const char *spool, const char *commit, struct error *error);
+/* Leaves commit unchanged and returns false if the spool names no commit. */
+bool commit_file_read(const char *spool, char commit[COMMIT_ID_SIZE]);
+
+#define SPOOL_COMMIT "commit"

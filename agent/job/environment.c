@@ -1,0 +1,288 @@
+#include "agent/job/environment.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/devices/backends/icd.h"
+#include "common/util/buffer.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/protocol/device.h"
+#include "common/jobfile/job_env.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
+
+/* What a job inherits: the settings that decide which devices a driver shows, and how they act. */
+static const char *const ALLOWED[] = {
+    "PATH",
+    "LANG",
+    "TZ",
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "POCL_*",
+    "RUSTICL_*",
+    "OCLGRIND_*",
+    "MESA_*",
+    "GALLIUM_*",
+    "LP_*",
+    "LIBGL_*",
+    "CUDA_*",
+    "NVIDIA_*",
+    "HSA_*",
+    "HIP_*",
+    "ROCM_*",
+    "ROCR_*",
+    "AMD_*",
+    "GPU_*",
+    "NEO_*",
+    "NEORead*",
+    "IGC_*",
+    "CL_CONFIG_*",
+    "CLVK_*",
+    "ZE_AFFINITY_MASK",
+    NULL,
+};
+
+/* Even under those names, credentials stay with the agent. */
+static const char *const WITHHELD[] = {"*TOKEN*", "*SECRET*", "*PASSWORD*", "*_KEY", NULL};
+
+static const char *const FOR_GIT[] = {
+    "*_proxy",
+    "*_PROXY",
+    "GIT_SSL_*",
+    "GIT_SSH_COMMAND",
+    "GIT_PROXY_*",
+    "GIT_EXEC_PATH",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "SSL_CERT_*",
+    NULL,
+};
+
+static bool matches_any(const char *const *patterns, const char *name)
+{
+    for (; *patterns; patterns++) {
+        if (fnmatch(*patterns, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static json_t *inherit(bool everything)
+{
+    json_t *env = json_object();
+    for (char **entry = environ; *entry; entry++) {
+        size_t length = strcspn(*entry, "=");
+        char *name = mem_strndup(*entry, length);
+        if ((*entry)[length] &&
+            (everything || (matches_any(ALLOWED, name) && !matches_any(WITHHELD, name))))
+            json_set_text(env, name, *entry + length + 1);
+        free(name);
+    }
+    if (!job_env_second_amd_mask(env, "GPU_DEVICE_ORDINAL"))
+        json_object_del(env, "GPU_DEVICE_ORDINAL");
+    return env;
+}
+
+static void set_default(json_t *env, const char *name, const char *value)
+{
+    if (!json_object_get(env, name))
+        json_set_text(env, name, value);
+}
+
+static bool is_icd(const char *driver)
+{
+    return driver && !text_equal(driver, OPENCL_APPLE_FRAMEWORK);
+}
+
+/* Releases env and returns NULL on failure. */
+static json_t *show_one_driver(json_t *env, const struct tools *tools, const char *driver,
+                               struct error *error)
+{
+    char *folder = icd_folder(tools->icd_base, is_icd(driver) ? driver : NULL, error);
+    if (!folder || (tools->user && !icd_share_folder(folder, error))) {
+        free(folder);
+        json_decref(env);
+        return NULL;
+    }
+    json_set_text(env, "OCL_ICD_VENDORS", folder);
+    json_object_del(env, "OCL_ICD_FILENAMES");
+    json_object_del(env, "OPENCL_LAYERS");
+    free(folder);
+    return env;
+}
+
+/* PoCL lists no device if it cannot make its cache, and a service may have no home to put it in. */
+static json_t *lend_cache(json_t *env, const struct tools *tools)
+{
+    set_default(env, "POCL_CACHE_DIR", path_in(tools->icd_base, TOOLS_POCL_CACHE).text);
+    return env;
+}
+
+json_t *environment_of_agent(void)
+{
+    return inherit(true);
+}
+
+json_t *environment_for_probe(const struct tools *tools, const char *opencl_driver,
+                              struct error *error)
+{
+    json_t *env = lend_cache(inherit(!tools->user), tools);
+    return opencl_driver ? show_one_driver(env, tools, opencl_driver, error) : env;
+}
+
+/* Exactly one, since each of the others would count again among what it leaves. */
+static void set_amd_mask(json_t *env, const char *mask)
+{
+    for (const char *const *name = JOB_ENV_AMD_MASKS; *name; name++)
+        json_object_del(env, *name);
+    json_set_text(env, "ROCR_VISIBLE_DEVICES", mask);
+}
+
+/*
+ * A vendor's mask also hides its cards from its OpenCL. So where we have no name for the card that
+ * the mask takes, the agent's own mask stays, and the layer does the choosing.
+ */
+static void set_masks(json_t *env, const json_t *views)
+{
+    const json_t *cuda = json_object_get(views, "cuda");
+    const json_t *hip = json_object_get(views, "hip");
+    const json_t *attrs = json_object_get(json_object_get(views, "opencl"), "attrs");
+    const char *vendor = device_is_hardware(attrs) ? json_get_text(attrs, "vendor") : NULL;
+    if (!text_equal(vendor, "intel"))
+        json_object_del(env, "ZE_AFFINITY_MASK");
+    if (hip) {
+        set_amd_mask(env, json_get_text(hip, "identity"));
+        return;
+    }
+
+    const char *card = cuda                           ? json_get_text(cuda, "identity")
+                       : text_equal(vendor, "nvidia") ? json_get_text(attrs, "uuid")
+                                                      : "";
+    if (!text_equal(vendor, "amd"))
+        set_amd_mask(env, "");
+    json_set_text(env, "CUDA_VISIBLE_DEVICES", card ? card : getenv("CUDA_VISIBLE_DEVICES"));
+    if (cuda)
+        json_set_text(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+}
+
+static json_t *confine(json_t *env, const struct tools *tools, const json_t *device,
+                       struct error *error)
+{
+    const json_t *views = json_object_get(device, "views");
+    const json_t *opencl = json_object_get(views, "opencl");
+    const char *driver = json_get_text(opencl, "driver");
+    set_masks(env, views);
+    json_set_text(env, JOB_ENV_DEVICE_TYPE,
+                  json_get_text(json_object_get(device, "attrs"), "type"));
+    json_set_text(env, JOB_ENV_OPENCL_DEVICES, json_get_text(opencl, "identity"));
+    env = show_one_driver(env, tools, driver, error);
+    if (env && is_icd(driver))
+        json_set_text(env, "OPENCL_LAYERS", tools->layer);
+    return env;
+}
+
+static json_t *allowed_environment(void)
+{
+    json_t *env = inherit(false);
+    set_default(env, "PATH", "/usr/local/bin:/usr/bin:/bin");
+    set_default(env, "LANG", "C.UTF-8");
+    return env;
+}
+
+json_t *environment_for_helpers(const struct job_user *user)
+{
+    json_t *env = allowed_environment();
+    json_t *all = inherit(true);
+    const char *name;
+    json_t *value;
+    json_object_foreach (all, name, value) {
+        if (matches_any(FOR_GIT, name))
+            json_object_set(env, name, value);
+    }
+    json_decref(all);
+    json_set_text(env, "HOME", user->home);
+    return env;
+}
+
+json_t *environment_for_device(const struct tools *tools, const json_t *device, struct error *error)
+{
+    return confine(lend_cache(allowed_environment(), tools), tools, device, error);
+}
+
+static void append_name(json_t *object, const json_t *other, const char *key, char separator)
+{
+    const char *names = json_get_text(object, key);
+    const char *name = json_get_text(other, key);
+    if (names && name)
+        json_object_set_new(object, key, json_sprintf("%s%c%s", names, separator, name));
+}
+
+json_t *environment_join_devices(const json_t *devices)
+{
+    json_t *joined = json_deep_copy(json_array_get(devices, 0));
+    for (size_t i = 1; i < json_array_size(devices); i++) {
+        const char *api;
+        json_t *view;
+        json_object_foreach (json_object_get(joined, "views"), api, view) {
+            const json_t *other =
+                json_object_get(json_object_get(json_array_get(devices, i), "views"), api);
+            append_name(view, other, "identity", text_equal(api, "opencl") ? '\n' : ',');
+            append_name(json_object_get(view, "attrs"), json_object_get(other, "attrs"), "uuid",
+                        ',');
+        }
+    }
+    return joined;
+}
+
+static void set_device_ids(json_t *env, const struct assignment *assignment)
+{
+    struct buffer ids = {0};
+    for (size_t i = 0; i < assignment_device_count(assignment); i++)
+        buffer_printf(&ids, "%s%" PRId64, i ? "," : "", assignment_device_id(assignment, i));
+    json_set_text(env, "CI_FARM_DEVICES", ids.data);
+    buffer_free(&ids);
+}
+
+static void set_number(json_t *env, const char *name, int64_t number)
+{
+    json_object_set_new(env, name, json_sprintf("%" PRId64, number));
+}
+
+json_t *environment_for_job(const struct tools *tools, const json_t *device,
+                            const struct assignment *assignment, const struct job_folders *folders,
+                            struct error *error)
+{
+    json_t *env = allowed_environment();
+    json_set_text(env, "CI", "true");
+    json_set_text(env, "HOME", folders->home);
+    json_set_text(env, "TMPDIR", folders->tmp);
+    json_object_update(env, folders->caches);
+
+    /* The job's own come here: over the defaults, and under the facts and the masks. */
+    json_object_update(env, assignment->env);
+
+    set_number(env, "CI_FARM_RUN", assignment->run_id);
+    set_number(env, "CI_FARM_JOB", assignment->job_id);
+    set_number(env, "CI_FARM_ATTEMPT", assignment->number);
+    set_number(env, "CI_FARM_DEVICE", assignment->device_id);
+    set_device_ids(env, assignment);
+    set_number(env, "CI_FARM_SHARD", assignment->shard);
+    set_number(env, "CI_FARM_SHARDS", assignment->shards);
+    json_set_text(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
+    json_set_text(env, "CI_FARM_DEVICE_MODEL", device_name(json_object_get(device, "attrs")));
+    return confine(env, tools, device, error);
+}
+
+void environment_to_strings(const json_t *env, struct strings *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)env, name, value) {
+        if (json_is_string(value))
+            strings_take(variables, mem_printf("%s=%s", name, json_string_value(value)));
+    }
+}

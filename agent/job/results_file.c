@@ -1,0 +1,27 @@
+#include "agent/job/results_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/job/spool.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+
+#define BLOCK_SIZE 65536
+
+bool results_file_checksum(const char *spool, struct checksum *checksum)
+{
+    int fd = open(path_in(spool, SPOOL_RESULTS).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT)
+        return false;
+    char block[BLOCK_SIZE];
+    struct summer summer;
+    ssize_t count = 0;
+    summer_start(&summer);
+    while (fd >= 0 && (count = read(fd, block, sizeof(block))) > 0)
+        summer_add(&summer, block, (size_t)count);
+    file_close(&fd);
+    *checksum = summer_finish(&summer);
+    return count == 0;
+}

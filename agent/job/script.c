@@ -1,0 +1,161 @@
+#include "agent/job/script.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+#define SCRIPT_FILE "script"
+/* Linux allows 128 KiB for one argument, and macOS 256 KiB for all with the environment. */
+#define ARGUMENT_LIMIT (32 * KIB)
+
+static const char *const SHELLS_WITH_PIPEFAIL[] = {"bash", "zsh", "ksh", "ksh93", "mksh", NULL};
+static const char *const SHELLS_WITHOUT_PIPEFAIL[] = {"sh", "dash", "ash", "csh", "tcsh", NULL};
+
+/* An absolute path, since a job may set its own PATH. NULL if the host has no bash. */
+static char *find_bash(void)
+{
+    if (access("/bin/bash", X_OK) == 0)
+        return mem_strdup("/bin/bash");
+    const char *search_path = getenv("PATH");
+    struct strings directories = {0};
+    char *found = NULL;
+    strings_split(&directories, search_path ? search_path : "", ':');
+    for (size_t i = 0; !found && i < directories.count; i++) {
+        struct path path = path_in(directories.items[i], "bash");
+        if (*directories.items[i] == '/' && access(path.text, X_OK) == 0)
+            found = mem_strdup(path.text);
+    }
+    strings_free(&directories);
+    return found;
+}
+
+/* The options with which a shell stops at a failed command. Other programs get none. */
+static void add_error_options(struct strings *argv, const char *program)
+{
+    if (text_index(SHELLS_WITH_PIPEFAIL, path_last(program)) >= 0)
+        strings_split(argv, "-e -o pipefail", ' ');
+    else if (text_index(SHELLS_WITHOUT_PIPEFAIL, path_last(program)) >= 0)
+        strings_add(argv, "-e");
+}
+
+void script_add_default_shell(struct strings *argv)
+{
+    char *bash = find_bash();
+    char *shell = bash ? bash : mem_strdup("/bin/sh");
+    strings_take(argv, shell);
+    add_error_options(argv, shell);
+}
+
+/* Splits one line as `env -S` does: at blanks outside quotes, and up to a comment. */
+static void split_words(const char *line, struct strings *words)
+{
+    for (line += strspn(line, " \t"); !strchr("#\n", *line); line += strspn(line, " \t")) {
+        struct buffer word = {0};
+        for (char quote = 0; !strchr(quote ? "\n" : " \t\n", *line); line++) {
+            if (*line == quote)
+                quote = 0;
+            else if (!quote && strchr("'\"", *line))
+                quote = *line;
+            else
+                buffer_add_char(&word, *line);
+        }
+        strings_take(words, buffer_take(&word));
+    }
+}
+
+/*
+ * Returns the position of the interpreter among the words. If env comes before it and has options
+ * or variables to apply, adds those words to argv. Otherwise env is left out: the supervisor
+ * searches the job's PATH itself, and can then report an interpreter that is missing.
+ */
+static size_t add_env_prefix(struct strings *argv, const struct strings *words)
+{
+    static const char *const with_value[] = {"-u", "--unset", "-C", "--chdir", "-P", NULL};
+    if (!text_equal(path_last(words->items[0]), "env"))
+        return 0;
+    size_t at = 1;
+    for (bool is_value = false; at + 1 < words->count; at++) {
+        const char *word = words->items[at];
+        if (!is_value && *word != '-' && !strchr(word, '='))
+            break;
+        is_value = text_index(with_value, word) >= 0;
+        if (text_equal(word, "-S") || text_equal(word, "--split-string"))
+            continue;
+        if (!argv->count)
+            strings_add(argv, words->items[0]);
+        strings_add(argv, word);
+    }
+    return at < words->count ? at : 0;
+}
+
+/* words are those of a #! line. Its own options come last, so that `+e` overrides ours. */
+static void add_interpreter(struct strings *argv, const struct strings *words)
+{
+    size_t at = add_env_prefix(argv, words);
+    const char *program = words->items[at++];
+    /* Debian's sh has no pipefail. On Fedora and macOS, sh is bash in its POSIX mode anyway. */
+    bool is_system_sh =
+        text_index((const char *const[]){"sh", "/bin/sh", "/usr/bin/sh", NULL}, program) >= 0;
+    char *bash = is_system_sh ? find_bash() : NULL;
+    program = bash ? bash : program;
+    strings_add(argv, program);
+    if (bash)
+        strings_add(argv, "--posix");
+    /* bash accepts long options only before short ones. */
+    while (at < words->count && text_starts_with(words->items[at], "--") && words->items[at][2])
+        strings_add(argv, words->items[at++]);
+    add_error_options(argv, program);
+    while (at < words->count)
+        strings_add(argv, words->items[at++]);
+    free(bash);
+}
+
+/* A copy without a byte-order mark, and with LF for each CRLF if the first line ends with one. */
+static char *normalize(const char *script)
+{
+    script = text_after_mark(script);
+    bool has_crlf = text_starts_with(script + strcspn(script, "\r\n"), "\r\n");
+    struct buffer text = {0};
+    for (; *script; script++) {
+        if (!has_crlf || script[0] != '\r' || script[1] != '\n')
+            buffer_add_char(&text, *script);
+    }
+    return buffer_take(&text);
+}
+
+bool script_plan_command(struct plan *plan, const char *script, struct error *error)
+{
+    char *text = normalize(script);
+    const char *start = text + strspn(text, " \t\n");
+    struct strings words = {0};
+    if (text_starts_with(start, "#!"))
+        split_words(start + strlen("#!"), &words);
+    if (words.count)
+        add_interpreter(&plan->command, &words);
+    else
+        script_add_default_shell(&plan->command);
+
+    bool ok = true;
+    if (words.count || strlen(text) > ARGUMENT_LIMIT) {
+        struct path path = path_in(plan->workspace, SCRIPT_FILE);
+        strings_add(&plan->command, path.text);
+        ok = file_overwrite(path.text, words.count ? start : text, error);
+    } else {
+        strings_add(&plan->command, "-c");
+        strings_add(&plan->command, text);
+    }
+    strings_free(&words);
+    free(text);
+    return ok;
+}
+
+bool script_runs_from_file(const struct plan *plan)
+{
+    return text_equal(plan->command.items[plan->command.count - 1],
+                      path_in(plan->workspace, SCRIPT_FILE).text);
+}

@@ -1,0 +1,18 @@
+/* Opens a driver's library and fills a struct of function pointers. Never in the agent itself. */
+#pragma once
+
+#include "common/util/error.h"
+
+/* A table ends with a zeroed entry. */
+struct library_symbol {
+    const char *name;
+    size_t offset;
+    bool optional; /* stays as it was if the library lacks it */
+};
+
+/* Fails with ERROR_NOT_FOUND if there is no such library. It is never closed. */
+void *library_open(const char *name, struct error *error);
+/* Whether what dlerror() said, on Linux or macOS, means that there is no such library. */
+bool library_is_absent(const char *name, const char *cause);
+bool library_bind(void *library, const struct library_symbol *symbols, void *functions,
+                  struct error *error);

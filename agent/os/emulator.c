@@ -1,0 +1,167 @@
+#include "agent/os/emulator.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+/* qemu answers for /proc/self as though it were not there, but leaves this folder as it is. */
+#define TRUE_SELF "/proc/thread-self"
+#define SEEMING_SELF "/proc/self"
+
+/* What a helper's emulator must share with ours. Others, such as a debugger's port, it must not. */
+static const struct qemu_option {
+    const char *flag;
+    const char *variable;
+    bool is_path;
+} QEMU_OPTIONS[] = {
+    {"-L", "QEMU_LD_PREFIX", true},
+    {"-cpu", "QEMU_CPU", false},
+};
+
+static void read_command_line(const char *self, struct strings *words)
+{
+    struct buffer line = {0};
+    struct error unreadable;
+    file_read(path_in(self, "cmdline").text, 8 * MIB, &line, &unreadable);
+    for (size_t at = 0; at < line.length; at += strlen(line.data + at) + 1)
+        strings_add(words, line.data + at);
+    buffer_free(&line);
+}
+
+/* The value that our emulator was given, for the caller to free, or NULL. */
+static char *value_of(const struct qemu_option *option)
+{
+    struct strings all = {0};
+    struct strings own = {0};
+    read_command_line(TRUE_SELF, &all);
+    read_command_line(SEEMING_SELF, &own);
+    const char *value = getenv(option->variable);
+    for (size_t i = 1; i + 1 + own.count < all.count; i++) {
+        const char *flag = all.items[i] + text_starts_with(all.items[i], "--");
+        if (text_equal(flag, option->flag))
+            value = all.items[++i];
+    }
+    char *result = !value ? NULL : option->is_path ? realpath(value, NULL) : mem_strdup(value);
+    strings_free(&all);
+    strings_free(&own);
+    return result;
+}
+
+/* As variables, which suit any command: qemu, a script around it, or an emulator of another make.
+ */
+static void add_options(struct buffer *script)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(QEMU_OPTIONS); i++) {
+        char *value = value_of(&QEMU_OPTIONS[i]);
+        if (value) {
+            buffer_printf(script, "export %s=", QEMU_OPTIONS[i].variable);
+            buffer_add_shell_word(script, value);
+            buffer_add_char(script, '\n');
+        }
+        free(value);
+    }
+}
+
+/* Takes path, which may be NULL. */
+static void add_command(struct strings *commands, char *path)
+{
+    struct buffer command = {0};
+    if (path) {
+        buffer_add_shell_word(&command, path);
+        strings_take(commands, buffer_take(&command));
+    }
+    free(path);
+}
+
+/* An absolute path for the caller to free, or NULL. */
+static char *find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return realpath(name, NULL);
+    const char *search = getenv("PATH");
+    struct strings folders = {0};
+    char *found = NULL;
+    strings_split(&folders, search ? search : "/usr/local/bin:/usr/bin:/bin", ':');
+    for (size_t i = 0; !found && i < folders.count; i++) {
+        struct path path = path_in(*folders.items[i] ? folders.items[i] : ".", name);
+        if (access(path.text, X_OK) == 0 && !file_is_folder(path.text))
+            found = realpath(path.text, NULL);
+    }
+    strings_free(&folders);
+    return found;
+}
+
+void emulator_guess_commands(struct strings *commands)
+{
+    char *running = realpath(TRUE_SELF "/exe", NULL);
+    char *own = realpath(SEEMING_SELF "/exe", NULL);
+    if (text_equal(running, own))
+        mem_replace(&running, NULL);
+    add_command(commands, running);
+    free(own);
+
+    static const char *const endings[] = {"", "-static"};
+    struct utsname system = {0};
+    uname(&system);
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        char *name = mem_printf("qemu-%s%s", system.machine, endings[i]);
+        add_command(commands, find_program(name));
+        free(name);
+    }
+}
+
+char *emulator_chosen_command(void)
+{
+    const char *setting = getenv(EMULATOR_VARIABLE);
+    char *command = text_trimmed(setting ? setting : "", setting ? strlen(setting) : 0);
+    if (!*command) {
+        free(command);
+        return NULL;
+    }
+    /* Helpers run in other folders and with another PATH, so look the first word up now. */
+    size_t length = strcspn(command, " \t");
+    char *first = mem_strndup(command, length);
+    char *path = find_program(first);
+    if (path) {
+        struct buffer resolved = {0};
+        buffer_add_shell_word(&resolved, path);
+        buffer_add(&resolved, command + length);
+        free(command);
+        command = buffer_take(&resolved);
+    }
+    free(path);
+    free(first);
+    return command;
+}
+
+char *emulator_wrap(const char *command, const char *program, const char *folder,
+                    struct error *error)
+{
+    struct buffer script = {0};
+    buffer_add(&script, "#!/bin/sh\n");
+    add_options(&script);
+    buffer_printf(&script, "exec %s ", command);
+    buffer_add_shell_word(&script, program);
+    buffer_add(&script, " \"$@\"\n");
+
+    /* By way of a draft: the jobs of an earlier agent may run the script at any moment. */
+    char *path = path_join(folder, path_last(program));
+    char *draft = mem_printf("%s.draft", path);
+    bool ok = file_make_folders(folder, error) &&
+              file_replace(draft, buffer_text(&script), FILE_CACHED, error) &&
+              ((chmod(draft, 0755) == 0 && rename(draft, path) == 0) ||
+               error_errno(error, "cannot write %s", path));
+    if (!ok)
+        mem_replace(&path, NULL);
+    free(draft);
+    buffer_free(&script);
+    return path;
+}

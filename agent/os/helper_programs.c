@@ -1,0 +1,156 @@
+#include "agent/os/helper_programs.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/os/emulator.h"
+#include "agent/sandbox/ownership.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/signals.h"
+#include "common/util/units.h"
+
+#define TRIAL_SECONDS 30
+#define EMULATED_FOLDER "emulated"
+
+#ifdef __APPLE__
+#define HAS_LAYER false /* Apple's OpenCL has no loader to take one */
+#else
+#define HAS_LAYER true
+#endif
+
+#define HELPERS(tools)                                                                             \
+    {                                                                                              \
+        &(tools)->launcher, &(tools)->probe, &(tools)->selftest, &(tools)->workspace               \
+    }
+
+static bool find(char **slot, const char *name, struct error *error)
+{
+    *slot = path_installed(path_in(TOOLS_FOLDER, name).text, error);
+    return *slot != NULL;
+}
+
+/* execve, since libuv and execvp would have a shell read a foreign program as a script. */
+static _Noreturn void become_trial(const char *launcher, int output)
+{
+    const char *libraries = getenv("LD_LIBRARY_PATH");
+    char *argv[] = {(char *)launcher, LAUNCHER_CHECK_FLAG, NULL};
+    char *env[] = {libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL, NULL};
+    signals_reset();
+    alarm(TRIAL_SECONDS);
+    if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 && chdir("/") == 0)
+        execve(launcher, argv, env);
+    dprintf(output, "%s", strerror(errno));
+    _exit(EXIT_NO_ANSWER);
+}
+
+/* Whether the launcher starts as the helpers must: elsewhere, and in a bare environment. */
+static bool starts(const char *launcher, struct error *error)
+{
+    int output[2] = {-1, -1};
+    pid_t child = file_open_pipe(output) ? fork() : -1;
+    if (child == 0)
+        become_trial(launcher, output[1]);
+    struct buffer said = {0};
+    if (child < 0)
+        buffer_add(&said, strerror(errno));
+    file_close(&output[1]);
+    if (child > 0)
+        file_read_to_end(output[0], 64 * KIB, &said);
+    file_close(&output[0]);
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+
+    const char *text = said.length ? buffer_text(&said) : "it gave no answer";
+    bool ok = strstr(text, LAUNCHER_CHECK_ANSWER) ||
+              error_set(error, ERROR_SYSTEM, "%.*s", (int)strcspn(text, "\n"), text);
+    buffer_free(&said);
+    return ok;
+}
+
+/* If the emulator works, has every helper start through it. */
+static bool emulate(struct tools *tools, const char *command, struct error *error)
+{
+    struct path folder = path_in(tools->icd_base, EMULATED_FOLDER);
+    char *trial = emulator_wrap(command, tools->launcher, folder.text, error);
+    bool ok = trial && starts(trial, error);
+    free(trial);
+
+    char **helpers[] = HELPERS(tools);
+    for (size_t i = 0; ok && i < ARRAY_SIZE(helpers); i++) {
+        char *script = emulator_wrap(command, *helpers[i], folder.text, error);
+        free(*helpers[i]);
+        *helpers[i] = script;
+        ok = script != NULL;
+    }
+    return ok;
+}
+
+static bool emulate_if_needed(struct tools *tools, struct error *error)
+{
+    struct strings commands = {0};
+    char *chosen = emulator_chosen_command();
+    bool ok = !chosen && starts(tools->launcher, error);
+    if (chosen)
+        strings_take(&commands, chosen);
+    else if (!ok)
+        emulator_guess_commands(&commands);
+    for (size_t i = 0; !ok && i < commands.count; i++)
+        ok = emulate(tools, commands.items[i], error);
+
+    if (!ok && chosen) {
+        error_prefix(error, "cannot start the agent's helpers through " EMULATOR_VARIABLE);
+        error_remedy(error, "mend that command, or unset it");
+        error->code = ERROR_INVALID;
+    } else if (!ok) {
+        error_prefix(error, "cannot start the agent's helpers");
+        error_remedy(error, "run make again or, under emulation, set " EMULATOR_VARIABLE
+                            " to the emulator's command");
+    }
+    strings_free(&commands);
+    return ok;
+}
+
+bool tools_find(struct tools *tools, const char *icd_base, struct error *error)
+{
+    *tools = (struct tools){.icd_base = mem_strdup(icd_base)};
+    if (!HAS_LAYER)
+        tools->layer = mem_strdup("");
+    return find(&tools->launcher, "ci-launcher", error) && find(&tools->probe, "ci-probe", error) &&
+           find(&tools->selftest, "ci-selftest", error) &&
+           find(&tools->workspace, "ci-workspace", error) &&
+           (!HAS_LAYER || find(&tools->layer, "opencl-layer.so", error)) &&
+           emulate_if_needed(tools, error);
+}
+
+bool tools_set_user(struct tools *tools, const struct job_user *user, struct error *error)
+{
+    struct path scripts = path_in(tools->icd_base, EMULATED_FOLDER);
+    tools->user = user;
+    return loan_folder(path_in(tools->icd_base, TOOLS_POCL_CACHE).text, user, error) &&
+           (!user || (loan_open_way(tools->icd_base, error) &&
+                      (!file_exists(scripts.text) || loan_open_way(scripts.text, error))));
+}
+
+void tools_start_command(const struct tools *tools, const char *program, struct strings *argv)
+{
+    if (tools->user) {
+        strings_add(argv, tools->launcher);
+        strings_add(argv, LAUNCHER_USER_FLAG);
+        strings_take(argv, job_user_to_text(tools->user));
+    }
+    strings_add(argv, program);
+}
+
+void tools_free(struct tools *tools)
+{
+    char **helpers[] = HELPERS(tools);
+    for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+        free(*helpers[i]);
+    free(tools->layer);
+    free(tools->icd_base);
+}

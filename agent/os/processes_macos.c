@@ -1,0 +1,99 @@
+#include "agent/os/processes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/proc.h>
+#include <sys/sysctl.h>
+#include <unistd.h>
+
+/* For the processes that start between asking for the table's size and reading it. */
+#define SPARE_ROOM (64 * sizeof(struct kinfo_proc))
+#define MICROSECONDS 1000000
+
+/* One call, where libproc needs one for each process and refuses those of other users. */
+static struct kinfo_proc *read_table(size_t *count)
+{
+    int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_ALL};
+    struct kinfo_proc *all = NULL;
+    size_t size;
+    *count = 0;
+    while (sysctl(name, ARRAY_SIZE(name), NULL, &size, NULL, 0) == 0) {
+        size += SPARE_ROOM;
+        all = mem_resize(all, size, 1);
+        if (sysctl(name, ARRAY_SIZE(name), all, &size, NULL, 0) == 0)
+            *count = size / sizeof(*all);
+        else if (errno == ENOMEM)
+            continue;
+        break;
+    }
+    return all;
+}
+
+void processes_list(struct map *table)
+{
+    size_t count;
+    struct kinfo_proc *all = read_table(&count);
+    for (size_t i = 0; i < count; i++) {
+        const struct extern_proc *process = &all[i].kp_proc;
+        if (process->p_pid == 0) /* the kernel; to getsid() and kill(), 0 means us */
+            continue;
+        struct timeval started = process->p_starttime;
+        struct process_entry *entry = mem_alloc(sizeof(*entry));
+        *entry = (struct process_entry){
+            .id = process->p_pid,
+            .parent = all[i].kp_eproc.e_ppid,
+            .session = getsid(process->p_pid),
+            .started = (int64_t)started.tv_sec * MICROSECONDS + started.tv_usec,
+            .ended = process->p_stat == SZOMB,
+            .tasks = 1,
+        };
+        map_put_id(table, entry->id, entry);
+    }
+    free(all);
+}
+
+bool processes_is_stopped(int64_t id)
+{
+    int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, (int)id};
+    struct kinfo_proc info;
+    size_t size = sizeof(info);
+    return sysctl(name, ARRAY_SIZE(name), &info, &size, NULL, 0) == 0 && size == sizeof(info) &&
+           info.kp_proc.p_stat == SSTOP;
+}
+
+/* The reply is the number of arguments, then the program's path, its arguments and variables. */
+void processes_read_environment(int64_t id, struct buffer *strings)
+{
+    int name[] = {CTL_KERN, KERN_PROCARGS2, (int)id};
+    size_t size = (size_t)sysconf(_SC_ARG_MAX);
+    char *reply = mem_alloc(size);
+    if (sysctl(name, ARRAY_SIZE(name), reply, &size, NULL, 0) == 0 && size > sizeof(int))
+        buffer_append(strings, reply + sizeof(int), size - sizeof(int));
+    free(reply);
+}
+
+void processes_visit_deleted_files(void (*visit)(const char *path, const struct stat *status,
+                                                 void *context),
+                                   void *context)
+{
+    (void)visit, (void)context; /* macOS has no /proc to list them */
+}
+
+bool processes_adopt_orphans(void)
+{
+    return false; /* launchd gets them all */
+}
+
+void processes_die_with_parent(void)
+{
+    /* macOS has no such request. The launcher finds a dead supervisor's job by its mark. */
+}
+
+pid_t processes_start(void (*become)(void *context), void *context, bool is_light)
+{
+    (void)is_light; /* macOS has no vfork() any more */
+    pid_t id = fork();
+    if (id == 0)
+        become(context);
+    return id;
+}

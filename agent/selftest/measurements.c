@@ -1,0 +1,114 @@
+#include "agent/selftest/measurements.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "agent/selftest/session.h"
+
+#define NANOSECONDS 1000000000
+#define COPY_LIMIT (64 * MIB)
+
+/* As many samples as fit in the budget, within these bounds. */
+#define SAMPLE_BUDGET (NANOSECONDS / 10)
+#define SAMPLE_MINIMUM 3
+#define SAMPLE_LIMIT 25
+
+struct bench {
+    const struct session *session;
+    struct launch launch;
+    void *bytes;
+    size_t size;
+};
+
+typedef bool operation(const struct bench *bench, struct error *error);
+
+static bool copy_to_device(const struct bench *bench, struct error *error)
+{
+    return bench->session->runner->write(bench->session, bench->launch.in, bench->bytes,
+                                         bench->size, error);
+}
+
+static bool copy_from_device(const struct bench *bench, struct error *error)
+{
+    return bench->session->runner->read(bench->session, bench->bytes, bench->launch.in, bench->size,
+                                        error);
+}
+
+static bool launch_idle_kernel(const struct bench *bench, struct error *error)
+{
+    return bench->session->runner->launch(bench->session, &bench->launch, error);
+}
+
+/* clock_steady() counts milliseconds, and a launch takes microseconds. */
+static int64_t nanoseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * NANOSECONDS + now.tv_nsec;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    int64_t first = *(const int64_t *)a;
+    int64_t second = *(const int64_t *)b;
+    return (first > second) - (first < second);
+}
+
+/* The first run is not counted: drivers allocate and compile lazily. */
+static bool time_median(const struct bench *bench, operation *run, int64_t *median,
+                        struct error *error)
+{
+    int64_t samples[SAMPLE_LIMIT];
+    size_t count = 0;
+    if (!run(bench, error))
+        return false;
+    int64_t end = nanoseconds_now() + SAMPLE_BUDGET;
+    while (count < SAMPLE_MINIMUM || (count < SAMPLE_LIMIT && nanoseconds_now() < end)) {
+        int64_t start = nanoseconds_now();
+        if (!run(bench, error))
+            return false;
+        samples[count++] = nanoseconds_now() - start;
+    }
+    qsort(samples, count, sizeof(*samples), compare_times);
+    *median = samples[count / 2] > 0 ? samples[count / 2] : 1;
+    return true;
+}
+
+json_t *figures_measure(const struct session *session, struct error *error)
+{
+    size_t bulk = session_bulk_words(session) * sizeof(uint32_t);
+    struct bench bench = {session, .size = bulk < COPY_LIMIT ? bulk : COPY_LIMIT};
+    /* Written to, since untouched pages are all one page, which stays in the cache. */
+    bench.bytes = memset(mem_alloc(bench.size), 1, bench.size);
+    int64_t to_device = 0;
+    int64_t from_device = 0;
+    int64_t launch = 0;
+
+    bool ok = session_plan(session, "invert", 0, 1, &bench.launch, error) &&
+              session->runner->allocate(session, bench.size, &bench.launch.in, error);
+    bench.launch.out = bench.launch.in;
+    ok = ok && time_median(&bench, copy_to_device, &to_device, error) &&
+         time_median(&bench, copy_from_device, &from_device, error) &&
+         time_median(&bench, launch_idle_kernel, &launch, error);
+    session->runner->release(session, bench.launch.in);
+    free(bench.bytes);
+    if (!ok)
+        return NULL;
+
+    json_t *figures = json_object();
+    int64_t size = (int64_t)bench.size;
+    json_set_int(figures, "copy_bytes", size);
+    json_set_int(figures, "to_device_bytes_per_second", size * NANOSECONDS / to_device);
+    json_set_int(figures, "from_device_bytes_per_second", size * NANOSECONDS / from_device);
+    json_set_int(figures, "launch_nanoseconds", launch);
+    return figures;
+}
+
+char *figures_describe(const json_t *figures)
+{
+    return mem_printf("%.2f GB/s to the device, %.2f GB/s back, %.1f us a launch",
+                      (double)json_get_int(figures, "to_device_bytes_per_second") / 1e9,
+                      (double)json_get_int(figures, "from_device_bytes_per_second") / 1e9,
+                      (double)json_get_int(figures, "launch_nanoseconds") / 1e3);
+}

@@ -1,0 +1,273 @@
+#include "agent/workspace/checkout.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "agent/workspace/artifacts.h"
+#include "agent/job/commit_file.h"
+#include "common/git/git_url.h"
+#include "agent/workspace/git_mirror.h"
+#include "agent/cache/lru_dir.h"
+#include "common/os/clock.h"
+#include "common/util/digest.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/jobfile/spec_checks.h"
+
+#define DEPTH_LIMIT 16
+#define SUBMODULE_MODE "160000 "
+#define LONG_AGO 946684800 /* the year 2000 */
+
+struct repository {
+    const char *url;
+    const char *revision;
+    const char *folder;
+    int depth; /* of submodules */
+};
+
+static bool check_out(const struct checkout *checkout, const struct repository *repository,
+                      struct error *error);
+
+static bool git_in(const char *folder, const char *const *words, struct buffer *output,
+                   struct error *error)
+{
+    bool ok = git_run(&(struct git_call){folder, words, .output = output}, error);
+    if (!ok)
+        error->code = ERROR_SYSTEM;
+    return ok;
+}
+
+/* ---- One repository ---- */
+
+/* A stranger's .gitmodules could name any other repository that the credential opens. */
+static bool may_log_in(const struct checkout *checkout, const struct repository *repository)
+{
+    char *home = git_url_origin(checkout->assignment->git_url);
+    char *origin = git_url_origin(repository->url);
+    bool may = checkout->credential && text_equal(home, origin) &&
+               !(repository->depth && checkout->assignment->untrusted);
+    free(home);
+    free(origin);
+    return may;
+}
+
+static bool explain(const struct repository *repository, const struct mirror *mirror,
+                    struct error *error)
+{
+    char *url = git_url_public(repository->url);
+    if (error->code == ERROR_NOT_FOUND) {
+        error_set(error, ERROR_INVALID,
+                  "%.200s has no revision '%.100s'; push it, or name a commit, branch or tag "
+                  "that is there",
+                  url, repository->revision);
+    } else if (error->code == ERROR_REFUSED) {
+        bool has_moved = strstr(error->message, "returned error: 3") != NULL;
+        error->code = ERROR_INVALID;
+        error_prefix(error, "%.150s was refused", url);
+        error_remedy(error, has_moved ? "give the URL that it redirects to"
+                            : mirror->login
+                                ? "check the URL and the project's git credential"
+                                : "check the URL, and note that no credential was sent");
+    } else {
+        error_prefix(error, "cannot %s %.150s",
+                     error->code == ERROR_UNREACHABLE ? "reach" : "fetch", url);
+    }
+    free(url);
+    return false;
+}
+
+static bool copy_commit(const struct mirror *mirror, const char *commit, const char *folder,
+                        struct error *error)
+{
+    char *url = git_url_public(mirror->url);
+    bool ok = git_in(folder, GIT_WORDS("init", "--quiet", "--template="), NULL, error) &&
+              git_in(folder, GIT_WORDS("remote", "add", "--", "origin", url), NULL, error) &&
+              git_in(folder,
+                     GIT_WORDS("fetch", "--quiet", "--no-tags", "--depth=1",
+                               "--no-recurse-submodules", "--", mirror->folder, commit),
+                     NULL, error);
+    free(url);
+    return ok || error_prefix(error, "cannot copy the commit from its mirror");
+}
+
+/* Returns the commit's id, for the caller to free. */
+static char *bring_commit(const struct checkout *checkout, const struct repository *repository,
+                          struct error *error)
+{
+    char *key = mem_printf("%s\n%s", checkout->assignment->project, repository->url);
+    char *folder = mem_printf("%s/%.32s", checkout->mirrors, digest_of(key, strlen(key)).hex);
+    struct git_login login = {checkout->credential, repository->url, checkout->key_file};
+    struct mirror mirror = {folder, repository->url,
+                            may_log_in(checkout, repository) ? &login : NULL};
+    int hold = shelf_hold(folder, SHELF_ALONE, error);
+    char *commit = hold >= 0 ? mirror_obtain(&mirror, repository->revision, error) : NULL;
+    if (hold >= 0 && !commit)
+        explain(repository, &mirror, error);
+    if (commit && !copy_commit(&mirror, commit, repository->folder, error)) {
+        file_remove_tree(folder, &(struct error){0}); /* it may be damaged */
+        mem_replace(&commit, NULL);
+    }
+    shelf_release(&hold);
+    free(folder);
+    free(key);
+    return commit;
+}
+
+/*
+ * Files get their commit's time, the same on every host. With the time of the checkout they would
+ * be newer than what another job has built from them, and make would build it all again.
+ */
+static bool find_time(const char *folder, struct timespec *time, struct error *error)
+{
+    struct buffer seconds = {0};
+    bool ok = git_in(folder, GIT_WORDS("log", "-1", "--no-show-signature", "--format=%ct"),
+                     &seconds, error);
+    int64_t committed = strtoll(buffer_text(&seconds), NULL, 10);
+    bool is_past = committed > 0 && committed <= clock_wall() / SECOND;
+    *time = (struct timespec){is_past ? committed : LONG_AGO};
+    buffer_free(&seconds);
+    return ok;
+}
+
+/* ---- Submodules ---- */
+
+/* .gitmodules as {"submodule.NAME.KEY": value}. */
+static json_t *read_modules(const char *folder)
+{
+    struct buffer list = {0};
+    struct error absent;
+    json_t *settings = json_object();
+    git_in(folder, GIT_WORDS("config", "-z", "--list", "--blob", "HEAD:.gitmodules"), &list,
+           &absent);
+    for (size_t at = 0; at < list.length; at += strlen(list.data + at) + 1) {
+        const char *value = strchr(list.data + at, '\n');
+        if (value)
+            json_object_setn_new_nocheck(settings, list.data + at, (size_t)(value - list.data) - at,
+                                         json_string_nocheck(value + 1));
+    }
+    buffer_free(&list);
+    return settings;
+}
+
+static const char *module_setting(json_t *settings, const char *path, const char *key)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (settings, name, value) {
+        if (!text_ends_with(name, ".path") || !text_equal(json_string_value(value), path))
+            continue;
+        char *sibling = mem_printf("%.*s%s", (int)(strlen(name) - strlen("path")), name, key);
+        const char *setting = json_get_text(settings, sibling);
+        free(sibling);
+        return setting;
+    }
+    return NULL;
+}
+
+static bool check_submodule(const struct repository *parent, const struct repository *module,
+                            struct error *error)
+{
+    if (!module->url)
+        return error_set(error, ERROR_INVALID, "its relative URL climbs too far; mend .gitmodules");
+    if (module->depth > DEPTH_LIMIT)
+        return error_set(error, ERROR_INVALID, "submodules nest over %d deep; look for a loop",
+                         DEPTH_LIMIT);
+    if (git_url_transport(module->url) == GIT_LOCAL && git_url_transport(parent->url) != GIT_LOCAL)
+        return error_set(error, ERROR_INVALID,
+                         "its URL is a path on the host; give one that every host can fetch");
+    /* Where letter case is ignored, a link in the commit can take a submodule's place. */
+    char *real = artifacts_resolve(module->folder);
+    struct strings names = {0};
+    bool is_ready = real && file_list(module->folder, &names, error) && !names.count;
+    strings_free(&names);
+    free(real);
+    return is_ready ||
+           error_set(error, ERROR_INVALID, "its path is no empty folder; mend the commit");
+}
+
+/* As git does, it passes over one that .gitmodules does not list, or tells it not to update. */
+static bool check_out_submodule(const struct checkout *checkout, const struct repository *parent,
+                                const char *path, const char *commit, struct error *error)
+{
+    json_t *settings = read_modules(parent->folder);
+    const char *given = module_setting(settings, path, "url");
+    bool wanted = given && !text_equal(module_setting(settings, path, "update"), "none");
+    char *url = wanted ? git_url_resolve(parent->url, given) : NULL;
+    char *folder = path_join(parent->folder, path);
+    struct repository module = {url, commit, folder, parent->depth + 1};
+    bool ok = !wanted ||
+              (check_submodule(parent, &module, error) && check_out(checkout, &module, error)) ||
+              error_prefix(error, "submodule %.60s", path);
+    free(folder);
+    free(url);
+    json_decref(settings);
+    return ok;
+}
+
+/* Each entry of the index is "MODE ID STAGE\tPATH". */
+static bool complete_files(const struct checkout *checkout, const struct repository *repository,
+                           struct error *error)
+{
+    const char *folder = repository->folder;
+    struct buffer index = {0};
+    struct timespec times[2];
+    bool ok = find_time(folder, &times[0], error) &&
+              git_in(folder, GIT_WORDS("ls-files", "--stage", "-z"), &index, error);
+    times[1] = times[0];
+    for (size_t at = 0; ok && at < index.length; at += strlen(index.data + at) + 1) {
+        const char *entry = index.data + at;
+        const char *path = entry + strcspn(entry, "\t") + 1;
+        if (text_starts_with(entry, SUBMODULE_MODE)) {
+            entry += strlen(SUBMODULE_MODE);
+            char *commit = mem_strndup(entry, strcspn(entry, " "));
+            ok = check_out_submodule(checkout, repository, path, commit, error);
+            free(commit);
+        } else {
+            utimensat(AT_FDCWD, path_in(folder, path).text, times, AT_SYMLINK_NOFOLLOW);
+        }
+    }
+    buffer_free(&index);
+    /* Or `git diff-index` and `git describe --dirty` would take the new times for changes. */
+    return ok && git_in(folder, GIT_WORDS("update-index", "-q", "--refresh"), NULL, error);
+}
+
+static bool write_files(const char *folder, const char *commit, struct error *error)
+{
+    if (git_in(folder, GIT_WORDS("checkout", "--quiet", "--detach", commit), NULL, error))
+        return true;
+    if (strstr(error->message, "invalid path"))
+        error->code = ERROR_INVALID;
+    return error_prefix(error, "cannot check out %.12s", commit);
+}
+
+static bool check_out(const struct checkout *checkout, const struct repository *repository,
+                      struct error *error)
+{
+    if (!spec_check_git_url(repository->url, error) ||
+        !spec_check_git_revision(repository->revision, error))
+        return false;
+    if (!git_url_is_plain(repository->url))
+        return error_set(error, ERROR_INVALID,
+                         "'%.200s' has neither a plain host name nor an absolute path; write it "
+                         "like https://host/path.git, user@host:path or /path",
+                         repository->url);
+    char *commit = bring_commit(checkout, repository, error);
+    bool is_reported = !repository->depth && checkout->spool;
+    bool ok = commit && (!is_reported || commit_file_write(checkout->spool, commit, error)) &&
+              write_files(repository->folder, commit, error) &&
+              complete_files(checkout, repository, error);
+    free(commit);
+    return ok;
+}
+
+bool checkout_make(const struct checkout *checkout, struct error *error)
+{
+    const struct assignment *assignment = checkout->assignment;
+    git_prepare(path_in(checkout->mirrors, ".known_hosts").text);
+    return check_out(
+        checkout, &(struct repository){assignment->git_url, assignment->git_revision, "."}, error);
+}

@@ -1,0 +1,313 @@
+#include "agent/workspace/collect.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/exec/masking/masker.h"
+#include "agent/job/plan.h"
+#include "agent/workspace/raw_reports.h"
+#include "agent/workspace/sanitizer_reports.h"
+#include "agent/job/spool.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/os/wildcard.h"
+#include "common/report/invocation.h"
+#include "common/report/reconcile.h"
+#include "common/triage/unwrap.h"
+
+struct collection {
+    const json_t *secrets;
+    json_t *shipped; /* fingerprints of the reports that came with the source */
+    struct map seen; /* fingerprints of those that are done */
+    struct strings read;
+    struct results results;
+    bool own_processes;
+    int64_t unrun; /* this and the next three are as in struct report */
+    bool tests_announced;
+    int make_status;
+    int no_tests_status;
+    int status;
+    char *note; /* on the first thing that went wrong */
+};
+
+/* Differs once a file has been written, and owes nothing to the clock being right. */
+static char *fingerprint(const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    return mem_printf("%ju %jd %jd.%ld", (uintmax_t)status.st_ino, (intmax_t)status.st_size,
+                      (intmax_t)file_modified(&status).tv_sec, file_modified(&status).tv_nsec);
+}
+
+bool collect_note_shipped(const char *spool, char *const *globs, struct error *error)
+{
+    struct strings paths = {0};
+    json_t *shipped = json_object();
+    for (; *globs; globs++)
+        wildcard_expand(*globs, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        char *print = fingerprint(paths.items[i]);
+        json_set_bool(shipped, print, true);
+        free(print);
+    }
+    bool ok = json_write_file(path_in(spool, SPOOL_SHIPPED).text, shipped, error);
+    json_decref(shipped);
+    strings_free(&paths);
+    return ok;
+}
+
+/* Takes the note over. */
+static void complain(struct collection *collection, int status, char *note)
+{
+    if (collection->status) {
+        free(note);
+        return;
+    }
+    collection->status = status;
+    collection->note = note;
+}
+
+static bool read_file(const char *path, const char *command, struct report *report,
+                      struct error *error)
+{
+    *report = (struct report){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = fd >= 0 ? report_read_output(fd, command, report, error)
+                      : error_errno(error, "it cannot be opened");
+    file_close(&fd);
+    return ok;
+}
+
+/* A name in two files is two tests: a pass in one must not stand for a failure in the other. */
+static void add_results(struct collection *collection, struct results *own, const char *path)
+{
+    struct results *all = &collection->results;
+    if (!all->tests.count && own->tests.count <= RESULT_LIMIT) {
+        results_free(all);
+        *all = *own;
+        *own = (struct results){0};
+    }
+    int64_t first_process = all->processes;
+    for (size_t i = 0; i < own->tests.count; i++) {
+        if (all->tests.count == RESULT_LIMIT) {
+            complain(collection, COLLECT_DAMAGED,
+                     mem_printf("its reports pass the limit of %d tests", RESULT_LIMIT));
+            return;
+        }
+        struct test_result test = *(struct test_result *)own->tests.items[i];
+        test.name = map_get(&all->by_name, test.name) ? mem_printf("%s (%s)", test.name, path)
+                                                      : mem_strdup(test.name);
+        test.process += first_process;
+        results_add_distinct(all, &test);
+        free(test.name);
+    }
+}
+
+/* Names that differed only in a secret must stay apart, or one test would pass for a rerun. */
+static void mask_results(struct collection *collection)
+{
+    struct masker *masker = masker_open(collection->secrets, MASKER_PLAIN);
+    struct results masked = {0};
+    for (size_t i = 0; i < collection->results.tests.count; i++) {
+        struct test_result *test = collection->results.tests.items[i];
+        masker_clean_shortened(masker, &test->name, false);
+        masker_clean_shortened(masker, &test->message, true);
+        masker_clean_shortened(masker, &test->detail, false);
+        results_add_distinct(&masked, test);
+    }
+    results_free(&collection->results);
+    collection->results = masked;
+    masker_close(masker);
+}
+
+static void read_report(struct collection *collection, const char *path)
+{
+    struct report report;
+    struct error error;
+    const char *damage = read_file(path, NULL, &report, &error) ? report.note : error.message;
+    if (!damage && !report.format)
+        damage =
+            file_size(path) ? "it is not JUnit XML, TAP or a known runner's output" : "it is empty";
+    if (damage)
+        complain(collection, COLLECT_DAMAGED,
+                 mem_printf("the report %s is damaged: %s", path, damage));
+    if (report.results.tests.count)
+        collection->own_processes =
+            report.own_processes && (collection->own_processes || !collection->results.tests.count);
+    collection->unrun += report.unrun;
+    if (report.no_tests_status)
+        collection->no_tests_status = report.no_tests_status;
+    add_results(collection, &report.results, path);
+    strings_add(&collection->read, path);
+    report_free(&report);
+}
+
+static void read_reports(struct collection *collection, const char *glob)
+{
+    struct strings paths = {0}, unreadable = {0};
+    size_t fresh = 0;
+    wildcard_expand_checked(glob, &paths, &unreadable);
+    if (unreadable.count) {
+        const char *path = unreadable.items[0];
+        complain(collection, COLLECT_DAMAGED,
+                 mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
+                            file_is_folder(path) ? "is a directory that cannot be searched"
+                                                 : "is a dangling link or cannot be reached"));
+    }
+    strings_free(&unreadable);
+    for (size_t i = 0; i < paths.count; i++) {
+        char *print = fingerprint(paths.items[i]);
+        bool is_fresh = !json_object_get(collection->shipped, print);
+        if (is_fresh && !map_get(&collection->seen, print))
+            read_report(collection, paths.items[i]);
+        map_put(&collection->seen, print, collection);
+        fresh += is_fresh;
+        free(print);
+    }
+    if (!fresh)
+        complain(collection, COLLECT_MISSING,
+                 paths.count ? mem_printf("the report %s came with the source and was not written "
+                                          "again",
+                                          paths.items[0])
+                             : mem_printf("it wrote no report that matches %s", glob));
+    strings_free(&paths);
+}
+
+/* With the variable that acts as an option. For the caller to free; empty if it is not known. */
+static char *command_of(const char *spool)
+{
+    struct plan plan;
+    struct error unknown;
+    plan_read(&plan, path_in(spool, SPOOL_PLAN).text, &unknown);
+    for (size_t i = 0; i < plan.env.count; i++) {
+        if (text_starts_with(plan.env.items[i], "GTEST_FAIL_FAST="))
+            strings_take(&plan.command, mem_printf("\n%s", plan.env.items[i]));
+    }
+    char *command = strings_join(&plan.command, " ");
+    plan_free(&plan);
+    return command;
+}
+
+/* A job may relay another system's log, which that system has wrapped. */
+static struct path console_path(const char *spool)
+{
+    struct error error;
+    struct path log = path_in(spool, SPOOL_LOG);
+    struct path joined = path_in(spool, SPOOL_LOG ".joined");
+    int fd = open(log.text, O_RDONLY | O_CLOEXEC);
+    char *text = fd >= 0 ? unwrap_file(fd) : NULL;
+    bool is_joined = text && file_replace(joined.text, text, FILE_CACHED, &error);
+    file_close(&fd);
+    free(text);
+    return is_joined ? joined : log;
+}
+
+/* A report alone does not show that its runner stopped at a failure, and unittest never does. */
+static void check_fail_fast(struct collection *collection, const struct report *console,
+                            const char *command)
+{
+    bool has_reports_alone = !console->format || text_equal(console->format, "junit");
+    if (console->may_have_stopped ||
+        (has_reports_alone && !collection->unrun && results_count(&collection->results).failed &&
+         invocations_find(command).fails_fast)) {
+        collection->tests_announced = false;
+        complain(collection, COLLECT_DAMAGED,
+                 mem_strdup("its runner was told to stop at a failure, so an unknown number of "
+                            "tests never ran"));
+    }
+}
+
+static void read_console(struct collection *collection, const char *spool, bool has_reports)
+{
+    struct report console;
+    struct error error;
+    char *command = command_of(spool);
+    bool is_read = read_file(console_path(spool).text, command, &console, &error);
+    if (console.results.tests.count)
+        collection->own_processes = console.own_processes;
+    /* A report that is a runner's output may be a copy of the console. */
+    collection->unrun = console.unrun > collection->unrun ? console.unrun : collection->unrun;
+    collection->tests_announced = console.tests_announced;
+    collection->make_status = console.make_status;
+    if (console.no_tests_status)
+        collection->no_tests_status = console.no_tests_status;
+    if (has_reports) {
+        if (is_read)
+            reconcile(&collection->results, collection->status == 0, &console);
+    } else if (!is_read && error.code != ERROR_NOT_FOUND) {
+        complain(collection, COLLECT_DAMAGED,
+                 mem_printf("its output cannot be read as results: %s", error.message));
+    } else if (!console.format) {
+        collection->status = COLLECT_NO_RUNNER;
+    } else {
+        if (!console.complete)
+            complain(collection, COLLECT_DAMAGED,
+                     mem_printf("its output is incomplete: %s", console.note));
+        add_results(collection, &console.results, SPOOL_LOG);
+    }
+    check_fail_fast(collection, &console, command);
+    free(command);
+    report_free(&console);
+}
+
+static bool write_results(const struct results *results, const char *spool, struct error *error)
+{
+    struct path draft = path_in(spool, SPOOL_RESULTS ".part");
+    FILE *out = fopen(draft.text, "we");
+    bool ok = out != NULL;
+    for (size_t i = 0; ok && i < results->tests.count; i++)
+        ok = test_result_write(results->tests.items[i], out);
+    if (out && fclose(out) != 0)
+        ok = false;
+    return (ok && rename(draft.text, path_in(spool, SPOOL_RESULTS).text) == 0) ||
+           error_errno(error, "cannot write %s", draft.text);
+}
+
+static bool write_summary(const struct collection *collection, const char *spool,
+                          struct error *error)
+{
+    struct counts counts = results_count(&collection->results);
+    json_t *summary = counts_to_json(&counts);
+    json_set_bool(summary, "own_processes", collection->own_processes);
+    if (collection->unrun)
+        json_set_int(summary, "unrun", collection->unrun);
+    json_set_bool(summary, "tests_announced", collection->tests_announced);
+    if (collection->make_status)
+        json_set_int(summary, "make_status", collection->make_status);
+    if (collection->no_tests_status)
+        json_set_int(summary, "no_tests_status", collection->no_tests_status);
+    sanitizer_reports_find(&collection->read, collection->secrets, summary);
+    bool ok = json_write_file(path_in(spool, SPOOL_SUMMARY).text, summary, error);
+    json_decref(summary);
+    return ok;
+}
+
+int collect_results(const char *spool, char *const *globs, const json_t *secrets)
+{
+    struct error error;
+    struct collection collection = {secrets,
+                                    json_read_file(path_in(spool, SPOOL_SHIPPED).text, &error)};
+    for (char *const *glob = globs; *glob; glob++)
+        read_reports(&collection, *glob);
+    read_console(&collection, spool, *globs != NULL);
+    if (secrets)
+        mask_results(&collection);
+    bool ok = collection.status == COLLECT_NO_RUNNER ||
+              (write_results(&collection.results, spool, &error) &&
+               write_summary(&collection, spool, &error));
+    if (ok && collection.read.count)
+        raw_reports_keep(&collection.read, secrets, spool);
+    if (!ok || collection.note)
+        puts(ok ? collection.note : error.message);
+
+    free(collection.note);
+    results_free(&collection.results);
+    strings_free(&collection.read);
+    map_free(&collection.seen, NULL);
+    json_decref(collection.shipped);
+    return ok ? collection.status : EXIT_NO_ANSWER;
+}

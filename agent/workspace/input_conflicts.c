@@ -1,0 +1,69 @@
+#include "agent/workspace/input_conflicts.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "agent/job/spool.h"
+#include "common/os/file.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
+#include "common/os/bundle.h"
+
+struct claim {
+    const char *maker;
+    struct digest contents;
+    mode_t type;
+};
+
+struct search {
+    struct map claims; /* by suite and path */
+    const char *suite, *maker;
+    bool clashed;
+    struct error *error;
+};
+
+static void note_entry(const struct bundle_entry *entry, void *context)
+{
+    struct search *search = context;
+    char *key = mem_printf("%s\n%s", search->suite, entry->path);
+    struct claim own = {search->maker, entry->digest, entry->mode & S_IFMT};
+    struct claim *earlier = map_get(&search->claims, key);
+    if (!earlier) {
+        map_put(&search->claims, key, memcpy(mem_alloc(sizeof(own)), &own, sizeof(own)));
+    } else if (!search->clashed && (earlier->type != own.type ||
+                                    !text_equal(earlier->contents.hex, own.contents.hex))) {
+        search->clashed = true;
+        error_set(search->error, ERROR_INVALID,
+                  "the artifacts of %.100s and %.100s differ in '%.100s', so one would overwrite "
+                  "the other; give each a folder of its own",
+                  earlier->maker, own.maker, entry->path);
+    }
+    free(key);
+}
+
+static bool read_input(struct search *search, const char *spool, size_t index)
+{
+    char *path = mem_printf("%s/" SPOOL_INPUT, spool, index);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = fd >= 0 ? bundle_list_with_digests(fd, note_entry, search, search->error)
+                      : error_errno(search->error, "cannot open %s", path);
+    file_close(&fd);
+    free(path);
+    return ok && !search->clashed;
+}
+
+bool clashes_check(const char *spool, const struct assignment *assignment, struct error *error)
+{
+    struct search search = {.error = error};
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(assignment->siblings); i++) {
+        const json_t *sibling = json_array_get(assignment->siblings, i);
+        search.suite = json_get_text_or(sibling, "suite", "");
+        search.maker = json_get_text_or(sibling, "maker", "");
+        ok = read_input(&search, spool, (size_t)json_get_int(sibling, "input"));
+    }
+    map_free(&search.claims, free);
+    return ok;
+}

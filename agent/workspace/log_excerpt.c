@@ -1,0 +1,196 @@
+#include "agent/workspace/log_excerpt.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/exec/masking/masker.h"
+#include "agent/job/spool.h"
+#include "agent/job/spool_results.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/units.h"
+#include "common/report/lines.h"
+#include "common/report/report.h"
+#include "common/triage/exception_blocks.h"
+#include "common/triage/message_extractor.h"
+#include "common/triage/triage.h"
+
+#define SEARCHED (4 * MIB) /* of the log's end */
+#define LAST_LINES ((size_t)2 * KIB)
+
+enum worth { WORTHLESS, SOME_FAILURE, KNOWN_CAUSE };
+
+struct search {
+    bool has_failures;
+    unsigned known_kinds; /* as bits: those of the failed tests */
+    char *best;
+    enum worth best_worth;
+    bool is_settled;     /* nothing that passes later can have printed it */
+    enum worth worth;    /* of the episode in hand */
+    size_t runner_lines; /* up to a runner's last line; 0 if that is unknown or does not matter */
+};
+
+static void on_found(const struct triage *triage, void *context)
+{
+    struct search *search = context;
+    bool is_known = triage->kind != TRIAGE_OTHER && !triage->joins;
+    if (is_known && !(search->known_kinds & 1U << triage->kind))
+        search->worth = KNOWN_CAUSE;
+    else if (!search->worth && !search->has_failures)
+        search->worth = SOME_FAILURE;
+}
+
+/* The first known cause, since later errors follow from it; or else the last failure. */
+static void on_episode(const char *test, const char *text, void *context)
+{
+    struct search *search = context;
+    search->worth = WORTHLESS;
+    if (search->best_worth != KNOWN_CAUSE && !(test && search->has_failures))
+        triage_loose_text(text, on_found, search);
+    if (search->worth) {
+        mem_replace(&search->best, text);
+        search->best_worth = search->worth;
+    }
+}
+
+static void on_border(enum episodes_border border, void *context)
+{
+    struct search *search = context;
+    if (border == EPISODES_PASSED && !search->is_settled) {
+        mem_replace(&search->best, NULL);
+        search->best_worth = WORTHLESS;
+    }
+    search->is_settled |= border == EPISODES_STAND && search->best_worth == KNOWN_CAUSE;
+}
+
+static void on_skip(const char *test, const char *reason, void *context)
+{
+    (void)test, (void)reason, (void)context;
+}
+
+static void note_failure(const struct test_result *result, const struct triage *triage,
+                         const struct test_result *cause, void *context)
+{
+    (void)cause;
+    struct search *search = context;
+    if (!test_status_is_failing(result->status))
+        return;
+    search->has_failures = true;
+    search->known_kinds |= 1U << triage->kind | (result->status == TEST_CRASHED) << TRIAGE_CRASH;
+    /* Values that differ belong to some test, whatever its report kept of them. */
+    search->known_kinds |= 1U << TRIAGE_NAN | 1U << TRIAGE_TOLERANCE | 1U << TRIAGE_BYTE_ORDER;
+}
+
+static struct search search_besides_results(const char *spool)
+{
+    struct search search = {0};
+    struct results results = {0};
+    FILE *in = fopen(path_in(spool, SPOOL_RESULTS).text, "re");
+    if (in) {
+        results_read(&results, in, &(struct error){0});
+        fclose(in);
+    }
+    triage_results(&results, true, note_failure, &search);
+    results_free(&results);
+    return search;
+}
+
+static bool holds_any(const char *text, const char *const *phrases)
+{
+    while (*phrases && !strcasestr(text, *phrases))
+        phrases++;
+    return *phrases != NULL;
+}
+
+/* Whether a line after the runner's last tells of an error, other than that the runner failed. */
+static bool is_later_error(const char *text)
+{
+    static const char *const errors[] = {
+        "error: ",     "fatal: ",           "No such file or directory", "Segmentation fault",
+        ": not found", "command not found", "Permission denied",         "terminate called",
+        "CMake Error", "panicked at",       "undefined reference",       NULL,
+    };
+    static const char *const relays[] = {
+        "CalledProcessError",
+        "InvocationError",
+        "returned exit code",
+        "exit status",
+        "exited with",
+        "warning",
+        NULL,
+    };
+    bool is_relay = holds_any(text, relays) || (strcasestr(text, "test") && strstr(text, " fail"));
+    return !is_relay && (speech_exception_name(text) || holds_any(text, errors));
+}
+
+static size_t count_runner_lines(int fd)
+{
+    struct report report;
+    size_t count = report_read(fd, &report, &(struct error){0}) ? report.runner_lines : 0;
+    report_free(&report);
+    return count;
+}
+
+static void seek_searched(int fd)
+{
+    if (lseek(fd, -SEARCHED, SEEK_END) < 0) /* the log is shorter */
+        lseek(fd, 0, SEEK_SET);
+}
+
+/* NULL if there is nothing to add. */
+static char *find_excerpt(int fd, struct search search)
+{
+    struct episodes episodes = {{on_episode, on_border, on_skip, &search}};
+    struct source source = {.fd = fd};
+    struct lines lines = {&source};
+    struct buffer last = {0};
+    size_t number = 0;
+    bool has_later_error = false;
+    for (struct line line; lines_next(&lines, &line);) {
+        episodes_add(&episodes, line.text);
+        if (++number <= search.runner_lines)
+            continue;
+        has_later_error |= search.runner_lines && is_later_error(line.body);
+        buffer_printf(&last, "%s\n", line.text);
+        const char *cut = last.length > 2 * LAST_LINES
+                              ? strchr(last.data + last.length - LAST_LINES, '\n')
+                              : NULL;
+        if (cut && cut[1])
+            buffer_drop_front(&last, (size_t)(cut + 1 - last.data));
+        else if (cut)
+            buffer_drop_front(&last, last.length - LAST_LINES);
+    }
+    episodes_finish(&episodes);
+    lines_free(&lines);
+    source_close(&source, &(struct error){0});
+    char *excerpt =
+        search.best || (search.has_failures && !has_later_error) ? search.best : buffer_take(&last);
+    buffer_free(&last);
+    return excerpt;
+}
+
+bool excerpt_add(const char *spool, bool crashed, const json_t *secrets, struct error *error)
+{
+    int log = open(path_in(spool, SPOOL_LOG).text, O_RDONLY | O_CLOEXEC);
+    if (log < 0)
+        return error_errno(error, "cannot read the log");
+    struct search search = search_besides_results(spool);
+    seek_searched(log);
+    search.runner_lines = search.has_failures ? count_runner_lines(log) : 0;
+    seek_searched(log);
+    char *excerpt = find_excerpt(log, search);
+    close(log);
+    if (!excerpt)
+        return true;
+    crashed &= !search.has_failures;
+    /* Colour codes, which are gone now, may have kept a secret from being recognised. */
+    struct masker *masker = masker_open(secrets, MASKER_PLAIN);
+    masker_clean(masker, &excerpt);
+    masker_close(masker);
+
+    bool ok = spool_results_add_whole(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
+    free(excerpt);
+    return ok;
+}

@@ -1,0 +1,7 @@
+/* Finds a sanitizer's error in the output that report files captured from their tests. */
+#pragma once
+
+#include "common/util/json.h"
+
+/* Sets SUMMARY_SANITIZER_REPORT in summary to the first such report, with secrets masked. */
+void sanitizer_reports_find(const struct strings *paths, const json_t *secrets, json_t *summary);

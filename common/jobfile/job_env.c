@@ -1,0 +1,65 @@
+#include "common/jobfile/job_env.h"
+
+#include <string.h>
+
+#include "common/util/text.h"
+
+static const char *const MASKS[] = {
+    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",   "ZE_AFFINITY_MASK",  "OCL_ICD_VENDORS",      "OCL_ICD_FILENAMES",
+    "OPENCL_VENDOR_PATH",   "OPENCL_LAYERS",     JOB_ENV_OPENCL_DEVICES, NULL,
+};
+
+static const char *const FACTS[] = {
+    "CI_FARM_RUN",    "CI_FARM_JOB",     "CI_FARM_ATTEMPT",      "CI_FARM_COMMIT",
+    "CI_FARM_DEVICE", "CI_FARM_DEVICES", "CI_FARM_DEVICE_MODEL", JOB_ENV_DEVICE_TYPE,
+    "CI_FARM_SHARD",  "CI_FARM_SHARDS",  "CI_FARM_FAILED_TESTS", NULL,
+};
+
+const char *const JOB_ENV_AMD_MASKS[] = {
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    NULL,
+};
+
+const char *job_env_second_amd_mask(const json_t *env, const char *name)
+{
+    const char *mask = json_get_text(env, name);
+    return text_equal(mask, json_get_text(env, "ROCR_VISIBLE_DEVICES")) ? NULL : mask;
+}
+
+bool job_env_check_name(const char *name, struct error *error)
+{
+    if (!*name || strpbrk(name, "= \t\r\n"))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' cannot name a variable; use letters, digits and _", name);
+    if (text_index(MASKS, name) >= 0)
+        return error_set(error, ERROR_INVALID,
+                         "%s confines a job to its device and cannot be set; choose the device "
+                         "with a selector",
+                         name);
+    return text_index(FACTS, name) < 0 ||
+           error_set(error, ERROR_INVALID, "%s is set by the farm; use another name", name);
+}
+
+bool job_env_check_secret(const char *name, struct error *error)
+{
+    static const char *const defaults[] = {"CI", "PATH", "HOME", "TMPDIR", "LANG", NULL};
+    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    /* What follows an '=' is likely the secret itself, so it stays out of the message. */
+    if (name[length] == '=')
+        return error_set(error, ERROR_INVALID,
+                         "the secret '%.*s' is given a value; name it alone, and store its value "
+                         "with 'ci-farm secret set'",
+                         (int)length, name);
+    if (!length || name[length] || strspn(name, "0123456789"))
+        return error_set(error, ERROR_INVALID,
+                         "'%.80s' cannot name a secret; use letters, digits and _, and start with "
+                         "no digit",
+                         name);
+    if (text_index(defaults, name) >= 0)
+        return error_set(error, ERROR_INVALID, "%s is set by the farm; use another name", name);
+    return job_env_check_name(name, error);
+}

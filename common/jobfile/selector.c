@@ -1,0 +1,239 @@
+#include "common/jobfile/selector.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/buffer.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/version.h"
+
+#define OPERATOR_CHARACTERS "=!<>~"
+#define LENGTH_LIMIT 4096
+
+/* In the order of enum selector_operator: each before any that it starts with. */
+static const char *const OPERATORS[] = {"!=", "<=", ">=", "=", "<", ">", "~", NULL};
+
+static bool orders(enum selector_operator op)
+{
+    return op != SELECTOR_EQUAL && op != SELECTOR_NOT_EQUAL && op != SELECTOR_CONTAINS;
+}
+
+static bool check_choice(const struct selector_term *term, const char *const *choices,
+                         const char *value, struct error *error)
+{
+    if (orders(term->op))
+        return error_set(error, ERROR_INVALID, "%s has no order; use = or !=", term->key);
+    if (term->op == SELECTOR_CONTAINS || text_index(choices, value) >= 0)
+        return true;
+    char *valid = text_choices(choices);
+    error_set(error, ERROR_INVALID, "%s is never '%s'; use %s", term->key, value, valid);
+    free(valid);
+    return false;
+}
+
+static bool add_value(struct selector_term *term, const char *value, struct error *error)
+{
+    const struct attribute *attribute = attribute_find(term->key);
+    int64_t number;
+    if (!*value)
+        return error_set(error, ERROR_INVALID, "%s lacks a value; write one after the %s",
+                         term->key, OPERATORS[term->op]);
+    if (strchr(OPERATOR_CHARACTERS, value[0]))
+        return error_set(error, ERROR_INVALID,
+                         "%s has an unknown operator; use =, !=, <, <=, >, >= or ~", term->key);
+    if (term->op != SELECTOR_CONTAINS && strpbrk(value, "=<>"))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' holds a second operator; join terms with commas", value);
+    if (attribute && attribute->choices && !check_choice(term, attribute->choices, value, error))
+        return false;
+    if (term->type == ATTRIBUTE_NUMBER && !text_to_int(value, &number))
+        return error_set(error, ERROR_INVALID, "%s is a number, not '%s'; see 'ci-farm devices'",
+                         term->key, value);
+    if (term->type == ATTRIBUTE_SIZE) {
+        if (!units_parse_size(value, &number, error))
+            return false;
+        strings_take(&term->values, mem_printf("%" PRId64, number));
+        return true;
+    }
+    if (orders(term->op) && !strpbrk(value, "0123456789"))
+        return error_set(error, ERROR_INVALID, "'%s' is no number or version; use =, != or ~",
+                         value);
+    strings_add(&term->values, value);
+    return true;
+}
+
+static bool parse_values(struct selector_term *term, const char *text, struct error *error)
+{
+    struct strings parts = {0};
+    struct buffer spelling = {0};
+    strings_split(&parts, text, '|');
+    buffer_printf(&spelling, "%s%s", term->key, OPERATORS[term->op]);
+    bool ok = true;
+    for (size_t i = 0; ok && i < parts.count; i++) {
+        char *value = text_trimmed(parts.items[i], strlen(parts.items[i]));
+        ok = add_value(term, value, error);
+        buffer_printf(&spelling, "%s%s", i ? "|" : "", value);
+        free(value);
+    }
+    term->text = buffer_take(&spelling);
+    strings_free(&parts);
+    return ok;
+}
+
+static bool parse_term(struct selector_term *term, const char *text, struct error *error)
+{
+    size_t key_length = strcspn(text, OPERATOR_CHARACTERS);
+    term->key = text_trimmed(text, key_length);
+    if (!*term->key && !text[key_length])
+        return error_set(error, ERROR_INVALID, "a term is empty; write it like vendor=nvidia");
+
+    int op = 0;
+    while (OPERATORS[op] && !text_starts_with(text + key_length, OPERATORS[op]))
+        op++;
+    if (!OPERATORS[op])
+        return error_set(error, ERROR_INVALID,
+                         "'%s' has no operator; write it like vendor=nvidia or memory>=16G", text);
+    if (!attribute_name_is_valid(term->key))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' does not start with an attribute's name; write it like "
+                         "vendor=nvidia",
+                         text);
+
+    const struct attribute *attribute = attribute_find(term->key);
+    term->type = attribute ? attribute->type : ATTRIBUTE_TEXT;
+    term->op = (enum selector_operator)op;
+    return parse_values(term, text + key_length + strlen(OPERATORS[op]), error);
+}
+
+/* A model may hold a comma, as in "llvmpipe (LLVM 15, 256 bits)": one in brackets ends no term. */
+static void split_terms(const char *text, struct strings *terms)
+{
+    const char *start = text;
+    for (const char *at = text; *at; at++) {
+        const char *close = *at == '(' ? strpbrk(at, ")" OPERATOR_CHARACTERS) : NULL;
+        if (close && *close == ')') {
+            at = close;
+        } else if (*at == ',') {
+            strings_take(terms, mem_strndup(start, (size_t)(at - start)));
+            start = at + 1;
+        }
+    }
+    strings_add(terms, start);
+}
+
+bool selector_parse(struct selector *selector, const char *text, struct error *error)
+{
+    *selector = (struct selector){0};
+    if (strlen(text) > LENGTH_LIMIT)
+        return error_set(error, ERROR_INVALID,
+                         "the selector is longer than %d bytes; select by a label", LENGTH_LIMIT);
+    struct strings parts = {0};
+    struct buffer spelling = {0};
+    split_terms(text, &parts);
+    selector->terms = mem_alloc(parts.count * sizeof(*selector->terms));
+    bool ok = true;
+    while (ok && selector->count < parts.count) {
+        struct selector_term *term = &selector->terms[selector->count];
+        ok = parse_term(term, text_lower(parts.items[selector->count++]), error);
+        if (ok) {
+            buffer_separate(&spelling, ",");
+            buffer_add(&spelling, term->text);
+            selector->admits_hosts |= text_equal(term->key, "type") || text_equal(term->key, "id");
+        }
+    }
+    selector->text = buffer_take(&spelling);
+    strings_free(&parts);
+    if (!ok)
+        selector_free(selector);
+    return ok || error_prefix(error, "bad selector '%.100s'", text);
+}
+
+void selector_free(struct selector *selector)
+{
+    for (size_t i = 0; i < selector->count; i++) {
+        free(selector->terms[i].text);
+        free(selector->terms[i].key);
+        strings_free(&selector->terms[i].values);
+    }
+    free(selector->terms);
+    free(selector->text);
+    *selector = (struct selector){0};
+}
+
+static bool is_size_with_unit(const char *text)
+{
+    struct error ignored;
+    int64_t bytes;
+    bool is_a_word = isalpha((unsigned char)*text); /* most are, and a refusal is slow to word */
+    return !is_a_word && !version_is_plain(text) && units_parse_size(text, &bytes, &ignored);
+}
+
+/* A label has no type, so its values say what they are: 500G is below 1T, and 8.9 below 8.10. */
+static bool compare(const struct selector_term *term, const char *actual, const char *wanted,
+                    int *order)
+{
+    if (term->type != ATTRIBUTE_TEXT || !(is_size_with_unit(actual) || is_size_with_unit(wanted)))
+        return version_compare(actual, wanted, order);
+    struct error ignored;
+    int64_t a, b;
+    if (!units_parse_size(actual, &a, &ignored) || !units_parse_size(wanted, &b, &ignored))
+        return false;
+    *order = (a > b) - (a < b);
+    return true;
+}
+
+/* For != this is the test for =; the caller turns the answer round. */
+static bool value_holds(const struct selector_term *term, const char *actual, const char *wanted)
+{
+    if (term->op == SELECTOR_CONTAINS)
+        return strstr(actual, wanted) != NULL;
+
+    int order = 0;
+    bool comparable = compare(term, actual, wanted, &order);
+    switch (term->op) {
+    case SELECTOR_BELOW:
+        return comparable && order < 0;
+    case SELECTOR_AT_MOST:
+        return comparable && order <= 0;
+    case SELECTOR_ABOVE:
+        return comparable && order > 0;
+    case SELECTOR_AT_LEAST:
+        return comparable && order >= 0;
+    default:
+        if (term->type != ATTRIBUTE_TEXT && comparable && version_is_plain(wanted))
+            return order == 0;
+        return strcmp(actual, wanted) == 0;
+    }
+}
+
+bool selector_term_holds(const struct selector_term *term, const json_t *attrs)
+{
+    const json_t *value = json_object_get(attrs, term->key);
+    if (!value || json_is_null(value))
+        return false;
+
+    struct strings actual = {0};
+    attribute_values(attrs, term->key, &actual);
+    bool found = false;
+    for (size_t i = 0; i < actual.count; i++) {
+        text_lower(actual.items[i]);
+        for (size_t j = 0; !found && j < term->values.count; j++)
+            found = value_holds(term, actual.items[i], term->values.items[j]);
+    }
+    strings_free(&actual);
+    return found != (term->op == SELECTOR_NOT_EQUAL);
+}
+
+bool selector_matches(const struct selector *selector, const json_t *attrs)
+{
+    if (!selector->admits_hosts && device_is_host(attrs))
+        return false;
+    for (size_t i = 0; i < selector->count; i++) {
+        if (!selector_term_holds(&selector->terms[i], attrs))
+            return false;
+    }
+    return true;
+}

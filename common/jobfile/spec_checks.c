@@ -1,0 +1,123 @@
+#include "common/jobfile/spec_checks.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "common/util/vec.h"
+
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define CACHE_NAME_LIMIT 64
+#define WORKSPACE_LIMIT 1024
+
+/* A workspace in one of these would hide or alter the system. */
+static const char *const SYSTEM_TREES[] = {
+    "/bin",     "/boot",    "/dev",    "/etc",     "/lib", "/lib32", "/lib64",
+    "/libx32",  "/proc",    "/run",    "/sbin",    "/sys", "/usr",   "/var/lib",
+    "/var/log", "/var/run", "/System", "/Library", NULL,
+};
+/* Jobs need what these hold, so a workspace may be in one but not replace it. */
+static const char *const SHARED_FOLDERS[] = {
+    "/",    "/home", "/media", "/mnt",     "/opt",   "/root",
+    "/srv", "/tmp",  "/var",   "/var/tmp", "/Users", NULL,
+};
+
+static bool has_control_character(const char *text)
+{
+    while (*text && !iscntrl((unsigned char)*text))
+        text++;
+    return *text;
+}
+
+static bool check_glob(const char *what, const char *glob, struct error *error)
+{
+    return (path_stays_inside(glob) && !text_starts_with(glob, "~/")) ||
+           error_set(error, ERROR_INVALID,
+                     "the %s '%s' is outside the job's workspace; give a relative path without "
+                     "'..'",
+                     what, glob);
+}
+
+bool spec_check_report(const char *glob, struct error *error)
+{
+    if (text_equal(glob, "none"))
+        return error_set(error, ERROR_INVALID,
+                         "'none' says that there are no reports; give it alone");
+    return check_glob("report", glob, error);
+}
+
+bool spec_check_artifact(const char *glob, struct error *error)
+{
+    return check_glob("artifact", glob, error);
+}
+
+bool spec_check_cache(const char *name, struct error *error)
+{
+    size_t length = strspn(name, ALPHANUMERIC "._-");
+    return (strspn(name, ALPHANUMERIC) && !name[length] && length <= CACHE_NAME_LIMIT) ||
+           error_set(error, ERROR_INVALID,
+                     "'%.80s' cannot name a cache; give a name such as ccache, of up to %d "
+                     "letters, digits and . _ -, and no path",
+                     name, CACHE_NAME_LIMIT);
+}
+
+static bool is_system_folder(const char *path)
+{
+    for (const char *const *tree = SYSTEM_TREES; *tree; tree++) {
+        size_t length = strlen(*tree);
+        if (text_starts_with(path, *tree) && (!path[length] || path[length] == '/'))
+            return true;
+    }
+    return text_index(SHARED_FOLDERS, path) >= 0;
+}
+
+bool spec_check_workspace(char *path, struct error *error)
+{
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        path[--length] = '\0';
+    if (is_system_folder(path))
+        return error_set(error, ERROR_INVALID,
+                         "workspace: '%.200s' belongs to the system; give a folder of its own, "
+                         "such as /workspace",
+                         path);
+    struct strings parts = {0};
+    strings_split(&parts, path + 1, '/');
+    bool plain = path[0] == '/' && length <= WORKSPACE_LIMIT && !has_control_character(path) &&
+                 !strings_contain(&parts, "") && !strings_contain(&parts, ".") &&
+                 !strings_contain(&parts, "..");
+    strings_free(&parts);
+    return plain || error_set(error, ERROR_INVALID,
+                              "workspace: '%.200s' is no plain absolute path; write it like "
+                              "/workspace, without '.' or '..'",
+                              path);
+}
+
+bool spec_check_git_url(const char *url, struct error *error)
+{
+    const char *after_scheme = url + strspn(url, ALPHANUMERIC "+.-");
+    const char *start = text_starts_with(after_scheme, "://") ? after_scheme + 3 : url;
+    const char *at = text_find_last(start, '@', strcspn(start, "/"));
+    const char *host = at ? at + 1 : start;
+    if (start != url && at && memchr(start, ':', (size_t)(at - start)))
+        return error_set(error, ERROR_INVALID,
+                         "the URL holds a password, which would be stored with the run; give the "
+                         "project a credential instead");
+    /* "NAME::ADDRESS" has git run the program git-remote-NAME. */
+    bool plain = url[0] != '-' && start[0] != '-' && host[0] != '-' &&
+                 !text_starts_with(after_scheme, "::") && !has_control_character(url);
+    return plain || error_set(error, ERROR_INVALID,
+                              "'%.200s' is no repository's address; write it like "
+                              "https://host/path.git, user@host:path or /path",
+                              url);
+}
+
+bool spec_check_git_revision(const char *revision, struct error *error)
+{
+    bool plain = !strchr("-+^", revision[0]) && !strpbrk(revision, " :?*[\\") &&
+                 !strstr(revision, "..") && !has_control_character(revision);
+    return plain || error_set(error, ERROR_INVALID,
+                              "'%.200s' is no revision; give one branch, tag or commit", revision);
+}

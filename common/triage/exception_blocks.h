@@ -1,0 +1,43 @@
+/*
+ * Cuts a log, or any fragment of one, into episodes that each hold at most one exception. It needs
+ * no runner to be recognised, and its memory does not follow the size of the log.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/util/buffer.h"
+
+/* What a runner's line says of the episodes since the last such line. */
+enum episodes_border {
+    EPISODES_STAND,         /* nothing excuses them */
+    EPISODES_PASSED,        /* a test or a whole run printed them, and then passed */
+    EPISODES_PERHAPS_PASSED /* something passed, which may or may not have printed them */
+};
+
+struct episodes_handler {
+    /* test is the name in the episode's heading, or NULL. */
+    void (*episode)(const char *test, const char *text, void *context);
+    void (*border)(enum episodes_border border, void *context);
+    /* A skip's reason. test may be NULL. */
+    void (*skip)(const char *test, const char *reason, void *context);
+    void *context;
+};
+
+/* Start with a zeroed struct and a handler. */
+struct episodes {
+    struct episodes_handler handler;
+    struct buffer text;
+    struct buffer test;
+    size_t pinned; /* the start of a long episode that is kept, with its end */
+    bool has_raised, has_comparison, in_traceback, in_marks, linked;
+    bool is_excused; /* in a part of pytest's report that lists no failures */
+    bool is_running; /* a test or a run has started, and not yet ended */
+    struct buffer skip, skipped_test;
+    bool skip_goes_on; /* the next line may hold the rest of the reason */
+};
+
+/* Takes a line without its prefixes and colour codes. */
+void episodes_add(struct episodes *episodes, const char *line);
+/* Hands over the last episode, and frees. */
+void episodes_finish(struct episodes *episodes);

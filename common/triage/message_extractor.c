@@ -1,0 +1,377 @@
+#include "common/triage/message_extractor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "common/triage/phrase.h"
+
+#define CATCH2_RULER 79
+#define CATCH2_TITLE_LIMIT 4
+#define TRACEBACK "Traceback (most recent call"
+
+struct reader {
+    struct speech *speech;
+    bool has_marks;        /* pytest has marked the exception's lines with E */
+    bool raising;          /* unmarked lines belong to the exception */
+    bool in_traceback;     /* the next line that is no frame is the exception */
+    bool in_source;        /* indented lines are source */
+    bool captured;         /* past the heading of the captured output */
+    bool linked;           /* the next exception is another in the chain */
+    bool root_is_last;     /* as Java prints a chain */
+    size_t frame_indent;   /* source is indented further than this */
+    struct buffer *latest; /* where the rest of a wrapped line goes; NULL to drop it */
+    bool after_blank;
+    bool after_title;
+    int title_lines; /* how many more may be the name of a Catch2 test */
+};
+
+/* With or without their escape byte, and even where a wrap has split one. */
+static size_t colour_length(const char *at)
+{
+    static const char *const escapes[] = {"\x1b", "#x1B",         "\\x1b", "\\033",
+                                          "^[",   "\xef\xbf\xbd", ""};
+    size_t i = 0;
+    while (!text_starts_with(at, escapes[i]))
+        i++;
+    const char *open = at + strlen(escapes[i]);
+    if (*open != '[')
+        return 0;
+    size_t digits = strspn(open + 1, "0123456789;\n");
+    char last = open[digits + 1];
+    bool is_code = *at == '\x1b' ? is_letter(last)
+                                 : last == 'm' && digits < 16 && (digits || !is_lower(open[2]));
+    return is_code ? (size_t)(open - at) + digits + 2 : 0;
+}
+
+static char *without_colour(const char *text)
+{
+    char *copy = mem_alloc(strlen(text) + 1);
+    char *to = copy;
+    while (*text) {
+        size_t plain = strcspn(text, "\x1b#\\^\xef[\r");
+        memcpy(to, text, plain);
+        to += plain;
+        text += plain;
+        size_t code = *text ? colour_length(text) : 0;
+        if (code)
+            text += code;
+        else if (*text == '\r')
+            text++;
+        else if (*text)
+            *to++ = *text++;
+    }
+    *to = '\0';
+    return copy;
+}
+
+const char *speech_exception_name(const char *line)
+{
+    static const char *const endings[] = {"Error",   "Exception", "Failure", "Failed",   "Exit",
+                                          "Timeout", "Interrupt", "Expired", "Resources"};
+    const char *end = line;
+    while (is_name(*end) || *end == '.')
+        end++;
+    if (*end && *end != ':' && *end != '\n')
+        return NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        size_t length = strlen(endings[i]);
+        if ((size_t)(end - line) > length && memcmp(end - length, endings[i], length) == 0)
+            return end;
+    }
+    return NULL;
+}
+
+const char *speech_after_error_mark(const char *line)
+{
+    bool marked = line[0] == 'E' && (!line[1] || line[1] == '\n' || line[1] == ' ');
+    /* A logger's "E tensorflow/core/x.cc:12]" has one space and a path. */
+    if (marked && line[1] == ' ' && line[2] != ' ' && line[2 + strcspn(line + 2, " /\n")] == '/')
+        return NULL;
+    return marked ? line + 1 : NULL;
+}
+
+bool speech_is_chain_link(const char *line)
+{
+    return phrases_at(phrase_skip_blanks(line), PHRASES("during handling of the above",
+                                                        "the above exception was the direct"));
+}
+
+/* In its XML, GoogleTest leaves out the word "Failure" after the place. */
+static bool is_bare_place(const char *line, const char *end)
+{
+    const char *number = end;
+    while (number > line && is_digit(number[-1]))
+        number--;
+    if (number == end)
+        return phrase_at(line, "unknown file") == end;
+    return line + strcspn(line, " \n") == end &&
+           phrases_before(
+               line, number,
+               PHRASES(".cc:", ".cpp:", ".cxx:", ".cu:", ".hip:", ".mm:", ".h:", ".hpp:", ".cuh:"));
+}
+
+bool speech_opens_assertion(const char *line)
+{
+    const char *end = phrase_line_end(line);
+    if (is_bare_place(line, end))
+        return true;
+    return phrases_before(line, end, PHRASES(": failure", ": failed:")) &&
+           (text_starts_with(line, "unknown file") ||
+            (strcspn(line, "0123456789") < (size_t)(end - line) &&
+             strcspn(line, " ") + 10 > (size_t)(end - line)));
+}
+
+/* "path.py:12: in name" or "path.py:12: SomeError", as pytest ends a frame. */
+static bool is_pytest_frame(const char *line)
+{
+    const char *colon = line + strcspn(line, " :");
+    if (*colon != ':' || colon - line < 4 || memcmp(colon - 3, ".py", 3) != 0 ||
+        !is_digit(colon[1]))
+        return false;
+    const char *rest = colon + 1 + strspn(colon + 1, "0123456789");
+    rest += strspn(rest, ": ");
+    return text_starts_with(rest, "in ") || !strchr(rest, ' ');
+}
+
+static bool is_frame(const char *line, size_t indent)
+{
+    const char *words = line + indent;
+    return text_starts_with(words, "File \"") || is_pytest_frame(words) ||
+           (indent && text_starts_with(words, "at ")) || text_starts_with(words, "frame #") ||
+           text_starts_with(words, "(in test file ") ||
+           (words[0] == '#' && is_digit(words[1]) && strstr(words, " 0x"));
+}
+
+static bool is_ruler(const char *words)
+{
+    return strspn(words, "_ ") >= 5 || strspn(words, "=") >= 10 || strspn(words, "-") >= 5 ||
+           strspn(words, ".") == CATCH2_RULER || text_starts_with(words, "```");
+}
+
+/* A runner's own line, which holds a test's name, or a check that went well. */
+static bool is_status(const char *words)
+{
+    static const char *const openings[] = {"[ RUN ",
+                                           "[       OK",
+                                           "[ OK",
+                                           "[  FAILED ",
+                                           "[ FAILED",
+                                           "[  SKIPPED",
+                                           "[ DISABLED",
+                                           "[------",
+                                           "[======",
+                                           "ok ",
+                                           "not ok ",
+                                           "SKIPPED",
+                                           "PASSED",
+                                           "XFAIL",
+                                           "-- ",
+                                           "checking ",
+                                           "Start ",
+                                           "# Subtest",
+                                           "Failed test",
+                                           "#   Failed test",
+                                           "Note: Google Test filter",
+                                           "+ ",
+                                           "$ "};
+    if (phrase_at(words, "+ where")) /* pytest's account of a value, not a shell's trace */
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(openings); i++) {
+        if (*words == *openings[i] && text_starts_with(words, openings[i]))
+            return true;
+    }
+    const char *end = words + strlen(words);
+    return phrases_before(words, end, PHRASES("ok", "pass", "passed", "%]", "... done")) ||
+           (phrases_before(words, end, PHRASES("sec")) && strstr(words, "Passed"));
+}
+
+static bool is_warning(const char *words)
+{
+    const char *word = strstr(words, "arning");
+    if (word && word > words && (word[6] == ':' || word[6] == ' ') && !is_letter(word[7]))
+        return true;
+    return strstr(words, "WARNING") || strstr(words, ": note: ") || strstr(words, ": W ") ||
+           strstr(words, ": I ") ||
+           (strchr("WI", words[0]) && strspn(words + 1, "0123456789") == 4);
+}
+
+static bool looks_like_source(const char *words, size_t indent)
+{
+    static const char *const openings[] = {
+        "def ",  "with ",  "if ",    "for ",   "return ", "raise ", "assert",  "import ",
+        "from ", "try:",   "except", "class ", "@",       "# ",     "self.",   "elif ",
+        "np.",   "torch.", "case ",  "\"\"\"", "REQUIRE", "CHECK",  "EXPECT_", "ASSERT_"};
+    const char *gutter = words + strspn(words, "0123456789 ");
+    if (indent && *gutter == '|')
+        return true;
+    for (size_t i = 0; indent >= 2 && i < ARRAY_SIZE(openings); i++) {
+        if (*words == *openings[i] && text_starts_with(words, openings[i]))
+            return !speech_exception_name(words);
+    }
+    return false;
+}
+
+/* What a person wrote after a pasted exception. */
+static bool is_prose(const char *words)
+{
+    return !strpbrk(words, ":=[(_") || strchr(words, '?') || text_starts_with(words, "I ") ||
+           strstr(words, " I ");
+}
+
+/* "name = value", as pytest shows a frame's arguments. */
+static bool is_argument(const char *line)
+{
+    const char *end = line;
+    while (is_name(*end))
+        end++;
+    return end > line && *end == ' ' && text_starts_with(end + strspn(end, " "), "= ");
+}
+
+static struct buffer *raised(struct reader *reader)
+{
+    struct speech *speech = reader->speech;
+    if (!speech->count || (reader->linked && speech->count < SPEECH_CHAIN_LIMIT))
+        speech->count++;
+    reader->linked = false;
+    return &speech->raised[speech->count - 1];
+}
+
+static void note_statement(struct reader *reader, const char *words)
+{
+    struct speech *speech = reader->speech;
+    if (speech->count || !is_letter(*words))
+        return;
+    buffer_truncate(&speech->statement, 0);
+    buffer_add(&speech->statement, words);
+}
+
+/* Follows frames, source and the links of a chain. Returns whether the line is one of those. */
+static bool take_structure(struct reader *reader, const char *line, size_t indent, bool marked)
+{
+    const char *words = line + indent;
+    if (speech_is_chain_link(words)) {
+        reader->linked = true;
+        reader->raising = false;
+    } else if (strstr(words, TRACEBACK) && !marked) {
+        reader->in_traceback = true;
+        reader->raising = false;
+    } else if (is_frame(line, indent)) {
+        reader->in_source = *words != '(';
+        reader->frame_indent = indent;
+        reader->in_traceback |= !marked && *words == 'F' && strstr(words, ", in ");
+    } else if (reader->in_source && indent > reader->frame_indent &&
+               (marked || !speech_exception_name(words))) {
+        note_statement(reader, words);
+    } else if (is_ruler(words)) {
+        reader->captured |= strstr(words, " Captured ") != NULL;
+        reader->raising = false;
+        bool opens_title = strspn(words, "-") == CATCH2_RULER && !reader->title_lines;
+        reader->after_title |= opens_title;
+        reader->title_lines = opens_title ? CATCH2_TITLE_LIMIT : 0;
+    } else if (reader->title_lines) {
+        reader->title_lines--;
+    } else {
+        reader->in_source = false;
+        return false;
+    }
+    return true;
+}
+
+/* Where a line without pytest's mark belongs. */
+static struct buffer *place(struct reader *reader, const char *line, size_t indent)
+{
+    const char *words = line + indent;
+    if (reader->has_marks && !reader->captured) {
+        if (*line == '>')
+            note_statement(reader, phrase_skip_blanks(line + 1));
+        bool follows_mark =
+            !reader->after_blank && reader->latest && reader->latest != &reader->speech->output;
+        if (*line == '>' || (!follows_mark && (indent >= 4 || is_argument(line))))
+            return NULL;
+        if (!reader->after_blank && reader->latest != &reader->speech->output)
+            return reader->latest;
+    }
+    bool is_exception = speech_exception_name(words) != NULL;
+
+    /* What Catch2 checked is source, but it is what tells one of its failures from another. */
+    if (reader->raising && indent == 2 && phrases_at(words, PHRASES("require(", "check(")))
+        return raised(reader);
+    if (!is_exception && (is_status(words) || looks_like_source(words, indent)))
+        return NULL;
+    if (!is_exception && !reader->in_traceback && is_warning(words)) {
+        reader->in_source = true;
+        reader->frame_indent = 0;
+        return NULL;
+    }
+    if (reader->captured || reader->has_marks)
+        return &reader->speech->output;
+
+    if (reader->after_blank && !is_exception && is_prose(words) &&
+        !phrases_at(words, PHRASES("arrays are not", "not equal to", "x and y", "nan location")))
+        reader->raising = false;
+    /* Catch2 follows a test's title with its place, which opens nothing. */
+    if (reader->after_title && is_bare_place(words, words + strlen(words)))
+        return NULL;
+    if (text_starts_with(words, "Caused by: "))
+        reader->linked = reader->root_is_last = reader->raising = true;
+    if (reader->in_traceback && !is_exception && !reader->after_blank && !strchr(words, ':'))
+        return NULL; /* the rest of a wrapped frame */
+    reader->raising |= reader->in_traceback || is_exception || speech_opens_assertion(words);
+    reader->in_traceback = false;
+    return reader->raising ? raised(reader) : &reader->speech->output;
+}
+
+static void read_line(struct reader *reader, const char *line)
+{
+    const char *marked =
+        reader->has_marks && !reader->captured ? speech_after_error_mark(line) : NULL;
+    if (marked && !reader->latest)
+        reader->in_source &= reader->frame_indent > 0;
+    line = marked ? marked : line;
+    size_t indent = strspn(line, " \t");
+    if (!line[indent] && !marked) {
+        reader->after_blank = true;
+        return;
+    }
+    if (line[indent] && take_structure(reader, line, indent, marked))
+        reader->latest = NULL;
+    else
+        reader->latest = marked ? raised(reader) : place(reader, line, indent);
+    reader->after_blank = false;
+    if (reader->latest) {
+        buffer_add(reader->latest, line);
+        buffer_add_char(reader->latest, '\n');
+    }
+}
+
+static bool has_marks(const char *text)
+{
+    const char *at = strstr(text, "E ");
+    while (at && ((at > text && at[-1] != '\n') || !speech_after_error_mark(at)))
+        at = strstr(at + 1, "E ");
+    return at != NULL;
+}
+
+void speech_read(struct speech *speech, const char *text)
+{
+    char *copy = without_colour(text);
+    struct reader reader = {speech, has_marks(copy), .after_blank = true};
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        read_line(&reader, line);
+    for (size_t i = 0; reader.root_is_last && i < speech->count / 2; i++) {
+        struct buffer outer = speech->raised[i];
+        speech->raised[i] = speech->raised[speech->count - 1 - i];
+        speech->raised[speech->count - 1 - i] = outer;
+    }
+    free(copy);
+}
+
+void speech_free(struct speech *speech)
+{
+    for (size_t i = 0; i < speech->count; i++)
+        buffer_free(&speech->raised[i]);
+    buffer_free(&speech->output);
+    buffer_free(&speech->statement);
+    speech->count = 0;
+}

@@ -1,0 +1,77 @@
+#include "common/util/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/os/log.h"
+#include "common/util/text.h"
+
+/* Takes ownership of text. Messages quote users' input, which must not break the line. */
+static void store(struct error *error, char *text)
+{
+    char *line = text_printable(text);
+    size_t length = text_cut(line, sizeof(error->message) - 1);
+    memcpy(error->message, line, length);
+    error->message[length] = '\0';
+    free(line);
+    free(text);
+}
+
+bool error_set(struct error *error, enum error_code code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error->code = code;
+    store(error, mem_vprintf(format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+bool error_errno(struct error *error, const char *format, ...)
+{
+    int number = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    char *what = mem_vprintf(format, arguments);
+    va_end(arguments);
+    enum error_code code = number == ENOENT                       ? ERROR_NOT_FOUND
+                           : number == ENOSPC || number == EDQUOT ? ERROR_NO_ROOM
+                                                                  : ERROR_SYSTEM;
+    error_set(error, code, "%s: %s", what, strerror(number));
+    free(what);
+    return false;
+}
+
+bool error_prefix(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *prefix = mem_vprintf(format, arguments);
+    va_end(arguments);
+    store(error, mem_printf("%s: %s", prefix, error->message));
+    free(prefix);
+    return false;
+}
+
+bool error_remedy(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *remedy = mem_vprintf(format, arguments);
+    va_end(arguments);
+    store(error, mem_printf("%s; %s", error->message, remedy));
+    free(remedy);
+    return false;
+}
+
+enum exit_status error_report(const struct error *error, const char *program)
+{
+    if (log_is_journal())
+        log_error("%s", error->message);
+    else
+        fprintf(stderr, "%s: %s\n", program, error->message);
+    bool no_answer = error->code == ERROR_UNREACHABLE || error->code == ERROR_REFUSED;
+    return no_answer ? EXIT_NO_ANSWER : EXIT_BAD_INPUT;
+}

@@ -1,0 +1,306 @@
+#include "server/analysis/candidate_terms.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/protocol/version.h"
+
+/* A longer list of alternatives names the failing devices, and explains nothing. */
+#define ALTERNATIVE_LIMIT 3
+#define LIST_LIMIT 16
+#define LABEL "(label)"
+/* Any plain equality comes before any threshold or list. */
+#define LOOSE_RANK 100
+/* A list of single cards always fits, so it is the last resort. */
+#define CARD_LIST_COST 3
+/* Any two models differ in size, so a size that the failure does not speak of follows any list. */
+#define SIZE_COST ALTERNATIVE_LIMIT
+
+static const char *const KEYS_BY_SUSPICION[] = {"endian",
+                                                "cpu",
+                                                "os",
+                                                "platform",
+                                                "vendor",
+                                                "type",
+                                                "api",
+                                                "opencl_platform",
+                                                "fp64",
+                                                "arch",
+                                                "cc",
+                                                "driver",
+                                                "cuda",
+                                                LABEL,
+                                                "model",
+                                                "memory",
+                                                "opencl_work_group",
+                                                "host",
+                                                "id",
+                                                "uuid",
+                                                "pci",
+                                                NULL};
+static const char *const CARD_KEYS[] = {"id", "uuid", "pci", NULL};
+static const char *const SIZE_KEYS[] = {"memory", "opencl_work_group", NULL};
+
+struct search {
+    const struct vec *failing, *passing;
+    struct vec *suspects;
+    const char *key;
+    enum attribute_type type;
+    bool is_hinted;
+};
+
+static void add(const struct search *search, enum selector_operator op, const char *shown,
+                const char *compared)
+{
+    struct suspect *suspect = mem_alloc(sizeof(*suspect));
+    *suspect = (struct suspect){
+        .term = {.key = mem_strdup(search->key), .type = search->type, .op = op},
+        .value = mem_strdup(shown),
+        .rank = text_index(KEYS_BY_SUSPICION, attribute_find(search->key) ? search->key : LABEL),
+    };
+    struct strings *values = &suspect->term.values;
+    strings_split(values, compared, '|');
+    for (size_t i = 0; i < values->count; i++)
+        text_lower(values->items[i]);
+    bool lists_cards = values->count > 1 && text_index(CARD_KEYS, search->key) >= 0;
+    suspect->cost = (int)values->count + (lists_cards ? CARD_LIST_COST : 0);
+    suspect->rank = suspect->rank < 0 ? text_index(KEYS_BY_SUSPICION, LABEL) : suspect->rank;
+    suspect->rank += op != SELECTOR_EQUAL || values->count > 1 ? LOOSE_RANK : 0;
+    if (search->is_hinted)
+        suspect->rank -= 2 * LOOSE_RANK;
+    else if (text_index(SIZE_KEYS, search->key) >= 0)
+        suspect->cost += SIZE_COST;
+    vec_push(search->suspects, suspect);
+}
+
+/* Adds the key's values until there are more than limit. False if a device has none. */
+static bool distinct_values(const struct vec *devices, const char *key, size_t limit,
+                            struct strings *distinct)
+{
+    bool all_have_it = true;
+    for (size_t i = 0; i < devices->count; i++) {
+        const json_t *value = json_object_get(devices->items[i], key);
+        struct strings values = {0};
+        all_have_it &= value && !json_is_null(value);
+        if (distinct->count <= limit)
+            attribute_values(devices->items[i], key, &values);
+        for (size_t j = 0; j < values.count; j++) {
+            size_t k = 0;
+            while (k < distinct->count && strcasecmp(distinct->items[k], values.items[j]) != 0)
+                k++;
+            if (k == distinct->count)
+                strings_add(distinct, values.items[j]);
+        }
+        strings_free(&values);
+    }
+    return all_have_it;
+}
+
+/* Moves *best towards value if that is on the given side of it: 1 for above. */
+static bool extend(char **best, const char *value, int side)
+{
+    int order = side;
+    if (*best && !version_compare(value, *best, &order))
+        return false;
+    if (order * side > 0)
+        mem_replace(best, value);
+    return true;
+}
+
+/* The furthest value to one side among the devices, of those beyond a bound if there is one. */
+static char *extreme(const struct vec *devices, const char *key, int side, const char *bound)
+{
+    char *best = NULL;
+    bool ordered = true;
+    for (size_t i = 0; ordered && i < devices->count; i++) {
+        struct strings values = {0};
+        attribute_values(devices->items[i], key, &values);
+        int order = 0;
+        if (!bound)
+            ordered = values.count == 1 && strpbrk(values.items[0], "0123456789") &&
+                      extend(&best, values.items[0], side);
+        else if (values.count && version_compare(values.items[0], bound, &order) &&
+                 order * side < 0)
+            extend(&best, values.items[0], side);
+        strings_free(&values);
+    }
+    if (!ordered)
+        mem_replace(&best, NULL);
+    return best;
+}
+
+/* A threshold above low and up to high: for sizes, a round one. */
+static void add_threshold(const struct search *search, enum selector_operator op, const char *low,
+                          const char *high)
+{
+    int64_t from, to;
+    if (search->type == ATTRIBUTE_SIZE && text_to_int(low, &from) && text_to_int(high, &to)) {
+        for (int64_t step = 1024 * GIB; step >= GIB; step /= 2) {
+            int64_t round = to / step * step;
+            if (round > from) {
+                char shown[32], bytes[32];
+                snprintf(shown, sizeof(shown), "%" PRId64 "G", round / GIB);
+                snprintf(bytes, sizeof(bytes), "%" PRId64, round);
+                add(search, op, shown, bytes);
+                return;
+            }
+        }
+    }
+    add(search, op, high, high);
+}
+
+static void add_thresholds(const struct search *search)
+{
+    char *lowest = extreme(search->failing, search->key, -1, NULL);
+    char *highest = extreme(search->failing, search->key, 1, NULL);
+    char *above = highest ? extreme(search->passing, search->key, -1, highest) : NULL;
+    char *below = lowest ? extreme(search->passing, search->key, 1, lowest) : NULL;
+    if (above)
+        add_threshold(search, SELECTOR_BELOW, highest, above);
+    if (below)
+        add_threshold(search, SELECTOR_AT_LEAST, below, lowest);
+    free(lowest);
+    free(highest);
+    free(above);
+    free(below);
+}
+
+/* Each vendor numbers its drivers in its own way. */
+static bool has_order(const struct search *search, const struct strings *values)
+{
+    if (text_equal(search->key, "driver") || text_equal(search->key, "opencl_driver")) {
+        struct strings vendors = {0};
+        distinct_values(search->failing, "vendor", 1, &vendors);
+        size_t count = vendors.count;
+        strings_free(&vendors);
+        return count <= 1;
+    }
+    return search->type == ATTRIBUTE_VERSION || text_index(SIZE_KEYS, search->key) >= 0 ||
+           (!attribute_find(search->key) && version_is_plain(values->items[0]));
+}
+
+static void add_for_list(const struct search *search, const struct strings *values)
+{
+    struct strings elsewhere = {0};
+    distinct_values(search->passing, search->key, LIST_LIMIT, &elsewhere);
+    for (size_t i = 0; i < values->count; i++)
+        add(search, SELECTOR_EQUAL, values->items[i], values->items[i]);
+    for (size_t i = 0; i < elsewhere.count; i++)
+        add(search, SELECTOR_NOT_EQUAL, elsewhere.items[i], elsewhere.items[i]);
+    strings_free(&elsewhere);
+}
+
+static void add_for_key(const struct search *search)
+{
+    struct strings values = {0};
+    bool is_list = search->type == ATTRIBUTE_LIST, is_size = search->type == ATTRIBUTE_SIZE;
+    bool is_known = distinct_values(search->failing, search->key,
+                                    is_list ? LIST_LIMIT : ALTERNATIVE_LIMIT, &values);
+    if (is_known && is_list) {
+        add_for_list(search, &values);
+    } else if (is_known && values.count) {
+        strings_sort(&values);
+        char *joined = strings_join(&values, "|");
+        /* An exact size is a card's model under another name. */
+        if (values.count <= ALTERNATIVE_LIMIT && !is_size)
+            add(search, SELECTOR_EQUAL, joined, joined);
+        if ((values.count > 1 || is_size) && has_order(search, &values))
+            add_thresholds(search);
+        free(joined);
+    }
+    strings_free(&values);
+}
+
+/* Thousands of devices have few values between them. */
+bool suspect_holds(struct suspect *suspect, const json_t *attrs)
+{
+    const char *value = json_get_text(attrs, suspect->term.key);
+    const json_t *known = value ? map_get(&suspect->known, value) : NULL;
+    bool holds = known ? json_is_true(known) : selector_term_holds(&suspect->term, attrs);
+    if (value && !known)
+        map_put(&suspect->known, value, json_boolean(holds));
+    return holds;
+}
+
+static bool holds_for_all(struct suspect *suspect, const struct vec *devices)
+{
+    for (size_t i = 0; i < devices->count; i++) {
+        if (!suspect_holds(suspect, devices->items[i]))
+            return false;
+    }
+    return true;
+}
+
+static int compare_suspects(const void *left, const void *right)
+{
+    const struct suspect *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = a->rank != b->rank ? a->rank - b->rank : strcmp(a->term.key, b->term.key);
+    if (!order)
+        order = (int)a->term.op - (int)b->term.op;
+    return order ? order : strcmp(a->value, b->value);
+}
+
+void suspects_find(const struct vec *failing, const struct vec *passing, const char *hint,
+                   struct vec *suspects)
+{
+    json_t *first = failing->items[0];
+    size_t card = 0;
+    while (CARD_KEYS[card] && !json_object_get(first, CARD_KEYS[card]))
+        card++;
+
+    struct vec guesses = {0};
+    const char *key;
+    json_t *value;
+    json_object_foreach (first, key, value) {
+        const struct attribute *attribute = attribute_find(key);
+        /* One name for a card is enough. */
+        if (text_index(CARD_KEYS, key) <= (int)card)
+            add_for_key(&(struct search){failing, passing, &guesses, key,
+                                         attribute ? attribute->type : ATTRIBUTE_TEXT,
+                                         text_equal(key, hint)});
+    }
+    for (struct suspect *guess; (guess = vec_pop(&guesses));) {
+        if (holds_for_all(guess, failing))
+            vec_push(suspects, guess);
+        else
+            suspect_free(guess);
+    }
+    vec_free(&guesses);
+    if (suspects->count)
+        qsort(suspects->items, suspects->count, sizeof(void *), compare_suspects);
+}
+
+bool suspect_may_restate(const struct suspect *suspect, const struct suspect *other)
+{
+    static const char *const names[][2] = {
+        {"platform", "cpu"}, {"platform", "os"}, {"cc", "arch"}, {"cuda", "driver"}};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (text_equal(suspect->term.key, names[i][0]) && text_equal(other->term.key, names[i][1]))
+            return other->cost <= suspect->cost;
+    }
+    return false;
+}
+
+json_t *suspect_to_json(const struct suspect *suspect)
+{
+    static const char *const operators[] = {
+        [SELECTOR_NOT_EQUAL] = "!=", [SELECTOR_AT_LEAST] = ">=", [SELECTOR_BELOW] = "<"};
+    json_t *json = json_object();
+    json_set_text(json, "key", suspect->term.key);
+    json_set_text(json, "op", operators[suspect->term.op]);
+    json_set_text(json, "value", suspect->value);
+    return json;
+}
+
+void suspect_free(struct suspect *suspect)
+{
+    strings_free(&suspect->term.values);
+    map_free(&suspect->known, NULL);
+    free(suspect->term.key);
+    free(suspect->value);
+    free(suspect);
+}

@@ -1,0 +1,183 @@
+/* The farm as a whole, from memory: a page of hosts, and a stamp that says when to look again. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "server/api/device_filter.h"
+#include "server/api/live_state.h"
+#include "server/api/parameters.h"
+#include "server/api/routes.h"
+#include "server/scheduler/elastic/elastic_pool.h"
+
+/* ---- Hosts ---- */
+
+struct listed_host {
+    const struct host *host;
+    bool needs_attention;
+};
+
+static int compare_hosts(const void *left, const void *right)
+{
+    const struct listed_host *a = left, *b = right;
+    return a->needs_attention != b->needs_attention ? b->needs_attention - a->needs_attention
+                                                    : strverscmp(a->host->name, b->host->name);
+}
+
+static bool needs_attention(const struct host *host)
+{
+    static const char *const calm[] = {"idle", "busy", "retired", NULL};
+    for (size_t i = 0; i < host->devices.count; i++) {
+        if (text_index(calm, farm_device_state(host->devices.items[i])) < 0 &&
+            !offers_is_away(host->devices.items[i]))
+            return true;
+    }
+    return json_array_size(host->problems) && host->order.kind != ORDER_RETIRE;
+}
+
+struct wanted {
+    struct device_filter filter;
+    const char *state; /* or NULL */
+};
+
+static bool is_wanted(const struct wanted *wanted, const struct device *device)
+{
+    return (!wanted->state || text_equal(wanted->state, farm_device_state(device))) &&
+           device_filter_matches(&wanted->filter, device->attrs);
+}
+
+static bool has_wanted(const struct wanted *wanted, const struct host *host)
+{
+    for (size_t i = 0; i < host->devices.count; i++) {
+        if (is_wanted(wanted, host->devices.items[i]))
+            return true;
+    }
+    return !wanted->state && device_filter_is_empty(&wanted->filter);
+}
+
+/* The ids of the jobs that hold the device. */
+static json_t *list_jobs(const struct device *device)
+{
+    json_t *jobs = json_array();
+    for (size_t i = 0; i < device->host->attempts.count; i++) {
+        const struct attempt *attempt = device->host->attempts.items[i];
+        if (attempt->device == device || vec_contains(&attempt->companions, device))
+            json_array_append_new(jobs, json_integer(attempt->job_id));
+    }
+    return jobs;
+}
+
+static json_t *describe_host(const struct farm *farm, const struct wanted *wanted,
+                             const struct host *host)
+{
+    json_t *devices = json_array();
+    for (size_t i = 0; i < host->devices.count; i++) {
+        const struct device *device = host->devices.items[i];
+        if (!is_wanted(wanted, device))
+            continue;
+        json_t *json =
+            json_pack("{s:I,s:o}", "id", (json_int_t)device->id, "jobs", list_jobs(device));
+        live_add_to_device(farm, json);
+        json_array_append_new(devices, json);
+    }
+    json_t *json = json_pack("{s:I,s:s,s:b,s:o}", "id", (json_int_t)host->id, "name", host->name,
+                             "online", host->online, "devices", devices);
+    live_add_order(&host->order, json);
+    json_object_set(json, "problems", host->problems);
+    return json;
+}
+
+static json_t *count_states(const struct farm *farm)
+{
+    json_t *states = json_object();
+    for (size_t i = 0; i < farm->devices.count; i++) {
+        const char *state = farm_device_state(farm->devices.items[i]);
+        json_t *count = json_object_get(states, state);
+        if (count)
+            json_integer_set(count, json_integer_value(count) + 1);
+        else
+            json_set_int(states, state, 1);
+    }
+    return states;
+}
+
+static json_t *count_jobs(const struct farm *farm)
+{
+    json_int_t open = 0, running = 0;
+    struct map_cursor runs = {0}, attempts = {0};
+    for (const struct run *run; (run = map_next(&farm->runs, &runs));)
+        open += (json_int_t)run->open_jobs;
+    for (const struct attempt *attempt; (attempt = map_next(&farm->attempts, &attempts));)
+        running += attempt->state == ATTEMPT_WANTED;
+    return json_pack("{s:I,s:I}", "queued", open - running, "running", running);
+}
+
+void census_show_farm(struct http_request *request)
+{
+    const struct farm *farm = ((const struct server *)request->context)->farm;
+    struct query_parameters page = {0};
+    struct wanted wanted = {.state = http_query(request, "state")};
+    if (!parameter_page(request, &page) || !device_filter_read(&wanted.filter, request))
+        return;
+
+    struct listed_host *listed = mem_alloc((farm->hosts.count + 1) * sizeof(*listed));
+    int64_t count = 0, with_problems = 0;
+    for (size_t i = 0; i < farm->hosts.count; i++) {
+        const struct host *host = farm->hosts.items[i];
+        with_problems += json_array_size(host->problems) > 0;
+        if (has_wanted(&wanted, host))
+            listed[count++] = (struct listed_host){host, needs_attention(host)};
+    }
+    qsort(listed, (size_t)count, sizeof(*listed), compare_hosts);
+
+    json_t *hosts = json_array();
+    for (int64_t i = page.cursor; i < count && i - page.cursor < page.limit; i++)
+        json_array_append_new(hosts, describe_host(farm, &wanted, listed[i].host));
+    json_t *json = json_pack("{s:o,s:o,s:o}", "hosts", hosts, "states", count_states(farm), "jobs",
+                             count_jobs(farm));
+    json_set_int(json, "host_count", count);
+    json_set_int(json, "hosts_with_problems", with_problems);
+    if (count - page.cursor > page.limit)
+        json_set_int(json, "next", page.cursor + page.limit);
+    free(listed);
+    device_filter_free(&wanted.filter);
+    server_reply_when_saved(request, 200, json);
+}
+
+/* ---- The stamp ---- */
+
+/* A step of FNV-1a, on whole words. */
+static uint64_t mix(uint64_t hash, int64_t value)
+{
+    return (hash ^ (uint64_t)value) * 0x100000001b3;
+}
+
+/* Whatever happens to a job makes an attempt, closes one, or leaves a run with fewer open jobs. */
+static uint64_t hash_work(const struct farm *farm)
+{
+    int64_t open = 0;
+    struct map_cursor cursor = {0};
+    for (const struct run *run; (run = map_next(&farm->runs, &cursor));)
+        open += (int64_t)run->open_jobs;
+    uint64_t hash = mix(mix(0, farm->last_id), farm->last_attempt_id);
+    return mix(mix(hash, (int64_t)farm->attempts.count), open);
+}
+
+void census_show_stamp(struct http_request *request)
+{
+    const struct farm *farm = ((const struct server *)request->context)->farm;
+    uint64_t hash = mix(hash_work(farm), (int64_t)farm->hosts.count);
+    for (size_t i = 0; i < farm->devices.count; i++) {
+        const struct device *device = farm->devices.items[i];
+        const char *state = farm_device_state(device);
+        hash = mix(mix(hash, map_hash(state, strlen(state))), device->revision);
+        hash = mix(mix(hash, device->order.kind), device->host->order.kind);
+        hash = mix(hash, (int64_t)json_array_size(device->host->problems));
+    }
+    char stamp[24];
+    snprintf(stamp, sizeof(stamp), "%016" PRIx64, hash);
+    http_reply_json(
+        request, 200,
+        json_pack("{s:s,s:I}", "stamp", stamp, "device_count", (json_int_t)farm->devices.count));
+}

@@ -1,0 +1,60 @@
+#include "server/api/live_state.h"
+
+#include <stdlib.h>
+
+#include "common/util/text.h"
+#include "common/protocol/device.h"
+
+void live_add_order(const struct order *order, json_t *json)
+{
+    if (!order->kind)
+        return;
+    json_t *entry = json_pack("{s:s,s:s}", "kind", ORDER_NAMES[order->kind], "to",
+                              order->device ? "device" : "host");
+    json_set_text(entry, "note", order->note);
+    json_set_text(entry, "by", order->by);
+    if (order->until)
+        json_set_int(entry, "until", order->until);
+    json_object_set_new(json, "order", entry);
+}
+
+static void add_health(const struct device *device, json_t *json)
+{
+    if (device_is_host(device->attrs))
+        return;
+    json_t *health = json_pack("{s:s}", "state", HEALTH_STATE_NAMES[device->health]);
+    json_set_text(health, "reason", device->health_reason);
+    json_object_set_new(json, "health", health);
+}
+
+void live_add_to_device(const struct farm *farm, json_t *json)
+{
+    const struct device *device = farm_device(farm, json_get_int(json, "id"));
+    if (!device)
+        return;
+    json_set_text(json, "state", farm_device_state(device));
+    char *reason = farm_device_reason(device);
+    json_set_text(json, "reason", reason);
+    free(reason);
+    live_add_order(farm_device_order(device), json);
+    add_health(device, json);
+    if (device->host->online)
+        json_object_set(json, "readings", device->readings);
+    if (device->host->online && device->checking && !device->missing &&
+        !farm_device_order(device)->kind)
+        json_set_bool(json, "checking", true);
+    if (!json_object_get(json, "attrs"))
+        json_object_set(json, "attrs", device->attrs);
+}
+
+void live_add_to_job(const struct farm *farm, json_t *json)
+{
+    live_add_to_device(farm, json_object_get(json, "device"));
+    if (!text_equal(json_get_text(json, "state"), WORK_STATE_NAMES[WORK_QUEUED]))
+        return;
+    /* Memory may have moved on since the read. */
+    const struct job *job = farm_job(farm, json_get_int(json, "id"));
+    char *reason = job && job->state == WORK_QUEUED ? farm_waiting_reason(farm, job) : NULL;
+    json_set_text(json, "reason", reason ? reason : "It is just leaving the queue.");
+    free(reason);
+}

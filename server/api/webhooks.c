@@ -1,0 +1,120 @@
+/* Webhooks from forges. They carry no token of ours: each proves that it knows its project's
+ * secret.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/os/clock.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
+#include "server/api/routes.h"
+#include "server/triggers/trigger.h"
+#include "server/db/triggers.h"
+
+#define HEADER_KEPT 100
+
+/* A payload can be large, so it is checked and parsed on another thread. */
+struct hook {
+    struct http_request *request;
+    struct forge_delivery delivery;
+    char *secret;
+    bool ok;
+    struct forge_event event;
+    struct error error;
+};
+
+static void read_hook(void *context)
+{
+    struct hook *hook = context;
+    const struct http_request *request = hook->request;
+    struct buffer from_disk = {0};
+    const struct buffer *body = request->body_path ? &from_disk : &request->body;
+    hook->ok = !request->body_path ||
+               file_read(request->body_path, request->route->body_limit, &from_disk, &hook->error);
+    hook->delivery.body = buffer_text(body);
+    hook->delivery.length = body->length;
+    hook->ok =
+        hook->ok && forge_read_event(&hook->delivery, hook->secret, &hook->event, &hook->error);
+    buffer_free(&from_disk);
+}
+
+/* The project with its secret, for the caller to free; or NULL after an answer. */
+static struct registration *find_project(struct http_request *request, char **secret)
+{
+    const struct server *server = request->context;
+    struct registration *project = registry_find(&server->registry, request->argument);
+    *secret = registry_unseal(&server->registry, project, SEALED_SETTING, SETTING_WEBHOOK_SECRET);
+    if (*secret && project->settings.git_url)
+        return project;
+    http_reply_error(request, 404, "there is no such webhook; see 'ci-farm project show NAME'");
+    return NULL;
+}
+
+/* Only the last is kept, and in memory, so that strangers can fill no disk and bury no delivery. */
+static void refuse(struct http_request *request, struct registration *project, const char *cause)
+{
+    json_decref(project->last_refusal);
+    project->last_refusal = json_object();
+    json_set_int(project->last_refusal, "at", clock_wall());
+    json_set_text(project->last_refusal, "error", cause);
+    http_reply_error(request, 401, "%s", cause);
+}
+
+static void record(const struct hook *hook, struct registration *project)
+{
+    struct http_request *request = hook->request;
+    struct server *server = request->context;
+    const struct forge *forge = hook->delivery.forge;
+    char *outcome = hook->ok ? trigger_take_event(&server->outbound, project, forge, &hook->event)
+                             : mem_strdup(hook->error.message);
+    char event[HEADER_KEPT], id[HEADER_KEPT];
+    text_copy_cut(event, sizeof(event), hook->delivery.event);
+    text_copy_cut(id, sizeof(id), http_header(request, forge->delivery_header));
+    store_add_delivery(server->store, project->name, event, *id ? id : NULL, outcome, clock_wall());
+    server_reply_when_saved(request, hook->ok ? 200 : 400,
+                            json_pack("{s:o}", hook->ok ? "outcome" : "error", json_text(outcome)));
+    free(outcome);
+}
+
+/* The project is looked up again, since it may have been removed or remade meanwhile. */
+static void on_hook_read(void *context)
+{
+    struct hook *hook = context;
+    struct http_request *request = hook->request;
+    char *secret;
+    struct registration *project = find_project(request, &secret);
+    if (project && !text_equal(secret, hook->secret))
+        refuse(request, project, "the project's secret has just changed; give the webhook the new");
+    else if (project && (hook->ok || hook->error.code == ERROR_INVALID))
+        record(hook, project);
+    else if (project && hook->error.code == ERROR_REFUSED)
+        refuse(request, project, hook->error.message);
+    else if (project)
+        http_reply_failure(request, &hook->error);
+    free(secret);
+    forge_event_free(&hook->event);
+    free(hook->secret);
+    free(hook);
+}
+
+void hooks_receive(struct http_request *request)
+{
+    const struct server *server = request->context;
+    const struct forge *forge = FORGES;
+    while (forge->name && !http_header(request, forge->event_header))
+        forge++;
+    char *secret;
+    struct registration *project = find_project(request, &secret);
+    if (project && !forge->name)
+        refuse(request, project, "no header names the event; send GitHub's, GitLab's or Gitea's");
+    if (!project || !forge->name) {
+        free(secret);
+        return;
+    }
+    struct hook *hook = mem_alloc(sizeof(*hook));
+    *hook = (struct hook){request,
+                          {forge, http_header(request, forge->event_header),
+                           http_header(request, forge->proof_header)},
+                          secret};
+    loop_run_task(server->loop, read_hook, on_hook_read, hook);
+}

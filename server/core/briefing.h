@@ -1,7 +1,0 @@
-/* Within server/core: what an agent is told of an attempt. */
-#pragma once
-
-#include "server/core/entities.h"
-
-/* An assignment as JSON, for the caller to release. The attempt must be wanted. */
-json_t *briefing_for(const struct attempt *attempt);

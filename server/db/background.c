@@ -1,0 +1,74 @@
+/* Schedules background writes, so that a commit waits for one short transaction at most. */
+#include <stdlib.h>
+
+#include "server/db/store_state.h"
+
+/* In milliseconds. */
+#define CHECKPOINT_POLL_INTERVAL 1
+#define RETRY_INTERVAL 100
+
+struct background_write {
+    write_call *call;
+    void *data;
+    store_done *done;
+    void *context;
+};
+
+static void end_first(struct store *store, const struct error *error)
+{
+    struct background_write *write = store->background.items[0];
+    vec_remove(&store->background, write);
+    write->done(error, write->context);
+    free(write);
+    timer_start(store->background_timer, 0);
+    reads_continue(store);
+}
+
+static void on_tried(const struct error *error, void *context)
+{
+    struct store *store = context;
+    struct error lock;
+    store->background_running = false;
+    if (error && error->code == ERROR_UNREACHABLE && !store_check_writable(store, &lock))
+        timer_start(store->background_timer, RETRY_INTERVAL);
+    else
+        end_first(store, error);
+}
+
+void background_continue(void *context)
+{
+    struct store *store = context;
+    struct error error;
+    if (!store->background.count || store->background_running)
+        return;
+    const struct background_write *write = store->background.items[0];
+    if (store->draining) {
+        error_set(&error, ERROR_UNREACHABLE, "the server is stopping; try again in a moment");
+        end_first(store, &error);
+    } else if (store->stall.code == ERROR_NO_ROOM) {
+        end_first(store, &store->stall);
+    } else if (!store_check_writable(store, &error)) {
+        timer_start(store->background_timer, RETRY_INTERVAL);
+        reads_continue(store);
+    } else if (checkpointer_is_running(store->checkpointer)) {
+        /* The writer itself must checkpoint what is written meanwhile, so that has to be little. */
+        timer_start(store->background_timer, CHECKPOINT_POLL_INTERVAL);
+    } else {
+        store->background_running = true;
+        writer_try(store, write->call, write->data, on_tried, store);
+    }
+}
+
+void batch_run_in_background(struct store *store, write_call *call, void *data, store_done *done,
+                             void *context)
+{
+    struct background_write *write = mem_alloc(sizeof(*write));
+    *write = (struct background_write){call, data, done, context};
+    vec_push(&store->background, write);
+    timer_start(store->background_timer, 0);
+}
+
+int64_t batch_checkpoint_backlog(const struct store *store)
+{
+    return checkpointer_backlog(store->checkpointer);
+}

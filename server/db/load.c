@@ -1,0 +1,252 @@
+/* Rebuilds the scheduler at start. It reads the fleet and the open work, and none of the history.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/util/text.h"
+#include "server/scheduler/git_commits.h"
+#include "server/scheduler/restore.h"
+#include "server/scheduler/shard_overlap.h"
+#include "server/db/batch.h"
+
+typedef void row_loader(struct db *db, struct farm *farm, const json_t *row);
+
+static char *text_copy(const json_t *row, const char *column)
+{
+    return mem_strdup(json_get_text(row, column));
+}
+
+static enum work_state work_state_of(const json_t *row)
+{
+    return (enum work_state)text_index(WORK_STATE_NAMES, json_get_text(row, "state"));
+}
+
+static struct order order_of(const json_t *row)
+{
+    int kind = text_index(ORDER_NAMES, json_get_text(row, "order_kind"));
+    return (struct order){kind < 0 ? ORDER_NONE : (enum order_kind)kind,
+                          text_copy(row, "order_note"), json_get_int(row, "order_until"),
+                          text_copy(row, "order_by")};
+}
+
+static void load_host(struct db *db, struct farm *farm, const json_t *row)
+{
+    (void)db;
+    struct host *host = mem_alloc(sizeof(*host));
+    host->id = json_get_int(row, "id");
+    host->name = text_copy(row, "name");
+    host->inventory_digest = text_copy(row, "inventory_digest");
+    host->problems = json_incref(json_object_get(row, "problem_list"));
+    host->serial = json_get_int(row, "serial");
+    host->order = order_of(row);
+    host->node = text_copy(row, "node");
+    farm_restore_host(farm, host, json_get_text(row, "pool"));
+}
+
+static void load_device(struct db *db, struct farm *farm, const json_t *row)
+{
+    (void)db;
+    struct device *device = mem_alloc(sizeof(*device));
+    device->id = json_get_int(row, "id");
+    device->host = farm_host(farm, json_get_int(row, "host_id"));
+    device->key = text_copy(row, "key");
+    device->revision = json_get_int(row, "revision");
+    device->attrs = json_incref(json_object_get(row, "attrs"));
+    device->slots = json_get_int(row, "slots");
+    device->missing = json_get_int(row, "missing");
+    device->last_attempt_id = json_get_int(row, "last_attempt_id");
+    device->aliases = json_incref(json_object_get(row, "alias_list"));
+    device->health =
+        (enum health_state)text_index(HEALTH_STATE_NAMES, json_get_text(row, "health"));
+    device->health_reason = text_copy(row, "health_reason");
+    device->order = order_of(row);
+    device->resumes = json_get_int(row, "resumes");
+    farm_restore_device(farm, device);
+}
+
+static void load_run(struct db *db, struct farm *farm, const json_t *row)
+{
+    struct run *run = mem_alloc(sizeof(*run));
+    run->id = json_get_int(row, "id");
+    run->state = work_state_of(row);
+    run->retry_of = json_get_int(row, "retry_of");
+    run->created_at = json_get_int(row, "created_at");
+    run->started_at = json_get_int(row, "started_at");
+    if (run_spec_from_json(&run->spec, json_object_get(row, "spec"), &db->error)) {
+        run->left_out = json_incref(json_object_get(row, "left_out"));
+        git_commits_restore(run, json_object_get(row, "git_commits"));
+        farm_restore_run(farm, run);
+    } else {
+        error_prefix(&db->error, "run %" PRId64, run->id);
+        free(run);
+    }
+}
+
+/* What server/scheduler/reruns.h kept of the attempt before the one that runs. */
+static struct earlier *load_earlier(struct db *db, const struct job *job)
+{
+    struct earlier *earlier = mem_alloc(sizeof(*earlier));
+    sqlite3_stmt *rows = db_query(
+        db,
+        "SELECT name, status, ifnull(microseconds, -1), message, detail, marks, kind, signature,"
+        "  cause, drift, complete, unrun,"
+        "  (SELECT verdict FROM attempts WHERE job_id = ?1 AND number = ?4)"
+        " FROM attempts a CROSS JOIN results r ON r.attempt_id = a.id"
+        " CROSS JOIN tests t ON t.id = r.test_id"
+        " LEFT JOIN failures f ON f.attempt_id = a.id AND f.test_id = r.test_id"
+        " WHERE job_id = ?1 AND number = ?2 AND NOT marks & ?3 ORDER BY position",
+        SQL_VALUES(SQL_INT(job->id), SQL_INT(job->attempts - 1), SQL_INT(MARK_UNCOUNTED),
+                   SQL_INT(job->attempts - job->reruns)));
+    while (db_next(db, rows)) {
+        unsigned marks = (unsigned)sqlite3_column_int(rows, 5);
+        struct test_result test = {
+            .name = (char *)db_text(rows, 0),
+            .status = (enum test_status)sqlite3_column_int(rows, 1),
+            .microseconds = sqlite3_column_int64(rows, 2),
+            .message = (char *)db_text(rows, 3),
+            .detail = (char *)db_text(rows, 4),
+            .unnamed = marks & MARK_UNNAMED,
+            .notes = {marks, sqlite3_column_int(rows, 6), sqlite3_column_int64(rows, 7),
+                      sqlite3_column_int64(rows, 8), sqlite3_column_double(rows, 9)},
+        };
+        results_add(&earlier->results, &test);
+        earlier->complete = sqlite3_column_int(rows, 10);
+        earlier->unrun = sqlite3_column_int64(rows, 11);
+        earlier->verdict = verdict_from_name(db_text(rows, 12));
+    }
+    return earlier;
+}
+
+static void load_job(struct db *db, struct farm *farm, const json_t *row)
+{
+    struct job *job = mem_alloc(sizeof(*job));
+    job->id = json_get_int(row, "id");
+    job->run = farm_run(farm, json_get_int(row, "run_id"));
+    job->suite = run_spec_suite(&job->run->spec, json_get_text(row, "suite"));
+    job->shard = json_get_int(row, "shard");
+    job->selector = text_copy(row, "selector");
+    job->group_key = text_copy(row, "group_key");
+    job->state = work_state_of(row);
+    job->verdict = verdict_from_name(json_get_text(row, "verdict"));
+    job->reason = text_copy(row, "reason");
+    job->attempts = json_get_int(row, "attempts");
+    job->faults = json_get_int(row, "faults");
+    job->device_id = json_get_int(row, "device_id");
+    job->queued_at = json_get_int(row, "queued_at");
+    job->lead_id = json_get_int(row, "lead_id");
+    job->anchor_id = json_get_int(row, "anchor_id");
+    job->reruns = json_get_int(row, "reruns");
+    job->presence = (enum test_presence)json_get_int(row, "presence");
+    job->platform = text_copy(row, "platform");
+    job->gated = json_get_int(row, "gated");
+    job->expands_late = json_get_int(row, "expands_late");
+    job->artifacts = text_copy(row, "artifacts");
+    if (json_get_text(row, "inputs"))
+        strings_split(&job->inputs, json_get_text(row, "inputs"), ' ');
+    if (job->reruns && job->state == WORK_RUNNING)
+        job->earlier = load_earlier(db, job);
+    farm_restore_job(farm, job);
+}
+
+static void load_attempt(struct db *db, struct farm *farm, const json_t *row)
+{
+    (void)db;
+    struct attempt *attempt = mem_alloc(sizeof(*attempt));
+    attempt->id = json_get_int(row, "id");
+    attempt->job_id = json_get_int(row, "job_id");
+    attempt->number = json_get_int(row, "number");
+    snprintf(attempt->token.hex, sizeof(attempt->token.hex), "%s",
+             json_get_text_or(row, "token", ""));
+    attempt->device = farm_device(farm, json_get_int(row, "device_id"));
+    attempt->device_revision = json_get_int(row, "device_revision");
+    attempt->state =
+        (enum attempt_state)text_index(ATTEMPT_STATE_NAMES, json_get_text(row, "state"));
+    attempt->verdict = verdict_from_name(json_get_text(row, "verdict"));
+    attempt->reason = text_copy(row, "reason");
+    attempt->started_at = json_get_int(row, "started_at");
+    const json_t *companions = json_object_get(row, "companion_list");
+    for (size_t i = 0; i < json_array_size(companions); i++)
+        vec_push(&attempt->companions,
+                 farm_device(farm, json_integer_value(json_array_get(companions, i))));
+    farm_restore_attempt(farm, attempt, json_get_text(row, "project"));
+}
+
+/* The row is a finished shard whose group still has shards to run. */
+static void load_shard_tests(struct db *db, struct farm *farm, const json_t *row)
+{
+    const struct job *job = farm_job(farm, json_get_int(row, "job_id"));
+    sqlite3_stmt *tests =
+        db_query(db,
+                 "SELECT name, status, marks FROM results CROSS JOIN tests ON id = test_id"
+                 " WHERE attempt_id = ?",
+                 SQL_VALUES(SQL_INT(json_get_int(row, "attempt_id"))));
+    while (db_next(db, tests)) {
+        unsigned marks = (unsigned)sqlite3_column_int(tests, 2);
+        shard_overlap_restore(
+            farm, job,
+            &(struct test_result){.name = (char *)db_text(tests, 0),
+                                  .status = (enum test_status)sqlite3_column_int(tests, 1),
+                                  .unnamed = marks & MARK_UNNAMED,
+                                  .notes = {marks}});
+    }
+}
+
+#define SHARDS_OF_OPEN_RUNS                                                                        \
+    " FROM runs r INDEXED BY runs_open CROSS JOIN jobs j"                                          \
+    " ON r.state <> 'done' AND j.run_id = r.id AND j.shards > 1"
+
+static const struct {
+    const char *sql;
+    row_loader *load;
+} TABLES[] = {
+    {"SELECT *, problems AS 'problem_list{}' FROM hosts ORDER BY id", load_host},
+    {"SELECT d.*, d.aliases AS 'alias_list{}', r.attrs AS 'attrs{}',"
+     "  (SELECT max(id) FROM attempts WHERE device_id = d.id) AS last_attempt_id"
+     " FROM devices d JOIN device_revisions r ON r.device_id = d.id AND r.revision = d.revision"
+     " ORDER BY d.id",
+     load_device},
+    {"SELECT id, state, retry_of, created_at, started_at, spec AS 'spec{}',"
+     " left_out AS 'left_out{}', git_commits AS 'git_commits{}'"
+     " FROM runs INDEXED BY runs_open JOIN submissions ON run_id = id"
+     " WHERE state <> 'done' ORDER BY id",
+     load_run},
+    {"SELECT j.* FROM runs r INDEXED BY runs_open CROSS JOIN jobs j ON j.run_id = r.id"
+     " WHERE r.state <> 'done' ORDER BY r.id, j.id",
+     load_job},
+    {"SELECT a.*, a.companions AS 'companion_list{}', r.project"
+     " FROM attempts a INDEXED BY attempts_open"
+     " CROSS JOIN jobs j ON j.id = a.job_id CROSS JOIN runs r ON r.id = j.run_id"
+     " WHERE a.state <> 'done' ORDER BY a.id",
+     load_attempt},
+    {"SELECT a.job_id, a.id AS attempt_id" SHARDS_OF_OPEN_RUNS
+     " CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
+     " WHERE j.state = 'done'"
+     "  AND j.lead_id IN (SELECT j.lead_id" SHARDS_OF_OPEN_RUNS " WHERE j.state <> 'done')",
+     load_shard_tests},
+};
+
+static bool report(const struct db *db, struct error *error)
+{
+    *error = db->error;
+    return db_ok(db) || error_prefix(error, "cannot load the database");
+}
+
+bool store_load_farm(struct store *store, struct farm *farm, struct instant now,
+                     struct error *error)
+{
+    struct db *db = store_loading_db(store);
+    for (size_t i = 0; i < ARRAY_SIZE(TABLES); i++) {
+        for (sqlite3_stmt *rows = db_query(db, TABLES[i].sql, NULL); db_next(db, rows);) {
+            json_t *row = db_row_to_json(rows);
+            TABLES[i].load(db, farm, row);
+            json_decref(row);
+        }
+    }
+    /* A run's jobs are made after it, so the highest id is always a job's. */
+    int64_t last_id = db_integer(db, "SELECT max(id) FROM jobs", NULL);
+    int64_t last_attempt_id = db_integer(db, "SELECT max(id) FROM attempts", NULL);
+    if (db_ok(db))
+        farm_restored(farm, last_id, last_attempt_id, now);
+    return report(db, error);
+}

@@ -1,0 +1,212 @@
+/* Turns the scheduler's changes into rows. load.c is its mirror. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/util/buffer.h"
+#include "server/scheduler/elastic/elastic_pool.h"
+#include "server/db/batch.h"
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+/* A JSON array, or NULL for no device. */
+static char *list_ids(const struct vec *devices)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < devices->count; i++)
+        buffer_printf(&list, "%c%" PRId64 "%s", i ? ',' : '[',
+                      ((const struct device *)devices->items[i])->id,
+                      i + 1 < devices->count ? "" : "]");
+    return list.data;
+}
+
+#define FIXED .fixed = true
+
+/* clang-format off */
+
+#define ORDER_COLUMNS(order) \
+    {"order_kind", SQL_TEXT((order).kind ? ORDER_NAMES[(order).kind] : NULL)}, \
+    {"order_note", SQL_TEXT((order).note)}, \
+    {"order_by", SQL_TEXT((order).by)}, \
+    {"order_until", SQL_INT_OR_NULL((order).until)}
+
+static void save_host(struct store *store, const struct host *host)
+{
+    char *problems = host->problems ? json_to_text(host->problems) : NULL;
+    BATCH_ADD_ROW(store, "hosts",
+                  {"id", SQL_INT(host->id), FIXED},
+                  {"name", SQL_TEXT(host->name), FIXED},
+                  {"inventory_digest", SQL_TEXT(host->inventory_digest)},
+                  {"problems", SQL_TEXT(problems)},
+                  {"serial", SQL_INT(host->serial)},
+                  {"pool", SQL_TEXT(host->offer ? host->offer->name : NULL)},
+                  {"node", SQL_TEXT(host->node)},
+                  ORDER_COLUMNS(host->order));
+    free(problems);
+}
+
+static void save_device(struct store *store, const struct device *device, int64_t now)
+{
+    char *attrs = json_to_text(device->attrs);
+    char *aliases = device->aliases ? json_to_text(device->aliases) : NULL;
+    BATCH_ADD_ROW(store, "devices",
+                  {"id", SQL_INT(device->id), FIXED},
+                  {"host_id", SQL_INT(device->host->id)},
+                  {"key", SQL_TEXT(device->key)},
+                  {"aliases", SQL_TEXT(aliases)},
+                  {"revision", SQL_INT(device->revision)},
+                  {"slots", SQL_INT(device->slots)},
+                  {"missing", SQL_INT(device->missing)},
+                  {"health", SQL_TEXT(HEALTH_STATE_NAMES[device->health])},
+                  {"health_reason", SQL_TEXT(device->health_reason)},
+                  {"resumes", SQL_INT(device->resumes)},
+                  ORDER_COLUMNS(device->order));
+    batch_add(store, "INSERT INTO device_revisions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+              SQL_VALUES(SQL_INT(device->id), SQL_INT(device->revision), SQL_TEXT(attrs),
+                         SQL_INT(now)));
+    free(aliases);
+    free(attrs);
+}
+
+static void save_run(struct store *store, const struct run *run)
+{
+    const struct run_spec *spec = &run->spec;
+    char *left_out = run->left_out ? json_to_text(run->left_out) : NULL;
+    char *git_commits = run->git_commits ? json_to_text(run->git_commits) : NULL;
+    BATCH_ADD_ROW(store, "runs",
+                  {"id", SQL_INT(run->id), FIXED},
+                  {"project", SQL_TEXT(spec->project), FIXED},
+                  {"branch", SQL_TEXT(spec->branch), FIXED},
+                  {"main_branch", SQL_TEXT(spec->main_branch), FIXED},
+                  {"commit_id", SQL_TEXT(spec->commit)},
+                  {"dirty", SQL_INT(spec->dirty)},
+                  {"source", SQL_TEXT(spec->source), FIXED},
+                  {"origin", SQL_TEXT(spec->origin), FIXED},
+                  {"retry_of", SQL_INT_OR_NULL(run->retry_of), FIXED},
+                  {"created_at", SQL_INT(run->created_at), FIXED},
+                  {"state", SQL_TEXT(WORK_STATE_NAMES[run->state])},
+                  {"verdict", SQL_TEXT(verdict_name(run->verdict))},
+                  {"started_at", SQL_INT_OR_NULL(run->started_at)},
+                  {"finished_at", SQL_INT_OR_NULL(run->finished_at)},
+                  {"left_out", SQL_TEXT(left_out)},
+                  {"git_commits", SQL_TEXT(git_commits)});
+    free(git_commits);
+    free(left_out);
+}
+
+static void save_job(struct store *store, const struct job *job)
+{
+    char *inputs = job->inputs.count ? strings_join(&job->inputs, " ") : NULL;
+    BATCH_ADD_ROW(store, "jobs",
+                  {"id", SQL_INT(job->id), FIXED},
+                  {"run_id", SQL_INT(job->run->id), FIXED},
+                  {"suite", SQL_TEXT(job->suite->name), FIXED},
+                  {"shard", SQL_INT(job->shard), FIXED},
+                  {"shards", SQL_INT(job->suite->shards), FIXED},
+                  {"lead_id", SQL_INT(job->lead_id), FIXED},
+                  {"anchor_id", SQL_INT_OR_NULL(job->anchor_id)},
+                  {"selector", SQL_TEXT(job->selector)},
+                  {"group_key", SQL_TEXT(job->group_key)},
+                  {"platform", SQL_TEXT(job->platform)},
+                  {"state", SQL_TEXT(WORK_STATE_NAMES[job->state])},
+                  {"verdict", SQL_TEXT(verdict_name(job->verdict))},
+                  {"reason", SQL_TEXT(job->reason)},
+                  {"attempts", SQL_INT(job->attempts)},
+                  {"faults", SQL_INT(job->faults)},
+                  {"reruns", SQL_INT(job->reruns)},
+                  {"presence", SQL_INT(job->presence)},
+                  {"gated", SQL_INT(job->gated)},
+                  {"expands_late", SQL_INT(job->expands_late)},
+                  {"queued_at", SQL_INT(job->queued_at)},
+                  {"device_id", SQL_INT_OR_NULL(job->device_id)},
+                  {"inputs", SQL_TEXT(inputs)},
+                  {"artifacts", SQL_TEXT(job->artifacts)});
+    free(inputs);
+}
+
+static void save_attempt(struct store *store, const struct attempt *attempt)
+{
+    static const struct outcome none = {.ending = ENDING_LAB_FAULT};
+    const struct outcome *outcome = attempt->outcome ? attempt->outcome : &none;
+    const struct device_report *device = &outcome->device;
+    const struct counts *counts = &attempt->counts;
+    const struct remarks *remarks = &attempt->remarks;
+    bool closed = attempt->state == ATTEMPT_CLOSED;
+    bool ran = outcome->ending < ENDING_LAB_FAULT;
+    bool exited = outcome->ending == ENDING_EXITED;
+    char *companions = list_ids(&attempt->companions);
+    BATCH_ADD_ROW(store, "attempts",
+                  {"id", SQL_INT(attempt->id), FIXED},
+                  {"job_id", SQL_INT(attempt->job_id), FIXED},
+                  {"number", SQL_INT(attempt->number), FIXED},
+                  {"device_id", SQL_INT(attempt->device->id), FIXED},
+                  {"device_revision", SQL_INT(attempt->device_revision), FIXED},
+                  {"companions", SQL_TEXT(companions), FIXED},
+                  {"started_at", SQL_INT(attempt->started_at), FIXED},
+                  {"token", SQL_TEXT(closed ? NULL : attempt->token.hex)},
+                  {"state", SQL_TEXT(ATTEMPT_STATE_NAMES[attempt->state])},
+                  {"verdict", SQL_TEXT(verdict_name(attempt->verdict))},
+                  {"reason", SQL_TEXT(attempt->reason)},
+                  {"finished_at", SQL_INT_OR_NULL(attempt->finished_at)},
+                  {"duration_ms", SQL_INT_IF(ran, outcome->duration)},
+                  {"exit_status", SQL_INT_IF(exited, outcome->exit_status)},
+                  {"signal", SQL_TEXT(unless_empty(outcome->signal))},
+                  {"artifacts", SQL_TEXT(unless_empty(outcome->artifacts.hex))},
+                  {"reports", SQL_TEXT(unless_empty(outcome->reports.hex))},
+                  {"log_length", SQL_INT_OR_NULL(outcome->log_length)},
+                  {"passed", SQL_INT(counts->passed)},
+                  {"failed", SQL_INT(counts->failed)},
+                  {"crashed", SQL_INT(counts->crashed)},
+                  {"skipped", SQL_INT(counts->skipped)},
+                  {"flaky", SQL_INT(counts->flaky)},
+                  {"repeated_passed", SQL_INT(attempt->repeated.passed)},
+                  {"repeated_failed", SQL_INT(attempt->repeated.failed)},
+                  {"repeated_crashed", SQL_INT(attempt->repeated.crashed)},
+                  {"repeated_skipped", SQL_INT(attempt->repeated.skipped)},
+                  {"repeated_flaky", SQL_INT(attempt->repeated.flaky)},
+                  {"missing_tool", SQL_INT(attempt->missing_tool)},
+                  {"expected", SQL_INT(remarks->expected)},
+                  {"stale", SQL_INT(remarks->stale)},
+                  {"no_device", SQL_INT(remarks->no_device)},
+                  {"collateral", SQL_INT(remarks->collateral.failed + remarks->collateral.crashed)},
+                  {"complete", SQL_INT(attempt->complete)},
+                  {"unrun", SQL_INT(attempt->unrun)},
+                  {"used_device", SQL_TEXT(closed ? DEVICE_USE_NAMES[device->use] : NULL)},
+                  {"peak_memory", SQL_INT_IF(device->has_peak, device->peak_memory)},
+                  {"leaked_memory", SQL_INT_OR_NULL(device->leaked_memory)});
+    free(companions);
+}
+
+/* clang-format on */
+
+static void save_event(struct store *store, const struct device_event *event, int64_t now)
+{
+    batch_add(store, "INSERT INTO device_events VALUES (NULL, ?, ?, ?, ?, ?)",
+              SQL_VALUES(SQL_INT(event->device_id), SQL_INT(now), SQL_TEXT(event->kind),
+                         SQL_TEXT(event->text), SQL_TEXT(event->given_by)));
+}
+
+void store_save_effects(struct store *store, const struct farm_effects *effects, int64_t now)
+{
+    for (size_t i = 0; i < effects->hosts.count; i++)
+        save_host(store, effects->hosts.items[i]);
+    for (size_t i = 0; i < effects->devices.count; i++)
+        save_device(store, effects->devices.items[i], now);
+    for (size_t i = 0; i < effects->events.count; i++)
+        save_event(store, effects->events.items[i], now);
+    for (size_t i = 0; i < effects->runs.count; i++)
+        save_run(store, effects->runs.items[i]);
+    for (size_t i = 0; i < effects->jobs.count; i++)
+        save_job(store, effects->jobs.items[i]);
+    for (size_t i = 0; i < effects->attempts.count; i++)
+        save_attempt(store, effects->attempts.items[i]);
+}
+
+void store_save_submission(struct store *store, int64_t run_id, const char *spec,
+                           const char *idempotency_key)
+{
+    batch_add(store, "INSERT INTO submissions VALUES (?, ?, ?)",
+              SQL_VALUES(SQL_INT(run_id), SQL_TEXT(spec), SQL_TEXT(idempotency_key)));
+}

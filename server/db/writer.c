@@ -1,0 +1,349 @@
+/*
+ * Group commit. When a transaction fails for a transient cause:
+ *
+ * 1. The writer rolls it back and tells the loop that the store is stalled.
+ * 2. The loop releases those who asked not to wait through a stall. The others keep waiting, so
+ *    nothing is acknowledged before it is on disk.
+ * 3. The writer repeats the same transaction until it succeeds, since memory is already ahead.
+ */
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "server/db/store_state.h"
+
+/* In milliseconds. Reads wait this long for a locked database before they go ahead. */
+#define LOCK_TIMEOUT 100
+#define RETRY_INTERVAL 100
+/* The byte of the -shm file that is WAL_WRITE_LOCK in https://sqlite.org/walformat.html. */
+#define WRITE_LOCK_OFFSET 120
+
+struct write {
+    write_call *call;
+    void (*release)(void *data);
+    void *data;
+};
+
+/* It has one of the two callbacks, or neither once a stall has released it. */
+struct commit_waiter {
+    loop_callback *saved;
+    store_done *saved_or_stalled;
+    void *context;
+};
+
+struct batch {
+    struct store *store;
+    struct vec writes;
+    struct read *read;   /* for the writer to run after the commit, or NULL */
+    bool optional;       /* it has a transaction of its own, which is neither synced nor repeated */
+    struct error *error; /* of an optional batch that failed */
+    double seconds;      /* that its transaction took, if it was the first in one that wrote */
+
+    /* The writer does not touch these. */
+    struct vec waiters;
+    struct batch *next_unsaved;
+};
+
+struct stall_signal {
+    uv_async_t handle; /* first, so that closing it frees the whole */
+    uv_mutex_t mutex;
+    struct error cause;
+};
+
+/* ---- On the writer's thread ---- */
+
+static void explain_failure(struct error *error)
+{
+    error_prefix(error, "the server cannot write to its database");
+    error_remedy(error, error->code == ERROR_UNREACHABLE ? "end the other program's transaction"
+                        : error->code == ERROR_NO_ROOM   ? "make room on the server's disk"
+                                                         : "check the server's disk");
+    if (error->code != ERROR_NO_ROOM)
+        error->code = ERROR_UNREACHABLE;
+}
+
+/* A commit that is not synced is still atomic, and the next sync of the log covers it too. */
+static void set_syncing(struct store *store, bool syncs)
+{
+    struct db *db = &store->writer_db;
+    if (store->skips_syncs == syncs)
+        db_script(db, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    if (db_ok(db))
+        store->skips_syncs = !syncs;
+}
+
+static bool try_transaction(struct store *store, const struct vec *writes, bool syncs,
+                            struct error *error)
+{
+    struct db *db = &store->writer_db;
+    set_syncing(store, syncs);
+    db_run(db, "BEGIN IMMEDIATE", NULL);
+    bool began = db_ok(db);
+    for (size_t i = 0; db_ok(db) && i < writes->count; i++) {
+        const struct write *write = writes->items[i];
+        write->call(db, write->data);
+    }
+    db_run(db, "COMMIT", NULL);
+    if (db_ok(db))
+        return true;
+    if (!db_failure_is_transient(db))
+        log_fatal("cannot commit to the database: %s; check the data directory's disk and start "
+                  "again: all that was acknowledged is kept",
+                  db->error.message);
+    *error = db->error;
+    explain_failure(error);
+    db_rollback(db);
+    if (began) {
+        db_forget_ids(db);
+        /* After a complete checkpoint the log reuses its file, which needs no more space. */
+        checkpointer_run_now(store->checkpointer);
+    }
+    return false;
+}
+
+static void signal_stall(struct stall_signal *signal, const struct error *cause)
+{
+    uv_mutex_lock(&signal->mutex);
+    signal->cause = *cause;
+    uv_mutex_unlock(&signal->mutex);
+    uv_async_send(&signal->handle);
+}
+
+static void commit_until_saved(struct store *store, const struct vec *writes)
+{
+    struct error error;
+    bool stalled = false;
+    while (!try_transaction(store, writes, true, &error)) {
+        stalled = true;
+        signal_stall(store->stall_signal, &error);
+        uv_sleep(RETRY_INTERVAL);
+    }
+    if (stalled)
+        signal_stall(store->stall_signal, &(struct error){0});
+}
+
+static void finish_work(struct store *store, struct batch *batch)
+{
+    struct error error;
+    if (batch->optional && !try_transaction(store, &batch->writes, false, &error)) {
+        batch->error = mem_alloc(sizeof(error));
+        *batch->error = error;
+    }
+    if (batch->read)
+        reads_run(&store->writer_db, batch->read);
+    for (struct write *write; (write = vec_pop(&batch->writes)); free(write)) {
+        if (write->release)
+            write->release(write->data);
+    }
+    vec_free(&batch->writes);
+}
+
+static void commit_batches(void *state, const struct vec *batches)
+{
+    struct store *store = state;
+    uint64_t start = uv_hrtime();
+    struct vec writes = {0};
+    for (size_t i = 0; i < batches->count; i++) {
+        const struct batch *batch = batches->items[i];
+        for (size_t j = 0; !batch->optional && j < batch->writes.count; j++)
+            vec_push(&writes, batch->writes.items[j]);
+    }
+    if (writes.count) {
+        commit_until_saved(store, &writes);
+        ((struct batch *)batches->items[0])->seconds = (double)(uv_hrtime() - start) / 1e9;
+    }
+    vec_free(&writes);
+    for (size_t i = 0; i < batches->count; i++)
+        finish_work(store, batches->items[i]);
+}
+
+/* ---- Stalls ---- */
+
+/* A callback may add batches and waiters, but no batch ends meanwhile. */
+static void release_waiters(struct store *store)
+{
+    for (struct batch *batch = store->first_unsaved; batch; batch = batch->next_unsaved) {
+        for (size_t i = 0; i < batch->waiters.count; i++) {
+            struct commit_waiter *waiter = batch->waiters.items[i];
+            store_done *done = waiter->saved_or_stalled;
+            waiter->saved_or_stalled = NULL;
+            if (done)
+                done(&store->stall, waiter->context);
+        }
+    }
+}
+
+static void update_stall(struct store *store)
+{
+    struct stall_signal *signal = store->stall_signal;
+    bool was_stalled = store_is_stalled(store);
+    uv_mutex_lock(&signal->mutex);
+    store->stall = signal->cause;
+    uv_mutex_unlock(&signal->mutex);
+    if (store_is_stalled(store) && !was_stalled) {
+        log_warning("%s (changes are refused until then)", store->stall.message);
+        release_waiters(store);
+    } else if (was_stalled && !store_is_stalled(store)) {
+        log_info("the database can be written again");
+        store->stall_ended_at = clock_steady();
+    }
+}
+
+static void on_stall_signal(uv_async_t *handle)
+{
+    update_stall(handle->data);
+}
+
+bool store_is_stalled(const struct store *store)
+{
+    return store->stall.code != ERROR_NONE;
+}
+
+int64_t store_stall_ended_at(const struct store *store)
+{
+    return store->stall_ended_at;
+}
+
+bool store_check_writable(const struct store *store, struct error *error)
+{
+    if (store_is_stalled(store)) {
+        *error = store->stall;
+        return false;
+    }
+    /* F_GETLK ignores this process's own locks. */
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = WRITE_LOCK_OFFSET, .l_len = 1};
+    if (fcntl(store->lock_fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+        return true;
+    error_set(error, ERROR_UNREACHABLE, "it is locked by process %d", (int)lock.l_pid);
+    explain_failure(error);
+    return false;
+}
+
+/* ---- Batches ---- */
+
+static void end_batch(void *task)
+{
+    struct batch *batch = task;
+    struct store *store = batch->store;
+    if (!batch->optional) {
+        store->first_unsaved = batch->next_unsaved;
+        store->last_unsaved = store->first_unsaved ? store->last_unsaved : NULL;
+    }
+    if (store_is_stalled(store)) /* its end must be known before anything is acknowledged */
+        update_stall(store);
+    if (batch->seconds > 0)
+        histogram_add(&store->commit_durations, &HISTOGRAM_BRIEF, batch->seconds);
+    for (size_t i = 0; i < batch->waiters.count; i++) {
+        struct commit_waiter *waiter = batch->waiters.items[i];
+        if (waiter->saved)
+            waiter->saved(waiter->context);
+        else if (waiter->saved_or_stalled)
+            waiter->saved_or_stalled(batch->error, waiter->context);
+        free(waiter);
+    }
+    vec_free(&batch->waiters);
+    free(batch->error);
+    free(batch);
+}
+
+static void add_write(struct vec *writes, struct write write)
+{
+    struct write *copy = mem_alloc(sizeof(*copy));
+    *copy = write;
+    vec_push(writes, copy);
+}
+
+static void add_waiter(struct batch *batch, struct commit_waiter waiter)
+{
+    struct commit_waiter *copy = mem_alloc(sizeof(*copy));
+    *copy = waiter;
+    vec_push(&batch->waiters, copy);
+}
+
+void batch_add_call(struct store *store, write_call *call, void (*release)(void *data), void *data)
+{
+    add_write(&store->writes, (struct write){call, release, data});
+}
+
+/* Returns the last batch that is not on disk, or NULL. */
+static struct batch *close_batch(struct store *store, struct read *read)
+{
+    if (!store->writes.count && !read)
+        return store->last_unsaved;
+    struct batch *batch = mem_alloc(sizeof(*batch));
+    *batch = (struct batch){store, store->writes, read};
+    store->writes = (struct vec){0};
+    *(store->last_unsaved ? &store->last_unsaved->next_unsaved : &store->first_unsaved) = batch;
+    store->last_unsaved = batch;
+    workers_give(store->writer, batch);
+    return batch;
+}
+
+void store_commit(struct store *store, loop_callback *done, void *context)
+{
+    struct batch *batch = close_batch(store, NULL);
+    if (done && batch)
+        add_waiter(batch, (struct commit_waiter){.saved = done, .context = context});
+    else if (done)
+        done(context);
+}
+
+void store_commit_unless_stalled(struct store *store, store_done *done, void *context)
+{
+    struct batch *batch = close_batch(store, NULL);
+    if (batch && !store_is_stalled(store))
+        add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
+    else
+        done(batch ? &store->stall : NULL, context);
+}
+
+void writer_commit_and_read(struct store *store, struct read *read, loop_callback *done)
+{
+    add_waiter(close_batch(store, read), (struct commit_waiter){.saved = done, .context = read});
+}
+
+void writer_try(struct store *store, write_call *call, void *data, store_done *done, void *context)
+{
+    struct batch *batch = mem_alloc(sizeof(*batch));
+    *batch = (struct batch){store, .optional = true};
+    add_write(&batch->writes, (struct write){call, .data = data});
+    add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
+    workers_give(store->writer, batch);
+}
+
+bool store_has_writes(const struct store *store)
+{
+    return store->writes.count;
+}
+
+bool store_is_saved(const struct store *store)
+{
+    return !store->writes.count && !store->first_unsaved;
+}
+
+const struct histogram *store_commit_durations(const struct store *store)
+{
+    return &store->commit_durations;
+}
+
+/* ---- Lifetime ---- */
+
+void writer_start(struct store *store, uv_loop_t *loop)
+{
+    static const struct workers_role role = {commit_batches, end_batch, .greedy = true};
+    struct stall_signal *signal = store->stall_signal = mem_alloc(sizeof(*signal));
+    if (uv_async_init(loop, &signal->handle, on_stall_signal) || uv_mutex_init(&signal->mutex))
+        log_fatal("cannot start the database's writer; raise this user's limit on open files");
+    signal->handle.data = store;
+    sqlite3_busy_timeout(store->writer_db.handle, LOCK_TIMEOUT);
+    store->writer = workers_start(loop, &role, 1, store, sizeof(*store));
+}
+
+void writer_stop(struct store *store)
+{
+    workers_stop(store->writer);
+    uv_mutex_destroy(&store->stall_signal->mutex);
+    loop_close_handle(store->stall_signal);
+}

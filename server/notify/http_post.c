@@ -1,0 +1,179 @@
+#include "server/notify/http_post.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/buffer.h"
+#include "common/os/clock.h"
+#include "common/config/options.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "common/client/multi.h"
+
+#define TIMEOUT_SECONDS 30L
+#define KEPT_OF_ANSWER 4096
+#define QUOTED_OF_ANSWER 300
+/* Rate limits are by the hour; a longer pause is a wrong clock or a wrong unit. */
+#define PAUSE_LIMIT HOUR
+
+struct post {
+    struct multi *multi;
+    struct post_request request;
+    CURL *transfer;
+    struct curl_slist *headers;
+    struct buffer answer;
+    post_done *done;
+    void *context;
+};
+
+void post_request_free(struct post_request *request)
+{
+    free(request->url);
+    free(request->body);
+    free(request->secret);
+    strings_free(&request->headers);
+    *request = (struct post_request){0};
+}
+
+static int64_t as_pause(int64_t seconds)
+{
+    return seconds < 1 ? SECOND : seconds > PAUSE_LIMIT / SECOND ? PAUSE_LIMIT : seconds * SECOND;
+}
+
+/* In the order that GitHub documents. 0 if the answer names no time. */
+static int64_t pause_asked(const struct post_answer *answer, int64_t wall_now)
+{
+    int64_t reset;
+    if (answer->retry_after > 0)
+        return as_pause(answer->retry_after);
+    if (text_equal(answer->remaining, "0") && answer->reset && text_to_int(answer->reset, &reset) &&
+        reset > 0)
+        return as_pause(reset - wall_now / SECOND);
+    return 0;
+}
+
+static void describe(const struct post_request *request, const struct post_answer *answer,
+                     struct post_result *result)
+{
+    bool repeats_secret = request->secret && strstr(answer->body, request->secret);
+    char *quoted = text_printable(repeats_secret ? "" : answer->body);
+    snprintf(result->cause, sizeof(result->cause), "status %ld%s%.*s", answer->status,
+             *quoted ? ": " : "", (int)text_cut(quoted, QUOTED_OF_ANSWER), quoted);
+    free(quoted);
+}
+
+struct post_result post_judge(const struct post_request *request, const struct post_answer *answer,
+                              int64_t wall_now)
+{
+    long status = answer->status;
+    struct post_result result = {POST_REFUSED, pause_asked(answer, wall_now)};
+    if (status / 100 == 2 ||
+        (status == 400 && request->already_done && strstr(answer->body, request->already_done))) {
+        result.outcome = POST_DELIVERED;
+        return result;
+    }
+    describe(request, answer, &result);
+    if (status == 429 ||
+        (status == 403 && (result.pause || strcasestr(answer->body, "rate limit")))) {
+        result.outcome = POST_RATE_LIMITED;
+        result.pause = result.pause ? result.pause : MINUTE;
+    } else if (status >= 500 || status == 408 || status == 409 || status == 425) {
+        result.outcome = POST_FAILED;
+    }
+    return result;
+}
+
+/* GitLab's names lack the "X-". */
+static char *rate_header(CURL *transfer, const char *name)
+{
+    struct curl_header *header;
+    bool found = curl_easy_header(transfer, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ||
+                 curl_easy_header(transfer, name + 2, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+    return found ? mem_strdup(header->value) : NULL;
+}
+
+static struct post_result read_answer(const struct post *post)
+{
+    char *remaining = rate_header(post->transfer, "X-RateLimit-Remaining");
+    char *reset = rate_header(post->transfer, "X-RateLimit-Reset");
+    struct post_answer answer = {0, buffer_text(&post->answer), 0, remaining, reset};
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(post->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
+    curl_easy_getinfo(post->transfer, CURLINFO_RETRY_AFTER, &retry_after);
+    answer.retry_after = retry_after;
+    struct post_result result = post_judge(&post->request, &answer, clock_wall());
+    free(remaining);
+    free(reset);
+    return result;
+}
+
+static void on_finished(CURL *transfer, CURLcode code)
+{
+    struct post *post = NULL;
+    curl_easy_getinfo(transfer, CURLINFO_PRIVATE, (char **)&post);
+    struct post_result result = {POST_FAILED};
+    if (code == CURLE_OK)
+        result = read_answer(post);
+    else
+        text_copy_cut(result.cause, sizeof(result.cause), curl_easy_strerror(code));
+    post_done *done = post->done;
+    void *context = post->context;
+    post_cancel(post);
+    done(&result, context);
+}
+
+struct multi *post_open_multi(uv_loop_t *loop)
+{
+    return multi_open(loop, on_finished);
+}
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
+{
+    struct buffer *answer = context;
+    if (answer->length < KEPT_OF_ANSWER)
+        buffer_append(answer, bytes, size * count);
+    return size * count;
+}
+
+struct post *post_send(struct multi *multi, struct post_request *request, post_done *done,
+                       void *context)
+{
+    struct post *post = mem_alloc(sizeof(*post));
+    CURL *transfer = mem_check(curl_easy_init());
+    *post = (struct post){multi, *request, transfer, .done = done, .context = context};
+    *request = (struct post_request){0};
+    struct strings *headers = &post->request.headers;
+    strings_add(headers, "Content-Type: application/json");
+    for (size_t i = 0; i < headers->count; i++)
+        post->headers = mem_check(curl_slist_append(post->headers, headers->items[i]));
+
+    /* Redirects are not followed: a token goes only where its project's settings say. */
+    curl_easy_setopt(transfer, CURLOPT_URL, post->request.url);
+    curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, post->request.body);
+    curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, post->headers);
+    curl_easy_setopt(transfer, CURLOPT_USERAGENT, "ci-farm/" CI_FARM_VERSION);
+    curl_easy_setopt(transfer, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
+    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Or a timeout would wait, on the loop, for a name lookup that hangs. */
+    curl_easy_setopt(transfer, CURLOPT_QUICK_EXIT, 1L);
+#endif
+    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &post->answer);
+    curl_easy_setopt(transfer, CURLOPT_PRIVATE, post);
+    multi_add(multi, transfer);
+    return post;
+}
+
+void post_cancel(struct post *post)
+{
+    if (!post)
+        return;
+    multi_remove(post->multi, post->transfer);
+    curl_easy_cleanup(post->transfer);
+    curl_slist_free_all(post->headers);
+    post_request_free(&post->request);
+    buffer_free(&post->answer);
+    free(post);
+}

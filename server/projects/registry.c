@@ -1,0 +1,184 @@
+#include "server/projects/registry.h"
+
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "common/os/path.h"
+#include "common/util/text.h"
+#include "server/db/projects.h"
+
+static const char *const KIND_NAMES[] = {"secret", "setting", NULL};
+
+static struct registration *remember(struct registry *registry, const char *name)
+{
+    struct registration *project = mem_alloc(sizeof(*project));
+    project->name = mem_strdup(name);
+    project->given = json_object();
+    project->settings.weight = 1;
+    for (size_t i = 0; i < SEALED_KINDS; i++)
+        project->sealed[i] = json_object();
+    map_put(&registry->projects, name, project);
+    return project;
+}
+
+static void free_registration(void *entity)
+{
+    struct registration *project = entity;
+    for (size_t i = 0; i < SEALED_KINDS; i++)
+        json_decref(project->sealed[i]);
+    json_decref(project->given);
+    json_decref(project->heads);
+    json_decref(project->last_refusal);
+    project_settings_free(&project->settings);
+    free(project->name);
+    free(project);
+}
+
+static void load_project(struct registry *registry, const json_t *row)
+{
+    struct registration *project = remember(registry, json_get_text(row, "name"));
+    struct error error;
+    json_object_update(project->given, json_object_get(row, "settings"));
+    project->heads = json_incref(json_object_get(row, "heads"));
+    project->scheduled_until = json_get_int(row, "scheduled_until");
+    if (!project_settings_read(&project->settings, project->given, &error))
+        log_warning("the project %s starts no runs: %s", project->name, error.message);
+}
+
+/* A value that does not open is kept, since the key that it needs may yet be restored. */
+static void load_sealed(struct registry *registry, json_t *row)
+{
+    struct registration *project = registry_find(registry, json_get_text(row, "project"));
+    const char *name = json_get_text(row, "name");
+    int kind = text_index(KIND_NAMES, json_get_text(row, "kind"));
+    if (!project || kind < 0)
+        return;
+    json_object_set(project->sealed[kind], name, row);
+    if (!registry_has(registry, project, (enum sealed_kind)kind, name))
+        log_warning("the %s %s of the project %s was not sealed under this " REGISTRY_KEY_FILE
+                    "; restore that file, or set it again",
+                    KIND_NAMES[kind], name, project->name);
+}
+
+bool registry_open(struct registry *registry, struct store *store, const struct data_folder *data,
+                   struct error *error)
+{
+    registry->store = store;
+    if (!sealer_open(&registry->sealer, path_in(data->path, REGISTRY_KEY_FILE).text, error))
+        return false;
+    json_t *all = store_load_projects(store, error);
+    if (!all)
+        return false;
+    size_t i;
+    json_t *row;
+    json_array_foreach (json_object_get(all, "projects"), i, row)
+        load_project(registry, row);
+    json_array_foreach (json_object_get(all, "sealed"), i, row)
+        load_sealed(registry, row);
+    json_decref(all);
+    return true;
+}
+
+void registry_close(struct registry *registry)
+{
+    map_free(&registry->projects, free_registration);
+    sealer_close(&registry->sealer);
+}
+
+struct registration *registry_find(const struct registry *registry, const char *name)
+{
+    return name ? map_get(&registry->projects, name) : NULL;
+}
+
+struct registration *registry_ensure(struct registry *registry, const char *name)
+{
+    struct registration *project = registry_find(registry, name);
+    if (!project) {
+        project = remember(registry, name);
+        store_save_project(registry->store, name, project->given);
+    }
+    return project;
+}
+
+void registry_list(const struct registry *registry, struct strings *names)
+{
+    struct map_cursor cursor = {0};
+    for (const struct registration *project; (project = map_next(&registry->projects, &cursor));)
+        strings_add(names, project->name);
+    strings_sort(names);
+}
+
+void registry_remove(struct registry *registry, struct registration *project)
+{
+    store_remove_project(registry->store, project->name);
+    free_registration(map_remove(&registry->projects, project->name));
+}
+
+void registry_set_settings(struct registry *registry, struct registration *project, json_t *given,
+                           struct project_settings *settings)
+{
+    json_decref(project->given);
+    project->given = json_incref(given);
+    project_settings_free(&project->settings);
+    project->settings = *settings;
+    *settings = (struct project_settings){0};
+    store_save_project(registry->store, project->name, given);
+}
+
+void registry_set_heads(struct registry *registry, struct registration *project, json_t *heads)
+{
+    json_decref(project->heads);
+    project->heads = json_incref(heads);
+    store_save_heads(registry->store, project->name, heads);
+}
+
+void registry_set_scheduled(struct registry *registry, struct registration *project, int64_t until)
+{
+    project->scheduled_until = until;
+    store_save_scheduled(registry->store, project->name, until);
+}
+
+/* No name holds a line break, so no two values share a label. */
+static char *label_for(const struct registration *project, enum sealed_kind kind, const char *name)
+{
+    return mem_printf("%s\n%s\n%s", project->name, KIND_NAMES[kind], name);
+}
+
+void registry_seal(struct registry *registry, struct registration *project, enum sealed_kind kind,
+                   const char *name, const char *value)
+{
+    char *label = label_for(project, kind, name);
+    char *sealed = value ? sealer_seal(&registry->sealer, label, value) : NULL;
+    int64_t now = clock_wall();
+    store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, sealed, now);
+    if (sealed)
+        json_object_set_new(project->sealed[kind], name,
+                            json_pack("{s:s,s:I}", "sealed", sealed, "set_at", (json_int_t)now));
+    else
+        json_object_del(project->sealed[kind], name);
+    free(sealed);
+    free(label);
+}
+
+char *registry_unseal(const struct registry *registry, const struct registration *project,
+                      enum sealed_kind kind, const char *name)
+{
+    const char *sealed =
+        project ? json_get_text(json_object_get(project->sealed[kind], name), "sealed") : NULL;
+    if (!sealed)
+        return NULL;
+    char *label = label_for(project, kind, name);
+    char *value = sealer_unseal(&registry->sealer, label, sealed);
+    free(label);
+    return value;
+}
+
+bool registry_has(const struct registry *registry, const struct registration *project,
+                  enum sealed_kind kind, const char *name)
+{
+    char *value = registry_unseal(registry, project, kind, name);
+    bool has = value != NULL;
+    free(value);
+    return has;
+}

@@ -1,0 +1,71 @@
+#include "server/projects/secret_box.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/digest.h"
+#include "common/os/file.h"
+
+#define NONCE_LENGTH crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+#define OVERHEAD (NONCE_LENGTH + crypto_aead_xchacha20poly1305_ietf_ABYTES)
+#define BASE64 sodium_base64_VARIANT_ORIGINAL
+
+char *sealer_keep_file(const char *path, struct error *error)
+{
+    char *line = mem_printf("%s\n", digest_random().hex);
+    bool exists = file_exists(path) || file_replace(path, line, FILE_DURABLE, error);
+    free(line);
+    return exists ? file_read_trimmed(path, error) : NULL;
+}
+
+bool sealer_open(struct sealer *sealer, const char *key_path, struct error *error)
+{
+    char *hex = sealer_keep_file(key_path, error);
+    if (!hex)
+        return false;
+    bool ok = digest_is_valid(hex) && sodium_hex2bin(sealer->key, sizeof(sealer->key), hex,
+                                                     DIGEST_LENGTH, NULL, NULL, NULL) == 0;
+    sodium_memzero(hex, strlen(hex));
+    free(hex);
+    return ok || error_set(error, ERROR_INVALID,
+                           "%s holds no key; restore it from a backup, or remove it and set every "
+                           "secret again",
+                           key_path);
+}
+
+void sealer_close(struct sealer *sealer)
+{
+    sodium_memzero(sealer->key, sizeof(sealer->key));
+}
+
+/* The sealed form is base64 of a random nonce and the ciphertext. */
+char *sealer_seal(const struct sealer *sealer, const char *label, const char *text)
+{
+    size_t length = strlen(text) + OVERHEAD;
+    unsigned char *box = mem_alloc(length);
+    randombytes_buf(box, NONCE_LENGTH);
+    crypto_aead_xchacha20poly1305_ietf_encrypt(
+        box + NONCE_LENGTH, NULL, (const unsigned char *)text, strlen(text),
+        (const unsigned char *)label, strlen(label), NULL, box, sealer->key);
+    size_t size = sodium_base64_encoded_len(length, BASE64);
+    char *sealed = sodium_bin2base64(mem_alloc(size), size, box, length, BASE64);
+    free(box);
+    return sealed;
+}
+
+char *sealer_unseal(const struct sealer *sealer, const char *label, const char *sealed)
+{
+    size_t capacity = strlen(sealed), length = 0;
+    unsigned char *box = mem_alloc(capacity + 1);
+    char *text = mem_alloc(capacity + 1);
+    bool ok =
+        sodium_base642bin(box, capacity, sealed, capacity, NULL, &length, NULL, BASE64) == 0 &&
+        length >= OVERHEAD &&
+        crypto_aead_xchacha20poly1305_ietf_decrypt(
+            (unsigned char *)text, NULL, NULL, box + NONCE_LENGTH, length - NONCE_LENGTH,
+            (const unsigned char *)label, strlen(label), box, sealer->key) == 0;
+    free(box);
+    if (!ok)
+        mem_replace(&text, NULL);
+    return text;
+}

@@ -1,0 +1,191 @@
+#include "server/storage/log_archive.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#include "common/os/file.h"
+
+#define FRAME_SIZE ((size_t)256 * 1024) /* of text; only the last frame is shorter */
+#define LEVEL 1
+
+/* The table is a skippable frame: a header, two sizes for each frame, and a footer. */
+#define SKIPPABLE_MAGIC 0x184D2A5EU
+#define SEEKABLE_MAGIC 0x8F92EAB1U
+#define ENTRY_SIZE 8
+#define FOOTER_SIZE 9 /* the number of frames, a byte of flags, the magic */
+
+struct log_archive {
+    int fd;
+    int64_t length;
+    size_t frame_count;
+    int64_t *frame_starts; /* in the file; one more than there are frames */
+    char *text;            /* of one frame */
+    size_t text_length;
+    size_t text_frame;
+};
+
+static void add_little_endian(struct buffer *buffer, size_t value)
+{
+    for (int shift = 0; shift < 32; shift += 8)
+        buffer_add_char(buffer, (char)(value >> shift & 0xff));
+}
+
+static uint32_t get_little_endian(const unsigned char *bytes)
+{
+    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+static bool write_table(const struct log_packer *packer, int out)
+{
+    struct buffer table = {0};
+    add_little_endian(&table, SKIPPABLE_MAGIC);
+    add_little_endian(&table, packer->entries.length + FOOTER_SIZE);
+    buffer_append(&table, packer->entries.data, packer->entries.length);
+    add_little_endian(&table, packer->entries.length / ENTRY_SIZE);
+    buffer_add_char(&table, 0);
+    add_little_endian(&table, SEEKABLE_MAGIC);
+    bool ok = file_write_at(out, table.data, table.length, packer->written);
+    buffer_free(&table);
+    return ok;
+}
+
+/* The packer moves on only past frames that are written, so it can go on after a failure. */
+static bool write_frames(struct log_packer *packer, int in, int64_t end, int out)
+{
+    size_t bound = ZSTD_compressBound(FRAME_SIZE);
+    char *text = mem_resize(NULL, FRAME_SIZE, 1);
+    char *frame = mem_resize(NULL, bound, 1);
+    ZSTD_CCtx *context = mem_check(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    if (!packer->packed)
+        summer_start(&packer->summer);
+
+    while (packer->packed < end) {
+        int64_t left = end - packer->packed;
+        size_t count = left < (int64_t)FRAME_SIZE ? (size_t)left : FRAME_SIZE;
+        if (!file_read_at(in, text, count, packer->packed))
+            break;
+        size_t size = ZSTD_compress2(context, frame, bound, text, count);
+        if (ZSTD_isError(size) || !file_write_at(out, frame, size, packer->written))
+            break;
+        summer_add(&packer->summer, text, count);
+        add_little_endian(&packer->entries, size);
+        add_little_endian(&packer->entries, count);
+        packer->packed += (int64_t)count;
+        packer->written += (int64_t)size;
+    }
+    ZSTD_freeCCtx(context);
+    free(frame);
+    free(text);
+    return packer->packed == end;
+}
+
+bool log_packer_is_behind(const struct log_packer *packer, int64_t length)
+{
+    return length - (packer ? packer->packed : 0) >= (int64_t)FRAME_SIZE;
+}
+
+void log_packer_catch_up(struct log_packer *packer, int in, int64_t length, int out)
+{
+    write_frames(packer, in, length - length % (int64_t)FRAME_SIZE, out);
+}
+
+bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int out,
+                       struct checksum *checksum, struct error *error)
+{
+    bool ok = (write_frames(packer, in, length, out) && write_table(packer, out)) ||
+              error_errno(error, "cannot compress a log");
+    *checksum = summer_finish(&packer->summer);
+    log_packer_reset(packer);
+    return ok;
+}
+
+void log_packer_reset(struct log_packer *packer)
+{
+    buffer_free(&packer->entries);
+    packer->packed = packer->written = 0;
+}
+
+static bool read_table(struct log_archive *archive)
+{
+    struct stat status;
+    unsigned char footer[FOOTER_SIZE];
+    if (fstat(archive->fd, &status) != 0 || status.st_size < FOOTER_SIZE ||
+        !file_read_at(archive->fd, footer, FOOTER_SIZE, status.st_size - FOOTER_SIZE) ||
+        get_little_endian(footer + 5) != SEEKABLE_MAGIC)
+        return false;
+    archive->frame_count = get_little_endian(footer);
+    size_t size = archive->frame_count * ENTRY_SIZE;
+    int64_t start = status.st_size - FOOTER_SIZE - (int64_t)size;
+    if (start < 0)
+        return false;
+
+    unsigned char *entries = mem_alloc(size);
+    archive->frame_starts = mem_alloc((archive->frame_count + 1) * sizeof(int64_t));
+    bool ok = file_read_at(archive->fd, entries, size, start);
+    for (size_t i = 0; ok && i < archive->frame_count; i++) {
+        const unsigned char *entry = entries + i * ENTRY_SIZE;
+        archive->frame_starts[i + 1] = archive->frame_starts[i] + get_little_endian(entry);
+        archive->length += get_little_endian(entry + 4);
+        ok = archive->frame_starts[i + 1] <= start;
+    }
+    free(entries);
+    return ok;
+}
+
+struct log_archive *log_archive_open(int fd)
+{
+    struct log_archive *archive = mem_alloc(sizeof(*archive));
+    archive->fd = fd;
+    archive->text_frame = SIZE_MAX;
+    if (read_table(archive))
+        return archive;
+    log_archive_close(archive);
+    return NULL;
+}
+
+int64_t log_archive_length(const struct log_archive *archive)
+{
+    return archive->length;
+}
+
+static bool load_frame(struct log_archive *archive, size_t index)
+{
+    if (index >= archive->frame_count)
+        return false;
+    if (!archive->text)
+        archive->text = mem_resize(NULL, FRAME_SIZE, 1);
+    size_t size = (size_t)(archive->frame_starts[index + 1] - archive->frame_starts[index]);
+    char *frame = mem_resize(NULL, size, 1);
+    bool ok = file_read_at(archive->fd, frame, size, archive->frame_starts[index]);
+    if (ok)
+        archive->text_length = ZSTD_decompress(archive->text, FRAME_SIZE, frame, size);
+    ok = ok && !ZSTD_isError(archive->text_length);
+    archive->text_frame = ok ? index : SIZE_MAX;
+    free(frame);
+    return ok;
+}
+
+int64_t log_archive_read(struct log_archive *archive, int64_t offset, char *bytes, size_t capacity)
+{
+    size_t index = (size_t)offset / FRAME_SIZE;
+    size_t skip = (size_t)offset % FRAME_SIZE;
+    if ((index != archive->text_frame && !load_frame(archive, index)) ||
+        skip >= archive->text_length)
+        return -1;
+    size_t count = archive->text_length - skip < capacity ? archive->text_length - skip : capacity;
+    memcpy(bytes, archive->text + skip, count);
+    return (int64_t)count;
+}
+
+void log_archive_close(struct log_archive *archive)
+{
+    if (archive) {
+        free(archive->frame_starts);
+        free(archive->text);
+        free(archive);
+    }
+}

@@ -1,0 +1,27 @@
+/*
+ * Counts a log's lines and searches it, a bounded stretch at a time. All blocking, and safe on any
+ * thread. Each call goes on from *offset and leaves it where the next call is to start; it returns
+ * false if the log cannot be read.
+ */
+#pragma once
+
+#include "common/util/json.h"
+#include "common/util/units.h"
+#include "server/storage/log_files.h"
+
+#define LOG_SCAN_BLOCK (64 * KIB)
+#define LOG_SCAN_STRETCH (32 * MIB)
+#define LOG_SCAN_TEXT_LIMIT 256
+
+/* Appends the count of newlines in each whole block. *offset is a multiple of LOG_SCAN_BLOCK. */
+bool log_scan_lines(struct log_reader *log, int64_t *offset, json_t *counts);
+
+struct log_search {
+    const char *const *texts; /* any of these; ends with NULL */
+    bool as_words;            /* in their own letter case, and not within a longer word */
+    size_t limit;
+};
+
+/* Appends the offset of the first match on each line. Colour codes in the log are passed over. */
+bool log_scan_search(struct log_reader *log, const struct log_search *search, int64_t *offset,
+                     json_t *matches);

@@ -1,0 +1,157 @@
+#include "server/triggers/poller.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/triggers/trigger.h"
+
+#define POLL_DEADLINE (2 * MINUTE)
+#define DEFAULT_BRANCH_MARK "ref: " BRANCH_PREFIX
+
+struct poller {
+    struct outbound *outbound;
+    struct registration *project;
+    struct timer *poll_timer, *schedule_timer;
+    struct git_child *call;
+    int64_t polled_at;
+    char *failure;
+};
+
+struct listing {
+    json_t *heads; /* branch -> commit */
+    char *default_branch;
+};
+
+/* Lines are "COMMIT\tREF", after one "ref: REF\tHEAD". */
+static void read_listing(struct listing *listing, const char *output)
+{
+    struct strings lines = {0};
+    strings_split(&lines, output, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        char *value = lines.items[i];
+        char *ref = strchr(value, '\t');
+        if (!ref)
+            continue;
+        *ref++ = '\0';
+        if (text_equal(ref, "HEAD") && text_starts_with(value, DEFAULT_BRANCH_MARK))
+            mem_replace(&listing->default_branch, value + strlen(DEFAULT_BRANCH_MARK));
+        else if (text_starts_with(ref, BRANCH_PREFIX) && commit_is_valid(value) &&
+                 branch_is_valid(ref + strlen(BRANCH_PREFIX)))
+            json_set_text(listing->heads, ref + strlen(BRANCH_PREFIX), value);
+    }
+    strings_free(&lines);
+    /* A bare repository's HEAD often names a branch that was never pushed. */
+    if (!listing->default_branch)
+        listing->default_branch =
+            mem_strdup(json_object_get(listing->heads, "main") ? "main" : "master");
+}
+
+/* Every head is noted, wanted or not, so that a wider pattern does not run old branches. */
+static void take_listing(struct poller *poller, const struct listing *listing)
+{
+    struct outbound *outbound = poller->outbound;
+    struct registration *project = poller->project;
+    if (json_equal(listing->heads, project->heads))
+        return;
+    const char *branch;
+    json_t *commit;
+    json_object_foreach (listing->heads, branch, commit) {
+        bool is_new = project->heads ? !json_equal(commit, json_object_get(project->heads, branch))
+                                     : text_equal(branch, listing->default_branch);
+        if (is_new && branch_matches(&project->settings.branches, branch))
+            trigger_add_push(outbound, project, branch, json_string_value(commit), false);
+    }
+    registry_set_heads(outbound->registry, project, listing->heads);
+    store_commit(outbound->store, NULL, NULL);
+}
+
+static void on_listed(const struct buffer *output, const char *cause, void *context)
+{
+    struct poller *poller = context;
+    poller->call = NULL;
+    poller->polled_at = clock_wall();
+    if (cause && !poller->failure)
+        log_warning("cannot poll the project %s: %s", poller->project->name, cause);
+    mem_replace(&poller->failure, cause);
+    if (output) {
+        struct listing listing = {json_object()};
+        read_listing(&listing, buffer_text(output));
+        take_listing(poller, &listing);
+        json_decref(listing.heads);
+        free(listing.default_branch);
+    }
+    timer_start(poller->poll_timer, poller->project->settings.poll);
+}
+
+static void poll_now(void *context)
+{
+    struct poller *poller = context;
+    const char *url = poller->project->settings.git_url;
+    const char *const arguments[] = {"ls-remote", "--symref",     "--", url,
+                                     "HEAD",      "refs/heads/*", NULL};
+    poller->call = outbound_git(poller->outbound, poller->project, arguments, POLL_DEADLINE,
+                                on_listed, poller);
+}
+
+/* However many of a schedule's times have passed since the last look, it runs once. */
+static void check_schedules(void *context)
+{
+    struct poller *poller = context;
+    struct outbound *outbound = poller->outbound;
+    struct registration *project = poller->project;
+    int64_t now = clock_wall();
+    /* A clock that was far ahead must not silence the schedules until it has caught up. */
+    bool changed = project->scheduled_until > now + DAY;
+    for (size_t i = 0; i < project->settings.schedules.count; i++) {
+        const struct schedule *schedule = project->settings.schedules.items[i];
+        if (cron_next(&schedule->cron, project->scheduled_until) > now)
+            continue;
+        trigger_add_scheduled(outbound, project, schedule);
+        changed = true;
+    }
+    if (changed) {
+        registry_set_scheduled(outbound->registry, project, now);
+        store_commit(outbound->store, NULL, NULL);
+    }
+    /* Each minute, and not at the next time, because timers do not follow the wall clock. */
+    timer_start(poller->schedule_timer, MINUTE - now % MINUTE);
+}
+
+struct poller *poller_open(struct outbound *outbound, struct registration *project, int64_t delay)
+{
+    struct poller *poller = mem_alloc(sizeof(*poller));
+    poller->outbound = outbound;
+    poller->project = project;
+    poller->poll_timer = timer_open(outbound->loop, poll_now, poller);
+    poller->schedule_timer = timer_open(outbound->loop, check_schedules, poller);
+    if (project->settings.poll)
+        timer_start(poller->poll_timer, delay);
+    if (project->settings.schedules.count)
+        timer_start(poller->schedule_timer, 0);
+    return poller;
+}
+
+void poller_close(struct poller *poller)
+{
+    if (!poller)
+        return;
+    git_child_cancel(poller->call);
+    timer_close(&poller->poll_timer);
+    timer_close(&poller->schedule_timer);
+    free(poller->failure);
+    free(poller);
+}
+
+json_t *poller_describe(const struct poller *poller)
+{
+    if (!poller || !poller->polled_at)
+        return NULL;
+    json_t *json = json_object();
+    json_set_int(json, "at", poller->polled_at);
+    json_set_text(json, "error", poller->failure);
+    return json;
+}

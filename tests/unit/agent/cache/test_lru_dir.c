@@ -1,0 +1,115 @@
+/* What a shelf drops, and what it never does. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/cache/lru_dir.h"
+#include "common/util/digest.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/util/units.h"
+#include "tests/unit/check.h"
+
+#define UNIT (256 * KIB)
+
+/* Bytes that no file system can compress away. */
+static void fill(const char *path, int64_t units)
+{
+    static char noise[UNIT];
+    randombytes_buf(noise, sizeof(noise));
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    while (units--)
+        assert_true(file_write_all(fd, noise, UNIT));
+    assert_int_equal(fsync(fd), 0);
+    file_close(&fd);
+}
+
+static void set_time(const char *path, time_t seconds)
+{
+    assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){{seconds}, {seconds}}, 0), 0);
+}
+
+/* Returns the hold. */
+static int use(const char *name, int64_t units, time_t when)
+{
+    struct error error;
+    struct path entry = path_in("shelf", name);
+    int hold = shelf_hold(entry.text, SHELF_SHARED, &error);
+    assert_true(hold >= 0);
+    fill(path_in(entry.text, "data").text, units);
+    assert_int_equal(futimens(hold, (struct timespec[]){{when}, {when}}), 0);
+    return hold;
+}
+
+static void expect_after_trim(struct shelf *shelf, const char *expected)
+{
+    struct strings names = {0};
+    struct buffer kept = {0};
+    struct error error;
+    shelf_trim(shelf);
+    assert_true(file_list("shelf", &names, &error));
+    for (size_t i = 0; i < names.count; i++) {
+        if (!strstr(names.items[i], ".lock"))
+            buffer_add(&kept, names.items[i]);
+    }
+    check_taken(buffer_take(&kept), expected);
+    strings_free(&names);
+}
+
+TEST(what_was_used_longest_ago_goes_first)
+{
+    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    close(use("a", 1, 4000));
+    close(use("b", 1, 1000));
+    fill("shelf/c", 1);
+    set_time("shelf/c", 2000);
+    fill("shelf/d", 1);
+    set_time("shelf/d", 3000);
+    expect_after_trim(&shelf, "ad");
+    expect_after_trim(&shelf, "ad");
+    close(use("a", 1, 5000));
+    expect_after_trim(&shelf, "a");
+    shelf_free(&shelf);
+}
+
+TEST(one_that_is_too_large_by_itself_goes_alone)
+{
+    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    close(use("a", 1, 1000));
+    close(use("b", 3, 2000));
+    expect_after_trim(&shelf, "a");
+    shelf_free(&shelf);
+}
+
+TEST(what_is_held_stays_and_takes_no_newcomers_while_it_is_too_much)
+{
+    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    int a = use("a", 2, 1000);
+    close(use("b", 1, 2000));
+    expect_after_trim(&shelf, "a");
+    assert_false(shelf_is_condemned("shelf/a"));
+
+    int c = use("c", 2, 3000);
+    expect_after_trim(&shelf, "ac");
+    assert_true(shelf_is_condemned("shelf/a"));
+    assert_false(shelf_is_condemned("shelf/c"));
+    shelf_release(&c);
+    expect_after_trim(&shelf, "ac");
+    shelf_release(&a);
+    expect_after_trim(&shelf, "c");
+    assert_false(shelf_is_condemned("shelf/a"));
+    shelf_free(&shelf);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(what_was_used_longest_ago_goes_first, scratch_enter,
+                                        scratch_leave),
+        cmocka_unit_test_setup_teardown(one_that_is_too_large_by_itself_goes_alone, scratch_enter,
+                                        scratch_leave),
+        cmocka_unit_test_setup_teardown(
+            what_is_held_stays_and_takes_no_newcomers_while_it_is_too_much, scratch_enter,
+            scratch_leave),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,146 @@
+/* Which processes are a job's, where the system does not hand orphans to its supervisor. */
+#include <unistd.h>
+
+#include "agent/os/descendants.h"
+#include "common/util/mem.h"
+#include "tests/unit/check.h"
+
+#define INIT 1
+#define ROOT 10
+#define LARGEST_ID 99
+
+/* Each is {id, parent, session, started}. The root and a stranger are always there. */
+#define UPDATE(lineage, spared, ...)                                                               \
+    update(lineage, spared, (struct process_entry[]){__VA_ARGS__, {0}})
+
+static void update(struct lineage *lineage, const struct map *spared, struct process_entry *entries)
+{
+    struct process_entry always[] = {{INIT, 0, INIT, 1}, {ROOT, INIT, 5, 2}, {5, INIT, 5, 1}};
+    struct map table = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+        map_put_id(&table, always[i].id, &always[i]);
+    for (; entries->id; entries++)
+        map_put_id(&table, entries->id, entries);
+    lineage_update(lineage, &table, spared);
+    map_free(&table, NULL);
+}
+
+static void check_members(const struct lineage *lineage, const char *expected)
+{
+    struct buffer ids = {0};
+    for (int id = 0; id <= LARGEST_ID; id++) {
+        if (map_get_id(&lineage->members, id)) {
+            buffer_separate(&ids, " ");
+            buffer_printf(&ids, "%d", id);
+        }
+    }
+    check_taken(buffer_take(&ids), expected);
+}
+
+TEST(descendants_count_at_any_depth_and_in_any_session)
+{
+    struct lineage lineage = {ROOT};
+    UPDATE(&lineage, NULL, {40, ROOT, 40, 3}, {30, 40, 40, 4}, {20, 30, 20, 5}, {50, 5, 5, 5});
+    check_members(&lineage, "20 30 40");
+    lineage_clear(&lineage);
+}
+
+TEST(a_child_still_in_the_roots_session_brings_in_none_of_it)
+{
+    struct lineage lineage = {ROOT};
+    for (int round = 0; round < 2; round++) {
+        UPDATE(&lineage, NULL, {20, ROOT, 5, 3}, {50, 5, 5, 5});
+        check_members(&lineage, "20");
+    }
+    lineage_clear(&lineage);
+}
+
+TEST(an_orphan_is_remembered_and_so_are_its_later_children)
+{
+    struct lineage lineage = {ROOT};
+    UPDATE(&lineage, NULL, {20, ROOT, 20, 3}, {21, 20, 20, 4});
+    UPDATE(&lineage, NULL, {21, INIT, 21, 4}, {22, 21, 22, 5});
+    check_members(&lineage, "21 22");
+    lineage_clear(&lineage);
+}
+
+TEST(an_orphan_that_was_never_seen_is_known_by_its_session)
+{
+    struct lineage lineage = {ROOT};
+    lineage_claim_session(&lineage, 20);
+    UPDATE(&lineage, NULL, {21, INIT, 20, 4}, {30, 21, 30, 5}, {31, INIT, 30, 6});
+    check_members(&lineage, "21 30 31");
+    UPDATE(&lineage, NULL, {22, INIT, 20, 7}, {32, INIT, 30, 7});
+    check_members(&lineage, "22 32");
+    lineage_clear(&lineage);
+}
+
+TEST(a_stranger_that_gets_a_members_id_is_left_alone)
+{
+    struct lineage lineage = {ROOT};
+    UPDATE(&lineage, NULL, {20, ROOT, 20, 3});
+    UPDATE(&lineage, NULL, {20, 5, 20, 9}, {21, 20, 20, 9});
+    check_members(&lineage, "");
+    UPDATE(&lineage, NULL, {21, INIT, 20, 9});
+    check_members(&lineage, "");
+    lineage_clear(&lineage);
+}
+
+TEST(a_claimed_process_brings_its_children_but_not_a_strangers_session)
+{
+    struct lineage lineage = {ROOT};
+    lineage_claim(&lineage, &(struct process_entry){30, 5, 5, 7});
+    UPDATE(&lineage, NULL, {30, 5, 5, 7}, {31, 30, 5, 8}, {50, 5, 5, 8});
+    check_members(&lineage, "30 31");
+    lineage_clear(&lineage);
+}
+
+TEST(a_spared_child_is_left_out_with_all_below_it)
+{
+    struct lineage lineage = {ROOT};
+    struct map spared = {0};
+    map_put_id(&spared, 20, &lineage);
+    UPDATE(&lineage, &spared, {20, ROOT, 20, 3}, {21, 20, 21, 4}, {30, ROOT, 30, 5});
+    check_members(&lineage, "30");
+    map_free(&spared, NULL);
+    lineage_clear(&lineage);
+}
+
+TEST(a_ring_of_reused_ids_does_no_harm)
+{
+    struct lineage lineage = {ROOT};
+    UPDATE(&lineage, NULL, {20, 21, 5, 3}, {21, 20, 5, 4});
+    check_members(&lineage, "");
+    lineage_clear(&lineage);
+}
+
+TEST(the_systems_table_has_our_parent_as_the_system_calls_describe_it)
+{
+    struct map table = {0};
+    processes_list(&table);
+    const struct process_entry *own = map_get_id(&table, getpid());
+    const struct process_entry *parent = map_get_id(&table, getppid());
+    assert_non_null(own);
+    assert_non_null(parent);
+    assert_int_equal(own->parent, getppid());
+    assert_int_equal(parent->session, getsid(getppid()));
+    assert_in_range(parent->started, 1, own->started);
+    assert_false(parent->ended);
+    map_free(&table, free);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(descendants_count_at_any_depth_and_in_any_session),
+        cmocka_unit_test(a_child_still_in_the_roots_session_brings_in_none_of_it),
+        cmocka_unit_test(an_orphan_is_remembered_and_so_are_its_later_children),
+        cmocka_unit_test(an_orphan_that_was_never_seen_is_known_by_its_session),
+        cmocka_unit_test(a_stranger_that_gets_a_members_id_is_left_alone),
+        cmocka_unit_test(a_claimed_process_brings_its_children_but_not_a_strangers_session),
+        cmocka_unit_test(a_spared_child_is_left_out_with_all_below_it),
+        cmocka_unit_test(a_ring_of_reused_ids_does_no_harm),
+        cmocka_unit_test(the_systems_table_has_our_parent_as_the_system_calls_describe_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,341 @@
+/* Schedules, URLs, settings, and what the forges send and take. */
+#include <time.h>
+
+#include "common/util/units.h"
+#include "server/projects/project_settings.h"
+#include "server/projects/secret_box.h"
+#include "tests/unit/check.h"
+
+#define COMMIT "0123456789abcdef0123456789abcdef01234567"
+/* Thursday 1 January 2026, at midnight. */
+#define NEW_YEAR (1767225600 * SECOND)
+
+TEST(a_schedule_s_next_time)
+{
+    static const char *const cases[][2] = {
+        {"* * * * *", "2026-01-01 00:01"},       {"0 0 * * *", "2026-01-02 00:00"},
+        {" 30\t3 * * * ", "2026-01-01 03:30"},   {"*/20 9-17/4 * * *", "2026-01-01 09:00"},
+        {"5/15,2 * * * *", "2026-01-01 00:02"},  {"0 0 * * 7", "2026-01-04 00:00"},
+        {"0 0 * * SAT-sun", "2026-01-03 00:00"}, {"0 0 13 * fri", "2026-01-02 00:00"},
+        {"0 0 */2 * fri", "2026-01-09 00:00"},   {"0 0 31 apr-jul *", "2026-05-31 00:00"},
+        {"08 09 29 2 *", "2028-02-29 09:08"},    {"@monthly", "2026-02-01 00:00"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct cron cron;
+        struct error error;
+        char text[32];
+        assert_true(cron_parse(&cron, cases[i][0], &error));
+        time_t next = (time_t)(cron_next(&cron, NEW_YEAR) / SECOND);
+        strftime(text, sizeof(text), "%F %R", gmtime(&next));
+        assert_string_equal(text, cases[i][1]);
+    }
+}
+
+TEST(a_bad_schedule_names_its_fault)
+{
+    static const char *const cases[][2] = {
+        {"", "five fields"},           {"* * * *", "five fields"},
+        {"@reboot", "five fields"},    {"60 * * * *", "'60' is no minute"},
+        {"* 5-2 * * *", "no hour"},    {"* * 0 * *", "no day"},
+        {"* * * june *", "no month"},  {"* * * * 1,", "no weekday"},
+        {"*/0 * * * *", "no minute"},  {"-1 * * * *", "no minute"},
+        {"0 0 30 2 *", "never comes"}, {"*/9223372036854775807 * * * *", "no minute"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct cron cron;
+        struct error error;
+        assert_false(cron_parse(&cron, cases[i][0], &error));
+        check_contains(error.message, cases[i][1]);
+    }
+}
+
+TEST(no_url_is_an_option_or_a_command)
+{
+    static const char *const urls[] = {
+        "--upload-pack=true",
+        "-oProxyCommand=true:a",
+        "ext::true",
+        "ssh://-oa/b",
+        "me@-oa:b",
+        "host:-a",
+        "fd::7",
+        "ftp://host/a",
+        "relative/path",
+        "https://host",
+        "https:///a",
+        "/a\nb",
+        "https://ho st/a",
+        "https://token@host/a",
+        "ssh://a:b@host/c",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(urls); i++) {
+        struct remote remote;
+        struct error error;
+        assert_false(remote_parse(&remote, urls[i], &error));
+    }
+}
+
+TEST(branches_are_checked_and_matched)
+{
+    static const char *const bad[] = {"",   "pull:7", "a b",   "a..b", "a/",
+                                      ".a", "a.lock", "a@{1}", "*",    "a\xff"};
+    for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+        assert_false(branch_is_valid(bad[i]));
+    assert_true(branch_is_valid("-fix/caf\xc3\xa9$(x)"));
+
+    struct strings patterns = {0};
+    assert_true(branch_matches(&patterns, "any"));
+    strings_add(&patterns, "!*-wip");
+    assert_true(branch_matches(&patterns, "any"));
+    strings_split(&patterns, "release/* !release/old", ' ');
+    assert_false(branch_matches(&patterns, "any"));
+    assert_true(branch_matches(&patterns, "release/2/a-wip"));
+    assert_false(branch_matches(&patterns, "release/old"));
+    strings_free(&patterns);
+}
+
+static char *read_settings(const char *text)
+{
+    json_t *given = quoted_json(text);
+    struct project_settings settings;
+    struct error error;
+    bool ok = project_settings_read(&settings, given, &error);
+    char *result = !ok              ? mem_strdup(error.message)
+                   : settings.forge ? mem_printf("%s %s %s", settings.forge->name, settings.api_url,
+                                                 settings.repository)
+                                    : mem_strdup("none");
+    project_settings_free(&settings);
+    json_decref(given);
+    return result;
+}
+
+TEST(the_forge_follows_from_the_git_url)
+{
+    static const char *const cases[][2] = {
+        {"{'git_url':'https://github.com/a/b.git/'}", "github https://api.github.com a/b"},
+        {"{'git_url':'git@GitHub.com:a/b.git'}", "github https://api.github.com a/b"},
+        {"{'git_url':'https://github.corp/a/b'}", "github https://github.corp/api/v3 a/b"},
+        {"{'git_url':'ssh://git@gitlab.com:2222/a/b/c'}", "gitlab https://gitlab.com/api/v4 a/b/c"},
+        {"{'git_url':'https://codeberg.org/a/b'}", "gitea https://codeberg.org/api/v1 a/b"},
+        {"{'git_url':'http://[::1]:3000/git/a/b','forge':'Gitea'}",
+         "gitea http://[::1]:3000/git/api/v1 a/b"},
+        {"{'git_url':'/a','forge':'gitlab','api_url':'http://x/','repository':17}",
+         "gitlab http://x 17"},
+        {"{'git_url':'https://example.org/a/b'}", "none"},
+        {"{'git_url':'file:///a b'}", "none"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        check_taken(read_settings(cases[i][0]), cases[i][1]);
+}
+
+TEST(bad_settings_name_their_fault)
+{
+    static const char *const cases[][2] = {
+        {"{'git_url':'/a','forge':'github'}", "give its API URL and repository"},
+        {"{'git_url':'/a','repository':'a/b'}", "give github, gitlab or gitea"},
+        {"{'forge':'svn'}", "'svn' is no forge"},
+        {"{'git_url':'git@github.com:a/b','repository':'../b'}", "is no repository"},
+        {"{'git_url':'git@github.com:a/b','repository':'a/b?c'}", "is no repository"},
+        {"{'git_url':'git@github.com:a/b','api_url':'file:///a'}", "api_url: that is no URL"},
+        {"{'job_file':'../farm.yml'}", "job_file: "},
+        {"{'poll':'1ms'}", "too often"},
+        {"{'weight':0}", "out of range"},
+        {"{'git_url':'/a','schedules':'0 3 * * *'}", "no branch follows"},
+        {"{'git_url':'/a','schedules':[{'corn':'@daily'}]}", "unknown key 'corn'"},
+        {"{'schedules':['@daily main']}", "add a git URL"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        char *result = read_settings(cases[i][0]);
+        check_contains(result, cases[i][1]);
+        free(result);
+    }
+}
+
+static const struct forge *forge_called(const char *name)
+{
+    struct error error;
+    return forge_named(name, &error);
+}
+
+/* The example in GitHub's documentation. It is no JSON, so it is sent as a ping. */
+TEST(github_s_published_signature_is_accepted)
+{
+    struct forge_delivery delivery = {
+        forge_called("github"), "ping",
+        "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17", "Hello, World!",
+        13};
+    struct forge_event event;
+    struct error error;
+    assert_true(forge_read_event(&delivery, "It's a Secret to Everybody", &event, &error));
+    delivery.length--;
+    assert_false(forge_read_event(&delivery, "It's a Secret to Everybody", &event, &error));
+    assert_int_equal(error.code, ERROR_REFUSED);
+}
+
+static char *read_event(const char *forge, const char *name, const char *quoted)
+{
+    char *body = mem_strdup(quoted);
+    for (char *quote = body; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    struct digest signature = forge_sign("secret", body, strlen(body));
+    struct forge_delivery delivery = {forge_called(forge), name, signature.hex, body, strlen(body)};
+    if (delivery.forge->proof == PROOF_TOKEN)
+        delivery.proof = "secret";
+    struct forge_event event;
+    struct error error;
+    bool ok = forge_read_event(&delivery, "secret", &event, &error);
+    char *result = mem_strdup(!ok                           ? error.message
+                              : event.kind == EVENT_IGNORED ? event.why
+                              : event.kind == EVENT_PUSH    ? event.branch
+                              : event.from_fork             ? "held"
+                                                            : "trusted");
+    forge_event_free(&event);
+    free(body);
+    return result;
+}
+
+#define PULL(action, head)                                                                         \
+    "{'action':'" action "','number':1,'pull_request':{'base':{'repo':{'id':1}},"                  \
+    "'head':{'sha':'" COMMIT "'," head "}}}"
+#define MERGE(more)                                                                                \
+    "{'object_attributes':{'iid':1,'last_commit':{'id':'" COMMIT "'},'action':'update'" more "}}"
+
+TEST(events_are_read_with_care)
+{
+    static const char *const cases[][4] = {
+        {"gitea", "pull_request", PULL("synchronized", "'repo':{'id':1}"), "trusted"},
+        {"gitea", "pull_request", PULL("opened", "'repo':null"), "held"},
+        {"gitea", "pull_request", PULL("opened", "'repo':{'id':1},'ref':'refs/pull/1/head'"),
+         "held"},
+        {"gitea", "pull_request", PULL("edited", "'repo':{'id':1}"), "no new commit"},
+        {"gitlab", "Merge Request Hook", MERGE(""), "no new commit"},
+        {"gitlab", "Merge Request Hook", MERGE(",'oldrev':'a'"), "held"},
+        {"gitlab", "Tag Push Hook", "{}", "only pushes to branches"},
+        {"gitea", "push", "{'ref':'refs/heads/a/b','after':'" COMMIT "','message':'\\u0000'}",
+         "a/b"},
+        {"gitea", "push", "{'ref':'refs/heads/a:b','after':'" COMMIT "'}", "no valid 'ref'"},
+        {"gitea", "push", "{'ref':'refs/heads/a','after':'HEAD'}", "no valid 'after'"},
+        {"gitea", "push", "[]", "no valid 'ref'"},
+        {"gitea", "push", "", "is no JSON"},
+        {"gitea", "pull_request", "{'action':'opened'}", "no valid 'number'"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        char *result = read_event(cases[i][0], cases[i][1], cases[i][2]);
+        check_contains(result, cases[i][3]);
+        free(result);
+    }
+}
+
+static char *status_field(const char *forge, const char *verdict, const char *description,
+                          const char *key)
+{
+    json_t *status = quoted_json("{'commit':'" COMMIT "','context':'c','fork':7}");
+    json_set_text(status, "verdict", verdict);
+    json_set_text(status, "description", description);
+    struct post_request request = {0};
+    forge_write_status(&(struct forge_account){forge_called(forge), "http://x", "a/b", "t"}, status,
+                       &request);
+    json_t *body = json_loads(request.body, 0, NULL);
+    char *field = mem_strdup(json_get_text(body, key));
+    json_decref(body);
+    json_decref(status);
+    post_request_free(&request);
+    return field;
+}
+
+TEST(a_fault_of_the_lab_is_an_error_where_that_can_be_said)
+{
+    static const char *const cases[][3] = {
+        {NULL, "pending", "pending"},     {"passed", "success", "success"},
+        {"failed", "failure", "failed"},  {"crashed", "failure", "failed"},
+        {"timeout", "failure", "failed"}, {"empty", "failure", "failed"},
+        {"infra", "error", "failed"},     {"expired", "error", "failed"},
+        {"blocked", "error", "failed"},   {"cancelled", "error", "canceled"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        check_taken(status_field("github", cases[i][0], "", "state"), cases[i][1]);
+        check_taken(status_field("gitea", cases[i][0], "", "state"), cases[i][1]);
+        check_taken(status_field("gitlab", cases[i][0], "", "state"), cases[i][2]);
+    }
+    check_taken(status_field("gitlab", NULL, "", "ref"), "refs/merge-requests/7/head");
+}
+
+TEST(a_description_fits_its_forge)
+{
+    check_taken(status_field("github", NULL, "a\n\xf0\x9f\x9a\x80 \xc3\xa9", "description"),
+                "a ? \xc3\xa9");
+    struct buffer text = {0};
+    for (int i = 0; i < 300; i++)
+        buffer_add(&text, "\xc3\xa9");
+    char *for_github = mem_printf("%.136s...", text.data);
+    char *for_gitlab = mem_printf("%.252s...", text.data);
+    check_taken(status_field("github", NULL, text.data, "description"), for_github);
+    check_taken(status_field("gitlab", NULL, text.data, "description"), for_gitlab);
+    free(for_github);
+    free(for_gitlab);
+    buffer_free(&text);
+}
+
+TEST(an_answer_says_whether_and_when_to_try_again)
+{
+    static const struct {
+        struct post_answer answer;
+        enum post_outcome outcome;
+        int64_t pause;
+    } cases[] = {
+        {{201, "{}", 0, "12", "1767225630"}, POST_DELIVERED, 0},
+        {{201, "{}", 0, "0", "1767225630"}, POST_DELIVERED, 30 * SECOND},
+        {{400, "Cannot transition status via :enqueue from :pending"}, POST_DELIVERED, 0},
+        {{403, "", 0, "0", "1767225630"}, POST_RATE_LIMITED, 30 * SECOND},
+        {{403, "", 7, "0", "1767225630"}, POST_RATE_LIMITED, 7 * SECOND},
+        {{403, "", 0, "0", "5"}, POST_RATE_LIMITED, SECOND},
+        {{403, "a secondary Rate Limit"}, POST_RATE_LIMITED, MINUTE},
+        {{429, "", INT64_MAX}, POST_RATE_LIMITED, HOUR},
+        {{503, "", 9}, POST_FAILED, 9 * SECOND},
+        {{409, ""}, POST_FAILED, 0},
+        {{403, "Forbidden", 0, "4999", "1767225630"}, POST_REFUSED, 0},
+        {{400, "name is invalid"}, POST_REFUSED, 0},
+        {{422, ""}, POST_REFUSED, 0},
+    };
+    struct post_request request = {.already_done = "Cannot transition status"};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct post_result result = post_judge(&request, &cases[i].answer, NEW_YEAR);
+        assert_int_equal(result.outcome, cases[i].outcome);
+        assert_int_equal(result.pause, cases[i].pause);
+    }
+}
+
+TEST(a_sealed_value_opens_under_its_own_key_and_label_alone)
+{
+    struct sealer sealer = {{1}}, other = {{2}};
+    char *sealed = sealer_seal(&sealer, "mine", "value");
+    char *again = sealer_seal(&sealer, "mine", "value");
+    assert_string_not_equal(sealed, again);
+    check_taken(sealer_unseal(&sealer, "mine", sealed), "value");
+    assert_null(sealer_unseal(&sealer, "yours", sealed));
+    assert_null(sealer_unseal(&other, "mine", sealed));
+    sealed[8] = '\0';
+    assert_null(sealer_unseal(&sealer, "mine", sealed));
+    free(sealed);
+    free(again);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_schedule_s_next_time),
+        cmocka_unit_test(a_bad_schedule_names_its_fault),
+        cmocka_unit_test(no_url_is_an_option_or_a_command),
+        cmocka_unit_test(branches_are_checked_and_matched),
+        cmocka_unit_test(the_forge_follows_from_the_git_url),
+        cmocka_unit_test(bad_settings_name_their_fault),
+        cmocka_unit_test(github_s_published_signature_is_accepted),
+        cmocka_unit_test(events_are_read_with_care),
+        cmocka_unit_test(a_fault_of_the_lab_is_an_error_where_that_can_be_said),
+        cmocka_unit_test(a_description_fits_its_forge),
+        cmocka_unit_test(an_answer_says_whether_and_when_to_try_again),
+        cmocka_unit_test(a_sealed_value_opens_under_its_own_key_and_label_alone),
+    };
+    digest_init();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
