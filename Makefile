@@ -44,12 +44,12 @@ PROGRAMS := $(if $(HAS_SERVER),$(BIN)/ci-server) $(BIN)/ci-agent $(BIN)/ci-farm
 HELPERS := $(addprefix $(LIBEXEC)/,ci-launcher ci-probe ci-selftest ci-workspace)
 LAYER := $(LIBEXEC)/opencl-layer.so
 
-COMMON_SOURCES := $(filter-out $(FOREIGN_SOURCES),$(wildcard common/*/*.c))
-CLI_SOURCES := $(wildcard server/cli/*.c)
-SERVER_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard server/*/*.c))
-LAYER_SOURCES := $(addprefix agent/gpu/,opencl_layer.c opencl_devices.c uuid.c)
-AGENT_SOURCES := $(filter-out %main.c %/opencl_layer.c $(FOREIGN_SOURCES), \
-	$(wildcard agent/*.c agent/*/*.c))
+sources_in = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c')))
+COMMON_SOURCES := $(call sources_in,common)
+CLI_SOURCES := $(call sources_in,server/cli)
+SERVER_SOURCES := $(filter-out $(CLI_SOURCES) server/main.c,$(call sources_in,server))
+LAYER_SOURCES := $(addprefix agent/devices/backends/,opencl_layer.c opencl_devices.c uuid.c)
+AGENT_SOURCES := $(filter-out %main.c %/opencl_layer.c,$(call sources_in,agent))
 COMMON := $(BUILD)/obj/common.a
 SERVER := $(BUILD)/obj/server.a
 AGENT := $(BUILD)/obj/agent.a
@@ -105,7 +105,7 @@ $(AGENT): $(call objects,$(AGENT_SOURCES) embedded/KERNEL_SOURCES.c)
 $(COMMON) $(SERVER) $(AGENT):
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
 
-$(BIN)/ci-server: $(call objects,server/main.c server/server.c) $(SERVER) $(COMMON)
+$(BIN)/ci-server: $(call objects,server/main.c) $(SERVER) $(COMMON)
 $(BIN)/ci-agent: $(call objects,agent/main.c) $(AGENT) $(COMMON)
 $(BIN)/ci-farm: $(call objects,$(CLI_SOURCES)) $(COMMON)
 $(LIBEXEC)/ci-launcher: $(call objects,agent/exec/launcher_main.c) $(AGENT) $(COMMON)
@@ -127,4 +127,5 @@ $(LAYER): $(LAYER_SOURCES) agent/devices/backends/opencl_devices.h agent/devices
 
 include tests/tests.mk tests/fuzz/fuzz.mk tools/lint.mk tools/cross.mk tools/install.mk
 include tests/bench/bench.mk
--include $(wildcard $(addprefix $(BUILD)/obj/,*/*.d */*/*.d))
+$(BUILD)/obj/%.d: ;
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -7,14 +7,14 @@
 
 #include "agent/attempt.h"
 #include "agent/devices/inventory.h"
+#include "agent/exec/resources/shortage.h"
 #include "agent/sandbox/job_user_check.h"
 #include "agent/sandbox/ownership.h"
-#include "agent/exec/resources/shortage.h"
 #include "common/os/log.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
-#include "common/util/units.h"
 #include "common/protocol/device.h"
+#include "common/util/units.h"
 
 #define REPORT_WAIT (5 * SECOND)
 

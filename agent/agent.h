@@ -1,15 +1,15 @@
 /* The long-lived agent: joins the link, the inventory and the attempts on one loop. */
 #pragma once
 
-#include "agent/job/attempt_state.h"
 #include "agent/cache/disk_guard.h"
-#include "agent/job/job_dirs.h"
-#include "agent/health/device_monitors.h"
-#include "agent/client/sync_client.h"
 #include "agent/client/bundle_downloads.h"
-#include "agent/exec/launcher_client.h"
-#include "agent/job/prepare.h"
+#include "agent/client/sync_client.h"
 #include "agent/devices/inventory_refresh.h"
+#include "agent/exec/launcher_client.h"
+#include "agent/health/device_monitors.h"
+#include "agent/job/attempt_state.h"
+#include "agent/job/job_dirs.h"
+#include "agent/job/prepare.h"
 #include "agent/lifetime.h"
 #include "common/os/data_dir.h"
 

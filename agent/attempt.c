@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/devices/inventory.h"
-#include "agent/health/device_set.h"
 #include "agent/client/upload.h"
+#include "agent/devices/inventory.h"
+#include "agent/exec/orphan_killer.h"
+#include "agent/exec/watchdog.h"
+#include "agent/health/device_set.h"
 #include "agent/job/commit_file.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
-#include "agent/exec/orphan_killer.h"
-#include "agent/exec/watchdog.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/loop.h"

@@ -4,12 +4,12 @@
 
 #include "agent/agent.h"
 #include "agent/cmd/doctor/doctor.h"
-#include "agent/devices/host.h"
 #include "agent/cmd/join.h"
 #include "agent/cmd/local.h"
-#include "common/util/digest.h"
-#include "common/os/log.h"
+#include "agent/devices/host.h"
 #include "common/config/options.h"
+#include "common/os/log.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/os/log.h"
 #include "common/config/options.h"
+#include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/server.h"
 #include "server/db/backup.h"
+#include "server/server.h"
 
 #define PROGRAM "ci-server"
 #define DEFAULT_ADDRESS "127.0.0.1:8470"

@@ -7,15 +7,15 @@
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
-#include "server/auth/access.h"
 #include "server/api/admission.h"
 #include "server/api/routes.h"
 #include "server/api/upload_space.h"
+#include "server/auth/access.h"
+#include "server/db/backup.h"
+#include "server/db/restore.h"
 #include "server/http/listen.h"
 #include "server/http/tls.h"
 #include "server/slurm/slurm.h"
-#include "server/db/backup.h"
-#include "server/db/restore.h"
 
 #define OPEN_RETRY_INTERVAL 200
 

@@ -49,7 +49,7 @@ def run_unit_program(program):
 
 
 class UnitTest(pytest.Item):
-    """One cmocka_unit_test() of tests/unit/test_NAME.c, in one build."""
+    """One cmocka_unit_test() of a test_NAME.c under tests/unit, in one build."""
 
     def __init__(self, *, program, case, **kwargs):
         super().__init__(**kwargs)
@@ -70,12 +70,13 @@ class UnitTest(pytest.Item):
 class UnitFile(pytest.File):
     def collect(self):
         builds = dict(BUILDS)
-        if (S390X / "tests" / self.path.stem).exists():  # tests.mk says which are built there
+        program = "tests" / self.path.relative_to(ROOT / "tests/unit").with_suffix("")
+        if (S390X / program).exists():  # tests.mk says which are built there
             builds["s390x"] = S390X
         for build_name, build in builds.items():
             for case in re.findall(r"cmocka_unit_test\w*\(\s*(\w+)", self.path.read_text()):
                 yield UnitTest.from_parent(self, name=f"{case}[{build_name}]",
-                                           program=build / "tests" / self.path.stem, case=case)
+                                           program=build / program, case=case)
 
 
 def pytest_collect_file(file_path, parent):

@@ -2,9 +2,10 @@
 # has pytest run the tests on each.
 # For example: make test PYTEST_FLAGS='-k selector'
 
-unit_tests = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(filter tests/unit/test_%,$(1)))
-unit_support = $(call objects,$(filter-out tests/unit/test_%,$(1)))
-UNIT_SOURCES := $(wildcard tests/unit/*.c)
+unit_tests = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(filter-out $(UNIT_SUPPORT),$(1)))
+unit_support = $(call objects,$(filter $(UNIT_SUPPORT),$(1)))
+UNIT_SOURCES := $(call sources_in,tests/unit)
+UNIT_SUPPORT := $(wildcard tests/unit/*.c)
 # Those that include nothing of the server's, themselves or through a header of the tests'.
 SERVER_HEADERS := server/ $(shell grep -l 'include "server/' tests/unit/*.h)
 PORTABLE_SOURCES := $(shell grep -L $(SERVER_HEADERS:%=-e 'include "%') $(UNIT_SOURCES))
@@ -33,7 +34,7 @@ soak:
 	@deploy/install-deps.sh build run
 	+@$(SUBMAKE) programs $(BUILD)/tests/farm-sim
 	@tests/soak/seeds.sh $(BUILD)/tests/farm-sim $(SOAK_SEEDS) $(JOBS)
-	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/soak/soak.py \
+	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support $(PYTHON) tests/soak/soak.py \
 		--minutes $(SOAK_MINUTES) --seed $(SOAK_SEED)
 
 # Against a real Slurm on loopback, on both builds.
@@ -41,7 +42,7 @@ test-slurm:
 	@deploy/install-deps.sh build slurm
 	+@$(SUBMAKE) programs $(FAKES)
 	+@$(SUBMAKE) programs BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)'
-	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) -m pytest \
+	@CI_FARM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest \
 		tests/slurm/on_cluster.py $(PYTEST_FLAGS)
 
 # The commit of the last release.
@@ -52,11 +53,11 @@ check-upgrade:
 	+@$(SUBMAKE) programs
 	@tools/build-release.sh $(RELEASE) $(BUILD)/release-$(RELEASE)
 	@CI_FARM_BUILD=$(abspath $(BUILD)) CI_FARM_RELEASE=$(abspath $(BUILD))/release-$(RELEASE)/build \
-		PYTHONPATH=tests/e2e $(PYTHON) -m pytest tests/upgrade/check_release.py $(PYTEST_FLAGS)
+		$(PYTHON) -m pytest tests/upgrade/check_release.py $(PYTEST_FLAGS)
 
 # It installs nothing, since a machine with cards is often cut off from registries.
 test-gpu: all
-	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests python3 tests/gpu/on_cards.py
+	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support python3 tests/gpu/on_cards.py
 
 test-builds: test-programs $(FAKES)
 	+@$(SUBMAKE) test-programs BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)'

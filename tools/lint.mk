@@ -5,18 +5,20 @@ C_FILES = $(call sources,*.[ch])
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/lint/%.ok, \
 	$(filter-out $(FOREIGN_SOURCES),$(filter %.c,$(C_FILES))))
 
-.PHONY: lint linters lint-c lint-tidy lint-python lint-shell lint-web format
+.PHONY: lint linters lint-c lint-layers lint-tidy lint-python lint-shell lint-web format
 
 lint:
 	@deploy/install-deps.sh build lint
 	+@$(SUBMAKE) --output-sync linters
 	@echo "Lint is clean."
 
-linters: lint-c lint-python lint-shell lint-web lint-tidy
+linters: lint-c lint-layers lint-python lint-shell lint-web lint-tidy
 
 lint-c:
 	@clang-format --dry-run --Werror $(C_FILES)
-	@$(PYTHON) tools/check_includes.py
+
+lint-layers: programs
+	@$(PYTHON) tools/check_layers.py $(BUILD)/obj
 
 lint-tidy: $(TIDY_STAMPS)
 

@@ -1,8 +1,8 @@
 /* Keeps one shelf under its cap, off the loop's thread and in a small share of the time. */
 #pragma once
 
-#include "agent/sandbox/job_user.h"
 #include "agent/cache/lru_dir.h"
+#include "agent/sandbox/job_user.h"
 #include "common/os/loop.h"
 
 /* Start with the loop and the shelf's folder and cap. */

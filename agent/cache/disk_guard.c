@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "agent/exec/resources/disk_usage.h"
-#include "agent/os/process_limit.h"
 #include "agent/exec/resources/shortage.h"
+#include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
+#include "common/protocol/sync.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/sync.h"
 
 #define LOOK_INTERVAL SECOND
 /* An attempt's spool and workspace take about 20 before its command starts. */

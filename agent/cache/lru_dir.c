@@ -10,8 +10,8 @@
 
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/os/tree_walk.h"
+#include "common/util/text.h"
 
 #define TRASH ".trash"
 #define STAT_BLOCK 512

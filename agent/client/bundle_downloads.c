@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "agent/client/retry_policy.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 
 struct wish {

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "agent/client/sync_client.h"
 #include "agent/cache/cache_evictor.h"
+#include "agent/client/sync_client.h"
 
 /* Start with all but downloads filled in. */
 struct sources {

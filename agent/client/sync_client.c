@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "common/os/clock.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 

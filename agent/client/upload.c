@@ -12,9 +12,9 @@
 #include "common/os/log.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
+#include "common/protocol/sync.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/sync.h"
 
 #define PIECE_LIMIT MIB
 #define PARCEL_PIECE_LIMIT (4 * MIB)

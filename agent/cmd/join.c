@@ -6,14 +6,14 @@
 
 #include "agent/client/token_check.h"
 #include "agent/cmd/settings_file.h"
+#include "common/client/client.h"
+#include "common/config/options.h"
 #include "common/os/file.h"
 #include "common/os/loop.h"
-#include "common/config/options.h"
 #include "common/os/path.h"
+#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/client/client.h"
-#include "common/protocol/device.h"
 
 /* Where the service looks; see deploy/systemd and deploy/launchd. */
 #define SYSTEM_SETTINGS "/etc/ci-farm"

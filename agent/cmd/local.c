@@ -13,10 +13,10 @@
 #include "common/os/loop.h"
 #include "common/os/path.h"
 #include "common/os/process.h"
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/protocol/device.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define SELFTEST_DEADLINE (2 * MINUTE)
 

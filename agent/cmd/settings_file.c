@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/buffer.h"
 #include "common/config/document.h"
+#include "common/util/buffer.h"
 
 /* JSON is YAML too, and leaves no doubt about quoting. */
 static void add_setting(struct buffer *text, const char *key, const json_t *value)

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "agent/devices/vendors.h"
 #include "agent/devices/driver_view.h"
-#include "common/util/text.h"
-#include "common/protocol/device.h"
+#include "agent/devices/vendors.h"
 #include "common/jobfile/job_env.h"
+#include "common/protocol/device.h"
+#include "common/util/text.h"
 
 static bool contains(const json_t *nodes, const json_t *node)
 {

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "agent/devices/vendors.h"
 #include "agent/devices/driver_view.h"
+#include "agent/devices/vendors.h"
 #include "common/util/text.h"
 
 /* OpenCL adds these words to the name of an AMD card. */

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/icd.h"
+#include "agent/devices/host.h"
 #include "agent/devices/merge.h"
 #include "agent/devices/vendors.h"
-#include "agent/devices/backends/backend.h"
-#include "agent/devices/host.h"
-#include "agent/devices/backends/icd.h"
 #include "common/os/clock.h"
 #include "common/os/process.h"
 #include "common/util/text.h"

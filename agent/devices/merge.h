@@ -1,5 +1,6 @@
 /*
- * Makes devices of what the drivers report; see driver_view.h. One card may be seen through several.
+ * Makes devices of what the drivers report; see driver_view.h. One card may be seen through
+ * several.
  *
  *   {"key": TEXT, "aliases": [TEXT], "slots": 1, "attrs": {..., "api": [...]},
  *    "views": {API: view}, "sensor": {"name", "identity"}}

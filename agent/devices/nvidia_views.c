@@ -2,8 +2,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "agent/devices/vendors.h"
 #include "agent/devices/driver_view.h"
+#include "agent/devices/vendors.h"
 #include "common/util/text.h"
 
 #define PREFIX_LENGTH 4 /* of "GPU-" and "MIG-" */

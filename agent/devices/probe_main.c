@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "agent/devices/backends/backend.h"
-#include "agent/os/parent_watch.h"
 #include "agent/devices/backends/sensor.h"
+#include "agent/os/parent_watch.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/exec/supervision.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_results.h"
-#include "agent/exec/supervision.h"
 #include "common/os/file.h"
+#include "common/protocol/result.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/result.h"
 
 #define COLLECT_TIMEOUT (5 * MINUTE)
 #define PACK_TIMEOUT HOUR

@@ -5,17 +5,17 @@
 #include <unistd.h>
 
 #include "agent/devices/backends/opencl_evidence.h"
-#include "agent/job/commit_file.h"
-#include "agent/job/secrets_fd.h"
-#include "agent/job/script.h"
-#include "agent/job/spool.h"
 #include "agent/exec/supervision.h"
+#include "agent/job/commit_file.h"
+#include "agent/job/script.h"
+#include "agent/job/secrets_fd.h"
+#include "agent/job/spool.h"
+#include "common/jobfile/job_env.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/signals.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/jobfile/job_env.h"
 
 #define FETCH_TIMEOUT (30 * MINUTE)
 #define UNPACK_TIMEOUT HOUR

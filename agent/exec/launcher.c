@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/os/process_tree.h"
-#include "agent/job/spool_owners.h"
 #include "agent/exec/supervisor.h"
+#include "agent/job/spool_owners.h"
+#include "agent/os/process_tree.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
 #include "common/os/signals.h"

@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #include "agent/exec/launcher.h"
-#include "agent/sandbox/job_user.h"
 #include "agent/job/spool.h"
 #include "agent/os/helper_programs.h"
-#include "common/util/digest.h"
+#include "agent/sandbox/job_user.h"
 #include "common/os/file.h"
+#include "common/util/digest.h"
 #include "common/util/json.h"
 #include "common/util/text.h"
 

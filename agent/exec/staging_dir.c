@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "agent/job/commit_file.h"
-#include "agent/sandbox/ownership.h"
 #include "agent/job/spool.h"
+#include "agent/sandbox/ownership.h"
+#include "common/jobfile/run_spec.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "common/jobfile/run_spec.h"
 
 #define BLOCK_SIZE 65536
 

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/sandbox/mount_ns.h"
 #include "agent/exec/resources/resource_monitor.h"
+#include "agent/sandbox/mount_ns.h"
 
 /* A shell reports its child's death as this plus the signal. */
 #define SHELL_SIGNAL_BASE 128

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/cache/lru_dir.h"
 #include "agent/exec/staging_dir.h"
 #include "agent/job/secrets_fd.h"
-#include "agent/cache/lru_dir.h"
 #include "agent/workspace/workspace.h"
 #include "common/util/text.h"
 #include "common/util/units.h"

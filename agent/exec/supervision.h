@@ -3,8 +3,8 @@
 
 #include "agent/exec/capped_log.h"
 #include "agent/exec/masking/masker.h"
-#include "agent/job/plan.h"
 #include "agent/exec/step.h"
+#include "agent/job/plan.h"
 #include "common/protocol/outcome.h"
 #include "common/triage/sanitizer_scan.h"
 

@@ -11,19 +11,19 @@
 
 #include "agent/devices/backends/opencl_evidence.h"
 #include "agent/exec/staging_dir.h"
-#include "agent/sandbox/ownership.h"
-#include "agent/job/secrets_fd.h"
-#include "agent/os/process_tree.h"
+#include "agent/exec/supervision.h"
 #include "agent/job/results_file.h"
 #include "agent/job/script.h"
+#include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
-#include "agent/exec/supervision.h"
+#include "agent/os/process_tree.h"
+#include "agent/sandbox/ownership.h"
 #include "agent/workspace/workspace.h"
+#include "common/jobfile/run_spec.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/signals.h"
-#include "common/jobfile/run_spec.h"
 
 /* A longer command gains nothing to speak of from used folders, and leaves none. */
 #define BRIEF_COMMAND 100

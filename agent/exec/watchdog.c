@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "agent/os/processes.h"
 #include "agent/job/spool_owners.h"
+#include "agent/os/processes.h"
 #include "common/os/log.h"
 #include "common/os/loop.h"
 

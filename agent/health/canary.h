@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "agent/health/health.h"
 #include "agent/health/device_monitor.h"
+#include "agent/health/health.h"
 #include "common/os/process.h"
 
 /* Returns NULL, with an error, if it cannot be started. */

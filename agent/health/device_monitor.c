@@ -5,10 +5,10 @@
 #include "agent/health/canary.h"
 #include "agent/health/device_monitor_internal.h"
 #include "common/os/clock.h"
-#include "common/util/json.h"
 #include "common/os/log.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/json.h"
+#include "common/util/text.h"
 
 static void on_reading(const json_t *reading, void *context);
 

@@ -1,13 +1,13 @@
 /*
- * Within agent/health: the inside of a ward. device_monitor.c looks after the device between jobs, and job_monitor.c
- * while an attempt has it.
+ * Within agent/health: the inside of a ward. device_monitor.c looks after the device between jobs,
+ * and job_monitor.c while an attempt has it.
  */
 #pragma once
 
-#include "agent/health/usage.h"
+#include "agent/health/device_monitor.h"
 #include "agent/health/health_state_file.h"
 #include "agent/health/sensor_process.h"
-#include "agent/health/device_monitor.h"
+#include "agent/health/usage.h"
 
 /* See device_monitor.h. From ADMITTING on, they are the stay's. */
 enum activity { IDLE, LOOKING, TESTING, ADMITTING, WATCHING, SETTLING, CONFIRMING };

@@ -1,8 +1,8 @@
 #include "agent/health/device_monitors.h"
 
 #include "agent/devices/inventory.h"
-#include "common/util/json.h"
 #include "common/protocol/device.h"
+#include "common/util/json.h"
 
 void wards_follow_inventory(struct wards *wards, const json_t *inventory)
 {

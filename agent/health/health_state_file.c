@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "agent/os/boot_id.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
-#include "common/util/json.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
+#include "common/util/json.h"
 #include "common/util/text.h"
 
 struct chart {

@@ -1,4 +1,5 @@
-/* Sees an attempt into its device's ward, watches it, and finds what it left. See device_monitor.h. */
+/* Sees an attempt into its device's ward, watches it, and finds what it left. See device_monitor.h.
+ */
 #include <stdlib.h>
 
 #include "agent/health/device_monitor_internal.h"

@@ -7,11 +7,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/util/buffer.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
-#include "common/util/json.h"
 #include "common/os/loop.h"
+#include "common/util/buffer.h"
+#include "common/util/json.h"
 #include "common/util/units.h"
 
 #define ANSWER_DEADLINE (15 * SECOND)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "agent/cache/lru_dir.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 
 struct cache_variable {

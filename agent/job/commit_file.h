@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/util/error.h"
 #include "common/git/commit_id.h"
+#include "common/util/error.h"
 
 bool commit_file_write(const char *spool, const char *commit, struct error *error);
 /* Leaves commit unchanged and returns false if the spool names no commit. */

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "agent/devices/backends/icd.h"
-#include "common/util/buffer.h"
-#include "common/os/path.h"
-#include "common/util/text.h"
-#include "common/protocol/device.h"
 #include "common/jobfile/job_env.h"
+#include "common/os/path.h"
+#include "common/protocol/device.h"
+#include "common/util/buffer.h"
+#include "common/util/text.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "agent/exec/launcher_client.h"
-#include "agent/sandbox/ownership.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
+#include "agent/sandbox/ownership.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"

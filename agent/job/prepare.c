@@ -5,16 +5,16 @@
 
 #include "agent/devices/backends/opencl_evidence.h"
 #include "agent/job/caches.h"
-#include "agent/sandbox/ownership.h"
 #include "agent/job/plan.h"
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
+#include "agent/sandbox/ownership.h"
 #include "agent/workspace/workspace.h"
+#include "common/jobfile/run_spec.h"
+#include "common/jobfile/spec_checks.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "common/jobfile/run_spec.h"
-#include "common/jobfile/spec_checks.h"
 
 static void add_texts(struct strings *strings, const json_t *array)
 {

@@ -1,4 +1,5 @@
-/* The part of the CUDA Driver API that runs kernels, declared in the manner of agent/devices/backends/cuda.h. */
+/* The part of the CUDA Driver API that runs kernels, declared in the manner of
+ * agent/devices/backends/cuda.h. */
 #pragma once
 
 #include "agent/devices/backends/cuda.h"

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/os/dynamic_library.h"
 #include "agent/devices/backends/opencl.h"
+#include "agent/os/dynamic_library.h"
 #include "agent/selftest/runner.h"
-#include "common/util/text.h"
 #include "common/jobfile/job_env.h"
+#include "common/util/text.h"
 
 struct state {
     cl_icd_dispatch cl;

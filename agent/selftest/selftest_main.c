@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "agent/os/parent_watch.h"
-#include "agent/selftest/measurements.h"
 #include "agent/selftest/journal.h"
+#include "agent/selftest/measurements.h"
 #include "agent/selftest/selftest.h"
 #include "agent/selftest/session.h"
+#include "common/jobfile/job_env.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
-#include "common/jobfile/job_env.h"
 
 #define NO_API "neither CUDA nor OpenCL reaches this device"
 #define CANARY_PASSES "The canary passed."

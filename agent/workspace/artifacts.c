@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/workspace/artifact_filter.h"
 #include "agent/job/spool.h"
-#include "common/os/file.h"
-#include "common/util/map.h"
-#include "common/os/path.h"
-#include "common/util/text.h"
-#include "common/os/wildcard.h"
+#include "agent/workspace/artifact_filter.h"
 #include "common/os/bundle.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/wildcard.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
 
 /* No path here has a link before its last part, so packing and unpacking follow none. */
 struct selection {

@@ -5,18 +5,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "agent/workspace/artifacts.h"
-#include "agent/job/commit_file.h"
-#include "common/git/git_url.h"
-#include "agent/workspace/git_mirror.h"
 #include "agent/cache/lru_dir.h"
+#include "agent/job/commit_file.h"
+#include "agent/workspace/artifacts.h"
+#include "agent/workspace/git_mirror.h"
+#include "common/git/git_url.h"
+#include "common/jobfile/spec_checks.h"
 #include "common/os/clock.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/jobfile/spec_checks.h"
 
 #define DEPTH_LIMIT 16
 #define SUBMODULE_MODE "160000 "

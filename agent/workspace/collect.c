@@ -8,16 +8,16 @@
 
 #include "agent/exec/masking/masker.h"
 #include "agent/job/plan.h"
+#include "agent/job/spool.h"
 #include "agent/workspace/raw_reports.h"
 #include "agent/workspace/sanitizer_reports.h"
-#include "agent/job/spool.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/os/wildcard.h"
 #include "common/report/invocation.h"
 #include "common/report/reconcile.h"
 #include "common/triage/unwrap.h"
+#include "common/util/text.h"
 
 struct collection {
     const json_t *secrets;

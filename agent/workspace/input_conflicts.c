@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 
 #include "agent/job/spool.h"
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/util/map.h"
 #include "common/util/text.h"
-#include "common/os/bundle.h"
 
 struct claim {
     const char *maker;

@@ -10,12 +10,12 @@
 #include "agent/job/spool_results.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/util/units.h"
 #include "common/report/lines.h"
 #include "common/report/report.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/message_extractor.h"
 #include "common/triage/triage.h"
+#include "common/util/units.h"
 
 #define SEARCHED (4 * MIB) /* of the log's end */
 #define LAST_LINES ((size_t)2 * KIB)

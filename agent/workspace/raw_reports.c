@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/workspace/artifacts.h"
 #include "agent/exec/masking/masker.h"
 #include "agent/job/spool.h"
+#include "agent/workspace/artifacts.h"
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/os/bundle.h"
 
 #define BLOCK_SIZE 65536
 

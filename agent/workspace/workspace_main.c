@@ -9,18 +9,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/workspace/artifacts.h"
-#include "agent/workspace/checkout.h"
-#include "agent/workspace/input_conflicts.h"
-#include "agent/workspace/collect.h"
-#include "agent/workspace/log_excerpt.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
-#include "common/util/digest.h"
+#include "agent/workspace/artifacts.h"
+#include "agent/workspace/checkout.h"
+#include "agent/workspace/collect.h"
+#include "agent/workspace/input_conflicts.h"
+#include "agent/workspace/log_excerpt.h"
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
-#include "common/os/bundle.h"
 
 #define COLLECT_MEMORY (2 * GIB)
 

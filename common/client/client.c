@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/os/file.h"
+#include "common/client/multi.h"
 #include "common/config/options.h"
+#include "common/os/file.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/client/multi.h"
 
 #define TOKEN_INPUT_LIMIT 4096
 #define CONNECT_SECONDS 10L

@@ -4,9 +4,9 @@
 #include <curl/curl.h>
 #include <uv.h>
 
+#include "common/client/trust.h"
 #include "common/util/buffer.h"
 #include "common/util/json.h"
-#include "common/client/trust.h"
 
 struct client;
 struct client_call;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/config/field.h"
-#include "common/util/text.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
 
 #define EXPECTATION_LIMIT 10000
 

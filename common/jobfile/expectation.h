@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/config/document.h"
-#include "common/util/vec.h"
 #include "common/jobfile/selector.h"
+#include "common/util/vec.h"
 
 struct expectation {
     char *test; /* a pattern; see test_name_matches() */

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/buffer.h"
 #include "common/config/field.h"
-#include "common/util/text.h"
 #include "common/jobfile/job_env.h"
+#include "common/util/buffer.h"
+#include "common/util/text.h"
 
 #define VARIABLE_LIMIT 16
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/buffer.h"
 #include "common/jobfile/matrix.h"
+#include "common/util/buffer.h"
 
 /* The suites that one name in `needs` can mean. */
 struct meaning {

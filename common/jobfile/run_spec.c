@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/digest.h"
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/jobfile/job_env.h"
 #include "common/jobfile/matrix.h"
 #include "common/jobfile/needs.h"
 #include "common/jobfile/spec_checks.h"
+#include "common/util/digest.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define SUITE_LIMIT 1000
 /* For the settings of all variants together, each of which has its own copy. */

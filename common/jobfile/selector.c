@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/protocol/version.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/version.h"
 
 #define OPERATOR_CHARACTERS "=!<>~"
 #define LENGTH_LIMIT 4096

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/os/tree_walk.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 bool file_read_to_end(int fd, int64_t limit, struct buffer *contents)

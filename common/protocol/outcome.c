@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "common/util/text.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
 
 static const char *const ENDINGS[] = {
     "exited", "killed", "timed_out", "stopped", "not_started", "lab_fault", "declined", NULL,

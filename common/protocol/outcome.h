@@ -1,10 +1,10 @@
 /* How an attempt ended, as the agent saw it. Facts only: the server makes a verdict of them. */
 #pragma once
 
+#include "common/git/commit_id.h"
 #include "common/util/checksum.h"
 #include "common/util/digest.h"
 #include "common/util/json.h"
-#include "common/git/commit_id.h"
 
 enum ending {
     ENDING_EXITED,

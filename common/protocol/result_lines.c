@@ -1,9 +1,9 @@
 /* The part of result.h that reads lines of results. It is the server's busiest code. */
 #include <string.h>
 
+#include "common/protocol/result.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "common/protocol/result.h"
 
 #define BLOCK 16384
 #define DIGIT_LIMIT 18 /* so that a number cannot overflow */

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/invocation.h"
 #include "common/report/junit.h"
 #include "common/report/no_tests.h"
 #include "common/report/runner.h"
+#include "common/util/text.h"
 
 #define LIVE_LIMIT 6
 /* An unconfirmed run is given up after this many lines that are not its own. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/scan.h"
+#include "common/util/text.h"
 
 /* How a runner starts the line in which it reports a crash. */
 static const char *const RUNNER_LINES[] = {

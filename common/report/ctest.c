@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/crash.h"
 #include "common/report/gtest_text.h"
 #include "common/report/junit.h"
 #include "common/report/runner.h"
+#include "common/util/text.h"
 
 /* Beyond any -j; it bounds the output that is held. */
 #define RUNNING_LIMIT 1024

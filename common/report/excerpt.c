@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
 
 /* More than a detail keeps of either end, so that the seam between the two never shows. */
 #define END_SIZE ((size_t)RESULT_DETAIL_LIMIT)

@@ -1,8 +1,8 @@
 /* The start and the end of a text of any length, in bounded memory. A zeroed struct is empty. */
 #pragma once
 
-#include "common/util/buffer.h"
 #include "common/report/lines.h"
+#include "common/util/buffer.h"
 
 struct excerpt {
     struct buffer text; /* the start, then at least as much of the end */

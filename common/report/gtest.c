@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/gtest_text.h"
 #include "common/report/junit.h"
 #include "common/report/runner.h"
+#include "common/util/text.h"
 
 enum tag { TAG_RUN, TAG_OK, TAG_FAILED, TAG_SKIPPED, TAG_DISABLED, TAG_PASSED, TAG_BAR, TAG_RULE };
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/report/runner.h"
+#include "common/util/text.h"
 
 #define BLANKS " \t\r\"'"
 #define BREAKS "\n;&|()`"

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/crash.h"
 #include "common/report/gtest_text.h"
 #include "common/report/junit_repeats.h"
 #include "common/report/output.h"
 #include "common/report/scan.h"
 #include "common/report/xml_feed.h"
+#include "common/util/text.h"
 
 #define DEPTH_LIMIT 200
 #define WRAPPER "ci-farm-report"

@@ -1,7 +1,7 @@
 #include "common/report/no_tests.h"
 
-#include "common/util/text.h"
 #include "common/report/scan.h"
+#include "common/util/text.h"
 
 /* The first row that matches the start of a line applies. A row without a format says that tests
  * ran, which matters where one command starts many programs. */

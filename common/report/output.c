@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/protocol/result.h"
 #include "common/report/scan.h"
+#include "common/util/text.h"
 
 enum rank { RANK_NONE, RANK_HINT, RANK_ERROR, RANK_FAILURE, RANK_LAST_WORDS, RANK_ENDING };
 

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/util/mem.h"
 #include "common/report/scan.h"
+#include "common/util/mem.h"
 
 #define STACK_LIMIT 6
 

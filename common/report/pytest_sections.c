@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/pytest.h"
+#include "common/util/text.h"
 
 enum pytest_part pytest_part_opened(const char *text)
 {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/pytest.h"
+#include "common/util/text.h"
 
 static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR,        MARK_PASSED,
                                     MARK_EXPECTED_FAILURE, MARK_EXCUSED_PASS, MARK_SKIPPED};

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/report/scan.h"
+#include "common/util/text.h"
 
 /* Bounds the search for the end of an id or for a verdict, which would otherwise be quadratic. */
 #define TRY_LIMIT 32

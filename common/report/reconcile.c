@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/gtest_text.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "common/report/gtest_text.h"
 
 #define STATUS_COUNT (TEST_FLAKY + 1)
 

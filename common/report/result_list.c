@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/crash.h"
+#include "common/util/text.h"
 
 struct entry *ledger_add(struct ledger *ledger, const char *name, enum mark mark)
 {

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/runner.h"
+#include "common/util/text.h"
 
 #define DEPTH_LIMIT 64
 

@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/pytest_text.h"
 #include "common/report/runner.h"
 #include "common/report/unittest_text.h"
+#include "common/util/text.h"
 
 #define MARKS ".FEsxu"
 /* Fewer dots than this are an ellipsis, and a death further from them is something else's. */

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/scan.h"
+#include "common/util/text.h"
 
 static const struct {
     const char *word;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 #define COMMAND_NAME_LIMIT 100
 

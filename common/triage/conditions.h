@@ -1,8 +1,8 @@
 /* Conditions on a match of rules.c that its words alone cannot express. */
 #pragma once
 
-#include "common/util/buffer.h"
 #include "common/triage/match.h"
+#include "common/util/buffer.h"
 
 /* False for Rust's assertions, which fail one test and leave the process running. */
 bool condition_is_native_assertion(const char *text, struct match match);

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/conditions.h"
 #include "common/triage/phrase.h"
 #include "common/triage/signature.h"
+#include "common/util/text.h"
 
 #define EVIDENCE_LEAD 150
 #define NAME_LIMIT 100

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/triage/match.h"
+#include "common/triage/message_extractor.h"
 #include "common/triage/numeric.h"
 #include "common/triage/sanitizer_scan.h"
-#include "common/triage/message_extractor.h"
 
 /* For a cause that needs no evidence to tell it from others of its kind. */
 void describe_plainly(struct triage *triage, enum triage_kind kind, const char *normal,

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/util/text.h"
 #include "common/report/lines.h"
 #include "common/triage/describe.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/findings.h"
 #include "common/triage/report_text.h"
+#include "common/util/text.h"
 
 /* These keep memory from following the size of a log that no runner explains. */
 #define PENDING_LIMIT 256

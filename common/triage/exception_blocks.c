@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/util/text.h"
-#include "common/triage/phrase.h"
 #include "common/triage/message_extractor.h"
+#include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 #define PIECE ((size_t)8192)
 #define NAME_LIMIT ((size_t)500)

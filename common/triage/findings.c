@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/triage/describe.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "common/triage/describe.h"
 
 /* Each name once, in the order of first sight. */
 struct names {

@@ -1,8 +1,8 @@
 /* Groups failures by cause, as `diagnose` and `explain` show them. */
 #pragma once
 
-#include "common/util/buffer.h"
 #include "common/triage/triage.h"
+#include "common/util/buffer.h"
 
 /* A zeroed struct is empty. */
 struct findings {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/triage/phrase.h"
 #include "common/triage/message_extractor.h"
+#include "common/triage/phrase.h"
 
 #define BUCKETS 1024
 #define TOKEN_REACH 200

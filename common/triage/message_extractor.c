@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 #define CATCH2_RULER 79
 #define CATCH2_TITLE_LIMIT 4

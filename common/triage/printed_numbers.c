@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 #define SPELLING_LIMIT 48
 #define PLUS_MINUS "\xc2\xb1"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/source.h"
+#include "common/util/text.h"
 
 #define CDATA_START "<![CDATA["
 #define CDATA_END "]]>"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 /* An asterisk stands for digits that were masked because they equal a secret. */
 #define DIGITS "0123456789*"

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/report/colour.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 /* A longer line is examined in windows of this size, which overlap. */
 #define WINDOW ((size_t)8192)

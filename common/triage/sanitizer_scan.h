@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "common/triage/sanitizer_formats.h"
 #include "common/util/buffer.h"
 #include "common/util/vec.h"
-#include "common/triage/sanitizer_formats.h"
 
 struct sanitizer_error {
     const char *tool;

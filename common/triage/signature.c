@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/triage/message_extractor.h"
+#include "common/triage/phrase.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
-#include "common/triage/phrase.h"
-#include "common/triage/message_extractor.h"
 
 static bool is_in_token(char c)
 {

@@ -1,8 +1,8 @@
 /* Reduces a message to what stays the same from one failure with its cause to the next. */
 #pragma once
 
-#include "common/util/buffer.h"
 #include "common/triage/triage.h"
+#include "common/util/buffer.h"
 
 /*
  * Adds the text with '#' for each number, address, id and list of them, and with a word for each

@@ -4,9 +4,9 @@
  */
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/phrase.h"
 #include "common/triage/triage.h"
+#include "common/util/text.h"
 
 static const char *const DEVICES[] = {
     "gpus",   "gpu",    "devices",      "device",      "cuda",

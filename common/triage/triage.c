@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/describe.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 
 const char *const TRIAGE_KIND_NAMES[] = {"other",
                                          "byte-order",

@@ -9,11 +9,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/util/buffer.h"
 #include "common/os/file.h"
+#include "common/report/prefix.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/vec.h"
-#include "common/report/prefix.h"
 
 #define NARROWEST 40
 

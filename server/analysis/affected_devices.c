@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 #include "server/analysis/explain_context.h"
 #include "server/analysis/only_on.h"
 #include "server/db/lookups.h"

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/protocol/version.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/version.h"
 
 /* A longer list of alternatives names the failing devices, and explains nothing. */
 #define ALTERNATIVE_LIMIT 3

@@ -1,8 +1,8 @@
 /* The single terms that hold for every failing device, from which only_on() builds its sets. */
 #pragma once
 
-#include "common/util/map.h"
 #include "common/jobfile/selector.h"
+#include "common/util/map.h"
 
 struct suspect {
     struct selector_term term;

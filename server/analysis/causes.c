@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/describe.h"
 #include "common/triage/phrase.h"
+#include "common/util/text.h"
 #include "server/analysis/explain_context.h"
 
 /* Signatures past this many are one finding, since nobody reads that far. */

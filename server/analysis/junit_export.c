@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/protocol/device.h"
 #include "common/protocol/result.h"
 #include "common/protocol/verdict.h"
+#include "common/util/text.h"
 #include "server/db/lookups.h"
 
 #define RESULTS_AT_ONCE 2000

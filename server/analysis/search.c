@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/map.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
 #include "common/triage/triage.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
 #include "server/analysis/history.h"
 #include "server/analysis/only_on.h"
 #include "server/db/lookups.h"

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/util/text.h"
 #include "common/protocol/device.h"
 #include "common/triage/findings.h"
+#include "common/util/text.h"
 #include "server/analysis/explain.h"
 
 #define JOBS_SHOWN 50

@@ -5,8 +5,8 @@
 #include "common/os/clock.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/auth/access.h"
 #include "server/api/routes.h"
+#include "server/auth/access.h"
 
 /* A request waits this long for a lock, so that another program's short transaction is harmless. */
 #define LOCK_WAIT (3 * SECOND)

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
-#include "common/os/bundle.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/upload_space.h"

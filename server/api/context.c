@@ -7,9 +7,9 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/auth/audit.h"
 #include "server/api/submit.h"
 #include "server/api/upload_space.h"
+#include "server/auth/audit.h"
 #include "server/notify/notifications.h"
 
 /* An agent whose polls are refused waits up to 5 s between them. */

@@ -6,15 +6,15 @@
 #pragma once
 
 #include "common/os/workers.h"
-#include "server/auth/quota.h"
-#include "server/auth/login_throttle.h"
-#include "server/auth/tokens.h"
 #include "server/api/waiters.h"
-#include "server/storage/log_queue.h"
-#include "server/metrics/tallies.h"
-#include "server/triggers/automation.h"
+#include "server/auth/login_throttle.h"
+#include "server/auth/quota.h"
+#include "server/auth/tokens.h"
 #include "server/db/store.h"
+#include "server/metrics/tallies.h"
 #include "server/storage/disk_guard.h"
+#include "server/storage/log_queue.h"
+#include "server/triggers/automation.h"
 
 struct server {
     uv_loop_t *loop;

@@ -6,11 +6,11 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/auth/access.h"
-#include "server/auth/audit.h"
 #include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 
 static struct farm *farm_of(const struct http_request *request)
 {

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "server/api/parameters.h"
-#include "server/storage/blobs.h"
 #include "server/http/range.h"
+#include "server/storage/blobs.h"
 
 struct slice {
     int fd;

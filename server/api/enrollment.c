@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 #include "common/os/log.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
-#include "server/auth/access.h"
-#include "server/auth/audit.h"
+#include "common/util/text.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 #include "server/slurm/slurm.h"
 
 /* holder is the token that the host has now, or NULL. */

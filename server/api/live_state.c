@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 
 void live_add_order(const struct order *order, json_t *json)
 {

@@ -5,13 +5,13 @@
 
 #include "common/os/clock.h"
 #include "common/os/log.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
-#include "server/triggers/poller.h"
 #include "server/db/triggers.h"
+#include "server/triggers/poller.h"
 
 #define HISTORY_LENGTH 20
 #define RENEW_KEY "new_webhook_secret"

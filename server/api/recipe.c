@@ -5,8 +5,8 @@
 
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/scheduler/git_commits.h"
 #include "server/db/overviews.h"
+#include "server/scheduler/git_commits.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@"
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/auth/audit.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
+#include "server/auth/audit.h"
+#include "server/db/overviews.h"
 #include "server/scheduler/git_commits.h"
 #include "server/storage/blobs.h"
-#include "server/db/overviews.h"
 
 /* So a request that is sent twice makes one run. */
 static const struct run *find_open_retry(const struct farm *farm, const json_t *old)

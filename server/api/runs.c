@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "common/util/text.h"
-#include "server/auth/audit.h"
 #include "server/api/live_state.h"
 #include "server/api/parameters.h"
 #include "server/api/progress.h"
 #include "server/api/routes.h"
+#include "server/auth/audit.h"
 
 /* Up to this many jobs take less time to read than to hand to a thread. */
 #define SMALL_RUN 8

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/jobfile/job_env.h"
 #include "common/os/log.h"
+#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/device.h"
-#include "common/jobfile/job_env.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 

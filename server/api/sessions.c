@@ -4,8 +4,8 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/auth/access.h"
 #include "server/api/routes.h"
+#include "server/auth/access.h"
 
 #define SESSION_LIFETIME (30 * DAY)
 #define SIGN_IN_LIFETIME DAY

@@ -4,12 +4,12 @@
 #include "common/os/file.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/auth/access.h"
-#include "server/auth/audit.h"
 #include "server/api/downloads.h"
 #include "server/api/routes.h"
-#include "server/storage/blobs.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 #include "server/db/access.h"
+#include "server/storage/blobs.h"
 
 struct admission {
     struct http_request *request;

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "common/util/text.h"
-#include "server/auth/access.h"
-#include "server/auth/audit.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/api/secrets.h"
+#include "server/auth/access.h"
+#include "server/auth/audit.h"
 #include "server/storage/blobs.h"
 
 #define KEY_HEADER "Idempotency-Key"

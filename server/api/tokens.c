@@ -2,14 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/os/clock.h"
 #include "common/config/field.h"
+#include "common/os/clock.h"
+#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/device.h"
-#include "server/auth/audit.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/auth/audit.h"
 
 #define NAME_LIMIT 64
 #define GRANTED_ROLES (ROLE_ADMIN | ROLE_SUBMIT | ROLE_READ | ROLE_ENROL)

@@ -8,8 +8,8 @@
 #include "common/os/file.h"
 #include "common/util/text.h"
 #include "server/api/routes.h"
-#include "server/triggers/trigger.h"
 #include "server/db/triggers.h"
+#include "server/triggers/trigger.h"
 
 #define HEADER_KEPT 100
 

@@ -4,9 +4,9 @@
 
 #include "common/os/clock.h"
 #include "common/util/text.h"
-#include "server/auth/access.h"
 #include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/auth/access.h"
 #include "server/db/access.h"
 
 #define TEXT_KEPT 512

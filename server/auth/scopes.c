@@ -4,8 +4,8 @@
 
 #include "common/config/field.h"
 #include "common/util/text.h"
-#include "server/auth/access.h"
 #include "server/api/parameters.h"
+#include "server/auth/access.h"
 #include "server/db/access.h"
 
 struct inquiry {

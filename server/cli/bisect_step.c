@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/protocol/result.h"
 #include "common/protocol/verdict.h"
+#include "common/util/text.h"
 
 /* As for `git bisect run`. */
 #define CANNOT_TEST_STATUS 125

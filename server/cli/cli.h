@@ -1,9 +1,9 @@
 /* What the commands of ci-farm share: their flags, and blocking calls to the server. */
 #pragma once
 
-#include "common/os/loop.h"
-#include "common/config/options.h"
 #include "common/client/client.h"
+#include "common/config/options.h"
+#include "common/os/loop.h"
 #include "server/cli/login.h"
 
 #define PROGRAM "ci-farm"

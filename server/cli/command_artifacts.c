@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/util/digest.h"
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
-#include "common/os/bundle.h"
 #include "server/cli/commands.h"
 #include "server/cli/file_listing.h"
 #include "server/cli/progress_meter.h"

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "common/util/text.h"
-#include "server/cli/commands.h"
-#include "server/cli/git_history.h"
 #include "server/cli/bisect_candidates.h"
 #include "server/cli/bisect_step.h"
+#include "server/cli/commands.h"
+#include "server/cli/git_history.h"
 
 #define ORIGIN "bisect"
 

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/protocol/device.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/reports.h"
 

@@ -8,9 +8,9 @@
 
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/triage/diagnosis.h"
 #include "common/triage/unwrap.h"
+#include "common/util/text.h"
 #include "server/cli/commands.h"
 #include "server/cli/findings_view.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/os/clock.h"
-#include "common/util/units.h"
 #include "common/protocol/result.h"
+#include "common/util/units.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/triage/findings.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/triage/findings.h"
 #include "server/cli/commands.h"
 #include "server/cli/reports.h"
 

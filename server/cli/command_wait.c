@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/os/clock.h"
+#include "common/protocol/verdict.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/verdict.h"
 #include "server/cli/commands.h"
 #include "server/cli/run_view.h"
 #include "server/cli/run_watch.h"

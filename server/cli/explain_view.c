@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/util/text.h"
 #include "common/triage/findings.h"
+#include "common/util/text.h"
 
 #define BRIEF_ITEMS 3
 #define WHOLE_ITEMS 10

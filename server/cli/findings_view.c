@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/protocol/device.h"
 #include "common/triage/findings.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 
 #define BRIEF_FINDINGS 3
 #define WHOLE_FINDINGS 20

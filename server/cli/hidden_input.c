@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "common/os/file.h"
+#include "common/report/source.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/report/source.h"
 
 #define LIMIT (64 * KIB)
 

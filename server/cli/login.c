@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/client/client.h"
 #include "common/os/data_dir.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "common/client/client.h"
 
 #define LOGIN_FILE "login.json"
 #define DEFAULT_URL "http://127.0.0.1:8470"

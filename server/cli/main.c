@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "common/util/digest.h"
 #include "common/os/log.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "server/cli/commands.h"
 

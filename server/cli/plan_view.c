@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/protocol/device.h"
 #include "common/util/table.h"
 #include "common/util/text.h"
-#include "common/protocol/device.h"
 #include "server/cli/run_view.h"
 
 #define DEVICES_SHOWN 4

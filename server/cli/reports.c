@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/device.h"
 
 void report_add_number(struct buffer *path, const char *name, int64_t value)
 {

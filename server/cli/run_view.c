@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/protocol/device.h"
 #include "common/protocol/result.h"
 #include "common/protocol/verdict.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/cli/explain_view.h"
 
 #define JOBS_EXPLAINED 8

@@ -6,15 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/jobfile/spec_checks.h"
+#include "common/os/bundle.h"
 #include "common/os/data_dir.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/process.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/os/bundle.h"
-#include "common/jobfile/spec_checks.h"
 #include "server/cli/progress_meter.h"
 
 /* Outside a checkout nothing says what is source, so a large folder is most likely a mistake. */

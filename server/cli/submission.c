@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/util/digest.h"
+#include "common/jobfile/matrix.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
-#include "common/jobfile/matrix.h"
 
 /* ---- From a command ---- */
 

@@ -9,12 +9,12 @@
 #include <uv.h>
 
 #include "common/os/data_dir.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
-#include "server/storage/log_files.h"
 #include "server/db/snapshot.h"
+#include "server/storage/log_files.h"
 
 #define DATABASE "farm.db"
 #define DRAFT "backup.part"

@@ -1,8 +1,8 @@
 /* Commits by devices: each commit's jobs, merged into a cell for each device or group of them. */
 #include <stdlib.h>
 
-#include "common/util/text.h"
 #include "common/protocol/result.h"
+#include "common/util/text.h"
 #include "server/db/db.h"
 #include "server/db/overviews.h"
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
+#include "server/db/batch.h"
 #include "server/scheduler/git_commits.h"
 #include "server/scheduler/restore.h"
 #include "server/scheduler/shard_overlap.h"
-#include "server/db/batch.h"
 
 typedef void row_loader(struct db *db, struct farm *farm, const json_t *row);
 

@@ -1,9 +1,9 @@
 #include "server/db/queries.h"
 
-#include "common/util/text.h"
-#include "common/util/units.h"
 #include "common/protocol/result.h"
 #include "common/triage/triage.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
 #include "server/db/db.h"
 
 /* clang-format off */

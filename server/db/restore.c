@@ -4,8 +4,8 @@
 
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "server/storage/log_files.h"
 #include "server/db/backup.h"
+#include "server/storage/log_files.h"
 
 #define REMEDY "restore a whole backup into an empty folder"
 

@@ -10,10 +10,10 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
+#include "server/db/access.h"
 #include "server/storage/blobs.h"
 #include "server/storage/log_files.h"
 #include "server/storage/oldest.h"
-#include "server/db/access.h"
 
 #define FILES_LISTED 20000
 #define FILES_AT_ONCE 200

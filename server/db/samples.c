@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 #include "server/db/sample_rows.h"
 #include "server/db/setup_digest.h"
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/util/buffer.h"
-#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/db/batch.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 
 static const char *unless_empty(const char *text)
 {

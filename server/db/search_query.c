@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/triage.h"
+#include "common/util/text.h"
 #include "server/db/db.h"
 #include "server/db/failure_index.h"
 #include "server/db/lookups.h"

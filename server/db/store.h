@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "common/util/histogram.h"
 #include "common/os/loop.h"
-#include "server/scheduler/scheduler.h"
+#include "common/util/histogram.h"
 #include "server/db/queries.h"
+#include "server/scheduler/scheduler.h"
 
 struct store;
 

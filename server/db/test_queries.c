@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/triage/triage.h"
+#include "common/util/text.h"
 #include "server/db/db.h"
 #include "server/db/lookups.h"
 

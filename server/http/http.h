@@ -8,10 +8,10 @@
 
 #include <stdio.h>
 
+#include "common/os/loop.h"
 #include "common/util/buffer.h"
 #include "common/util/histogram.h"
 #include "common/util/json.h"
-#include "common/os/loop.h"
 
 struct http;
 struct http_request;

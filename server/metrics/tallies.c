@@ -4,8 +4,8 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/metrics/exposition.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 
 #define ROSTER_LIMIT 100
 #define THE_REST "\"(other)\""

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/buffer.h"
-#include "common/os/clock.h"
+#include "common/client/multi.h"
 #include "common/config/options.h"
+#include "common/os/clock.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/client/multi.h"
 
 #define TIMEOUT_SECONDS 30L
 #define KEPT_OF_ANSWER 4096

@@ -6,8 +6,8 @@
 
 #include "common/os/clock.h"
 #include "common/os/file.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 #include "server/notify/previous_status.h"
 #include "server/triggers/trigger.h"
 

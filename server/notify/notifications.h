@@ -1,8 +1,8 @@
 /* What others are told: commit statuses and announcements, added to the outbox. */
 #pragma once
 
-#include "server/triggers/automation.h"
 #include "server/notify/outbox.h"
+#include "server/triggers/automation.h"
 
 /* Part of outbound_open(). */
 bool notices_open(struct outbound *outbound, const struct data_folder *data, struct error *error);

@@ -3,11 +3,11 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+#include "common/client/multi.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/client/multi.h"
 #include "server/db/outbox.h"
 
 #define MOMENT 10

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "server/notify/http_post.h"
 #include "server/db/store.h"
+#include "server/notify/http_post.h"
 
 #define LETTER_STATUS "status"
 #define LETTER_ANNOUNCEMENT "announcement"

@@ -5,8 +5,8 @@
 
 #include "common/os/log.h"
 #include "common/util/text.h"
-#include "server/triggers/trigger.h"
 #include "server/db/triggers.h"
+#include "server/triggers/trigger.h"
 
 #define QUESTION "cancelled_run"
 

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "common/protocol/verdict.h"
 #include "common/util/buffer.h"
 #include "common/util/digest.h"
 #include "common/util/json.h"
-#include "common/protocol/verdict.h"
-#include "server/projects/url_checks.h"
 #include "server/notify/http_post.h"
+#include "server/projects/url_checks.h"
 
 enum forge_proof {
     PROOF_SIGNED_BODY,    /* "sha256=" and an HMAC of the body as sent */

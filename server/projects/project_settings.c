@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/client/client.h"
+#include "common/jobfile/job_file_names.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/client/client.h"
-#include "common/jobfile/job_file_names.h"
 
 #define SCHEDULE_LIMIT 100
 #define SHORTEST_POLL (SECOND / 10)

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "common/os/data_dir.h"
+#include "server/db/store.h"
 #include "server/projects/project_settings.h"
 #include "server/projects/secret_box.h"
-#include "server/db/store.h"
 
 #define REGISTRY_KEY_FILE "secrets.key"
 

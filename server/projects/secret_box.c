@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/digest.h"
 #include "common/os/file.h"
+#include "common/util/digest.h"
 
 #define NONCE_LENGTH crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
 #define OVERHEAD (NONCE_LENGTH + crypto_aead_xchacha20poly1305_ietf_ABYTES)

@@ -1,9 +1,9 @@
 /* Checks on the URLs, branches and commits that reach git and libcurl. */
 #pragma once
 
+#include "common/git/commit_id.h"
 #include "common/util/error.h"
 #include "common/util/vec.h"
-#include "common/git/commit_id.h"
 
 #define BRANCH_PREFIX "refs/heads/"
 

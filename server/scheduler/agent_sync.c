@@ -2,16 +2,16 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/attempts.h"
+#include "server/scheduler/admin_state.h"
 #include "server/scheduler/assignment_builder.h"
+#include "server/scheduler/attempts.h"
 #include "server/scheduler/changes.h"
+#include "server/scheduler/elastic/ephemeral_hosts.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/git_commits.h"
-#include "server/scheduler/elastic/ephemeral_hosts.h"
+#include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/jobs.h"
 #include "server/scheduler/late_expansion.h"
-#include "server/scheduler/admin_state.h"
-#include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/lifetime.h"
 
 #define REPLACED_STARTS_KEPT 16

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "common/util/text.h"
 #include "common/protocol/assignment.h"
+#include "common/util/text.h"
 #include "server/scheduler/git_commits.h"
 #include "server/scheduler/reruns.h"
 

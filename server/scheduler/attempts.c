@@ -4,21 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/scheduler/admin_state.h"
 #include "server/scheduler/changes.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
 #include "server/scheduler/git_commits.h"
 #include "server/scheduler/jobs.h"
-#include "server/scheduler/verdict.h"
+#include "server/scheduler/lifetime.h"
 #include "server/scheduler/matching.h"
 #include "server/scheduler/missing_tools.h"
-#include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/admin_state.h"
 #include "server/scheduler/queue_index.h"
 #include "server/scheduler/reruns.h"
-#include "server/scheduler/shard_overlap.h"
-#include "server/scheduler/lifetime.h"
 #include "server/scheduler/round_robin.h"
+#include "server/scheduler/shard_overlap.h"
+#include "server/scheduler/verdict.h"
 #include "server/scheduler/verdict_task.h"
 
 static size_t device_count(const struct attempt *attempt)

@@ -7,13 +7,13 @@
  */
 #pragma once
 
-#include "common/util/digest.h"
-#include "common/util/heap.h"
+#include "common/jobfile/run_spec.h"
 #include "common/protocol/outcome.h"
 #include "common/protocol/result.h"
-#include "common/jobfile/run_spec.h"
 #include "common/protocol/sync.h"
 #include "common/protocol/verdict.h"
+#include "common/util/digest.h"
+#include "common/util/heap.h"
 
 struct instant {
     int64_t steady;

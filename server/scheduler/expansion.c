@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
-#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue_index.h"
 
 #define HARDWARE "type=gpu|accelerator"

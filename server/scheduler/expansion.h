@@ -1,6 +1,6 @@
 /*
- * Within server/scheduler: which jobs a run makes of the fleet as it is. It only drafts them, so that a
- * dry run, a submission and a late expansion cannot disagree.
+ * Within server/scheduler: which jobs a run makes of the fleet as it is. It only drafts them, so
+ * that a dry run, a submission and a late expansion cannot disagree.
  *
  * A suite that nothing needs gets a job for each group and shard. One that is needed gets jobs for
  * the platforms of its dependants' jobs alone. A suite that no device matches gets one job with no

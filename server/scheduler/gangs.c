@@ -1,7 +1,7 @@
 #include "server/scheduler/gangs.h"
 
-#include "server/scheduler/fleet.h"
 #include "server/scheduler/elastic/elastic_pool.h"
+#include "server/scheduler/fleet.h"
 #include "server/scheduler/lifetime.h"
 
 static bool is_in_pool(const struct device *device, const struct pool *pool)

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/util/text.h"
 #include "common/git/commit_id.h"
+#include "common/util/text.h"
 #include "server/scheduler/attempts.h"
 #include "server/scheduler/changes.h"
 

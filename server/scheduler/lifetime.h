@@ -1,6 +1,6 @@
 /*
- * Within server/scheduler: agents that do not stay. One that is finishing gets no new job, and one with
- * a lifetime only those that are sure to end within it.
+ * Within server/scheduler: agents that do not stay. One that is finishing gets no new job, and one
+ * with a lifetime only those that are sure to end within it.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Within server/scheduler: which waiting job starts next, and where. It reads the index in queue_index.h. */
+/* Within server/scheduler: which waiting job starts next, and where. It reads the index in
+ * queue_index.h. */
 #pragma once
 
 #include "server/scheduler/scheduler.h"

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/util/units.h"
 #include "common/triage/triage.h"
+#include "common/util/units.h"
 #include "server/scheduler/queue_index.h"
 #include "server/scheduler/round_robin.h"
 

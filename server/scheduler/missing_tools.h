@@ -1,5 +1,6 @@
 /*
- * Within server/scheduler: jobs that fail because their host lacks a command, a module or a library.
+ * Within server/scheduler: jobs that fail because their host lacks a command, a module or a
+ * library.
  *
  * Such a job fails at once, so its host would be free again first and take most of a suite's jobs.
  * The run therefore remembers the host, the suite's waiting jobs avoid it, and the job is tried on

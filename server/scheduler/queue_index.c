@@ -5,11 +5,11 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/changes.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
-#include "server/scheduler/missing_tools.h"
-#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/lifetime.h"
+#include "server/scheduler/missing_tools.h"
 #include "server/scheduler/round_robin.h"
 
 #define UNUSED_POOLS_KEPT 64

@@ -1,5 +1,6 @@
 /*
- * Within server/scheduler: the index that pairs waiting jobs with free devices without scanning either.
+ * Within server/scheduler: the index that pairs waiting jobs with free devices without scanning
+ * either.
  *
  *     pool    the devices that one selector matches, split by one `each`
  *     group   those of them that share a value of `each`; a job belongs to one group

@@ -1,4 +1,5 @@
-/* Within server/scheduler: what a rerun needs of the attempt before it, and what the two come to. */
+/* Within server/scheduler: what a rerun needs of the attempt before it, and what the two come to.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,10 +1,10 @@
 #include "server/scheduler/restore.h"
 
+#include "server/scheduler/admin_state.h"
 #include "server/scheduler/attempts.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/jobs.h"
-#include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/admin_state.h"
 
 void farm_restore_host(struct farm *farm, struct host *host, const char *offer)
 {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/expansion.h"
 #include "server/scheduler/git_commits.h"
-#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue_index.h"
 #include "server/scheduler/submission.h"
 

@@ -6,8 +6,8 @@
 
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
-#include "server/scheduler/missing_tools.h"
 #include "server/scheduler/lifetime.h"
+#include "server/scheduler/missing_tools.h"
 
 /* Only the top of a group's heap is looked at. Every idle device rises there in time. */
 #define CANDIDATE_LIMIT 15

@@ -3,12 +3,12 @@
 
 #include <stdlib.h>
 
+#include "server/scheduler/admin_state.h"
 #include "server/scheduler/attempts.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/jobs.h"
 #include "server/scheduler/missing_tools.h"
-#include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/admin_state.h"
 #include "server/scheduler/queue_index.h"
 #include "server/scheduler/shard_overlap.h"
 #include "server/scheduler/verdict_task.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/util/text.h"
 #include "common/jobfile/expectation.h"
+#include "common/util/text.h"
 
 #define ENTRIES_SHOWN 3
 #define NAME_SHOWN 200

@@ -1,8 +1,8 @@
 /* Within server/scheduler: finds the entries of a suite's `expect` that match no test of a job. */
 #pragma once
 
-#include "common/util/buffer.h"
 #include "common/protocol/result.h"
+#include "common/util/buffer.h"
 
 /*
  * Adds a sentence on those of the expectations that match none of the results, if there are any.

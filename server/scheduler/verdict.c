@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/protocol/device.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/protocol/device.h"
 #include "server/scheduler/reruns.h"
 #include "server/scheduler/test_names.h"
 #include "server/scheduler/unmatched_expectations.h"

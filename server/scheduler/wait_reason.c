@@ -6,11 +6,11 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
-#include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/queue_index.h"
 #include "server/scheduler/lifetime.h"
+#include "server/scheduler/queue_index.h"
 
 #define VALUES_SHOWN 6
 

@@ -1,5 +1,6 @@
 /*
- * Starts agents on a Slurm cluster: runs the errands of server/scheduler/elastic/autoscaler.h, one at a time.
+ * Starts agents on a Slurm cluster: runs the errands of server/scheduler/elastic/autoscaler.h, one
+ * at a time.
  *
  * Each allocation has an enrolment token of its own, named slurm:POOL:TICKET, which is on disk
  * before sbatch runs and is revoked when the job is over. Those tokens, and the agents' that came

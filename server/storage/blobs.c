@@ -6,11 +6,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "common/os/clock.h"
-#include "common/util/digest.h"
-#include "common/os/file.h"
-#include "common/util/text.h"
 #include "common/os/bundle.h"
+#include "common/os/clock.h"
+#include "common/os/file.h"
+#include "common/util/digest.h"
+#include "common/util/text.h"
 
 #define DRAFTS "drafts"
 #define DRAFT_LIFETIME DAY

@@ -1,8 +1,8 @@
 /* Files stored under their own digests: bundles of every kind. Blocking, and safe on any thread. */
 #pragma once
 
-#include "common/util/json.h"
 #include "common/os/path.h"
+#include "common/util/json.h"
 
 /* Beside a bundle: the list of its files, once that has been asked for. */
 #define BLOB_LIST_SUFFIX ".files"

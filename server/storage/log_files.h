@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/util/error.h"
 #include "common/protocol/outcome.h"
+#include "common/util/error.h"
 #include "server/storage/log_archive.h"
 
 /*

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "common/util/map.h"
 #include "common/os/workers.h"
 #include "common/protocol/outcome.h"
+#include "common/util/map.h"
 
 struct log_queue {
     uv_loop_t *loop;

@@ -9,11 +9,11 @@
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/util/text.h"
+#include "server/db/triggers.h"
 #include "server/notify/notifications.h"
 #include "server/notify/outbox.h"
 #include "server/triggers/poller.h"
 #include "server/triggers/run_starter.h"
-#include "server/db/triggers.h"
 
 /* So that a server with many projects does not start all their first polls at once. */
 #define STAGGER 50

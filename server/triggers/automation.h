@@ -10,8 +10,8 @@
 #pragma once
 
 #include "common/os/path.h"
-#include "server/triggers/git_child.h"
 #include "server/projects/registry.h"
+#include "server/triggers/git_child.h"
 
 struct outbound {
     /* For the owner to fill in before outbound_open(); all borrowed. */

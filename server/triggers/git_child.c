@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "server/projects/project_settings.h"
 

@@ -1,8 +1,8 @@
 /* Runs git for one project, as a child of the loop with a deadline. */
 #pragma once
 
-#include "common/util/error.h"
 #include "common/os/process.h"
+#include "common/util/error.h"
 
 /* Borrowed for the call of git_child_run() alone. */
 struct git_place {

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/jobfile/job_file_names.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "common/jobfile/job_file_names.h"
 
 #define FETCH_DEADLINE (30 * MINUTE)
 #define LOCAL_DEADLINE MINUTE

@@ -6,10 +6,10 @@
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/util/units.h"
-#include "server/triggers/git_mirror.h"
-#include "server/notify/notifications.h"
-#include "server/triggers/trigger.h"
 #include "server/db/triggers.h"
+#include "server/notify/notifications.h"
+#include "server/triggers/git_mirror.h"
+#include "server/triggers/trigger.h"
 
 #define PAUSE_FOR_ROOM SECOND
 #define LONGEST_PAUSE (5 * MINUTE)

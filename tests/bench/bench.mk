@@ -5,7 +5,7 @@
 bench:
 	@deploy/install-deps.sh build run slurm bench
 	+@$(SUBMAKE) history-bench-programs
-	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(BENCH_PARTS)
+	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support $(PYTHON) tests/bench/bench.py $(BENCH_PARTS)
 
 history-bench-programs: programs $(BUILD)/bench/chronicler $(BUILD)/bench/bare-inserts
 	@:

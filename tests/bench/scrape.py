@@ -1,6 +1,6 @@
 """Times GET /metrics on a farm of 20,000 devices, empty and with 100,000 waiting jobs.
 
-CI_FARM_BUILD=build PYTHONPATH=tests python3 tests/bench/scrape.py
+CI_FARM_BUILD=build PYTHONPATH=tests/support python3 tests/bench/scrape.py
 """
 
 import re

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from forges import Service
+from git_servers import app, serve  # noqa: F401 (fixtures)
 from lab import Lab
 
 

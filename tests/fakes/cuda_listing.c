@@ -9,7 +9,8 @@
  *                     there; see is_faulty() for the others
  *   CUDA_FAKE_FAULTY  the cards that have that fault; default: all
  *   CUDA_FAKE_TOUCH   a folder whose time each cuInit moves
- *   NVIDIA_FAKE_DIR   a folder of what may change while an agent runs; see tests/support/fake_nvidia.py
+ *   NVIDIA_FAKE_DIR   a folder of what may change while an agent runs; see
+ * tests/support/fake_nvidia.py
  *
  * Slice K of a card with MIG on has the card's UUID with a last byte of 0xaK. As with drivers R450
  * to R525, a process that could see a slice sees that one alone.

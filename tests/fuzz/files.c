@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/os/bundle.h"
 #include "server/storage/log_archive.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/protocol/result.h"
 #include "common/util/json.h"
 #include "common/util/text.h"
-#include "common/protocol/result.h"
 
 /* Any bytes. A NUL follows them, and then nothing that may be read. */
 struct input {

@@ -3,14 +3,12 @@
 
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 30
-FUZZ_SOURCES := $(wildcard common/base/*.c common/model/*.c common/report/*.c common/triage/*.c \
-		server/scheduler/*.c agent/core/*.c) \
-	server/analysis/annotate.c server/cli/findings_view.c \
-	$(addprefix server/storage/,log_archive.c log_files.c log_scan.c) \
-	$(addprefix server/outbound/,cron.c forge.c forge_events.c names.c project_settings.c) \
-	$(wildcard common/client/*.c) server/http/range.c \
-	agent/os/sysfs.c agent/job/script.c \
-	$(addprefix agent/run/,git_url.c masker.c secret_match.c secret_values.c spellings.c)
+FUZZ_SOURCES := $(COMMON_SOURCES) $(call sources_in,server/scheduler server/projects) \
+	server/analysis/annotate.c server/cli/findings_view.c server/http/range.c \
+	$(wildcard server/storage/log_*.c) \
+	$(filter-out %main.c,$(wildcard agent/devices/*.c)) $(call sources_in,agent/exec/masking) \
+	agent/health/health.c agent/health/usage.c agent/job/attempt_state.c agent/job/script.c \
+	agent/os/sysfs.c
 # The stack's depth differs between runs, and so must not guide them. Without -no-pie, older
 # sanitizers now and then crash at start on kernels that randomise addresses widely.
 FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \

@@ -1,6 +1,6 @@
 /* What keeps secrets and credentials out of sight. */
-#include "common/git/git_url.h"
 #include "agent/exec/masking/masker.h"
+#include "common/git/git_url.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Masking costs the text's length times the secret's. */

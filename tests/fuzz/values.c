@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "common/os/path.h"
-#include "common/util/units.h"
 #include "common/jobfile/selector.h"
+#include "common/os/path.h"
 #include "common/protocol/version.h"
+#include "common/util/units.h"
 #include "server/http/range.h"
 #include "tests/fuzz/fuzz.h"
 

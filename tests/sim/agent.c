@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/util/text.h"
 #include "common/protocol/assignment.h"
+#include "common/util/text.h"
 #include "tests/sim/world.h"
 
 #define HOST_SLOTS 2

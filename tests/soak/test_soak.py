@@ -10,7 +10,7 @@ from lab import BUILD, ROOT
 def test_a_short_soak_loses_nothing(tmp_path):
     result = subprocess.run(
         [sys.executable, ROOT / "tests/soak/soak.py", "--minutes", "0.07", "--kills", "12"],
-        env={**os.environ, "PYTHONPATH": ROOT / "tests", "TMPDIR": tmp_path},
+        env={**os.environ, "PYTHONPATH": ROOT / "tests/support", "TMPDIR": tmp_path},
         capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "12 kills" in result.stdout and result.stdout.endswith("no fault\n")

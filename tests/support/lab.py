@@ -11,7 +11,7 @@ import urllib.request
 from collections import namedtuple
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CI_FARM_BUILD", ROOT / "build"))
 FAKES = BUILD / "fakes"
 S390X = BUILD / "s390x"

@@ -9,7 +9,7 @@ import pytest
 
 from lab import BUILD, Lab, wait_for
 from staged_jobs import StagedJob
-from test_upgrades import JOB_FILE, assert_opens_whole, fill
+from stored_data import JOB_FILE, assert_opens_whole, fill
 
 RELEASE = Path(os.environ["CI_FARM_RELEASE"])
 

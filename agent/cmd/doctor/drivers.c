@@ -4,15 +4,15 @@
 
 #include "agent/cmd/doctor/checks.h"
 #include "agent/devices/inventory.h"
-#include "agent/os/sysfs.h"
 #include "agent/health/canary.h"
+#include "agent/os/sysfs.h"
 #include "agent/sandbox/mount_ns.h"
 #include "agent/sandbox/ownership.h"
 #include "common/os/file.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 
 #define DRIVERS "drivers"
 #define CONFINEMENT "confinement"

@@ -1,8 +1,8 @@
 /* Whether the server would let the agent in, by its own token or by enrolling. */
 #include <stdlib.h>
 
-#include "agent/cmd/doctor/checks.h"
 #include "agent/client/token_check.h"
+#include "agent/cmd/doctor/checks.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 

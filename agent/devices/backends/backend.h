@@ -6,7 +6,8 @@
 struct backend {
     const char *name;    /* ci-probe's argument */
     const char *library; /* what a problem is told under; NULL where there may be many */
-    /* Appends views, as agent/devices/driver_view.h has them. A host without the API has none, and no error.
+    /* Appends views, as agent/devices/driver_view.h has them. A host without the API has none, and
+     * no error.
      */
     bool (*list)(json_t *views, struct error *error);
 };

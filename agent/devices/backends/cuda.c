@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "agent/devices/backends/backend.h"
-#include "agent/os/dynamic_library.h"
 #include "agent/devices/backends/uuid.h"
+#include "agent/os/dynamic_library.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 

@@ -12,10 +12,10 @@
 
 #include "agent/devices/backends/backend.h"
 #include "agent/os/sysfs.h"
+#include "common/jobfile/job_env.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "common/jobfile/job_env.h"
 
 #define NODES "/sys/devices/virtual/kfd/kfd/topology/nodes"
 #define DEVICE_MI300A 0x74a0

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/exec/masking/secret_encodings.h"
 #include "agent/exec/masking/secret_match.h"
 #include "agent/exec/masking/secret_values.h"
-#include "agent/exec/masking/secret_encodings.h"
 #include "common/util/text.h"
 
 #define MASK "***"

@@ -2,8 +2,9 @@
  * Replaces secrets with "***" in a stream of bytes. How the stream is cut into pieces makes no
  * difference, and all that it ever holds back is an end that may turn out to start a secret.
  *
- * It knows each secret's values (secret_values.h) in their escaped and base64 forms (secret_encodings.h),
- * and matches those through percent-encoding and line wrapping (secret_match.h).
+ * It knows each secret's values (secret_values.h) in their escaped and base64 forms
+ * (secret_encodings.h), and matches those through percent-encoding and line wrapping
+ * (secret_match.h).
  */
 #pragma once
 

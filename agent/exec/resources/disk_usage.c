@@ -5,12 +5,12 @@
 #include <sys/statvfs.h>
 #include <time.h>
 
-#include "agent/os/processes.h"
 #include "agent/job/spool.h"
+#include "agent/os/processes.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/os/tree_walk.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #define STAT_BLOCK 512

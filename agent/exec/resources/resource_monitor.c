@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/os/process_limit.h"
 #include "agent/exec/resources/process_usage.h"
 #include "agent/job/spool.h"
+#include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
 #include "common/os/path.h"

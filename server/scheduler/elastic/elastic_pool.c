@@ -7,11 +7,11 @@
 #include "server/scheduler/changes.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
+#include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/jobs.h"
 #include "server/scheduler/late_expansion.h"
-#include "server/scheduler/queue_index.h"
-#include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/lifetime.h"
+#include "server/scheduler/queue_index.h"
 
 struct offer *offers_get(struct farm *farm, const char *name)
 {

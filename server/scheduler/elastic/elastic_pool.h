@@ -2,9 +2,9 @@
  * Within server/scheduler: devices that can be had on request, as from a pool of a Slurm cluster.
  *
  * An offer has a host that is never online, with one device: its stand-in. That counts when a run
- * expands, and the jobs that wait in its groups are the demand. The cards that then come (ephemeral_hosts.h)
- * join the stand-in's groups, whatever `each` is, since nobody can ask for one of them. The
- * stand-in starts as it was declared, and becomes like the card that came last.
+ * expands, and the jobs that wait in its groups are the demand. The cards that then come
+ * (ephemeral_hosts.h) join the stand-in's groups, whatever `each` is, since nobody can ask for one
+ * of them. The stand-in starts as it was declared, and becomes like the card that came last.
  */
 #pragma once
 

@@ -10,9 +10,9 @@
 #include "server/scheduler/changes.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/gangs.h"
-#include "server/scheduler/queue_index.h"
 #include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/lifetime.h"
+#include "server/scheduler/queue_index.h"
 
 /* NULL past the last. An agent of the lab's own may have taken the name, and then has no node. */
 static struct host *host_of(const struct farm *farm, const char *node, int64_t number)

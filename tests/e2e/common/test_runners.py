@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from lab import ROOT
 from probes import counts
 
 pytestmark = pytest.mark.plain_only
@@ -63,7 +63,7 @@ def gtest(tmp_path_factory):
 
 
 def rerun_recipe(program):
-    manual = (Path(__file__).parents[2] / "docs/results.md").read_text()
+    manual = (ROOT / "docs/results.md").read_text()
     (recipe,) = re.findall(r"```sh\n(if [^`]*CI_FARM_FAILED_TESTS[^`]*)```", manual)
     return recipe.replace("out/unit_tests", program)
 

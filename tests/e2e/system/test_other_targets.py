@@ -50,7 +50,7 @@ def check_fake_cards(lab, listed, *tests, **settings):
     tool.write_text(f"#!/bin/sh\nprintf '{rows}'\n")
     tool.chmod(0o755)
     env = {**lab.env, **nvidia.env, **settings, "PATH": str(nvidia.folder),
-           "CI_FARM_BUILD": str(BUILD), "PYTHONPATH": "tests"}
+           "CI_FARM_BUILD": str(BUILD), "PYTHONPATH": "tests/support"}
     del env["CUDA_VISIBLE_DEVICES"]
     return run(sys.executable, "tests/gpu/on_cards.py", *tests, env=env)
 

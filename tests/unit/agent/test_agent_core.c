@@ -1,7 +1,7 @@
 /* What an agent holds, and how it makes devices of its drivers' views. */
-#include "agent/job/attempt_state.h"
-#include "agent/devices/merge.h"
 #include "agent/devices/backends/opencl.h"
+#include "agent/devices/merge.h"
+#include "agent/job/attempt_state.h"
 #include "tests/unit/check.h"
 
 static void expect_step(struct holding *holding, enum holding_event event, enum held_state state,

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from lab import PATIENCE, ROOT, Daemon
-from test_tls import WRONG_PIN, certify
+from tls import WRONG_PIN, certify
 
 
 def paste(lab, line, *flags):

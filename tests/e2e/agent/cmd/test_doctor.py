@@ -14,7 +14,7 @@ from fake_nvidia import FakeNvidia
 from fake_root import FakeAmd, FakeRoot
 from lab import FAKES
 from probes import add_driver
-from test_tls import WRONG_PIN, relay, start_self_signed
+from tls import WRONG_PIN, relay, start_self_signed
 
 ONE_BUILD = pytest.mark.plain_only("the sanitizers see the same code in the tests before")
 # No query can hold so long a label, so none leaves this machine.

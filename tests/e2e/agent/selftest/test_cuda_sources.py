@@ -15,7 +15,7 @@ PROGRAMS = ["canary", "kernels"]
 
 def read_bindings(suffix):
     return "".join((ROOT / (module + suffix)).read_text()
-                   for module in ("agent/gpu/cuda", "agent/selftest/cuda_compute"))
+                   for module in ("agent/devices/backends/cuda", "agent/selftest/cuda_compute"))
 
 
 def bound_symbols():

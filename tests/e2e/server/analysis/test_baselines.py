@@ -6,7 +6,7 @@ import pytest
 
 from lab import ROOT
 from stories import BROKEN, Shell, explain, only_finding, play, printing, tap
-from test_git_source import Repository
+from git_servers import Repository
 
 GREEN, RED = tap(a="ok", b="ok"), tap(a=BROKEN, b="ok")
 

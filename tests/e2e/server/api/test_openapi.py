@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 import contract
-import test_roles
+import route_roles
 from fake_fleet import FakeFleet, card, result
 from forges import Project, Repository
 from lab import ROOT, Reply
@@ -43,14 +43,14 @@ def test_it_has_the_servers_routes_and_parameters():
 
 
 def test_it_has_the_roles():
-    for row, allowed in test_roles.ROUTES.items():
+    for row, allowed in route_roles.ROUTES.items():
         route = contract.route_of(*row.partition("?")[0].split())
         operation = contract.operations()[route]
-        if allowed == test_roles.ANYONE:
+        if allowed == route_roles.ANYONE:
             assert operation["security"] == [], route
         else:
             assert set(operation["x-roles"]) == {
-                "submit" if role in test_roles.SUBMITTERS else role for role in allowed}, route
+                "submit" if role in route_roles.SUBMITTERS else role for role in allowed}, route
 
 
 def use_the_fleet(lab):
@@ -95,7 +95,7 @@ def use_the_fleet(lab):
     retry = lab.http("POST", f"/api/v1/jobs/{job}/retry").json
     lab.http("POST", f"/api/v1/runs/{retry['id']}/cancel")
     for kind in ("devices", "hosts"):
-        for order in test_roles.ORDERS:
+        for order in route_roles.ORDERS:
             lab.http("POST", f"/api/v1/{kind}/1/{order}", {"note": "why"})
             for path in ("/devices", "/devices/1?limit=2", "/hosts", "/stamp", "/pools"):
                 lab.get(path)
@@ -117,7 +117,7 @@ def use_files(lab):
 
 
 def be_an_agent(lab):
-    data, digest = b"bundle", test_roles.SOURCE
+    data, digest = b"bundle", route_roles.SOURCE
     lab.http("PUT", f"/api/v1/sources/{digest}", data)
     lab.get(f"/sources/{digest}")
     lab.http("PUT", "/api/v1/secrets/KEY?project=mine", {"value": "hidden"})

@@ -2,7 +2,7 @@
 
 Before a release whose schema has no folder yet, run this file to add one:
 
-    PYTHONPATH=tests /usr/bin/python3 tests/e2e/server/db/test_upgrades.py
+    PYTHONPATH=tests/support /usr/bin/python3 tests/e2e/server/db/test_upgrades.py
 """
 
 import json
@@ -15,34 +15,10 @@ from pathlib import Path
 import pytest
 
 from lab import BUILD, ROOT, Lab
+from stored_data import assert_opens_whole, fill
 
 FOLDERS = ROOT / "tests/fixtures/data"
 NOTES = "answers.json"
-# These follow the agents, of which none is connected when a folder is opened again.
-LIVE = {"state", "readings", "checking", "online"}
-JOB_FILE = """\
-project: mylib
-suites:
-  build: {where: type=host, run: cp source built, artifacts: built}
-  unit:
-    where: type=host
-    needs: build
-    reruns: 1
-    run: |
-      cat built; echo 1..3; echo ok 1 steady; echo not ok 2 broken
-      echo "# ModuleNotFoundError: No module named 'scipy'"
-      [ $CI_FARM_ATTEMPT = 2 ] || printf 'not '; echo ok 3 flaky
-  later: {where: 'type=host,rack=b', secrets: WORD, wait: 365d, run: 'cat source; echo ${#WORD}'}
-"""
-
-
-def holds(new, old):
-    """Whether the new answer says all that the old one did. It may say more."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], old[key]) for key in old.keys() - LIVE)
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
 
 
 @pytest.mark.parametrize("archive", sorted(FOLDERS.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -55,38 +31,6 @@ def test_a_data_folder_opens_whole(lab, archive):
         db.execute("UPDATE jobs SET queued_at = unixepoch() * 1000 WHERE state = 'queued'")
     lab.start_server()
     assert_opens_whole(lab, notes)
-
-
-def assert_opens_whole(lab, notes):
-    """notes is what fill() returned."""
-    for path, old in notes["answers"].items():
-        assert holds(lab.get(path), old), path
-    for path, old in notes["bytes"].items():
-        assert lab.http("GET", "/api/v1" + path).body.decode() == old, path
-    assert [match["test"] for match in lab.get("/search?text=scipy")["matches"]] == ["broken"]
-    lab.start_agent("late", "--label", "rack=b")
-    run = lab.finish({"id": notes["open_run"]})
-    assert lab.log(run["jobs"][-1]) == b"text\n6\n"
-
-
-def fill(lab):
-    """Leaves some of all that a farm stores, and returns what the API says of it."""
-    lab.start_server()
-    lab.start_agent()
-    (lab.project / "source").write_text("text\n")
-    (lab.project / "farm.yml").write_text(JOB_FILE)
-    lab.cli("secret", "set", "WORD", "--project", "mylib", stdin="sesame")
-    run = lab.cli_json("run", "unit", "--branch", "main", "--commit", "c1", status=1)
-    waiting = lab.cli_json("run", "later", "--detach")
-    lab.cli("drain", 1, "--note", "for an upgrade")
-
-    build, unit = (f"/jobs/{job['id']}" for job in run["jobs"])
-    paths = [f"/runs/{run['id']}", f"/runs/{run['id']}/explain", "/devices/1", "/hosts", "/rates",
-             unit, unit + "/tests", unit + "/failures", build + "/artifacts"]
-    files = [unit + "/log", unit + "/log?attempt=1", build + "/artifacts/file?path=built"]
-    return {"answers": {path: lab.get(path) for path in paths},
-            "bytes": {path: lab.http("GET", "/api/v1" + path).body.decode() for path in files},
-            "open_run": waiting["id"]}
 
 
 def anonymous(entry):

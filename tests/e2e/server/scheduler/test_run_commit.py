@@ -4,7 +4,7 @@ import pytest
 
 from lab import wait_for
 from scripted_agent import ScriptedAgent
-from test_git_source import PASSWORD, Repository, app, serve  # noqa: F401 (fixtures)
+from git_servers import PASSWORD, Repository
 
 SHOW = 'echo "$(cat file) $CI_FARM_COMMIT"'
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "agent/cache/lru_dir.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/util/digest.h"
 #include "common/util/units.h"
 #include "tests/unit/check.h"
 

@@ -2,8 +2,8 @@
 #include "agent/devices/merge.h"
 #include "agent/devices/vendors.h"
 #include "agent/os/dynamic_library.h"
-#include "common/util/text.h"
 #include "common/protocol/device.h"
+#include "common/util/text.h"
 #include "tests/unit/check.h"
 
 #define VIEW(api, driver, identity, attrs)                                                         \

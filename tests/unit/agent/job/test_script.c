@@ -1,4 +1,5 @@
-/* The #! line of a job's script. tests/e2e/agent/exec/test_scripts.py runs the commands that result. */
+/* The #! line of a job's script. tests/e2e/agent/exec/test_scripts.py runs the commands that
+ * result. */
 #include "agent/job/script.h"
 #include "tests/unit/check.h"
 

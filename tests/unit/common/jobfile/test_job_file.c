@@ -1,6 +1,6 @@
 /* Job files, from their bytes to a checked run_spec. */
-#include "common/util/units.h"
 #include "common/jobfile/run_spec.h"
+#include "common/util/units.h"
 #include "tests/unit/check.h"
 
 static bool read_spec(struct run_spec *spec, const char *text, struct error *error)

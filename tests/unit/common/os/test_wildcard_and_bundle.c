@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/wildcard.h"
-#include "common/os/bundle.h"
 #include "tests/unit/check.h"
 
 static void expect_matches(const char *pattern, const char *expected)

@@ -1,8 +1,8 @@
 /* What a runner's counts hide: that no test ran, that it stopped early, or that a test crashed. */
 #include "common/os/path.h"
-#include "common/util/text.h"
 #include "common/report/invocation.h"
 #include "common/report/reconcile.h"
+#include "common/util/text.h"
 #include "tests/unit/reading.h"
 
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Sanitizers' reports in a stream, behind any prefix and wherever it is cut. */
 #include <unistd.h>
 
-#include "common/util/text.h"
 #include "common/triage/report_text.h"
 #include "common/triage/sanitizer_scan.h"
 #include "common/triage/triage.h"
+#include "common/util/text.h"
 #include "tests/unit/check.h"
 
 #define UBSAN "sum.c:3:9: runtime error: division by zero"

@@ -1,8 +1,8 @@
 /* Kinds, signatures, skips and collateral. */
-#include "common/util/digest.h"
-#include "common/util/text.h"
 #include "common/triage/findings.h"
 #include "common/triage/printed_numbers.h"
+#include "common/util/digest.h"
+#include "common/util/text.h"
 #include "tests/unit/check.h"
 
 #define ILLEGAL "RuntimeError: CUDA error: an illegal memory access was encountered"

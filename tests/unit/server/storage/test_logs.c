@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "agent/exec/capped_log.h"
-#include "common/util/digest.h"
 #include "common/os/file.h"
-#include "server/storage/log_files.h"
+#include "common/util/digest.h"
 #include "server/http/range.h"
+#include "server/storage/log_files.h"
 #include "tests/unit/check.h"
 
 #define FOLDER "logs"
