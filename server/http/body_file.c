@@ -71,7 +71,8 @@ void exchange_remove_body_file(struct exchange *exchange)
     const struct http_request *request = &exchange->request;
     if (request->body_fd < 0)
         return;
-    unlink(request->body_path);
+    if (request->body_path)
+        unlink(request->body_path);
     int *fd = mem_alloc(sizeof(*fd));
     *fd = request->body_fd;
     loop_run_task(exchange->http->loop, close_body, free, fd);
