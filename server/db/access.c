@@ -7,11 +7,12 @@ bool store_load_tokens(struct store *store, int64_t now,
                        void *context, struct error *error)
 {
     struct db *db = store_loading_db(store);
-    db_run(db, "DELETE FROM tokens WHERE expires_at < ?", SQL_VALUES(SQL_INT(now)));
+    batch_add(store, "DELETE FROM tokens WHERE expires_at < ?", SQL_VALUES(SQL_INT(now)));
     sqlite3_stmt *rows = db_query(db,
                                   "SELECT name, digest, role, host_id, expires_at, project,"
-                                  " enrolled_by, created_at FROM tokens",
-                                  NULL);
+                                  " enrolled_by, created_at FROM tokens"
+                                  " WHERE expires_at IS NULL OR expires_at >= ?",
+                                  SQL_VALUES(SQL_INT(now)));
     while (db_next(db, rows)) {
         struct stored_token token = {
             .name = db_text(rows, 0),
