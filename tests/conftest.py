@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-import contract
-from lab import BUILD, PATIENCE, ROOT, S390X, Lab, on_s390x
+import openapi_check
+from lab import BUILD, ROOT, S390X, TIMEOUT, Lab, on_s390x
 
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitize"}
 
@@ -28,7 +28,7 @@ def lab(build, tmp_path, pytestconfig):
     """Nothing is running yet."""
     lab = Lab(build, tmp_path)
     if pytestconfig.getoption("--check-replies"):
-        contract.watch(lab)
+        openapi_check.watch(lab)
     yield lab
     lab.close()
 
@@ -44,7 +44,7 @@ def farm(lab):
 @functools.cache
 def run_unit_program(program):
     command = on_s390x(program.relative_to(S390X)) if S390X in program.parents else [program]
-    return subprocess.run(command, cwd=ROOT, timeout=PATIENCE, text=True, errors="replace",
+    return subprocess.run(command, cwd=ROOT, timeout=TIMEOUT, text=True, errors="replace",
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 

@@ -42,12 +42,12 @@ class Line:
     def __init__(self, crowd, token):
         self.crowd, self.token, self.stream = crowd, token, None
 
-    async def call(self, method, path, body=b"", token=None, fence=None):
+    async def call(self, method, path, body=b"", token=None, attempt_token=None):
         """Returns the reply's JSON. Raises OSError or EOFError if the connection breaks."""
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         head = (f"{method} /api/v1{path} HTTP/1.1\r\nHost: farm\r\nContent-Length: {len(body)}\r\n"
                 f"Authorization: Bearer {token or self.token}\r\n"
-                + (f"CI-Farm-Attempt-Token: {fence}\r\n" if fence else "") + "\r\n")
+                + (f"CI-Farm-Attempt-Token: {attempt_token}\r\n" if attempt_token else "") + "\r\n")
         try:
             if not self.stream or self.stream[0].at_eof():
                 self.close()

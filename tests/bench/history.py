@@ -26,7 +26,7 @@ SAME_ANSWER = 1.25  # in size; ids and devices differ a little between the histo
 
 def grow(lab, results, per_day):
     """Returns the seconds that it took."""
-    start, data = time.perf_counter(), lab.folder / "server"
+    start, data = time.perf_counter(), lab.dir / "server"
     data.mkdir(mode=0o700)
     subprocess.run([CHRONICLER, "store", data / "farm.db", str(results), str(per_day)], check=True)
     return time.perf_counter() - start

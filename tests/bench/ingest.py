@@ -85,7 +85,7 @@ def measure_once(runs, agents, rows_per_commit):
         bodies = submit(lab, runs)
         seconds, cpu = ingest(lab, hosts, bodies)
         rows, floor_seconds, floor_cpu = map(float, subprocess.check_output([
-            BARE_INSERTS, lab.server.data / "farm.db", lab.folder / "floor.db",
+            BARE_INSERTS, lab.server.data / "farm.db", lab.dir / "floor.db",
             str(rows_per_commit)]).split())
     assert rows == sum(body.count(b"\n") - 1 for body in bodies.values()), "results were lost"
     return {

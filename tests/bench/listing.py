@@ -27,9 +27,9 @@ def finish_with(host, job, bundle):
     query = f"digest={digest.hexdigest()}&size={len(bundle)}"
     for offset in range(0, len(bundle), PIECE):
         host.call("PUT", f"{route}/artifacts?{query}&offset={offset}",
-                  bundle[offset:offset + PIECE], fence=job["token"])
+                  bundle[offset:offset + PIECE], attempt_token=job["token"])
     outcome = {"ending": "exited", "report": "not_expected", "artifacts": digest.hexdigest()}
-    host.call("POST", f"{route}/finish", json.dumps(outcome).encode(), fence=job["token"])
+    host.call("POST", f"{route}/finish", json.dumps(outcome).encode(), attempt_token=job["token"])
 
 
 def measure(files=1_000_000):
@@ -38,7 +38,7 @@ def measure(files=1_000_000):
         host = FakeFleet(lab).add("host", card("H100"))
         lab.submit("true", where="type=gpu", artifacts="out")
         (job,) = host.poll()
-        finish_with(host, job, make_bundle(lab.folder / "bundle", files))
+        finish_with(host, job, make_bundle(lab.dir / "bundle", files))
         lab.get(f"/jobs/{job['job_id']}/artifacts")  # the server lists the bundle once
         answer = {}
         for name, flags in (("table", []), ("json", ["--json"])):

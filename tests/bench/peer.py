@@ -10,13 +10,13 @@ from pathlib import Path
 from processes import descendants, kill
 
 SLOTS = 4
-PATIENCE = 300  # seconds, for any one wait
+TIMEOUT = 300  # seconds, for any one wait
 PR_SET_CHILD_SUBREAPER = 36
 
 
 def poll_until(condition, what, step=0.02):
     """The step is part of each measure's method."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
@@ -92,7 +92,7 @@ class Peer:
 
     def run(self, *argv):
         done = subprocess.run(argv, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL,
-                              capture_output=True, text=True, timeout=PATIENCE)
+                              capture_output=True, text=True, timeout=TIMEOUT)
         if done.returncode:
             raise RuntimeError(f"{argv[0]}: {done.stdout}{done.stderr}")
         return done.stdout

@@ -38,7 +38,7 @@ def children_of(pid):
 def run(lab, peaks, name, *argv, cwd=None):
     """Runs a program under GNU time, and watches the agent's supervisors meanwhile."""
     env = {**lab.env, "CI_FARM_URL": lab.url, "CI_FARM_TOKEN": lab.token}
-    usage, output = lab.folder / "usage", lab.folder / "output"
+    usage, output = lab.dir / "usage", lab.dir / "output"
     with output.open("w") as out:
         child = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", usage, *argv], env=env,
                                  cwd=cwd or lab.project, stdin=subprocess.DEVNULL, stdout=out)
@@ -54,11 +54,11 @@ def run(lab, peaks, name, *argv, cwd=None):
 
 def run_helper(lab, peaks):
     """By itself, since on a small file it is gone before it can be looked at."""
-    helper, spool = BUILD / "libexec/ci-farm/ci-workspace", lab.folder / "spool"
+    helper, spool = BUILD / "libexec/ci-farm/ci-workspace", lab.dir / "spool"
     spool.mkdir()
     run(lab, peaks, "ci-workspace pack", helper, "pack", spool, "noise")
     (spool / "artifacts").rename(spool / "source")
-    run(lab, peaks, "ci-workspace unpack", helper, "unpack", spool, cwd=lab.folder / "out")
+    run(lab, peaks, "ci-workspace unpack", helper, "unpack", spool, cwd=lab.dir / "out")
 
 
 def measure(size):
@@ -76,7 +76,7 @@ def measure(size):
             (job,) = json.loads(run(lab, peaks, "ci-farm run", cli, "run", "--json", "--where",
                                     "type=host", "--artifact", "noise", "--", "sleep", "1"))["jobs"]
             run(lab, peaks, "ci-farm artifacts", cli, "artifacts", str(job["id"]), "--out=../out")
-            assert filecmp.cmp(lab.project / "noise", lab.folder / "out/noise", shallow=False)
+            assert filecmp.cmp(lab.project / "noise", lab.dir / "out/noise", shallow=False)
             peaks["ci-server"] = peak_of(lab.server.process.pid)
             peaks["ci-agent"] = peak_of(agent.process.pid)
             run_helper(lab, peaks)

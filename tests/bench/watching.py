@@ -38,7 +38,7 @@ def measure(jobs=300, jobs_per_second=100):
     with temporary_lab() as lab:
         lab.start_server("--public", *FakeFleet.FLAGS)
         host = FakeFleet(lab).add("host", *[card("H100")] * 8)
-        page = Dashboard(start_browser(lab.folder))
+        page = Dashboard(start_browser(lab.dir))
 
         def nobody(run):
             return lambda: None

@@ -8,7 +8,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 COUNTS = ("passed", "failed", "crashed", "skipped", "flaky")
 FLAGS = (
@@ -56,7 +56,7 @@ def start_browser(home):
     options.ignore_local_proxy_environment_variables()
     service = Service(chromedriver, env={"PATH": os.environ["PATH"], "HOME": str(home)})
     browser = webdriver.Chrome(service=service, options=options)
-    browser.set_page_load_timeout(PATIENCE)
+    browser.set_page_load_timeout(TIMEOUT)
     return browser
 
 

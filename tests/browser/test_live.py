@@ -13,7 +13,7 @@ pytestmark = pytest.mark.plain_only("the page is the same in both builds")
 
 def junit(lab, cases):
     """A command that reports these tests: each a name and what its element holds."""
-    path = lab.folder / f"report-{len(list(lab.folder.iterdir()))}.xml"
+    path = lab.dir / f"report-{len(list(lab.dir.iterdir()))}.xml"
     path.write_text("<testsuite>" + "".join(
         f"<testcase name={quoteattr(name)}>{body}</testcase>" for name, body in cases)
         + "</testsuite>")
@@ -102,10 +102,10 @@ def test_new_known_and_flaky_are_told_apart_and_each_attempt_has_its_log(real, p
     def run(commit, first, second):
         script = (f'echo "try $CI_FARM_ATTEMPT"; if [ $CI_FARM_ATTEMPT = 1 ]; '
                   f"then {junit(real, first)}; else {junit(real, second)}; fi")
-        (real.folder / "standings.sh").write_text(script)  # a baseline needs the same command
+        (real.dir / "standings.sh").write_text(script)  # a baseline needs the same command
         suite = {"where": "type=host", "reports": ["report.xml"], "reruns": 1,
                  "expect": [{"test": "known", "result": "fail"}],
-                 "run": f". {real.folder}/standings.sh"}
+                 "run": f". {real.dir}/standings.sh"}
         return real.finish(real.http("POST", "/api/v1/runs", {
             "project": "standings", "branch": "main", "commit": commit * 40,
             "suites": {"unit": suite}}).json)

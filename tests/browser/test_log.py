@@ -24,7 +24,7 @@ HAS_ROOM = """
 
 
 def open_log(real, page, log):
-    path = real.folder / "log"
+    path = real.dir / "log"
     path.write_bytes(log)
     job = real.run_job(f"cat '{path}'", reports="none")
     page.open(f"{real.url}/#/jobs/{job['id']}")

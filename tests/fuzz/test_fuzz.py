@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from campaign import TARGETS, complaint, fuzz
-from lab import BUILD, PATIENCE
+from lab import BUILD, TIMEOUT
 
 FUZZ = (BUILD / "fuzz").resolve()
 
@@ -14,7 +14,7 @@ FUZZ = (BUILD / "fuzz").resolve()
 def test_a_seeded_pass_finds_nothing(name):
     # What the program compares includes addresses, so that may not guide the mutations.
     result = fuzz(FUZZ, name, FUZZ / "findings", "-seed=1", "-use_cmp=0",
-                  f"-runs={TARGETS[name].runs}", f"-timeout={PATIENCE}")
+                  f"-runs={TARGETS[name].runs}", f"-timeout={TIMEOUT}")
     assert result.returncode == 0 and "\tDONE " in result.stderr, complaint(result)
 
 

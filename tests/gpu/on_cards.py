@@ -15,7 +15,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from lab import BUILD, PATIENCE, Daemon, Lab
+from lab import BUILD, TIMEOUT, Daemon, Lab
 
 AGENT = BUILD / "bin" / "ci-agent"
 CARD_TYPES = ("gpu", "accelerator")
@@ -26,7 +26,7 @@ LIST_VISIBLE = [sys.executable, str(Path(__file__).resolve().with_name("visible.
 MIB = 2**20
 
 
-def output_of(*command, statuses=(0,), timeout=PATIENCE):
+def output_of(*command, statuses=(0,), timeout=TIMEOUT):
     result = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
     assert result.returncode in statuses, f"{command[0]}:\n{result.stdout}{result.stderr}"
     return result.stdout
@@ -95,7 +95,7 @@ class Inventory(unittest.TestCase):
 class SelfTest(unittest.TestCase):
     def test_each_card_passes(self):
         report = json.loads(output_of(AGENT, "selftest", "--json", statuses=(0, 1),
-                                      timeout=PATIENCE * len(inventory()["devices"])))
+                                      timeout=TIMEOUT * len(inventory()["devices"])))
         tested = [device for device in report["devices"] if device["attrs"]["type"] in CARD_TYPES]
         self.assertEqual(len(tested), len(cards()))
         for device in tested:
@@ -111,7 +111,7 @@ class Farm(unittest.TestCase):
         lab = cls.lab = Lab(BUILD, Path(folder.name))
         cls.addClassCleanup(lab.close)
         server = lab.start_server()
-        data = lab.folder / "agent"
+        data = lab.dir / "agent"
         agent = Daemon([AGENT, "--server", lab.url, "--data", data, "--name", "agent",
                         "--token-file", server.data / "enroll.token"], dict(os.environ), data)
         lab.agents.append(agent)

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from commands import make, run
-from lab import BUILD, PATIENCE, ROOT
+from lab import BUILD, ROOT, TIMEOUT
 
 PROGRAMS = ("ci-farm", "ci-agent", "ci-server")
 # What is typed, and what the line is after a tab.
@@ -73,7 +73,7 @@ def test_a_tab_completes(share, tmp_path, shell):
         os.write(ours, f"{line}\n".encode())
         shown = ""
         while not (found := re.search(r"<<(ci-.*)>>", shown)):
-            assert select.select([ours], [], [], PATIENCE)[0], shown
+            assert select.select([ours], [], [], TIMEOUT)[0], shown
             shown += os.read(ours, 65536).decode()
         return found[1].rstrip("=/")
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from commands import free_ports, is_listening, run
-from lab import BUILD, PATIENCE, ROOT, wait_for
+from lab import BUILD, ROOT, TIMEOUT, wait_for
 
 pytestmark = pytest.mark.plain_only("it is nginx that is under test")
 
@@ -33,7 +33,7 @@ def proxied(lab):
     """Every client of this lab, its agent included, goes through nginx."""
     run(ROOT / "tools/find-nginx.sh", BUILD / "nginx")
     lab.start_server()
-    folder, (port,) = lab.folder / "nginx", free_ports(1)
+    folder, (port,) = lab.dir / "nginx", free_ports(1)
     folder.mkdir()
     run("openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=farm", "-addext",
         "subjectAltName=IP:127.0.0.1", "-out", "fullchain.pem", "-keyout", "key.pem", cwd=folder)
@@ -55,7 +55,7 @@ def proxied(lab):
         yield lab
     finally:
         nginx.terminate()
-        nginx.wait(PATIENCE)
+        nginx.wait(TIMEOUT)
     assert (folder / "log").read_text() == ""
 
 
@@ -66,7 +66,7 @@ def test_polls_are_held_and_logs_are_live(proxied):
     assert follower.stdout.readline() == b"first\n"
     assert proxied.get(f"/runs/{submitted['id']}?wait=2")["state"] == "running"
     gate.open()
-    assert follower.communicate(timeout=PATIENCE)[0] == b"second\n"
+    assert follower.communicate(timeout=TIMEOUT)[0] == b"second\n"
     assert proxied.finish(submitted)["verdict"] == "passed"
     assert "trying again" not in proxied.agents[0].log.read_text()
 
@@ -76,8 +76,8 @@ def test_big_sources_and_artifacts_pass_whole(proxied):
     (proxied.project / "noise").write_bytes(noise)
     done = proxied.cli_json("run", "--where", "type=host", "--artifact", "copy", "--",
                             "cp", "noise", "copy")
-    proxied.cli("artifacts", done["jobs"][0]["id"], "--out", proxied.folder / "out")
-    (copy,) = (proxied.folder / "out").rglob("copy")
+    proxied.cli("artifacts", done["jobs"][0]["id"], "--out", proxied.dir / "out")
+    (copy,) = (proxied.dir / "out").rglob("copy")
     assert copy.read_bytes() == noise
 
 

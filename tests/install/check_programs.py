@@ -36,7 +36,7 @@ def test_the_agent_and_the_cli_build_without_the_servers_libraries(installed, tm
     assert sorted(path.name for path in prefix.glob("bin/*")) == ["ci-agent", "ci-farm"]
     with closing(Lab(prefix, tmp_path)) as lab:
         assert "ci-server is not installed" in lab.cli("up", status=2).stderr
-        assert not list((lab.folder / "home").iterdir())
+        assert not list((lab.dir / "home").iterdir())
         assert "passed" in lab.call("ci-agent", "selftest", env=lab.driver_env("pocl")).stdout
 
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from commands import free_ports, run
-from lab import BUILD, PATIENCE, ROOT, Daemon, wait_for
+from lab import BUILD, ROOT, TIMEOUT, Daemon, wait_for
 
 TOOLS = BUILD / "kubernetes/bin"
 MANIFESTS = ROOT / "deploy/kubernetes"
@@ -113,23 +113,23 @@ def test_this_api_server_refuses_a_faulty_pod(kubectl, change, cause):
 def test_the_programs_take_the_settings_and_live_as_pods_do(lab, name):
     for manifest in ("server", name):
         for file, text in objects(manifest)["ConfigMap"]["data"].items():
-            (lab.folder / file).write_text(text)
-    data = lab.start_server("--config", lab.folder / "server.yml").data
+            (lab.dir / file).write_text(text)
+    data = lab.start_server("--config", lab.dir / "server.yml").data
     lab.tls = ssl.create_default_context(cafile=data / "tls.crt")
     lab.tls.check_hostname = False
     lab.env["CI_FARM_FINGERPRINT"] = (data / "fingerprint").read_text().strip()
     assert lab.http("GET", "/healthz", token=None).status == 200
 
-    agent = lab.start_agent("pod-0", "--config", lab.folder / "agent.yml")
+    agent = lab.start_agent("pod-0", "--config", lab.dir / "agent.yml")
     gate = lab.gate()
     submitted = lab.submit(f"echo started; {gate.script}", where="type=host,site=kubernetes")
     lab.await_log(submitted["jobs"][0], b"started")
     agent.process.send_signal(signal.Signals[re.search(r"STOPSIGNAL (\w+)", CONTAINERFILE)[1]])
     wait_for(lambda: lab.devices()[0]["state"] == "draining", "the agent to take the signal")
     gate.open()
-    assert agent.process.wait(PATIENCE) == 0
+    assert agent.process.wait(TIMEOUT) == 0
     assert lab.finish(submitted)["verdict"] == "passed"
 
     # The pod comes back under its name, with an empty data folder.
-    lab.start_agent("pod-0", "--config", lab.folder / "agent.yml")
+    lab.start_agent("pod-0", "--config", lab.dir / "agent.yml")
     assert len(lab.devices()) == 1

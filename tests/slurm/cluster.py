@@ -19,7 +19,7 @@ from pathlib import Path
 
 NODE = "n1"
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-PATIENCE = 60
+TIMEOUT = 60
 # Slurm sets no mask for a GPU whose file is not a character device.
 DEVICE_FILES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/urandom")
 # Slurm listens on the address of the machine's name, so that is made to be localhost.
@@ -151,7 +151,7 @@ class Cluster:
                        for log in sorted(self.folder.glob("*.log")))
 
     def wait_for(self, condition, what):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             alive = all(daemon.poll() is None for daemon in self.daemons.values())
             assert alive and time.monotonic() < deadline, f"no sign of {what}\n{self.logs()}"
@@ -162,7 +162,7 @@ class Cluster:
     def run(self, *command, check=True):
         """Returns its standard output, stripped."""
         result = subprocess.run(command, env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL,
-                                capture_output=True, text=True, timeout=PATIENCE)
+                                capture_output=True, text=True, timeout=TIMEOUT)
         assert result.returncode == 0 or not check, f"{command}: {result.stderr}"
         return result.stdout.strip()
 

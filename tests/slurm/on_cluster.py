@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-import contract
+import openapi_check
 from cluster import Cluster
 from fake_nvidia import FakeNvidia, uuid_of
 from lab import wait_for
@@ -38,21 +38,21 @@ class Site:
 
     def __init__(self, lab, cluster):
         self.lab, self.cluster = lab, cluster
-        self.logs, self.scratch = lab.folder / "the logs $HOME", lab.folder / "it's; scratch"
+        self.logs, self.scratch = lab.dir / "the logs $HOME", lab.dir / "it's; scratch"
         self.logs.mkdir()
         self.scratch.mkdir()
         self.env = {**lab.env, **FakeNvidia(lab, cards=2).env, "TMPDIR": str(self.scratch)}
         del self.env["CUDA_VISIBLE_DEVICES"]
         self.earlier = set(cluster.jobs())
         lab.env["SLURM_CONF"] = cluster.env["SLURM_CONF"]  # ASan would refuse its LD_PRELOAD
-        contract.watch(lab)
+        openapi_check.watch(lab)
         lab.start_server()  # to learn its port
-        lab.server.argv += ["--slurm", str(lab.folder / "slurm.yml")]
+        lab.server.argv += ["--slurm", str(lab.dir / "slurm.yml")]
 
     def configure(self, agent=None, how=signal.SIGTERM, **pool):
         pool = {"device": {"model": "Fake", "platform": PLATFORM}, "options": ["--gres=gpu:1"],
                 "max": 2, "idle": "300ms", "env": self.env, **pool}
-        (self.lab.folder / "slurm.yml").write_text(json.dumps({
+        (self.lab.dir / "slurm.yml").write_text(json.dumps({
             "server": self.lab.url, "agent": str(agent or self.lab.bin / "ci-agent"),
             "folder": str(self.logs), "poll": "200ms", "pools": {"gpu": pool}}))
         self.restart(how)

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import BUILD, Lab, wait_for
-from processes import descendants, family_tree, kill, name_of
+from processes import descendants, process_tree, kill, name_of
 from workload import JOBS_PER_RUN, Workload
 
 JOBS_PER_MINUTE = 600
@@ -69,11 +69,11 @@ class Killer:
         return self.restart(farm.victim, farm.victim.start)
 
     def kill_launcher(self, farm):
-        return self.kill_one_of(launchers_of(farm.victim.process.pid, family_tree()))
+        return self.kill_one_of(launchers_of(farm.victim.process.pid, process_tree()))
 
     def kill_supervisor(self, farm):
         """One with a job, or a launcher that has lost its agent: as orphans the two look alike."""
-        tree = family_tree()
+        tree = process_tree()
         parents = [launcher for agent in farm.agents
                    for launcher in launchers_of(agent.process.pid, tree)]
         adopted = launchers_of(os.getpid(), tree)
@@ -101,11 +101,11 @@ class Gauges:
 
     def sample(self):
         pids = {"server": self.farms[0].server.process.pid}
-        tree = family_tree()
+        tree = process_tree()
         for farm in self.farms:
-            agent = pids[f"agent of the {farm.folder.name} server"] = farm.spared.process.pid
+            agent = pids[f"agent of the {farm.dir.name} server"] = farm.spared.process.pid
             for launcher in launchers_of(agent, tree):
-                pids[f"launcher of the {farm.folder.name} server"] = launcher
+                pids[f"launcher of the {farm.dir.name} server"] = launcher
         for name, pid in pids.items():
             status = Path(f"/proc/{pid}/status").read_text()
             self.samples[name, "KiB"].append(int(status.partition("RssAnon:")[2].split()[0]))
@@ -125,7 +125,7 @@ class Gauges:
 def await_no_orphan(farms):
     """This process adopts every orphan, so all that the farms have started descends from it."""
     def strays():
-        tree = family_tree()
+        tree = process_tree()
         daemons = [daemon.process.pid for farm in farms for daemon in (farm.server, *farm.agents)]
         expected = daemons + [pid for daemon in daemons for pid in launchers_of(daemon, tree)]
         return set(descendants(os.getpid(), tree)) - set(expected)
@@ -143,7 +143,7 @@ def await_no_orphan(farms):
 def soak(farms, options):
     seconds = options.minutes * 60
     runs = -(-options.jobs // (JOBS_PER_RUN * len(farms)))
-    workloads = [Workload(farm, random.Random(f"{options.seed} {farm.folder.name}"))
+    workloads = [Workload(farm, random.Random(f"{options.seed} {farm.dir.name}"))
                  for farm in farms]
     killer, gauges = Killer(farms, random.Random(options.seed)), Gauges(farms)
     with ThreadPoolExecutor() as pool:

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from contextlib import closing
 from http.client import HTTPException
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 JOBS_PER_RUN = 5
 OPEN_RUNS = 40
@@ -29,7 +29,7 @@ def expected_log(job, attempt, lines):
 class Workload:
     def __init__(self, lab, chance):
         self.lab, self.chance = lab, chance
-        self.starts = lab.folder / "starts"
+        self.starts = lab.dir / "starts"
         self.acknowledged = []
         self.open = deque()  # each run's id, with the lines that each of its suites prints
         self.totals = Counter()
@@ -66,7 +66,7 @@ class Workload:
 
     def check_oldest(self):
         run_id, lines = self.open.popleft()
-        run = self.call("GET", f"/runs/{run_id}?wait={PATIENCE}").json
+        run = self.call("GET", f"/runs/{run_id}?wait={TIMEOUT}").json
         assert run["state"] == "done" and len(run["jobs"]) == len(lines), run
         for job in run["jobs"]:
             self.check_job(job, lines[job["suite"]])

@@ -27,8 +27,8 @@ class FakeHost:
         self.token = self.call("POST", "enrol", {"name": name}, enrolment)["token"]
         self.poll()
 
-    def call(self, method, route, body, token=None, fence=None):
-        headers = {"CI-Farm-Attempt-Token": fence} if fence else {}
+    def call(self, method, route, body, token=None, attempt_token=None):
+        headers = {"CI-Farm-Attempt-Token": attempt_token} if attempt_token else {}
         reply = self.lab.http(method, f"/api/v1/agent/{route}", body, headers, token or self.token)
         assert reply.status in (200, 201), reply.body
         return reply.json
@@ -50,12 +50,12 @@ class FakeHost:
     def finish(self, job, results, log=b""):
         path = f"attempts/{job['attempt_id']}"
         if log:
-            self.call("PUT", f"{path}/log?offset=0", log, fence=job["token"])
+            self.call("PUT", f"{path}/log?offset=0", log, attempt_token=job["token"])
         outcome = {"ending": "exited", "report": "complete", "log_length": len(log),
                    "exit_status": int(any(test["status"] == "failed" for test in results)),
                    "duration_ms": sum(test["microseconds"] for test in results) // 1000}
         lines = "".join(json.dumps(line) + "\n" for line in (outcome, *results))
-        self.call("POST", f"{path}/finish", lines.encode(), fence=job["token"])
+        self.call("POST", f"{path}/finish", lines.encode(), attempt_token=job["token"])
         self.held = [entry for entry in self.held if entry["token"] != job["token"]]
 
 

@@ -31,23 +31,23 @@ def uuid_of(unit):
 class FakeNvidia:
     def __init__(self, lab, cards=1, cuda="cuda", nvml="nvml"):
         """cuda and nvml name the fakes that stand for those libraries; None leaves one out."""
-        names = (lab.folder / f"nvidia-{n}" for n in itertools.count())
-        self.folder = next(folder for folder in names if not folder.exists())
-        self.folder.mkdir()
+        names = (lab.dir / f"nvidia-{n}" for n in itertools.count())
+        self.dir = next(folder for folder in names if not folder.exists())
+        self.dir.mkdir()
         for name, fake in (("libcuda.so.1", cuda), ("libnvidia-ml.so.1", nvml)):
             if fake:
-                (self.folder / name).symlink_to(FAKES / f"{fake}.so")
+                (self.dir / name).symlink_to(FAKES / f"{fake}.so")
         self.set_host(cards="123456789"[:cards])
-        self.env = {"LD_LIBRARY_PATH": str(self.folder), "NVIDIA_FAKE_DIR": str(self.folder),
+        self.env = {"LD_LIBRARY_PATH": str(self.dir), "NVIDIA_FAKE_DIR": str(self.dir),
                     "CUDA_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7,8"}
 
     def path(self, unit, name):
         """A reading's file, which holds a number. A job may write it too."""
-        (self.folder / str(unit)).mkdir(exist_ok=True)
-        return self.folder / str(unit) / name
+        (self.dir / str(unit)).mkdir(exist_ok=True)
+        return self.dir / str(unit) / name
 
     def write(self, path, value):
-        draft = self.folder / "draft"
+        draft = self.dir / "draft"
         draft.write_text(str(int(value) if isinstance(value, bool) else value))
         draft.rename(path)
 
@@ -61,7 +61,7 @@ class FakeNvidia:
         """cards="31" is those installed, in CUDA's order; driver="555.1"; cuda_level=12050."""
         assert HOST_FACTS.issuperset(facts), facts
         for name, value in facts.items():
-            self.write(self.folder / name, value)
+            self.write(self.dir / name, value)
 
     def mismatch(self, present=True):
         """As after an upgrade of the libraries, while the old kernel module is still loaded."""

@@ -3,8 +3,8 @@
 import errno
 import shutil
 
+from agent_helpers import add_driver
 from lab import FAKES
-from probes import add_driver
 
 NODES = "sys/devices/virtual/kfd/kfd/topology/nodes"
 FRAMEWORKS = "System/Library/Frameworks"
@@ -12,7 +12,7 @@ FRAMEWORKS = "System/Library/Frameworks"
 
 class FakeRoot:
     def __init__(self, lab):
-        self.root = lab.folder / "root"
+        self.root = lab.dir / "root"
         self.env = {"LD_PRELOAD": str(FAKES / "other_root.so"), "FAKE_ROOT": str(self.root),
                     "ASAN_OPTIONS": lab.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
 

@@ -80,10 +80,10 @@ class FaultyProxy(ThreadingHTTPServer):
         self.upstream = upstream_url.removeprefix("http://")
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.connections, self.faults = set(), Counter()
-        self.mend()
+        self.restore()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
-    def mend(self):
+    def restore(self):
         self.choose = lambda path: Fault.NONE
 
     def cut(self):

@@ -24,7 +24,7 @@ class Repository:
 
     def __init__(self, lab, name="mylib"):
         self.env = {**lab.env, "GIT_CONFIG_NOSYSTEM": "1"}
-        self.url, self.checkout = str(lab.folder / f"{name}.git"), lab.folder / name
+        self.url, self.checkout = str(lab.dir / f"{name}.git"), lab.dir / name
         self.checkout.mkdir()
         self.git("init", "--bare", "--initial-branch=main", self.url)
         self.git("init", "--initial-branch=main")
@@ -149,7 +149,7 @@ class Project:
         assert reply.status == status, reply.body
         return reply.json
 
-    def tell_push(self, commit, ref="refs/heads/main", name="acme/mylib", message="a + b", **how):
+    def send_push(self, commit, ref="refs/heads/main", name="acme/mylib", message="a + b", **how):
         payload = {"ref": ref, "before": "0" * 40, "after": commit,
                    "commits": [{"id": commit, "message": message}]}
         if self.forge == "gitlab":
@@ -158,7 +158,7 @@ class Project:
         repository = {"full_name": name, "clone_url": "/not/this.git"}
         return self.deliver("push", {**payload, "repository": repository}, **how)
 
-    def tell_pull(self, number, commit, fork=True, closed=False):
+    def send_pull(self, number, commit, fork=True, closed=False):
         """Its branch is called main, as a fork's often is."""
         head = 2 if fork else 1
         if self.forge == "gitlab":

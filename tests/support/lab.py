@@ -16,7 +16,7 @@ BUILD = Path(os.environ.get("CI_FARM_BUILD", ROOT / "build"))
 FAKES = BUILD / "fakes"
 S390X = BUILD / "s390x"
 # Seconds; only a test that is failing waits this long.
-PATIENCE = int(os.environ.get("CI_FARM_TEST_PATIENCE", 120))
+TIMEOUT = int(os.environ.get("CI_FARM_TEST_PATIENCE", 120))
 
 # For each real OpenCL implementation: the line of its .icd file, and its settings.
 DRIVERS = {
@@ -29,7 +29,7 @@ DRIVERS = {
 
 def wait_for(condition, what):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -72,7 +72,7 @@ class Daemon:
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
         self.process.send_signal(how)
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT)
 
     @property
     def running(self):
@@ -103,7 +103,7 @@ class Gate:
 
 class Lab:
     def __init__(self, build, folder):
-        self.build, self.bin, self.folder = build, build / "bin", folder
+        self.build, self.bin, self.dir = build, build / "bin", folder
         self.project = folder / "project"  # where ci-farm runs; empty at first
         self.server = self.url = self.token = None
         self.tls = None  # the ssl.SSLContext with which http() verifies the server
@@ -125,7 +125,7 @@ class Lab:
     # ---- Daemons ----
 
     def start_server(self, *flags):
-        data = self.folder / "server"
+        data = self.dir / "server"
         argv = [self.bin / "ci-server", "--data", data, *flags, "--listen", "127.0.0.1:0"]
         self.server = Daemon(argv, self.env, data)
         self.resume_server()
@@ -142,7 +142,7 @@ class Lab:
 
     def driver_env(self, *drivers):
         """The settings under which a program sees these DRIVERS and no other."""
-        vendors = self.folder / "-".join(("icd",) + drivers)
+        vendors = self.dir / "-".join(("icd",) + drivers)
         vendors.mkdir(exist_ok=True)
         env = {"OCL_ICD_VENDORS": str(vendors)}
         for name in drivers:
@@ -156,7 +156,7 @@ class Lab:
         machine="s390x" makes it big-endian. Its jobs' commands are still this machine's.
         """
         program = on_s390x("bin/ci-agent") if machine == "s390x" else [self.bin / "ci-agent"]
-        data = self.folder / f"agent-{len(self.agents)}"
+        data = self.dir / f"agent-{len(self.agents)}"
         argv = [*program, "--server", self.url, "--data", data, "--name", name,
                 "--token-file", self.server.data / "enroll.token", *flags]
         agent = Daemon(argv, {**self.env, **self.driver_env(*drivers), **(env or {})}, data)
@@ -184,7 +184,7 @@ class Lab:
     def call(self, program, *args, status=0, stdin=None, text=True, **options):
         """Runs a program to its end and checks its exit status, unless that is None."""
         child = self.spawn(program, *args, text=text, **options)
-        out, err = child.communicate(stdin, timeout=PATIENCE)
+        out, err = child.communicate(stdin, timeout=TIMEOUT)
         assert status in (None, child.returncode), f"exit {child.returncode}:\n{out}\n{err}"
         return subprocess.CompletedProcess(child.args, child.returncode, out, err)
 
@@ -206,7 +206,7 @@ class Lab:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}),
                                              urllib.request.HTTPSHandler(context=self.tls))
         try:
-            response = opener.open(request, timeout=PATIENCE + 10)
+            response = opener.open(request, timeout=TIMEOUT + 10)
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
@@ -249,7 +249,7 @@ class Lab:
         return reply.json
 
     def finish(self, run):
-        run = self.get(f"/runs/{run['id']}?wait={PATIENCE}")
+        run = self.get(f"/runs/{run['id']}?wait={TIMEOUT}")
         assert run["state"] == "done", run
         return run
 
@@ -268,7 +268,7 @@ class Lab:
         return self.log(job)
 
     def gate(self):
-        self.gates.append(Gate(self.folder / f"gate-{len(self.gates)}"))
+        self.gates.append(Gate(self.dir / f"gate-{len(self.gates)}"))
         return self.gates[-1]
 
     # ---- The end of a test ----
@@ -284,6 +284,6 @@ class Lab:
         statuses = {d.log: d.stop(signal.SIGINT) for d in daemons if d.running}
         for daemon in daemons:
             print(f"---- {daemon.log.name}\n{daemon.log.read_text()[-4000:]}")
-        reports = [path.read_text() for path in (self.folder / "sanitizer").iterdir()]
+        reports = [path.read_text() for path in (self.dir / "sanitizer").iterdir()]
         assert not reports, "\n".join(reports)
         assert not any(statuses.values()), statuses

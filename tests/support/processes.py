@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 
-def family_tree():
+def process_tree():
     """The living children of each process."""
     children = defaultdict(list)
     for name in filter(str.isdigit, os.listdir("/proc")):
@@ -21,7 +21,7 @@ def family_tree():
 
 def descendants(pid, tree=None):
     """Parents come before their children."""
-    tree = tree or family_tree()
+    tree = tree or process_tree()
     return [each for child in tree[pid] for each in (child, *descendants(child, tree))]
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 
 class Sensor:
@@ -17,5 +17,5 @@ class Sensor:
 
     def close(self):
         """Returns its exit status, and whatever else it printed."""
-        rest, _ = self.process.communicate(timeout=PATIENCE)
+        rest, _ = self.process.communicate(timeout=TIMEOUT)
         return self.process.returncode, rest

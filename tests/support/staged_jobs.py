@@ -1,7 +1,7 @@
 """Jobs that stand still at known points, for tests that break something under them."""
 
+from agent_helpers import await_clean, printed_pids
 from lab import is_alive, wait_for
-from probes import await_clean, printed_pids
 
 
 class StagedJob:
@@ -10,8 +10,8 @@ class StagedJob:
     def __init__(self, lab):
         self.lab = lab
         self.gates = [lab.gate(), lab.gate()]
-        self.starts = lab.folder / "starts"
-        self.midway = lab.folder / "midway"
+        self.starts = lab.dir / "starts"
+        self.midway = lab.dir / "midway"
         self.run = lab.submit(f"""
             echo $$ >> {self.starts}
             seq 1 200000; printf 'first\\0\\377'

@@ -27,7 +27,7 @@ def holds(new, old):
     return new == old
 
 
-def assert_opens_whole(lab, notes):
+def assert_data_intact(lab, notes):
     """notes is what fill() returned."""
     for path, old in notes["answers"].items():
         assert holds(lab.get(path), old), path

@@ -8,7 +8,7 @@ import subprocess
 import threading
 from contextlib import contextmanager, suppress
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 WRONG_PIN = "sha256//" + "A" * 43 + "="
 
@@ -39,7 +39,7 @@ class Relay(socketserver.BaseRequestHandler):
                     client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
                 else:
                     server.sendall(first.replace(b"http://farm.test", b"", 1))
-                while ready := select.select([client, server], [], [], PATIENCE)[0]:
+                while ready := select.select([client, server], [], [], TIMEOUT)[0]:
                     if not (data := ready[0].recv(1 << 20)):
                         break
                     (server if ready[0] is client else client).sendall(data)

@@ -9,7 +9,7 @@ import pytest
 
 from lab import BUILD, Lab, wait_for
 from staged_jobs import StagedJob
-from stored_data import JOB_FILE, assert_opens_whole, fill
+from stored_data import JOB_FILE, assert_data_intact, fill
 
 RELEASE = Path(os.environ["CI_FARM_RELEASE"])
 
@@ -56,7 +56,7 @@ def test_runs_that_the_release_stored_open_whole(lab):
     lab.agents[0].stop(signal.SIGINT)
     install(BUILD, lab.build, "agent", "cli")
     upgrade_server(lab)
-    assert_opens_whole(lab, notes)
+    assert_data_intact(lab, notes)
 
 
 def test_the_released_agent_and_cli_work_with_the_new_server(lab):

@@ -13,8 +13,8 @@ import subprocess
 
 import pytest
 
-from lab import PATIENCE, S390X, is_alive, on_s390x, wait_for
-from probes import await_clean, counts, job_states, only_job, parent_of, printed_pids
+from agent_helpers import await_clean, counts, job_states, only_job, parent_of, printed_pids
+from lab import S390X, TIMEOUT, is_alive, on_s390x, wait_for
 
 pytestmark = pytest.mark.plain_only("the agent under test has no sanitized build")
 
@@ -44,7 +44,7 @@ def farm(lab):
 
 def run_locally(lab, command, *args, env=None, cwd=None):
     return subprocess.run([*command, *args], env={**lab.env, **(env or {})}, cwd=cwd, text=True,
-                          capture_output=True, timeout=PATIENCE)
+                          capture_output=True, timeout=TIMEOUT)
 
 
 def check_selftest(result):
@@ -73,9 +73,9 @@ def test_it_unpacks_a_source_and_reads_a_report(farm):
 
 def test_a_binary_log_is_exact_and_readable_while_the_job_runs(farm):
     content = random.Random(390).randbytes(1_000_003)
-    (farm.folder / "content").write_bytes(content)
+    (farm.dir / "content").write_bytes(content)
     gate = farm.gate()
-    run = farm.submit(f"cat {farm.folder}/content; {gate.script}; printf end")
+    run = farm.submit(f"cat {farm.dir}/content; {gate.script}; printf end")
     assert farm.await_log(run["jobs"][0], content[-64:]) == content
     assert job_states(farm, run) == ["running"]
     gate.open()
@@ -122,7 +122,7 @@ def test_the_launcher_ends_those_of_a_killed_supervisor(farm):
 
 def test_the_sysroot_may_be_relative_and_given_either_way(lab):
     qemu, *_ = on_s390x("bin/ci-agent")
-    odd = lab.folder / "it's a $folder"
+    odd = lab.dir / "it's a $folder"
     odd.mkdir()
     ways = [([qemu, "-L", "sysroot"], {}), ([qemu], {"QEMU_LD_PREFIX": "sysroot"})]
     for command, env in ways:
@@ -138,7 +138,7 @@ def test_the_emulator_need_not_be_on_the_path(lab):
 
 def test_one_on_the_path_stands_in_for_an_emulator_that_is_gone(lab):
     qemu, *rest = on_s390x("bin/ci-agent")
-    copy = lab.folder / "removed-by-an-upgrade"
+    copy = lab.dir / "removed-by-an-upgrade"
     shutil.copy(shutil.which(qemu), copy)
     with copy.open("rb") as held:
         copy.unlink()
@@ -157,7 +157,7 @@ def test_this_machines_drivers_are_not_held_against_it(lab):
 
 def test_a_setting_names_another_emulator(lab):
     command = on_s390x("bin/ci-agent")
-    calls = lab.folder / "calls"
+    calls = lab.dir / "calls"
     (lab.project / "other").write_text(
         f'#!/bin/sh\necho "$@" >>{shlex.quote(str(calls))}\nexec qemu-s390x "$@"\n')
     (lab.project / "other").chmod(0o755)

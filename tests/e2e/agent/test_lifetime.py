@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 FLAKY = "echo 1..1; [ $CI_FARM_ATTEMPT = 2 ] || printf 'not '; echo ok 1"
 
@@ -28,7 +28,7 @@ def test_an_agent_finishes_its_job_and_the_rerun_and_then_stops(lab, how):
     assert "finishes its jobs" in job_of(lab, later)["reason"]
 
     gate.open()
-    assert agent.process.wait(PATIENCE) == 0
+    assert agent.process.wait(TIMEOUT) == 0
     job = job_of(lab, run)
     assert (job["verdict"], job["attempts"], job["counts"]["flaky"]) == ("passed", 2, 1)
     assert job_of(lab, later)["attempts"] == 0
@@ -41,7 +41,7 @@ def test_an_agent_for_one_job_leaves_the_second(lab):
     lab.start_server()
     agent = lab.start_agent("agent", "--one-job", "--host-slots", "2")
     run = lab.submit("true", shards=2)
-    assert agent.process.wait(PATIENCE) == 0
+    assert agent.process.wait(TIMEOUT) == 0
     assert [(job["state"], job["attempts"]) for job in lab.get(f"/runs/{run['id']}")["jobs"]] == [
         ("done", 1), ("queued", 0)]
 
@@ -59,7 +59,7 @@ def test_an_idle_agent_exits_but_not_while_it_has_work(lab):
     agent = start_briefly(lab, "--exit-when-idle", "1s")
     run = lab.submit("sleep 1.2", shards=2)
     agent.start()
-    assert agent.process.wait(PATIENCE) == 0
+    assert agent.process.wait(TIMEOUT) == 0
     assert lab.get(f"/runs/{run['id']}")["verdict"] == "passed"
 
 
@@ -76,6 +76,6 @@ def test_an_agent_exits_at_the_end_of_its_lifetime(lab):
     lab.start_server()
     agent = start_briefly(lab, "--lifetime", "1s")
     agent.start()
-    assert agent.process.wait(PATIENCE) == 0
+    assert agent.process.wait(TIMEOUT) == 0
     assert "its lifetime of 1s is over" in agent.log.read_text()
     wait_for(lambda: not lab.is_online("agent"), "the agent to be offline")

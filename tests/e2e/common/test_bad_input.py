@@ -109,10 +109,10 @@ def test_a_wrong_token(lab):
     assert refusal(lab, "ci-farm", "devices", env={"CI_FARM_TOKEN": None}, status=3).startswith(
         "a token is needed; use admin.token")
     assert "admin.token" in refusal(lab, "ci-farm", "login", lab.url, stdin=wrong, status=3)
-    assert not list((lab.folder / "home").rglob("login.json"))
+    assert not list((lab.dir / "home").rglob("login.json"))
 
-    token_file = lab.folder / "wrong.token"
-    flags = agent_flags(lab, lab.folder / "agent", token_file)
+    token_file = lab.dir / "wrong.token"
+    flags = agent_flags(lab, lab.dir / "agent", token_file)
     assert refusal(lab, "ci-agent", *flags).endswith("a copy of the server's enroll.token")
     for token in (wrong, lab.token):
         token_file.write_text(token)
@@ -144,20 +144,20 @@ def test_a_port_in_use(lab, held_port):
     held_port.listen()
     address = address_of(held_port)
     for words in (["ci-server"], ["ci-farm", "up"]):
-        line = refusal(lab, *words, "--data", lab.folder / "data", "--listen", address)
+        line = refusal(lab, *words, "--data", lab.dir / "data", "--listen", address)
         assert line.endswith(f"cannot listen on {address}: Address already in use; stop the "
                              "program that holds the port, or choose another with --listen")
-        line = refusal(lab, *words, "--data", lab.folder / "data", "--listen", "nonsense")
+        line = refusal(lab, *words, "--data", lab.dir / "data", "--listen", "nonsense")
         assert line.endswith("give --listen as HOST:PORT")
 
 
 def test_an_unwritable_data_folder(lab):
     lab.start_server()
     # Modes do not stop root. A file in the path does, and so does a folder in the lock's place.
-    (lab.folder / "file").touch()
+    (lab.dir / "file").touch()
     (lock,) = [path.name for path in lab.server.data.glob(".*")]
-    (lab.folder / "blocked" / lock).mkdir(parents=True)
-    for data in (lab.folder / "file" / "data", lab.folder / "blocked"):
+    (lab.dir / "blocked" / lock).mkdir(parents=True)
+    for data in (lab.dir / "file" / "data", lab.dir / "blocked"):
         for words in data_folder_users(lab, data):
             line = refusal(lab, *words)
             assert str(data) in line

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from agent_helpers import counts
 from lab import ROOT
-from probes import counts
 
 pytestmark = pytest.mark.plain_only
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import job_states
 from lab import wait_for
-from probes import job_states
 
 pytestmark = pytest.mark.plain_only("ASan must be the first library that is loaded")
 YEAR = 365 * 86400
@@ -31,8 +31,8 @@ class Clock:
 @pytest.mark.parametrize("jump", [-10 * YEAR, 10 * YEAR], ids=["back", "forward"])
 @pytest.mark.parametrize("side", ["server", "agent"])
 def test_a_jump_costs_no_lease_timeout_or_place_in_the_queue(lab, side, jump):
-    clocks = {"server": Clock(lab.folder / "server-clock", 0),
-              "agent": Clock(lab.folder / "agent-clock", -20 * YEAR)}
+    clocks = {"server": Clock(lab.dir / "server-clock", 0),
+              "agent": Clock(lab.dir / "agent-clock", -20 * YEAR)}
     lab.env.update(clocks["server"].env)
     lab.start_server()
     agent = lab.start_agent(env=clocks["agent"].env)

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 from xml.etree import ElementTree
 
-from lab import PATIENCE, ROOT
+from lab import ROOT, TIMEOUT
 
 EXAMPLE = ROOT / "configs" / "example"
 PYTEST = ["/usr/bin/python3", "-m", "pytest", "-v", "--junitxml=report.xml"]
@@ -30,9 +30,9 @@ def driver_of(device):
 
 def run_directly(lab, driver):
     """The example's results on one driver with no farm involved, as {name: status}."""
-    folder = shutil.copytree(EXAMPLE, lab.folder / f"direct-{driver}")
+    folder = shutil.copytree(EXAMPLE, lab.dir / f"direct-{driver}")
     subprocess.run(PYTEST, cwd=folder, env={**lab.env, **lab.driver_env(driver)},
-                   capture_output=True, timeout=PATIENCE)
+                   capture_output=True, timeout=TIMEOUT)
     return {
         f"{case.get('classname')}::{case.get('name')}":
             "passed" if case.find("failure") is None and case.find("error") is None else "failed"

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import await_clean, job_states
 from fake_fleet import FakeFleet, card
 from lab import wait_for
-from probes import await_clean, job_states
 from staged_jobs import StagedJob, verdicts_of
 
 MIB = 1 << 20
@@ -29,16 +29,16 @@ class SmallDisk:
     """Puts one of a lab's data folders on 32 MiB, and has its daemons start where they see that."""
 
     def __init__(self, lab, holders, name):
-        (lab.folder / name).mkdir()
+        (lab.dir / name).mkdir()
         self.holder = subprocess.Popen(
             ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec",
-             'mount -t tmpfs -o size=32m small "$0"; echo mounted; exec cat', lab.folder / name],
+             'mount -t tmpfs -o size=32m small "$0"; echo mounted; exec cat', lab.dir / name],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         holders.enter_context(self.holder)
         if (answer := self.holder.stdout.readline().strip()) != "mounted":
             pytest.skip(f"this system forbids a tmpfs in a user namespace: {answer}")
 
-        wrappers = lab.folder / "bin"
+        wrappers = lab.dir / "bin"
         wrappers.mkdir()
         (wrappers / "ci-farm").symlink_to(lab.bin / "ci-farm")
         for program in ("ci-server", "ci-agent"):
@@ -47,8 +47,8 @@ class SmallDisk:
                 f"--preserve-credentials '{lab.bin / program}' \"$@\"\n")
             (wrappers / program).chmod(0o755)
         lab.bin = wrappers
-        lab.folder = Path(f"/proc/{self.holder.pid}/root{lab.folder}")
-        self.ballast = lab.folder / name / "ballast"
+        lab.dir = Path(f"/proc/{self.holder.pid}/root{lab.dir}")
+        self.ballast = lab.dir / name / "ballast"
 
     def fill(self):
         with self.ballast.open("wb", buffering=0) as ballast, pytest.raises(OSError) as full:

@@ -7,26 +7,26 @@ import sys
 import pytest
 
 from fake_nvidia import FakeNvidia, uuid_of
-from lab import BUILD, PATIENCE, ROOT
+from lab import BUILD, ROOT, TIMEOUT
 
 pytestmark = pytest.mark.plain_only("these targets have one build each")
 
 MACH_O_ARM64 = bytes.fromhex("cffaedfe0c000001")
 
 
-def run(*command, env, timeout=PATIENCE):
+def run(*command, env, timeout=TIMEOUT):
     return subprocess.run(command, cwd=ROOT, env=env, text=True, timeout=timeout,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def test_the_agent_and_the_cli_compile_and_link_for_macos(build):
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    zig = run("tools/find-zig.sh", build / "macos", env=env, timeout=5 * PATIENCE)
+    zig = run("tools/find-zig.sh", build / "macos", env=env, timeout=5 * TIMEOUT)
     if zig.returncode:
         pytest.skip(zig.stdout.splitlines()[-1])
     # One compiler at a time, since other tests are running.
     result = run("make", "-j1", "check-macos", f"BUILD={os.path.relpath(build, ROOT)}", env=env,
-                 timeout=5 * PATIENCE)
+                 timeout=5 * TIMEOUT)
     assert result.returncode == 0, result.stdout[-6000:]
     helpers = [path.relative_to(build) for path in build.glob("libexec/ci-farm/ci-*")]
     for program in ["bin/ci-agent", "bin/ci-farm", *helpers]:
@@ -46,10 +46,10 @@ def check_fake_cards(lab, listed, *tests, **settings):
     nvidia = FakeNvidia(lab, cards=2)
     rows = "".join(f"{uuid_of(card)}, NVIDIA Fake 80GB, 00000000:B{card}:00.0, 550.54.15, 81920, "
                    "Disabled\n" for card in listed)
-    tool = nvidia.folder / "nvidia-smi"
+    tool = nvidia.dir / "nvidia-smi"
     tool.write_text(f"#!/bin/sh\nprintf '{rows}'\n")
     tool.chmod(0o755)
-    env = {**lab.env, **nvidia.env, **settings, "PATH": str(nvidia.folder),
+    env = {**lab.env, **nvidia.env, **settings, "PATH": str(nvidia.dir),
            "CI_FARM_BUILD": str(BUILD), "PYTHONPATH": "tests/support"}
     del env["CUDA_VISIBLE_DEVICES"]
     return run(sys.executable, "tests/gpu/on_cards.py", *tests, env=env)

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import pytest
 
+from agent_helpers import await_clean
 from faulty_proxy import Fault, FaultyProxy
 from lab import is_alive, wait_for
-from probes import await_clean
 from staged_jobs import StagedJob, await_end, first_attempt_hangs, verdicts_of
 
 ON_HOST = ("--where", "type=host")
@@ -48,7 +48,7 @@ def test_a_job_runs_once_and_whole_when_most_calls_of_each_kind_fail(lab, connec
     proxy.choose = lambda path: next(turns[path.partition("?")[0]])
     content = random.Random(1).randbytes(1_500_000)
     (lab.project / "content").write_bytes(content)
-    starts = lab.folder / "starts"
+    starts = lab.dir / "starts"
     run = lab.cli_json("run", *ON_HOST, "--", "sh", "-c", f"echo start >> {starts}; cat content")
     (job,) = lab.finish(run)["jobs"]
     assert (job["verdict"], job["attempts"], starts.read_text()) == ("passed", 1, "start\n")
@@ -65,7 +65,7 @@ def test_a_job_outlives_a_cut_within_its_lease(lab, connect):
     proxy.cut()
     staged.end()
     lab.agents[0].await_log("cannot reach the server")
-    proxy.mend()
+    proxy.restore()
     staged.assert_ran_once()
 
 
@@ -81,7 +81,7 @@ def test_half_open_connections_cost_no_lease_however_many_were_kept(lab, connect
     proxy.choose = gather_finishes
     for run in [lab.submit("true") for _ in range(together.parties)]:
         lab.finish(run)
-    proxy.mend()
+    proxy.restore()
     staged = StagedJob(lab)
     assert len(proxy.connections) >= together.parties
     proxy.forget_connections()
@@ -98,7 +98,7 @@ def test_past_the_lease_a_job_moves_and_its_processes_are_ended_when_the_link_is
     (job,) = lab.finish(run)["jobs"]
     assert (job["verdict"], job["device"]["attrs"]["host"]) == ("passed", "near")
     assert all(map(is_alive, pids))
-    proxy.mend()
+    proxy.restore()
     await_end(pids)
     await_clean(lab.agents[0])
 
@@ -114,7 +114,7 @@ def test_a_result_that_comes_after_the_lease_is_refused(lab, connect):
     gate.open()
     lab.start_agent("near")
     (job,) = lab.finish(run)["jobs"]
-    proxy.mend()
+    proxy.restore()
     await_clean(lab.agents[0])
     assert verdicts_of(lab, job) == ["infra"] * (job["attempts"] - 1) + ["passed"]
 
@@ -137,7 +137,7 @@ def test_a_call_that_the_server_keeps_refusing_ends_the_attempt(lab, connect, ro
     run = lab.cli_json("run", "--detach")
     wait_for(lambda: any(reason in each for each in reasons_of(lab, run)), "the attempt to end")
     lab.agents[0].await_log("its disk is broken")
-    proxy.mend()
+    proxy.restore()
     assert lab.finish(run)["verdict"] == "passed"
     await_clean(lab.agents[0])
 
@@ -148,6 +148,6 @@ def test_a_proxys_errors_are_waited_out_for_longer(lab, connect):
     fail(proxy, Fault.ERROR_404, "/finish")
     run = lab.submit("true", retries=10)
     wait_for(lambda: proxy.faults[Fault.ERROR_404] >= 6, "tries for more than a lease")
-    proxy.mend()
+    proxy.restore()
     assert lab.finish(run)["verdict"] == "passed"
     assert "given up" not in lab.agents[0].log.read_text()

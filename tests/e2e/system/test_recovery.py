@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import PATIENCE, Daemon, is_alive, wait_for
-from probes import await_clean, job_states, parent_of, printed_pids
+from agent_helpers import await_clean, job_states, parent_of, printed_pids
+from lab import TIMEOUT, Daemon, is_alive, wait_for
 from processes import descendants, kill
 from staged_jobs import StagedJob, await_end, first_attempt_hangs, verdicts_of
 
@@ -146,7 +146,7 @@ def test_a_silent_agents_job_moves_and_its_late_attempt_is_ended(lab):
 
 def test_a_cloned_agent_takes_over_and_the_first_ends_its_jobs_and_says_why(farm):
     (original,) = farm.agents
-    data = farm.folder / "clone"
+    data = farm.dir / "clone"
     shutil.copytree(original.data, data)
     run, pids = first_attempt_hangs(farm)
     argv = [data if word == str(original.data) else word for word in original.argv]
@@ -154,7 +154,7 @@ def test_a_cloned_agent_takes_over_and_the_first_ends_its_jobs_and_says_why(farm
     farm.agents.append(clone)
     clone.start()
 
-    assert original.process.wait(PATIENCE) == 2
+    assert original.process.wait(TIMEOUT) == 2
     last_line = original.log.read_text().splitlines()[-1]
     assert "another agent has taken over as 'agent'" in last_line and "--data" in last_line
     assert verdicts_of(farm, farm.finish(run)["jobs"][0]) == ["infra", "passed"]
@@ -165,7 +165,7 @@ def test_a_cloned_agent_takes_over_and_the_first_ends_its_jobs_and_says_why(farm
 def test_a_second_agent_under_a_name_in_use_is_refused(farm):
     staged = StagedJob(farm)
     second = farm.call("ci-agent", "--server", farm.url, "--name", "agent", "--data",
-                       farm.folder / "second", "--token-file", farm.server.data / "enroll.token",
+                       farm.dir / "second", "--token-file", farm.server.data / "enroll.token",
                        status=None)
     assert second.returncode == 2
     assert second.stderr.splitlines()[-1].endswith(
@@ -231,7 +231,7 @@ def install(build, prefix):
 
 @pytest.mark.plain_only
 def test_a_job_outlives_an_upgrade_of_both_sides(lab):
-    prefix = lab.folder / "installed"
+    prefix = lab.dir / "installed"
     install(lab.build, prefix)
     lab.bin = prefix / "bin"
     server = lab.start_server()

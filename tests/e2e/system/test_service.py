@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fake_fleet import FakeHost, card
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 
 def as_journal(lab, log):
     """The variable by which systemd says that this file is the journal."""
-    log = lab.folder / log
+    log = lab.dir / log
     log.touch()
     return {"JOURNAL_STREAM": f"{log.stat().st_dev}:{log.stat().st_ino}"}
 
@@ -37,9 +37,9 @@ def test_the_journal_gets_priorities_and_no_times(lab):
 
 def test_a_failed_start_is_an_error_in_the_journal(lab):
     env = as_journal(lab, "failure.log")
-    with (lab.folder / "failure.log").open("w") as log:
+    with (lab.dir / "failure.log").open("w") as log:
         lab.call("ci-server", env=env, stderr=log, status=2)
-    assert (lab.folder / "failure.log").read_text().startswith("<3>no data folder is given")
+    assert (lab.dir / "failure.log").read_text().startswith("<3>no data folder is given")
 
 
 def test_an_inherited_variable_is_not_the_journal(lab):
@@ -63,7 +63,7 @@ def test_users_text_forges_no_line(lab, text):
 
 
 def connect(lab):
-    return socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])), PATIENCE)
+    return socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])), TIMEOUT)
 
 
 def start_request(lab, line, more=""):

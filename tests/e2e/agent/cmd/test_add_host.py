@@ -8,14 +8,14 @@ import subprocess
 import pytest
 import yaml
 
-from lab import PATIENCE, ROOT, Daemon
+from lab import ROOT, TIMEOUT, Daemon
 from tls import WRONG_PIN, certify
 
 
 def paste(lab, line, *flags):
     """Runs the line in a shell, as a user who keeps the agent in a folder and needs no sudo."""
     script = f'sudo() {{ "$@"; }}; {line} {shlex.join(map(str, flags))}'
-    return subprocess.run(["sh", "-c", script], text=True, capture_output=True, timeout=PATIENCE,
+    return subprocess.run(["sh", "-c", script], text=True, capture_output=True, timeout=TIMEOUT,
                           env={**lab.env, "PATH": f"{lab.bin}:{lab.env['PATH']}"})
 
 
@@ -40,7 +40,7 @@ def join(lab, folder, *flags, token=None, url=None, **options):
 
 
 def test_the_printed_line_adds_a_machine(lab):
-    pinned, folder = start_pinned(lab), lab.folder / "it's here"
+    pinned, folder = start_pinned(lab), lab.dir / "it's here"
     (line,) = lab.cli("add-host", "--url", lab.url, env=pinned).stdout.splitlines()
     assert pinned["CI_FARM_FINGERPRINT"] in line and lab.token not in line
 
@@ -59,7 +59,7 @@ def test_root_gets_the_systems_folders_and_the_service(lab):
     if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
         pytest.skip("this machine forbids user namespaces")
     lab.start_server()
-    prefix, etc = lab.folder / "prefix", lab.project
+    prefix, etc = lab.dir / "prefix", lab.project
     starter = prefix / "libexec/ci-farm/start-agent-service"
     starter.parent.mkdir(parents=True)
     starter.write_text("#!/bin/sh\necho started && echo noted >&2\n")
@@ -70,7 +70,7 @@ def test_root_gets_the_systems_folders_and_the_service(lab):
     script = 'mount --bind "$0" /etc && umask 077 && exec "$@"'
     joined = subprocess.run(["unshare", "-Urm", "sh", "-c", script, etc, agent, "join", lab.url],
                             input=(lab.server.data / "enroll.token").read_text(), text=True,
-                            capture_output=True, env=lab.env, timeout=PATIENCE)
+                            capture_output=True, env=lab.env, timeout=TIMEOUT)
     assert (joined.returncode, joined.stderr) == (0, "noted\n")
     assert joined.stdout.endswith("/etc/ci-farm/agent.yml.\nstarted\n")
     assert {path.name: path.stat().st_mode & 0o777 for path in etc.rglob("*")} == {
@@ -99,18 +99,18 @@ def test_a_server_on_loopback_is_said_to_be_out_of_reach(lab):
 
 
 def test_the_labs_authority_is_copied_to_where_the_service_can_read_it(lab):
-    authority = certify(lab.folder, "authority")
-    certificate, key = certify(lab.folder, "server", authority)
+    authority = certify(lab.dir, "authority")
+    certificate, key = certify(lab.dir, "server", authority)
     lab.start_server("--tls-cert", certificate, "--tls-key", key)
     line = lab.cli("add-host", env={"CI_FARM_CA": str(authority[0])}).stdout.strip()
-    assert paste(lab, line, "--into", lab.folder / "host", "--name", "one").returncode == 0
-    moved = authority[0].rename(lab.folder / "moved.crt")
-    assert start_joined(lab, lab.folder / "host", {"CI_FARM_CA": str(moved)})["host"] == "one"
+    assert paste(lab, line, "--into", lab.dir / "host", "--name", "one").returncode == 0
+    moved = authority[0].rename(lab.dir / "moved.crt")
+    assert start_joined(lab, lab.dir / "host", {"CI_FARM_CA": str(moved)})["host"] == "one"
 
 
 def test_a_line_that_does_not_work_changes_nothing(lab):
     pin = ["--fingerprint", start_pinned(lab)["CI_FARM_FINGERPRINT"]]
-    folder = lab.folder / "host"
+    folder = lab.dir / "host"
     for flags, options, status, cause in [
         (["--fingerprint", WRONG_PIN], {}, 3, "does not have the fingerprint"),
         ([], {}, 3, "cannot verify the certificate"),

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from agent_helpers import add_driver
 from fake_nvidia import FakeNvidia
 from fake_root import FakeAmd, FakeRoot
 from lab import FAKES
-from probes import add_driver
 from tls import WRONG_PIN, relay, start_self_signed
 
 ONE_BUILD = pytest.mark.plain_only("the sanitizers see the same code in the tests before")
@@ -73,9 +73,9 @@ def closed_port():
 
 def test_a_sound_machine_passes_and_nothing_changes(lab):
     pin = start_self_signed(lab)
-    scratch = lab.folder / "scratch"
+    scratch = lab.dir / "scratch"
     scratch.mkdir()
-    settings = lab.folder / "agent.yml"
+    settings = lab.dir / "agent.yml"
     settings.write_text(f"server: {lab.url}\nfingerprint: {pin}\ndata: new/data\n"
                         "token_file: server/enroll.token\n")
     env = {**FakeNvidia(lab, cards=2).env, **FakeRoot(lab).env, "TMPDIR": str(scratch)}
@@ -85,14 +85,14 @@ def test_a_sound_machine_passes_and_nothing_changes(lab):
             and "view" not in r] == [f"ok {check}" for check in (
                 "drivers", "drivers", "confinement", "disk", "name lookup", "connection", "TLS",
                 "server", "token")]
-    assert not (lab.folder / "new").exists() and not any(scratch.iterdir())
+    assert not (lab.dir / "new").exists() and not any(scratch.iterdir())
     assert lab.get("/hosts")["hosts"] == [] and lab.get("/audit")["entries"] == []
 
 
 def test_for_people_each_fault_has_its_remedy_below_it(lab):
-    said = lab.call("ci-agent", "doctor", "--data", lab.folder, "--min-free", "1000T", status=1,
+    said = lab.call("ci-agent", "doctor", "--data", lab.dir, "--min-free", "1000T", status=1,
                     env=FakeRoot(lab).env).stdout
-    assert f"\nfault    disk         {lab.folder} has " in said
+    assert f"\nfault    disk         {lab.dir} has " in said
     assert f"takes no job\n{' ' * 22}Remedy: make room there, or lower min_free\n" in said
     assert "\nskipped  server       none is named\n" in said and "\n\n1 fault, " in said
 
@@ -146,8 +146,8 @@ def test_a_driver_that_ignores_the_mask(lab):
 
 @ONE_BUILD
 def test_bad_settings_and_a_bad_data_folder(lab):
-    (lab.folder / "file").touch()
-    found = faults(examine(lab, "--data", lab.folder / "file/data", "--name", "a\tb",
+    (lab.dir / "file").touch()
+    found = faults(examine(lab, "--data", lab.dir / "file/data", "--name", "a\tb",
                            "--setup", "absent.sh", "--server", "http://farm.test",
                            "--job-user", "no-such-user"))
     assert [fault.partition(":")[0] for fault in found] == [
@@ -190,7 +190,7 @@ def test_the_way_through_a_proxy(lab, closed_port):
 def test_tokens_are_tried_without_enrolling_or_disturbing_the_agent(farm):
     (agent,) = farm.agents
     flags = ("--server", farm.url, "--data", agent.data, "--name", "agent", "--token-file")
-    wrong = farm.folder / "wrong.token"
+    wrong = farm.dir / "wrong.token"
     wrong.write_text("wrong\n")
     assert has(examine(farm, *flags, wrong), "ok token: the agent is enrolled as agent")
     assert farm.run_job("true")["verdict"] == "passed" and "anew" not in agent.log.read_text()

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from agent_helpers import compute_devices, inventory, restart
 from fake_root import FakeAmd
-from probes import compute_devices, inventory, restart
 from sensors import Sensor
 
 MASKS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",

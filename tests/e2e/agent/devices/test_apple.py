@@ -1,8 +1,8 @@
 """Apple's GPUs without a Mac: fakes of Metal, its runtime and its OpenCL, opened by their paths."""
 
+from agent_helpers import compute_devices, inventory
 from fake_root import FRAMEWORKS, FakeMac
 from lab import FAKES
-from probes import compute_devices, inventory
 
 ULTRA = "Apple M2 Ultra"
 RADEON = "AMD Radeon Pro W6800X"

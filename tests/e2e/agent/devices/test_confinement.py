@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 
-from probes import counts, inventory, job_states
+from agent_helpers import counts, inventory, job_states
 
 TWO_KINDS = {"POCL_DEVICES": "pthread basic"}
 
@@ -83,8 +83,8 @@ def test_a_jobs_own_settings_cannot_lift_the_masks(farm):
 
 def copy_build(lab, folder):
     for name in ("bin", "libexec"):
-        shutil.copytree(lab.build / name, lab.folder / folder / name)
-    return lab.folder / folder
+        shutil.copytree(lab.build / name, lab.dir / folder / name)
+    return lab.dir / folder
 
 
 def test_a_path_that_the_loader_cannot_take_is_named(lab):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from agent_helpers import (SELFTEST_NAMES, add_driver, compute_devices, counts, inventory,
+                           job_states, restart, selftest, statuses)
 from lab import FAKES
-from probes import (SELFTEST_NAMES, add_driver, compute_devices, counts, inventory, job_states,
-                    restart, selftest, statuses)
 
 # Prints the UUID of every card that the driver shows, as any CUDA program would find them.
 LIST_CARDS = ["/usr/bin/python3", "-c", """
@@ -37,7 +37,7 @@ def uuid_of(card, prefix="GPU"):
 
 def fake_driver(lab, library="cuda", mask="0,1,2", **settings):
     """The environment in which libcuda.so.1 is that fake, with these CUDA_FAKE_* settings."""
-    folder = lab.folder / library
+    folder = lab.dir / library
     if not folder.exists():
         folder.mkdir()
         (folder / "libcuda.so.1").symlink_to(FAKES / f"{library}.so")

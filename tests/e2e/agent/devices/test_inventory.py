@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import (SELFTEST_NAMES, add_driver, compute_devices, counts, inventory, restart,
+                           selftest, statuses)
 from fake_nvidia import FakeNvidia
-from lab import DRIVERS, FAKES, PATIENCE, wait_for
-from probes import (SELFTEST_NAMES, add_driver, compute_devices, counts, inventory, restart,
-                    selftest, statuses)
+from lab import DRIVERS, FAKES, TIMEOUT, wait_for
 
 ALL = ("pocl2", "oclgrind", "rusticl")
 
@@ -21,7 +21,7 @@ ALL = ("pocl2", "oclgrind", "rusticl")
 def clinfo_devices(env):
     """Each device's properties, as `clinfo --raw` has them."""
     text = subprocess.run(["clinfo", "--raw"], env=env, text=True, capture_output=True,
-                          timeout=PATIENCE, check=True).stdout
+                          timeout=TIMEOUT, check=True).stdout
     devices = {}
     for device, name, value in re.findall(r"^\[(\w+/\d+)\] +(CL_\w+) +(.*)$", text, re.MULTILINE):
         devices.setdefault(device, {})[name] = value.strip()
@@ -131,7 +131,7 @@ def test_a_broken_driver_harms_no_job_and_reaches_the_server(lab):
 
 @pytest.mark.plain_only
 def test_a_driver_that_is_late_is_found_unasked(lab):
-    late = lab.folder / "late.so"
+    late = lab.dir / "late.so"
     add_driver(lab.driver_env(), "late", late)
     lab.start_server()
     lab.start_agent()
@@ -177,7 +177,7 @@ def test_labels_reach_every_device_and_select_it(lab):
 def test_a_label_cannot_make_a_gpu(lab):
     token = lab.start_server().data / "enroll.token"
     refusal = lab.call("ci-agent", "--server", lab.url, "--token-file", token,
-                       "--data", lab.folder / "data", "--label", "type=gpu", status=2)
+                       "--data", lab.dir / "data", "--label", "type=gpu", status=2)
     (line,) = refusal.stderr.splitlines()
     assert "type" in line and "label" in line
 

@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from cards import GIB, Cards
+from agent_helpers import add_driver, compute_devices, inventory
+from cuda_toolkit import in_toolkit, must_run
+from fake_gpu_farm import GIB, FakeGpuFarm
 from fake_nvidia import IDLE_MEMORY, FakeNvidia, uuid_of
 from lab import FAKES, ROOT, wait_for
-from probes import add_driver, compute_devices, inventory
-from toolkit import in_toolkit, must_run
 
 
 def survey(lab, nvidia, mask=None):
@@ -126,7 +126,7 @@ def test_after_an_upgrade_no_job_starts_until_the_mismatch_is_mended(lab):
 
 @pytest.mark.parametrize("nvml", ["nvml_old", "nvml_by_name"])
 def test_the_other_forms_of_its_calls_give_the_same(lab, nvml):
-    cards = Cards(lab, 2, nvml=nvml)
+    cards = FakeGpuFarm(lab, 2, nvml=nvml)
     assert lab.get("/devices")["problems"] == []
     for card, device in enumerate(lab.devices()[:2], 1):
         assert device["attrs"]["driver"] == "550.54.15"
@@ -151,7 +151,7 @@ def bound_symbols():
 def test_the_toolkits_stub_is_a_problem_and_has_every_symbol_that_we_bind(lab):
     stub = in_toolkit("lib*/stubs/libnvidia-ml.so")
     nvidia = FakeNvidia(lab, nvml=None)
-    (nvidia.folder / "libnvidia-ml.so.1").symlink_to(stub)
+    (nvidia.dir / "libnvidia-ml.so.1").symlink_to(stub)
     devices, (problem,) = survey(lab, nvidia)
     assert devices == uuids(1) and "this library is the toolkit's stub" in problem
     exported = must_run("nm", "-D", "--defined-only", stub).split()

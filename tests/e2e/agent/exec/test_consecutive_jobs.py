@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import await_clean, parent_of, printed_pids
 from lab import is_alive, wait_for
-from probes import await_clean, parent_of, printed_pids
 from processes import descendants, kill
 from staged_jobs import await_end, verdicts_of
 

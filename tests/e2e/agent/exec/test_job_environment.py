@@ -34,11 +34,11 @@ def submit(lab, suites, **run):
 
 
 def test_the_setup_script_prepares_the_environment_but_not_the_masks(lab):
-    script = lab.folder / "set up.sh"
-    (lab.folder / "home/tool").write_text('#!/bin/sh\nprintf "[%s]" "$@"; env; pwd\n')
-    (lab.folder / "home/tool").chmod(0o755)
+    script = lab.dir / "set up.sh"
+    (lab.dir / "home/tool").write_text('#!/bin/sh\nprintf "[%s]" "$@"; env; pwd\n')
+    (lab.dir / "home/tool").chmod(0o755)
     script.write_text(f"""echo loading; echo noise >&2; cd /; [[ $# = 0 ]]
-        export PATH={lab.folder}/home:$PATH MODULE="gcc/$WANTED" LINES=$'a\\nb'; unset LANG
+        export PATH={lab.dir}/home:$PATH MODULE="gcc/$WANTED" LINES=$'a\\nb'; unset LANG
         export CUDA_VISIBLE_DEVICES=0 HIP_VISIBLE_DEVICES=0 CI_FARM_JOB=0; unset OCL_ICD_VENDORS""")
     lab.start_server()
     lab.start_agent("agent", "--setup", script)
@@ -109,8 +109,8 @@ def test_cmake_builds_in_one_job_and_ctest_runs_in_others(lab):
     (lab.project / "CMakeLists.txt").write_text(CMAKE_LISTS)
     (lab.project / "demo.c").write_text("int main(void) { return 0; }\n")
     # Each shard waits for the other, so both are at that path at once.
-    meet = (f"echo $CI_FARM_SHARD > mine; touch {lab.folder}/$CI_FARM_SHARD; until [ -e "
-            f"{lab.folder}/0 -a -e {lab.folder}/1 ]; do sleep 0.02; done; cat mine; pwd")
+    meet = (f"echo $CI_FARM_SHARD > mine; touch {lab.dir}/$CI_FARM_SHARD; until [ -e "
+            f"{lab.dir}/0 -a -e {lab.dir}/1 ]; do sleep 0.02; done; cat mine; pwd")
     (lab.project / "farm.yml").write_text(f"""
         suites:
           build:
@@ -134,7 +134,7 @@ def test_cmake_builds_in_one_job_and_ctest_runs_in_others(lab):
 
 
 def check_fixed_paths(lab, uid):
-    home = lab.folder / "home"
+    home = lab.dir / "home"
     (home / "taken").mkdir()
     (home / "taken/hosts").touch()
     (home / "file").write_text("the host's\n")
@@ -145,7 +145,7 @@ def check_fixed_paths(lab, uid):
         assert lab.log(job).decode() == f"{uid}\n{path}\nmade\nthe host's\n", job["reason"]
         assert job["verdict"] == "passed"
     assert sorted(path.name for path in home.rglob("*")) == ["file", "hosts", "link", "taken"]
-    job = lab.run_job("true", workspace=str(lab.folder), retries=0)
+    job = lab.run_job("true", workspace=str(lab.dir), retries=0)
     assert job["verdict"] == "infra" and "choose another path" in job["reason"]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import await_clean, counts, job_states, only_job, printed_pids, restart
 from lab import is_alive, wait_for
-from probes import await_clean, counts, job_states, only_job, printed_pids, restart
 
 # Long enough never to end by itself, yet bounded should a test fail.
 SLEEP = "sleep 600"
@@ -29,16 +29,16 @@ def environment_of(log):
 @pytest.mark.parametrize("content", [b"", b"no final newline", bytes(range(256)) * 3],
                          ids=["nothing", "unfinished-line", "every-byte"])
 def test_a_log_is_exactly_what_was_printed(farm, content):
-    (farm.folder / "content").write_bytes(content)
-    job = farm.run_job(["cat", str(farm.folder / "content")])
+    (farm.dir / "content").write_bytes(content)
+    job = farm.run_job(["cat", str(farm.dir / "content")])
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=1))
     assert farm.log(job) == content
 
 
 def test_a_large_binary_log_arrives_whole(farm):
     content = random.Random(1).randbytes(30_000_001)
-    (farm.folder / "content").write_bytes(content)
-    log = farm.log(farm.run_job(["cat", str(farm.folder / "content")]))
+    (farm.dir / "content").write_bytes(content)
+    log = farm.log(farm.run_job(["cat", str(farm.dir / "content")]))
     assert len(log) == len(content)
     assert hashlib.sha256(log).digest() == hashlib.sha256(content).digest()
 
@@ -154,7 +154,7 @@ def test_a_job_may_do_away_with_its_folder(farm):
 
 def test_each_job_has_a_fresh_workspace_which_is_then_removed(farm):
     agent = agent_bound_by_modes(farm)
-    outside = farm.folder / "outside"
+    outside = farm.dir / "outside"
     outside.mkdir()
     (outside / "kept").touch()
     script = f"""

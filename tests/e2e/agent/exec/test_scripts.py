@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from probes import await_clean, restart
+from agent_helpers import await_clean, restart
 
 CRASH = "ulimit -c 0; sh -c 'kill -SEGV $$'"
 SHELL_LINES = ["", "#!\n", "#!/bin/bash\n", "#! /bin/bash -u\n", "#!/usr/bin/env bash\n",
@@ -75,8 +75,8 @@ def test_a_host_without_bash_uses_sh(farm):
 
 @pytest.mark.plain_only
 def test_a_failed_pipe_in_the_setup_script_is_an_infrastructure_error(lab):
-    (lab.folder / "setup.sh").write_text("false | cat\nexport READY=1\n")
+    (lab.dir / "setup.sh").write_text("false | cat\nexport READY=1\n")
     lab.start_server()
-    lab.start_agent("agent", "--setup", lab.folder / "setup.sh")
+    lab.start_agent("agent", "--setup", lab.dir / "setup.sh")
     job = lab.run_job("true", retries=0)
     assert job["verdict"] == "infra" and "setup.sh failed with status 1" in job["reason"]

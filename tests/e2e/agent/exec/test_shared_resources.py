@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import restart
 from lab import wait_for
-from probes import restart
 from staged_jobs import verdicts_of
 
 FILL_SPACE = "cat /dev/zero > big"
@@ -48,7 +48,7 @@ def few_processes(site):
         os.chown(path, user, user)
     agent.argv[:0] = ["prlimit", "--nproc=60", "setpriv", f"--reuid={user}", f"--regid={user}",
                       "--clear-groups"]
-    (site.folder / "sanitizer").chmod(0o777)
+    (site.dir / "sanitizer").chmod(0o777)
     restart(site, agent)
     return site
 
@@ -58,7 +58,7 @@ class Neighbour:
 
     def __init__(self, lab, *parts, retry="true"):
         self.lab = lab
-        self.fifo = lab.folder / f"fifo-{len(list(lab.folder.glob('fifo-*')))}"
+        self.fifo = lab.dir / f"fifo-{len(list(lab.dir.glob('fifo-*')))}"
         os.mkfifo(self.fifo)
         self.fifo.chmod(0o666)
         self.writer = open(self.fifo, "r+b", buffering=0)
@@ -168,7 +168,7 @@ def test_a_job_that_fills_the_process_table_and_exits_is_blamed(few_processes):
 @pytest.mark.plain_only
 def test_the_limit_of_a_cgroup_counts(lab):
     """The files stand for those of either version of cgroups; no real limit is set."""
-    root = lab.folder / "cgroup"
+    root = lab.dir / "cgroup"
     for directory in (root, root / "pids"):
         directory.mkdir()
         (directory / "pids.max").write_text("40\n")

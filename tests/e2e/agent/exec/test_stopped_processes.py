@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from agent_helpers import await_clean, parent_of
 from lab import wait_for
-from probes import await_clean, parent_of
 from processes import descendants, kill, name_of
 from staged_jobs import await_end, first_attempt_hangs, verdicts_of
 
@@ -71,7 +71,7 @@ def test_a_job_that_stops_its_supervisor_and_launcher_in_a_loop_is_ended(farm):
 def test_a_stopped_helper_is_continued(farm):
     """The helper waits for git, which waits at the gate and then fails."""
     gate = farm.gate()
-    tools = farm.folder / "tools"
+    tools = farm.dir / "tools"
     tools.mkdir()
     (tools / "git").write_text(f"#!/bin/sh\n{gate.script}\necho 'fatal: no git here'; exit 128\n")
     (tools / "git").chmod(0o755)

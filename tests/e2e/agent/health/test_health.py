@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from cards import GIB, OFTEN, Cards, kinds
+from agent_helpers import counts, only_job
+from fake_gpu_farm import FAST_CHECKS, GIB, FakeGpuFarm, kinds
 from fake_nvidia import IDLE_MEMORY, uuid_of
 from lab import wait_for
-from probes import counts, only_job
 
 USES_OPENCL = "import pyopencl as cl; cl.CommandQueue(cl.create_some_context(False))"
 
@@ -21,7 +21,7 @@ def rates(lab):
     ("full", "got no device memory")])
 def test_a_job_that_fails_on_a_sick_card_is_retried_elsewhere_and_only_that_card_is_fenced(
         lab, how, cause):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     job = cards.run(cards.break_own_card(how))
     first, second = job["history"]
     assert (first["verdict"], first["device_id"], first["exit_status"]) == ("infra", 1, 1)
@@ -35,7 +35,7 @@ def test_a_job_that_fails_on_a_sick_card_is_retried_elsewhere_and_only_that_card
 
 
 def test_a_card_that_goes_bad_while_idle_is_fenced_and_returns_by_itself(lab):
-    cards = Cards(lab, 1, *OFTEN)
+    cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     cards.state.write_text(f"{uuid_of(1)} wrong\n")
     lab.await_state(1, "quarantined")
     run = lab.submit("true", where="type=gpu")
@@ -47,7 +47,7 @@ def test_a_card_that_goes_bad_while_idle_is_fenced_and_returns_by_itself(lab):
 
 @pytest.mark.plain_only
 def test_a_canary_that_hangs_fences_its_card_and_holds_up_nothing_else(lab):
-    cards = Cards(lab, 1, "--canary-timeout", "4s")
+    cards = FakeGpuFarm(lab, 1, "--canary-timeout", "4s")
     run = lab.submit(cards.break_own_card("hang"), where="type=gpu", retries=0)
     assert lab.run_job("true")["verdict"] == "passed"
     assert lab.finish(run)["verdict"] == "infra"
@@ -55,7 +55,7 @@ def test_a_canary_that_hangs_fences_its_card_and_holds_up_nothing_else(lab):
 
 
 def test_canaries_run_at_first_sight_and_after_bad_jobs_and_failing_tests_fence_nothing(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     assert cards.canaries() == 1
     for script in ("true", "true"):
         assert cards.run(script)["verdict"] == "passed"
@@ -71,14 +71,14 @@ def test_canaries_run_at_first_sight_and_after_bad_jobs_and_failing_tests_fence_
 
 @pytest.mark.parametrize("lines", ["not ok 1", "ok 1 # SKIP no GPU"])
 def test_exit_0_does_not_spare_a_card_whose_tests_failed_or_all_skipped(lab, lines):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     job = cards.run(f"echo '{uuid_of(1)} wrong' > {cards.state}; "
                     f"printf 'TAP version 13\\n1..1\\n{lines}\\n'", retries=0)
     assert job["verdict"] == "infra"
 
 
 def test_a_card_that_falls_off_the_bus_is_the_labs_fault_and_stays_listed(lab):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     lost = cards.path(1, "lost")
     job = cards.run(f"[ -e {lost} ] || echo 1 > {lost}")  # it passes, having tested nothing
     assert [attempt["verdict"] for attempt in job["history"]] == ["infra", "passed"]
@@ -89,19 +89,19 @@ def test_a_card_that_falls_off_the_bus_is_the_labs_fault_and_stays_listed(lab):
 
 
 def test_a_card_with_ecc_errors_is_never_given_the_job(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     cards.set(1, ecc_errors=3)
-    run = lab.submit(f"touch {lab.folder}/ran", where="type=gpu", retries=0)
+    run = lab.submit(f"touch {lab.dir}/ran", where="type=gpu", retries=0)
     assert "ECC" in lab.await_state(1, "quarantined")["reason"]
     wait_for(lambda: only_job(lab, run)["state"] == "queued", "the job to be queued again")
-    assert not (lab.folder / "ran").exists()
+    assert not (lab.dir / "ran").exists()
     cards.set(1, ecc_errors=0)
     cards.check_now(1)
     assert lab.finish(run)["verdict"] == "passed"
 
 
 def test_only_a_hardware_xid_is_held_against_the_card(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     xids = cards.path(1, "xids")
     job = cards.run(f"printf '45 4294967295\\n%.0s' $(seq 2000) >> {xids}; exit 1")
     assert job["verdict"] == "failed" and job["reason"].count("Xid 45") == 1
@@ -111,7 +111,7 @@ def test_only_a_hardware_xid_is_held_against_the_card(lab):
 
 
 def test_a_leak_is_charged_to_its_job_and_holds_the_card_until_the_memory_is_back(lab):
-    cards = Cards(lab, 1, *OFTEN)
+    cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     level = IDLE_MEMORY + 3 * GIB
     job = cards.run(f"echo {level} > level; mv level {cards.path(1, 'memory_used')}")
     assert job["verdict"] == "passed" and job["leaked_memory"] == job["peak_memory"] == 3 * GIB
@@ -125,7 +125,7 @@ def test_a_leak_is_charged_to_its_job_and_holds_the_card_until_the_memory_is_bac
 
 
 def test_a_card_filled_by_an_outside_process_is_not_idle(lab):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     cards.set(1, memory_used=74 * GIB, processes=1)
     assert cards.run("true", retries=0)["device"]["id"] == 2
     device = lab.await_state(1, "held")
@@ -138,7 +138,7 @@ def test_a_card_filled_by_an_outside_process_is_not_idle(lab):
     (1, "sound", ["infra", "passed"]), (1, "full", ["infra", "passed"]), (0, "full", ["failed"])])
 def test_a_failure_on_a_card_that_filled_up_is_the_codes_only_if_it_leaked(
         lab, processes, canary, verdicts):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     gate = lab.gate()
     run = cards.start(f"{gate.script}; {cards.break_own_card(canary)}")
     cards.set(1, memory_used=79 * GIB, processes=processes)
@@ -151,13 +151,13 @@ def test_a_failure_on_a_card_that_filled_up_is_the_codes_only_if_it_leaked(
 
 @pytest.mark.plain_only
 def test_a_failure_is_the_labs_if_the_canary_gets_no_memory_and_no_sensor_says_why(lab):
-    cards = Cards(lab, 1, nvml=None)
+    cards = FakeGpuFarm(lab, 1, nvml=None)
     assert cards.run(cards.break_own_card("full"), retries=0)["verdict"] == "infra"
     lab.await_state(1, "held")
 
 
 def test_a_card_that_dies_in_mid_job_ends_the_attempt(lab):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     run = cards.start('[ "$CI_FARM_DEVICE" = 2 ] || sleep 600')
     cards.xid(1, 79)
     job = lab.get(f"/jobs/{lab.finish(run)['jobs'][0]['id']}")
@@ -166,7 +166,7 @@ def test_a_card_that_dies_in_mid_job_ends_the_attempt(lab):
 
 
 def test_an_attempt_records_its_peak_and_whether_it_used_the_card(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     idle = cards.run("true")
     assert (idle["used_device"], idle["peak_memory"]) == ("no", 0)
     assert idle["reason"].endswith("It was never seen to use its device.")
@@ -182,7 +182,7 @@ def test_an_attempt_records_its_peak_and_whether_it_used_the_card(lab):
 
 
 def test_without_a_sensor_use_is_unknown_and_no_memory_is_reported(lab):
-    job = Cards(lab, 1, nvml=None).run("true")
+    job = FakeGpuFarm(lab, 1, nvml=None).run("true")
     assert job["used_device"] == "unknown" and "peak_memory" not in job
 
 
@@ -196,7 +196,7 @@ def test_the_opencl_layer_witnesses_use(lab):
 
 
 def test_a_driver_upgrade_is_noticed_before_the_next_job_which_records_it(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     before = cards.run("true")
     cards.set_host(driver="999.1")
     after = cards.run("true", retries=0)
@@ -207,7 +207,7 @@ def test_a_driver_upgrade_is_noticed_before_the_next_job_which_records_it(lab):
 
 
 def test_a_driver_mismatch_is_found_before_dispatch_and_mends_unaided(lab):
-    cards = Cards(lab, 1, *OFTEN)
+    cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     cards.mismatch()
     run = lab.submit("true", where="type=gpu", retries=0)
     lab.await_state(1, "missing")
@@ -217,7 +217,7 @@ def test_a_driver_mismatch_is_found_before_dispatch_and_mends_unaided(lab):
 
 
 def test_a_job_that_failed_while_the_agent_was_away_still_gets_its_canary(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     gate = lab.gate()
     run = lab.submit(f"echo started; {gate.script}; {cards.break_own_card()}", where="type=gpu",
                      retries=0)
@@ -230,6 +230,6 @@ def test_a_job_that_failed_while_the_agent_was_away_still_gets_its_canary(lab):
 
 
 def test_the_farms_self_test_ends_at_once_on_a_sick_card_and_says_why(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     cards.state.write_text(f"{uuid_of(1)} wrong\n")
     assert "is quarantined. The CUDA canary failed" in lab.cli("selftest", status=3).stdout

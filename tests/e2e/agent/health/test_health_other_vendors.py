@@ -2,10 +2,10 @@
 
 import pytest
 
-from cards import GIB, OFTEN, kinds
+from agent_helpers import add_driver, only_job
+from fake_gpu_farm import FAST_CHECKS, GIB, kinds
 from fake_root import FakeAmd
 from lab import FAKES
-from probes import add_driver, only_job
 
 IDLE_MEMORY = 300 << 20
 
@@ -14,7 +14,7 @@ def test_an_amd_card_that_no_canary_reaches_is_held_for_a_leak_and_for_an_outsid
     amd = FakeAmd(lab, opencl=False)
     level = f"{amd.add(0x1b, unique_id=7)}/mem_info_vram_used"
     lab.start_server()
-    lab.start_agent("agent", "--grace", "200ms", *OFTEN, env=amd.env)
+    lab.start_agent("agent", "--grace", "200ms", *FAST_CHECKS, env=amd.env)
     job = lab.run_job(f"echo {IDLE_MEMORY + 3 * GIB} > {amd.path(level)}; false", where="api=hip")
     assert (job["verdict"], job["leaked_memory"]) == ("failed", 3 * GIB)
     assert f"Job {job['id']} left 3 GiB" in lab.await_state(1, "held")["reason"]
@@ -31,7 +31,7 @@ def test_an_amd_card_that_no_canary_reaches_is_held_for_a_leak_and_for_an_outsid
 
 @pytest.mark.plain_only
 def test_a_real_driver_that_answers_wrongly_or_exits_is_fenced_and_returns(lab):
-    fault = lab.folder / "fault"
+    fault = lab.dir / "fault"
     env = {**lab.driver_env(), "POCL_FAULT_FILE": str(fault)}
     add_driver(env, "faulty", FAKES / "faulty_pocl.so")
     lab.start_server()

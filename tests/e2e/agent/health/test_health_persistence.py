@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cards import GIB, OFTEN, Cards, kinds
+from fake_gpu_farm import FAST_CHECKS, GIB, FakeGpuFarm, kinds
 from fake_nvidia import IDLE_MEMORY, FakeNvidia, uuid_of
 from lab import FAKES, is_alive, wait_for
 
@@ -47,7 +47,7 @@ def helpers(agent, word):
 # ---- Restarts ----
 
 def test_a_leak_outlasts_a_hold_and_a_restart_but_not_a_resume_while_the_agent_is_away(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     reason = leak(cards)
     lab.cli("hold", 1, "--for", "1s")
     wait_for(lambda: "order" not in lab.get("/devices/1"), "the hold to end")
@@ -59,7 +59,7 @@ def test_a_leak_outlasts_a_hold_and_a_restart_but_not_a_resume_while_the_agent_i
 
 
 def test_an_xid_on_an_idle_card_fences_it_through_restarts_until_a_reboot(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     cards.xid(1, 64)
     run = lab.submit("true", where="type=gpu", retries=0)
     assert lab.await_state(1, "quarantined")["reason"].startswith("Xid 64")
@@ -76,7 +76,7 @@ def test_an_xid_on_an_idle_card_fences_it_through_restarts_until_a_reboot(lab):
 
 @pytest.mark.plain_only
 def test_another_driver_lifts_the_fence_of_an_xid(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     cards.run(f"echo '119 4294967295' >> {cards.path(1, 'xids')}", retries=0)
     lab.await_state(1, "quarantined")
     cards.set_host(driver="999.1")
@@ -85,7 +85,7 @@ def test_another_driver_lifts_the_fence_of_an_xid(lab):
 
 
 def test_a_running_attempt_keeps_its_baseline_across_a_restart(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     gate = lab.gate()
     run = cards.start(gate.script)
     assert cards.agent.stop() == 0
@@ -98,7 +98,7 @@ def test_a_running_attempt_keeps_its_baseline_across_a_restart(lab):
 
 @pytest.mark.plain_only
 def test_a_fault_in_mid_job_is_remembered_across_a_restart(lab):
-    cards = Cards(lab, 1, "--grace", "1m")
+    cards = FakeGpuFarm(lab, 1, "--grace", "1m")
     gate = lab.gate()
     run = cards.start(gate.script, before="trap '' TERM", retries=0)
     cards.xid(1, 48)
@@ -112,7 +112,7 @@ def test_a_fault_in_mid_job_is_remembered_across_a_restart(lab):
 @pytest.mark.plain_only
 def test_a_process_that_cannot_be_killed_ends_its_job_and_fences_its_card_until_it_goes(lab):
     lab.env["LD_PRELOAD"] = str(FAKES / "no_sigkill.so")
-    cards = Cards(lab, 1, *OFTEN)
+    cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     gate = lab.gate()
     job = cards.run(f"trap '' TERM; ({gate.script}) &", retries=0)
     assert job["verdict"] == "infra" and "outlasts SIGKILL" in job["reason"]
@@ -124,7 +124,7 @@ def test_a_process_that_cannot_be_killed_ends_its_job_and_fences_its_card_until_
 
 @pytest.mark.plain_only
 def test_nothing_is_written_for_a_job_on_a_device_without_a_sensor(lab):
-    cards = Cards(lab, 1, nvml=None)
+    cards = FakeGpuFarm(lab, 1, nvml=None)
     assert cards.run("false")["verdict"] == "failed"
     assert not (cards.agent.data / "health").exists()
 
@@ -132,7 +132,7 @@ def test_nothing_is_written_for_a_job_on_a_device_without_a_sensor(lab):
 # ---- Orders ----
 
 def test_one_sensor_serves_all_jobs_and_a_card_under_an_order_is_left_alone(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     (sensor,) = helpers(cards.agent, "sense")
     assert [cards.run(script)["verdict"] for script in ("true", "false")] == ["passed", "failed"]
     assert helpers(cards.agent, "sense") == [sensor]
@@ -143,7 +143,7 @@ def test_one_sensor_serves_all_jobs_and_a_card_under_an_order_is_left_alone(lab)
 
 
 def test_an_order_hides_no_sickness(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     cards.run(cards.break_own_card(), retries=0)
     why = lab.await_state(1, "quarantined")["reason"]
     (device,) = lab.cli_json("drain", 1, "--note", "new fan")["devices"]
@@ -155,7 +155,7 @@ def test_an_order_hides_no_sickness(lab):
 
 @pytest.mark.plain_only
 def test_a_card_is_tested_although_the_canarys_folder_is_gone(lab):
-    cards = Cards(lab, 1)
+    cards = FakeGpuFarm(lab, 1)
     shutil.rmtree(cards.agent.data / "canary")
     assert "should be" in cards.run(cards.break_own_card(), retries=0)["reason"]
     assert (cards.agent.data / "canary").is_dir()
@@ -163,7 +163,7 @@ def test_a_card_is_tested_although_the_canarys_folder_is_gone(lab):
 
 @pytest.mark.plain_only
 def test_a_sensor_that_hangs_is_a_problem_holds_up_no_further_job_and_is_tried_again(lab):
-    cards = Cards(lab, 1, "--canary-timeout", "4s", "--check-every", "1s")
+    cards = FakeGpuFarm(lab, 1, "--canary-timeout", "4s", "--check-every", "1s")
     cards.set(1, hangs=True)
     (problem,) = wait_for(lambda: lab.get("/devices")["problems"], "the problem")
     assert problem["message"].startswith("the sensor of device 1 hung for 4s")
@@ -177,10 +177,10 @@ def test_a_sensor_that_hangs_is_a_problem_holds_up_no_further_job_and_is_tried_a
 
 @pytest.mark.plain_only
 def test_no_helper_that_hangs_outlives_an_agent_that_is_killed(lab):
-    cards = Cards(lab, 2)
+    cards = FakeGpuFarm(lab, 2)
     cards.state.write_text(f"{uuid_of(1)} hang\n")
     cards.set(2, hangs=True)
-    (cards.folder / "hanging.so").symlink_to(FAKES / "hanging_driver.so")
+    (cards.dir / "hanging.so").symlink_to(FAKES / "hanging_driver.so")
     (Path(cards.agent.env["OCL_ICD_VENDORS"]) / "hanging.icd").write_text("hanging.so\n")
     lab.cli("resume", "agent")
     cards.agent.process.send_signal(signal.SIGHUP)
@@ -194,5 +194,5 @@ def test_no_helper_that_hangs_outlives_an_agent_that_is_killed(lab):
 def test_a_folder_of_libraries_that_keeps_changing_holds_up_no_job(lab):
     nvidia = FakeNvidia(lab)
     lab.start_server()
-    lab.start_agent(env={**nvidia.env, "CUDA_FAKE_TOUCH": str(nvidia.folder)})
+    lab.start_agent(env={**nvidia.env, "CUDA_FAKE_TOUCH": str(nvidia.dir)})
     assert lab.run_job("true", where="type=gpu", retries=0)["attempts"] == 1

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from agent_helpers import await_clean, parent_of, restart
 from lab import BUILD, is_alive, wait_for
-from probes import await_clean, parent_of, restart
 from processes import kill
 from staged_jobs import await_end, first_attempt_hangs, verdicts_of
 
@@ -34,7 +34,7 @@ def files_of(lab, job, kind="artifacts"):
 
 
 def agent_call(lab, *flags, **options):
-    return lab.call("ci-agent", "--server", lab.url, "--data", lab.folder / "data", "--token-file",
+    return lab.call("ci-agent", "--server", lab.url, "--data", lab.dir / "data", "--token-file",
                     lab.server.data / "enroll.token", *flags, status=2, **options).stderr
 
 
@@ -44,8 +44,8 @@ def need_mount_namespaces():
 
 
 def test_a_job_has_all_that_it_would_have_as_the_agents_user(site):
-    (site.folder / "setup.sh").write_text("export SET_UP_BY=$(id -un)\n")
-    agent = site.start_agent("agent", *AS_NOBODY, "--setup", site.folder / "setup.sh")
+    (site.dir / "setup.sh").write_text("export SET_UP_BY=$(id -un)\n")
+    agent = site.start_agent("agent", *AS_NOBODY, "--setup", site.dir / "setup.sh")
     site.cli("secret", "set", "KEY", "--project", "test", stdin="0123456789")
     jobs = run_suites(site, {
         "build": {"run": f"""id -un; echo $SET_UP_BY $KEY > /dev/stderr; {REPORT}
@@ -103,7 +103,7 @@ def test_the_token_the_spool_and_the_agents_processes_are_closed_to_it(site):
 
 def test_links_lead_nowhere_that_the_job_could_not_go(site):
     agent = site.start_agent("agent", *AS_NOBODY)
-    private = site.folder / "private"
+    private = site.dir / "private"
     private.mkdir(0o700)
     (private / "r.xml").write_text('<testsuite><testcase name="private"/></testsuite>')
     job = site.run_job(
@@ -123,12 +123,12 @@ def test_links_lead_nowhere_that_the_job_could_not_go(site):
 def test_a_fixed_workspace_gives_it_no_rights(site):
     need_mount_namespaces()
     site.start_agent("agent", *AS_NOBODY)
-    (site.folder / "private/open").mkdir(parents=True)
-    (site.folder / "private").chmod(0o700)
+    (site.dir / "private/open").mkdir(parents=True)
+    (site.dir / "private").chmod(0o700)
     jobs = run_suites(site, {
         "fixed": {"run": "id -un; pwd -P; grep NoNewPrivs /proc/self/status; touch made",
                   "workspace": "/ci-farm-test/deep", "artifacts": ["made"]},
-        "closed": {"run": "true", "workspace": f"{site.folder}/private/open", "retries": 0}})
+        "closed": {"run": "true", "workspace": f"{site.dir}/private/open", "retries": 0}})
     assert site.log(jobs["fixed"]) == b"nobody\n/ci-farm-test/deep\nNoNewPrivs:\t1\n"
     assert files_of(site, jobs["fixed"]) == ["made"]
     assert jobs["closed"]["verdict"] == "infra" and "Permission denied" in jobs["closed"]["reason"]
@@ -140,7 +140,7 @@ def test_a_fixed_workspace_gives_it_no_rights(site):
 @ONE_BUILD
 def test_git_fetches_with_its_rights(site):
     agent = site.start_agent("agent", *AS_NOBODY)
-    origin = site.folder / "origin"
+    origin = site.dir / "origin"
     subprocess.run(f"""git init -qb main {origin}; cd {origin}; echo text > file; git add file
         git -c user.name=Test -c user.email=test@example.invalid commit -qm first
         cp -a {origin} {origin}-private; chmod 700 {origin}-private; chown -R nobody {origin}""",
@@ -156,7 +156,7 @@ def test_git_fetches_with_its_rights(site):
 
 @ONE_BUILD
 def test_devices_are_listed_checked_and_tested_as_it(site):
-    data = site.folder / "agent-0"
+    data = site.dir / "agent-0"
     cache = data / "icd/pocl-cache"
     site.start_agent("agent", *AS_NOBODY, drivers=["oclgrind"])
     assert {cache.owner(), (data / "canary").owner()} == {"nobody"}
@@ -166,11 +166,11 @@ def test_devices_are_listed_checked_and_tested_as_it(site):
     assert site.log(job).count(b"Device #") == 1
 
     # A driver that root can load and the job user cannot is a problem, and offers no device.
-    (site.folder / "private").mkdir(0o700)
-    shutil.copy(BUILD / "fakes/nvidia_opencl.so", site.folder / "private/driver.so")
-    (site.folder / "no-drivers/private.icd").write_text(f"{site.folder}/private/driver.so\n")
+    (site.dir / "private").mkdir(0o700)
+    shutil.copy(BUILD / "fakes/nvidia_opencl.so", site.dir / "private/driver.so")
+    (site.dir / "no-drivers/private.icd").write_text(f"{site.dir}/private/driver.so\n")
     other = site.start_agent("other", *AS_NOBODY,
-                             env={"OCL_ICD_VENDORS": str(site.folder / "no-drivers")})
+                             env={"OCL_ICD_VENDORS": str(site.dir / "no-drivers")})
     assert "Permission denied" in other.await_log("driver.so")
 
 
@@ -184,7 +184,7 @@ def test_it_can_start_helpers_that_go_through_an_emulator(site):
 @ONE_BUILD
 def test_it_has_its_own_groups_and_none_of_the_agents(site):
     need_mount_namespaces()
-    groups = site.folder / "group"
+    groups = site.dir / "group"
     groups.write_text(Path("/etc/group").read_text() + "ci-farm-test:x:54321:nobody\n")
     agent = site.start_agent("agent", *AS_NOBODY)
     # The file of groups is changed in the agent's own namespace alone.
@@ -240,27 +240,27 @@ def test_a_user_that_cannot_be_had_is_refused(lab):
     assert "has root's rights" in agent_call(lab, "--job-user", "root")
     if os.getuid():
         assert "only root may run jobs as 'nobody'" in agent_call(lab, *AS_NOBODY)
-    assert not (lab.folder / "data").exists()
+    assert not (lab.dir / "data").exists()
 
 
 @ONE_BUILD
 def test_a_host_that_would_break_the_promise_is_refused(site):
     assert "only root may run jobs as 'nobody'" in agent_call(site, *AS_NOBODY, user=1)
 
-    token = site.folder / "open.token"
+    token = site.dir / "open.token"
     shutil.copyfile(site.server.data / "enroll.token", token)
     token.chmod(0o644)
     assert f"can read the token in {token}; " in agent_call(site, *AS_NOBODY, "--token-file", token)
     for path, mode, words in ((site.build / "libexec", 0o777, f"can change {site.build}/libexec"),
-                              (site.build, 0o700, "cannot use"), (site.folder, 0o700, "cannot use"),
-                              (site.folder, 0o777, f"can change {site.folder}")):
+                              (site.build, 0o700, "cannot use"), (site.dir, 0o700, "cannot use"),
+                              (site.dir, 0o777, f"can change {site.dir}")):
         path.chmod(mode)
         assert f"the job user 'nobody' {words}" in agent_call(site, *AS_NOBODY)
         path.chmod(0o755)
     for capability, words in (("setuid", "cannot be taken on"), ("kill", "may not end")):
         said = subprocess.run(
             ["setpriv", f"--bounding-set=-{capability}", site.bin / "ci-agent", *AS_NOBODY,
-             "--data", site.folder / "data", "--token-file", site.server.data / "enroll.token",
+             "--data", site.dir / "data", "--token-file", site.server.data / "enroll.token",
              "--server", site.url], env=site.env, capture_output=True, text=True, timeout=60)
         assert said.returncode == 2 and words in said.stderr and "as root" in said.stderr
     assert site.get("/hosts")["hosts"] == []
@@ -268,7 +268,7 @@ def test_a_host_that_would_break_the_promise_is_refused(site):
 
 def test_the_doctor_tries_the_devices_as_it(site):
     def remarks(*flags, status):
-        said = site.call("ci-agent", "doctor", "--json", "--data", site.folder / "data", *flags,
+        said = site.call("ci-agent", "doctor", "--json", "--data", site.dir / "data", *flags,
                          env=site.driver_env("oclgrind"), status=status)
         return {(remark["check"], remark["status"]): remark["message"]
                 for remark in json.loads(said.stdout)["checks"]}
@@ -276,4 +276,4 @@ def test_the_doctor_tries_the_devices_as_it(site):
     assert "nobody" in found["job user", "ok"] and "canary passed" in found["drivers", "ok"]
     found = remarks(*AS_NOBODY, "--token-file", "/etc/passwd", status=1)
     assert "can read the token" in found["job user", "fault"]
-    assert not (site.folder / "data").exists()
+    assert not (site.dir / "data").exists()

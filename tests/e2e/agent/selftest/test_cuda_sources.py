@@ -5,9 +5,9 @@ import re
 
 import pytest
 
+from agent_helpers import inventory
+from cuda_toolkit import in_toolkit, must_run
 from lab import ROOT
-from probes import inventory
-from toolkit import in_toolkit, must_run
 
 SELFTEST = ROOT / "agent/selftest"
 PROGRAMS = ["canary", "kernels"]
@@ -49,8 +49,8 @@ def test_ptxas_assembles_the_kernels(tmp_path, arch, program):
 
 def test_the_toolkits_stub_is_a_problem_and_has_every_symbol_that_we_bind(lab):
     stub = in_toolkit("lib*/stubs/libcuda.so")
-    (lab.folder / "libcuda.so.1").symlink_to(stub)
-    found = inventory(lab, {"LD_LIBRARY_PATH": str(lab.folder), "CUDA_VISIBLE_DEVICES": None})
+    (lab.dir / "libcuda.so.1").symlink_to(stub)
+    found = inventory(lab, {"LD_LIBRARY_PATH": str(lab.dir), "CUDA_VISIBLE_DEVICES": None})
     assert [device["attrs"]["type"] for device in found["devices"]] == ["host"]
     (problem,) = found["problems"]
     assert "cuInit gave error 34: libcuda is the toolkit's stub" in problem["message"]

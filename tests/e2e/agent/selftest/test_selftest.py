@@ -11,8 +11,8 @@ import pytest
 
 import kernel_models
 import ptx
-from lab import FAKES, PATIENCE, ROOT, wait_for
-from probes import SELFTEST_NAMES, counts, selftest, statuses
+from agent_helpers import SELFTEST_NAMES, counts, selftest, statuses
+from lab import FAKES, ROOT, TIMEOUT, wait_for
 
 CARD_1 = "GPU-11111111-1111-1111-1111-111111111111"
 CARD_2 = "GPU-22222222-2222-2222-2222-222222222222"
@@ -24,11 +24,11 @@ Launch = namedtuple("Launch", "kernel blocks block_size count input before after
 
 def on_card(lab, card=CARD_1, **settings):
     """The environment of a job on one of two fake cards, with these CUDA_FAKE_* settings."""
-    library = lab.folder / "libcuda.so.1"
+    library = lab.dir / "libcuda.so.1"
     if not library.is_symlink():
         library.symlink_to(FAKES / "cuda.so")
     steering = {f"CUDA_FAKE_{name.upper()}": str(value) for name, value in settings.items()}
-    return {"LD_LIBRARY_PATH": str(lab.folder), "CUDA_VISIBLE_DEVICES": card,
+    return {"LD_LIBRARY_PATH": str(lab.dir), "CUDA_VISIBLE_DEVICES": card,
             "CI_FARM_DEVICE_TYPE": "gpu", "CUDA_FAKE_CARDS": "12", **steering}
 
 
@@ -37,7 +37,7 @@ def on_oclgrind(lab, **settings):
 
 
 def start(lab, env, *flags):
-    results = [] if "--canary" in flags else [lab.folder / "results"]
+    results = [] if "--canary" in flags else [lab.dir / "results"]
     child = subprocess.Popen(
         [lab.build / "libexec/ci-farm/ci-selftest", *flags, *results], text=True,
         env={**lab.env, **env}, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -46,12 +46,12 @@ def start(lab, env, *flags):
 
 
 def read_results(lab):
-    return [json.loads(line) for line in (lab.folder / "results").read_text().splitlines()]
+    return [json.loads(line) for line in (lab.dir / "results").read_text().splitlines()]
 
 
 def run(lab, env, *flags):
     child = start(lab, env, *flags)
-    output, errors = child.communicate(timeout=PATIENCE)
+    output, errors = child.communicate(timeout=TIMEOUT)
     return Outcome(child.returncode, output.rstrip("\n").rpartition("\n")[2], read_results(lab),
                    output, errors)
 
@@ -59,7 +59,7 @@ def run(lab, env, *flags):
 def canary(lab, env):
     """Its tests are those that it printed, and its last line is its verdict's sentence."""
     child = start(lab, env, "--canary")
-    output, errors = child.communicate(timeout=PATIENCE)
+    output, errors = child.communicate(timeout=TIMEOUT)
     verdict = re.search(rf"^ci-selftest verdict {child.returncode}: (.*)\n\Z", output, re.MULTILINE)
     tests = re.finditer(r"^(?P<name>\w+::canary) (?P<status>\w+)", output, re.MULTILINE)
     return Outcome(child.returncode, verdict and verdict[1], list(tests), output, errors)
@@ -67,7 +67,7 @@ def canary(lab, env):
 
 def launches(lab, program, seed):
     """All that the program asks of a card, and what the host's reference answers."""
-    trace = lab.folder / "trace"
+    trace = lab.dir / "trace"
     trace.unlink(missing_ok=True)
     outcome = program(lab, {**on_card(lab, trace_file=trace), "CI_SELFTEST_SEED": str(seed)})
     assert outcome.status == 0
@@ -91,7 +91,7 @@ def test_the_canary_runs_through_each_api(lab):
     ("full", 4, "The CUDA canary got no device memory: cuMemAlloc gave error 2: "),
 ])
 def test_the_canary_follows_the_state_of_its_own_card(lab, fault, status, sentence):
-    state = lab.folder / "state"
+    state = lab.dir / "state"
     state.write_text(f"{CARD_2} {fault}\n")
     outcome = canary(lab, on_card(lab, CARD_2, state_file=state))
     assert (outcome.status, statuses(outcome.tests)) == (status, {"cuda::canary": "failed"})
@@ -103,16 +103,16 @@ def test_the_canary_follows_the_state_of_its_own_card(lab, fault, status, senten
 
 def test_a_test_that_crashes_or_hangs_is_left_named(lab):
     def last_status():
-        text = (lab.folder / "results").read_text()
+        text = (lab.dir / "results").read_text()
         return text.endswith("\n") and text.count("\n") == 2 and read_results(lab)[-1]["status"]
 
     assert run(lab, on_card(lab, fault="crash")).status == -signal.SIGKILL
     assert last_status() == "crashed"
-    (lab.folder / "results").write_text("")
+    (lab.dir / "results").write_text("")
     child = start(lab, on_card(lab, fault="hang"))
     wait_for(last_status, "the first kernel to begin")
     child.terminate()
-    assert child.wait(PATIENCE) == -signal.SIGTERM
+    assert child.wait(TIMEOUT) == -signal.SIGTERM
     assert last_status() == "crashed"
 
 
@@ -138,9 +138,9 @@ def test_the_canarys_sentence_comes_after_the_build_log(lab):
 
 
 def test_a_full_disk_is_no_verdict_on_the_device(lab):
-    (lab.folder / "results").symlink_to("/dev/full")
+    (lab.dir / "results").symlink_to("/dev/full")
     child = start(lab, on_card(lab))
-    assert "cannot write" in child.communicate(timeout=PATIENCE)[1]
+    assert "cannot write" in child.communicate(timeout=TIMEOUT)[1]
     assert child.returncode == 2
 
 
@@ -160,9 +160,9 @@ def test_the_hosts_tests_do_not_stand_in_for_a_device(lab, mask):
 def test_the_agent_calls_a_device_that_no_api_reaches_untested(lab):
     """In a copy of the programs whose self-test is not told how to reach the card."""
     for part in ("bin", "libexec"):
-        shutil.copytree(lab.build / part, lab.folder / part)
-    lab.bin, helper = lab.folder / "bin", "libexec/ci-farm/ci-selftest"
-    (lab.folder / helper).write_text(
+        shutil.copytree(lab.build / part, lab.dir / part)
+    lab.bin, helper = lab.dir / "bin", "libexec/ci-farm/ci-selftest"
+    (lab.dir / helper).write_text(
         f'#!/bin/sh\nCUDA_VISIBLE_DEVICES= exec "{lab.build / helper}" "$@"\n')
     (device,) = selftest(lab, on_card(lab))
     assert (device["verdict"], device["counts"]) == ("untested", counts(skipped=1))

@@ -78,9 +78,9 @@ def test_they_are_listed_served_and_unpacked(farm):
     assert "testcase" in (farm.project / f"all/{job['id']}-main/r.xml").read_text()
 
     (farm.project / "trap").mkdir()
-    (farm.project / f"trap/{job['id']}-main").symlink_to(farm.folder / "home")
+    (farm.project / f"trap/{job['id']}-main").symlink_to(farm.dir / "home")
     assert farm.cli("artifacts", job["run"], "--out", "trap", status=None).returncode != 0
-    assert not (farm.folder / "home/out").exists()
+    assert not (farm.dir / "home/out").exists()
     assert "no job or run" in farm.cli("artifacts", 999, status=2).stderr
 
 
@@ -111,7 +111,7 @@ def test_a_glob_that_matches_nothing_is_said(farm):
 
 
 def test_no_link_is_followed_out_of_the_workspace(farm):
-    outside = farm.folder / "home"
+    outside = farm.dir / "home"
     (outside / "private.xml").write_text('<testsuite><testcase name="a"/></testsuite>')
     job = farm.run_job(
         f"mkdir lib64; touch lib64/a.so; ln -s lib64 lib; ln -s {outside} away; ln -s .. up",
@@ -195,7 +195,7 @@ def test_large_transfers_show_progress_and_outlast_restarts(farm):
     assert (job["verdict"], job["attempts"]) == ("passed", 1)
 
     assert ": 75% of 17" in farm.cli("artifacts", job["id"], "--out", "../got").stderr
-    assert (farm.folder / "got/noise").read_bytes() == noise
+    assert (farm.dir / "got/noise").read_bytes() == noise
     assert "Sending" not in farm.cli(*command).stderr
 
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from probes import counts, statuses
+from agent_helpers import counts, statuses
 
 PASSING = '<testcase classname="math" name="adds" time="0.25"/>'
 FAILING = ('<testcase classname="math" name="adds">'

@@ -4,9 +4,9 @@ import sqlite3
 
 import pytest
 
-from lab import ROOT
-from stories import BROKEN, Shell, explain, only_finding, play, printing, tap
+from canned_results import BROKEN, Shell, explain, only_finding, print_script, replay, tap
 from git_servers import Repository
+from lab import ROOT
 
 GREEN, RED = tap(a="ok", b="ok"), tap(a=BROKEN, b="ok")
 
@@ -16,28 +16,28 @@ def flakiest(lab):
 
 
 def test_a_run_with_other_variables_or_another_command_is_no_baseline(farm):
-    good = play(farm, GREEN, branch="main", commit="c1")
-    fast = play(farm, RED, branch="main", commit="c1", env={"FAST": "1"})
-    play(farm, RED, branch="main", commit="c2", run=printing(farm, RED))
-    play(farm, GREEN, branch="main", commit="c3", env={"FAST": "2"})
+    good = replay(farm, GREEN, branch="main", commit="c1")
+    fast = replay(farm, RED, branch="main", commit="c1", env={"FAST": "1"})
+    replay(farm, RED, branch="main", commit="c2", run=print_script(farm, RED))
+    replay(farm, GREEN, branch="main", commit="c3", env={"FAST": "2"})
 
-    answer = explain(farm, play(farm, RED, branch="pr", commit="p1"))
+    answer = explain(farm, replay(farm, RED, branch="pr", commit="p1"))
     (finding,), (baseline,) = answer["findings"], answer["baselines"]
     assert (finding["standing"], finding["last_good"][0]["run"]) == ("new", good["id"])
     assert (baseline["run"], baseline["last_good"]["run"]) == (good["id"], good["id"])
 
-    answer = explain(farm, play(farm, RED, branch="pr", commit="p1", env={"FAST": "1"}))
+    answer = explain(farm, replay(farm, RED, branch="pr", commit="p1", env={"FAST": "1"}))
     assert (answer["findings"][0]["standing"], answer["baselines"][0]["run"]) == (
         "already-failing", fast["id"])
     assert "last_good" not in answer["findings"][0]
 
-    without_results = play(farm, Shell(":"), branch="pr", commit="p2", reports=["absent.xml"])
+    without_results = replay(farm, Shell(":"), branch="pr", commit="p2", reports=["absent.xml"])
     assert explain(farm, without_results)["baselines"][0]["run"] == good["id"]
 
 
 @pytest.mark.plain_only("git takes the time")
 def test_a_commit_that_is_not_the_code_that_was_sent_makes_the_run_dirty(farm):
-    checkout = Repository(farm.folder / "checkout")
+    checkout = Repository(farm.dir / "checkout")
     old, head = checkout.commit("1"), checkout.commit("2")
     same_files = checkout.git("commit-tree", "-m", "reworded", "HEAD^{tree}")
     for given, recorded in [(old, (old, True)), ("f" * 40, ("f" * 40, True)),
@@ -50,9 +50,9 @@ def test_a_commit_that_is_not_the_code_that_was_sent_makes_the_run_dirty(farm):
 
 @pytest.mark.plain_only("git takes the time")
 def test_runs_from_git_and_from_a_directory_make_no_flake_between_them(farm):
-    repository = Repository(farm.folder / "repository")
+    repository = Repository(farm.dir / "repository")
     commit = repository.commit("1")
-    output = farm.folder / "output"
+    output = farm.dir / "output"
 
     def run(text, **source):
         output.write_text(text)

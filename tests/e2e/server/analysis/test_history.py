@@ -5,12 +5,12 @@ import io
 import re
 from xml.etree import ElementTree
 
-from probes import all_pages, counts
-from stories import BROKEN, Shell, add_host, names, play, printing, shards, tap
+from agent_helpers import all_pages, counts
+from canned_results import BROKEN, Shell, add_host, names, print_script, replay, shards, tap
 
 
 def reporting(lab, xml):
-    return {"outputs": Shell(f"({printing(lab, xml)}) > r.xml"), "reports": ["r.xml"]}
+    return {"outputs": Shell(f"({print_script(lab, xml)}) > r.xml"), "reports": ["r.xml"]}
 
 
 def statuses(page):
@@ -20,8 +20,8 @@ def statuses(page):
 def test_a_tests_history_is_found_by_name_and_paged(farm):
     other = add_host(farm, "other")
     steps = (("main", "ok"), ("pr", BROKEN), ("main", "skip"))
-    runs = [play(farm, {1: tap(copy_in="ok", copy_out="ok"), other: tap(copy_in=outcome)},
-                 branch=branch, commit=f"c{n}")
+    runs = [replay(farm, {1: tap(copy_in="ok", copy_out="ok"), other: tap(copy_in=outcome)},
+                   branch=branch, commit=f"c{n}")
             for n, (branch, outcome) in enumerate(steps)]
     history = farm.cli_json("history", "y_in")
     assert [(d["device"]["id"], d["statuses"]) for d in history["devices"]] == [
@@ -32,7 +32,7 @@ def test_a_tests_history_is_found_by_name_and_paged(farm):
         runs[2]["id"], runs[0]["id"]]
     assert re.search(r"other +\.Fs +1 +1 +1 +0", farm.cli("history", "copy_in").stdout)
 
-    play(farm, {1: tap(copy_in="ok", add="ok")}, suite="more")
+    replay(farm, {1: tap(copy_in="ok", add="ok")}, suite="more")
     assert "--suite" in farm.cli("history", "copy_in", status=2).stderr
     assert "a whole name" in farm.cli("history", "copy", status=2).stderr
     assert "no test is called" in farm.cli("history", "paste", status=2).stderr
@@ -46,7 +46,7 @@ def test_a_tests_history_is_found_by_name_and_paged(farm):
 def test_the_slowest_tests_are_those_of_the_latest_run(farm):
     for times in ((9, 1, 2), (1, 3, 2)):
         cases = "".join(f'<testcase name="t{n}" time="{time}"/>' for n, time in enumerate(times))
-        play(farm, **reporting(farm, f"<testsuite>{cases}</testsuite>"))
+        replay(farm, **reporting(farm, f"<testsuite>{cases}</testsuite>"))
     tests = all_pages(farm, "/tests/slowest?project=test&limit=2", "tests")
     assert [(t["name"], t["microseconds"] // 10**6) for t in tests] == [
         ("t1", 3), ("t2", 2), ("t0", 1)]
@@ -56,8 +56,8 @@ def test_the_slowest_tests_are_those_of_the_latest_run(farm):
 def test_devices_and_runs_are_compared(farm):
     other = add_host(farm, "other")
     same = {f"t{n}": "ok" for n in range(5)}
-    first = play(farm, {1: shards(farm, tap(a="ok", **same), tap(b="ok", c="ok")),
-                        other: shards(farm, tap(b="skip"), tap(a=BROKEN, **same))}, shards=2)
+    first = replay(farm, {1: shards(farm, tap(a="ok", **same), tap(b="ok", c="ok")),
+                          other: shards(farm, tap(b="skip"), tap(a=BROKEN, **same))}, shards=2)
     expected = {"a": ["passed", "failed"], "b": ["passed", "skipped"], "c": ["passed", "absent"]}
     assert statuses(farm.cli_json("compare", first["id"])) == expected
     assert statuses(farm.cli_json("compare", "--devices", f"1,{other}", first["id"])) == expected
@@ -65,8 +65,8 @@ def test_devices_and_runs_are_compared(farm):
         rows = all_pages(farm, f"/runs/{first['id']}/table?{query}", "rows")
         assert len(set(names(rows))) == len(rows) == count
 
-    second = play(farm, {1: tap(a="ok", b="ok", c=BROKEN, **same),
-                         other: tap(a=BROKEN, b="skip", **same)})
+    second = replay(farm, {1: tap(a="ok", b="ok", c=BROKEN, **same),
+                           other: tap(a=BROKEN, b="skip", **same)})
     assert statuses(farm.cli_json("compare", first["id"], second["id"])) == {
         "c": ["passed", "absent", "failed", "absent"]}
     assert re.search(r"c +passed +absent +failed +absent",
@@ -80,8 +80,8 @@ def test_junit_is_valid_whatever_the_tests_printed_and_reads_back(farm):
     add_host(farm, "other")
     odd = b"\x1b[31mred\x1b[0m \x01\x08 \xff\xfe \xef\xbf\xbe ]]> <a b=\"c\">&amp;"
     many = b"".join(b"ok %d t%d\n" % (n, n) for n in range(4, 4504))
-    run = play(farm, b"TAP version 13\n1..4503\nnot ok 1 a " + odd + b"\n# " + odd
-               + b"\nok 2 b::c[x::y] # SKIP " + odd + b"\nok 3 d\n" + many)
+    run = replay(farm, b"TAP version 13\n1..4503\nnot ok 1 a " + odd + b"\n# " + odd
+                 + b"\nok 2 b::c[x::y] # SKIP " + odd + b"\nok 3 d\n" + many)
     xml = farm.cli("export", run["id"], text=False).stdout
     root = ElementTree.fromstring(xml)
     assert (root.get("tests"), len(root.findall("*/testcase"))) == ("9006", 9006)
@@ -97,8 +97,9 @@ def test_junit_is_valid_whatever_the_tests_printed_and_reads_back(farm):
 
 
 def test_a_job_that_is_not_green_never_exports_as_green(farm):
-    for run in (play(farm, printing(farm, tap(a="ok"), "exit 3")), play(farm, tap(a="skip")),
-                play(farm, "", reports=["r.xml"]), play(farm, "", where="type=gpu", wait="0s")):
+    for run in (replay(farm, print_script(farm, tap(a="ok"), "exit 3")),
+                replay(farm, tap(a="skip")),
+                replay(farm, "", reports=["r.xml"]), replay(farm, "", where="type=gpu", wait="0s")):
         root = ElementTree.fromstring(farm.cli("export", run["id"], text=False).stdout)
         (error,) = root.findall("*/testcase/error")
         assert (error.get("message"), root.get("errors")) == (run["jobs"][0]["reason"], "1")
@@ -108,7 +109,7 @@ def test_users_text_stays_text_in_markdown_and_in_a_spreadsheet(lab):
     lab.start_server()
     lab.start_agent("=1+1;@SUM(\"a\",b)")
     name = "<img src=x> [a](http://b) *c* `d` | @team www.e.org"
-    run = play(lab, tap(**{name: f"ValueError: {name}", "fine": "ok"}), branch="<b>")
+    run = replay(lab, tap(**{name: f"ValueError: {name}", "fine": "ok"}), branch="<b>")
     text = lab.cli("export", run["id"], "--format", "markdown").stdout
     assert text.startswith(f"## Run {run['id']}: failed\n") and "| failed | 1 | 1 | 0 |" in text
     bare = re.sub(r"\\.", "", text)

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from canned_results import (BROKEN, FAILURES, ILLEGAL, MISSING, Shell, add_card, add_host, drift,
+                            explain, names, only_finding, print_script, replay, stable_command, tap,
+                            terms)
 from fake_nvidia import FakeNvidia
-from stories import (BROKEN, FAILURES, ILLEGAL, MISSING, Shell, add_card, add_host, drift, explain,
-                     names, only_finding, play, printing, steady, tap, terms)
 
 ASSERTION = "python: THCAllocator.cpp:214: void release(Block*): Assertion `count == 0' failed.\n"
 
@@ -19,11 +20,12 @@ def test_a_native_assertion_is_new_and_a_missing_module_is_old(farm):
     def attempt(commit, aborts):
         log = unittest_log(("test_add", "ok\n"), ("test_pin", ASSERTION if aborts else "ok\n"))
         ending = "\n" + "-" * 70 + "\nRan 2 tests in 0.1s\n\nOK\n"
-        cuda = printing(farm, log, "kill -ABRT $$") if aborts else printing(farm, log + ending)
-        suites = {"cuda": cuda, "optim": printing(farm, tap(test_lbfgs=MISSING))}
+        cuda = (print_script(farm, log, "kill -ABRT $$") if aborts
+                else print_script(farm, log + ending))
+        suites = {"cuda": cuda, "optim": print_script(farm, tap(test_lbfgs=MISSING))}
         return farm.finish(farm.http("POST", "/api/v1/runs", {
             "project": "torch", "branch": "main", "commit": commit,
-            "suites": {name: {"run": steady(farm, name, run), "where": "type=host"}
+            "suites": {name: {"run": stable_command(farm, name, run), "where": "type=host"}
                        for name, run in suites.items()},
         }).json)
 
@@ -46,7 +48,7 @@ def test_a_native_assertion_is_new_and_a_missing_module_is_old(farm):
 
 def test_an_assertion_after_rows_of_dots_is_compared_by_its_cause(farm):
     def attempt(commit, log, then):
-        return play(farm, printing(farm, log, then), branch="main", commit=commit)
+        return replay(farm, print_script(farm, log, then), branch="main", commit=commit)
 
     attempt("c1", "." * 300 + "\n" + "-" * 70 + "\nRan 300 tests in 0.1s\n\nOK\n", "")
     log = (FAILURES / "a-native-assertion.log").read_text().split("Running CUDA tests\n")[1]
@@ -60,7 +62,7 @@ def test_an_assertion_after_rows_of_dots_is_compared_by_its_cause(farm):
 def test_b_a_compile_fault_is_placed_and_rerun_with_trace_variables(farm):
     card = add_card(farm, "gtx", FakeNvidia(farm))
     log = (FAILURES / "b-kernel-compile.log").read_text().split("and with OpenCL")[0]
-    run = play(farm, {1: "trained\n", card: printing(farm, log, "exit 1")})
+    run = replay(farm, {1: "trained\n", card: print_script(farm, log, "exit 1")})
     finding = only_finding(farm, run)
     assert finding["kind"] == "kernel-compile" and finding["devices"] == {"failing": 1,
                                                                           "passing": 1}
@@ -75,8 +77,8 @@ def test_c_eight_failures_are_two_causes_and_the_hosts_differ(farm):
     old, new = add_host(farm, "mac-a", "pytools=2011"), add_host(farm, "mac-b", "pytools=2014")
     report = (FAILURES / "c-two-causes.xml").read_text()
     clean = re.sub(r'<failure.*?</failure>|failures="8"', "", report, flags=re.DOTALL)
-    run = play(farm, {device: Shell(f"({printing(farm, text)}) > r.xml")
-                      for device, text in ((old, report), (new, clean))}, reports=["r.xml"])
+    run = replay(farm, {device: Shell(f"({print_script(farm, text)}) > r.xml")
+                        for device, text in ((old, report), (new, clean))}, reports=["r.xml"])
     findings = explain(farm, run)["findings"]
     assert [(f["kind"], len(f["tests"])) for f in findings] == [("nan", 6), ("missing-module", 2)]
     for finding in findings:
@@ -89,14 +91,14 @@ def test_c_eight_failures_are_two_causes_and_the_hosts_differ(farm):
 def test_d_skips_for_lack_of_a_device_are_flagged_where_the_job_held_one(farm):
     card = add_card(farm, "mac", FakeNvidia(farm))
     log = (FAILURES / "d-skipped.log").read_text()
-    run = play(farm, {1: log, card: log})
+    run = replay(farm, {1: log, card: log})
     finding = only_finding(farm, run)
     assert (run["verdict"], finding["kind"], len(finding["tests"])) == (
         "passed", "no-device-skip", 3)
     assert finding["jobs"] == [job["id"] for job in run["jobs"] if job["device"]["id"] == card]
     assert "No GPU present" in farm.cli("show", run["id"]).stdout
 
-    run = play(farm, {card: tap(a="skip no GPU found")})
+    run = replay(farm, {card: tap(a="skip no GPU found")})
     assert run["verdict"] == "empty"
     assert [f["kind"] for f in explain(farm, run)["findings"]] == ["no-device-skip", "empty"]
 
@@ -106,7 +108,7 @@ def test_d_skips_for_lack_of_a_device_are_flagged_where_the_job_held_one(farm):
     ("c-two-causes", "exit 1"), ("e-byte-order", "exit 1")])
 def test_the_farm_finds_in_a_log_the_kinds_that_diagnose_does(farm, name, ending):
     log = FAILURES / f"{name}.log"
-    run = play(farm, {1: printing(farm, log.read_text(), ending)})
+    run = replay(farm, {1: print_script(farm, log.read_text(), ending)})
     assert ({finding["kind"] for finding in explain(farm, run)["findings"]}
             == {finding["kind"] for finding in farm.cli_json("diagnose", log)["findings"]})
 
@@ -116,7 +118,7 @@ def test_e_swapped_bytes_fail_only_on_the_big_endian_host(farm):
     log = (FAILURES / "e-byte-order.log").read_text()
     failed = farm.cli_json("diagnose", FAILURES / "e-byte-order.log")["tests"]
     passes = tap(**{test["name"]: "ok" for test in failed})
-    run = play(farm, {1: passes, big: printing(farm, log, "exit 1")})
+    run = replay(farm, {1: passes, big: print_script(farm, log, "exit 1")})
     finding = only_finding(farm, run)
     assert finding["kind"] == "byte-order"
     assert finding["only_on"] == [{"key": "endian", "value": "big"}]
@@ -127,7 +129,7 @@ def test_e_swapped_bytes_fail_only_on_the_big_endian_host(farm):
 
 def test_passes_that_never_used_their_device_are_listed(lab):
     lab.start_server()
-    run = play(lab, {add_card(lab, "gpu", FakeNvidia(lab)): tap(a="ok")})
+    run = replay(lab, {add_card(lab, "gpu", FakeNvidia(lab)): tap(a="ok")})
     answer = explain(lab, run)
     assert answer["findings"] == []
     assert [job["job"] for job in answer["device_unused"]] == [run["jobs"][0]["id"]]
@@ -136,8 +138,8 @@ def test_passes_that_never_used_their_device_are_listed(lab):
 
 
 def test_tests_that_skip_quietly_are_compared_with_the_baseline(farm):
-    play(farm, tap(cpu="ok", gpu="ok", jit="ok", slow="skip"), branch="main", commit="c1")
-    run = play(farm, tap(cpu="ok", gpu="skip cupy is not installed", slow="skip"), branch="pr")
+    replay(farm, tap(cpu="ok", gpu="ok", jit="ok", slow="skip"), branch="main", commit="c1")
+    run = replay(farm, tap(cpu="ok", gpu="skip cupy is not installed", slow="skip"), branch="pr")
     answer = explain(farm, run)
     assert (names(answer["newly_skipped"]), names(answer["vanished"])) == (["gpu"], ["jit"])
     assert "Newly skipped: gpu (#1)\nVanished: jit (#1)\n" in farm.cli("show", run["id"]).stdout
@@ -145,7 +147,7 @@ def test_tests_that_skip_quietly_are_compared_with_the_baseline(farm):
 
 def test_one_illegal_address_is_one_finding_and_an_ordinary_failure_is_another(farm):
     later = {f"t{n}": ILLEGAL for n in range(1054)}
-    run = play(farm, tap(plain=BROKEN, first=ILLEGAL, **later))
+    run = replay(farm, tap(plain=BROKEN, first=ILLEGAL, **later))
     fault, ordinary = explain(farm, run)["findings"]
     assert (fault["kind"], fault["tests"]) == ("device-fault", ["first"])
     assert fault["collateral"] == list(later)
@@ -154,7 +156,7 @@ def test_one_illegal_address_is_one_finding_and_an_ordinary_failure_is_another(f
 
 def test_failures_and_then_a_segfault_are_all_told_although_there_is_no_report(farm):
     log = unittest_log(*((f"test_{n}", "FAIL\n") for n in range(5)), ("test_last", ""))
-    run = play(farm, printing(farm, log, "kill -SEGV $$"), reports=["r.xml"])
+    run = replay(farm, print_script(farm, log, "kill -SEGV $$"), reports=["r.xml"])
     crash, failures = explain(farm, run)["findings"]
     assert crash["in_flight"].endswith("test_last") and "SIGSEGV" in str(crash)
     assert len(failures["tests"]) == 5
@@ -164,20 +166,20 @@ def test_confounded_attributes_are_named_with_the_device_that_would_settle_them(
     volta = add_host(farm, "volta", "card=v100", "toolkit=11")
     ampere = add_host(farm, "ampere", "card=a100", "toolkit=12")
     other = add_host(farm, "other", "card=a100", "toolkit=11")
-    run = play(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN)})
+    run = replay(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN)})
     finding = only_finding(farm, run)
     claims = [terms(claim) for claim in (finding["only_on"], *finding["or_only_on"])]
     assert claims[:2] == ["card=a100", "toolkit=12"] and finding["settled_by"]["id"] == other
     assert f"--where id={other}" in farm.cli("explain", run["id"]).stdout
 
-    run = play(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN), other: tap(conv="ok")})
+    run = replay(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN), other: tap(conv="ok")})
     assert terms(only_finding(farm, run)["only_on"]) == "toolkit=12"
 
 
 def test_error_magnitudes_are_kept_by_test_and_device(farm):
     other = add_host(farm, "mi300")
-    run = play(farm, {1: tap(gemm=drift(0.001), conv=drift(0.002)),
-                      other: tap(gemm=drift(0.01), conv="ok")})
+    run = replay(farm, {1: tap(gemm=drift(0.001), conv=drift(0.002)),
+                        other: tap(gemm=drift(0.01), conv="ok")})
     finding = only_finding(farm, run)
     assert (finding["kind"], finding["drift"]) == ("tolerance", {"absolute": pytest.approx(0.01)})
     assert [(d["device"], d["test"], round(d["absolute"], 6))
@@ -190,7 +192,7 @@ def test_a_hang_is_traced_to_a_driver_across_runs(farm):
     ids = [add_host(farm, f"node-{n}", f"kmd={kmd}") for n, kmd in enumerate(("new", "new", "old"))]
     hang = "HW Exception by GPU node-2 reason :GPU Hang"
     for victim in (ids[0], ids[1], ids[0]):
-        run = play(farm, {device: tap(a=hang if device == victim else "ok") for device in ids})
+        run = replay(farm, {device: tap(a=hang if device == victim else "ok") for device in ids})
     (signature,) = only_finding(farm, run)["signatures"]
     for word in (signature, "gpu hang"):
         found = farm.cli_json("search", word, "--days", 9)

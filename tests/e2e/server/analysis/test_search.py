@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 import pytest
 
-from probes import all_pages
+from agent_helpers import all_pages
+from canned_results import BROKEN, ILLEGAL, MISSING, add_host, replay, tap
 from lab import ROOT
-from stories import BROKEN, ILLEGAL, MISSING, add_host, play, tap
 
 # What FTS5 would read as syntax, characters of each length, and a text too long for the index.
 MESSAGES = [
@@ -30,13 +30,13 @@ def runs_in(page):
 
 def edit_database(lab, script):
     lab.server.stop()
-    with closing(sqlite3.connect(lab.folder / "server/farm.db")) as db:
+    with closing(sqlite3.connect(lab.dir / "server/farm.db")) as db:
         db.executescript(script)
     lab.resume_server()
 
 
 def test_a_search_is_paged_and_filtered_and_looks_at_last_attempts_alone(farm):
-    runs = [play(farm, tap(a=BROKEN, b=BROKEN, c=MISSING), project=project, reruns=1)
+    runs = [replay(farm, tap(a=BROKEN, b=BROKEN, c=MISSING), project=project, reruns=1)
             for project in ("one", "two", "one")]
     matches = all_pages(farm, "/search?text=SHAPES&limit=1", "matches")
     assert [(m["run"], m["failures"], m["test"]) for m in matches] == [
@@ -56,7 +56,7 @@ def test_any_part_of_a_failure_finds_it(farm, migrated):
     stored = []
     for message, filler in itertools.product(MESSAGES, ({}, FILLER)):
         place = next(places)
-        run = play(farm, tap(**filler, last=message), **place)
+        run = replay(farm, tap(**filler, last=message), **place)
         failures = all_pages(farm, f"/jobs/{run['jobs'][0]['id']}/failures?limit=100", "tests")
         texts = [failure.get(key, "") for failure in failures for key in ("message", "detail")]
         stored.insert(0, (run["id"], place, "\0".join(texts).encode().lower()))
@@ -77,9 +77,9 @@ def test_any_part_of_a_failure_finds_it(farm, migrated):
 
 
 def test_the_first_page_reaches_past_more_failures_than_a_page_may_read(farm):
-    rare = play(farm, tap(a=BROKEN, b="noise"), suite="quiet")
+    rare = replay(farm, tap(a=BROKEN, b="noise"), suite="quiet")
     for _ in range(5):
-        play(farm, tap(**{f"t{n}": "noise" for n in range(4500)}), suite="loud")
+        replay(farm, tap(**{f"t{n}": "noise" for n in range(4500)}), suite="loud")
     for query in ({"text": "shapes"}, {"text": "noise", "suite": "quiet"}):
         page = search(farm, **query)
         assert (runs_in(page), page.get("next")) == ([rare["id"]], None)
@@ -87,7 +87,7 @@ def test_the_first_page_reaches_past_more_failures_than_a_page_may_read(farm):
 
 
 def test_a_period_counts_its_own_jobs_and_no_others(farm):
-    runs = [play(farm, tap(a=outcome)) for outcome in ("ok", "ok", "ok", BROKEN, "ok")]
+    runs = [replay(farm, tap(a=outcome)) for outcome in ("ok", "ok", "ok", BROKEN, "ok")]
 
     def seen(days):
         page = search(farm, text="shapes", days=days)
@@ -106,7 +106,7 @@ def test_a_period_counts_its_own_jobs_and_no_others(farm):
 
 
 def test_jobs_that_a_wrong_clock_dated_hide_no_match_of_the_period(farm):
-    runs = [play(farm, tap(a=outcome)) for outcome in (BROKEN, "ok", BROKEN, "ok", "ok", BROKEN)]
+    runs = [replay(farm, tap(a=outcome)) for outcome in (BROKEN, "ok", BROKEN, "ok", "ok", BROKEN)]
     signature = search(farm, text="shapes")["matches"][0]["signature"]
     for misdated, expected in (((1, 3, 4), (5, 2, 0)), ((5,), (2, 0))):
         ids = ", ".join(str(runs[n]["jobs"][0]["id"]) for n in misdated)
@@ -118,7 +118,7 @@ def test_jobs_that_a_wrong_clock_dated_hide_no_match_of_the_period(farm):
 
 def test_a_suite_with_too_many_jobs_to_count_still_shows_where_it_fails(farm):
     other = add_host(farm, "other", "rack=b")
-    play(farm, {1: tap(a="ok"), other: tap(a="ok")})
+    replay(farm, {1: tap(a="ok"), other: tap(a="ok")})
     edit_database(farm, """
         CREATE TEMP TABLE a AS SELECT * FROM attempts WHERE id = 1;
         CREATE TEMP TABLE s AS SELECT * FROM samples WHERE attempt_id = 1;
@@ -126,7 +126,7 @@ def test_a_suite_with_too_many_jobs_to_count_still_shows_where_it_fails(farm):
         UPDATE a SET id = {n}, number = {n}; INSERT INTO attempts SELECT * FROM a;
         UPDATE s SET attempt_id = {n}; INSERT INTO samples SELECT * FROM s;
         """ for n in range(3, 20003)) + "COMMIT")
-    play(farm, {1: tap(a="ok"), other: tap(a=BROKEN)})
+    replay(farm, {1: tap(a="ok"), other: tap(a=BROKEN)})
     page = search(farm, text="shapes")
     assert page["devices"] == {"failing": 1, "passing": 1}
     assert "only on rack=b" in farm.cli("search", "shapes").stdout

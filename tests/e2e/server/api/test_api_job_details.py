@@ -4,13 +4,13 @@ import json
 import subprocess
 from urllib.parse import quote
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 BLOCK = 64 * 1024
 
 
 def job_with_log(farm, log):
-    path = farm.folder / "log"
+    path = farm.dir / "log"
     path.write_bytes(log)
     return farm.run_job(f"cat '{path}'", reports="none")["id"]
 
@@ -72,7 +72,7 @@ def test_the_recipes_command_runs_the_job_again_and_holds_no_secret(farm):
     env = {**farm.env, "PATH": f"{farm.bin}:/usr/bin:/bin", "CI_FARM_URL": farm.url,
            "CI_FARM_TOKEN": farm.token}
     subprocess.run(["sh", "-c", recipe["rerun"]], env=env, cwd=farm.project, check=True,
-                   timeout=PATIENCE)
+                   timeout=TIMEOUT)
     newest = farm.get(f"/runs?project={quote(run['project'])}")["runs"][0]
     (again,) = farm.get(f"/runs/{newest['id']}")["jobs"]
     assert again["id"] != job["id"] and farm.log(again) == farm.log(job)

@@ -25,8 +25,8 @@ def read(lab, job, query="", method="GET", **headers):
 
 
 def print_text(lab):
-    (lab.folder / "text").write_bytes(TEXT)
-    return f"cat {lab.folder}/text"
+    (lab.dir / "text").write_bytes(TEXT)
+    return f"cat {lab.dir}/text"
 
 
 def check_reads(lab, job, complete):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 SPEC = {"suites": {"main": {"run": "true", "where": "type=host"}}}
 
@@ -20,7 +20,7 @@ def post(lab, key, spec=SPEC):
 @contextlib.contextmanager
 def parked(lab, path):
     """Sends a GET, and yields the connection on which its answer will come."""
-    connection = http.client.HTTPConnection(lab.url.removeprefix("http://"), timeout=PATIENCE)
+    connection = http.client.HTTPConnection(lab.url.removeprefix("http://"), timeout=TIMEOUT)
     with contextlib.closing(connection):
         connection.request("GET", "/api/v1" + path, headers={
             "Authorization": f"Bearer {lab.token}"})

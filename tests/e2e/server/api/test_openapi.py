@@ -8,12 +8,12 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-import contract
+import openapi_check
 import route_roles
+from canned_results import BROKEN, ILLEGAL, drift
 from fake_fleet import FakeFleet, card, result
 from forges import Project, Repository
 from lab import ROOT, Reply
-from stories import BROKEN, ILLEGAL, drift
 
 STANDARD = Path("/usr/share/openapi-specification/schemas/v3.0/schema.json")
 
@@ -21,9 +21,9 @@ STANDARD = Path("/usr/share/openapi-specification/schemas/v3.0/schema.json")
 def test_the_document_is_valid():
     if not STANDARD.exists():
         pytest.skip("the package openapi-specification is not installed")
-    jsonschema.Draft4Validator(json.loads(STANDARD.read_text())).validate(contract.load())
-    assert contract.inline(contract.load()["components"])  # every reference leads somewhere
-    paths = contract.load()["paths"]
+    jsonschema.Draft4Validator(json.loads(STANDARD.read_text())).validate(openapi_check.load())
+    assert openapi_check.inline(openapi_check.load()["components"])  # every reference resolves
+    paths = openapi_check.load()["paths"]
     ids = [operation["operationId"] for item in paths.values() for operation in item.values()]
     assert len(ids) == len(set(ids))
     for path, item in paths.items():
@@ -34,18 +34,18 @@ def test_the_document_is_valid():
 
 def test_it_has_the_servers_routes_and_parameters():
     routes = re.findall(r'\{"([A-Z]+)",\s*"([^"]+)"', (ROOT / "server/api/routes.c").read_text())
-    assert {re.sub(r"\{\w+\}", "*", route) for route in contract.operations()} == {
+    assert {re.sub(r"\{\w+\}", "*", route) for route in openapi_check.operations()} == {
         " ".join(route).replace("**", "*") for route in routes}
     sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.c"))
     assert set(re.findall(r'(?:http_query|parameter_int)\([\w>-]+, "(\w+)"', sources)) == {
-        parameter["name"] for operation in contract.operations().values()
+        parameter["name"] for operation in openapi_check.operations().values()
         for parameter in operation.get("parameters", []) if parameter["in"] == "query"}
 
 
 def test_it_has_the_roles():
     for row, allowed in route_roles.ROUTES.items():
-        route = contract.route_of(*row.partition("?")[0].split())
-        operation = contract.operations()[route]
+        route = openapi_check.route_of(*row.partition("?")[0].split())
+        operation = openapi_check.operations()[route]
         if allowed == route_roles.ANYONE:
             assert operation["security"] == [], route
         else:
@@ -131,7 +131,7 @@ def be_an_agent(lab):
     attempt, fence = f"attempts/{job['attempt_id']}", {"CI-Farm-Attempt-Token": job["token"]}
     for kind in ("artifacts", "reports"):
         host.call("PUT", f"{attempt}/{kind}?digest={hashlib.sha256().hexdigest()}&size=9&offset=0",
-                  data, fence=job["token"])
+                  data, attempt_token=job["token"])
     early = b'{"ending": "exited", "report": "complete", "log_length": 9}\n'
     assert lab.http("POST", f"/api/v1/agent/{attempt}/finish", early, fence,
                     host.token).status == 409
@@ -146,7 +146,7 @@ def use_a_project(lab, service):
     repository.push()
     project = Project(lab, repository.url, "--schedule", "@yearly main", service=service)
     fork = repository.push("refs/pull/3/head")
-    project.tell_pull(3, fork)
+    project.send_pull(3, fork)
     project.await_trigger(fork, "held")
     project.deliver("push", {}, secret="wrong", status=401)
     lab.get("/approvals")
@@ -172,7 +172,7 @@ def use_tokens(lab):
 
 @pytest.mark.plain_only("each route has sanitized tests of its own")
 def test_every_route_answers_as_documented(lab, service):
-    succeeded = contract.watch(lab)
+    succeeded = openapi_check.watch(lab)
     lab.start_server(*FakeFleet.FLAGS)
     use_the_fleet(lab)
     use_files(lab)
@@ -181,7 +181,7 @@ def test_every_route_answers_as_documented(lab, service):
     use_tokens(lab)
     for path in ("/healthz", "/metrics", "/", "/assets/main.js", "/api/v1/runs/9999"):
         lab.http("GET", path)
-    assert contract.operations().keys() - succeeded == set()
+    assert openapi_check.operations().keys() - succeeded == set()
 
 
 @pytest.mark.plain_only("it tests the check")
@@ -193,8 +193,8 @@ def test_a_reply_that_differs_fails(lab, change):
     lab.start_server()
     path = f"/api/v1/runs/{lab.submit('true')['id']}"
     reply = lab.http("GET", path)
-    contract.check("GET", path, None, reply)
+    openapi_check.check("GET", path, None, reply)
     run = reply.json
     change(run["jobs"][0])
     with pytest.raises(AssertionError, match=r"\$.jobs\[0\]"):
-        contract.check("GET", path, None, Reply(200, reply.headers, json.dumps(run)))
+        openapi_check.check("GET", path, None, Reply(200, reply.headers, json.dumps(run)))

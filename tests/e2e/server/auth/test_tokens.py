@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-import wire
-from lab import PATIENCE, wait_for
+import raw_http
+from lab import TIMEOUT, wait_for
 
 SUITES = {"main": {"run": "true", "where": "type=host"}}
 
@@ -74,18 +74,20 @@ def test_revoking_ends_sessions_waits_and_uploads_at_once(lab):
     lab.start_server("--max-waits", "2")
     token = lab.make_token("ada", "admin")
     session = call(lab, "POST", "/session", token=token).headers["Set-Cookie"].split(";")[0]
-    path = f"/runs/{lab.submit('true')['id']}?wait={10 * PATIENCE}"
-    waits = [wire.send(lab, "GET", path, secret) for secret in (token, session.split("=")[1]) * 2]
+    path = f"/runs/{lab.submit('true')['id']}?wait={10 * TIMEOUT}"
+    waits = [raw_http.send(lab, "GET", path, secret)
+             for secret in (token, session.split("=")[1]) * 2]
     # Two are refused for want of room, which shows that the others are parked.
-    wait_for(lambda: len(wire.answered(waits)) == 2, "the waits to be parked")
+    wait_for(lambda: len(raw_http.answered(waits)) == 2, "the waits to be parked")
     body = json.dumps({"suites": SUITES}).encode()
-    upload = wire.send(lab, "POST", "/runs", token, Content_Length=len(body), Expect="100-continue")
+    upload = raw_http.send(lab, "POST", "/runs", token, Content_Length=len(body),
+                           Expect="100-continue")
     assert upload.recv(100).startswith(b"HTTP/1.1 100")
 
     assert call(lab, "DELETE", "/tokens/ada").status == 200
     upload.sendall(body)
-    assert sorted(wire.receive(wait).status for wait in waits) == [401, 401, 429, 429]
-    assert wire.receive(upload).status == 401
+    assert sorted(raw_http.receive(wait).status for wait in waits) == [401, 401, 429, 429]
+    assert raw_http.receive(upload).status == 401
     assert call(lab, "GET", "/runs", headers={"Cookie": session}, token=None).status == 401
     assert len(lab.get("/runs")["runs"]) == 1
 
@@ -95,7 +97,7 @@ def test_a_token_expires_even_while_it_waits(lab):
     lab.start_server()
     path = f"/runs/{lab.submit('true')['id']}"
     token = lab.make_token("brief", "read", **{"for": "1s"})
-    assert call(lab, "GET", f"{path}?wait={10 * PATIENCE}", token=token).status in (200, 401)
+    assert call(lab, "GET", f"{path}?wait={10 * TIMEOUT}", token=token).status in (200, 401)
     wait_for(lambda: call(lab, "GET", path, token=token).status == 401, "the token to expire")
     assert lab.get("/tokens?role=read")["tokens"] == []
 
@@ -175,7 +177,7 @@ def test_a_revoked_agent_comes_back_only_with_a_good_enrolment_token(farm):
     assert farm.run_job("true")["verdict"] == "passed"
 
     agent.stop()
-    copy = farm.folder / "enroll.token"
+    copy = farm.dir / "enroll.token"
     copy.write_bytes((farm.server.data / "enroll.token").read_bytes())
     agent.argv[agent.argv.index("--token-file") + 1] = str(copy)
     agent.start()
@@ -184,7 +186,7 @@ def test_a_revoked_agent_comes_back_only_with_a_good_enrolment_token(farm):
     assert farm.run_job("true")["verdict"] == "passed"
     assert farm.cli("token", "revoke", "agent:agent").stdout == "Revoked agent:agent.\n"
     assert not farm.is_online("agent")
-    assert agent.process.wait(PATIENCE) == 3
+    assert agent.process.wait(TIMEOUT) == 3
     assert "cannot enrol" in agent.log.read_text()
 
 
@@ -239,6 +241,6 @@ def test_a_change_is_not_kept_without_its_entry(lab):
     for path, body in (("/runs", {"suites": SUITES}), ("/projects", {"name": "q"})):
         with pytest.raises(OSError):
             call(lab, "POST", path, body)
-        lab.server.process.wait(PATIENCE)
+        lab.server.process.wait(TIMEOUT)
         lab.resume_server()
     assert lab.get("/runs")["runs"] == lab.get("/projects")["projects"] == []

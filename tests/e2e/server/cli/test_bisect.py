@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 ON_HOST = ("--where", "type=host")
 CHECK = ("--", "sh", "check.sh")
@@ -176,7 +176,7 @@ def test_ends_that_cannot_be_right_are_refused(farm):
 
 
 def test_a_subfolder_is_sent_with_its_submodule_as_it_was(farm):
-    library = farm.folder / "library"
+    library = farm.dir / "library"
     versions = [commit(farm, state, {"check.sh": SCRIPTS[state]}, cwd=library)
                 for state in ("good", "good", "bad", "bad")]
     commit(farm, "root", {".gitattributes": "* export-ignore", "app/check.sh": "sh lib/check.sh"})
@@ -196,7 +196,7 @@ def test_a_subfolder_is_sent_with_its_submodule_as_it_was(farm):
 def test_a_lab_fault_is_not_blamed_on_the_commit(lab):
     lab.start_server("--lease", "2s")
     first = lab.start_agent("first")
-    mark, gate = lab.folder / "reached", lab.gate()
+    mark, gate = lab.dir / "reached", lab.gate()
     stall_once = f"if mkdir '{mark}'; then {gate.script}; fi"
     commits = history(lab, ["good", stall_once, "bad"])
     (lab.project / "farm.yml").write_text("suites: {unit: {run: sh check.sh, retries: 0}}")
@@ -205,20 +205,20 @@ def test_a_lab_fault_is_not_blamed_on_the_commit(lab):
     wait_for(mark.exists, "the job that stalls")
     first.stop(signal.SIGINT)
     lab.start_agent("second")
-    out, err = child.communicate(timeout=PATIENCE)
+    out, err = child.communicate(timeout=TIMEOUT)
     assert "met a lab fault, and is repeated" in err
     assert json.loads(out)["first_bad"]["commit"] == commits[2]
 
 
 def test_an_interrupt_cancels_the_run_and_says_how_to_go_on(farm):
-    mark, scratch = farm.folder / "reached", farm.folder / "scratch"
+    mark, scratch = farm.dir / "reached", farm.dir / "scratch"
     scratch.mkdir()
     commits = history(farm, ["good", f"touch '{mark}'; {farm.gate().script}", "bad"])
     child = farm.spawn("ci-farm", "bisect", "--good", commits[0], "--bad", "HEAD", *ON_HOST,
                        *CHECK, text=True, env={"TMPDIR": str(scratch)})
     wait_for(mark.exists, "the job that stalls")
     child.send_signal(signal.SIGINT)
-    out, _ = child.communicate(timeout=PATIENCE)
+    out, _ = child.communicate(timeout=TIMEOUT)
     assert child.returncode == 130 and f"--good {commits[0][:10]} --bad {commits[2][:10]}" in out
     assert farm.get("/runs")["runs"][0]["verdict"] == "cancelled"
     assert not list(scratch.iterdir())

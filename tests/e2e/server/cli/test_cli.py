@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 ON_HOST = ("--where", "type=host")
 NO_LOGIN = {"CI_FARM_URL": None, "CI_FARM_TOKEN": None}
@@ -141,7 +141,7 @@ def test_ctrl_c_leaves_the_run_and_says_so(farm):
     child = farm.spawn("ci-farm", "run", *ON_HOST, "--", "sh", "-c", gate.script, text=True)
     assert child.stdout.readline() == "Run 1: project\n"
     child.send_signal(signal.SIGINT)
-    assert child.communicate(timeout=PATIENCE)[1] == (
+    assert child.communicate(timeout=TIMEOUT)[1] == (
         "\nRun 1 carries on without you. Follow it with 'ci-farm wait 1', "
         "or stop it with 'ci-farm cancel 1'.\n")
     assert child.returncode == 130
@@ -159,7 +159,7 @@ def test_run_rides_out_a_restart_of_the_server(farm):
     gate.open()
     farm.resume_server()
     assert json.loads(child.stdout.read())["verdict"] == "passed"
-    assert child.wait(PATIENCE) == 0
+    assert child.wait(TIMEOUT) == 0
     assert len(farm.get("/runs")["runs"]) == 1
 
 
@@ -195,11 +195,11 @@ def test_rates_and_their_filters(farm):
 
 def test_login_is_saved_and_goes_to_its_own_server_alone(lab):
     lab.start_server()
-    env = {**NO_LOGIN, "XDG_CONFIG_HOME": str(lab.folder / "config")}
+    env = {**NO_LOGIN, "XDG_CONFIG_HOME": str(lab.dir / "config")}
     said = lab.cli("login", lab.url + "/", stdin=f" {lab.token}\r\n", env=env).stdout
     assert said == f"Logged in to {lab.url}.\n"
     assert lab.cli_json("login", lab.url, stdin=lab.token, env=env) == {"url": lab.url}
-    saved = lab.folder / "config" / "ci-farm" / "login.json"
+    saved = lab.dir / "config" / "ci-farm" / "login.json"
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert lab.cli_json("devices", env=env)["devices"] == []
 

@@ -2,14 +2,14 @@
 
 import signal
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 
 EVERY_BYTE = bytes(range(256)) * 3 + b"no newline"
 
 
 def test_a_log_is_byte_exact(farm):
-    (farm.folder / "bytes").write_bytes(EVERY_BYTE)
-    job = farm.run_job(["cat", str(farm.folder / "bytes")])
+    (farm.dir / "bytes").write_bytes(EVERY_BYTE)
+    job = farm.run_job(["cat", str(farm.dir / "bytes")])
     for words in ([job["id"]], [job["run"]], [job["id"], "--follow"]):
         result = farm.cli("logs", *words, text=False)
         assert (result.stdout, result.stderr) == (EVERY_BYTE, b"")
@@ -28,7 +28,7 @@ def test_follow_prints_while_the_job_runs_and_across_a_restart(farm):
     gate.open()
     farm.resume_server()
     assert child.stdout.read() == b"after\n"
-    assert child.wait(PATIENCE) == 0
+    assert child.wait(TIMEOUT) == 0
 
 
 def test_follow_starts_before_the_job_does_and_ends_with_a_cancel(lab):
@@ -39,7 +39,7 @@ def test_follow_starts_before_the_job_does_and_ends_with_a_cancel(lab):
     lab.start_agent()
     assert child.stdout.readline() == b"started\n"
     lab.cli("cancel", run["id"])
-    assert child.wait(PATIENCE) == 0
+    assert child.wait(TIMEOUT) == 0
 
 
 def test_the_logs_of_several_jobs_are_labelled(farm):
@@ -67,7 +67,7 @@ def test_each_attempt_has_its_log(farm):
     farm.agents[0].start()
     assert child.stdout.read() == "attempt 2\n"
     assert child.stderr.read() == f"ci-farm: job {job['id']} starts again, as attempt 2\n"
-    assert child.wait(PATIENCE) == 0
+    assert child.wait(TIMEOUT) == 0
 
     assert farm.cli("logs", job["id"]).stdout == "attempt 2\n"
     assert farm.cli("logs", job["id"], "--attempt", 1).stdout == "attempt 1\n"

@@ -8,7 +8,7 @@ import termios
 
 import pytest
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 ERASE = "\x1b[J"
@@ -32,7 +32,7 @@ class Screen:
         self.seen = b""
 
     def read(self):
-        assert select.select([self.fd], [], [], PATIENCE)[0], self.seen
+        assert select.select([self.fd], [], [], TIMEOUT)[0], self.seen
         try:
             piece = os.read(self.fd, 65536)
         except OSError:  # how a terminal says that its other end is closed
@@ -48,7 +48,7 @@ class Screen:
         while self.read():
             pass
         os.close(self.fd)
-        assert self.child.wait(PATIENCE) == status, self.seen
+        assert self.child.wait(TIMEOUT) == status, self.seen
         return self.seen.decode().replace("\r\n", "\n")
 
 
@@ -92,7 +92,7 @@ def test_a_pipe_gets_plain_lines(farm):
     assert any(line.endswith(", agent): running\n") for line in child.stdout)
     gate.open()
     check_results(child.stdout.read().lstrip("\n"))
-    assert (child.wait(PATIENCE), child.stderr.read()) == (1, "")
+    assert (child.wait(TIMEOUT), child.stderr.read()) == (1, "")
 
 
 def test_a_test_cannot_send_control_codes_to_the_reader(farm):

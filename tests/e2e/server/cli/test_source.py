@@ -142,8 +142,8 @@ def test_a_loose_folder_goes_whole(farm):
 def test_folders_that_are_surely_a_mistake_are_refused(farm):
     with (farm.project / "sparse").open("wb") as sparse:
         sparse.truncate(1 << 30)
-    for folder, cause in [(farm.project, "more than 256"), (farm.folder / "home", "home folder"),
-                          (farm.folder, "home folder"), ("/", "home folder"),
+    for folder, cause in [(farm.project, "more than 256"), (farm.dir / "home", "home folder"),
+                          (farm.dir, "home folder"), ("/", "home folder"),
                           (farm.server.data, "data folder"),
                           (farm.server.data / "logs", "data folder"),
                           (farm.agents[0].data / "cache", "data folder")]:

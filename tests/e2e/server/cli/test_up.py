@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import PATIENCE, is_alive, wait_for
+from lab import TIMEOUT, is_alive, wait_for
 
 UP = ("up", "--listen", "127.0.0.1:0")
 NO_LOGIN = {"CI_FARM_URL": None, "CI_FARM_TOKEN": None}
@@ -25,7 +25,7 @@ def start(lab, *flags):
 
 def stop(child):
     child.send_signal(signal.SIGINT)
-    assert "The farm has stopped." in child.communicate(timeout=PATIENCE)[1]
+    assert "The farm has stopped." in child.communicate(timeout=TIMEOUT)[1]
     assert child.returncode == 0
 
 
@@ -36,13 +36,13 @@ def descendants(pid):
 
 
 def saved_login(lab):
-    return json.loads((lab.folder / "home/.config/ci-farm/login.json").read_text())
+    return json.loads((lab.dir / "home/.config/ci-farm/login.json").read_text())
 
 
 def test_up_logs_in_and_keeps_its_runs_for_the_next_start(lab):
     child, said = start(lab)
     url = saved_login(lab)["url"]
-    assert f"up at {url}, with its data in {lab.folder}/home/.local/share/ci-farm\n" in said
+    assert f"up at {url}, with its data in {lab.dir}/home/.local/share/ci-farm\n" in said
     assert f"Dashboard: {url}/#sign-in=" in said
     run = lab.cli_json("run", "--where", "type=host", "--", "true")
     stop(child)
@@ -57,7 +57,7 @@ def test_a_login_to_another_server_is_never_replaced(lab):
     lab.start_server()
     lab.cli("login", lab.url, stdin=lab.token)
     before = saved_login(lab)
-    child, said = start(lab, "--data", lab.folder / "data")
+    child, said = start(lab, "--data", lab.dir / "data")
     assert f"The saved login is left as it is ({lab.url})" in said
     assert "export CI_FARM_URL=" in said
     stop(child)
@@ -67,14 +67,14 @@ def test_a_login_to_another_server_is_never_replaced(lab):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
 def test_no_process_is_left(lab, how):
     child, _ = start(lab)
-    pid_file = lab.folder / "job.pid"
+    pid_file = lab.dir / "job.pid"
     lab.cli("run", "--detach", "--where", "type=host", "--", "sh", "-c",
-            f"echo $$ >{pid_file}; exec sleep {PATIENCE * 2}")
+            f"echo $$ >{pid_file}; exec sleep {TIMEOUT * 2}")
     job = int(wait_for(lambda: pid_file.exists() and pid_file.read_text(), "the job"))
     processes = descendants(child.pid)
     assert job in processes
     child.send_signal(how)
-    assert child.wait(PATIENCE) == (0 if how == signal.SIGINT else -how)
+    assert child.wait(TIMEOUT) == (0 if how == signal.SIGINT else -how)
     wait_for(lambda: not any(map(is_alive, processes)), "the farm's processes to end")
 
 

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from agent_helpers import only_job
 from fake_fleet import FakeFleet, card, result
-from probes import only_job
 
 JOB_FILE = {"project": "lib", "suites": {"unit": {"run": "true", "each": "device"}}}
 STALLED = "changes are refused until then"
@@ -16,7 +16,7 @@ STALLED = "changes are refused until then"
 
 @contextmanager
 def write_lock(lab, mode="NORMAL"):
-    with closing(sqlite3.connect(lab.folder / "server/farm.db", timeout=60)) as db:
+    with closing(sqlite3.connect(lab.dir / "server/farm.db", timeout=60)) as db:
         db.execute(f"PRAGMA locking_mode = {mode}")
         db.execute("BEGIN EXCLUSIVE")
         yield
@@ -50,7 +50,8 @@ def test_a_commit_is_repeated_and_reads_continue_meanwhile(lab):
     (job,) = host.poll()
     with write_lock(lab):
         assert change_inventory(lab, host).status == 503
-        host.call("PUT", f"attempts/{job['attempt_id']}/log?offset=0", b"live", fence=job["token"])
+        host.call("PUT", f"attempts/{job['attempt_id']}/log?offset=0", b"live",
+                  attempt_token=job["token"])
         assert lab.log(run["jobs"][0]) == b"live"
         assert lab.get(f"/runs/{run['id']}")["state"] == "running" and lab.devices()
     lab.server.await_log("can be written again")

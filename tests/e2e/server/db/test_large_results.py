@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
+from agent_helpers import counts
 from fake_fleet import FakeFleet, card, result
 from lab import wait_for
-from probes import counts
 
 LARGE = 3000
 HUGE = 80_000

@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from agent_helpers import counts, only_job
 from fake_fleet import FakeFleet, card
 from forges import Project, Repository
 from lab import wait_for
-from probes import counts, only_job
 
 DAY = 24 * 3600
 OFTEN = ("--tidy-every", "100ms")
@@ -62,10 +62,10 @@ def test_old_logs_go_and_say_so_and_a_running_jobs_stays(lab):
     "keep_logs", "keep_artifacts", "keep_passes", "keep_audit", "keep_triggers", "keep_events",
     "logs_cap", "artifacts_cap", "database_cap"])
 def test_a_limit_with_no_unit_is_refused_before_it_removes_anything(lab, key):
-    (lab.folder / "server.yml").write_text(f"{key}: 90\n")
+    (lab.dir / "server.yml").write_text(f"{key}: 90\n")
     flag = "--" + key.replace("_", "-")
-    for source in ((flag, "90"), ("--config", lab.folder / "server.yml")):
-        said = lab.call("ci-server", "--data", lab.folder / "server", "--listen", "127.0.0.1:0",
+    for source in ((flag, "90"), ("--config", lab.dir / "server.yml")):
+        said = lab.call("ci-server", "--data", lab.dir / "server", "--listen", "127.0.0.1:0",
                         *source, status=2).stderr
         assert "90 has no unit" in said and (key in said or flag in said)
     lab.start_server(flag, "0")
@@ -182,7 +182,7 @@ def back_up(lab, out, **options):
 
 def test_a_backup_of_a_busy_server_restores_whole(lab):
     start(lab)
-    out = lab.folder / "backup"
+    out = lab.dir / "backup"
     (lab.project / "file").write_text("text")
     lab.cli("secret", "set", "WORD", "--project", "test", stdin="sesame-seed")
     done = lab.cli_json("run", *ON_HOST, "--artifact", "file", "--", "sh", "-c", MANY, status=1)
@@ -236,7 +236,7 @@ def contents(folder):
 def test_a_backup_is_not_replaced_by_a_farm_that_has_lost_its_history(lab, restored):
     """As a nightly backup would do, after a server came up on a new disk or an older backup."""
     start(lab)
-    older, newer = lab.folder / "older", lab.folder / "newer"
+    older, newer = lab.dir / "older", lab.dir / "newer"
     lab.run_job("echo first")
     back_up(lab, older)
     lab.run_job("echo second")
@@ -260,7 +260,7 @@ def test_a_backup_is_not_replaced_by_a_farm_that_has_lost_its_history(lab, resto
 
 def test_a_backup_knows_when_a_bundle_was_last_used(lab):
     lab.start_server()
-    out = lab.folder / "backup"
+    out = lab.dir / "backup"
     (lab.project / "file").write_text("text")
     lab.cli("run", "--detach", "--", "true")
     age(bundles(lab), 100)
@@ -273,12 +273,12 @@ def test_a_backup_knows_when_a_bundle_was_last_used(lab):
 
 @pytest.mark.parametrize("which", ["logs/0", "logs/0/1.log.zst", "secrets.key"])
 def test_a_backup_that_cannot_read_something_fails_and_drops_nothing(farm, which):
-    out = farm.folder / "backup"
+    out = farm.dir / "backup"
     farm.cli("secret", "set", "WORD", "--project", "test", stdin="sesame-seed")
     farm.run_job("echo kept")
     back_up(farm, out)
     broken = farm.server.data / which
-    broken.rename(farm.folder / "aside")
+    broken.rename(farm.dir / "aside")
     broken.symlink_to(broken.name)  # which root cannot read either
     refusal = back_up(farm, out, status=None)
     assert refusal.returncode and str(broken) in refusal.stderr
@@ -288,7 +288,7 @@ def test_a_backup_that_cannot_read_something_fails_and_drops_nothing(farm, which
 def test_a_folder_that_was_restored_in_part_is_refused(lab):
     """Ids are given out again, so a log that is left over would pass for that of a new job."""
     start(lab)
-    data, out = lab.server.data, lab.folder / "backup"
+    data, out = lab.server.data, lab.dir / "backup"
     back_up(lab, out)
     lab.run_job("echo after the backup")
     lab.agents[0].stop(signal.SIGINT)
@@ -320,10 +320,10 @@ def test_old_audit_entries_and_triggers_go_unless_their_work_is_open(lab):
     repository = Repository(lab)
     project = Project(lab, repository.url)
     ended, running, held, new = map(repository.push, ("a", "b", "refs/pull/1/head", "c"))
-    project.tell_push(ended, "refs/heads/a")
-    project.tell_push(running, "refs/heads/b")
-    project.tell_pull(1, held)
-    project.tell_push(new, "refs/heads/c")
+    project.send_push(ended, "refs/heads/a")
+    project.send_push(running, "refs/heads/b")
+    project.send_pull(1, held)
+    project.send_push(new, "refs/heads/c")
     for commit in (ended, new):
         lab.http("POST", f"/api/v1/runs/{project.await_run(commit)['id']}/cancel")
     lab.server.stop()

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from lab import BUILD, ROOT, Lab
-from stored_data import assert_opens_whole, fill
+from stored_data import assert_data_intact, fill
 
 FOLDERS = ROOT / "tests/fixtures/data"
 NOTES = "answers.json"
@@ -24,13 +24,13 @@ NOTES = "answers.json"
 @pytest.mark.parametrize("archive", sorted(FOLDERS.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_data_folder_opens_whole(lab, archive):
     with tarfile.open(archive) as tar:
-        tar.extractall(lab.folder)
-    notes = json.loads((lab.folder / NOTES).read_text())
+        tar.extractall(lab.dir)
+    notes = json.loads((lab.dir / NOTES).read_text())
     # Or its waiting job would expire a year after the folder was made.
-    with closing(sqlite3.connect(lab.folder / "server/farm.db")) as db, db:
+    with closing(sqlite3.connect(lab.dir / "server/farm.db")) as db, db:
         db.execute("UPDATE jobs SET queued_at = unixepoch() * 1000 WHERE state = 'queued'")
     lab.start_server()
-    assert_opens_whole(lab, notes)
+    assert_data_intact(lab, notes)
 
 
 def anonymous(entry):
@@ -43,14 +43,14 @@ def add_folder():
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(BUILD, Path(folder))
         try:
-            (lab.folder / NOTES).write_text(json.dumps(fill(lab)))
+            (lab.dir / NOTES).write_text(json.dumps(fill(lab)))
         finally:
             lab.close()
         version = len(list((ROOT / "schema").glob("*.sql")))
         FOLDERS.mkdir(exist_ok=True)
         with tarfile.open(FOLDERS / f"schema-{version}.tar.xz", "x:xz") as tar:
             for name in ("server", NOTES):
-                tar.add(lab.folder / name, name, filter=anonymous)
+                tar.add(lab.dir / name, name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-import wire
-from lab import BUILD, PATIENCE, wait_for
+import raw_http
+from lab import BUILD, TIMEOUT, wait_for
 
 MIB = 1 << 20
 SUITES = {"main": {"run": "true", "where": "type=host"}}
@@ -27,7 +27,7 @@ def refusal(reply, status):
 def assert_well(lab, mebibytes=40):
     """The sanitizers' own memory would hide the server's."""
     assert call(lab, "GET", "/runs?limit=1").status == 200
-    assert lab.build != BUILD or wire.peak_memory(lab.server) < mebibytes
+    assert lab.build != BUILD or raw_http.peak_memory(lab.server) < mebibytes
 
 
 def enrol(lab, name, token=None):
@@ -83,11 +83,11 @@ def test_a_job_file_that_would_expand_too_far(lab):
 
 def test_bodies_that_are_declared_huge_or_never_end(lab):
     lab.start_server()
-    huge = wire.send(lab, "POST", "/runs", lab.token, Content_Length=1 << 50)
-    assert "4 MiB" in refusal(wire.receive(huge), 413)
+    huge = raw_http.send(lab, "POST", "/runs", lab.token, Content_Length=1 << 50)
+    assert "4 MiB" in refusal(raw_http.receive(huge), 413)
     for method, path, token in (("POST", "/runs", lab.token), ("PUT", "/sources/0", "wrong")):
-        with wire.connect(lab) as endless, pytest.raises(ConnectionError):
-            endless.sendall(wire.head(method, path, token, Transfer_Encoding="chunked"))
+        with raw_http.connect(lab) as endless, pytest.raises(ConnectionError):
+            endless.sendall(raw_http.head(method, path, token, Transfer_Encoding="chunked"))
             for _ in range(64):
                 endless.sendall(b"100000\r\n" + b" " * MIB + b"\r\n")
     assert_well(lab)
@@ -98,8 +98,8 @@ def test_many_large_bodies_at_once(lab):
 
     def offer(token):
         """Returns the connection, and whether the server asks for the body."""
-        upload = wire.send(lab, "POST", "/runs", token, Content_Length=4 * MIB,
-                           Expect="100-continue")
+        upload = raw_http.send(lab, "POST", "/runs", token, Content_Length=4 * MIB,
+                               Expect="100-continue")
         taken = upload.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL) == b"HTTP/1.1 100"
         return upload, taken
 
@@ -109,14 +109,14 @@ def test_many_large_bodies_at_once(lab):
         if taken:
             upload.sendall(b" " * (4 * MIB - 1))
         else:
-            assert "this token" in refusal(wire.receive(upload), 429)
+            assert "this token" in refusal(raw_http.receive(upload), 429)
     lab.submit("true")
     tokens = [lab.make_token(f"t{number}", "admin") for number in range(8)]
     assert call(lab, "POST", "/runs", b" " * MIB, token=tokens[0]).status == 400
 
     others = [offer(token) for token in tokens[:7] for _ in range(8)]
     assert all(taken for _, taken in others)
-    assert "the server holds" in refusal(wire.receive(offer(tokens[7])[0]), 503)
+    assert "the server holds" in refusal(raw_http.receive(offer(tokens[7])[0]), 503)
     assert_well(lab, 80)
     for upload, _ in first:
         upload.close()
@@ -134,45 +134,46 @@ def test_large_answers_that_nobody_reads(lab):
             "start": "a", "sequence": sequence, "held": [], "inventory_digest": str(sequence),
             "inventory": {"devices": devices}}, token=token).status == 200
     reader = lab.make_token("reader", "read")
-    unread = [wire.send(lab, "GET", "/devices", reader) for _ in range(4)]
-    wait_for(lambda: len(wire.answered(unread)) == len(unread), "every answer to start")
+    unread = [raw_http.send(lab, "GET", "/devices", reader) for _ in range(4)]
+    wait_for(lambda: len(raw_http.answered(unread)) == len(unread), "every answer to start")
     assert len(lab.devices()) == 750
     assert_well(lab, 110)
-    assert sorted(wire.receive(connection).status for connection in unread) == [200] * 2 + [429] * 2
+    assert sorted(raw_http.receive(each).status for each in unread) == [200] * 2 + [429] * 2
 
 
 def test_connections_that_send_nothing_or_trickle(lab):
     lab.start_server("--idle-timeout", "1s")
-    waiting = wire.send(lab, "GET", f"/runs/{lab.submit('true')['id']}?wait={PATIENCE}", lab.token)
-    silent, in_head, in_body = (wire.connect(lab) for _ in range(3))
+    waiting = raw_http.send(lab, "GET", f"/runs/{lab.submit('true')['id']}?wait={TIMEOUT}",
+                            lab.token)
+    silent, in_head, in_body = (raw_http.connect(lab) for _ in range(3))
     in_head.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
-    in_body.sendall(wire.head("POST", "/runs", lab.token, Content_Length=MIB))
+    in_body.sendall(raw_http.head("POST", "/runs", lab.token, Content_Length=MIB))
 
     def are_all_closed():
         for connection in (in_head, in_body):
             with suppress(ConnectionError):
                 connection.send(b" ")
-        return len(wire.answered([silent, in_head, in_body])) == 3
+        return len(raw_http.answered([silent, in_head, in_body])) == 3
     wait_for(are_all_closed, "the server to end them")
     assert call(lab, "POST", "/runs/1/cancel").status == 200
-    assert wire.receive(waiting).json["verdict"] == "cancelled"
+    assert raw_http.receive(waiting).json["verdict"] == "cancelled"
     assert_well(lab)
 
 
 def test_silent_connections_make_way(lab):
     lab.start_server("--max-connections", "20", "--max-waits", "21")
-    path = f"/runs/{lab.submit('true')['id']}?wait={PATIENCE}"
-    silent = [wire.connect(lab) for _ in range(500)]
+    path = f"/runs/{lab.submit('true')['id']}?wait={TIMEOUT}"
+    silent = [raw_http.connect(lab) for _ in range(500)]
     assert_well(lab)
-    wait_for(lambda: len(wire.answered(silent)) >= 480, "the oldest to be ended")
+    wait_for(lambda: len(raw_http.answered(silent)) >= 480, "the oldest to be ended")
 
     # Once every connection has a request that waits, there is none to make way.
     waits = []
 
     def is_full():
-        waits.append(wire.send(lab, "GET", path, lab.token))
+        waits.append(raw_http.send(lab, "GET", path, lab.token))
         return any(connection.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 503"
-                   for connection in wire.answered(waits) if not is_reset(connection))
+                   for connection in raw_http.answered(waits) if not is_reset(connection))
     wait_for(is_full, "a refusal")
     assert "max_connections" in refusal(call(lab, "GET", "/runs"), 503)
     for connection in waits:
@@ -187,28 +188,28 @@ def is_reset(connection):
 def test_waits_for_each_token(lab):
     lab.start_server("--max-waits", "200")
     reader = lab.make_token("reader", "read")
-    path = f"/runs/{lab.submit('true')['id']}?wait={PATIENCE}"
-    waits = [wire.send(lab, "GET", path, reader) for _ in range(210)]
-    wait_for(lambda: len(wire.answered(waits)) == 10, "the refusals")
-    other = wire.send(lab, "GET", path, lab.token)
+    path = f"/runs/{lab.submit('true')['id']}?wait={TIMEOUT}"
+    waits = [raw_http.send(lab, "GET", path, reader) for _ in range(210)]
+    wait_for(lambda: len(raw_http.answered(waits)) == 10, "the refusals")
+    other = raw_http.send(lab, "GET", path, lab.token)
     assert call(lab, "GET", "/runs", token=reader).status == 200
     assert_well(lab)
     call(lab, "POST", "/runs/1/cancel")
-    replies = [wire.receive(wait) for wait in waits + [other]]
+    replies = [raw_http.receive(wait) for wait in waits + [other]]
     assert ["max_waits" in refusal(r, 429) for r in replies if r.status != 200] == [True] * 10
 
 
 def test_reads_under_way_for_each_token(lab):
     lab.start_server()
     reader = lab.make_token("reader", "read")
-    connections = [wire.send(lab, "GET", "/session", reader) for _ in range(701)]
-    assert {wire.receive(connection).status for connection in connections} == {200}
+    connections = [raw_http.send(lab, "GET", "/session", reader) for _ in range(701)]
+    assert {raw_http.receive(connection).status for connection in connections} == {200}
     # Stopped, so that they all arrive before the first is answered.
     lab.server.process.send_signal(signal.SIGSTOP)
     for connection, token in zip(connections, [reader] * 700 + [lab.token]):
-        connection.sendall(wire.head("GET", "/runs", token))
+        connection.sendall(raw_http.head("GET", "/runs", token))
     lab.server.process.send_signal(signal.SIGCONT)
-    *replies, other = (wire.receive(connection) for connection in connections)
+    *replies, other = (raw_http.receive(connection) for connection in connections)
     refused = [refusal(reply, 429) for reply in replies if reply.status != 200]
     assert other.status == 200 and 0 < len(refused) <= 700 - 512
     assert_well(lab)
@@ -216,11 +217,11 @@ def test_reads_under_way_for_each_token(lab):
 
 def test_wrong_tokens_never_lock_a_right_one_out(lab):
     lab.start_server()
-    with wire.connect(lab) as connection:
+    with raw_http.connect(lab) as connection:
         replies = []
         while len(replies) < 1300 and (not replies or replies[-1].status == 401):
-            connection.sendall(wire.head("GET", "/runs", f"wrong-{len(replies)}"))
-            replies.append(wire.receive(connection))
+            connection.sendall(raw_http.head("GET", "/runs", f"wrong-{len(replies)}"))
+            replies.append(raw_http.receive(connection))
     assert len(replies) > 600 and "wrong tokens" in refusal(replies[-1], 429)
     lab.server.await_log("127.0.0.1 has sent more than 600 wrong tokens")
     lab.cli("devices", env={"CI_FARM_TOKEN": "wrong"}, status=3)  # at once, as no wait would help
@@ -237,8 +238,8 @@ def test_writes_of_each_token(lab):
         reply = call(lab, method, path, token=script)
         assert "3 writes a minute" in refusal(reply, 429) and "max_writes" in reply.json["error"]
         assert int(reply.headers["Retry-After"]) <= 20
-    unsent = wire.send(lab, "POST", "/runs", script, Content_Length=MIB, Expect="100-continue")
-    refusal(wire.receive(unsent), 429)
+    unsent = raw_http.send(lab, "POST", "/runs", script, Content_Length=MIB, Expect="100-continue")
+    refusal(raw_http.receive(unsent), 429)
     assert lab.server.await_log("the token script is past max_writes").count("max_writes") == 1
     assert len(call(lab, "GET", "/runs", token=script).json["runs"]) == 3
     assert call(lab, "POST", f"/runs/{runs[0]}/cancel", token=script).status == 200
@@ -279,12 +280,12 @@ def test_a_report_that_is_refused_for_now_is_asked_for_again(lab, service):
 def test_a_burst_of_runs_is_within_the_default_limits(lab):
     lab.start_server()
     body = json.dumps({"suites": SUITES}).encode()
-    request = wire.head("POST", "/runs", lab.token, Content_Length=len(body)) + body
-    connections = [wire.connect(lab) for _ in range(100)]
+    request = raw_http.head("POST", "/runs", lab.token, Content_Length=len(body)) + body
+    connections = [raw_http.connect(lab) for _ in range(100)]
     for _ in range(200):
         for connection in connections:
             connection.sendall(request)
-        assert {wire.receive(connection).status for connection in connections} == {201}
+        assert {raw_http.receive(connection).status for connection in connections} == {201}
 
 
 def test_open_work(lab):
@@ -304,7 +305,7 @@ def test_open_work(lab):
     patient = lab.spawn("ci-farm", "run", "--detach", "--", "true", text=True)
     assert "the queue is full" in patient.stderr.readline()
     call(lab, "POST", f"/runs/{large['id']}/cancel")
-    assert patient.wait(PATIENCE) == 0
+    assert patient.wait(TIMEOUT) == 0
     assert_well(lab)
 
 

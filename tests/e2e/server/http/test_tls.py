@@ -8,22 +8,22 @@ from pathlib import Path
 
 import pytest
 
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 from tls import WRONG_PIN, certify, relay, start_self_signed
 
 NO_LOGIN = {"CI_FARM_URL": None, "CI_FARM_TOKEN": None}
 
 
 def start_with_authority(lab, **options):
-    authority = certify(lab.folder, "authority")
-    certificate, key = certify(lab.folder, "server", authority, **options)
+    authority = certify(lab.dir, "authority")
+    certificate, key = certify(lab.dir, "server", authority, **options)
     lab.start_server("--tls-cert", certificate, "--tls-key", key)
     lab.tls = ssl.create_default_context(cafile=authority[0])
     return authority
 
 
 def call_agent(lab, url, *flags, **options):
-    return lab.call("ci-agent", "--server", url, "--data", lab.folder / "refused", "--token-file",
+    return lab.call("ci-agent", "--server", url, "--data", lab.dir / "refused", "--token-file",
                     lab.server.data / "enroll.token", *flags, **options)
 
 
@@ -57,8 +57,8 @@ def test_a_big_endian_agent_verifies_too(lab):
 
 def test_no_token_goes_to_a_server_that_is_not_verified(lab):
     lab.start_server()
-    authority, other = certify(lab.folder, "authority"), certify(lab.folder, "other")
-    misnamed = certify(lab.folder, "server", authority, names="DNS:farm.test")
+    authority, other = certify(lab.dir, "authority"), certify(lab.dir, "other")
+    misnamed = certify(lab.dir, "server", authority, names="DNS:farm.test")
     with relay(lab, misnamed) as proxy:
         for flags, words in (((), "cannot verify"), (("--ca", other[0]), "cannot verify"),
                              (("--ca", authority[0]), "cannot verify"),
@@ -78,25 +78,25 @@ def test_no_token_goes_to_a_server_that_is_not_verified(lab):
 def test_the_labs_own_authority_and_a_renewal(lab):
     authority = start_with_authority(lab, kind="rsa")
     agent = lab.start_agent("agent", "--ca", authority[0])
-    lab.cli("login", lab.url, "--ca", "authority.crt", stdin=lab.token, cwd=lab.folder)
+    lab.cli("login", lab.url, "--ca", "authority.crt", stdin=lab.token, cwd=lab.dir)
     lab.cli("devices", env=NO_LOGIN)
     fingerprint = lab.server.data / "fingerprint"
     old = fingerprint.read_text()
 
-    (lab.folder / "server.key").write_bytes(authority[1].read_bytes())
+    (lab.dir / "server.key").write_bytes(authority[1].read_bytes())
     lab.server.process.send_signal(signal.SIGHUP)
     assert "is not that of" in lab.server.await_log("stays in use")
     lab.cli("devices", env={"CI_FARM_FINGERPRINT": old})
 
-    certify(lab.folder, "server", authority)
+    certify(lab.dir, "server", authority)
     lab.server.process.send_signal(signal.SIGHUP)
     wait_for(lambda: fingerprint.read_text() != old, "the new certificate")
     lab.cli("devices", env={"CI_FARM_FINGERPRINT": fingerprint.read_text()})
     lab.cli("devices", env={"CI_FARM_FINGERPRINT": old}, status=3)
 
     # An agent that has been in sits a bad certificate out.
-    for signer in (certify(lab.folder, "other"), authority):
-        certify(lab.folder, "server", signer)
+    for signer in (certify(lab.dir, "other"), authority):
+        certify(lab.dir, "server", signer)
         lab.server.process.send_signal(signal.SIGHUP)
         if signer is not authority:
             lab.server.stop()
@@ -120,7 +120,7 @@ def test_through_a_proxy_on_either_side(lab):
 
     lab.server.stop()
     lab.start_server()
-    with relay(lab, certify(lab.folder, "front", authority)) as proxy:
+    with relay(lab, certify(lab.dir, "front", authority)) as proxy:
         lab.start_agent("second", "--server", proxy.url, "--ca", authority[0])
         lab.cli("run", "--where", "host=second", "--each", "one", "--where", "type=host", "--",
                 "true", env={"CI_FARM_URL": proxy.url, "CI_FARM_CA": str(authority[0])})
@@ -152,7 +152,7 @@ def test_plain_http_beyond_loopback_needs_a_setting(lab):
 
 
 def test_bad_certificate_settings_are_named(lab):
-    certificate, key = certify(lab.folder, "server")
+    certificate, key = certify(lab.dir, "server")
     for flags, words in ((("--tls-cert", certificate), "give both"),
                          (("--tls-cert", key, "--tls-key", key), "holds no certificate"),
                          (("--tls-cert", certificate, "--tls-key", certificate), "no private key"),
@@ -168,7 +168,7 @@ def test_up_can_sign_for_itself(lab):
     assert "is up at https://" in up.stdout.readline()
     lab.cli("run", "--no-source", "--where", "type=host", "--", "true")
     up.send_signal(signal.SIGINT)
-    assert up.wait(PATIENCE) == 0
+    assert up.wait(TIMEOUT) == 0
 
 
 def test_a_reload_does_not_end_a_server_that_has_no_certificate(lab):
@@ -182,7 +182,7 @@ class SlowClient:
 
     def __init__(self, lab):
         self.socket = socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])),
-                                               PATIENCE)
+                                               TIMEOUT)
         self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.tls = lab.tls.wrap_bio(self.incoming, self.outgoing, server_hostname="127.0.0.1")
 

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fake_fleet import FakeFleet, card, result
-from lab import BUILD, PATIENCE, ROOT
+from lab import BUILD, ROOT, TIMEOUT
 
 EXAMPLES = ROOT / "deploy/prometheus"
 
@@ -42,7 +42,7 @@ def promtool(*args, stdin=None):
     program = BUILD / "tools/promtool"
     if not program.exists():
         pytest.skip("there is no promtool; 'make promtool' says why")
-    done = subprocess.run([program, *args], input=stdin, text=True, timeout=PATIENCE,
+    done = subprocess.run([program, *args], input=stdin, text=True, timeout=TIMEOUT,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert done.returncode == 0, done.stdout
 

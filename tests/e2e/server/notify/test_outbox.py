@@ -11,7 +11,7 @@ ACCEPTED = (201, {}, b"{}")
 
 
 def push_and_cancel(lab, repository, project):
-    project.tell_push(commit := repository.push())
+    project.send_push(commit := repository.push())
     lab.cli("cancel", project.await_run(commit)["id"], status=None)
     return commit
 

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from forges import Project, Repository
-from lab import PATIENCE, wait_for
+from lab import TIMEOUT, wait_for
 from scripted_agent import ScriptedAgent
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nbm90IGEga2V5\n-----END OPENSSH PRIVATE KEY-----\n"
@@ -73,13 +73,13 @@ def test_a_host_that_hangs_holds_up_neither_the_server_nor_its_stop(lab, service
 
     def hang(request):
         asked.append(request)
-        release.wait(PATIENCE)
+        release.wait(TIMEOUT)
         return 500, {}, b""
 
     service.answer = hang
     lab.start_server("--announce-url", service.url)
     project = Project(lab, service.url + "/mylib.git", "--poll", "1h")
-    project.tell_push("1" * 40)
+    project.send_push("1" * 40)
     lab.cli("cancel", lab.submit("true")["id"], status=None)
     wait_for(lambda: len(asked) == 3, "a poll, a fetch and an announcement")
     lab.cli("project", "remove", "mylib")
@@ -126,10 +126,10 @@ def test_a_password_opens_a_repository_over_http(lab, service):
 
 
 def test_a_key_opens_a_repository_over_ssh(lab):
-    (lab.folder / "key").write_text(KEY)
-    (lab.folder / "ssh").write_text(SSH.format(key=lab.folder / "key"))
-    (lab.folder / "ssh").chmod(0o755)
-    lab.env["PATH"] = f"{lab.folder}:{lab.env['PATH']}"
+    (lab.dir / "key").write_text(KEY)
+    (lab.dir / "ssh").write_text(SSH.format(key=lab.dir / "key"))
+    (lab.dir / "ssh").chmod(0o755)
+    lab.env["PATH"] = f"{lab.dir}:{lab.env['PATH']}"
     lab.start_server()
     repository = Repository(lab)
     commit = repository.push()

@@ -71,7 +71,7 @@ def test_a_lost_key_is_reported_and_can_be_restored(lab):
     key = lab.start_server().data / "secrets.key"
     set_secret(lab, "TOKEN", b"value")
     lab.server.stop()
-    backup = key.rename(lab.folder / "backup.key")
+    backup = key.rename(lab.dir / "backup.key")
     lab.resume_server()
     lab.server.await_log("TOKEN of the project mylib was not sealed under this secrets.key")
     assert "set it again" in lab.cli("secret", "list").stdout

@@ -2,8 +2,8 @@
 
 import pytest
 
+from agent_helpers import only_job, printed_pids
 from lab import is_alive, wait_for
-from probes import only_job, printed_pids
 
 NOTE = "fan <b>'rattles'</b>; =1+1"
 

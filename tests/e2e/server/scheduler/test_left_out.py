@@ -1,6 +1,6 @@
 """A run names the kinds of device and the platforms that its expansion passed over."""
 
-import contract
+import openapi_check
 from fake_fleet import FakeFleet, card
 
 JOB_FILE = """suites:
@@ -13,7 +13,7 @@ LEFT_OUT = ["'build' has no job on linux-s390x, since nothing that needs it runs
 
 
 def test_a_run_and_a_dry_run_say_what_they_leave_out(lab):
-    contract.watch(lab)
+    openapi_check.watch(lab)
     lab.start_server(*FakeFleet.FLAGS)
     (lab.project / "farm.yml").write_text(JOB_FILE)
     early = lab.cli_json("run", "--detach", "--no-source")

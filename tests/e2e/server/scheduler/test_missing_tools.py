@@ -6,7 +6,7 @@ import pytest
 @pytest.fixture
 def hosts(lab):
     """Only the host "equipped" has the command make-tiles and the Python module tiles."""
-    tools = lab.folder / "tools"
+    tools = lab.dir / "tools"
     tools.mkdir()
     (tools / "make-tiles").write_text("#!/bin/sh\n")
     (tools / "make-tiles").chmod(0o755)

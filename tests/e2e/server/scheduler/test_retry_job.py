@@ -2,8 +2,8 @@
 
 import shlex
 
+from canned_results import add_card
 from fake_nvidia import FakeNvidia
-from stories import add_card
 
 PIPELINE = """
 suites:

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
+from agent_helpers import job_states, only_job
 from fake_nvidia import FakeNvidia, uuid_of
-from probes import job_states, only_job
 
 HOST = {"where": "type=host"}
 
@@ -33,7 +33,7 @@ def test_a_pipeline_goes_on_where_it_was_after_the_server_is_killed(farm):
 
 
 def test_retry_runs_only_what_did_not_pass(farm):
-    tally, mended = farm.folder / "tally", farm.folder / "mended"
+    tally, mended = farm.dir / "tally", farm.dir / "mended"
 
     def suite(name, then="true", **keys):
         return {**HOST, "run": f"echo {name}$CI_FARM_SHARD >> {tally}; {then}", **keys}
@@ -55,7 +55,7 @@ def test_retry_runs_only_what_did_not_pass(farm):
 
 
 def test_a_retried_shard_of_skips_is_excused_by_a_shard_that_passed_before(farm):
-    mended = farm.folder / "mended"
+    mended = farm.dir / "mended"
     run = farm.finish(farm.submit(
         f"echo 1..1; if [ $CI_FARM_SHARD = 0 ]; then echo ok 1 a; "
         f"else echo 'ok 1 b # SKIP slow'; [ -e {mended} ]; fi", shards=2))

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from probes import counts, only_job
+from agent_helpers import counts, only_job
 
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest -p no:cacheprovider"
 FIRST = '[ "$CI_FARM_ATTEMPT" = 1 ]'

@@ -80,12 +80,12 @@ def test_a_fork_fails_without_the_secret_and_a_retry_updates_a_status(farm, serv
     repository = Repository(farm)
     farm.cli("secret", "set", "KEY", "--project", "mylib", stdin="a-secret-value")
     project = Project(farm, repository.url, service=service)
-    mended = farm.folder / "mended"
+    mended = farm.dir / "mended"
     job_file = f"""
         suites:
           unit: {{where: type=host, secrets: KEY, run: 'test -n "$KEY"; test -e {mended}'}}"""
     ours = repository.push(job_file=job_file)
-    project.tell_push(ours)
+    project.send_push(ours)
     failed = service.await_bodies(ours, 2)[1]
     assert re.fullmatch(r"1 of 1 job failed: unit on .+", failed["description"])
     mended.touch()
@@ -93,7 +93,7 @@ def test_a_fork_fails_without_the_secret_and_a_retry_updates_a_status(farm, serv
     assert service.await_states(ours, 4) == ["pending", "failure", "pending", "success"]
 
     theirs = repository.push("refs/pull/3/head", job_file)
-    project.tell_pull(3, theirs)
+    project.send_pull(3, theirs)
     project.await_trigger(theirs, "held")
     farm.cli("approve", theirs)
     assert service.await_states(theirs, 3) == ["pending", "pending", "failure"]

@@ -39,13 +39,13 @@ def test_polling_runs_the_default_branch_and_then_each_push_once(lab, repository
 
     repository.push("wip/unwanted")
     second = repository.push("topic/a")
-    project.tell_push(second, "refs/heads/topic/a")
+    project.send_push(second, "refs/heads/topic/a")
     project.await_run(second)
     lab.server.stop(signal.SIGKILL)
     third = repository.push()
     lab.resume_server()
     project.await_run(third)
-    project.tell_push(third)
+    project.send_push(third)
     assert heads(project.settled_runs()) == [("main", first), ("topic/a", second), ("main", third)]
 
 
@@ -56,15 +56,15 @@ def test_a_webhook_makes_one_run_and_its_statuses(lab, repository, service, forg
         f"source: '{'1' * 64}'\ngit: {{url: /elsewhere, revision: main}}\n"))
     project = Project(lab, repository.url, service=service, forge=forge)
     assert project.added["webhook_url"] == "https://farm.example.invalid/api/v1/hooks/mylib"
-    assert "does not fit" in project.tell_push(commit, secret="wrong", status=401)["error"]
+    assert "does not fit" in project.send_push(commit, secret="wrong", status=401)["error"]
     for ignored, why in [({"ref": "refs/tags/v1"}, "tag"), ({"name": "acme/other"}, "acme/other")]:
-        assert why in project.tell_push(commit, **ignored)["outcome"]
-    assert "deleted" in project.tell_push("0" * 40)["outcome"]
-    project.tell_push("--upload-pack=true", status=400)
+        assert why in project.send_push(commit, **ignored)["outcome"]
+    assert "deleted" in project.send_push("0" * 40)["outcome"]
+    project.send_push("--upload-pack=true", status=400)
     assert project.settled_runs() == []
 
-    project.tell_push(commit, form=forge != "gitlab", message="long & large " * 30000)
-    project.tell_push(commit)
+    project.send_push(commit, form=forge != "gitlab", message="long & large " * 30000)
+    project.send_push(commit)
     (run,) = project.settled_runs()
     assert {**stored_spec(lab, run), "suites": None} == {
         "project": "mylib", "branch": "main", "commit": commit, "origin": "push", "suites": None,
@@ -98,7 +98,7 @@ def test_a_fork_waits_for_approval_of_each_commit_and_gets_no_secrets(
     greedy = "main_branch: 'pull:7'\nsuites: {unit: {where: type=host, run: env, secrets: KEY}}"
     read, unread = (repository.push(f"{PULL_REFS[forge]}/7/head", greedy) for _ in range(2))
     for commit in (read, unread):
-        project.tell_pull(7, commit)
+        project.send_pull(7, commit)
     assert project.settled_runs() == []
     assert "approval" in service.await_bodies(read, 1)[0]["description"]
     assert all(part in lab.cli("approve").stdout for part in (read[:12], unread[:12], "stranger"))
@@ -113,20 +113,20 @@ def test_a_fork_waits_for_approval_of_each_commit_and_gets_no_secrets(
     (sent,) = ScriptedAgent(lab).take()
     assert (sent["git_url"], sent["untrusted"], sent.get("secrets")) == (repository.url, True, None)
 
-    project.tell_pull(7, unread, closed=True)
+    project.send_pull(7, unread, closed=True)
     assert "no commit" in lab.cli("approve", unread, status=2).stderr
 
 
 def test_a_pull_request_from_the_repository_itself_runs_unless_its_push_has(lab, repository):
     project = Project(lab, repository.url)
     pushed = repository.move("refs/pull/1/head", repository.push("topic"))
-    project.tell_push(pushed, "refs/heads/topic")
-    project.tell_pull(1, pushed, fork=False)
+    project.send_push(pushed, "refs/heads/topic")
+    project.send_pull(1, pushed, fork=False)
     assert "from its push" in project.await_trigger(pushed, "skipped")["note"]
 
     # The ref comes after the webhook, as it may on a real forge.
     late = repository.push("refs/not/yet")
-    project.tell_pull(2, late, fork=False)
+    project.send_pull(2, late, fork=False)
     wait_for(lambda: "find remote ref" in str(project.show()["triggers"]), "a try")
     repository.move("refs/pull/2/head", late)
     assert stored_spec(lab, project.await_run(late))["untrusted"] is False
@@ -139,16 +139,16 @@ def test_only_a_branch_s_head_cancels_its_older_runs(lab, repository):
 
     project = Project(lab, repository.url, "--cancel-older")
     late, first = repository.push(), repository.push()
-    project.tell_push(first)
-    project.tell_push(late)
+    project.send_push(first)
+    project.send_push(late)
     assert verdicts() == [(first, None), (late, None)]
     newest = repository.push()
-    project.tell_push(newest)
+    project.send_push(newest)
     before = [(first, "cancelled"), (late, "cancelled")]
     assert verdicts() == [*before, (newest, None)]
-    project.tell_push(first)
+    project.send_push(first)
     assert verdicts() == [*before, (newest, None)]
-    project.tell_push(repository.move("main", first))
+    project.send_push(repository.move("main", first))
     assert verdicts() == [*before, (newest, "cancelled"), (first, None)]
 
 
@@ -162,7 +162,7 @@ def test_an_absent_job_file_is_skipped_and_an_invalid_one_fails(lab, repository,
     repository.git("commit", "--all", "--message", "link")
     linked = repository.move("main", repository.git("rev-parse", "HEAD"))
     for commit in (absent, misspelt, needy, linked):
-        project.tell_push(commit)
+        project.send_push(commit)
     assert project.settled_runs() == []
 
     shown = lab.cli("project", "show", "mylib").stdout
@@ -174,18 +174,18 @@ def test_an_absent_job_file_is_skipped_and_an_invalid_one_fails(lab, repository,
     assert len(service.accepted) == 3
 
     lab.cli("secret", "set", "KEY", "--project", "mylib", stdin="hidden")
-    project.tell_push(needy)
+    project.send_push(needy)
     assert heads(project.settled_runs()) == [("main", needy)]
 
 
 @pytest.mark.plain_only("it mostly waits out pauses")
 def test_a_delivery_outlives_a_crash_an_outage_and_a_damaged_mirror(lab, repository):
     project = Project(lab, repository.url)
-    project.tell_push(first := repository.push())
+    project.send_push(first := repository.push())
     project.await_run(first)
     second = repository.push()
-    away = (lab.folder / "mylib.git").rename(lab.folder / "away")
-    project.tell_push(second)
+    away = (lab.dir / "mylib.git").rename(lab.dir / "away")
+    project.send_push(second)
     lab.server.stop(signal.SIGKILL)
     lab.resume_server()
     wait_for(lambda: "does not appear to be a git" in str(project.show()["triggers"]), "a try")
@@ -218,7 +218,7 @@ def test_schedules_that_were_missed_run_once(lab, repository, service):
 
     lab.server.stop(signal.SIGKILL)
     lab.resume_server()
-    project.tell_push(commit, "refs/heads/stable")
+    project.send_push(commit, "refs/heads/stable")
     assert [run["origin"] for run in project.settled_runs()] == ["schedule", "push"]
 
 
@@ -226,7 +226,7 @@ def test_schedules_that_were_missed_run_once(lab, repository, service):
 def test_a_cancelled_run_leaves_its_commit_the_status_of_another(lab, repository, service, ended):
     project = Project(lab, repository.url, "--cancel-older", service=service)
     commit = repository.push()
-    project.tell_push(commit)
+    project.send_push(commit)
     first = project.await_run(commit)
     if ended:
         agent = lab.start_agent()
@@ -235,10 +235,10 @@ def test_a_cancelled_run_leaves_its_commit_the_status_of_another(lab, repository
     before = service.await_states(commit, 1 + ended)
 
     service.answer = lambda request: (503, {}, b"")  # so that the statuses meet a restart
-    project.tell_push(repository.move("release", commit), "refs/heads/release")
+    project.send_push(repository.move("release", commit), "refs/heads/release")
     second = project.settled_runs()[1]
     newer = repository.push("release")
-    project.tell_push(newer, "refs/heads/release")
+    project.send_push(newer, "refs/heads/release")
     lab.http("POST", f"/api/v1/runs/{project.await_run(newer)['id']}/cancel")
     lab.server.stop()
     service.answer = lambda request: (201, {}, b"{}")
@@ -257,8 +257,8 @@ def test_commits_wait_in_order_while_the_queue_is_full(lab, service):
     project = Project(lab, repository.url, service=service)
     blocker = lab.submit("true")
     first, second = repository.push(), repository.push()
-    project.tell_push(first)
-    project.tell_push(second)
+    project.send_push(first)
+    project.send_push(second)
     for commit in (first, second):
         wait_for(lambda: "the queue is full" in project.await_trigger(commit, "pending").get(
             "note", ""), "the commit to wait")
@@ -273,7 +273,7 @@ def test_a_full_disk_does_not_fail_a_commit(lab, service):
     repository = Repository(lab)
     project = Project(lab, repository.url, service=service)
     commit = repository.push()
-    project.tell_push(commit)
+    project.send_push(commit)
     wait_for(lambda: "disk" in project.await_trigger(commit, "pending").get("note", ""), "a note")
     lab.server.stop()
     lab.server.argv[lab.server.argv.index("1000T")] = "0"

@@ -1,19 +1,19 @@
 """A farm of fake NVIDIA cards, for the tests of health."""
 
+from agent_helpers import only_job
 from fake_nvidia import FakeNvidia
-from probes import only_job
 
 GIB = 1 << 30
-OFTEN = ("--check-every", "300ms")
+FAST_CHECKS = ("--check-every", "300ms")
 
 
-class Cards(FakeNvidia):
+class FakeGpuFarm(FakeNvidia):
     """A server and one agent, whose devices 1 to N are the cards."""
 
     def __init__(self, lab, cards, *flags, **fakes):
         super().__init__(lab, cards, **fakes)
         self.lab = lab
-        self.state, self.trace = lab.folder / "card-state", lab.folder / "launches"
+        self.state, self.trace = lab.dir / "card-state", lab.dir / "launches"
         self.trace.touch()
         self.env.update(CUDA_FAKE_STATE_FILE=str(self.state), CUDA_FAKE_TRACE_FILE=str(self.trace))
         lab.start_server()

@@ -1,7 +1,7 @@
 """Runs with made-up results, for the tests of what the server makes of results.
 
-    run = play(farm, tap(a="ok", b=DRIFT), branch="main", commit="c1")
-    run = play(farm, {1: tap(a="ok"), 2: tap(a=DRIFT)})       # by device id
+    run = replay(farm, tap(a="ok", b=DRIFT), branch="main", commit="c1")
+    run = replay(farm, {1: tap(a="ok"), 2: tap(a=DRIFT)})       # by device id
 
 The agents' jobs print these texts, so all goes through the real readers and the real protocol.
 """
@@ -39,18 +39,18 @@ class Shell(str):
     """A script, in place of text to print."""
 
 
-def printing(lab, text, then=""):
+def print_script(lab, text, then=""):
     if isinstance(text, Shell):
         return text
-    path = lab.folder / f"output-{next(numbers)}"
+    path = lab.dir / f"output-{next(numbers)}"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return Shell(f"cat {shlex.quote(str(path))}; {then or ':'}")
 
 
 def script_for(lab, outputs, variable="CI_FARM_DEVICE"):
     if not isinstance(outputs, dict):
-        return printing(lab, outputs)
-    cases = " ".join(f"{key}) {printing(lab, text)};;" for key, text in outputs.items())
+        return print_script(lab, outputs)
+    cases = " ".join(f"{key}) {print_script(lab, text)};;" for key, text in outputs.items())
     return Shell(f'case "${variable}" in {cases} esac')
 
 
@@ -58,18 +58,18 @@ def shards(lab, *outputs):
     return script_for(lab, dict(enumerate(outputs)), "CI_FARM_SHARD")
 
 
-def steady(lab, suite, script):
+def stable_command(lab, suite, script):
     """A command that is the same in every run, as a project's is while its tests change."""
-    path = lab.folder / f"suite-{suite}.sh"
+    path = lab.dir / f"suite-{suite}.sh"
     path.write_text(script)
     return f". {shlex.quote(str(path))}"
 
 
-def play(lab, outputs, *, suite="main", project="test", branch=None, commit=None, dirty=None,
-         main_branch=None, **keys):
+def replay(lab, outputs, *, suite="main", project="test", branch=None, commit=None, dirty=None,
+           main_branch=None, **keys):
     """Runs a suite to its end: on the devices that outputs names, or else on each host."""
     where = "id=" + "|".join(map(str, outputs)) if isinstance(outputs, dict) else "type=host"
-    command = steady(lab, suite, script_for(lab, outputs))
+    command = stable_command(lab, suite, script_for(lab, outputs))
     body = {"project": project, "branch": branch, "commit": commit, "dirty": dirty,
             "main_branch": main_branch,
             "suites": {suite: {"run": command, "where": where, "each": "device", **keys}}}

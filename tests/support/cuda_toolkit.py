@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import PATIENCE
+from lab import TIMEOUT
 
 
 def in_toolkit(pattern):
@@ -20,6 +20,6 @@ def in_toolkit(pattern):
 
 
 def must_run(*argv):
-    result = subprocess.run(argv, text=True, capture_output=True, timeout=PATIENCE)
+    result = subprocess.run(argv, text=True, capture_output=True, timeout=TIMEOUT)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout

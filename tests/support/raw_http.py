@@ -7,13 +7,13 @@ import select
 import socket
 from pathlib import Path
 
-from lab import PATIENCE, Reply
+from lab import TIMEOUT, Reply
 
 
 def connect(lab):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    return socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])), PATIENCE)
+    return socket.create_connection(("127.0.0.1", int(lab.url.rpartition(":")[2])), TIMEOUT)
 
 
 def head(method, path, token, **headers):
