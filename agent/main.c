@@ -24,6 +24,7 @@ static const struct field FIELDS[] = {
     {"data", FIELD_PATH, SETTING(data), .argument = "DIR",
      .help = "the folder for its own token, workspaces and caches"},
     {"name", FIELD_TEXT, SETTING(name), .argument = "NAME", .help = "default: the machine's name"},
+    LOG_LEVEL_FIELD,
     {"labels", FIELD_PAIRS, SETTING(labels), .argument = "KEY=VALUE", .flag = "label",
      .help = "an attribute for all its devices; may repeat"},
     {"host_slots", FIELD_INT, SETTING(host_slots), 0, 4096, .argument = "N",

@@ -27,6 +27,9 @@ labels:
 # Jobs at a time on the `host` device, which is for builds and other work that needs no GPU.
 host_slots: 1
 
+# error, warning, info or debug. debug also logs each health decision and its reason.
+log_level: info
+
 # The account that jobs run as, so that they cannot read the agent's token. The agent must then run
 # as root; see docs/security.md. By default jobs run as the agent's own user.
 # job_user: ci-job

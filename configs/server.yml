@@ -18,6 +18,9 @@ allow_http: false
 # true lets anyone read the dashboard, results and logs. Writing always needs a token.
 public: false
 
+# error, warning, info or debug. debug also logs each scheduling decision and its reason.
+log_level: info
+
 # How long an agent may be silent before its jobs move elsewhere.
 lease: 60s
 

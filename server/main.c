@@ -29,6 +29,7 @@ static const struct field FIELDS[] = {
      .help = "a webhook to tell of finished runs and fenced devices"},
     {"slurm", FIELD_PATH, SETTING(slurm), .argument = "FILE",
      .help = "the pools from which to start agents with sbatch"},
+    LOG_LEVEL_FIELD,
     {"tls_cert", FIELD_PATH, SETTING(tls_cert), .argument = "FILE",
      .help = "serve HTTPS with this chain; SIGHUP reads it again"},
     {"tls_key", FIELD_PATH, SETTING(tls_key), .argument = "FILE", .help = "its private key"},

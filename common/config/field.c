@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/os/log.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
@@ -85,6 +86,8 @@ static bool set_from_text(const struct field *field, void *slot, char *text, str
     case FIELD_LIST:
         strings_add(slot, text);
         return true;
+    case FIELD_LOG_LEVEL:
+        return log_set_level(text, error);
     case FIELD_PAIRS:
         if (!equals || equals == text)
             return error_set(error, ERROR_INVALID, "'%s' is not a pair; write KEY=VALUE", text);

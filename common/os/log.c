@@ -8,19 +8,20 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/util/error.h"
 #include "common/util/text.h"
 
 /*
- * Collectors split a long line, and the rest would pass for an event of its own. This also keeps a
- * line within what Linux writes to a pipe in one piece.
+ * Log collectors split a longer line, and its remainder would look like a separate message. The
+ * limit also keeps a line within the size that Linux writes to a pipe atomically.
  */
 #define TEXT_LIMIT 4000
+
+enum log_level log_level = LOG_LEVEL_INFO;
 
 static const char *log_program = "ci-farm";
 static bool to_journal;
 
-/* Children inherit the variable, so it counts only if it names this very stream. */
+/* Child processes inherit JOURNAL_STREAM, so it counts only if it names our standard error. */
 static bool stderr_is_journal(void)
 {
     struct stat stream;
@@ -35,6 +36,17 @@ void log_init(const char *program)
 {
     log_program = program;
     to_journal = stderr_is_journal();
+}
+
+bool log_set_level(const char *name, struct error *error)
+{
+    static const char *const names[] = {"error", "warning", "info", "debug", NULL};
+    int level = text_index(names, name);
+    if (level < 0)
+        return error_set(error, ERROR_INVALID,
+                         "'%s' is not a log level; use error, warning, info or debug", name);
+    log_level = (enum log_level)level;
+    return true;
 }
 
 bool log_is_journal(void)
@@ -61,8 +73,18 @@ static void write_line(int priority, const char *level, const char *format, va_l
     free(text);
 }
 
+void log_write_debug(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(LOG_DEBUG, "debug: ", format, arguments);
+    va_end(arguments);
+}
+
 void log_info(const char *format, ...)
 {
+    if (log_level < LOG_LEVEL_INFO)
+        return;
     va_list arguments;
     va_start(arguments, format);
     write_line(LOG_INFO, "", format, arguments);
@@ -71,6 +93,8 @@ void log_info(const char *format, ...)
 
 void log_warning(const char *format, ...)
 {
+    if (log_level < LOG_LEVEL_WARNING)
+        return;
     va_list arguments;
     va_start(arguments, format);
     write_line(LOG_WARNING, "warning: ", format, arguments);
