@@ -38,35 +38,35 @@ static void adopt_once(struct agent *agent)
         return;
     attempts_adopt(agent);
     agent->adopted = true;
-    term_review(agent);
+    lifetime_update(agent);
 }
 
 static void on_inventory(json_t *inventory, void *context)
 {
     struct agent *agent = context;
-    if (link_set_inventory(agent->link, inventory) && agent->accepted)
+    if (sync_client_set_inventory(agent->link, inventory) && agent->accepted)
         log_inventory(inventory);
-    wards_follow_inventory(&agent->wards, inventory);
+    wards_follow_inventory(&agent->monitors, inventory);
     adopt_once(agent);
     attempts_proceed(agent);
 }
 
 static void take_inventory(void *context)
 {
-    stock_take(&((struct agent *)context)->stock);
+    inventory_refresh_now(&((struct agent *)context)->inventory_refresh);
 }
 
 static void on_health_changed(enum health_state state, void *context)
 {
     struct agent *agent = context;
-    link_poll_now(agent->link);
+    sync_client_poll_now(agent->link);
     if (state == HEALTH_SICK) /* it may be gone, or its driver broken */
         take_inventory(agent);
 }
 
 static void on_space_changed(void *context)
 {
-    link_poll_now(((struct agent *)context)->link);
+    sync_client_poll_now(((struct agent *)context)->link);
 }
 
 /* ---- The link ---- */
@@ -75,8 +75,8 @@ static void describe_holdings(struct sync_poll *poll, void *context)
 {
     struct agent *agent = context;
     holdings_describe(&agent->holdings, poll);
-    poll->health = wards_describe(&agent->wards);
-    floor_describe(&agent->floor, agent->stock.inventory, poll->health);
+    poll->health = wards_describe(&agent->monitors);
+    floor_describe(&agent->floor, agent->inventory_refresh.inventory, poll->health);
     term_describe(agent, poll);
 }
 
@@ -87,9 +87,9 @@ static bool on_desired_state(const json_t *reply, void *context)
     struct vec assignments = {0};
     bool understood = true;
     if (!agent->accepted)
-        log_inventory(agent->stock.inventory);
+        log_inventory(agent->inventory_refresh.inventory);
     agent->accepted = true;
-    wards_obey(&agent->wards, json_object_get(reply, "devices"));
+    wards_obey(&agent->monitors, json_object_get(reply, "devices"));
     holdings_compare(&agent->holdings, reply, &unwanted, &assignments);
     for (size_t i = 0; i < unwanted.count; i++)
         attempt_handle(((struct holding *)unwanted.items[i])->owner, EVENT_UNWANTED);
@@ -110,7 +110,7 @@ static void end_jobs(struct agent *agent)
 static void on_link_ended(const struct error *error, void *context)
 {
     struct agent *agent = context;
-    agent->over = agent->stock.stopped = true;
+    agent->over = agent->inventory_refresh.stopped = true;
     if (error)
         *agent->error = *error;
     /* Another agent has our name and the server has given up our jobs; or no start will follow. */
@@ -125,18 +125,18 @@ static void on_terminate(void *context)
     struct agent *agent = context;
     log_info("stopping; %zu jobs carry on, and report when the agent is back",
              agent->holdings.all.count);
-    link_leave(agent->link);
+    sync_client_leave(agent->link);
 }
 
 static void on_interrupt(void *context)
 {
     struct agent *agent = context;
-    agent->wards.settings.leaving = true;
+    agent->monitors.settings.leaving = true;
     adopt_once(agent);
     log_info("stopping, and ending %zu jobs", agent->holdings.all.count);
     end_jobs(agent);
     /* Their outcomes let the server try them elsewhere now, and not when the lease is over. */
-    agent->reporting = link_leave(agent->link); /* false at a second Ctrl-C */
+    agent->reporting = sync_client_leave(agent->link); /* false at a second Ctrl-C */
     timer_start(agent->report_timer, agent->settings->grace + REPORT_WAIT);
 }
 
@@ -170,13 +170,13 @@ static bool open_folders(struct agent *agent, struct error *error)
     agent->run.cache_folder = agent->caches.shelf.folder = data_folder_make(data, "cache", error);
     agent->run.mirror_folder = agent->mirrors.shelf.folder =
         data_folder_make(data, "mirrors", error);
-    agent->wards.settings.folder = data_folder_make(data, "canary", error);
-    agent->wards.settings.chart_folder = path_join(data->path, "health");
+    agent->monitors.settings.folder = data_folder_make(data, "canary", error);
+    agent->monitors.settings.chart_folder = path_join(data->path, "health");
     agent->run.bundle_folder = agent->sources.cache.shelf.folder =
         data_folder_make(data, "sources", error);
     agent->sources.draft_folder = data_folder_make_empty(data, "downloads", error);
     return agent->run.spool_folder && agent->run.work_folder && agent->run.cache_folder &&
-           agent->run.mirror_folder && agent->run.bundle_folder && agent->wards.settings.folder &&
+           agent->run.mirror_folder && agent->run.bundle_folder && agent->monitors.settings.folder &&
            agent->sources.draft_folder && shortage_create_markers(data->path, error) &&
            tools_find(&agent->run.tools, path_in(data->path, "icd").text, error);
 }
@@ -221,7 +221,7 @@ static bool lend_folders(struct agent *agent, struct error *error)
     return tools_set_user(&agent->run.tools, user, error) &&
            loan_folder(run->cache_folder, user, error) &&
            loan_folder(run->mirror_folder, user, error) &&
-           loan_folder(agent->wards.settings.folder, user, error);
+           loan_folder(agent->monitors.settings.folder, user, error);
 }
 
 static bool open_agent(struct agent *agent, struct error *error)
@@ -240,7 +240,7 @@ static bool open_agent(struct agent *agent, struct error *error)
         return false;
     agent->launcher.program = agent->run.tools.launcher;
 
-    struct link_settings link = {
+    struct sync_client_settings link = {
         .loop = &agent->loop,
         .client = agent->client,
         .name = settings->name,
@@ -251,7 +251,7 @@ static bool open_agent(struct agent *agent, struct error *error)
         .ended = on_link_ended,
         .context = agent,
     };
-    agent->sources.link = agent->link = link_open(&link, error);
+    agent->sources.link = agent->link = sync_client_open(&link, error);
     return agent->link != NULL;
 }
 
@@ -265,19 +265,19 @@ static void serve(struct agent *agent)
     };
     term_start(agent, on_lifetime_over);
     agent->report_timer = timer_open(&agent->loop, stop_reporting, agent);
-    stock_start(&agent->stock);
+    inventory_refresh_start(&agent->inventory_refresh);
     trimmer_request(&agent->sources.cache);
     trimmer_request(&agent->mirrors);
     trimmer_request(&agent->caches);
     floor_start(&agent->floor, &agent->loop);
-    while (!agent->over || agent->stock.taking || (agent->reporting && agent->holdings.all.count))
+    while (!agent->over || agent->inventory_refresh.taking || (agent->reporting && agent->holdings.all.count))
         uv_run(&agent->loop, UV_RUN_ONCE);
 
     while (agent->holdings.all.count)
         attempt_release(((struct holding *)agent->holdings.all.items[0])->owner);
     floor_close(&agent->floor);
-    wards_close(&agent->wards);
-    stock_close(&agent->stock);
+    wards_close(&agent->monitors);
+    inventory_refresh_close(&agent->inventory_refresh);
     term_close(agent);
     timer_close(&agent->report_timer);
     for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
@@ -294,21 +294,21 @@ static void close_agent(struct agent *agent)
     if (agent->client)
         client_close(agent->client);
     if (agent->link)
-        link_close(agent->link);
+        sync_client_close(agent->link);
     loop_finish(&agent->loop);
 
     tools_free(&agent->run.tools);
     free(agent->run.spool_folder);
     free(agent->run.work_folder);
-    sources_free(&agent->sources);
+    bundle_downloads_free(&agent->sources);
     shelf_free(&agent->mirrors.shelf);
     shelf_free(&agent->caches.shelf);
     free(agent->setup);
     free(agent->job_user);
     free(agent->identity_file);
     json_decref(agent->labels);
-    free(agent->wards.settings.folder);
-    free(agent->wards.settings.chart_folder);
+    free(agent->monitors.settings.folder);
+    free(agent->monitors.settings.chart_folder);
     data_folder_close(&agent->data);
 }
 
@@ -330,11 +330,11 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
         .labels = json_object(),
         .error = error,
     };
-    agent.stock = (struct stock){
+    agent.inventory_refresh = (struct inventory_refresh){
         {&agent.loop, &agent.run.tools, agent.labels, settings->host_slots, on_inventory, &agent},
         settings->check_every,
     };
-    agent.wards.settings = (struct ward_settings){
+    agent.monitors.settings = (struct ward_settings){
         .loop = &agent.loop,
         .tools = &agent.run.tools,
         .policy = {settings->check_every, settings->held_above},

@@ -32,7 +32,7 @@ struct agent_settings {
     int64_t check_every;
     int64_t canary_timeout;
     int64_t held_above;
-    struct term_settings term;
+    struct lifetime_settings term;
 };
 
 struct agent {
@@ -43,8 +43,8 @@ struct agent {
     struct job_user *job_user; /* or NULL */
     char *identity_file;
     struct client *client;
-    struct link *link;
-    struct sources sources;
+    struct sync_client *link;
+    struct bundle_downloads sources;
     struct trimmer mirrors;
     struct trimmer caches;
     struct floor floor;
@@ -54,9 +54,9 @@ struct agent {
     struct holdings holdings;
 
     json_t *labels;
-    struct stock stock;
-    struct wards wards;
-    struct term term;
+    struct inventory_refresh inventory_refresh;
+    struct device_monitors monitors;
+    struct lifetime term;
     bool adopted; /* the attempts of the start before */
 
     bool accepted; /* by the server; until then a refusal is all that the log should show */

@@ -28,7 +28,7 @@ struct attempt {
     char *spool;
     char *workspace;   /* has the spool's name */
     bool is_untouched; /* that workspace, by its job */
-    struct party *party;
+    struct device_set *party;
     int64_t awaits_inventory; /* by its count, or 0 */
     struct upload *upload;
     int wake;
@@ -56,7 +56,7 @@ static void on_discharged(void *context)
 /* Nothing of it runs any more, but what its outcome means depends on the state of its devices. */
 static void end(struct attempt *attempt)
 {
-    party_discharge(attempt->party, &attempt->outcome, on_discharged, attempt);
+    device_set_release(attempt->party, &attempt->outcome, on_discharged, attempt);
 }
 
 static void end_with(struct attempt *attempt, enum ending ending, const char *note)
@@ -113,7 +113,7 @@ static void report_commit(struct attempt *attempt)
     char *commit = attempt->holding->commit;
     if (attempt->assignment.git_url && !*commit && commit_file_read(attempt->spool, commit) &&
         !text_equal(commit, attempt->assignment.git_revision))
-        link_poll_now(attempt->agent->link);
+        sync_client_poll_now(attempt->agent->link);
 }
 
 static void on_wake(int fd, int events, void *context)
@@ -152,13 +152,13 @@ static void on_alarm(void *context)
 
 static void seek_admission(struct attempt *attempt)
 {
-    struct stock *stock = &attempt->agent->stock;
-    if (!attempt->awaits_inventory && party_needs_wards(attempt->party))
-        attempt->awaits_inventory = stock_freshen(stock);
+    struct inventory_refresh *stock = &attempt->agent->inventory_refresh;
+    if (!attempt->awaits_inventory && device_set_is_monitored(attempt->party))
+        attempt->awaits_inventory = inventory_refresh_if_stale(stock);
     if (attempt->awaits_inventory > stock->count)
         return;
     attempt->awaits_inventory = 0;
-    party_admit(attempt->party, stock->inventory, on_admitted, attempt);
+    device_set_acquire(attempt->party, stock->inventory, on_admitted, attempt);
 }
 
 void attempts_proceed(struct agent *agent)
@@ -174,7 +174,7 @@ static void on_bundle(const struct error *error, void *context)
 {
     struct attempt *attempt = context;
     if (error) {
-        sources_cancel(&attempt->agent->sources, attempt);
+        bundle_downloads_cancel(&attempt->agent->sources, attempt);
         end_with_fault(attempt, error->message);
     } else if (!--attempt->bundles_awaited) {
         seek_admission(attempt);
@@ -183,7 +183,7 @@ static void on_bundle(const struct error *error, void *context)
 
 static void get_bundle(struct attempt *attempt, const char *digest, const char *name)
 {
-    attempt->bundles_awaited += !sources_get(
+    attempt->bundles_awaited += !bundle_downloads_get(
         &attempt->agent->sources, digest, path_in(attempt->spool, name).text, on_bundle, attempt);
 }
 
@@ -217,7 +217,7 @@ static void launch(struct attempt *attempt)
 {
     struct agent *agent = attempt->agent;
     struct error error;
-    if (prepare_attempt(&agent->run, &attempt->assignment, party_devices(attempt->party),
+    if (prepare_attempt(&agent->run, &attempt->assignment, device_set_devices(attempt->party),
                         attempt->spool, attempt->workspace, &error))
         attempt->wake = supervisor_start(&agent->launcher, attempt->spool, attempt->pouch, &error);
     json_decref(attempt->pouch);
@@ -234,14 +234,14 @@ static void drop(struct attempt *attempt)
     struct agent *agent = attempt->agent;
     folders_drop(&agent->folders, path_last(attempt->spool), attempt->is_untouched);
     attempt_release(attempt);
-    term_review(agent);
+    lifetime_update(agent);
 }
 
 void attempt_handle(struct attempt *attempt, enum holding_event event)
 {
     unsigned actions = holding_step(attempt->holding, event);
     if (actions & ACTION_POLL)
-        link_poll_now(attempt->agent->link);
+        sync_client_poll_now(attempt->agent->link);
     if (actions & ACTION_LAUNCH)
         launch(attempt);
     else if (actions & ACTION_STOP)
@@ -266,11 +266,11 @@ static struct attempt *create(struct agent *agent, json_t *json,
         .assignment = *assignment,
         .spool = path_join(agent->run.spool_folder, name),
         .workspace = path_join(agent->run.work_folder, name),
-        .party = party_open(&agent->wards, agent->stock.inventory, assignment),
+        .party = device_set_open(&agent->monitors, agent->inventory_refresh.inventory, assignment),
         .wake = -1,
     };
     attempt->holding->owner = attempt;
-    party_set_alarm(attempt->party, on_alarm, attempt);
+    device_set_on_quarantine(attempt->party, on_alarm, attempt);
     for (size_t i = 1; i < assignment_device_count(assignment); i++)
         strings_add(&attempt->holding->devices, assignment_device_key(assignment, i));
     attempt->upload = upload_open(
@@ -325,7 +325,7 @@ static bool adopt(struct agent *agent, const char *name)
         log_info("job %" PRId64 " is picked up again", assignment.job_id);
         struct attempt *attempt = create(agent, json, &assignment, name, HELD_RUNNING);
         attempt->wake = wake;
-        party_readmit(attempt->party);
+        device_set_reacquire(attempt->party);
         if (alive) {
             listen_for_wakes(attempt);
             on_wake(wake, UV_READABLE, attempt);
@@ -357,8 +357,8 @@ void attempt_release(struct attempt *attempt)
 {
     stop_listening(attempt);
     sweep_forget(attempt->sweep);
-    party_close(attempt->party);
-    sources_cancel(&attempt->agent->sources, attempt);
+    device_set_close(attempt->party);
+    bundle_downloads_cancel(&attempt->agent->sources, attempt);
     upload_close(attempt->upload);
     holdings_remove(&attempt->agent->holdings, attempt->holding);
     json_decref(attempt->json);

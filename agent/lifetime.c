@@ -14,7 +14,7 @@ static void leave(struct agent *agent)
 {
     timer_stop(agent->term.idle_timer);
     log_info("stopping, with no job left");
-    link_leave(agent->link);
+    sync_client_leave(agent->link);
 }
 
 static void on_idle(void *context)
@@ -28,7 +28,7 @@ static void on_idle(void *context)
 
 void term_start(struct agent *agent, loop_callback *ended)
 {
-    struct term *term = &agent->term;
+    struct lifetime *term = &agent->term;
     int64_t lifetime = agent->settings->term.lifetime;
     term->idle_timer = timer_open(&agent->loop, on_idle, agent);
     term->end_timer = timer_open(&agent->loop, ended, agent);
@@ -43,17 +43,17 @@ void term_close(struct agent *agent)
     timer_close(&agent->term.end_timer);
 }
 
-void term_review(struct agent *agent)
+void lifetime_update(struct agent *agent)
 {
-    struct term *term = &agent->term;
-    const struct term_settings *settings = &agent->settings->term;
+    struct lifetime *term = &agent->term;
+    const struct lifetime_settings *settings = &agent->settings->term;
     timer_stop(term->idle_timer);
     if (!agent->adopted || agent->over)
         return;
     if (agent->holdings.all.count) {
         term->finishing |= settings->one_job;
     } else if (term->finishing) {
-        link_poll_now(agent->link);
+        sync_client_poll_now(agent->link);
         timer_start(term->idle_timer, FAREWELL_WAIT);
     } else if (settings->idle) {
         timer_start(term->idle_timer, settings->idle + (term->ready ? 0 : WELCOME_WAIT));
@@ -68,8 +68,8 @@ void term_finish(struct agent *agent, const char *why)
     log_info("taking no new job, as %s; %zu job%s to finish", why, count,
              text_plural((int64_t)count));
     agent->term.finishing = true;
-    link_poll_now(agent->link);
-    term_review(agent);
+    sync_client_poll_now(agent->link);
+    lifetime_update(agent);
 }
 
 static bool is_checking(json_t *health)
@@ -85,7 +85,7 @@ static bool is_checking(json_t *health)
 
 void term_describe(struct agent *agent, struct sync_poll *poll)
 {
-    struct term *term = &agent->term;
+    struct lifetime *term = &agent->term;
     int64_t left = term->end - clock_steady();
     poll->time_left = !agent->settings->term.lifetime ? 0 : left > 0 ? left : 1;
     poll->one_job = agent->settings->term.one_job;
@@ -93,13 +93,13 @@ void term_describe(struct agent *agent, struct sync_poll *poll)
     if (term->ready || term->finishing || !agent->accepted || is_checking(poll->health))
         return;
     term->ready = true;
-    term_review(agent);
+    lifetime_update(agent);
 }
 
 void term_obey(struct agent *agent, const json_t *reply)
 {
     if (agent->holdings.all.count)
-        term_review(agent);
+        lifetime_update(agent);
     if (!json_get_bool(reply, "finish"))
         return;
     if (agent->holdings.all.count || json_array_size(json_object_get(reply, "attempts")))

@@ -10,13 +10,13 @@
 struct agent;
 
 /* Zeroed, the agent stays until it is told to go. */
-struct term_settings {
+struct lifetime_settings {
     int64_t lifetime;
     int64_t idle;
     bool one_job;
 };
 
-struct term {
+struct lifetime {
     int64_t end; /* of its lifetime, on the steady clock */
     bool ready;  /* the server has heard that its devices are checked, so it could have had work */
     bool finishing;
@@ -31,7 +31,7 @@ void term_close(struct agent *agent);
 /* why is for the log. */
 void term_finish(struct agent *agent, const char *why);
 /* After the agent has taken or dropped attempts. */
-void term_review(struct agent *agent);
+void lifetime_update(struct agent *agent);
 
 /* Adds to a poll that has its health already. */
 void term_describe(struct agent *agent, struct sync_poll *poll);

@@ -15,12 +15,12 @@
 
 struct wish {
     char *path;
-    sources_done *done;
+    bundle_download_done *done;
     void *context;
 };
 
 struct download {
-    struct sources *sources;
+    struct bundle_downloads *sources;
     char *digest;
     char *draft;
     int fd;
@@ -57,7 +57,7 @@ static void free_download(struct download *download)
 static void conclude(void *context)
 {
     struct download *download = context;
-    struct sources *sources = download->sources;
+    struct bundle_downloads *sources = download->sources;
     bool whole = download->error.code == ERROR_NONE;
     download->ending = true;
     for (struct wish *wish; (wish = vec_pop(&download->wishes));) {
@@ -97,7 +97,7 @@ static void on_downloaded(const struct client_reply *reply, void *context)
 {
     struct download *download = context;
     bool is_hopeless = reply->status &&
-                       retry_is_hopeless(&download->retry, link_patience(download->sources->link));
+                       retry_is_hopeless(&download->retry, sync_client_refusal_timeout(download->sources->link));
     download->call = NULL;
     if (download->error.code != ERROR_NONE) {
         conclude(download);
@@ -134,7 +134,7 @@ static void try_download(void *context)
     free(route);
 }
 
-static struct download *start_download(struct sources *sources, const char *digest)
+static struct download *start_download(struct bundle_downloads *sources, const char *digest)
 {
     struct download *download = mem_alloc(sizeof(*download));
     download->sources = sources;
@@ -148,7 +148,7 @@ static struct download *start_download(struct sources *sources, const char *dige
     return download;
 }
 
-bool sources_get(struct sources *sources, const char *digest, const char *path, sources_done *done,
+bool bundle_downloads_get(struct bundle_downloads *sources, const char *digest, const char *path, bundle_download_done *done,
                  void *context)
 {
     if (link(path_in(sources->cache.shelf.folder, digest).text, path) == 0) {
@@ -162,7 +162,7 @@ bool sources_get(struct sources *sources, const char *digest, const char *path, 
     return false;
 }
 
-void sources_cancel(struct sources *sources, const void *context)
+void bundle_downloads_cancel(struct bundle_downloads *sources, const void *context)
 {
     struct map_cursor cursor = {0};
     for (struct download *download; (download = map_next(&sources->downloads, &cursor));) {
@@ -178,7 +178,7 @@ void sources_cancel(struct sources *sources, const void *context)
     }
 }
 
-void sources_free(struct sources *sources)
+void bundle_downloads_free(struct bundle_downloads *sources)
 {
     map_free(&sources->downloads, NULL);
     shelf_free(&sources->cache.shelf);

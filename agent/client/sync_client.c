@@ -16,8 +16,8 @@
 #define FIRST_HOLD (15 * SECOND)
 #define LEAVE_WAIT SECOND
 
-struct link {
-    struct link_settings settings;
+struct sync_client {
+    struct sync_client_settings settings;
     struct timer *timer; /* for the next call: a retry, or the deadline of the open poll */
     struct client_call *enrolment;
     struct vec polls; /* that are open; all but the newest are about to be answered or given up */
@@ -38,12 +38,12 @@ struct link {
 };
 
 struct poll {
-    struct link *link;
+    struct sync_client *link;
     struct client_call *call;
     int64_t sequence;
 };
 
-static void end_link(struct link *link, const struct error *error)
+static void end_link(struct sync_client *link, const struct error *error)
 {
     timer_stop(link->timer);
     if (!link->over)
@@ -51,7 +51,7 @@ static void end_link(struct link *link, const struct error *error)
     link->over = true;
 }
 
-static void retry_later(struct link *link, const char *cause)
+static void retry_later(struct sync_client *link, const char *cause)
 {
     if (!link->failures)
         log_warning("%s (trying again until it answers)", cause);
@@ -62,7 +62,7 @@ static void retry_later(struct link *link, const char *cause)
 
 /* ---- Enrolment ---- */
 
-char *link_read_enrolment_token(const char *path, struct error *error)
+char *sync_client_read_enroll_token(const char *path, struct error *error)
 {
     char *token = file_read_trimmed(path, error);
     if (!token)
@@ -75,7 +75,7 @@ char *link_read_enrolment_token(const char *path, struct error *error)
     return NULL;
 }
 
-char *link_read_own_token(const char *identity_file, const char *name)
+char *sync_client_read_own_token(const char *identity_file, const char *name)
 {
     struct error absent;
     json_t *identity = json_read_file(identity_file, &absent);
@@ -85,9 +85,9 @@ char *link_read_own_token(const char *identity_file, const char *name)
     return token;
 }
 
-static bool load_identity(struct link *link)
+static bool load_identity(struct sync_client *link)
 {
-    char *token = link_read_own_token(link->settings.identity_file, link->settings.name);
+    char *token = sync_client_read_own_token(link->settings.identity_file, link->settings.name);
     link->enrolled = token != NULL;
     if (link->enrolled)
         client_set_token(link->settings.client, token);
@@ -96,7 +96,7 @@ static bool load_identity(struct link *link)
 }
 
 /* If the count cannot be kept, the server goes by the order in which it hears from starts. */
-static int64_t count_this_start(const struct link *link)
+static int64_t count_this_start(const struct sync_client *link)
 {
     struct error ignored;
     char *folder = path_parent(link->settings.identity_file);
@@ -113,7 +113,7 @@ static int64_t count_this_start(const struct link *link)
     return count;
 }
 
-static bool save_identity(struct link *link, const char *token, struct error *error)
+static bool save_identity(struct sync_client *link, const char *token, struct error *error)
 {
     json_t *identity = json_pack("{s:s,s:s}", "name", link->settings.name, "token", token);
     char *text = json_to_text(identity);
@@ -126,7 +126,7 @@ static bool save_identity(struct link *link, const char *token, struct error *er
 
 static void on_enrolled(const struct client_reply *reply, void *context)
 {
-    struct link *link = context;
+    struct sync_client *link = context;
     struct error error = reply->error;
     link->enrolment = NULL;
     if (!reply->ok && error.code == ERROR_UNREACHABLE) {
@@ -140,10 +140,10 @@ static void on_enrolled(const struct client_reply *reply, void *context)
     }
 }
 
-static void enrol(struct link *link)
+static void enrol(struct sync_client *link)
 {
     struct error error;
-    char *token = link_read_enrolment_token(link->settings.token_file, &error);
+    char *token = sync_client_read_enroll_token(link->settings.token_file, &error);
     if (!token) {
         end_link(link, &error);
         return;
@@ -160,7 +160,7 @@ static void enrol(struct link *link)
 
 /* ---- Polls ---- */
 
-static void take_reply(struct link *link, const json_t *reply)
+static void take_reply(struct sync_client *link, const json_t *reply)
 {
     if (!link->connected)
         log_info("connected to %s as %s", client_url(link->settings.client), link->settings.name);
@@ -178,7 +178,7 @@ static void take_reply(struct link *link, const json_t *reply)
 static void on_polled(const struct client_reply *reply, void *context)
 {
     struct poll *poll = context;
-    struct link *link = poll->link;
+    struct sync_client *link = poll->link;
     bool newest = poll->sequence == link->sequence;
     vec_remove(&link->polls, poll);
     free(poll);
@@ -200,7 +200,7 @@ static void on_polled(const struct client_reply *reply, void *context)
     }
 }
 
-static void send_poll(struct link *link)
+static void send_poll(struct sync_client *link)
 {
     /* The server answers the poll that we replace. One before that is on a dead connection. */
     while (link->polls.count > 1) {
@@ -238,7 +238,7 @@ static void send_poll(struct link *link)
 
 static void on_timer(void *context)
 {
-    struct link *link = context;
+    struct sync_client *link = context;
     /* What has swallowed one connection has swallowed all, and to try each would cost the lease. */
     if (link->polls.count && !link->leaving &&
         clock_steady() - link->quiet_since > link->hold * 5 / 4) {
@@ -254,13 +254,13 @@ static void on_timer(void *context)
         enrol(link);
 }
 
-struct link *link_open(const struct link_settings *settings, struct error *error)
+struct sync_client *sync_client_open(const struct sync_client_settings *settings, struct error *error)
 {
-    struct link *link = mem_alloc(sizeof(*link));
-    *link = (struct link){.settings = *settings, .start = digest_random(), .hold = FIRST_HOLD};
+    struct sync_client *link = mem_alloc(sizeof(*link));
+    *link = (struct sync_client){.settings = *settings, .start = digest_random(), .hold = FIRST_HOLD};
     /* Say now, not after the inventory, if there is no way to enrol. */
     char *token =
-        load_identity(link) ? NULL : link_read_enrolment_token(settings->token_file, error);
+        load_identity(link) ? NULL : sync_client_read_enroll_token(settings->token_file, error);
     if (!link->enrolled && !token) {
         free(link);
         return NULL;
@@ -271,7 +271,7 @@ struct link *link_open(const struct link_settings *settings, struct error *error
     return link;
 }
 
-bool link_set_inventory(struct link *link, json_t *inventory)
+bool sync_client_set_inventory(struct sync_client *link, json_t *inventory)
 {
     if (json_equal(inventory, link->inventory))
         return false;
@@ -281,17 +281,17 @@ bool link_set_inventory(struct link *link, json_t *inventory)
     link->inventory_digest = digest_of(text, strlen(text));
     link->server_has_inventory = false;
     free(text);
-    link_poll_now(link);
+    sync_client_poll_now(link);
     return true;
 }
 
-void link_poll_now(struct link *link)
+void sync_client_poll_now(struct sync_client *link)
 {
     if (link->inventory && !link->leaving && !link->over)
         timer_start(link->timer, 0);
 }
 
-bool link_leave(struct link *link)
+bool sync_client_leave(struct sync_client *link)
 {
     bool say_so = link->connected && !link->leaving && !link->over;
     link->leaving = true;
@@ -302,12 +302,12 @@ bool link_leave(struct link *link)
     return say_so;
 }
 
-int64_t link_patience(const struct link *link)
+int64_t sync_client_refusal_timeout(const struct sync_client *link)
 {
     return 4 * link->hold;
 }
 
-void link_close(struct link *link)
+void sync_client_close(struct sync_client *link)
 {
     for (struct poll *poll; (poll = vec_pop(&link->polls));)
         free(poll);

@@ -7,7 +7,7 @@
 /* In the data folder. */
 #define LINK_IDENTITY_FILE "identity.json"
 
-struct link_settings {
+struct sync_client_settings {
     uv_loop_t *loop;
     struct client *client;
     const char *name;
@@ -24,21 +24,21 @@ struct link_settings {
 };
 
 /* Each returns a token for the caller to free, or NULL. The agent's own is for one name alone. */
-char *link_read_own_token(const char *identity_file, const char *name);
-char *link_read_enrolment_token(const char *path, struct error *error);
+char *sync_client_read_own_token(const char *identity_file, const char *name);
+char *sync_client_read_enroll_token(const char *path, struct error *error);
 
 /* What settings points to must outlast the link. Nothing is sent before the first inventory. */
-struct link *link_open(const struct link_settings *settings, struct error *error);
+struct sync_client *sync_client_open(const struct sync_client_settings *settings, struct error *error);
 /* Returns whether it differs from the one before. */
-bool link_set_inventory(struct link *link, json_t *inventory);
+bool sync_client_set_inventory(struct sync_client *link, json_t *inventory);
 /* Replaces the open poll, since what the agent holds has changed. */
-void link_poll_now(struct link *link);
+void sync_client_poll_now(struct sync_client *link);
 /*
  * Tells the server to send no more work, briefly waits for it to hear, and calls ended. Returns
  * whether there was a server to tell.
  */
-bool link_leave(struct link *link);
+bool sync_client_leave(struct sync_client *link);
 /* How long to bear with a server that refuses a call: about a lease. */
-int64_t link_patience(const struct link *link);
+int64_t sync_client_refusal_timeout(const struct sync_client *link);
 /* Close the client first. */
-void link_close(struct link *link);
+void sync_client_close(struct sync_client *link);

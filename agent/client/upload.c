@@ -78,7 +78,7 @@ static void retry_later(struct upload *upload, const struct client_reply *reply)
         log_warning("job %" PRId64 ": %s", job_id, reply->error.message);
     rest(upload, retry_after(&upload->retry, reply));
     if (!upload->has_outcome ||
-        !retry_is_hopeless(&upload->retry, link_patience(upload->settings.link)))
+        !retry_is_hopeless(&upload->retry, sync_client_refusal_timeout(upload->settings.link)))
         return;
 
     log_warning("job %" PRId64 " is given up, since the server keeps refusing it: %s", job_id,

@@ -12,7 +12,7 @@
 struct upload_settings {
     uv_loop_t *loop;
     struct client *client;
-    const struct link *link;
+    const struct sync_client *link;
     const struct assignment *assignment;
     const char *spool;
 

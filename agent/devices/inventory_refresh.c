@@ -45,7 +45,7 @@ static struct digest stamp_drivers(void)
     return hasher_finish(&hasher);
 }
 
-static int64_t pause_after(struct stock *stock, const json_t *inventory)
+static int64_t pause_after(struct inventory_refresh *stock, const json_t *inventory)
 {
     size_t count = json_array_size(json_object_get(inventory, "devices"));
     if (count > stock->most_devices)
@@ -67,7 +67,7 @@ static bool is_current(const struct digest *stamp)
 }
 
 /* A folder of libraries may change all day without any driver changing. */
-static void weigh_stamp(struct stock *stock, const json_t *inventory)
+static void weigh_stamp(struct inventory_refresh *stock, const json_t *inventory)
 {
     if (!json_equal(inventory, stock->inventory) ||
         text_equal(stock->stamp.hex, stock->next_stamp.hex))
@@ -80,7 +80,7 @@ static void weigh_stamp(struct stock *stock, const json_t *inventory)
 
 static void on_taken(json_t *inventory, void *context)
 {
-    struct stock *stock = context;
+    struct inventory_refresh *stock = context;
     int64_t pause = stock->wanted_again ? 0 : pause_after(stock, inventory);
     weigh_stamp(stock, inventory);
     json_decref(stock->inventory);
@@ -93,7 +93,7 @@ static void on_taken(json_t *inventory, void *context)
     stock->request.done(inventory, stock->request.context);
 }
 
-void stock_take(struct stock *stock)
+void inventory_refresh_now(struct inventory_refresh *stock)
 {
     stock->wanted_again = stock->taking;
     if (stock->taking || stock->stopped)
@@ -107,37 +107,37 @@ void stock_take(struct stock *stock)
     inventory_take(&request);
 }
 
-int64_t stock_freshen(struct stock *stock)
+int64_t inventory_refresh_if_stale(struct inventory_refresh *stock)
 {
     if (is_current(&stock->stamp))
         return stock->count;
     bool must_follow = stock->taking && !is_current(&stock->next_stamp);
     if (!stock->taking || must_follow)
-        stock_take(stock);
+        inventory_refresh_now(stock);
     return stock->count + 1 + must_follow;
 }
 
 static void on_timer(void *context)
 {
-    struct stock *stock = context;
+    struct inventory_refresh *stock = context;
     int64_t now = clock_steady();
     int64_t left = stock->due - now;
     bool stale = !is_current(&stock->stamp);
     if (!stale && now >= stock->calm_until)
         stock->false_alarms = 0;
     if (left <= 0 || (stale && now >= stock->calm_until))
-        stock_take(stock);
+        inventory_refresh_now(stock);
     else
         timer_start(stock->timer, left < STAMP_INTERVAL ? left : STAMP_INTERVAL);
 }
 
-void stock_start(struct stock *stock)
+void inventory_refresh_start(struct inventory_refresh *stock)
 {
     stock->timer = timer_open(stock->request.loop, on_timer, stock);
-    stock_take(stock);
+    inventory_refresh_now(stock);
 }
 
-void stock_close(struct stock *stock)
+void inventory_refresh_close(struct inventory_refresh *stock)
 {
     timer_close(&stock->timer);
     json_decref(stock->inventory);

@@ -8,7 +8,7 @@
 #include "common/util/digest.h"
 
 /* Start with the first block. request.done borrows the inventory, each time that one is taken. */
-struct stock {
+struct inventory_refresh {
     struct inventory_request request;
     int64_t interval;
 
@@ -27,13 +27,13 @@ struct stock {
     struct timer *timer;
 };
 
-void stock_start(struct stock *stock);
+void inventory_refresh_start(struct inventory_refresh *stock);
 /* Takes the inventory now, or again after the one that is under way. */
-void stock_take(struct stock *stock);
+void inventory_refresh_now(struct inventory_refresh *stock);
 /*
  * Asks for an inventory of the drivers as they are now, unless the present one is that. Returns the
  * count at which it is in, however the drivers go on changing.
  */
-int64_t stock_freshen(struct stock *stock);
+int64_t inventory_refresh_if_stale(struct inventory_refresh *stock);
 /* Call when it is not taking. */
-void stock_close(struct stock *stock);
+void inventory_refresh_close(struct inventory_refresh *stock);

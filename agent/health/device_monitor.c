@@ -12,14 +12,14 @@
 
 static void on_reading(const json_t *reading, void *context);
 
-static const char *name_of(const struct ward *ward)
+static const char *name_of(const struct device_monitor *ward)
 {
     return device_name(json_object_get(ward->device, "attrs"));
 }
 
 /* ---- What outlasts a restart ---- */
 
-static void save_health(struct ward *ward)
+static void save_health(struct device_monitor *ward)
 {
     json_t *saved = health_save(&ward->health);
     if (saved) {
@@ -30,7 +30,7 @@ static void save_health(struct ward *ward)
     chart_put(ward->chart, "health", saved);
 }
 
-static void restore_health(struct ward *ward)
+static void restore_health(struct device_monitor *ward)
 {
     const json_t *saved = chart_get(ward->chart, "health");
     if (!health_restore(&ward->health, saved))
@@ -42,7 +42,7 @@ static void restore_health(struct ward *ward)
 
 /* ---- Steps that a stay shares ---- */
 
-void ward_tell_changes(struct ward *ward)
+void ward_tell_changes(struct device_monitor *ward)
 {
     const struct health *health = &ward->health;
     save_health(ward);
@@ -57,7 +57,7 @@ void ward_tell_changes(struct ward *ward)
     ward->settings->changed(health->state, ward->settings->context);
 }
 
-void ward_ask_sensor(struct ward *ward, enum activity activity)
+void ward_ask_sensor(struct device_monitor *ward, enum activity activity)
 {
     ward->activity = activity;
     timer_stop(ward->timer);
@@ -65,7 +65,7 @@ void ward_ask_sensor(struct ward *ward, enum activity activity)
     sensor_ask(ward->sensor, ward->health.state == HEALTH_SICK);
 }
 
-void ward_go_idle(struct ward *ward)
+void ward_go_idle(struct device_monitor *ward)
 {
     process_cancel(ward->canary);
     ward->canary = NULL;
@@ -88,7 +88,7 @@ void ward_go_idle(struct ward *ward)
 }
 
 /* No canary joins processes that are stuck in the driver: it would only be stuck as well. */
-bool ward_fence_if_stuck(struct ward *ward)
+bool ward_fence_if_stuck(struct device_monitor *ward)
 {
     if (ward->stuck_group && kill(-ward->stuck_group, 0) != 0)
         ward->stuck_group = 0;
@@ -108,14 +108,14 @@ bool ward_fence_if_stuck(struct ward *ward)
 
 static void on_canary(const struct process_result *process, void *context)
 {
-    struct ward *ward = context;
+    struct device_monitor *ward = context;
     ward->canary = NULL;
     ward->canary_result = canary_judge(process, &ward->canary_reason);
     ward->stuck_group = process->hung_group;
     ward_ask_sensor(ward, ward->activity);
 }
 
-void ward_start_canary(struct ward *ward, enum activity activity)
+void ward_start_canary(struct device_monitor *ward, enum activity activity)
 {
     struct error error;
     mem_replace(&ward->canary_reason, NULL);
@@ -130,7 +130,7 @@ void ward_start_canary(struct ward *ward, enum activity activity)
 
 /* ---- Readings ---- */
 
-static void follow_sensor_problem(struct ward *ward)
+static void follow_sensor_problem(struct device_monitor *ward)
 {
     const char *problem = sensor_problem(ward->sensor);
     if ((problem != NULL) == ward->told_sensor_problem)
@@ -147,7 +147,7 @@ static void follow_sensor_problem(struct ward *ward)
 }
 
 /* A module that is reloaded is a new folder. Only NVIDIA's has faults that wait for that. */
-static void follow_driver_load(struct ward *ward)
+static void follow_driver_load(struct device_monitor *ward)
 {
     struct stat module;
     const char *version = json_get_text_or(json_object_get(ward->device, "attrs"), "driver", "");
@@ -159,7 +159,7 @@ static void follow_driver_load(struct ward *ward)
     ward->driver_load = load;
 }
 
-static void after_look(struct ward *ward, const json_t *reading)
+static void after_look(struct device_monitor *ward, const json_t *reading)
 {
     int64_t now = clock_steady();
     bool wants_canary = !ward_fence_if_stuck(ward) &&
@@ -173,7 +173,7 @@ static void after_look(struct ward *ward, const json_t *reading)
 
 static void on_reading(const json_t *reading, void *context)
 {
-    struct ward *ward = context;
+    struct device_monitor *ward = context;
     json_decref(ward->readings);
     ward->readings = json_incref((json_t *)reading);
     follow_sensor_problem(ward);
@@ -193,14 +193,14 @@ static void on_reading(const json_t *reading, void *context)
 
 static void on_timer(void *context)
 {
-    struct ward *ward = context;
+    struct device_monitor *ward = context;
     ward_ask_sensor(ward, ward->activity == IDLE ? LOOKING : ward->activity);
 }
 
 /* ---- From outside ---- */
 
 /* The change outdates any check that is under way. */
-static void reconsider(struct ward *ward)
+static void reconsider(struct device_monitor *ward)
 {
     if (ward->activity < ADMITTING)
         ward_go_idle(ward);
@@ -208,7 +208,7 @@ static void reconsider(struct ward *ward)
         ward_tell_changes(ward);
 }
 
-void ward_update(struct ward *ward, json_t *device)
+void ward_update(struct device_monitor *ward, json_t *device)
 {
     if (json_equal(device, ward->device))
         return;
@@ -219,7 +219,7 @@ void ward_update(struct ward *ward, json_t *device)
     reconsider(ward);
 }
 
-void ward_obey(struct ward *ward, const json_t *orders)
+void ward_obey(struct device_monitor *ward, const json_t *orders)
 {
     bool resting = json_get_bool(orders, "resting");
     int64_t resumes = json_get_int(orders, "resumes");
@@ -235,7 +235,7 @@ void ward_obey(struct ward *ward, const json_t *orders)
         reconsider(ward);
 }
 
-json_t *ward_describe(const struct ward *ward)
+json_t *ward_describe(const struct device_monitor *ward)
 {
     static const char *const shown[] = {"memory_used", "memory_total", "temperature",
                                         "busy_percent", "ecc_errors"};
@@ -255,10 +255,10 @@ json_t *ward_describe(const struct ward *ward)
 
 /* ---- Lifetime ---- */
 
-struct ward *ward_open(const struct ward_settings *settings, json_t *device)
+struct device_monitor *ward_open(const struct ward_settings *settings, json_t *device)
 {
-    struct ward *ward = mem_alloc(sizeof(*ward));
-    *ward = (struct ward){settings, json_incref(device), .resting = true, .resumes = -1};
+    struct device_monitor *ward = mem_alloc(sizeof(*ward));
+    *ward = (struct device_monitor){settings, json_incref(device), .resting = true, .resumes = -1};
     ward->chart = chart_open(settings->chart_folder, ward_key(ward));
     ward->timer = timer_open(settings->loop, on_timer, ward);
     ward->sensor = sensor_open(settings, device, on_reading, ward);
@@ -268,12 +268,12 @@ struct ward *ward_open(const struct ward_settings *settings, json_t *device)
     return ward;
 }
 
-const char *ward_key(const struct ward *ward)
+const char *ward_key(const struct device_monitor *ward)
 {
     return json_get_text(ward->device, "key");
 }
 
-void ward_close(struct ward *ward)
+void ward_close(struct device_monitor *ward)
 {
     process_cancel(ward->canary);
     sensor_close(ward->sensor);

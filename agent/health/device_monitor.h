@@ -31,20 +31,20 @@ struct ward_settings {
     void *context;
 };
 
-struct ward;
+struct device_monitor;
 
 /* device is from the inventory. It is left alone until ward_obey() shows that it has no order. */
-struct ward *ward_open(const struct ward_settings *settings, json_t *device);
-void ward_close(struct ward *ward);
-const char *ward_key(const struct ward *ward);
+struct device_monitor *ward_open(const struct ward_settings *settings, json_t *device);
+void ward_close(struct device_monitor *ward);
+const char *ward_key(const struct device_monitor *ward);
 
 /* Takes the device as a later inventory has it. If that differs, it is checked again. */
-void ward_update(struct ward *ward, json_t *device);
+void ward_update(struct device_monitor *ward, json_t *device);
 /* Takes the server's {"resting", "resumes"} for it, or NULL. */
-void ward_obey(struct ward *ward, const json_t *orders);
+void ward_obey(struct device_monitor *ward, const json_t *orders);
 /* Its health as a poll gives it, for the caller to release. */
-json_t *ward_describe(const struct ward *ward);
-bool ward_is_occupied(const struct ward *ward);
+json_t *ward_describe(const struct device_monitor *ward);
+bool ward_is_occupied(const struct device_monitor *ward);
 
 /*
  * An attempt's stay. Each callback comes later, and none after ward_leave(). The stay is over after
@@ -61,9 +61,9 @@ struct ward_guest {
 };
 
 /* The ward must not be occupied. */
-void ward_admit(struct ward *ward, const struct ward_guest *guest);
+void ward_admit(struct device_monitor *ward, const struct ward_guest *guest);
 /* Into a ward just opened, for an attempt that began under an earlier start of the agent. */
-void ward_readmit(struct ward *ward, const struct ward_guest *guest);
+void ward_readmit(struct device_monitor *ward, const struct ward_guest *guest);
 /* After the attempt's processes have gone. Adds to outcome->device, which must last until then. */
-void ward_discharge(struct ward *ward, struct outcome *outcome);
-void ward_leave(struct ward *ward);
+void ward_discharge(struct device_monitor *ward, struct outcome *outcome);
+void ward_leave(struct device_monitor *ward);

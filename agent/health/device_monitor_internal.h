@@ -19,7 +19,7 @@ struct stay {
     int64_t settle_by;
 };
 
-struct ward {
+struct device_monitor {
     const struct ward_settings *settings;
     json_t *device;
     struct chart *chart;
@@ -44,14 +44,14 @@ struct ward {
     struct stay stay;
 };
 
-void ward_ask_sensor(struct ward *ward, enum activity activity);
-void ward_start_canary(struct ward *ward, enum activity activity);
+void ward_ask_sensor(struct device_monitor *ward, enum activity activity);
+void ward_start_canary(struct device_monitor *ward, enum activity activity);
 /* Returns whether there are processes that are stuck in the driver. */
-bool ward_fence_if_stuck(struct ward *ward);
+bool ward_fence_if_stuck(struct device_monitor *ward);
 /* Saves, logs and reports what is new of its health. */
-void ward_tell_changes(struct ward *ward);
+void ward_tell_changes(struct device_monitor *ward);
 /* Ends what the ward was doing, and turns to the attempt that waited for that, if any. */
-void ward_go_idle(struct ward *ward);
+void ward_go_idle(struct device_monitor *ward);
 
 /* In CONFIRMING, it is the reading after the canary, whose result has been taken. */
-void stay_take_reading(struct ward *ward, const json_t *reading);
+void stay_take_reading(struct device_monitor *ward, const json_t *reading);

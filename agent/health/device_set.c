@@ -8,14 +8,14 @@
 #include "common/util/text.h"
 
 struct guest {
-    struct party *party;
+    struct device_set *party;
     const char *key;
-    struct ward *ward;      /* during its stay */
+    struct device_monitor *ward;      /* during its stay */
     struct outcome outcome; /* a copy for its ward to add to */
 };
 
-struct party {
-    struct wards *wards;
+struct device_set {
+    struct device_monitors *monitors;
     int64_t job_id;
     json_t *devices;
     size_t pending; /* wards that have yet to answer */
@@ -31,12 +31,12 @@ struct party {
 
 static void on_discharged(void *context);
 
-struct party *party_open(struct wards *wards, const json_t *inventory,
+struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
                          const struct assignment *assignment)
 {
     size_t count = assignment_device_count(assignment);
-    struct party *party = mem_alloc(sizeof(*party) + count * sizeof(struct guest));
-    *party = (struct party){wards, assignment->job_id, json_array(), .count = count};
+    struct device_set *party = mem_alloc(sizeof(*party) + count * sizeof(struct guest));
+    *party = (struct device_set){monitors, assignment->job_id, json_array(), .count = count};
     for (size_t i = 0; i < count; i++) {
         party->guests[i] = (struct guest){party, assignment_device_key(assignment, i)};
         json_array_append(party->devices,
@@ -45,7 +45,7 @@ struct party *party_open(struct wards *wards, const json_t *inventory,
     return party;
 }
 
-static void leave_wards(struct party *party)
+static void leave_wards(struct device_set *party)
 {
     for (size_t i = 0; i < party->count; i++) {
         if (party->guests[i].ward)
@@ -54,36 +54,36 @@ static void leave_wards(struct party *party)
     }
 }
 
-void party_close(struct party *party)
+void device_set_close(struct device_set *party)
 {
     leave_wards(party);
     json_decref(party->devices);
     free(party);
 }
 
-void party_set_alarm(struct party *party, loop_callback *alarm, void *context)
+void device_set_on_quarantine(struct device_set *party, loop_callback *alarm, void *context)
 {
     party->alarm = alarm;
     party->alarm_context = context;
 }
 
-const json_t *party_devices(const struct party *party)
+const json_t *device_set_devices(const struct device_set *party)
 {
     return party->devices;
 }
 
-bool party_needs_wards(const struct party *party)
+bool device_set_is_monitored(const struct device_set *party)
 {
-    return wards_find(party->wards, party->guests[0].key) != NULL;
+    return wards_find(party->monitors, party->guests[0].key) != NULL;
 }
 
 /* ---- In ---- */
 
-static const char *find_obstacle(const struct party *party, const json_t *inventory)
+static const char *find_obstacle(const struct device_set *party, const json_t *inventory)
 {
     for (size_t i = 0; i < party->count; i++) {
         const char *key = party->guests[i].key;
-        const struct ward *ward = wards_find(party->wards, key);
+        const struct device_monitor *ward = wards_find(party->monitors, key);
         /* The server has recorded the attempt with its attributes, so those must still be true. */
         if (!json_equal(json_array_get(party->devices, i), inventory_find(inventory, key)))
             return "It has changed, or is gone.";
@@ -96,7 +96,7 @@ static const char *find_obstacle(const struct party *party, const json_t *invent
 static void on_admitted(const char *refusal, void *context)
 {
     struct guest *guest = context;
-    struct party *party = guest->party;
+    struct device_set *party = guest->party;
     if (refusal) {
         guest->ward = NULL;
         leave_wards(party);
@@ -107,25 +107,25 @@ static void on_admitted(const char *refusal, void *context)
 
 static void on_alarmed(void *context)
 {
-    const struct party *party = ((struct guest *)context)->party;
+    const struct device_set *party = ((struct guest *)context)->party;
     if (party->alarm)
         party->alarm(party->alarm_context);
 }
 
-static void send_in(struct guest *guest, void (*admit)(struct ward *, const struct ward_guest *))
+static void send_in(struct guest *guest, void (*admit)(struct device_monitor *, const struct ward_guest *))
 {
     admit(guest->ward, &(struct ward_guest){guest->party->job_id, on_admitted, on_alarmed,
                                             on_discharged, guest});
 }
 
-void party_admit(struct party *party, const json_t *inventory, ward_admitted *done, void *context)
+void device_set_acquire(struct device_set *party, const json_t *inventory, ward_admitted *done, void *context)
 {
     const char *refusal = find_obstacle(party, inventory);
     party->admitted = done;
     party->context = context;
     for (size_t i = 0; !refusal && i < party->count; i++) {
         struct guest *guest = &party->guests[i];
-        guest->ward = wards_find(party->wards, guest->key);
+        guest->ward = wards_find(party->monitors, guest->key);
         party->pending += guest->ward != NULL;
         if (guest->ward)
             send_in(guest, ward_admit);
@@ -134,10 +134,10 @@ void party_admit(struct party *party, const json_t *inventory, ward_admitted *do
         done(refusal, context);
 }
 
-void party_readmit(struct party *party)
+void device_set_reacquire(struct device_set *party)
 {
     for (size_t i = 0; i < party->count; i++) {
-        struct ward *ward = wards_find(party->wards, party->guests[i].key);
+        struct device_monitor *ward = wards_find(party->monitors, party->guests[i].key);
         if (ward && !ward_is_occupied(ward)) {
             party->guests[i].ward = ward;
             send_in(&party->guests[i], ward_readmit);
@@ -165,14 +165,14 @@ static void add_report(struct device_report *all, const struct device_report *on
 static void on_discharged(void *context)
 {
     struct guest *guest = context;
-    struct party *party = guest->party;
+    struct device_set *party = guest->party;
     guest->ward = NULL;
     add_report(&party->outcome->device, &guest->outcome.device);
     if (!--party->pending)
         party->discharged(party->context);
 }
 
-void party_discharge(struct party *party, struct outcome *outcome, loop_callback *done,
+void device_set_release(struct device_set *party, struct outcome *outcome, loop_callback *done,
                      void *context)
 {
     bool failed =

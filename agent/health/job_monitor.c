@@ -13,7 +13,7 @@
 
 /* ---- In ---- */
 
-static void keep_watching(struct ward *ward)
+static void keep_watching(struct device_monitor *ward)
 {
     ward->activity = WATCHING;
     if (sensor_exists(ward->sensor))
@@ -21,7 +21,7 @@ static void keep_watching(struct ward *ward)
 }
 
 /* It stays until the next job's, since an attempt may be discharged again after a restart. */
-static void save_baseline(struct ward *ward)
+static void save_baseline(struct device_monitor *ward)
 {
     json_t *baseline = usage_save(&ward->stay.usage);
     if (baseline)
@@ -29,7 +29,7 @@ static void save_baseline(struct ward *ward)
     chart_put(ward->chart, "baseline", baseline);
 }
 
-static void after_admission(struct ward *ward, const json_t *reading)
+static void after_admission(struct device_monitor *ward, const json_t *reading)
 {
     struct ward_guest guest = ward->stay.guest;
     if (ward->health.state == HEALTH_FIT)
@@ -45,14 +45,14 @@ static void after_admission(struct ward *ward, const json_t *reading)
     guest.admitted(fit ? NULL : ward->health.reason, guest.context);
 }
 
-void ward_admit(struct ward *ward, const struct ward_guest *guest)
+void ward_admit(struct device_monitor *ward, const struct ward_guest *guest)
 {
     ward->stay = (struct stay){*guest};
     if (ward->activity == IDLE)
         ward_ask_sensor(ward, ADMITTING);
 }
 
-void ward_readmit(struct ward *ward, const struct ward_guest *guest)
+void ward_readmit(struct device_monitor *ward, const struct ward_guest *guest)
 {
     const json_t *baseline = chart_get(ward->chart, "baseline");
     ward->stay = (struct stay){*guest};
@@ -61,7 +61,7 @@ void ward_readmit(struct ward *ward, const struct ward_guest *guest)
     keep_watching(ward);
 }
 
-bool ward_is_occupied(const struct ward *ward)
+bool ward_is_occupied(const struct device_monitor *ward)
 {
     return ward->stay.guest.job_id != 0;
 }
@@ -79,7 +79,7 @@ static bool may_be_the_devices_doing(const struct outcome *outcome)
 }
 
 /* Why the attempt shows nothing of the code, for the caller to free; or NULL. */
-static char *find_excuse(const struct ward *ward)
+static char *find_excuse(const struct device_monitor *ward)
 {
     const struct stay *stay = &ward->stay;
     if (ward->health.state == HEALTH_SICK)
@@ -93,7 +93,7 @@ static char *find_excuse(const struct ward *ward)
     return ward->health.state == HEALTH_HELD ? mem_strdup(ward->health.reason) : NULL;
 }
 
-static void end_stay(struct ward *ward)
+static void end_stay(struct device_monitor *ward)
 {
     struct stay stay = ward->stay;
     struct device_report *report = &stay.outcome->device;
@@ -112,7 +112,7 @@ static void end_stay(struct ward *ward)
     stay.guest.discharged(stay.guest.context);
 }
 
-static void after_settling(struct ward *ward)
+static void after_settling(struct device_monitor *ward)
 {
     struct outcome *outcome = ward->stay.outcome;
     usage_report(&ward->stay.usage, &outcome->device);
@@ -126,21 +126,21 @@ static void after_settling(struct ward *ward)
         end_stay(ward);
 }
 
-static void start_settling(struct ward *ward)
+static void start_settling(struct device_monitor *ward)
 {
     usage_end(&ward->stay.usage);
     ward->stay.settle_by = clock_steady() + ward->settings->settle;
     ward_ask_sensor(ward, SETTLING);
 }
 
-void ward_discharge(struct ward *ward, struct outcome *outcome)
+void ward_discharge(struct device_monitor *ward, struct outcome *outcome)
 {
     ward->stay.outcome = outcome;
     if (!sensor_owes_answer(ward->sensor))
         start_settling(ward);
 }
 
-void ward_leave(struct ward *ward)
+void ward_leave(struct device_monitor *ward)
 {
     ward->stay = (struct stay){0};
     if (ward->activity >= ADMITTING)
@@ -149,7 +149,7 @@ void ward_leave(struct ward *ward)
 
 /* ---- Readings ---- */
 
-static void take_sample(struct ward *ward, const json_t *reading)
+static void take_sample(struct device_monitor *ward, const json_t *reading)
 {
     struct stay *stay = &ward->stay;
     int64_t now = clock_steady();
@@ -172,7 +172,7 @@ static void take_sample(struct ward *ward, const json_t *reading)
     }
 }
 
-void stay_take_reading(struct ward *ward, const json_t *reading)
+void stay_take_reading(struct device_monitor *ward, const json_t *reading)
 {
     if (ward->activity == ADMITTING)
         after_admission(ward, reading);

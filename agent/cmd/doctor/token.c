@@ -14,7 +14,7 @@ static bool check_own(struct checkup *checkup, uv_loop_t *loop, struct client *c
 {
     char *token =
         settings->data
-            ? link_read_own_token(path_in(settings->data, LINK_IDENTITY_FILE).text, settings->name)
+            ? sync_client_read_own_token(path_in(settings->data, LINK_IDENTITY_FILE).text, settings->name)
             : NULL;
     struct token_answer answer =
         token ? whose_token(loop, client, token) : (struct token_answer){0};
@@ -34,7 +34,7 @@ static void check_enrolment(struct checkup *checkup, uv_loop_t *loop, struct cli
                             const char *path)
 {
     struct error error;
-    char *token = link_read_enrolment_token(path, &error);
+    char *token = sync_client_read_enroll_token(path, &error);
     struct token_answer answer =
         token ? whose_token(loop, client, token) : (struct token_answer){.error = error};
     if (!answer.is_answered)
