@@ -5,7 +5,7 @@
 #include "common/os/log.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
-#include "server/cli/commands.h"
+#include "server/cli/commands/commands.h"
 
 /* clang-format off */
 static const struct command *const COMMANDS[] = {

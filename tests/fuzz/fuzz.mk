@@ -4,7 +4,7 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 30
 FUZZ_SOURCES := $(COMMON_SOURCES) $(call sources_in,server/scheduler server/projects) \
-	server/analysis/annotate.c server/cli/findings_view.c server/http/range.c \
+	server/analysis/annotate.c server/cli/views/findings_view.c server/http/range.c \
 	$(wildcard server/storage/log_*.c) \
 	$(filter-out %main.c,$(wildcard agent/devices/*.c)) $(call sources_in,agent/exec/masking) \
 	agent/health/health.c agent/health/usage.c agent/job/attempt_state.c agent/job/script.c \

@@ -6,7 +6,7 @@
 #include "common/triage/diagnosis.h"
 #include "common/triage/triage.h"
 #include "common/triage/unwrap.h"
-#include "server/cli/findings_view.h"
+#include "server/cli/views/findings_view.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool read_output(const char *command, struct input input, struct report *report)

@@ -1,0 +1,135 @@
+/* ci-farm add-host: the line that makes another machine one of the farm's. */
+#include <stdlib.h>
+
+#include "common/util/digest.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+
+/* The same URL, with this machine's name in place of its host. */
+static char *by_own_name(const char *url, struct error *error)
+{
+    char name[UV_MAXHOSTNAMESIZE];
+    size_t size = sizeof(name);
+    char *whole = NULL;
+    CURLU *parsed = mem_check(curl_url());
+    bool ok = uv_os_gethostname(name, &size) == 0 &&
+              curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+              curl_url_set(parsed, CURLUPART_HOST, name, 0) == CURLUE_OK &&
+              curl_url_get(parsed, CURLUPART_URL, &whole, 0) == CURLUE_OK;
+    char *result = client_clean_url(ok ? whole : url, error);
+    curl_free(whole);
+    curl_url_cleanup(parsed);
+    return result;
+}
+
+/* A pin holds under any name, so a login on the server itself serves other machines too. */
+static char *choose_url(struct cli *cli, struct login *login)
+{
+    if (cli->flags.url) {
+        char *url = client_clean_url(cli->flags.url, &cli->error);
+        if (!url || trust_check(&login->trust, url, &cli->error))
+            return url;
+        free(url);
+        return NULL;
+    }
+    bool any_name = !login->trust.ca && (login->trust.fingerprint || login->trust.allow_http);
+    return any_name && url_is_loopback(login->url) ? by_own_name(login->url, &cli->error)
+                                                   : mem_strdup(login->url);
+}
+
+static json_t *create_token(struct cli *cli)
+{
+    char *name = mem_printf("hosts-%.8s", digest_random().hex);
+    json_t *body = json_pack("{s:s,s:s}", "name", name, "role", "enrol");
+    json_set_text(body, "for", cli->flags.duration ? cli->flags.duration : "1d");
+    json_t *answer = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
+    json_decref(body);
+    free(name);
+    return answer;
+}
+
+static void add_flag(struct buffer *line, const char *flag, const char *value)
+{
+    if (value) {
+        buffer_printf(line, " %s ", flag);
+        buffer_add_shell_word(line, value);
+    }
+}
+
+/* echo is the shell's own, so the token is in no process's arguments and not in sudo's log. */
+static char *make_line(const char *url, const struct trust *trust, const char *token)
+{
+    struct buffer line = {0};
+    buffer_add(&line, "echo ");
+    buffer_add_shell_word(&line, token);
+    add_flag(&line, "| sudo ci-agent join", url);
+    add_flag(&line, "--fingerprint", trust->fingerprint);
+    add_flag(&line, "--ca", trust->ca);
+    if (trust->allow_http)
+        buffer_add(&line, " --allow-http");
+    return buffer_take(&line);
+}
+
+static void print_advice(const struct login *login, const char *url, const json_t *token,
+                         bool url_is_given)
+{
+    fprintf(stderr,
+            "Run this on each machine that has ci-agent installed. It is good until %s,\n"
+            "or until '" PROGRAM " token revoke %s'.\n",
+            units_time(json_get_int(token, "expires_at")).text,
+            json_get_text_or(token, "name", ""));
+    if (url_is_loopback(url))
+        fprintf(stderr,
+                "Only this machine can reach %s. For others, start the server with\n"
+                "--listen 0.0.0.0:8470 --self-signed, or give a proxy's address as --url.\n",
+                url);
+    else if (!url_is_given && url_is_loopback(login->url))
+        fprintf(stderr, "If they know the server by another name than %s, add --url.\n", url);
+    if (login->trust.ca)
+        fprintf(stderr, "Copy %s to each first.\n", login->trust.ca);
+}
+
+static int run_add_host(struct cli *cli)
+{
+    struct login login;
+    bool ok = login_resolve(&login, &cli->error) && cli_connect_to(cli, &login);
+    char *url = ok ? choose_url(cli, &login) : NULL;
+    json_t *token = url ? create_token(cli) : NULL;
+    int status = token ? EXIT_PASSED : COMMAND_FAILED;
+    if (token) {
+        char *line = make_line(url, &login.trust, json_get_text_or(token, "token", ""));
+        print_advice(&login, url, token, cli->flags.url != NULL);
+        json_set_text(token, "url", url);
+        json_set_text(token, "fingerprint", login.trust.fingerprint);
+        json_set_text(token, "line", line);
+        if (cli->arguments.json)
+            cli_print_json(cli, token);
+        else
+            puts(line);
+        free(line);
+    }
+    json_decref(token);
+    free(url);
+    login_free(&login);
+    return status;
+}
+
+static const struct field FLAGS[] = {
+    {"url", FIELD_TEXT, FLAG(url), .argument = "URL",
+     .help = "where the machines reach the server"},
+    {"for", FIELD_TEXT, FLAG(duration), .argument = "DURATION",
+     .help = "how long the line is good; default 1d"},
+    {0},
+};
+
+const struct command ADD_HOST_COMMAND = {
+    "add-host",
+    "print the line that adds a machine to the farm",
+    {PROGRAM " add-host", "[OPTIONS]",
+     "Prints a line to paste on any number of machines. It holds a new enrolment\n"
+     "token, and the server's address and fingerprint as this login knows them.\n"
+     "Machines that have joined stay when the token expires.",
+     FLAGS, .takes_json = true},
+    0,
+    run_add_host,
+};

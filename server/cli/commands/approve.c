@@ -1,0 +1,77 @@
+/* ci-farm approve: lists the commits from forks that wait, or lets one run. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/table.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+
+static void print_triggers(const json_t *triggers)
+{
+    struct table table = {"PROJECT|ORIGIN|AUTHOR|COMMIT|SINCE"};
+    for (size_t i = 0; i < json_array_size(triggers); i++) {
+        const json_t *trigger = json_array_get(triggers, i);
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "project", "-"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "origin", "-"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "author", "-"));
+        table_add(&table, STYLE_PLAIN, "%.16s", json_get_text_or(trigger, "commit", "-"));
+        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(trigger, "at")).text);
+    }
+    if (json_array_size(triggers))
+        table_print(&table);
+    else
+        puts("No commit waits for approval.");
+}
+
+static void print_approved(const json_t *triggers)
+{
+    for (size_t i = 0; i < json_array_size(triggers); i++) {
+        const json_t *trigger = json_array_get(triggers, i);
+        printf("Approved %s of %s at %s.\n", json_get_text_or(trigger, "origin", "-"),
+               json_get_text_or(trigger, "project", "-"), json_get_text_or(trigger, "commit", "-"));
+    }
+}
+
+static int run_approve(struct cli *cli)
+{
+    const struct strings *words = &cli->arguments.words;
+    if (!options_expect_words(&cli->command->syntax, &cli->arguments, words->count ? 1 : 0,
+                              &cli->error) ||
+        !cli_connect(cli))
+        return COMMAND_FAILED;
+    struct buffer path = {0};
+    buffer_add(&path, "/api/v1/approvals");
+    if (words->count) {
+        char *commit = mem_check(curl_easy_escape(NULL, words->items[0], 0));
+        buffer_printf(&path, "/%s", commit);
+        curl_free(commit);
+    }
+    client_add_query(&path, "project", cli->flags.project);
+    json_t *answer =
+        cli_call(cli, (struct client_request){words->count ? "POST" : "GET", path.data});
+    buffer_free(&path);
+    if (!answer)
+        return COMMAND_FAILED;
+    if (cli->arguments.json)
+        cli_print_json(cli, answer);
+    else
+        (words->count ? print_approved : print_triggers)(json_object_get(answer, "approvals"));
+    json_decref(answer);
+    return EXIT_PASSED;
+}
+
+static const struct field APPROVE_FLAGS[] = {
+    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "in this project alone"},
+    {0},
+};
+
+const struct command APPROVE_COMMAND = {
+    "approve",
+    "let a commit from a fork run",
+    {PROGRAM " approve", "[COMMIT] [--project NAME]",
+     "Lets one commit of a pull request from a fork run on the lab's machines, with no\n"
+     "secrets. Read it first. With no COMMIT, lists those that wait.",
+     APPROVE_FLAGS, .takes_json = true},
+    -1,
+    run_approve,
+};

@@ -1,0 +1,194 @@
+/* ci-farm check: reads a job file as a run would, and says what it understood. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/submit/submission.h"
+
+static void list_needs(const struct suite_spec *suite, struct strings *names)
+{
+    for (size_t i = 0; i < suite->needed.count; i++)
+        strings_add(names, ((const struct suite_spec *)suite->needed.items[i])->name);
+}
+
+/* ---- For programs ---- */
+
+static void set_git(json_t *json, const struct git_source *git)
+{
+    if (git->url)
+        json_object_set_new(json, "git",
+                            json_pack("{s:s,s:s}", "url", git->url, "revision", git->revision));
+}
+
+static json_t *describe_expectations(const struct vec *expectations)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < expectations->count; i++) {
+        const struct expectation *expectation = expectations->items[i];
+        json_array_append_new(list, json_pack("{s:s,s:s*,s:s,s:s*}", "test", expectation->test,
+                                              "where", expectation->selector.text, "result",
+                                              expectation->flaky ? "flaky" : "fail", "why",
+                                              expectation->why));
+    }
+    return list;
+}
+
+static json_t *describe_suite(const struct run_spec *spec, const struct suite_spec *suite)
+{
+    json_t *json = json_object();
+    json_t *env = json_object();
+    struct strings needs = {0};
+    list_needs(suite, &needs);
+    json_object_update(env, spec->env);
+    json_object_update(env, suite->env);
+    json_set_text(json, "name", suite->name);
+    json_object_set(json, "variant", suite->variant);
+    json_set_strings(json, "needs", &needs);
+    json_set_text(json, "where", suite->selector.text);
+    json_set_text(json, "each", suite->each);
+    json_object_set(json, "run", suite->run);
+    json_set_text(json, "builtin", suite->builtin);
+    json_object_set_new(json, "env", env);
+    json_set_strings(json, "reports", &suite->reports);
+    json_set_bool(json, "exit_status_only", suite->exit_status_only);
+    json_set_strings(json, "artifacts", &suite->artifacts);
+    json_set_strings(json, "secrets", &suite->secrets);
+    json_set_strings(json, "caches", &suite->caches);
+    json_set_text(json, "workspace", suite->workspace);
+    set_git(json, suite->git.url ? &suite->git : &spec->git);
+    json_set_int(json, "devices", suite->devices);
+    json_set_int(json, "shards", suite->shards);
+    json_set_int(json, "timeout_ms", suite->timeout);
+    json_set_int(json, "wait_ms", suite->wait);
+    json_set_int(json, "reruns", suite->reruns);
+    json_set_int(json, "retries", suite->retries);
+    json_set_int(json, "priority", suite->priority);
+    json_set_bool(json, "optional", suite->optional);
+    json_set_bool(json, "allow_empty", suite->allow_empty);
+    json_set_bool(json, "allow_sanitizer_errors", suite->allow_sanitizer_errors);
+    json_object_set_new(json, "expect", describe_expectations(&suite->expectations));
+    strings_free(&needs);
+    return json;
+}
+
+static void print_json(struct cli *cli, const struct run_spec *spec, const struct strings *warnings)
+{
+    json_t *json = json_object();
+    json_t *suites = json_array();
+    for (size_t i = 0; i < spec->order.count; i++)
+        json_array_append_new(suites, describe_suite(spec, spec->order.items[i]));
+    json_set_text(json, "project", spec->project);
+    json_set_text(json, "main_branch", spec->main_branch);
+    json_set_bool(json, "cancel_older", spec->cancel_older);
+    json_object_set_new(json, "suites", suites);
+    json_set_strings(json, "warnings", warnings);
+    cli_print_json(cli, json);
+    json_decref(json);
+}
+
+/* ---- For people ---- */
+
+static void add_row(struct table *table, const struct suite_spec *suite)
+{
+    struct strings needs = {0};
+    list_needs(suite, &needs);
+    char *needed = strings_join(&needs, ", ");
+    table_add(table, STYLE_PLAIN, "%s", suite->name);
+    table_add(table, STYLE_PLAIN, "%s", suite->where ? suite->selector.text : "(default)");
+    table_add(table, STYLE_PLAIN, "%s", suite->each);
+    table_add(table, STYLE_PLAIN, "%" PRId64, suite->devices);
+    table_add(table, STYLE_PLAIN, "%" PRId64, suite->shards);
+    table_add(table, STYLE_PLAIN, "%s", units_duration(suite->timeout).text);
+    table_add(table, STYLE_PLAIN, "%s", needs.count ? needed : "-");
+    free(needed);
+    strings_free(&needs);
+}
+
+static void print_table(const char *file, const struct run_spec *spec,
+                        const struct strings *warnings)
+{
+    struct table table = {"SUITE|WHERE|EACH|>DEVICES|>SHARDS|>TIMEOUT|NEEDS"};
+    for (size_t i = 0; i < spec->order.count; i++)
+        add_row(&table, spec->order.items[i]);
+    table_print(&table);
+    putchar('\n');
+    for (size_t i = 0; i < warnings->count; i++)
+        puts(warnings->items[i]);
+    printf("%s is valid: %zu suite%s of the project '%s'.\n", file, spec->suite_count,
+           text_plural((int64_t)spec->suite_count), spec->project);
+}
+
+/* ---- Names that may be misspelt ---- */
+
+/* Any word can be a label, and only a server knows which are, so this cannot be an error. */
+static void doubt_label(const struct document *document, const struct suite_spec *suite,
+                        const char *key, const char *name, struct strings *warnings)
+{
+    static const char *const groupings[] = {"kind", "device", "one", NULL};
+    const char *nearest = text_equal(key, "each") ? text_nearest(groupings, name) : NULL;
+    nearest = nearest ? nearest : attribute_nearest(name);
+    if (!nearest || text_equal(nearest, name) || attribute_find(name))
+        return;
+    struct error warning;
+    error_set(&warning, ERROR_INVALID, "warning: %s: '%s' is read as a label; did you mean '%s'?",
+              key, name, nearest);
+    document_locate(document, suite->value, key, &warning);
+    if (!strings_contain(warnings, warning.message))
+        strings_add(warnings, warning.message);
+}
+
+static void doubt_labels(const struct document *document, const struct run_spec *spec,
+                         struct strings *warnings)
+{
+    for (size_t i = 0; i < spec->suite_count; i++) {
+        const struct suite_spec *suite = &spec->suites[i];
+        for (size_t j = 0; j < suite->selector.count; j++)
+            doubt_label(document, suite, "where", suite->selector.terms[j].key, warnings);
+        doubt_label(document, suite, "each", suite->each, warnings);
+    }
+}
+
+static int run_check(struct cli *cli)
+{
+    const struct arguments *arguments = &cli->arguments;
+    size_t words = arguments->words.count && !cli->flags.file;
+    if (!options_expect_words(&cli->command->syntax, arguments, words, &cli->error) ||
+        (!words && !submission_check_file(cli)))
+        return COMMAND_FAILED;
+    const char *file = words ? arguments->words.items[0] : submission_file(cli);
+    struct document document;
+    if (!document_load(&document, file, &cli->error)) {
+        if (cli->error.code != ERROR_INVALID)
+            error_remedy(&cli->error, "name a job file");
+        cli->error.code = ERROR_INVALID;
+        return COMMAND_FAILED;
+    }
+    struct run_spec spec;
+    struct strings warnings = {0};
+    submission_name_project(document.root);
+    bool ok = run_spec_read(&spec, &document, &cli->error);
+    doubt_labels(&document, &spec, &warnings);
+    if (ok && arguments->json)
+        print_json(cli, &spec, &warnings);
+    else if (ok)
+        print_table(file, &spec, &warnings);
+    strings_free(&warnings);
+    run_spec_free(&spec);
+    document_free(&document);
+    return ok ? EXIT_PASSED : COMMAND_FAILED;
+}
+
+static const struct field CHECK_FLAGS[] = {{FILE_FLAG}, {0}};
+
+const struct command CHECK_COMMAND = {
+    "check",
+    "validate a job file",
+    {PROGRAM " check", "[FILE]",
+     "Validates a job file and prints its suites, each after those that it needs.\n"
+     "Needs no server. Exit status: 0 valid, 2 not.",
+     CHECK_FLAGS, .takes_json = true},
+    -1,
+    run_check,
+};

@@ -1,0 +1,272 @@
+/* ci-farm logs: one job's log byte for byte, or those of a run's jobs, labelled. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/views/run_view.h"
+#include "server/cli/run_watch.h"
+
+#define FOLLOW_WAIT_SECONDS 20
+#define LONGEST_HELD_LINE ((size_t)64 * 1024)
+
+enum layout {
+    LAYOUT_RAW,
+    LAYOUT_PREFIXED, /* several at once: whole lines, each after its job's id */
+    LAYOUT_KEPT,     /* for --json */
+};
+
+struct reader {
+    struct cli *cli;
+    enum layout layout;
+    int64_t job_id;
+    int64_t attempt; /* 0 until the job has one */
+    int64_t offset;
+    struct buffer held;
+    struct timer *timer;
+    struct client_call *call;
+    bool complete; /* the attempt's log has ended */
+    bool failed;
+    bool resting; /* no call is open or due */
+};
+
+struct logs {
+    struct cli *cli;
+    const char *kind; /* "runs" or "jobs" */
+    int64_t id;
+    struct vec readers;
+};
+
+static void print_held_lines(struct reader *reader, bool all)
+{
+    struct buffer *held = &reader->held;
+    size_t start = 0;
+    while (start < held->length) {
+        const char *end = memchr(held->data + start, '\n', held->length - start);
+        if (!end && !all && held->length - start < LONGEST_HELD_LINE)
+            break;
+        size_t length = end ? (size_t)(end - held->data) - start : held->length - start;
+        printf("[%" PRId64 "] ", reader->job_id);
+        fwrite(held->data + start, 1, length, stdout);
+        putchar('\n');
+        start += length + (end != NULL);
+    }
+    buffer_drop_front(held, start);
+}
+
+static bool take_bytes(const char *bytes, size_t length, void *context)
+{
+    struct reader *reader = context;
+    reader->offset += (int64_t)length;
+    if (reader->layout == LAYOUT_RAW)
+        fwrite(bytes, 1, length, stdout);
+    else
+        buffer_append(&reader->held, bytes, length);
+    if (reader->layout == LAYOUT_PREFIXED)
+        print_held_lines(reader, false);
+    if (fflush(stdout) != 0)
+        exit(cli_check_output(reader->cli) ? EXIT_PASSED
+                                           : (int)error_report(&reader->cli->error, PROGRAM));
+    return true;
+}
+
+static void on_read(const struct client_reply *reply, void *context)
+{
+    struct reader *reader = context;
+    int64_t pause = cli_note_reply(reader->cli, reply);
+    const char *attempt = client_reply_header(reply, "CI-Farm-Attempt");
+    reader->call = NULL;
+    if (attempt)
+        text_to_int(attempt, &reader->attempt);
+    reader->complete =
+        reply->ok && text_equal(client_reply_header(reply, "CI-Farm-Log-Complete"), "true");
+    reader->failed = !reply->ok && pause < 0;
+    reader->resting =
+        reader->failed || (reply->ok && (reader->complete || !reader->cli->flags.follow));
+    if (!reader->resting)
+        timer_start(reader->timer, pause);
+    else if (reader->layout == LAYOUT_PREFIXED)
+        print_held_lines(reader, true);
+}
+
+static void read_more(void *context)
+{
+    struct reader *reader = context;
+    int64_t wait = reader->cli->flags.follow ? FOLLOW_WAIT_SECONDS : 0;
+    struct buffer path = {0};
+    buffer_printf(&path, "/api/v1/jobs/%" PRId64 "/log?offset=%" PRId64 "&wait=%" PRId64,
+                  reader->job_id, reader->offset, wait);
+    if (reader->attempt)
+        buffer_printf(&path, "&attempt=%" PRId64, reader->attempt);
+    reader->resting = false;
+    reader->call = client_send(reader->cli->client,
+                               &(struct client_request){"GET", path.data, .sink = take_bytes,
+                                                        .wait = wait * SECOND, .done = on_read,
+                                                        .context = reader});
+    buffer_free(&path);
+}
+
+static struct reader *add_reader(struct logs *logs, const json_t *job, size_t job_count)
+{
+    struct cli *cli = logs->cli;
+    bool several = job_count > 1;
+    struct reader *reader = mem_alloc(sizeof(*reader));
+    *reader = (struct reader){
+        .cli = cli,
+        .layout = cli->arguments.json            ? LAYOUT_KEPT
+                  : several && cli->flags.follow ? LAYOUT_PREFIXED
+                                                 : LAYOUT_RAW,
+        .job_id = json_get_int(job, "id"),
+        .attempt = cli->flags.attempt,
+        .timer = timer_open(&cli->loop, read_more, reader),
+    };
+    if (several && reader->layout != LAYOUT_KEPT) {
+        char *label = view_job_label(job);
+        char *safe = text_printable(label);
+        printf("%s==> %s <==\n", logs->readers.count && !cli->flags.follow ? "\n" : "", safe);
+        fflush(stdout);
+        free(safe);
+        free(label);
+    }
+    vec_push(&logs->readers, reader);
+    read_more(reader);
+    return reader;
+}
+
+/* Goes on to the job's next attempt, if a lab fault gave it one. Returns whether there is more. */
+static bool has_more(struct reader *reader, const json_t *job)
+{
+    if (!reader->resting)
+        return true;
+    if (reader->failed || !reader->cli->flags.follow || reader->cli->flags.attempt)
+        return false;
+    if (json_get_int(job, "attempts") <= reader->attempt)
+        return !json_get_text(job, "verdict");
+    reader->attempt++;
+    reader->offset = 0;
+    buffer_truncate(&reader->held, 0);
+    fprintf(stderr, PROGRAM ": job %" PRId64 " starts again, as attempt %" PRId64 "\n",
+            reader->job_id, reader->attempt);
+    read_more(reader);
+    return true;
+}
+
+/* Starts a reader for each new job. Returns whether any log may still grow. */
+static bool tend_readers(struct logs *logs, const json_t *jobs)
+{
+    bool more = false;
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        struct reader *reader = i < logs->readers.count
+                                    ? logs->readers.items[i]
+                                    : add_reader(logs, job, json_array_size(jobs));
+        while (!logs->cli->flags.follow && !reader->resting)
+            uv_run(&logs->cli->loop, UV_RUN_ONCE);
+        if (reader->failed)
+            return false;
+        more |= has_more(reader, job);
+    }
+    return more;
+}
+
+/* The run's jobs, or the one job in an array; NULL on failure. */
+static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
+{
+    if (watch->run)
+        return run_watch_update(logs->cli, watch, "0")
+                   ? json_incref(json_object_get(watch->run, "jobs"))
+                   : NULL;
+    json_t *answer = cli_get(logs->cli, "/api/v1/%s/%" PRId64, logs->kind, logs->id);
+    json_t *jobs = json_incref(json_object_get(answer, "jobs"));
+    if (jobs)
+        watch->run = answer;
+    return jobs || !answer ? jobs : json_pack("[o]", answer);
+}
+
+static size_t count_resting(const struct logs *logs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < logs->readers.count; i++)
+        count += ((const struct reader *)logs->readers.items[i])->resting;
+    return count;
+}
+
+/* Lets the readers work for a second, or until one comes to rest. */
+static void let_read(struct logs *logs)
+{
+    size_t resting = count_resting(logs);
+    for (int i = 0; i < 50 && count_resting(logs) == resting; i++)
+        cli_pause(logs->cli, SECOND / 50);
+}
+
+/* Frees the readers, and returns whether all of them got their logs. */
+static bool close_readers(struct logs *logs, json_t *entries)
+{
+    bool ok = true;
+    for (size_t i = 0; i < logs->readers.count; i++) {
+        struct reader *reader = logs->readers.items[i];
+        char *text = text_repaired(buffer_text(&reader->held), reader->held.length);
+        json_array_append_new(entries,
+                              json_pack("{s:I,s:I,s:b,s:s}", "job", (json_int_t)reader->job_id,
+                                        "attempt", (json_int_t)reader->attempt, "complete",
+                                        reader->complete, "text", text));
+        ok &= !reader->failed;
+        free(text);
+        client_cancel(reader->call);
+        timer_close(&reader->timer);
+        buffer_free(&reader->held);
+        free(reader);
+    }
+    vec_free(&logs->readers);
+    return ok;
+}
+
+static int run_logs(struct cli *cli)
+{
+    struct logs logs = {cli, "runs"};
+    struct run_watch watch = {0};
+    if (!cli_id(cli, "job or run", &logs.id) || !cli_connect(cli))
+        return COMMAND_FAILED;
+    json_t *jobs = fetch_jobs(&logs, &watch);
+    if (!jobs && cli->error.code == ERROR_NOT_FOUND) {
+        logs.kind = "jobs";
+        jobs = fetch_jobs(&logs, &watch);
+    }
+    if (!jobs && cli->error.code == ERROR_NOT_FOUND)
+        error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
+                  logs.id);
+
+    while (jobs && tend_readers(&logs, jobs)) {
+        let_read(&logs);
+        json_decref(jobs);
+        jobs = fetch_jobs(&logs, &watch);
+    }
+    json_t *document = json_pack("{s:[]}", "logs");
+    bool ok = close_readers(&logs, json_object_get(document, "logs")) && jobs;
+    if (ok && cli->arguments.json)
+        cli_print_json(cli, document);
+    json_decref(document);
+    json_decref(jobs);
+    json_decref(run_watch_finish(&watch));
+    return ok ? EXIT_PASSED : COMMAND_FAILED;
+}
+
+static const struct field FLAGS[] = {
+    {"follow", FIELD_FLAG, FLAG(follow), .letter = 'f', .help = "keep printing until the end"},
+    {"attempt", FIELD_INT, FLAG(attempt), 1, INT32_MAX, .argument = "N",
+     .help = "which attempt; default the last"},
+    {0},
+};
+
+const struct command LOGS_COMMAND = {
+    "logs",
+    "print the log of a job, or of a run's jobs",
+    {PROGRAM " logs", "JOB|RUN [OPTIONS]",
+     "Prints a job's log exactly as it was written. The logs of a run with several\n"
+     "jobs come under headings or, with --follow, line by line after each job's id.",
+     FLAGS, .takes_json = true},
+    1,
+    run_logs,
+};

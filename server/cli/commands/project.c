@@ -1,0 +1,191 @@
+/* ci-farm project add, set, show, list and remove. The server checks the settings. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/secret_input.h"
+#include "server/cli/views/project_view.h"
+#include "server/cli/subcommand.h"
+
+/* A flag's field is named as the API's key. A FIELD_PATH is a file that holds the value. */
+#define SETTING(member) .offset = offsetof(struct flags, settings.member)
+static const struct field PROJECT_FLAGS[] = {
+    {"git_url", FIELD_TEXT, SETTING(git_url), .argument = "URL",
+     .help = "as the server and the agents reach it"},
+    {"job_file", FIELD_TEXT, SETTING(job_file), .argument = "PATH",
+     .help = "default farm.yml or farm.yaml"},
+    {"credential", FIELD_PATH, SETTING(credential), .argument = "FILE",
+     .help = "an SSH key, a token or USER:PASSWORD", .flag = "credential-file"},
+    {"poll", FIELD_TEXT, SETTING(poll), .argument = "DURATION", .help = "default 1m; 0 for never"},
+    {"branches", FIELD_LIST, SETTING(branches), .argument = "PATTERN",
+     .help = "such as 'release/*' or '!wip/*'; default all", .flag = "branch"},
+    {"schedules", FIELD_LIST, SETTING(schedules), .argument = "LINE",
+     .help = "'CRON BRANCH [SUITE...]', in UTC", .flag = "schedule"},
+    {"cancel_older", FIELD_FLAG, SETTING(cancel_older),
+     .help = "a push cancels its branch's older runs"},
+    {"weight", FIELD_TEXT, SETTING(weight), .argument = "N",
+     .help = "its share of busy devices; default 1"},
+    {"forge", FIELD_TEXT, SETTING(forge), .argument = "NAME",
+     .help = "github, gitlab or gitea; default from the git URL"},
+    {"api_url", FIELD_TEXT, SETTING(api_url), .argument = "URL", .help = "the forge's; likewise"},
+    {"repository", FIELD_TEXT, SETTING(repository), .argument = "PATH",
+     .help = "OWNER/NAME at the forge; likewise"},
+    {"forge_token", FIELD_PATH, SETTING(forge_token), .argument = "FILE",
+     .help = "a token that may set commit statuses", .flag = "forge-token-file"},
+    {"announce_url", FIELD_PATH, SETTING(announce_url), .argument = "FILE",
+     .help = "a URL that is told of finished runs", .flag = "announce-url-file"},
+    {"announce_devices", FIELD_FLAG, SETTING(announce_devices),
+     .help = "tell it of fenced and missing devices too"},
+    {"new_webhook_secret", FIELD_FLAG, SETTING(new_webhook_secret),
+     .help = "replace the webhook's secret, and show it"},
+    {"unset", FIELD_LIST, SETTING(unset), .argument = "FLAG",
+     .help = "put a setting back to its default"},
+    {0},
+};
+
+static bool add_hidden(struct cli *cli, const struct field *field, const char *path,
+                       bool *used_input, json_t *body)
+{
+    if (text_equal(path, "-") && *used_input)
+        return error_set(&cli->error, ERROR_INVALID,
+                         "standard input can hold one value; give the others in files");
+    *used_input |= text_equal(path, "-");
+    char *what = mem_printf("the value of --%s", field->flag);
+    char *value = hidden_input_read(path, what, &cli->error);
+    bool ok = value != NULL;
+    json_set_text(body, field->name, value);
+    free(value);
+    free(what);
+    return ok;
+}
+
+/* By its flag or by its key. The server refuses what is neither. */
+static void add_unset(const char *word, json_t *body)
+{
+    word += strspn(word, "-");
+    for (const struct field *field = PROJECT_FLAGS; field->name; field++) {
+        if (text_equal(field->flag, word))
+            word = field->name;
+    }
+    char *key = text_printable(word);
+    for (char *dash = key; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    json_object_set_new(body, key, json_null());
+    free(key);
+}
+
+static bool add_settings(struct cli *cli, json_t *body)
+{
+    const struct strings *unset = &cli->flags.settings.unset;
+    for (size_t i = 0; i < unset->count; i++)
+        add_unset(unset->items[i], body);
+    bool used_input = false;
+    for (const struct field *field = PROJECT_FLAGS; field->name; field++) {
+        const void *slot = (const char *)&cli->flags + field->offset;
+        if (field->type == FIELD_TEXT)
+            json_set_text(body, field->name, *(char *const *)slot);
+        if (field->type == FIELD_FLAG && *(const bool *)slot)
+            json_set_bool(body, field->name, true);
+        if (field->type == FIELD_LIST && slot != unset && ((const struct strings *)slot)->count)
+            json_set_strings(body, field->name, slot);
+        if (field->type == FIELD_PATH && *(char *const *)slot &&
+            !add_hidden(cli, field, *(char *const *)slot, &used_input, body))
+            return false;
+    }
+    return true;
+}
+
+static json_t *call_project(struct cli *cli, const char *method, const json_t *body)
+{
+    struct buffer path = {0};
+    verbs_add_path(cli, "projects", &path);
+    json_t *answer = cli_call(cli, (struct client_request){method, path.data, .json = body});
+    buffer_free(&path);
+    return answer;
+}
+
+static json_t *add_project(struct cli *cli)
+{
+    json_t *body = json_object();
+    json_t *answer = NULL;
+    json_set_text(body, "name", cli->arguments.words.items[1]);
+    if (add_settings(cli, body))
+        answer = cli_call(cli, (struct client_request){"POST", "/api/v1/projects", .json = body});
+    json_decref(body);
+    return answer;
+}
+
+static json_t *set_project(struct cli *cli)
+{
+    json_t *body = json_object();
+    json_t *answer = add_settings(cli, body) ? call_project(cli, "PATCH", body) : NULL;
+    json_decref(body);
+    return answer;
+}
+
+/* Or "project show NAME --poll 5m" would seem to have worked. */
+static bool check_no_settings(struct cli *cli)
+{
+    json_t *body = json_object();
+    bool none = add_settings(cli, body) && !json_object_size(body);
+    json_decref(body);
+    return none || error_set(&cli->error, ERROR_INVALID,
+                             "this command changes no setting; use '" PROGRAM " project set'");
+}
+
+static json_t *show_project(struct cli *cli)
+{
+    return check_no_settings(cli) ? call_project(cli, "GET", NULL) : NULL;
+}
+
+static json_t *remove_project(struct cli *cli)
+{
+    return check_no_settings(cli) ? call_project(cli, "DELETE", NULL) : NULL;
+}
+
+static json_t *list_projects(struct cli *cli)
+{
+    return check_no_settings(cli) ? cli_get(cli, "/api/v1/projects") : NULL;
+}
+
+static void print_project(const struct cli *cli, const json_t *project)
+{
+    project_view_print(project, client_url(cli->client));
+}
+
+static void print_list(const struct cli *cli, const json_t *answer)
+{
+    (void)cli;
+    project_view_print_list(json_object_get(answer, "projects"));
+}
+
+static void print_removed(const struct cli *cli, const json_t *project)
+{
+    (void)cli;
+    printf("Removed the project %s, with its secrets. Its runs stay.\n",
+           json_get_text_or(project, "name", ""));
+}
+
+static int run_project(struct cli *cli)
+{
+    static const struct verb verbs[] = {
+        {"add", 1, add_project, print_project},       {"set", 1, set_project, print_project},
+        {"show", 1, show_project, print_project},     {"list", 0, list_projects, print_list},
+        {"remove", 1, remove_project, print_removed}, {0},
+    };
+    return verbs_run(cli, verbs);
+}
+
+const struct command PROJECT_COMMAND = {
+    "project",
+    "register a repository, so that pushes start runs",
+    {PROGRAM " project",
+     "add NAME --git-url URL [OPTIONS]\nset NAME OPTIONS\nshow|remove NAME\nlist",
+     "The server runs the job file of each new commit. 'set' changes only what it is\n"
+     "given; --branch and --schedule can be repeated, and replace the whole list.\n"
+     "A FILE of - is standard input.",
+     PROJECT_FLAGS, .takes_json = true},
+    -1,
+    run_project,
+};

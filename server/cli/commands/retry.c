@@ -1,0 +1,40 @@
+/* ci-farm retry: runs again the jobs of a run that did not pass, or exactly one job. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "server/cli/commands/commands.h"
+
+static int run_retry(struct cli *cli)
+{
+    int64_t id = cli->flags.job;
+    if (cli->arguments.words.count != !id) {
+        error_set(&cli->error, ERROR_INVALID,
+                  "give either one run or --job JOB; see '" PROGRAM " retry --help'");
+        return COMMAND_FAILED;
+    }
+    if ((!id && !cli_id(cli, "run", &id)) || !cli_connect(cli))
+        return COMMAND_FAILED;
+    char *path = mem_printf("/api/v1/%s/%" PRId64 "/retry", cli->flags.job ? "jobs" : "runs", id);
+    json_t *run = cli_call(cli, (struct client_request){"POST", path});
+    free(path);
+    return run ? follow_new_run(cli, run) : COMMAND_FAILED;
+}
+
+static const struct field FLAGS[] = {
+    {"job", FIELD_INT, FLAG(job), 1, INT64_MAX, .argument = "JOB",
+     .help = "repeat exactly this job, even if it passed"},
+    {"detach", FIELD_FLAG, FLAG(detach), .help = "submit, and do not wait"},
+    {0},
+};
+
+const struct command RETRY_COMMAND = {
+    "retry",
+    "run again what did not pass, or one job",
+    {PROGRAM " retry", "RUN [OPTIONS]\n--job JOB [OPTIONS]",
+     "Makes a new run of the jobs that did not pass, on the same source and with the\n"
+     "builds that passed. With --job, repeats one job with the same source, artifacts,\n"
+     "variables, shard and kind of device. Waits, and exits as 'run' would.",
+     FLAGS, .takes_json = true},
+    -1,
+    run_retry,
+};

@@ -1,0 +1,150 @@
+/* ci-farm runs and queue. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "common/protocol/result.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/views/run_view.h"
+
+#define DEFAULT_LIMIT 20
+
+static int list(struct cli *cli, const char *route, void (*print)(const json_t *page))
+{
+    const struct flags *flags = &cli->flags;
+    struct buffer path = {0};
+    buffer_printf(&path, "/api/v1/%s?limit=%" PRId64, route,
+                  flags->limit ? flags->limit : DEFAULT_LIMIT);
+    client_add_query(&path, "cursor", flags->cursor);
+    client_add_query(&path, "project", flags->project);
+    client_add_query(&path, "suite", flags->suite);
+    client_add_query(&path, "branch", flags->branch);
+    client_add_query(&path, "commit", flags->commit);
+    client_add_query(&path, "state", flags->state);
+    client_add_query(&path, "verdict", flags->verdict);
+    json_t *page = cli_connect(cli) ? cli_get(cli, "%s", path.data) : NULL;
+    buffer_free(&path);
+    if (!page)
+        return COMMAND_FAILED;
+    if (cli->arguments.json)
+        cli_print_json(cli, page);
+    else
+        print(page);
+    if (!cli->arguments.json && json_get_int(page, "next"))
+        printf("For more, add --cursor %" PRId64 ".\n", json_get_int(page, "next"));
+    json_decref(page);
+    return EXIT_PASSED;
+}
+
+static void print_runs(const json_t *page)
+{
+    const json_t *runs = json_object_get(page, "runs");
+    if (!json_array_size(runs)) {
+        puts("No run matches.");
+        return;
+    }
+    struct table table = {">RUN|PROJECT|BRANCH|COMMIT|RESULT|>JOBS|>PASS|>FAIL|SUBMITTED|FROM"};
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        struct counts counts = counts_from_json(json_object_get(run, "counts"));
+        enum style style;
+        const char *status = view_status(run, &style);
+        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(run, "id"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "project", "-"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "branch", "-"));
+        table_add(&table, STYLE_PLAIN, "%.10s%s", json_get_text_or(run, "commit", "-"),
+                  json_get_bool(run, "dirty") ? "+" : "");
+        table_add(&table, style, "%s", status);
+        table_add(&table, STYLE_PLAIN, "%" PRId64 "/%" PRId64, json_get_int(run, "jobs_done"),
+                  json_get_int(run, "job_count"));
+        table_add(&table, STYLE_PLAIN, "%" PRId64, counts.passed);
+        table_add(&table, STYLE_PLAIN, "%" PRId64, counts.failed + counts.crashed);
+        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(run, "created_at")).text);
+        if (json_get_int(run, "retry_of"))
+            table_add(&table, STYLE_DIM, "retry of %" PRId64, json_get_int(run, "retry_of"));
+        else
+            table_add(&table, STYLE_DIM, "%s", json_get_text_or(run, "origin", "-"));
+    }
+    table_print(&table);
+}
+
+static void print_queue(const json_t *page)
+{
+    const json_t *jobs = json_object_get(page, "jobs");
+    struct buffer out = {0};
+    bool colour = stream_has_colour(stdout);
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        const char *reason = json_get_text(job, "reason");
+        int64_t since = json_get_int(job, reason ? "queued_at" : "started_at");
+        int64_t time = since && since < clock_wall() ? (clock_wall() - since) / SECOND * SECOND : 0;
+        char *label = view_job_label(job);
+        char *line = mem_printf("Run %" PRId64 " (%s), %s: %s for %s", json_get_int(job, "run"),
+                                json_get_text_or(job, "project", ""), label,
+                                json_get_text_or(job, "state", ""), units_duration(time).text);
+        style_add(&out, colour, reason ? STYLE_BOLD : STYLE_PLAIN, line);
+        buffer_add(&out, reason ? "\n  " : "");
+        style_add(&out, false, STYLE_PLAIN, reason ? reason : "");
+        buffer_add(&out, "\n");
+        free(line);
+        free(label);
+    }
+    fputs(out.length ? out.data : "No job is waiting or running.\n", stdout);
+    buffer_free(&out);
+}
+
+static int run_runs(struct cli *cli)
+{
+    return list(cli, "runs", print_runs);
+}
+
+static int run_queue(struct cli *cli)
+{
+    return list(cli, "queue", print_queue);
+}
+
+#define FILTER(name, word)                                                                         \
+#name, FIELD_TEXT, FLAG(name), .argument = (word), .help = "only this " #name
+#define LIMIT_FLAG "limit", FIELD_INT, FLAG(limit), 1, 1000, .argument = "N", .help = "default 20"
+#define CURSOR_FLAG                                                                                \
+    "cursor", FIELD_TEXT, FLAG(cursor), .argument = "ID", .help = "go on from the page before"
+
+static const struct field RUNS_FLAGS[] = {
+    {FILTER(project, "NAME")},
+    {FILTER(branch, "NAME")},
+    {FILTER(commit, "ID")},
+    {FILTER(state, "queued|running|done")},
+    {FILTER(verdict, "VERDICT")},
+    {LIMIT_FLAG},
+    {CURSOR_FLAG},
+    {0},
+};
+
+const struct command RUNS_COMMAND = {
+    "runs",
+    "list runs, newest first",
+    {PROGRAM " runs", "[OPTIONS]", "Lists runs, newest first. A '+' marks a modified checkout.",
+     RUNS_FLAGS, .takes_json = true},
+    0,
+    run_runs,
+};
+
+static const struct field QUEUE_FLAGS[] = {
+    {FILTER(project, "NAME")},
+    {FILTER(suite, "NAME")},
+    {FILTER(state, "queued|running")},
+    {LIMIT_FLAG},
+    {CURSOR_FLAG},
+    {0},
+};
+
+const struct command QUEUE_COMMAND = {
+    "queue",
+    "list the jobs that wait or run, and why they wait",
+    {PROGRAM " queue", "[OPTIONS]",
+     "Lists the jobs that are not done, oldest first, and why they wait.", QUEUE_FLAGS,
+     .takes_json = true},
+    0,
+    run_queue,
+};

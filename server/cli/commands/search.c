@@ -1,0 +1,129 @@
+/* ci-farm search. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/triage/findings.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/query.h"
+
+/* The breakdown is of one page, so the page is large and only its start is shown. */
+#define MATCHES_READ 500
+#define MATCHES_SHOWN 15
+#define VALUES_SHOWN 4
+/* Signatures are 63-bit hashes, so a number this long is one, and a short one is an error code. */
+#define SIGNATURE_DIGITS 12
+
+static void print_matches(const json_t *matches)
+{
+    struct table table = {">RUN|>JOB|STARTED|SUITE|DEVICE|HOST|>FAILURES|FIRST"};
+    size_t count = json_array_size(matches);
+    for (size_t i = 0; i < count && i < MATCHES_SHOWN; i++) {
+        const json_t *match = json_array_get(matches, i);
+        const json_t *device = json_object_get(match, "device");
+        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "run"));
+        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "job"));
+        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(match, "started_at")).text);
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(match, "suite", ""));
+        report_add_device(&table, device);
+        table_add(&table, STYLE_PLAIN, "%s",
+                  json_get_text_or(json_object_get(device, "attrs"), "host", "-"));
+        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "failures"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(match, "test", ""));
+    }
+    table_print(&table);
+    if (count > MATCHES_SHOWN)
+        printf("And %zu older jobs; --json lists them.\n", count - MATCHES_SHOWN);
+}
+
+/* An attribute that all the devices share tells nothing. */
+static void print_breakdown(json_t *breakdown)
+{
+    struct table table = {"ATTRIBUTE|VALUE|>MATCHES|>OF JOBS"};
+    const char *key;
+    json_t *values;
+    json_object_foreach (breakdown, key, values) {
+        size_t count = json_array_size(values);
+        for (size_t i = 0; count > 1 && i < count && i < VALUES_SHOWN; i++) {
+            const json_t *entry = json_array_get(values, i);
+            int64_t matches = json_get_int(entry, "matches");
+            table_add(&table, STYLE_PLAIN, "%s", i ? "" : key);
+            table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(entry, "value", ""));
+            table_add(&table, matches ? STYLE_BAD : STYLE_DIM, "%" PRId64, matches);
+            if (json_object_get(entry, "jobs"))
+                table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(entry, "jobs"));
+            else
+                table_add(&table, STYLE_DIM, "-");
+        }
+    }
+    if (table.cells.count) {
+        puts("");
+        table_print(&table);
+    }
+}
+
+static void print_only_on(const json_t *page)
+{
+    const json_t *devices = json_object_get(page, "devices");
+    const json_t *rivals = json_object_get(page, "or_only_on");
+    struct buffer terms = {0};
+    findings_spell_terms(json_object_get(page, "only_on"), &terms);
+    for (size_t i = 0; i < json_array_size(rivals) && i < VALUES_SHOWN; i++) {
+        buffer_add(&terms, i ? "; " : ", or equally ");
+        findings_spell_terms(json_array_get(rivals, i), &terms);
+    }
+    char *printable = text_printable(buffer_text(&terms));
+    if (terms.length)
+        printf("\nSeen on %" PRId64 " device%s and not on %" PRId64 ": only on %s\n",
+               json_get_int(devices, "failing"), text_plural(json_get_int(devices, "failing")),
+               json_get_int(devices, "passing"), printable);
+    free(printable);
+    buffer_free(&terms);
+}
+
+static void print_search(const json_t *page)
+{
+    if (!json_array_size(json_object_get(page, "matches"))) {
+        puts("No failure matches.");
+        return;
+    }
+    print_matches(json_object_get(page, "matches"));
+    print_breakdown(json_object_get(page, "breakdown"));
+    print_only_on(page);
+    report_print_next(page);
+}
+
+static int run_search(struct cli *cli)
+{
+    const char *word = cli->arguments.words.items[0];
+    int64_t number;
+    bool is_signature =
+        strlen(word) >= SIGNATURE_DIGITS && text_to_int(word, &number) && number > 0;
+    struct buffer path = {0};
+    buffer_add(&path, "/api/v1/search");
+    client_add_query(&path, is_signature ? "signature" : "text", word);
+    cli->flags.limit = cli->flags.limit ? cli->flags.limit : MATCHES_READ;
+    return report_print(cli, report_get_page(cli, &path, "matches"), print_search);
+}
+
+static const struct field SEARCH_FLAGS[] = {
+    PROJECT_FLAG,
+    SUITE_FLAG,
+    BRANCH_FLAG,
+    {"days", FIELD_INT, FLAG(days), 1, 10000, .argument = "N", .help = "only the last N days"},
+    PAGE_FLAGS,
+    {0},
+};
+
+const struct command SEARCH_COMMAND = {
+    "search",
+    "find a failure across runs, by device attribute",
+    {PROGRAM " search", "TEXT|SIGNATURE [OPTIONS]",
+     "Finds the jobs with a failure whose message or trace holds TEXT, or that has a\n"
+     "signature from 'explain', and counts them by each attribute of their devices.",
+     SEARCH_FLAGS, .takes_json = true},
+    1,
+    run_search,
+};

@@ -1,0 +1,321 @@
+/* ci-farm up: a server and an agent on this machine, for as long as the command runs. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#include "common/os/data_dir.h"
+#include "common/os/file.h"
+#include "common/os/path.h"
+#include "common/os/signals.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/cli/commands/commands.h"
+#include "server/cli/login.h"
+
+#define START_RECHECK 20
+#define SERVE_RECHECK 500
+
+struct daemon {
+    const char *name;
+    pid_t id; /* 0 while it is not running */
+    struct path log;
+};
+
+struct farm {
+    struct cli *cli;
+    struct login login;
+    struct daemon server;
+    struct daemon agent;
+    char *live_devices; /* a selector: the self-test must not wait for one that has gone */
+};
+
+static _Noreturn void become_daemon(char *const *argv, int log)
+{
+    /* Out of the terminal's group: on Ctrl-C the agent must stop before its server does. */
+    signals_reset();
+    setsid();
+    unsetenv("CI_FARM_CA"); /* these two are for some other farm */
+    unsetenv("CI_FARM_FINGERPRINT");
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGINT);
+#endif
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(log, STDOUT_FILENO);
+    dup2(log, STDERR_FILENO);
+    execv(argv[0], argv);
+    perror(argv[0]);
+    _exit(EXIT_BAD_INPUT);
+}
+
+/* argv[0] is left for the program's path. */
+static bool start_daemon(struct farm *farm, struct daemon *daemon, char **argv)
+{
+    struct error *error = &farm->cli->error;
+    char *log_name = mem_printf("%s.log", daemon->name);
+    daemon->log = path_in(farm->login.data, log_name);
+    free(log_name);
+    argv[0] = path_installed(path_in("bin", daemon->name).text, error);
+    if (!argv[0])
+        return false;
+    int log = open(daemon->log.text, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    pid_t id = log >= 0 ? fork() : -1;
+    if (id == 0)
+        become_daemon(argv, log);
+    daemon->id = id > 0 ? id : 0;
+    file_close(&log);
+    free(argv[0]);
+    return id > 0 || error_errno(error, "cannot start %s", daemon->name);
+}
+
+/* If the daemon has ended, its last line is the error. */
+static bool is_running(struct farm *farm, struct daemon *daemon)
+{
+    int status = 0;
+    if (!daemon->id || waitpid(daemon->id, &status, WNOHANG) == 0)
+        return true;
+    daemon->id = 0;
+    struct buffer log = {0};
+    struct error *error = &farm->cli->error;
+    file_read(daemon->log.text, GIB, &log, error);
+    char *text = text_trimmed(buffer_text(&log), log.length);
+    const char *last = strrchr(text, '\n');
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_BAD_INPUT)
+        error_set(error, ERROR_INVALID, "%s", last ? last + 1 : text);
+    else
+        error_set(error, ERROR_UNREACHABLE, "%s has stopped; see %s", daemon->name,
+                  daemon->log.text);
+    free(text);
+    buffer_free(&log);
+    return false;
+}
+
+/* Returns false once a daemon has ended or the user has had enough. */
+static bool keep_watch(struct farm *farm, int64_t duration)
+{
+    cli_pause(farm->cli, duration);
+    return !farm->cli->interrupted && is_running(farm, &farm->server) &&
+           is_running(farm, &farm->agent);
+}
+
+static void stop_daemon(const struct daemon *daemon)
+{
+    if (daemon->id && kill(daemon->id, SIGINT) == 0)
+        waitpid(daemon->id, NULL, 0);
+}
+
+/* Taking the folder for a moment gives the usual errors, and makes it safe to clear a stale URL. */
+static bool claim_folder(struct farm *farm)
+{
+    struct error *error = &farm->cli->error;
+    const char *given = farm->cli->flags.data;
+    char *path = given ? mem_strdup(given) : path_for_user("XDG_DATA_HOME", ".local/share", error);
+    struct data_folder folder;
+    bool ok = path && data_folder_open(&folder, path, error);
+    if (ok) {
+        farm->login.data = mem_strdup(folder.path);
+        unlink(path_in(folder.path, "url").text);
+        data_folder_close(&folder);
+    }
+    free(path);
+    return ok;
+}
+
+static bool start_server(struct farm *farm)
+{
+    struct cli *cli = farm->cli;
+    struct login *login = &farm->login;
+    struct path url_file = path_in(login->data, "url");
+    char *argv[8] = {NULL, "--data", login->data};
+    char **next = argv + 3;
+    if (cli->flags.listen) {
+        *next++ = "--listen";
+        *next++ = cli->flags.listen;
+    }
+    if (cli->flags.self_signed)
+        *next++ = "--self-signed";
+    if (cli->flags.trust.allow_http)
+        *next = "--allow-http";
+    bool ok = start_daemon(farm, &farm->server, argv);
+    while (ok && !file_exists(url_file.text))
+        ok = keep_watch(farm, START_RECHECK);
+    if (ok) {
+        login->url = file_read_trimmed(url_file.text, &cli->error);
+        login->token = file_read_trimmed(path_in(login->data, "admin.token").text, &cli->error);
+    }
+    login->trust.allow_http = cli->flags.trust.allow_http;
+    if (ok && cli->flags.self_signed)
+        login->trust.fingerprint =
+            file_read_trimmed(path_in(login->data, "fingerprint").text, &cli->error);
+    return login->url && login->token && cli_connect_to(cli, login);
+}
+
+/* A selector for the devices that are present, for the caller to free; NULL if none is. */
+static char *select_live_devices(const json_t *answer)
+{
+    struct buffer ids = {0};
+    const json_t *devices = json_object_get(answer, "devices");
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const json_t *device = json_array_get(devices, i);
+        const char *state = json_get_text(device, "state");
+        if (text_equal(state, "idle") || text_equal(state, "busy"))
+            buffer_printf(&ids, "%s%" PRId64, ids.length ? "|" : "id=", json_get_int(device, "id"));
+    }
+    return ids.data;
+}
+
+/* Returns the farm's devices once the agent has reported them. */
+static json_t *start_agent(struct farm *farm)
+{
+    struct path token = path_in(farm->login.data, "enroll.token");
+    struct path data = path_in(farm->login.data, "agent");
+    char *argv[10] = {NULL,       "--server", farm->login.url, "--token-file",
+                      token.text, "--data",   data.text};
+    const struct trust *trust = &farm->login.trust;
+    argv[7] = trust->fingerprint ? "--fingerprint" : trust->allow_http ? "--allow-http" : NULL;
+    argv[8] = trust->fingerprint;
+    bool ok = start_daemon(farm, &farm->agent, argv);
+    while (ok && keep_watch(farm, START_RECHECK)) {
+        json_t *answer = cli_get(farm->cli, "/api/v1/devices");
+        farm->live_devices = select_live_devices(answer);
+        if (!answer || farm->live_devices)
+            return answer;
+        json_decref(answer);
+    }
+    return NULL;
+}
+
+/* A login to another server is never replaced. */
+static void offer_login(struct farm *farm)
+{
+    struct login saved;
+    struct error error;
+    const struct login *ours = &farm->login;
+    const char *pin = ours->trust.fingerprint;
+    bool vacant = login_load(&saved, &error) && (!saved.url || text_equal(saved.url, ours->url) ||
+                                                 text_equal(saved.data, ours->data));
+    if (!vacant || !login_save(ours, &error))
+        fprintf(cli_prose(farm->cli),
+                "The saved login is left as it is (%s). To use this farm:\n"
+                "  export CI_FARM_URL=%s CI_FARM_TOKEN=$(cat '%s/admin.token')%s%s%s\n",
+                saved.url && !vacant ? saved.url : error.message, ours->url, ours->data,
+                pin ? " CI_FARM_FINGERPRINT=" : "", pin ? pin : "",
+                ours->trust.allow_http ? " CI_FARM_ALLOW_HTTP=1" : "");
+    login_free(&saved);
+}
+
+static int serve(struct farm *farm, json_t *devices)
+{
+    struct cli *cli = farm->cli;
+    FILE *prose = cli_prose(cli);
+    offer_login(farm);
+    char *link = dashboard_link(cli);
+    if (!link)
+        return COMMAND_FAILED;
+    fprintf(prose, "The farm is up at %s, with its data in %s\n\n", farm->login.url,
+            farm->login.data);
+    json_set_text(devices, "url", farm->login.url);
+    json_set_text(devices, "dashboard", link);
+    if (!cli->arguments.json)
+        devices_print(devices);
+    else if (!cli->flags.selftest)
+        cli_print_json(cli, devices);
+
+    int status = EXIT_PASSED;
+    if (cli->flags.selftest) {
+        fputs("\n", prose);
+        cli->wrapper = devices;
+        strings_add(&cli->flags.where, farm->live_devices);
+        status = selftest_run(cli);
+        strings_free(&cli->flags.where);
+        cli->wrapper = NULL;
+    }
+    if (status == COMMAND_FAILED || status == EXIT_INTERRUPTED) {
+        free(link);
+        return status;
+    }
+    bool stays = !cli->flags.selftest || isatty(STDIN_FILENO);
+    fprintf(prose, "\nDashboard: %s\n%s\n", link,
+            stays ? "Ctrl-C stops the farm."
+                  : "Standard input is no terminal, so the farm stops here; '" PROGRAM
+                    " up' starts it again.");
+    fflush(NULL);
+    free(link);
+    while (stays && keep_watch(farm, SERVE_RECHECK))
+        continue;
+    return !stays ? status : cli->interrupted ? EXIT_PASSED : COMMAND_FAILED;
+}
+
+/* Before anything is started or written. The packages of the three programs come separately. */
+static bool find_daemons(struct error *error)
+{
+#ifdef __linux__
+    static const char *const programs[] = {"bin/ci-server", "bin/ci-agent"};
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        char *path = path_installed(programs[i], error);
+        if (!path)
+            return error_set(error, ERROR_INVALID,
+                             "%s is not installed beside " PROGRAM "; install it, or use a farm "
+                             "elsewhere with '" PROGRAM " login URL'",
+                             path_last(programs[i]));
+        free(path);
+    }
+    return true;
+#else
+    return error_set(error, ERROR_INVALID,
+                     "ci-server needs Linux; start the farm on a Linux machine, then use '" PROGRAM
+                     " login URL' here, and '" PROGRAM
+                     " add-host' to offer this machine's devices");
+#endif
+}
+
+static int run_up(struct cli *cli)
+{
+    struct farm farm = {cli, .server = {"ci-server"}, .agent = {"ci-agent"}};
+    if (!find_daemons(&cli->error))
+        return COMMAND_FAILED;
+    cli_catch_interrupts(cli);
+    json_t *devices = claim_folder(&farm) && start_server(&farm) ? start_agent(&farm) : NULL;
+    int status = devices            ? serve(&farm, devices)
+                 : cli->interrupted ? EXIT_INTERRUPTED
+                                    : COMMAND_FAILED;
+    stop_daemon(&farm.agent);
+    stop_daemon(&farm.server);
+    if (cli->interrupted)
+        fputs("\nThe farm has stopped. Jobs that were not done run again at its next start.\n",
+              stderr);
+    json_decref(devices);
+    free(farm.live_devices);
+    login_free(&farm.login);
+    return status;
+}
+
+static const struct field FLAGS[] = {
+    {"data", FIELD_PATH, FLAG(data), .argument = "DIR", .help = "default ~/.local/share/ci-farm"},
+    {"listen", FIELD_TEXT, FLAG(listen), .argument = "ADDRESS", .help = "default 127.0.0.1:8470"},
+    {"self_signed", FIELD_FLAG, FLAG(self_signed),
+     .help = "serve HTTPS, with a certificate of its own"},
+    {"allow_http", FIELD_FLAG, FLAG(trust.allow_http),
+     .help = "serve plain HTTP beyond this machine"},
+    {"selftest", FIELD_FLAG, FLAG(selftest),
+     .help = "run the self-test; with no terminal, exit after it"},
+    {0},
+};
+
+const struct command UP_COMMAND = {
+    "up",
+    "start a server and an agent on this machine",
+    {PROGRAM " up", "[OPTIONS]",
+     "Runs a farm of this one machine until Ctrl-C, and logs " PROGRAM " in to it\n"
+     "unless it is logged in to another server.",
+     FLAGS, .takes_json = true},
+    0,
+    run_up,
+};

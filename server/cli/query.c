@@ -1,0 +1,156 @@
+#include "server/cli/query.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/protocol/device.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+void report_add_number(struct buffer *path, const char *name, int64_t value)
+{
+    char *text = value ? mem_printf("%" PRId64, value) : NULL;
+    client_add_query(path, name, text);
+    free(text);
+}
+
+json_t *report_get_page(struct cli *cli, struct buffer *path, const char *rows)
+{
+    const struct flags *flags = &cli->flags;
+    client_add_query(path, "project", flags->project);
+    client_add_query(path, "suite", flags->suite);
+    client_add_query(path, "branch", flags->branch);
+    report_add_number(path, "days", flags->days);
+    report_add_number(path, "limit", flags->limit);
+    size_t length = path->length;
+    json_t *page = NULL;
+    for (int64_t cursor = flags->page_cursor; cli->client || cli_connect(cli); json_decref(page)) {
+        buffer_truncate(path, length);
+        report_add_number(path, "cursor", cursor);
+        page = cli_get(cli, "%s", path->data);
+        cursor = json_get_int(page, "next");
+        if (!cursor || json_array_size(json_object_get(page, rows)))
+            break;
+    }
+    buffer_free(path);
+    return page;
+}
+
+int report_print(struct cli *cli, json_t *answer, void (*print)(const json_t *answer))
+{
+    if (!answer)
+        return COMMAND_FAILED;
+    if (cli->arguments.json)
+        cli_print_json(cli, answer);
+    else
+        print(answer);
+    json_decref(answer);
+    return EXIT_PASSED;
+}
+
+struct download {
+    struct cli *cli;
+    struct buffer text; /* for --json */
+    bool done, ok, started;
+    int64_t pause; /* before another try, or -1 */
+};
+
+static bool on_bytes(const char *bytes, size_t length, void *context)
+{
+    struct download *download = context;
+    download->started = true;
+    if (!download->cli->arguments.json)
+        return fwrite(bytes, 1, length, stdout) == length;
+    buffer_append(&download->text, bytes, length);
+    return true;
+}
+
+/* A download that broke is not tried again, since its start has been printed. */
+static void on_downloaded(const struct client_reply *reply, void *context)
+{
+    struct download *download = context;
+    download->done = true;
+    download->ok = reply->ok || ferror(stdout); /* main() judges lost output */
+    if (download->started && !reply->ok)
+        download->cli->error = reply->error;
+    download->pause = download->started ? -1 : cli_note_reply(download->cli, reply);
+}
+
+static void fetch(struct download *download, const char *path)
+{
+    struct cli *cli = download->cli;
+    for (;; cli_pause(cli, download->pause)) {
+        download->done = false;
+        client_send(cli->client,
+                    &(struct client_request){"GET", path, .sink = on_bytes, .wait = 10 * MINUTE,
+                                             .done = on_downloaded, .context = download});
+        while (!download->done)
+            uv_run(&cli->loop, UV_RUN_ONCE);
+        if (download->pause < 0)
+            return;
+    }
+}
+
+int report_download(struct cli *cli, const char *path, const char *format)
+{
+    struct download download = {cli};
+    if (!cli_connect(cli))
+        return COMMAND_FAILED;
+    fetch(&download, path);
+    if (download.ok && cli->arguments.json) {
+        json_t *json = json_object();
+        json_set_text(json, "format", format);
+        json_set_text(json, "text", buffer_text(&download.text));
+        cli_print_json(cli, json);
+        json_decref(json);
+    }
+    buffer_free(&download.text);
+    return download.ok ? EXIT_PASSED : COMMAND_FAILED;
+}
+
+void report_print_next(const json_t *page)
+{
+    if (json_get_int(page, "next"))
+        printf("\nThere may be more: add --cursor %" PRId64 ", or a larger --limit.\n",
+               json_get_int(page, "next"));
+}
+
+/* "#3 NVIDIA H100", for the caller to free. */
+static char *device_label(const json_t *device)
+{
+    return mem_printf("#%" PRId64 " %s", json_get_int(device, "id"),
+                      device_name(json_object_get(device, "attrs")));
+}
+
+void report_add_device(struct table *table, const json_t *device)
+{
+    char *label = device_label(device);
+    table_add(table, STYLE_PLAIN, "%s", label);
+    free(label);
+}
+
+void report_add_status(struct table *table, const json_t *result)
+{
+    static const char *const marks[] = {"expected", "collateral", "flake", "stale"};
+    const char *status = json_get_text_or(result, "status", "-"), *mark = NULL;
+    for (size_t i = 0; !mark && i < ARRAY_SIZE(marks); i++)
+        mark = json_get_bool(result, marks[i]) && !text_equal(status, "flaky") ? marks[i] : NULL;
+    enum style style = text_equal(status, "passed")                                    ? STYLE_GOOD
+                       : text_equal(status, "failed") || text_equal(status, "crashed") ? STYLE_BAD
+                       : text_equal(status, "-")                                       ? STYLE_DIM
+                                                 : STYLE_WARNING;
+    if (mark)
+        table_add(table, style, "%s (%s)", status, mark);
+    else
+        table_add(table, style, "%s", status);
+}
+
+void report_add_duration(struct table *table, const json_t *json, const char *key)
+{
+    int64_t microseconds = json_get_int(json, key);
+    if (!json_object_get(json, key))
+        table_add(table, STYLE_DIM, "-");
+    else
+        table_add(table, STYLE_PLAIN, "%s",
+                  microseconds < 1000 ? "<1ms" : units_duration(microseconds / 1000).text);
+}

@@ -1,0 +1,136 @@
+#include "server/cli/views/explain_view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/triage/findings.h"
+#include "common/util/text.h"
+
+#define BRIEF_ITEMS 3
+#define WHOLE_ITEMS 10
+
+struct view {
+    struct buffer *out;
+    bool colour;
+    size_t limit;
+};
+
+/* Empties text. */
+static void add_line(const struct view *view, const char *label, struct buffer *text, size_t total)
+{
+    if (total > view->limit)
+        buffer_printf(text, " and %zu more", total - view->limit);
+    if (total) {
+        style_add(view->out, view->colour, STYLE_BOLD, label);
+        buffer_add(view->out, ": ");
+        style_add(view->out, false, STYLE_PLAIN, buffer_text(text));
+        buffer_add_char(view->out, '\n');
+    }
+    buffer_free(text);
+}
+
+static void add_devices(struct buffer *text, const json_t *devices)
+{
+    size_t count = json_array_size(devices);
+    if (count > BRIEF_ITEMS)
+        buffer_printf(text, " (%zu devices)", count);
+    for (size_t i = 0; count <= BRIEF_ITEMS && i < count; i++)
+        buffer_printf(text, "%s#%" PRId64 "%s", i ? " " : " (",
+                      (int64_t)json_integer_value(json_array_get(devices, i)),
+                      i + 1 == count ? ")" : "");
+}
+
+static void add_listing(const struct view *view, const json_t *explanation,
+                        const struct findings_listing *listing)
+{
+    const json_t *tests = json_object_get(explanation, listing->key);
+    struct buffer text = {0};
+    for (size_t i = 0; i < json_array_size(tests) && i < view->limit; i++) {
+        buffer_separate(&text, ", ");
+        buffer_add(&text, json_get_text_or(json_array_get(tests, i), "name", "?"));
+        add_devices(&text, json_object_get(json_array_get(tests, i), "devices"));
+    }
+    add_line(view, listing->label, &text,
+             (size_t)json_get_int(json_object_get(explanation, "totals"), listing->key));
+}
+
+static void add_unused(const struct view *view, const json_t *jobs)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < json_array_size(jobs) && i < view->limit; i++) {
+        const json_t *job = json_array_get(jobs, i);
+        buffer_separate(&text, ", ");
+        buffer_printf(&text, "job %" PRId64 " (%s on #%" PRId64 ")", json_get_int(job, "job"),
+                      json_get_text_or(job, "suite", "?"),
+                      json_get_int(json_object_get(job, "device"), "id"));
+    }
+    add_line(view, "Passed, but never seen to use the device", &text, json_array_size(jobs));
+}
+
+static void add_unjudged(const struct view *view, const json_t *jobs)
+{
+    size_t count = json_array_size(jobs);
+    for (size_t i = 0; i < count && i < view->limit; i++) {
+        const json_t *job = json_array_get(jobs, i);
+        const char *verdict = json_get_text(job, "verdict");
+        char *label = mem_printf("Job %" PRId64 " %s", json_get_int(job, "job"),
+                                 verdict ? "says nothing of the code" : "is not done");
+        struct buffer text = {0};
+        buffer_add(&text, verdict ? json_get_text_or(job, "reason", verdict)
+                                  : json_get_text_or(job, "state", "?"));
+        add_line(view, label, &text, 1);
+        free(label);
+    }
+    if (count > view->limit)
+        buffer_printf(view->out, "And %zu more such jobs.\n", count - view->limit);
+}
+
+/* Each run once, since most groups share theirs. */
+static void add_baselines(const struct view *view, const json_t *explanation)
+{
+    const json_t *baselines = json_object_get(explanation, "baselines");
+    struct buffer text = {0};
+    struct map seen = {0};
+    for (size_t i = 0; i < json_array_size(baselines); i++) {
+        json_t *baseline = json_array_get(baselines, i);
+        int64_t run = json_get_int(baseline, "run");
+        if (!map_get_id(&seen, run) && seen.count < view->limit) {
+            buffer_separate(&text, ", ");
+            buffer_printf(&text, "run %" PRId64 " of %s", run,
+                          json_get_text_or(baseline, "branch", "?"));
+            if (json_get_text(baseline, "commit"))
+                buffer_printf(&text, " at %.10s", json_get_text(baseline, "commit"));
+        }
+        map_put_id(&seen, run, baseline);
+    }
+    if (!seen.count && json_array_size(json_object_get(explanation, "findings")))
+        buffer_add(view->out,
+                   "No baseline: the main branch has no earlier clean run of these "
+                   "suites\nwith the same command and variables on these kinds of device.\n");
+    add_line(view, "Baseline", &text, seen.count);
+    map_free(&seen, NULL);
+}
+
+void explain_view(const json_t *explanation, enum findings_length length, struct buffer *out,
+                  bool colour)
+{
+    const json_t *findings = json_object_get(explanation, "findings");
+    buffer_add(out, json_array_size(findings) ? "\n" : "");
+    findings_view(findings, length, out, colour);
+
+    struct buffer asides = {0};
+    struct view view = {&asides, colour, length == FINDINGS_BRIEF ? BRIEF_ITEMS : WHOLE_ITEMS};
+    if (json_get_bool(explanation, "truncated"))
+        buffer_add(&asides, "There are too many failures to read: these are each job's first.\n");
+    for (const struct findings_listing *listing = FINDINGS_LISTINGS; listing->key; listing++)
+        add_listing(&view, explanation, listing);
+    /* In brief, the jobs' own reasons have said these. */
+    if (length == FINDINGS_WHOLE) {
+        add_unused(&view, json_object_get(explanation, "device_unused"));
+        add_unjudged(&view, json_object_get(explanation, "unjudged"));
+        add_baselines(&view, explanation);
+    }
+    if (asides.length)
+        buffer_printf(out, "\n%s", asides.data);
+    buffer_free(&asides);
+}

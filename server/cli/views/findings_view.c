@@ -1,0 +1,215 @@
+#include "server/cli/views/findings_view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/protocol/device.h"
+#include "common/triage/findings.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+#define BRIEF_FINDINGS 3
+#define WHOLE_FINDINGS 20
+#define NAMES_SHOWN 3
+#define JOBS_SHOWN 8
+#define RIVALS_SHOWN 4
+#define DIFFERENCES_SHOWN 6
+
+struct view {
+    struct buffer *out;
+    bool colour;
+};
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Empties text. */
+static void add_row(const struct view *view, const char *label, struct buffer *text)
+{
+    if (text->length) {
+        buffer_add(view->out, "    ");
+        style_add(view->out, view->colour && *label, STYLE_DIM, label);
+        style_add(view->out, false, STYLE_PLAIN, text->data);
+        buffer_add_char(view->out, '\n');
+    }
+    buffer_free(text);
+}
+
+static void add_text_row(const struct view *view, const char *label, const char *text)
+{
+    struct buffer row = {0};
+    buffer_add(&row, text ? text : "");
+    add_row(view, label, &row);
+}
+
+static void spell_names(const json_t *names, struct buffer *row)
+{
+    size_t count = json_array_size(names);
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        buffer_separate(row, ", ");
+        buffer_add(row, name ? name : "?");
+    }
+    if (count > NAMES_SHOWN)
+        buffer_printf(row, " and %zu more", count - NAMES_SHOWN);
+}
+
+static void add_names(const struct view *view, const char *label, const json_t *names)
+{
+    struct buffer row = {0};
+    spell_names(names, &row);
+    add_row(view, label, &row);
+}
+
+/* What leads on to the logs and to other runs. */
+static void add_references(const struct view *view, const json_t *finding)
+{
+    const json_t *jobs = json_object_get(finding, "jobs");
+    const char *signature =
+        json_string_value(json_array_get(json_object_get(finding, "signatures"), 0));
+    size_t count = json_array_size(jobs);
+    struct buffer row = {0};
+    for (size_t i = 0; i < count && i < JOBS_SHOWN; i++) {
+        buffer_separate(&row, ", ");
+        buffer_printf(&row, "%" PRId64, (int64_t)json_integer_value(json_array_get(jobs, i)));
+    }
+    if (count > JOBS_SHOWN)
+        buffer_printf(&row, " and %zu more", count - JOBS_SHOWN);
+    add_row(view, count == 1 ? "Job: " : "Jobs: ", &row);
+    add_text_row(view, "Signature: ", count ? signature : NULL);
+}
+
+static void add_only_on(const struct view *view, const json_t *finding)
+{
+    struct buffer row = {0};
+    findings_spell_only_on(finding, &row);
+    add_row(view, "Only on: ", &row);
+}
+
+/* For tests that have one cause and fail on different devices. */
+static void add_parts(const struct view *view, const json_t *parts)
+{
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const json_t *part = json_array_get(parts, i);
+        struct buffer row = {0};
+        spell_names(json_object_get(part, "tests"), &row);
+        buffer_add(&row, json_object_get(part, "only_on")       ? ": only on "
+                         : json_object_get(part, "differences") ? ": no attribute tells where"
+                                                                : ": passed on no device");
+        findings_spell_only_on(part, &row);
+        add_row(view, "  ", &row);
+    }
+}
+
+static void spell_values(const json_t *difference, const char *side, struct buffer *row)
+{
+    const json_t *values = json_object_get(difference, side);
+    bool is_size = text_equal(json_get_text(difference, "key"), "memory");
+    size_t count = json_array_size(values);
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++) {
+        const char *value = json_string_value(json_array_get(values, i));
+        int64_t bytes;
+        buffer_printf(row, "%s%s", i ? "|" : "",
+                      is_size && text_to_int(value, &bytes) ? units_size(bytes).text : value);
+    }
+    buffer_add(row, !count ? "none" : count > NAMES_SHOWN ? "|..." : "");
+}
+
+static void add_differences(const struct view *view, const json_t *differences)
+{
+    struct buffer row = {0};
+    size_t count = json_array_size(differences);
+    for (size_t i = 0; i < count && i < DIFFERENCES_SHOWN; i++) {
+        const json_t *difference = json_array_get(differences, i);
+        buffer_separate(&row, "; ");
+        buffer_printf(&row, "%s ", json_get_text_or(difference, "key", "?"));
+        spell_values(difference, "failing", &row);
+        buffer_add(&row, " / ");
+        spell_values(difference, "passing", &row);
+    }
+    if (count > DIFFERENCES_SHOWN)
+        buffer_printf(&row, "; and %zu more", count - DIFFERENCES_SHOWN);
+    add_row(view, "Failing / passing: ", &row);
+}
+
+static void add_rivals(const struct view *view, const json_t *finding)
+{
+    const json_t *rivals = json_object_get(finding, "or_only_on");
+    size_t count = json_array_size(rivals);
+    struct buffer row = {0};
+    for (size_t i = 0; i < count && i < RIVALS_SHOWN; i++) {
+        buffer_separate(&row, "; ");
+        findings_spell_terms(json_array_get(rivals, i), &row);
+    }
+    if (count > RIVALS_SHOWN)
+        buffer_printf(&row, "; and %zu more", count - RIVALS_SHOWN);
+    add_row(view, "Or equally: ", &row);
+
+    const json_t *attrs = json_object_get(finding, "settled_by");
+    if (attrs)
+        buffer_printf(&row, "run on %s of %s, with --where id=%" PRId64, device_name(attrs),
+                      json_get_text_or(attrs, "host", "another host"), json_get_int(attrs, "id"));
+    add_row(view, "To tell which: ", &row);
+}
+
+/* "kind, 3 tests: sentence", and under it the words that say so. */
+static void add_heading(const struct view *view, const json_t *finding)
+{
+    const char *kind = json_get_text_or(finding, "kind", "other");
+    const char *text = json_get_text_or(finding, "text", "");
+    const char *evidence = json_get_text(finding, "evidence");
+    size_t length = strlen(text), tests = json_array_size(json_object_get(finding, "tests"));
+    bool splits = evidence && length > strlen(evidence) + 2 && text_ends_with(text, evidence);
+    char *sentence = mem_strndup(text, splits ? length - strlen(evidence) - 2 : length);
+    bool is_aside = text_equal(kind, "missing-module") || text_equal(kind, "no-device-skip");
+
+    style_add(view->out, view->colour, is_aside ? STYLE_WARNING : STYLE_BAD, kind);
+    if (tests > 1)
+        buffer_printf(view->out, ", %zu tests", tests);
+    buffer_add(view->out, ": ");
+    style_add(view->out, view->colour, STYLE_BOLD, sentence);
+    buffer_add_char(view->out, '\n');
+    add_text_row(view, "", splits ? evidence : NULL);
+    free(sentence);
+}
+
+static void add_finding(const struct view *view, const json_t *finding, enum findings_length length)
+{
+    const json_t *notes = json_object_get(finding, "notes");
+    const json_t *tests = json_object_get(finding, "tests");
+    add_heading(view, finding);
+    add_only_on(view, finding);
+    if (length == FINDINGS_WHOLE) {
+        add_rivals(view, finding);
+        add_differences(view, json_object_get(finding, "differences"));
+    }
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        add_text_row(view, "", json_string_value(json_array_get(notes, i)));
+    if (json_array_size(tests) > 1 || !json_get_text(finding, "in_flight"))
+        add_names(view, json_array_size(tests) == 1 ? "Test: " : "Tests: ", tests);
+    if (length == FINDINGS_BRIEF)
+        return;
+    add_parts(view, json_object_get(finding, "parts"));
+    add_names(view, "Collateral: ", json_object_get(finding, "collateral"));
+    add_references(view, finding);
+    add_text_row(view, "Next: ", json_get_text(finding, "next"));
+}
+
+void findings_view(const json_t *findings, enum findings_length length, struct buffer *out,
+                   bool colour)
+{
+    struct view view = {out, colour};
+    size_t count = json_array_size(findings);
+    size_t limit = length == FINDINGS_BRIEF ? BRIEF_FINDINGS : WHOLE_FINDINGS;
+    for (size_t i = 0; i < count && i < limit; i++) {
+        buffer_add(out, i && length == FINDINGS_WHOLE ? "\n" : "");
+        add_finding(&view, json_array_get(findings, i), length);
+    }
+    if (count > limit)
+        buffer_printf(out, "%sAnd %zu more finding%s%s.\n", length == FINDINGS_WHOLE ? "\n" : "",
+                      count - limit, plural(count - limit),
+                      length == FINDINGS_WHOLE ? "; --json lists them all" : "");
+}

@@ -1,0 +1,178 @@
+#include "server/cli/views/project_view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/util/table.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+static void print_line(const char *label, const char *format, ...) PRINTF_LIKE(2);
+
+static void print_line(const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = mem_vprintf(format, arguments);
+    va_end(arguments);
+    char *line = text_printable(text);
+    printf("%-16s %s\n", label, line);
+    free(line);
+    free(text);
+}
+
+static char *joined(const json_t *object, const char *key, const char *if_empty)
+{
+    struct strings items = {0};
+    json_get_strings(object, key, &items);
+    char *text = items.count ? strings_join(&items, " ") : mem_strdup(if_empty);
+    strings_free(&items);
+    return text;
+}
+
+static struct units_text time_of(const json_t *object)
+{
+    return units_time(json_get_int(object, "at"));
+}
+
+static void print_starts(const json_t *project)
+{
+    int64_t poll = json_get_int(project, "poll_ms");
+    char *branches = joined(project, "branches", "all");
+    print_line("Branches", "%s%s", branches,
+               json_get_bool(project, "cancel_older") ? "; a push cancels older runs" : "");
+    free(branches);
+    print_line("Polls", "%s%s", poll ? "every " : "never", poll ? units_duration(poll).text : "");
+    const json_t *last = json_object_get(project, "last_poll");
+    if (last)
+        print_line("Last poll", "%s: %s", time_of(last).text,
+                   json_get_text_or(last, "error", "ok"));
+
+    const json_t *schedules = json_object_get(project, "schedules");
+    for (size_t i = 0; i < json_array_size(schedules); i++) {
+        const json_t *schedule = json_array_get(schedules, i);
+        char *suites = joined(schedule, "suites", "all suites");
+        print_line("Schedule", "%s (UTC): %s of %s; next at %s",
+                   json_get_text_or(schedule, "cron", ""), suites,
+                   json_get_text_or(schedule, "branch", ""),
+                   units_time(json_get_int(schedule, "next_at")).text);
+        free(suites);
+    }
+}
+
+static void print_forge(const json_t *project, const char *server_url)
+{
+    const char *forge = json_get_text(project, "forge");
+    if (forge)
+        print_line("Forge", "%s, %s at %s", forge, json_get_text_or(project, "repository", ""),
+                   json_get_text_or(project, "api_url", ""));
+    print_line("Statuses", "%s",
+               json_get_bool(project, "has_forge_token") ? "are sent" : "need --forge-token-file");
+    const char *url = json_get_text(project, "webhook_url");
+    print_line("Webhook URL", "%s%s", url ? url : server_url,
+               url ? "" : json_get_text_or(project, "webhook_path", ""));
+    const json_t *refusal = json_object_get(project, "last_refusal");
+    if (refusal)
+        print_line("Last refusal", "%s: %s", time_of(refusal).text,
+                   json_get_text_or(refusal, "error", ""));
+}
+
+static void add_trigger(struct table *table, const json_t *trigger)
+{
+    const char *state = json_get_text_or(trigger, "state", "");
+    const char *note = json_get_text(trigger, "note");
+    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "origin", "-"));
+    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "branch", "-"));
+    table_add(table, STYLE_PLAIN, "%.12s", json_get_text_or(trigger, "commit", "-"));
+    if (text_equal(state, "started"))
+        table_add(table, STYLE_PLAIN, "run %" PRId64, json_get_int(trigger, "run"));
+    else if (text_equal(state, "held"))
+        table_add(table, STYLE_WARNING, "waits for 'ci-farm approve'");
+    else
+        table_add(table, note && !text_equal(state, "skipped") ? STYLE_BAD : STYLE_DIM, "%s%s%s",
+                  state, note ? ": " : "", note ? note : "");
+}
+
+static void add_delivery(struct table *table, const json_t *delivery)
+{
+    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(delivery, "event", "-"));
+    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(delivery, "outcome", "-"));
+}
+
+static void add_undelivered(struct table *table, const json_t *letter)
+{
+    bool abandoned = json_get_bool(letter, "abandoned");
+    table_add(table, STYLE_PLAIN, "%s of %.12s", json_get_text_or(letter, "kind", "-"),
+              json_get_text_or(letter, "about", "-"));
+    table_add(table, abandoned ? STYLE_BAD : STYLE_WARNING, "%s after %s",
+              abandoned ? "gave up" : "will try again", json_get_text_or(letter, "cause", "-"));
+}
+
+/* No line is cut to the terminal's width: a cause is what the reader came for. */
+static void print_history(const json_t *rows, const char *headings,
+                          void (*add_row)(struct table *, const json_t *))
+{
+    struct table table = {headings};
+    struct buffer text = {0};
+    if (!json_array_size(rows))
+        return;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        table_add(&table, STYLE_DIM, "%s", time_of(json_array_get(rows, i)).text);
+        add_row(&table, json_array_get(rows, i));
+    }
+    table_render(&table, &text, stream_has_colour(stdout), 0);
+    printf("\n%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+void project_view_print(const json_t *project, const char *server_url)
+{
+    const char *git_url = json_get_text(project, "git_url");
+    const char *site = json_get_text(project, "announces_to");
+    const char *webhook_secret = json_get_text(project, "webhook_secret");
+    const char *announce_secret = json_get_text(project, "announce_secret");
+    print_line("Project", "%s", json_get_text_or(project, "name", ""));
+    print_line("Weight", "%" PRId64, json_get_int(project, "weight"));
+    if (git_url) {
+        print_line("Repository", "%s%s", git_url,
+                   json_get_bool(project, "has_credential") ? ", with a credential" : "");
+        print_line("Job file", "%s", json_get_text_or(project, "job_file", ""));
+        print_starts(project);
+        print_forge(project, server_url);
+    }
+    if (webhook_secret)
+        print_line("Webhook secret", "%s", webhook_secret);
+    if (site)
+        print_line("Announces", "%s to %s",
+                   json_get_bool(project, "announce_devices") ? "runs and devices" : "runs", site);
+    if (announce_secret)
+        print_line("Signs with", "%s", announce_secret);
+    if (webhook_secret || announce_secret)
+        puts("\nA secret is shown only this once.");
+
+    print_history(json_object_get(project, "triggers"), "TRIGGERED|ORIGIN|BRANCH|COMMIT|OUTCOME",
+                  add_trigger);
+    print_history(json_object_get(project, "deliveries"), "DELIVERED|EVENT|OUTCOME", add_delivery);
+    print_history(json_object_get(project, "undelivered"), "UNSENT SINCE|WHAT|WHY",
+                  add_undelivered);
+}
+
+void project_view_print_list(const json_t *projects)
+{
+    struct table table = {"PROJECT|>WEIGHT|REPOSITORY|LAST POLL"};
+    for (size_t i = 0; i < json_array_size(projects); i++) {
+        const json_t *project = json_array_get(projects, i);
+        const json_t *poll = json_object_get(project, "last_poll");
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(project, "name", "-"));
+        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(project, "weight"));
+        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(project, "git_url", "-"));
+        if (json_get_text(poll, "error"))
+            table_add(&table, STYLE_BAD, "failed");
+        else
+            table_add(&table, STYLE_PLAIN, "%s", poll ? time_of(poll).text : "-");
+    }
+    if (json_array_size(projects))
+        table_print(&table);
+    else
+        puts("No project is registered; see 'ci-farm project --help'.");
+}
