@@ -60,7 +60,7 @@ static void on_health_changed(enum health_state state, void *context)
 {
     struct agent *agent = context;
     sync_client_poll_now(agent->link);
-    if (state == HEALTH_SICK) /* it may be gone, or its driver broken */
+    if (state == HEALTH_QUARANTINED) /* it may be gone, or its driver broken */
         take_inventory(agent);
 }
 
@@ -71,7 +71,7 @@ static void on_space_changed(void *context)
 
 /* ---- The link ---- */
 
-static void describe_holdings(struct sync_poll *poll, void *context)
+static void describe_holdings(struct legacy_sync_poll *poll, void *context)
 {
     struct agent *agent = context;
     holdings_describe(&agent->holdings, poll);

@@ -22,7 +22,7 @@ struct attempt {
     struct agent *agent;
     struct holding *holding;
     json_t *json; /* which assignment borrows from */
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     json_t *pouch; /* its secrets, until the supervisor has them */
     size_t bundles_awaited;
     char *spool;
@@ -189,7 +189,7 @@ static void get_bundle(struct attempt *attempt, const char *digest, const char *
 
 static void get_bundles(struct attempt *attempt)
 {
-    const struct assignment *assignment = &attempt->assignment;
+    const struct legacy_assignment *assignment = &attempt->assignment;
     if (assignment->source)
         get_bundle(attempt, assignment->source, SPOOL_SOURCE);
     for (size_t i = 0; i < json_array_size(assignment->inputs); i++) {
@@ -255,8 +255,8 @@ void attempt_handle(struct attempt *attempt, enum holding_event event)
 /* ---- Lifetime ---- */
 
 static struct attempt *create(struct agent *agent, json_t *json,
-                              const struct assignment *assignment, const char *name,
-                              enum held_state state)
+                              const struct legacy_assignment *assignment, const char *name,
+                              enum attempt_phase state)
 {
     struct attempt *attempt = mem_alloc(sizeof(*attempt));
     *attempt = (struct attempt){
@@ -281,16 +281,16 @@ static struct attempt *create(struct agent *agent, json_t *json,
 
 bool attempt_begin(struct agent *agent, json_t *json)
 {
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     struct error error;
-    if (!assignment_from_json(&assignment, json, &error)) {
+    if (!legacy_assignment_from_json(&assignment, json, &error)) {
         log_warning("%s", error.message);
         return false;
     }
     log_info("job %" PRId64 " starts: %s, %s", assignment.job_id, assignment.project,
              assignment.suite);
     char *name = mem_printf("%" PRId64 "-%.6s", assignment.job_id, digest_random().hex);
-    struct attempt *attempt = create(agent, json, &assignment, name, HELD_PREPARING);
+    struct attempt *attempt = create(agent, json, &assignment, name, PHASE_PREPARING);
     free(name);
     attempt->pouch = pouch_take(json);
     if (assignment.untrusted)
@@ -313,17 +313,17 @@ bool attempt_begin(struct agent *agent, json_t *json)
 static bool adopt(struct agent *agent, const char *name)
 {
     struct path spool = path_in(agent->run.spool_folder, name);
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     struct error error;
     json_t *json = json_read_file(path_in(spool.text, SPOOL_ASSIGNMENT).text, &error);
     /* Listen before looking, so that an end between the two is not missed. */
     int wake = supervisor_listen(spool.text);
     bool alive = wake >= 0 && supervisor_is_alive(spool.text);
-    bool adopted = json && assignment_from_json(&assignment, json, &error) &&
+    bool adopted = json && legacy_assignment_from_json(&assignment, json, &error) &&
                    (alive || file_exists(path_in(spool.text, SPOOL_LOG).text));
     if (adopted) {
         log_info("job %" PRId64 " is picked up again", assignment.job_id);
-        struct attempt *attempt = create(agent, json, &assignment, name, HELD_RUNNING);
+        struct attempt *attempt = create(agent, json, &assignment, name, PHASE_RUNNING);
         attempt->wake = wake;
         device_set_reacquire(attempt->party);
         if (alive) {

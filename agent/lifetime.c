@@ -83,7 +83,7 @@ static bool is_checking(json_t *health)
     return false;
 }
 
-void term_describe(struct agent *agent, struct sync_poll *poll)
+void term_describe(struct agent *agent, struct legacy_sync_poll *poll)
 {
     struct lifetime *term = &agent->term;
     int64_t left = term->end - clock_steady();

@@ -34,6 +34,6 @@ void term_finish(struct agent *agent, const char *why);
 void lifetime_update(struct agent *agent);
 
 /* Adds to a poll that has its health already. */
-void term_describe(struct agent *agent, struct sync_poll *poll);
+void term_describe(struct agent *agent, struct legacy_sync_poll *poll);
 /* After the attempts in the reply have begun. */
 void term_obey(struct agent *agent, const json_t *reply);

@@ -98,8 +98,8 @@ void floor_describe(const struct floor *floor, const json_t *inventory, json_t *
         if (!json_object_get(health, key))
             json_object_set_new(health, key, json_object());
         json_t *entry = json_object_get(health, key);
-        if (!text_equal(json_get_text(entry, "state"), HEALTH_STATE_NAMES[HEALTH_SICK])) {
-            json_set_text(entry, "state", HEALTH_STATE_NAMES[HEALTH_HELD]);
+        if (!text_equal(json_get_text(entry, "state"), HEALTH_STATE_NAMES[HEALTH_QUARANTINED])) {
+            json_set_text(entry, "state", HEALTH_STATE_NAMES[HEALTH_UNAVAILABLE]);
             json_set_text(entry, "reason", floor->reason);
         }
     }

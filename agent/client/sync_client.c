@@ -209,7 +209,7 @@ static void send_poll(struct sync_client *link)
         client_cancel(oldest->call);
         free(oldest);
     }
-    struct sync_poll message = {
+    struct legacy_sync_poll message = {
         .start = link->start.hex,
         .generation = link->generation,
         .sequence = ++link->sequence,
@@ -218,7 +218,7 @@ static void send_poll(struct sync_client *link)
         .inventory = link->server_has_inventory ? NULL : link->inventory,
     };
     link->settings.describe(&message, link->settings.context);
-    json_t *body = sync_poll_to_json(&message);
+    json_t *body = legacy_sync_poll_to_json(&message);
     free(message.held);
     json_decref(message.health);
 

@@ -15,7 +15,7 @@ struct sync_client_settings {
     const char *identity_file; /* where the agent's own token is kept */
 
     /* Fills poll->held and poll->health, for the link to free. */
-    void (*describe)(struct sync_poll *poll, void *context);
+    void (*describe)(struct legacy_sync_poll *poll, void *context);
     /* Gets the reply to the newest poll, and no other. Returns false to pause before the next. */
     bool (*desired)(const json_t *reply, void *context);
     /* The link is over: it has left, or with an error the server will not have this agent. */

@@ -48,9 +48,9 @@ void ward_tell_changes(struct device_monitor *ward)
     save_health(ward);
     if (health->state == ward->told_state && text_equal(health->reason, ward->told_reason))
         return;
-    if (health->state == HEALTH_SICK || health->state == HEALTH_HELD)
+    if (health->state == HEALTH_QUARANTINED || health->state == HEALTH_UNAVAILABLE)
         log_warning("%s takes no jobs: %s", name_of(ward), health->reason);
-    else if (health->state == HEALTH_FIT && ward->told_state != HEALTH_CHECKING)
+    else if (health->state == HEALTH_OK && ward->told_state != HEALTH_CHECKING)
         log_info("%s takes jobs again", name_of(ward));
     ward->told_state = health->state;
     mem_replace(&ward->told_reason, health->reason);
@@ -62,7 +62,7 @@ void ward_ask_sensor(struct device_monitor *ward, enum activity activity)
     ward->activity = activity;
     timer_stop(ward->timer);
     /* No job waits for a device that is fenced. */
-    sensor_ask(ward->sensor, ward->health.state == HEALTH_SICK);
+    sensor_ask(ward->sensor, ward->health.state == HEALTH_QUARANTINED);
 }
 
 void ward_go_idle(struct device_monitor *ward)
@@ -74,7 +74,7 @@ void ward_go_idle(struct device_monitor *ward)
         ward->sensor = sensor_open(ward->settings, ward->device, on_reading, ward);
         ward->sensor_outdated = false;
     }
-    if (ward->resting || ward->health.state == HEALTH_SICK)
+    if (ward->resting || ward->health.state == HEALTH_QUARANTINED)
         sensor_let_go(ward->sensor);
     ward_tell_changes(ward);
 

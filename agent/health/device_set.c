@@ -32,7 +32,7 @@ struct device_set {
 static void on_discharged(void *context);
 
 struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
-                         const struct assignment *assignment)
+                         const struct legacy_assignment *assignment)
 {
     size_t count = assignment_device_count(assignment);
     struct device_set *party = mem_alloc(sizeof(*party) + count * sizeof(struct guest));

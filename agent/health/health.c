@@ -50,7 +50,7 @@ void health_free(struct health *health)
 
 json_t *health_save(const struct health *health)
 {
-    if (health->state != HEALTH_SICK && health->state != HEALTH_HELD)
+    if (health->state != HEALTH_QUARANTINED && health->state != HEALTH_UNAVAILABLE)
         return NULL;
     json_t *saved = json_object();
     json_set_text(saved, "state", HEALTH_STATE_NAMES[health->state]);
@@ -67,7 +67,7 @@ bool health_restore(struct health *health, const json_t *saved)
     int state = text_index(HEALTH_STATE_NAMES, json_get_text_or(saved, "state", ""));
     int sensed = text_index(SENSED_NAMES, json_get_text_or(saved, "sensed", ""));
     const char *reason = json_get_text(saved, "reason");
-    if ((state != HEALTH_SICK && state != HEALTH_HELD) || sensed < 0 || !reason)
+    if ((state != HEALTH_QUARANTINED && state != HEALTH_UNAVAILABLE) || sensed < 0 || !reason)
         return false;
     become(health, (enum health_state)state, reason);
     health->failed_canary = json_get_bool(saved, "failed_canary");
@@ -81,7 +81,7 @@ bool health_restore(struct health *health, const json_t *saved)
 
 void health_doubt(struct health *health, int64_t now)
 {
-    if (health->state == HEALTH_FIT)
+    if (health->state == HEALTH_OK)
         become(health, HEALTH_CHECKING, "It awaits its canary.");
     health->owes_canary = true;
     health->proven_at = 0;
@@ -112,10 +112,10 @@ static void try_again_in(struct health *health, int64_t pause, int64_t now)
 
 void health_fence(struct health *health, const char *reason, int64_t now)
 {
-    bool relapse = health->state != HEALTH_SICK && health->spells++;
+    bool relapse = health->state != HEALTH_QUARANTINED && health->spells++;
     int64_t pause = relapse ? doubled(PROBATION_FIRST, health->spells - 2, INT64_MAX)
                             : doubled(RETRY_FIRST, health->failures, RETRY_LONGEST);
-    become(health, HEALTH_SICK, reason);
+    become(health, HEALTH_QUARANTINED, reason);
     health->failures++;
     health->proven_at = 0;
     try_again_in(health, pause, now);
@@ -124,8 +124,8 @@ void health_fence(struct health *health, const char *reason, int64_t now)
 /* The first cause stands, so that a figure that moves does not make a new reason each time. */
 static void hold(struct health *health, char *reason, int64_t now)
 {
-    if (health->state != HEALTH_HELD && health->state != HEALTH_SICK)
-        become(health, HEALTH_HELD, reason);
+    if (health->state != HEALTH_UNAVAILABLE && health->state != HEALTH_QUARANTINED)
+        become(health, HEALTH_UNAVAILABLE, reason);
     look_in(health, RETRY_FIRST, now);
     free(reason);
 }
@@ -134,8 +134,8 @@ void health_note_leak(struct health *health, int64_t job_id, int64_t leaked, int
                       int64_t now)
 {
     health->leak_limit = limit;
-    if (health->state == HEALTH_HELD) /* by a canary that found no room: here is why */
-        health->state = HEALTH_FIT;
+    if (health->state == HEALTH_UNAVAILABLE) /* by a canary that found no room: here is why */
+        health->state = HEALTH_OK;
     hold(health,
          mem_printf("Job %" PRId64 " left %s of its memory in use; end what holds it, drain and "
                     "reset the card, or resume it as it is.",
@@ -195,8 +195,8 @@ bool health_take_reading(struct health *health, const json_t *reading, int64_t n
              now);
         return false;
     }
-    if (health->state == HEALTH_HELD && !health->owes_canary)
-        become(health, HEALTH_FIT, NULL);
+    if (health->state == HEALTH_UNAVAILABLE && !health->owes_canary)
+        become(health, HEALTH_OK, NULL);
     look_in(health, smaller(LOOK_INTERVAL, health->canary_due - now), now);
     return true;
 }
@@ -204,7 +204,7 @@ bool health_take_reading(struct health *health, const json_t *reading, int64_t n
 void health_take_sample(struct health *health, const json_t *reading, int64_t now)
 {
     const char *fault = note_fault(health, reading);
-    if (fault && health->state != HEALTH_SICK)
+    if (fault && health->state != HEALTH_QUARANTINED)
         health_fence(health, fault, now);
 }
 
@@ -212,7 +212,7 @@ void health_take_sample(struct health *health, const json_t *reading, int64_t no
 
 static void become_fit(struct health *health, int64_t now)
 {
-    become(health, HEALTH_FIT, NULL);
+    become(health, HEALTH_OK, NULL);
     health->owes_canary = false;
     health->sensed = SENSED_NOTHING;
     health->failures = 0;
@@ -267,6 +267,6 @@ void health_take_canary(struct health *health, enum canary_result result, const 
 void health_note_good_job(struct health *health, int64_t now)
 {
     health->spells = 0;
-    if (health->state == HEALTH_FIT)
+    if (health->state == HEALTH_OK)
         become_fit(health, now);
 }

@@ -32,9 +32,9 @@ static void save_baseline(struct device_monitor *ward)
 static void after_admission(struct device_monitor *ward, const json_t *reading)
 {
     struct ward_guest guest = ward->stay.guest;
-    if (ward->health.state == HEALTH_FIT)
+    if (ward->health.state == HEALTH_OK)
         health_take_reading(&ward->health, reading, clock_steady());
-    bool fit = ward->health.state == HEALTH_FIT;
+    bool fit = ward->health.state == HEALTH_OK;
     if (fit) {
         usage_start(&ward->stay.usage, reading);
         save_baseline(ward);
@@ -82,7 +82,7 @@ static bool may_be_the_devices_doing(const struct outcome *outcome)
 static char *find_excuse(const struct device_monitor *ward)
 {
     const struct stay *stay = &ward->stay;
-    if (ward->health.state == HEALTH_SICK)
+    if (ward->health.state == HEALTH_QUARANTINED)
         return mem_strdup(ward->health.reason);
     if (!may_be_the_devices_doing(stay->outcome) || stay->outcome->device.leaked_memory)
         return NULL;
@@ -90,7 +90,7 @@ static char *find_excuse(const struct device_monitor *ward)
         return mem_printf("A process that the farm does not know of took %s of its memory "
                           "meanwhile; it is someone else's, or got away from the job.",
                           units_size(usage_excess(&stay->usage)).text);
-    return ward->health.state == HEALTH_HELD ? mem_strdup(ward->health.reason) : NULL;
+    return ward->health.state == HEALTH_UNAVAILABLE ? mem_strdup(ward->health.reason) : NULL;
 }
 
 static void end_stay(struct device_monitor *ward)
@@ -100,14 +100,14 @@ static void end_stay(struct device_monitor *ward)
     if (report->leaked_memory)
         health_note_leak(&ward->health, stay.guest.job_id, report->leaked_memory,
                          stay.usage.leak_limit, clock_steady());
-    else if (usage_has_outsider(&stay.usage) && ward->health.state != HEALTH_SICK)
+    else if (usage_has_outsider(&stay.usage) && ward->health.state != HEALTH_QUARANTINED)
         health_take_reading(&ward->health, ward->readings, clock_steady());
 
     char *excuse = find_excuse(ward);
     if (excuse)
         text_copy_cut(report->fault, sizeof(report->fault), excuse);
     free(excuse);
-    report->unfit = ward->health.state != HEALTH_FIT;
+    report->unfit = ward->health.state != HEALTH_OK;
     ward_leave(ward);
     stay.guest.discharged(stay.guest.context);
 }
@@ -117,7 +117,7 @@ static void after_settling(struct device_monitor *ward)
     struct outcome *outcome = ward->stay.outcome;
     usage_report(&ward->stay.usage, &outcome->device);
     ward->stuck_group = outcome->stuck_group;
-    bool fenced = ward->health.state == HEALTH_SICK || ward_fence_if_stuck(ward);
+    bool fenced = ward->health.state == HEALTH_QUARANTINED || ward_fence_if_stuck(ward);
     if (went_well(outcome) && !fenced)
         health_note_good_job(&ward->health, clock_steady());
     if (may_be_the_devices_doing(outcome) && !fenced && !ward->settings->leaving)
@@ -156,7 +156,7 @@ static void take_sample(struct device_monitor *ward, const json_t *reading)
     usage_add(&stay->usage, reading);
     health_take_sample(&ward->health, reading, now);
     ward_tell_changes(ward);
-    bool sick = ward->health.state == HEALTH_SICK;
+    bool sick = ward->health.state == HEALTH_QUARANTINED;
 
     if (ward->activity == SETTLING) {
         if (usage_excess(&stay->usage) && !sick && now < stay->settle_by)

@@ -5,18 +5,18 @@
 #include "common/util/text.h"
 
 static const struct {
-    enum held_state from;
+    enum attempt_phase from;
     enum holding_event event;
-    enum held_state to;
+    enum attempt_phase to;
     unsigned actions;
 } STEPS[] = {
-    {HELD_PREPARING, EVENT_PREPARED, HELD_RUNNING, ACTION_LAUNCH},
-    {HELD_PREPARING, EVENT_ENDED, HELD_ENDED, ACTION_FINISH},
-    {HELD_PREPARING, EVENT_UNWANTED, HELD_ENDED, ACTION_DROP | ACTION_POLL},
-    {HELD_RUNNING, EVENT_ENDED, HELD_ENDED, ACTION_FINISH},
-    {HELD_RUNNING, EVENT_UNWANTED, HELD_STOPPING, ACTION_STOP},
-    {HELD_STOPPING, EVENT_ENDED, HELD_ENDED, ACTION_FINISH | ACTION_POLL},
-    {HELD_ENDED, EVENT_SETTLED, HELD_ENDED, ACTION_DROP},
+    {PHASE_PREPARING, EVENT_PREPARED, PHASE_RUNNING, ACTION_LAUNCH},
+    {PHASE_PREPARING, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH},
+    {PHASE_PREPARING, EVENT_UNWANTED, PHASE_ENDED, ACTION_DROP | ACTION_POLL},
+    {PHASE_RUNNING, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH},
+    {PHASE_RUNNING, EVENT_UNWANTED, PHASE_STOPPING, ACTION_STOP},
+    {PHASE_STOPPING, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH | ACTION_POLL},
+    {PHASE_ENDED, EVENT_SETTLED, PHASE_ENDED, ACTION_DROP},
 };
 
 unsigned holding_step(struct holding *holding, enum holding_event event)
@@ -31,7 +31,7 @@ unsigned holding_step(struct holding *holding, enum holding_event event)
 }
 
 struct holding *holdings_add(struct holdings *holdings, const char *token, const char *device,
-                             enum held_state state)
+                             enum attempt_phase state)
 {
     struct holding *holding = mem_alloc(sizeof(*holding));
     *holding = (struct holding){mem_strdup(token), .state = state};
@@ -50,7 +50,7 @@ void holdings_remove(struct holdings *holdings, struct holding *holding)
     free(holding);
 }
 
-void holdings_describe(const struct holdings *holdings, struct sync_poll *poll)
+void holdings_describe(const struct holdings *holdings, struct legacy_sync_poll *poll)
 {
     size_t count = 0;
     for (size_t i = 0; i < holdings->all.count; i++)

@@ -18,7 +18,7 @@
 struct holding {
     char *token;
     struct strings devices; /* their keys; the caller adds any beyond the first */
-    enum held_state state;
+    enum attempt_phase state;
     char commit[COMMIT_ID_SIZE]; /* the caller sets it once git has checked one out */
     void *owner;                 /* the caller's */
 };
@@ -45,13 +45,13 @@ enum holding_action {
 };
 
 struct holding *holdings_add(struct holdings *holdings, const char *token, const char *device,
-                             enum held_state state);
+                             enum attempt_phase state);
 void holdings_remove(struct holdings *holdings, struct holding *holding);
 
 unsigned holding_step(struct holding *holding, enum holding_event event);
 
 /* Fills poll->held, which the caller frees. */
-void holdings_describe(const struct holdings *holdings, struct sync_poll *poll);
+void holdings_describe(const struct holdings *holdings, struct legacy_sync_poll *poll);
 
 /*
  * Compares with the reply to the newest poll; older replies must not be given. Lists the holdings

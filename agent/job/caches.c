@@ -29,7 +29,7 @@ static const struct cache_variable TOOLS[] = {
 };
 
 /* Names are users' text, so a folder is named by hashes. name is NULL for the drivers' folder. */
-static char *choose_folder(const char *shelf, const struct assignment *assignment, const char *name,
+static char *choose_folder(const char *shelf, const struct legacy_assignment *assignment, const char *name,
                            struct plan *plan, struct error *error)
 {
     const char *project = assignment->project;
@@ -66,7 +66,7 @@ static void set_variables(json_t *variables, const char *name, const char *folde
     }
 }
 
-bool caches_plan(const char *shelf, const struct assignment *assignment, struct plan *plan,
+bool caches_plan(const char *shelf, const struct legacy_assignment *assignment, struct plan *plan,
                  json_t *variables, struct error *error)
 {
     char *kernels = choose_folder(shelf, assignment, NULL, plan, error);

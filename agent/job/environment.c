@@ -238,7 +238,7 @@ json_t *environment_join_devices(const json_t *devices)
     return joined;
 }
 
-static void set_device_ids(json_t *env, const struct assignment *assignment)
+static void set_device_ids(json_t *env, const struct legacy_assignment *assignment)
 {
     struct buffer ids = {0};
     for (size_t i = 0; i < assignment_device_count(assignment); i++)
@@ -253,7 +253,7 @@ static void set_number(json_t *env, const char *name, int64_t number)
 }
 
 json_t *environment_for_job(const struct tools *tools, const json_t *device,
-                            const struct assignment *assignment, const struct job_folders *folders,
+                            const struct legacy_assignment *assignment, const struct job_folders *folders,
                             struct error *error)
 {
     json_t *env = allowed_environment();

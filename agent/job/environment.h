@@ -30,7 +30,7 @@ struct job_folders {
 };
 
 json_t *environment_for_job(const struct tools *tools, const json_t *device,
-                            const struct assignment *assignment, const struct job_folders *folders,
+                            const struct legacy_assignment *assignment, const struct job_folders *folders,
                             struct error *error);
 
 /* As NAME=value, for exec. */

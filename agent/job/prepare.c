@@ -25,7 +25,7 @@ static void add_texts(struct strings *strings, const json_t *array)
 }
 
 static bool plan_command(struct plan *plan, const struct tools *tools,
-                         const struct assignment *assignment, const char *spool,
+                         const struct legacy_assignment *assignment, const char *spool,
                          struct error *error)
 {
     if (text_equal(assignment->builtin, BUILTIN_SELFTEST)) {
@@ -51,7 +51,7 @@ static void plan_helper(struct strings *argv, const struct tools *tools, const c
 }
 
 static bool plan_environment(struct plan *plan, const struct run_settings *settings,
-                             const struct assignment *assignment, const json_t *device,
+                             const struct legacy_assignment *assignment, const json_t *device,
                              struct error *error)
 {
     struct path home = path_in(plan->workspace, WORKSPACE_HOME);
@@ -69,7 +69,7 @@ static bool plan_environment(struct plan *plan, const struct run_settings *setti
 }
 
 static bool plan_view(struct plan *plan, const struct run_settings *settings,
-                      const struct assignment *assignment, struct error *error)
+                      const struct legacy_assignment *assignment, struct error *error)
 {
     if (assignment->untrusted && !assignment->builtin) {
         /* What later jobs will take their files from. A spool has hard links to cached bundles. */
@@ -87,7 +87,7 @@ static bool plan_view(struct plan *plan, const struct run_settings *settings,
 }
 
 static void plan_helpers(struct plan *plan, const struct run_settings *settings,
-                         const struct assignment *assignment, const char *spool)
+                         const struct legacy_assignment *assignment, const char *spool)
 {
     const struct tools *tools = &settings->tools;
     if (assignment->git_url) {
@@ -148,7 +148,7 @@ static bool plan_user(struct plan *plan, const struct job_user *user, struct err
            loan_workspace(plan->workspace, user, error);
 }
 
-bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
+bool prepare_attempt(const struct run_settings *settings, const struct legacy_assignment *assignment,
                      const json_t *devices, const char *spool, const char *workspace,
                      struct error *error)
 {

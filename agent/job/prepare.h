@@ -17,6 +17,6 @@ struct run_settings {
 };
 
 /* devices is an array of the inventory's entries. */
-bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
+bool prepare_attempt(const struct run_settings *settings, const struct legacy_assignment *assignment,
                      const json_t *devices, const char *spool, const char *workspace,
                      struct error *error);

@@ -54,7 +54,7 @@ static bool read_input(struct search *search, const char *spool, size_t index)
     return ok && !search->clashed;
 }
 
-bool clashes_check(const char *spool, const struct assignment *assignment, struct error *error)
+bool clashes_check(const char *spool, const struct legacy_assignment *assignment, struct error *error)
 {
     struct search search = {.error = error};
     bool ok = true;

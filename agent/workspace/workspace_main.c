@@ -42,11 +42,11 @@ static int status_of_filling(bool ok, const struct error *error)
 }
 
 /* Returns what the assignment borrows from, for the caller to release; or NULL. */
-static json_t *read_assignment(const char *spool, struct assignment *assignment,
+static json_t *read_assignment(const char *spool, struct legacy_assignment *assignment,
                                struct error *error)
 {
     json_t *json = json_read_file(path_in(spool, SPOOL_ASSIGNMENT).text, error);
-    if (json && assignment_from_json(assignment, json, error))
+    if (json && legacy_assignment_from_json(assignment, json, error))
         return json;
     json_decref(json);
     error->code = ERROR_SYSTEM;
@@ -57,7 +57,7 @@ static json_t *read_assignment(const char *spool, struct assignment *assignment,
 static int fetch(const struct call *call)
 {
     struct error error;
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     json_t *json = read_assignment(call->spool, &assignment, &error);
     bool ok = json && checkout_make(
                           &(struct checkout){&assignment, call->git_credential, call->words[0],
@@ -77,7 +77,7 @@ static bool unpack_one(const char *path, const char *what, struct error *error)
 
 static bool check_inputs(const char *spool, struct error *error)
 {
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     json_t *json = read_assignment(spool, &assignment, error);
     bool ok = json && clashes_check(spool, &assignment, error);
     json_decref(json);

@@ -2,7 +2,7 @@
 
 #include "common/util/digest.h"
 
-json_t *assignment_to_json(const struct assignment *assignment)
+json_t *legacy_assignment_to_json(const struct legacy_assignment *assignment)
 {
     json_t *json = json_object();
     json_set_int(json, "attempt_id", assignment->attempt_id);
@@ -40,9 +40,9 @@ json_t *assignment_to_json(const struct assignment *assignment)
     return json;
 }
 
-bool assignment_from_json(struct assignment *assignment, const json_t *json, struct error *error)
+bool legacy_assignment_from_json(struct legacy_assignment *assignment, const json_t *json, struct error *error)
 {
-    *assignment = (struct assignment){
+    *assignment = (struct legacy_assignment){
         .attempt_id = json_get_int(json, "attempt_id"),
         .token = json_get_text(json, "token"),
         .run_id = json_get_int(json, "run_id"),
@@ -85,18 +85,18 @@ bool assignment_from_json(struct assignment *assignment, const json_t *json, str
     return valid || error_set(error, ERROR_INVALID, "the assignment is malformed");
 }
 
-size_t assignment_device_count(const struct assignment *assignment)
+size_t assignment_device_count(const struct legacy_assignment *assignment)
 {
     return 1 + json_array_size(assignment->more_devices);
 }
 
-const char *assignment_device_key(const struct assignment *assignment, size_t index)
+const char *assignment_device_key(const struct legacy_assignment *assignment, size_t index)
 {
     return index ? json_get_text_or(json_array_get(assignment->more_devices, index - 1), "key", "")
                  : assignment->device_key;
 }
 
-int64_t assignment_device_id(const struct assignment *assignment, size_t index)
+int64_t assignment_device_id(const struct legacy_assignment *assignment, size_t index)
 {
     return index ? json_get_int(json_array_get(assignment->more_devices, index - 1), "id")
                  : assignment->device_id;

@@ -4,7 +4,7 @@
 #include "common/util/json.h"
 
 /* Its pointers borrow from the JSON that it was read from, or from whoever filled it in. */
-struct assignment {
+struct legacy_assignment {
     int64_t attempt_id;
     const char *token;
     int64_t run_id;
@@ -38,10 +38,10 @@ struct assignment {
     int64_t shards;
 };
 
-json_t *assignment_to_json(const struct assignment *assignment);
-bool assignment_from_json(struct assignment *assignment, const json_t *json, struct error *error);
+json_t *legacy_assignment_to_json(const struct legacy_assignment *assignment);
+bool legacy_assignment_from_json(struct legacy_assignment *assignment, const json_t *json, struct error *error);
 
 /* Over the first device and the others alike. */
-size_t assignment_device_count(const struct assignment *assignment);
-const char *assignment_device_key(const struct assignment *assignment, size_t index);
-int64_t assignment_device_id(const struct assignment *assignment, size_t index);
+size_t assignment_device_count(const struct legacy_assignment *assignment);
+const char *assignment_device_key(const struct legacy_assignment *assignment, size_t index);
+int64_t assignment_device_id(const struct legacy_assignment *assignment, size_t index);

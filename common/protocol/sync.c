@@ -5,16 +5,16 @@
 #define DEVICE_LIMIT 1024
 #define SLOT_LIMIT 4096
 
-const char *const HELD_STATE_NAMES[] = {"preparing", "running", "stopping", "ended", NULL};
+const char *const ATTEMPT_PHASE_NAMES[] = {"preparing", "running", "stopping", "ended", NULL};
 const char *const HEALTH_STATE_NAMES[] = {"fit", "checking", "held", "sick", NULL};
 
-json_t *sync_poll_to_json(const struct sync_poll *poll)
+json_t *legacy_sync_poll_to_json(const struct legacy_sync_poll *poll)
 {
     json_t *held = json_array();
     for (size_t i = 0; i < poll->held_count; i++) {
         json_t *entry = json_object();
         json_set_text(entry, "token", poll->held[i].token);
-        json_set_text(entry, "state", HELD_STATE_NAMES[poll->held[i].state]);
+        json_set_text(entry, "state", ATTEMPT_PHASE_NAMES[poll->held[i].state]);
         json_set_text(entry, "device", poll->held[i].device);
         json_set_text(entry, "commit", poll->held[i].commit);
         json_array_append_new(held, entry);
@@ -57,10 +57,10 @@ static bool inventory_is_valid(const json_t *inventory)
     return valid;
 }
 
-bool sync_poll_from_json(struct sync_poll *poll, const json_t *json, struct error *error)
+bool legacy_sync_poll_from_json(struct legacy_sync_poll *poll, const json_t *json, struct error *error)
 {
     const json_t *held = json_object_get(json, "held");
-    *poll = (struct sync_poll){
+    *poll = (struct legacy_sync_poll){
         .start = json_get_text(json, "start"),
         .generation = json_get_int(json, "generation"),
         .sequence = json_get_int(json, "sequence"),
@@ -87,11 +87,11 @@ bool sync_poll_from_json(struct sync_poll *poll, const json_t *json, struct erro
 
     for (size_t i = 0; i < poll->held_count; i++) {
         const json_t *entry = json_array_get(held, i);
-        int state = text_index(HELD_STATE_NAMES, json_get_text(entry, "state"));
+        int state = text_index(ATTEMPT_PHASE_NAMES, json_get_text(entry, "state"));
         poll->held[i] = (struct sync_held){
             .token = json_get_text(entry, "token"),
             /* The safe reading of a state that we do not know is that the device is in use. */
-            .state = state < 0 ? HELD_RUNNING : (enum held_state)state,
+            .state = state < 0 ? PHASE_RUNNING : (enum attempt_phase)state,
             .device = json_get_text_or(entry, "device", ""),
             .commit = json_get_text(entry, "commit"),
         };

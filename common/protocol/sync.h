@@ -24,19 +24,19 @@
 #define SYNC_TOKEN_HEADER "CI-Farm-Attempt-Token"
 #define SYNC_LIFETIME_LIMIT (366 * DAY)
 
-enum held_state {
-    HELD_PREPARING, /* nothing has run yet */
-    HELD_RUNNING,
-    HELD_STOPPING, /* told to end; its processes may still be there */
-    HELD_ENDED,    /* its processes are gone; the result is on its way */
+enum attempt_phase {
+    PHASE_PREPARING, /* nothing has run yet */
+    PHASE_RUNNING,
+    PHASE_STOPPING, /* told to end; its processes may still be there */
+    PHASE_ENDED,    /* its processes are gone; the result is on its way */
 };
-extern const char *const HELD_STATE_NAMES[];
+extern const char *const ATTEMPT_PHASE_NAMES[];
 
 enum health_state {
-    HEALTH_FIT,
+    HEALTH_OK,
     HEALTH_CHECKING, /* it awaits its canary */
-    HEALTH_HELD,     /* something that is no job has its memory */
-    HEALTH_SICK,
+    HEALTH_UNAVAILABLE,     /* something that is no job has its memory */
+    HEALTH_QUARANTINED,
 };
 
 extern const char *const HEALTH_STATE_NAMES[];
@@ -44,13 +44,13 @@ extern const char *const HEALTH_STATE_NAMES[];
 /* An attempt with several devices has an entry for each. */
 struct sync_held {
     const char *token;
-    enum held_state state;
+    enum attempt_phase state;
     const char *device; /* the key */
     const char *commit; /* that git checked out for it; NULL until then */
 };
 
 /* Its pointers borrow from the JSON that it was read from, or from whoever filled it in. */
-struct sync_poll {
+struct legacy_sync_poll {
     const char *start;  /* random, new each time that the agent starts */
     int64_t generation; /* rises with each start; 0 if unknown */
     int64_t sequence;   /* rises with each poll of one start */
@@ -66,6 +66,6 @@ struct sync_poll {
     json_t *inventory;
 };
 
-json_t *sync_poll_to_json(const struct sync_poll *poll);
+json_t *legacy_sync_poll_to_json(const struct legacy_sync_poll *poll);
 /* Whatever the result, the caller frees poll->held. */
-bool sync_poll_from_json(struct sync_poll *poll, const json_t *json, struct error *error);
+bool legacy_sync_poll_from_json(struct legacy_sync_poll *poll, const json_t *json, struct error *error);

@@ -39,7 +39,7 @@ static void on_poll_dropped(struct http_request *request)
     server_settle(server);
 }
 
-static void take_poll(struct http_request *request, const struct sync_poll *poll)
+static void take_poll(struct http_request *request, const struct legacy_sync_poll *poll)
 {
     struct server *server = request->context;
     struct host *host = caller_of(request);
@@ -72,14 +72,14 @@ static void take_poll(struct http_request *request, const struct sync_poll *poll
 
 void agents_sync(struct http_request *request)
 {
-    struct sync_poll poll;
+    struct legacy_sync_poll poll;
     struct error error;
     json_t *body = parameter_body(request);
     if (!body)
         return;
     buffer_free(&request->body); /* thousands of polls wait at once */
     const struct server *server = request->context;
-    if (!sync_poll_from_json(&poll, body, &error))
+    if (!legacy_sync_poll_from_json(&poll, body, &error))
         http_reply_failure(request, &error);
     else if (!quota_check_inventory(&server->quota, server->farm, caller_of(request),
                                     poll.inventory, &error))

@@ -265,7 +265,7 @@ bool notices_open(struct outbound *outbound, const struct data_folder *data, str
         map_put_id(&outbound->open_runs, run->id, outbound);
     for (size_t i = 0; i < farm->devices.count; i++) {
         const struct device *device = farm->devices.items[i];
-        if (device->health == HEALTH_SICK)
+        if (device->health == HEALTH_QUARANTINED)
             map_put_id(&outbound->fenced, device->id, outbound);
     }
     if (outbound->announce_url)

@@ -20,7 +20,7 @@
  * A poll from a start that has died can arrive late, so where the agent counts its starts the count
  * decides. A lower one is believed if nobody holds the host, as when its folder was restored.
  */
-static bool is_replaced(const struct host *host, const struct sync_poll *poll)
+static bool is_replaced(const struct host *host, const struct legacy_sync_poll *poll)
 {
     if (poll->generation > host->generation || text_equal(poll->start, host->start))
         return false;
@@ -29,7 +29,7 @@ static bool is_replaced(const struct host *host, const struct sync_poll *poll)
 }
 
 /* The newest start wins, and within a start the highest sequence number. */
-static enum sync_result admit(struct host *host, const struct sync_poll *poll)
+static enum sync_result admit(struct host *host, const struct legacy_sync_poll *poll)
 {
     if (is_replaced(host, poll) || (host->node && !host->allocated))
         return SYNC_REPLACED;
@@ -61,7 +61,7 @@ static struct attempt *find_attempt(const struct host *host, const char *token)
     return NULL;
 }
 
-static void note_commits(struct farm *farm, const struct host *host, const struct sync_poll *poll,
+static void note_commits(struct farm *farm, const struct host *host, const struct legacy_sync_poll *poll,
                          struct instant now)
 {
     for (size_t i = 0; i < poll->held_count; i++) {
@@ -73,7 +73,7 @@ static void note_commits(struct farm *farm, const struct host *host, const struc
 }
 
 /* Returns whether the agent is working on something that it should end. */
-static bool note_held(struct host *host, const struct sync_poll *poll)
+static bool note_held(struct host *host, const struct legacy_sync_poll *poll)
 {
     for (size_t i = 0; i < host->attempts.count; i++)
         ((struct attempt *)host->attempts.items[i])->held = false;
@@ -87,12 +87,12 @@ static bool note_held(struct host *host, const struct sync_poll *poll)
         struct device *device = fleet_find_device(host, held->device);
         if (attempt) {
             attempt->held = true;
-            attempt->launched |= held->state != HELD_PREPARING;
-        } else if (device && held->state != HELD_ENDED) {
+            attempt->launched |= held->state != PHASE_PREPARING;
+        } else if (device && held->state != PHASE_ENDED) {
             device->strays++;
         }
         bool wanted = attempt && attempt->state == ATTEMPT_WANTED;
-        surplus |= !wanted && (held->state == HELD_PREPARING || held->state == HELD_RUNNING);
+        surplus |= !wanted && (held->state == PHASE_PREPARING || held->state == PHASE_RUNNING);
     }
     return surplus;
 }
@@ -143,7 +143,7 @@ static bool note_absent(struct farm *farm, struct host *host, bool leaving, stru
     return lacking;
 }
 
-enum sync_result farm_sync(struct farm *farm, struct host *host, const struct sync_poll *poll,
+enum sync_result farm_sync(struct farm *farm, struct host *host, const struct legacy_sync_poll *poll,
                            struct instant now)
 {
     enum sync_result result = admit(host, poll);

@@ -80,7 +80,7 @@ json_t *briefing_for(const struct attempt *attempt)
     json_object_update(env, spec->env);
     json_object_update(env, suite->env);
 
-    json_t *json = assignment_to_json(&(struct assignment){
+    json_t *json = legacy_assignment_to_json(&(struct legacy_assignment){
         .attempt_id = attempt->id,
         .token = attempt->token.hex,
         .run_id = job->run->id,

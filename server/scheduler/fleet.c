@@ -97,7 +97,7 @@ bool fleet_device_counts(const struct device *device)
 
 bool fleet_device_is_working(const struct device *device)
 {
-    return device->host->online && !device->missing && device->health == HEALTH_FIT &&
+    return device->host->online && !device->missing && device->health == HEALTH_OK &&
            !farm_device_order(device)->kind && !device->host->term.finishing;
 }
 
@@ -125,11 +125,11 @@ const char *farm_device_state(const struct device *device)
         return device->host->node ? "offline" : "missing";
     if (!device->host->online)
         return "offline";
-    if (order == ORDER_QUARANTINE || (!order && device->health == HEALTH_SICK))
+    if (order == ORDER_QUARANTINE || (!order && device->health == HEALTH_QUARANTINED))
         return "quarantined";
     if (order == ORDER_DRAIN || (order == ORDER_HOLD && in_use) || device->host->term.finishing)
         return "draining";
-    if (order == ORDER_HOLD || device->health == HEALTH_HELD)
+    if (order == ORDER_HOLD || device->health == HEALTH_UNAVAILABLE)
         return "held";
     return in_use || device->checking ? "busy" : "idle";
 }
@@ -142,9 +142,9 @@ static char *explain_order(const struct device *device, const struct order *orde
         buffer_add(&text, order->note);
     else
         buffer_printf(&text, "An operator gave the order to %s it.", ORDER_NAMES[order->kind]);
-    if (device->health != HEALTH_FIT && device->health_reason)
+    if (device->health != HEALTH_OK && device->health_reason)
         buffer_printf(&text, "%s %s%s", strchr(".!?", text.data[text.length - 1]) ? "" : ".",
-                      device->health == HEALTH_SICK ? "It is also fenced. " : "",
+                      device->health == HEALTH_QUARANTINED ? "It is also fenced. " : "",
                       device->health_reason);
     return buffer_take(&text);
 }
@@ -159,7 +159,7 @@ char *farm_device_reason(const struct device *device)
                                           "when jobs wait."
                                         : "The server no longer has the Slurm pool %s.",
                           device->host->offer->name);
-    if (device->health != HEALTH_FIT)
+    if (device->health != HEALTH_OK)
         return mem_strdup(device->health_reason);
     if (device->missing && device->host->node)
         return mem_strdup("None of the farm's Slurm allocations has it now.");

@@ -155,9 +155,9 @@ void stocktaking_apply_inventory(struct farm *farm, struct host *host, const jso
 static void apply_health(struct farm *farm, struct device *device, const json_t *entry,
                          struct instant now)
 {
-    int index = entry ? text_index(HEALTH_STATE_NAMES, json_get_text(entry, "state")) : HEALTH_FIT;
+    int index = entry ? text_index(HEALTH_STATE_NAMES, json_get_text(entry, "state")) : HEALTH_OK;
     /* The safe reading of a state that we do not know is that the device takes no job. */
-    enum health_state state = index < 0 ? HEALTH_HELD : (enum health_state)index;
+    enum health_state state = index < 0 ? HEALTH_UNAVAILABLE : (enum health_state)index;
     const char *reason = json_get_text(entry, "reason");
     json_decref(device->readings);
     device->readings = json_incref(json_object_get(entry, "readings"));
@@ -168,14 +168,14 @@ static void apply_health(struct farm *farm, struct device *device, const json_t 
         return;
     if (state != device->health)
         changed_history(farm, device,
-                        state == HEALTH_SICK   ? "fenced"
-                        : state == HEALTH_HELD ? "occupied"
+                        state == HEALTH_QUARANTINED   ? "fenced"
+                        : state == HEALTH_UNAVAILABLE ? "occupied"
                                                : "recovered",
                         reason);
     device->health = state;
     mem_replace(&device->health_reason, reason);
     changed_device(farm, device);
-    if (state == HEALTH_SICK)
+    if (state == HEALTH_QUARANTINED)
         jobs_give_up_on(farm, device, now);
 }
 

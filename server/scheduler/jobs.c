@@ -70,7 +70,7 @@ static bool is_hopeless(const struct farm *farm, const struct job *job)
     bool some_retired = job->anchor_id && is_retired(farm_device(farm, job->anchor_id));
     for (size_t i = 0; i < group->members.count; i++) {
         const struct device *device = pools_member(group, i);
-        if (!is_retired(device) && !(job->suite->builtin && device->health == HEALTH_SICK) &&
+        if (!is_retired(device) && !(job->suite->builtin && device->health == HEALTH_QUARANTINED) &&
             gangs_size(job->pool, device, job->suite->devices) == job->suite->devices)
             return false;
         some_retired |= is_retired(device) || job->suite->builtin;

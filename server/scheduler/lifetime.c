@@ -33,7 +33,7 @@ bool terms_allow(const struct farm *farm, const struct host *host, const struct 
     return farm->dispatched_at + terms_span(job->suite) <= terms_end(host);
 }
 
-void terms_take_poll(struct farm *farm, struct host *host, const struct sync_poll *poll,
+void terms_take_poll(struct farm *farm, struct host *host, const struct legacy_sync_poll *poll,
                      struct instant now)
 {
     struct term *term = &host->term;

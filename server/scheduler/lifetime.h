@@ -19,7 +19,7 @@ int64_t terms_end(const struct host *host);
 /* Whether the host's agent lives long enough for the job, if that starts now. */
 bool terms_allow(const struct farm *farm, const struct host *host, const struct job *job);
 
-void terms_take_poll(struct farm *farm, struct host *host, const struct sync_poll *poll,
+void terms_take_poll(struct farm *farm, struct host *host, const struct legacy_sync_poll *poll,
                      struct instant now);
 /* After an attempt was granted there. */
 void terms_note_grant(struct farm *farm, struct host *host);

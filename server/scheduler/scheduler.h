@@ -105,7 +105,7 @@ enum sync_result {
     SYNC_STALE,    /* a newer poll has overtaken it */
     SYNC_REPLACED, /* a later start of the agent, or a clone, has taken the host over */
 };
-enum sync_result farm_sync(struct farm *farm, struct host *host, const struct sync_poll *poll,
+enum sync_result farm_sync(struct farm *farm, struct host *host, const struct legacy_sync_poll *poll,
                            struct instant now);
 /* The agent's connection broke. It gets no new work, and keeps what it has until its lease ends. */
 void farm_disconnect(struct farm *farm, struct host *host, struct instant now);

@@ -64,7 +64,7 @@ static void report_inventories(struct lab *lab, int64_t days_ago)
     lab->polls++;
     struct digest digest = digest_of(&lab->polls, sizeof(lab->polls));
     for (int i = 0; i < HOSTS; i++) {
-        struct sync_poll poll = {.start = "1",
+        struct legacy_sync_poll poll = {.start = "1",
                                  .sequence = lab->polls,
                                  .inventory_digest = digest.hex,
                                  .inventory = chronicle_inventory(i / 2, days_ago)};

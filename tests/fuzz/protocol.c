@@ -17,15 +17,15 @@ static void check_equal(json_t *written, json_t *again)
     json_decref(again);
 }
 
-static void check_assignment(const struct assignment *assignment)
+static void check_assignment(const struct legacy_assignment *assignment)
 {
-    struct assignment again;
+    struct legacy_assignment again;
     struct error error;
     for (size_t i = 0; i < assignment_device_count(assignment); i++)
         REQUIRE(assignment_device_key(assignment, i));
-    json_t *written = assignment_to_json(assignment);
-    REQUIRE(assignment_from_json(&again, written, &error));
-    check_equal(written, assignment_to_json(&again));
+    json_t *written = legacy_assignment_to_json(assignment);
+    REQUIRE(legacy_assignment_from_json(&again, written, &error));
+    check_equal(written, legacy_assignment_to_json(&again));
 }
 
 static void check_outcome(const struct outcome *outcome)
@@ -37,31 +37,31 @@ static void check_outcome(const struct outcome *outcome)
     check_equal(written, outcome_to_json(&again));
 }
 
-static void check_poll(const struct sync_poll *poll)
+static void check_poll(const struct legacy_sync_poll *poll)
 {
-    struct sync_poll again;
+    struct legacy_sync_poll again;
     struct error error;
-    json_t *written = sync_poll_to_json(poll);
-    REQUIRE(sync_poll_from_json(&again, written, &error));
-    check_equal(written, sync_poll_to_json(&again));
+    json_t *written = legacy_sync_poll_to_json(poll);
+    REQUIRE(legacy_sync_poll_from_json(&again, written, &error));
+    check_equal(written, legacy_sync_poll_to_json(&again));
     free(again.held);
 }
 
 /* As whichever message it is taken for, it is written and read again without change. */
 static void fuzz_message(struct input input)
 {
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     struct outcome outcome;
-    struct sync_poll poll;
+    struct legacy_sync_poll poll;
     struct error error = {0};
     json_t *json = fuzz_json(input);
     if (!json)
         return;
-    if (fuzz_accepted(assignment_from_json(&assignment, json, &error), &error))
+    if (fuzz_accepted(legacy_assignment_from_json(&assignment, json, &error), &error))
         check_assignment(&assignment);
     if (fuzz_accepted(outcome_from_json(&outcome, json, &error), &error))
         check_outcome(&outcome);
-    if (fuzz_accepted(sync_poll_from_json(&poll, json, &error), &error))
+    if (fuzz_accepted(legacy_sync_poll_from_json(&poll, json, &error), &error))
         check_poll(&poll);
     free(poll.held);
     json_decref(json);
@@ -101,10 +101,10 @@ static struct attempt *attempt_numbered(const struct story *story, char digit)
 
 static void take_poll(struct story *story, struct input line)
 {
-    struct sync_poll poll;
+    struct legacy_sync_poll poll;
     struct error error;
     json_t *json = fuzz_json(line);
-    if (sync_poll_from_json(&poll, json, &error)) {
+    if (legacy_sync_poll_from_json(&poll, json, &error)) {
         /* No fuzzer would guess a token, so one character stands for one of the host's. */
         for (size_t i = 0; i < poll.held_count; i++) {
             const struct attempt *attempt = attempt_numbered(story, *poll.held[i].token);
@@ -190,13 +190,13 @@ static const struct {
 /* An agent must be able to read whatever it is given, and a user why a job waits. */
 static void settle(struct story *story)
 {
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     struct error error;
     json_t *state = farm_desired_state(story->host);
     const json_t *attempts = json_object_get(state, "attempts");
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *json = json_object_get(json_array_get(attempts, i), "assignment");
-        REQUIRE(!json || assignment_from_json(&assignment, json, &error));
+        REQUIRE(!json || legacy_assignment_from_json(&assignment, json, &error));
     }
     json_decref(state);
     farm_clear_effects(story->farm);

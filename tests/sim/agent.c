@@ -11,7 +11,7 @@
 /* An attempt's spool and processes. */
 struct task {
     json_t *json;
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     bool has_run;
     bool alive;
     int64_t due; /* of its next step: the launch, the end, or sending the outcome */
@@ -42,7 +42,7 @@ static void send_poll(struct world *world, struct agent *agent)
     char start[32], digest[32];
     snprintf(start, sizeof(start), "%" PRId64, agent->start);
     snprintf(digest, sizeof(digest), "%d", agent->driver);
-    struct sync_poll poll = {
+    struct legacy_sync_poll poll = {
         .start = start,
         .generation = agent->start,
         .sequence = ++agent->sequence,
@@ -52,7 +52,7 @@ static void send_poll(struct world *world, struct agent *agent)
     };
     holdings_describe(&agent->holdings, &poll);
     network_send(world, (struct message){POLL, agent->index, agent->start, agent->sequence,
-                                         sync_poll_to_json(&poll)});
+                                         legacy_sync_poll_to_json(&poll)});
     agent->next_poll = world->now + HOLD * 3 / 2;
     free(poll.held);
     json_decref(poll.health);
@@ -123,9 +123,9 @@ static void begin(struct world *world, struct agent *agent, json_t *json)
     struct task *task = mem_alloc(sizeof(*task));
     task->json = json_incref(json);
     task->due = world->now + pick(world, 2) * SECOND;
-    require(world, assignment_from_json(&task->assignment, json, &error), "a bad assignment");
+    require(world, legacy_assignment_from_json(&task->assignment, json, &error), "a bad assignment");
     struct holding *holding = holdings_add(&agent->holdings, task->assignment.token,
-                                           task->assignment.device_key, HELD_PREPARING);
+                                           task->assignment.device_key, PHASE_PREPARING);
     for (size_t i = 1; i < assignment_device_count(&task->assignment); i++)
         strings_add(&holding->devices, assignment_device_key(&task->assignment, i));
     holding->owner = task;
@@ -152,13 +152,13 @@ static void step(struct world *world, struct agent *agent, struct holding *holdi
 {
     struct task *task = holding->owner;
     bool is_on_sick_card = agent->has_sick_card && strings_contain(&holding->devices, "g0");
-    if (holding->state == HELD_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
+    if (holding->state == PHASE_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
         handle(world, agent, holding, EVENT_PREPARED);
         return;
     }
-    if (holding->state == HELD_PREPARING)
+    if (holding->state == PHASE_PREPARING)
         task->outcome = (struct outcome){ENDING_DECLINED};
-    else if (is_on_sick_card && holding->state != HELD_ENDED)
+    else if (is_on_sick_card && holding->state != PHASE_ENDED)
         task->outcome.device = (struct device_report){.fault = "Sick.", .unfit = true};
     handle(world, agent, holding, EVENT_ENDED);
     task->due = world->now + 3 * SECOND;
@@ -223,7 +223,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
         if (with_its_host && task->alive)
             *task =
                 (struct task){task->json, task->assignment, true, .outcome = {ENDING_LAB_FAULT}};
-        holding->state = HELD_RUNNING;
+        holding->state = PHASE_RUNNING;
         if (!task->has_run || (with_its_host && one_in(world, 2))) { /* a spool is not synced */
             if (map_remove(&agent->launched, holding->token))
                 map_put(&agent->lost, holding->token, agent);

@@ -65,9 +65,9 @@ void server_submit(struct world *world, const char *job_file, bool watched)
 static void take_poll(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
-    struct sync_poll poll;
+    struct legacy_sync_poll poll;
     struct error error;
-    require(world, sync_poll_from_json(&poll, message->body, &error), "a bad poll");
+    require(world, legacy_sync_poll_from_json(&poll, message->body, &error), "a bad poll");
     enum sync_result result =
         farm_sync(server->farm, farm_host(server->farm, message->agent + 1), &poll, now_of(world));
     trace(world, "agent %d polls (start %" PRId64 ", number %" PRId64 ", holding %zu): %d",

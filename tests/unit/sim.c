@@ -188,7 +188,7 @@ static json_t *describe_device(const char *key, json_t *settings)
                      "aliases", json_object_get(settings, "aliases"));
 }
 
-static enum sync_result send_poll(const char *name, struct sync_poll poll)
+static enum sync_result send_poll(const char *name, struct legacy_sync_poll poll)
 {
     struct host *host = sim_host(name);
     if (!poll.start) {
@@ -212,7 +212,7 @@ static void join(const char *host, const char *devices, bool serial)
         json_array_append_new(entries, describe_device(key, settings));
     json_t *inventory = json_pack("{s:o,s:b}", "devices", entries, "serial", serial);
     const char *digest = keep(json_to_text(inventory));
-    send_poll(host, (struct sync_poll){.inventory = inventory, .inventory_digest = digest});
+    send_poll(host, (struct legacy_sync_poll){.inventory = inventory, .inventory_digest = digest});
     json_decref(inventory);
     json_decref(given);
 }
@@ -229,10 +229,10 @@ void sim_join_serial(const char *host, const char *devices)
 
 void sim_poll(const char *host)
 {
-    send_poll(host, (struct sync_poll){0});
+    send_poll(host, (struct legacy_sync_poll){0});
 }
 
-void sim_poll_term(const char *host, struct sync_poll term)
+void sim_poll_term(const char *host, struct legacy_sync_poll term)
 {
     send_poll(host, term);
 }
@@ -240,25 +240,25 @@ void sim_poll_term(const char *host, struct sync_poll term)
 void sim_poll_health(const char *host, const char *health)
 {
     json_t *json = parse_yaml(keep(mem_printf("{%s}", health)));
-    send_poll(host, (struct sync_poll){.health = json});
+    send_poll(host, (struct legacy_sync_poll){.health = json});
     json_decref(json);
 }
 
-void sim_poll_holding(const char *host, int64_t job, enum held_state state)
+void sim_poll_holding(const char *host, int64_t job, enum attempt_phase state)
 {
     const struct grant *grant = mem_check(map_get(&sim.grants, grant_key(host, job)));
     struct sync_held held = {grant->token.hex, state, grant->device_key};
-    send_poll(host, (struct sync_poll){.held = &held, .held_count = 1});
+    send_poll(host, (struct legacy_sync_poll){.held = &held, .held_count = 1});
 }
 
 enum sync_result sim_poll_as(const char *host, const char *start, int64_t sequence)
 {
-    return send_poll(host, (struct sync_poll){.start = start, .sequence = sequence});
+    return send_poll(host, (struct legacy_sync_poll){.start = start, .sequence = sequence});
 }
 
 void sim_leave(const char *host)
 {
-    send_poll(host, (struct sync_poll){.leaving = true});
+    send_poll(host, (struct legacy_sync_poll){.leaving = true});
 }
 
 void sim_disconnect(const char *host)

@@ -31,11 +31,11 @@ void sim_join(const char *host, const char *devices);
 void sim_join_serial(const char *host, const char *devices);
 /* The host's agent polls, holding nothing, or the job's last attempt there. */
 void sim_poll(const char *host);
-void sim_poll_holding(const char *host, int64_t job, enum held_state state);
+void sim_poll_holding(const char *host, int64_t job, enum attempt_phase state);
 /* The same with the health of its devices, "g0: {state: sick, reason: Why.}". */
 void sim_poll_health(const char *host, const char *health);
 /* The same with its finishing, one_job and time_left. */
-void sim_poll_term(const char *host, struct sync_poll term);
+void sim_poll_term(const char *host, struct legacy_sync_poll term);
 /* A poll that is not the next in order. */
 enum sync_result sim_poll_as(const char *host, const char *start, int64_t sequence);
 /* The host's agent stops, holding nothing. */

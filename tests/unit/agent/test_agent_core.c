@@ -4,7 +4,7 @@
 #include "agent/job/attempt_state.h"
 #include "tests/unit/check.h"
 
-static void expect_step(struct holding *holding, enum holding_event event, enum held_state state,
+static void expect_step(struct holding *holding, enum holding_event event, enum attempt_phase state,
                         unsigned actions)
 {
     assert_int_equal(holding_step(holding, event), actions);
@@ -13,25 +13,25 @@ static void expect_step(struct holding *holding, enum holding_event event, enum 
 
 TEST(an_attempt_is_launched_finished_and_dropped_once_each)
 {
-    struct holding holding = {.state = HELD_PREPARING};
-    expect_step(&holding, EVENT_PREPARED, HELD_RUNNING, ACTION_LAUNCH);
-    expect_step(&holding, EVENT_PREPARED, HELD_RUNNING, 0);
-    expect_step(&holding, EVENT_SETTLED, HELD_RUNNING, 0);
-    expect_step(&holding, EVENT_ENDED, HELD_ENDED, ACTION_FINISH);
-    expect_step(&holding, EVENT_ENDED, HELD_ENDED, 0);
-    expect_step(&holding, EVENT_UNWANTED, HELD_ENDED, 0);
-    expect_step(&holding, EVENT_SETTLED, HELD_ENDED, ACTION_DROP);
+    struct holding holding = {.state = PHASE_PREPARING};
+    expect_step(&holding, EVENT_PREPARED, PHASE_RUNNING, ACTION_LAUNCH);
+    expect_step(&holding, EVENT_PREPARED, PHASE_RUNNING, 0);
+    expect_step(&holding, EVENT_SETTLED, PHASE_RUNNING, 0);
+    expect_step(&holding, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH);
+    expect_step(&holding, EVENT_ENDED, PHASE_ENDED, 0);
+    expect_step(&holding, EVENT_UNWANTED, PHASE_ENDED, 0);
+    expect_step(&holding, EVENT_SETTLED, PHASE_ENDED, ACTION_DROP);
 }
 
 TEST(an_unwanted_attempt_is_stopped_or_never_launched)
 {
-    struct holding running = {.state = HELD_RUNNING};
-    expect_step(&running, EVENT_UNWANTED, HELD_STOPPING, ACTION_STOP);
-    expect_step(&running, EVENT_UNWANTED, HELD_STOPPING, 0);
-    expect_step(&running, EVENT_ENDED, HELD_ENDED, ACTION_FINISH | ACTION_POLL);
-    struct holding preparing = {.state = HELD_PREPARING};
-    expect_step(&preparing, EVENT_UNWANTED, HELD_ENDED, ACTION_DROP | ACTION_POLL);
-    expect_step(&preparing, EVENT_PREPARED, HELD_ENDED, 0);
+    struct holding running = {.state = PHASE_RUNNING};
+    expect_step(&running, EVENT_UNWANTED, PHASE_STOPPING, ACTION_STOP);
+    expect_step(&running, EVENT_UNWANTED, PHASE_STOPPING, 0);
+    expect_step(&running, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH | ACTION_POLL);
+    struct holding preparing = {.state = PHASE_PREPARING};
+    expect_step(&preparing, EVENT_UNWANTED, PHASE_ENDED, ACTION_DROP | ACTION_POLL);
+    expect_step(&preparing, EVENT_PREPARED, PHASE_ENDED, 0);
 }
 
 TEST(a_reply_starts_what_is_missing_and_ends_what_it_leaves_out)
@@ -39,8 +39,8 @@ TEST(a_reply_starts_what_is_missing_and_ends_what_it_leaves_out)
     struct holdings holdings = {0};
     struct vec unwanted = {0};
     struct vec assignments = {0};
-    struct holding *kept = holdings_add(&holdings, "kept", "g0", HELD_RUNNING);
-    struct holding *old = holdings_add(&holdings, "old", "g1", HELD_PREPARING);
+    struct holding *kept = holdings_add(&holdings, "kept", "g0", PHASE_RUNNING);
+    struct holding *old = holdings_add(&holdings, "old", "g1", PHASE_PREPARING);
     json_t *reply = quoted_json("{'attempts':[{'token':'kept','assignment':{'n':1}},"
                                 "{'token':'finished'},{'token':'new','assignment':{'n':2}}]}");
     holdings_compare(&holdings, reply, &unwanted, &assignments);
@@ -56,12 +56,12 @@ TEST(a_reply_starts_what_is_missing_and_ends_what_it_leaves_out)
 
 TEST(a_poll_from_a_newer_agent_is_read_safely)
 {
-    struct sync_poll poll;
+    struct legacy_sync_poll poll;
     struct error error;
     json_t *json = quoted_json("{'start':'s','sequence':1,'inventory_digest':'d','novel':1,"
                                "'held':[{'token':'t','state':'novel','device':'g0'}]}");
-    assert_true(sync_poll_from_json(&poll, json, &error));
-    assert_int_equal(poll.held[0].state, HELD_RUNNING);
+    assert_true(legacy_sync_poll_from_json(&poll, json, &error));
+    assert_int_equal(poll.held[0].state, PHASE_RUNNING);
     free(poll.held);
     json_decref(json);
 }

@@ -35,7 +35,7 @@ static struct health fit_device(void)
     assert_int_equal(health.state, HEALTH_CHECKING);
     assert_true(look(&health, NULL, 0));
     health_take_canary(&health, CANARY_PASSED, NULL, NULL, 0);
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
     return health;
 }
 
@@ -57,7 +57,7 @@ TEST(a_sick_device_is_tried_again_at_a_slowing_pace)
         health_take_canary(&health, CANARY_FAILED, "Wrong.", NULL, now);
         assert_int_equal(health.look_due - now, pauses[i] * SECOND);
         assert_true(look(&health, memory(0), health.look_due));
-        assert_int_equal(health.state, HEALTH_SICK);
+        assert_int_equal(health.state, HEALTH_QUARANTINED);
     }
     health_take_canary(&health, CANARY_PASSED, NULL, NULL, 0);
     assert_null(health.reason);
@@ -84,7 +84,7 @@ TEST(a_fault_that_lasts_keeps_a_device_sick_without_a_canary)
     assert_false(look(&health, quoted_json("{'fault':'ECC.'}"), HOUR));
     assert_string_equal(health.reason, "ECC.");
     assert_false(look(&health, quoted_json("{'gone':true}"), 2 * HOUR));
-    assert_int_equal(health.state, HEALTH_SICK);
+    assert_int_equal(health.state, HEALTH_QUARANTINED);
     health_free(&health);
 }
 
@@ -93,11 +93,11 @@ TEST(memory_that_is_unknown_or_modest_holds_nothing)
     struct health health = fit_device();
     look(&health, quoted_json("{'memory_used':99}"), 0);
     look(&health, memory(19 * GIB), 0);
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
     look(&health, memory(74 * GIB), 0);
-    assert_int_equal(health.state, HEALTH_HELD);
+    assert_int_equal(health.state, HEALTH_UNAVAILABLE);
     assert_false(look(&health, memory(GIB), 0));
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
 }
 
 TEST(a_device_too_full_for_its_canary_is_held_until_one_passes)
@@ -105,9 +105,9 @@ TEST(a_device_too_full_for_its_canary_is_held_until_one_passes)
     struct health health = fit_device();
     health_take_canary(&health, CANARY_NO_MEMORY, NULL, NULL, 0);
     assert_true(look(&health, NULL, health.look_due));
-    assert_int_equal(health.state, HEALTH_HELD);
+    assert_int_equal(health.state, HEALTH_UNAVAILABLE);
     health_take_canary(&health, CANARY_PASSED, NULL, NULL, 0);
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
 }
 
 TEST(a_leak_holds_until_the_memory_is_back_or_it_is_pardoned)
@@ -117,7 +117,7 @@ TEST(a_leak_holds_until_the_memory_is_back_or_it_is_pardoned)
     look(&health, memory(3 * GIB), 0);
     check_contains(health.reason, "Job 7 left 2");
     look(&health, memory(GIB), 0);
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
 
     health_note_leak(&health, 8, 2 * GIB, GIB, 0);
     health_pardon(&health, 0);
@@ -130,10 +130,10 @@ TEST(a_reading_that_fails_lifts_no_hold)
     struct health health = fit_device();
     health_note_leak(&health, 7, 2 * GIB, GIB, 0);
     assert_false(look(&health, quoted_json("{'temperature':40}"), HOUR));
-    assert_int_equal(health.state, HEALTH_HELD);
+    assert_int_equal(health.state, HEALTH_UNAVAILABLE);
     look(&health, memory(74 * GIB), 0);
     look(&health, memory(GIB), 0);
-    assert_int_equal(health.state, HEALTH_FIT);
+    assert_int_equal(health.state, HEALTH_OK);
 
     look(&health, memory(74 * GIB), 0);
     assert_false(look(&health, NULL, HOUR));
@@ -149,11 +149,11 @@ TEST(a_canary_without_memory_has_failed_only_where_the_sensor_shows_room)
         const char *reading;
         enum health_state state;
     } cases[] = {
-        {"{'memory_used':1,'memory_total':80,'processes':0}", HEALTH_SICK},
-        {"{'memory_used':1,'memory_total':80}", HEALTH_SICK},
-        {"{'memory_used':1,'memory_total':80,'processes':1}", HEALTH_HELD},
-        {"{'memory_used':79,'memory_total':80}", HEALTH_HELD},
-        {"{'temperature':40}", HEALTH_HELD},
+        {"{'memory_used':1,'memory_total':80,'processes':0}", HEALTH_QUARANTINED},
+        {"{'memory_used':1,'memory_total':80}", HEALTH_QUARANTINED},
+        {"{'memory_used':1,'memory_total':80,'processes':1}", HEALTH_UNAVAILABLE},
+        {"{'memory_used':79,'memory_total':80}", HEALTH_UNAVAILABLE},
+        {"{'temperature':40}", HEALTH_UNAVAILABLE},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct health health = fit_device();
@@ -170,11 +170,11 @@ TEST(a_canary_that_is_impossible_keeps_a_device_in_service_and_excuses_no_failed
     struct health health = fit_device();
     look(&health, quoted_json("{'gone':true}"), 0);
     assert_true(look(&health, memory(0), HOUR));
-    assert_int_equal(after_canary(&health, CANARY_IMPOSSIBLE, HOUR), HEALTH_FIT);
+    assert_int_equal(after_canary(&health, CANARY_IMPOSSIBLE, HOUR), HEALTH_OK);
     after_canary(&health, CANARY_FAILED, HOUR);
-    assert_int_equal(after_canary(&health, CANARY_IMPOSSIBLE, HOUR), HEALTH_SICK);
-    assert_int_equal(after_canary(&health, CANARY_NO_MEMORY, HOUR), HEALTH_SICK);
-    assert_int_equal(after_canary(&health, CANARY_PASSED, HOUR), HEALTH_FIT);
+    assert_int_equal(after_canary(&health, CANARY_IMPOSSIBLE, HOUR), HEALTH_QUARANTINED);
+    assert_int_equal(after_canary(&health, CANARY_NO_MEMORY, HOUR), HEALTH_QUARANTINED);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, HOUR), HEALTH_OK);
 }
 
 TEST(the_fence_of_an_xid_lasts_until_canaries_have_passed_for_a_whole_period)
@@ -182,16 +182,16 @@ TEST(the_fence_of_an_xid_lasts_until_canaries_have_passed_for_a_whole_period)
     struct health health = fit_device();
     look(&health, quoted_json("{'fault':'Xid 79.','xid':79}"), 0);
     assert_true(look(&health, memory(0), MINUTE));
-    assert_int_equal(after_canary(&health, CANARY_PASSED, MINUTE), HEALTH_SICK);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, MINUTE), HEALTH_QUARANTINED);
     after_canary(&health, CANARY_FAILED, 5 * MINUTE);
     int64_t now = 6 * MINUTE;
-    while (after_canary(&health, CANARY_PASSED, now) == HEALTH_SICK && now < HOUR)
+    while (after_canary(&health, CANARY_PASSED, now) == HEALTH_QUARANTINED && now < HOUR)
         now = health.canary_due;
     assert_int_equal(now, 16 * MINUTE);
 
     look(&health, quoted_json("{'fault':'Xid 79.','xid':79}"), now);
     health_note_reload(&health);
-    assert_int_equal(after_canary(&health, CANARY_PASSED, now), HEALTH_FIT);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, now), HEALTH_OK);
 }
 
 TEST(a_fault_is_cleared_only_by_a_reading_that_would_show_it)
@@ -199,13 +199,13 @@ TEST(a_fault_is_cleared_only_by_a_reading_that_would_show_it)
     struct health health = fit_device();
     look(&health, quoted_json("{'fault':'ECC.','ecc_errors':2}"), 0);
     look(&health, memory(0), 0);
-    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_SICK);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_QUARANTINED);
     look(&health, quoted_json("{'ecc_errors':0}"), 0);
-    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_FIT);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_OK);
 
     look(&health, quoted_json("{'gone':true}"), 0);
     look(&health, json_object(), 0);
-    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_SICK);
+    assert_int_equal(after_canary(&health, CANARY_PASSED, 0), HEALTH_QUARANTINED);
     health_free(&health);
 }
 
@@ -223,7 +223,7 @@ TEST(what_is_saved_is_restored_and_what_is_damaged_is_not)
     health_start(&after, &POLICY, 0);
     assert_false(health_restore(&after, NULL));
     assert_true(health_restore(&after, saved));
-    assert_true(after.state == HEALTH_SICK && after.sensed == SENSED_XID);
+    assert_true(after.state == HEALTH_QUARANTINED && after.sensed == SENSED_XID);
     assert_true(after.failed_canary && after.filled && after.leak_limit == GIB);
     assert_string_equal(after.reason, "Xid 79.");
     json_object_del(saved, "reason");

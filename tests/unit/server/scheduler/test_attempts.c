@@ -17,14 +17,14 @@ static void expect_desired(const char *host, size_t attempts, size_t assignments
 
 TEST(an_assignment_carries_the_suite_with_its_env_over_the_runs)
 {
-    struct assignment assignment;
+    struct legacy_assignment assignment;
     struct error error;
     sim_join("a", "g0: {}");
     assert_null(sim_submit_file("{project: p, env: {A: 1, B: 1}, suites: {unit: "
                                 "{run: [make, -k], env: {B: 2}, reports: r.xml, timeout: 2m}}}"));
     json_t *reply = farm_desired_state(sim_host("a"));
     const json_t *entry = json_array_get(json_object_get(reply, "attempts"), 0);
-    assert_true(assignment_from_json(&assignment, json_object_get(entry, "assignment"), &error));
+    assert_true(legacy_assignment_from_json(&assignment, json_object_get(entry, "assignment"), &error));
     assert_string_equal(assignment.device_key, "g0");
     assert_int_equal(assignment.job_id, 2);
     assert_int_equal(assignment.timeout, 2 * MINUTE);
@@ -42,7 +42,7 @@ TEST(a_lost_reply_costs_nothing)
     sim_poll("a");
     assert_true(sim_host("a")->has_news);
     expect_desired("a", 1, 1);
-    sim_poll_holding("a", 2, HELD_PREPARING);
+    sim_poll_holding("a", 2, PHASE_PREPARING);
     assert_false(sim_host("a")->has_news);
     expect_desired("a", 1, 0);
     sim_expect("2 on a/g0");
@@ -52,7 +52,7 @@ TEST(an_attempt_that_ran_and_vanished_is_a_lab_fault)
 {
     sim_join("a", "g0: {}");
     sim_submit("retries: 0");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_poll("a");
     sim_expect("2 on a/g0; 2 lost; 2 infra; run 1 infra");
     sim_expect_reason(2, "The agent on a came back without the job.");
@@ -63,7 +63,7 @@ TEST(polls_renew_the_lease_and_silence_moves_the_job)
     sim_join("a", "g0: {}");
     sim_submit("");
     sim_wait(SIM_LEASE - 1);
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_wait(SIM_LEASE - 1);
     sim_join("b", "g0: {}");
     sim_expect("2 on a/g0");
@@ -80,7 +80,7 @@ TEST(a_broken_connection_keeps_the_attempt_and_stops_new_work)
     sim_submit("");
     sim_wait(SIM_LEASE - 1);
     sim_expect("2 on a/g0");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_expect("4 on a/g1");
 }
 
@@ -110,14 +110,14 @@ TEST(a_stray_keeps_its_device_busy_until_its_processes_are_gone)
     sim_wait(SIM_LEASE);
     sim_expect("2 on a/g0; 2 lost");
     sim_expect_reason(2, "The agent on a was silent for 1m. Its device, A on a, is offline.");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     assert_true(sim_host("a")->has_news);
     expect_desired("a", 0, 0);
-    sim_poll_holding("a", 2, HELD_STOPPING);
+    sim_poll_holding("a", 2, PHASE_STOPPING);
     assert_false(sim_host("a")->has_news);
     sim_expect_state(1, "busy");
     sim_expect("");
-    sim_poll_holding("a", 2, HELD_ENDED);
+    sim_poll_holding("a", 2, PHASE_ENDED);
     sim_expect("2 on a/g0");
     expect_desired("a", 1, 1);
 }
@@ -127,13 +127,13 @@ TEST(a_cancel_before_the_finish_wins_and_the_device_stays_busy)
     sim_join("a", "g0: {}");
     sim_submit("shards: 2");
     sim_submit("");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_cancel(1);
     sim_expect("2 on a/g0; 2 cancelled; 3 cancelled; run 1 cancelled");
     sim_expect_reason(2, "Cancelled while it ran.");
     sim_expect_reason(3, "Cancelled while it waited.");
     expect_desired("a", 0, 0);
-    sim_poll_holding("a", 2, HELD_STOPPING);
+    sim_poll_holding("a", 2, PHASE_STOPPING);
     sim_expect_state(1, "busy");
     assert_int_equal(sim_finish(2, (struct outcome){ENDING_EXITED}), 0);
     sim_expect("5 on a/g0");
@@ -172,7 +172,7 @@ TEST(a_stale_poll_changes_nothing)
 {
     sim_join("a", "g0: {}");
     sim_submit("");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_wait(SECOND);
     assert_int_equal(sim_poll_as("a", "first", 1), SYNC_STALE);
     assert_int_equal(sim_poll_as("a", "first", 2), SYNC_STALE);
@@ -192,9 +192,9 @@ TEST(an_agent_that_leaves_or_has_an_unknown_inventory_gets_no_work)
 {
     sim_join("a", "g0: {}");
     struct host *host = sim_host("a");
-    struct sync_poll leaving = {"first", .sequence = 5, .leaving = true,
+    struct legacy_sync_poll leaving = {"first", .sequence = 5, .leaving = true,
                                 .inventory_digest = host->inventory_digest};
-    struct sync_poll changed = {"first", .sequence = 6, .inventory_digest = "another"};
+    struct legacy_sync_poll changed = {"first", .sequence = 6, .inventory_digest = "another"};
     farm_sync(sim_farm(), host, &leaving, sim_now());
     sim_submit("");
     farm_sync(sim_farm(), host, &changed, sim_now());

@@ -151,7 +151,7 @@ TEST(a_retry_follows_a_driver_change_that_ended_its_attempt)
 {
     sim_join("a", "g0: {}");
     sim_submit("");
-    sim_poll_holding("a", 2, HELD_RUNNING);
+    sim_poll_holding("a", 2, PHASE_RUNNING);
     sim_join("a", "g0: {driver: 2}");
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0");
 }

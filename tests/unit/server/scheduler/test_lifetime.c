@@ -5,7 +5,7 @@ static const struct outcome LAB_FAULT = {ENDING_LAB_FAULT, .note = "the disk is 
 
 static void has_left(const char *host, int64_t time)
 {
-    sim_poll_term(host, (struct sync_poll){.time_left = time});
+    sim_poll_term(host, (struct legacy_sync_poll){.time_left = time});
 }
 
 static bool is_told_to_finish(const char *host)
@@ -93,13 +93,13 @@ TEST(a_reservation_ends_when_its_job_no_longer_fits)
 TEST(an_agent_for_one_job_gets_one_however_late_it_says_so)
 {
     sim_join("a", "g0: {}, g1: {}");
-    sim_poll_term("a", (struct sync_poll){.one_job = true});
+    sim_poll_term("a", (struct legacy_sync_poll){.one_job = true});
     assert_false(is_told_to_finish("a"));
     sim_submit("shards: 3");
     sim_expect("2 on a/g0");
     assert_true(is_told_to_finish("a"));
     sim_pass(2);
-    sim_poll_term("a", (struct sync_poll){.one_job = true});
+    sim_poll_term("a", (struct legacy_sync_poll){.one_job = true});
     sim_expect("2 passed");
 }
 

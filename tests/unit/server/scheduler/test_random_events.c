@@ -42,7 +42,7 @@ static void act_on_attempt(uint64_t *random, const struct host *host)
     if (choice == 0 && attempt->job)
         sim_cancel(attempt->job->run->id);
     else if (choice == 1)
-        sim_poll_holding(host->name, attempt->job_id, HELD_RUNNING);
+        sim_poll_holding(host->name, attempt->job_id, PHASE_RUNNING);
     else if (choice == 2)
         sim_finish(attempt->job_id, (struct outcome){.ending = ENDING_LAB_FAULT});
     else
