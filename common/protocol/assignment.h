@@ -1,47 +1,79 @@
-/* All that an agent needs in order to run one attempt. */
+/* An assignment contains everything that an agent needs to run one attempt, except its secrets. */
 #pragma once
 
+#include "common/protocol/legacy_assignment.h"
 #include "common/util/json.h"
 
-/* Its pointers borrow from the JSON that it was read from, or from whoever filled it in. */
-struct legacy_assignment {
-    int64_t attempt_id;
-    const char *token;
-    int64_t run_id;
-    int64_t job_id;
-    int64_t number; /* among the job's attempts, from 1 */
-    const char *project;
-    const char *suite;
-    const char *commit;
-    const char *source; /* a bundle's digest, or NULL */
-    int64_t device_id;
-    const char *device_key;
-    json_t *more_devices; /* array of {"id", "key"}, or NULL */
-    json_t *run;          /* a script or an argv; NULL with builtin */
-    const char *builtin;
-    json_t *env;                 /* object of strings, or NULL */
-    json_t *reports;             /* array of globs, or NULL */
-    bool exit_status_only;       /* not even the console is read */
-    bool allow_sanitizer_errors; /* the agent does not look for them */
-    json_t *failed_tests;        /* of a rerun: array of names; else NULL */
-    json_t *inputs;    /* array of digests: bundles to unpack over the source, in order; or NULL */
-    json_t *siblings;  /* [{"input", "suite", "maker"}]: inputs that must not clash; or NULL */
-    json_t *artifacts; /* array of globs, or NULL */
-    json_t *caches;    /* array of names, or NULL */
-    json_t *secret_names; /* array, or NULL */
-    const char *workspace;
-    const char *git_url; /* in place of source */
-    const char *git_revision;
-    bool untrusted; /* its code is a stranger's */
-    int64_t timeout;
-    int64_t shard;
-    int64_t shards;
+struct assigned_device {
+    int64_t id;
+    char *key;
 };
 
-json_t *legacy_assignment_to_json(const struct legacy_assignment *assignment);
-bool legacy_assignment_from_json(struct legacy_assignment *assignment, const json_t *json, struct error *error);
+/*
+ * An input that comes from one of several variants or shards of a suite. Such inputs must not
+ * contain different files under the same path.
+ */
+struct sibling_input {
+    size_t input;   /* an index into the assignment's inputs */
+    char *suite;    /* the suite's name without its variant */
+    char *producer; /* describes the job that produced it, for an error message */
+};
 
-/* Over the first device and the others alike. */
-size_t assignment_device_count(const struct legacy_assignment *assignment);
-const char *assignment_device_key(const struct legacy_assignment *assignment, size_t index);
-int64_t assignment_device_id(const struct legacy_assignment *assignment, size_t index);
+/* Owns everything that it points to. A string is NULL, and a list is empty, if it does not apply.
+ */
+struct assignment {
+    int64_t attempt_id;
+    char *token; /* proves that the agent was given this attempt */
+    int64_t run_id;
+    int64_t job_id;
+    int64_t number; /* counts the job's attempts, starting at 1 */
+    char *project;
+    char *suite;
+    int64_t shard;
+    int64_t shards;
+    struct assigned_device *devices; /* at least one */
+    size_t device_count;
+
+    /* The files that the job starts with. */
+    char *commit;
+    char *source;  /* the digest of the source bundle */
+    char *git_url; /* a repository to fetch instead of a source bundle */
+    char *git_revision;
+    struct strings inputs; /* digests of bundles to unpack over the source, in order */
+    struct sibling_input *siblings;
+    size_t sibling_count;
+    struct strings caches; /* names */
+    char *workspace;       /* the absolute path at which the job must see its files */
+
+    /* The command is one of these three. */
+    char *script;
+    struct strings argv;
+    char *builtin; /* the name of a suite that is built into the agent */
+
+    struct strings env; /* NAME=value */
+    struct strings secret_names;
+    bool untrusted;  /* the code comes from an outside contributor */
+    int64_t timeout; /* milliseconds */
+    bool is_rerun;
+    struct strings failed_tests; /* the names of the tests that a rerun is for */
+
+    /* What the agent collects afterwards. */
+    struct strings reports;      /* globs */
+    struct strings artifacts;    /* globs */
+    bool exit_status_only;       /* the agent parses no reports, and not the log either */
+    bool allow_sanitizer_errors; /* the agent does not look for sanitizer errors */
+};
+
+/* These copy their strings. */
+void assignment_add_device(struct assignment *assignment, int64_t id, const char *key);
+void assignment_add_sibling(struct assignment *assignment, size_t input, const char *suite,
+                            const char *producer);
+void assignment_free(struct assignment *assignment);
+
+json_t *assignment_to_json(const struct assignment *assignment);
+/* On success the caller frees the assignment. On failure it is left zeroed. */
+bool assignment_from_json(struct assignment *assignment, const json_t *json, struct error *error);
+
+/* Convert between a list of NAME=value and a JSON object of strings, which may be NULL. */
+json_t *variables_to_json(const struct strings *variables);
+struct strings variables_from_json(const json_t *json);
