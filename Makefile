@@ -48,8 +48,9 @@ sources_in = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c
 COMMON_SOURCES := $(call sources_in,common)
 CLI_SOURCES := $(call sources_in,server/cli)
 SERVER_SOURCES := $(filter-out $(CLI_SOURCES) server/main.c,$(call sources_in,server))
-LAYER_SOURCES := $(addprefix agent/devices/backends/,opencl_layer.c opencl_devices.c uuid.c)
-AGENT_SOURCES := $(filter-out %main.c %/opencl_layer.c,$(call sources_in,agent))
+LAYER_SOURCES := agent/devices/backends/opencl_layer.c agent/devices/backends/opencl_devices.c \
+	agent/devices/backends/uuid.c
+AGENT_SOURCES := $(filter-out %main.c $(firstword $(LAYER_SOURCES)),$(call sources_in,agent))
 COMMON := $(BUILD)/obj/common.a
 SERVER := $(BUILD)/obj/server.a
 AGENT := $(BUILD)/obj/agent.a
