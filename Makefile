@@ -44,7 +44,8 @@ PROGRAMS := $(if $(HAS_SERVER),$(BIN)/ci-server) $(BIN)/ci-agent $(BIN)/ci-farm
 HELPERS := $(addprefix $(LIBEXEC)/,ci-launcher ci-probe ci-selftest ci-workspace)
 LAYER := $(LIBEXEC)/opencl-layer.so
 
-sources_in = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c')))
+sources_in = $(filter-out $(FOREIGN_SOURCES), \
+	$(sort $(shell find $(1) -name node_modules -prune -o -name '*.c' -print)))
 COMMON_SOURCES := $(call sources_in,common)
 CLI_SOURCES := $(call sources_in,server/cli)
 SERVER_SOURCES := $(filter-out $(CLI_SOURCES) server/main.c,$(call sources_in,server))

@@ -1,6 +1,7 @@
 # The linters. clang-tidy leaves a stamp for each file, so a second run looks only at what changed.
 
-sources = $(shell find common server agent tests configs tools deploy -name '$(1)' | sort)
+sources = $(shell find common server agent tests configs tools deploy \
+	-name node_modules -prune -o -name '$(1)' -print | sort)
 C_FILES = $(call sources,*.[ch])
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/lint/%.ok, \
 	$(filter-out $(FOREIGN_SOURCES),$(filter %.c,$(C_FILES))))
@@ -33,12 +34,11 @@ lint-python:
 lint-shell:
 	@shellcheck .ci/run $(call sources,*.sh)
 
-lint-web: node_modules/.package-lock.json
-	@npx eslint --max-warnings 0 server/web
-	@npx tsc --checkJs -p server/web/tsconfig.json
+lint-web: server/web/node_modules/.package-lock.json
+	@cd server/web && npx eslint --max-warnings 0 . && npx tsc
 
-node_modules/.package-lock.json: package-lock.json
-	@npm ci --silent --no-audit --no-fund
+server/web/node_modules/.package-lock.json: server/web/package-lock.json
+	@cd server/web && npm ci --silent --no-audit --no-fund
 
 format:
 	@clang-format -i $(C_FILES)

@@ -1,3 +1,5 @@
+// This file ends in .mjs because the server embeds and serves every .js file in this directory.
+
 import js from "@eslint/js";
 
 const TEXT_ONLY = "Text reaches the page only as text nodes; build it with dom.js.";
@@ -8,7 +10,7 @@ export default [
   js.configs.recommended,
   {
     rules: {
-      "no-undef": "off", // tsc checks names, and knows the browser's
+      "no-undef": "off", // tsc checks for undefined names, and it knows the browser globals.
       "curly": "error",
       "eqeqeq": "error",
       "max-len": ["error", { code: 100 }],
