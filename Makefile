@@ -49,7 +49,7 @@ sources_in = $(filter-out $(FOREIGN_SOURCES), \
 COMMON_SOURCES := $(call sources_in,common)
 CLI_SOURCES := $(call sources_in,server/cli)
 SERVER_SOURCES := $(filter-out $(CLI_SOURCES) server/main.c,$(call sources_in,server))
-LAYER_SOURCES := agent/devices/backends/opencl_layer.c agent/devices/backends/opencl_devices.c \
+LAYER_SOURCES := agent/devices/backends/opencl/layer.c agent/devices/backends/opencl/device_list.c \
 	agent/devices/backends/uuid.c
 AGENT_SOURCES := $(filter-out %main.c $(firstword $(LAYER_SOURCES)),$(call sources_in,agent))
 COMMON := $(BUILD)/obj/common.a
@@ -123,7 +123,7 @@ $(PROGRAMS) $(HELPERS):
 	$(call step,LINK) $(LINK) -o $@ $^ $(call libraries,$(NEEDS) jansson libsodium)
 
 # Never sanitized: it is loaded into programs that are not.
-$(LAYER): $(LAYER_SOURCES) agent/devices/backends/opencl_devices.h agent/devices/backends/uuid.h
+$(LAYER): $(LAYER_SOURCES) agent/devices/backends/opencl/device_list.h agent/devices/backends/uuid.h
 	$(call step,LINK) $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC \
 		-fvisibility=hidden -o $@ $(LAYER_SOURCES) -pthread
 

@@ -178,7 +178,7 @@ static void add_rows(struct table *table, const json_t *entry, const struct tria
     const char *api;
     json_t *figures;
     json_object_foreach (trial->figures, api, figures) {
-        char *words = figures_describe(figures);
+        char *words = measurements_describe(figures);
         table_add(table, STYLE_PLAIN, "%s", "");
         table_add(table, STYLE_DIM, "%s speed", api);
         table_add(table, STYLE_DIM, "%s", words);

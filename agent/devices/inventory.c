@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "agent/devices/backends/backend.h"
-#include "agent/devices/backends/icd.h"
+#include "agent/devices/backends/opencl/icd.h"
 #include "agent/devices/host.h"
 #include "agent/devices/merge.h"
 #include "agent/devices/vendors.h"

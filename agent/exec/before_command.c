@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/devices/backends/opencl_evidence.h"
+#include "agent/devices/backends/opencl/device_use.h"
 #include "agent/exec/supervision.h"
 #include "agent/job/commit_file.h"
 #include "agent/job/script.h"

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/devices/backends/opencl_evidence.h"
+#include "agent/devices/backends/opencl/device_use.h"
 #include "agent/exec/staging_dir.h"
 #include "agent/exec/supervision.h"
 #include "agent/job/results_file.h"

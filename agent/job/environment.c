@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/icd.h"
+#include "agent/devices/backends/opencl/icd.h"
 #include "common/jobfile/job_env.h"
 #include "common/os/path.h"
 #include "common/protocol/device.h"

@@ -33,7 +33,7 @@ struct plan {
 
     struct strings env;  /* the command's */
     bool writes_results; /* the command itself writes SPOOL_RESULTS */
-    char *evidence;      /* the file of agent/devices/backends/opencl_evidence.h, or NULL */
+    char *evidence;      /* the file of agent/devices/backends/opencl/device_use.h, or NULL */
     bool opencl_only;    /* so a job that made no queue did not use its device */
     int64_t timeout;
     int64_t grace; /* between asking the job's processes to end and killing them */

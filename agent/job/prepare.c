@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/opencl_evidence.h"
+#include "agent/devices/backends/opencl/device_use.h"
 #include "agent/job/caches.h"
 #include "agent/job/plan.h"
 #include "agent/job/script.h"

@@ -75,7 +75,7 @@ static bool time_median(const struct bench *bench, operation *run, int64_t *medi
     return true;
 }
 
-json_t *figures_measure(const struct session *session, struct error *error)
+json_t *measurements_take(const struct session *session, struct error *error)
 {
     size_t bulk = session_bulk_words(session) * sizeof(uint32_t);
     struct bench bench = {session, .size = bulk < COPY_LIMIT ? bulk : COPY_LIMIT};
@@ -85,7 +85,7 @@ json_t *figures_measure(const struct session *session, struct error *error)
     int64_t from_device = 0;
     int64_t launch = 0;
 
-    bool ok = session_plan(session, "invert", 0, 1, &bench.launch, error) &&
+    bool ok = session_prepare_launch(session, "invert", 0, 1, &bench.launch, error) &&
               session->runner->allocate(session, bench.size, &bench.launch.in, error);
     bench.launch.out = bench.launch.in;
     ok = ok && time_median(&bench, copy_to_device, &to_device, error) &&
@@ -105,7 +105,7 @@ json_t *figures_measure(const struct session *session, struct error *error)
     return figures;
 }
 
-char *figures_describe(const json_t *figures)
+char *measurements_describe(const json_t *figures)
 {
     return mem_printf("%.2f GB/s to the device, %.2f GB/s back, %.1f us a launch",
                       (double)json_get_int(figures, "to_device_bytes_per_second") / 1e9,

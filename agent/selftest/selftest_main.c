@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/os/parent_watch.h"
-#include "agent/selftest/journal.h"
+#include "agent/selftest/recorder.h"
 #include "agent/selftest/measurements.h"
 #include "agent/selftest/selftest.h"
 #include "agent/selftest/session.h"
@@ -43,62 +43,62 @@ static enum target find_target(void)
     return type ? TARGET_UNREACHABLE : TARGET_HOST;
 }
 
-static bool test_host(struct journal *journal, const struct workload *workload, struct error *error)
+static bool test_host(struct recorder *recorder, const struct workload *workload, struct error *error)
 {
-    journal_begin(journal, "host", workload->name);
-    return journal_end(journal, workload_test_host(workload, error), error, NULL);
+    recorder_begin(recorder, "host", workload->name);
+    return recorder_end(recorder, workload_test_host(workload, error), error, NULL);
 }
 
 /* ---- The suite ---- */
 
-static void test_kernels(struct journal *journal, const struct session *session, uint64_t seed)
+static void test_kernels(struct recorder *recorder, const struct session *session, uint64_t seed)
 {
     const char *api = session->runner->api;
     struct error error;
     for (const struct workload *workload = WORKLOADS; workload->name; workload++) {
         if (session->lacks[workload->needs]) {
-            journal_skip(journal, api, workload->name, WHY_SKIPPED[workload->needs]);
+            recorder_skip(recorder, api, workload->name, WHY_SKIPPED[workload->needs]);
             continue;
         }
-        journal_begin(journal, api, workload->name);
-        journal_end(journal, session_test_workload(session, workload, seed, &error), &error, NULL);
+        recorder_begin(recorder, api, workload->name);
+        recorder_end(recorder, session_test_workload(session, workload, seed, &error), &error, NULL);
     }
-    journal_begin(journal, api, "memory_pattern");
-    journal_end(journal, session_test_memory(session, seed, &error), &error, NULL);
+    recorder_begin(recorder, api, "memory_pattern");
+    recorder_end(recorder, session_test_memory(session, seed, &error), &error, NULL);
 }
 
 static void measure(const struct session *session, json_t *all_figures)
 {
     struct error error;
-    json_t *figures = figures_measure(session, &error);
+    json_t *figures = measurements_take(session, &error);
     if (!figures) {
         printf("%s was not measured: %s\n", session->runner->api, error.message);
         return;
     }
-    char *words = figures_describe(figures);
+    char *words = measurements_describe(figures);
     printf("%s measured: %s\n", session->runner->api, words);
     free(words);
     json_object_set_new(all_figures, session->runner->api, figures);
 }
 
-static void test_device(struct journal *journal, const struct runner *runner, uint64_t seed,
+static void test_device(struct recorder *recorder, const struct runner *runner, uint64_t seed,
                         json_t *figures)
 {
     struct session session;
     struct buffer build_log = {0};
     struct error error;
-    journal_begin(journal, runner->api, "compile");
+    recorder_begin(recorder, runner->api, "compile");
     bool compiled = session_open(&session, runner, "kernels", &build_log, &error);
-    if (journal_end(journal, compiled, &error, build_log.data))
-        test_kernels(journal, &session, seed);
+    if (recorder_end(recorder, compiled, &error, build_log.data))
+        test_kernels(recorder, &session, seed);
     /* The speed of wrong answers is worth nothing. */
-    if (!journal->failed)
+    if (!recorder->failed)
         measure(&session, figures);
     buffer_free(&build_log);
     free(session.state);
 }
 
-static bool test_each_api(struct journal *journal, const char *figures_file, struct error *error)
+static bool test_each_api(struct recorder *recorder, const char *figures_file, struct error *error)
 {
     int64_t seed = 0;
     if (!selftest_choose_seed(&seed, error))
@@ -107,7 +107,7 @@ static bool test_each_api(struct journal *journal, const char *figures_file, str
     json_t *figures = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
         if (RUNNERS[i]->applies())
-            test_device(journal, RUNNERS[i], (uint64_t)seed, figures);
+            test_device(recorder, RUNNERS[i], (uint64_t)seed, figures);
     }
     bool ok = !figures_file || json_write_file(figures_file, figures, error);
     json_decref(figures);
@@ -115,22 +115,22 @@ static bool test_each_api(struct journal *journal, const char *figures_file, str
 }
 
 /* Returns an exit status, or -1 with an error. */
-static int run_suite(struct journal *journal, const char *figures_file, struct error *error)
+static int run_suite(struct recorder *recorder, const char *figures_file, struct error *error)
 {
     switch (find_target()) {
     case TARGET_HOST:
         for (const struct workload *workload = WORKLOADS; workload->name; workload++)
-            test_host(journal, workload, error);
+            test_host(recorder, workload, error);
         break;
     case TARGET_DEVICE:
-        if (!test_each_api(journal, figures_file, error))
+        if (!test_each_api(recorder, figures_file, error))
             return -1;
         break;
     case TARGET_UNREACHABLE:
-        journal_skip(journal, "device", "compile", NO_API "; install its OpenCL driver to test it");
+        recorder_skip(recorder, "device", "compile", NO_API "; install its OpenCL driver to test it");
         break;
     }
-    return journal->failed ? EXIT_TESTS_FAILED : EXIT_PASSED;
+    return recorder->failed ? EXIT_TESTS_FAILED : EXIT_PASSED;
 }
 
 /* ---- The canary ---- */
@@ -160,21 +160,21 @@ static int explain_canary(const char *api_title, const struct error *error)
     return status;
 }
 
-static bool try_canary(struct journal *journal, const struct runner *runner, struct error *error)
+static bool try_canary(struct recorder *recorder, const struct runner *runner, struct error *error)
 {
     struct session session;
     struct buffer build_log = {0};
-    journal_begin(journal, runner->api, CANARY_WORKLOAD.name);
+    recorder_begin(recorder, runner->api, CANARY_WORKLOAD.name);
     bool compiled = session_open(&session, runner, "canary", &build_log, error);
     bool passed = compiled && session_test_workload(&session, &CANARY_WORKLOAD, 0, error);
-    journal_end(journal, passed, error, compiled ? NULL : build_log.data);
+    recorder_end(recorder, passed, error, compiled ? NULL : build_log.data);
     buffer_free(&build_log);
     free(session.state);
     return passed;
 }
 
 /* Stops at the first API that fails: on a full card the next might fail in a less telling way. */
-static int run_device_canary(struct journal *journal)
+static int run_device_canary(struct recorder *recorder)
 {
     struct error error = {0};
     const char *title = "";
@@ -183,7 +183,7 @@ static int run_device_canary(struct journal *journal)
         if (!RUNNERS[i]->applies())
             continue;
         title = RUNNERS[i]->title;
-        if (try_canary(journal, RUNNERS[i], &error))
+        if (try_canary(recorder, RUNNERS[i], &error))
             some_passed = true;
         else if (error.code != ERROR_REFUSED)
             return explain_canary(title, &error);
@@ -193,16 +193,16 @@ static int run_device_canary(struct journal *journal)
 
 static int run_canary(void)
 {
-    struct journal journal = {0};
+    struct recorder recorder = {0};
     struct error error;
     enum target target = find_target();
     if (target == TARGET_DEVICE)
-        return run_device_canary(&journal);
+        return run_device_canary(&recorder);
     if (target == TARGET_HOST)
-        return test_host(&journal, &CANARY_WORKLOAD, &error)
+        return test_host(&recorder, &CANARY_WORKLOAD, &error)
                    ? give_verdict(EXIT_PASSED, CANARY_PASSES)
                    : explain_canary("host", &error);
-    journal_skip(&journal, "device", CANARY_WORKLOAD.name, NO_API);
+    recorder_skip(&recorder, "device", CANARY_WORKLOAD.name, NO_API);
     return give_verdict(EXIT_CANARY_IMPOSSIBLE, "No canary is possible: " NO_API ".");
 }
 
@@ -212,14 +212,14 @@ static int run(const struct request *request, struct error *error)
 {
     if (request->canary)
         return run_canary();
-    struct journal journal = {fopen(request->results_file, "we")};
-    if (journal.results) {
-        int status = run_suite(&journal, request->figures_file, error);
-        fclose(journal.results);
+    struct recorder recorder = {fopen(request->results_file, "we")};
+    if (recorder.results) {
+        int status = run_suite(&recorder, request->figures_file, error);
+        fclose(recorder.results);
         /* A full disk must neither pass for a sick device nor hide one. */
-        if (!journal.write_errno || status != EXIT_PASSED)
+        if (!recorder.write_errno || status != EXIT_PASSED)
             return status;
-        errno = journal.write_errno;
+        errno = recorder.write_errno;
     }
     error_errno(error, "cannot write %s", request->results_file);
     return -1;

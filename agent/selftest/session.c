@@ -14,7 +14,7 @@ bool session_open(struct session *session, const struct runner *runner, const ch
     return runner->open(session, error) && runner->compile(session, program, build_log, error);
 }
 
-bool session_plan(const struct session *session, const char *kernel, uint32_t count,
+bool session_prepare_launch(const struct session *session, const char *kernel, uint32_t count,
                   uint32_t groups, struct launch *launch, struct error *error)
 {
     *launch = (struct launch){.count = count, .group_size = GROUP_LIMIT};
@@ -67,11 +67,11 @@ bool session_test_workload(const struct session *session, const struct workload 
         memset(out.data, UNWRITTEN, values_size(&out));
 
     bool ok =
-        session_plan(session, workload->kernel, workload->count, workload->groups, &launch,
+        session_prepare_launch(session, workload->kernel, workload->count, workload->groups, &launch,
                      error) &&
         upload(session, &in, &launch.in, error) && upload(session, &out, &launch.out, error) &&
         session->runner->launch(session, &launch, error) &&
-        download(session, launch.out, &out, error) && workload_judge(workload, &in, &out, error);
+        download(session, launch.out, &out, error) && workload_check_output(workload, &in, &out, error);
     session->runner->release(session, launch.in);
     session->runner->release(session, launch.out);
     free(in.data);
@@ -89,7 +89,7 @@ bool session_test_memory(const struct session *session, uint64_t seed, struct er
         words[i] = (uint32_t)values_random(&seed);
 
     struct launch launch;
-    bool ok = session_plan(session, "invert", (uint32_t)expected.count, 0, &launch, error) &&
+    bool ok = session_prepare_launch(session, "invert", (uint32_t)expected.count, 0, &launch, error) &&
               upload(session, &expected, &launch.in, error);
     launch.out = launch.in;
     for (int pass = 0; ok && pass < 2; pass++) {

@@ -230,7 +230,7 @@ static bool is_in_other_byte_order(const struct workload *workload, const struct
     return same;
 }
 
-bool workload_judge(const struct workload *workload, const struct values *in,
+bool workload_check_output(const struct workload *workload, const struct values *in,
                     const struct values *out, struct error *error)
 {
     struct values answer = workload_answer(workload, in);

@@ -42,7 +42,7 @@ struct values workload_input(const struct workload *workload, uint64_t seed);
 struct values workload_answer(const struct workload *workload, const struct values *in);
 
 /* Holds a device's output against the reference's. */
-bool workload_judge(const struct workload *workload, const struct values *in,
+bool workload_check_output(const struct workload *workload, const struct values *in,
                     const struct values *out, struct error *error);
 /* Holds the reference, as this host runs it, against the known answer. */
 bool workload_test_host(const struct workload *workload, struct error *error);

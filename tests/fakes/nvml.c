@@ -4,7 +4,7 @@
  */
 #include "tests/fakes/cuda_listing.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "agent/devices/backends/nvml.h"
+#include "agent/devices/backends/cuda/nvml.h"
 
 #define INVALID_ARGUMENT 2
 #define NOT_SUPPORTED 3

@@ -53,7 +53,7 @@ TARGETS = {
     "cron": Target("server/projects/cron.c", runs=1000, length=64),
     "webhook": Target("server/projects/forge*.c"),
     "project": Target("server/projects/project_settings.c server/projects/url_checks.c", runs=1000),
-    "sysfs": Target("agent/devices/backends/kfd.c", length=256),
+    "sysfs": Target("agent/devices/backends/hip/kfd.c", length=256),
     "views": Target("agent/devices/*view*.c agent/devices/device_identity.c", runs=1000),
 }
 PROGRESS = re.compile(r"^(?:#\d+\t|INFO: seed corpus).*\n", re.MULTILINE)

@@ -1,5 +1,5 @@
 /* What an agent holds, and how it makes devices of its drivers' views. */
-#include "agent/devices/backends/opencl.h"
+#include "agent/devices/backends/opencl/driver.h"
 #include "agent/devices/merge.h"
 #include "agent/job/attempt_state.h"
 #include "tests/unit/check.h"
@@ -143,7 +143,7 @@ TEST(a_processor_or_a_simulator_is_never_a_gpu)
         {CL_DEVICE_TYPE_ACCELERATOR, "Intel(R) FPGA Emulation Platform", "FPGA", "emulated"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_string_equal(opencl_classify(cases[i].claim, cases[i].platform, cases[i].name),
+        assert_string_equal(opencl_device_type(cases[i].claim, cases[i].platform, cases[i].name),
                             cases[i].type);
 }
 

@@ -142,7 +142,7 @@ def test_the_other_forms_of_its_calls_give_the_same(lab, nvml):
 # ---- Against the toolkit ----
 
 def bound_symbols():
-    source = (ROOT / "agent/devices/backends/nvml.c").read_text()
+    source = (ROOT / "agent/devices/backends/cuda/nvml.c").read_text()
     symbols = re.findall(r'\{"(nvml\w+)", NVML\((\w+)\)', source)
     assert len(symbols) == source.count(" NVML(") - 1 > 0
     return symbols
@@ -160,7 +160,7 @@ def test_the_toolkits_stub_is_a_problem_and_has_every_symbol_that_we_bind(lab):
 
 def test_our_declarations_agree_with_the_toolkits_header(tmp_path):
     header = in_toolkit("include/nvml.h")
-    ours = (ROOT / "agent/devices/backends/nvml.h").read_text().partition("#endif")[0]
+    ours = (ROOT / "agent/devices/backends/cuda/nvml.h").read_text().partition("#endif")[0]
     constants = re.findall(r"^#define (\w+) (\d\w*)$", ours, re.MULTILINE)
     types = re.findall(r"^typedef (int |[\w ]+ \*)(\w+);$", ours, re.MULTILINE)
     structs = re.findall(r"^typedef struct \{(.*?)\} (\w+);", ours, re.MULTILINE | re.DOTALL)
@@ -172,7 +172,7 @@ def test_our_declarations_agree_with_the_toolkits_header(tmp_path):
         for member in re.findall(r"(\w+)(?:\[\d+\])?;", body):
             facts.append(f"offsetof({name}, {member}) == offsetof(struct our_{name}, {member})")
     (tmp_path / "check.c").write_text("\n".join([
-        '#include "agent/devices/backends/nvml.h"',
+        '#include "agent/devices/backends/cuda/nvml.h"',
         *(f"struct our_{name} {{{body}}};" for body, name in structs),
         *(f'_Static_assert({fact}, "{fact}");' for fact in facts),
         "void check(struct nvml *nvml) {",

@@ -65,7 +65,7 @@ def test_our_declarations_agree_with_the_toolkits_header(tmp_path):
     types = re.findall(r"^typedef ([\w ]+ \*?)(CU\w+);$", ours, re.MULTILINE)
     assert constants and types
     (tmp_path / "check.c").write_text("\n".join([
-        '#include "agent/selftest/cuda_compute.h"',
+        '#include "agent/devices/backends/cuda/compute.h"',
         *(f'_Static_assert({name} == {value}, "{name}");' for name, value in constants),
         *(f'_Static_assert(sizeof({name}) == sizeof({real}), "{name}");' for real, name in types),
         '_Static_assert(sizeof(CUuuid) == 16, "CUuuid");',

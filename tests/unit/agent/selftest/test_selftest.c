@@ -102,7 +102,7 @@ static struct error spoil(const char *name, size_t element, uint64_t bits)
     struct values in = workload_input(workload, 1);
     struct values out = workload_answer(workload, &in);
     values_set(&out, element, bits);
-    bool passed = workload_judge(workload, &in, &out, &error);
+    bool passed = workload_check_output(workload, &in, &out, &error);
     assert_int_equal(passed, error.code == ERROR_NONE);
     free(in.data);
     free(out.data);
@@ -187,7 +187,7 @@ TEST(a_group_is_the_largest_power_of_two_that_fits)
         struct launch launch;
         struct error error;
         device.group_limit = cases[i][0];
-        assert_true(session_plan(&session, "invert", 1000, 0, &launch, &error));
+        assert_true(session_prepare_launch(&session, "invert", 1000, 0, &launch, &error));
         assert_int_equal(launch.group_size, cases[i][1]);
         assert_int_equal(launch.groups, cases[i][2]);
     }

@@ -1,4 +1,4 @@
-#include "agent/devices/backends/cuda.h"
+#include "agent/devices/backends/cuda/driver.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  * CI_FARM_OPENCL_DEVICES lists, and every platform that has none of them. It also notes whether
  * the job makes a command queue, without which no work reaches a device.
  */
-#include "agent/devices/backends/opencl_devices.h"
-#include "agent/devices/backends/opencl_evidence.h"
+#include "agent/devices/backends/opencl/device_list.h"
+#include "agent/devices/backends/opencl/device_use.h"
 
 #include <CL/cl_layer.h>
 #include <fcntl.h>

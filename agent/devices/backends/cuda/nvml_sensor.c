@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/nvml.h"
+#include "agent/devices/backends/cuda/nvml.h"
 #include "agent/devices/backends/sensor.h"
-#include "agent/devices/backends/xid.h"
+#include "agent/devices/backends/cuda/xid.h"
 #include "common/util/text.h"
 
 /* For each reading. What a storm leaves in the queue waits for the next. */

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "agent/devices/backends/uuid.h"
-#include "agent/selftest/cuda_compute.h"
-#include "agent/selftest/runner.h"
+#include "agent/devices/backends/cuda/compute.h"
+#include "agent/devices/backends/runner.h"
 #include "common/util/text.h"
 
 #define MASK "CUDA_VISIBLE_DEVICES"

@@ -1,4 +1,4 @@
-#include "agent/devices/backends/icd.h"
+#include "agent/devices/backends/opencl/icd.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "agent/devices/backends/xid.h"
+#include "agent/devices/backends/cuda/xid.h"
 
 #include "common/util/buffer.h"
 

@@ -1,8 +1,8 @@
 /* The part of the CUDA Driver API that runs kernels, declared in the manner of
- * agent/devices/backends/cuda.h. */
+ * agent/devices/backends/cuda/driver.h. */
 #pragma once
 
-#include "agent/devices/backends/cuda.h"
+#include "agent/devices/backends/cuda/driver.h"
 
 #ifndef CUDA_VENDOR_HEADER
 typedef int CUjit_option;

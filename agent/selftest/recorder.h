@@ -9,7 +9,7 @@
 #include "common/protocol/result.h"
 
 /* Start with the file alone. */
-struct journal {
+struct recorder {
     FILE *results;   /* may be NULL */
     bool failed;     /* a test did */
     int write_errno; /* why the results are incomplete, or 0 */
@@ -20,8 +20,8 @@ struct journal {
     off_t line; /* where its line starts in the results */
 };
 
-void journal_begin(struct journal *journal, const char *api, const char *test);
+void recorder_begin(struct recorder *recorder, const char *api, const char *test);
 /* error and detail count only for a failure; detail may be NULL. Returns passed. */
-bool journal_end(struct journal *journal, bool passed, const struct error *error,
+bool recorder_end(struct recorder *recorder, bool passed, const struct error *error,
                  const char *detail);
-void journal_skip(struct journal *journal, const char *api, const char *test, const char *reason);
+void recorder_skip(struct recorder *recorder, const char *api, const char *test, const char *reason);

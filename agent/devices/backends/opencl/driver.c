@@ -1,11 +1,11 @@
-#include "agent/devices/backends/opencl.h"
+#include "agent/devices/backends/opencl/driver.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/devices/backends/backend.h"
-#include "agent/devices/backends/icd.h"
+#include "agent/devices/backends/opencl/icd.h"
 #include "agent/os/dynamic_library.h"
 #include "common/util/text.h"
 
@@ -73,7 +73,7 @@ static bool mentions(const char *text, const char *const *words)
     return false;
 }
 
-const char *opencl_classify(cl_device_type type, const char *platform_name, const char *name)
+const char *opencl_device_type(cl_device_type type, const char *platform_name, const char *name)
 {
     static const char *const simulators[] = {"oclgrind", "simulat", "emulat", "paravirtual", NULL};
     static const char *const software[] = {
@@ -140,7 +140,7 @@ static json_t *describe(const cl_icd_dispatch *cl, const struct opencl_device *d
     size_t work_group = 0;
     json_t *attrs = json_object();
     cl->clGetDeviceInfo(device->id, CL_DEVICE_TYPE, sizeof(type), &type, NULL);
-    json_set_text(attrs, "type", opencl_classify(type, device->platform_name, device->name));
+    json_set_text(attrs, "type", opencl_device_type(type, device->platform_name, device->name));
     add_names(cl, device, attrs);
 
     cl->clGetDeviceInfo(device->id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(memory), &memory, NULL);

@@ -1,4 +1,4 @@
-#include "agent/devices/backends/nvml.h"
+#include "agent/devices/backends/cuda/nvml.h"
 
 #include <stdlib.h>
 #include <string.h>

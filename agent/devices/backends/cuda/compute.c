@@ -1,4 +1,4 @@
-#include "agent/selftest/cuda_compute.h"
+#include "agent/devices/backends/cuda/compute.h"
 
 #include "agent/os/dynamic_library.h"
 

@@ -1,4 +1,4 @@
-#include "agent/devices/backends/opencl_devices.h"
+#include "agent/devices/backends/opencl/device_list.h"
 
 #include <ctype.h>
 #include <stdio.h>

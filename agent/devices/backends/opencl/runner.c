@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/opencl.h"
+#include "agent/devices/backends/opencl/driver.h"
 #include "agent/os/dynamic_library.h"
-#include "agent/selftest/runner.h"
+#include "agent/devices/backends/runner.h"
 #include "common/jobfile/job_env.h"
 #include "common/util/text.h"
 
@@ -97,7 +97,7 @@ static size_t choose_bulk_size(const struct state *state, const struct opencl_de
     cl_ulong largest = BULK_LIMIT;
     ask(state, CL_DEVICE_TYPE, &type, sizeof(type));
     ask(state, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &largest, sizeof(largest));
-    const char *kind = opencl_classify(type, device->platform_name, device->name);
+    const char *kind = opencl_device_type(type, device->platform_name, device->name);
     cl_ulong size = text_equal(kind, "emulated") ? 64 * KIB
                     : text_equal(kind, "cpu")    ? 8 * MIB
                                                  : BULK_LIMIT;
