@@ -19,7 +19,8 @@ COMMON = [
     "common/jobfile/", "common/client/", "common/report/", "common/triage/",
 ]
 AGENT = [
-    "agent/os/", "agent/sandbox/", "agent/cache/", "agent/devices/", "agent/selftest/",
+    "agent/os/", "agent/masking/", "agent/sandbox/",
+    "agent/cache/", "agent/devices/", "agent/selftest/",
     "agent/job/", "agent/workspace/", "agent/exec/", "agent/health/", "agent/client/", "agent/",
     "agent/cmd/", "agent/main.c",
 ]

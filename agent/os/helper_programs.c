@@ -80,11 +80,11 @@ static bool emulate(struct tools *tools, const char *command, struct error *erro
     bool ok = trial && starts(trial, error);
     free(trial);
 
-    char **helpers[] = HELPERS(tools);
-    for (size_t i = 0; ok && i < ARRAY_SIZE(helpers); i++) {
-        char *script = emulator_wrap(command, *helpers[i], folder.text, error);
-        free(*helpers[i]);
-        *helpers[i] = script;
+    char **paths[] = HELPERS(tools);
+    for (size_t i = 0; ok && i < ARRAY_SIZE(paths); i++) {
+        char *script = emulator_wrap(command, *paths[i], folder.text, error);
+        free(*paths[i]);
+        *paths[i] = script;
         ok = script != NULL;
     }
     return ok;
@@ -148,9 +148,9 @@ void tools_start_command(const struct tools *tools, const char *program, struct 
 
 void tools_free(struct tools *tools)
 {
-    char **helpers[] = HELPERS(tools);
-    for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
-        free(*helpers[i]);
+    char **paths[] = HELPERS(tools);
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+        free(*paths[i]);
     free(tools->layer);
     free(tools->icd_base);
 }
