@@ -9,12 +9,13 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/db/backup.h"
+#include "server/projects/url_checks.h"
 #include "server/server.h"
 
 #define PROGRAM "ci-server"
 #define DEFAULT_ADDRESS "127.0.0.1:8470"
 
-#define SETTING(member) .offset = offsetof(struct settings, member)
+#define SETTING(member) .offset = offsetof(struct server_settings, member)
 static const struct field FIELDS[] = {
     {"data", FIELD_PATH, SETTING(data), .argument = "DIR",
      .help = "the folder for the database, logs and tokens"},
@@ -105,7 +106,7 @@ static const struct command_syntax BACKUP = {
     .fields = BACKUP_FIELDS,
 };
 
-static bool back_up(const struct settings *settings, struct error *error)
+static bool back_up(const struct server_settings *settings, struct error *error)
 {
     struct backup_tally tally = {0};
     if (!settings->out)
@@ -118,7 +119,7 @@ static bool back_up(const struct settings *settings, struct error *error)
     return true;
 }
 
-static bool check_tls(const struct settings *settings, struct error *error)
+static bool check_tls(const struct server_settings *settings, struct error *error)
 {
     if (!settings->tls_cert != !settings->tls_key)
         return error_set(error, ERROR_INVALID, "--tls-cert and --tls-key go together; give both");
@@ -127,7 +128,7 @@ static bool check_tls(const struct settings *settings, struct error *error)
                      "--self-signed is for a server that has no certificate; leave it out");
 }
 
-static bool check_usage(const struct command_syntax *syntax, const struct settings *settings,
+static bool check_usage(const struct command_syntax *syntax, const struct server_settings *settings,
                         const struct arguments *arguments, struct error *error)
 {
     return options_expect_words(syntax, arguments, 0, error) && check_tls(settings, error) &&
@@ -141,7 +142,7 @@ static bool check_usage(const struct command_syntax *syntax, const struct settin
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {
+    struct server_settings settings = {
         .listen = mem_strdup(DEFAULT_ADDRESS),
         .lease = MINUTE,
         .min_free = 256 * MIB,
@@ -165,7 +166,7 @@ int main(int argc, char **argv)
         options_parse(syntax, argc - is_backup, argv + is_backup, &settings, &arguments, &error);
     bool ok = parsed == OPTIONS_ANSWERED ||
               (parsed == OPTIONS_PROCEED && check_usage(syntax, &settings, &arguments, &error) &&
-               (is_backup ? back_up : program_serve)(&settings, &error));
+               (is_backup ? back_up : server_run)(&settings, &error));
     fields_free(FIELDS, &settings);
     free(settings.out);
     arguments_free(&arguments);

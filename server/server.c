@@ -7,26 +7,26 @@
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
-#include "server/api/admission.h"
+#include "server/api/middleware.h"
 #include "server/api/routes.h"
-#include "server/api/upload_space.h"
-#include "server/auth/access.h"
 #include "server/db/backup.h"
 #include "server/db/restore.h"
-#include "server/http/listen.h"
+#include "server/http/listener.h"
 #include "server/http/tls.h"
 #include "server/slurm/slurm.h"
 
 #define OPEN_RETRY_INTERVAL 200
 
-struct program {
+struct server {
     uv_loop_t loop;
     struct data_folder data;
     struct listener listener;
-    struct server server;
-    char *upload_folder;
+    struct service service;
+    struct auth auth;
+    struct slurm *slurm;
+    struct api api;
+    char *upload_dir;
     struct tls *tls;
-    struct http_guard guard;
     struct http *http;
     struct retention *retention;
     bool stopping;
@@ -38,218 +38,238 @@ static void on_retry_due(void *context)
 }
 
 /* Waits while the database is locked or the disk is full, until a signal stops the server. */
-static struct store *open_store(struct program *program, struct error *error)
+static struct store *open_store(struct server *server, struct error *error)
 {
-    struct path path = path_in(program->data.path, "farm.db");
-    struct timer *timer = timer_open(&program->loop, on_retry_due, NULL);
-    struct store *store = store_open(&program->loop, path.text, error);
-    for (bool first = true; !store && !program->stopping; first = false) {
+    struct path path = path_in(server->data.path, "farm.db");
+    struct timer *timer = timer_open(&server->loop, on_retry_due, NULL);
+    struct store *store = store_open(&server->loop, path.text, error);
+    for (bool first = true; !store && !server->stopping; first = false) {
         if (error->code != ERROR_UNREACHABLE && error->code != ERROR_NO_ROOM)
             break;
         if (first)
             log_warning("%s (trying again until it opens)", error->message);
         timer_start(timer, OPEN_RETRY_INTERVAL);
-        loop_drain(&program->loop);
-        store = program->stopping ? NULL : store_open(&program->loop, path.text, error);
+        loop_drain(&server->loop);
+        store = server->stopping ? NULL : store_open(&server->loop, path.text, error);
     }
     timer_close(&timer);
     return store;
 }
 
-static bool open_state(struct program *program, const struct settings *settings,
+static bool open_state(struct server *server, const struct server_settings *settings,
                        struct error *error)
 {
-    struct server *server = &program->server;
-    const struct data_folder *data = &program->data;
+    struct service *service = &server->service;
+    const struct data_folder *data = &server->data;
     struct digest secret = digest_random();
-    server->loop = &program->loop;
-    log_queue_start(&server->logs, server->loop);
-    server->max_space_wait = settings->max_space_wait;
-    server->quota.limits = settings->quota;
-    server->max_writes = settings->max_writes;
-    server->public_reads = settings->public_reads;
-    server->outbound.url = settings->url;
-    server->outbound.announce_url = settings->announce_url;
-    server->space = (struct space){data->path, settings->min_free};
-    server->farm = farm_open(settings->lease, &secret);
+    service->loop = &server->loop;
+    log_queue_start(&service->logs, service->loop);
+    service->quota.limits = settings->quota;
+    server->auth.max_writes = settings->max_writes;
+    server->auth.public_reads = settings->public_reads;
+    service->outbound.url = settings->url;
+    service->outbound.announce_url = settings->announce_url;
+    service->space = (struct space){data->path, settings->min_free};
+    service->scheduler = farm_open(settings->lease, &secret);
 
-    server->logs.folder = data_folder_make(data, "logs", error);
-    server->blob_folder = data_folder_make(data, "blobs", error);
-    program->upload_folder = data_folder_make_empty(data, "uploads", error);
-    if (!server->logs.folder || !server->blob_folder || !program->upload_folder)
+    service->logs.folder = data_folder_make(data, "logs", error);
+    service->blob_dir = data_folder_make(data, "blobs", error);
+    server->upload_dir = data_folder_make_empty(data, "uploads", error);
+    if (!service->logs.folder || !service->blob_dir || !server->upload_dir)
         return false;
-    server->store = open_store(program, error);
-    return server->store && store_load_farm(server->store, server->farm, server_now(), error) &&
-           restore_check_logs(server->logs.folder, server->farm->last_attempt_id, error) &&
-           registry_open(&server->registry, server->store, data, error) &&
-           tokens_open(&server->tokens, server->store, data, error) &&
-           server_open_outbound(server, data, error) &&
-           slurm_open(server, settings->slurm,
-                      settings->self_signed ? tls_fingerprint(program->tls) : NULL, error);
+    service->store = open_store(server, error);
+    return service->store &&
+           store_load_farm(service->store, service->scheduler, service_now(), error) &&
+           restore_check_logs(service->logs.folder, service->scheduler->last_attempt_id, error) &&
+           registry_open(&service->registry, service->store, data, error) &&
+           token_table_open(&server->auth.tokens, service->store, data, error) &&
+           service_open_outbound(service, data, error) &&
+           slurm_open(&server->slurm, service, &server->auth.tokens, settings->slurm,
+                      settings->self_signed ? tls_fingerprint(server->tls) : NULL, error);
 }
 
-static bool announce_fingerprint(const struct program *program, struct error *error)
+static bool write_fingerprint_file(const struct server *server, struct error *error)
 {
-    log_info("clients can pin this server with --fingerprint %s", tls_fingerprint(program->tls));
-    char *line = mem_printf("%s\n", tls_fingerprint(program->tls));
+    log_info("clients can pin this server with --fingerprint %s", tls_fingerprint(server->tls));
+    char *line = mem_printf("%s\n", tls_fingerprint(server->tls));
     bool ok =
-        file_replace(path_in(program->data.path, "fingerprint").text, line, FILE_CACHED, error);
+        file_replace(path_in(server->data.path, "fingerprint").text, line, FILE_CACHED, error);
     free(line);
     return ok;
 }
 
 static void on_hangup(void *context)
 {
-    const struct program *program = context;
+    const struct server *server = context;
     struct error error;
-    if (!program->tls)
+    if (!server->tls)
         log_info("SIGHUP changes nothing, since there is no certificate to read again");
-    else if (!tls_reload(program->tls, &error))
+    else if (!tls_reload(server->tls, &error))
         log_warning("%s (the certificate from before stays in use)", error.message);
-    else if (!announce_fingerprint(program, &error))
+    else if (!write_fingerprint_file(server, &error))
         log_warning("%s", error.message);
 }
 
-static bool open_tls(struct program *program, const struct settings *settings, struct error *error)
+static bool open_tls(struct server *server, const struct server_settings *settings,
+                     struct error *error)
 {
-    struct path certificate = path_in(program->data.path, "tls.crt");
-    struct path key = path_in(program->data.path, "tls.key");
+    struct path certificate = path_in(server->data.path, "tls.crt");
+    struct path key = path_in(server->data.path, "tls.key");
     if (settings->tls_cert)
-        program->tls = tls_open(settings->tls_cert, settings->tls_key, error);
+        server->tls = tls_open(settings->tls_cert, settings->tls_key, error);
     else if (tls_self_sign(certificate.text, key.text, error))
-        program->tls = tls_open(certificate.text, key.text, error);
-    return program->tls && announce_fingerprint(program, error);
+        server->tls = tls_open(certificate.text, key.text, error);
+    return server->tls && write_fingerprint_file(server, error);
 }
 
 /* The file "url" tells scripts, and `ci-farm up`, that the server is ready and where. */
-static bool announce(const struct program *program, struct error *error)
+static bool write_url_file(const struct server *server, struct error *error)
 {
-    char *line = mem_printf("%s\n", program->listener.url);
-    bool ok = file_replace(path_in(program->data.path, "url").text, line, FILE_CACHED, error);
+    char *line = mem_printf("%s\n", server->listener.url);
+    bool ok = file_replace(path_in(server->data.path, "url").text, line, FILE_CACHED, error);
     free(line);
     if (ok)
-        log_info("listening on %s, with data in %s", program->listener.url, program->data.path);
-    if (ok && !program->listener.loopback && !program->tls)
+        log_info("listening on %s, with data in %s", server->listener.url, server->data.path);
+    if (ok && !server->listener.loopback && !server->tls)
         log_warning("tokens cross the network unencrypted, as allow_http lets them");
     return ok;
 }
 
-static bool open_program(struct program *program, const struct settings *settings,
+static void start_retention(struct server *server, const struct retention_settings *settings)
+{
+    struct service *service = &server->service;
+    struct retention_targets targets = {
+        .scheduler = service->scheduler,
+        .store = service->store,
+        .logs = &service->logs,
+        .blob_dir = service->blob_dir,
+        .trash_dir = server->upload_dir,
+    };
+    server->retention = retention_start(&server->loop, &targets, settings);
+}
+
+static bool start_api(struct server *server, const struct server_settings *settings,
+                      struct error *error)
+{
+    server->api = (struct api){.service = &server->service,
+                               .auth = &server->auth,
+                               .slurm = server->slurm,
+                               .max_space_wait = settings->max_space_wait};
+    api_open(&server->api);
+    struct http_settings http = {
+        .routes = ROUTES,
+        .middleware = &API_MIDDLEWARE,
+        .context = &server->api,
+        .upload_dir = server->upload_dir,
+        .limits = settings->http,
+        .tls = server->tls,
+    };
+    server->http = http_start(&server->loop, server->listener.fd, &http, error);
+    return server->http != NULL;
+}
+
+static bool start_server(struct server *server, const struct server_settings *settings,
                          struct error *error)
 {
-    if (!data_folder_open(&program->data, settings->data, error) ||
-        !restore_check_database(program->data.path, error))
+    if (!data_folder_open(&server->data, settings->data, error) ||
+        !restore_check_database(server->data.path, error))
         return false;
-    unlink(path_in(program->data.path, "url").text);
-    unlink(path_in(program->data.path, BACKUP_MARK).text);
-    unlink(path_in(program->data.path, "fingerprint").text);
+    unlink(path_in(server->data.path, "url").text);
+    unlink(path_in(server->data.path, BACKUP_MARK).text);
+    unlink(path_in(server->data.path, "fingerprint").text);
     enum transport transport = settings->tls_cert || settings->self_signed ? TRANSPORT_TLS
                                : settings->allow_http                      ? TRANSPORT_PLAIN
                                                                            : TRANSPORT_LOCAL;
-    if (!listener_open(&program->listener, settings->listen, transport, error) ||
-        (transport == TRANSPORT_TLS && !open_tls(program, settings, error)) ||
-        !open_state(program, settings, error))
+    if (!listener_open(&server->listener, settings->listen, transport, error) ||
+        (transport == TRANSPORT_TLS && !open_tls(server, settings, error)) ||
+        !open_state(server, settings, error))
         return false;
-    server_start(&program->server);
-    program->retention =
-        retention_start(&program->server, &settings->retention, program->upload_folder);
-    program->guard = ACCESS_GUARD;
-    program->guard.dispatch = admission_dispatch;
-    struct http_settings http = {ROUTES,           &program->guard,         program->upload_folder,
-                                 &program->server, upload_space_check_body, settings->http,
-                                 program->tls};
-    program->http = http_start(&program->loop, program->listener.fd, &http, error);
-    return program->http && announce(program, error);
+    service_start(&server->service);
+    start_retention(server, &settings->retention);
+    return start_api(server, settings, error) && write_url_file(server, error);
 }
 
-static bool is_busy(const struct program *program)
+static bool is_busy(const struct server *server)
 {
-    const struct server *server = &program->server;
-    return (program->http && http_is_busy(program->http)) || server->logs.busy.count ||
-           workers_pending(server->result_workers) || retention_is_busy(program->retention) ||
-           (server->store && store_is_busy(server->store));
+    const struct service *service = &server->service;
+    return (server->http && http_is_busy(server->http)) || service->logs.busy.count ||
+           api_is_busy(&server->api) || retention_is_busy(server->retention) ||
+           (service->store && store_is_busy(service->store));
 }
 
 /* The writer cannot finish. Nothing that it holds was acknowledged, so this is a safe way to stop.
  */
-static _Noreturn void exit_without_saving(const struct program *program)
+static _Noreturn void exit_without_saving(const struct server *server)
 {
     log_warning("stopping without the changes that could not be saved; none was acknowledged");
-    unlink(path_in(program->data.path, "url").text);
+    unlink(path_in(server->data.path, "url").text);
     _exit(EXIT_PASSED);
 }
 
-static void close_program(struct program *program)
+static void stop_server(struct server *server)
 {
-    struct server *server = &program->server;
-    server_stop(server);
+    struct service *service = &server->service;
+    service_stop(service);
     slurm_stop(server->slurm);
-    retention_stop(program->retention);
-    if (server->store) {
-        store_drain(server->store);
-        store_commit(server->store, NULL, NULL);
+    retention_stop(server->retention);
+    if (service->store) {
+        store_drain(service->store);
+        store_commit(service->store, NULL, NULL);
     }
-    if (program->http)
-        http_drain(program->http);
-    while (is_busy(program)) {
-        if (server->store && store_is_stalled(server->store))
-            exit_without_saving(program);
-        uv_run(&program->loop, UV_RUN_ONCE);
+    if (server->http)
+        http_drain(server->http);
+    while (is_busy(server)) {
+        if (service->store && store_is_stalled(service->store))
+            exit_without_saving(server);
+        uv_run(&server->loop, UV_RUN_ONCE);
     }
-    workers_stop(server->result_workers);
+    api_close(&server->api);
 
-    if (program->http) {
-        http_stop(program->http);
-        unlink(path_in(program->data.path, "url").text);
+    if (server->http) {
+        http_stop(server->http);
+        unlink(path_in(server->data.path, "url").text);
     }
-    if (server->store)
-        store_close(server->store);
-    if (server->farm)
-        farm_close(server->farm);
+    if (service->store)
+        store_close(service->store);
+    if (service->scheduler)
+        farm_close(service->scheduler);
     slurm_close(server->slurm);
-    retention_close(program->retention);
-    tls_close(program->tls);
-    quota_free(&server->quota);
-    tallies_free(&server->tallies);
-    tokens_close(&server->tokens);
-    outbound_close(&server->outbound);
-    registry_close(&server->registry);
-    waiters_free(&server->polls);
-    waiters_free(&server->run_waiters);
-    waiters_free(&server->log_waiters);
-    map_free(&server->submissions, NULL);
-    map_free(&server->space_waits, free);
-    map_free(&server->large_finishes, NULL);
-    log_queue_free(&server->logs);
-    free(server->logs.folder);
-    free(server->blob_folder);
-    free(program->upload_folder);
-    data_folder_close(&program->data);
+    retention_close(server->retention);
+    tls_close(server->tls);
+    service_free(service);
+    token_table_close(&server->auth.tokens);
+    outbound_close(&service->outbound);
+    registry_close(&service->registry);
+    log_queue_free(&service->logs);
+    free(service->logs.folder);
+    free(service->blob_dir);
+    free(server->upload_dir);
+    data_folder_close(&server->data);
 }
 
 static void on_stop_signal(void *context)
 {
-    ((struct program *)context)->stopping = true;
+    ((struct server *)context)->stopping = true;
 }
 
-bool program_serve(const struct settings *settings, struct error *error)
+bool server_run(const struct server_settings *settings, struct error *error)
 {
-    struct program program = {0};
-    uv_loop_init(&program.loop);
-    struct trap *terminate = trap_open(&program.loop, SIGTERM, on_stop_signal, &program);
-    struct trap *interrupt = trap_open(&program.loop, SIGINT, on_stop_signal, &program);
-    struct trap *hangup = trap_open(&program.loop, SIGHUP, on_hangup, &program);
+    struct server server = {0};
+    uv_loop_init(&server.loop);
+    struct trap *terminate = trap_open(&server.loop, SIGTERM, on_stop_signal, &server);
+    struct trap *interrupt = trap_open(&server.loop, SIGINT, on_stop_signal, &server);
+    struct trap *hangup = trap_open(&server.loop, SIGHUP, on_hangup, &server);
 
-    bool ok = open_program(&program, settings, error);
-    while (ok && !program.stopping)
-        uv_run(&program.loop, UV_RUN_ONCE);
+    bool ok = start_server(&server, settings, error);
+    while (ok && !server.stopping)
+        uv_run(&server.loop, UV_RUN_ONCE);
     if (ok)
         log_info("stopping; agents carry on with their jobs");
-    close_program(&program);
+    stop_server(&server);
 
     trap_close(&terminate);
     trap_close(&interrupt);
     trap_close(&hangup);
-    loop_finish(&program.loop);
-    return ok || program.stopping;
+    loop_finish(&server.loop);
+    return ok || server.stopping;
 }

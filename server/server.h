@@ -1,10 +1,11 @@
 /* The running server: opens its parts in order, serves until told to stop, and closes them. */
 #pragma once
 
-#include "server/api/context.h"
 #include "server/db/retention.h"
+#include "server/http/http.h"
+#include "server/service/quota.h"
 
-struct settings {
+struct server_settings {
     char *data;
     char *listen;
     bool public_reads;
@@ -25,4 +26,4 @@ struct settings {
     char *out; /* of a backup */
 };
 
-bool program_serve(const struct settings *settings, struct error *error);
+bool server_run(const struct server_settings *settings, struct error *error);

@@ -27,7 +27,7 @@ AGENT = [
 SERVER = [
     "server/scheduler/", "server/storage/", "server/db/", "server/analysis/", "server/http/",
     "server/metrics/", "server/projects/", "server/notify/", "server/triggers/", "server/auth/",
-    "server/slurm/", "server/api/", "server/",
+    "server/service/", "server/slurm/", "server/api/", "server/",
 ]
 STACKS = [COMMON + AGENT, COMMON + SERVER, COMMON + ["server/cli/"]]
 

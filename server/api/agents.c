@@ -2,49 +2,74 @@
 #include <stdlib.h>
 
 #include "common/os/log.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/api/secrets.h"
 
 #define HOLD_LIMIT (15 * SECOND)
 
 /* Short enough that a poll can be lost and made again well within the lease. */
-static int64_t hold_time(const struct farm *farm)
+static int64_t hold_time(const struct farm *scheduler)
 {
-    return farm->lease / 4 < HOLD_LIMIT ? farm->lease / 4 : HOLD_LIMIT;
+    return scheduler->lease / 4 < HOLD_LIMIT ? scheduler->lease / 4 : HOLD_LIMIT;
 }
 
 static struct host *caller_of(const struct http_request *request)
 {
-    return farm_host(((const struct server *)request->context)->farm, request->caller);
+    return farm_host(scheduler_of(request), request->identity->host_id);
+}
+
+static void add_unsealed(json_t *object, const char *key, char *value)
+{
+    json_set_text(object, key, value);
+    free(value);
+}
+
+/* Adds "secrets" and "git_credential" to an assignment that is about to be sent. */
+static void add_secrets(const struct service *service, json_t *assignment)
+{
+    const struct registry *registry = &service->registry;
+    const struct registration *project =
+        registry_find(registry, json_get_text(assignment, "project"));
+    struct strings names = {0};
+    json_get_strings(assignment, "secret_names", &names);
+    if (names.count)
+        json_object_set_new(assignment, "secrets", json_object());
+    for (size_t i = 0; i < names.count; i++)
+        add_unsealed(json_object_get(assignment, "secrets"), names.items[i],
+                     registry_unseal(registry, project, SEALED_SECRET, names.items[i]));
+    strings_free(&names);
+
+    const char *url = json_get_text(assignment, "git_url");
+    if (project && url && text_equal(url, project->settings.git_url))
+        add_unsealed(assignment, "git_credential",
+                     registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL));
 }
 
 static void answer_poll(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     json_t *state = farm_desired_state(caller_of(request));
     const json_t *attempts = json_object_get(state, "attempts");
     for (size_t i = 0; i < json_array_size(attempts); i++)
-        secrets_add_to_assignment(server,
-                                  json_object_get(json_array_get(attempts, i), "assignment"));
-    json_set_int(state, "hold_ms", hold_time(server->farm));
-    server_reply_when_saved(request, 200, state);
+        add_secrets(service, json_object_get(json_array_get(attempts, i), "assignment"));
+    json_set_int(state, "hold_ms", hold_time(service->scheduler));
+    service_reply_when_saved(service, request, 200, state);
 }
 
 static void on_poll_dropped(struct http_request *request)
 {
-    struct server *server = request->context;
-    farm_disconnect(server->farm, caller_of(request), server_now());
-    server_settle(server);
+    struct service *service = service_of(request);
+    farm_disconnect(service->scheduler, caller_of(request), service_now());
+    service_apply_effects(service);
 }
 
 static void take_poll(struct http_request *request, const struct legacy_sync_poll *poll)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     struct host *host = caller_of(request);
     bool was_online = host->online;
-    enum sync_result result = farm_sync(server->farm, host, poll, server_now());
+    enum sync_result result = farm_sync(service->scheduler, host, poll, service_now());
     if (result == SYNC_REPLACED) {
         http_reply_error(request, 409,
                          "another agent has taken over as '%s' with the same token; give each "
@@ -61,12 +86,12 @@ static void take_poll(struct http_request *request, const struct legacy_sync_pol
 
     /* The poll before this one is answered too. Its agent ignores it, and keeps the connection. */
     bool has_news = host->has_news;
-    server_settle(server);
-    waiters_wake(&server->polls, host->id);
+    service_apply_effects(service);
+    waiters_wake(&service->polls, host->id);
     if (has_news)
         answer_poll(request);
     else
-        waiters_add(&server->polls, host->id, request, hold_time(server->farm), answer_poll,
+        waiters_add(&service->polls, host->id, request, hold_time(service->scheduler), answer_poll,
                     on_poll_dropped);
 }
 
@@ -74,14 +99,14 @@ void agents_sync(struct http_request *request)
 {
     struct legacy_sync_poll poll;
     struct error error;
-    json_t *body = parameter_body(request);
+    json_t *body = params_body(request);
     if (!body)
         return;
     buffer_free(&request->body); /* thousands of polls wait at once */
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     if (!legacy_sync_poll_from_json(&poll, body, &error))
         http_reply_failure(request, &error);
-    else if (!quota_check_inventory(&server->quota, server->farm, caller_of(request),
+    else if (!quota_check_inventory(&service->quota, service->scheduler, caller_of(request),
                                     poll.inventory, &error))
         http_reply_error(request, 413, "%s", error.message);
     else

@@ -7,7 +7,6 @@
 #include "server/analysis/comparison.h"
 #include "server/analysis/explain.h"
 #include "server/analysis/history.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/db/lookups.h"
 
@@ -46,7 +45,7 @@ static void on_answer(json_t *answer, const struct error *error, void *context)
         http_reply_error(request, 404, "there is no run %" PRId64 "; give a run's id, not a job's",
                          (int64_t)json_integer_value(missing));
         json_decref(answer);
-    } else if (!read_failed(request, answer, error, analysis->subject)) {
+    } else if (!api_read_failed(request, answer, error, analysis->subject)) {
         http_reply_text(request, "application/json", &analysis->text);
     }
     buffer_free(&analysis->text);
@@ -60,8 +59,7 @@ static void ask(struct http_request *request, store_query *query,
     *analysis = (struct analysis){request, query, subject};
     struct query_parameters copy = *parameters;
     copy.context = analysis;
-    store_read_as(((const struct server *)request->context)->store, READ_ANALYSIS, run_query, &copy,
-                  on_answer, analysis);
+    store_read_as(service_of(request)->store, READ_ANALYSIS, run_query, &copy, on_answer, analysis);
 }
 
 /* What all the lists take. days is the default, and 0 for all time. */
@@ -72,12 +70,12 @@ static bool read_filters(struct http_request *request, int64_t days,
     *parameters = (struct query_parameters){.project = http_query(request, "project"),
                                             .suite = http_query(request, "suite"),
                                             .branch = http_query(request, "branch")};
-    if (!parameter_page(request, parameters) ||
-        !parameter_int(request, "days", 1, DAYS_LIMIT, &days) ||
-        !parameter_int(request, "differing", 0, 1, &differing) ||
-        !parameter_int(request, "device", 1, INT64_MAX, &parameters->device))
+    if (!api_parse_page(request, parameters) ||
+        !params_int(request, "days", 1, DAYS_LIMIT, &days) ||
+        !params_int(request, "differing", 0, 1, &differing) ||
+        !params_int(request, "device", 1, INT64_MAX, &parameters->device))
         return false;
-    parameters->since = days ? server_now().wall - days * DAY : 0;
+    parameters->since = days ? service_now().wall - days * DAY : 0;
     parameters->days = days;
     parameters->differing = differing;
     return true;
@@ -86,14 +84,14 @@ static bool read_filters(struct http_request *request, int64_t days,
 void analysis_explain(struct http_request *request)
 {
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id))
+    if (params_id(request, &parameters.id))
         ask(request, explain_run, &parameters, OF_RUN);
 }
 
 void analysis_show_table(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (read_filters(request, 0, &parameters) && parameter_id(request, &parameters.id))
+    if (read_filters(request, 0, &parameters) && params_id(request, &parameters.id))
         ask(request, comparison_of_run, &parameters, OF_RUN);
 }
 
@@ -109,11 +107,11 @@ static bool parse_pair(const char *text, int64_t *first, int64_t *second)
 
 void analysis_compare(struct http_request *request)
 {
-    const struct farm *farm = ((const struct server *)request->context)->farm;
+    const struct farm *scheduler = scheduler_of(request);
     const char *runs = http_query(request, "runs"), *devices = http_query(request, "devices");
     struct query_parameters parameters;
     if (!read_filters(request, 0, &parameters) ||
-        !parameter_int(request, "run", 1, INT64_MAX, &parameters.id))
+        !params_int(request, "run", 1, INT64_MAX, &parameters.id))
         return;
     if (runs && !devices && parse_pair(runs, &parameters.id, &parameters.other))
         ask(request, comparison_of_runs, &parameters, OF_RUN);
@@ -121,10 +119,11 @@ void analysis_compare(struct http_request *request)
         http_reply_error(request, 400,
                          "a comparison needs two different runs or two different devices; give "
                          "their ids as A,B");
-    else if (!farm_device(farm, parameters.device) || !farm_device(farm, parameters.other))
+    else if (!farm_device(scheduler, parameters.device) ||
+             !farm_device(scheduler, parameters.other))
         http_reply_error(request, 404, "there is no device %" PRId64 "; check the id",
-                         farm_device(farm, parameters.device) ? parameters.other
-                                                              : parameters.device);
+                         farm_device(scheduler, parameters.device) ? parameters.other
+                                                                   : parameters.device);
     else
         ask(request, comparison_of_devices, &parameters, OF_RUN);
 }
@@ -133,7 +132,7 @@ void analysis_search(struct http_request *request)
 {
     struct query_parameters parameters;
     if (!read_filters(request, 0, &parameters) ||
-        !parameter_int(request, "signature", 1, INT64_MAX, &parameters.signature))
+        !params_int(request, "signature", 1, INT64_MAX, &parameters.signature))
         return;
     parameters.text = http_query(request, "text");
     if (parameters.text ? parameters.signature || !*parameters.text : !parameters.signature)
@@ -165,11 +164,11 @@ void analysis_show_history(struct http_request *request)
 {
     struct query_parameters parameters;
     int64_t brief = 0;
-    if (!read_filters(request, 0, &parameters) || !parameter_id(request, &parameters.id) ||
-        !parameter_int(request, "brief", 0, 1, &brief))
+    if (!read_filters(request, 0, &parameters) || !params_id(request, &parameters.id) ||
+        !params_int(request, "brief", 0, 1, &brief))
         return;
     parameters.brief = brief;
     if (parameters.days)
-        parameters.since = query_start_of_days(parameters.days, server_now().wall);
+        parameters.since = query_start_of_days(parameters.days, service_now().wall);
     ask(request, history_of_test, &parameters, OF_TEST);
 }

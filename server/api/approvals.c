@@ -3,7 +3,6 @@
 
 #include "common/os/log.h"
 #include "common/util/text.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/db/triggers.h"
 
@@ -11,19 +10,12 @@
 /* Anyone can make a second commit that starts with the same seven digits. */
 #define FEWEST_DIGITS 12
 
-static void on_list(json_t *list, const struct error *error, void *request)
-{
-    if (!read_failed(request, list, error, "approval"))
-        http_reply_json(request, 200, list);
-}
-
 void approvals_list(struct http_request *request)
 {
-    const struct server *server = request->context;
-    store_read(
-        server->store, query_approvals,
+    api_reply_with_query(
+        request, query_approvals,
         &(struct query_parameters){.project = http_query(request, "project"), .limit = LIST_LIMIT},
-        on_list, request);
+        "approval");
 }
 
 static bool is_one_commit(const json_t *triggers)
@@ -36,19 +28,19 @@ static bool is_one_commit(const json_t *triggers)
     return true;
 }
 
-static void approve(struct server *server, json_t *trigger)
+static void approve(struct service *service, json_t *trigger)
 {
     const char *project = json_get_text(trigger, "project");
     log_info("approved %s of the project %s", json_get_text(trigger, "commit"), project);
-    store_approve_trigger(server->store, json_get_int(trigger, "id"));
-    outbound_wake(&server->outbound, project);
+    store_approve_trigger(service->store, json_get_int(trigger, "id"));
+    outbound_wake(&service->outbound, project);
     json_set_text(trigger, "state", "pending");
 }
 
 static void on_held(json_t *list, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (read_failed(request, list, error, "approval"))
+    if (api_read_failed(request, list, error, "approval"))
         return;
     const json_t *held = json_object_get(list, "approvals");
     if (!json_array_size(held)) {
@@ -61,15 +53,15 @@ static void on_held(json_t *list, const struct error *error, void *context)
                          request->argument);
     } else {
         for (size_t i = 0; i < json_array_size(held); i++)
-            approve(request->context, json_array_get(held, i));
-        server_reply_when_saved(request, 200, json_incref(list));
+            approve(service_of(request), json_array_get(held, i));
+        service_reply_when_saved(service_of(request), request, 200, json_incref(list));
     }
     json_decref(list);
 }
 
 void approvals_grant(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const char *commit = text_lower(request->argument);
     if (strlen(commit) < FEWEST_DIGITS || commit[strspn(commit, "0123456789abcdef")]) {
         http_reply_error(request, 400,
@@ -77,7 +69,7 @@ void approvals_grant(struct http_request *request)
                          commit, FEWEST_DIGITS);
         return;
     }
-    store_read_as(server->store, READ_AFTER_COMMIT, query_approvals,
+    store_read_as(service->store, READ_AFTER_COMMIT, query_approvals,
                   &(struct query_parameters){.project = http_query(request, "project"),
                                              .key = commit,
                                              .limit = LIST_LIMIT},

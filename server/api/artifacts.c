@@ -4,14 +4,13 @@
 
 #include "common/os/file.h"
 #include "common/util/text.h"
-#include "server/api/downloads.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/http/download.h"
 #include "server/storage/blobs.h"
 
 /*
  * Looking into a bundle can take seconds, and logs are written on the same few threads. So requests
- * take turns: the first of server->bundle_readings is at work.
+ * take turns: the first of api->bundle_reads is at work.
  */
 #define READINGS_LIMIT 256
 
@@ -34,7 +33,7 @@ static const char *kind_of(const struct http_request *request)
 static void read_bundle(void *task)
 {
     struct reading *reading = task;
-    const char *folder = ((const struct server *)reading->request->context)->blob_folder;
+    const char *folder = service_of(reading->request)->blob_dir;
     const char *digest = reading->digest.hex;
     if (reading->path) {
         reading->fd = blob_open_file(folder, digest, reading->path, &reading->error);
@@ -52,39 +51,39 @@ static void on_read(void *task)
 {
     struct reading *reading = task;
     struct http_request *request = reading->request;
-    struct server *server = request->context;
+    struct api *api = api_of(request);
     if (reading->list)
         http_reply_json(request, 200, reading->list);
     else if (reading->fd >= 0)
-        downloads_send(request, reading->fd, path_last(reading->path));
+        download_send(request, reading->fd, path_last(reading->path));
     else if (reading->error.code == ERROR_NOT_FOUND)
         http_reply_error(request, 404, "%s", reading->error.message);
     else
         http_reply_failure(request, &reading->error);
-    vec_remove(&server->bundle_readings, reading);
+    vec_remove(&api->bundle_reads, reading);
     free(reading);
-    if (server->bundle_readings.count)
-        loop_run_task(server->loop, read_bundle, on_read, server->bundle_readings.items[0]);
+    if (api->bundle_reads.count)
+        loop_run_task(api->service->loop, read_bundle, on_read, api->bundle_reads.items[0]);
     else
-        vec_free(&server->bundle_readings);
+        vec_free(&api->bundle_reads);
 }
 
 static void queue_reading(struct http_request *request, const char *digest, const char *path)
 {
-    struct server *server = request->context;
+    struct api *api = api_of(request);
     struct query_parameters page = {0};
-    if (!parameter_page(request, &page))
+    if (!api_parse_page(request, &page))
         return;
-    if (server->bundle_readings.count == READINGS_LIMIT) {
+    if (api->bundle_reads.count == READINGS_LIMIT) {
         http_reply_error(request, 429, "too many files are asked for at once; download the bundle");
         return;
     }
     struct reading *reading = mem_alloc(sizeof(*reading));
     *reading = (struct reading){request, .path = path, .page = page, .fd = -1};
     text_copy_cut(reading->digest.hex, sizeof(reading->digest.hex), digest);
-    vec_push(&server->bundle_readings, reading);
-    if (server->bundle_readings.count == 1)
-        loop_run_task(server->loop, read_bundle, on_read, reading);
+    vec_push(&api->bundle_reads, reading);
+    if (api->bundle_reads.count == 1)
+        loop_run_task(api->service->loop, read_bundle, on_read, reading);
 }
 
 static void answer(struct http_request *request, const json_t *found)
@@ -106,7 +105,7 @@ static void answer(struct http_request *request, const json_t *found)
                          request->argument, kind);
     } else if (text_equal(wanted, "bundle")) {
         char *name = mem_printf("job-%s-%s.tar.zst", request->argument, kind);
-        downloads_send_blob(request, digest, name);
+        api_send_bundle(request, digest, name);
         free(name);
     } else if (path) {
         queue_reading(request, digest, path);
@@ -117,16 +116,16 @@ static void answer(struct http_request *request, const json_t *found)
 
 static void on_attempt(json_t *found, const struct error *error, void *request)
 {
-    if (!read_failed(request, found, error, "job"))
+    if (!api_read_failed(request, found, error, "job"))
         answer(request, found);
     json_decref(found);
 }
 
 void artifacts_show(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id) &&
-        parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
-        store_read(server->store, query_attempt, &parameters, on_attempt, request);
+    if (params_id(request, &parameters.id) &&
+        params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+        store_read(service->store, query_attempt, &parameters, on_attempt, request);
 }

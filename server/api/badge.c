@@ -6,7 +6,6 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/db/overviews.h"
 
@@ -86,7 +85,7 @@ static void send_badge(struct http_request *request, const char *label, const ch
 
 static void on_verdict(json_t *run, const struct error *error, void *request)
 {
-    if (read_failed(request, run, error, "project"))
+    if (api_read_failed(request, run, error, "project"))
         return;
     const char *verdict = json_get_text_or(run, "verdict", "no data");
     enum exit_status status = verdict_exit_status(verdict_from_name(verdict));
@@ -100,14 +99,13 @@ static void on_verdict(json_t *run, const struct error *error, void *request)
 static const struct device *named_device(const struct http_request *request)
 {
     int64_t id;
-    return text_to_int(http_query(request, "device"), &id)
-               ? farm_device(((const struct server *)request->context)->farm, id)
-               : NULL;
+    return text_to_int(http_query(request, "device"), &id) ? farm_device(scheduler_of(request), id)
+                                                           : NULL;
 }
 
 static void on_rate(json_t *rate, const struct error *error, void *request)
 {
-    if (read_failed(request, rate, error, "device"))
+    if (api_read_failed(request, rate, error, "device"))
         return;
     struct counts counts = counts_from_json(json_object_get(rate, "counts"));
     int64_t judged = counts.passed + counts.failed + counts.crashed;
@@ -123,24 +121,24 @@ static void on_rate(json_t *rate, const struct error *error, void *request)
 
 void badge_show(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const char *device = http_query(request, "device");
     int64_t days = DAYS_DEFAULT;
-    if (!parameter_int(request, "days", 1, DAYS_LIMIT, &days))
+    if (!params_int(request, "days", 1, DAYS_LIMIT, &days))
         return;
     struct query_parameters parameters = {
         .project = http_query(request, "project"),
         .suite = http_query(request, "suite"),
         .branch = http_query(request, "branch"),
-        .since = server_now().wall - (days - 1) * DAY,
+        .since = service_now().wall - (days - 1) * DAY,
     };
     if (device && named_device(request)) {
         parameters.id = named_device(request)->id;
-        store_read(server->store, query_device_rate, &parameters, on_rate, request);
+        store_read(service->store, query_device_rate, &parameters, on_rate, request);
     } else if (device) {
         http_reply_error(request, 404, "there is no device %.40s; see 'ci-farm devices'", device);
     } else if (parameters.project) {
-        store_read(server->store, query_last_verdict, &parameters, on_verdict, request);
+        store_read(service->store, query_last_verdict, &parameters, on_verdict, request);
     } else {
         http_reply_error(request, 400, "a badge needs a subject; add ?project=NAME or ?device=ID");
     }

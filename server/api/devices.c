@@ -7,29 +7,22 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/auth/access.h"
 #include "server/auth/audit.h"
 
-static struct farm *farm_of(const struct http_request *request)
-{
-    return ((const struct server *)request->context)->farm;
-}
-
-static json_t *describe_device(const struct farm *farm, const struct device *device)
+static json_t *describe_device(const struct farm *scheduler, const struct device *device)
 {
     json_t *json = json_object();
     json_set_int(json, "id", device->id);
-    live_add_to_device(farm, json);
+    live_state_add_to_device(scheduler, json);
     return json;
 }
 
-static json_t *describe_devices(const struct farm *farm, const struct vec *devices)
+static json_t *describe_devices(const struct farm *scheduler, const struct vec *devices)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < devices->count; i++)
-        json_array_append_new(list, describe_device(farm, devices->items[i]));
+        json_array_append_new(list, describe_device(scheduler, devices->items[i]));
     return list;
 }
 
@@ -45,48 +38,48 @@ static void add_sensor_problem(json_t *problems, const struct device *device)
                                               "sensor", "message", message));
 }
 
-static json_t *list_problems(const struct farm *farm)
+static json_t *list_problems(const struct farm *scheduler)
 {
     json_t *problems = json_array();
-    for (size_t i = 0; i < farm->hosts.count; i++) {
-        const struct host *host = farm->hosts.items[i];
+    for (size_t i = 0; i < scheduler->hosts.count; i++) {
+        const struct host *host = scheduler->hosts.items[i];
         for (size_t j = 0; j < json_array_size(host->problems); j++) {
             json_t *problem = json_pack("{s:s}", "host", host->name);
             json_object_update_missing(problem, json_array_get(host->problems, j));
             json_array_append_new(problems, problem);
         }
     }
-    for (size_t i = 0; i < farm->devices.count; i++)
-        add_sensor_problem(problems, farm->devices.items[i]);
+    for (size_t i = 0; i < scheduler->devices.count; i++)
+        add_sensor_problem(problems, scheduler->devices.items[i]);
     return problems;
 }
 
-void fleet_list_devices(struct http_request *request)
+void devices_list(struct http_request *request)
 {
-    const struct farm *farm = farm_of(request);
-    int64_t count = (int64_t)farm->devices.count;
+    const struct farm *scheduler = scheduler_of(request);
+    int64_t count = (int64_t)scheduler->devices.count;
     struct query_parameters page = {.limit = count};
     if ((http_query(request, "limit") || http_query(request, "cursor")) &&
-        !parameter_page(request, &page))
+        !api_parse_page(request, &page))
         return;
     json_t *devices = json_array(), *answer = json_pack("{s:o}", "devices", devices);
     int64_t id = page.cursor;
     while (id < count && id - page.cursor < page.limit)
-        json_array_append_new(devices, describe_device(farm, farm_device(farm, ++id)));
+        json_array_append_new(devices, describe_device(scheduler, farm_device(scheduler, ++id)));
     if (!page.cursor)
-        json_object_set_new(answer, "problems", list_problems(farm));
+        json_object_set_new(answer, "problems", list_problems(scheduler));
     if (id < count)
         json_set_int(answer, "next", id);
-    server_reply_when_saved(request, 200, answer);
+    service_reply_when_saved(service_of(request), request, 200, answer);
 }
 
 /* The device that the path names; otherwise answers the request. */
 static struct device *named_device(struct http_request *request)
 {
     int64_t id;
-    if (!parameter_id(request, &id))
+    if (!params_id(request, &id))
         return NULL;
-    struct device *device = farm_device(farm_of(request), id);
+    struct device *device = farm_device(scheduler_of(request), id);
     if (!device)
         http_reply_error(request, 404, "there is no device %s; see 'ci-farm devices'",
                          request->argument);
@@ -96,37 +89,37 @@ static struct device *named_device(struct http_request *request)
 static void on_events(json_t *page, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (read_failed(request, page, error, "device"))
+    if (api_read_failed(request, page, error, "device"))
         return;
-    json_t *json = describe_device(farm_of(request), named_device(request));
+    json_t *json = describe_device(scheduler_of(request), named_device(request));
     json_object_update_new(json, page);
     http_reply_json(request, 200, json);
 }
 
-void fleet_show_device(struct http_request *request)
+void devices_show(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const struct device *device = named_device(request);
     struct query_parameters parameters = {.id = device ? device->id : 0};
-    if (device && parameter_page(request, &parameters))
-        store_read(server->store, query_device_events, &parameters, on_events, request);
+    if (device && api_parse_page(request, &parameters))
+        store_read(service->store, query_device_events, &parameters, on_events, request);
 }
 
-void fleet_list_hosts(struct http_request *request)
+void devices_list_hosts(struct http_request *request)
 {
-    const struct farm *farm = farm_of(request);
+    const struct farm *scheduler = scheduler_of(request);
     json_t *hosts = json_array();
-    for (size_t i = 0; i < farm->hosts.count; i++) {
-        const struct host *host = farm->hosts.items[i];
+    for (size_t i = 0; i < scheduler->hosts.count; i++) {
+        const struct host *host = scheduler->hosts.items[i];
         json_t *json = json_pack("{s:I,s:s,s:b}", "id", (json_int_t)host->id, "name", host->name,
                                  "online", host->online);
-        live_add_order(&host->order, json);
+        live_state_add_admin_state(&host->order, json);
         json_object_set(json, "problems", host->problems);
         json_array_append_new(hosts, json);
     }
-    server_reply_when_saved(
-        request, 200,
-        json_pack("{s:o,s:I}", "hosts", hosts, "device_count", (json_int_t)farm->devices.count));
+    service_reply_when_saved(service_of(request), request, 200,
+                             json_pack("{s:o,s:I}", "hosts", hosts, "device_count",
+                                       (json_int_t)scheduler->devices.count));
 }
 
 /* ---- Orders: the route's last word says which ---- */
@@ -152,9 +145,9 @@ static bool carry_out(struct http_request *request, struct order *order, const j
     if (ok && kind != ORDER_HOLD && json_object_get(json, "for"))
         ok = error_set(error, ERROR_INVALID, "only a hold ends by itself; leave out 'for'");
     ok = ok && farm_give_order(
-                   farm_of(request), order,
-                   &(struct order_request){kind, body.note, body.duration, request->pass->name},
-                   server_now(), error);
+                   scheduler_of(request), order,
+                   &(struct order_request){kind, body.note, body.duration, request->identity->name},
+                   service_now(), error);
     fields_free(ORDER_FIELDS, &body);
     return ok;
 }
@@ -162,25 +155,28 @@ static bool carry_out(struct http_request *request, struct order *order, const j
 /* Answers with the devices that the order is for. */
 static void give_order(struct http_request *request, struct order *order)
 {
-    json_t *json = request->body.length ? parameter_body(request) : json_object();
+    json_t *json = request->body.length ? params_body(request) : json_object();
     struct error error;
     if (json && carry_out(request, order, json, &error)) {
-        const struct farm *farm = farm_of(request);
-        for (size_t i = 0; i < farm->effects.events.count; i++)
-            ((struct device_event *)farm->effects.events.items[i])->given_by = request->pass->name;
-        audit_record(request, NULL, "%s%s%s", order->host->name, order->note ? ": " : "",
-                     order->note ? order->note : "");
-        server_settle(request->context);
-        json_t *devices = order->device ? json_pack("[o]", describe_device(farm, order->device))
-                                        : describe_devices(farm, &order->host->devices);
-        server_reply_when_saved(request, 200, json_pack("{s:o}", "devices", devices));
+        const struct farm *scheduler = scheduler_of(request);
+        for (size_t i = 0; i < scheduler->effects.events.count; i++)
+            ((struct device_event *)scheduler->effects.events.items[i])->given_by =
+                request->identity->name;
+        audit_record(service_of(request)->store, request, NULL, "%s%s%s", order->host->name,
+                     order->note ? ": " : "", order->note ? order->note : "");
+        service_apply_effects(service_of(request));
+        json_t *devices = order->device
+                              ? json_pack("[o]", describe_device(scheduler, order->device))
+                              : describe_devices(scheduler, &order->host->devices);
+        service_reply_when_saved(service_of(request), request, 200,
+                                 json_pack("{s:o}", "devices", devices));
     } else if (json) {
         http_reply_failure(request, &error);
     }
     json_decref(json);
 }
 
-void fleet_order_device(struct http_request *request)
+void devices_set_admin_state(struct http_request *request)
 {
     struct device *device = named_device(request);
     if (device)
@@ -191,34 +187,35 @@ void fleet_order_device(struct http_request *request)
 static struct host *named_host(struct http_request *request)
 {
     int64_t id;
-    if (!parameter_id(request, &id))
+    if (!params_id(request, &id))
         return NULL;
-    struct host *host = farm_host(farm_of(request), id);
+    struct host *host = farm_host(scheduler_of(request), id);
     if (!host)
         http_reply_error(request, 404, "there is no host %s; see /api/v1/hosts", request->argument);
     return host;
 }
 
-void fleet_order_host(struct http_request *request)
+void devices_set_host_admin_state(struct http_request *request)
 {
     struct host *host = named_host(request);
     if (host)
         give_order(request, &host->order);
 }
 
-void fleet_stop_host(struct http_request *request)
+void devices_stop_host(struct http_request *request)
 {
-    struct farm *farm = farm_of(request);
+    struct farm *scheduler = scheduler_of(request);
     struct host *host = named_host(request);
     struct error error;
     if (!host)
         return;
-    if (!farm_dismiss(farm, host, server_now(), &error)) {
+    if (!farm_dismiss(scheduler, host, service_now(), &error)) {
         http_reply_failure(request, &error);
         return;
     }
-    audit_record(request, NULL, "%s", host->name);
-    server_settle(request->context);
-    server_reply_when_saved(request, 200,
-                            json_pack("{s:o}", "devices", describe_devices(farm, &host->devices)));
+    audit_record(service_of(request)->store, request, NULL, "%s", host->name);
+    service_apply_effects(service_of(request));
+    service_reply_when_saved(
+        service_of(request), request, 200,
+        json_pack("{s:o}", "devices", describe_devices(scheduler, &host->devices)));
 }

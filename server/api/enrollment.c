@@ -9,23 +9,21 @@
 #include "common/os/log.h"
 #include "common/protocol/device.h"
 #include "common/util/text.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/auth/access.h"
 #include "server/auth/audit.h"
 #include "server/slurm/slurm.h"
 
 /* holder is the token that the host has now, or NULL. */
-static bool check_claim(const struct server *server, const char *enroller, const char *name,
-                        const struct token *holder, struct error *error)
+static bool check_may_enroll(const struct api *api, const char *enroller, const char *name,
+                             const struct token *holder, struct error *error)
 {
     if (holder && holder->enrolled_by && !text_equal(holder->enrolled_by, enroller))
         return error_set(error, ERROR_CONFLICT,
                          "the host '%s' was enrolled with another token; give this agent another "
                          "--name, or run 'ci-farm token revoke %s'",
                          name, holder->name);
-    int64_t limit = server->quota.limits.hosts;
-    if (!holder && json_get_int(server->tokens.hosts_enrolled, enroller) >= limit)
+    int64_t limit = api->service->quota.limits.hosts;
+    if (!holder && json_get_int(api->auth->tokens.hosts_enrolled, enroller) >= limit)
         return error_set(error, ERROR_REFUSED,
                          "this token has enrolled %" PRId64 " hosts, which is its limit; revoke "
                          "the tokens of those that are gone, or raise the server's max_hosts",
@@ -39,7 +37,7 @@ static void record(struct http_request *request, const char *name, bool is_known
                               : is_known ? "enrolled the host %s again, after it was revoked"
                                          : "enrolled the host %s",
                               name);
-    audit_record(request, NULL, "%s", detail);
+    audit_record(service_of(request)->store, request, NULL, "%s", detail);
     (is_known ? log_warning : log_info)("%s", detail);
     free(detail);
 }
@@ -48,16 +46,16 @@ static void record(struct http_request *request, const char *name, bool is_known
 static bool enrol_guest(struct http_request *request, struct allocation *allocation,
                         const char *name, struct digest *secret, struct error *error)
 {
-    struct server *server = request->context;
-    const struct host *host = allocator_enrol(&server->slurm->allocator, allocation, name, error);
+    const struct host *host =
+        allocator_enrol(&api_of(request)->slurm->allocator, allocation, name, error);
     if (!host)
         return false;
     struct token draft = {.name = mem_printf("agent:%s", host->name),
                           .role = ROLE_AGENT,
                           .host_id = host->id,
-                          .enrolled_by = request->pass->name};
+                          .enrolled_by = request->identity->name};
     record(request, host->name, false, false);
-    *secret = tokens_issue(&server->tokens, &draft);
+    *secret = token_table_issue(&api_of(request)->auth->tokens, &draft);
     free(draft.name);
     return true;
 }
@@ -65,39 +63,43 @@ static bool enrol_guest(struct http_request *request, struct allocation *allocat
 static bool enrol(struct http_request *request, const char *name, struct digest *secret,
                   struct error *error)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     if (!name_check("host", name, error))
         return false;
-    struct allocation *allocation = slurm_allocation_of(server->slurm, request->pass->name);
+    struct allocation *allocation =
+        slurm_allocation_of(api_of(request)->slurm, request->identity->name);
     if (allocation)
         return enrol_guest(request, allocation, name, secret, error);
     struct token draft = {.name = mem_printf("agent:%s", name),
                           .role = ROLE_AGENT,
-                          .enrolled_by = request->pass->name};
-    const struct token *holder = tokens_named(&server->tokens, draft.name);
-    bool is_known = map_get(&server->farm->hosts_by_name, name) != NULL;
-    const struct host *host = check_claim(server, draft.enrolled_by, name, holder, error)
-                                  ? farm_enrol(server->farm, name, error)
-                                  : NULL;
+                          .enrolled_by = request->identity->name};
+    const struct token *holder =
+        token_table_find_by_name(&api_of(request)->auth->tokens, draft.name);
+    bool is_known = map_get(&service->scheduler->hosts_by_name, name) != NULL;
+    const struct host *host =
+        check_may_enroll(api_of(request), draft.enrolled_by, name, holder, error)
+            ? farm_enrol(service->scheduler, name, error)
+            : NULL;
     if (host) {
         record(request, name, is_known, holder != NULL);
         draft.host_id = host->id;
-        *secret = tokens_issue(&server->tokens, &draft);
+        *secret = token_table_issue(&api_of(request)->auth->tokens, &draft);
     }
     free(draft.name);
     return host != NULL;
 }
 
-void enrolment_receive(struct http_request *request)
+void enrollment_create(struct http_request *request)
 {
     struct digest secret;
     struct error error;
-    json_t *body = parameter_body(request);
+    json_t *body = params_body(request);
     if (!body)
         return;
     if (enrol(request, json_get_text(body, "name"), &secret, &error)) {
-        server_settle(request->context);
-        server_reply_when_saved(request, 201, json_pack("{s:s}", "token", secret.hex));
+        service_apply_effects(service_of(request));
+        service_reply_when_saved(service_of(request), request, 201,
+                                 json_pack("{s:s}", "token", secret.hex));
     } else {
         http_reply_failure(request, &error);
     }

@@ -9,7 +9,6 @@
 #include "common/util/text.h"
 #include "server/analysis/junit_export.h"
 #include "server/analysis/summary.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 
 struct export_job {
@@ -47,7 +46,7 @@ static store_answer on_piece;
 
 static void ask_for_piece(struct export_job *job)
 {
-    store_read_as(((const struct server *)job->request->context)->store, READ_ANALYSIS, write_piece,
+    store_read_as(service_of(job->request)->store, READ_ANALYSIS, write_piece,
                   &(struct query_parameters){.context = job}, on_piece, job);
 }
 
@@ -56,7 +55,7 @@ static void on_piece(json_t *found, const struct error *error, void *context)
     struct export_job *job = context;
     if (job->error.code)
         error = &job->error;
-    bool failed = read_failed(job->request, error ? NULL : found, error, "run");
+    bool failed = api_read_failed(job->request, error ? NULL : found, error, "run");
     if (!failed && job->is_junit && !job->junit.done) {
         ask_for_piece(job);
         return;
@@ -79,7 +78,7 @@ void exports_show(struct http_request *request)
 {
     const char *format = http_query(request, "format");
     struct export_job job = {request, .is_junit = !format || text_equal(format, "junit")};
-    if (!parameter_id(request, &job.run_id))
+    if (!params_id(request, &job.run_id))
         return;
     if (!job.is_junit && !text_equal(format, "markdown")) {
         http_reply_error(request, 400, "format cannot be '%.100s'; give junit or markdown", format);

@@ -7,7 +7,6 @@
 #include "common/util/text.h"
 #include "server/api/device_filter.h"
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 #include "server/scheduler/elastic/elastic_pool.h"
 
@@ -68,7 +67,7 @@ static json_t *list_jobs(const struct device *device)
     return jobs;
 }
 
-static json_t *describe_host(const struct farm *farm, const struct wanted *wanted,
+static json_t *describe_host(const struct farm *scheduler, const struct wanted *wanted,
                              const struct host *host)
 {
     json_t *devices = json_array();
@@ -78,21 +77,21 @@ static json_t *describe_host(const struct farm *farm, const struct wanted *wante
             continue;
         json_t *json =
             json_pack("{s:I,s:o}", "id", (json_int_t)device->id, "jobs", list_jobs(device));
-        live_add_to_device(farm, json);
+        live_state_add_to_device(scheduler, json);
         json_array_append_new(devices, json);
     }
     json_t *json = json_pack("{s:I,s:s,s:b,s:o}", "id", (json_int_t)host->id, "name", host->name,
                              "online", host->online, "devices", devices);
-    live_add_order(&host->order, json);
+    live_state_add_admin_state(&host->order, json);
     json_object_set(json, "problems", host->problems);
     return json;
 }
 
-static json_t *count_states(const struct farm *farm)
+static json_t *count_states(const struct farm *scheduler)
 {
     json_t *states = json_object();
-    for (size_t i = 0; i < farm->devices.count; i++) {
-        const char *state = farm_device_state(farm->devices.items[i]);
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        const char *state = farm_device_state(scheduler->devices.items[i]);
         json_t *count = json_object_get(states, state);
         if (count)
             json_integer_set(count, json_integer_value(count) + 1);
@@ -102,29 +101,29 @@ static json_t *count_states(const struct farm *farm)
     return states;
 }
 
-static json_t *count_jobs(const struct farm *farm)
+static json_t *count_jobs(const struct farm *scheduler)
 {
     json_int_t open = 0, running = 0;
     struct map_cursor runs = {0}, attempts = {0};
-    for (const struct run *run; (run = map_next(&farm->runs, &runs));)
+    for (const struct run *run; (run = map_next(&scheduler->runs, &runs));)
         open += (json_int_t)run->open_jobs;
-    for (const struct attempt *attempt; (attempt = map_next(&farm->attempts, &attempts));)
+    for (const struct attempt *attempt; (attempt = map_next(&scheduler->attempts, &attempts));)
         running += attempt->state == ATTEMPT_WANTED;
     return json_pack("{s:I,s:I}", "queued", open - running, "running", running);
 }
 
-void census_show_farm(struct http_request *request)
+void farm_summary_show(struct http_request *request)
 {
-    const struct farm *farm = ((const struct server *)request->context)->farm;
+    const struct farm *scheduler = scheduler_of(request);
     struct query_parameters page = {0};
     struct wanted wanted = {.state = http_query(request, "state")};
-    if (!parameter_page(request, &page) || !device_filter_read(&wanted.filter, request))
+    if (!api_parse_page(request, &page) || !device_filter_read(&wanted.filter, request))
         return;
 
-    struct listed_host *listed = mem_alloc((farm->hosts.count + 1) * sizeof(*listed));
+    struct listed_host *listed = mem_alloc((scheduler->hosts.count + 1) * sizeof(*listed));
     int64_t count = 0, with_problems = 0;
-    for (size_t i = 0; i < farm->hosts.count; i++) {
-        const struct host *host = farm->hosts.items[i];
+    for (size_t i = 0; i < scheduler->hosts.count; i++) {
+        const struct host *host = scheduler->hosts.items[i];
         with_problems += json_array_size(host->problems) > 0;
         if (has_wanted(&wanted, host))
             listed[count++] = (struct listed_host){host, needs_attention(host)};
@@ -133,16 +132,16 @@ void census_show_farm(struct http_request *request)
 
     json_t *hosts = json_array();
     for (int64_t i = page.cursor; i < count && i - page.cursor < page.limit; i++)
-        json_array_append_new(hosts, describe_host(farm, &wanted, listed[i].host));
-    json_t *json = json_pack("{s:o,s:o,s:o}", "hosts", hosts, "states", count_states(farm), "jobs",
-                             count_jobs(farm));
+        json_array_append_new(hosts, describe_host(scheduler, &wanted, listed[i].host));
+    json_t *json = json_pack("{s:o,s:o,s:o}", "hosts", hosts, "states", count_states(scheduler),
+                             "jobs", count_jobs(scheduler));
     json_set_int(json, "host_count", count);
     json_set_int(json, "hosts_with_problems", with_problems);
     if (count - page.cursor > page.limit)
         json_set_int(json, "next", page.cursor + page.limit);
     free(listed);
     device_filter_free(&wanted.filter);
-    server_reply_when_saved(request, 200, json);
+    service_reply_when_saved(service_of(request), request, 200, json);
 }
 
 /* ---- The stamp ---- */
@@ -154,22 +153,22 @@ static uint64_t mix(uint64_t hash, int64_t value)
 }
 
 /* Whatever happens to a job makes an attempt, closes one, or leaves a run with fewer open jobs. */
-static uint64_t hash_work(const struct farm *farm)
+static uint64_t hash_work(const struct farm *scheduler)
 {
     int64_t open = 0;
     struct map_cursor cursor = {0};
-    for (const struct run *run; (run = map_next(&farm->runs, &cursor));)
+    for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));)
         open += (int64_t)run->open_jobs;
-    uint64_t hash = mix(mix(0, farm->last_id), farm->last_attempt_id);
-    return mix(mix(hash, (int64_t)farm->attempts.count), open);
+    uint64_t hash = mix(mix(0, scheduler->last_id), scheduler->last_attempt_id);
+    return mix(mix(hash, (int64_t)scheduler->attempts.count), open);
 }
 
-void census_show_stamp(struct http_request *request)
+void farm_summary_show_version(struct http_request *request)
 {
-    const struct farm *farm = ((const struct server *)request->context)->farm;
-    uint64_t hash = mix(hash_work(farm), (int64_t)farm->hosts.count);
-    for (size_t i = 0; i < farm->devices.count; i++) {
-        const struct device *device = farm->devices.items[i];
+    const struct farm *scheduler = scheduler_of(request);
+    uint64_t hash = mix(hash_work(scheduler), (int64_t)scheduler->hosts.count);
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        const struct device *device = scheduler->devices.items[i];
         const char *state = farm_device_state(device);
         hash = mix(mix(hash, map_hash(state, strlen(state))), device->revision);
         hash = mix(mix(hash, device->order.kind), device->host->order.kind);
@@ -177,7 +176,7 @@ void census_show_stamp(struct http_request *request)
     }
     char stamp[24];
     snprintf(stamp, sizeof(stamp), "%016" PRIx64, hash);
-    http_reply_json(
-        request, 200,
-        json_pack("{s:s,s:I}", "stamp", stamp, "device_count", (json_int_t)farm->devices.count));
+    http_reply_json(request, 200,
+                    json_pack("{s:s,s:I}", "stamp", stamp, "device_count",
+                              (json_int_t)scheduler->devices.count));
 }

@@ -13,9 +13,8 @@
 
 #include "common/os/file.h"
 #include "server/analysis/annotate.h"
-#include "server/api/attempts.h"
 #include "server/api/routes.h"
-#include "server/api/upload_space.h"
+#include "server/api/uploads.h"
 #include "server/scheduler/verdict_task.h"
 #include "server/storage/blobs.h"
 
@@ -27,7 +26,7 @@
 /* The body is JSON lines: the outcome, then one test result a line. */
 struct finish {
     struct http_request *request;
-    struct server *server;
+    struct api *api;
     int64_t attempt_id;
     struct outcome outcome;
     struct results results;
@@ -51,11 +50,11 @@ static void free_results(void *task)
 /* The request must have been answered, or handed to what will answer it. */
 static void end_finish(struct finish *finish)
 {
-    if (map_get_id(&finish->server->large_finishes, finish->attempt_id) == finish)
-        map_remove_id(&finish->server->large_finishes, finish->attempt_id);
+    if (map_get_id(&finish->api->large_finishes, finish->attempt_id) == finish)
+        map_remove_id(&finish->api->large_finishes, finish->attempt_id);
     store_staging_free(finish->staging);
     if (finish->is_large) {
-        workers_run(finish->server->result_workers, free_results, free, finish);
+        workers_run(finish->api->result_workers, free_results, free, finish);
     } else {
         free_results(finish);
         free(finish);
@@ -65,7 +64,7 @@ static void end_finish(struct finish *finish)
 /* Two uploads for one attempt must not stage rows at once. Answers the second. */
 static bool refuse_if_repeated(struct finish *finish)
 {
-    const struct finish *other = map_get_id(&finish->server->large_finishes, finish->attempt_id);
+    const struct finish *other = map_get_id(&finish->api->large_finishes, finish->attempt_id);
     if (!other || other == finish)
         return false;
     http_reply_error(finish->request, 503,
@@ -77,33 +76,33 @@ static bool refuse_if_repeated(struct finish *finish)
 
 static void acknowledge(struct finish *finish)
 {
-    server_settle(finish->server);
-    server_reply_when_saved(finish->request, 200, json_object());
+    service_apply_effects(finish->api->service);
+    service_reply_when_saved(service_of(finish->request), finish->request, 200, json_object());
 }
 
 static void accept_at_once(struct finish *finish, struct attempt *attempt)
 {
-    struct server *server = finish->server;
+    struct service *service = finish->api->service;
     const struct job *job = attempt->job;
     /* Nobody wants the results of an attempt without a job, and freeing them may be slow. */
     struct results none = {0}, *results = job ? &finish->results : &none;
-    farm_finish(server->farm, attempt, &finish->outcome, results, server_now());
+    farm_finish(service->scheduler, attempt, &finish->outcome, results, service_now());
     if (results->tests.count || results->whole) {
-        struct counts rated = store_save_results(server->store, job, attempt, results);
-        tallies_note_tests(&server->tallies, attempt, &rated);
+        struct counts rated = store_save_results(service->store, job, attempt, results);
+        counters_record_tests(&service->counters, attempt, &rated);
     }
     acknowledge(finish);
 }
 
 static void accept_staged(struct finish *finish, struct attempt *attempt)
 {
-    struct server *server = finish->server;
+    struct service *service = finish->api->service;
     const struct job *job = attempt->job;
-    verdict_task_finish(&finish->verdict, server->farm, attempt, &finish->outcome, &finish->results,
-                        server_now());
+    verdict_task_finish(&finish->verdict, service->scheduler, attempt, &finish->outcome,
+                        &finish->results, service_now());
     if (finish->staging) {
         struct counts rated = store_publish_results(finish->staging, job, attempt);
-        tallies_note_tests(&server->tallies, attempt, &rated);
+        counters_record_tests(&service->counters, attempt, &rated);
         finish->staging = NULL;
     }
     acknowledge(finish);
@@ -113,7 +112,7 @@ static void accept_staged(struct finish *finish, struct attempt *attempt)
 
 static bool check_space(struct finish *finish)
 {
-    struct space *space = &finish->server->space;
+    struct space *space = &finish->api->service->space;
     int64_t needed = store_staging_bytes_needed(finish->staging);
     /* The database never shrinks, so what it takes below the minimum would stop new runs. */
     if (space_is_large(space, needed))
@@ -124,17 +123,17 @@ static bool check_space(struct finish *finish)
 static void continue_staging(const struct error *error, void *context)
 {
     struct finish *finish = context;
-    struct attempt *attempt = attempts_fenced(finish->request);
+    struct attempt *attempt = uploads_require_attempt(finish->request);
     if (attempt && !attempt->job) {
         accept_at_once(finish, attempt);
     } else if (attempt && error && error->code == ERROR_NO_ROOM) {
-        upload_space_refuse(finish->request, attempt, error);
+        uploads_refuse_no_space(finish->request, attempt, error);
     } else if (attempt && error) {
         http_reply_failure(finish->request, error);
     } else if (attempt && (!finish->staging || store_staging_is_complete(finish->staging))) {
         accept_staged(finish, attempt);
     } else if (attempt && !check_space(finish)) {
-        upload_space_refuse(finish->request, attempt, &finish->error);
+        uploads_refuse_no_space(finish->request, attempt, &finish->error);
     } else if (attempt) {
         store_stage_next(finish->staging, continue_staging, finish);
         return;
@@ -151,10 +150,11 @@ static void compute_verdict(void *task)
 static void on_verdict(void *task)
 {
     struct finish *finish = task;
-    struct attempt *attempt = farm_attempt(finish->server->farm, finish->attempt_id);
+    struct attempt *attempt = farm_attempt(finish->api->service->scheduler, finish->attempt_id);
     verdict_task_end(&finish->verdict, attempt);
     if (attempt && attempt->job && (finish->results.tests.count || finish->results.whole))
-        finish->staging = store_staging_open(finish->server->store, attempt->job, &finish->results);
+        finish->staging =
+            store_staging_open(finish->api->service->store, attempt->job, &finish->results);
     continue_staging(NULL, finish);
 }
 
@@ -170,24 +170,24 @@ static bool has_many_results(const struct finish *finish, const struct job *job)
 static void on_sealed(const struct error *error, int64_t stored, void *context)
 {
     struct finish *finish = context;
-    struct attempt *attempt = attempts_fenced(finish->request);
+    struct attempt *attempt = uploads_require_attempt(finish->request);
     if (!attempt || refuse_if_repeated(finish)) {
         end_finish(finish);
         return;
     }
     if (error && error->code == ERROR_CONFLICT) {
-        json_t *json = attempts_log_length_json(stored);
+        json_t *json = uploads_log_length_json(stored);
         json_set_text(json, "error", error->message);
         http_reply_json(finish->request, 409, json);
     } else if (error && error->code == ERROR_NO_ROOM) {
-        upload_space_refuse(finish->request, attempt, error);
+        uploads_refuse_no_space(finish->request, attempt, error);
     } else if (error) {
         http_reply_failure(finish->request, error);
     } else if (attempt->job && (finish->is_large || has_many_results(finish, attempt->job))) {
         finish->is_large = true;
-        map_put_id(&finish->server->large_finishes, attempt->id, finish);
+        map_put_id(&finish->api->large_finishes, attempt->id, finish);
         verdict_task_begin(&finish->verdict, attempt);
-        workers_run(finish->server->result_workers, compute_verdict, on_verdict, finish);
+        workers_run(finish->api->result_workers, compute_verdict, on_verdict, finish);
         return;
     } else {
         accept_at_once(finish, attempt);
@@ -197,11 +197,11 @@ static void on_sealed(const struct error *error, int64_t stored, void *context)
 
 /* ---- Step 1 ---- */
 
-static const char *find_lacking(const struct server *server, const struct outcome *outcome)
+static const char *find_lacking(const struct service *service, const struct outcome *outcome)
 {
     const char *digests[] = {outcome->artifacts.hex, outcome->reports.hex};
     for (size_t i = 0; i < ARRAY_SIZE(digests); i++) {
-        if (*digests[i] && !file_exists(blob_path(server->blob_folder, digests[i]).text))
+        if (*digests[i] && !file_exists(blob_path(service->blob_dir, digests[i]).text))
             return digests[i];
     }
     return NULL;
@@ -217,7 +217,7 @@ static void parse_finish(void *task)
     finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
                      results_read(&finish->results, body, &finish->error);
     annotate_results(&finish->results, finish->outcome.own_processes);
-    finish->lacking = find_lacking(finish->server, &finish->outcome);
+    finish->lacking = find_lacking(finish->api->service, &finish->outcome);
     json_decref(json);
     if (body)
         fclose(body);
@@ -227,14 +227,14 @@ static void parse_finish(void *task)
 static void on_parsed(void *task)
 {
     struct finish *finish = task;
-    struct server *server = finish->server;
-    const struct attempt *attempt = attempts_fenced(finish->request);
+    struct service *service = finish->api->service;
+    const struct attempt *attempt = uploads_require_attempt(finish->request);
     if (attempt && !attempt->job) { /* its bundles were not wanted */
         finish->outcome.artifacts = finish->outcome.reports = (struct digest){0};
         finish->lacking = NULL;
     }
     if (attempt && finish->parsed && !finish->lacking) {
-        log_queue_seal(&server->logs, attempt->id, &finish->outcome, on_sealed, finish);
+        log_queue_seal(&service->logs, attempt->id, &finish->outcome, on_sealed, finish);
         return;
     }
     if (attempt && finish->parsed)
@@ -246,21 +246,21 @@ static void on_parsed(void *task)
     end_finish(finish);
 }
 
-void attempts_finish(struct http_request *request)
+void finish_attempt(struct http_request *request)
 {
-    struct server *server = request->context;
-    const struct attempt *attempt = attempts_fenced(request);
+    struct service *service = service_of(request);
+    const struct attempt *attempt = uploads_require_attempt(request);
     if (!attempt)
         return;
     struct finish *finish = mem_alloc(sizeof(*finish));
-    *finish = (struct finish){request, server, attempt->id, .space_use = SPACE_OPEN_WORK};
+    *finish = (struct finish){request, api_of(request), attempt->id, .space_use = SPACE_OPEN_WORK};
     if (refuse_if_repeated(finish)) {
         end_finish(finish);
     } else if (request->body_path) {
         finish->is_large = true;
-        workers_run(server->result_workers, parse_finish, on_parsed, finish);
+        workers_run(finish->api->result_workers, parse_finish, on_parsed, finish);
     } else if (request->body.length > SMALL_BODY) {
-        loop_run_task(server->loop, parse_finish, on_parsed, finish);
+        loop_run_task(service->loop, parse_finish, on_parsed, finish);
     } else {
         parse_finish(finish);
         on_parsed(finish);

@@ -1,40 +1,37 @@
 /* Jobs and their test results. */
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/db/overviews.h"
+#include "server/scheduler/git_commits.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 static void on_job(json_t *job, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    const struct server *server = request->context;
-    if (read_failed(request, job, error, "job"))
+    const struct service *service = service_of(request);
+    if (api_read_failed(request, job, error, "job"))
         return;
-    live_add_to_job(server->farm, job);
+    live_state_add_to_job(service->scheduler, job);
     http_reply_json(request, 200, job);
 }
 
 void jobs_show(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id))
-        store_read(server->store, query_job, &parameters, on_job, request);
-}
-
-static void on_results(json_t *page, const struct error *error, void *request)
-{
-    const char *what = http_query(request, "attempt") ? "such attempt of job" : "job";
-    if (!read_failed(request, page, error, what))
-        http_reply_json(request, 200, page);
+    if (params_id(request, &parameters.id))
+        store_read(service->store, query_job, &parameters, on_job, request);
 }
 
 static void list_results(struct http_request *request, store_query *query)
 {
-    const struct server *server = request->context;
+    const char *what = http_query(request, "attempt") ? "such attempt of job" : "job";
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id) && parameter_page(request, &parameters) &&
-        parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
-        store_read(server->store, query, &parameters, on_results, request);
+    if (params_id(request, &parameters.id) && api_parse_page(request, &parameters) &&
+        params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+        api_reply_with_query(request, query, &parameters, what);
 }
 
 void jobs_list_tests(struct http_request *request)
@@ -45,4 +42,87 @@ void jobs_list_tests(struct http_request *request)
 void jobs_list_failures(struct http_request *request)
 {
     list_results(request, query_failures);
+}
+
+/* ---- GET /jobs/ID/recipe: the job's command and environment ---- */
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@"
+
+/* Quoted so that a shell reads it as one word. */
+static void add_shell_word(struct buffer *line, const char *word)
+{
+    bool reads_as_assignment = !line->length && strchr(word, '=');
+    buffer_separate(line, " ");
+    if (*word && !word[strspn(word, PLAIN_CHARACTERS)] && !reads_as_assignment) {
+        buffer_add(line, word);
+        return;
+    }
+    buffer_add_char(line, '\'');
+    for (; *word; word++)
+        buffer_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_add_char(line, '\'');
+}
+
+/* A script as it is, or the words of an argv with their quoting. */
+static void add_command(json_t *json, const json_t *run)
+{
+    struct buffer line = {0};
+    for (size_t i = 0; i < json_array_size(run); i++)
+        add_shell_word(&line, json_string_value(json_array_get(run, i)));
+    json_set_text(json, "command", line.data ? line.data : json_string_value(run));
+    buffer_free(&line);
+}
+
+/* Secrets are named and no more. A git URL is left out, since it may hold a password. */
+static json_t *describe_command(const struct run_spec *spec, const struct suite_spec *suite,
+                                const json_t *job)
+{
+    json_t *env = json_object();
+    json_object_update(env, spec->env);
+    json_object_update(env, suite->env);
+    json_t *json = json_pack("{s:o,s:I,s:b}", "env", env, "timeout_ms", (json_int_t)suite->timeout,
+                             "dirty", json_get_bool(job, "dirty"));
+    json_set_text(json, "project", spec->project);
+    json_set_text(json, "branch", spec->branch);
+    json_set_text(json, "commit", json_get_text(job, "commit_id"));
+    const struct git_source *git = git_commits_source(spec, suite);
+    json_set_text(json, "git_revision", git ? git->revision : NULL);
+    json_set_text(json, "git_commit", git_commits_find(json_object_get(job, "git_commits"), git));
+    add_command(json, suite->run);
+    json_object_set(json, "run", suite->run);
+    json_set_text(json, "builtin", suite->builtin);
+    json_set_strings(json, "secrets", &suite->secrets);
+    json_set_strings(json, "reports", &suite->reports);
+    json_object_set_new(json, "rerun",
+                        json_sprintf("ci-farm retry --job %" PRId64, json_get_int(job, "id")));
+    return json;
+}
+
+static void on_job_spec(json_t *job, const struct error *failure, void *context)
+{
+    struct http_request *request = context;
+    if (api_read_failed(request, job, failure, "job"))
+        return;
+    struct run_spec spec;
+    struct error error;
+    const struct suite_spec *suite = run_spec_from_json(&spec, json_object_get(job, "spec"), &error)
+                                         ? run_spec_suite(&spec, json_get_text(job, "suite"))
+                                         : NULL;
+    if (suite)
+        http_reply_json(request, 200, describe_command(&spec, suite, job));
+    else
+        http_reply_error(request, 410,
+                         "this release cannot read the job file of job %s; "
+                         "see the project's history",
+                         request->argument);
+    run_spec_free(&spec);
+    json_decref(job);
+}
+
+void jobs_show_command(struct http_request *request)
+{
+    const struct service *service = service_of(request);
+    struct query_parameters parameters = {0};
+    if (params_id(request, &parameters.id))
+        store_read(service->store, query_job_spec, &parameters, on_job_spec, request);
 }

@@ -5,7 +5,7 @@
 #include "common/protocol/device.h"
 #include "common/util/text.h"
 
-void live_add_order(const struct order *order, json_t *json)
+void live_state_add_admin_state(const struct order *order, json_t *json)
 {
     if (!order->kind)
         return;
@@ -27,16 +27,16 @@ static void add_health(const struct device *device, json_t *json)
     json_object_set_new(json, "health", health);
 }
 
-void live_add_to_device(const struct farm *farm, json_t *json)
+void live_state_add_to_device(const struct farm *scheduler, json_t *json)
 {
-    const struct device *device = farm_device(farm, json_get_int(json, "id"));
+    const struct device *device = farm_device(scheduler, json_get_int(json, "id"));
     if (!device)
         return;
     json_set_text(json, "state", farm_device_state(device));
     char *reason = farm_device_reason(device);
     json_set_text(json, "reason", reason);
     free(reason);
-    live_add_order(farm_device_order(device), json);
+    live_state_add_admin_state(farm_device_order(device), json);
     add_health(device, json);
     if (device->host->online)
         json_object_set(json, "readings", device->readings);
@@ -47,14 +47,14 @@ void live_add_to_device(const struct farm *farm, json_t *json)
         json_object_set(json, "attrs", device->attrs);
 }
 
-void live_add_to_job(const struct farm *farm, json_t *json)
+void live_state_add_to_job(const struct farm *scheduler, json_t *json)
 {
-    live_add_to_device(farm, json_object_get(json, "device"));
+    live_state_add_to_device(scheduler, json_object_get(json, "device"));
     if (!text_equal(json_get_text(json, "state"), WORK_STATE_NAMES[WORK_QUEUED]))
         return;
     /* Memory may have moved on since the read. */
-    const struct job *job = farm_job(farm, json_get_int(json, "id"));
-    char *reason = job && job->state == WORK_QUEUED ? farm_waiting_reason(farm, job) : NULL;
+    const struct job *job = farm_job(scheduler, json_get_int(json, "id"));
+    char *reason = job && job->state == WORK_QUEUED ? farm_waiting_reason(scheduler, job) : NULL;
     json_set_text(json, "reason", reason ? reason : "It is just leaving the queue.");
     free(reason);
 }

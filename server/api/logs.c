@@ -4,10 +4,11 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/api/downloads.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
+#include "server/http/download.h"
 #include "server/storage/log_files.h"
+#include "server/storage/log_scan.h"
+#include <string.h>
 
 struct log_slice {
     struct log_reader reader;
@@ -32,7 +33,7 @@ static void send_log(struct http_request *request, struct log_reader *reader, in
     int64_t length = reader->length;
     int64_t start = offset < length ? offset : length;
     int64_t end = length;
-    unsigned status = downloads_choose_range(request, "the log", length, &start, &end);
+    unsigned status = download_choose_range(request, "the log", length, &start, &end);
     if (!status) {
         log_reader_close(reader);
         return;
@@ -45,12 +46,12 @@ static void send_log(struct http_request *request, struct log_reader *reader, in
 }
 
 /* Whether memory still agrees with the read, so that the next change is certain to wake us. */
-static bool is_unchanged(const struct farm *farm, int64_t job_id, const json_t *found)
+static bool is_unchanged(const struct farm *scheduler, int64_t job_id, const json_t *found)
 {
     int64_t attempt_id = json_get_int(found, "id");
-    const struct job *job = farm_job(farm, job_id);
+    const struct job *job = farm_job(scheduler, job_id);
     if (attempt_id)
-        return farm_attempt(farm, attempt_id) != NULL;
+        return farm_attempt(scheduler, attempt_id) != NULL;
     return job && job->state != WORK_DONE && job->attempts == json_get_int(found, "attempts");
 }
 
@@ -58,10 +59,10 @@ static void show_without_waiting(struct http_request *request);
 
 static void answer(struct http_request *request, const json_t *found, bool may_wait)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     int64_t job_id, wait, offset = 0;
-    if (!parameter_id(request, &job_id) || !parameter_wait(request, &wait) ||
-        !parameter_int(request, "offset", 0, INT64_MAX, &offset))
+    if (!params_id(request, &job_id) || !params_wait(request, &wait) ||
+        !params_int(request, "offset", 0, INT64_MAX, &offset))
         return;
 
     int64_t attempt_id = json_get_int(found, "id");
@@ -75,18 +76,18 @@ static void answer(struct http_request *request, const json_t *found, bool may_w
 
     struct log_reader reader = {.fd = -1};
     struct error error;
-    if (attempt_id && !log_reader_open(&reader, server->logs.folder, attempt_id, &error)) {
+    if (attempt_id && !log_reader_open(&reader, service->logs.folder, attempt_id, &error)) {
         http_reply_failure(request, &error);
     } else if (reader.fd < 0 && json_get_int(found, "log_length")) {
         http_reply_error(request, 410, "retention has removed this log of job %" PRId64, job_id);
     } else if (may_wait && wait && reader.length <= offset &&
-               is_unchanged(server->farm, job_id, found)) {
+               is_unchanged(service->scheduler, job_id, found)) {
         log_reader_close(&reader);
-        waiters_add(&server->log_waiters, job_id, request, wait, show_without_waiting, NULL);
+        waiters_add(&service->log_waiters, job_id, request, wait, show_without_waiting, NULL);
     } else if (may_wait && wait && reader.length <= offset && !complete &&
-               store_is_stalled(server->store)) { /* or the client would ask again at once */
+               store_is_stalled(service->store)) { /* or the client would ask again at once */
         log_reader_close(&reader);
-        waiters_add(&server->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,
+        waiters_add(&service->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,
                     show_without_waiting, NULL);
     } else {
         http_add_header(request, "CI-Farm-Attempt", "%" PRId64, json_get_int(found, "number"));
@@ -97,14 +98,14 @@ static void answer(struct http_request *request, const json_t *found, bool may_w
 
 static void on_first_look(json_t *found, const struct error *error, void *request)
 {
-    if (!read_failed(request, found, error, "job"))
+    if (!api_read_failed(request, found, error, "job"))
         answer(request, found, true);
     json_decref(found);
 }
 
 static void on_last_look(json_t *found, const struct error *error, void *request)
 {
-    if (!read_failed(request, found, error, "job"))
+    if (!api_read_failed(request, found, error, "job"))
         answer(request, found, false);
     json_decref(found);
 }
@@ -113,9 +114,9 @@ static void on_last_look(json_t *found, const struct error *error, void *request
  * What query_attempt would find, if the request is for an attempt that its agent has been given; or
  * NULL. It spares live logs from waiting for commits.
  */
-static json_t *find_running(const struct farm *farm, const struct query_parameters *parameters)
+static json_t *find_running(const struct farm *scheduler, const struct query_parameters *parameters)
 {
-    const struct job *job = farm_job(farm, parameters->id);
+    const struct job *job = farm_job(scheduler, parameters->id);
     const struct attempt *attempt = job ? job->attempt : NULL;
     if (!attempt || !(attempt->sent || attempt->held) ||
         (parameters->attempt && parameters->attempt != attempt->number))
@@ -126,16 +127,16 @@ static json_t *find_running(const struct farm *farm, const struct query_paramete
 
 static void look(struct http_request *request, store_answer *then)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
-    if (!parameter_id(request, &parameters.id) ||
-        !parameter_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+    if (!params_id(request, &parameters.id) ||
+        !params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
         return;
-    json_t *running = find_running(server->farm, &parameters);
+    json_t *running = find_running(service->scheduler, &parameters);
     if (running)
         then(running, NULL, request);
     else
-        store_read_as(server->store, READ_LOOKUP, query_attempt, &parameters, then, request);
+        store_read_as(service->store, READ_LOOKUP, query_attempt, &parameters, then, request);
 }
 
 static void show_without_waiting(struct http_request *request)
@@ -146,4 +147,171 @@ static void show_without_waiting(struct http_request *request)
 void logs_show(struct http_request *request)
 {
     look(request, on_first_look);
+}
+
+/* ---- Counting lines and searching ---- */
+
+#define SCAN_QUEUE_LIMIT 64
+
+/* What runners print for a test that failed, and what a process leaves when it dies. */
+static const char *const FAILURE_WORDS[] = {
+    "FAILED",
+    "FAIL",
+    "not ok",
+    ": Failure",
+    "***Failed",
+    "***Exception",
+    "***Timeout",
+    "= FAILURES =",
+    "= ERRORS =",
+    "... ERROR",
+    "Segmentation fault",
+    "Fatal Python error",
+    "core dumped",
+    NULL,
+};
+/* These say less, since tests that pass print them too. */
+static const char *const ERROR_WORDS[] = {
+    "error:",    "Error:",      "ERROR",     "Traceback (most recent call last)",
+    "Assertion", "panicked at", "not found", NULL,
+};
+
+struct scan {
+    struct http_request *request;
+    struct log_reader log;
+    struct log_search search; /* with no texts, it counts lines */
+    const char *user_text[2];
+    int64_t offset;
+    json_t *reply;
+    bool ok;
+};
+
+static void run_scan(void *task)
+{
+    struct scan *scan = task;
+    json_t *found = json_array();
+    bool searches = scan->search.texts != NULL;
+    scan->ok = searches ? log_scan_search(&scan->log, &scan->search, &scan->offset, found)
+                        : log_scan_lines(&scan->log, &scan->offset, found);
+    json_object_set_new(scan->reply, searches ? "matches" : "lines", found);
+    if (scan->log.length - scan->offset >= (searches ? 1 : LOG_SCAN_BLOCK))
+        json_set_int(scan->reply, "next", scan->offset);
+}
+
+static void free_scan(struct scan *scan)
+{
+    log_reader_close(&scan->log);
+    json_decref(scan->reply);
+    free(scan);
+}
+
+static void on_scan_done(void *task)
+{
+    struct scan *scan = task;
+    struct api *api = api_of(scan->request);
+    vec_remove(&api->log_scans, scan);
+    if (api->log_scans.count)
+        loop_run_task(api->service->loop, run_scan, on_scan_done, api->log_scans.items[0]);
+    else
+        vec_free(&api->log_scans);
+    if (scan->ok)
+        http_reply_json(scan->request, 200, json_incref(scan->reply));
+    else
+        http_reply_error(scan->request, 500, "the log is damaged; restore it from a backup");
+    free_scan(scan);
+}
+
+/* Returns whether the scan is under way; if not, the request is answered. */
+static bool start_scan(struct scan *scan, const json_t *attempt)
+{
+    struct http_request *request = scan->request;
+    struct api *api = api_of(request);
+    int64_t id = json_get_int(attempt, "id");
+    struct error error;
+    if (id && !log_reader_open(&scan->log, api->service->logs.folder, id, &error)) {
+        http_reply_failure(request, &error);
+        return false;
+    }
+    if (scan->log.fd < 0 && json_get_int(attempt, "log_length")) {
+        http_reply_error(request, 410, "retention has removed this log of job %s",
+                         request->argument);
+        return false;
+    }
+    scan->reply = json_pack("{s:I,s:b}", "length", (json_int_t)scan->log.length, "complete",
+                            text_equal(json_get_text(attempt, id ? "state" : "job_state"), "done"));
+    if (id)
+        json_set_int(scan->reply, "attempt", json_get_int(attempt, "number"));
+
+    if (!scan->search.texts && !http_query(request, "offset")) {
+        http_reply_json(request, 200, json_incref(scan->reply));
+        return false;
+    }
+    if (api->log_scans.count == SCAN_QUEUE_LIMIT) {
+        http_reply_error(request, 429, "many logs are being searched; try again in a moment");
+        return false;
+    }
+    vec_push(&api->log_scans, scan);
+    if (api->log_scans.count == 1)
+        loop_run_task(api->service->loop, run_scan, on_scan_done, scan);
+    return true;
+}
+
+static void on_scan_attempt(json_t *attempt, const struct error *error, void *context)
+{
+    struct scan *scan = context;
+    bool is_named = http_query(scan->request, "attempt") != NULL;
+    const json_t *found = is_named && !json_get_int(attempt, "id") ? NULL : attempt;
+    if (api_read_failed(scan->request, found, error, is_named ? "such attempt of job" : "job") ||
+        !start_scan(scan, found))
+        free_scan(scan);
+    json_decref(attempt);
+}
+
+/* Takes scan over. */
+static void prepare_scan(struct http_request *request, struct scan *scan)
+{
+    const struct service *service = service_of(request);
+    struct query_parameters parameters = {0};
+    scan->request = request;
+    scan->log.fd = -1;
+    if (!params_id(request, &parameters.id) ||
+        !params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt) ||
+        !params_int(request, "offset", 0, INT64_MAX, &scan->offset)) {
+        free_scan(scan);
+    } else if (!scan->search.texts && scan->offset % LOG_SCAN_BLOCK) {
+        http_reply_error(request, 400, "lines are counted by blocks; give a multiple of %" PRId64,
+                         LOG_SCAN_BLOCK);
+        free_scan(scan);
+    } else {
+        store_read(service->store, query_attempt, &parameters, on_scan_attempt, scan);
+    }
+}
+
+void logs_count_lines(struct http_request *request)
+{
+    prepare_scan(request, mem_alloc(sizeof(struct scan)));
+}
+
+void logs_search(struct http_request *request)
+{
+    const char *text = http_query(request, "q"), *preset = http_query(request, "for");
+    const char *const *words = text_equal(preset, "failure") ? FAILURE_WORDS
+                               : text_equal(preset, "error") ? ERROR_WORDS
+                                                             : NULL;
+    struct query_parameters page = {0};
+    if (!api_parse_page(request, &page))
+        return;
+    if (!words && (!text || !*text || strlen(text) > LOG_SCAN_TEXT_LIMIT)) {
+        http_reply_error(
+            request, 400,
+            "there is nothing to search for, or too much; give q= with up to %d bytes, "
+            "or for=failure or for=error",
+            LOG_SCAN_TEXT_LIMIT);
+        return;
+    }
+    struct scan *scan = mem_alloc(sizeof(*scan));
+    scan->user_text[0] = text;
+    scan->search =
+        (struct log_search){words ? words : scan->user_text, words != NULL, (size_t)page.limit};
+    prepare_scan(request, scan);
 }

@@ -7,53 +7,52 @@
 #include "server/metrics/exposition.h"
 #include "server/notify/outbox.h"
 
-typedef void tally_writer(struct exposition *out, const struct tally *tally);
+typedef void family_writer(struct exposition *out, const struct counter_set *set);
 
-static void write_jobs(struct exposition *out, const struct tally *tally)
+static void write_jobs(struct exposition *out, const struct counter_set *set)
 {
-    exposition_sample(out, tally->labels, "state", "queued", (double)tally->present.queued);
-    exposition_sample(out, tally->labels, "state", "running", (double)tally->present.running);
+    exposition_sample(out, set->labels, "state", "queued", (double)set->gauges.queued);
+    exposition_sample(out, set->labels, "state", "running", (double)set->gauges.running);
 }
 
-static void write_longest_wait(struct exposition *out, const struct tally *tally)
+static void write_longest_wait(struct exposition *out, const struct counter_set *set)
 {
-    exposition_sample(out, tally->labels, NULL, NULL, (double)tally->present.longest_wait / SECOND);
+    exposition_sample(out, set->labels, NULL, NULL, (double)set->gauges.longest_wait / SECOND);
 }
 
-static void write_waits(struct exposition *out, const struct tally *tally)
+static void write_waits(struct exposition *out, const struct counter_set *set)
 {
-    exposition_histogram(out, tally->labels, &tally->waits, &HISTOGRAM_LONG);
+    exposition_histogram(out, set->labels, &set->waits, &HISTOGRAM_LONG);
 }
 
-static void write_states(struct exposition *out, const struct tally *tally)
+static void write_states(struct exposition *out, const struct counter_set *set)
 {
-    for (size_t i = 0; i < TALLY_STATES; i++)
-        exposition_sample(out, tally->labels, "state", TALLY_STATE_NAMES[i],
-                          (double)tally->present.states[i]);
+    for (size_t i = 0; i < COUNTERS_STATE_COUNT; i++)
+        exposition_sample(out, set->labels, "state", COUNTERS_DEVICE_STATES[i],
+                          (double)set->gauges.states[i]);
 }
 
-static void write_verdicts(struct exposition *out, const struct tally *tally)
+static void write_verdicts(struct exposition *out, const struct counter_set *set)
 {
     for (enum verdict verdict = VERDICT_PASSED; verdict <= VERDICT_CANCELLED; verdict++)
-        exposition_sample(out, tally->labels, "verdict", verdict_name(verdict),
-                          (double)tally->verdicts[verdict]);
+        exposition_sample(out, set->labels, "verdict", verdict_name(verdict),
+                          (double)set->verdicts[verdict]);
 }
 
 /* Unlike in the API's counts, a flaky test is not under passed too: series must add up. */
-static void write_tests(struct exposition *out, const struct tally *tally)
+static void write_tests(struct exposition *out, const struct counter_set *set)
 {
-    const struct counts *tests = &tally->tests;
-    exposition_sample(out, tally->labels, "status", "passed",
-                      (double)(tests->passed - tests->flaky));
-    exposition_sample(out, tally->labels, "status", "flaky", (double)tests->flaky);
-    exposition_sample(out, tally->labels, "status", "failed", (double)tests->failed);
-    exposition_sample(out, tally->labels, "status", "crashed", (double)tests->crashed);
-    exposition_sample(out, tally->labels, "status", "skipped", (double)tests->skipped);
+    const struct counts *tests = &set->tests;
+    exposition_sample(out, set->labels, "status", "passed", (double)(tests->passed - tests->flaky));
+    exposition_sample(out, set->labels, "status", "flaky", (double)tests->flaky);
+    exposition_sample(out, set->labels, "status", "failed", (double)tests->failed);
+    exposition_sample(out, set->labels, "status", "crashed", (double)tests->crashed);
+    exposition_sample(out, set->labels, "status", "skipped", (double)tests->skipped);
 }
 
 static const struct {
     const char *type, *name, *help;
-    tally_writer *write;
+    family_writer *write;
     bool by_model;
 } FAMILIES[] = {
     {"gauge", "ci_farm_jobs", "Jobs that are not done.", write_jobs},
@@ -70,36 +69,39 @@ static const struct {
      write_tests, true},
 };
 
-static void write_tallies(struct exposition *out, const struct tallies *tallies)
+static void write_counters(struct exposition *out, const struct counters *counters)
 {
     for (size_t i = 0; i < ARRAY_SIZE(FAMILIES); i++) {
-        const struct roster *roster = FAMILIES[i].by_model ? &tallies->models : &tallies->projects;
+        const struct counter_table *table =
+            FAMILIES[i].by_model ? &counters->models : &counters->projects;
         exposition_begin(out, FAMILIES[i].type, FAMILIES[i].name, FAMILIES[i].help);
-        for (size_t j = 0; j < roster->all.count; j++)
-            FAMILIES[i].write(out, roster->all.items[j]);
+        for (size_t j = 0; j < table->all.count; j++)
+            FAMILIES[i].write(out, table->all.items[j]);
     }
 }
 
-static void write_hosts(struct exposition *out, const struct farm *farm)
+static void write_hosts(struct exposition *out, const struct farm *scheduler)
 {
-    double online = 0, offline = 0, troubled = 0;
-    for (size_t i = 0; i < farm->hosts.count; i++) {
-        const struct host *host = farm->hosts.items[i];
+    double online = 0, offline = 0, with_problems = 0;
+    for (size_t i = 0; i < scheduler->hosts.count; i++) {
+        const struct host *host = scheduler->hosts.items[i];
         if (host->order.kind == ORDER_RETIRE || (host->offer && !host->online))
             continue;
         online += host->online;
         offline += !host->online;
-        troubled += host->online && json_array_size(host->problems);
+        with_problems += host->online && json_array_size(host->problems);
     }
     exposition_begin(out, "gauge", "ci_farm_hosts", "Hosts that are not retired.");
     exposition_sample(out, "", "state", "online", online);
     exposition_sample(out, "", "state", "offline", offline);
     exposition_single(out, "gauge", "ci_farm_hosts_with_problems",
-                      "Online hosts that report a problem with a driver.", troubled);
+                      "Online hosts that report a problem with a driver.", with_problems);
 }
 
-static void write_requests(struct exposition *out, const struct http_traffic *traffic)
+static void write_requests(struct exposition *out, const struct http_request *request)
 {
+    const struct http_traffic *traffic = http_traffic(request);
+    const struct http_route *routes = http_routes(request);
     exposition_begin(out, "counter", "ci_farm_http_replies_total", "Replies, by HTTP status.");
     for (int status = 0; status < HTTP_STATUS_LIMIT; status++) {
         char code[16];
@@ -110,32 +112,32 @@ static void write_requests(struct exposition *out, const struct http_traffic *tr
     }
     exposition_begin(out, "histogram", "ci_farm_http_request_duration_seconds",
                      "From a whole request, or the end of its long poll, to its reply.");
-    for (size_t i = 0; ROUTES[i].method; i++) {
+    for (size_t i = 0; routes[i].method; i++) {
         if (traffic->durations[i].sum <= 0)
             continue;
         struct buffer labels = {0};
-        exposition_add_label(&labels, "method", ROUTES[i].method);
-        exposition_add_label(&labels, "route", ROUTES[i].pattern);
+        exposition_add_label(&labels, "method", routes[i].method);
+        exposition_add_label(&labels, "route", routes[i].pattern);
         exposition_histogram(out, labels.data, &traffic->durations[i], &HISTOGRAM_BRIEF);
         buffer_free(&labels);
     }
 }
 
-static void write_server(struct exposition *out, const struct server *server)
+static void write_server(struct exposition *out, const struct service *service)
 {
     exposition_single(out, "gauge", "ci_farm_queue_fill_ratio",
                       "Open work against its limits. At 1, new runs are refused.",
-                      quota_queue_fill(&server->quota, server->farm));
+                      quota_queue_fill(&service->quota, service->scheduler));
     exposition_single(out, "gauge", "ci_farm_outbox_letters",
                       "Commit statuses and announcements that are still to be delivered.",
-                      (double)outbox_count(server->outbound.outbox));
+                      (double)outbox_count(service->outbound.outbox));
     exposition_single(out, "gauge", "ci_farm_disk_free_bytes", "On the data folder's disk.",
-                      (double)file_space_available(server->space.folder));
+                      (double)file_space_available(service->space.folder));
     exposition_single(out, "gauge", "ci_farm_disk_floor_bytes",
-                      "With less free, new runs are refused.", (double)server->space.floor);
+                      "With less free, new runs are refused.", (double)service->space.floor);
     exposition_begin(out, "histogram", "ci_farm_commit_duration_seconds",
                      "Transactions of the database, with their sync to disk.");
-    exposition_histogram(out, "", store_commit_durations(server->store), &HISTOGRAM_BRIEF);
+    exposition_histogram(out, "", store_commit_durations(service->store), &HISTOGRAM_BRIEF);
 }
 
 static double seconds_of(uv_timeval_t time)
@@ -144,12 +146,12 @@ static double seconds_of(uv_timeval_t time)
 }
 
 /* Under the names that Prometheus's client libraries give them. */
-static void write_process(struct exposition *out, const struct server *server)
+static void write_process(struct exposition *out, const struct service *service)
 {
     size_t resident;
     uv_rusage_t usage;
     exposition_single(out, "gauge", "process_start_time_seconds", "Since 1970.",
-                      (double)server->started_at / SECOND);
+                      (double)service->started_at / SECOND);
     if (uv_resident_set_memory(&resident) == 0)
         exposition_single(out, "gauge", "process_resident_memory_bytes", "The server's own.",
                           (double)resident);
@@ -160,13 +162,13 @@ static void write_process(struct exposition *out, const struct server *server)
 
 void metrics_show(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     struct exposition out = {0};
-    tallies_survey(&server->tallies, server->farm, server_now());
-    write_tallies(&out, &server->tallies);
-    write_hosts(&out, server->farm);
-    write_requests(&out, http_traffic(request));
-    write_server(&out, server);
-    write_process(&out, server);
+    counters_update_gauges(&service->counters, service->scheduler, service_now());
+    write_counters(&out, &service->counters);
+    write_hosts(&out, service->scheduler);
+    write_requests(&out, request);
+    write_server(&out, service);
+    write_process(&out, service);
     http_reply_text(request, EXPOSITION_TYPE, &out.text);
 }

@@ -8,7 +8,6 @@
 #include "common/util/units.h"
 #include "server/api/device_filter.h"
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 
 #define DAYS_DEFAULT 14
@@ -17,14 +16,9 @@
 #define ROW_LIMIT 200
 #define COLUMNS_ON_PAGE 48
 
-static const struct farm *farm_of(const struct http_request *request)
-{
-    return ((const struct server *)request->context)->farm;
-}
-
 static int64_t start_of_last(int64_t days)
 {
-    return query_start_of_days(days, server_now().wall);
+    return query_start_of_days(days, service_now().wall);
 }
 
 static const char *group_of(const struct http_request *request)
@@ -56,8 +50,8 @@ static bool read_filters(struct http_request *request, struct query_parameters *
         http_reply_error(request, 400, "where picks devices; leave it out, or group by device");
         return false;
     }
-    return parameter_page(request, parameters) &&
-           parameter_int(request, "limit", 1, ROW_LIMIT, &parameters->limit);
+    return api_parse_page(request, parameters) &&
+           params_int(request, "limit", 1, ROW_LIMIT, &parameters->limit);
 }
 
 /* ---- Trends ---- */
@@ -79,15 +73,15 @@ static enum rank rank_of(const struct device *device)
     return device_is_host(device->attrs) ? RANK_HOST : RANK_COMPUTE;
 }
 
-static int64_t *pick_devices(const struct farm *farm, const struct device_filter *filter)
+static int64_t *pick_devices(const struct farm *scheduler, const struct device_filter *filter)
 {
     struct vec ranks[RANK_COUNT] = {0};
-    for (size_t i = 0; i < farm->devices.count; i++) {
-        struct device *device = farm->devices.items[i];
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        struct device *device = scheduler->devices.items[i];
         if (device_filter_matches(filter, device->attrs))
             vec_push(&ranks[rank_of(device)], device);
     }
-    int64_t *ids = mem_alloc((farm->devices.count + 1) * sizeof(*ids));
+    int64_t *ids = mem_alloc((scheduler->devices.count + 1) * sizeof(*ids));
     size_t count = 0;
     for (size_t rank = 0; rank < RANK_COUNT; rank++) {
         for (size_t i = 0; i < ranks[rank].count; i++)
@@ -116,12 +110,12 @@ static void add_up_days(json_t *row)
 static void on_trends(json_t *trends, const struct error *error, void *context)
 {
     struct trends_request *asked = context;
-    if (!read_failed(asked->request, trends, error, "rate")) {
+    if (!api_read_failed(asked->request, trends, error, "rate")) {
         const json_t *rows = json_object_get(trends, "rows");
         for (size_t i = 0; i < json_array_size(rows); i++) {
             json_t *row = json_array_get(rows, i);
             add_up_days(row);
-            live_add_to_device(farm_of(asked->request), json_object_get(row, "device"));
+            live_state_add_to_device(scheduler_of(asked->request), json_object_get(row, "device"));
         }
         add_up_days(json_object_get(trends, "total"));
         if (!asked->has_all_devices)
@@ -135,25 +129,24 @@ static void on_trends(json_t *trends, const struct error *error, void *context)
 
 void overviews_show_trends(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters;
     struct device_filter filter;
     int64_t days = DAYS_DEFAULT;
-    if (!read_filters(request, &parameters) ||
-        !parameter_int(request, "days", 1, DAYS_LIMIT, &days) ||
+    if (!read_filters(request, &parameters) || !params_int(request, "days", 1, DAYS_LIMIT, &days) ||
         !device_filter_read(&filter, request))
         return;
     struct trends_request *asked = mem_alloc(sizeof(*asked));
     *asked = (struct trends_request){
         .request = request,
-        .devices = is_by_device(request) ? pick_devices(server->farm, &filter) : NULL,
+        .devices = is_by_device(request) ? pick_devices(service->scheduler, &filter) : NULL,
         .since = start_of_last(days),
         .has_all_devices = device_filter_is_empty(&filter),
     };
     device_filter_free(&filter);
     parameters.devices = asked->devices;
     parameters.since = asked->since;
-    store_read_as(server->store, READ_ANALYSIS, query_trends, &parameters, on_trends, asked);
+    store_read_as(service->store, READ_ANALYSIS, query_trends, &parameters, on_trends, asked);
 }
 
 /* ---- The grid ---- */
@@ -193,7 +186,7 @@ static struct column *find_column(const struct grid_request *asked, struct map *
     column = mem_alloc(sizeof(*column));
     column->key = key;
     if (is_by_device(asked->request) && text_to_int(key, &id))
-        column->device = farm_device(farm_of(asked->request), id);
+        column->device = farm_device(scheduler_of(asked->request), id);
     map_put(columns, key, column);
     return column;
 }
@@ -215,12 +208,12 @@ static void gather_columns(const struct grid_request *asked, const json_t *rows,
     }
 }
 
-static json_t *describe_column(const struct farm *farm, const struct column *column)
+static json_t *describe_column(const struct farm *scheduler, const struct column *column)
 {
     json_t *json = json_object();
     if (column->device) {
         json_t *device = json_pack("{s:I}", "id", (json_int_t)column->device->id);
-        live_add_to_device(farm, device);
+        live_state_add_to_device(scheduler, device);
         json_object_set_new(json, "device", device);
     } else if (*column->key) {
         json_set_text(json, "value", column->key);
@@ -247,7 +240,8 @@ static void lay_out(const struct grid_request *asked, json_t *grid)
     size_t end = first + COLUMNS_ON_PAGE < columns.count ? first + COLUMNS_ON_PAGE : columns.count;
     json_t *headings = json_array();
     for (size_t i = first; i < end; i++)
-        json_array_append_new(headings, describe_column(farm_of(asked->request), columns.items[i]));
+        json_array_append_new(headings,
+                              describe_column(scheduler_of(asked->request), columns.items[i]));
     json_t *keeper = json_array(); /* the columns' keys are those of the old cells */
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i), *old = json_object_get(row, "cells");
@@ -271,7 +265,7 @@ static void lay_out(const struct grid_request *asked, json_t *grid)
 static void on_grid(json_t *grid, const struct error *error, void *context)
 {
     struct grid_request *asked = context;
-    if (!read_failed(asked->request, grid, error, "run")) {
+    if (!api_read_failed(asked->request, grid, error, "run")) {
         lay_out(asked, grid);
         http_reply_json(asked->request, 200, grid);
     }
@@ -281,30 +275,23 @@ static void on_grid(json_t *grid, const struct error *error, void *context)
 
 void overviews_show_grid(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters;
     struct grid_request *asked = mem_alloc(sizeof(*asked));
     asked->request = request;
     if (read_filters(request, &parameters) &&
-        parameter_int(request, "column", 0, INT32_MAX, &asked->first_column) &&
+        params_int(request, "column", 0, INT32_MAX, &asked->first_column) &&
         device_filter_read(&asked->filter, request))
-        store_read_as(server->store, READ_ANALYSIS, query_grid, &parameters, on_grid, asked);
+        store_read_as(service->store, READ_ANALYSIS, query_grid, &parameters, on_grid, asked);
     else
         free(asked);
 }
 
 /* ---- Names ---- */
 
-static void on_names(json_t *names, const struct error *error, void *request)
-{
-    if (!read_failed(request, names, error, "name"))
-        http_reply_json(request, 200, names);
-}
-
 void overviews_list_names(struct http_request *request)
 {
-    const struct server *server = request->context;
     struct query_parameters parameters = {.project = http_query(request, "project"),
                                           .since = start_of_last(NAME_DAYS)};
-    store_read(server->store, query_names, &parameters, on_names, request);
+    api_reply_with_query(request, query_names, &parameters, "name");
 }

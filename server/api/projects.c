@@ -7,9 +7,7 @@
 #include "common/os/log.h"
 #include "common/protocol/device.h"
 #include "common/util/text.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/api/secrets.h"
 #include "server/db/triggers.h"
 #include "server/triggers/poller.h"
 
@@ -27,18 +25,18 @@ struct change {
     bool renews;
 };
 
-static bool has(const struct server *server, const struct registration *project, const char *name)
+static bool has(const struct service *service, const struct registration *project, const char *name)
 {
-    return registry_has(&server->registry, project, SEALED_SETTING, name);
+    return registry_has(&service->registry, project, SEALED_SETTING, name);
 }
 
-static json_t *describe(const struct server *server, const struct registration *project)
+static json_t *describe(const struct service *service, const struct registration *project)
 {
     json_t *json = json_pack("{s:s}", "name", project->name);
     json_object_update_new(json, project_settings_to_json(&project->settings, clock_wall()));
-    json_set_bool(json, "has_credential", has(server, project, SETTING_CREDENTIAL));
-    json_set_bool(json, "has_forge_token", has(server, project, SETTING_FORGE_TOKEN));
-    char *url = registry_unseal(&server->registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
+    json_set_bool(json, "has_credential", has(service, project, SETTING_CREDENTIAL));
+    json_set_bool(json, "has_forge_token", has(service, project, SETTING_FORGE_TOKEN));
+    char *url = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
     char *site = url ? web_url_site(url) : NULL;
     json_set_text(json, "announces_to", site);
     free(site);
@@ -47,14 +45,14 @@ static json_t *describe(const struct server *server, const struct registration *
         return json;
 
     char *name = mem_check(curl_easy_escape(NULL, project->name, 0));
-    const char *base = server->outbound.url;
+    const char *base = service->outbound.url;
     char *hook = mem_printf("%s/api/v1/hooks/%s", base ? base : "", name);
     json_set_text(json, "webhook_path", hook + (base ? strlen(base) : 0));
     json_set_text(json, "webhook_url", base ? hook : NULL);
     free(hook);
     curl_free(name);
     json_object_set_new(json, "last_poll",
-                        poller_describe(map_get(&server->outbound.pollers, project->name)));
+                        poller_describe(map_get(&service->outbound.pollers, project->name)));
     json_object_set(json, "last_refusal", project->last_refusal);
     return json;
 }
@@ -101,41 +99,41 @@ static bool read_change(struct change *change, const struct registration *projec
 }
 
 /* The answer that it is added to is the only one that ever shows it. */
-static void make_secret(struct server *server, struct registration *project, const char *name,
+static void make_secret(struct service *service, struct registration *project, const char *name,
                         json_t *answer)
 {
     struct digest secret = digest_random();
-    registry_seal(&server->registry, project, SEALED_SETTING, name, secret.hex);
+    registry_seal(&service->registry, project, SEALED_SETTING, name, secret.hex);
     json_set_text(answer, name, secret.hex);
 }
 
-static json_t *apply(struct server *server, struct registration *project, struct change *change)
+static json_t *apply(struct service *service, struct registration *project, struct change *change)
 {
     const char *key;
     json_t *value;
     json_object_foreach (change->sealed, key, value)
-        registry_seal(&server->registry, project, SEALED_SETTING, key, json_string_value(value));
-    outbound_configure(&server->outbound, project, change->given, &change->settings);
+        registry_seal(&service->registry, project, SEALED_SETTING, key, json_string_value(value));
+    outbound_configure(&service->outbound, project, change->given, &change->settings);
 
-    json_t *answer = describe(server, project);
+    json_t *answer = describe(service, project);
     if (project->settings.git_url &&
-        (change->renews || !has(server, project, SETTING_WEBHOOK_SECRET)))
-        make_secret(server, project, SETTING_WEBHOOK_SECRET, answer);
+        (change->renews || !has(service, project, SETTING_WEBHOOK_SECRET)))
+        make_secret(service, project, SETTING_WEBHOOK_SECRET, answer);
     if (json_get_text(change->sealed, SETTING_ANNOUNCE_URL))
-        make_secret(server, project, SETTING_ANNOUNCE_SECRET, answer);
+        make_secret(service, project, SETTING_ANNOUNCE_SECRET, answer);
     return answer;
 }
 
 static void configure(struct http_request *request, const char *name, json_t *body, unsigned status)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     struct change change = {0};
     struct error error;
-    if (read_change(&change, registry_find(&server->registry, name), body, &error)) {
-        json_t *answer = apply(server, registry_ensure(&server->registry, name), &change);
+    if (read_change(&change, registry_find(&service->registry, name), body, &error)) {
+        json_t *answer = apply(service, registry_ensure(&service->registry, name), &change);
         log_info("%s the project %s", status == 201 ? "added" : "changed", name);
-        server_settle(server);
-        server_reply_when_saved(request, status, answer);
+        service_apply_effects(service);
+        service_reply_when_saved(service, request, status, answer);
     } else {
         http_reply_failure(request, &error);
     }
@@ -145,14 +143,14 @@ static void configure(struct http_request *request, const char *name, json_t *bo
 }
 
 /* One that has only secrets so far can still be added. */
-static bool check_new(const struct server *server, const char *name, struct error *error)
+static bool check_new(const struct service *service, const char *name, struct error *error)
 {
     if (!name_check("project", name, error))
         return false;
     if (strchr(name, '/') || !name[strspn(name, ".")])
         return error_set(error, ERROR_INVALID,
                          "the name '%s' cannot stand in a URL; choose one with no /", name);
-    const struct registration *project = registry_find(&server->registry, name);
+    const struct registration *project = registry_find(&service->registry, name);
     return !project || !json_object_size(project->given) ||
            error_set(error, ERROR_CONFLICT,
                      "the project '%s' exists; change it with 'ci-farm project set'", name);
@@ -160,13 +158,13 @@ static bool check_new(const struct server *server, const char *name, struct erro
 
 void projects_add(struct http_request *request)
 {
-    json_t *body = secrets_read_body(request);
+    json_t *body = params_secret_body(request);
     if (!body)
         return;
     char *name = mem_strdup(json_get_text(body, "name"));
     struct error error;
     json_object_del(body, "name");
-    if (check_new(request->context, name, &error))
+    if (check_new(service_of(request), name, &error))
         configure(request, name, body, 201);
     else
         http_reply_failure(request, &error);
@@ -177,8 +175,8 @@ void projects_add(struct http_request *request)
 /* NULL after an answer. */
 static struct registration *named_project(struct http_request *request)
 {
-    const struct server *server = request->context;
-    struct registration *project = registry_find(&server->registry, request->argument);
+    const struct service *service = service_of(request);
+    struct registration *project = registry_find(&service->registry, request->argument);
     if (!project)
         http_reply_error(request, 404,
                          "there is no project '%.200s'; see 'ci-farm project list', or add it",
@@ -188,7 +186,7 @@ static struct registration *named_project(struct http_request *request)
 
 static void take_change(struct http_request *request)
 {
-    json_t *body = secrets_read_body(request);
+    json_t *body = params_secret_body(request);
     if (body)
         configure(request, request->argument, body, 200);
     json_decref(body);
@@ -198,7 +196,7 @@ static void take_change(struct http_request *request)
 static void on_runs(json_t *page, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (read_failed(request, page, error, "project"))
+    if (api_read_failed(request, page, error, "project"))
         return;
     if (json_array_size(json_object_get(page, "runs")) || named_project(request))
         take_change(request);
@@ -207,36 +205,36 @@ static void on_runs(json_t *page, const struct error *error, void *context)
 
 void projects_change(struct http_request *request)
 {
-    const struct server *server = request->context;
-    if (registry_find(&server->registry, request->argument))
+    const struct service *service = service_of(request);
+    if (registry_find(&service->registry, request->argument))
         take_change(request);
     else
-        store_read_as(server->store, READ_AFTER_COMMIT, query_runs,
+        store_read_as(service->store, READ_AFTER_COMMIT, query_runs,
                       &(struct query_parameters){.project = request->argument, .limit = 1}, on_runs,
                       request);
 }
 
 void projects_remove(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     struct registration *project = named_project(request);
     if (!project)
         return;
     json_t *answer = json_pack("{s:s}", "name", project->name);
     log_info("removed the project %s", project->name);
-    outbound_remove(&server->outbound, project);
-    server_settle(server);
-    server_reply_when_saved(request, 200, answer);
+    outbound_remove(&service->outbound, project);
+    service_apply_effects(service);
+    service_reply_when_saved(service, request, 200, answer);
 }
 
 static void on_history(json_t *history, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (read_failed(request, history, error, "project"))
+    if (api_read_failed(request, history, error, "project"))
         return;
     const struct registration *project = named_project(request);
     if (project) {
-        json_t *answer = describe(request->context, project);
+        json_t *answer = describe(service_of(request), project);
         json_object_update(answer, history);
         http_reply_json(request, 200, answer);
     }
@@ -245,21 +243,21 @@ static void on_history(json_t *history, const struct error *error, void *context
 
 void projects_show(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {.project = request->argument, .limit = HISTORY_LENGTH};
-    if (parameter_int(request, "limit", 1, 1000, &parameters.limit))
-        store_read(server->store, query_project_history, &parameters, on_history, request);
+    if (params_int(request, "limit", 1, 1000, &parameters.limit))
+        store_read(service->store, query_project_history, &parameters, on_history, request);
 }
 
 void projects_list(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     json_t *list = json_array();
     struct strings names = {0};
-    registry_list(&server->registry, &names);
+    registry_list(&service->registry, &names);
     for (size_t i = 0; i < names.count; i++)
         json_array_append_new(list,
-                              describe(server, registry_find(&server->registry, names.items[i])));
+                              describe(service, registry_find(&service->registry, names.items[i])));
     strings_free(&names);
-    server_reply_when_saved(request, 200, json_pack("{s:o}", "projects", list));
+    service_reply_when_saved(service, request, 200, json_pack("{s:o}", "projects", list));
 }

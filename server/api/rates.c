@@ -5,7 +5,6 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 
 #define DAYS_LIMIT 10000
@@ -45,8 +44,8 @@ static void reply_csv(struct http_request *request, const json_t *rates)
 static void on_rates(json_t *result, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    const struct server *server = request->context;
-    if (read_failed(request, result, error, "rate"))
+    const struct service *service = service_of(request);
+    if (api_read_failed(request, result, error, "rate"))
         return;
     const json_t *rates = json_object_get(result, "rates");
     for (size_t i = 0; i < json_array_size(rates); i++) {
@@ -55,7 +54,7 @@ static void on_rates(json_t *result, const struct error *error, void *context)
         double rate;
         if (counts_pass_rate(&counts, &rate))
             json_object_set_new(entry, "pass_rate", json_real(rate));
-        live_add_to_device(server->farm, json_object_get(entry, "device"));
+        live_state_add_to_device(service->scheduler, json_object_get(entry, "device"));
     }
     if (text_equal(http_query(request, "format"), "csv")) {
         reply_csv(request, rates);
@@ -67,20 +66,20 @@ static void on_rates(json_t *result, const struct error *error, void *context)
 
 void rates_list(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const char *format = http_query(request, "format");
     int64_t days = 0;
     if (format && !text_equal(format, "csv") && !text_equal(format, "json")) {
         http_reply_error(request, 400, "format cannot be '%.100s'; give json or csv", format);
         return;
     }
-    if (!parameter_int(request, "days", 1, DAYS_LIMIT, &days))
+    if (!params_int(request, "days", 1, DAYS_LIMIT, &days))
         return;
     struct query_parameters parameters = {
         .project = http_query(request, "project"),
         .suite = http_query(request, "suite"),
         .branch = http_query(request, "branch"),
-        .since = days ? server_now().wall - (days - 1) * DAY : 0,
+        .since = days ? service_now().wall - (days - 1) * DAY : 0,
     };
-    store_read_as(server->store, READ_ANALYSIS, query_rates, &parameters, on_rates, request);
+    store_read_as(service->store, READ_ANALYSIS, query_rates, &parameters, on_rates, request);
 }

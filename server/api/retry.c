@@ -3,55 +3,53 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
-#include "server/api/secrets.h"
 #include "server/auth/audit.h"
 #include "server/db/overviews.h"
 #include "server/scheduler/git_commits.h"
 #include "server/storage/blobs.h"
 
 /* So a request that is sent twice makes one run. */
-static const struct run *find_open_retry(const struct farm *farm, const json_t *old)
+static const struct run *find_open_retry(const struct farm *scheduler, const json_t *old)
 {
     const char *origin = json_get_text(json_object_get(old, "spec"), "origin");
     struct map_cursor cursor = {0};
-    for (const struct run *run; (run = map_next(&farm->runs, &cursor));) {
+    for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));) {
         if (run->retry_of == json_get_int(old, "id") && text_equal(run->spec.origin, origin))
             return run;
     }
     return NULL;
 }
 
-static bool is_kept(const struct server *server, const char *digest)
+static bool is_kept(const struct service *service, const char *digest)
 {
-    return !digest || blob_touch(server->blob_folder, digest);
+    return !digest || blob_touch(service->blob_dir, digest);
 }
 
-static bool check_run_bundles(const struct server *server, const struct run_spec *spec,
+static bool check_run_bundles(const struct service *service, const struct run_spec *spec,
                               const json_t *old, struct error *error)
 {
     const json_t *jobs = json_object_get(old, "jobs");
-    bool kept = is_kept(server, spec->source);
+    bool kept = is_kept(service, spec->source);
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        kept &= is_kept(server, json_get_text(json_array_get(jobs, i), "artifacts"));
+        kept &= is_kept(service, json_get_text(json_array_get(jobs, i), "artifacts"));
     return kept || error_set(error, ERROR_INVALID,
                              "retention has removed the files of run %" PRId64
                              "; submit it again with 'ci-farm run'",
                              json_get_int(old, "id"));
 }
 
-static bool check_job_bundles(const struct server *server, const struct run_spec *spec,
+static bool check_job_bundles(const struct service *service, const struct run_spec *spec,
                               const json_t *job, struct error *error)
 {
     const struct suite_spec *suite = run_spec_suite(spec, json_get_text(job, "suite"));
     const char *lost =
-        git_commits_source(spec, suite) || is_kept(server, spec->source) ? NULL : "source";
+        git_commits_source(spec, suite) || is_kept(service, spec->source) ? NULL : "source";
     struct strings inputs = {0};
     if (json_get_text(job, "inputs"))
         strings_split(&inputs, json_get_text(job, "inputs"), ' ');
     for (size_t i = 0; !lost && i < inputs.count; i++)
-        lost = is_kept(server, inputs.items[i]) ? NULL : "input artifacts";
+        lost = is_kept(service, inputs.items[i]) ? NULL : "input artifacts";
     strings_free(&inputs);
     return !lost || error_set(error, ERROR_INVALID,
                               "retention has removed the %s of job %" PRId64
@@ -61,14 +59,14 @@ static bool check_job_bundles(const struct server *server, const struct run_spec
 
 static const struct run *retry(struct http_request *request, const json_t *old, struct error *error)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     const json_t *job = json_object_get(old, "job");
     json_t *body = json_object_get(old, "spec");
     /* With an origin of its own, one job's result cannot set the status of the whole commit. */
     if (job)
         json_object_set_new(body, "origin",
                             json_sprintf(ORIGIN_JOB_RETRY "%" PRId64, json_get_int(job, "id")));
-    const struct run *run = find_open_retry(server->farm, old);
+    const struct run *run = find_open_retry(service->scheduler, old);
     if (run)
         return run;
     if (!job && !text_equal(json_get_text(old, "state"), WORK_STATE_NAMES[WORK_DONE])) {
@@ -76,21 +74,22 @@ static const struct run *retry(struct http_request *request, const json_t *old, 
                   json_get_int(old, "id"));
         return NULL;
     }
-    if (!quota_check_queue(&server->quota, server->farm, error))
+    if (!quota_check_queue(&service->quota, service->scheduler, error))
         return NULL;
     struct run_spec spec;
     if (run_spec_from_json(&spec, body, error) &&
-        (job ? check_job_bundles(server, &spec, job, error)
-             : check_run_bundles(server, &spec, old, error)) &&
-        secrets_check(server, &spec, error) &&
-        space_check(&server->space, SPACE_NEW_WORK, 0, error))
-        run = (job ? farm_retry_job : farm_retry)(server->farm, &spec, old, server_now(), error);
+        (job ? check_job_bundles(service, &spec, job, error)
+             : check_run_bundles(service, &spec, old, error)) &&
+        service_check_secrets(service, &spec, error) &&
+        space_check(&service->space, SPACE_NEW_WORK, 0, error))
+        run = (job ? farm_retry_job : farm_retry)(service->scheduler, &spec, old, service_now(),
+                                                  error);
     run_spec_free(&spec);
     if (run) {
         char *text = json_to_text(body);
-        store_save_submission(server->store, run->id, text, NULL);
+        store_save_submission(service->store, run->id, text, NULL);
         free(text);
-        audit_record(request, run->spec.project, "made run %" PRId64, run->id);
+        audit_record(service->store, request, run->spec.project, "made run %" PRId64, run->id);
     }
     return run;
 }
@@ -102,7 +101,7 @@ static void answer(struct http_request *request, json_t *old)
     const struct run *run = retry(request, old, &error);
     int64_t id = run ? run->id : 0;
     json_decref(old);
-    server_settle(request->context);
+    service_apply_effects(service_of(request));
     if (id)
         runs_reply(request, 201, id);
     else
@@ -112,7 +111,7 @@ static void answer(struct http_request *request, json_t *old)
 static void on_job_instead(json_t *job, const struct error *failure, void *context)
 {
     struct http_request *request = context;
-    if (!read_failed(request, job, failure, "run"))
+    if (!api_read_failed(request, job, failure, "run"))
         http_reply_error(request, 404,
                          "%s is a job, not a run; repeat it with 'ci-farm retry --job %s'",
                          request->argument, request->argument);
@@ -121,32 +120,32 @@ static void on_job_instead(json_t *job, const struct error *failure, void *conte
 
 static void read_by_id(struct http_request *request, store_query *query, store_answer *done)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
-    if (parameter_id(request, &parameters.id))
-        store_read_as(server->store, READ_AFTER_COMMIT, query, &parameters, done, request);
+    if (params_id(request, &parameters.id))
+        store_read_as(service->store, READ_AFTER_COMMIT, query, &parameters, done, request);
 }
 
 static void on_old_run(json_t *old, const struct error *failure, void *request)
 {
     if (!old && !failure)
         read_by_id(request, query_job, on_job_instead);
-    else if (!read_failed(request, old, failure, "run"))
+    else if (!api_read_failed(request, old, failure, "run"))
         answer(request, old);
 }
 
 static void on_old_job(json_t *old, const struct error *failure, void *request)
 {
-    if (!read_failed(request, old, failure, "job"))
+    if (!api_read_failed(request, old, failure, "job"))
         answer(request, old);
 }
 
-void runs_retry(struct http_request *request)
+void retry_run(struct http_request *request)
 {
     read_by_id(request, query_run_as_stored, on_old_run);
 }
 
-void jobs_retry(struct http_request *request)
+void retry_job(struct http_request *request)
 {
     read_by_id(request, query_job_as_stored, on_old_job);
 }

@@ -1,54 +1,44 @@
-/* Every route, and who may call it. Each group of handlers is one file. */
+/* The route table and its handlers. A handler is defined in the file that its prefix names. */
 #pragma once
 
-#include "server/api/context.h"
+#include "server/api/api.h"
 
 extern const struct http_route ROUTES[];
 
-#define ACCESS_ANYONE 0
+/* Runs and jobs */
+http_handler submit_run, retry_run, retry_job;
+http_handler runs_list, runs_show, runs_cancel, runs_list_queue;
+http_handler jobs_show, jobs_list_tests, jobs_list_failures, jobs_show_command;
+http_handler logs_show, logs_count_lines, logs_search;
+http_handler sources_show, sources_put, sources_fetch;
+http_handler artifacts_show, exports_show;
 
-/* sessions.c, tokens.c, enrollment.c, audit.c */
-http_handler sessions_make_code, sessions_open, sessions_show, sessions_close;
-http_handler keyring_list, keyring_create, keyring_revoke, enrolment_receive, audit_list;
-
-/* runs.c, submit.c, retry.c, dry_run.c */
-http_handler runs_list, runs_show, runs_cancel, runs_submit, runs_retry, runs_try_dry,
-    runs_list_queue, jobs_retry;
-/* Answers with the run. */
+/* Replies with the run, once all changes so far are committed. status is 200 or 201. */
 void runs_reply(struct http_request *request, unsigned status, int64_t id);
-/* Adds what only memory knows to each of the "jobs" of holder. */
-void runs_add_live_jobs(const struct http_request *request, const json_t *holder);
 
-/* jobs.c, logs.c */
-http_handler jobs_show, jobs_list_tests, jobs_list_failures, logs_show;
-
-/* devices.c, rates.c */
-http_handler fleet_list_devices, fleet_show_device, fleet_list_hosts, fleet_order_device,
-    fleet_order_host, fleet_stop_host;
-http_handler rates_list;
-
-/* slurm_pools.c */
-http_handler slurm_pools_list;
-
-/* overviews.c, farm_summary.c, badge.c, recipe.c, log_scans.c */
-http_handler overviews_show_trends, overviews_show_grid, overviews_list_names;
-http_handler census_show_farm, census_show_stamp, badge_show, recipe_show;
-http_handler log_scans_count_lines, log_scans_search;
-
-/* sources.c, artifacts.c */
-http_handler sources_show, sources_put, sources_fetch, artifacts_show;
-
-/* analysis.c, exports.c */
+/* Results across runs */
 http_handler analysis_explain, analysis_show_table, analysis_compare, analysis_search,
-    analysis_list_tests, analysis_rank_tests, analysis_show_history, exports_show;
+    analysis_list_tests, analysis_rank_tests, analysis_show_history;
+http_handler overviews_show_trends, overviews_show_grid, overviews_list_names;
+http_handler rates_list, badge_show;
 
-/* agents.c, attempts.c */
-http_handler agents_sync, attempts_append_log, attempts_add_to_bundle, attempts_finish;
+/* Hosts and devices */
+http_handler devices_list, devices_show, devices_set_admin_state;
+http_handler devices_list_hosts, devices_set_host_admin_state, devices_stop_host;
+http_handler farm_summary_show, farm_summary_show_version, pools_list;
 
-/* projects.c, secrets.c, webhooks.c, approvals.c */
+/* Agents */
+http_handler enrollment_create, agents_sync, finish_attempt;
+http_handler uploads_append_log, uploads_append_bundle;
+
+/* Projects */
 http_handler projects_list, projects_add, projects_show, projects_change, projects_remove;
-http_handler hooks_receive, approvals_list, approvals_grant;
 http_handler secrets_list, secrets_put, secrets_remove;
+http_handler webhooks_receive, approvals_list, approvals_grant;
 
-/* pages.c, metrics.c */
+/* Access */
+http_handler sessions_create_code, sessions_open, sessions_show, sessions_close;
+http_handler tokens_list, tokens_create, tokens_delete, audit_log_list;
+
+/* The dashboard and monitoring */
 http_handler pages_show, pages_show_health, metrics_show;

@@ -3,44 +3,44 @@
 
 #include "common/util/text.h"
 #include "server/api/live_state.h"
-#include "server/api/parameters.h"
-#include "server/api/progress.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
+#include <stdlib.h>
+#include <string.h>
 
 /* Up to this many jobs take less time to read than to hand to a thread. */
 #define SMALL_RUN 8
 
 /* A table of results leads with the ids of jobs, so one of those is the likely mistake. */
-static void on_job_instead(json_t *job, const struct error *error, void *context)
+static void on_job_with_run_id(json_t *job, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (!read_failed(request, job, error, "run"))
+    if (!api_read_failed(request, job, error, "run"))
         http_reply_error(request, 404, "%s is a job, not a run; give its run's id, %" PRId64,
                          request->argument, json_get_int(job, "run"));
     json_decref(job);
 }
 
-void runs_add_live_jobs(const struct http_request *request, const json_t *holder)
+static void add_live_job_state(const struct http_request *request, const json_t *parent)
 {
-    const struct server *server = request->context;
-    const json_t *jobs = json_object_get(holder, "jobs");
+    const struct service *service = service_of(request);
+    const json_t *jobs = json_object_get(parent, "jobs");
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        live_add_to_job(server->farm, json_array_get(jobs, i));
+        live_state_add_to_job(service->scheduler, json_array_get(jobs, i));
 }
 
 static void send_run(json_t *run, const struct error *error, struct http_request *request,
                      unsigned status)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     if (!run && !error && text_to_int(request->argument, &parameters.id)) {
-        store_read(server->store, query_job, &parameters, on_job_instead, request);
+        store_read(service->store, query_job, &parameters, on_job_with_run_id, request);
         return;
     }
-    if (read_failed(request, run, error, "run"))
+    if (api_read_failed(request, run, error, "run"))
         return;
-    runs_add_live_jobs(request, run);
+    add_live_job_state(request, run);
     http_reply_json(request, status, run);
 }
 
@@ -56,45 +56,136 @@ static void on_new_run(json_t *run, const struct error *error, void *request)
 
 void runs_reply(struct http_request *request, unsigned status, int64_t id)
 {
-    const struct server *server = request->context;
-    const struct run *run = farm_run(server->farm, id);
+    const struct service *service = service_of(request);
+    const struct run *run = farm_run(service->scheduler, id);
     const struct query_parameters parameters = {.id = id};
     store_answer *answer = status == 201 ? on_new_run : on_run;
     if (run && run->jobs.count <= SMALL_RUN)
-        store_read_back(server->store, query_run, &parameters, answer, request);
+        store_read_back(service->store, query_run, &parameters, answer, request);
     else
-        store_read_as(server->store, READ_AFTER_COMMIT, query_run, &parameters, answer, request);
+        store_read_as(service->store, READ_AFTER_COMMIT, query_run, &parameters, answer, request);
 }
+
+/* ---- Progress: GET /runs/ID?since=POSITION ---- */
+
+#define EXTRA_JOBS_LIMIT 100
+#define POSITION_NOW "now"
+
+/* It lasts until the read ends, when the run may have left memory. */
+struct progress {
+    struct http_request *request;
+    json_t *totals;
+    char *job_ids; /* a JSON array; NULL for all the jobs */
+};
+
+static bool read_position(const struct service *service, const struct run *run, const char *text,
+                          size_t *seen)
+{
+    int64_t count = (int64_t)run->job_changes.count;
+    char *start = mem_printf("%" PRId64 ".", service->started_at);
+    bool valid = text_equal(text, POSITION_NOW) ||
+                 (text_starts_with(text, start) && text_to_int(text + strlen(start), &count) &&
+                  count >= 0 && count <= (int64_t)run->job_changes.count);
+    free(start);
+    *seen = (size_t)count;
+    return valid;
+}
+
+/* A waiting reason changes without a change to its job, so clients name the jobs that they show. */
+static bool add_extra_jobs(const char *list, json_t *ids)
+{
+    struct strings words = {0};
+    if (list && *list)
+        strings_split(&words, list, ',');
+    bool ok = words.count <= EXTRA_JOBS_LIMIT;
+    for (size_t i = 0; ok && i < words.count; i++) {
+        int64_t id = 0;
+        ok = text_to_int(words.items[i], &id);
+        json_array_append_new(ids, json_integer(id));
+    }
+    strings_free(&words);
+    return ok;
+}
+
+static void on_progress_read(json_t *run, const struct error *error, void *context)
+{
+    struct progress *progress = context;
+    if (!api_read_failed(progress->request, run, error, "run")) {
+        add_live_job_state(progress->request, run);
+        json_object_update(run, progress->totals);
+        /* The read may be later than the totals, and a client that sees a verdict stops asking. */
+        json_object_del(run, "verdict");
+        json_object_del(run, "finished_at");
+        http_reply_json(progress->request, 200, run);
+    }
+    json_decref(progress->totals);
+    free(progress->job_ids);
+    free(progress);
+}
+
+static void reply_with_progress(struct http_request *request, const struct run *run)
+{
+    const struct service *service = service_of(request);
+    json_t *ids = json_array();
+    if (!add_extra_jobs(http_query(request, "also"), ids)) {
+        http_reply_error(request, 400, "also takes up to %d job ids; separate them with commas",
+                         EXTRA_JOBS_LIMIT);
+        json_decref(ids);
+        return;
+    }
+    size_t seen;
+    bool is_known = read_position(service, run, http_query(request, "since"), &seen);
+    for (size_t i = seen; is_known && i < run->job_changes.count; i++)
+        json_array_append_new(ids,
+                              json_integer(((const struct job *)run->job_changes.items[i])->id));
+
+    json_t *totals = json_object();
+    json_set_text(totals, "state", WORK_STATE_NAMES[run->state]);
+    json_set_int(totals, "job_count", (int64_t)run->jobs.count);
+    json_set_int(totals, "jobs_done", (int64_t)(run->jobs.count - run->open_jobs));
+    json_object_set_new(
+        totals, "position",
+        json_sprintf("%" PRId64 ".%zu", service->started_at, run->job_changes.count));
+    struct progress *progress = mem_alloc(sizeof(*progress));
+    *progress = (struct progress){request, totals, is_known ? json_to_text(ids) : NULL};
+    json_decref(ids);
+    /* The client skips these changes from now on, so the read must see them all. */
+    store_read_as(service->store, READ_AFTER_COMMIT, is_known ? query_run_jobs : query_run,
+                  &(struct query_parameters){.id = run->id, .text = progress->job_ids},
+                  on_progress_read, progress);
+}
+
+/* ---- Handlers ---- */
 
 static void show_now(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters = {.verdict = http_query(request, "status")};
     const char *status = parameters.verdict;
     bool is_paged = status || http_query(request, "limit") || http_query(request, "cursor");
-    if (!parameter_id(request, &parameters.id))
+    if (!params_id(request, &parameters.id))
         return;
-    const struct run *open = farm_run(server->farm, parameters.id);
+    const struct run *open = farm_run(service->scheduler, parameters.id);
     if (open && http_query(request, "since"))
-        progress_reply(request, open);
+        reply_with_progress(request, open);
     else if (status && !verdict_from_name(status) &&
              !text_equal(status, WORK_STATE_NAMES[WORK_QUEUED]) &&
              !text_equal(status, WORK_STATE_NAMES[WORK_RUNNING]))
         http_reply_error(request, 400, "'%.40s' is no status; give a verdict, queued or running",
                          status);
-    else if (parameter_page(request, &parameters))
-        store_read(server->store, is_paged ? query_run_page : query_run, &parameters, on_run,
+    else if (api_parse_page(request, &parameters))
+        store_read(service->store, is_paged ? query_run_page : query_run, &parameters, on_run,
                    request);
 }
 
 void runs_show(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     int64_t id, wait;
-    if (!parameter_id(request, &id) || !parameter_wait(request, &wait))
+    if (!params_id(request, &id) || !params_wait(request, &wait))
         return;
-    if (wait && farm_run(server->farm, id))
-        waiters_add(&server->run_waiters, id, request, wait, show_now, NULL);
+    if (wait && farm_run(service->scheduler, id))
+        waiters_add(&service->run_waiters, id, request, wait, show_now, NULL);
     else
         show_now(request);
 }
@@ -102,23 +193,17 @@ void runs_show(struct http_request *request)
 /* Cancelling a run that is done changes nothing: whichever was committed first stands. */
 void runs_cancel(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     int64_t id;
-    if (!parameter_id(request, &id))
+    if (!params_id(request, &id))
         return;
-    struct run *run = farm_run(server->farm, id);
+    struct run *run = farm_run(service->scheduler, id);
     if (run) {
-        audit_record(request, run->spec.project, "cancelled run %" PRId64, id);
-        farm_cancel(server->farm, run, server_now());
-        server_settle(server);
+        audit_record(service->store, request, run->spec.project, "cancelled run %" PRId64, id);
+        farm_cancel(service->scheduler, run, service_now());
+        service_apply_effects(service);
     }
     runs_reply(request, 200, id);
-}
-
-static void on_runs(json_t *page, const struct error *error, void *request)
-{
-    if (!read_failed(request, page, error, "run"))
-        http_reply_json(request, 200, page);
 }
 
 /* A misspelt filter would otherwise read as a farm in which nothing matches. */
@@ -139,31 +224,30 @@ static bool read_filters(struct http_request *request, struct query_parameters *
         http_reply_error(request, 400, "'%.40s' is no verdict; give one such as passed or failed",
                          parameters->verdict);
     else
-        return parameter_page(request, parameters);
+        return api_parse_page(request, parameters);
     return false;
 }
 
 void runs_list(struct http_request *request)
 {
-    const struct server *server = request->context;
     struct query_parameters parameters;
     if (read_filters(request, &parameters))
-        store_read(server->store, query_runs, &parameters, on_runs, request);
+        api_reply_with_query(request, query_runs, &parameters, "run");
 }
 
 static void on_queue(json_t *page, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    if (read_failed(request, page, error, "job"))
+    if (api_read_failed(request, page, error, "job"))
         return;
-    runs_add_live_jobs(request, page);
+    add_live_job_state(request, page);
     http_reply_json(request, 200, page);
 }
 
 void runs_list_queue(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     struct query_parameters parameters;
     if (read_filters(request, &parameters))
-        store_read(server->store, query_queue, &parameters, on_queue, request);
+        store_read(service->store, query_queue, &parameters, on_queue, request);
 }

@@ -1,6 +1,4 @@
 /* Secrets go in through the API, and come out only in the assignments that name them. */
-#include "server/api/secrets.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,70 +7,11 @@
 #include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/api/parameters.h"
 #include "server/api/routes.h"
 
 /* Half of what Linux allows one variable. */
 #define VALUE_LIMIT (64 * KIB)
 #define NAME_LIMIT 128
-
-bool secrets_check(const struct server *server, const struct run_spec *spec, struct error *error)
-{
-    const struct registration *project = registry_find(&server->registry, spec->project);
-    for (size_t i = 0; !spec->untrusted && i < spec->suite_count; i++) {
-        const struct suite_spec *suite = &spec->suites[i];
-        for (size_t j = 0; j < suite->secrets.count; j++) {
-            const char *name = suite->secrets.items[j];
-            if (!registry_has(&server->registry, project, SEALED_SECRET, name))
-                return error_set(error, ERROR_INVALID,
-                                 "suite '%s': the project '%s' has no secret %s; give it to "
-                                 "'ci-farm secret set %s --project %s'",
-                                 suite->name, spec->project, name, name, spec->project);
-        }
-    }
-    return true;
-}
-
-static void add_unsealed(json_t *object, const char *key, char *value)
-{
-    json_set_text(object, key, value);
-    free(value);
-}
-
-void secrets_add_to_assignment(const struct server *server, json_t *assignment)
-{
-    const struct registry *registry = &server->registry;
-    const struct registration *project =
-        registry_find(registry, json_get_text(assignment, "project"));
-    struct strings names = {0};
-    json_get_strings(assignment, "secret_names", &names);
-    if (names.count)
-        json_object_set_new(assignment, "secrets", json_object());
-    for (size_t i = 0; i < names.count; i++)
-        add_unsealed(json_object_get(assignment, "secrets"), names.items[i],
-                     registry_unseal(registry, project, SEALED_SECRET, names.items[i]));
-    strings_free(&names);
-
-    const char *url = json_get_text(assignment, "git_url");
-    if (project && url && text_equal(url, project->settings.git_url))
-        add_unsealed(assignment, "git_credential",
-                     registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL));
-}
-
-json_t *secrets_read_body(struct http_request *request)
-{
-    struct error error;
-    if (!parameter_body_fits(request))
-        return NULL;
-    const char *text = buffer_text(&request->body);
-    size_t mark = (size_t)(text_after_mark(text) - text);
-    json_t *body = json_parse(text + mark, request->body.length - mark, &error);
-    if (json_is_object(body))
-        return body;
-    json_decref(body);
-    http_reply_error(request, 400, "the body is bad JSON; send one JSON object, in UTF-8");
-    return NULL;
-}
 
 static bool check_name(const char *name, struct error *error)
 {
@@ -106,32 +45,32 @@ static const char *project_of(struct http_request *request)
     return NULL;
 }
 
-static json_t *describe(const struct server *server, const struct registration *project,
+static json_t *describe(const struct service *service, const struct registration *project,
                         const char *name)
 {
     json_t *secret = json_pack("{s:s,s:s}", "project", project->name, "name", name);
     const json_t *stored = json_object_get(project->sealed[SEALED_SECRET], name);
     json_set_int(secret, "set_at", json_get_int(stored, "set_at"));
-    if (!registry_has(&server->registry, project, SEALED_SECRET, name))
+    if (!registry_has(&service->registry, project, SEALED_SECRET, name))
         json_set_bool(secret, "lost", true);
     return secret;
 }
 
 void secrets_put(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     const char *name = request->argument;
     const char *project_name = project_of(request);
-    json_t *body = project_name ? secrets_read_body(request) : NULL;
+    json_t *body = project_name ? params_secret_body(request) : NULL;
     if (!body)
         return;
     const char *value = json_get_text(body, "value");
     struct error error;
     if (check_name(name, &error) && check_value(value, &error)) {
-        struct registration *project = registry_ensure(&server->registry, project_name);
-        registry_seal(&server->registry, project, SEALED_SECRET, name, value);
+        struct registration *project = registry_ensure(&service->registry, project_name);
+        registry_seal(&service->registry, project, SEALED_SECRET, name, value);
         log_info("set the secret %s of the project %s", name, project_name);
-        server_reply_when_saved(request, 200, describe(server, project, name));
+        service_reply_when_saved(service, request, 200, describe(service, project, name));
     } else {
         http_reply_failure(request, &error);
     }
@@ -140,25 +79,25 @@ void secrets_put(struct http_request *request)
 
 void secrets_remove(struct http_request *request)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     const char *name = request->argument;
     const char *project_name = project_of(request);
     if (!project_name)
         return;
-    struct registration *project = registry_find(&server->registry, project_name);
+    struct registration *project = registry_find(&service->registry, project_name);
     if (!project || !json_object_get(project->sealed[SEALED_SECRET], name)) {
         http_reply_error(request, 404,
                          "the project '%s' has no secret %.128s; see 'ci-farm secret list'",
                          project_name, name);
         return;
     }
-    json_t *secret = describe(server, project, name);
-    registry_seal(&server->registry, project, SEALED_SECRET, name, NULL);
+    json_t *secret = describe(service, project, name);
+    registry_seal(&service->registry, project, SEALED_SECRET, name, NULL);
     log_info("removed the secret %s of the project %s", name, project_name);
-    server_reply_when_saved(request, 200, secret);
+    service_reply_when_saved(service, request, 200, secret);
 }
 
-static void list_project(const struct server *server, const struct registration *project,
+static void list_project(const struct service *service, const struct registration *project,
                          json_t *list)
 {
     struct strings names = {0};
@@ -168,21 +107,21 @@ static void list_project(const struct server *server, const struct registration 
         strings_add(&names, name);
     strings_sort(&names);
     for (size_t i = 0; i < names.count; i++)
-        json_array_append_new(list, describe(server, project, names.items[i]));
+        json_array_append_new(list, describe(service, project, names.items[i]));
     strings_free(&names);
 }
 
 void secrets_list(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const char *wanted = http_query(request, "project");
     json_t *list = json_array();
     struct strings names = {0};
-    registry_list(&server->registry, &names);
+    registry_list(&service->registry, &names);
     for (size_t i = 0; i < names.count; i++) {
         if (!wanted || text_equal(wanted, names.items[i]))
-            list_project(server, registry_find(&server->registry, names.items[i]), list);
+            list_project(service, registry_find(&service->registry, names.items[i]), list);
     }
     strings_free(&names);
-    server_reply_when_saved(request, 200, json_pack("{s:o}", "secrets", list));
+    service_reply_when_saved(service, request, 200, json_pack("{s:o}", "secrets", list));
 }

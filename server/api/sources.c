@@ -4,11 +4,10 @@
 #include "common/os/file.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/api/downloads.h"
 #include "server/api/routes.h"
-#include "server/auth/access.h"
 #include "server/auth/audit.h"
 #include "server/db/access.h"
+#include "server/http/download.h"
 #include "server/storage/blobs.h"
 
 struct admission {
@@ -28,7 +27,7 @@ static bool check_digest(struct http_request *request)
 
 static struct path path_of(const struct http_request *request)
 {
-    return blob_path(((const struct server *)request->context)->blob_folder, request->argument);
+    return blob_path(service_of(request)->blob_dir, request->argument);
 }
 
 static void reply_with_size(struct http_request *request, unsigned status)
@@ -37,8 +36,8 @@ static void reply_with_size(struct http_request *request, unsigned status)
     if (size < 0)
         http_reply_error(request, 404, "the server has no such source; PUT it here");
     else
-        server_reply_when_saved(request, status,
-                                json_pack("{s:s,s:I}", "source", request->argument, "size", size));
+        service_reply_when_saved(service_of(request), request, status,
+                                 json_pack("{s:s,s:I}", "source", request->argument, "size", size));
 }
 
 void sources_show(struct http_request *request)
@@ -46,7 +45,7 @@ void sources_show(struct http_request *request)
     if (!check_digest(request))
         return;
     /* Whoever asks is about to submit a run with it. */
-    blob_touch(((const struct server *)request->context)->blob_folder, request->argument);
+    blob_touch(service_of(request)->blob_dir, request->argument);
     reply_with_size(request, 200);
 }
 
@@ -54,17 +53,18 @@ static void admit(void *task)
 {
     struct admission *admission = task;
     const struct http_request *request = admission->request;
-    const struct server *server = request->context;
-    admission->ok = blob_admit(server->blob_folder, request->argument, request->body_fd,
+    const struct service *service = service_of(request);
+    admission->ok = blob_admit(service->blob_dir, request->argument, request->body_fd,
                                request->body_path, &admission->error);
 }
 
 static void record_upload(struct http_request *request)
 {
-    const struct server *server = request->context;
-    if (request->pass->project)
-        store_grant_source(server->store, request->argument, request->pass->project);
-    audit_record(request, NULL, "%s", units_size(file_size(path_of(request).text)).text);
+    const struct service *service = service_of(request);
+    if (request->identity->project)
+        store_grant_source(service->store, request->argument, request->identity->project);
+    audit_record(service->store, request, NULL, "%s",
+                 units_size(file_size(path_of(request).text)).text);
 }
 
 static void on_admitted(void *task)
@@ -91,7 +91,7 @@ void sources_put(struct http_request *request)
     }
     struct admission *admission = mem_alloc(sizeof(*admission));
     admission->request = request;
-    loop_run_task(((const struct server *)request->context)->loop, admit, on_admitted, admission);
+    loop_run_task(service_of(request)->loop, admit, on_admitted, admission);
 }
 
 static bool host_needs(const struct host *host, const char *digest)
@@ -107,11 +107,11 @@ static bool host_needs(const struct host *host, const char *digest)
 
 void sources_fetch(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     if (!check_digest(request))
         return;
-    if (host_needs(farm_host(server->farm, request->caller), request->argument))
-        downloads_send_blob(request, request->argument, "source.tar.zst");
+    if (host_needs(farm_host(service->scheduler, request->identity->host_id), request->argument))
+        api_send_bundle(request, request->argument, "source.tar.zst");
     else
         http_reply_error(request, 403, "no job of this host starts from that bundle");
 }

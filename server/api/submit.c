@@ -1,27 +1,53 @@
 /* Submitting a run, at most once for each Idempotency-Key. */
-#include "server/api/submit.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util/text.h"
-#include "server/api/parameters.h"
+#include "server/api/live_state.h"
 #include "server/api/routes.h"
-#include "server/api/secrets.h"
-#include "server/auth/access.h"
 #include "server/auth/audit.h"
-#include "server/storage/blobs.h"
 
 #define KEY_HEADER "Idempotency-Key"
 #define KEY_LIMIT 255
 
-static bool check_source(const struct server *server, const struct run_spec *spec,
-                         struct error *error)
+/* Replies with the jobs that the job file would make, and the devices that each could use. */
+static void dry_run(struct http_request *request)
 {
-    return !spec->source || blob_touch(server->blob_folder, spec->source) ||
-           error_set(error, ERROR_INVALID,
-                     "the server has no source %s; PUT it to /api/v1/sources/ first", spec->source);
+    struct service *service = service_of(request);
+    json_t *body = params_body(request);
+    if (!body)
+        return;
+    struct run_spec spec;
+    struct error error;
+    json_t *plan =
+        run_spec_from_json(&spec, body, &error) && service_check_secrets(service, &spec, &error)
+            ? farm_dry_run(service->scheduler, &spec, &error)
+            : NULL;
+    run_spec_free(&spec);
+    json_decref(body);
+    service_apply_effects(service);
+
+    const json_t *jobs = json_object_get(plan, "jobs");
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *devices = json_object_get(json_array_get(jobs, i), "devices");
+        for (size_t j = 0; j < json_array_size(devices); j++)
+            live_state_add_to_device(service->scheduler, json_array_get(devices, j));
+    }
+    if (plan)
+        http_reply_json(request, 200, plan);
+    else
+        http_reply_failure(request, &error);
+}
+
+/*
+ * Returns the request's idempotency key as it is stored, or NULL if it has none. The caller frees
+ * it. Each project's tokens have their own namespace; neither part can contain a line break.
+ */
+static char *stored_key(const struct http_request *request)
+{
+    const char *key = http_header(request, KEY_HEADER), *project = request->identity->project;
+    return key && project ? mem_printf("%s\n%s", project, key) : mem_strdup(key);
 }
 
 static void reply_created(struct http_request *request, int64_t id)
@@ -30,34 +56,17 @@ static void reply_created(struct http_request *request, int64_t id)
     runs_reply(request, 201, id);
 }
 
-int64_t submit_run(struct server *server, const struct document *document, const char *key,
-                   struct error *error)
-{
-    struct run_spec spec;
-    const struct run *run = NULL;
-    if (run_spec_read(&spec, document, error) && check_source(server, &spec, error) &&
-        secrets_check(server, &spec, error) &&
-        space_check(&server->space, SPACE_NEW_WORK, 0, error))
-        run = farm_submit(server->farm, &spec, server_now(), error);
-    run_spec_free(&spec);
-    if (!run)
-        return 0;
-    char *text = json_to_text(document->root);
-    store_save_submission(server->store, run->id, text, key);
-    free(text);
-    return run->id;
-}
-
 static void create_run(struct http_request *request, json_t *body, const char *key)
 {
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     struct error error;
-    int64_t id = quota_check_queue(&server->quota, server->farm, &error)
-                     ? submit_run(server, &(struct document){.root = body}, key, &error)
+    int64_t id = quota_check_queue(&service->quota, service->scheduler, &error)
+                     ? service_submit_run(service, &(struct document){.root = body}, key, &error)
                      : 0;
     if (id)
-        audit_record(request, farm_run(server->farm, id)->spec.project, "made run %" PRId64, id);
-    server_settle(server);
+        audit_record(service->store, request, farm_run(service->scheduler, id)->spec.project,
+                     "made run %" PRId64, id);
+    service_apply_effects(service);
     if (id)
         reply_created(request, id);
     else
@@ -65,14 +74,14 @@ static void create_run(struct http_request *request, json_t *body, const char *k
 }
 
 /* earlier is the submission that already has the key, or NULL. */
-static void submit(struct http_request *request, const json_t *earlier)
+static void create_or_replay(struct http_request *request, const char *key, const json_t *earlier)
 {
-    json_t *body = parameter_body(request);
+    json_t *body = params_body(request);
     if (!body)
         return;
     int64_t earlier_id = json_get_int(earlier, "run");
     if (!earlier)
-        create_run(request, body, request->pass->idempotency_key);
+        create_run(request, body, key);
     else if (json_equal(body, json_object_get(earlier, "spec")))
         reply_created(request, earlier_id);
     else
@@ -83,52 +92,56 @@ static void submit(struct http_request *request, const json_t *earlier)
     json_decref(body);
 }
 
+/* Requests with the same key run one at a time, so that each sees the run that an earlier made. */
+struct key_lookup {
+    struct http_request *request;
+    char *key;
+    struct vec waiting; /* the other requests with this key */
+};
+
 static void look_up_key(struct http_request *request);
 
-/* Requests that share a key go one at a time, so each one's read sees what the last one wrote. */
 static void on_key_looked_up(json_t *earlier, const struct error *error, void *context)
 {
-    struct http_request *request = context;
-    struct server *server = request->context;
-    const char *key = request->pass->idempotency_key;
-    struct vec *others = map_remove(&server->submissions, key);
+    struct key_lookup *lookup = context;
+    map_remove(&api_of(lookup->request)->pending_keys, lookup->key);
     if (error)
-        http_reply_failure(request, error);
+        http_reply_failure(lookup->request, error);
     else
-        submit(request, earlier);
+        create_or_replay(lookup->request, lookup->key, earlier);
     json_decref(earlier);
 
-    for (size_t i = 0; i < others->count; i++)
-        look_up_key(others->items[i]);
-    vec_free(others);
-    free(others);
+    for (size_t i = 0; i < lookup->waiting.count; i++)
+        look_up_key(lookup->waiting.items[i]);
+    vec_free(&lookup->waiting);
+    free(lookup->key);
+    free(lookup);
 }
 
 static void look_up_key(struct http_request *request)
 {
-    struct server *server = request->context;
-    const char *key = request->pass->idempotency_key;
-    struct vec *others = map_get(&server->submissions, key);
-    if (others) {
-        vec_push(others, request);
+    struct api *api = api_of(request);
+    char *key = stored_key(request);
+    struct key_lookup *lookup = map_get(&api->pending_keys, key);
+    if (lookup) {
+        vec_push(&lookup->waiting, request);
+        free(key);
         return;
     }
-    map_put(&server->submissions, key, mem_alloc(sizeof(*others)));
-    store_read_back(server->store, query_submission, &(struct query_parameters){.key = key},
-                    on_key_looked_up, request);
+    lookup = mem_alloc(sizeof(*lookup));
+    *lookup = (struct key_lookup){request, key};
+    map_put(&api->pending_keys, key, lookup);
+    store_read_back(api->service->store, query_submission, &(struct query_parameters){.key = key},
+                    on_key_looked_up, lookup);
 }
 
-void runs_submit(struct http_request *request)
+void submit_run(struct http_request *request)
 {
     const char *key = http_header(request, KEY_HEADER);
-    /* A project's tokens have keys of their own: no header, and no name, holds a line break. */
-    struct pass *pass = request->pass;
-    pass->idempotency_key =
-        key && pass->project ? mem_printf("%s\n%s", pass->project, key) : mem_strdup(key);
     if (http_query(request, "dry_run") && !text_equal(http_query(request, "dry_run"), "0"))
-        runs_try_dry(request);
+        dry_run(request);
     else if (!key)
-        submit(request, NULL);
+        create_or_replay(request, NULL, NULL);
     else if (!*key || strlen(key) > KEY_LIMIT)
         http_reply_error(request, 400, "give an " KEY_HEADER " of 1 to %d bytes, or none",
                          KEY_LIMIT);

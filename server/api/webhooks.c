@@ -41,9 +41,9 @@ static void read_hook(void *context)
 /* The project with its secret, for the caller to free; or NULL after an answer. */
 static struct registration *find_project(struct http_request *request, char **secret)
 {
-    const struct server *server = request->context;
-    struct registration *project = registry_find(&server->registry, request->argument);
-    *secret = registry_unseal(&server->registry, project, SEALED_SETTING, SETTING_WEBHOOK_SECRET);
+    const struct service *service = service_of(request);
+    struct registration *project = registry_find(&service->registry, request->argument);
+    *secret = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_WEBHOOK_SECRET);
     if (*secret && project->settings.git_url)
         return project;
     http_reply_error(request, 404, "there is no such webhook; see 'ci-farm project show NAME'");
@@ -63,16 +63,18 @@ static void refuse(struct http_request *request, struct registration *project, c
 static void record(const struct hook *hook, struct registration *project)
 {
     struct http_request *request = hook->request;
-    struct server *server = request->context;
+    struct service *service = service_of(request);
     const struct forge *forge = hook->delivery.forge;
-    char *outcome = hook->ok ? trigger_take_event(&server->outbound, project, forge, &hook->event)
+    char *outcome = hook->ok ? trigger_take_event(&service->outbound, project, forge, &hook->event)
                              : mem_strdup(hook->error.message);
     char event[HEADER_KEPT], id[HEADER_KEPT];
     text_copy_cut(event, sizeof(event), hook->delivery.event);
     text_copy_cut(id, sizeof(id), http_header(request, forge->delivery_header));
-    store_add_delivery(server->store, project->name, event, *id ? id : NULL, outcome, clock_wall());
-    server_reply_when_saved(request, hook->ok ? 200 : 400,
-                            json_pack("{s:o}", hook->ok ? "outcome" : "error", json_text(outcome)));
+    store_add_delivery(service->store, project->name, event, *id ? id : NULL, outcome,
+                       clock_wall());
+    service_reply_when_saved(
+        service, request, hook->ok ? 200 : 400,
+        json_pack("{s:o}", hook->ok ? "outcome" : "error", json_text(outcome)));
     free(outcome);
 }
 
@@ -97,9 +99,9 @@ static void on_hook_read(void *context)
     free(hook);
 }
 
-void hooks_receive(struct http_request *request)
+void webhooks_receive(struct http_request *request)
 {
-    const struct server *server = request->context;
+    const struct service *service = service_of(request);
     const struct forge *forge = FORGES;
     while (forge->name && !http_header(request, forge->event_header))
         forge++;
@@ -116,5 +118,5 @@ void hooks_receive(struct http_request *request)
                           {forge, http_header(request, forge->event_header),
                            http_header(request, forge->proof_header)},
                           secret};
-    loop_run_task(server->loop, read_hook, on_hook_read, hook);
+    loop_run_task(service->loop, read_hook, on_hook_read, hook);
 }

@@ -1,16 +1,19 @@
 /*
- * Who changed what. A request's entry joins the batch that holds its change, so neither is on disk
- * without the other. server_settle() and server_reply_when_saved() see to that; a handler need only
- * speak up to say more, or if it settles after its own call has returned.
+ * The audit log records who changed what. A request's entry is written in the same transaction as
+ * its change, so the disk never has one without the other.
  *
- * A request makes one entry at most. Reads, agents' reports and callers with no token make none.
+ * service_apply_effects() and service_reply_when_saved() add a default entry. A handler calls
+ * audit_record() to give more detail, or if it applies effects from a later callback.
+ *
+ * A request makes at most one entry. Reads, agents' requests and anonymous requests make none.
  */
 #pragma once
 
-#include "server/api/context.h"
+#include "server/db/store.h"
+#include "server/http/http.h"
 
-/* Call it before the batch is committed. project may be NULL. Never give it a secret. */
-void audit_record(struct http_request *request, const char *project, const char *detail_format, ...)
-    PRINTF_LIKE(3);
-/* Makes a plain entry if the batch holds a change. */
-void audit_cover(struct http_request *request);
+/* Call this before the batch is committed. project may be NULL. The detail must hold no secret. */
+void audit_record(struct store *store, struct http_request *request, const char *project,
+                  const char *detail_format, ...) PRINTF_LIKE(4);
+/* Adds an entry without a detail, if the current batch has any writes. */
+void audit_record_default(struct store *store, struct http_request *request);

@@ -7,12 +7,12 @@
 #include <stdint.h>
 
 /* A zeroed struct has seen nothing. */
-struct throttle {
+struct login_throttle {
     struct throttle_slot {
-        int64_t until;
+        int64_t window_end;
         int64_t count;
     } slots[1024];
 };
 
 /* Counts one more. Returns how long the address is past its limit, or 0. */
-int64_t throttle_note(struct throttle *throttle, const char *address, int64_t now);
+int64_t login_throttle_record(struct login_throttle *throttle, const char *address, int64_t now);

@@ -5,23 +5,23 @@
 #include "common/os/log.h"
 #include "common/util/units.h"
 
-int64_t allowance_take(struct allowance *allowance, const char *token_name, int64_t per_minute,
-                       int64_t now)
+int64_t rate_limit_take(struct rate_limit *limit, const char *token_name, int64_t per_minute,
+                        int64_t now)
 {
-    int64_t elapsed = now - allowance->counted_at;
-    int64_t regained = (elapsed < MINUTE ? elapsed : MINUTE) * per_minute;
-    allowance->used = allowance->used > regained ? allowance->used - regained : 0;
-    allowance->counted_at = now;
+    int64_t elapsed = now - limit->updated_at;
+    int64_t refilled = (elapsed < MINUTE ? elapsed : MINUTE) * per_minute;
+    limit->used = limit->used > refilled ? limit->used - refilled : 0;
+    limit->updated_at = now;
 
-    int64_t excess = allowance->used + MINUTE - per_minute * MINUTE;
+    int64_t excess = limit->used + MINUTE - per_minute * MINUTE;
     if (excess <= 0) {
-        allowance->used += MINUTE;
+        limit->used += MINUTE;
         return 0;
     }
-    if (now >= allowance->quiet_until) {
+    if (now >= limit->next_warning_at) {
         log_warning("the token %s is past max_writes, of %" PRId64 " a minute", token_name,
                     per_minute);
-        allowance->quiet_until = now + MINUTE;
+        limit->next_warning_at = now + MINUTE;
     }
     return (excess + per_minute - 1) / per_minute;
 }

@@ -4,94 +4,83 @@
 
 #include "common/config/field.h"
 #include "common/util/text.h"
-#include "server/api/parameters.h"
-#include "server/auth/access.h"
+#include "server/auth/auth.h"
 #include "server/db/access.h"
+#include "server/http/params.h"
 
-struct inquiry {
+struct ownership_check {
     struct http_request *request;
+    http_handler *next;
     char *source;    /* or NULL, for a run or job */
     unsigned status; /* if the project does not own it */
 };
 
 static void on_ownership(json_t *owned, const struct error *error, void *context)
 {
-    struct inquiry *inquiry = context;
-    struct http_request *request = inquiry->request;
-    const char *project = request->pass->project;
+    struct ownership_check *check = context;
+    struct http_request *request = check->request;
+    const char *project = request->identity->project;
     if (error)
         http_reply_failure(request, error);
     else if (owned)
-        access_proceed(request);
-    else if (inquiry->source)
-        http_reply_error(request, inquiry->status,
+        check->next(request);
+    else if (check->source)
+        http_reply_error(request, check->status,
                          "the project '%s' has no source %.64s; PUT it to /api/v1/sources/ first",
-                         project, inquiry->source);
+                         project, check->source);
     else
-        http_reply_error(request, inquiry->status,
+        http_reply_error(request, check->status,
                          "the project '%s', which this token is for, has no run or job %s; check "
                          "the id",
                          project, request->argument);
     json_decref(owned);
-    free(inquiry->source);
-    free(inquiry);
+    free(check->source);
+    free(check);
 }
 
-static void inquire(struct http_request *request, int64_t id, const char *source, unsigned status)
+/* Calls next if the project owns the source or, when source is NULL, the run or job with the id. */
+static void look_up_owner(struct store *store, struct http_request *request, http_handler *next,
+                          int64_t id, const char *source, unsigned status)
 {
-    const struct server *server = request->context;
-    struct inquiry *inquiry = mem_alloc(sizeof(*inquiry));
-    *inquiry = (struct inquiry){request, mem_strdup(source), status};
+    struct ownership_check *check = mem_alloc(sizeof(*check));
+    *check = (struct ownership_check){request, next, mem_strdup(source), status};
     struct query_parameters parameters = {
-        .id = id, .key = inquiry->source, .project = request->pass->project};
-    store_read_as(server->store, READ_LOOKUP, source ? query_own_source : query_own_work,
-                  &parameters, on_ownership, inquiry);
+        .id = id, .key = check->source, .project = request->identity->project};
+    store_read_as(store, READ_LOOKUP, source ? query_own_source : query_own_work, &parameters,
+                  on_ownership, check);
 }
 
-static void confine_work(struct http_request *request)
+static void check_list(struct http_request *request, http_handler *next)
 {
-    int64_t id;
-    if (parameter_id(request, &id))
-        inquire(request, id, NULL, 404);
-}
-
-/* A digest is no proof of having the bundle: results and artifacts' lists give digests away. */
-static void confine_source(struct http_request *request)
-{
-    inquire(request, 0, request->argument, 404);
-}
-
-static void confine_list(struct http_request *request)
-{
-    const char *own = request->pass->project;
-    const char *asked = http_query(request, "project");
-    if (asked && !text_equal(asked, own)) {
+    const char *own = request->identity->project;
+    const char *requested = http_query(request, "project");
+    if (requested && !text_equal(requested, own)) {
         http_reply_error(request, 403,
                          "this token is for the project '%s' alone; name that one, or none", own);
         return;
     }
     http_force_query(request, "project", own);
-    access_proceed(request);
+    next(request);
 }
 
 /* These say that a forge sent the run, which decides whose statuses it sets and what it cancels. */
-static const char *find_reserved_key(const json_t *body)
+static const char *find_reserved_field(const json_t *body)
 {
-    static const char *const keys[] = {"origin", "untrusted"};
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        if (json_object_get(body, keys[i]))
-            return keys[i];
+    static const char *const fields[] = {"origin", "untrusted"};
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        if (json_object_get(body, fields[i]))
+            return fields[i];
     }
     return NULL;
 }
 
-static void confine_job_file(struct http_request *request)
+static void check_job_file(struct store *store, struct http_request *request, http_handler *next)
 {
-    json_t *body = parameter_body(request);
+    json_t *body = params_body(request);
     if (!body)
         return;
-    const char *own = request->pass->project;
-    const char *reserved = find_reserved_key(body);
+    const char *own = request->identity->project;
+    const char *reserved = find_reserved_field(body);
     char *project = field_scalar_text(json_object_get(body, "project"));
     char *source = field_scalar_text(json_object_get(body, "source"));
     if (!text_equal(project, own))
@@ -103,28 +92,31 @@ static void confine_job_file(struct http_request *request)
         http_reply_error(request, 403, "only an admin's token may set '%s'; leave it out",
                          reserved);
     else if (source)
-        inquire(request, 0, source, 400);
+        look_up_owner(store, request, next, 0, source, 400);
     else
-        access_proceed(request);
+        next(request);
     free(source);
     free(project);
     json_decref(body);
 }
 
-void scopes_confine(struct http_request *request)
+void scopes_check(struct store *store, struct http_request *request, http_handler *next)
 {
-    static const struct {
-        enum scope scope;
-        http_handler *confine;
-    } scopes[] = {
-        {OWN_WORK, confine_work},         {OWN_LIST, confine_list},    {OWN_SOURCE, confine_source},
-        {OWN_JOB_FILE, confine_job_file}, {ALL_OF_IT, access_proceed},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(scopes); i++) {
-        if (request->route->access & (int)scopes[i].scope) {
-            scopes[i].confine(request);
-            return;
-        }
+    int access = request->route->access;
+    int64_t id;
+    if (!request->identity || !request->identity->project || (access & UNSCOPED)) {
+        next(request);
+    } else if (access & OWN_WORK) {
+        if (params_id(request, &id))
+            look_up_owner(store, request, next, id, NULL, 404);
+    } else if (access & OWN_LIST) {
+        check_list(request, next);
+    } else if (access & OWN_SOURCE) {
+        /* Knowing a digest does not prove ownership, since results and file lists show digests. */
+        look_up_owner(store, request, next, 0, request->argument, 404);
+    } else if (access & OWN_JOB_FILE) {
+        check_job_file(store, request, next);
+    } else {
+        http_reply_error(request, 403, "this route is not for one project's token; use another");
     }
-    http_reply_error(request, 403, "this route is not for one project's token; use another");
 }

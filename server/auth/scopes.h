@@ -1,19 +1,21 @@
 /*
- * Keeps a submit token within its project. A route that lets one in names a scope beside its roles,
- * and the handler need know nothing of it. What is another project's reads as if it did not exist.
+ * Restricts a submit token to its project. A route that accepts submit tokens names a scope as well
+ * as its roles, so its handler needs no check. Another project's data appears not to exist.
  */
 #pragma once
 
-#include "server/api/context.h"
+#include "server/db/store.h"
+#include "server/http/http.h"
 
-/* Above the bits of enum role. */
+/* These share http_route.access with the bits of enum role. */
 enum scope {
-    OWN_WORK = 1 << 16,     /* the path names one of the project's runs or jobs */
-    OWN_LIST = 1 << 17,     /* ?project= is the project */
-    OWN_SOURCE = 1 << 18,   /* the path names a bundle that the project has uploaded */
-    OWN_JOB_FILE = 1 << 19, /* the body is a job file of the project, with such a bundle or none */
-    ALL_OF_IT = 1 << 20,    /* the route shows nothing of any project */
+    OWN_WORK = 1 << 16,   /* the path must name one of the project's runs or jobs */
+    OWN_LIST = 1 << 17,   /* ?project= is set to the project */
+    OWN_SOURCE = 1 << 18, /* the path must name a bundle that the project uploaded */
+    OWN_JOB_FILE =
+        1 << 19,        /* the job file in the body must name the project, and no other bundle */
+    UNSCOPED = 1 << 20, /* the route reveals nothing about any project */
 };
 
-/* Answers the request or, now or later, gives it to access_proceed(). */
-void scopes_confine(struct http_request *request);
+/* Either replies with a refusal, or calls next. Both may happen later, after a database read. */
+void scopes_check(struct store *store, struct http_request *request, http_handler *next);

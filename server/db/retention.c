@@ -40,9 +40,9 @@ static const struct {
 /* Files and rows have one each, so that files are removed while the database cannot be written. */
 struct retention {
     struct retention *rows; /* in the one for files; else NULL */
-    struct server *server;
+    uv_loop_t *loop;
+    struct retention_targets targets;
     struct retention_settings settings;
-    const char *trash;
     struct timer *timer; /* NULL once stopped */
     bool busy;
     enum stage stage;
@@ -91,7 +91,7 @@ static void end_stage(struct retention *retention)
 /* Taken on the loop, for the thread that lists the logs. */
 static void note_open_attempts(struct retention *retention)
 {
-    const struct farm *farm = retention->server->farm;
+    const struct farm *farm = retention->targets.scheduler;
     struct map_cursor cursor = {0};
     retention->last_attempt_id = farm->last_attempt_id;
     for (const struct attempt *attempt; (attempt = map_next(&farm->attempts, &cursor));)
@@ -115,11 +115,11 @@ static bool is_bundle(const char *name, const void *context)
 static void list_files(void *context)
 {
     struct retention *retention = context;
-    const struct server *server = retention->server;
+    const struct retention_targets *targets = &retention->targets;
     retention->oldest =
         retention->stage == LOGS
-            ? oldest_find(server->logs.folder, is_finished_log, retention, FILES_LISTED)
-            : oldest_find(server->blob_folder, is_bundle, NULL, FILES_LISTED);
+            ? oldest_find(targets->logs->folder, is_finished_log, retention, FILES_LISTED)
+            : oldest_find(targets->blob_dir, is_bundle, NULL, FILES_LISTED);
     map_free(&retention->open_attempts, NULL);
 }
 
@@ -154,7 +154,7 @@ static bool is_needed(const struct retention *retention, const struct old_file *
     const char *name = path_last(file->path);
     struct stat status;
     if (retention->stage == LOGS)
-        return map_get_id(&retention->server->logs.busy, log_or_draft_attempt(name)) != NULL;
+        return map_get_id(&retention->targets.logs->busy, log_or_draft_attempt(name)) != NULL;
     return map_get(in_use, name) || stat(file->path, &status) != 0 ||
            status.st_mtime * SECOND > clock_wall() - BUNDLE_GRACE;
 }
@@ -162,13 +162,13 @@ static bool is_needed(const struct retention *retention, const struct old_file *
 /* Renamed here, so that no request finds a file between the decision and the slow unlink. */
 static void doom(struct retention *retention, const struct old_file *file)
 {
-    char *moved = mem_printf("%s/old-%s", retention->trash, path_last(file->path));
+    char *moved = mem_printf("%s/old-%s", retention->targets.trash_dir, path_last(file->path));
     if (rename(file->path, moved) == 0) {
         strings_add(&retention->doomed, moved);
         retention->oldest.total -= file->size;
         retention->removed++;
         if (retention->stage == BUNDLES)
-            store_forget_source(retention->server->store, path_last(file->path));
+            store_forget_source(retention->targets.store, path_last(file->path));
     }
     if (retention->stage == BUNDLES)
         strings_take(&retention->doomed, mem_printf("%s" BLOB_LIST_SUFFIX, file->path));
@@ -183,7 +183,7 @@ static bool doom_some(struct retention *retention)
     struct map in_use = {0};
     bool satisfied = false;
     if (retention->stage == BUNDLES)
-        list_bundles_in_use(retention->server->farm, &in_use);
+        list_bundles_in_use(retention->targets.scheduler, &in_use);
     for (int i = 0; !satisfied && i < FILES_AT_ONCE && oldest->files.count; i++) {
         struct old_file *file = vec_pop(&oldest->files);
         satisfied = !(rule->age && file->modified < clock_wall() - rule->age) &&
@@ -193,7 +193,7 @@ static bool doom_some(struct retention *retention)
         free(file);
     }
     map_free(&in_use, NULL);
-    store_commit(retention->server->store, NULL, NULL);
+    store_commit(retention->targets.store, NULL, NULL);
     return satisfied;
 }
 
@@ -206,14 +206,14 @@ static void step_files(struct retention *retention)
             oldest_free(oldest);
             oldest->partial = false;
         }
-        loop_run_task(retention->server->loop, unlink_doomed, on_task_done, retention);
+        loop_run_task(retention->loop, unlink_doomed, on_task_done, retention);
     } else if (!retention->listed || lists_more) {
         oldest_free(oldest);
         retention->listed = true;
         if (retention->stage == LOGS)
             note_open_attempts(retention);
         retention->removed_earlier = retention->removed;
-        loop_run_task(retention->server->loop, list_files, on_task_done, retention);
+        loop_run_task(retention->loop, list_files, on_task_done, retention);
     } else {
         retention->listed = false;
         end_stage(retention);
@@ -244,28 +244,29 @@ static void step(void *context)
         step_files(retention);
     } else {
         retention->pruning = (struct pruning){rule->age ? clock_wall() - rule->age : 0, rule->size};
-        store_prune(retention->server->store, STAGES[retention->stage].target, &retention->pruning,
+        store_prune(retention->targets.store, STAGES[retention->stage].target, &retention->pruning,
                     on_pruned, retention);
     }
 }
 
 /* ---- Lifetime ---- */
 
-static struct retention *start_at(enum stage stage, struct server *server,
-                                  const struct retention_settings *settings, const char *trash)
+static struct retention *start_at(enum stage stage, uv_loop_t *loop,
+                                  const struct retention_targets *targets,
+                                  const struct retention_settings *settings)
 {
     struct retention *retention = mem_alloc(sizeof(*retention));
-    *retention = (struct retention){NULL, server, *settings, trash, .stage = stage};
-    retention->timer = timer_open(server->loop, step, retention);
+    *retention = (struct retention){NULL, loop, *targets, *settings, .stage = stage};
+    retention->timer = timer_open(loop, step, retention);
     timer_start(retention->timer, 0);
     return retention;
 }
 
-struct retention *retention_start(struct server *server, const struct retention_settings *settings,
-                                  const char *trash)
+struct retention *retention_start(uv_loop_t *loop, const struct retention_targets *targets,
+                                  const struct retention_settings *settings)
 {
-    struct retention *files = start_at(LOGS, server, settings, trash);
-    files->rows = start_at(STAGED, server, settings, trash);
+    struct retention *files = start_at(LOGS, loop, targets, settings);
+    files->rows = start_at(STAGED, loop, targets, settings);
     return files;
 }
 

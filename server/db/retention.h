@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "server/api/context.h"
+#include "server/db/store.h"
+#include "server/storage/log_queue.h"
 
 /* Each is 0 for no limit. */
 struct retention_rule {
@@ -19,9 +20,17 @@ struct retention_settings {
 
 struct retention;
 
-/* trash is a folder of passing files, on the disk that has the logs and bundles. */
-struct retention *retention_start(struct server *server, const struct retention_settings *settings,
-                                  const char *trash);
+/* What retention inspects and deletes from. All of it is borrowed. */
+struct retention_targets {
+    const struct farm *scheduler;
+    struct store *store;
+    const struct log_queue *logs;
+    const char *blob_dir;
+    const char *trash_dir; /* for temporary files, on the same disk as the logs and bundles */
+};
+
+struct retention *retention_start(uv_loop_t *loop, const struct retention_targets *targets,
+                                  const struct retention_settings *settings);
 /* Starts no more work. Close it once it is not busy. Each takes NULL. */
 void retention_stop(struct retention *retention);
 bool retention_is_busy(const struct retention *retention);

@@ -18,8 +18,8 @@ struct connection {
     int fd;
     struct heap_node deadline;
     size_t received; /* since the deadline was set */
-    bool surplus;
-    bool ended;
+    bool over_limit;
+    bool shut_down;
 };
 
 static struct connection *connection_of(struct MHD_Connection *handle)
@@ -28,13 +28,13 @@ static struct connection *connection_of(struct MHD_Connection *handle)
 }
 
 /* The daemon finds the socket shut, and cleans up as it would after a client that left. */
-static void end_longest_awaited(struct connections *all)
+static void close_longest_idle(struct connections *all)
 {
     struct connection *connection =
-        CONTAINER_OF(heap_first(&all->awaited), struct connection, deadline);
-    heap_remove(&all->awaited, &connection->deadline);
+        CONTAINER_OF(heap_first(&all->deadlines), struct connection, deadline);
+    heap_remove(&all->deadlines, &connection->deadline);
     shutdown(connection->fd, SHUT_RDWR);
-    connection->ended = true;
+    connection->shut_down = true;
     all->count--;
 }
 
@@ -43,22 +43,22 @@ static void on_timer(void *context)
     struct connections *all = context;
     int64_t now = clock_steady();
     const struct heap_node *first;
-    while ((first = heap_first(&all->awaited)) && first->key <= now)
-        end_longest_awaited(all);
+    while ((first = heap_first(&all->deadlines)) && first->key <= now)
+        close_longest_idle(all);
     /* A deadline that is set from now on falls no sooner. */
-    timer_start(all->timer, first ? first->key - now : all->patience);
+    timer_start(all->timer, first ? first->key - now : all->idle_timeout);
 }
 
-static void await(struct connection *connection)
+static void reset_deadline(struct connection *connection)
 {
     struct connections *all = connection->all;
-    if (connection->ended)
+    if (connection->shut_down)
         return;
-    heap_remove(&all->awaited, &connection->deadline);
-    connection->deadline.key = clock_steady() + all->patience;
-    connection->deadline.tie = all->turns++;
+    heap_remove(&all->deadlines, &connection->deadline);
+    connection->deadline.key = clock_steady() + all->idle_timeout;
+    connection->deadline.tie = all->sequence++;
     connection->received = 0;
-    heap_insert(&all->awaited, &connection->deadline);
+    heap_insert(&all->deadlines, &connection->deadline);
 }
 
 void connections_notify(struct connections *all, struct MHD_Connection *handle, void **state,
@@ -66,48 +66,48 @@ void connections_notify(struct connections *all, struct MHD_Connection *handle, 
 {
     struct connection *connection = *state;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        heap_remove(&all->awaited, &connection->deadline);
-        all->count -= !connection->ended;
+        heap_remove(&all->deadlines, &connection->deadline);
+        all->count -= !connection->shut_down;
         free(connection);
         return;
     }
-    if (all->count >= all->limit && heap_first(&all->awaited))
-        end_longest_awaited(all);
+    if (all->count >= all->limit && heap_first(&all->deadlines))
+        close_longest_idle(all);
     *state = connection = mem_alloc(sizeof(*connection));
     connection->all = all;
     connection->fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    connection->surplus = ++all->count > all->limit;
-    await(connection);
+    connection->over_limit = ++all->count > all->limit;
+    reset_deadline(connection);
 }
 
-bool connections_note_headers(struct MHD_Connection *handle)
+bool connections_on_headers(struct MHD_Connection *handle)
 {
     struct connection *connection = connection_of(handle);
-    await(connection);
-    return !connection->surplus;
+    reset_deadline(connection);
+    return !connection->over_limit;
 }
 
-void connections_note_body(struct MHD_Connection *handle, size_t length)
+void connections_on_body(struct MHD_Connection *handle, size_t length)
 {
     struct connection *connection = connection_of(handle);
     connection->received += length;
     if (connection->received >= BODY_STEP)
-        await(connection);
+        reset_deadline(connection);
 }
 
-void connections_note_request(struct MHD_Connection *handle)
+void connections_on_request_complete(struct MHD_Connection *handle)
 {
     struct connection *connection = connection_of(handle);
-    heap_remove(&connection->all->awaited, &connection->deadline);
+    heap_remove(&connection->all->deadlines, &connection->deadline);
 }
 
-void connections_note_end(struct MHD_Connection *handle)
+void connections_on_reply_sent(struct MHD_Connection *handle)
 {
-    await(connection_of(handle));
+    reset_deadline(connection_of(handle));
 }
 
 /* Every agent holds a connection or two, so take all the descriptors that the system allows. */
-static int64_t claim_descriptors(void)
+static int64_t raise_descriptor_limit(void)
 {
     struct rlimit limit = {.rlim_cur = 1024, .rlim_max = 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -122,10 +122,10 @@ static int64_t claim_descriptors(void)
 unsigned connections_open(struct connections *connections, uv_loop_t *loop,
                           const struct http_limits *limits)
 {
-    int64_t descriptors = claim_descriptors();
+    int64_t descriptors = raise_descriptor_limit();
     *connections = (struct connections){
         .limit = limits->connections < descriptors ? limits->connections : descriptors,
-        .patience = limits->idle_timeout,
+        .idle_timeout = limits->idle_timeout,
         .timer = timer_open(loop, on_timer, connections),
     };
     on_timer(connections);
@@ -135,5 +135,5 @@ unsigned connections_open(struct connections *connections, uv_loop_t *loop,
 void connections_close(struct connections *connections)
 {
     timer_close(&connections->timer);
-    heap_free(&connections->awaited);
+    heap_free(&connections->deadlines);
 }

@@ -12,10 +12,10 @@
 
 struct connections {
     int64_t limit;
-    int64_t patience;
-    int64_t count;       /* without those that have been ended */
-    struct heap awaited; /* those whose turn it is to send, by deadline */
-    int64_t turns;       /* orders the deadlines of one millisecond */
+    int64_t idle_timeout;
+    int64_t count;         /* without those that have been ended */
+    struct heap deadlines; /* those whose turn it is to send, by deadline */
+    int64_t sequence;      /* orders the deadlines of one millisecond */
     struct timer *timer;
 };
 
@@ -30,7 +30,7 @@ void connections_notify(struct connections *all, struct MHD_Connection *handle, 
                         enum MHD_ConnectionNotificationCode code);
 
 /* The steps of a request. The first returns false for a connection that there is no room for. */
-bool connections_note_headers(struct MHD_Connection *handle);
-void connections_note_body(struct MHD_Connection *handle, size_t length);
-void connections_note_request(struct MHD_Connection *handle);
-void connections_note_end(struct MHD_Connection *handle);
+bool connections_on_headers(struct MHD_Connection *handle);
+void connections_on_body(struct MHD_Connection *handle, size_t length);
+void connections_on_request_complete(struct MHD_Connection *handle);
+void connections_on_reply_sent(struct MHD_Connection *handle);

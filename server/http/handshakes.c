@@ -28,9 +28,9 @@ void handshakes_notify(struct handshakes *handshakes, struct MHD_Connection *con
                        enum MHD_ConnectionNotificationCode code)
 {
     if (code == MHD_CONNECTION_NOTIFY_CLOSED)
-        map_remove_id(&handshakes->moving, id_of(connection));
+        map_remove_id(&handshakes->runnable, id_of(connection));
     else if (session_of(connection))
-        map_put_id(&handshakes->moving, id_of(connection), connection);
+        map_put_id(&handshakes->runnable, id_of(connection), connection);
 }
 
 static void end_wait(void *context)
@@ -48,7 +48,7 @@ static void on_ready(int fd, int events, void *context)
     struct wait *wait = context;
     struct handshakes *all = wait->all;
     map_remove_id(&all->waiting, id_of(wait->connection));
-    map_put_id(&all->moving, id_of(wait->connection), wait->connection);
+    map_put_id(&all->runnable, id_of(wait->connection), wait->connection);
     end_wait(wait);
     timer_start(all->daemon_timer, 0);
 }
@@ -75,17 +75,17 @@ static void start_wait(struct handshakes *all, struct MHD_Connection *connection
 void handshakes_suspend(struct handshakes *handshakes)
 {
     struct map_cursor cursor = {0};
-    for (struct MHD_Connection *each; (each = map_next(&handshakes->moving, &cursor));) {
+    for (struct MHD_Connection *each; (each = map_next(&handshakes->runnable, &cursor));) {
         gnutls_session_t session = session_of(each);
         if (!is_established(session))
             start_wait(handshakes, each,
                        gnutls_record_get_direction(session) ? UV_WRITABLE : UV_READABLE);
     }
-    map_free(&handshakes->moving, NULL);
+    map_free(&handshakes->runnable, NULL);
 }
 
 void handshakes_close(struct handshakes *handshakes)
 {
     map_free(&handshakes->waiting, end_wait);
-    map_free(&handshakes->moving, NULL);
+    map_free(&handshakes->runnable, NULL);
 }

@@ -13,7 +13,7 @@
 struct handshakes {
     uv_loop_t *loop;
     struct timer *daemon_timer; /* started to give the daemon a turn */
-    struct map moving;          /* connections that have the daemon's next turn */
+    struct map runnable;        /* connections that have the daemon's next turn */
     struct map waiting;         /* the suspended ones */
 };
 

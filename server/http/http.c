@@ -4,7 +4,7 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/http/exchange.h"
+#include "server/http/internal.h"
 #include "server/http/tls.h"
 
 /* Each connection holds this much: enough for a browser's headers, little for thousands of agents.
@@ -30,11 +30,11 @@ static bool match_path(const char *pattern, const char *path, char **argument)
     return true;
 }
 
-static void find_route(struct exchange *exchange, const char *method, const char *path)
+static void find_route(struct request_state *state, const char *method, const char *path)
 {
-    struct http_request *request = &exchange->request;
+    struct http_request *request = &state->request;
     struct buffer allowed = {0};
-    const struct http_route *route = exchange->http->settings.routes;
+    const struct http_route *route = state->http->settings.routes;
     for (; route->method && !request->route; route++) {
         if (!match_path(route->pattern, path, &request->argument))
             continue;
@@ -54,118 +54,118 @@ static void find_route(struct exchange *exchange, const char *method, const char
     buffer_free(&allowed);
 }
 
-static enum MHD_Result send_response(const struct exchange *exchange)
+static enum MHD_Result send_response(const struct request_state *state)
 {
-    return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
+    return MHD_queue_response(state->connection, state->status, state->response);
 }
 
-static enum MHD_Result on_headers(struct exchange *exchange, const char *method, const char *path)
+static enum MHD_Result on_headers(struct request_state *state, const char *method, const char *path)
 {
-    struct http_request *request = &exchange->request;
+    struct http_request *request = &state->request;
     int64_t length = 0;
     const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     if (declared)
         text_to_int(declared, &length);
 
     request->path = path;
-    if (connections_note_headers(exchange->connection)) {
-        find_route(exchange, method, path);
+    if (connections_on_headers(state->connection)) {
+        find_route(state, method, path);
     } else {
         http_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
-        http_reply_later(request, MHD_HTTP_SERVICE_UNAVAILABLE, SHARES_RETRY,
+        http_reply_later(request, MHD_HTTP_SERVICE_UNAVAILABLE, RETRY_AFTER_OVERLOAD,
                          "every connection that the server allows is in use; try again, or raise "
                          "its max_connections");
     }
-    if (!exchange->response)
-        exchange->http->settings.guard->admit(request);
-    if (!exchange->response)
-        exchange_check_length(exchange, length);
-    if (!exchange->response && request->route->body_is_kept)
-        exchange->http->settings.check_room(request, length);
-    bool asks_first = http_header(request, MHD_HTTP_HEADER_EXPECT) != NULL;
-    return exchange->response && (asks_first || length > DRAIN_LIMIT) ? send_response(exchange)
-                                                                      : MHD_YES;
+    if (!state->response)
+        state->http->settings.middleware->authenticate(request);
+    if (!state->response)
+        body_check_length(state, length);
+    if (!state->response && request->route->body_is_kept)
+        state->http->settings.middleware->check_body_space(request, length);
+    bool expects_continue = http_header(request, MHD_HTTP_HEADER_EXPECT) != NULL;
+    return state->response && (expects_continue || length > DRAIN_LIMIT) ? send_response(state)
+                                                                         : MHD_YES;
 }
 
-static enum MHD_Result on_complete(struct exchange *exchange)
+static enum MHD_Result on_complete(struct request_state *state)
 {
-    connections_note_request(exchange->connection);
-    if (!exchange->response && exchange->http->draining)
-        exchange_abandon(exchange);
-    if (!exchange->response && !exchange->handled) {
-        exchange->handled = true;
-        exchange->working_since = uv_hrtime();
-        bool reads = text_equal(exchange->request.route->method, "GET");
-        if (exchange_hold(exchange, RESOURCE_READS, reads))
-            exchange->http->settings.guard->dispatch(&exchange->request);
+    connections_on_request_complete(state->connection);
+    if (!state->response && state->http->draining)
+        park_abort(state);
+    if (!state->response && !state->handled) {
+        state->handled = true;
+        state->working_since = uv_hrtime();
+        bool reads = text_equal(state->request.route->method, "GET");
+        if (request_reserve(state, RESOURCE_READS, reads))
+            state->http->settings.middleware->dispatch(&state->request);
     }
-    if (exchange->response)
-        return send_response(exchange);
-    exchange_suspend(exchange);
+    if (state->response)
+        return send_response(state);
+    request_suspend(state);
     return MHD_YES;
 }
 
 /* Called for the headers, for each piece of the body, at its end, and again after a resume. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
-                                  const char *bytes, size_t *length, void **state)
+                                  const char *bytes, size_t *length, void **slot)
 {
     (void)version;
-    struct exchange *exchange = *state;
-    if (!exchange) {
-        *state = exchange = mem_alloc(sizeof(*exchange));
-        exchange->http = context;
-        exchange->connection = connection;
-        exchange->request.context = exchange->http->settings.context;
-        exchange->request.body_fd = -1;
-        exchange->request.longest_park = INT64_MAX;
-        return on_headers(exchange, method, path);
+    struct request_state *state = *slot;
+    if (!state) {
+        *slot = state = mem_alloc(sizeof(*state));
+        state->http = context;
+        state->connection = connection;
+        state->request.context = state->http->settings.context;
+        state->request.body_fd = -1;
+        state->request.max_park_time = INT64_MAX;
+        return on_headers(state, method, path);
     }
-    if (exchange->suspended) /* the daemon keeps a further chunk until it is resumed */
+    if (state->suspended) /* the daemon keeps a further chunk until it is resumed */
         return MHD_YES;
     if (!*length)
-        return on_complete(exchange);
+        return on_complete(state);
 
-    connections_note_body(connection, *length);
-    exchange->body_length += (int64_t)*length;
-    if (!exchange->response) {
-        exchange->refused_at = exchange->body_length;
-        exchange_add_body(exchange, bytes, *length);
-        exchange_pace_body(exchange);
+    connections_on_body(connection, *length);
+    state->body_length += (int64_t)*length;
+    if (!state->response) {
+        state->refused_at = state->body_length;
+        body_append(state, bytes, *length);
+        body_sync_if_due(state);
     }
     *length = 0;
-    return exchange->body_length - exchange->refused_at > DRAIN_LIMIT ? MHD_NO : MHD_YES;
+    return state->body_length - state->refused_at > DRAIN_LIMIT ? MHD_NO : MHD_YES;
 }
 
-static void on_request_ended(void *context, struct MHD_Connection *connection, void **state,
+static void on_request_ended(void *context, struct MHD_Connection *connection, void **slot,
                              enum MHD_RequestTerminationCode code)
 {
     (void)context;
     (void)code;
-    struct exchange *exchange = *state;
-    if (!exchange)
+    struct request_state *state = *slot;
+    if (!state)
         return;
-    struct http_request *request = &exchange->request;
-    connections_note_end(connection);
-    shares_release(&exchange->http->shares, &exchange->holding);
-    if (request->pass)
-        exchange->http->settings.guard->release(request->pass);
-    if (exchange->response)
-        MHD_destroy_response(exchange->response);
-    exchange_remove_body_file(exchange);
+    struct http_request *request = &state->request;
+    connections_on_reply_sent(connection);
+    client_limits_release(&state->http->client_limits, &state->usage);
+    if (request->identity)
+        state->http->settings.middleware->free_identity(request->identity);
+    if (state->response)
+        MHD_destroy_response(state->response);
+    body_remove_file(state);
     free(request->body_path);
     free(request->argument);
     buffer_free(&request->body);
-    strings_free(&exchange->headers);
-    free(exchange);
-    *state = NULL;
+    strings_free(&state->headers);
+    free(state);
+    *slot = NULL;
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode code)
 {
     struct http *http = context;
-    connections_notify(&http->connections, connection, state, code);
+    connections_notify(&http->connections, connection, slot, code);
     handshakes_notify(&http->handshakes, connection, code);
 }
 
@@ -188,32 +188,13 @@ static void on_daemon_ready(int fd, int events, void *context)
     run_daemon(context);
 }
 
-void exchange_suspend(struct exchange *exchange)
-{
-    exchange->suspended = true;
-    exchange->http->suspended++;
-    MHD_suspend_connection(exchange->connection);
-}
-
-void exchange_resume(struct exchange *exchange)
-{
-    struct http *http = exchange->http;
-    if (!exchange->suspended)
-        return;
-    exchange->suspended = false;
-    http->suspended--;
-    http->resumed = true;
-    MHD_resume_connection(exchange->connection);
-    timer_start(http->timer, 0);
-}
-
 struct http *http_start(uv_loop_t *loop, int listener, const struct http_settings *settings,
                         struct error *error)
 {
     struct http *http = mem_alloc(sizeof(*http));
     http->loop = loop;
     http->settings = *settings;
-    http->shares.waits = settings->limits.waits;
+    http->client_limits.waits = settings->limits.waits;
     unsigned sockets = connections_open(&http->connections, loop, &settings->limits);
 
     struct MHD_OptionItem no_more[] = {{MHD_OPTION_END, 0, NULL}};
@@ -255,7 +236,7 @@ void http_drain(struct http *http)
     http->draining = true;
     /* Abandoning one may resume others, so each is found afresh. */
     while (http->parked.count)
-        exchange_abandon(map_next(&http->parked, &(struct map_cursor){0}));
+        park_abort(map_next(&http->parked, &(struct map_cursor){0}));
 }
 
 bool http_is_busy(const struct http *http)
@@ -270,7 +251,7 @@ void http_stop(struct http *http)
     handshakes_close(&http->handshakes);
     MHD_stop_daemon(http->daemon);
     connections_close(&http->connections);
-    shares_free(&http->shares);
+    client_limits_free(&http->client_limits);
     map_free(&http->parked, NULL);
     free(http->traffic.durations);
     free(http);

@@ -15,63 +15,64 @@
 
 struct http;
 struct http_request;
-struct pass;
+struct identity;
 struct tls;
 typedef void http_handler(struct http_request *request);
 
-/* A table ends with a zeroed entry. A route for GET serves HEAD too. */
+/* A route table ends with a zeroed entry. A GET route also serves HEAD. */
 struct http_route {
     const char *method;
-    const char *pattern; /* one "*" stands for a path segment, or a final "**" for the rest */
+    const char *pattern; /* "*" matches one path segment, and a final "**" matches the rest */
     http_handler *handler;
-    int access;         /* for the guard */
-    int64_t body_limit; /* 0 for no body */
-    bool body_on_disk;  /* for a body that may be too large for memory */
-    bool body_is_kept;  /* so it needs room on the disk */
+    int access;          /* the roles and the scope that the middleware requires */
+    int64_t body_limit;  /* 0 if the route takes no body */
+    bool body_on_disk;   /* a large body is written to a temporary file */
+    bool body_is_kept;   /* the handler stores the body, so it needs free disk space */
+    bool no_rate_limit;  /* the route does not count towards max_writes */
+    bool works_in_stall; /* the route is served while the database cannot be written */
 };
 
-/* What stands between requests and their handlers. */
-struct http_guard {
-    /* Called before the body is read. To turn the request away, it answers it. */
-    http_handler *admit;
-    /* Called in place of the route's handler. */
+/* The checks that the application runs around its handlers. A check refuses by replying. */
+struct http_middleware {
+    /* Runs before the body is read. */
+    http_handler *authenticate;
+    /* Runs next, if the route has body_is_kept. length is 0 if the client did not declare it. */
+    void (*check_body_space)(struct http_request *request, int64_t length);
+    /* Runs when the body is complete, and calls the route's handler. */
     http_handler *dispatch;
-    /* Why a request may not be parked, or stay so; NULL if it may. Its answer is then 401. */
-    const char *(*find_objection)(const struct http_request *request);
-    void (*release)(struct pass *pass);
+    /* Returns NULL if the request may be parked or stay parked, or else the message for a 401. */
+    const char *(*check_parked)(const struct http_request *request);
+    void (*free_identity)(struct identity *identity);
 };
 
 struct http_limits {
     int64_t connections;
-    int64_t waits;        /* parked requests for each account */
+    int64_t waits;        /* the number of parked requests that one client may have */
     int64_t idle_timeout; /* for a request's headers, and for each further part of its body */
 };
 
 struct http_settings {
     const struct http_route *routes;
-    const struct http_guard *guard;
-    const char *upload_folder;
+    const struct http_middleware *middleware;
     void *context;
-    /* The same as admit, for a body that is kept; length is 0 if it was not declared. */
-    void (*check_room)(struct http_request *request, int64_t length);
+    const char *upload_dir;
     struct http_limits limits;
     struct tls *tls; /* NULL for plain HTTP */
 };
 
 struct http_request {
     const struct http_route *route;
-    void *context; /* from the settings */
+    void *context; /* copied from the settings */
     const char *path;
-    char *argument; /* what "*" matched */
+    char *argument; /* the part of the path that "*" matched */
 
-    /* For the guard to set. */
-    struct pass *pass;
-    int64_t caller;
-    const char *account; /* whose share of the server it uses; those with none share one */
-    int64_t longest_park;
+    /* The middleware sets these three. */
+    struct identity *identity;
+    const char *client_name; /* the key for client_limits.h; all requests without one share a key */
+    int64_t max_park_time;
 
     struct buffer body;
-    char *body_path; /* instead of body, once a body that may go on disk has */
+    char *body_path; /* if set, the body is in this file and not in the buffer */
     int body_fd;
 };
 
@@ -92,6 +93,8 @@ struct http_traffic {
     struct histogram *durations;        /* of each route's handler, in the order of the routes */
 };
 const struct http_traffic *http_traffic(const struct http_request *request);
+/* Returns the route table of the listener that received the request. */
+const struct http_route *http_routes(const struct http_request *request);
 
 /* ---- The request; each gives NULL for what is absent ---- */
 
@@ -160,4 +163,4 @@ void http_park(struct http_request *request, int64_t timeout, http_park_callback
                void *context);
 void http_unpark(struct http_request *request);
 /* Refuses each parked request of this one's listener to which the guard now objects. */
-void http_review_parked(const struct http_request *request);
+void http_recheck_parked(const struct http_request *request);

@@ -6,12 +6,12 @@
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/http/exchange.h"
+#include "server/http/internal.h"
 
 #define STREAM_BLOCK ((size_t)64 * 1024)
 
 /* Logs and test names are users' text: no browser may take any answer for a page of theirs. */
-static const char *const SAFETY_HEADERS[][2] = {
+static const char *const SECURITY_HEADERS[][2] = {
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
                                 "img-src 'self'; connect-src 'self'; base-uri 'none'; "
                                 "form-action 'none'; frame-ancestors 'none'"},
@@ -21,51 +21,56 @@ static const char *const SAFETY_HEADERS[][2] = {
 
 void http_add_header(struct http_request *request, const char *name, const char *format, ...)
 {
-    struct exchange *exchange = (struct exchange *)request;
+    struct request_state *state = (struct request_state *)request;
     va_list arguments;
     va_start(arguments, format);
-    strings_add(&exchange->headers, name);
-    strings_take(&exchange->headers, mem_vprintf(format, arguments));
+    strings_add(&state->headers, name);
+    strings_take(&state->headers, mem_vprintf(format, arguments));
     va_end(arguments);
 }
 
-static void count_reply(const struct exchange *exchange)
+bool request_reserve(struct request_state *state, enum resource resource, int64_t amount)
 {
-    struct http *http = exchange->http;
-    if (exchange->client_left)
-        return;
-    http->traffic.replies[exchange->status]++;
-    if (exchange->handled)
-        histogram_add(&http->traffic.durations[exchange->request.route - http->settings.routes],
-                      &HISTOGRAM_BRIEF, (double)(uv_hrtime() - exchange->working_since) / 1e9);
+    struct http_request *request = &state->request;
+    struct refusal refusal = client_limits_reserve(&state->http->client_limits, &state->usage,
+                                                   request->client_name, resource, amount);
+    if (refusal.status)
+        http_reply_later(request, refusal.status, RETRY_AFTER_OVERLOAD, refusal.message);
+    return !refusal.status;
 }
 
-const struct http_traffic *http_traffic(const struct http_request *request)
+static void count_reply(const struct request_state *state)
 {
-    return &((const struct exchange *)request)->http->traffic;
+    struct http *http = state->http;
+    if (state->client_left)
+        return;
+    http->traffic.replies[state->status]++;
+    if (state->handled)
+        histogram_add(&http->traffic.durations[state->request.route - http->settings.routes],
+                      &HISTOGRAM_BRIEF, (double)(uv_hrtime() - state->working_since) / 1e9);
 }
 
 static void reply(struct http_request *request, unsigned status, const char *type,
                   struct MHD_Response *response)
 {
-    struct exchange *exchange = (struct exchange *)request;
-    assert(!exchange->response);
+    struct request_state *state = (struct request_state *)request;
+    assert(!state->response);
     http_unpark(request);
-    exchange_hold(exchange, RESOURCE_READS, 0);
-    exchange->response = mem_check(response);
-    exchange->status = status;
-    count_reply(exchange);
+    request_reserve(state, RESOURCE_READS, 0);
+    state->response = mem_check(response);
+    state->status = status;
+    count_reply(state);
 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    for (size_t i = 0; i < ARRAY_SIZE(SAFETY_HEADERS); i++)
-        MHD_add_response_header(response, SAFETY_HEADERS[i][0], SAFETY_HEADERS[i][1]);
-    for (size_t i = 0; i < exchange->headers.count; i += 2)
-        MHD_add_response_header(response, exchange->headers.items[i],
-                                exchange->headers.items[i + 1]);
-    bool passes = status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE;
-    if (passes && !MHD_get_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER))
+    for (size_t i = 0; i < ARRAY_SIZE(SECURITY_HEADERS); i++)
+        MHD_add_response_header(response, SECURITY_HEADERS[i][0], SECURITY_HEADERS[i][1]);
+    for (size_t i = 0; i < state->headers.count; i += 2)
+        MHD_add_response_header(response, state->headers.items[i], state->headers.items[i + 1]);
+    bool is_temporary =
+        status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE;
+    if (is_temporary && !MHD_get_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER))
         MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
-    exchange_resume(exchange);
+    request_resume(state);
 }
 
 /* Takes bytes over. */
@@ -75,7 +80,8 @@ static void reply_from_memory(struct http_request *request, unsigned status, con
     /* Only a read can be refused this late, since it has changed nothing. */
     bool is_read =
         status == MHD_HTTP_OK && request->route && text_equal(request->route->method, "GET");
-    if (is_read && !exchange_hold((struct exchange *)request, RESOURCE_MEMORY, (int64_t)length))
+    if (is_read &&
+        !request_reserve((struct request_state *)request, RESOURCE_MEMORY, (int64_t)length))
         free(bytes);
     else
         reply(request, status, type,
@@ -119,7 +125,8 @@ void http_reply_later(struct http_request *request, unsigned status, int64_t wai
 void http_reply_failure(struct http_request *request, const struct error *error)
 {
     if (error->code == ERROR_UNREACHABLE) {
-        http_reply_later(request, MHD_HTTP_SERVICE_UNAVAILABLE, SHARES_RETRY, error->message);
+        http_reply_later(request, MHD_HTTP_SERVICE_UNAVAILABLE, RETRY_AFTER_OVERLOAD,
+                         error->message);
         return;
     }
     unsigned status = error->code == ERROR_INVALID    ? MHD_HTTP_BAD_REQUEST
@@ -172,103 +179,4 @@ void http_reply_stream(struct http_request *request, unsigned status,
     reply(request, status, stream->type,
           MHD_create_response_from_callback((uint64_t)stream->length, STREAM_BLOCK, read_stream,
                                             copy, close_stream));
-}
-
-/* ---- Parking ---- */
-
-void http_unpark(struct http_request *request)
-{
-    struct exchange *exchange = (struct exchange *)request;
-    map_remove_id(&exchange->http->parked, (int64_t)(intptr_t)exchange);
-    timer_close(&exchange->park_timer);
-    watch_close(&exchange->park_watch);
-    if (exchange->park_callback)
-        exchange->working_since = uv_hrtime();
-    exchange->park_callback = NULL;
-    exchange_hold(exchange, RESOURCE_WAITS, 0);
-}
-
-static void end_park(struct exchange *exchange, enum http_park_end end)
-{
-    http_park_callback *callback = exchange->park_callback;
-    http_unpark(&exchange->request);
-    if (callback)
-        callback(&exchange->request, end, exchange->park_context);
-}
-
-void exchange_abandon(struct exchange *exchange)
-{
-    end_park(exchange, HTTP_PARK_GONE);
-    http_add_header(&exchange->request, MHD_HTTP_HEADER_CONNECTION, "close");
-    http_reply_error(&exchange->request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                     "the server is stopping; try again in a moment");
-}
-
-static void on_park_timeout(void *context)
-{
-    end_park(context, HTTP_PARK_TIMEOUT);
-}
-
-static void on_disconnect(int fd, int events, void *context)
-{
-    (void)fd;
-    (void)events;
-    struct exchange *exchange = context;
-    exchange->client_left = true;
-    exchange_abandon(exchange);
-}
-
-static bool refuse_if_objected_to(struct exchange *exchange)
-{
-    const char *objection = exchange->http->settings.guard->find_objection(&exchange->request);
-    if (!objection)
-        return false;
-    end_park(exchange, HTTP_PARK_GONE);
-    http_reply_error(&exchange->request, MHD_HTTP_UNAUTHORIZED, "%s", objection);
-    return true;
-}
-
-void http_review_parked(const struct http_request *request)
-{
-    const struct map *parked = &((const struct exchange *)request)->http->parked;
-    struct vec all = {0};
-    struct map_cursor cursor = {0};
-    for (struct exchange *exchange; (exchange = map_next(parked, &cursor));)
-        vec_push(&all, exchange);
-    /* Refusing one may resume others. None is freed until the daemon next turns to it. */
-    for (struct exchange *exchange; (exchange = vec_pop(&all));) {
-        if (exchange->park_callback)
-            refuse_if_objected_to(exchange);
-    }
-    vec_free(&all);
-}
-
-void http_park(struct http_request *request, int64_t timeout, http_park_callback *callback,
-               void *context)
-{
-    struct exchange *exchange = (struct exchange *)request;
-    struct http *http = exchange->http;
-    exchange->park_callback = callback;
-    exchange->park_context = context;
-    if (http->draining) {
-        exchange_abandon(exchange);
-        return;
-    }
-    if (refuse_if_objected_to(exchange))
-        return;
-    exchange_hold(exchange, RESOURCE_READS, 0);
-    if (!exchange_hold(exchange, RESOURCE_WAITS, 1)) {
-        callback(request, HTTP_PARK_GONE, context);
-        return;
-    }
-    map_put_id(&http->parked, (int64_t)(intptr_t)exchange, exchange);
-    exchange->park_timer = timer_open(http->loop, on_park_timeout, exchange);
-    timer_start(exchange->park_timer,
-                timeout < request->longest_park ? timeout : request->longest_park);
-
-    /* The daemon does not look at a suspended connection, so it would miss the client leaving. */
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    exchange->park_watch = watch_open(http->loop, info->connect_fd, on_disconnect, exchange);
-    watch_for(exchange->park_watch, UV_DISCONNECT);
 }

@@ -14,7 +14,7 @@
 #define CHAIN_LIMIT 16
 #define PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
-struct identity {
+struct key_pair {
     gnutls_pcert_st chain[CHAIN_LIMIT];
     unsigned length;
     gnutls_privkey_t key;
@@ -25,20 +25,20 @@ struct tls {
     char *certificate_path;
     char *key_path;
     /* The last is current. The others are kept, since a handshake under way borrows its own. */
-    struct vec identities;
+    struct vec pairs;
     struct MHD_OptionItem options[3];
 };
 
 /* GnuTLS gives its callback no context, and libmicrohttpd has taken the session's pointer. */
-static const struct tls *listening;
+static const struct tls *active_tls;
 
-static void free_identity(struct identity *identity)
+static void free_pair(struct key_pair *pair)
 {
-    for (unsigned i = 0; i < identity->length; i++)
-        gnutls_pcert_deinit(&identity->chain[i]);
-    gnutls_privkey_deinit(identity->key);
-    free(identity->fingerprint);
-    free(identity);
+    for (unsigned i = 0; i < pair->length; i++)
+        gnutls_pcert_deinit(&pair->chain[i]);
+    gnutls_privkey_deinit(pair->key);
+    free(pair->fingerprint);
+    free(pair);
 }
 
 static gnutls_datum_t datum_of(const struct buffer *buffer)
@@ -83,49 +83,49 @@ static void warn_if_expired(const struct tls *tls, gnutls_pcert_st *leaf)
     gnutls_x509_crt_deinit(certificate);
 }
 
-static bool import(const struct tls *tls, struct identity *identity, const gnutls_datum_t *chain,
-                   const gnutls_datum_t *key, struct error *error)
+static bool import_pair(const struct tls *tls, struct key_pair *pair, const gnutls_datum_t *chain,
+                        const gnutls_datum_t *key, struct error *error)
 {
     unsigned length = CHAIN_LIMIT;
     int result =
-        gnutls_pcert_list_import_x509_raw(identity->chain, &length, chain, GNUTLS_X509_FMT_PEM, 0);
+        gnutls_pcert_list_import_x509_raw(pair->chain, &length, chain, GNUTLS_X509_FMT_PEM, 0);
     if (result < 0 || !length)
         return error_set(error, ERROR_INVALID,
                          "%s holds no certificate that can be read (%s); give tls_cert a PEM file",
                          tls->certificate_path, gnutls_strerror(result));
-    identity->length = length;
+    pair->length = length;
 
-    result = gnutls_privkey_init(&identity->key);
+    result = gnutls_privkey_init(&pair->key);
     if (result >= 0)
-        result = gnutls_privkey_import_x509_raw(identity->key, key, GNUTLS_X509_FMT_PEM, NULL, 0);
+        result = gnutls_privkey_import_x509_raw(pair->key, key, GNUTLS_X509_FMT_PEM, NULL, 0);
     if (result < 0)
         return error_set(error, ERROR_INVALID,
                          "%s holds no private key that can be read (%s); give tls_key a PEM file "
                          "with no passphrase",
                          tls->key_path, gnutls_strerror(result));
 
-    identity->fingerprint = fingerprint_of(identity->chain[0].pubkey);
-    if (!identity->fingerprint || check_pair(chain, key) < 0)
+    pair->fingerprint = fingerprint_of(pair->chain[0].pubkey);
+    if (!pair->fingerprint || check_pair(chain, key) < 0)
         return error_set(error, ERROR_INVALID,
                          "the key in %s is not that of the first certificate in %s; give a pair",
                          tls->key_path, tls->certificate_path);
-    warn_if_expired(tls, identity->chain);
+    warn_if_expired(tls, pair->chain);
     return true;
 }
 
 bool tls_reload(struct tls *tls, struct error *error)
 {
     struct buffer chain = {0}, key = {0};
-    struct identity *identity = mem_alloc(sizeof(*identity));
+    struct key_pair *pair = mem_alloc(sizeof(*pair));
     bool ok = (file_read(tls->certificate_path, MIB, &chain, error) &&
                file_read(tls->key_path, MIB, &key, error)) ||
               error_remedy(error, "mend tls_cert or tls_key");
     gnutls_datum_t chain_text = datum_of(&chain), key_text = datum_of(&key);
-    ok = ok && import(tls, identity, &chain_text, &key_text, error);
+    ok = ok && import_pair(tls, pair, &chain_text, &key_text, error);
     if (ok)
-        vec_push(&tls->identities, identity);
+        vec_push(&tls->pairs, pair);
     else
-        free_identity(identity);
+        free_pair(pair);
     buffer_free(&chain);
     buffer_free(&key);
     return ok;
@@ -146,34 +146,36 @@ void tls_close(struct tls *tls)
 {
     if (!tls)
         return;
-    for (struct identity *identity; (identity = vec_pop(&tls->identities));)
-        free_identity(identity);
-    vec_free(&tls->identities);
+    for (struct key_pair *pair; (pair = vec_pop(&tls->pairs));)
+        free_pair(pair);
+    vec_free(&tls->pairs);
     free(tls->certificate_path);
     free(tls->key_path);
     free(tls);
 }
 
-static struct identity *current(const struct tls *tls)
+static struct key_pair *current_pair(const struct tls *tls)
 {
-    return tls->identities.items[tls->identities.count - 1];
+    return tls->pairs.items[tls->pairs.count - 1];
 }
 
 const char *tls_fingerprint(const struct tls *tls)
 {
-    return current(tls)->fingerprint;
+    return current_pair(tls)->fingerprint;
 }
 
-static int show_identity(gnutls_session_t session, const struct gnutls_cert_retr_st *asked,
-                         gnutls_pcert_st **chain, unsigned *length, gnutls_ocsp_data_st **staples,
-                         unsigned *staple_count, gnutls_privkey_t *key, unsigned *flags)
+static int on_certificate_request(gnutls_session_t session,
+                                  const struct gnutls_cert_retr_st *request,
+                                  gnutls_pcert_st **chain, unsigned *length,
+                                  gnutls_ocsp_data_st **staples, unsigned *staple_count,
+                                  gnutls_privkey_t *key, unsigned *flags)
 {
     (void)session;
-    (void)asked;
-    struct identity *identity = current(listening);
-    *chain = identity->chain;
-    *length = identity->length;
-    *key = identity->key;
+    (void)request;
+    struct key_pair *pair = current_pair(active_tls);
+    *chain = pair->chain;
+    *length = pair->length;
+    *key = pair->key;
     *staples = NULL;
     *staple_count = *flags = 0;
     return 0;
@@ -181,8 +183,9 @@ static int show_identity(gnutls_session_t session, const struct gnutls_cert_retr
 
 struct MHD_OptionItem *tls_daemon_options(struct tls *tls)
 {
-    listening = tls;
-    tls->options[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_CERT_CALLBACK2, 0, show_identity};
+    active_tls = tls;
+    tls->options[0] =
+        (struct MHD_OptionItem){MHD_OPTION_HTTPS_CERT_CALLBACK2, 0, on_certificate_request};
     tls->options[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, PRIORITIES};
     return tls->options;
 }

@@ -41,7 +41,7 @@ static bool make_key(const char *path, struct error *error)
 }
 
 /* A client that pins the key looks at none of this; a browser, or `curl --cacert`, does. */
-static void describe(gnutls_x509_crt_t certificate)
+static void set_certificate_fields(gnutls_x509_crt_t certificate)
 {
     static const unsigned char loopback[] = {127, 0, 0, 1};
     static const char title[] = "ci-server", local[] = "localhost";
@@ -78,7 +78,7 @@ static bool make_certificate(const char *path, const struct buffer *key_text, st
     if (result >= 0)
         result = gnutls_x509_crt_init(&certificate);
     if (result >= 0) {
-        describe(certificate);
+        set_certificate_fields(certificate);
         result = gnutls_x509_crt_set_key(certificate, key);
     }
     if (result >= 0)

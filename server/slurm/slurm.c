@@ -43,27 +43,27 @@ struct allocation *slurm_allocation_of(const struct slurm *slurm, const char *to
 }
 
 /* Takes name over. */
-static void revoke_named(struct tokens *tokens, char *name)
+static void revoke_named(struct token_table *tokens, char *name)
 {
-    const struct token *token = tokens_named(tokens, name);
+    const struct token *token = token_table_find_by_name(tokens, name);
     if (token)
-        tokens_revoke(tokens, token);
+        token_table_revoke(tokens, token);
     free(name);
 }
 
 /* Agents' tokens first, since they know their hosts. */
 static void restore_allocations(struct slurm *slurm, enum role role)
 {
-    struct server *server = slurm->server;
+    struct service *service = slurm->service;
     struct map_cursor cursor = {0};
-    for (const struct token *token; (token = map_next(&server->tokens.by_name, &cursor));) {
+    for (const struct token *token; (token = map_next(&slurm->tokens->by_name, &cursor));) {
         const char *name = role == ROLE_AGENT ? token->enrolled_by : token->name;
         struct strings parts = {0};
         if (token->role == role && name && split_token_name(name, &parts) &&
             !slurm_allocation_of(slurm, name) &&
             !allocator_restore(&slurm->allocator, parts.items[1], parts.items[2],
-                               farm_host(server->farm, token->host_id), server_now()))
-            tokens_revoke(&server->tokens, token);
+                               farm_host(service->scheduler, token->host_id), service_now()))
+            token_table_revoke(slurm->tokens, token);
         strings_free(&parts);
     }
 }
@@ -73,7 +73,7 @@ static void restore_allocations(struct slurm *slurm, enum role role)
 static void settle(struct slurm *slurm)
 {
     struct allocator *allocator = &slurm->allocator;
-    struct tokens *tokens = &slurm->server->tokens;
+    struct token_table *tokens = slurm->tokens;
     for (size_t i = 0; i < allocator->warnings.count; i++)
         log_warning("%s", allocator->warnings.items[i]);
     for (size_t i = 0; i < allocator->ended.count; i++) {
@@ -83,7 +83,7 @@ static void settle(struct slurm *slurm)
             revoke_named(tokens, mem_printf("agent:%s", allocation->host->name));
     }
     allocator_clear_effects(allocator);
-    server_settle(slurm->server);
+    service_apply_effects(slurm->service);
 }
 
 /* NULL if it went well. */
@@ -112,7 +112,7 @@ static void on_listed(const struct process_result *result, void *context)
     struct slurm *slurm = context;
     char *failure = describe_failure("squeue", result);
     json_t *jobs = slurm_read_listing(buffer_text(&result->output));
-    allocator_listed(&slurm->allocator, jobs, failure, server_now());
+    allocator_listed(&slurm->allocator, jobs, failure, service_now());
     json_decref(jobs);
     end_errand(slurm, failure);
 }
@@ -121,7 +121,7 @@ static void on_cancelled(const struct process_result *result, void *context)
 {
     struct slurm *slurm = context;
     char *failure = describe_failure("scancel", result);
-    allocator_cancelled(&slurm->allocator, slurm->errand.allocation, failure, server_now());
+    allocator_cancelled(&slurm->allocator, slurm->errand.allocation, failure, service_now());
     end_errand(slurm, failure);
 }
 
@@ -131,7 +131,7 @@ static void end_submission(struct slurm *slurm, int64_t job_id, char *failure)
     unlink(slurm->script_file);
     if (!failure)
         log_info("pool %s: submitted Slurm job %" PRId64, allocation->supply->offer->name, job_id);
-    allocator_submitted(&slurm->allocator, allocation, job_id, failure, server_now());
+    allocator_submitted(&slurm->allocator, allocation, job_id, failure, service_now());
     end_errand(slurm, failure);
 }
 
@@ -149,7 +149,7 @@ static void run(struct slurm *slurm, struct strings *argv, const json_t *more, p
     struct strings env = {0};
     char *none[] = {NULL};
     slurm_environment(environ, more, &env);
-    slurm->process = process_run(slurm->server->loop, argv->items, env.count ? env.items : none,
+    slurm->process = process_run(slurm->service->loop, argv->items, env.count ? env.items : none,
                                  COMMAND_DEADLINE, done, slurm);
     strings_free(&env);
     strings_free(argv);
@@ -176,10 +176,10 @@ static void on_token_saved(void *context)
 static void submit(struct slurm *slurm)
 {
     struct error error;
-    struct token draft = {.name = token_name_of(slurm->errand.allocation), .role = ROLE_ENROL};
-    char *script = slurm_script(tokens_issue(&slurm->server->tokens, &draft).hex);
+    struct token draft = {.name = token_name_of(slurm->errand.allocation), .role = ROLE_ENROLL};
+    char *script = slurm_script(token_table_issue(slurm->tokens, &draft).hex);
     if (file_replace(slurm->script_file, script, FILE_CACHED, &error))
-        store_commit(slurm->server->store, on_token_saved, slurm);
+        store_commit(slurm->service->store, on_token_saved, slurm);
     else
         end_submission(slurm, 0, mem_strdup(error.message));
     free(script);
@@ -193,7 +193,7 @@ static void on_tick(void *context)
     struct digest ticket = digest_random();
     ticket.hex[TICKET_LENGTH] = '\0';
     struct errand errand = slurm->errand =
-        allocator_next(&slurm->allocator, ticket.hex, server_now());
+        allocator_next(&slurm->allocator, ticket.hex, service_now());
     settle(slurm);
     if (errand.kind == ERRAND_NONE) {
         timer_start(slurm->timer, slurm->settings.poll < TICK ? slurm->settings.poll : TICK);
@@ -223,30 +223,31 @@ static bool read_settings(struct slurm *slurm, const char *file, struct error *e
     return ok;
 }
 
-bool slurm_open(struct server *server, const char *file, const char *fingerprint,
-                struct error *error)
+bool slurm_open(struct slurm **result, struct service *service, struct token_table *tokens,
+                const char *file, const char *fingerprint, struct error *error)
 {
-    struct slurm *slurm = server->slurm = mem_alloc(sizeof(*slurm));
+    struct slurm *slurm = *result = mem_alloc(sizeof(*slurm));
     struct slurm_settings *settings = &slurm->settings;
-    slurm->server = server;
-    slurm->script_file = path_join(server->outbound.scratch, "slurm-agent.sh");
+    slurm->service = service;
+    slurm->tokens = tokens;
+    slurm->script_file = path_join(service->outbound.scratch, "slurm-agent.sh");
     if (file && !read_settings(slurm, file, error))
         return false;
     if (fingerprint)
         strings_take(&settings->agent_options, mem_printf("--fingerprint=%s", fingerprint));
 
-    slurm->allocator = (struct allocator){server->farm, settings->poll, settings->folder};
+    slurm->allocator = (struct allocator){service->scheduler, settings->poll, settings->folder};
     for (size_t i = 0; i < settings->pools.count; i++) {
         const struct slurm_pool *pool = settings->pools.items[i];
         if (!allocator_add_pool(&slurm->allocator, pool->name, &pool->terms, pool->max,
-                                server_now(), error))
+                                service_now(), error))
             return false;
     }
     restore_allocations(slurm, ROLE_AGENT);
-    restore_allocations(slurm, ROLE_ENROL);
-    allocator_start(&slurm->allocator, server_now());
+    restore_allocations(slurm, ROLE_ENROLL);
+    allocator_start(&slurm->allocator, service_now());
     if (file) {
-        slurm->timer = timer_open(server->loop, on_tick, slurm);
+        slurm->timer = timer_open(service->loop, on_tick, slurm);
         timer_start(slurm->timer, 0);
     }
     return true;

@@ -8,12 +8,14 @@
  */
 #pragma once
 
-#include "server/api/context.h"
+#include "server/auth/token_table.h"
 #include "server/scheduler/elastic/autoscaler.h"
+#include "server/service/service.h"
 #include "server/slurm/settings.h"
 
 struct slurm {
-    struct server *server;
+    struct service *service;
+    struct token_table *tokens;
     struct slurm_settings settings;
     struct allocator allocator;
     struct timer *timer;
@@ -24,10 +26,10 @@ struct slurm {
 
 /*
  * With the farm and the tokens loaded. file may be NULL, for no pools. With a fingerprint, agents
- * are told to pin it. Whatever the result, the caller stops and closes server->slurm.
+ * are told to pin it. Whatever the result, the caller stops and closes *result.
  */
-bool slurm_open(struct server *server, const char *file, const char *fingerprint,
-                struct error *error);
+bool slurm_open(struct slurm **result, struct service *service, struct token_table *tokens,
+                const char *file, const char *fingerprint, struct error *error);
 /* Allocations carry on. Both take NULL. */
 void slurm_stop(struct slurm *slurm);
 /* Once the store is no longer busy. */

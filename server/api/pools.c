@@ -1,0 +1,58 @@
+/* Slurm pools: what each has asked for, and what last went wrong. */
+#include "server/api/routes.h"
+#include "server/slurm/slurm.h"
+
+static json_t *describe_allocation(const struct allocation *allocation)
+{
+    json_t *json = json_object();
+    if (allocation->job_id)
+        json_set_int(json, "slurm_job", allocation->job_id);
+    json_set_text(json, "state", allocation->state);
+    json_set_text(json, "reason", allocation->reason);
+    if (allocation->host) {
+        json_set_text(json, "host", allocation->host->name);
+        json_set_bool(json, "online", allocation->host->online);
+        json_set_int(json, "attempts", (int64_t)allocation->host->attempts.count);
+    }
+    return json;
+}
+
+static const char *state_of(const struct allocator *allocator, const struct supply *supply,
+                            struct instant now)
+{
+    if (farm_device_order(offers_stand_in(supply->offer))->kind)
+        return "closed";
+    if (allocator->blind || now.steady < supply->retry_at)
+        return "failing";
+    return supply->allocations.count ? "active" : "idle";
+}
+
+static json_t *describe_pool(const struct allocator *allocator, const struct supply *supply)
+{
+    struct instant now = service_now();
+    json_t *allocations = json_array();
+    for (size_t i = 0; i < supply->allocations.count; i++)
+        json_array_append_new(allocations, describe_allocation(supply->allocations.items[i]));
+    json_t *json = json_pack("{s:s,s:s,s:o}", "name", supply->offer->name, "state",
+                             state_of(allocator, supply, now), "allocations", allocations);
+    json_set_int(json, "device", offers_stand_in(supply->offer)->id);
+    json_set_int(json, "max", supply->cap);
+    json_set_int(json, "wanted", supply->wanted);
+    json_set_int(json, "failures", supply->failures);
+    if (now.steady < supply->retry_at)
+        json_set_int(json, "retry_at", now.wall + supply->retry_at - now.steady);
+    if (supply->error)
+        json_object_set_new(json, "last_error",
+                            json_pack("{s:o,s:I}", "message", json_text(supply->error), "at",
+                                      (json_int_t)supply->error_at));
+    return json;
+}
+
+void pools_list(struct http_request *request)
+{
+    const struct allocator *allocator = &api_of(request)->slurm->allocator;
+    json_t *pools = json_array();
+    for (size_t i = 0; i < allocator->supplies.count; i++)
+        json_array_append_new(pools, describe_pool(allocator, allocator->supplies.items[i]));
+    service_reply_when_saved(service_of(request), request, 200, json_pack("{s:o}", "pools", pools));
+}

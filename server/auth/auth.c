@@ -1,0 +1,186 @@
+#include "server/auth/auth.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/os/clock.h"
+#include "common/util/text.h"
+
+#define PAGE_HEADER "CI-Farm-Page"
+
+static const char *bearer_secret(const struct http_request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = http_header(request, "Authorization");
+    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return NULL;
+    header += strlen(scheme);
+    return header + strspn(header, " ");
+}
+
+/* Cookies ignore the port, so two farms on one machine need names of their own. */
+char *auth_cookie_name(const struct auth *auth)
+{
+    const struct token *admin = map_get(&auth->tokens.by_name, role_name(ROLE_ADMIN));
+    return mem_printf("ci_farm_%.8s", admin->digest.hex);
+}
+
+static const struct token *find_secret(const struct auth *auth, const char *secret)
+{
+    struct digest digest = digest_of(secret, strlen(secret));
+    return token_table_find(&auth->tokens, &digest);
+}
+
+const struct token *auth_session(const struct auth *auth, const struct http_request *request)
+{
+    char *name = auth_cookie_name(auth);
+    const char *cookie = http_cookie(request, name);
+    free(name);
+    const struct token *session = cookie ? find_secret(auth, cookie) : NULL;
+    return session && session->role == ROLE_SESSION ? session : NULL;
+}
+
+const struct token *auth_credential(const struct auth *auth, const struct http_request *request)
+{
+    return request->identity ? token_table_find(&auth->tokens, &request->identity->credential)
+                             : NULL;
+}
+
+/*
+ * SameSite lets a cookie through from another port or a sibling host. But a page there cannot add a
+ * header without the server's leave, which it never gives. Unlike a comparison of Origin with Host,
+ * this holds whatever a proxy does to names and paths.
+ */
+bool auth_check_csrf(struct http_request *request)
+{
+    const char *site = http_header(request, "Sec-Fetch-Site");
+    if (http_header(request, PAGE_HEADER) && (!site || text_equal(site, "same-origin")))
+        return true;
+    http_reply_error(request, 403,
+                     "a cookie makes changes only from the dashboard, which sends the "
+                     "header " PAGE_HEADER "; let it through any proxy, or send a token");
+    return false;
+}
+
+bool auth_role_allows(int roles, const struct http_route *route)
+{
+    return route->access & roles;
+}
+
+static bool is_public(const struct auth *auth, const struct http_route *route)
+{
+    return route->access == ACCESS_ANYONE ||
+           (auth->public_reads && text_equal(route->method, "GET") &&
+            auth_role_allows(ROLE_READ, route));
+}
+
+static const char *remedy_for(const struct http_route *route)
+{
+    if (auth_role_allows(ROLE_ENROLL, route))
+        return "use enroll.token from the server's data folder, or another enrolment token";
+    if (auth_role_allows(ROLE_AGENT, route))
+        return "an agent gets its own by enrolling";
+    return "use admin.token from the server's data folder, or one from 'ci-farm token create'";
+}
+
+static void refuse_unauthenticated(struct auth *auth, struct http_request *request, bool has_secret)
+{
+    int64_t wait = has_secret ? login_throttle_record(&auth->throttle, http_client(request).text,
+                                                      clock_steady())
+                              : 0;
+    http_add_header(request, "WWW-Authenticate", "Bearer");
+    if (wait) {
+        http_reply_later(request, 429, wait,
+                         "too many wrong tokens have come from this address; send a right one, "
+                         "which is let in at once");
+        return;
+    }
+    http_reply_error(request, 401, "%s; %s",
+                     has_secret ? "the server does not know this token, or no longer does"
+                                : "a token is needed",
+                     remedy_for(request->route));
+}
+
+static void set_identity(const struct auth *auth, struct http_request *request,
+                         const struct token *credential, bool required)
+{
+    const struct token *parent = token_table_parent(&auth->tokens, credential);
+    request->identity = mem_alloc(sizeof(*request->identity));
+    *request->identity = (struct identity){
+        .credential = credential->digest,
+        .browser = credential != parent,
+        .name = mem_strdup(parent->name),
+        .role = parent->role,
+        .project = required ? mem_strdup(parent->project) : NULL,
+        .host_id = parent->host_id,
+        .required = required,
+    };
+    request->client_name = request->identity->name;
+    if (required && parent->expires_at)
+        request->max_park_time = parent->expires_at - clock_wall();
+}
+
+/* Whoever has to stop a flood may hold the very token that it comes from. */
+static bool is_limited_write(const struct http_request *request)
+{
+    const struct http_route *route = request->route;
+    return request->identity->role != ROLE_AGENT && !text_equal(route->method, "GET") &&
+           !text_equal(route->method, "DELETE") && !route->no_rate_limit;
+}
+
+static void apply_rate_limit(struct auth *auth, struct http_request *request)
+{
+    struct token *token = map_get(&auth->tokens.by_name, request->identity->name);
+    int64_t wait = rate_limit_take(&token->writes, token->name, auth->max_writes, clock_steady());
+    if (!wait)
+        return;
+    char *message = mem_printf("this token is past its limit of %" PRId64 " write%s a minute; slow "
+                               "down, or raise the server's max_writes",
+                               auth->max_writes, text_plural(auth->max_writes));
+    http_reply_later(request, 429, wait, message);
+    free(message);
+}
+
+void auth_check_request(struct auth *auth, struct http_request *request)
+{
+    const struct http_route *route = request->route;
+    const char *secret = bearer_secret(request);
+    const struct token *credential =
+        secret ? find_secret(auth, secret) : auth_session(auth, request);
+    bool required = !is_public(auth, route);
+    if (!credential) {
+        if (required || (secret && route->access != ACCESS_ANYONE))
+            refuse_unauthenticated(auth, request, secret != NULL);
+        return;
+    }
+    set_identity(auth, request, credential, required);
+    if (!required)
+        return;
+
+    enum role role = credential->role == ROLE_SIGN_IN ? ROLE_SIGN_IN : request->identity->role;
+    if (!auth_role_allows(role, route)) {
+        http_reply_error(request, 403, "this token is for the role '%s', which may not do that; %s",
+                         role_name(role), remedy_for(route));
+        return;
+    }
+    if (!secret && !text_equal(route->method, "GET") && !auth_check_csrf(request))
+        return;
+    if (is_limited_write(request))
+        apply_rate_limit(auth, request);
+}
+
+const char *auth_recheck(const struct auth *auth, const struct http_request *request)
+{
+    if (!request->identity || !request->identity->required || auth_credential(auth, request))
+        return NULL;
+    return "this token was revoked, or expired, while the request was under way; get another";
+}
+
+void auth_free_identity(struct identity *identity)
+{
+    free(identity->name);
+    free(identity->project);
+    free(identity);
+}

@@ -1,0 +1,77 @@
+#include "server/http/waiters.h"
+
+#include <stdlib.h>
+
+struct waiter {
+    struct waiters *waiters;
+    int64_t id;
+    struct http_request *request;
+    http_handler *resume;
+    http_handler *gone;
+};
+
+static void free_list(void *list)
+{
+    vec_free(list);
+    free(list);
+}
+
+static void on_park_ended(struct http_request *request, enum http_park_end end, void *context)
+{
+    struct waiter *waiter = context;
+    struct vec *list = map_get_id(&waiter->waiters->by_id, waiter->id);
+    vec_remove(list, waiter);
+    if (!list->count)
+        free_list(map_remove_id(&waiter->waiters->by_id, waiter->id));
+    http_handler *next = end == HTTP_PARK_TIMEOUT ? waiter->resume : waiter->gone;
+    free(waiter);
+    if (next)
+        next(request);
+}
+
+void waiters_add(struct waiters *waiters, int64_t id, struct http_request *request, int64_t timeout,
+                 http_handler *resume, http_handler *gone)
+{
+    struct waiter *waiter = mem_alloc(sizeof(*waiter));
+    *waiter = (struct waiter){waiters, id, request, resume, gone};
+    struct vec *list = map_get_id(&waiters->by_id, id);
+    if (!list) {
+        list = mem_alloc(sizeof(*list));
+        map_put_id(&waiters->by_id, id, list);
+    }
+    vec_push(list, waiter);
+    http_park(request, timeout, on_park_ended, waiter);
+}
+
+void waiters_take(struct waiters *waiters, int64_t id, struct vec *woken)
+{
+    struct vec *list = map_remove_id(&waiters->by_id, id);
+    if (!list)
+        return;
+    for (struct waiter *waiter; (waiter = vec_pop(list));) {
+        http_unpark(waiter->request);
+        vec_push(woken, waiter);
+    }
+    free_list(list);
+}
+
+void waiters_resume(struct vec *woken)
+{
+    for (struct waiter *waiter; (waiter = vec_pop(woken));) {
+        waiter->resume(waiter->request);
+        free(waiter);
+    }
+    vec_free(woken);
+}
+
+void waiters_wake(struct waiters *waiters, int64_t id)
+{
+    struct vec woken = {0};
+    waiters_take(waiters, id, &woken);
+    waiters_resume(&woken);
+}
+
+void waiters_free(struct waiters *waiters)
+{
+    map_free(&waiters->by_id, free_list);
+}

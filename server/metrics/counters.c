@@ -1,0 +1,153 @@
+#include "server/metrics/counters.h"
+
+#include <stdlib.h>
+
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/metrics/exposition.h"
+#include "server/scheduler/elastic/elastic_pool.h"
+
+#define MAX_LABEL_SETS 100
+#define OTHER_LABEL "\"(other)\""
+
+const char *const COUNTERS_DEVICE_STATES[] = {
+    "idle", "busy", "held", "draining", "offline", "missing", "quarantined", "retired", NULL};
+
+/* Frees labels. */
+static struct counter_set *find_or_add(struct counter_table *table, struct buffer *labels,
+                                       const char *overflow_labels)
+{
+    const char *key = buffer_text(labels);
+    if (table->all.count >= MAX_LABEL_SETS && !map_get(&table->by_labels, key))
+        key = overflow_labels;
+    struct counter_set *set = map_get(&table->by_labels, key);
+    if (!set) {
+        set = mem_alloc(sizeof(*set));
+        set->labels = mem_strdup(key);
+        map_put(&table->by_labels, key, set);
+        vec_push(&table->all, set);
+    }
+    buffer_free(labels);
+    return set;
+}
+
+static struct counter_set *project_counters(struct counters *counters,
+                                            const struct project *project)
+{
+    struct buffer labels = {0};
+    exposition_add_label(&labels, "project", project->name);
+    return find_or_add(&counters->projects, &labels, "project=" OTHER_LABEL);
+}
+
+static struct counter_set *model_counters(struct counters *counters, const json_t *attrs)
+{
+    struct buffer labels = {0};
+    exposition_add_label(&labels, "type", json_get_text(attrs, "type"));
+    exposition_add_label(&labels, "model", json_get_text(attrs, "model"));
+    return find_or_add(&counters->models, &labels, "type=" OTHER_LABEL ",model=" OTHER_LABEL);
+}
+
+struct device_entry {
+    int64_t revision; /* of the device's attributes */
+    struct counter_set *set;
+};
+
+static struct counter_set *device_counters(struct counters *counters, const struct device *device)
+{
+    while ((int64_t)counters->devices.count < device->id)
+        vec_push(&counters->devices, mem_alloc(sizeof(struct device_entry)));
+    struct device_entry *entry = counters->devices.items[device->id - 1];
+    if (!entry->set || entry->revision != device->revision)
+        *entry = (struct device_entry){device->revision, model_counters(counters, device->attrs)};
+    return entry->set;
+}
+
+void counters_start(struct counters *counters, const struct farm *scheduler)
+{
+    counters->last_attempt_id = scheduler->last_attempt_id;
+}
+
+static void free_table(struct counter_table *table)
+{
+    for (struct counter_set *set; (set = vec_pop(&table->all));) {
+        free(set->labels);
+        free(set);
+    }
+    vec_free(&table->all);
+    map_free(&table->by_labels, NULL);
+}
+
+void counters_free(struct counters *counters)
+{
+    free_table(&counters->projects);
+    free_table(&counters->models);
+    for (struct device_entry *entry; (entry = vec_pop(&counters->devices));)
+        free(entry);
+    vec_free(&counters->devices);
+}
+
+/* ---- Events ---- */
+
+void counters_record_effects(struct counters *counters, const struct farm_effects *effects)
+{
+    int64_t last_seen_id = counters->last_attempt_id;
+    for (size_t i = 0; i < effects->attempts.count; i++) {
+        const struct attempt *attempt = effects->attempts.items[i];
+        const struct job *job = attempt->job;
+        if (attempt->state == ATTEMPT_CLOSED)
+            device_counters(counters, attempt->device)->verdicts[attempt->verdict]++;
+        else if (attempt->id > last_seen_id && job && !job->reruns) /* a rerun keeps its device */
+            histogram_add(&device_counters(counters, attempt->device)->waits, &HISTOGRAM_LONG,
+                          (double)(attempt->started_at - job->queued_at) / SECOND);
+        if (attempt->id > counters->last_attempt_id)
+            counters->last_attempt_id = attempt->id;
+    }
+    for (size_t i = 0; i < effects->runs.count; i++) {
+        const struct run *run = effects->runs.items[i];
+        if (run->state == WORK_DONE)
+            project_counters(counters, run->project)->verdicts[run->verdict]++;
+    }
+}
+
+void counters_record_tests(struct counters *counters, const struct attempt *attempt,
+                           const struct counts *counts)
+{
+    counts_add(&project_counters(counters, attempt->project)->tests, counts);
+    counts_add(&device_counters(counters, attempt->device)->tests, counts);
+}
+
+/* ---- The present ---- */
+
+static void reset_gauges(const struct counter_table *table)
+{
+    for (size_t i = 0; i < table->all.count; i++)
+        ((struct counter_set *)table->all.items[i])->gauges = (struct gauges){0};
+}
+
+static void count_jobs(struct gauges *gauges, const struct run *run, struct instant now)
+{
+    for (size_t i = 0; i < run->jobs.count; i++) {
+        const struct job *job = run->jobs.items[i];
+        gauges->running += job->state == WORK_RUNNING;
+        gauges->queued += job->state == WORK_QUEUED;
+        if (job->state == WORK_QUEUED && !job->gated &&
+            now.wall - job->queued_at > gauges->longest_wait)
+            gauges->longest_wait = now.wall - job->queued_at;
+    }
+}
+
+void counters_update_gauges(struct counters *counters, const struct farm *scheduler,
+                            struct instant now)
+{
+    reset_gauges(&counters->projects);
+    reset_gauges(&counters->models);
+    struct map_cursor cursor = {0};
+    for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));)
+        count_jobs(&project_counters(counters, run->project)->gauges, run, now);
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        const struct device *device = scheduler->devices.items[i];
+        int state = text_index(COUNTERS_DEVICE_STATES, farm_device_state(device));
+        if (state >= 0 && !offers_is_away(device))
+            device_counters(counters, device)->gauges.states[state]++;
+    }
+}

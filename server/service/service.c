@@ -1,0 +1,238 @@
+#include "server/service/service.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "common/os/log.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+#include "server/auth/audit.h"
+#include "server/auth/token_table.h"
+#include "server/notify/notifications.h"
+#include "server/storage/blobs.h"
+
+/* An agent whose polls are refused waits up to 5 s between them. */
+#define LEASE_GRACE_AFTER_STALL (6 * SECOND)
+
+struct saved_reply {
+    struct http_request *request;
+    unsigned status;
+    json_t *json;
+};
+
+struct instant service_now(void)
+{
+    return (struct instant){.steady = clock_steady(), .wall = clock_wall()};
+}
+
+/* ---- Submitting ---- */
+
+bool service_check_secrets(const struct service *service, const struct run_spec *spec,
+                           struct error *error)
+{
+    const struct registration *project = registry_find(&service->registry, spec->project);
+    for (size_t i = 0; !spec->untrusted && i < spec->suite_count; i++) {
+        const struct suite_spec *suite = &spec->suites[i];
+        for (size_t j = 0; j < suite->secrets.count; j++) {
+            const char *name = suite->secrets.items[j];
+            if (!registry_has(&service->registry, project, SEALED_SECRET, name))
+                return error_set(error, ERROR_INVALID,
+                                 "suite '%s': the project '%s' has no secret %s; give it to "
+                                 "'ci-farm secret set %s --project %s'",
+                                 suite->name, spec->project, name, name, spec->project);
+        }
+    }
+    return true;
+}
+
+static bool check_source(const struct service *service, const struct run_spec *spec,
+                         struct error *error)
+{
+    return !spec->source || blob_touch(service->blob_dir, spec->source) ||
+           error_set(error, ERROR_INVALID,
+                     "the server has no source %s; PUT it to /api/v1/sources/ first", spec->source);
+}
+
+int64_t service_submit_run(struct service *service, const struct document *job_file,
+                           const char *idempotency_key, struct error *error)
+{
+    struct run_spec spec;
+    const struct run *run = NULL;
+    if (run_spec_read(&spec, job_file, error) && check_source(service, &spec, error) &&
+        service_check_secrets(service, &spec, error) &&
+        space_check(&service->space, SPACE_NEW_WORK, 0, error))
+        run = farm_submit(service->scheduler, &spec, service_now(), error);
+    run_spec_free(&spec);
+    if (!run)
+        return 0;
+    char *text = json_to_text(job_file->root);
+    store_save_submission(service->store, run->id, text, idempotency_key);
+    free(text);
+    return run->id;
+}
+
+/* ---- Starting and stopping ---- */
+
+static bool has_room(void *context, struct error *error)
+{
+    struct service *service = context;
+    return quota_check_queue(&service->quota, service->scheduler, error) &&
+           space_check(&service->space, SPACE_NEW_WORK, 0, error);
+}
+
+static int64_t submit_triggered(void *service, const struct document *job_file, struct error *error)
+{
+    return service_submit_run(service, job_file, NULL, error);
+}
+
+static void apply_trigger_effects(void *service)
+{
+    service_apply_effects(service);
+}
+
+bool service_open_outbound(struct service *service, const struct data_folder *data,
+                           struct error *error)
+{
+    struct outbound *outbound = &service->outbound;
+    outbound->loop = service->loop;
+    outbound->store = service->store;
+    outbound->farm = service->scheduler;
+    outbound->registry = &service->registry;
+    outbound->has_room = has_room;
+    outbound->submit = submit_triggered;
+    outbound->settle = apply_trigger_effects;
+    outbound->context = service;
+    return outbound_open(outbound, data, error);
+}
+
+static void on_tick(void *context)
+{
+    struct service *service = context;
+    int64_t ended_at = store_stall_ended_at(service->store);
+    if (store_is_stalled(service->store) ||
+        (ended_at && clock_steady() < ended_at + LEASE_GRACE_AFTER_STALL)) {
+        timer_start(service->tick_timer, SECOND);
+        return;
+    }
+    farm_tick(service->scheduler, service_now());
+    service_apply_effects(service);
+}
+
+void service_start(struct service *service)
+{
+    service->tick_timer = timer_open(service->loop, on_tick, service);
+    service->started_at = clock_wall();
+    quota_start(&service->quota, service->scheduler);
+    counters_start(&service->counters, service->scheduler);
+    service_apply_effects(service);
+}
+
+void service_stop(struct service *service)
+{
+    timer_close(&service->tick_timer);
+    outbound_stop(&service->outbound);
+}
+
+void service_free(struct service *service)
+{
+    quota_free(&service->quota);
+    counters_free(&service->counters);
+    waiters_free(&service->polls);
+    waiters_free(&service->run_waiters);
+    waiters_free(&service->log_waiters);
+    map_free(&service->upload_refused_at, free);
+}
+
+/* ---- Applying effects ---- */
+
+static void apply_attempt_change(struct service *service, const struct attempt *attempt,
+                                 struct vec *woken)
+{
+    waiters_take(&service->log_waiters, attempt->job_id, woken);
+    if (attempt->state != ATTEMPT_CLOSED)
+        return;
+    free(map_remove_id(&service->upload_refused_at, attempt->id));
+    if (!attempt->outcome)
+        log_queue_seal(&service->logs, attempt->id, NULL, NULL, NULL);
+    if (attempt->verdict == VERDICT_INFRA)
+        log_warning("job %" PRId64 ", attempt %" PRId64 ": %s", attempt->job_id, attempt->number,
+                    attempt->reason);
+}
+
+static void log_event(const struct service *service, const struct device_event *event)
+{
+    const struct device *device = farm_device(service->scheduler, event->device_id);
+    log_info("device %" PRId64 " on %s: %s%s%s", device->id, device->host->name, event->kind,
+             event->text ? ": " : "", event->text ? event->text : "");
+}
+
+void service_apply_effects(struct service *service)
+{
+    const struct farm_effects *effects = &service->scheduler->effects;
+    struct instant now = service_now();
+    store_save_effects(service->store, effects, now.wall);
+    notices_for_effects(&service->outbound, effects);
+    counters_record_effects(&service->counters, effects);
+    if (service->current_request)
+        audit_record_default(service->store, service->current_request);
+    store_commit(service->store, NULL, NULL);
+
+    /* Woken requests act on the farm, so they wait until this round's effects are cleared. */
+    struct vec woken = {0};
+    for (size_t i = 0; i < effects->news.count; i++)
+        waiters_take(&service->polls, ((const struct host *)effects->news.items[i])->id, &woken);
+    for (size_t i = 0; i < effects->events.count; i++)
+        log_event(service, effects->events.items[i]);
+    for (size_t i = 0; i < effects->attempts.count; i++)
+        apply_attempt_change(service, effects->attempts.items[i], &woken);
+    for (size_t i = 0; i < effects->jobs.count; i++)
+        waiters_take(&service->log_waiters, ((const struct job *)effects->jobs.items[i])->id,
+                     &woken);
+    for (size_t i = 0; i < effects->runs.count; i++) {
+        const struct run *run = effects->runs.items[i];
+        quota_update_run(&service->quota, run);
+        if (run->state == WORK_DONE)
+            waiters_take(&service->run_waiters, run->id, &woken);
+    }
+    farm_clear_effects(service->scheduler);
+
+    int64_t deadline = farm_next_deadline(service->scheduler);
+    if (service->tick_timer && deadline != INT64_MAX)
+        timer_start(service->tick_timer, deadline - now.steady);
+    waiters_resume(&woken);
+}
+
+/* ---- Replying ---- */
+
+static void send_saved_reply(void *context)
+{
+    struct saved_reply *reply = context;
+    http_reply_json(reply->request, reply->status, reply->json);
+    free(reply);
+}
+
+/* A read acknowledges nothing, so it is answered. An agent repeats its request later. */
+static void send_unless_stalled(const struct error *stall, void *context)
+{
+    struct saved_reply *reply = context;
+    if (!stall || reply->request->route->access != ROLE_AGENT) {
+        send_saved_reply(reply);
+        return;
+    }
+    http_reply_failure(reply->request, stall);
+    json_decref(reply->json);
+    free(reply);
+}
+
+void service_reply_when_saved(const struct service *service, struct http_request *request,
+                              unsigned status, json_t *json)
+{
+    struct saved_reply *reply = mem_alloc(sizeof(*reply));
+    *reply = (struct saved_reply){request, status, json};
+    audit_record_default(service->store, request);
+    if (request->route->access == ROLE_AGENT || text_equal(request->route->method, "GET"))
+        store_commit_unless_stalled(service->store, send_unless_stalled, reply);
+    else
+        store_commit(service->store, send_saved_reply, reply);
+}
