@@ -7,9 +7,9 @@
 
 #include "agent/attempt.h"
 #include "agent/devices/inventory.h"
-#include "agent/exec/resources/shortage.h"
+#include "agent/cache/shortage.h"
 #include "agent/sandbox/job_user_check.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "common/os/log.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
@@ -74,9 +74,9 @@ static void on_space_changed(void *context)
 static void describe_holdings(struct legacy_sync_poll *poll, void *context)
 {
     struct agent *agent = context;
-    holdings_describe(&agent->holdings, poll);
+    attempt_state_describe(&agent->attempt_table, poll);
     poll->health = wards_describe(&agent->monitors);
-    floor_describe(&agent->floor, agent->inventory_refresh.inventory, poll->health);
+    disk_guard_describe(&agent->disk_guard, agent->inventory_refresh.inventory, poll->health);
     term_describe(agent, poll);
 }
 
@@ -90,9 +90,9 @@ static bool on_desired_state(const json_t *reply, void *context)
         log_inventory(agent->inventory_refresh.inventory);
     agent->accepted = true;
     wards_obey(&agent->monitors, json_object_get(reply, "devices"));
-    holdings_compare(&agent->holdings, reply, &unwanted, &assignments);
+    attempt_state_compare(&agent->attempt_table, reply, &unwanted, &assignments);
     for (size_t i = 0; i < unwanted.count; i++)
-        attempt_handle(((struct holding *)unwanted.items[i])->owner, EVENT_UNWANTED);
+        attempt_handle(((struct attempt_record *)unwanted.items[i])->owner, EVENT_UNWANTED);
     for (size_t i = 0; i < assignments.count && !agent->over; i++)
         understood &= attempt_begin(agent, assignments.items[i]);
     vec_free(&unwanted);
@@ -103,8 +103,8 @@ static bool on_desired_state(const json_t *reply, void *context)
 
 static void end_jobs(struct agent *agent)
 {
-    for (size_t i = agent->holdings.all.count; i-- > 0;)
-        attempt_handle(((struct holding *)agent->holdings.all.items[i])->owner, EVENT_UNWANTED);
+    for (size_t i = agent->attempt_table.all.count; i-- > 0;)
+        attempt_handle(((struct attempt_record *)agent->attempt_table.all.items[i])->owner, EVENT_UNWANTED);
 }
 
 static void on_link_ended(const struct error *error, void *context)
@@ -124,7 +124,7 @@ static void on_terminate(void *context)
 {
     struct agent *agent = context;
     log_info("stopping; %zu jobs carry on, and report when the agent is back",
-             agent->holdings.all.count);
+             agent->attempt_table.all.count);
     sync_client_leave(agent->link);
 }
 
@@ -133,7 +133,7 @@ static void on_interrupt(void *context)
     struct agent *agent = context;
     agent->monitors.settings.leaving = true;
     adopt_once(agent);
-    log_info("stopping, and ending %zu jobs", agent->holdings.all.count);
+    log_info("stopping, and ending %zu jobs", agent->attempt_table.all.count);
     end_jobs(agent);
     /* Their outcomes let the server try them elsewhere now, and not when the lease is over. */
     agent->reporting = sync_client_leave(agent->link); /* false at a second Ctrl-C */
@@ -164,21 +164,21 @@ static bool open_folders(struct agent *agent, struct error *error)
     if (!data_folder_open(&agent->data, agent->settings->data, error))
         return false;
     agent->identity_file = path_join(data->path, LINK_IDENTITY_FILE);
-    agent->floor.folder = data->path;
-    agent->run.spool_folder = data_folder_make(data, "spool", error);
-    agent->run.work_folder = data_folder_make(data, DATA_FOLDER_WORK, error);
-    agent->run.cache_folder = agent->caches.shelf.folder = data_folder_make(data, "cache", error);
-    agent->run.mirror_folder = agent->mirrors.shelf.folder =
+    agent->disk_guard.folder = data->path;
+    agent->run.spool_dir = data_folder_make(data, "spool", error);
+    agent->run.work_dir = data_folder_make(data, DATA_FOLDER_WORK, error);
+    agent->run.cache_dir = agent->caches.lru_dir.folder = data_folder_make(data, "cache", error);
+    agent->run.mirror_dir = agent->mirrors.lru_dir.folder =
         data_folder_make(data, "mirrors", error);
     agent->monitors.settings.folder = data_folder_make(data, "canary", error);
     agent->monitors.settings.chart_folder = path_join(data->path, "health");
-    agent->run.bundle_folder = agent->sources.cache.shelf.folder =
+    agent->run.bundle_dir = agent->sources.cache.lru_dir.folder =
         data_folder_make(data, "sources", error);
     agent->sources.draft_folder = data_folder_make_empty(data, "downloads", error);
-    return agent->run.spool_folder && agent->run.work_folder && agent->run.cache_folder &&
-           agent->run.mirror_folder && agent->run.bundle_folder && agent->monitors.settings.folder &&
+    return agent->run.spool_dir && agent->run.work_dir && agent->run.cache_dir &&
+           agent->run.mirror_dir && agent->run.bundle_dir && agent->monitors.settings.folder &&
            agent->sources.draft_folder && shortage_create_markers(data->path, error) &&
-           tools_find(&agent->run.tools, path_in(data->path, "icd").text, error);
+           helper_programs_find(&agent->run.helpers, path_in(data->path, "icd").text, error);
 }
 
 /* Jobs run elsewhere, so the path must be absolute. A link stays one, to be pointed anew. */
@@ -199,8 +199,8 @@ static bool find_job_user(struct agent *agent, struct error *error)
 {
     if (!agent->settings->job_user)
         return true;
-    agent->job_user = isolation_find_user(agent->settings->job_user, error);
-    agent->floor.user = agent->caches.user = agent->mirrors.user = agent->job_user;
+    agent->job_user = job_user_check_find(agent->settings->job_user, error);
+    agent->disk_guard.user = agent->caches.user = agent->mirrors.user = agent->job_user;
     /* Root has no use for groups, and a thread that borrows the user's rights would keep them. */
     if (agent->job_user)
         setgroups(0, NULL);
@@ -213,15 +213,15 @@ static bool lend_folders(struct agent *agent, struct error *error)
     const struct agent_settings *settings = agent->settings;
     const struct job_user *user = agent->job_user;
     const struct run_settings *run = &agent->run;
-    struct isolation isolation = {settings->job_user, user, agent->data.path, settings->token_file,
+    struct job_user_check isolation = {settings->job_user, user, agent->data.path, settings->token_file,
                                   agent->setup};
-    if (user && !(isolation_check(&isolation, error) && loan_open_way(agent->data.path, error) &&
-                  loan_open_way(run->work_folder, error)))
+    if (user && !(job_user_check_run(&isolation, error) && ownership_allow_traversal(agent->data.path, error) &&
+                  ownership_allow_traversal(run->work_dir, error)))
         return false;
-    return tools_set_user(&agent->run.tools, user, error) &&
-           loan_folder(run->cache_folder, user, error) &&
-           loan_folder(run->mirror_folder, user, error) &&
-           loan_folder(agent->monitors.settings.folder, user, error);
+    return helper_programs_set_user(&agent->run.helpers, user, error) &&
+           ownership_set_dir(run->cache_dir, user, error) &&
+           ownership_set_dir(run->mirror_dir, user, error) &&
+           ownership_set_dir(agent->monitors.settings.folder, user, error);
 }
 
 static bool open_agent(struct agent *agent, struct error *error)
@@ -238,7 +238,7 @@ static bool open_agent(struct agent *agent, struct error *error)
     free(url);
     if (!agent->client || !open_folders(agent, error) || !lend_folders(agent, error))
         return false;
-    agent->launcher.program = agent->run.tools.launcher;
+    agent->launcher.program = agent->run.helpers.launcher;
 
     struct sync_client_settings link = {
         .loop = &agent->loop,
@@ -266,16 +266,16 @@ static void serve(struct agent *agent)
     term_start(agent, on_lifetime_over);
     agent->report_timer = timer_open(&agent->loop, stop_reporting, agent);
     inventory_refresh_start(&agent->inventory_refresh);
-    trimmer_request(&agent->sources.cache);
-    trimmer_request(&agent->mirrors);
-    trimmer_request(&agent->caches);
-    floor_start(&agent->floor, &agent->loop);
-    while (!agent->over || agent->inventory_refresh.taking || (agent->reporting && agent->holdings.all.count))
+    cache_evictor_request(&agent->sources.cache);
+    cache_evictor_request(&agent->mirrors);
+    cache_evictor_request(&agent->caches);
+    disk_guard_start(&agent->disk_guard, &agent->loop);
+    while (!agent->over || agent->inventory_refresh.taking || (agent->reporting && agent->attempt_table.all.count))
         uv_run(&agent->loop, UV_RUN_ONCE);
 
-    while (agent->holdings.all.count)
-        attempt_release(((struct holding *)agent->holdings.all.items[0])->owner);
-    floor_close(&agent->floor);
+    while (agent->attempt_table.all.count)
+        attempt_release(((struct attempt_record *)agent->attempt_table.all.items[0])->owner);
+    disk_guard_close(&agent->disk_guard);
     wards_close(&agent->monitors);
     inventory_refresh_close(&agent->inventory_refresh);
     term_close(agent);
@@ -288,21 +288,21 @@ static void close_agent(struct agent *agent)
 {
     launcher_close(&agent->launcher);
     folders_close(&agent->folders);
-    trimmer_stop(&agent->sources.cache);
-    trimmer_stop(&agent->mirrors);
-    trimmer_stop(&agent->caches);
+    cache_evictor_stop(&agent->sources.cache);
+    cache_evictor_stop(&agent->mirrors);
+    cache_evictor_stop(&agent->caches);
     if (agent->client)
         client_close(agent->client);
     if (agent->link)
         sync_client_close(agent->link);
     loop_finish(&agent->loop);
 
-    tools_free(&agent->run.tools);
-    free(agent->run.spool_folder);
-    free(agent->run.work_folder);
+    helper_programs_free(&agent->run.helpers);
+    free(agent->run.spool_dir);
+    free(agent->run.work_dir);
     bundle_downloads_free(&agent->sources);
-    shelf_free(&agent->mirrors.shelf);
-    shelf_free(&agent->caches.shelf);
+    lru_dir_free(&agent->mirrors.lru_dir);
+    lru_dir_free(&agent->caches.lru_dir);
     free(agent->setup);
     free(agent->job_user);
     free(agent->identity_file);
@@ -321,7 +321,7 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
         .sources = {.loop = &agent.loop, .cache = {&agent.loop, {.cap = settings->source_cache}}},
         .mirrors = {&agent.loop, {.cap = settings->git_cache}},
         .caches = {&agent.loop, {.cap = settings->job_cache}},
-        .floor = {.min_free = settings->min_free,
+        .disk_guard = {.min_free = settings->min_free,
                   .caches = {&agent.sources.cache, &agent.caches, &agent.mirrors},
                   .changed = on_space_changed,
                   .context = &agent},
@@ -331,12 +331,12 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
         .error = error,
     };
     agent.inventory_refresh = (struct inventory_refresh){
-        {&agent.loop, &agent.run.tools, agent.labels, settings->host_slots, on_inventory, &agent},
+        {&agent.loop, &agent.run.helpers, agent.labels, settings->host_slots, on_inventory, &agent},
         settings->check_every,
     };
     agent.monitors.settings = (struct ward_settings){
         .loop = &agent.loop,
-        .tools = &agent.run.tools,
+        .helpers = &agent.run.helpers,
         .policy = {settings->check_every, settings->held_above},
         .canary_timeout = settings->canary_timeout,
         .settle = settings->grace,

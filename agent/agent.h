@@ -45,13 +45,13 @@ struct agent {
     struct client *client;
     struct sync_client *link;
     struct bundle_downloads sources;
-    struct trimmer mirrors;
-    struct trimmer caches;
-    struct floor floor;
+    struct cache_evictor mirrors;
+    struct cache_evictor caches;
+    struct disk_guard disk_guard;
     char *setup;
     struct launcher launcher;
     struct folders folders;
-    struct holdings holdings;
+    struct attempt_table attempt_table;
 
     json_t *labels;
     struct inventory_refresh inventory_refresh;

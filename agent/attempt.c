@@ -20,7 +20,7 @@
 
 struct attempt {
     struct agent *agent;
-    struct holding *holding;
+    struct attempt_record *holding;
     json_t *json; /* which assignment borrows from */
     struct legacy_assignment assignment;
     json_t *pouch; /* its secrets, until the supervisor has them */
@@ -75,13 +75,13 @@ static void on_swept(void *context)
 {
     struct attempt *attempt = context;
     attempt->sweep = NULL;
-    struct floor *floor = &attempt->agent->floor;
-    floor_count_processes(floor); /* the launcher may have been unable to fork */
+    struct disk_guard *disk_guard = &attempt->agent->disk_guard;
+    disk_guard_count_processes(disk_guard); /* the launcher may have been unable to fork */
     if (attempt->kept_being_stopped)
         end_with_fault(attempt, "the job's supervisor was stopped again and again, and had to be "
                                 "killed; check that the job sends no SIGSTOP to its parent");
-    else if (floor_check(floor))
-        end_with_fault(attempt, floor->is_disk_low ? "the agent's disk filled up"
+    else if (disk_guard_check(disk_guard))
+        end_with_fault(attempt, disk_guard->is_disk_low ? "the agent's disk filled up"
                                                    : "the host's process table filled up");
     else
         end_with_fault(attempt,
@@ -97,9 +97,9 @@ static void end_from_spool(struct attempt *attempt)
     json_decref(json);
     attempt->kept_being_stopped = watchdog_killed_supervisor(attempt->watchdog);
     stop_listening(attempt);
-    trimmer_request(&attempt->agent->caches);
+    cache_evictor_request(&attempt->agent->caches);
     if (attempt->assignment.git_url)
-        trimmer_request(&attempt->agent->mirrors);
+        cache_evictor_request(&attempt->agent->mirrors);
     /* The spool is not synced, so after a power cut the outcome may be there and the log not. */
     if (known && file_size(path_in(attempt->spool, SPOOL_LOG).text) >= attempt->outcome.log_length)
         end(attempt);
@@ -163,8 +163,8 @@ static void seek_admission(struct attempt *attempt)
 
 void attempts_proceed(struct agent *agent)
 {
-    for (size_t i = agent->holdings.all.count; i-- > 0;) {
-        struct attempt *attempt = ((struct holding *)agent->holdings.all.items[i])->owner;
+    for (size_t i = agent->attempt_table.all.count; i-- > 0;) {
+        struct attempt *attempt = ((struct attempt_record *)agent->attempt_table.all.items[i])->owner;
         if (attempt->awaits_inventory)
             seek_admission(attempt);
     }
@@ -237,9 +237,9 @@ static void drop(struct attempt *attempt)
     lifetime_update(agent);
 }
 
-void attempt_handle(struct attempt *attempt, enum holding_event event)
+void attempt_handle(struct attempt *attempt, enum attempt_event event)
 {
-    unsigned actions = holding_step(attempt->holding, event);
+    unsigned actions = attempt_state_step(attempt->holding, event);
     if (actions & ACTION_POLL)
         sync_client_poll_now(attempt->agent->link);
     if (actions & ACTION_LAUNCH)
@@ -261,11 +261,11 @@ static struct attempt *create(struct agent *agent, json_t *json,
     struct attempt *attempt = mem_alloc(sizeof(*attempt));
     *attempt = (struct attempt){
         .agent = agent,
-        .holding = holdings_add(&agent->holdings, assignment->token, assignment->device_key, state),
+        .holding = attempt_state_add(&agent->attempt_table, assignment->token, assignment->device_key, state),
         .json = json_incref(json),
         .assignment = *assignment,
-        .spool = path_join(agent->run.spool_folder, name),
-        .workspace = path_join(agent->run.work_folder, name),
+        .spool = path_join(agent->run.spool_dir, name),
+        .workspace = path_join(agent->run.work_dir, name),
         .party = device_set_open(&agent->monitors, agent->inventory_refresh.inventory, assignment),
         .wake = -1,
     };
@@ -296,7 +296,7 @@ bool attempt_begin(struct agent *agent, json_t *json)
     if (assignment.untrusted)
         json_object_del(attempt->pouch, POUCH_SECRETS);
 
-    const char *no_room = floor_check(&agent->floor);
+    const char *no_room = disk_guard_check(&agent->disk_guard);
     if (no_room)
         end_with(attempt, ENDING_DECLINED, no_room);
     else if (!folders_make(&agent->folders, path_last(attempt->spool), &error) ||
@@ -312,7 +312,7 @@ bool attempt_begin(struct agent *agent, json_t *json)
 /* A spool in which nothing ever ran is not adopted: the server will send its assignment again. */
 static bool adopt(struct agent *agent, const char *name)
 {
-    struct path spool = path_in(agent->run.spool_folder, name);
+    struct path spool = path_in(agent->run.spool_dir, name);
     struct legacy_assignment assignment;
     struct error error;
     json_t *json = json_read_file(path_in(spool.text, SPOOL_ASSIGNMENT).text, &error);
@@ -343,7 +343,7 @@ void attempts_adopt(struct agent *agent)
 {
     struct strings spools = {0};
     struct strings adopted = {0};
-    file_list(agent->run.spool_folder, &spools, &(struct error){0});
+    file_list(agent->run.spool_dir, &spools, &(struct error){0});
     for (size_t i = 0; i < spools.count; i++) {
         if (adopt(agent, spools.items[i]))
             strings_add(&adopted, spools.items[i]);
@@ -360,7 +360,7 @@ void attempt_release(struct attempt *attempt)
     device_set_close(attempt->party);
     bundle_downloads_cancel(&attempt->agent->sources, attempt);
     upload_close(attempt->upload);
-    holdings_remove(&attempt->agent->holdings, attempt->holding);
+    attempt_state_remove(&attempt->agent->attempt_table, attempt->holding);
     json_decref(attempt->json);
     json_decref(attempt->pouch);
     free(attempt->spool);

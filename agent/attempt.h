@@ -14,6 +14,6 @@ void attempts_adopt(struct agent *agent);
 void attempts_proceed(struct agent *agent);
 
 /* May free the attempt. */
-void attempt_handle(struct attempt *attempt, enum holding_event event);
+void attempt_handle(struct attempt *attempt, enum attempt_event event);
 /* Frees it, and leaves its supervisor and spool for the next start. */
 void attempt_release(struct attempt *attempt);

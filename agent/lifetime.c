@@ -50,7 +50,7 @@ void lifetime_update(struct agent *agent)
     timer_stop(term->idle_timer);
     if (!agent->adopted || agent->over)
         return;
-    if (agent->holdings.all.count) {
+    if (agent->attempt_table.all.count) {
         term->finishing |= settings->one_job;
     } else if (term->finishing) {
         sync_client_poll_now(agent->link);
@@ -64,7 +64,7 @@ void term_finish(struct agent *agent, const char *why)
 {
     if (agent->term.finishing)
         return;
-    size_t count = agent->holdings.all.count;
+    size_t count = agent->attempt_table.all.count;
     log_info("taking no new job, as %s; %zu job%s to finish", why, count,
              text_plural((int64_t)count));
     agent->term.finishing = true;
@@ -98,11 +98,11 @@ void term_describe(struct agent *agent, struct legacy_sync_poll *poll)
 
 void term_obey(struct agent *agent, const json_t *reply)
 {
-    if (agent->holdings.all.count)
+    if (agent->attempt_table.all.count)
         lifetime_update(agent);
     if (!json_get_bool(reply, "finish"))
         return;
-    if (agent->holdings.all.count || json_array_size(json_object_get(reply, "attempts")))
+    if (agent->attempt_table.all.count || json_array_size(json_object_get(reply, "attempts")))
         term_finish(agent, "the server says so");
     else
         leave(agent);

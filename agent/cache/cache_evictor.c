@@ -9,29 +9,29 @@
 
 static void trim(void *context)
 {
-    struct trimmer *trimmer = context;
-    int64_t cap = trimmer->shelf.cap;
-    trimmer->shelf.cap = trimmer->emptying ? 0 : cap;
-    if (job_user_borrow(trimmer->user, &(struct error){0})) {
-        shelf_trim(&trimmer->shelf);
-        job_user_give_back(trimmer->user);
+    struct cache_evictor *trimmer = context;
+    int64_t cap = trimmer->lru_dir.cap;
+    trimmer->lru_dir.cap = trimmer->emptying ? 0 : cap;
+    if (job_user_impersonate(trimmer->user, &(struct error){0})) {
+        lru_dir_evict(&trimmer->lru_dir);
+        job_user_restore(trimmer->user);
     }
-    trimmer->shelf.cap = cap;
+    trimmer->lru_dir.cap = cap;
 }
 
 static void on_rested(void *context)
 {
-    struct trimmer *trimmer = context;
+    struct cache_evictor *trimmer = context;
     trimmer->busy = false;
     if (trimmer->wanted)
-        trimmer_request(trimmer);
+        cache_evictor_request(trimmer);
 }
 
 static void on_trimmed(void *context)
 {
-    struct trimmer *trimmer = context;
+    struct cache_evictor *trimmer = context;
     trimmer->emptying = false;
-    if (trimmer->shelf.stopping)
+    if (trimmer->lru_dir.stopping)
         return;
     int64_t rest = SHORTEST_REST + REST_PER_WORK * (clock_steady() - trimmer->started);
     if (!trimmer->timer)
@@ -39,26 +39,26 @@ static void on_trimmed(void *context)
     timer_start(trimmer->timer, rest < LONGEST_REST ? rest : LONGEST_REST);
 }
 
-void trimmer_request(struct trimmer *trimmer)
+void cache_evictor_request(struct cache_evictor *trimmer)
 {
     trimmer->wanted = trimmer->busy;
-    if (trimmer->busy || trimmer->shelf.stopping)
+    if (trimmer->busy || trimmer->lru_dir.stopping)
         return;
     trimmer->busy = true;
     trimmer->started = clock_steady();
     loop_run_task(trimmer->loop, trim, on_trimmed, trimmer);
 }
 
-void trimmer_empty(struct trimmer *trimmer)
+void cache_evictor_evict_all(struct cache_evictor *trimmer)
 {
     if (trimmer->busy)
         return;
     trimmer->emptying = true;
-    trimmer_request(trimmer);
+    cache_evictor_request(trimmer);
 }
 
-void trimmer_stop(struct trimmer *trimmer)
+void cache_evictor_stop(struct cache_evictor *trimmer)
 {
-    trimmer->shelf.stopping = true;
+    trimmer->lru_dir.stopping = true;
     timer_close(&trimmer->timer);
 }

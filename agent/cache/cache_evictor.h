@@ -2,13 +2,13 @@
 #pragma once
 
 #include "agent/cache/lru_dir.h"
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 #include "common/os/loop.h"
 
 /* Start with the loop and the shelf's folder and cap. */
-struct trimmer {
+struct cache_evictor {
     uv_loop_t *loop;
-    struct shelf shelf;
+    struct lru_dir lru_dir;
     const struct job_user *user; /* to whom the shelf is lent, or NULL */
     struct timer *timer;
     bool busy; /* trimming, or resting after it */
@@ -18,8 +18,8 @@ struct trimmer {
 };
 
 /* The shelf may have grown, or something on it may have come free. */
-void trimmer_request(struct trimmer *trimmer);
+void cache_evictor_request(struct cache_evictor *trimmer);
 /* Drops all that is not in use, unless it is busy. */
-void trimmer_empty(struct trimmer *trimmer);
+void cache_evictor_evict_all(struct cache_evictor *trimmer);
 /* Let the loop finish after this, and then free the shelf. */
-void trimmer_stop(struct trimmer *trimmer);
+void cache_evictor_stop(struct cache_evictor *trimmer);

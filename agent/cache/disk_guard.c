@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/exec/resources/disk_usage.h"
-#include "agent/exec/resources/shortage.h"
+#include "agent/cache/shortage.h"
 #include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
@@ -19,80 +19,80 @@
 #define PROCESS_PAUSE 2500
 
 /* NULL if there is room. */
-static char *describe_low_disk(const struct floor *floor)
+static char *describe_low_disk(const struct disk_guard *disk_guard)
 {
-    struct disk_state disk = disk_state_read(floor->folder);
-    if (disk.capacity[DISK_BYTES] && disk.available[DISK_BYTES] < floor->min_free)
+    struct disk_state disk = disk_state_read(disk_guard->folder);
+    if (disk.capacity[DISK_BYTES] && disk.available[DISK_BYTES] < disk_guard->min_free)
         return mem_printf("The agent has less than %s free in %s; make room there, or "
                           "lower its min_free.",
-                          units_size(floor->min_free).text, floor->folder);
-    if (floor->min_free && disk.capacity[DISK_INODES] > 0 &&
+                          units_size(disk_guard->min_free).text, disk_guard->folder);
+    if (disk_guard->min_free && disk.capacity[DISK_INODES] > 0 &&
         disk.available[DISK_INODES] < MIN_FREE_INODES)
         return mem_printf("The agent has fewer than %d inodes free in %s; remove files there.",
-                          MIN_FREE_INODES, floor->folder);
+                          MIN_FREE_INODES, disk_guard->folder);
     return NULL;
 }
 
-void floor_count_processes(struct floor *floor)
+void disk_guard_count_processes(struct disk_guard *disk_guard)
 {
-    if (process_limit_reached(floor->user ? floor->user->uid : getuid()))
-        shortage_announce(floor->folder, RESOURCE_PROCESSES);
+    if (process_limit_reached(disk_guard->user ? disk_guard->user->uid : getuid()))
+        shortage_announce(disk_guard->folder, RESOURCE_PROCESSES);
 }
 
 /* NULL unless the process table has been full within the last few seconds. */
-static char *describe_full_process_table(struct floor *floor)
+static char *describe_full_process_table(struct disk_guard *disk_guard)
 {
     int64_t now = clock_steady();
-    if (shortage_was_announced(floor->folder, RESOURCE_PROCESSES, &floor->processes_marked))
-        floor->processes_short_until = now + PROCESS_PAUSE;
-    return now < floor->processes_short_until
+    if (shortage_was_announced(disk_guard->folder, RESOURCE_PROCESSES, &disk_guard->processes_marked))
+        disk_guard->processes_short_until = now + PROCESS_PAUSE;
+    return now < disk_guard->processes_short_until
                ? mem_strdup(
                      "The host's process table is full; end processes there, or raise the limit.")
                : NULL;
 }
 
-const char *floor_check(struct floor *floor)
+const char *disk_guard_check(struct disk_guard *disk_guard)
 {
-    char *low_disk = describe_low_disk(floor);
-    char *reason = low_disk ? low_disk : describe_full_process_table(floor);
-    if (text_equal(reason, floor->reason)) {
+    char *low_disk = describe_low_disk(disk_guard);
+    char *reason = low_disk ? low_disk : describe_full_process_table(disk_guard);
+    if (text_equal(reason, disk_guard->reason)) {
         free(reason);
-        return floor->reason;
+        return disk_guard->reason;
     }
     if (reason)
         log_warning("no new job is taken. %s", reason);
-    else if (floor->is_disk_low)
-        log_info("there is room in %s again", floor->folder);
+    else if (disk_guard->is_disk_low)
+        log_info("there is room in %s again", disk_guard->folder);
     else
         log_info("there is room in the process table again");
-    free(floor->reason);
-    floor->reason = reason;
-    floor->is_disk_low = low_disk != NULL;
-    floor->emptied = 0;
-    floor->changed(floor->context);
-    return floor->reason;
+    free(disk_guard->reason);
+    disk_guard->reason = reason;
+    disk_guard->is_disk_low = low_disk != NULL;
+    disk_guard->emptied = 0;
+    disk_guard->changed(disk_guard->context);
+    return disk_guard->reason;
 }
 
 /* One cache at a look, so that the others stay if that was enough. */
 static void on_timer(void *context)
 {
-    struct floor *floor = context;
-    floor_count_processes(floor);
-    if (floor_check(floor) && floor->is_disk_low)
-        trimmer_empty(floor->caches[floor->emptied++ % FLOOR_CACHE_COUNT]);
-    timer_start(floor->timer, LOOK_INTERVAL);
+    struct disk_guard *disk_guard = context;
+    disk_guard_count_processes(disk_guard);
+    if (disk_guard_check(disk_guard) && disk_guard->is_disk_low)
+        cache_evictor_evict_all(disk_guard->caches[disk_guard->emptied++ % DISK_GUARD_CACHE_COUNT]);
+    timer_start(disk_guard->timer, LOOK_INTERVAL);
 }
 
-void floor_start(struct floor *floor, uv_loop_t *loop)
+void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop)
 {
-    floor->timer = timer_open(loop, on_timer, floor);
-    shortage_was_announced(floor->folder, RESOURCE_PROCESSES, &floor->processes_marked);
-    on_timer(floor);
+    disk_guard->timer = timer_open(loop, on_timer, disk_guard);
+    shortage_was_announced(disk_guard->folder, RESOURCE_PROCESSES, &disk_guard->processes_marked);
+    on_timer(disk_guard);
 }
 
-void floor_describe(const struct floor *floor, const json_t *inventory, json_t *health)
+void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory, json_t *health)
 {
-    const json_t *devices = floor->reason ? json_object_get(inventory, "devices") : NULL;
+    const json_t *devices = disk_guard->reason ? json_object_get(inventory, "devices") : NULL;
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const char *key = json_get_text(json_array_get(devices, i), "key");
         if (!json_object_get(health, key))
@@ -100,13 +100,13 @@ void floor_describe(const struct floor *floor, const json_t *inventory, json_t *
         json_t *entry = json_object_get(health, key);
         if (!text_equal(json_get_text(entry, "state"), HEALTH_STATE_NAMES[HEALTH_QUARANTINED])) {
             json_set_text(entry, "state", HEALTH_STATE_NAMES[HEALTH_UNAVAILABLE]);
-            json_set_text(entry, "reason", floor->reason);
+            json_set_text(entry, "reason", disk_guard->reason);
         }
     }
 }
 
-void floor_close(struct floor *floor)
+void disk_guard_close(struct disk_guard *disk_guard)
 {
-    timer_close(&floor->timer);
-    mem_replace(&floor->reason, NULL);
+    timer_close(&disk_guard->timer);
+    mem_replace(&disk_guard->reason, NULL);
 }

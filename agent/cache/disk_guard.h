@@ -8,13 +8,13 @@
 #include "agent/cache/cache_evictor.h"
 #include "common/util/json.h"
 
-#define FLOOR_CACHE_COUNT 3
+#define DISK_GUARD_CACHE_COUNT 3
 
 /* Start with all up to the context filled in. */
-struct floor {
+struct disk_guard {
     const char *folder;
     int64_t min_free;
-    struct trimmer *caches[FLOOR_CACHE_COUNT]; /* the cheapest to fill again comes first */
+    struct cache_evictor *caches[DISK_GUARD_CACHE_COUNT]; /* the cheapest to fill again comes first */
     loop_callback *changed;
     void *context;
     const struct job_user *user; /* or NULL */
@@ -27,11 +27,11 @@ struct floor {
     int64_t processes_short_until;
 };
 
-void floor_start(struct floor *floor, uv_loop_t *loop);
-/* For the next floor_check(), which otherwise relies on the last second's count. */
-void floor_count_processes(struct floor *floor);
+void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop);
+/* For the next disk_guard_check(), which otherwise relies on the last second's count. */
+void disk_guard_count_processes(struct disk_guard *disk_guard);
 /* Looks now. Returns why no job may start, or NULL. */
-const char *floor_check(struct floor *floor);
+const char *disk_guard_check(struct disk_guard *disk_guard);
 /* Below the floor, marks as held in a poll's health each device that is not worse off. */
-void floor_describe(const struct floor *floor, const json_t *inventory, json_t *health);
-void floor_close(struct floor *floor);
+void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory, json_t *health);
+void disk_guard_close(struct disk_guard *disk_guard);

@@ -46,11 +46,11 @@ static bool wait_for_lock(int fd, int operation)
     return true;
 }
 
-int shelf_hold(const char *entry, enum shelf_hold hold, struct error *error)
+int lru_dir_lock(const char *entry, enum lru_dir_lock hold, struct error *error)
 {
     char *folder = path_parent(entry);
     int fd = file_make_folders(folder, error) ? open_lock(entry) : -1;
-    bool ok = (fd >= 0 && wait_for_lock(fd, hold == SHELF_ALONE ? LOCK_EX : LOCK_SH)) ||
+    bool ok = (fd >= 0 && wait_for_lock(fd, hold == LRU_LOCK_EXCLUSIVE ? LOCK_EX : LOCK_SH)) ||
               error_errno(error, "cannot lock %s", entry);
     if (ok && file_make_folders(entry, error))
         futimens(fd, NULL);
@@ -60,14 +60,14 @@ int shelf_hold(const char *entry, enum shelf_hold hold, struct error *error)
     return fd;
 }
 
-void shelf_release(int *fd)
+void lru_dir_unlock(int *fd)
 {
     if (*fd >= 0)
         futimens(*fd, NULL);
     file_close(fd);
 }
 
-bool shelf_is_condemned(const char *entry)
+bool lru_dir_is_evicting(const char *entry)
 {
     return file_size(lock_of(entry).text) > 0;
 }
@@ -75,7 +75,7 @@ bool shelf_is_condemned(const char *entry)
 /* ---- Trimming ---- */
 
 struct measurement {
-    const struct shelf *shelf;
+    const struct lru_dir *lru_dir;
     int64_t size;
 };
 
@@ -83,15 +83,15 @@ static bool add_entry_size(int parent, const char *name, void *context)
 {
     struct measurement *measurement = context;
     struct stat status;
-    if (measurement->shelf->stopping || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (measurement->lru_dir->stopping || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     measurement->size += (int64_t)status.st_blocks * STAT_BLOCK;
     return S_ISDIR(status.st_mode);
 }
 
-static int64_t measure(const struct shelf *shelf, const char *path)
+static int64_t measure(const struct lru_dir *lru_dir, const char *path)
 {
-    struct measurement measurement = {shelf};
+    struct measurement measurement = {lru_dir};
     tree_walk(path, &(struct tree_visitor){add_entry_size, .context = &measurement});
     return measurement.size;
 }
@@ -108,9 +108,9 @@ static int by_use(const void *a, const void *b)
     return compare_times(((const struct item *)a)->used, ((const struct item *)b)->used);
 }
 
-static bool describe(const struct shelf *shelf, const char *name, struct item *item)
+static bool describe(const struct lru_dir *lru_dir, const char *name, struct item *item)
 {
-    struct path path = path_in(shelf->folder, name);
+    struct path path = path_in(lru_dir->folder, name);
     struct stat status;
     if (name[0] == '.' || lstat(path.text, &status) != 0)
         return false;
@@ -118,32 +118,32 @@ static bool describe(const struct shelf *shelf, const char *name, struct item *i
     bool has_lock = item->is_folder && stat(lock_of(path.text).text, &status) == 0;
     item->condemned = has_lock && status.st_size;
     item->used = file_modified(&status);
-    const struct item *before = has_lock ? map_get(&shelf->sizes, name) : NULL;
+    const struct item *before = has_lock ? map_get(&lru_dir->sizes, name) : NULL;
     bool unchanged = before && compare_times(before->used, item->used) == 0;
-    item->size = unchanged ? before->size : measure(shelf, path.text);
+    item->size = unchanged ? before->size : measure(lru_dir, path.text);
     return true;
 }
 
-static void remember(struct shelf *shelf, const struct item *items, size_t count)
+static void remember(struct lru_dir *lru_dir, const struct item *items, size_t count)
 {
-    map_free(&shelf->sizes, free);
-    shelf->sizes = (struct map){0};
+    map_free(&lru_dir->sizes, free);
+    lru_dir->sizes = (struct map){0};
     for (size_t i = 0; i < count; i++) {
         if (items[i].is_folder) {
             struct item *copy = mem_alloc(sizeof(*copy));
             *copy = (struct item){.used = items[i].used, .size = items[i].size};
-            map_put(&shelf->sizes, items[i].name, copy);
+            map_put(&lru_dir->sizes, items[i].name, copy);
         }
     }
 }
 
 /* A folder is moved aside first, so that its next user neither waits nor finds a part of it. */
-static bool drop(const struct shelf *shelf, const struct item *item)
+static bool drop(const struct lru_dir *lru_dir, const struct item *item)
 {
-    struct path path = path_in(shelf->folder, item->name);
+    struct path path = path_in(lru_dir->folder, item->name);
     if (!item->is_folder)
         return unlink(path.text) == 0;
-    struct path trash = path_in(shelf->folder, TRASH);
+    struct path trash = path_in(lru_dir->folder, TRASH);
     struct error ignored;
     int lock = open_lock(path.text);
     bool dropped = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0 &&
@@ -154,58 +154,58 @@ static bool drop(const struct shelf *shelf, const struct item *item)
 }
 
 /* Holds can overlap without end, and an entry that is never free could grow without end. */
-static void condemn(const struct shelf *shelf, const struct item *item)
+static void condemn(const struct lru_dir *lru_dir, const struct item *item)
 {
-    int lock = open_lock(path_in(shelf->folder, item->name).text);
+    int lock = open_lock(path_in(lru_dir->folder, item->name).text);
     if (lock >= 0)
         file_write_all(lock, "!", 1);
     file_close(&lock);
 }
 
-static void make_room(const struct shelf *shelf, struct item *items, size_t count)
+static void make_room(const struct lru_dir *lru_dir, struct item *items, size_t count)
 {
     int64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         /* One that is too large by itself goes in any case, so no other need go for its sake. */
-        bool must_go = items[i].condemned || items[i].size > shelf->cap;
-        if (must_go && !drop(shelf, &items[i]) && items[i].is_folder)
-            condemn(shelf, &items[i]);
+        bool must_go = items[i].condemned || items[i].size > lru_dir->cap;
+        if (must_go && !drop(lru_dir, &items[i]) && items[i].is_folder)
+            condemn(lru_dir, &items[i]);
         items[i].size = must_go ? 0 : items[i].size;
         total += items[i].size;
     }
     qsort(items, count, sizeof(*items), by_use);
-    for (size_t i = 0; i < count && total > shelf->cap && !shelf->stopping; i++) {
-        if (items[i].size && drop(shelf, &items[i])) {
+    for (size_t i = 0; i < count && total > lru_dir->cap && !lru_dir->stopping; i++) {
+        if (items[i].size && drop(lru_dir, &items[i])) {
             total -= items[i].size;
             items[i].size = 0;
         }
     }
-    for (size_t i = 0; i < count && total > shelf->cap && !shelf->stopping; i++) {
+    for (size_t i = 0; i < count && total > lru_dir->cap && !lru_dir->stopping; i++) {
         if (items[i].size && items[i].is_folder)
-            condemn(shelf, &items[i]);
+            condemn(lru_dir, &items[i]);
         total -= items[i].size;
     }
 }
 
-void shelf_trim(struct shelf *shelf)
+void lru_dir_evict(struct lru_dir *lru_dir)
 {
     struct strings names = {0};
     struct error ignored;
-    file_remove_tree(path_in(shelf->folder, TRASH).text, &ignored);
-    file_list(shelf->folder, &names, &ignored);
+    file_remove_tree(path_in(lru_dir->folder, TRASH).text, &ignored);
+    file_list(lru_dir->folder, &names, &ignored);
     struct item *items = mem_alloc((names.count + 1) * sizeof(*items));
     size_t count = 0;
     for (size_t i = 0; i < names.count; i++)
-        count += describe(shelf, names.items[i], &items[count]);
-    remember(shelf, items, count);
-    if (!shelf->stopping)
-        make_room(shelf, items, count);
+        count += describe(lru_dir, names.items[i], &items[count]);
+    remember(lru_dir, items, count);
+    if (!lru_dir->stopping)
+        make_room(lru_dir, items, count);
     free(items);
     strings_free(&names);
 }
 
-void shelf_free(struct shelf *shelf)
+void lru_dir_free(struct lru_dir *lru_dir)
 {
-    map_free(&shelf->sizes, free);
-    free(shelf->folder);
+    map_free(&lru_dir->sizes, free);
+    free(lru_dir->folder);
 }

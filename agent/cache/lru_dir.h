@@ -12,17 +12,17 @@
 #include "common/util/error.h"
 #include "common/util/map.h"
 
-enum shelf_hold { SHELF_SHARED, SHELF_ALONE };
+enum lru_dir_lock { LRU_LOCK_SHARED, LRU_LOCK_EXCLUSIVE };
 
 /* Waits for the hold, and creates the entry if need be. Returns a descriptor, or -1. */
-int shelf_hold(const char *entry, enum shelf_hold hold, struct error *error);
+int lru_dir_lock(const char *entry, enum lru_dir_lock hold, struct error *error);
 /* Sets *fd to -1, which it may be already. */
-void shelf_release(int *fd);
+void lru_dir_unlock(int *fd);
 /* Whether a newcomer should stay away, so that the entry's holders can run out. */
-bool shelf_is_condemned(const char *entry);
+bool lru_dir_is_evicting(const char *entry);
 
 /* Start with folder and cap. */
-struct shelf {
+struct lru_dir {
     char *folder;
     int64_t cap;
     atomic_bool stopping; /* set from any thread to cut a trim short */
@@ -30,5 +30,5 @@ struct shelf {
 };
 
 /* Drops what was used longest ago until the rest fits. Blocks; one thread at a time. */
-void shelf_trim(struct shelf *shelf);
-void shelf_free(struct shelf *shelf);
+void lru_dir_evict(struct lru_dir *lru_dir);
+void lru_dir_free(struct lru_dir *lru_dir);

@@ -68,8 +68,8 @@ static void conclude(void *context)
         free_wish(wish);
     }
     if (whole)
-        rename(download->draft, path_in(sources->cache.shelf.folder, download->digest).text);
-    trimmer_request(&sources->cache);
+        rename(download->draft, path_in(sources->cache.lru_dir.folder, download->digest).text);
+    cache_evictor_request(&sources->cache);
     free_download(download);
 }
 
@@ -151,7 +151,7 @@ static struct download *start_download(struct bundle_downloads *sources, const c
 bool bundle_downloads_get(struct bundle_downloads *sources, const char *digest, const char *path, bundle_download_done *done,
                  void *context)
 {
-    if (link(path_in(sources->cache.shelf.folder, digest).text, path) == 0) {
+    if (link(path_in(sources->cache.lru_dir.folder, digest).text, path) == 0) {
         utimensat(AT_FDCWD, path, NULL, 0); /* the cache drops what was used longest ago */
         return true;
     }
@@ -181,6 +181,6 @@ void bundle_downloads_cancel(struct bundle_downloads *sources, const void *conte
 void bundle_downloads_free(struct bundle_downloads *sources)
 {
     map_free(&sources->downloads, NULL);
-    shelf_free(&sources->cache.shelf);
+    lru_dir_free(&sources->cache.lru_dir);
     free(sources->draft_folder);
 }

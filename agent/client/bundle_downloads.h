@@ -10,7 +10,7 @@ struct bundle_downloads {
     uv_loop_t *loop;
     struct client *client;
     const struct sync_client *link;
-    struct trimmer cache;
+    struct cache_evictor cache;
     char *draft_folder;   /* for downloads under way, on the same file system */
     struct map downloads; /* by digest */
 };

@@ -6,7 +6,7 @@
 
 #include "agent/devices/host.h"
 #include "agent/devices/inventory.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "agent/selftest/measurements.h"
 #include "agent/selftest/selftest.h"
 #include "common/os/file.h"
@@ -46,13 +46,13 @@ bool local_open(struct local *local, struct error *error)
         mem_replace(&local->scratch, NULL);
         return error_remedy(error, "set TMPDIR to a folder that this user can write to");
     }
-    return tools_find(&local->tools, local->scratch, error);
+    return helper_programs_find(&local->helpers, local->scratch, error);
 }
 
 void local_take_inventory(struct local *local)
 {
     inventory_take(
-        &(struct inventory_request){&local->loop, &local->tools, NULL, 1, on_inventory, local});
+        &(struct inventory_request){&local->loop, &local->helpers, NULL, 1, on_inventory, local});
     loop_drain(&local->loop);
 }
 
@@ -60,9 +60,9 @@ void local_close(struct local *local)
 {
     struct error ignored;
     if (local->scratch)
-        loan_remove(local->scratch, &ignored);
+        ownership_remove_tree(local->scratch, &ignored);
     loop_finish(&local->loop);
-    tools_free(&local->tools);
+    helper_programs_free(&local->helpers);
     json_decref(local->inventory);
     json_decref(local->report);
     free(local->scratch);
@@ -129,7 +129,7 @@ static void on_tested(const struct process_result *result, void *context)
 static bool test_device(struct local *local, const json_t *device, struct trial *trial,
                         struct error *error)
 {
-    json_t *env = environment_for_device(&local->tools, device, error);
+    json_t *env = environment_for_device(&local->helpers, device, error);
     if (!env)
         return false;
     struct strings variables = {0};
@@ -137,7 +137,7 @@ static bool test_device(struct local *local, const json_t *device, struct trial 
     json_set_text(env, "TMPDIR", local->scratch);
     json_object_set_new(env, SELFTEST_SEED_VARIABLE, json_sprintf("%" PRId64, trial->seed));
     environment_to_strings(env, &variables);
-    char *argv[] = {local->tools.selftest, "--figures", trial->figures_file.text,
+    char *argv[] = {local->helpers.selftest, "--figures", trial->figures_file.text,
                     trial->results_file.text, NULL};
     process_run(&local->loop, argv, variables.items, SELFTEST_DEADLINE, on_tested, trial);
     loop_drain(&local->loop);

@@ -10,7 +10,7 @@
 struct local {
     uv_loop_t loop;
     char *scratch;
-    struct tools tools;
+    struct helper_programs helpers;
     json_t *inventory;
     json_t *report; /* {"devices": [{"attrs"}], "problems"} */
 };

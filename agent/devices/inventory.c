@@ -65,7 +65,7 @@ static void run_probe(struct probe *probe, json_t *env, int64_t deadline, proces
     struct strings variables = {0};
     environment_to_strings(env, &variables);
     struct strings argv = {0};
-    tools_start_command(request->tools, request->tools->probe, &argv);
+    helper_programs_start_argv(request->helpers, request->helpers->probe, &argv);
     strings_add(&argv, probe->source->backend->name);
     probe->survey->running++;
     process_run(request->loop, argv.items, variables.items, deadline, done, probe);
@@ -112,7 +112,7 @@ static void start_probe(struct survey *survey, const struct source *source, cons
     vec_push(&survey->probes, probe);
 
     struct error error;
-    json_t *env = environment_for_probe(survey->request.tools,
+    json_t *env = environment_for_probe(survey->request.helpers,
                                         source == &INSTALLED_OPENCL ? driver : NULL, &error);
     if (env)
         run_probe(probe, env, LISTING_DEADLINE, on_probed);
@@ -174,7 +174,7 @@ static const char *remedy_for_leak(const struct probe *probe)
     if (probe->source != &INSTALLED_OPENCL)
         return "upgrade the driver";
     /* OPENCL_LAYERS is a list with colons between, and has no way to quote one. */
-    return strchr(probe->survey->request.tools->layer, ':')
+    return strchr(probe->survey->request.helpers->layer, ':')
                ? "move the agent to a path without a colon"
                : "install a loader with layers (ocl-icd 2.3)";
 }
@@ -227,7 +227,7 @@ static void start_check(struct probe *probe)
         return;
     }
     struct error error;
-    json_t *env = environment_for_device(probe->survey->request.tools, last, &error);
+    json_t *env = environment_for_device(probe->survey->request.helpers, last, &error);
     if (env)
         run_probe(probe, env, time_left(probe->survey), on_checked);
     else

@@ -13,7 +13,7 @@
 
 struct inventory_request {
     uv_loop_t *loop;
-    const struct tools *tools;
+    const struct helper_programs *helpers;
     const json_t *labels;
     int64_t host_slots;
     /* Gets {"devices": [...], "problems": [...], "serial": bool}, to release. See merge.h. */

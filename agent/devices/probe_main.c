@@ -73,7 +73,7 @@ static bool sense(const struct sensor *sensor, const char *identity)
 /* Both leave without exit handlers, in which drivers also hang. */
 int main(int argc, char **argv)
 {
-    lifeline_hold();
+    parent_watch_start();
     for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(BACKENDS); i++) {
         if (text_equal(argv[1], BACKENDS[i]->name))
             _exit(probe(BACKENDS[i]) ? EXIT_PASSED : EXIT_NO_ANSWER);

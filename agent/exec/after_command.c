@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/exec/supervision.h"
+#include "agent/exec/supervisor_state.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_results.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
-#include "agent/exec/supervision.h"
+#include "agent/exec/supervisor_state.h"
 #include "agent/job/commit_file.h"
 #include "agent/job/script.h"
 #include "agent/job/secrets_fd.h"
@@ -67,8 +67,8 @@ static bool unpack(struct supervision *supervisor)
  */
 static void choose_view(struct supervision *supervisor)
 {
-    const struct file_view *view = &supervisor->plan.view;
-    if (view->path || (view->hidden.count && file_view_is_possible(supervisor->plan.user)))
+    const struct mount_ns *view = &supervisor->plan.view;
+    if (view->path || (view->hidden.count && mount_ns_is_possible(supervisor->plan.user)))
         supervisor->view = view;
 }
 

@@ -14,7 +14,7 @@
 #include "agent/exec/launcher.h"
 #include "agent/job/spool.h"
 #include "agent/os/helper_programs.h"
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 #include "common/os/file.h"
 #include "common/util/digest.h"
 #include "common/util/json.h"

@@ -9,7 +9,7 @@
 
 #include "agent/job/commit_file.h"
 #include "agent/job/spool.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "common/jobfile/run_spec.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
@@ -48,14 +48,14 @@ static const struct papers *papers_of(const char *step)
 /* Never waits, as it would for a FIFO that a job has put there. */
 static int open_on_desk(const struct plan *plan, const char *name, int flags)
 {
-    if (!job_user_borrow(plan->user, &(struct error){0})) {
+    if (!job_user_impersonate(plan->user, &(struct error){0})) {
         errno = EPERM;
         return -1;
     }
     int fd =
         open(path_in(plan->desk, name).text, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     int number = errno;
-    job_user_give_back(plan->user);
+    job_user_restore(plan->user);
     errno = number;
     return fd;
 }
@@ -110,7 +110,7 @@ bool desk_lay(const struct plan *plan, const char *step, struct error *error)
     if (!plan->desk)
         return true;
     const struct papers *papers = papers_of(step);
-    bool ok = loan_remove(plan->desk, error) && loan_folder(plan->desk, plan->user, error);
+    bool ok = ownership_remove_tree(plan->desk, error) && ownership_set_dir(plan->desk, plan->user, error);
     for (const char *const *name = papers->reads; ok && *name; name++)
         ok = hand_out(plan, *name, error);
     for (size_t i = 0, more = papers->reads_inputs; ok && more; i++) {
@@ -129,5 +129,5 @@ bool desk_clear(const struct plan *plan, const char *step, struct error *error)
     bool ok = true;
     for (const char *const *name = papers_of(step)->writes; ok && *name; name++)
         ok = take_back(plan, *name, error);
-    return loan_remove(plan->desk, error) && ok;
+    return ownership_remove_tree(plan->desk, error) && ok;
 }

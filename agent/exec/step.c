@@ -77,7 +77,7 @@ static _Noreturn void become_program(void *context)
     signals_reset();
     if (step->env)
         environ = (char **)step->env;
-    if (!step->view || file_view_enter(step->view, step->folder, step->user, &setback.host_error)) {
+    if (!step->view || mount_ns_enter(step->view, step->folder, step->user, &setback.host_error)) {
         bool is_user = become_user(step->user, output, &setback.host_error);
         process_tree_enter(); /* after a change of user, which would undo a part of it */
         if (is_user && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&

@@ -15,7 +15,7 @@ struct step {
     char *const *argv; /* looked up in the PATH of env */
     char *const *env;  /* NULL for our own */
     const char *folder;
-    const struct file_view *view; /* NULL for the host's */
+    const struct mount_ns *view; /* NULL for the host's */
     const struct job_user *user;  /* NULL for our own */
     int input; /* a descriptor for its standard input; 0 leaves it ours, which is empty */
     int64_t timeout;

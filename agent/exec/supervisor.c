@@ -11,14 +11,14 @@
 
 #include "agent/devices/backends/opencl/device_use.h"
 #include "agent/exec/staging_dir.h"
-#include "agent/exec/supervision.h"
+#include "agent/exec/supervisor_state.h"
 #include "agent/job/results_file.h"
 #include "agent/job/script.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
 #include "agent/os/process_tree.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "agent/workspace/workspace.h"
 #include "common/jobfile/run_spec.h"
 #include "common/os/file.h"
@@ -191,7 +191,7 @@ static bool clear_workspace(const struct supervision *supervisor,
         workspace_is_untouched(plan->workspace, before))
         return true;
     /* What cannot be removed now, the agent tries again and reports. */
-    loan_remove(plan->workspace, &(struct error){0});
+    ownership_remove_tree(plan->workspace, &(struct error){0});
     return false;
 }
 

@@ -12,7 +12,7 @@
 struct process *canary_start(const struct ward_settings *settings, const json_t *device,
                              process_done *done, void *context, struct error *error)
 {
-    json_t *env = environment_for_device(settings->tools, device, error);
+    json_t *env = environment_for_device(settings->helpers, device, error);
     if (!env)
         return NULL;
     /* Most drivers do without one, so the canary runs even if it cannot be made. */
@@ -23,7 +23,7 @@ struct process *canary_start(const struct ward_settings *settings, const json_t 
     environment_to_strings(env, &variables);
 
     struct strings argv = {0};
-    tools_start_command(settings->tools, settings->tools->selftest, &argv);
+    helper_programs_start_argv(settings->helpers, settings->helpers->selftest, &argv);
     strings_add(&argv, "--canary");
     struct process *process = process_run(settings->loop, argv.items, variables.items,
                                           settings->canary_timeout, done, context);

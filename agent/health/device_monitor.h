@@ -20,7 +20,7 @@
 /* What all wards share. It must outlast them. */
 struct ward_settings {
     uv_loop_t *loop;
-    const struct tools *tools;
+    const struct helper_programs *helpers;
     char *folder;       /* for canaries to work in */
     char *chart_folder; /* for what must outlast a restart */
     struct health_policy policy;

@@ -134,7 +134,7 @@ static void on_readable(int fd, int events, void *context)
 static void spawn(struct sensor *sensor)
 {
     uv_loop_t *loop = sensor->settings->loop;
-    char *argv[] = {sensor->settings->tools->probe, "sense",
+    char *argv[] = {sensor->settings->helpers->probe, "sense",
                     (char *)json_get_text(sensor->which, "name"),
                     (char *)json_get_text(sensor->which, "identity"), NULL};
     int ends[2];

@@ -6,7 +6,7 @@
 
 static const struct {
     enum attempt_phase from;
-    enum holding_event event;
+    enum attempt_event event;
     enum attempt_phase to;
     unsigned actions;
 } STEPS[] = {
@@ -19,7 +19,7 @@ static const struct {
     {PHASE_ENDED, EVENT_SETTLED, PHASE_ENDED, ACTION_DROP},
 };
 
-unsigned holding_step(struct holding *holding, enum holding_event event)
+unsigned attempt_state_step(struct attempt_record *holding, enum attempt_event event)
 {
     for (size_t i = 0; i < ARRAY_SIZE(STEPS); i++) {
         if (STEPS[i].from == holding->state && STEPS[i].event == event) {
@@ -30,35 +30,35 @@ unsigned holding_step(struct holding *holding, enum holding_event event)
     return 0;
 }
 
-struct holding *holdings_add(struct holdings *holdings, const char *token, const char *device,
+struct attempt_record *attempt_state_add(struct attempt_table *attempt_table, const char *token, const char *device,
                              enum attempt_phase state)
 {
-    struct holding *holding = mem_alloc(sizeof(*holding));
-    *holding = (struct holding){mem_strdup(token), .state = state};
+    struct attempt_record *holding = mem_alloc(sizeof(*holding));
+    *holding = (struct attempt_record){mem_strdup(token), .state = state};
     strings_add(&holding->devices, device);
-    vec_push(&holdings->all, holding);
+    vec_push(&attempt_table->all, holding);
     return holding;
 }
 
-void holdings_remove(struct holdings *holdings, struct holding *holding)
+void attempt_state_remove(struct attempt_table *attempt_table, struct attempt_record *holding)
 {
-    vec_remove(&holdings->all, holding);
-    if (!holdings->all.count)
-        vec_free(&holdings->all);
+    vec_remove(&attempt_table->all, holding);
+    if (!attempt_table->all.count)
+        vec_free(&attempt_table->all);
     free(holding->token);
     strings_free(&holding->devices);
     free(holding);
 }
 
-void holdings_describe(const struct holdings *holdings, struct legacy_sync_poll *poll)
+void attempt_state_describe(const struct attempt_table *attempt_table, struct legacy_sync_poll *poll)
 {
     size_t count = 0;
-    for (size_t i = 0; i < holdings->all.count; i++)
-        count += ((const struct holding *)holdings->all.items[i])->devices.count;
+    for (size_t i = 0; i < attempt_table->all.count; i++)
+        count += ((const struct attempt_record *)attempt_table->all.items[i])->devices.count;
     poll->held = mem_alloc(count * sizeof(*poll->held));
     poll->held_count = 0;
-    for (size_t i = 0; i < holdings->all.count; i++) {
-        const struct holding *holding = holdings->all.items[i];
+    for (size_t i = 0; i < attempt_table->all.count; i++) {
+        const struct attempt_record *holding = attempt_table->all.items[i];
         for (size_t j = 0; j < holding->devices.count; j++)
             poll->held[poll->held_count++] =
                 (struct sync_held){holding->token, holding->state, holding->devices.items[j],
@@ -75,21 +75,21 @@ static bool is_listed(const json_t *attempts, const char *token)
     return false;
 }
 
-static bool is_held(const struct holdings *holdings, const char *token)
+static bool is_held(const struct attempt_table *attempt_table, const char *token)
 {
-    for (size_t i = 0; i < holdings->all.count; i++) {
-        if (text_equal(((const struct holding *)holdings->all.items[i])->token, token))
+    for (size_t i = 0; i < attempt_table->all.count; i++) {
+        if (text_equal(((const struct attempt_record *)attempt_table->all.items[i])->token, token))
             return true;
     }
     return false;
 }
 
-void holdings_compare(const struct holdings *holdings, const json_t *reply, struct vec *unwanted,
+void attempt_state_compare(const struct attempt_table *attempt_table, const json_t *reply, struct vec *unwanted,
                       struct vec *assignments)
 {
     const json_t *attempts = json_object_get(reply, "attempts");
-    for (size_t i = 0; i < holdings->all.count; i++) {
-        struct holding *holding = holdings->all.items[i];
+    for (size_t i = 0; i < attempt_table->all.count; i++) {
+        struct attempt_record *holding = attempt_table->all.items[i];
         if (!is_listed(attempts, holding->token))
             vec_push(unwanted, holding);
     }
@@ -100,7 +100,7 @@ void holdings_compare(const struct holdings *holdings, const json_t *reply, stru
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *entry = json_array_get(attempts, i);
         json_t *assignment = json_object_get(entry, "assignment");
-        if (assignment && !is_held(holdings, json_get_text(entry, "token")))
+        if (assignment && !is_held(attempt_table, json_get_text(entry, "token")))
             vec_push(assignments, assignment);
     }
 }

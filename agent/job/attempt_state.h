@@ -15,7 +15,7 @@
 #include "common/git/commit_id.h"
 #include "common/protocol/sync.h"
 
-struct holding {
+struct attempt_record {
     char *token;
     struct strings devices; /* their keys; the caller adds any beyond the first */
     enum attempt_phase state;
@@ -24,11 +24,11 @@ struct holding {
 };
 
 /* A zeroed struct is empty. */
-struct holdings {
+struct attempt_table {
     struct vec all;
 };
 
-enum holding_event {
+enum attempt_event {
     EVENT_PREPARED, /* its source is here, and its device is fit */
     EVENT_ENDED,    /* its processes are gone, and its device has been looked at */
     EVENT_UNWANTED, /* the server does not want it */
@@ -36,26 +36,26 @@ enum holding_event {
 };
 
 /* As bits. An event that does not apply in a state gives none. */
-enum holding_action {
+enum attempt_action {
     ACTION_LAUNCH = 1 << 0,
     ACTION_STOP = 1 << 1,
     ACTION_FINISH = 1 << 2, /* send the outcome */
-    ACTION_DROP = 1 << 3,   /* remove all trace, and call holdings_remove() */
+    ACTION_DROP = 1 << 3,   /* remove all trace, and call attempt_state_remove() */
     ACTION_POLL = 1 << 4,   /* the server may think its device is in use: tell it now */
 };
 
-struct holding *holdings_add(struct holdings *holdings, const char *token, const char *device,
+struct attempt_record *attempt_state_add(struct attempt_table *attempt_table, const char *token, const char *device,
                              enum attempt_phase state);
-void holdings_remove(struct holdings *holdings, struct holding *holding);
+void attempt_state_remove(struct attempt_table *attempt_table, struct attempt_record *holding);
 
-unsigned holding_step(struct holding *holding, enum holding_event event);
+unsigned attempt_state_step(struct attempt_record *holding, enum attempt_event event);
 
 /* Fills poll->held, which the caller frees. */
-void holdings_describe(const struct holdings *holdings, struct legacy_sync_poll *poll);
+void attempt_state_describe(const struct attempt_table *attempt_table, struct legacy_sync_poll *poll);
 
 /*
  * Compares with the reply to the newest poll; older replies must not be given. Lists the holdings
  * that it leaves out, and the assignments (JSON) in it that are not held.
  */
-void holdings_compare(const struct holdings *holdings, const json_t *reply, struct vec *unwanted,
+void attempt_state_compare(const struct attempt_table *attempt_table, const json_t *reply, struct vec *unwanted,
                       struct vec *assignments);

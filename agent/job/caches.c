@@ -29,13 +29,13 @@ static const struct cache_variable TOOLS[] = {
 };
 
 /* Names are users' text, so a folder is named by hashes. name is NULL for the drivers' folder. */
-static char *choose_folder(const char *shelf, const struct legacy_assignment *assignment, const char *name,
+static char *choose_folder(const char *lru_dir, const struct legacy_assignment *assignment, const char *name,
                            struct plan *plan, struct error *error)
 {
     const char *project = assignment->project;
-    char *entry = mem_printf("%s/%.16s%s%.16s", shelf, digest_of(project, strlen(project)).hex,
+    char *entry = mem_printf("%s/%.16s%s%.16s", lru_dir, digest_of(project, strlen(project)).hex,
                              name ? "-" : "", name ? digest_of(name, strlen(name)).hex : "");
-    if (!assignment->untrusted && !shelf_is_condemned(entry)) {
+    if (!assignment->untrusted && !lru_dir_is_evicting(entry)) {
         strings_add(&plan->caches, entry);
         return entry;
     }
@@ -66,10 +66,10 @@ static void set_variables(json_t *variables, const char *name, const char *folde
     }
 }
 
-bool caches_plan(const char *shelf, const struct legacy_assignment *assignment, struct plan *plan,
+bool caches_plan(const char *lru_dir, const struct legacy_assignment *assignment, struct plan *plan,
                  json_t *variables, struct error *error)
 {
-    char *kernels = choose_folder(shelf, assignment, NULL, plan, error);
+    char *kernels = choose_folder(lru_dir, assignment, NULL, plan, error);
     bool ok = kernels != NULL;
     for (size_t i = 0; ok && i < ARRAY_SIZE(DRIVERS); i++)
         json_set_text(variables, DRIVERS[i].variable, path_in(kernels, DRIVERS[i].name).text);
@@ -77,7 +77,7 @@ bool caches_plan(const char *shelf, const struct legacy_assignment *assignment, 
 
     for (size_t i = 0; ok && i < json_array_size(assignment->caches); i++) {
         const char *name = json_string_value(json_array_get(assignment->caches, i));
-        char *folder = name ? choose_folder(shelf, assignment, name, plan, error) : NULL;
+        char *folder = name ? choose_folder(lru_dir, assignment, name, plan, error) : NULL;
         if (folder)
             set_variables(variables, name, folder, plan);
         ok = folder || !name;

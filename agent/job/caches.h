@@ -8,5 +8,5 @@
  * Chooses the folders on the shelf, adds them to plan->caches, and sets the variables that lead to
  * them. An untrusted job gets empty ones in its workspace instead.
  */
-bool caches_plan(const char *shelf, const struct legacy_assignment *assignment, struct plan *plan,
+bool caches_plan(const char *lru_dir, const struct legacy_assignment *assignment, struct plan *plan,
                  json_t *variables, struct error *error);

@@ -99,11 +99,11 @@ static bool is_icd(const char *driver)
 }
 
 /* Releases env and returns NULL on failure. */
-static json_t *show_one_driver(json_t *env, const struct tools *tools, const char *driver,
+static json_t *show_one_driver(json_t *env, const struct helper_programs *helpers, const char *driver,
                                struct error *error)
 {
-    char *folder = icd_folder(tools->icd_base, is_icd(driver) ? driver : NULL, error);
-    if (!folder || (tools->user && !icd_share_folder(folder, error))) {
+    char *folder = icd_folder(helpers->icd_base, is_icd(driver) ? driver : NULL, error);
+    if (!folder || (helpers->user && !icd_share_folder(folder, error))) {
         free(folder);
         json_decref(env);
         return NULL;
@@ -116,9 +116,9 @@ static json_t *show_one_driver(json_t *env, const struct tools *tools, const cha
 }
 
 /* PoCL lists no device if it cannot make its cache, and a service may have no home to put it in. */
-static json_t *lend_cache(json_t *env, const struct tools *tools)
+static json_t *lend_cache(json_t *env, const struct helper_programs *helpers)
 {
-    set_default(env, "POCL_CACHE_DIR", path_in(tools->icd_base, TOOLS_POCL_CACHE).text);
+    set_default(env, "POCL_CACHE_DIR", path_in(helpers->icd_base, HELPER_POCL_CACHE).text);
     return env;
 }
 
@@ -127,11 +127,11 @@ json_t *environment_of_agent(void)
     return inherit(true);
 }
 
-json_t *environment_for_probe(const struct tools *tools, const char *opencl_driver,
+json_t *environment_for_probe(const struct helper_programs *helpers, const char *opencl_driver,
                               struct error *error)
 {
-    json_t *env = lend_cache(inherit(!tools->user), tools);
-    return opencl_driver ? show_one_driver(env, tools, opencl_driver, error) : env;
+    json_t *env = lend_cache(inherit(!helpers->user), helpers);
+    return opencl_driver ? show_one_driver(env, helpers, opencl_driver, error) : env;
 }
 
 /* Exactly one, since each of the others would count again among what it leaves. */
@@ -169,7 +169,7 @@ static void set_masks(json_t *env, const json_t *views)
         json_set_text(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 }
 
-static json_t *confine(json_t *env, const struct tools *tools, const json_t *device,
+static json_t *confine(json_t *env, const struct helper_programs *helpers, const json_t *device,
                        struct error *error)
 {
     const json_t *views = json_object_get(device, "views");
@@ -179,9 +179,9 @@ static json_t *confine(json_t *env, const struct tools *tools, const json_t *dev
     json_set_text(env, JOB_ENV_DEVICE_TYPE,
                   json_get_text(json_object_get(device, "attrs"), "type"));
     json_set_text(env, JOB_ENV_OPENCL_DEVICES, json_get_text(opencl, "identity"));
-    env = show_one_driver(env, tools, driver, error);
+    env = show_one_driver(env, helpers, driver, error);
     if (env && is_icd(driver))
-        json_set_text(env, "OPENCL_LAYERS", tools->layer);
+        json_set_text(env, "OPENCL_LAYERS", helpers->layer);
     return env;
 }
 
@@ -208,9 +208,9 @@ json_t *environment_for_helpers(const struct job_user *user)
     return env;
 }
 
-json_t *environment_for_device(const struct tools *tools, const json_t *device, struct error *error)
+json_t *environment_for_device(const struct helper_programs *helpers, const json_t *device, struct error *error)
 {
-    return confine(lend_cache(allowed_environment(), tools), tools, device, error);
+    return confine(lend_cache(allowed_environment(), helpers), helpers, device, error);
 }
 
 static void append_name(json_t *object, const json_t *other, const char *key, char separator)
@@ -252,7 +252,7 @@ static void set_number(json_t *env, const char *name, int64_t number)
     json_object_set_new(env, name, json_sprintf("%" PRId64, number));
 }
 
-json_t *environment_for_job(const struct tools *tools, const json_t *device,
+json_t *environment_for_job(const struct helper_programs *helpers, const json_t *device,
                             const struct legacy_assignment *assignment, const struct job_folders *folders,
                             struct error *error)
 {
@@ -274,7 +274,7 @@ json_t *environment_for_job(const struct tools *tools, const json_t *device,
     set_number(env, "CI_FARM_SHARDS", assignment->shards);
     json_set_text(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
     json_set_text(env, "CI_FARM_DEVICE_MODEL", device_name(json_object_get(device, "attrs")));
-    return confine(env, tools, device, error);
+    return confine(env, helpers, device, error);
 }
 
 void environment_to_strings(const json_t *env, struct strings *variables)

@@ -10,14 +10,14 @@ json_t *environment_of_agent(void);
  * The agent's own, with the loader shown one OpenCL driver if one is given. Jobs can read the
  * variables of any process of the job user's, so those get only the allowed part.
  */
-json_t *environment_for_probe(const struct tools *tools, const char *opencl_driver,
+json_t *environment_for_probe(const struct helper_programs *helpers, const char *opencl_driver,
                               struct error *error);
 
 /* For ci-workspace as the job user: the allowed part, and what git needs to reach a server. */
 json_t *environment_for_helpers(const struct job_user *user);
 
 /* What any process confined to a device gets: the allowed part of the agent's, and the masks. */
-json_t *environment_for_device(const struct tools *tools, const json_t *device,
+json_t *environment_for_device(const struct helper_programs *helpers, const json_t *device,
                                struct error *error);
 
 /* Several devices of one kind as one, whose masks name them all. The caller releases it. */
@@ -29,7 +29,7 @@ struct job_folders {
     json_t *caches; /* the variables that lead to the project's */
 };
 
-json_t *environment_for_job(const struct tools *tools, const json_t *device,
+json_t *environment_for_job(const struct helper_programs *helpers, const json_t *device,
                             const struct legacy_assignment *assignment, const struct job_folders *folders,
                             struct error *error);
 

@@ -7,7 +7,7 @@
 #include "agent/exec/launcher_client.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/path.h"
@@ -43,9 +43,9 @@ static void do_chore(void *context)
     struct chore *chore = context;
     struct error error;
     chore->is_spare = chore->is_spare && empty_spool(chore->spool);
-    if (!chore->is_spare && !loan_remove(chore->spool, &error))
+    if (!chore->is_spare && !ownership_remove_tree(chore->spool, &error))
         log_warning("%s", error.message);
-    if (!chore->is_spare && !loan_remove(chore->workspace, &error))
+    if (!chore->is_spare && !ownership_remove_tree(chore->workspace, &error))
         log_warning("%s", error.message);
 }
 
@@ -81,8 +81,8 @@ static void on_chore_done(void *context)
 void folders_drop(struct folders *folders, const char *name, bool is_untouched)
 {
     struct chore *chore = mem_alloc(sizeof(*chore));
-    *chore = (struct chore){folders, mem_strdup(name), path_join(folders->run->spool_folder, name),
-                            path_join(folders->run->work_folder, name), is_untouched};
+    *chore = (struct chore){folders, mem_strdup(name), path_join(folders->run->spool_dir, name),
+                            path_join(folders->run->work_dir, name), is_untouched};
     /* Without this file a spool is litter, so a crash during the rest does no harm. */
     unlink(path_in(chore->spool, SPOOL_ASSIGNMENT).text);
     loop_run_task(folders->loop, do_chore, on_chore_done, chore);
@@ -98,11 +98,11 @@ static bool take_spare(struct folders *folders, const char *name)
     const struct run_settings *run = folders->run;
     char *spare = folders->spares.count ? folders->spares.items[0] : NULL;
     /* The launcher lets go of it a moment after the outcome is written. */
-    if (!spare || supervisor_is_alive(path_in(run->spool_folder, spare).text))
+    if (!spare || supervisor_is_alive(path_in(run->spool_dir, spare).text))
         return false;
     vec_remove(&folders->spares, spare);
-    bool is_taken = rename_within(run->work_folder, spare, name) &&
-                    rename_within(run->spool_folder, spare, name);
+    bool is_taken = rename_within(run->work_dir, spare, name) &&
+                    rename_within(run->spool_dir, spare, name);
     if (!is_taken)
         folders_drop(folders, spare, false);
     free(spare);
@@ -112,15 +112,15 @@ static bool take_spare(struct folders *folders, const char *name)
 bool folders_make(struct folders *folders, const char *name, struct error *error)
 {
     return take_spare(folders, name) ||
-           file_make_folders(path_in(folders->run->spool_folder, name).text, error);
+           file_make_folders(path_in(folders->run->spool_dir, name).text, error);
 }
 
 void folders_drop_others(struct folders *folders, const struct strings *kept)
 {
     struct strings names = {0};
     struct error error;
-    if (!file_list(folders->run->spool_folder, &names, &error) ||
-        !file_list(folders->run->work_folder, &names, &error))
+    if (!file_list(folders->run->spool_dir, &names, &error) ||
+        !file_list(folders->run->work_dir, &names, &error))
         log_warning("%s", error.message);
     for (size_t i = 0; i < names.count; i++) { /* sorted, so that a pair's two are neighbours */
         if (!strings_contain(kept, names.items[i]) &&

@@ -24,7 +24,7 @@ struct plan {
 
     char *setup;           /* a script to source for the command's environment, or NULL */
     struct strings caches; /* entries of a shelf, to hold meanwhile */
-    struct file_view view; /* for the setup and the command */
+    struct mount_ns view; /* for the setup and the command */
 
     /* With --job-user. Otherwise the helpers work in the spool, with the launcher's variables. */
     struct job_user *user; /* who runs every step */

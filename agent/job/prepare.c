@@ -8,7 +8,7 @@
 #include "agent/job/plan.h"
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "agent/workspace/workspace.h"
 #include "common/jobfile/run_spec.h"
 #include "common/jobfile/spec_checks.h"
@@ -24,12 +24,12 @@ static void add_texts(struct strings *strings, const json_t *array)
     }
 }
 
-static bool plan_command(struct plan *plan, const struct tools *tools,
+static bool plan_command(struct plan *plan, const struct helper_programs *helpers,
                          const struct legacy_assignment *assignment, const char *spool,
                          struct error *error)
 {
     if (text_equal(assignment->builtin, BUILTIN_SELFTEST)) {
-        strings_add(&plan->command, tools->selftest);
+        strings_add(&plan->command, helpers->selftest);
         strings_add(&plan->command, path_in(spool, SPOOL_RESULTS).text);
         plan->writes_results = true;
     } else if (json_is_string(assignment->run)) {
@@ -41,10 +41,10 @@ static bool plan_command(struct plan *plan, const struct tools *tools,
            error_set(error, ERROR_INVALID, "this agent does not know the suite; upgrade it");
 }
 
-static void plan_helper(struct strings *argv, const struct tools *tools, const char *verb,
+static void plan_helper(struct strings *argv, const struct helper_programs *helpers, const char *verb,
                         const char *spool, const json_t *words)
 {
-    strings_add(argv, tools->workspace);
+    strings_add(argv, helpers->workspace);
     strings_add(argv, verb);
     strings_add(argv, spool);
     add_texts(argv, words);
@@ -59,8 +59,8 @@ static bool plan_environment(struct plan *plan, const struct run_settings *setti
     json_t *caches = json_object();
     json_t *env = NULL;
     if (file_make_folders(home.text, error) && file_make_folders(tmp.text, error) &&
-        caches_plan(settings->cache_folder, assignment, plan, caches, error))
-        env = environment_for_job(&settings->tools, device, assignment,
+        caches_plan(settings->cache_dir, assignment, plan, caches, error))
+        env = environment_for_job(&settings->helpers, device, assignment,
                                   &(struct job_folders){home.text, tmp.text, caches}, error);
     environment_to_strings(env, &plan->env);
     json_decref(env);
@@ -73,8 +73,8 @@ static bool plan_view(struct plan *plan, const struct run_settings *settings,
 {
     if (assignment->untrusted && !assignment->builtin) {
         /* What later jobs will take their files from. A spool has hard links to cached bundles. */
-        const char *shared[] = {settings->cache_folder, settings->mirror_folder,
-                                settings->bundle_folder, settings->spool_folder};
+        const char *shared[] = {settings->cache_dir, settings->mirror_dir,
+                                settings->bundle_dir, settings->spool_dir};
         for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
             strings_add(&plan->view.hidden, shared[i]);
     }
@@ -89,19 +89,19 @@ static bool plan_view(struct plan *plan, const struct run_settings *settings,
 static void plan_helpers(struct plan *plan, const struct run_settings *settings,
                          const struct legacy_assignment *assignment, const char *spool)
 {
-    const struct tools *tools = &settings->tools;
+    const struct helper_programs *helpers = &settings->helpers;
     if (assignment->git_url) {
-        plan_helper(&plan->fetch, tools, "fetch", spool, NULL);
-        strings_add(&plan->fetch, settings->mirror_folder);
+        plan_helper(&plan->fetch, helpers, "fetch", spool, NULL);
+        strings_add(&plan->fetch, settings->mirror_dir);
     }
     if (assignment->source || json_array_size(assignment->inputs) ||
         (assignment->git_url && plan->has_reports))
-        plan_helper(&plan->unpack, tools, "unpack", spool, assignment->reports);
+        plan_helper(&plan->unpack, helpers, "unpack", spool, assignment->reports);
     if (!assignment->exit_status_only && !assignment->builtin)
-        plan_helper(&plan->collect, tools, "collect", spool, assignment->reports);
-    plan_helper(&plan->excerpt, tools, "excerpt", spool, NULL);
+        plan_helper(&plan->collect, helpers, "collect", spool, assignment->reports);
+    plan_helper(&plan->excerpt, helpers, "excerpt", spool, NULL);
     if (json_array_size(assignment->artifacts))
-        plan_helper(&plan->pack, tools, "pack", spool, assignment->artifacts);
+        plan_helper(&plan->pack, helpers, "pack", spool, assignment->artifacts);
 }
 
 static bool plan_evidence(struct plan *plan, const json_t *device, struct error *error)
@@ -145,7 +145,7 @@ static bool plan_user(struct plan *plan, const struct job_user *user, struct err
     /* The user can add nothing to the workspace's own folder. */
     struct path dump = path_in(plan->workspace, PLAN_SETUP_DUMP);
     return (!plan->setup || file_replace(dump.text, "", FILE_CACHED, error)) &&
-           loan_workspace(plan->workspace, user, error);
+           ownership_give_workspace(plan->workspace, user, error);
 }
 
 bool prepare_attempt(const struct run_settings *settings, const struct legacy_assignment *assignment,
@@ -159,7 +159,7 @@ bool prepare_attempt(const struct run_settings *settings, const struct legacy_as
         .has_reports = json_array_size(assignment->reports) > 0,
         .checks_sanitizers = !assignment->builtin && !assignment->allow_sanitizer_errors,
         .setup = mem_strdup(assignment->builtin ? NULL : settings->setup),
-        .desk = settings->tools.user ? path_join(workspace, "desk") : NULL,
+        .desk = settings->helpers.user ? path_join(workspace, "desk") : NULL,
         .timeout = assignment->timeout,
         .grace = settings->grace,
         .log_cap = settings->log_cap,
@@ -168,12 +168,12 @@ bool prepare_attempt(const struct run_settings *settings, const struct legacy_as
     plan_helpers(&plan, settings, assignment, papers);
 
     bool ok = file_make_folders(plan.folder, error) &&
-              plan_command(&plan, &settings->tools, assignment, papers, error) &&
+              plan_command(&plan, &settings->helpers, assignment, papers, error) &&
               plan_view(&plan, settings, assignment, error) &&
               plan_environment(&plan, settings, assignment, device, error) &&
               plan_evidence(&plan, device, error) &&
               plan_rerun(&plan, assignment->failed_tests, error) &&
-              plan_user(&plan, settings->tools.user, error) &&
+              plan_user(&plan, settings->helpers.user, error) &&
               plan_write(&plan, path_in(spool, SPOOL_PLAN).text, error);
     plan_free(&plan);
     json_decref(device);

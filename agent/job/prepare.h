@@ -5,12 +5,12 @@
 
 /* What is the same for every attempt on this agent. */
 struct run_settings {
-    struct tools tools;
-    char *spool_folder;
-    char *work_folder;
-    const char *cache_folder;
-    const char *mirror_folder;
-    const char *bundle_folder;
+    struct helper_programs helpers;
+    char *spool_dir;
+    char *work_dir;
+    const char *cache_dir;
+    const char *mirror_dir;
+    const char *bundle_dir;
     const char *setup; /* absolute, or NULL */
     int64_t grace;
     int64_t log_cap;

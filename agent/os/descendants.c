@@ -2,35 +2,35 @@
 
 #include <stdlib.h>
 
-void lineage_claim(struct lineage *lineage, const struct process_entry *entry)
+void descendants_claim(struct descendants *descendants, const struct process_entry *entry)
 {
     struct process_entry *copy = mem_alloc(sizeof(*copy));
     *copy = *entry;
-    free(map_remove_id(&lineage->members, entry->id));
-    map_put_id(&lineage->members, entry->id, copy);
+    free(map_remove_id(&descendants->members, entry->id));
+    map_put_id(&descendants->members, entry->id, copy);
 }
 
-void lineage_claim_session(struct lineage *lineage, int64_t session)
+void descendants_claim_session(struct descendants *descendants, int64_t session)
 {
     static char present;
-    map_put_id(&lineage->sessions, session, &present);
+    map_put_id(&descendants->sessions, session, &present);
 }
 
-static bool is_remembered(const struct lineage *before, const struct process_entry *entry)
+static bool is_remembered(const struct descendants *before, const struct process_entry *entry)
 {
     const struct process_entry *member = map_get_id(&before->members, entry->id);
     return member && member->started == entry->started;
 }
 
 /* A session has its founder's id, which passes to a stranger once the session is empty. */
-static bool session_is_remembered(const struct lineage *before, const struct map *table,
+static bool session_is_remembered(const struct descendants *before, const struct map *table,
                                   int64_t session)
 {
     const struct process_entry *founder = map_get_id(table, session);
     return map_get_id(&before->sessions, session) && (!founder || is_remembered(before, founder));
 }
 
-static bool follows_from(const struct lineage *now, const struct process_entry *entry,
+static bool follows_from(const struct descendants *now, const struct process_entry *entry,
                          const struct map *spared)
 {
     if (entry->parent == now->root)
@@ -39,7 +39,7 @@ static bool follows_from(const struct lineage *now, const struct process_entry *
 }
 
 /* Returns whether it found a new member, which may lead to more. */
-static bool grow(struct lineage *now, const struct lineage *before, const struct map *table,
+static bool grow(struct descendants *now, const struct descendants *before, const struct map *table,
                  const struct map *spared)
 {
     size_t count = now->members.count;
@@ -50,25 +50,25 @@ static bool grow(struct lineage *now, const struct lineage *before, const struct
         bool in_session = session_is_remembered(before, table, entry->session);
         if (!in_session && !is_remembered(before, entry) && !follows_from(now, entry, spared))
             continue;
-        lineage_claim(now, entry);
+        descendants_claim(now, entry);
         if (in_session || entry->session == entry->id)
-            lineage_claim_session(now, entry->session);
+            descendants_claim_session(now, entry->session);
     }
     return now->members.count > count;
 }
 
-void lineage_update(struct lineage *lineage, const struct map *table, const struct map *spared)
+void descendants_update(struct descendants *descendants, const struct map *table, const struct map *spared)
 {
-    struct lineage now = {.root = lineage->root};
-    while (grow(&now, lineage, table, spared))
+    struct descendants now = {.root = descendants->root};
+    while (grow(&now, descendants, table, spared))
         continue;
-    lineage_clear(lineage);
-    *lineage = now;
+    descendants_clear(descendants);
+    *descendants = now;
 }
 
-void lineage_clear(struct lineage *lineage)
+void descendants_clear(struct descendants *descendants)
 {
-    map_free(&lineage->members, free);
-    map_free(&lineage->sessions, NULL);
-    *lineage = (struct lineage){.root = lineage->root};
+    map_free(&descendants->members, free);
+    map_free(&descendants->sessions, NULL);
+    *descendants = (struct descendants){.root = descendants->root};
 }

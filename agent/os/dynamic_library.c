@@ -6,7 +6,7 @@
 #include "common/util/text.h"
 
 /* A missing dependency is reported under that library's name, and is a fault. */
-bool library_is_absent(const char *name, const char *cause)
+bool dynamic_library_is_absent(const char *name, const char *cause)
 {
     if (!text_starts_with(cause, "dlopen("))
         return text_starts_with(cause, name) && strstr(cause, "No such file");
@@ -20,18 +20,18 @@ bool library_is_absent(const char *name, const char *cause)
     return strstr(cause, "(no such file") || strstr(cause, "): image not found");
 }
 
-void *library_open(const char *name, struct error *error)
+void *dynamic_library_open(const char *name, struct error *error)
 {
     void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *cause = dlerror();
-        error_set(error, library_is_absent(name, cause) ? ERROR_NOT_FOUND : ERROR_SYSTEM, "%s",
+        error_set(error, dynamic_library_is_absent(name, cause) ? ERROR_NOT_FOUND : ERROR_SYSTEM, "%s",
                   cause);
     }
     return library;
 }
 
-bool library_bind(void *library, const struct library_symbol *symbols, void *functions,
+bool dynamic_library_bind(void *library, const struct library_symbol *symbols, void *functions,
                   struct error *error)
 {
     for (; symbols->name; symbols++) {

@@ -11,8 +11,8 @@ struct library_symbol {
 };
 
 /* Fails with ERROR_NOT_FOUND if there is no such library. It is never closed. */
-void *library_open(const char *name, struct error *error);
+void *dynamic_library_open(const char *name, struct error *error);
 /* Whether what dlerror() said, on Linux or macOS, means that there is no such library. */
-bool library_is_absent(const char *name, const char *cause);
-bool library_bind(void *library, const struct library_symbol *symbols, void *functions,
+bool dynamic_library_is_absent(const char *name, const char *cause);
+bool dynamic_library_bind(void *library, const struct library_symbol *symbols, void *functions,
                   struct error *error);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "agent/os/emulator.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/signals.h"
@@ -23,14 +23,14 @@
 #define HAS_LAYER true
 #endif
 
-#define HELPERS(tools)                                                                             \
+#define HELPERS(helpers)                                                                             \
     {                                                                                              \
-        &(tools)->launcher, &(tools)->probe, &(tools)->selftest, &(tools)->workspace               \
+        &(helpers)->launcher, &(helpers)->probe, &(helpers)->selftest, &(helpers)->workspace               \
     }
 
 static bool find(char **slot, const char *name, struct error *error)
 {
-    *slot = path_installed(path_in(TOOLS_FOLDER, name).text, error);
+    *slot = path_installed(path_in(HELPER_PROGRAMS_DIR, name).text, error);
     return *slot != NULL;
 }
 
@@ -73,14 +73,14 @@ static bool starts(const char *launcher, struct error *error)
 }
 
 /* If the emulator works, has every helper start through it. */
-static bool emulate(struct tools *tools, const char *command, struct error *error)
+static bool emulate(struct helper_programs *helpers, const char *command, struct error *error)
 {
-    struct path folder = path_in(tools->icd_base, EMULATED_FOLDER);
-    char *trial = emulator_wrap(command, tools->launcher, folder.text, error);
+    struct path folder = path_in(helpers->icd_base, EMULATED_FOLDER);
+    char *trial = emulator_wrap(command, helpers->launcher, folder.text, error);
     bool ok = trial && starts(trial, error);
     free(trial);
 
-    char **paths[] = HELPERS(tools);
+    char **paths[] = HELPERS(helpers);
     for (size_t i = 0; ok && i < ARRAY_SIZE(paths); i++) {
         char *script = emulator_wrap(command, *paths[i], folder.text, error);
         free(*paths[i]);
@@ -90,17 +90,17 @@ static bool emulate(struct tools *tools, const char *command, struct error *erro
     return ok;
 }
 
-static bool emulate_if_needed(struct tools *tools, struct error *error)
+static bool emulate_if_needed(struct helper_programs *helpers, struct error *error)
 {
     struct strings commands = {0};
     char *chosen = emulator_chosen_command();
-    bool ok = !chosen && starts(tools->launcher, error);
+    bool ok = !chosen && starts(helpers->launcher, error);
     if (chosen)
         strings_take(&commands, chosen);
     else if (!ok)
         emulator_guess_commands(&commands);
     for (size_t i = 0; !ok && i < commands.count; i++)
-        ok = emulate(tools, commands.items[i], error);
+        ok = emulate(helpers, commands.items[i], error);
 
     if (!ok && chosen) {
         error_prefix(error, "cannot start the agent's helpers through " EMULATOR_VARIABLE);
@@ -115,42 +115,42 @@ static bool emulate_if_needed(struct tools *tools, struct error *error)
     return ok;
 }
 
-bool tools_find(struct tools *tools, const char *icd_base, struct error *error)
+bool helper_programs_find(struct helper_programs *helpers, const char *icd_base, struct error *error)
 {
-    *tools = (struct tools){.icd_base = mem_strdup(icd_base)};
+    *helpers = (struct helper_programs){.icd_base = mem_strdup(icd_base)};
     if (!HAS_LAYER)
-        tools->layer = mem_strdup("");
-    return find(&tools->launcher, "ci-launcher", error) && find(&tools->probe, "ci-probe", error) &&
-           find(&tools->selftest, "ci-selftest", error) &&
-           find(&tools->workspace, "ci-workspace", error) &&
-           (!HAS_LAYER || find(&tools->layer, "opencl-layer.so", error)) &&
-           emulate_if_needed(tools, error);
+        helpers->layer = mem_strdup("");
+    return find(&helpers->launcher, "ci-launcher", error) && find(&helpers->probe, "ci-probe", error) &&
+           find(&helpers->selftest, "ci-selftest", error) &&
+           find(&helpers->workspace, "ci-workspace", error) &&
+           (!HAS_LAYER || find(&helpers->layer, "opencl-layer.so", error)) &&
+           emulate_if_needed(helpers, error);
 }
 
-bool tools_set_user(struct tools *tools, const struct job_user *user, struct error *error)
+bool helper_programs_set_user(struct helper_programs *helpers, const struct job_user *user, struct error *error)
 {
-    struct path scripts = path_in(tools->icd_base, EMULATED_FOLDER);
-    tools->user = user;
-    return loan_folder(path_in(tools->icd_base, TOOLS_POCL_CACHE).text, user, error) &&
-           (!user || (loan_open_way(tools->icd_base, error) &&
-                      (!file_exists(scripts.text) || loan_open_way(scripts.text, error))));
+    struct path scripts = path_in(helpers->icd_base, EMULATED_FOLDER);
+    helpers->user = user;
+    return ownership_set_dir(path_in(helpers->icd_base, HELPER_POCL_CACHE).text, user, error) &&
+           (!user || (ownership_allow_traversal(helpers->icd_base, error) &&
+                      (!file_exists(scripts.text) || ownership_allow_traversal(scripts.text, error))));
 }
 
-void tools_start_command(const struct tools *tools, const char *program, struct strings *argv)
+void helper_programs_start_argv(const struct helper_programs *helpers, const char *program, struct strings *argv)
 {
-    if (tools->user) {
-        strings_add(argv, tools->launcher);
+    if (helpers->user) {
+        strings_add(argv, helpers->launcher);
         strings_add(argv, LAUNCHER_USER_FLAG);
-        strings_take(argv, job_user_to_text(tools->user));
+        strings_take(argv, job_user_to_text(helpers->user));
     }
     strings_add(argv, program);
 }
 
-void tools_free(struct tools *tools)
+void helper_programs_free(struct helper_programs *helpers)
 {
-    char **paths[] = HELPERS(tools);
+    char **paths[] = HELPERS(helpers);
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
         free(*paths[i]);
-    free(tools->layer);
-    free(tools->icd_base);
+    free(helpers->layer);
+    free(helpers->icd_base);
 }

@@ -18,7 +18,7 @@ static void *await_hangup(void *context)
     return NULL;
 }
 
-void lifeline_hold(void)
+void parent_watch_start(void)
 {
     static struct pollfd output = {.events = POLLHUP}; /* macOS reports it only if asked */
     pthread_t thread;

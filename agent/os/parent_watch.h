@@ -5,4 +5,4 @@
 #pragma once
 
 /* Call before loading a driver, and before standard output is moved. */
-void lifeline_hold(void);
+void parent_watch_start(void);

@@ -19,7 +19,7 @@ static struct {
     bool traced;
     struct digest family; /* random, and shared with the roots that we fork */
     struct strings marks; /* "VARIABLE=value": our own, then those inherited */
-    struct lineage lineage;
+    struct descendants descendants;
     int64_t next_trace;
 } tree;
 
@@ -30,7 +30,7 @@ void process_tree_inherit(pid_t child)
 
 void process_tree_forget(void)
 {
-    lineage_clear(&tree.lineage);
+    descendants_clear(&tree.descendants);
     strings_free(&tree.marks);
     process_tree_inherit(getpid());
 }
@@ -40,7 +40,7 @@ void process_tree_adopt_orphans(void)
     tree.traced = !processes_adopt_orphans();
     if (!*tree.family.hex)
         tree.family = digest_random();
-    tree.lineage.root = getpid();
+    tree.descendants.root = getpid();
     process_tree_forget();
 }
 
@@ -59,7 +59,7 @@ void process_tree_enter(void)
 
 void process_tree_add(pid_t child)
 {
-    lineage_claim_session(&tree.lineage, child);
+    descendants_claim_session(&tree.descendants, child);
     tree.next_trace = clock_steady() + TRACE_INTERVAL;
 }
 
@@ -76,13 +76,13 @@ static bool is_marked(int64_t id)
 
 static void claim_marked(const struct map *table)
 {
-    const struct process_entry *root = map_get_id(table, tree.lineage.root);
+    const struct process_entry *root = map_get_id(table, tree.descendants.root);
     struct map_cursor cursor = {0};
     for (const struct process_entry *entry; (entry = map_next(table, &cursor));) {
         bool is_older = root && entry->started < root->started;
-        if (!is_older && !entry->ended && !map_get_id(&tree.lineage.members, entry->id) &&
+        if (!is_older && !entry->ended && !map_get_id(&tree.descendants.members, entry->id) &&
             is_marked(entry->id))
-            lineage_claim(&tree.lineage, entry);
+            descendants_claim(&tree.descendants, entry);
     }
 }
 
@@ -91,10 +91,10 @@ static void look(const struct map *spared, bool read_marks)
 {
     struct map table = {0};
     processes_list(&table);
-    lineage_update(&tree.lineage, &table, spared);
+    descendants_update(&tree.descendants, &table, spared);
     if (read_marks) {
         claim_marked(&table);
-        lineage_update(&tree.lineage, &table, spared);
+        descendants_update(&tree.descendants, &table, spared);
     }
     map_free(&table, free);
 }
@@ -116,7 +116,7 @@ static size_t signal_members(int signal_number, const struct map *spared)
     look(spared, tree.traced);
     size_t count = 0;
     struct map_cursor cursor = {0};
-    for (const struct process_entry *entry; (entry = map_next(&tree.lineage.members, &cursor));) {
+    for (const struct process_entry *entry; (entry = map_next(&tree.descendants.members, &cursor));) {
         if (!entry->ended) { /* an orphan's new parent may never collect it */
             kill((pid_t)entry->id, signal_number);
             count++;

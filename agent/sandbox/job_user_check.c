@@ -16,7 +16,7 @@
 
 #define ROOT_REMEDY "start the agent as root, with all its capabilities (see docs/security.md)"
 
-struct job_user *isolation_find_user(const char *name, struct error *error)
+struct job_user *job_user_check_find(const char *name, struct error *error)
 {
     struct job_user *user = job_user_find(name, error);
     if (!user || geteuid() == 0)
@@ -78,14 +78,14 @@ static bool try_helpers(const char *folder, struct error *error)
     return ok;
 }
 
-static bool try_as_user(const struct isolation *isolation, struct error *error)
+static bool try_as_user(const struct job_user_check *isolation, struct error *error)
 {
     bool is_new = !file_exists(isolation->data);
     char *data = path_nearest_real(isolation->data);
     /* The agent opens the way through its own folder, and no other. */
     char *way = is_new ? mem_strdup(data) : path_parent(data);
     char *token = isolation->token_file ? realpath(isolation->token_file, NULL) : NULL;
-    char *helpers = path_installed(TOOLS_FOLDER, error);
+    char *helpers = path_installed(HELPER_PROGRAMS_DIR, error);
     bool ok = helpers &&
               (job_user_become(isolation->user) || error_errno(error, "cannot be taken on") ||
                error_remedy(error, ROOT_REMEDY)) &&
@@ -118,7 +118,7 @@ static bool hear_verdict(pid_t child, int report, struct error *error)
     return status == 0 && may_end;
 }
 
-bool isolation_check(const struct isolation *isolation, struct error *error)
+bool job_user_check_run(const struct job_user_check *isolation, struct error *error)
 {
     int report[2] = {-1, -1};
     struct error fault;

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 #include "common/util/error.h"
 #include "common/util/vec.h"
 
-struct file_view {
+struct mount_ns {
     char *path;            /* absolute: where the job's folder appears; or NULL */
     char *stage;           /* with path: an empty folder in which to put the view together */
     struct strings hidden; /* folders that are to look empty and take no writes */
@@ -18,7 +18,7 @@ struct file_view {
  * In a new child: gives it the view, and moves it into folder as that is seen there. user, which
  * may be NULL, is who the child is about to become.
  */
-bool file_view_enter(const struct file_view *view, const char *folder, const struct job_user *user,
+bool mount_ns_enter(const struct mount_ns *view, const char *folder, const struct job_user *user,
                      struct error *error);
 /* Whether this host allows any view. Costs a fork, which it waits for. */
-bool file_view_is_possible(const struct job_user *user);
+bool mount_ns_is_possible(const struct job_user *user);

@@ -52,7 +52,7 @@ static bool enter_namespace(const struct job_user *user)
            mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
 }
 
-bool file_view_is_possible(const struct job_user *user)
+bool mount_ns_is_possible(const struct job_user *user)
 {
     int status = -1;
     pid_t child = fork();
@@ -118,7 +118,7 @@ static bool cover(const char *folder, const char *stage)
     return mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0;
 }
 
-static bool show_at_new_path(const struct file_view *view, const char *folder, struct error *error)
+static bool show_at_new_path(const struct mount_ns *view, const char *folder, struct error *error)
 {
     char *base = path_parent(view->path);
     while (!file_is_folder(base) && !text_equal(base, "/")) {
@@ -141,7 +141,7 @@ static bool show_at_new_path(const struct file_view *view, const char *folder, s
     return ok;
 }
 
-static bool show_at_path(const struct file_view *view, const char *folder, struct error *error)
+static bool show_at_path(const struct mount_ns *view, const char *folder, struct error *error)
 {
     struct stat status;
     if (lstat(view->path, &status) != 0 || !S_ISDIR(status.st_mode))
@@ -162,10 +162,10 @@ static bool limit_to_user(const struct job_user *user, struct error *error)
 {
     return !user || (((job_user_join_groups(user) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) ||
                       error_errno(error, "cannot become the job user")) &&
-                     job_user_borrow(user, error));
+                     job_user_impersonate(user, error));
 }
 
-bool file_view_enter(const struct file_view *view, const char *folder, const struct job_user *user,
+bool mount_ns_enter(const struct mount_ns *view, const char *folder, const struct job_user *user,
                      struct error *error)
 {
     if (!enter_namespace(user)) {

@@ -1,6 +1,6 @@
 #include "agent/sandbox/mount_ns.h"
 
-bool file_view_enter(const struct file_view *view, const char *folder, const struct job_user *user,
+bool mount_ns_enter(const struct mount_ns *view, const char *folder, const struct job_user *user,
                      struct error *error)
 {
     (void)view, (void)folder, (void)user;
@@ -9,7 +9,7 @@ bool file_view_enter(const struct file_view *view, const char *folder, const str
                      "to 'where'");
 }
 
-bool file_view_is_possible(const struct job_user *user)
+bool mount_ns_is_possible(const struct job_user *user)
 {
     (void)user;
     return false;

@@ -242,7 +242,7 @@ int main(int argc, char **argv)
 {
     struct request request = {0};
     struct error error;
-    lifeline_hold();
+    parent_watch_start();
     digest_init();
     int status = parse_request(argc, argv, &request, &error) ? run(&request, &error) : -1;
     if (status < 0)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 

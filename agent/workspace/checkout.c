@@ -103,7 +103,7 @@ static char *bring_commit(const struct checkout *checkout, const struct reposito
     struct git_login login = {checkout->credential, repository->url, checkout->key_file};
     struct mirror mirror = {folder, repository->url,
                             may_log_in(checkout, repository) ? &login : NULL};
-    int hold = shelf_hold(folder, SHELF_ALONE, error);
+    int hold = lru_dir_lock(folder, LRU_LOCK_EXCLUSIVE, error);
     char *commit = hold >= 0 ? mirror_obtain(&mirror, repository->revision, error) : NULL;
     if (hold >= 0 && !commit)
         explain(repository, &mirror, error);
@@ -111,7 +111,7 @@ static char *bring_commit(const struct checkout *checkout, const struct reposito
         file_remove_tree(folder, &(struct error){0}); /* it may be damaged */
         mem_replace(&commit, NULL);
     }
-    shelf_release(&hold);
+    lru_dir_unlock(&hold);
     free(folder);
     free(key);
     return commit;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "agent/job/plan.h"
 #include "agent/job/spool.h"
 #include "agent/workspace/raw_reports.h"

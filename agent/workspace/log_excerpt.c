@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_results.h"
 #include "common/os/file.h"

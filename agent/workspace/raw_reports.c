@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "agent/job/spool.h"
 #include "agent/workspace/artifacts.h"
 #include "common/os/bundle.h"

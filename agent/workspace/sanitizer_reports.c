@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "agent/job/spool.h"
 #include "common/os/file.h"
 #include "common/triage/report_text.h"

@@ -51,7 +51,7 @@ void workspace_reopen(const char *folder, const struct job_user *user)
 {
     struct error error; /* the step will fail, and say why */
     struct stat status;
-    if (!job_user_borrow(user, &error))
+    if (!job_user_impersonate(user, &error))
         return;
     if (!file_is_folder(folder)) {
         unlink(folder);
@@ -60,5 +60,5 @@ void workspace_reopen(const char *folder, const struct job_user *user)
                S_ISDIR(status.st_mode)) {
         chmod(folder, status.st_mode | S_IRWXU);
     }
-    job_user_give_back(user);
+    job_user_restore(user);
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 
 #define WORKSPACE_SOURCE "src"
 #define WORKSPACE_HOME "home"

@@ -46,7 +46,7 @@ TARGETS = {
     "log-archive": Target("", runs=300, length=256),
     "log-search": Target("", runs=100, length=128),
     "bundle": Target("", runs=200, length=256),
-    "masker": Target("agent/exec/masking/masker.c agent/exec/masking/secret_*.c", length=256),
+    "masker": Target("agent/masking/masker.c agent/exec/masking/secret_*.c", length=256),
     "sanitizer": Target("common/triage/sanitizer_formats.c common/triage/report_text.c",
                         "tests/fixtures/sanitizers/*", 300, 4096),
     "git-url": Target("common/git/git_url.c", length=128),

@@ -1,5 +1,5 @@
 /* What keeps secrets and credentials out of sight. */
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "common/git/git_url.h"
 #include "tests/fuzz/fuzz.h"
 

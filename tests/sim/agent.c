@@ -18,9 +18,9 @@ struct task {
     struct outcome outcome;
 };
 
-static struct holding *holding_at(const struct agent *agent, size_t index)
+static struct attempt_record *holding_at(const struct agent *agent, size_t index)
 {
-    return agent->holdings.all.items[index];
+    return agent->attempt_table.all.items[index];
 }
 
 static json_t *describe_inventory(const struct agent *agent)
@@ -50,7 +50,7 @@ static void send_poll(struct world *world, struct agent *agent)
         .inventory_digest = digest,
         .inventory = agent->server_has_inventory ? NULL : describe_inventory(agent),
     };
-    holdings_describe(&agent->holdings, &poll);
+    attempt_state_describe(&agent->attempt_table, &poll);
     network_send(world, (struct message){POLL, agent->index, agent->start, agent->sequence,
                                          legacy_sync_poll_to_json(&poll)});
     agent->next_poll = world->now + HOLD * 3 / 2;
@@ -64,14 +64,14 @@ static void send_poll(struct world *world, struct agent *agent)
 static int count_users(const struct agent *agent, const char *key)
 {
     int users = 0;
-    for (size_t i = 0; i < agent->holdings.all.count; i++) {
-        const struct holding *holding = holding_at(agent, i);
+    for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
+        const struct attempt_record *holding = holding_at(agent, i);
         users += ((struct task *)holding->owner)->alive && strings_contain(&holding->devices, key);
     }
     return users;
 }
 
-static void launch(struct world *world, struct agent *agent, struct holding *holding)
+static void launch(struct world *world, struct agent *agent, struct attempt_record *holding)
 {
     struct task *task = holding->owner;
     int64_t job = task->assignment.job_id;
@@ -92,19 +92,19 @@ static void launch(struct world *world, struct agent *agent, struct holding *hol
     }
 }
 
-static void drop(struct agent *agent, struct holding *holding)
+static void drop(struct agent *agent, struct attempt_record *holding)
 {
     struct task *task = holding->owner;
     json_decref(task->json);
     free(task);
-    holdings_remove(&agent->holdings, holding);
+    attempt_state_remove(&agent->attempt_table, holding);
 }
 
-static void handle(struct world *world, struct agent *agent, struct holding *holding,
-                   enum holding_event event)
+static void handle(struct world *world, struct agent *agent, struct attempt_record *holding,
+                   enum attempt_event event)
 {
     struct task *task = holding->owner;
-    unsigned actions = holding_step(holding, event);
+    unsigned actions = attempt_state_step(holding, event);
     if (actions & ACTION_POLL)
         agent->next_poll = world->now;
     if (actions & ACTION_LAUNCH)
@@ -124,7 +124,7 @@ static void begin(struct world *world, struct agent *agent, json_t *json)
     task->json = json_incref(json);
     task->due = world->now + pick(world, 2) * SECOND;
     require(world, legacy_assignment_from_json(&task->assignment, json, &error), "a bad assignment");
-    struct holding *holding = holdings_add(&agent->holdings, task->assignment.token,
+    struct attempt_record *holding = attempt_state_add(&agent->attempt_table, task->assignment.token,
                                            task->assignment.device_key, PHASE_PREPARING);
     for (size_t i = 1; i < assignment_device_count(&task->assignment); i++)
         strings_add(&holding->devices, assignment_device_key(&task->assignment, i));
@@ -135,10 +135,10 @@ static void begin(struct world *world, struct agent *agent, json_t *json)
  * If a host and the server both restart, an attempt may be sent again whose result is still on its
  * way. The server then frees the device too early, and the device's ward has the last word.
  */
-static bool meets_a_repeat(const struct agent *agent, const struct holding *holding)
+static bool meets_a_repeat(const struct agent *agent, const struct attempt_record *holding)
 {
-    for (size_t i = 0; i < agent->holdings.all.count; i++) {
-        const struct holding *other = holding_at(agent, i);
+    for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
+        const struct attempt_record *other = holding_at(agent, i);
         for (size_t j = 0; j < holding->devices.count; j++) {
             if (((struct task *)other->owner)->alive && map_get(&agent->lost, other->token) &&
                 strings_contain(&other->devices, holding->devices.items[j]))
@@ -148,7 +148,7 @@ static bool meets_a_repeat(const struct agent *agent, const struct holding *hold
     return false;
 }
 
-static void step(struct world *world, struct agent *agent, struct holding *holding)
+static void step(struct world *world, struct agent *agent, struct attempt_record *holding)
 {
     struct task *task = holding->owner;
     bool is_on_sick_card = agent->has_sick_card && strings_contain(&holding->devices, "g0");
@@ -174,11 +174,11 @@ static void step(struct world *world, struct agent *agent, struct holding *holdi
 void agent_tick(struct world *world, struct agent *agent)
 {
     bool is_up = agent->down_until <= world->now;
-    for (size_t i = 0; i < agent->holdings.all.count; i++) {
+    for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
         struct task *task = holding_at(agent, i)->owner;
         task->alive &= task->due > world->now;
     }
-    for (size_t i = 0; is_up && i < agent->holdings.all.count; i++) {
+    for (size_t i = 0; is_up && i < agent->attempt_table.all.count; i++) {
         if (((struct task *)holding_at(agent, i)->owner)->due <= world->now)
             step(world, agent, holding_at(agent, i));
     }
@@ -192,7 +192,7 @@ static void take_desired_state(struct world *world, struct agent *agent, const j
     int64_t driver = -1;
     text_to_int(json_get_text_or(reply, "inventory_digest", ""), &driver);
     agent->server_has_inventory = driver == agent->driver;
-    holdings_compare(&agent->holdings, reply, &unwanted, &assignments);
+    attempt_state_compare(&agent->attempt_table, reply, &unwanted, &assignments);
     for (size_t i = 0; i < unwanted.count; i++)
         handle(world, agent, unwanted.items[i], EVENT_UNWANTED);
     for (size_t i = 0; i < assignments.count; i++)
@@ -208,7 +208,7 @@ void agent_receive(struct world *world, struct agent *agent, const struct messag
     require(world, message->kind != REPLACED, "agent %d is taken for a clone", agent->index);
     if (message->kind == DESIRED_STATE && is_newest)
         take_desired_state(world, agent, message->body);
-    for (size_t i = 0; message->kind == SETTLED && i < agent->holdings.all.count; i++) {
+    for (size_t i = 0; message->kind == SETTLED && i < agent->attempt_table.all.count; i++) {
         if (text_equal(holding_at(agent, i)->token, json_string_value(message->body)))
             handle(world, agent, holding_at(agent, i), EVENT_SETTLED);
     }
@@ -217,8 +217,8 @@ void agent_receive(struct world *world, struct agent *agent, const struct messag
 void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
 {
     trace(world, "agent %d %s", agent->index, with_its_host ? "reboots" : "is killed");
-    for (size_t i = agent->holdings.all.count; i-- > 0;) {
-        struct holding *holding = holding_at(agent, i);
+    for (size_t i = agent->attempt_table.all.count; i-- > 0;) {
+        struct attempt_record *holding = holding_at(agent, i);
         struct task *task = holding->owner;
         if (with_its_host && task->alive)
             *task =
@@ -238,7 +238,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
 
 void agent_free(struct agent *agent)
 {
-    while (agent->holdings.all.count)
+    while (agent->attempt_table.all.count)
         drop(agent, holding_at(agent, 0));
     map_free(&agent->launched, NULL);
     map_free(&agent->lost, NULL);

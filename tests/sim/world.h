@@ -25,7 +25,7 @@ struct message {
 
 struct agent {
     int index;
-    struct holdings holdings;
+    struct attempt_table attempt_table;
     struct map launched; /* tokens, unless their spool was lost */
     struct map lost;     /* those */
     int64_t start;

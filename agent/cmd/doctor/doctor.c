@@ -35,11 +35,11 @@ static struct job_user *check_job_user(struct checkup *checkup,
     struct error error;
     if (!settings->job_user)
         return NULL;
-    struct job_user *user = isolation_find_user(settings->job_user, &error);
-    struct isolation isolation = {settings->job_user, user,
+    struct job_user *user = job_user_check_find(settings->job_user, &error);
+    struct job_user_check isolation = {settings->job_user, user,
                                   settings->data ? settings->data : local->scratch,
                                   settings->token_file, settings->setup};
-    if (user && tools_set_user(&local->tools, user, &error) && isolation_check(&isolation, &error))
+    if (user && helper_programs_set_user(&local->helpers, user, &error) && job_user_check_run(&isolation, &error))
         checkup_add(checkup, "job user", CHECKUP_OK, "jobs run as %s, who can read no token",
                     settings->job_user);
     else

@@ -7,7 +7,7 @@
 #include "agent/health/canary.h"
 #include "agent/os/sysfs.h"
 #include "agent/sandbox/mount_ns.h"
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 #include "common/os/file.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
@@ -122,11 +122,11 @@ static void run_canary(struct checkup *checkup, struct local *local, const json_
                        int64_t timeout)
 {
     struct path folder = path_in(local->scratch, "canary");
-    struct ward_settings settings = {&local->loop, &local->tools, folder.text,
+    struct ward_settings settings = {&local->loop, &local->helpers, folder.text,
                                      .canary_timeout = timeout};
     struct visit visit = {checkup, device_name(json_object_get(device, "attrs"))};
     struct error error;
-    if (loan_folder(folder.text, local->tools.user, &error) &&
+    if (ownership_set_dir(folder.text, local->helpers.user, &error) &&
         canary_start(&settings, device, on_canary, &visit, &error))
         loop_drain(&local->loop);
     else
@@ -155,12 +155,12 @@ void doctor_check_confinement(struct checkup *checkup, const struct local *local
 {
     if (!add_problems(checkup, local->inventory, CONFINEMENT))
         checkup_add(checkup, CONFINEMENT, CHECKUP_OK, "no driver shows a job another's device");
-    if (file_view_is_possible(local->tools.user))
+    if (mount_ns_is_possible(local->helpers.user))
         checkup_add(checkup, CONFINEMENT, CHECKUP_OK, "a job can have its own view of the files");
     else
         checkup_add(checkup, CONFINEMENT, CHECKUP_WARNING,
                     "there are no mount namespaces, so suites with 'workspace' fail here and "
                     "caches are not hidden from untrusted jobs; on Linux, allow the agent %s (see "
                     "docs/files.md)",
-                    local->tools.user ? "CAP_SYS_ADMIN" : "unprivileged user namespaces");
+                    local->helpers.user ? "CAP_SYS_ADMIN" : "unprivileged user namespaces");
 }

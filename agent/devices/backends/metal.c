@@ -102,7 +102,7 @@ static void add_devices(const struct metal *metal, json_t *views)
     if (count)
         return;
     struct error tried;
-    library_open(CORE_GRAPHICS, &tried); /* without which there is never a default */
+    dynamic_library_open(CORE_GRAPHICS, &tried); /* without which there is never a default */
     void *device = metal->default_device();
     if (device)
         add_device(metal, device, views);
@@ -111,12 +111,12 @@ static void add_devices(const struct metal *metal, json_t *views)
 static bool list_devices(json_t *views, struct error *error)
 {
     struct metal metal;
-    void *framework = library_open(METAL_BACKEND.library, error);
+    void *framework = dynamic_library_open(METAL_BACKEND.library, error);
     if (!framework)
         return error->code == ERROR_NOT_FOUND;
-    void *runtime = library_open(RUNTIME, error);
-    if (!runtime || !library_bind(framework, METAL_SYMBOLS, &metal, error) ||
-        !library_bind(runtime, RUNTIME_SYMBOLS, &metal, error))
+    void *runtime = dynamic_library_open(RUNTIME, error);
+    if (!runtime || !dynamic_library_bind(framework, METAL_SYMBOLS, &metal, error) ||
+        !dynamic_library_bind(runtime, RUNTIME_SYMBOLS, &metal, error))
         return false;
     void *pool = metal.push_pool();
     add_devices(&metal, views);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "agent/exec/resources/disk_usage.h"
-#include "agent/exec/resources/shortage.h"
+#include "agent/cache/shortage.h"
 #include "common/os/path.h"
 #include "common/protocol/outcome.h"
 

@@ -4,16 +4,16 @@
 #include "agent/job/attempt_state.h"
 #include "tests/unit/check.h"
 
-static void expect_step(struct holding *holding, enum holding_event event, enum attempt_phase state,
+static void expect_step(struct attempt_record *holding, enum attempt_event event, enum attempt_phase state,
                         unsigned actions)
 {
-    assert_int_equal(holding_step(holding, event), actions);
+    assert_int_equal(attempt_state_step(holding, event), actions);
     assert_int_equal(holding->state, state);
 }
 
 TEST(an_attempt_is_launched_finished_and_dropped_once_each)
 {
-    struct holding holding = {.state = PHASE_PREPARING};
+    struct attempt_record holding = {.state = PHASE_PREPARING};
     expect_step(&holding, EVENT_PREPARED, PHASE_RUNNING, ACTION_LAUNCH);
     expect_step(&holding, EVENT_PREPARED, PHASE_RUNNING, 0);
     expect_step(&holding, EVENT_SETTLED, PHASE_RUNNING, 0);
@@ -25,33 +25,33 @@ TEST(an_attempt_is_launched_finished_and_dropped_once_each)
 
 TEST(an_unwanted_attempt_is_stopped_or_never_launched)
 {
-    struct holding running = {.state = PHASE_RUNNING};
+    struct attempt_record running = {.state = PHASE_RUNNING};
     expect_step(&running, EVENT_UNWANTED, PHASE_STOPPING, ACTION_STOP);
     expect_step(&running, EVENT_UNWANTED, PHASE_STOPPING, 0);
     expect_step(&running, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH | ACTION_POLL);
-    struct holding preparing = {.state = PHASE_PREPARING};
+    struct attempt_record preparing = {.state = PHASE_PREPARING};
     expect_step(&preparing, EVENT_UNWANTED, PHASE_ENDED, ACTION_DROP | ACTION_POLL);
     expect_step(&preparing, EVENT_PREPARED, PHASE_ENDED, 0);
 }
 
 TEST(a_reply_starts_what_is_missing_and_ends_what_it_leaves_out)
 {
-    struct holdings holdings = {0};
+    struct attempt_table attempt_table = {0};
     struct vec unwanted = {0};
     struct vec assignments = {0};
-    struct holding *kept = holdings_add(&holdings, "kept", "g0", PHASE_RUNNING);
-    struct holding *old = holdings_add(&holdings, "old", "g1", PHASE_PREPARING);
+    struct attempt_record *kept = attempt_state_add(&attempt_table, "kept", "g0", PHASE_RUNNING);
+    struct attempt_record *old = attempt_state_add(&attempt_table, "old", "g1", PHASE_PREPARING);
     json_t *reply = quoted_json("{'attempts':[{'token':'kept','assignment':{'n':1}},"
                                 "{'token':'finished'},{'token':'new','assignment':{'n':2}}]}");
-    holdings_compare(&holdings, reply, &unwanted, &assignments);
+    attempt_state_compare(&attempt_table, reply, &unwanted, &assignments);
     assert_ptr_equal(vec_pop(&unwanted), old);
     check_json(vec_pop(&assignments), "{'n':2}");
     assert_int_equal(unwanted.count + assignments.count, 0);
     json_decref(reply);
     vec_free(&unwanted);
     vec_free(&assignments);
-    holdings_remove(&holdings, kept);
-    holdings_remove(&holdings, old);
+    attempt_state_remove(&attempt_table, kept);
+    attempt_state_remove(&attempt_table, old);
 }
 
 TEST(a_poll_from_a_newer_agent_is_read_safely)

@@ -21,5 +21,5 @@ static const struct library_symbol COMPUTE_SYMBOLS[] = {
 
 bool cuda_bind_compute(const struct cuda *cuda, struct cuda_compute *compute, struct error *error)
 {
-    return library_bind(cuda->library, COMPUTE_SYMBOLS, compute, error);
+    return dynamic_library_bind(cuda->library, COMPUTE_SYMBOLS, compute, error);
 }

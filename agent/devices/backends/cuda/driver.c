@@ -65,8 +65,8 @@ bool cuda_check(CUresult result, const char *call, struct error *error)
 
 bool cuda_open(struct cuda *cuda, struct error *error)
 {
-    *cuda = (struct cuda){.library = library_open(CUDA_BACKEND.library, error)};
-    return cuda->library && library_bind(cuda->library, LISTING_SYMBOLS, cuda, error) &&
+    *cuda = (struct cuda){.library = dynamic_library_open(CUDA_BACKEND.library, error)};
+    return cuda->library && dynamic_library_bind(cuda->library, LISTING_SYMBOLS, cuda, error) &&
            cuda_check(cuda->init(0), "cuInit", error);
 }
 

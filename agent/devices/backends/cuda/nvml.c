@@ -79,8 +79,8 @@ const char *nvml_explain(nvmlReturn_t result)
 bool nvml_open(struct nvml *nvml, struct error *error)
 {
     *nvml = (struct nvml){0};
-    void *library = library_open(NVML_BACKEND.library, error);
-    if (!library || !library_bind(library, SYMBOLS, nvml, error))
+    void *library = dynamic_library_open(NVML_BACKEND.library, error);
+    if (!library || !dynamic_library_bind(library, SYMBOLS, nvml, error))
         return false;
     if (!nvml->init)
         return error_set(error, ERROR_REFUSED, "the driver lacks nvmlInit; reinstall it");

@@ -49,9 +49,9 @@ static const struct library_symbol COMPUTE_SYMBOLS[] = {
 static void *open_library(struct error *error)
 {
     char *driver = icd_chosen_driver();
-    void *framework = driver ? NULL : library_open(OPENCL_APPLE_FRAMEWORK, error);
+    void *framework = driver ? NULL : dynamic_library_open(OPENCL_APPLE_FRAMEWORK, error);
     free(driver);
-    return framework ? framework : library_open(LOADER, error);
+    return framework ? framework : dynamic_library_open(LOADER, error);
 }
 
 bool opencl_open(cl_icd_dispatch *cl, bool compute, struct error *error)
@@ -60,8 +60,8 @@ bool opencl_open(cl_icd_dispatch *cl, bool compute, struct error *error)
     void *loader = open_library(error);
     if (!loader)
         return error_remedy(error, "install an OpenCL loader, such as ocl-icd-libopencl1");
-    return library_bind(loader, LISTING_SYMBOLS, cl, error) &&
-           (!compute || library_bind(loader, COMPUTE_SYMBOLS, cl, error));
+    return dynamic_library_bind(loader, LISTING_SYMBOLS, cl, error) &&
+           (!compute || dynamic_library_bind(loader, COMPUTE_SYMBOLS, cl, error));
 }
 
 static bool mentions(const char *text, const char *const *words)
@@ -162,7 +162,7 @@ static json_t *describe(const cl_icd_dispatch *cl, const struct opencl_device *d
 
 static bool check_driver(const char *name, struct error *error)
 {
-    void *library = library_open(name, error);
+    void *library = dynamic_library_open(name, error);
     if (!library)
         return false;
     return dlsym(library, "clGetExtensionFunctionAddress") ||
@@ -199,7 +199,7 @@ static bool list_devices(json_t *views, struct error *error)
 
 static bool list_apple_devices(json_t *views, struct error *error)
 {
-    if (!library_open(OPENCL_APPLE_FRAMEWORK, error))
+    if (!dynamic_library_open(OPENCL_APPLE_FRAMEWORK, error))
         return error->code == ERROR_NOT_FOUND;
     unsetenv("OCL_ICD_VENDORS"); /* the agent's own must not lead us to the loader */
     return list_devices(views, error);

@@ -33,19 +33,19 @@ static int use(const char *name, int64_t units, time_t when)
 {
     struct error error;
     struct path entry = path_in("shelf", name);
-    int hold = shelf_hold(entry.text, SHELF_SHARED, &error);
+    int hold = lru_dir_lock(entry.text, LRU_LOCK_SHARED, &error);
     assert_true(hold >= 0);
     fill(path_in(entry.text, "data").text, units);
     assert_int_equal(futimens(hold, (struct timespec[]){{when}, {when}}), 0);
     return hold;
 }
 
-static void expect_after_trim(struct shelf *shelf, const char *expected)
+static void expect_after_trim(struct lru_dir *lru_dir, const char *expected)
 {
     struct strings names = {0};
     struct buffer kept = {0};
     struct error error;
-    shelf_trim(shelf);
+    lru_dir_evict(lru_dir);
     assert_true(file_list("shelf", &names, &error));
     for (size_t i = 0; i < names.count; i++) {
         if (!strstr(names.items[i], ".lock"))
@@ -57,47 +57,47 @@ static void expect_after_trim(struct shelf *shelf, const char *expected)
 
 TEST(what_was_used_longest_ago_goes_first)
 {
-    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    struct lru_dir lru_dir = {mem_strdup("shelf"), 5 * UNIT / 2};
     close(use("a", 1, 4000));
     close(use("b", 1, 1000));
     fill("shelf/c", 1);
     set_time("shelf/c", 2000);
     fill("shelf/d", 1);
     set_time("shelf/d", 3000);
-    expect_after_trim(&shelf, "ad");
-    expect_after_trim(&shelf, "ad");
+    expect_after_trim(&lru_dir, "ad");
+    expect_after_trim(&lru_dir, "ad");
     close(use("a", 1, 5000));
-    expect_after_trim(&shelf, "a");
-    shelf_free(&shelf);
+    expect_after_trim(&lru_dir, "a");
+    lru_dir_free(&lru_dir);
 }
 
 TEST(one_that_is_too_large_by_itself_goes_alone)
 {
-    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    struct lru_dir lru_dir = {mem_strdup("shelf"), 5 * UNIT / 2};
     close(use("a", 1, 1000));
     close(use("b", 3, 2000));
-    expect_after_trim(&shelf, "a");
-    shelf_free(&shelf);
+    expect_after_trim(&lru_dir, "a");
+    lru_dir_free(&lru_dir);
 }
 
 TEST(what_is_held_stays_and_takes_no_newcomers_while_it_is_too_much)
 {
-    struct shelf shelf = {mem_strdup("shelf"), 5 * UNIT / 2};
+    struct lru_dir lru_dir = {mem_strdup("shelf"), 5 * UNIT / 2};
     int a = use("a", 2, 1000);
     close(use("b", 1, 2000));
-    expect_after_trim(&shelf, "a");
-    assert_false(shelf_is_condemned("shelf/a"));
+    expect_after_trim(&lru_dir, "a");
+    assert_false(lru_dir_is_evicting("shelf/a"));
 
     int c = use("c", 2, 3000);
-    expect_after_trim(&shelf, "ac");
-    assert_true(shelf_is_condemned("shelf/a"));
-    assert_false(shelf_is_condemned("shelf/c"));
-    shelf_release(&c);
-    expect_after_trim(&shelf, "ac");
-    shelf_release(&a);
-    expect_after_trim(&shelf, "c");
-    assert_false(shelf_is_condemned("shelf/a"));
-    shelf_free(&shelf);
+    expect_after_trim(&lru_dir, "ac");
+    assert_true(lru_dir_is_evicting("shelf/a"));
+    assert_false(lru_dir_is_evicting("shelf/c"));
+    lru_dir_unlock(&c);
+    expect_after_trim(&lru_dir, "ac");
+    lru_dir_unlock(&a);
+    expect_after_trim(&lru_dir, "c");
+    assert_false(lru_dir_is_evicting("shelf/a"));
+    lru_dir_free(&lru_dir);
 }
 
 int main(void)

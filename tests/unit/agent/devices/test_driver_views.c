@@ -216,7 +216,7 @@ TEST(an_absent_library_is_told_from_a_broken_one_on_linux_and_macos)
          false},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_int_equal(library_is_absent("libx", cases[i].cause), cases[i].absent);
+        assert_int_equal(dynamic_library_is_absent("libx", cases[i].cause), cases[i].absent);
 }
 
 int main(void)

@@ -10,10 +10,10 @@
 #define LARGEST_ID 99
 
 /* Each is {id, parent, session, started}. The root and a stranger are always there. */
-#define UPDATE(lineage, spared, ...)                                                               \
-    update(lineage, spared, (struct process_entry[]){__VA_ARGS__, {0}})
+#define UPDATE(descendants, spared, ...)                                                               \
+    update(descendants, spared, (struct process_entry[]){__VA_ARGS__, {0}})
 
-static void update(struct lineage *lineage, const struct map *spared, struct process_entry *entries)
+static void update(struct descendants *descendants, const struct map *spared, struct process_entry *entries)
 {
     struct process_entry always[] = {{INIT, 0, INIT, 1}, {ROOT, INIT, 5, 2}, {5, INIT, 5, 1}};
     struct map table = {0};
@@ -21,15 +21,15 @@ static void update(struct lineage *lineage, const struct map *spared, struct pro
         map_put_id(&table, always[i].id, &always[i]);
     for (; entries->id; entries++)
         map_put_id(&table, entries->id, entries);
-    lineage_update(lineage, &table, spared);
+    descendants_update(descendants, &table, spared);
     map_free(&table, NULL);
 }
 
-static void check_members(const struct lineage *lineage, const char *expected)
+static void check_members(const struct descendants *descendants, const char *expected)
 {
     struct buffer ids = {0};
     for (int id = 0; id <= LARGEST_ID; id++) {
-        if (map_get_id(&lineage->members, id)) {
+        if (map_get_id(&descendants->members, id)) {
             buffer_separate(&ids, " ");
             buffer_printf(&ids, "%d", id);
         }
@@ -39,79 +39,79 @@ static void check_members(const struct lineage *lineage, const char *expected)
 
 TEST(descendants_count_at_any_depth_and_in_any_session)
 {
-    struct lineage lineage = {ROOT};
-    UPDATE(&lineage, NULL, {40, ROOT, 40, 3}, {30, 40, 40, 4}, {20, 30, 20, 5}, {50, 5, 5, 5});
-    check_members(&lineage, "20 30 40");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    UPDATE(&descendants, NULL, {40, ROOT, 40, 3}, {30, 40, 40, 4}, {20, 30, 20, 5}, {50, 5, 5, 5});
+    check_members(&descendants, "20 30 40");
+    descendants_clear(&descendants);
 }
 
 TEST(a_child_still_in_the_roots_session_brings_in_none_of_it)
 {
-    struct lineage lineage = {ROOT};
+    struct descendants descendants = {ROOT};
     for (int round = 0; round < 2; round++) {
-        UPDATE(&lineage, NULL, {20, ROOT, 5, 3}, {50, 5, 5, 5});
-        check_members(&lineage, "20");
+        UPDATE(&descendants, NULL, {20, ROOT, 5, 3}, {50, 5, 5, 5});
+        check_members(&descendants, "20");
     }
-    lineage_clear(&lineage);
+    descendants_clear(&descendants);
 }
 
 TEST(an_orphan_is_remembered_and_so_are_its_later_children)
 {
-    struct lineage lineage = {ROOT};
-    UPDATE(&lineage, NULL, {20, ROOT, 20, 3}, {21, 20, 20, 4});
-    UPDATE(&lineage, NULL, {21, INIT, 21, 4}, {22, 21, 22, 5});
-    check_members(&lineage, "21 22");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    UPDATE(&descendants, NULL, {20, ROOT, 20, 3}, {21, 20, 20, 4});
+    UPDATE(&descendants, NULL, {21, INIT, 21, 4}, {22, 21, 22, 5});
+    check_members(&descendants, "21 22");
+    descendants_clear(&descendants);
 }
 
 TEST(an_orphan_that_was_never_seen_is_known_by_its_session)
 {
-    struct lineage lineage = {ROOT};
-    lineage_claim_session(&lineage, 20);
-    UPDATE(&lineage, NULL, {21, INIT, 20, 4}, {30, 21, 30, 5}, {31, INIT, 30, 6});
-    check_members(&lineage, "21 30 31");
-    UPDATE(&lineage, NULL, {22, INIT, 20, 7}, {32, INIT, 30, 7});
-    check_members(&lineage, "22 32");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    descendants_claim_session(&descendants, 20);
+    UPDATE(&descendants, NULL, {21, INIT, 20, 4}, {30, 21, 30, 5}, {31, INIT, 30, 6});
+    check_members(&descendants, "21 30 31");
+    UPDATE(&descendants, NULL, {22, INIT, 20, 7}, {32, INIT, 30, 7});
+    check_members(&descendants, "22 32");
+    descendants_clear(&descendants);
 }
 
 TEST(a_stranger_that_gets_a_members_id_is_left_alone)
 {
-    struct lineage lineage = {ROOT};
-    UPDATE(&lineage, NULL, {20, ROOT, 20, 3});
-    UPDATE(&lineage, NULL, {20, 5, 20, 9}, {21, 20, 20, 9});
-    check_members(&lineage, "");
-    UPDATE(&lineage, NULL, {21, INIT, 20, 9});
-    check_members(&lineage, "");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    UPDATE(&descendants, NULL, {20, ROOT, 20, 3});
+    UPDATE(&descendants, NULL, {20, 5, 20, 9}, {21, 20, 20, 9});
+    check_members(&descendants, "");
+    UPDATE(&descendants, NULL, {21, INIT, 20, 9});
+    check_members(&descendants, "");
+    descendants_clear(&descendants);
 }
 
 TEST(a_claimed_process_brings_its_children_but_not_a_strangers_session)
 {
-    struct lineage lineage = {ROOT};
-    lineage_claim(&lineage, &(struct process_entry){30, 5, 5, 7});
-    UPDATE(&lineage, NULL, {30, 5, 5, 7}, {31, 30, 5, 8}, {50, 5, 5, 8});
-    check_members(&lineage, "30 31");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    descendants_claim(&descendants, &(struct process_entry){30, 5, 5, 7});
+    UPDATE(&descendants, NULL, {30, 5, 5, 7}, {31, 30, 5, 8}, {50, 5, 5, 8});
+    check_members(&descendants, "30 31");
+    descendants_clear(&descendants);
 }
 
 TEST(a_spared_child_is_left_out_with_all_below_it)
 {
-    struct lineage lineage = {ROOT};
+    struct descendants descendants = {ROOT};
     struct map spared = {0};
-    map_put_id(&spared, 20, &lineage);
-    UPDATE(&lineage, &spared, {20, ROOT, 20, 3}, {21, 20, 21, 4}, {30, ROOT, 30, 5});
-    check_members(&lineage, "30");
+    map_put_id(&spared, 20, &descendants);
+    UPDATE(&descendants, &spared, {20, ROOT, 20, 3}, {21, 20, 21, 4}, {30, ROOT, 30, 5});
+    check_members(&descendants, "30");
     map_free(&spared, NULL);
-    lineage_clear(&lineage);
+    descendants_clear(&descendants);
 }
 
 TEST(a_ring_of_reused_ids_does_no_harm)
 {
-    struct lineage lineage = {ROOT};
-    UPDATE(&lineage, NULL, {20, 21, 5, 3}, {21, 20, 5, 4});
-    check_members(&lineage, "");
-    lineage_clear(&lineage);
+    struct descendants descendants = {ROOT};
+    UPDATE(&descendants, NULL, {20, 21, 5, 3}, {21, 20, 5, 4});
+    check_members(&descendants, "");
+    descendants_clear(&descendants);
 }
 
 TEST(the_systems_table_has_our_parent_as_the_system_calls_describe_it)

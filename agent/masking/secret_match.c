@@ -1,4 +1,4 @@
-#include "agent/exec/masking/secret_match.h"
+#include "agent/masking/secret_match.h"
 
 #include <ctype.h>
 #include <stdlib.h>

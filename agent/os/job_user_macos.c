@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 
 /* KAUTH_UID_NONE and KAUTH_GID_NONE of <sys/kauth.h> */
 #define NO_ID (~(uid_t)0 - 100)
@@ -8,13 +8,13 @@
 /* Apple discourages the call, and has no other that changes one thread. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-bool job_user_borrow(const struct job_user *user, struct error *error)
+bool job_user_impersonate(const struct job_user *user, struct error *error)
 {
     return !user || pthread_setugid_np(user->uid, user->gid) == 0 ||
            error_errno(error, "cannot act as user %u", user->uid);
 }
 
-void job_user_give_back(const struct job_user *user)
+void job_user_restore(const struct job_user *user)
 {
     if (user)
         pthread_setugid_np(NO_ID, NO_ID);

@@ -1,12 +1,12 @@
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/exec/masking/secret_encodings.h"
-#include "agent/exec/masking/secret_match.h"
-#include "agent/exec/masking/secret_values.h"
+#include "agent/masking/secret_encodings.h"
+#include "agent/masking/secret_match.h"
+#include "agent/masking/secret_values.h"
 #include "common/util/text.h"
 
 #define MASK "***"
@@ -61,8 +61,8 @@ static struct masker *open_with(const json_t *secrets, enum masker_mode mode,
     struct masker *masker = mem_alloc(sizeof(*masker));
     masker->mode = mode;
     for (size_t i = 0; i < values.count; i++) {
-        spellings_add(&masker->texts, values.items[i]);
-        spellings_add_base64(&masker->base64_texts, values.items[i]);
+        secret_encodings_add(&masker->texts, values.items[i]);
+        secret_encodings_add_base64(&masker->base64_texts, values.items[i]);
     }
     strings_free(&values);
     masker->patterns =

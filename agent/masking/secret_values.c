@@ -1,4 +1,4 @@
-#include "agent/exec/masking/secret_values.h"
+#include "agent/masking/secret_values.h"
 
 #include <ctype.h>
 #include <stdlib.h>

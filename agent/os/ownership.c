@@ -1,4 +1,4 @@
-#include "agent/sandbox/ownership.h"
+#include "agent/os/ownership.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 
-bool loan_open_way(const char *folder, struct error *error)
+bool ownership_allow_traversal(const char *folder, struct error *error)
 {
     struct stat status;
     return (stat(folder, &status) == 0 &&
@@ -19,18 +19,18 @@ static bool empty_as_owner(const char *folder, const struct stat *status, struct
 {
     const struct job_user owner = {status->st_uid, status->st_gid};
     struct strings names = {0};
-    if (!job_user_borrow(&owner, error))
+    if (!job_user_impersonate(&owner, error))
         return false;
     chmod(folder, S_IRWXU);
     bool ok = file_list(folder, &names, error);
     for (size_t i = 0; i < names.count; i++)
         ok &= file_remove_tree(path_in(folder, names.items[i]).text, error);
-    job_user_give_back(&owner);
+    job_user_restore(&owner);
     strings_free(&names);
     return ok;
 }
 
-bool loan_folder(const char *folder, const struct job_user *user, struct error *error)
+bool ownership_set_dir(const char *folder, const struct job_user *user, struct error *error)
 {
     if (!user && (geteuid() != 0 || !file_exists(folder)))
         return true;
@@ -66,9 +66,9 @@ static bool give_contents(const char *folder, const struct job_user *user, struc
     return ok;
 }
 
-bool loan_workspace(const char *workspace, const struct job_user *user, struct error *error)
+bool ownership_give_workspace(const char *workspace, const struct job_user *user, struct error *error)
 {
-    return !user || (give_contents(workspace, user, error) && loan_open_way(workspace, error));
+    return !user || (give_contents(workspace, user, error) && ownership_allow_traversal(workspace, error));
 }
 
 /* By what is on disk, and not by the settings: the agent that lent it may have had others. */
@@ -81,7 +81,7 @@ static bool remove_if_lent(const char *path, struct error *error)
            (rmdir(path) == 0 || error_errno(error, "cannot remove %s", path));
 }
 
-bool loan_remove(const char *folder, struct error *error)
+bool ownership_remove_tree(const char *folder, struct error *error)
 {
     struct stat status;
     struct strings names = {0};

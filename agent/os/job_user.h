@@ -35,5 +35,5 @@ bool job_user_become(const struct job_user *user);
  * Between these two, this thread alone reaches files as the user would, so that a link which a job
  * has laid leads it nowhere that the job could not go. Each system has a back end.
  */
-bool job_user_borrow(const struct job_user *user, struct error *error);
-void job_user_give_back(const struct job_user *user);
+bool job_user_impersonate(const struct job_user *user, struct error *error);
+void job_user_restore(const struct job_user *user);

@@ -4,7 +4,7 @@
 #include "common/util/vec.h"
 
 /* Adds the text itself, and each other way of writing it, also within a second such string. */
-void spellings_add(struct strings *spellings, const char *text);
+void secret_encodings_add(struct strings *spellings, const char *text);
 
 /* Adds its base64 forms at each alignment, except any so short that it could occur by chance. */
-void spellings_add_base64(struct strings *encodings, const char *text);
+void secret_encodings_add_base64(struct strings *encodings, const char *text);

@@ -1,4 +1,4 @@
-#include "agent/exec/supervision.h"
+#include "agent/exec/supervisor_state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,13 +97,13 @@ bool supervision_hold_caches(struct supervision *supervisor)
 {
     const struct strings *caches = &supervisor->plan.caches;
     struct error error;
-    bool ok = job_user_borrow(supervisor->plan.user, &error);
+    bool ok = job_user_impersonate(supervisor->plan.user, &error);
     supervisor->holds = mem_alloc((caches->count + 1) * sizeof(int));
     for (size_t i = 0; i < caches->count; i++) {
-        supervisor->holds[i] = ok ? shelf_hold(caches->items[i], SHELF_SHARED, &error) : -1;
+        supervisor->holds[i] = ok ? lru_dir_lock(caches->items[i], LRU_LOCK_SHARED, &error) : -1;
         ok = supervisor->holds[i] >= 0;
     }
-    job_user_give_back(supervisor->plan.user);
+    job_user_restore(supervisor->plan.user);
     if (!ok)
         outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
     return ok;
@@ -112,7 +112,7 @@ bool supervision_hold_caches(struct supervision *supervisor)
 void supervision_release_caches(struct supervision *supervisor)
 {
     for (size_t i = 0; supervisor->holds && i < supervisor->plan.caches.count; i++)
-        shelf_release(&supervisor->holds[i]);
+        lru_dir_unlock(&supervisor->holds[i]);
     free(supervisor->holds);
     supervisor->holds = NULL;
 }

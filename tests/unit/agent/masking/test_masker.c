@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <sodium.h>
 
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "tests/unit/check.h"
 
 #define KEY "'-----BEGIN KEY-----\\nfirst/line+\\n}\\n  second=line\\r\\n-----END KEY-----\\n'"

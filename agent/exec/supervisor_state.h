@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/exec/capped_log.h"
-#include "agent/exec/masking/masker.h"
+#include "agent/masking/masker.h"
 #include "agent/exec/step.h"
 #include "agent/job/plan.h"
 #include "common/protocol/outcome.h"
@@ -13,7 +13,7 @@ struct supervision {
     struct plan plan;
     struct outcome outcome;
     struct step step;             /* what the steps share */
-    const struct file_view *view; /* the plan's, if the job gets one */
+    const struct mount_ns *view; /* the plan's, if the job gets one */
     json_t *pouch;                /* NULL for a job with no secret and no credential */
     struct masker *masker;        /* NULL for one with no secret */
     int *holds;                   /* on plan.caches */

@@ -1,4 +1,4 @@
-#include "agent/exec/resources/shortage.h"
+#include "agent/cache/shortage.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "agent/sandbox/job_user.h"
+#include "agent/os/job_user.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -1,4 +1,4 @@
-#include "agent/exec/masking/secret_encodings.h"
+#include "agent/masking/secret_encodings.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -88,7 +88,7 @@ static void take(struct strings *spellings, char *spelling)
         strings_take(spellings, spelling);
 }
 
-void spellings_add(struct strings *spellings, const char *text)
+void secret_encodings_add(struct strings *spellings, const char *text)
 {
     struct strings own = {0}; /* apart, or a secret of many lines would cost their square */
     take(&own, mem_strdup(text));
@@ -121,7 +121,7 @@ static void add_if_long(struct strings *encodings, const char *start, size_t len
         strings_take(encodings, mem_strndup(start, length));
 }
 
-void spellings_add_base64(struct strings *encodings, const char *text)
+void secret_encodings_add_base64(struct strings *encodings, const char *text)
 {
     for (size_t offset = 0; offset < 3; offset++) {
         /* A character holds 6 bits. These are the ones that depend on the text alone. */
