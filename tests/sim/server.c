@@ -93,8 +93,11 @@ static void take_finish(struct world *world, const struct message *message)
         struct results results = {0};
         const struct job *job = attempt->job;
         outcome_from_json(&outcome, json_object_get(message->body, "outcome"), &error);
+        /* The rates count a test once if several shards run it, so each shard has its own. */
+        char *name = mem_printf("test %" PRId64, job ? job->shard : 0);
         results_add(&results,
-                    &(struct test_result){"a", outcome.exit_status ? TEST_FAILED : TEST_PASSED});
+                    &(struct test_result){name, outcome.exit_status ? TEST_FAILED : TEST_PASSED});
+        free(name);
         farm_finish(server->farm, attempt, &outcome, &results, now_of(world));
         if (results.tests.count && !server->dies_at) {
             audit_accept(world, job);
