@@ -68,7 +68,7 @@ static void end_with(struct attempt *attempt, enum ending ending, const char *no
 
 static void end_with_fault(struct attempt *attempt, const char *note)
 {
-    end_with(attempt, ENDING_LAB_FAULT, note);
+    end_with(attempt, ENDING_INFRA_ERROR, note);
 }
 
 static void on_swept(void *context)

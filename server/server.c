@@ -70,7 +70,7 @@ static bool open_state(struct server *server, const struct server_settings *sett
     service->outbound.url = settings->url;
     service->outbound.announce_url = settings->announce_url;
     service->space = (struct space){data->path, settings->min_free};
-    service->scheduler = farm_open(settings->lease, &secret);
+    service->scheduler = scheduler_open(settings->lease, &secret);
 
     service->logs.folder = data_folder_make(data, "logs", error);
     service->blob_dir = data_folder_make(data, "blobs", error);
@@ -232,7 +232,7 @@ static void stop_server(struct server *server)
     if (service->store)
         store_close(service->store);
     if (service->scheduler)
-        farm_close(service->scheduler);
+        scheduler_close(service->scheduler);
     slurm_close(server->slurm);
     retention_close(server->retention);
     tls_close(server->tls);

@@ -58,7 +58,7 @@ static void rest(struct upload *upload, int64_t pause)
 static void replace_with_error(struct upload *upload, const char *note)
 {
     upload->outcome = (struct outcome){.duration = upload->outcome.duration};
-    outcome_set(&upload->outcome, ENDING_LAB_FAULT, note);
+    outcome_set(&upload->outcome, ENDING_INFRA_ERROR, note);
 }
 
 /* The server will never take this outcome as it is, so send one that says so. */
@@ -224,7 +224,7 @@ static void verify_results(struct upload *upload)
 {
     const struct checksum *expected = &upload->outcome.results_checksum;
     struct checksum actual;
-    if (!*expected->hex || upload->outcome.ending == ENDING_LAB_FAULT ||
+    if (!*expected->hex || upload->outcome.ending == ENDING_INFRA_ERROR ||
         (results_file_checksum(upload->settings.spool, &actual) &&
          text_equal(actual.hex, expected->hex)))
         return;
@@ -239,7 +239,7 @@ static void send_finish(struct upload *upload)
     json_t *json = outcome_to_json(&upload->outcome);
     char *text = json_to_text(json);
     char *line = mem_printf("%s\n", text);
-    bool has_results = upload->outcome.ending != ENDING_LAB_FAULT;
+    bool has_results = upload->outcome.ending != ENDING_INFRA_ERROR;
     int64_t results_length = has_results ? open_body(upload, SPOOL_RESULTS) : 0;
     /* The server compresses the whole log before it answers. */
     call(upload,

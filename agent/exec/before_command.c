@@ -31,7 +31,7 @@ static bool take_filling(struct supervision *supervisor, const struct helper_run
     if (outcome->ending == ENDING_STOPPED)
         return false;
     if (run->status != 0)
-        outcome_set(outcome, run->status == FILL_REFUSED ? ENDING_NOT_STARTED : ENDING_LAB_FAULT,
+        outcome_set(outcome, run->status == FILL_REFUSED ? ENDING_NOT_STARTED : ENDING_INFRA_ERROR,
                     run->note);
     outcome->remote_fault = run->status == FILL_UNREACHABLE;
     return run->status == 0;
@@ -167,7 +167,7 @@ static void blame_setup(struct supervision *supervisor, const struct step_result
     char *line = text_printable(trimmed);
     char *note = mem_printf("the agent's setup script %.100s %s%s%s", supervisor->plan.setup,
                             failure, *line ? ": " : "", line);
-    outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, note);
+    outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, note);
     free(note);
     free(line);
     free(trimmed);
@@ -209,7 +209,7 @@ static bool set_up(struct supervision *supervisor)
     else if (result.stopped)
         outcome_set(&supervisor->outcome, ENDING_STOPPED, NULL);
     else if (result.host_error.code)
-        outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, result.host_error.message);
+        outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, result.host_error.message);
     else
         blame_setup(supervisor, &result, &words);
     unlink(dump_path.text);

@@ -149,7 +149,7 @@ static bool run_command(struct supervision *supervisor)
         supervision_fault(supervisor, "a process of the job outlasted SIGKILL",
                           "its driver may be stuck");
     else if (result.host_error.code)
-        outcome_set(outcome, ENDING_LAB_FAULT, result.host_error.message);
+        outcome_set(outcome, ENDING_INFRA_ERROR, result.host_error.message);
     else if (result.exec_error)
         note_not_started(outcome, &supervisor->plan, result.exec_error);
     else if (result.stopped)
@@ -168,7 +168,7 @@ static bool run_selftest(struct supervision *supervisor)
     bool is_laid = desk_lay(&supervisor->plan, BUILTIN_SELFTEST, &error);
     bool has_run = is_laid && run_command(supervisor);
     if (!is_laid || !desk_clear(&supervisor->plan, BUILTIN_SELFTEST, &error))
-        outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
+        outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
     return has_run;
 }
 
@@ -211,7 +211,7 @@ static bool carry_out_plan(struct supervision *supervisor, int log_fd)
         before = workspace_look(plan->workspace);
         resource_monitor_start(&supervisor->monitor, plan);
     } else {
-        outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
+        outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
     }
     bool has_run = ready && before_command(supervisor) &&
                    (plan->writes_results ? run_selftest(supervisor) : run_command(supervisor));

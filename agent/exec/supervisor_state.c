@@ -15,7 +15,7 @@
 void supervision_fault(struct supervision *supervisor, const char *what, const char *cause)
 {
     char *note = mem_printf("%s: %s", what, cause);
-    outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, note);
+    outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, note);
     free(note);
 }
 
@@ -105,7 +105,7 @@ bool supervision_hold_caches(struct supervision *supervisor)
     }
     job_user_restore(supervisor->plan.user);
     if (!ok)
-        outcome_set(&supervisor->outcome, ENDING_LAB_FAULT, error.message);
+        outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
     return ok;
 }
 

@@ -20,7 +20,7 @@
 #define SPOOL_MASKED_REPORT "masked" /* one of them, while it is packed */
 #define SPOOL_ARTIFACTS "artifacts"  /* a bundle, if any glob matched */
 #define SPOOL_GIT_KEY "git-key"      /* ssh takes a key only from a file; gone before the command */
-#define SPOOL_SUMMARY "summary.json" /* of the results: their counts, and "own_processes" */
+#define SPOOL_SUMMARY "summary.json" /* of the results: their counts, and "process_per_test" */
 #define SPOOL_SHIPPED "shipped"      /* the reports that came with the source or an input */
 #define SPOOL_OUTCOME "outcome.json" /* last, once every process is gone or given up on */
 

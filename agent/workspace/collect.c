@@ -25,7 +25,7 @@ struct collection {
     struct map seen; /* fingerprints of those that are done */
     struct strings read;
     struct results results;
-    bool own_processes;
+    bool process_per_test;
     int64_t unrun; /* this and the next three are as in struct report */
     bool tests_announced;
     int make_status;
@@ -136,8 +136,8 @@ static void read_report(struct collection *collection, const char *path)
         complain(collection, COLLECT_DAMAGED,
                  mem_printf("the report %s is damaged: %s", path, damage));
     if (report.results.tests.count)
-        collection->own_processes =
-            report.own_processes && (collection->own_processes || !collection->results.tests.count);
+        collection->process_per_test =
+            report.process_per_test && (collection->process_per_test || !collection->results.tests.count);
     collection->unrun += report.unrun;
     if (report.no_tests_status)
         collection->no_tests_status = report.no_tests_status;
@@ -228,7 +228,7 @@ static void read_console(struct collection *collection, const char *spool, bool 
     char *command = command_of(spool);
     bool is_read = read_file(console_path(spool).text, command, &console, &error);
     if (console.results.tests.count)
-        collection->own_processes = console.own_processes;
+        collection->process_per_test = console.process_per_test;
     /* A report that is a runner's output may be a copy of the console. */
     collection->unrun = console.unrun > collection->unrun ? console.unrun : collection->unrun;
     collection->tests_announced = console.tests_announced;
@@ -272,7 +272,7 @@ static bool write_summary(const struct collection *collection, const char *spool
 {
     struct counts counts = results_count(&collection->results);
     json_t *summary = counts_to_json(&counts);
-    json_set_bool(summary, "own_processes", collection->own_processes);
+    json_set_bool(summary, "own_processes", collection->process_per_test);
     if (collection->unrun)
         json_set_int(summary, "unrun", collection->unrun);
     json_set_bool(summary, "tests_announced", collection->tests_announced);

@@ -67,7 +67,7 @@ void expectations_free(struct vec *expectations)
 static bool holds_on(const struct selector *selector, const json_t *attrs)
 {
     for (size_t i = 0; i < selector->count; i++) {
-        if (!selector_term_holds(&selector->terms[i], attrs))
+        if (!selector_term_matches_json(&selector->terms[i], attrs))
             return false;
     }
     return true;

@@ -36,7 +36,7 @@ static bool check_choice(const struct selector_term *term, const char *const *ch
 
 static bool add_value(struct selector_term *term, const char *value, struct error *error)
 {
-    const struct attribute *attribute = attribute_find(term->key);
+    const struct attribute_spec *attribute = attribute_find(term->key);
     int64_t number;
     if (!*value)
         return error_set(error, ERROR_INVALID, "%s lacks a value; write one after the %s",
@@ -102,7 +102,7 @@ static bool parse_term(struct selector_term *term, const char *text, struct erro
                          "vendor=nvidia",
                          text);
 
-    const struct attribute *attribute = attribute_find(term->key);
+    const struct attribute_spec *attribute = attribute_find(term->key);
     term->type = attribute ? attribute->type : ATTRIBUTE_TEXT;
     term->op = (enum selector_operator)op;
     return parse_values(term, text + key_length + strlen(OPERATORS[op]), error);
@@ -209,7 +209,7 @@ static bool value_holds(const struct selector_term *term, const char *actual, co
     }
 }
 
-bool selector_term_holds(const struct selector_term *term, const json_t *attrs)
+bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs)
 {
     const json_t *value = json_object_get(attrs, term->key);
     if (!value || json_is_null(value))
@@ -227,12 +227,12 @@ bool selector_term_holds(const struct selector_term *term, const json_t *attrs)
     return found != (term->op == SELECTOR_NOT_EQUAL);
 }
 
-bool selector_matches(const struct selector *selector, const json_t *attrs)
+bool selector_matches_json(const struct selector *selector, const json_t *attrs)
 {
     if (!selector->admits_hosts && device_is_host(attrs))
         return false;
     for (size_t i = 0; i < selector->count; i++) {
-        if (!selector_term_holds(&selector->terms[i], attrs))
+        if (!selector_term_matches_json(&selector->terms[i], attrs))
             return false;
     }
     return true;

@@ -31,5 +31,5 @@ struct selector {
 bool selector_parse(struct selector *selector, const char *text, struct error *error);
 void selector_free(struct selector *selector);
 
-bool selector_matches(const struct selector *selector, const json_t *attrs);
-bool selector_term_holds(const struct selector_term *term, const json_t *attrs);
+bool selector_matches_json(const struct selector *selector, const json_t *attrs);
+bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs);

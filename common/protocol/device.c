@@ -15,7 +15,7 @@ static const char *const APIS[] = {"cuda", "opencl", "hip", "metal", NULL};
 static const char *const BOOLEANS[] = {"true", "false", NULL};
 static const char *const BYTE_ORDERS[] = {"little", "big", NULL};
 
-static const struct attribute ATTRIBUTES[] = {
+static const struct attribute_spec ATTRIBUTES[] = {
     {"id", ATTRIBUTE_NUMBER, NULL},
     {"host", ATTRIBUTE_TEXT, NULL},
     {"type", ATTRIBUTE_TEXT, TYPES},
@@ -39,7 +39,7 @@ static const struct attribute ATTRIBUTES[] = {
     {"endian", ATTRIBUTE_TEXT, BYTE_ORDERS},
 };
 
-const struct attribute *attribute_find(const char *name)
+const struct attribute_spec *attribute_find(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(ATTRIBUTES); i++) {
         if (strcmp(ATTRIBUTES[i].name, name) == 0)

@@ -15,14 +15,14 @@ enum attribute_type {
     ATTRIBUTE_VERSION,
 };
 
-struct attribute {
+struct attribute_spec {
     const char *name;
     enum attribute_type type;
     const char *const *choices; /* every possible value, where they are few */
 };
 
 /* NULL for a label. */
-const struct attribute *attribute_find(const char *name);
+const struct attribute_spec *attribute_find(const char *name);
 /* The attribute that a word is most likely a misspelling of, or NULL. */
 const char *attribute_nearest(const char *word);
 /* Whether a word has the form of an attribute or label name, which is in lower case. */

@@ -59,7 +59,7 @@ static void device_report_from_json(struct device_report *report, const json_t *
 void outcome_read_summary(struct outcome *outcome, const json_t *json)
 {
     int64_t unrun = json_get_int(json, "unrun");
-    outcome->own_processes = json_get_bool(json, "own_processes");
+    outcome->process_per_test = json_get_bool(json, "own_processes");
     outcome->unrun = unrun < 0 ? 0 : unrun < RESULT_LIMIT ? unrun : RESULT_LIMIT;
     outcome->tests_announced = json_get_bool(json, "tests_announced");
     outcome->make_status = (int)json_get_int(json, "make_status");
@@ -88,7 +88,7 @@ json_t *outcome_to_json(const struct outcome *outcome)
     if (outcome->remote_fault)
         json_set_bool(json, "remote_fault", true);
     json_object_set_new(json, "device", device_report_to_json(&outcome->device));
-    if (outcome->own_processes)
+    if (outcome->process_per_test)
         json_set_bool(json, "own_processes", true);
     if (outcome->unrun)
         json_set_int(json, "unrun", outcome->unrun);

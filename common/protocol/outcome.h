@@ -12,7 +12,7 @@ enum ending {
     ENDING_TIMED_OUT,
     ENDING_STOPPED,     /* the server no longer wanted it */
     ENDING_NOT_STARTED, /* the command could not be executed */
-    ENDING_LAB_FAULT,   /* the agent or its host failed, not the job */
+    ENDING_INFRA_ERROR,   /* the agent or its host failed, not the job */
     ENDING_DECLINED,    /* the device turned out unfit before anything ran */
 };
 
@@ -48,7 +48,7 @@ struct outcome {
     char commit[COMMIT_ID_SIZE]; /* that git checked out; empty if the source is not from git */
     enum report_state report;
     char report_note[512]; /* what is missing or damaged */
-    bool own_processes;    /* each test ran in a process of its own */
+    bool process_per_test;    /* each test ran in a process of its own */
     int64_t unrun;         /* at least so many tests never had their turn */
     bool tests_announced;  /* each runner that stopped short had said how many tests it has */
     int make_status;       /* of the step whose failure make reported; else 0 */
@@ -73,7 +73,7 @@ struct outcome {
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note);
 
-/* Takes own_processes and the four fields after it, which a summary of results has too. */
+/* Takes process_per_test and the four fields after it, which a summary of results has too. */
 void outcome_read_summary(struct outcome *outcome, const json_t *json);
 
 json_t *outcome_to_json(const struct outcome *outcome);

@@ -406,7 +406,7 @@ static bool read_xml(struct console *console, struct line *line, struct error *e
     bool ok = junit_close(junit, error);
     xml.has_unannounced = xml.report.note != NULL;
     xml.largest = xml.report.results.tests.count;
-    xml.shares_processes = xml.largest && !xml.report.own_processes;
+    xml.shares_processes = xml.largest && !xml.report.process_per_test;
     add_total(&console->total, &xml);
     console->overflowed |= console->total.report.results.tests.count > RESULT_LIMIT;
     report_free(&xml.report);
@@ -452,7 +452,7 @@ bool console_read(struct source *source, const char *command, struct report *rep
     report->make_status = (int)console.make_status;
     report->runner_lines = console.runner_lines;
     repeats_free(&console.total.repeats);
-    report->own_processes = report->results.tests.count && !console.total.shares_processes;
+    report->process_per_test = report->results.tests.count && !console.total.shares_processes;
     report->complete = ok && !console.overflowed && report->format && !report->note;
     if (console.overflowed)
         return error_set(error, ERROR_INVALID,

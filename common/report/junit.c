@@ -574,7 +574,7 @@ bool junit_close(struct junit *junit, struct error *error)
         junit->report->complete = false;
         junit->report->note = mem_strdup("its run was interrupted");
     }
-    junit->report->own_processes = junit->report->results.tests.count && !junit->has_shared_process;
+    junit->report->process_per_test = junit->report->results.tests.count && !junit->has_shared_process;
     bool ok = !junit->refusal || error_set(error, ERROR_INVALID, "%s", junit->refusal);
 
     for (size_t i = 0; i < junit->suite_count; i++)

@@ -158,9 +158,9 @@ static void pair_in_flight(struct results *reports, struct side *written, struct
  * than that it passed or failed. A crash or a timeout leaves no report, and so is news. */
 static bool is_plain_wrapper(const struct test_result *test)
 {
-    static const char *const news[] = {"Exception", "Timeout", "Not Run", "Subprocess", "Child"};
-    for (size_t i = 0; test->message && i < ARRAY_SIZE(news); i++) {
-        if (text_starts_with(test->message, news[i]))
+    static const char *const hosts_to_notify[] = {"Exception", "Timeout", "Not Run", "Subprocess", "Child"};
+    for (size_t i = 0; test->message && i < ARRAY_SIZE(hosts_to_notify); i++) {
+        if (text_starts_with(test->message, hosts_to_notify[i]))
             return false;
     }
     return !test_result_is_crash(test);

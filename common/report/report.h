@@ -10,7 +10,7 @@ struct report {
     const char *format;
     bool complete;      /* it has a format, and every run in it came to its proper end */
     char *note;         /* why a recognised report is not complete: "it is cut short" */
-    bool own_processes; /* each test ran in a process of its own, as under CTest */
+    bool process_per_test; /* each test ran in a process of its own, as under CTest */
     struct results results;
     int64_t unrun;       /* at least so many tests never had their turn */
     int no_tests_status; /* with which its runner exits if no test ran; else 0 */

@@ -27,7 +27,7 @@ static bool is_collateral(const struct poison *poison, const struct triage *tria
     }
 }
 
-void triage_results(const struct results *results, bool own_processes, triage_visit *visit,
+void triage_results(const struct results *results, bool process_per_test, triage_visit *visit,
                     void *context)
 {
     struct poison poison = {0};
@@ -50,7 +50,7 @@ void triage_results(const struct results *results, bool own_processes, triage_vi
             poison = (struct poison){0};
         else if (collateral)
             poison.passed_since = false;
-        else if (failing && triage.sticky && !own_processes)
+        else if (failing && triage.sticky && !process_per_test)
             poison = (struct poison){result, triage.signature};
     }
 }

@@ -239,7 +239,7 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
     off_t start = lseek(fd, 0, SEEK_CUR);
     index_failures(&diagnosis, &report->results);
     bool ok = text_equal(report->format, "junit") || read_log(&diagnosis, fd, error);
-    triage_results(&report->results, report->own_processes, on_result, &diagnosis);
+    triage_results(&report->results, report->process_per_test, on_result, &diagnosis);
 
     /* Where the runner names a cause's tests, a heading would only name one of them again. */
     for (size_t i = 0; i < diagnosis.loose.count; i++) {

@@ -68,9 +68,9 @@ typedef void triage_visit(const struct test_result *result, const struct triage 
 
 /*
  * Visits an attempt's failed, crashed and flaky results, and its skips for lack of a device, in
- * order. own_processes says that each test ran in a process of its own, as under CTest.
+ * order. process_per_test says that each test ran in a process of its own, as under CTest.
  */
-void triage_results(const struct results *results, bool own_processes, triage_visit *visit,
+void triage_results(const struct results *results, bool process_per_test, triage_visit *visit,
                     void *context);
 
 typedef void triage_found(const struct triage *triage, void *context);

@@ -18,9 +18,9 @@ static void annotate(const struct test_result *result, const struct triage *tria
         (cause ? MARK_COLLATERAL : 0) | (result->status == TEST_SKIPPED ? MARK_NO_DEVICE : 0);
 }
 
-void annotate_results(struct results *results, bool own_processes)
+void annotate_results(struct results *results, bool process_per_test)
 {
-    triage_results(results, own_processes, annotate, NULL);
+    triage_results(results, process_per_test, annotate, NULL);
     if (results->whole) {
         struct triage triage;
         triage_result(results->whole, &triage);

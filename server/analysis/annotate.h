@@ -4,4 +4,4 @@
 #include "common/protocol/result.h"
 
 /* Fills in each result's notes. Safe on any thread. */
-void annotate_results(struct results *results, bool own_processes);
+void annotate_results(struct results *results, bool process_per_test);

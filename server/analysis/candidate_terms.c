@@ -220,7 +220,7 @@ bool suspect_holds(struct suspect *suspect, const json_t *attrs)
 {
     const char *value = json_get_text(attrs, suspect->term.key);
     const json_t *known = value ? map_get(&suspect->known, value) : NULL;
-    bool holds = known ? json_is_true(known) : selector_term_holds(&suspect->term, attrs);
+    bool holds = known ? json_is_true(known) : selector_term_matches_json(&suspect->term, attrs);
     if (value && !known)
         map_put(&suspect->known, value, json_boolean(holds));
     return holds;
@@ -256,7 +256,7 @@ void suspects_find(const struct vec *failing, const struct vec *passing, const c
     const char *key;
     json_t *value;
     json_object_foreach (first, key, value) {
-        const struct attribute *attribute = attribute_find(key);
+        const struct attribute_spec *attribute = attribute_find(key);
         /* One name for a card is enough. */
         if (text_index(CARD_KEYS, key) <= (int)card)
             add_for_key(&(struct search){failing, passing, &guesses, key,

@@ -9,14 +9,14 @@
 #define HOLD_LIMIT (15 * SECOND)
 
 /* Short enough that a poll can be lost and made again well within the lease. */
-static int64_t hold_time(const struct farm *scheduler)
+static int64_t hold_time(const struct scheduler *scheduler)
 {
     return scheduler->lease / 4 < HOLD_LIMIT ? scheduler->lease / 4 : HOLD_LIMIT;
 }
 
 static struct host *caller_of(const struct http_request *request)
 {
-    return farm_host(scheduler_of(request), request->identity->host_id);
+    return scheduler_host(scheduler_of(request), request->identity->host_id);
 }
 
 static void add_unsealed(json_t *object, const char *key, char *value)
@@ -49,7 +49,7 @@ static void add_secrets(const struct service *service, json_t *assignment)
 static void answer_poll(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    json_t *state = farm_desired_state(caller_of(request));
+    json_t *state = scheduler_desired_state(caller_of(request));
     const json_t *attempts = json_object_get(state, "attempts");
     for (size_t i = 0; i < json_array_size(attempts); i++)
         add_secrets(service, json_object_get(json_array_get(attempts, i), "assignment"));
@@ -60,7 +60,7 @@ static void answer_poll(struct http_request *request)
 static void on_poll_dropped(struct http_request *request)
 {
     struct service *service = service_of(request);
-    farm_disconnect(service->scheduler, caller_of(request), service_now());
+    scheduler_disconnect(service->scheduler, caller_of(request), service_now());
     service_apply_effects(service);
 }
 
@@ -69,7 +69,7 @@ static void take_poll(struct http_request *request, const struct legacy_sync_pol
     struct service *service = service_of(request);
     struct host *host = caller_of(request);
     bool was_online = host->online;
-    enum sync_result result = farm_sync(service->scheduler, host, poll, service_now());
+    enum sync_result result = scheduler_sync(service->scheduler, host, poll, service_now());
     if (result == SYNC_REPLACED) {
         http_reply_error(request, 409,
                          "another agent has taken over as '%s' with the same token; give each "
@@ -85,10 +85,10 @@ static void take_poll(struct http_request *request, const struct legacy_sync_pol
         log_info("the host %s %s", host->name, host->online ? "is online" : "has left");
 
     /* The poll before this one is answered too. Its agent ignores it, and keeps the connection. */
-    bool has_news = host->has_news;
+    bool needs_reply = host->needs_reply;
     service_apply_effects(service);
     waiters_wake(&service->polls, host->id);
-    if (has_news)
+    if (needs_reply)
         answer_poll(request);
     else
         waiters_add(&service->polls, host->id, request, hold_time(service->scheduler), answer_poll,

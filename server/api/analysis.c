@@ -107,7 +107,7 @@ static bool parse_pair(const char *text, int64_t *first, int64_t *second)
 
 void analysis_compare(struct http_request *request)
 {
-    const struct farm *scheduler = scheduler_of(request);
+    const struct scheduler *scheduler = scheduler_of(request);
     const char *runs = http_query(request, "runs"), *devices = http_query(request, "devices");
     struct query_parameters parameters;
     if (!read_filters(request, 0, &parameters) ||
@@ -119,10 +119,10 @@ void analysis_compare(struct http_request *request)
         http_reply_error(request, 400,
                          "a comparison needs two different runs or two different devices; give "
                          "their ids as A,B");
-    else if (!farm_device(scheduler, parameters.device) ||
-             !farm_device(scheduler, parameters.other))
+    else if (!scheduler_device(scheduler, parameters.device) ||
+             !scheduler_device(scheduler, parameters.other))
         http_reply_error(request, 404, "there is no device %" PRId64 "; check the id",
-                         farm_device(scheduler, parameters.device) ? parameters.other
+                         scheduler_device(scheduler, parameters.device) ? parameters.other
                                                                    : parameters.device);
     else
         ask(request, comparison_of_devices, &parameters, OF_RUN);

@@ -39,7 +39,7 @@ static inline struct service *service_of(const struct http_request *request)
     return api_of(request)->service;
 }
 
-static inline struct farm *scheduler_of(const struct http_request *request)
+static inline struct scheduler *scheduler_of(const struct http_request *request)
 {
     return service_of(request)->scheduler;
 }

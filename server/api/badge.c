@@ -99,7 +99,7 @@ static void on_verdict(json_t *run, const struct error *error, void *request)
 static const struct device *named_device(const struct http_request *request)
 {
     int64_t id;
-    return text_to_int(http_query(request, "device"), &id) ? farm_device(scheduler_of(request), id)
+    return text_to_int(http_query(request, "device"), &id) ? scheduler_device(scheduler_of(request), id)
                                                            : NULL;
 }
 

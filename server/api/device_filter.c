@@ -29,7 +29,7 @@ bool device_filter_matches(const struct device_filter *filter, const json_t *att
         return strcasestr(json_get_text_or(attrs, "host", ""), filter->words) ||
                strcasestr(json_get_text_or(attrs, "model", ""), filter->words);
     for (size_t i = 0; i < filter->selector.count; i++) {
-        if (!selector_term_holds(&filter->selector.terms[i], attrs))
+        if (!selector_term_matches_json(&filter->selector.terms[i], attrs))
             return false;
     }
     return true;

@@ -10,7 +10,7 @@
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
 
-static json_t *describe_device(const struct farm *scheduler, const struct device *device)
+static json_t *describe_device(const struct scheduler *scheduler, const struct device *device)
 {
     json_t *json = json_object();
     json_set_int(json, "id", device->id);
@@ -18,7 +18,7 @@ static json_t *describe_device(const struct farm *scheduler, const struct device
     return json;
 }
 
-static json_t *describe_devices(const struct farm *scheduler, const struct vec *devices)
+static json_t *describe_devices(const struct scheduler *scheduler, const struct vec *devices)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < devices->count; i++)
@@ -38,7 +38,7 @@ static void add_sensor_problem(json_t *problems, const struct device *device)
                                               "sensor", "message", message));
 }
 
-static json_t *list_problems(const struct farm *scheduler)
+static json_t *list_problems(const struct scheduler *scheduler)
 {
     json_t *problems = json_array();
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
@@ -56,7 +56,7 @@ static json_t *list_problems(const struct farm *scheduler)
 
 void devices_list(struct http_request *request)
 {
-    const struct farm *scheduler = scheduler_of(request);
+    const struct scheduler *scheduler = scheduler_of(request);
     int64_t count = (int64_t)scheduler->devices.count;
     struct query_parameters page = {.limit = count};
     if ((http_query(request, "limit") || http_query(request, "cursor")) &&
@@ -65,7 +65,7 @@ void devices_list(struct http_request *request)
     json_t *devices = json_array(), *answer = json_pack("{s:o}", "devices", devices);
     int64_t id = page.cursor;
     while (id < count && id - page.cursor < page.limit)
-        json_array_append_new(devices, describe_device(scheduler, farm_device(scheduler, ++id)));
+        json_array_append_new(devices, describe_device(scheduler, scheduler_device(scheduler, ++id)));
     if (!page.cursor)
         json_object_set_new(answer, "problems", list_problems(scheduler));
     if (id < count)
@@ -79,7 +79,7 @@ static struct device *named_device(struct http_request *request)
     int64_t id;
     if (!params_id(request, &id))
         return NULL;
-    struct device *device = farm_device(scheduler_of(request), id);
+    struct device *device = scheduler_device(scheduler_of(request), id);
     if (!device)
         http_reply_error(request, 404, "there is no device %s; see 'ci-farm devices'",
                          request->argument);
@@ -107,7 +107,7 @@ void devices_show(struct http_request *request)
 
 void devices_list_hosts(struct http_request *request)
 {
-    const struct farm *scheduler = scheduler_of(request);
+    const struct scheduler *scheduler = scheduler_of(request);
     json_t *hosts = json_array();
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
@@ -135,30 +135,30 @@ static const struct field ORDER_FIELDS[] = {
     {0},
 };
 
-static bool carry_out(struct http_request *request, struct order *order, const json_t *json,
+static bool carry_out(struct http_request *request, struct admin_state *order, const json_t *json,
                       struct error *error)
 {
     const char *verb = path_last(request->route->pattern);
-    enum order_kind kind = (enum order_kind)text_index(ORDER_NAMES, verb);
+    enum admin_kind kind = (enum admin_kind)text_index(ADMIN_KIND_NAMES, verb);
     struct order_body body = {.duration = HOUR};
     bool ok = fields_read(ORDER_FIELDS, &(struct document){0}, json, &body, error);
-    if (ok && kind != ORDER_HOLD && json_object_get(json, "for"))
+    if (ok && kind != ADMIN_HOLD && json_object_get(json, "for"))
         ok = error_set(error, ERROR_INVALID, "only a hold ends by itself; leave out 'for'");
-    ok = ok && farm_give_order(
+    ok = ok && scheduler_set_admin_state(
                    scheduler_of(request), order,
-                   &(struct order_request){kind, body.note, body.duration, request->identity->name},
+                   &(struct admin_request){kind, body.note, body.duration, request->identity->name},
                    service_now(), error);
     fields_free(ORDER_FIELDS, &body);
     return ok;
 }
 
 /* Answers with the devices that the order is for. */
-static void give_order(struct http_request *request, struct order *order)
+static void give_order(struct http_request *request, struct admin_state *order)
 {
     json_t *json = request->body.length ? params_body(request) : json_object();
     struct error error;
     if (json && carry_out(request, order, json, &error)) {
-        const struct farm *scheduler = scheduler_of(request);
+        const struct scheduler *scheduler = scheduler_of(request);
         for (size_t i = 0; i < scheduler->effects.events.count; i++)
             ((struct device_event *)scheduler->effects.events.items[i])->given_by =
                 request->identity->name;
@@ -189,7 +189,7 @@ static struct host *named_host(struct http_request *request)
     int64_t id;
     if (!params_id(request, &id))
         return NULL;
-    struct host *host = farm_host(scheduler_of(request), id);
+    struct host *host = scheduler_host(scheduler_of(request), id);
     if (!host)
         http_reply_error(request, 404, "there is no host %s; see /api/v1/hosts", request->argument);
     return host;
@@ -204,12 +204,12 @@ void devices_set_host_admin_state(struct http_request *request)
 
 void devices_stop_host(struct http_request *request)
 {
-    struct farm *scheduler = scheduler_of(request);
+    struct scheduler *scheduler = scheduler_of(request);
     struct host *host = named_host(request);
     struct error error;
     if (!host)
         return;
-    if (!farm_dismiss(scheduler, host, service_now(), &error)) {
+    if (!scheduler_dismiss(scheduler, host, service_now(), &error)) {
         http_reply_failure(request, &error);
         return;
     }

@@ -47,7 +47,7 @@ static bool enrol_guest(struct http_request *request, struct allocation *allocat
                         const char *name, struct digest *secret, struct error *error)
 {
     const struct host *host =
-        allocator_enrol(&api_of(request)->slurm->allocator, allocation, name, error);
+        autoscaler_enroll(&api_of(request)->slurm->autoscaler, allocation, name, error);
     if (!host)
         return false;
     struct token draft = {.name = mem_printf("agent:%s", host->name),
@@ -78,7 +78,7 @@ static bool enrol(struct http_request *request, const char *name, struct digest 
     bool is_known = map_get(&service->scheduler->hosts_by_name, name) != NULL;
     const struct host *host =
         check_may_enroll(api_of(request), draft.enrolled_by, name, holder, error)
-            ? farm_enrol(service->scheduler, name, error)
+            ? scheduler_enroll(service->scheduler, name, error)
             : NULL;
     if (host) {
         record(request, name, is_known, holder != NULL);

@@ -28,11 +28,11 @@ static bool needs_attention(const struct host *host)
 {
     static const char *const calm[] = {"idle", "busy", "retired", NULL};
     for (size_t i = 0; i < host->devices.count; i++) {
-        if (text_index(calm, farm_device_state(host->devices.items[i])) < 0 &&
-            !offers_is_away(host->devices.items[i]))
+        if (text_index(calm, device_state_name(host->devices.items[i])) < 0 &&
+            !placeholder_is_unallocated(host->devices.items[i]))
             return true;
     }
-    return json_array_size(host->problems) && host->order.kind != ORDER_RETIRE;
+    return json_array_size(host->problems) && host->order.kind != ADMIN_RETIRE;
 }
 
 struct wanted {
@@ -42,7 +42,7 @@ struct wanted {
 
 static bool is_wanted(const struct wanted *wanted, const struct device *device)
 {
-    return (!wanted->state || text_equal(wanted->state, farm_device_state(device))) &&
+    return (!wanted->state || text_equal(wanted->state, device_state_name(device))) &&
            device_filter_matches(&wanted->filter, device->attrs);
 }
 
@@ -67,7 +67,7 @@ static json_t *list_jobs(const struct device *device)
     return jobs;
 }
 
-static json_t *describe_host(const struct farm *scheduler, const struct wanted *wanted,
+static json_t *describe_host(const struct scheduler *scheduler, const struct wanted *wanted,
                              const struct host *host)
 {
     json_t *devices = json_array();
@@ -87,11 +87,11 @@ static json_t *describe_host(const struct farm *scheduler, const struct wanted *
     return json;
 }
 
-static json_t *count_states(const struct farm *scheduler)
+static json_t *count_states(const struct scheduler *scheduler)
 {
     json_t *states = json_object();
     for (size_t i = 0; i < scheduler->devices.count; i++) {
-        const char *state = farm_device_state(scheduler->devices.items[i]);
+        const char *state = device_state_name(scheduler->devices.items[i]);
         json_t *count = json_object_get(states, state);
         if (count)
             json_integer_set(count, json_integer_value(count) + 1);
@@ -101,7 +101,7 @@ static json_t *count_states(const struct farm *scheduler)
     return states;
 }
 
-static json_t *count_jobs(const struct farm *scheduler)
+static json_t *count_jobs(const struct scheduler *scheduler)
 {
     json_int_t open = 0, running = 0;
     struct map_cursor runs = {0}, attempts = {0};
@@ -114,7 +114,7 @@ static json_t *count_jobs(const struct farm *scheduler)
 
 void farm_summary_show(struct http_request *request)
 {
-    const struct farm *scheduler = scheduler_of(request);
+    const struct scheduler *scheduler = scheduler_of(request);
     struct query_parameters page = {0};
     struct wanted wanted = {.state = http_query(request, "state")};
     if (!api_parse_page(request, &page) || !device_filter_read(&wanted.filter, request))
@@ -153,7 +153,7 @@ static uint64_t mix(uint64_t hash, int64_t value)
 }
 
 /* Whatever happens to a job makes an attempt, closes one, or leaves a run with fewer open jobs. */
-static uint64_t hash_work(const struct farm *scheduler)
+static uint64_t hash_work(const struct scheduler *scheduler)
 {
     int64_t open = 0;
     struct map_cursor cursor = {0};
@@ -165,11 +165,11 @@ static uint64_t hash_work(const struct farm *scheduler)
 
 void farm_summary_show_version(struct http_request *request)
 {
-    const struct farm *scheduler = scheduler_of(request);
+    const struct scheduler *scheduler = scheduler_of(request);
     uint64_t hash = mix(hash_work(scheduler), (int64_t)scheduler->hosts.count);
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
-        const char *state = farm_device_state(device);
+        const char *state = device_state_name(device);
         hash = mix(mix(hash, map_hash(state, strlen(state))), device->revision);
         hash = mix(mix(hash, device->order.kind), device->host->order.kind);
         hash = mix(hash, (int64_t)json_array_size(device->host->problems));

@@ -86,7 +86,7 @@ static void accept_at_once(struct finish *finish, struct attempt *attempt)
     const struct job *job = attempt->job;
     /* Nobody wants the results of an attempt without a job, and freeing them may be slow. */
     struct results none = {0}, *results = job ? &finish->results : &none;
-    farm_finish(service->scheduler, attempt, &finish->outcome, results, service_now());
+    scheduler_finish(service->scheduler, attempt, &finish->outcome, results, service_now());
     if (results->tests.count || results->whole) {
         struct counts rated = store_save_results(service->store, job, attempt, results);
         counters_record_tests(&service->counters, attempt, &rated);
@@ -150,7 +150,7 @@ static void compute_verdict(void *task)
 static void on_verdict(void *task)
 {
     struct finish *finish = task;
-    struct attempt *attempt = farm_attempt(finish->api->service->scheduler, finish->attempt_id);
+    struct attempt *attempt = scheduler_attempt(finish->api->service->scheduler, finish->attempt_id);
     verdict_task_end(&finish->verdict, attempt);
     if (attempt && attempt->job && (finish->results.tests.count || finish->results.whole))
         finish->staging =
@@ -216,7 +216,7 @@ static void parse_finish(void *task)
         error_set(&finish->error, ERROR_INVALID, "the body is empty; send the outcome first");
     finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
                      results_read(&finish->results, body, &finish->error);
-    annotate_results(&finish->results, finish->outcome.own_processes);
+    annotate_results(&finish->results, finish->outcome.process_per_test);
     finish->lacking = find_lacking(finish->api->service, &finish->outcome);
     json_decref(json);
     if (body)

@@ -2,7 +2,7 @@
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/db/overviews.h"
-#include "server/scheduler/git_commits.h"
+#include "server/scheduler/runs/git_commits.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

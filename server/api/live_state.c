@@ -5,11 +5,11 @@
 #include "common/protocol/device.h"
 #include "common/util/text.h"
 
-void live_state_add_admin_state(const struct order *order, json_t *json)
+void live_state_add_admin_state(const struct admin_state *order, json_t *json)
 {
     if (!order->kind)
         return;
-    json_t *entry = json_pack("{s:s,s:s}", "kind", ORDER_NAMES[order->kind], "to",
+    json_t *entry = json_pack("{s:s,s:s}", "kind", ADMIN_KIND_NAMES[order->kind], "to",
                               order->device ? "device" : "host");
     json_set_text(entry, "note", order->note);
     json_set_text(entry, "by", order->by);
@@ -27,34 +27,34 @@ static void add_health(const struct device *device, json_t *json)
     json_object_set_new(json, "health", health);
 }
 
-void live_state_add_to_device(const struct farm *scheduler, json_t *json)
+void live_state_add_to_device(const struct scheduler *scheduler, json_t *json)
 {
-    const struct device *device = farm_device(scheduler, json_get_int(json, "id"));
+    const struct device *device = scheduler_device(scheduler, json_get_int(json, "id"));
     if (!device)
         return;
-    json_set_text(json, "state", farm_device_state(device));
-    char *reason = farm_device_reason(device);
+    json_set_text(json, "state", device_state_name(device));
+    char *reason = device_state_reason(device);
     json_set_text(json, "reason", reason);
     free(reason);
-    live_state_add_admin_state(farm_device_order(device), json);
+    live_state_add_admin_state(device_state_admin(device), json);
     add_health(device, json);
     if (device->host->online)
         json_object_set(json, "readings", device->readings);
     if (device->host->online && device->checking && !device->missing &&
-        !farm_device_order(device)->kind)
+        !device_state_admin(device)->kind)
         json_set_bool(json, "checking", true);
     if (!json_object_get(json, "attrs"))
         json_object_set(json, "attrs", device->attrs);
 }
 
-void live_state_add_to_job(const struct farm *scheduler, json_t *json)
+void live_state_add_to_job(const struct scheduler *scheduler, json_t *json)
 {
     live_state_add_to_device(scheduler, json_object_get(json, "device"));
     if (!text_equal(json_get_text(json, "state"), WORK_STATE_NAMES[WORK_QUEUED]))
         return;
     /* Memory may have moved on since the read. */
-    const struct job *job = farm_job(scheduler, json_get_int(json, "id"));
-    char *reason = job && job->state == WORK_QUEUED ? farm_waiting_reason(scheduler, job) : NULL;
+    const struct job *job = scheduler_job(scheduler, json_get_int(json, "id"));
+    char *reason = job && job->state == WORK_QUEUED ? wait_reason_describe(scheduler, job) : NULL;
     json_set_text(json, "reason", reason ? reason : "It is just leaving the queue.");
     free(reason);
 }

@@ -46,12 +46,12 @@ static void send_log(struct http_request *request, struct log_reader *reader, in
 }
 
 /* Whether memory still agrees with the read, so that the next change is certain to wake us. */
-static bool is_unchanged(const struct farm *scheduler, int64_t job_id, const json_t *found)
+static bool is_unchanged(const struct scheduler *scheduler, int64_t job_id, const json_t *found)
 {
     int64_t attempt_id = json_get_int(found, "id");
-    const struct job *job = farm_job(scheduler, job_id);
+    const struct job *job = scheduler_job(scheduler, job_id);
     if (attempt_id)
-        return farm_attempt(scheduler, attempt_id) != NULL;
+        return scheduler_attempt(scheduler, attempt_id) != NULL;
     return job && job->state != WORK_DONE && job->attempts == json_get_int(found, "attempts");
 }
 
@@ -114,9 +114,9 @@ static void on_last_look(json_t *found, const struct error *error, void *request
  * What query_attempt would find, if the request is for an attempt that its agent has been given; or
  * NULL. It spares live logs from waiting for commits.
  */
-static json_t *find_running(const struct farm *scheduler, const struct query_parameters *parameters)
+static json_t *find_running(const struct scheduler *scheduler, const struct query_parameters *parameters)
 {
-    const struct job *job = farm_job(scheduler, parameters->id);
+    const struct job *job = scheduler_job(scheduler, parameters->id);
     const struct attempt *attempt = job ? job->attempt : NULL;
     if (!attempt || !(attempt->sent || attempt->held) ||
         (parameters->attempt && parameters->attempt != attempt->number))

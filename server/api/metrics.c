@@ -80,12 +80,12 @@ static void write_counters(struct exposition *out, const struct counters *counte
     }
 }
 
-static void write_hosts(struct exposition *out, const struct farm *scheduler)
+static void write_hosts(struct exposition *out, const struct scheduler *scheduler)
 {
     double online = 0, offline = 0, with_problems = 0;
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
-        if (host->order.kind == ORDER_RETIRE || (host->offer && !host->online))
+        if (host->order.kind == ADMIN_RETIRE || (host->pool && !host->online))
             continue;
         online += host->online;
         offline += !host->online;

@@ -68,12 +68,12 @@ enum rank { RANK_COMPUTE, RANK_HOST, RANK_RETIRED, RANK_COUNT };
 
 static enum rank rank_of(const struct device *device)
 {
-    if (farm_device_order(device)->kind == ORDER_RETIRE)
+    if (device_state_admin(device)->kind == ADMIN_RETIRE)
         return RANK_RETIRED;
     return device_is_host(device->attrs) ? RANK_HOST : RANK_COMPUTE;
 }
 
-static int64_t *pick_devices(const struct farm *scheduler, const struct device_filter *filter)
+static int64_t *pick_devices(const struct scheduler *scheduler, const struct device_filter *filter)
 {
     struct vec ranks[RANK_COUNT] = {0};
     for (size_t i = 0; i < scheduler->devices.count; i++) {
@@ -186,7 +186,7 @@ static struct column *find_column(const struct grid_request *asked, struct map *
     column = mem_alloc(sizeof(*column));
     column->key = key;
     if (is_by_device(asked->request) && text_to_int(key, &id))
-        column->device = farm_device(scheduler_of(asked->request), id);
+        column->device = scheduler_device(scheduler_of(asked->request), id);
     map_put(columns, key, column);
     return column;
 }
@@ -208,7 +208,7 @@ static void gather_columns(const struct grid_request *asked, const json_t *rows,
     }
 }
 
-static json_t *describe_column(const struct farm *scheduler, const struct column *column)
+static json_t *describe_column(const struct scheduler *scheduler, const struct column *column)
 {
     json_t *json = json_object();
     if (column->device) {

@@ -17,25 +17,25 @@ static json_t *describe_allocation(const struct allocation *allocation)
     return json;
 }
 
-static const char *state_of(const struct allocator *allocator, const struct supply *supply,
+static const char *state_of(const struct autoscaler *autoscaler, const struct pool_scaler *supply,
                             struct instant now)
 {
-    if (farm_device_order(offers_stand_in(supply->offer))->kind)
+    if (device_state_admin(placeholder_of_pool(supply->pool))->kind)
         return "closed";
-    if (allocator->blind || now.steady < supply->retry_at)
+    if (autoscaler->blind || now.steady < supply->retry_at)
         return "failing";
     return supply->allocations.count ? "active" : "idle";
 }
 
-static json_t *describe_pool(const struct allocator *allocator, const struct supply *supply)
+static json_t *describe_pool(const struct autoscaler *autoscaler, const struct pool_scaler *supply)
 {
     struct instant now = service_now();
     json_t *allocations = json_array();
     for (size_t i = 0; i < supply->allocations.count; i++)
         json_array_append_new(allocations, describe_allocation(supply->allocations.items[i]));
-    json_t *json = json_pack("{s:s,s:s,s:o}", "name", supply->offer->name, "state",
-                             state_of(allocator, supply, now), "allocations", allocations);
-    json_set_int(json, "device", offers_stand_in(supply->offer)->id);
+    json_t *json = json_pack("{s:s,s:s,s:o}", "name", supply->pool->name, "state",
+                             state_of(autoscaler, supply, now), "allocations", allocations);
+    json_set_int(json, "device", placeholder_of_pool(supply->pool)->id);
     json_set_int(json, "max", supply->cap);
     json_set_int(json, "wanted", supply->wanted);
     json_set_int(json, "failures", supply->failures);
@@ -50,9 +50,9 @@ static json_t *describe_pool(const struct allocator *allocator, const struct sup
 
 void pools_list(struct http_request *request)
 {
-    const struct allocator *allocator = &api_of(request)->slurm->allocator;
+    const struct autoscaler *autoscaler = &api_of(request)->slurm->autoscaler;
     json_t *pools = json_array();
-    for (size_t i = 0; i < allocator->supplies.count; i++)
-        json_array_append_new(pools, describe_pool(allocator, allocator->supplies.items[i]));
+    for (size_t i = 0; i < autoscaler->scalers.count; i++)
+        json_array_append_new(pools, describe_pool(autoscaler, autoscaler->scalers.items[i]));
     service_reply_when_saved(service_of(request), request, 200, json_pack("{s:o}", "pools", pools));
 }

@@ -6,11 +6,11 @@
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
 #include "server/db/overviews.h"
-#include "server/scheduler/git_commits.h"
+#include "server/scheduler/runs/git_commits.h"
 #include "server/storage/blobs.h"
 
 /* So a request that is sent twice makes one run. */
-static const struct run *find_open_retry(const struct farm *scheduler, const json_t *old)
+static const struct run *find_open_retry(const struct scheduler *scheduler, const json_t *old)
 {
     const char *origin = json_get_text(json_object_get(old, "spec"), "origin");
     struct map_cursor cursor = {0};
@@ -82,7 +82,7 @@ static const struct run *retry(struct http_request *request, const json_t *old, 
              : check_run_bundles(service, &spec, old, error)) &&
         service_check_secrets(service, &spec, error) &&
         space_check(&service->space, SPACE_NEW_WORK, 0, error))
-        run = (job ? farm_retry_job : farm_retry)(service->scheduler, &spec, old, service_now(),
+        run = (job ? scheduler_retry_job : scheduler_retry)(service->scheduler, &spec, old, service_now(),
                                                   error);
     run_spec_free(&spec);
     if (run) {

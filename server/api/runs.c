@@ -57,7 +57,7 @@ static void on_new_run(json_t *run, const struct error *error, void *request)
 void runs_reply(struct http_request *request, unsigned status, int64_t id)
 {
     const struct service *service = service_of(request);
-    const struct run *run = farm_run(service->scheduler, id);
+    const struct run *run = scheduler_run(service->scheduler, id);
     const struct query_parameters parameters = {.id = id};
     store_answer *answer = status == 201 ? on_new_run : on_run;
     if (run && run->jobs.count <= SMALL_RUN)
@@ -165,7 +165,7 @@ static void show_now(struct http_request *request)
     bool is_paged = status || http_query(request, "limit") || http_query(request, "cursor");
     if (!params_id(request, &parameters.id))
         return;
-    const struct run *open = farm_run(service->scheduler, parameters.id);
+    const struct run *open = scheduler_run(service->scheduler, parameters.id);
     if (open && http_query(request, "since"))
         reply_with_progress(request, open);
     else if (status && !verdict_from_name(status) &&
@@ -184,7 +184,7 @@ void runs_show(struct http_request *request)
     int64_t id, wait;
     if (!params_id(request, &id) || !params_wait(request, &wait))
         return;
-    if (wait && farm_run(service->scheduler, id))
+    if (wait && scheduler_run(service->scheduler, id))
         waiters_add(&service->run_waiters, id, request, wait, show_now, NULL);
     else
         show_now(request);
@@ -197,10 +197,10 @@ void runs_cancel(struct http_request *request)
     int64_t id;
     if (!params_id(request, &id))
         return;
-    struct run *run = farm_run(service->scheduler, id);
+    struct run *run = scheduler_run(service->scheduler, id);
     if (run) {
         audit_record(service->store, request, run->spec.project, "cancelled run %" PRId64, id);
-        farm_cancel(service->scheduler, run, service_now());
+        scheduler_cancel(service->scheduler, run, service_now());
         service_apply_effects(service);
     }
     runs_reply(request, 200, id);

@@ -110,7 +110,7 @@ void sources_fetch(struct http_request *request)
     const struct service *service = service_of(request);
     if (!check_digest(request))
         return;
-    if (host_needs(farm_host(service->scheduler, request->identity->host_id), request->argument))
+    if (host_needs(scheduler_host(service->scheduler, request->identity->host_id), request->argument))
         api_send_bundle(request, request->argument, "source.tar.zst");
     else
         http_reply_error(request, 403, "no job of this host starts from that bundle");

@@ -22,7 +22,7 @@ static void dry_run(struct http_request *request)
     struct error error;
     json_t *plan =
         run_spec_from_json(&spec, body, &error) && service_check_secrets(service, &spec, &error)
-            ? farm_dry_run(service->scheduler, &spec, &error)
+            ? scheduler_dry_run(service->scheduler, &spec, &error)
             : NULL;
     run_spec_free(&spec);
     json_decref(body);
@@ -64,7 +64,7 @@ static void create_run(struct http_request *request, json_t *body, const char *k
                      ? service_submit_run(service, &(struct document){.root = body}, key, &error)
                      : 0;
     if (id)
-        audit_record(service->store, request, farm_run(service->scheduler, id)->spec.project,
+        audit_record(service->store, request, scheduler_run(service->scheduler, id)->spec.project,
                      "made run %" PRId64, id);
     service_apply_effects(service);
     if (id)

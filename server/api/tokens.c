@@ -138,9 +138,9 @@ void tokens_create(struct http_request *request)
 /* It may be between two polls, and must get no more work. What it has moves when its lease ends. */
 static void disconnect_host(struct service *service, int64_t id)
 {
-    struct host *host = farm_host(service->scheduler, id);
+    struct host *host = scheduler_host(service->scheduler, id);
     if (host)
-        farm_disconnect(service->scheduler, host, service_now());
+        scheduler_disconnect(service->scheduler, host, service_now());
 }
 
 /* An enrolment token that is younger than the agent's has only the name of the one that it used. */

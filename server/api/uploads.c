@@ -18,7 +18,7 @@
 /* Returns the open attempt with the id, if the request comes from its host and has its token. */
 static struct attempt *find_attempt(const struct http_request *request, int64_t id)
 {
-    struct attempt *attempt = farm_attempt(scheduler_of(request), id);
+    struct attempt *attempt = scheduler_attempt(scheduler_of(request), id);
     bool is_own = attempt && attempt->device->host->id == request->identity->host_id &&
                   text_equal(attempt->token.hex, http_header(request, SYNC_TOKEN_HEADER));
     return is_own ? attempt : NULL;
@@ -62,11 +62,11 @@ static void end_attempt(struct service *service, struct attempt *attempt, const 
 {
     struct outcome outcome = {0};
     char *note = mem_printf("the job's results or artifacts are too large: %s", error->message);
-    outcome_set(&outcome, ENDING_LAB_FAULT, note);
+    outcome_set(&outcome, ENDING_INFRA_ERROR, note);
     outcome.remote_fault = true;
     free(note);
     log_queue_seal(&service->logs, attempt->id, NULL, NULL, NULL);
-    farm_finish(service->scheduler, attempt, &outcome, &(struct results){0}, service_now());
+    scheduler_finish(service->scheduler, attempt, &outcome, &(struct results){0}, service_now());
     service_apply_effects(service);
 }
 

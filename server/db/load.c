@@ -6,11 +6,11 @@
 
 #include "common/util/text.h"
 #include "server/db/batch.h"
-#include "server/scheduler/git_commits.h"
+#include "server/scheduler/runs/git_commits.h"
 #include "server/scheduler/restore.h"
-#include "server/scheduler/shard_overlap.h"
+#include "server/scheduler/verdict/shard_overlap.h"
 
-typedef void row_loader(struct db *db, struct farm *farm, const json_t *row);
+typedef void row_loader(struct db *db, struct scheduler *scheduler, const json_t *row);
 
 static char *text_copy(const json_t *row, const char *column)
 {
@@ -22,15 +22,15 @@ static enum work_state work_state_of(const json_t *row)
     return (enum work_state)text_index(WORK_STATE_NAMES, json_get_text(row, "state"));
 }
 
-static struct order order_of(const json_t *row)
+static struct admin_state order_of(const json_t *row)
 {
-    int kind = text_index(ORDER_NAMES, json_get_text(row, "order_kind"));
-    return (struct order){kind < 0 ? ORDER_NONE : (enum order_kind)kind,
+    int kind = text_index(ADMIN_KIND_NAMES, json_get_text(row, "order_kind"));
+    return (struct admin_state){kind < 0 ? ADMIN_NONE : (enum admin_kind)kind,
                           text_copy(row, "order_note"), json_get_int(row, "order_until"),
                           text_copy(row, "order_by")};
 }
 
-static void load_host(struct db *db, struct farm *farm, const json_t *row)
+static void load_host(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
     (void)db;
     struct host *host = mem_alloc(sizeof(*host));
@@ -41,15 +41,15 @@ static void load_host(struct db *db, struct farm *farm, const json_t *row)
     host->serial = json_get_int(row, "serial");
     host->order = order_of(row);
     host->node = text_copy(row, "node");
-    farm_restore_host(farm, host, json_get_text(row, "pool"));
+    restore_host(scheduler, host, json_get_text(row, "pool"));
 }
 
-static void load_device(struct db *db, struct farm *farm, const json_t *row)
+static void load_device(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
     (void)db;
     struct device *device = mem_alloc(sizeof(*device));
     device->id = json_get_int(row, "id");
-    device->host = farm_host(farm, json_get_int(row, "host_id"));
+    device->host = scheduler_host(scheduler, json_get_int(row, "host_id"));
     device->key = text_copy(row, "key");
     device->revision = json_get_int(row, "revision");
     device->attrs = json_incref(json_object_get(row, "attrs"));
@@ -62,10 +62,10 @@ static void load_device(struct db *db, struct farm *farm, const json_t *row)
     device->health_reason = text_copy(row, "health_reason");
     device->order = order_of(row);
     device->resumes = json_get_int(row, "resumes");
-    farm_restore_device(farm, device);
+    restore_device(scheduler, device);
 }
 
-static void load_run(struct db *db, struct farm *farm, const json_t *row)
+static void load_run(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
     struct run *run = mem_alloc(sizeof(*run));
     run->id = json_get_int(row, "id");
@@ -76,17 +76,17 @@ static void load_run(struct db *db, struct farm *farm, const json_t *row)
     if (run_spec_from_json(&run->spec, json_object_get(row, "spec"), &db->error)) {
         run->left_out = json_incref(json_object_get(row, "left_out"));
         git_commits_restore(run, json_object_get(row, "git_commits"));
-        farm_restore_run(farm, run);
+        restore_run(scheduler, run);
     } else {
         error_prefix(&db->error, "run %" PRId64, run->id);
         free(run);
     }
 }
 
-/* What server/scheduler/reruns.h kept of the attempt before the one that runs. */
-static struct earlier *load_earlier(struct db *db, const struct job *job)
+/* What server/scheduler/verdict/reruns.h kept of the attempt before the one that runs. */
+static struct rerun_state *load_earlier(struct db *db, const struct job *job)
 {
-    struct earlier *earlier = mem_alloc(sizeof(*earlier));
+    struct rerun_state *earlier = mem_alloc(sizeof(*earlier));
     sqlite3_stmt *rows = db_query(
         db,
         "SELECT name, status, ifnull(microseconds, -1), message, detail, marks, kind, signature,"
@@ -118,11 +118,11 @@ static struct earlier *load_earlier(struct db *db, const struct job *job)
     return earlier;
 }
 
-static void load_job(struct db *db, struct farm *farm, const json_t *row)
+static void load_job(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
     struct job *job = mem_alloc(sizeof(*job));
     job->id = json_get_int(row, "id");
-    job->run = farm_run(farm, json_get_int(row, "run_id"));
+    job->run = scheduler_run(scheduler, json_get_int(row, "run_id"));
     job->suite = run_spec_suite(&job->run->spec, json_get_text(row, "suite"));
     job->shard = json_get_int(row, "shard");
     job->selector = text_copy(row, "selector");
@@ -135,21 +135,21 @@ static void load_job(struct db *db, struct farm *farm, const json_t *row)
     job->device_id = json_get_int(row, "device_id");
     job->queued_at = json_get_int(row, "queued_at");
     job->lead_id = json_get_int(row, "lead_id");
-    job->anchor_id = json_get_int(row, "anchor_id");
+    job->group_device_id = json_get_int(row, "anchor_id");
     job->reruns = json_get_int(row, "reruns");
     job->presence = (enum test_presence)json_get_int(row, "presence");
     job->platform = text_copy(row, "platform");
-    job->gated = json_get_int(row, "gated");
+    job->awaiting_needs = json_get_int(row, "gated");
     job->expands_late = json_get_int(row, "expands_late");
     job->artifacts = text_copy(row, "artifacts");
     if (json_get_text(row, "inputs"))
         strings_split(&job->inputs, json_get_text(row, "inputs"), ' ');
     if (job->reruns && job->state == WORK_RUNNING)
         job->earlier = load_earlier(db, job);
-    farm_restore_job(farm, job);
+    restore_job(scheduler, job);
 }
 
-static void load_attempt(struct db *db, struct farm *farm, const json_t *row)
+static void load_attempt(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
     (void)db;
     struct attempt *attempt = mem_alloc(sizeof(*attempt));
@@ -158,7 +158,7 @@ static void load_attempt(struct db *db, struct farm *farm, const json_t *row)
     attempt->number = json_get_int(row, "number");
     snprintf(attempt->token.hex, sizeof(attempt->token.hex), "%s",
              json_get_text_or(row, "token", ""));
-    attempt->device = farm_device(farm, json_get_int(row, "device_id"));
+    attempt->device = scheduler_device(scheduler, json_get_int(row, "device_id"));
     attempt->device_revision = json_get_int(row, "device_revision");
     attempt->state =
         (enum attempt_state)text_index(ATTEMPT_STATE_NAMES, json_get_text(row, "state"));
@@ -168,14 +168,14 @@ static void load_attempt(struct db *db, struct farm *farm, const json_t *row)
     const json_t *companions = json_object_get(row, "companion_list");
     for (size_t i = 0; i < json_array_size(companions); i++)
         vec_push(&attempt->companions,
-                 farm_device(farm, json_integer_value(json_array_get(companions, i))));
-    farm_restore_attempt(farm, attempt, json_get_text(row, "project"));
+                 scheduler_device(scheduler, json_integer_value(json_array_get(companions, i))));
+    restore_attempt(scheduler, attempt, json_get_text(row, "project"));
 }
 
 /* The row is a finished shard whose group still has shards to run. */
-static void load_shard_tests(struct db *db, struct farm *farm, const json_t *row)
+static void load_shard_tests(struct db *db, struct scheduler *scheduler, const json_t *row)
 {
-    const struct job *job = farm_job(farm, json_get_int(row, "job_id"));
+    const struct job *job = scheduler_job(scheduler, json_get_int(row, "job_id"));
     sqlite3_stmt *tests =
         db_query(db,
                  "SELECT name, status, marks FROM results CROSS JOIN tests ON id = test_id"
@@ -184,7 +184,7 @@ static void load_shard_tests(struct db *db, struct farm *farm, const json_t *row
     while (db_next(db, tests)) {
         unsigned marks = (unsigned)sqlite3_column_int(tests, 2);
         shard_overlap_restore(
-            farm, job,
+            scheduler, job,
             &(struct test_result){.name = (char *)db_text(tests, 0),
                                   .status = (enum test_status)sqlite3_column_int(tests, 1),
                                   .unnamed = marks & MARK_UNNAMED,
@@ -232,14 +232,14 @@ static bool report(const struct db *db, struct error *error)
     return db_ok(db) || error_prefix(error, "cannot load the database");
 }
 
-bool store_load_farm(struct store *store, struct farm *farm, struct instant now,
+bool store_load_farm(struct store *store, struct scheduler *scheduler, struct instant now,
                      struct error *error)
 {
     struct db *db = store_loading_db(store);
     for (size_t i = 0; i < ARRAY_SIZE(TABLES); i++) {
         for (sqlite3_stmt *rows = db_query(db, TABLES[i].sql, NULL); db_next(db, rows);) {
             json_t *row = db_row_to_json(rows);
-            TABLES[i].load(db, farm, row);
+            TABLES[i].load(db, scheduler, row);
             json_decref(row);
         }
     }
@@ -247,6 +247,6 @@ bool store_load_farm(struct store *store, struct farm *farm, struct instant now,
     int64_t last_id = db_integer(db, "SELECT max(id) FROM jobs", NULL);
     int64_t last_attempt_id = db_integer(db, "SELECT max(id) FROM attempts", NULL);
     if (db_ok(db))
-        farm_restored(farm, last_id, last_attempt_id, now);
+        restore_finish(scheduler, last_id, last_attempt_id, now);
     return report(db, error);
 }

@@ -91,10 +91,10 @@ static void end_stage(struct retention *retention)
 /* Taken on the loop, for the thread that lists the logs. */
 static void note_open_attempts(struct retention *retention)
 {
-    const struct farm *farm = retention->targets.scheduler;
+    const struct scheduler *scheduler = retention->targets.scheduler;
     struct map_cursor cursor = {0};
-    retention->last_attempt_id = farm->last_attempt_id;
-    for (const struct attempt *attempt; (attempt = map_next(&farm->attempts, &cursor));)
+    retention->last_attempt_id = scheduler->last_attempt_id;
+    for (const struct attempt *attempt; (attempt = map_next(&scheduler->attempts, &cursor));)
         map_put_id(&retention->open_attempts, attempt->id, retention);
 }
 
@@ -136,10 +136,10 @@ static void on_task_done(void *retention)
     go_on(retention, PAUSE);
 }
 
-static void list_bundles_in_use(const struct farm *farm, struct map *in_use)
+static void list_bundles_in_use(const struct scheduler *scheduler, struct map *in_use)
 {
     struct map_cursor cursor = {0};
-    for (struct job *job; (job = map_next(&farm->jobs, &cursor));) {
+    for (struct job *job; (job = map_next(&scheduler->jobs, &cursor));) {
         if (job->run->spec.source)
             map_put(in_use, job->run->spec.source, job);
         if (job->artifacts)

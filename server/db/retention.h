@@ -22,7 +22,7 @@ struct retention;
 
 /* What retention inspects and deletes from. All of it is borrowed. */
 struct retention_targets {
-    const struct farm *scheduler;
+    const struct scheduler *scheduler;
     struct store *store;
     const struct log_queue *logs;
     const char *blob_dir;

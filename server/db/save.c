@@ -27,7 +27,7 @@ static char *list_ids(const struct vec *devices)
 /* clang-format off */
 
 #define ORDER_COLUMNS(order) \
-    {"order_kind", SQL_TEXT((order).kind ? ORDER_NAMES[(order).kind] : NULL)}, \
+    {"order_kind", SQL_TEXT((order).kind ? ADMIN_KIND_NAMES[(order).kind] : NULL)}, \
     {"order_note", SQL_TEXT((order).note)}, \
     {"order_by", SQL_TEXT((order).by)}, \
     {"order_until", SQL_INT_OR_NULL((order).until)}
@@ -41,7 +41,7 @@ static void save_host(struct store *store, const struct host *host)
                   {"inventory_digest", SQL_TEXT(host->inventory_digest)},
                   {"problems", SQL_TEXT(problems)},
                   {"serial", SQL_INT(host->serial)},
-                  {"pool", SQL_TEXT(host->offer ? host->offer->name : NULL)},
+                  {"pool", SQL_TEXT(host->pool ? host->pool->name : NULL)},
                   {"node", SQL_TEXT(host->node)},
                   ORDER_COLUMNS(host->order));
     free(problems);
@@ -106,7 +106,7 @@ static void save_job(struct store *store, const struct job *job)
                   {"shard", SQL_INT(job->shard), FIXED},
                   {"shards", SQL_INT(job->suite->shards), FIXED},
                   {"lead_id", SQL_INT(job->lead_id), FIXED},
-                  {"anchor_id", SQL_INT_OR_NULL(job->anchor_id)},
+                  {"anchor_id", SQL_INT_OR_NULL(job->group_device_id)},
                   {"selector", SQL_TEXT(job->selector)},
                   {"group_key", SQL_TEXT(job->group_key)},
                   {"platform", SQL_TEXT(job->platform)},
@@ -117,7 +117,7 @@ static void save_job(struct store *store, const struct job *job)
                   {"faults", SQL_INT(job->faults)},
                   {"reruns", SQL_INT(job->reruns)},
                   {"presence", SQL_INT(job->presence)},
-                  {"gated", SQL_INT(job->gated)},
+                  {"gated", SQL_INT(job->awaiting_needs)},
                   {"expands_late", SQL_INT(job->expands_late)},
                   {"queued_at", SQL_INT(job->queued_at)},
                   {"device_id", SQL_INT_OR_NULL(job->device_id)},
@@ -128,13 +128,13 @@ static void save_job(struct store *store, const struct job *job)
 
 static void save_attempt(struct store *store, const struct attempt *attempt)
 {
-    static const struct outcome none = {.ending = ENDING_LAB_FAULT};
+    static const struct outcome none = {.ending = ENDING_INFRA_ERROR};
     const struct outcome *outcome = attempt->outcome ? attempt->outcome : &none;
     const struct device_report *device = &outcome->device;
     const struct counts *counts = &attempt->counts;
-    const struct remarks *remarks = &attempt->remarks;
+    const struct mark_counts *remarks = &attempt->remarks;
     bool closed = attempt->state == ATTEMPT_CLOSED;
-    bool ran = outcome->ending < ENDING_LAB_FAULT;
+    bool ran = outcome->ending < ENDING_INFRA_ERROR;
     bool exited = outcome->ending == ENDING_EXITED;
     char *companions = list_ids(&attempt->companions);
     BATCH_ADD_ROW(store, "attempts",
@@ -188,7 +188,7 @@ static void save_event(struct store *store, const struct device_event *event, in
                          SQL_TEXT(event->text), SQL_TEXT(event->given_by)));
 }
 
-void store_save_effects(struct store *store, const struct farm_effects *effects, int64_t now)
+void store_save_effects(struct store *store, const struct scheduler_effects *effects, int64_t now)
 {
     for (size_t i = 0; i < effects->hosts.count; i++)
         save_host(store, effects->hosts.items[i]);

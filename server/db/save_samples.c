@@ -4,7 +4,7 @@
 #include "common/protocol/device.h"
 #include "server/db/sample_rows.h"
 #include "server/db/setup_digest.h"
-#include "server/scheduler/git_commits.h"
+#include "server/scheduler/runs/git_commits.h"
 
 /* This runs on the writer's thread, so it is bounded. Mass failures are no flakes anyway. */
 #define FAILURES_COMPARED 2000

@@ -28,12 +28,12 @@ void store_close(struct store *store);
 
 /* ---- Loading: before the first commit ---- */
 
-bool store_load_farm(struct store *store, struct farm *farm, struct instant now,
+bool store_load_farm(struct store *store, struct scheduler *scheduler, struct instant now,
                      struct error *error);
 
 /* ---- Writing ---- */
 
-void store_save_effects(struct store *store, const struct farm_effects *effects, int64_t now);
+void store_save_effects(struct store *store, const struct scheduler_effects *effects, int64_t now);
 void store_save_submission(struct store *store, int64_t run_id, const char *spec,
                            const char *idempotency_key);
 /*

@@ -62,7 +62,7 @@ static struct counter_set *device_counters(struct counters *counters, const stru
     return entry->set;
 }
 
-void counters_start(struct counters *counters, const struct farm *scheduler)
+void counters_start(struct counters *counters, const struct scheduler *scheduler)
 {
     counters->last_attempt_id = scheduler->last_attempt_id;
 }
@@ -88,7 +88,7 @@ void counters_free(struct counters *counters)
 
 /* ---- Events ---- */
 
-void counters_record_effects(struct counters *counters, const struct farm_effects *effects)
+void counters_record_effects(struct counters *counters, const struct scheduler_effects *effects)
 {
     int64_t last_seen_id = counters->last_attempt_id;
     for (size_t i = 0; i < effects->attempts.count; i++) {
@@ -130,13 +130,13 @@ static void count_jobs(struct gauges *gauges, const struct run *run, struct inst
         const struct job *job = run->jobs.items[i];
         gauges->running += job->state == WORK_RUNNING;
         gauges->queued += job->state == WORK_QUEUED;
-        if (job->state == WORK_QUEUED && !job->gated &&
+        if (job->state == WORK_QUEUED && !job->awaiting_needs &&
             now.wall - job->queued_at > gauges->longest_wait)
             gauges->longest_wait = now.wall - job->queued_at;
     }
 }
 
-void counters_update_gauges(struct counters *counters, const struct farm *scheduler,
+void counters_update_gauges(struct counters *counters, const struct scheduler *scheduler,
                             struct instant now)
 {
     reset_gauges(&counters->projects);
@@ -146,8 +146,8 @@ void counters_update_gauges(struct counters *counters, const struct farm *schedu
         count_jobs(&project_counters(counters, run->project)->gauges, run, now);
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
-        int state = text_index(COUNTERS_DEVICE_STATES, farm_device_state(device));
-        if (state >= 0 && !offers_is_away(device))
+        int state = text_index(COUNTERS_DEVICE_STATES, device_state_name(device));
+        if (state >= 0 && !placeholder_is_unallocated(device))
             device_counters(counters, device)->gauges.states[state]++;
     }
 }

@@ -37,13 +37,13 @@ struct counters {
 };
 
 /* On a zeroed struct, once the farm is loaded. */
-void counters_start(struct counters *counters, const struct farm *scheduler);
+void counters_start(struct counters *counters, const struct scheduler *scheduler);
 void counters_free(struct counters *counters);
 
-void counters_record_effects(struct counters *counters, const struct farm_effects *effects);
+void counters_record_effects(struct counters *counters, const struct scheduler_effects *effects);
 /* What a job that is done adds to the pass rates. */
 void counters_record_tests(struct counters *counters, const struct attempt *attempt,
                            const struct counts *counts);
 /* Looks once at each device and each job of an open run. */
-void counters_update_gauges(struct counters *counters, const struct farm *scheduler,
+void counters_update_gauges(struct counters *counters, const struct scheduler *scheduler,
                             struct instant now);

@@ -26,7 +26,7 @@ static const char *const VERDICT_WORDS[] = {
 };
 
 /* "2 of 7 jobs failed: unit on NVIDIA H100, ...". Nothing that a job printed is in it. */
-static char *describe_run(const struct farm *farm, const struct run *run)
+static char *describe_run(const struct scheduler *scheduler, const struct run *run)
 {
     size_t total = run->jobs.count, count = 0;
     if (run->state != WORK_DONE)
@@ -39,7 +39,7 @@ static char *describe_run(const struct farm *farm, const struct run *run)
         count += job->verdict == run->verdict;
         if (job->verdict != run->verdict || run->verdict == VERDICT_PASSED || places.count >= 5)
             continue;
-        const struct device *device = farm_device(farm, job->device_id);
+        const struct device *device = scheduler_device(scheduler, job->device_id);
         char *place = mem_printf("%s%s%s", job->suite->name, device ? " on " : "",
                                  device ? device_name(device->attrs) : "");
         if (!strings_contain(&places, place))
@@ -114,7 +114,7 @@ static void add_run_status(struct outbound *outbound, const struct registration 
                            const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
-    char *description = describe_run(outbound->farm, run);
+    char *description = describe_run(outbound->scheduler, run);
     char *link = outbound_link_to_run(outbound, run->id);
     add_status(outbound, project,
                &(struct status){spec->origin, spec->branch, spec->commit, spec->untrusted,
@@ -154,7 +154,7 @@ static void announce_run(struct outbound *outbound, const struct registration *p
                          const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
-    char *description = describe_run(outbound->farm, run);
+    char *description = describe_run(outbound->scheduler, run);
     char *link = outbound_link_to_run(outbound, run->id);
     char *thread = mem_printf("run %" PRId64, run->id);
     struct buffer text = {0};
@@ -206,7 +206,7 @@ static void announce_device(struct outbound *outbound, const struct device_event
     const char *words = words_for(outbound, event);
     if (!words)
         return;
-    const struct device *device = farm_device(outbound->farm, event->device_id);
+    const struct device *device = scheduler_device(outbound->scheduler, event->device_id);
     char *name = mem_printf("device.%s", event->kind);
     char *thread = mem_printf("device %" PRId64, device->id);
     char *text = mem_printf("%s on %s (%s) %s%s%s", device_name(device->attrs), device->host->name,
@@ -249,7 +249,7 @@ static void note_run(struct outbound *outbound, const struct run *run)
         announce_run(outbound, project, run);
 }
 
-void notices_for_effects(struct outbound *outbound, const struct farm_effects *effects)
+void notices_for_effects(struct outbound *outbound, const struct scheduler_effects *effects)
 {
     for (size_t i = 0; i < effects->runs.count; i++)
         note_run(outbound, effects->runs.items[i]);
@@ -259,12 +259,12 @@ void notices_for_effects(struct outbound *outbound, const struct farm_effects *e
 
 bool notices_open(struct outbound *outbound, const struct data_folder *data, struct error *error)
 {
-    const struct farm *farm = outbound->farm;
+    const struct scheduler *scheduler = outbound->scheduler;
     struct map_cursor cursor = {0};
-    for (const struct run *run; (run = map_next(&farm->runs, &cursor));)
+    for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));)
         map_put_id(&outbound->open_runs, run->id, outbound);
-    for (size_t i = 0; i < farm->devices.count; i++) {
-        const struct device *device = farm->devices.items[i];
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        const struct device *device = scheduler->devices.items[i];
         if (device->health == HEALTH_QUARANTINED)
             map_put_id(&outbound->fenced, device->id, outbound);
     }

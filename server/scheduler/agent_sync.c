@@ -5,14 +5,14 @@
 #include "server/scheduler/admin_state.h"
 #include "server/scheduler/assignment_builder.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/changes.h"
+#include "server/scheduler/state/effects.h"
 #include "server/scheduler/elastic/ephemeral_hosts.h"
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/git_commits.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/git_commits.h"
 #include "server/scheduler/inventory_sync.h"
-#include "server/scheduler/jobs.h"
-#include "server/scheduler/late_expansion.h"
-#include "server/scheduler/lifetime.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/runs/late_expansion.h"
+#include "server/scheduler/state/lifetime.h"
 
 #define REPLACED_STARTS_KEPT 16
 
@@ -61,14 +61,14 @@ static struct attempt *find_attempt(const struct host *host, const char *token)
     return NULL;
 }
 
-static void note_commits(struct farm *farm, const struct host *host, const struct legacy_sync_poll *poll,
+static void note_commits(struct scheduler *scheduler, const struct host *host, const struct legacy_sync_poll *poll,
                          struct instant now)
 {
     for (size_t i = 0; i < poll->held_count; i++) {
         const struct sync_held *held = &poll->held[i];
         struct attempt *attempt = held->commit ? find_attempt(host, held->token) : NULL;
         if (attempt)
-            git_commits_report(farm, attempt, held->commit, now);
+            git_commits_report(scheduler, attempt, held->commit, now);
     }
 }
 
@@ -118,7 +118,7 @@ static const char *find_obstacle(const struct attempt *attempt)
 }
 
 /* Closes what the agent will never finish. Returns whether it lacks something to start. */
-static bool note_absent(struct farm *farm, struct host *host, bool leaving, struct instant now)
+static bool note_absent(struct scheduler *scheduler, struct host *host, bool leaving, struct instant now)
 {
     bool lacking = false;
     for (size_t i = host->attempts.count; i-- > 0;) {
@@ -128,7 +128,7 @@ static bool note_absent(struct farm *farm, struct host *host, bool leaving, stru
         bool unstarted = attempt->state == ATTEMPT_WANTED && !attempt->launched;
         const char *obstacle = unstarted ? find_obstacle(attempt) : NULL;
         if (obstacle) {
-            attempts_withdraw(farm, attempt, obstacle, now);
+            attempts_withdraw(scheduler, attempt, obstacle, now);
             continue;
         }
         if (unstarted && !leaving) {
@@ -137,47 +137,47 @@ static bool note_absent(struct farm *farm, struct host *host, bool leaving, stru
         }
         char *reason = mem_printf("The agent on %s %s the job.", host->name,
                                   unstarted ? "left before it got" : "came back without");
-        (unstarted ? attempts_withdraw : attempts_lose)(farm, attempt, reason, now);
+        (unstarted ? attempts_withdraw : attempts_lose)(scheduler, attempt, reason, now);
         free(reason);
     }
     return lacking;
 }
 
-enum sync_result farm_sync(struct farm *farm, struct host *host, const struct legacy_sync_poll *poll,
+enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host, const struct legacy_sync_poll *poll,
                            struct instant now)
 {
     enum sync_result result = admit(host, poll);
     if (result != SYNC_ACCEPTED)
         return result;
-    fleet_renew_lease(farm, host, now);
+    fleet_renew_lease(scheduler, host, now);
 
     bool inventory_known = text_equal(host->inventory_digest, poll->inventory_digest);
     if (!inventory_known && poll->inventory) {
         if (host->node)
-            guests_apply_inventory(farm, host, poll->inventory, poll->inventory_digest, now);
+            ephemeral_hosts_apply_inventory(scheduler, host, poll->inventory, poll->inventory_digest, now);
         else
-            stocktaking_apply_inventory(farm, host, poll->inventory, poll->inventory_digest);
-        late_expansion_update(farm, now);
+            stocktaking_apply_inventory(scheduler, host, poll->inventory, poll->inventory_digest);
+        late_expansion_update(scheduler, now);
         inventory_known = true;
     }
     if (inventory_known)
-        stocktaking_apply_health(farm, host, poll->health, now);
-    note_commits(farm, host, poll, now);
+        stocktaking_apply_health(scheduler, host, poll->health, now);
+    note_commits(scheduler, host, poll, now);
     bool surplus = note_held(host, poll);
-    bool lacking = note_absent(farm, host, poll->leaving, now);
-    host->has_news = false;
-    terms_take_poll(farm, host, poll, now);
+    bool lacking = note_absent(scheduler, host, poll->leaving, now);
+    host->needs_reply = false;
+    terms_take_poll(scheduler, host, poll, now);
     host->online = inventory_known && !poll->leaving;
-    fleet_refresh_host(farm, host);
+    fleet_refresh_host(scheduler, host);
 
     /* A poll that carries an inventory is answered at once, so that the agent knows it is in. */
     if (surplus || lacking || !host->online || poll->inventory)
-        changed_desired_state(farm, host);
-    attempts_dispatch(farm, now);
+        changed_desired_state(scheduler, host);
+    attempts_dispatch(scheduler, now);
     return SYNC_ACCEPTED;
 }
 
-json_t *farm_desired_state(struct host *host)
+json_t *scheduler_desired_state(struct host *host)
 {
     json_t *attempts = json_array();
     for (size_t i = 0; i < host->attempts.count; i++) {
@@ -197,6 +197,6 @@ json_t *farm_desired_state(struct host *host)
     json_object_set_new(state, "devices", orders_describe(host));
     if (host->term.finishing)
         json_set_bool(state, "finish", true);
-    host->has_news = false;
+    host->needs_reply = false;
     return state;
 }

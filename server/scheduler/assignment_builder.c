@@ -4,8 +4,8 @@
 
 #include "common/protocol/assignment.h"
 #include "common/util/text.h"
-#include "server/scheduler/git_commits.h"
-#include "server/scheduler/reruns.h"
+#include "server/scheduler/runs/git_commits.h"
+#include "server/scheduler/verdict/reruns.h"
 
 /* Makes value, which may be NULL, last as long as keeper. */
 static json_t *kept(json_t *keeper, json_t *value)

@@ -5,20 +5,20 @@
 #include <string.h>
 
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/changes.h"
+#include "server/scheduler/state/effects.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/gangs.h"
-#include "server/scheduler/git_commits.h"
-#include "server/scheduler/jobs.h"
-#include "server/scheduler/lifetime.h"
-#include "server/scheduler/matching.h"
-#include "server/scheduler/missing_tools.h"
-#include "server/scheduler/queue_index.h"
-#include "server/scheduler/reruns.h"
-#include "server/scheduler/round_robin.h"
-#include "server/scheduler/shard_overlap.h"
-#include "server/scheduler/verdict.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/gangs.h"
+#include "server/scheduler/runs/git_commits.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/state/lifetime.h"
+#include "server/scheduler/queue/matching.h"
+#include "server/scheduler/queue/missing_tools.h"
+#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/verdict/reruns.h"
+#include "server/scheduler/queue/round_robin.h"
+#include "server/scheduler/verdict/shard_overlap.h"
+#include "server/scheduler/verdict/verdict.h"
 #include "server/scheduler/verdict_task.h"
 
 static size_t device_count(const struct attempt *attempt)
@@ -32,54 +32,54 @@ static struct device *device_at(const struct attempt *attempt, size_t index)
 }
 
 /* change is 1 or -1. */
-static void book(struct farm *farm, const struct attempt *attempt, int change)
+static void book(struct scheduler *scheduler, const struct attempt *attempt, int change)
 {
     for (size_t i = 0; i < device_count(attempt); i++) {
-        attempt->project->devices_held += change;
+        attempt->project->devices_in_use += change;
         device_at(attempt, i)->busy += change;
-        fleet_refresh_device(farm, device_at(attempt, i));
+        fleet_refresh_device(scheduler, device_at(attempt, i));
     }
 }
 
-void attempts_add(struct farm *farm, struct attempt *attempt)
+void attempts_add(struct scheduler *scheduler, struct attempt *attempt)
 {
     if (attempt->job)
         attempt->job->attempt = attempt;
-    map_put_id(&farm->attempts, attempt->id, attempt);
+    map_put_id(&scheduler->attempts, attempt->id, attempt);
     vec_push(&attempt->device->host->attempts, attempt);
-    book(farm, attempt, 1);
+    book(scheduler, attempt, 1);
 }
 
-static struct digest token_for(const struct farm *farm, int64_t attempt_id)
+static struct digest token_for(const struct scheduler *scheduler, int64_t attempt_id)
 {
-    char *seed = mem_printf("%s %" PRId64, farm->secret.hex, attempt_id);
+    char *seed = mem_printf("%s %" PRId64, scheduler->secret.hex, attempt_id);
     struct digest token = digest_of(seed, strlen(seed));
     free(seed);
     return token;
 }
 
 /* Takes companions over. */
-static void grant(struct farm *farm, struct job *job, struct device *device, struct vec companions,
+static void grant(struct scheduler *scheduler, struct job *job, struct device *device, struct vec companions,
                   struct instant now)
 {
-    changed_job(farm, job);
+    changed_job(scheduler, job);
     mem_replace(&job->reason, NULL);
     job->device_id = device->id;
-    job->anchor_id = offers_represent(device)->id;
+    job->group_device_id = placeholder_or_self(device)->id;
     job->attempts++;
     if (job->run->state == WORK_QUEUED) {
-        move_run(farm, job->run, WORK_RUNNING);
+        move_run(scheduler, job->run, WORK_RUNNING);
         job->run->started_at = instant_not_before(now, job->run->created_at);
     }
 
-    device->last_attempt_id = ++farm->last_attempt_id;
+    device->last_attempt_id = ++scheduler->last_attempt_id;
     turns_record(job, device);
     struct attempt *attempt = mem_alloc(sizeof(*attempt));
     *attempt = (struct attempt){
         .id = device->last_attempt_id,
         .job_id = job->id,
         .number = job->attempts,
-        .token = token_for(farm, device->last_attempt_id),
+        .token = token_for(scheduler, device->last_attempt_id),
         .device = device,
         .device_revision = device->revision,
         .companions = companions,
@@ -87,37 +87,37 @@ static void grant(struct farm *farm, struct job *job, struct device *device, str
         .job = job,
         .project = job->run->project,
     };
-    attempts_add(farm, attempt);
-    terms_note_grant(farm, device->host);
-    changed_attempt(farm, attempt);
-    changed_desired_state(farm, device->host);
+    attempts_add(scheduler, attempt);
+    terms_note_grant(scheduler, device->host);
+    changed_attempt(scheduler, attempt);
+    changed_desired_state(scheduler, device->host);
 }
 
-static void start(struct farm *farm, struct job *job, struct device *device, struct instant now)
+static void start(struct scheduler *scheduler, struct job *job, struct device *device, struct instant now)
 {
     struct vec companions = {0};
     for (size_t i = 1; i < job->reserved.count; i++)
         vec_push(&companions, job->reserved.items[i]);
-    jobs_dequeue(farm, job);
-    move_job(farm, job, WORK_RUNNING);
-    matching_charge(farm, job->run->project);
-    grant(farm, job, device, companions, now);
+    jobs_dequeue(scheduler, job);
+    move_job(scheduler, job, WORK_RUNNING);
+    matching_charge(scheduler, job->run->project);
+    grant(scheduler, job, device, companions, now);
 }
 
-void attempts_dispatch(struct farm *farm, struct instant now)
+void attempts_dispatch(struct scheduler *scheduler, struct instant now)
 {
-    farm->dispatched_at = now.steady;
+    scheduler->dispatched_at = now.steady;
     for (;;) {
-        struct job *job = gangs_find_ready(farm);
+        struct job *job = gangs_find_ready(scheduler);
         struct device *device;
         if (job)
-            start(farm, job, job->reserved.items[0], now);
-        else if (!matching_next(farm, &job, &device))
+            start(scheduler, job, job->reserved.items[0], now);
+        else if (!matching_next(scheduler, &job, &device))
             return;
         else if (job->suite->devices > 1)
-            gangs_reserve(farm, job, device);
+            gangs_reserve(scheduler, job, device);
         else
-            start(farm, job, device, now);
+            start(scheduler, job, device, now);
     }
 }
 
@@ -129,69 +129,69 @@ static void part_from_job(struct attempt *attempt, enum verdict verdict, const c
     attempt->job = NULL;
 }
 
-void attempts_abandon(struct farm *farm, struct attempt *attempt, const char *reason)
+void attempts_abandon(struct scheduler *scheduler, struct attempt *attempt, const char *reason)
 {
-    move_attempt(farm, attempt, ATTEMPT_ABANDONED);
+    move_attempt(scheduler, attempt, ATTEMPT_ABANDONED);
     part_from_job(attempt, VERDICT_CANCELLED, reason);
-    changed_desired_state(farm, attempt->device->host);
+    changed_desired_state(scheduler, attempt->device->host);
 }
 
-static void close_attempt(struct farm *farm, struct attempt *attempt, struct instant now)
+static void close_attempt(struct scheduler *scheduler, struct attempt *attempt, struct instant now)
 {
-    move_attempt(farm, attempt, ATTEMPT_CLOSED);
+    move_attempt(scheduler, attempt, ATTEMPT_CLOSED);
     attempt->finished_at = instant_not_before(now, attempt->started_at);
-    map_remove_id(&farm->attempts, attempt->id);
+    map_remove_id(&scheduler->attempts, attempt->id);
     vec_remove(&attempt->device->host->attempts, attempt);
-    book(farm, attempt, -1);
+    book(scheduler, attempt, -1);
 }
 
-static void requeue(struct farm *farm, struct job *job, const char *reason, struct instant now)
+static void requeue(struct scheduler *scheduler, struct job *job, const char *reason, struct instant now)
 {
     /* What failed on one device must not be excused by a pass on another, so it starts afresh. */
     reruns_forget(&job->earlier);
     job->reruns = 0;
-    move_job(farm, job, WORK_QUEUED);
+    move_job(scheduler, job, WORK_QUEUED);
     mem_replace(&job->reason, reason);
     job->queued_at = now.wall;
-    jobs_enqueue(farm, job, now);
+    jobs_enqueue(scheduler, job, now);
 }
 
-void attempts_recall(struct farm *farm, struct attempt *attempt, const char *reason,
+void attempts_recall(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                      struct instant now)
 {
     struct job *job = attempt->job;
-    attempts_abandon(farm, attempt, reason);
+    attempts_abandon(scheduler, attempt, reason);
     attempt->verdict = VERDICT_INFRA;
-    requeue(farm, job, reason, now);
+    requeue(scheduler, job, reason, now);
 }
 
-void attempts_withdraw(struct farm *farm, struct attempt *attempt, const char *reason,
+void attempts_withdraw(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                        struct instant now)
 {
     struct job *job = attempt->job;
-    close_attempt(farm, attempt, now);
+    close_attempt(scheduler, attempt, now);
     part_from_job(attempt, VERDICT_INFRA, reason);
-    requeue(farm, job, reason, now);
+    requeue(scheduler, job, reason, now);
 }
 
 /* Passes the attempt's verdict to its job, or queues the job again after a lab fault. */
-static void settle_job(struct farm *farm, struct attempt *attempt, enum verdict verdict,
+static void settle_job(struct scheduler *scheduler, struct attempt *attempt, enum verdict verdict,
                        const char *reason, struct instant now)
 {
     struct job *job = attempt->job;
     part_from_job(attempt, verdict, reason);
     if (verdict == VERDICT_INFRA && ++job->faults <= job->suite->retries)
-        requeue(farm, job, reason, now);
+        requeue(scheduler, job, reason, now);
     else
-        jobs_conclude(farm, job, verdict, reason, now);
+        jobs_conclude(scheduler, job, verdict, reason, now);
 }
 
-void attempts_lose(struct farm *farm, struct attempt *attempt, const char *reason,
+void attempts_lose(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                    struct instant now)
 {
-    close_attempt(farm, attempt, now);
+    close_attempt(scheduler, attempt, now);
     if (attempt->job)
-        settle_job(farm, attempt, VERDICT_INFRA, reason, now);
+        settle_job(scheduler, attempt, VERDICT_INFRA, reason, now);
 }
 
 /* A rerun keeps its device, so that nothing comes between the two and it cannot wait for ever. */
@@ -199,7 +199,7 @@ static bool may_run_again(const struct attempt *attempt, const struct judgement 
 {
     for (size_t i = 0; i < device_count(attempt); i++) {
         const struct device *device = device_at(attempt, i);
-        if (device->missing || farm_device_order(device)->kind)
+        if (device->missing || device_state_admin(device)->kind)
             return false;
     }
     return judgement->rerun_helps && judgement->verdict != VERDICT_TIMEOUT &&
@@ -207,7 +207,7 @@ static bool may_run_again(const struct attempt *attempt, const struct judgement 
            attempt->job->reruns < attempt->job->suite->reruns && !attempt->outcome->device.unfit;
 }
 
-static void run_again(struct farm *farm, struct attempt *attempt, const struct results *results,
+static void run_again(struct scheduler *scheduler, struct attempt *attempt, const struct results *results,
                       const struct judgement *judgement, struct instant now)
 {
     struct job *job = attempt->job;
@@ -218,17 +218,17 @@ static void run_again(struct farm *farm, struct attempt *attempt, const struct r
     struct vec companions = {0};
     for (size_t i = 0; i < attempt->companions.count; i++)
         vec_push(&companions, attempt->companions.items[i]);
-    grant(farm, job, attempt->device, companions, now);
+    grant(scheduler, job, attempt->device, companions, now);
 }
 
-static void try_another_host(struct farm *farm, struct attempt *attempt, const char *failure,
+static void try_another_host(struct scheduler *scheduler, struct attempt *attempt, const char *failure,
                              struct instant now)
 {
     struct job *job = attempt->job;
     char *reason = mem_printf("%s The host %s lacks a command or module that the job needs.",
                               failure, attempt->device->host->name);
     part_from_job(attempt, VERDICT_INFRA, reason);
-    requeue(farm, job, reason, now);
+    requeue(scheduler, job, reason, now);
     free(reason);
 }
 
@@ -243,7 +243,7 @@ static void extend_reason(struct judgement *judgement, char *sentences)
     judgement->reason = reason;
 }
 
-static void take_outcome(struct farm *farm, struct attempt *attempt, struct results *results,
+static void take_outcome(struct scheduler *scheduler, struct attempt *attempt, struct results *results,
                          struct instant now)
 {
     const struct outcome *outcome = attempt->outcome;
@@ -263,40 +263,40 @@ static void take_outcome(struct farm *farm, struct attempt *attempt, struct resu
     attempt->device->host->verdicts += judgement.verdict != VERDICT_INFRA;
     if (judgement.verdict != VERDICT_INFRA)
         orders_note_verdict(attempt->device->host);
-    else if (outcome->ending == ENDING_LAB_FAULT && !*outcome->device.fault &&
+    else if (outcome->ending == ENDING_INFRA_ERROR && !*outcome->device.fault &&
              !outcome->remote_fault)
-        orders_note_lab_fault(farm, attempt->device->host, job, judgement.reason, now);
+        orders_note_lab_fault(scheduler, attempt->device->host, job, judgement.reason, now);
 
     /* A rerun stays where it is, since moving would discard the failures before it. */
     attempt->missing_tool = judgement.verdict == VERDICT_FAILED && !job->earlier &&
                             missing_tools_caused(outcome, results);
     if (outcome->ending == ENDING_DECLINED) {
         part_from_job(attempt, VERDICT_INFRA, judgement.reason);
-        requeue(farm, job, NULL, now);
-    } else if (attempt->missing_tool && missing_tools_record(farm, job, attempt)) {
-        try_another_host(farm, attempt, judgement.reason, now);
+        requeue(scheduler, job, NULL, now);
+    } else if (attempt->missing_tool && missing_tools_record(scheduler, job, attempt)) {
+        try_another_host(scheduler, attempt, judgement.reason, now);
     } else if (may_run_again(attempt, &judgement)) {
-        run_again(farm, attempt, results, &judgement, now);
+        run_again(scheduler, attempt, results, &judgement, now);
     } else {
-        extend_reason(&judgement, shard_overlap_add(farm, job, results, &attempt->repeated));
-        settle_job(farm, attempt, judgement.verdict, judgement.reason, now);
+        extend_reason(&judgement, shard_overlap_add(scheduler, job, results, &attempt->repeated));
+        settle_job(scheduler, attempt, judgement.verdict, judgement.reason, now);
     }
     free(judgement.reason);
 }
 
-void farm_finish(struct farm *farm, struct attempt *attempt, const struct outcome *outcome,
+void scheduler_finish(struct scheduler *scheduler, struct attempt *attempt, const struct outcome *outcome,
                  struct results *results, struct instant now)
 {
-    git_commits_report(farm, attempt, outcome->commit, now);
+    git_commits_report(scheduler, attempt, outcome->commit, now);
     attempt->outcome = mem_alloc(sizeof(*outcome));
     *attempt->outcome = *outcome;
     bool unfit = outcome->device.unfit || outcome->ending == ENDING_DECLINED;
     for (size_t i = 0; unfit && i < device_count(attempt); i++)
-        fleet_await_health(farm, device_at(attempt, i));
-    close_attempt(farm, attempt, now);
+        fleet_await_health(scheduler, device_at(attempt, i));
+    close_attempt(scheduler, attempt, now);
     if (attempt->job)
-        take_outcome(farm, attempt, results, now);
+        take_outcome(scheduler, attempt, results, now);
     else
         results_free(results);
-    attempts_dispatch(farm, now);
+    attempts_dispatch(scheduler, now);
 }

@@ -4,10 +4,10 @@
 
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "server/scheduler/changes.h"
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/jobs.h"
-#include "server/scheduler/queue_index.h"
+#include "server/scheduler/state/effects.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/queue/queue_index.h"
 
 /* ---- Identity ---- */
 
@@ -47,18 +47,18 @@ static struct device *find_by_alias(const struct host *host, const json_t *entry
     return found;
 }
 
-static struct device *create_device(struct farm *farm, struct host *host)
+static struct device *create_device(struct scheduler *scheduler, struct host *host)
 {
     struct device *device = mem_alloc(sizeof(*device));
-    device->id = (int64_t)farm->devices.count + 1;
+    device->id = (int64_t)scheduler->devices.count + 1;
     device->host = host;
-    fleet_add_device(farm, device);
+    fleet_add_device(scheduler, device);
     return device;
 }
 
 /* ---- Inventory ---- */
 
-static void record_change(struct farm *farm, struct device *device, const json_t *attrs)
+static void record_change(struct scheduler *scheduler, struct device *device, const json_t *attrs)
 {
     json_t *either = json_copy(device->attrs);
     json_object_update(either, (json_t *)attrs);
@@ -77,12 +77,12 @@ static void record_change(struct farm *farm, struct device *device, const json_t
         free(before);
         free(after);
     }
-    changed_history(farm, device, of_driver ? "driver" : "changed", text.data);
+    changed_history(scheduler, device, of_driver ? "driver" : "changed", text.data);
     buffer_free(&text);
     json_decref(either);
 }
 
-static void apply_entry(struct farm *farm, struct device *device, const json_t *entry)
+static void apply_entry(struct scheduler *scheduler, struct device *device, const json_t *entry)
 {
     json_t *attrs = json_object();
     json_set_int(attrs, "id", device->id);
@@ -90,35 +90,35 @@ static void apply_entry(struct farm *farm, struct device *device, const json_t *
     json_object_update_missing(attrs, json_object_get(entry, "attrs"));
     bool revised = !json_equal(attrs, device->attrs);
     if (!device->attrs || (device->missing && !device->host->node))
-        changed_history(farm, device, device->attrs ? "found" : "added", NULL);
+        changed_history(scheduler, device, device->attrs ? "found" : "added", NULL);
     if (device->attrs && revised)
-        record_change(farm, device, attrs);
+        record_change(scheduler, device, attrs);
 
     int64_t slots = json_get_int(entry, "slots");
     bool moves = revised || slots != device->slots || device->missing;
     json_decref(device->attrs);
     json_decref(device->aliases);
     device->attrs = attrs;
-    fleet_share_values(farm, device);
+    fleet_share_values(scheduler, device);
     device->aliases = json_incref(json_object_get(entry, "aliases"));
     if (!text_equal(device->key, json_get_text(entry, "key")))
         mem_replace(&device->key, json_get_text(entry, "key"));
     device->revision += revised;
     device->slots = slots;
     device->missing = false;
-    changed_device(farm, device);
+    changed_device(scheduler, device);
     if (moves)
-        pools_place_device(farm, device);
+        pools_place_device(scheduler, device);
 }
 
-void stocktaking_apply_inventory(struct farm *farm, struct host *host, const json_t *inventory,
+void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
                                  const char *digest)
 {
     mem_replace(&host->inventory_digest, digest);
     json_decref(host->problems);
     host->problems = json_incref(json_object_get(inventory, "problems"));
     host->serial = json_get_bool(inventory, "serial");
-    changed_host(farm, host);
+    changed_host(scheduler, host);
 
     /* Keys first, so that no alias claims a device that is still there under its own. */
     struct map listed = {0};
@@ -133,18 +133,18 @@ void stocktaking_apply_inventory(struct farm *farm, struct host *host, const jso
         const json_t *entry = json_array_get(entries, i);
         struct device *device = fleet_find_device(host, json_get_text(entry, "key"));
         device = device ? device : find_by_alias(host, entry, &listed);
-        device = device ? device : create_device(farm, host);
-        apply_entry(farm, device, entry);
+        device = device ? device : create_device(scheduler, host);
+        apply_entry(scheduler, device, entry);
         map_put_id(&listed, device->id, device);
     }
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
         if (!device->missing && !map_get_id(&listed, device->id)) {
             device->missing = true;
-            changed_device(farm, device);
-            changed_history(farm, device, "missing", NULL);
+            changed_device(scheduler, device);
+            changed_history(scheduler, device, "missing", NULL);
             if (host->node)
-                pools_place_device(farm, device);
+                pools_place_device(scheduler, device);
         }
     }
     map_free(&listed, NULL);
@@ -152,7 +152,7 @@ void stocktaking_apply_inventory(struct farm *farm, struct host *host, const jso
 
 /* ---- Health ---- */
 
-static void apply_health(struct farm *farm, struct device *device, const json_t *entry,
+static void apply_health(struct scheduler *scheduler, struct device *device, const json_t *entry,
                          struct instant now)
 {
     int index = entry ? text_index(HEALTH_STATE_NAMES, json_get_text(entry, "state")) : HEALTH_OK;
@@ -167,24 +167,24 @@ static void apply_health(struct farm *farm, struct device *device, const json_t 
     if (device->checking || (state == device->health && text_equal(reason, device->health_reason)))
         return;
     if (state != device->health)
-        changed_history(farm, device,
+        changed_history(scheduler, device,
                         state == HEALTH_QUARANTINED   ? "fenced"
                         : state == HEALTH_UNAVAILABLE ? "occupied"
                                                : "recovered",
                         reason);
     device->health = state;
     mem_replace(&device->health_reason, reason);
-    changed_device(farm, device);
+    changed_device(scheduler, device);
     if (state == HEALTH_QUARANTINED)
-        jobs_give_up_on(farm, device, now);
+        jobs_give_up_on(scheduler, device, now);
 }
 
-void stocktaking_apply_health(struct farm *farm, struct host *host, const json_t *health,
+void stocktaking_apply_health(struct scheduler *scheduler, struct host *host, const json_t *health,
                               struct instant now)
 {
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
         if (!device->missing)
-            apply_health(farm, device, json_object_get(health, device->key), now);
+            apply_health(scheduler, device, json_object_get(health, device->key), now);
     }
 }

@@ -4,8 +4,8 @@
 #include "server/scheduler/scheduler.h"
 
 /* Makes the host's devices those of an inventory. One that it no longer lists is missing. */
-void stocktaking_apply_inventory(struct farm *farm, struct host *host, const json_t *inventory,
+void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
                                  const char *digest);
 /* Takes the "health" of a poll, or NULL. */
-void stocktaking_apply_health(struct farm *farm, struct host *host, const json_t *health,
+void stocktaking_apply_health(struct scheduler *scheduler, struct host *host, const json_t *health,
                               struct instant now);

@@ -5,9 +5,9 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/expansion.h"
-#include "server/scheduler/git_commits.h"
-#include "server/scheduler/queue_index.h"
+#include "server/scheduler/runs/expansion.h"
+#include "server/scheduler/runs/git_commits.h"
+#include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/submission.h"
 
 /* A selector has a limited length, and one device of the kind is enough to run the job. */
@@ -35,7 +35,7 @@ static struct job *draft_again(struct run *run, const json_t *row)
         .selector = mem_strdup(json_get_text(row, "selector")),
         .group_key = mem_strdup(json_get_text(row, "group_key")),
         .platform = mem_strdup(json_get_text(row, "platform")),
-        .anchor_id = json_get_int(row, "anchor_id"),
+        .group_device_id = json_get_int(row, "anchor_id"),
         .device_id = json_get_int(row, "device_id"),
     };
     return job;
@@ -86,7 +86,7 @@ static bool is_needed_by_any(const struct job *supplier, const struct vec *jobs)
     return false;
 }
 
-struct run *farm_retry(struct farm *farm, struct run_spec *spec, const json_t *old,
+struct run *scheduler_retry(struct scheduler *scheduler, struct run_spec *spec, const json_t *old,
                        struct instant now, struct error *error)
 {
     struct vec all = {0}, drafts = {0}, unused = {0};
@@ -102,7 +102,7 @@ struct run *farm_retry(struct farm *farm, struct run_spec *spec, const json_t *o
     vec_free(&all);
     submission_free_drafts(&unused);
 
-    expansion_draft_needs(farm, run, &drafts);
+    expansion_draft_needs(scheduler, run, &drafts);
     bool ok = drafts.count ? expansion_check_size(drafts.count, error)
                            : error_set(error, ERROR_INVALID,
                                        "every job of run %" PRId64 " passed, so there is nothing "
@@ -110,7 +110,7 @@ struct run *farm_retry(struct farm *farm, struct run_spec *spec, const json_t *o
                                        run->retry_of);
     if (ok)
         git_commits_restore(run, json_object_get(old, "git_commits"));
-    return submission_admit(farm, run, spec, &drafts, ok, now);
+    return submission_admit(scheduler, run, spec, &drafts, ok, now);
 }
 
 /* ---- One job ---- */
@@ -179,16 +179,16 @@ static bool is_same_kind(const struct device *a, const struct device *b)
 }
 
 /* Under `each: one` or an attribute, a group can have devices of several kinds. */
-static void restrict_to_kind(struct farm *farm, struct job *job)
+static void restrict_to_kind(struct scheduler *scheduler, struct job *job)
 {
-    const struct device *used = farm_device(farm, job->anchor_id);
-    const struct pool *pool = pools_get(farm, job->selector, job->suite->each);
+    const struct device *used = scheduler_device(scheduler, job->group_device_id);
+    const struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
     const struct group *group = map_get(&pool->groups, job->group_key);
     struct buffer selector = {0};
     bool has_other_kind = false;
-    buffer_printf(&selector, "%s,id=%" PRId64, job->selector, job->anchor_id);
+    buffer_printf(&selector, "%s,id=%" PRId64, job->selector, job->group_device_id);
     for (size_t i = 0, named = 1; used && group && i < group->members.count; i++) {
-        const struct device *device = offers_represent(pools_member(group, i));
+        const struct device *device = placeholder_or_self(pools_member(group, i));
         if (!is_same_kind(device, used))
             has_other_kind = true;
         else if (device != used && (named++ < DEVICES_NAMED || device->host == used->host))
@@ -202,7 +202,7 @@ static void restrict_to_kind(struct farm *farm, struct job *job)
     buffer_free(&selector);
 }
 
-struct run *farm_retry_job(struct farm *farm, struct run_spec *spec, const json_t *old,
+struct run *scheduler_retry_job(struct scheduler *scheduler, struct run_spec *spec, const json_t *old,
                            struct instant now, struct error *error)
 {
     struct vec drafts = {0};
@@ -216,8 +216,8 @@ struct run *farm_retry_job(struct farm *farm, struct run_spec *spec, const json_
         if (may_run_no_tests(row, json_object_get(old, "jobs")))
             job->presence = TESTS_ELSEWHERE;
         if (json_get_int(row, "attempts"))
-            restrict_to_kind(farm, job);
+            restrict_to_kind(scheduler, job);
     }
     vec_push(&drafts, job);
-    return submission_admit(farm, run, spec, &drafts, ok, now);
+    return submission_admit(scheduler, run, spec, &drafts, ok, now);
 }

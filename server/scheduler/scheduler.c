@@ -6,19 +6,19 @@
 #include "server/scheduler/admin_state.h"
 #include "server/scheduler/attempts.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/jobs.h"
-#include "server/scheduler/missing_tools.h"
-#include "server/scheduler/queue_index.h"
-#include "server/scheduler/shard_overlap.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/queue/missing_tools.h"
+#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/verdict/shard_overlap.h"
 #include "server/scheduler/verdict_task.h"
 
-struct farm *farm_open(int64_t lease, const struct digest *secret)
+struct scheduler *scheduler_open(int64_t lease, const struct digest *secret)
 {
-    struct farm *farm = mem_alloc(sizeof(*farm));
-    farm->lease = lease;
-    farm->secret = *secret;
-    return farm;
+    struct scheduler *scheduler = mem_alloc(sizeof(*scheduler));
+    scheduler->lease = lease;
+    scheduler->secret = *secret;
+    return scheduler;
 }
 
 static void free_attempt(void *entity)
@@ -30,7 +30,7 @@ static void free_attempt(void *entity)
     free(attempt);
 }
 
-void farm_release_run(void *entity)
+void scheduler_release_run(void *entity)
 {
     struct run *run = entity;
     if (run->references-- > 0)
@@ -54,9 +54,9 @@ static void free_project(void *entity)
     free(entity);
 }
 
-static void free_fleet(struct farm *farm)
+static void free_fleet(struct scheduler *scheduler)
 {
-    for (struct device *device; (device = vec_pop(&farm->devices));) {
+    for (struct device *device; (device = vec_pop(&scheduler->devices));) {
         free(device->key);
         free(device->health_reason);
         free(device->order.note);
@@ -67,7 +67,7 @@ static void free_fleet(struct farm *farm)
         vec_free(&device->memberships);
         free(device);
     }
-    for (struct host *host; (host = vec_pop(&farm->hosts));) {
+    for (struct host *host; (host = vec_pop(&scheduler->hosts));) {
         free(host->name);
         free(host->inventory_digest);
         free(host->start);
@@ -81,31 +81,31 @@ static void free_fleet(struct farm *farm)
         vec_free(&host->attempts);
         free(host);
     }
-    vec_free(&farm->devices);
-    vec_free(&farm->hosts);
-    map_free(&farm->hosts_by_name, NULL);
+    vec_free(&scheduler->devices);
+    vec_free(&scheduler->hosts);
+    map_free(&scheduler->hosts_by_name, NULL);
 }
 
-void farm_close(struct farm *farm)
+void scheduler_close(struct scheduler *scheduler)
 {
-    farm_clear_effects(farm);
-    pools_free(farm);
-    free_fleet(farm);
-    offers_free(farm);
-    map_free(&farm->attempts, free_attempt);
-    map_free(&farm->jobs, NULL);
-    map_free(&farm->runs, farm_release_run);
-    map_free(&farm->projects, free_project);
-    heap_free(&farm->leases);
-    heap_free(&farm->expiries);
-    heap_free(&farm->holds);
-    vec_free(&farm->reservers);
-    free(farm);
+    scheduler_clear_effects(scheduler);
+    pools_free(scheduler);
+    free_fleet(scheduler);
+    elastic_pool_free(scheduler);
+    map_free(&scheduler->attempts, free_attempt);
+    map_free(&scheduler->jobs, NULL);
+    map_free(&scheduler->runs, scheduler_release_run);
+    map_free(&scheduler->projects, free_project);
+    heap_free(&scheduler->leases);
+    heap_free(&scheduler->expiries);
+    heap_free(&scheduler->holds);
+    vec_free(&scheduler->reservers);
+    free(scheduler);
 }
 
-void farm_clear_effects(struct farm *farm)
+void scheduler_clear_effects(struct scheduler *scheduler)
 {
-    struct farm_effects *effects = &farm->effects;
+    struct scheduler_effects *effects = &scheduler->effects;
     for (struct host *host; (host = vec_pop(&effects->hosts));)
         host->changed = false;
     for (struct device *device; (device = vec_pop(&effects->devices));)
@@ -126,15 +126,15 @@ void farm_clear_effects(struct farm *farm)
         if (run->state != WORK_DONE)
             continue;
         for (size_t i = 0; i < run->jobs.count; i++)
-            map_remove_id(&farm->jobs, ((struct job *)run->jobs.items[i])->id);
-        farm_release_run(map_remove_id(&farm->runs, run->id));
+            map_remove_id(&scheduler->jobs, ((struct job *)run->jobs.items[i])->id);
+        scheduler_release_run(map_remove_id(&scheduler->runs, run->id));
     }
 
     struct vec *lists[] = {&effects->hosts,    &effects->devices, &effects->runs, &effects->jobs,
-                           &effects->attempts, &effects->events,  &effects->news};
+                           &effects->attempts, &effects->events,  &effects->hosts_to_notify};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         vec_free(lists[i]);
-    pools_trim(farm);
+    pools_trim(scheduler);
 }
 
 static void *by_position(const struct vec *vec, int64_t id)
@@ -142,29 +142,29 @@ static void *by_position(const struct vec *vec, int64_t id)
     return id >= 1 && id <= (int64_t)vec->count ? vec->items[id - 1] : NULL;
 }
 
-struct host *farm_host(const struct farm *farm, int64_t id)
+struct host *scheduler_host(const struct scheduler *scheduler, int64_t id)
 {
-    return by_position(&farm->hosts, id);
+    return by_position(&scheduler->hosts, id);
 }
 
-struct device *farm_device(const struct farm *farm, int64_t id)
+struct device *scheduler_device(const struct scheduler *scheduler, int64_t id)
 {
-    return by_position(&farm->devices, id);
+    return by_position(&scheduler->devices, id);
 }
 
-struct run *farm_run(const struct farm *farm, int64_t id)
+struct run *scheduler_run(const struct scheduler *scheduler, int64_t id)
 {
-    return map_get_id(&farm->runs, id);
+    return map_get_id(&scheduler->runs, id);
 }
 
-struct job *farm_job(const struct farm *farm, int64_t id)
+struct job *scheduler_job(const struct scheduler *scheduler, int64_t id)
 {
-    return map_get_id(&farm->jobs, id);
+    return map_get_id(&scheduler->jobs, id);
 }
 
-struct attempt *farm_attempt(const struct farm *farm, int64_t id)
+struct attempt *scheduler_attempt(const struct scheduler *scheduler, int64_t id)
 {
-    return map_get_id(&farm->attempts, id);
+    return map_get_id(&scheduler->attempts, id);
 }
 
 static int64_t first_deadline(const struct heap *heap)
@@ -173,23 +173,23 @@ static int64_t first_deadline(const struct heap *heap)
     return node ? node->key : INT64_MAX;
 }
 
-int64_t farm_next_deadline(const struct farm *farm)
+int64_t scheduler_next_deadline(const struct scheduler *scheduler)
 {
-    const struct heap *heaps[] = {&farm->leases, &farm->holds, &farm->expiries};
+    const struct heap *heaps[] = {&scheduler->leases, &scheduler->holds, &scheduler->expiries};
     int64_t next = INT64_MAX;
     for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
         next = first_deadline(heaps[i]) < next ? first_deadline(heaps[i]) : next;
     return next;
 }
 
-void farm_tick(struct farm *farm, struct instant now)
+void scheduler_tick(struct scheduler *scheduler, struct instant now)
 {
-    while (first_deadline(&farm->leases) <= now.steady)
-        fleet_expire_lease(farm, CONTAINER_OF(heap_first(&farm->leases), struct host, lease), now);
-    while (first_deadline(&farm->holds) <= now.steady)
-        orders_end_hold(farm, CONTAINER_OF(heap_first(&farm->holds), struct order, end), now);
-    attempts_dispatch(farm, now);
-    while (first_deadline(&farm->expiries) <= now.steady)
-        jobs_expire(farm, CONTAINER_OF(heap_first(&farm->expiries), struct job, expiry), now);
-    attempts_dispatch(farm, now); /* on devices that were reserved for those */
+    while (first_deadline(&scheduler->leases) <= now.steady)
+        fleet_expire_lease(scheduler, CONTAINER_OF(heap_first(&scheduler->leases), struct host, lease), now);
+    while (first_deadline(&scheduler->holds) <= now.steady)
+        orders_end_hold(scheduler, CONTAINER_OF(heap_first(&scheduler->holds), struct admin_state, end), now);
+    attempts_dispatch(scheduler, now);
+    while (first_deadline(&scheduler->expiries) <= now.steady)
+        jobs_expire(scheduler, CONTAINER_OF(heap_first(&scheduler->expiries), struct job, expiry), now);
+    attempts_dispatch(scheduler, now); /* on devices that were reserved for those */
 }

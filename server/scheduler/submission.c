@@ -6,12 +6,12 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/changes.h"
-#include "server/scheduler/dependencies.h"
-#include "server/scheduler/expansion.h"
-#include "server/scheduler/late_expansion.h"
-#include "server/scheduler/left_out.h"
-#include "server/scheduler/queue_index.h"
+#include "server/scheduler/state/effects.h"
+#include "server/scheduler/runs/dependencies.h"
+#include "server/scheduler/runs/expansion.h"
+#include "server/scheduler/runs/late_expansion.h"
+#include "server/scheduler/runs/left_out.h"
+#include "server/scheduler/queue/queue_index.h"
 
 void submission_free_drafts(struct vec *drafts)
 {
@@ -20,28 +20,28 @@ void submission_free_drafts(struct vec *drafts)
     vec_free(drafts);
 }
 
-static bool draft_run(struct farm *farm, struct run *run, struct vec *drafts, struct error *error)
+static bool draft_run(struct scheduler *scheduler, struct run *run, struct vec *drafts, struct error *error)
 {
-    if (!expansion_check(farm, &run->spec, error))
+    if (!expansion_check(scheduler, &run->spec, error))
         return false;
-    expansion_draft_run(farm, run, drafts);
+    expansion_draft_run(scheduler, run, drafts);
     return expansion_check_size(drafts->count, error);
 }
 
-static void cancel_older(struct farm *farm, const struct run *newer, struct instant now)
+static void cancel_older(struct scheduler *scheduler, const struct run *newer, struct instant now)
 {
     char *reason = mem_printf("Cancelled for run %" PRId64 ", which is newer.", newer->id);
     struct map_cursor cursor = {0};
-    for (struct run *run; (run = map_next(&farm->runs, &cursor));) {
+    for (struct run *run; (run = map_next(&scheduler->runs, &cursor));) {
         if (run != newer && run->project == newer->project &&
             text_equal(run->spec.branch, newer->spec.branch) &&
             text_equal(run->spec.origin, newer->spec.origin))
-            jobs_cancel_run(farm, run, reason, now);
+            jobs_cancel_run(scheduler, run, reason, now);
     }
     free(reason);
 }
 
-struct run *submission_admit(struct farm *farm, struct run *run, struct run_spec *spec,
+struct run *submission_admit(struct scheduler *scheduler, struct run *run, struct run_spec *spec,
                              struct vec *drafts, bool ok, struct instant now)
 {
     if (!ok) {
@@ -50,35 +50,35 @@ struct run *submission_admit(struct farm *farm, struct run *run, struct run_spec
         return NULL;
     }
     *spec = (struct run_spec){0};
-    run->id = ++farm->last_id;
+    run->id = ++scheduler->last_id;
     run->created_at = now.wall;
-    jobs_add_run(farm, run);
-    changed_run(farm, run);
+    jobs_add_run(scheduler, run);
+    changed_run(scheduler, run);
     if (run->spec.cancel_older && run->spec.branch && !run->retry_of)
-        cancel_older(farm, run, now);
-    jobs_admit(farm, run, drafts, now);
+        cancel_older(scheduler, run, now);
+    jobs_admit(scheduler, run, drafts, now);
     if (run->retry_of) /* what no device matched then, one may now */
-        late_expansion_update(farm, now);
-    attempts_dispatch(farm, now);
+        late_expansion_update(scheduler, now);
+    attempts_dispatch(scheduler, now);
     return run;
 }
 
-struct run *farm_submit(struct farm *farm, struct run_spec *spec, struct instant now,
+struct run *scheduler_submit(struct scheduler *scheduler, struct run_spec *spec, struct instant now,
                         struct error *error)
 {
     struct vec drafts = {0};
     struct run *run = mem_alloc(sizeof(*run));
     run->spec = *spec;
-    return submission_admit(farm, run, spec, &drafts, draft_run(farm, run, &drafts, error), now);
+    return submission_admit(scheduler, run, spec, &drafts, draft_run(scheduler, run, &drafts, error), now);
 }
 
 /* ---- Dry runs ---- */
 
 #define DEVICES_SHOWN 100
 
-static json_t *describe_draft(struct farm *farm, struct job *job, const struct vec *drafts)
+static json_t *describe_draft(struct scheduler *scheduler, struct job *job, const struct vec *drafts)
 {
-    struct pool *pool = pools_get(farm, job->selector, job->suite->each);
+    struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
     const struct group *group = job->group_key ? map_get(&pool->groups, job->group_key) : NULL;
     json_t *devices = json_array();
     for (size_t i = 0; group && i < group->members.count && i < DEVICES_SHOWN; i++)
@@ -100,7 +100,7 @@ static json_t *describe_draft(struct farm *farm, struct job *job, const struct v
     char *reason = NULL;
     job->pool = pool;
     if (!group)
-        reason = farm_waiting_reason(farm, job);
+        reason = wait_reason_describe(scheduler, job);
     else
         reason = gates_find_block(job, drafts);
     json_set_text(json, "reason", reason);
@@ -108,21 +108,21 @@ static json_t *describe_draft(struct farm *farm, struct job *job, const struct v
     return json;
 }
 
-json_t *farm_dry_run(struct farm *farm, const struct run_spec *spec, struct error *error)
+json_t *scheduler_dry_run(struct scheduler *scheduler, const struct run_spec *spec, struct error *error)
 {
     struct vec drafts = {0};
     struct run run = {.spec = *spec};
-    json_t *jobs = draft_run(farm, &run, &drafts, error) ? json_array() : NULL;
+    json_t *jobs = draft_run(scheduler, &run, &drafts, error) ? json_array() : NULL;
     for (size_t i = 0; jobs && i < drafts.count; i++) {
         struct job *job = drafts.items[i];
         /* A later shard is as the one before it. */
         json_t *json = job->shard ? json_copy(json_array_get(jobs, i - 1))
-                                  : describe_draft(farm, job, &drafts);
+                                  : describe_draft(scheduler, job, &drafts);
         json_set_int(json, "shard", job->shard);
         json_array_append_new(jobs, json);
     }
     json_t *plan = jobs ? json_pack("{s:o,s:o*}", "jobs", jobs, "left_out",
-                                    omissions_describe(farm, &run.spec, &drafts))
+                                    omissions_describe(scheduler, &run.spec, &drafts))
                         : NULL;
     submission_free_drafts(&drafts);
     return plan;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/scheduler/reruns.h"
+#include "server/scheduler/verdict/reruns.h"
 
 void verdict_task_begin(struct verdict_task *task, struct attempt *attempt)
 {
@@ -27,12 +27,12 @@ void verdict_task_end(struct verdict_task *task, struct attempt *attempt)
         attempt->job->earlier = task->earlier;
         task->earlier = NULL;
     }
-    farm_release_run(task->run);
+    scheduler_release_run(task->run);
     task->run = NULL;
     task->suite = NULL;
 }
 
-void verdict_task_finish(struct verdict_task *task, struct farm *farm, struct attempt *attempt,
+void verdict_task_finish(struct verdict_task *task, struct scheduler *scheduler, struct attempt *attempt,
                          const struct outcome *outcome, struct results *results, struct instant now)
 {
     struct job *job = attempt->job;
@@ -42,9 +42,9 @@ void verdict_task_finish(struct verdict_task *task, struct farm *farm, struct at
         job->earlier->results = (struct results){0};
     }
     attempt->verdict_task = task;
-    farm_finish(farm, attempt, outcome, results, now);
+    scheduler_finish(scheduler, attempt, outcome, results, now);
     attempt->verdict_task = NULL;
-    task->judgement.reason = NULL; /* farm_finish() has freed it */
+    task->judgement.reason = NULL; /* scheduler_finish() has freed it */
     if (job->earlier) {
         results_set_whole(results, NULL);
         job->earlier->results = *results;

@@ -5,29 +5,29 @@
 #pragma once
 
 #include "server/scheduler/scheduler.h"
-#include "server/scheduler/verdict.h"
+#include "server/scheduler/verdict/verdict.h"
 
 struct verdict_task {
     struct run *run; /* referenced until verdict_task_end(), since it owns the suite */
     const struct suite_spec *suite;
     json_t *attrs;
-    struct earlier *earlier; /* of a rerun; or NULL */
+    struct rerun_state *earlier; /* of a rerun; or NULL */
     struct judgement judgement;
     struct counts counts;
 };
 
 /* The attempt must have its job. Borrows the job's earlier results until verdict_task_end(). */
 void verdict_task_begin(struct verdict_task *task, struct attempt *attempt);
-/* Changes the results as farm_finish() would. */
+/* Changes the results as scheduler_finish() would. */
 void verdict_task_run(struct verdict_task *task, const struct outcome *outcome,
                       struct results *results);
 /* The attempt is NULL if it has been closed meanwhile. */
 void verdict_task_end(struct verdict_task *task, struct attempt *attempt);
-/* In place of farm_finish(), for an attempt that still has its job. A rerun takes the results. */
-void verdict_task_finish(struct verdict_task *task, struct farm *farm, struct attempt *attempt,
+/* In place of scheduler_finish(), for an attempt that still has its job. A rerun takes the results. */
+void verdict_task_finish(struct verdict_task *task, struct scheduler *scheduler, struct attempt *attempt,
                          const struct outcome *outcome, struct results *results,
                          struct instant now);
 void verdict_task_free(struct verdict_task *task);
 
 /* Drops one of run->references, or frees the run if it has none. It is defined in scheduler.c. */
-void farm_release_run(void *entity);
+void scheduler_release_run(void *entity);

@@ -29,7 +29,7 @@ void quota_update_run(struct quota *quota, const struct run *run)
     }
 }
 
-void quota_start(struct quota *quota, const struct farm *scheduler)
+void quota_start(struct quota *quota, const struct scheduler *scheduler)
 {
     struct map_cursor cursor = {0};
     for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));)
@@ -41,7 +41,7 @@ void quota_free(struct quota *quota)
     map_free(&quota->sizes, free);
 }
 
-bool quota_check_queue(const struct quota *quota, const struct farm *scheduler, struct error *error)
+bool quota_check_queue(const struct quota *quota, const struct scheduler *scheduler, struct error *error)
 {
     if ((int64_t)scheduler->jobs.count >= quota->limits.open_jobs)
         return error_set(error, ERROR_UNREACHABLE,
@@ -56,7 +56,7 @@ bool quota_check_queue(const struct quota *quota, const struct farm *scheduler, 
     return true;
 }
 
-double quota_queue_fill(const struct quota *quota, const struct farm *scheduler)
+double quota_queue_fill(const struct quota *quota, const struct scheduler *scheduler)
 {
     double jobs = (double)scheduler->jobs.count / (double)quota->limits.open_jobs;
     double bytes = (double)quota->open_bytes / (double)quota->limits.open_bytes;
@@ -77,7 +77,7 @@ static int64_t count_new_devices(const struct host *host, const json_t *entries)
     return count;
 }
 
-bool quota_check_inventory(const struct quota *quota, const struct farm *scheduler,
+bool quota_check_inventory(const struct quota *quota, const struct scheduler *scheduler,
                            const struct host *host, const json_t *inventory, struct error *error)
 {
     if (!inventory)

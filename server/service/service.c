@@ -62,7 +62,7 @@ int64_t service_submit_run(struct service *service, const struct document *job_f
     if (run_spec_read(&spec, job_file, error) && check_source(service, &spec, error) &&
         service_check_secrets(service, &spec, error) &&
         space_check(&service->space, SPACE_NEW_WORK, 0, error))
-        run = farm_submit(service->scheduler, &spec, service_now(), error);
+        run = scheduler_submit(service->scheduler, &spec, service_now(), error);
     run_spec_free(&spec);
     if (!run)
         return 0;
@@ -97,7 +97,7 @@ bool service_open_outbound(struct service *service, const struct data_folder *da
     struct outbound *outbound = &service->outbound;
     outbound->loop = service->loop;
     outbound->store = service->store;
-    outbound->farm = service->scheduler;
+    outbound->scheduler = service->scheduler;
     outbound->registry = &service->registry;
     outbound->has_room = has_room;
     outbound->submit = submit_triggered;
@@ -115,7 +115,7 @@ static void on_tick(void *context)
         timer_start(service->tick_timer, SECOND);
         return;
     }
-    farm_tick(service->scheduler, service_now());
+    scheduler_tick(service->scheduler, service_now());
     service_apply_effects(service);
 }
 
@@ -162,14 +162,14 @@ static void apply_attempt_change(struct service *service, const struct attempt *
 
 static void log_event(const struct service *service, const struct device_event *event)
 {
-    const struct device *device = farm_device(service->scheduler, event->device_id);
+    const struct device *device = scheduler_device(service->scheduler, event->device_id);
     log_info("device %" PRId64 " on %s: %s%s%s", device->id, device->host->name, event->kind,
              event->text ? ": " : "", event->text ? event->text : "");
 }
 
 void service_apply_effects(struct service *service)
 {
-    const struct farm_effects *effects = &service->scheduler->effects;
+    const struct scheduler_effects *effects = &service->scheduler->effects;
     struct instant now = service_now();
     store_save_effects(service->store, effects, now.wall);
     notices_for_effects(&service->outbound, effects);
@@ -180,8 +180,8 @@ void service_apply_effects(struct service *service)
 
     /* Woken requests act on the farm, so they wait until this round's effects are cleared. */
     struct vec woken = {0};
-    for (size_t i = 0; i < effects->news.count; i++)
-        waiters_take(&service->polls, ((const struct host *)effects->news.items[i])->id, &woken);
+    for (size_t i = 0; i < effects->hosts_to_notify.count; i++)
+        waiters_take(&service->polls, ((const struct host *)effects->hosts_to_notify.items[i])->id, &woken);
     for (size_t i = 0; i < effects->events.count; i++)
         log_event(service, effects->events.items[i]);
     for (size_t i = 0; i < effects->attempts.count; i++)
@@ -195,9 +195,9 @@ void service_apply_effects(struct service *service)
         if (run->state == WORK_DONE)
             waiters_take(&service->run_waiters, run->id, &woken);
     }
-    farm_clear_effects(service->scheduler);
+    scheduler_clear_effects(service->scheduler);
 
-    int64_t deadline = farm_next_deadline(service->scheduler);
+    int64_t deadline = scheduler_next_deadline(service->scheduler);
     if (service->tick_timer && deadline != INT64_MAX)
         timer_start(service->tick_timer, deadline - now.steady);
     waiters_resume(&woken);

@@ -22,7 +22,7 @@
 /* server.c opens the parts in the first group, and closes them. */
 struct service {
     uv_loop_t *loop;
-    struct farm *scheduler;
+    struct scheduler *scheduler;
     struct store *store;
     struct registry registry;
     struct outbound outbound;

@@ -20,5 +20,5 @@ void slurm_environment(char *const *own, const json_t *more, struct strings *env
 
 /* 0 if the output names no job. */
 int64_t slurm_read_job_id(const char *output);
-/* As allocator_listed() takes it, for the caller to release. */
+/* As autoscaler_listed() takes it, for the caller to release. */
 json_t *slurm_read_listing(const char *output);

@@ -92,7 +92,7 @@ static bool add_list(json_t *attrs, const char *key, const char *value, struct e
 static bool add_attribute(json_t *attrs, const char *key, const char *value, struct error *error)
 {
     static const char *const of_one_card[] = {"id", "host", "uuid", "pci", "pool", NULL};
-    const struct attribute *attribute = attribute_find(key);
+    const struct attribute_spec *attribute = attribute_find(key);
     int64_t size;
     if (text_index(of_one_card, key) >= 0)
         return error_set(error, ERROR_INVALID, "%s is set by the farm; leave it out", key);

@@ -12,7 +12,7 @@
 struct slurm_pool {
     char *name;
     json_t *device; /* as given; terms.attrs is the same as attributes */
-    struct offer_terms terms;
+    struct allocation_spec terms;
     struct strings options;       /* for sbatch */
     struct strings agent_options; /* after the file's own */
     json_t *env;

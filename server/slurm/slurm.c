@@ -20,7 +20,7 @@
 
 static char *token_name_of(const struct allocation *allocation)
 {
-    return mem_printf(TOKEN_PREFIX "%s:%s", allocation->supply->offer->name, allocation->ticket);
+    return mem_printf(TOKEN_PREFIX "%s:%s", allocation->scaler->pool->name, allocation->ticket);
 }
 
 /* Into the prefix, the pool and the ticket. No token that a person names has a colon. */
@@ -36,7 +36,7 @@ struct allocation *slurm_allocation_of(const struct slurm *slurm, const char *to
     struct strings parts = {0};
     struct allocation *allocation =
         split_token_name(token_name, &parts)
-            ? allocator_find(&slurm->allocator, parts.items[1], parts.items[2])
+            ? autoscaler_find(&slurm->autoscaler, parts.items[1], parts.items[2])
             : NULL;
     strings_free(&parts);
     return allocation;
@@ -61,8 +61,8 @@ static void restore_allocations(struct slurm *slurm, enum role role)
         struct strings parts = {0};
         if (token->role == role && name && split_token_name(name, &parts) &&
             !slurm_allocation_of(slurm, name) &&
-            !allocator_restore(&slurm->allocator, parts.items[1], parts.items[2],
-                               farm_host(service->scheduler, token->host_id), service_now()))
+            !autoscaler_restore(&slurm->autoscaler, parts.items[1], parts.items[2],
+                               scheduler_host(service->scheduler, token->host_id), service_now()))
             token_table_revoke(slurm->tokens, token);
         strings_free(&parts);
     }
@@ -72,17 +72,17 @@ static void restore_allocations(struct slurm *slurm, enum role role)
 
 static void settle(struct slurm *slurm)
 {
-    struct allocator *allocator = &slurm->allocator;
+    struct autoscaler *autoscaler = &slurm->autoscaler;
     struct token_table *tokens = slurm->tokens;
-    for (size_t i = 0; i < allocator->warnings.count; i++)
-        log_warning("%s", allocator->warnings.items[i]);
-    for (size_t i = 0; i < allocator->ended.count; i++) {
-        const struct allocation *allocation = allocator->ended.items[i];
+    for (size_t i = 0; i < autoscaler->warnings.count; i++)
+        log_warning("%s", autoscaler->warnings.items[i]);
+    for (size_t i = 0; i < autoscaler->ended.count; i++) {
+        const struct allocation *allocation = autoscaler->ended.items[i];
         revoke_named(tokens, token_name_of(allocation));
         if (allocation->host)
             revoke_named(tokens, mem_printf("agent:%s", allocation->host->name));
     }
-    allocator_clear_effects(allocator);
+    autoscaler_clear_effects(autoscaler);
     service_apply_effects(slurm->service);
 }
 
@@ -112,7 +112,7 @@ static void on_listed(const struct process_result *result, void *context)
     struct slurm *slurm = context;
     char *failure = describe_failure("squeue", result);
     json_t *jobs = slurm_read_listing(buffer_text(&result->output));
-    allocator_listed(&slurm->allocator, jobs, failure, service_now());
+    autoscaler_listed(&slurm->autoscaler, jobs, failure, service_now());
     json_decref(jobs);
     end_errand(slurm, failure);
 }
@@ -121,7 +121,7 @@ static void on_cancelled(const struct process_result *result, void *context)
 {
     struct slurm *slurm = context;
     char *failure = describe_failure("scancel", result);
-    allocator_cancelled(&slurm->allocator, slurm->errand.allocation, failure, service_now());
+    autoscaler_cancelled(&slurm->autoscaler, slurm->errand.allocation, failure, service_now());
     end_errand(slurm, failure);
 }
 
@@ -130,8 +130,8 @@ static void end_submission(struct slurm *slurm, int64_t job_id, char *failure)
     struct allocation *allocation = slurm->errand.allocation;
     unlink(slurm->script_file);
     if (!failure)
-        log_info("pool %s: submitted Slurm job %" PRId64, allocation->supply->offer->name, job_id);
-    allocator_submitted(&slurm->allocator, allocation, job_id, failure, service_now());
+        log_info("pool %s: submitted Slurm job %" PRId64, allocation->scaler->pool->name, job_id);
+    autoscaler_submitted(&slurm->autoscaler, allocation, job_id, failure, service_now());
     end_errand(slurm, failure);
 }
 
@@ -157,7 +157,7 @@ static void run(struct slurm *slurm, struct strings *argv, const json_t *more, p
 
 static const struct slurm_pool *pool_of(const struct allocation *allocation)
 {
-    return CONTAINER_OF(allocation->supply->offer->terms, const struct slurm_pool, terms);
+    return CONTAINER_OF(allocation->scaler->pool->terms, const struct slurm_pool, terms);
 }
 
 static void on_token_saved(void *context)
@@ -167,7 +167,7 @@ static void on_token_saved(void *context)
         return;
     const struct slurm_pool *pool = pool_of(slurm->errand.allocation);
     struct strings argv = {0};
-    char *job_name = allocator_job_name(slurm->errand.allocation);
+    char *job_name = autoscaler_job_name(slurm->errand.allocation);
     slurm_submit_command(&slurm->settings, pool, job_name, slurm->script_file, &argv);
     free(job_name);
     run(slurm, &argv, pool->env, on_submitted);
@@ -192,20 +192,20 @@ static void on_tick(void *context)
     struct strings argv = {0};
     struct digest ticket = digest_random();
     ticket.hex[TICKET_LENGTH] = '\0';
-    struct errand errand = slurm->errand =
-        allocator_next(&slurm->allocator, ticket.hex, service_now());
+    struct slurm_action errand = slurm->errand =
+        autoscaler_next(&slurm->autoscaler, ticket.hex, service_now());
     settle(slurm);
-    if (errand.kind == ERRAND_NONE) {
+    if (errand.kind == SLURM_ACTION_NONE) {
         timer_start(slurm->timer, slurm->settings.poll < TICK ? slurm->settings.poll : TICK);
-    } else if (errand.kind == ERRAND_SUBMIT) {
+    } else if (errand.kind == SLURM_ACTION_SUBMIT) {
         submit(slurm);
-    } else if (errand.kind == ERRAND_LIST) {
+    } else if (errand.kind == SLURM_ACTION_LIST) {
         slurm_list_command(&argv);
         run(slurm, &argv, NULL, on_listed);
     } else {
         log_info("pool %s: cancelling Slurm job %" PRId64, pool_of(errand.allocation)->name,
                  errand.allocation->job_id);
-        slurm_cancel_command(errand.allocation->job_id, errand.kind == ERRAND_CANCEL_PENDING,
+        slurm_cancel_command(errand.allocation->job_id, errand.kind == SLURM_ACTION_CANCEL_PENDING,
                              &argv);
         run(slurm, &argv, NULL, on_cancelled);
     }
@@ -236,16 +236,16 @@ bool slurm_open(struct slurm **result, struct service *service, struct token_tab
     if (fingerprint)
         strings_take(&settings->agent_options, mem_printf("--fingerprint=%s", fingerprint));
 
-    slurm->allocator = (struct allocator){service->scheduler, settings->poll, settings->folder};
+    slurm->autoscaler = (struct autoscaler){service->scheduler, settings->poll, settings->folder};
     for (size_t i = 0; i < settings->pools.count; i++) {
         const struct slurm_pool *pool = settings->pools.items[i];
-        if (!allocator_add_pool(&slurm->allocator, pool->name, &pool->terms, pool->max,
+        if (!autoscaler_add_pool(&slurm->autoscaler, pool->name, &pool->terms, pool->max,
                                 service_now(), error))
             return false;
     }
     restore_allocations(slurm, ROLE_AGENT);
     restore_allocations(slurm, ROLE_ENROLL);
-    allocator_start(&slurm->allocator, service_now());
+    autoscaler_start(&slurm->autoscaler, service_now());
     if (file) {
         slurm->timer = timer_open(service->loop, on_tick, slurm);
         timer_start(slurm->timer, 0);
@@ -267,7 +267,7 @@ void slurm_close(struct slurm *slurm)
 {
     if (!slurm)
         return;
-    allocator_free(&slurm->allocator);
+    autoscaler_free(&slurm->autoscaler);
     slurm_settings_free(&slurm->settings);
     free(slurm->script_file);
     free(slurm);

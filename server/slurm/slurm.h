@@ -17,9 +17,9 @@ struct slurm {
     struct service *service;
     struct token_table *tokens;
     struct slurm_settings settings;
-    struct allocator allocator;
+    struct autoscaler autoscaler;
     struct timer *timer;
-    struct errand errand; /* under way */
+    struct slurm_action errand; /* under way */
     struct process *process;
     char *script_file;
 };

@@ -20,7 +20,7 @@
 
 static void watch(struct outbound *outbound, struct registration *project, int64_t delay)
 {
-    farm_set_weight(outbound->farm, project->name, project->settings.weight);
+    scheduler_set_weight(outbound->scheduler, project->name, project->settings.weight);
     if (!project->settings.git_url || outbound->stopped)
         return;
     store_hasten_triggers(outbound->store, project->name);
@@ -111,7 +111,7 @@ void outbound_remove(struct outbound *outbound, struct registration *project)
     unwatch(outbound, project);
     outbound_discard_mirror(outbound, project);
     outbox_forget(outbound->outbox, project->name);
-    farm_set_weight(outbound->farm, project->name, 1);
+    scheduler_set_weight(outbound->scheduler, project->name, 1);
     registry_remove(outbound->registry, project);
 }
 

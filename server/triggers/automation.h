@@ -17,7 +17,7 @@ struct outbound {
     /* For the owner to fill in before outbound_open(); all borrowed. */
     uv_loop_t *loop;
     struct store *store;
-    struct farm *farm;
+    struct scheduler *scheduler;
     struct registry *registry;
     const char *url;          /* at which people reach the server, or NULL */
     const char *announce_url; /* or NULL */

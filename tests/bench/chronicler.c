@@ -19,7 +19,7 @@
 #define RESULTS_PER_COMMIT 100000
 
 struct lab {
-    struct farm *farm;
+    struct scheduler *scheduler;
     uv_loop_t loop;
     struct store *store; /* NULL to print */
     struct instant now;
@@ -30,8 +30,8 @@ struct lab {
 static void settle(struct lab *lab)
 {
     if (lab->store)
-        store_save_effects(lab->store, &lab->farm->effects, lab->now.wall);
-    farm_clear_effects(lab->farm);
+        store_save_effects(lab->store, &lab->scheduler->effects, lab->now.wall);
+    scheduler_clear_effects(lab->scheduler);
 }
 
 static void await_store(struct lab *lab)
@@ -54,7 +54,7 @@ static void enrol_hosts(struct lab *lab)
         struct error error;
         char name[32];
         snprintf(name, sizeof(name), "node-%02d", i + 1);
-        if (!farm_enrol(lab->farm, name, &error))
+        if (!scheduler_enroll(lab->scheduler, name, &error))
             log_fatal("%s", error.message);
     }
 }
@@ -68,7 +68,7 @@ static void report_inventories(struct lab *lab, int64_t days_ago)
                                  .sequence = lab->polls,
                                  .inventory_digest = digest.hex,
                                  .inventory = chronicle_inventory(i / 2, days_ago)};
-        farm_sync(lab->farm, farm_host(lab->farm, i + 1), &poll, lab->now);
+        scheduler_sync(lab->scheduler, scheduler_host(lab->scheduler, i + 1), &poll, lab->now);
         json_decref(poll.inventory);
     }
     settle(lab);
@@ -113,7 +113,7 @@ static void finish(struct lab *lab, struct attempt *attempt, int64_t age)
     lab->uncommitted += (int64_t)results.tests.count;
     lab->now.wall += SECOND;
     annotate_results(&results, false);
-    farm_finish(lab->farm, attempt, &outcome, &results, lab->now);
+    scheduler_finish(lab->scheduler, attempt, &outcome, &results, lab->now);
     if (lab->store)
         store_save_results(lab->store, job, attempt, &results);
     results_free(&results);
@@ -126,7 +126,7 @@ static void play_run(struct lab *lab, int64_t age)
     struct run_spec spec;
     json_t *job_file = chronicle_job_file(age);
     const struct run *run = run_spec_from_json(&spec, job_file, &error)
-                                ? farm_submit(lab->farm, &spec, lab->now, &error)
+                                ? scheduler_submit(lab->scheduler, &spec, lab->now, &error)
                                 : NULL;
     if (!run)
         log_fatal("%s", error.message);
@@ -137,9 +137,9 @@ static void play_run(struct lab *lab, int64_t age)
     json_decref(job_file);
     settle(lab);
     /* Jobs do not end in the order in which they began. */
-    while (lab->farm->attempts.count)
-        finish(lab, map_next(&lab->farm->attempts, &(struct map_cursor){0}), age);
-    if (lab->farm->runs.count)
+    while (lab->scheduler->attempts.count)
+        finish(lab, map_next(&lab->scheduler->attempts, &(struct map_cursor){0}), age);
+    if (lab->scheduler->runs.count)
         log_fatal("no device takes the jobs of a run");
 }
 
@@ -185,7 +185,7 @@ int main(int argc, char **argv)
     log_init("chronicler");
     digest_init();
     struct digest secret = digest_random();
-    struct lab lab = {farm_open(MINUTE, &secret)};
+    struct lab lab = {scheduler_open(MINUTE, &secret)};
     if (argc == 5 && text_equal(argv[1], "store") && read_count(argv[3], &results) &&
         read_count(argv[4], &per_day))
         store(&lab, argv[2], results, per_day);
@@ -193,6 +193,6 @@ int main(int argc, char **argv)
         play(&lab, results, results);
     else
         log_fatal("give 'store FILE RESULTS PER_DAY' or 'print RESULTS'");
-    farm_close(lab.farm);
+    scheduler_close(lab.scheduler);
     return 0;
 }

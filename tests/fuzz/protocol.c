@@ -87,7 +87,7 @@ static void fuzz_results(struct input input)
 /* ---- The scheduler ---- */
 
 struct story {
-    struct farm *farm;
+    struct scheduler *scheduler;
     struct host *host; /* that speaks */
     struct instant now;
     struct results results; /* for the next finish */
@@ -111,7 +111,7 @@ static void take_poll(struct story *story, struct input line)
             if (attempt && strlen(poll.held[i].token) == 1)
                 poll.held[i].token = attempt->token.hex;
         }
-        farm_sync(story->farm, story->host, &poll, story->now);
+        scheduler_sync(story->scheduler, story->host, &poll, story->now);
     }
     free(poll.held);
     json_decref(json);
@@ -129,8 +129,8 @@ static void take_finish(struct story *story, struct input line)
     struct attempt *attempt = attempt_numbered(story, (char)line.length);
     json_t *json = fuzz_json(line);
     if (attempt && outcome_from_json(&outcome, json, &error)) {
-        annotate_results(&story->results, outcome.own_processes);
-        farm_finish(story->farm, attempt, &outcome, &story->results, story->now);
+        annotate_results(&story->results, outcome.process_per_test);
+        scheduler_finish(story->scheduler, attempt, &outcome, &story->results, story->now);
     }
     results_free(&story->results);
     json_decref(json);
@@ -142,11 +142,11 @@ static void take_submission(struct story *story, struct input line)
     struct error error = {0};
     json_t *json = fuzz_json(line);
     if (json && fuzz_accepted(run_spec_from_json(&spec, json, &error), &error)) {
-        size_t jobs = story->farm->jobs.count;
+        size_t jobs = story->scheduler->jobs.count;
         for (size_t i = 0; i < spec.suite_count; i++)
             jobs += (size_t)spec.suites[i].shards;
         if (jobs <= JOB_LIMIT)
-            fuzz_accepted(farm_submit(story->farm, &spec, story->now, &error) != NULL, &error);
+            fuzz_accepted(scheduler_submit(story->scheduler, &spec, story->now, &error) != NULL, &error);
         run_spec_free(&spec);
     }
     json_decref(json);
@@ -154,21 +154,21 @@ static void take_submission(struct story *story, struct input line)
 
 static void take_host(struct story *story, struct input line)
 {
-    story->host = farm_host(story->farm, 1 + (*line.text & 1));
+    story->host = scheduler_host(story->scheduler, 1 + (*line.text & 1));
 }
 
 static void take_disconnect(struct story *story, struct input line)
 {
     (void)line;
-    farm_disconnect(story->farm, story->host, story->now);
+    scheduler_disconnect(story->scheduler, story->host, story->now);
 }
 
 static void take_cancel(struct story *story, struct input line)
 {
     (void)line;
-    struct run *run = map_next(&story->farm->runs, &(struct map_cursor){0});
+    struct run *run = map_next(&story->scheduler->runs, &(struct map_cursor){0});
     if (run)
-        farm_cancel(story->farm, run, story->now);
+        scheduler_cancel(story->scheduler, run, story->now);
 }
 
 /* Half a lease passes for each character. */
@@ -176,7 +176,7 @@ static void take_wait(struct story *story, struct input line)
 {
     story->now.steady += (int64_t)line.length * LEASE / 2;
     story->now.wall += (int64_t)line.length * LEASE / 2;
-    farm_tick(story->farm, story->now);
+    scheduler_tick(story->scheduler, story->now);
 }
 
 static const struct {
@@ -192,34 +192,34 @@ static void settle(struct story *story)
 {
     struct legacy_assignment assignment;
     struct error error;
-    json_t *state = farm_desired_state(story->host);
+    json_t *state = scheduler_desired_state(story->host);
     const json_t *attempts = json_object_get(state, "attempts");
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *json = json_object_get(json_array_get(attempts, i), "assignment");
         REQUIRE(!json || legacy_assignment_from_json(&assignment, json, &error));
     }
     json_decref(state);
-    farm_clear_effects(story->farm);
+    scheduler_clear_effects(story->scheduler);
 
     struct map_cursor cursor = {0};
-    for (const struct job *job; (job = map_next(&story->farm->jobs, &cursor));) {
+    for (const struct job *job; (job = map_next(&story->scheduler->jobs, &cursor));) {
         if (job->state == WORK_QUEUED)
-            free(farm_waiting_reason(story->farm, job));
+            free(wait_reason_describe(story->scheduler, job));
     }
 }
 
 /* Once every run is cancelled and every lease is over, nothing may be left. */
 static void wind_up(struct story *story)
 {
-    for (size_t left = story->farm->runs.count; left > 0; left--) {
+    for (size_t left = story->scheduler->runs.count; left > 0; left--) {
         take_cancel(story, (struct input){0});
         settle(story);
     }
     take_wait(story, (struct input){"...", 3});
     settle(story);
-    REQUIRE(!story->farm->runs.count && !story->farm->jobs.count && !story->farm->attempts.count);
-    for (size_t i = 0; i < story->farm->devices.count; i++)
-        REQUIRE(((const struct device *)story->farm->devices.items[i])->busy == 0);
+    REQUIRE(!story->scheduler->runs.count && !story->scheduler->jobs.count && !story->scheduler->attempts.count);
+    for (size_t i = 0; i < story->scheduler->devices.count; i++)
+        REQUIRE(((const struct device *)story->scheduler->devices.items[i])->busy == 0);
 }
 
 /* An event a line: a letter from EVENTS, and what it takes. */
@@ -227,9 +227,9 @@ static void fuzz_scheduler(struct input input)
 {
     struct error error;
     struct digest secret = digest_of("", 0);
-    struct story story = {farm_open(LEASE, &secret), .now = {0, DAY}};
-    story.host = farm_enrol(story.farm, "a", &error);
-    farm_enrol(story.farm, "b", &error);
+    struct story story = {scheduler_open(LEASE, &secret), .now = {0, DAY}};
+    story.host = scheduler_enroll(story.scheduler, "a", &error);
+    scheduler_enroll(story.scheduler, "b", &error);
     for (int count = 0; input.length && count < EVENT_LIMIT; count++) {
         const char *line = fuzz_line(&input);
         for (size_t i = 0; i < ARRAY_SIZE(EVENTS); i++) {
@@ -240,7 +240,7 @@ static void fuzz_scheduler(struct input input)
     }
     wind_up(&story);
     results_free(&story.results);
-    farm_close(story.farm);
+    scheduler_close(story.scheduler);
 }
 
 const struct target PROTOCOL_TARGETS[] = {

@@ -31,7 +31,7 @@ static void fuzz_selector(struct input input)
     REQUIRE(text_equal(selector.text, again.text));
     check_same_terms(&selector, &again);
     json_t *attrs = fuzz_json(input);
-    REQUIRE(selector_matches(&selector, attrs) == selector_matches(&again, attrs));
+    REQUIRE(selector_matches_json(&selector, attrs) == selector_matches_json(&again, attrs));
     json_decref(attrs);
     selector_free(&again);
     selector_free(&selector);

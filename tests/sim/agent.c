@@ -222,7 +222,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
         struct task *task = holding->owner;
         if (with_its_host && task->alive)
             *task =
-                (struct task){task->json, task->assignment, true, .outcome = {ENDING_LAB_FAULT}};
+                (struct task){task->json, task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
         holding->state = PHASE_RUNNING;
         if (!task->has_run || (with_its_host && one_in(world, 2))) { /* a spool is not synced */
             if (map_remove(&agent->launched, holding->token))

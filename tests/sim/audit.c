@@ -25,7 +25,7 @@ static void add_numbers(struct buffer *out, size_t count, const int64_t *numbers
 
 static void describe_device(struct buffer *out, const struct device *device)
 {
-    const struct order *order = farm_device_order(device);
+    const struct admin_state *order = device_state_admin(device);
     char *attrs = json_to_text(device->attrs);
     buffer_add(out, "\ndevice");
     NUMBERS(out, device->id, device->host->id, device->revision, device->slots, device->missing,
@@ -41,8 +41,8 @@ static void describe_job(struct buffer *out, const struct job *job)
     const struct run *run = job->run;
     buffer_add(out, "\njob");
     NUMBERS(out, job->id, run->id, run->state, run->started_at, (int64_t)run->open_jobs,
-            run->project->devices_held, job->shard, job->anchor_id, job->lead_id, job->state,
-            job->verdict, job->attempts, job->faults, job->reruns, job->presence, job->gated,
+            run->project->devices_in_use, job->shard, job->group_device_id, job->lead_id, job->state,
+            job->verdict, job->attempts, job->faults, job->reruns, job->presence, job->awaiting_needs,
             job->device_id, job->queued_at, job->pool != NULL, job->attempt ? job->attempt->id : 0);
     WORDS(out, job->suite->name, job->selector, job->group_key, job->platform, job->reason,
           job->artifacts);
@@ -62,19 +62,19 @@ static void describe_attempt(struct buffer *out, const struct attempt *attempt)
         NUMBERS(out, ((const struct device *)attempt->companions.items[i])->id);
 }
 
-char *audit_describe(const struct farm *farm)
+char *audit_describe(const struct scheduler *scheduler)
 {
     struct buffer out = {0};
-    NUMBERS(&out, farm->last_id, farm->last_attempt_id);
-    for (size_t i = 0; i < farm->devices.count; i++)
-        describe_device(&out, farm->devices.items[i]);
-    for (int64_t id = 1; id <= farm->last_id; id++) {
-        if (farm_job(farm, id))
-            describe_job(&out, farm_job(farm, id));
+    NUMBERS(&out, scheduler->last_id, scheduler->last_attempt_id);
+    for (size_t i = 0; i < scheduler->devices.count; i++)
+        describe_device(&out, scheduler->devices.items[i]);
+    for (int64_t id = 1; id <= scheduler->last_id; id++) {
+        if (scheduler_job(scheduler, id))
+            describe_job(&out, scheduler_job(scheduler, id));
     }
-    for (int64_t id = 1; id <= farm->last_attempt_id; id++) {
-        if (farm_attempt(farm, id))
-            describe_attempt(&out, farm_attempt(farm, id));
+    for (int64_t id = 1; id <= scheduler->last_attempt_id; id++) {
+        if (scheduler_attempt(scheduler, id))
+            describe_attempt(&out, scheduler_attempt(scheduler, id));
     }
     return buffer_take(&out);
 }
@@ -96,7 +96,7 @@ static void audit_job(struct world *world, const struct job *job)
 
 void audit_effects(struct world *world, bool committed)
 {
-    const struct farm_effects *effects = &world->server.farm->effects;
+    const struct scheduler_effects *effects = &world->server.scheduler->effects;
     for (size_t i = 0; i < effects->attempts.count; i++) {
         const struct attempt *attempt = effects->attempts.items[i];
         trace(world, "attempt %" PRId64 " of job %" PRId64 " on %s of agent %s is %s", attempt->id,

@@ -118,31 +118,31 @@ static void submit(struct world *world, const char *keys, bool watched)
     free(job_file);
 }
 
-static void give_order(struct world *world, struct order *order, enum order_kind kind)
+static void give_order(struct world *world, struct admin_state *order, enum admin_kind kind)
 {
     struct error refusal;
-    trace(world, "order: %s on %s", ORDER_NAMES[kind], order->host->name);
-    farm_give_order(world->server.farm, order, &(struct order_request){kind, "why", 10 * SECOND},
+    trace(world, "order: %s on %s", ADMIN_KIND_NAMES[kind], order->host->name);
+    scheduler_set_admin_state(world->server.scheduler, order, &(struct admin_request){kind, "why", 10 * SECOND},
                     (struct instant){world->now, world->now}, &refusal);
     server_settle(world);
 }
 
 static void cancel_a_run(struct world *world)
 {
-    struct farm *farm = world->server.farm;
-    const struct job *job = farm_job(farm, 1 + pick(world, farm->last_id + 1));
+    struct scheduler *scheduler = world->server.scheduler;
+    const struct job *job = scheduler_job(scheduler, 1 + pick(world, scheduler->last_id + 1));
     if (!job)
         return;
     trace(world, "run %" PRId64 " is cancelled", job->run->id);
-    farm_cancel(farm, job->run, (struct instant){world->now, world->now});
+    scheduler_cancel(scheduler, job->run, (struct instant){world->now, world->now});
     server_settle(world);
 }
 
 static void strike(struct world *world)
 {
-    struct farm *farm = world->server.farm;
+    struct scheduler *scheduler = world->server.scheduler;
     struct agent *agent = &world->agents[pick(world, AGENT_COUNT)];
-    struct device *device = farm_device(farm, 1 + pick(world, (int64_t)farm->devices.count + 1));
+    struct device *device = scheduler_device(scheduler, 1 + pick(world, (int64_t)scheduler->devices.count + 1));
     if (one_in(world, 6))
         submit(world, JOB_FILES[pick(world, ARRAY_SIZE(JOB_FILES))], true);
     if (one_in(world, 20))
@@ -160,16 +160,16 @@ static void strike(struct world *world)
         agent->server_has_inventory = false;
     }
     if (device && one_in(world, 40))
-        give_order(world, &device->order, (enum order_kind)pick(world, ORDER_RETIRE));
+        give_order(world, &device->order, (enum admin_kind)pick(world, ADMIN_RETIRE));
 }
 
 static void calm_down(struct world *world)
 {
-    const struct farm *farm = world->server.farm;
-    for (size_t i = 0; i < farm->devices.count; i++) {
-        struct device *device = farm->devices.items[i];
+    const struct scheduler *scheduler = world->server.scheduler;
+    for (size_t i = 0; i < scheduler->devices.count; i++) {
+        struct device *device = scheduler->devices.items[i];
         if (device->order.kind)
-            give_order(world, &device->order, ORDER_NONE);
+            give_order(world, &device->order, ADMIN_NONE);
     }
     for (int i = 0; i < AGENT_COUNT; i++)
         world->agents[i].has_sick_card = false;
@@ -187,11 +187,11 @@ static void tick(struct world *world)
 static void report_starvation(const struct world *world)
 {
     struct map_cursor cursor = {0};
-    for (const struct job *job; (job = map_next(&world->server.farm->jobs, &cursor));) {
-        if (map_get_id(&world->open_runs, job->run->id) && job->state != WORK_DONE && !job->gated)
+    for (const struct job *job; (job = map_next(&world->server.scheduler->jobs, &cursor));) {
+        if (map_get_id(&world->open_runs, job->run->id) && job->state != WORK_DONE && !job->awaiting_needs)
             require(world, false, "job %" PRId64 " starves: %s", job->id,
                     job->attempt ? "it runs for ever"
-                                 : farm_waiting_reason(world->server.farm, job));
+                                 : wait_reason_describe(world->server.scheduler, job));
     }
     require(world, !world->open_runs.count, "an acknowledged run is lost");
 }
@@ -207,7 +207,7 @@ static void live(struct world *world)
     calm_down(world);
     size_t crowd = one_in(world, 16) ? 12 : 1;
     for (int64_t end = world->now + CALM_LIMIT; world->open_runs.count && world->now < end;) {
-        while (world->server.farm->runs.count < world->open_runs.count + crowd)
+        while (world->server.scheduler->runs.count < world->open_runs.count + crowd)
             submit(world, SUITE(", \"each\": \"one\""), false);
         tick(world);
     }

@@ -26,7 +26,7 @@ static void answer_poll(struct world *world, int agent)
     struct message *parked = &world->server.parked[agent];
     if (parked->start)
         reply(world, *parked, DESIRED_STATE,
-              farm_desired_state(farm_host(world->server.farm, agent + 1)));
+              scheduler_desired_state(scheduler_host(world->server.scheduler, agent + 1)));
     parked->start = 0;
 }
 
@@ -35,10 +35,10 @@ void server_settle(struct world *world)
     struct server *server = &world->server;
     audit_effects(world, !server->dies_at);
     if (!server->dies_at)
-        store_save_effects(server->store, &server->farm->effects, world->now);
-    farm_clear_effects(server->farm);
+        store_save_effects(server->store, &server->scheduler->effects, world->now);
+    scheduler_clear_effects(server->scheduler);
     for (int i = 0; i < AGENT_COUNT; i++) {
-        if (farm_host(server->farm, i + 1)->has_news)
+        if (scheduler_host(server->scheduler, i + 1)->needs_reply)
             answer_poll(world, i);
     }
 }
@@ -49,7 +49,7 @@ void server_submit(struct world *world, const char *job_file, bool watched)
     struct run_spec spec;
     json_t *json = json_parse(job_file, strlen(job_file), &error);
     require(world, json && run_spec_from_json(&spec, json, &error), "%s", error.message);
-    struct run *run = farm_submit(world->server.farm, &spec, now_of(world), &error);
+    struct run *run = scheduler_submit(world->server.scheduler, &spec, now_of(world), &error);
     require(world, run, "%s", error.message);
     trace(world, "run %" PRId64 " is %s", run->id, job_file);
     if (!world->server.dies_at)
@@ -69,7 +69,7 @@ static void take_poll(struct world *world, const struct message *message)
     struct error error;
     require(world, legacy_sync_poll_from_json(&poll, message->body, &error), "a bad poll");
     enum sync_result result =
-        farm_sync(server->farm, farm_host(server->farm, message->agent + 1), &poll, now_of(world));
+        scheduler_sync(server->scheduler, scheduler_host(server->scheduler, message->agent + 1), &poll, now_of(world));
     trace(world, "agent %d polls (start %" PRId64 ", number %" PRId64 ", holding %zu): %d",
           message->agent, message->start, message->sequence, poll.held_count, (int)result);
     free(poll.held);
@@ -86,7 +86,7 @@ static void take_finish(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
     json_t *token = json_object_get(message->body, "token");
-    struct attempt *attempt = farm_attempt(server->farm, json_get_int(message->body, "id"));
+    struct attempt *attempt = scheduler_attempt(server->scheduler, json_get_int(message->body, "id"));
     if (attempt && text_equal(attempt->token.hex, json_string_value(token))) {
         struct outcome outcome;
         struct error error;
@@ -98,7 +98,7 @@ static void take_finish(struct world *world, const struct message *message)
         results_add(&results,
                     &(struct test_result){name, outcome.exit_status ? TEST_FAILED : TEST_PASSED});
         free(name);
-        farm_finish(server->farm, attempt, &outcome, &results, now_of(world));
+        scheduler_finish(server->scheduler, attempt, &outcome, &results, now_of(world));
         if (results.tests.count && !server->dies_at) {
             audit_accept(world, job);
             store_save_results(server->store, job, attempt, &results);
@@ -121,7 +121,7 @@ static void open_farm(struct world *world)
     struct server *server = &world->server;
     server->starts++;
     struct digest secret = digest_of(&server->starts, sizeof(server->starts));
-    server->farm = farm_open(LEASE, &secret);
+    server->scheduler = scheduler_open(LEASE, &secret);
     memset(server->parked, 0, sizeof(server->parked));
 }
 
@@ -130,7 +130,7 @@ static void commit_and_close_farm(struct world *world)
     store_commit(world->server.store, NULL, NULL);
     while (store_is_busy(world->server.store))
         uv_run(world->loop, UV_RUN_ONCE);
-    farm_close(world->server.farm);
+    scheduler_close(world->server.scheduler);
 }
 
 void server_begin(struct world *world)
@@ -138,7 +138,7 @@ void server_begin(struct world *world)
     struct error error;
     open_farm(world);
     for (int i = 0; i < AGENT_COUNT; i++)
-        farm_enrol(world->server.farm, (char[]){(char)('0' + i), '\0'}, &error);
+        scheduler_enroll(world->server.scheduler, (char[]){(char)('0' + i), '\0'}, &error);
     server_settle(world);
 }
 
@@ -148,7 +148,7 @@ void server_doom(struct world *world, int64_t delay)
         return;
     trace(world, "the server commits for the last time");
     world->server.dies_at = world->now + delay + 1;
-    world->server.committed = audit_describe(world->server.farm);
+    world->server.committed = audit_describe(world->server.scheduler);
 }
 
 static void restart(struct world *world)
@@ -158,9 +158,9 @@ static void restart(struct world *world)
     trace(world, "the server is killed, and starts again");
     commit_and_close_farm(world);
     open_farm(world);
-    require(world, store_load_farm(server->store, server->farm, now_of(world), &error), "%s",
+    require(world, store_load_farm(server->store, server->scheduler, now_of(world), &error), "%s",
             error.message);
-    char *loaded = audit_describe(server->farm);
+    char *loaded = audit_describe(server->scheduler);
     require(world, text_equal(loaded, server->committed),
             "what was loaded differs from what was committed:\n%s\n----\n%s", loaded,
             server->committed);
@@ -175,15 +175,15 @@ void server_tick(struct world *world)
     struct server *server = &world->server;
     if (server->dies_at && server->dies_at <= world->now)
         restart(world);
-    if (farm_next_deadline(server->farm) <= world->now) {
-        farm_tick(server->farm, now_of(world));
+    if (scheduler_next_deadline(server->scheduler) <= world->now) {
+        scheduler_tick(server->scheduler, now_of(world));
         server_settle(world);
     }
     for (int i = 0; i < AGENT_COUNT; i++) {
         struct message *parked = &server->parked[i];
         if (parked->start && parked->start != world->agents[i].start) { /* its connection closed */
             parked->start = 0;
-            farm_disconnect(server->farm, farm_host(server->farm, i + 1), now_of(world));
+            scheduler_disconnect(server->scheduler, scheduler_host(server->scheduler, i + 1), now_of(world));
             server_settle(world);
         }
         if (parked->due <= world->now)

@@ -13,7 +13,7 @@ PLANTED = {
     "a column is not loaded": (
         "server/db/load.c", 'json_get_int(row, "gated")', "false", "differs from what was"),
     "a job of several devices reserves nothing": (
-        "server/scheduler/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
+        "server/scheduler/queue/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
     "a rerun enters the rates twice": (
         "server/db/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
 }

@@ -39,7 +39,7 @@ struct agent {
 };
 
 struct server {
-    struct farm *farm;
+    struct scheduler *scheduler;
     struct store *store;
     int64_t starts;
     /* While it is doomed nothing is committed or answered, as in the moments before a crash. */
@@ -89,7 +89,7 @@ void server_end(struct world *world);
 
 /* audit.c */
 /* All that must survive a crash, as text for the caller to free. */
-char *audit_describe(const struct farm *farm);
+char *audit_describe(const struct scheduler *scheduler);
 /* Before the scheduler's effects are cleared; committed says whether they will reach the disk. */
 void audit_effects(struct world *world, bool committed);
 void audit_accept(struct world *world, const struct job *job);

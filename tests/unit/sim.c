@@ -14,7 +14,7 @@ struct grant {
 };
 
 static struct {
-    struct farm *farm;
+    struct scheduler *scheduler;
     int64_t time;
     int64_t sequence;
     struct buffer trace;
@@ -31,14 +31,14 @@ int sim_open(void **state)
     digest_init();
     struct digest secret = digest_of("secret", strlen("secret"));
     memset(&sim, 0, sizeof(sim));
-    sim.farm = farm_open(SIM_LEASE, &secret);
+    sim.scheduler = scheduler_open(SIM_LEASE, &secret);
     return 0;
 }
 
 int sim_close(void **state)
 {
     (void)state;
-    farm_close(sim.farm);
+    scheduler_close(sim.scheduler);
     buffer_free(&sim.trace);
     buffer_free(&sim.history);
     map_free(&sim.grants, NULL);
@@ -49,15 +49,15 @@ int sim_close(void **state)
     return 0;
 }
 
-struct farm *sim_farm(void)
+struct scheduler *sim_farm(void)
 {
-    return sim.farm;
+    return sim.scheduler;
 }
 
 struct host *sim_host(const char *name)
 {
-    struct host *host = map_get(&sim.farm->hosts_by_name, name);
-    return mem_check(host ? host : farm_enrol(sim.farm, name, &sim.error));
+    struct host *host = map_get(&sim.scheduler->hosts_by_name, name);
+    return mem_check(host ? host : scheduler_enroll(sim.scheduler, name, &sim.error));
 }
 
 struct instant sim_now(void)
@@ -102,7 +102,7 @@ static int compare_jobs(const void *a, const void *b)
 
 static void take_effects(void)
 {
-    struct farm_effects *effects = &sim.farm->effects;
+    struct scheduler_effects *effects = &sim.scheduler->effects;
     if (effects->jobs.count)
         qsort(effects->jobs.items, effects->jobs.count, sizeof(void *), compare_jobs);
     for (size_t i = 0; i < effects->attempts.count; i++) {
@@ -134,7 +134,7 @@ static void take_effects(void)
         if (event->text)
             buffer_printf(&sim.history, " (%s)", event->text);
     }
-    farm_clear_effects(sim.farm);
+    scheduler_clear_effects(sim.scheduler);
 }
 
 void sim_expect(const char *trace)
@@ -153,12 +153,12 @@ void sim_expect_reason(int64_t job, const char *reason)
     if (ended)
         assert_string_equal(ended, reason);
     else
-        check_taken(farm_waiting_reason(sim.farm, farm_job(sim.farm, job)), reason);
+        check_taken(wait_reason_describe(sim.scheduler, scheduler_job(sim.scheduler, job)), reason);
 }
 
 void sim_expect_state(int64_t device, const char *state)
 {
-    assert_string_equal(farm_device_state(farm_device(sim.farm, device)), state);
+    assert_string_equal(device_state_name(scheduler_device(sim.scheduler, device)), state);
 }
 
 /* ---- Agents ---- */
@@ -197,7 +197,7 @@ static enum sync_result send_poll(const char *name, struct legacy_sync_poll poll
     }
     if (!poll.inventory)
         poll.inventory_digest = host->inventory_digest;
-    enum sync_result result = farm_sync(sim.farm, host, &poll, sim_now());
+    enum sync_result result = scheduler_sync(sim.scheduler, host, &poll, sim_now());
     take_effects();
     return result;
 }
@@ -263,17 +263,17 @@ void sim_leave(const char *host)
 
 void sim_disconnect(const char *host)
 {
-    farm_disconnect(sim.farm, sim_host(host), sim_now());
+    scheduler_disconnect(sim.scheduler, sim_host(host), sim_now());
     take_effects();
 }
 
 size_t sim_finish(int64_t job, struct outcome outcome)
 {
     const struct grant *grant = map_get_id(&sim.grants, job);
-    struct attempt *attempt = grant ? farm_attempt(sim.farm, grant->attempt_id) : NULL;
+    struct attempt *attempt = grant ? scheduler_attempt(sim.scheduler, grant->attempt_id) : NULL;
     struct results results = {0};
     assert_non_null(attempt);
-    farm_finish(sim.farm, attempt, &outcome, &results, sim_now());
+    scheduler_finish(sim.scheduler, attempt, &outcome, &results, sim_now());
     size_t stored = results.tests.count;
     results_free(&results);
     take_effects();
@@ -293,7 +293,7 @@ const char *sim_submit_file(const char *text)
     json_t *json = parse_yaml(text);
     if (!run_spec_from_json(&spec, json, &sim.error))
         fail_msg("%s", sim.error.message);
-    bool accepted = farm_submit(sim.farm, &spec, sim_now(), &sim.error) != NULL;
+    bool accepted = scheduler_submit(sim.scheduler, &spec, sim_now(), &sim.error) != NULL;
     run_spec_free(&spec);
     json_decref(json);
     take_effects();
@@ -313,14 +313,14 @@ void sim_submit(const char *settings)
 
 void sim_cancel(int64_t run)
 {
-    farm_cancel(sim.farm, farm_run(sim.farm, run), sim_now());
+    scheduler_cancel(sim.scheduler, scheduler_run(sim.scheduler, run), sim_now());
     take_effects();
 }
 
-const char *sim_order(const char *host, int64_t device, enum order_kind kind)
+const char *sim_order(const char *host, int64_t device, enum admin_kind kind)
 {
-    struct order *order = device ? &farm_device(sim.farm, device)->order : &sim_host(host)->order;
-    bool given = farm_give_order(sim.farm, order, &(struct order_request){kind, NULL, HOUR},
+    struct admin_state *order = device ? &scheduler_device(sim.scheduler, device)->order : &sim_host(host)->order;
+    bool given = scheduler_set_admin_state(sim.scheduler, order, &(struct admin_request){kind, NULL, HOUR},
                                  sim_now(), &sim.error);
     take_effects();
     return given ? NULL : sim.error.message;
@@ -329,9 +329,9 @@ const char *sim_order(const char *host, int64_t device, enum order_kind kind)
 void sim_wait(int64_t duration)
 {
     int64_t end = sim.time + duration;
-    for (int64_t next; (next = farm_next_deadline(sim.farm)) <= end;) {
+    for (int64_t next; (next = scheduler_next_deadline(sim.scheduler)) <= end;) {
         sim.time = next > sim.time ? next : sim.time;
-        farm_tick(sim.farm, sim_now());
+        scheduler_tick(sim.scheduler, sim_now());
         take_effects();
     }
     sim.time = end;

@@ -22,7 +22,7 @@
 int sim_open(void **state);
 int sim_close(void **state);
 
-struct farm *sim_farm(void);
+struct scheduler *sim_farm(void);
 struct host *sim_host(const char *name);
 struct instant sim_now(void);
 
@@ -50,7 +50,7 @@ const char *sim_submit_file(const char *text);
 void sim_cancel(int64_t run);
 /* To a device, or with 0 to the host; a hold is for an hour. Returns NULL, or why it was refused.
  */
-const char *sim_order(const char *host, int64_t device, enum order_kind kind);
+const char *sim_order(const char *host, int64_t device, enum admin_kind kind);
 
 /* The job's last attempt ends. Returns how many test results are to be stored. */
 size_t sim_finish(int64_t job, struct outcome outcome);

@@ -228,7 +228,7 @@ void resource_monitor_finish(struct resource_monitor *monitor, struct outcome *o
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         if (explains_failure(monitor, resource)) {
             char *note = mem_printf("%s while the job ran", RESOURCES[resource].shortage);
-            outcome_set(outcome, ENDING_LAB_FAULT, note);
+            outcome_set(outcome, ENDING_INFRA_ERROR, note);
             free(note);
             return;
         }

@@ -33,7 +33,7 @@ static void list_kinds(const json_t *devices, const struct selector *selector,
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         if (text_equal(json_get_text(device, "state"), "retired") ||
-            !selector_matches(selector, attrs_of(device)))
+            !selector_matches_json(selector, attrs_of(device)))
             continue;
         char *kind = kind_of(attrs_of(device));
         if (!strings_contain(kinds, kind)) {

@@ -21,30 +21,30 @@ static const char *const FINAL_STATES[] = {
 
 /* ---- Lifetime ---- */
 
-bool allocator_add_pool(struct allocator *allocator, const char *name,
-                        const struct offer_terms *terms, int64_t cap, struct instant now,
+bool autoscaler_add_pool(struct autoscaler *autoscaler, const char *name,
+                        const struct allocation_spec *terms, int64_t cap, struct instant now,
                         struct error *error)
 {
-    struct offer *offer = offers_declare(allocator->farm, name, terms, now, error);
+    struct elastic_pool *offer = elastic_pool_declare(autoscaler->scheduler, name, terms, now, error);
     if (!offer)
         return false;
-    struct supply *supply = mem_alloc(sizeof(*supply));
-    *supply = (struct supply){.offer = offer, .cap = cap, .retry_at = now.steady};
-    vec_push(&allocator->supplies, supply);
+    struct pool_scaler *supply = mem_alloc(sizeof(*supply));
+    *supply = (struct pool_scaler){.pool = offer, .cap = cap, .retry_at = now.steady};
+    vec_push(&autoscaler->scalers, supply);
     return true;
 }
 
-static struct supply *find_supply(const struct allocator *allocator, const char *pool)
+static struct pool_scaler *find_supply(const struct autoscaler *autoscaler, const char *pool)
 {
-    for (size_t i = 0; i < allocator->supplies.count; i++) {
-        struct supply *supply = allocator->supplies.items[i];
-        if (text_equal(supply->offer->name, pool))
+    for (size_t i = 0; i < autoscaler->scalers.count; i++) {
+        struct pool_scaler *supply = autoscaler->scalers.items[i];
+        if (text_equal(supply->pool->name, pool))
             return supply;
     }
     return NULL;
 }
 
-static struct allocation *add_allocation(struct supply *supply, const char *ticket,
+static struct allocation *add_allocation(struct pool_scaler *supply, const char *ticket,
                                          struct instant now)
 {
     struct allocation *allocation = mem_alloc(sizeof(*allocation));
@@ -53,10 +53,10 @@ static struct allocation *add_allocation(struct supply *supply, const char *tick
     return allocation;
 }
 
-bool allocator_restore(struct allocator *allocator, const char *pool, const char *ticket,
+bool autoscaler_restore(struct autoscaler *autoscaler, const char *pool, const char *ticket,
                        struct host *host, struct instant now)
 {
-    struct supply *supply = find_supply(allocator, pool);
+    struct pool_scaler *supply = find_supply(autoscaler, pool);
     if (!supply)
         return false;
     struct allocation *allocation = add_allocation(supply, ticket, now);
@@ -67,15 +67,15 @@ bool allocator_restore(struct allocator *allocator, const char *pool, const char
     return true;
 }
 
-void allocator_start(struct allocator *allocator, struct instant now)
+void autoscaler_start(struct autoscaler *autoscaler, struct instant now)
 {
-    struct farm *farm = allocator->farm;
-    allocator->listed_at = now.steady - allocator->poll;
-    offers_withdraw_undeclared(farm);
-    for (size_t i = 0; i < farm->hosts.count; i++) {
-        struct host *host = farm->hosts.items[i];
+    struct scheduler *scheduler = autoscaler->scheduler;
+    autoscaler->listed_at = now.steady - autoscaler->poll;
+    elastic_pool_withdraw_undeclared(scheduler);
+    for (size_t i = 0; i < scheduler->hosts.count; i++) {
+        struct host *host = scheduler->hosts.items[i];
         if (host->node && !host->allocated && host->inventory_digest)
-            guests_release(farm, host, "The server no longer has its Slurm allocation.", now);
+            ephemeral_hosts_release(scheduler, host, "The server no longer has its Slurm allocation.", now);
     }
 }
 
@@ -90,60 +90,60 @@ static void free_allocations(struct vec *allocations)
     vec_free(allocations);
 }
 
-void allocator_clear_effects(struct allocator *allocator)
+void autoscaler_clear_effects(struct autoscaler *autoscaler)
 {
-    free_allocations(&allocator->ended);
-    strings_free(&allocator->warnings);
+    free_allocations(&autoscaler->ended);
+    strings_free(&autoscaler->warnings);
 }
 
-void allocator_free(struct allocator *allocator)
+void autoscaler_free(struct autoscaler *autoscaler)
 {
-    allocator_clear_effects(allocator);
-    for (struct supply *supply; (supply = vec_pop(&allocator->supplies));) {
+    autoscaler_clear_effects(autoscaler);
+    for (struct pool_scaler *supply; (supply = vec_pop(&autoscaler->scalers));) {
         free_allocations(&supply->allocations);
         free(supply->error);
         free(supply);
     }
-    vec_free(&allocator->supplies);
+    vec_free(&autoscaler->scalers);
 }
 
-char *allocator_job_name(const struct allocation *allocation)
+char *autoscaler_job_name(const struct allocation *allocation)
 {
-    return mem_printf("ci-farm-%s-%s", allocation->supply->offer->name, allocation->ticket);
+    return mem_printf("ci-farm-%s-%s", allocation->scaler->pool->name, allocation->ticket);
 }
 
 /* ---- Failures ---- */
 
-static void note_error(struct allocator *allocator, struct supply *supply, const char *text,
+static void note_error(struct autoscaler *autoscaler, struct pool_scaler *supply, const char *text,
                        struct instant now)
 {
     if (!text_equal(supply->error, text))
-        strings_take(&allocator->warnings, mem_printf("pool %s: %s", supply->offer->name, text));
+        strings_take(&autoscaler->warnings, mem_printf("pool %s: %s", supply->pool->name, text));
     mem_replace(&supply->error, text);
     supply->error_at = now.wall;
 }
 
 /* Takes text over. Allocations that fail together lengthen the pause once. */
-static void fail(struct allocator *allocator, struct allocation *allocation, char *text,
+static void fail(struct autoscaler *autoscaler, struct allocation *allocation, char *text,
                  struct instant now)
 {
-    struct supply *supply = allocation->supply;
+    struct pool_scaler *supply = allocation->scaler;
     allocation->judged = true;
-    note_error(allocator, supply, text, now);
+    note_error(autoscaler, supply, text, now);
     free(text);
     if (now.steady < supply->retry_at)
         return;
     int64_t doublings = supply->failures < BACKOFF_DOUBLINGS ? supply->failures : BACKOFF_DOUBLINGS;
-    supply->retry_at = now.steady + (2 * allocator->poll << doublings);
+    supply->retry_at = now.steady + (2 * autoscaler->poll << doublings);
     supply->failures++;
 }
 
-static char *point_to_log(const struct allocator *allocator, const struct allocation *allocation,
+static char *point_to_log(const struct autoscaler *autoscaler, const struct allocation *allocation,
                           const char *what)
 {
-    char *name = allocator_job_name(allocation);
+    char *name = autoscaler_job_name(allocation);
     char *text = mem_printf("Slurm job %" PRId64 " %s; see %s/%s.log", allocation->job_id, what,
-                            allocator->log_folder, name);
+                            autoscaler->log_folder, name);
     free(name);
     return text;
 }
@@ -155,7 +155,7 @@ static char *explain_idleness(const struct allocation *allocation)
     for (size_t i = 0; !reason && i < devices->count; i++) {
         const struct device *device = devices->items[i];
         if (!device->missing)
-            reason = farm_device_reason(device);
+            reason = device_state_reason(device);
     }
     char *text = mem_printf("Slurm job %" PRId64 " on %s could take none of the waiting jobs; %s",
                             allocation->job_id, allocation->host->node,
@@ -170,21 +170,21 @@ static bool has_checked_devices(const struct host *host)
 {
     for (size_t i = 0; i < host->devices.count; i++) {
         const struct device *device = host->devices.items[i];
-        if (device->checking && !device->missing && !farm_device_order(device)->kind)
+        if (device->checking && !device->missing && !device_state_admin(device)->kind)
             return false;
     }
     return host->online;
 }
 
-static void watch_agent(struct allocator *allocator, struct allocation *allocation,
+static void watch_agent(struct autoscaler *autoscaler, struct allocation *allocation,
                         struct instant now)
 {
-    struct supply *supply = allocation->supply;
+    struct pool_scaler *supply = allocation->scaler;
     const struct host *host = allocation->host;
     bool arrives =
         host->verdicts || host->attempts.count || host->term.finishing || has_checked_devices(host);
     if (!host->online && (allocation->online || (arrives && !allocation->arrived)))
-        allocator->hurry_until = now.steady + HURRY;
+        autoscaler->hurry_until = now.steady + HURRY;
     allocation->online = host->online;
     allocation->arrived |= arrives;
     if (host->online)
@@ -198,16 +198,16 @@ static void watch_agent(struct allocator *allocator, struct allocation *allocati
         supply->retry_at = now.steady;
     }
     if (host->refusal && !allocation->judged)
-        fail(allocator, allocation,
+        fail(autoscaler, allocation,
              mem_printf("Slurm job %" PRId64 " on %s %s", allocation->job_id, host->node,
                         host->refusal),
              now);
 }
 
-struct allocation *allocator_find(const struct allocator *allocator, const char *pool,
+struct allocation *autoscaler_find(const struct autoscaler *autoscaler, const char *pool,
                                   const char *ticket)
 {
-    const struct supply *supply = find_supply(allocator, pool);
+    const struct pool_scaler *supply = find_supply(autoscaler, pool);
     for (size_t i = 0; supply && i < supply->allocations.count; i++) {
         struct allocation *allocation = supply->allocations.items[i];
         if (text_equal(allocation->ticket, ticket))
@@ -216,11 +216,11 @@ struct allocation *allocator_find(const struct allocator *allocator, const char 
     return NULL;
 }
 
-struct host *allocator_enrol(struct allocator *allocator, struct allocation *allocation,
+struct host *autoscaler_enroll(struct autoscaler *autoscaler, struct allocation *allocation,
                              const char *node, struct error *error)
 {
     if (!allocation->host)
-        allocation->host = guests_admit(allocator->farm, allocation->supply->offer, node, error);
+        allocation->host = ephemeral_hosts_admit(autoscaler->scheduler, allocation->scaler->pool, node, error);
     if (!allocation->host || !allocation->host->online)
         return allocation->host;
     error_set(error, ERROR_CONFLICT,
@@ -241,20 +241,20 @@ static bool is_coming(const struct allocation *allocation)
 }
 
 /* NULL unless Slurm says that it runs, and its agent has been silent too long. */
-static struct allocation *find_silent(const struct allocator *allocator,
-                                      const struct supply *supply, struct instant now)
+static struct allocation *find_silent(const struct autoscaler *autoscaler,
+                                      const struct pool_scaler *supply, struct instant now)
 {
-    for (size_t i = 0; !allocator->blind && i < supply->allocations.count; i++) {
+    for (size_t i = 0; !autoscaler->blind && i < supply->allocations.count; i++) {
         struct allocation *allocation = supply->allocations.items[i];
         if (is_in(allocation, "RUNNING") && !allocation->cancelling &&
-            now.steady - allocation->heard_at > allocator->farm->lease + SILENCE_LIMIT)
+            now.steady - allocation->heard_at > autoscaler->scheduler->lease + SILENCE_LIMIT)
             return allocation;
     }
     return NULL;
 }
 
 /* The newest, which has the least of Slurm's priority to lose. */
-static struct allocation *find_pending(const struct supply *supply)
+static struct allocation *find_pending(const struct pool_scaler *supply)
 {
     for (size_t i = supply->allocations.count; i-- > 0;) {
         struct allocation *allocation = supply->allocations.items[i];
@@ -264,7 +264,7 @@ static struct allocation *find_pending(const struct supply *supply)
     return NULL;
 }
 
-static int64_t count_coming(const struct supply *supply)
+static int64_t count_coming(const struct pool_scaler *supply)
 {
     int64_t count = 0;
     for (size_t i = 0; i < supply->allocations.count; i++)
@@ -272,35 +272,35 @@ static int64_t count_coming(const struct supply *supply)
     return count;
 }
 
-static struct errand choose_errand(struct allocator *allocator, struct supply *supply,
+static struct slurm_action choose_errand(struct autoscaler *autoscaler, struct pool_scaler *supply,
                                    const char *ticket, struct instant now)
 {
-    struct allocation *silent = find_silent(allocator, supply, now);
+    struct allocation *silent = find_silent(autoscaler, supply, now);
     if (silent && !silent->judged)
-        fail(allocator, silent, point_to_log(allocator, silent, "runs, but its agent is silent"),
+        fail(autoscaler, silent, point_to_log(autoscaler, silent, "runs, but its agent is silent"),
              now);
     if (silent)
-        return (struct errand){ERRAND_CANCEL, silent};
+        return (struct slurm_action){SLURM_ACTION_CANCEL, silent};
 
     int64_t coming = count_coming(supply);
     int64_t room = supply->cap - (int64_t)supply->allocations.count;
     struct allocation *pending = find_pending(supply);
     if (pending && coming > supply->wanted)
-        return (struct errand){ERRAND_CANCEL_PENDING, pending};
+        return (struct slurm_action){SLURM_ACTION_CANCEL_PENDING, pending};
     /* After a failure, one at a time tries whether it is mended. */
-    if (coming < supply->wanted && room > 0 && !allocator->blind &&
+    if (coming < supply->wanted && room > 0 && !autoscaler->blind &&
         now.steady >= supply->retry_at && !(supply->failures && coming))
-        return (struct errand){ERRAND_SUBMIT, add_allocation(supply, ticket, now)};
-    return (struct errand){ERRAND_NONE};
+        return (struct slurm_action){SLURM_ACTION_SUBMIT, add_allocation(supply, ticket, now)};
+    return (struct slurm_action){SLURM_ACTION_NONE};
 }
 
 /* Readers see this, and the error itself is for admins. */
-static char *describe_supply(const struct allocator *allocator, const struct supply *supply,
+static char *describe_supply(const struct autoscaler *autoscaler, const struct pool_scaler *supply,
                              struct instant now)
 {
-    const char *name = supply->offer->name;
+    const char *name = supply->pool->name;
     const struct allocation *pending = find_pending(supply);
-    if (allocator->blind || now.steady < supply->retry_at)
+    if (autoscaler->blind || now.steady < supply->retry_at)
         return mem_printf("The Slurm pool %s has failed, and will be tried again; "
                           "'ci-farm pools' says why.",
                           name);
@@ -313,73 +313,73 @@ static char *describe_supply(const struct allocator *allocator, const struct sup
     return NULL;
 }
 
-static void review(struct allocator *allocator, struct supply *supply, struct instant now)
+static void review(struct autoscaler *autoscaler, struct pool_scaler *supply, struct instant now)
 {
-    bool is_closed = farm_device_order(offers_stand_in(supply->offer))->kind != ORDER_NONE;
-    supply->wanted = offers_demand(supply->offer);
+    bool is_closed = device_state_admin(placeholder_of_pool(supply->pool))->kind != ADMIN_NONE;
+    supply->wanted = elastic_pool_demand(supply->pool);
     for (size_t i = 0; i < supply->allocations.count; i++) {
         struct allocation *allocation = supply->allocations.items[i];
         struct error ignored;
         if (!allocation->host)
             continue;
-        watch_agent(allocator, allocation, now);
+        watch_agent(autoscaler, allocation, now);
         if (is_closed && !allocation->host->term.finishing)
-            farm_dismiss(allocator->farm, allocation->host, now, &ignored);
+            scheduler_dismiss(autoscaler->scheduler, allocation->host, now, &ignored);
     }
-    free(supply->offer->status);
-    supply->offer->status = describe_supply(allocator, supply, now);
+    free(supply->pool->status);
+    supply->pool->status = describe_supply(autoscaler, supply, now);
 }
 
-struct errand allocator_next(struct allocator *allocator, const char *ticket, struct instant now)
+struct slurm_action autoscaler_next(struct autoscaler *autoscaler, const char *ticket, struct instant now)
 {
-    bool is_curious = allocator->blind;
-    for (size_t i = 0; i < allocator->supplies.count; i++) {
-        struct supply *supply = allocator->supplies.items[i];
-        review(allocator, supply, now);
+    bool is_curious = autoscaler->blind;
+    for (size_t i = 0; i < autoscaler->scalers.count; i++) {
+        struct pool_scaler *supply = autoscaler->scalers.items[i];
+        review(autoscaler, supply, now);
         is_curious |= supply->allocations.count > 0;
     }
-    bool hurried = now.steady < allocator->hurry_until && allocator->poll > HURRIED_POLL;
+    bool hurried = now.steady < autoscaler->hurry_until && autoscaler->poll > HURRIED_POLL;
     if (is_curious &&
-        now.steady - allocator->listed_at >= (hurried ? HURRIED_POLL : allocator->poll))
-        return (struct errand){ERRAND_LIST};
+        now.steady - autoscaler->listed_at >= (hurried ? HURRIED_POLL : autoscaler->poll))
+        return (struct slurm_action){SLURM_ACTION_LIST};
 
-    struct errand errand = {ERRAND_NONE};
-    for (size_t i = 0; !errand.kind && i < allocator->supplies.count; i++)
-        errand = choose_errand(allocator, allocator->supplies.items[i], ticket, now);
+    struct slurm_action errand = {SLURM_ACTION_NONE};
+    for (size_t i = 0; !errand.kind && i < autoscaler->scalers.count; i++)
+        errand = choose_errand(autoscaler, autoscaler->scalers.items[i], ticket, now);
     return errand;
 }
 
 /* ---- How they went ---- */
 
-void allocator_submitted(struct allocator *allocator, struct allocation *allocation, int64_t job_id,
+void autoscaler_submitted(struct autoscaler *autoscaler, struct allocation *allocation, int64_t job_id,
                          const char *failure, struct instant now)
 {
-    allocator->hurry_until = now.steady + HURRY;
+    autoscaler->hurry_until = now.steady + HURRY;
     if (failure) {
-        fail(allocator, allocation, mem_strdup(failure), now);
+        fail(autoscaler, allocation, mem_strdup(failure), now);
         return;
     }
     allocation->job_id = job_id;
     mem_replace(&allocation->state, "PENDING");
 }
 
-void allocator_cancelled(struct allocator *allocator, struct allocation *allocation,
+void autoscaler_cancelled(struct autoscaler *autoscaler, struct allocation *allocation,
                          const char *failure, struct instant now)
 {
     allocation->cancelling = true;
     if (failure)
-        note_error(allocator, allocation->supply, failure, now);
+        note_error(autoscaler, allocation->scaler, failure, now);
     else
-        allocator->hurry_until = now.steady + HURRY;
+        autoscaler->hurry_until = now.steady + HURRY;
 }
 
 /* state is NULL if Slurm has forgotten the job, or never had it. */
-static void end(struct allocator *allocator, struct allocation *allocation, const char *state,
+static void end(struct autoscaler *autoscaler, struct allocation *allocation, const char *state,
                 struct instant now)
 {
     struct host *host = allocation->host;
     if (host)
-        watch_agent(allocator, allocation, now);
+        watch_agent(autoscaler, allocation, now);
     /* Of one whose state was never known, neither is what it did before a restart. */
     bool is_excused =
         allocation->judged || allocation->fruitful || allocation->cancelling || !allocation->state;
@@ -387,30 +387,30 @@ static void end(struct allocator *allocator, struct allocation *allocation, cons
     char *ending = mem_printf("ended%s%s%s", state ? " as " : "", state ? state : "",
                               host ? "" : " before its agent joined");
     if (!is_excused && broke)
-        fail(allocator, allocation, point_to_log(allocator, allocation, ending), now);
+        fail(autoscaler, allocation, point_to_log(autoscaler, allocation, ending), now);
     else if (!is_excused && host && allocation->spurned)
-        fail(allocator, allocation, explain_idleness(allocation), now);
+        fail(autoscaler, allocation, explain_idleness(allocation), now);
 
     char *reason = mem_printf("Its Slurm job, %" PRId64 ", %s.", allocation->job_id, ending);
     if (host)
-        guests_release(allocator->farm, host, reason, now);
+        ephemeral_hosts_release(autoscaler->scheduler, host, reason, now);
     free(reason);
     free(ending);
-    vec_remove(&allocation->supply->allocations, allocation);
-    vec_push(&allocator->ended, allocation);
+    vec_remove(&allocation->scaler->allocations, allocation);
+    vec_push(&autoscaler->ended, allocation);
 }
 
-static void take_listing(struct allocator *allocator, struct allocation *allocation,
+static void take_listing(struct autoscaler *autoscaler, struct allocation *allocation,
                          const json_t *jobs, struct instant now)
 {
-    char *name = allocator_job_name(allocation);
+    char *name = autoscaler_job_name(allocation);
     const json_t *job = json_object_get(jobs, name);
     const char *state = json_get_text(job, "state");
     free(name);
     if (job)
         allocation->job_id = json_get_int(job, "id");
     if (!state || text_index(FINAL_STATES, state) >= 0) {
-        end(allocator, allocation, state, now);
+        end(autoscaler, allocation, state, now);
         return;
     }
     if (!is_in(allocation, "RUNNING"))
@@ -421,16 +421,16 @@ static void take_listing(struct allocator *allocator, struct allocation *allocat
     allocation->cancelling &= is_in(allocation, "COMPLETING");
 }
 
-void allocator_listed(struct allocator *allocator, const json_t *jobs, const char *failure,
+void autoscaler_listed(struct autoscaler *autoscaler, const json_t *jobs, const char *failure,
                       struct instant now)
 {
-    allocator->listed_at = now.steady;
-    allocator->blind = failure != NULL;
-    for (size_t i = 0; i < allocator->supplies.count; i++) {
-        struct supply *supply = allocator->supplies.items[i];
+    autoscaler->listed_at = now.steady;
+    autoscaler->blind = failure != NULL;
+    for (size_t i = 0; i < autoscaler->scalers.count; i++) {
+        struct pool_scaler *supply = autoscaler->scalers.items[i];
         if (failure)
-            note_error(allocator, supply, failure, now);
+            note_error(autoscaler, supply, failure, now);
         for (size_t j = supply->allocations.count; !failure && j-- > 0;)
-            take_listing(allocator, supply->allocations.items[j], jobs, now);
+            take_listing(autoscaler, supply->allocations.items[j], jobs, now);
     }
 }

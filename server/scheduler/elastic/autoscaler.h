@@ -11,7 +11,7 @@
 #include "server/scheduler/elastic/elastic_pool.h"
 
 struct allocation {
-    struct supply *supply;
+    struct pool_scaler *scaler;
     char *ticket;
     int64_t job_id;    /* Slurm's; 0 until it is known */
     char *state;       /* in Slurm's word; NULL until it is known */
@@ -28,8 +28,8 @@ struct allocation {
 };
 
 /* One pool of the settings. */
-struct supply {
-    struct offer *offer;
+struct pool_scaler {
+    struct elastic_pool *pool;
     int64_t cap;
     struct vec allocations; /* oldest first */
 
@@ -41,67 +41,67 @@ struct supply {
 };
 
 /* Start with the first block. */
-struct allocator {
-    struct farm *farm;
+struct autoscaler {
+    struct scheduler *scheduler;
     int64_t poll;           /* between listings; the first pause after a failure is two of these */
     const char *log_folder; /* for messages */
 
-    struct vec supplies;
+    struct vec scalers;
     int64_t listed_at;
     int64_t hurry_until; /* a change is expected, so listings come sooner */
     bool blind;          /* the last listing failed */
 
-    /* For the caller to act on, and then to call allocator_clear_effects(). */
+    /* For the caller to act on, and then to call autoscaler_clear_effects(). */
     struct vec ended;        /* allocations, whose tokens are to be revoked */
     struct strings warnings; /* for the log */
 };
 
 /* ---- At the start, in this order ---- */
 
-bool allocator_add_pool(struct allocator *allocator, const char *name,
-                        const struct offer_terms *terms, int64_t cap, struct instant now,
+bool autoscaler_add_pool(struct autoscaler *autoscaler, const char *name,
+                        const struct allocation_spec *terms, int64_t cap, struct instant now,
                         struct error *error);
 /* host may be NULL. False if there is no such pool any more. */
-bool allocator_restore(struct allocator *allocator, const char *pool, const char *ticket,
+bool autoscaler_restore(struct autoscaler *autoscaler, const char *pool, const char *ticket,
                        struct host *host, struct instant now);
 /* Lets go of the pools and guests that were neither added nor restored. */
-void allocator_start(struct allocator *allocator, struct instant now);
+void autoscaler_start(struct autoscaler *autoscaler, struct instant now);
 
-void allocator_clear_effects(struct allocator *allocator);
-void allocator_free(struct allocator *allocator);
+void autoscaler_clear_effects(struct autoscaler *autoscaler);
+void autoscaler_free(struct autoscaler *autoscaler);
 
 /* ---- Errands ---- */
 
-struct errand {
+struct slurm_action {
     enum {
-        ERRAND_NONE, /* ask again in a second or so */
-        ERRAND_LIST,
-        ERRAND_SUBMIT,
-        ERRAND_CANCEL_PENDING, /* unless it has started meanwhile */
-        ERRAND_CANCEL,
+        SLURM_ACTION_NONE, /* ask again in a second or so */
+        SLURM_ACTION_LIST,
+        SLURM_ACTION_SUBMIT,
+        SLURM_ACTION_CANCEL_PENDING, /* unless it has started meanwhile */
+        SLURM_ACTION_CANCEL,
     } kind;
     struct allocation *allocation;
 };
 
 /* ticket is a fresh one, in case a submission is due. */
-struct errand allocator_next(struct allocator *allocator, const char *ticket, struct instant now);
+struct slurm_action autoscaler_next(struct autoscaler *autoscaler, const char *ticket, struct instant now);
 
 /* In each, failure is NULL or says what went wrong. */
-void allocator_submitted(struct allocator *allocator, struct allocation *allocation, int64_t job_id,
+void autoscaler_submitted(struct autoscaler *autoscaler, struct allocation *allocation, int64_t job_id,
                          const char *failure, struct instant now);
-void allocator_cancelled(struct allocator *allocator, struct allocation *allocation,
+void autoscaler_cancelled(struct autoscaler *autoscaler, struct allocation *allocation,
                          const char *failure, struct instant now);
 /* jobs maps the names of Slurm jobs to {"id", "state", "reason"}. */
-void allocator_listed(struct allocator *allocator, const json_t *jobs, const char *failure,
+void autoscaler_listed(struct autoscaler *autoscaler, const json_t *jobs, const char *failure,
                       struct instant now);
 
 /* For the caller to free. Its log has that name too, with ".log". */
-char *allocator_job_name(const struct allocation *allocation) NEVER_NULL;
+char *autoscaler_job_name(const struct allocation *allocation) NEVER_NULL;
 
 /* ---- Agents ---- */
 
-struct allocation *allocator_find(const struct allocator *allocator, const char *pool,
+struct allocation *autoscaler_find(const struct autoscaler *autoscaler, const char *pool,
                                   const char *ticket);
 /* The allocation's one host. Fails while its agent is connected. */
-struct host *allocator_enrol(struct allocator *allocator, struct allocation *allocation,
+struct host *autoscaler_enroll(struct autoscaler *autoscaler, struct allocation *allocation,
                              const char *node, struct error *error);

@@ -7,34 +7,34 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/changes.h"
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/gangs.h"
+#include "server/scheduler/state/effects.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/gangs.h"
 #include "server/scheduler/inventory_sync.h"
-#include "server/scheduler/lifetime.h"
-#include "server/scheduler/queue_index.h"
+#include "server/scheduler/state/lifetime.h"
+#include "server/scheduler/queue/queue_index.h"
 
 /* NULL past the last. An agent of the lab's own may have taken the name, and then has no node. */
-static struct host *host_of(const struct farm *farm, const char *node, int64_t number)
+static struct host *host_of(const struct scheduler *scheduler, const char *node, int64_t number)
 {
     char *name = mem_printf("%s:%" PRId64, node, number);
-    struct host *host = map_get(&farm->hosts_by_name, name);
+    struct host *host = map_get(&scheduler->hosts_by_name, name);
     free(name);
     return host;
 }
 
-struct host *guests_admit(struct farm *farm, struct offer *offer, const char *node,
+struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_pool *offer, const char *node,
                           struct error *error)
 {
     if (!name_check("host", node, error))
         return NULL;
     int64_t number = 1;
     struct host *host;
-    while ((host = host_of(farm, node, number)) && (!host->node || host->allocated))
+    while ((host = host_of(scheduler, node, number)) && (!host->node || host->allocated))
         number++;
     if (!host) {
         char *name = mem_printf("%s:%" PRId64, node, number);
-        host = farm_enrol(farm, name, error);
+        host = scheduler_enroll(scheduler, name, error);
         free(name);
     }
     if (!host)
@@ -42,32 +42,32 @@ struct host *guests_admit(struct farm *farm, struct offer *offer, const char *no
     mem_replace(&host->node, node);
     mem_replace(&host->refusal, NULL);
     mem_replace(&host->start, NULL);
-    host->offer = offer;
+    host->pool = offer;
     host->allocated = true;
     host->term = (struct term){0};
     host->generation = host->verdicts = 0;
-    changed_host(farm, host);
+    changed_host(scheduler, host);
     return host;
 }
 
-void guests_release(struct farm *farm, struct host *host, const char *reason, struct instant now)
+void ephemeral_hosts_release(struct scheduler *scheduler, struct host *host, const char *reason, struct instant now)
 {
-    heap_remove(&farm->leases, &host->lease);
+    heap_remove(&scheduler->leases, &host->lease);
     host->allocated = host->online = false;
     mem_replace(&host->inventory_digest, NULL);
     json_decref(host->problems);
     host->problems = NULL;
-    changed_host(farm, host);
+    changed_host(scheduler, host);
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
         device->missing = true;
         device->strays = 0;
-        changed_device(farm, device);
-        pools_place_device(farm, device);
+        changed_device(scheduler, device);
+        pools_place_device(scheduler, device);
     }
     while (host->attempts.count)
-        attempts_lose(farm, host->attempts.items[0], reason, now);
-    attempts_dispatch(farm, now);
+        attempts_lose(scheduler, host->attempts.items[0], reason, now);
+    attempts_dispatch(scheduler, now);
 }
 
 /* ---- Which devices are the offer's ---- */
@@ -120,7 +120,7 @@ static char *describe_other_kinds(const json_t *inventory)
 
 static json_t *choose_entries(struct host *host, const json_t *inventory)
 {
-    const struct offer_terms *terms = host->offer->terms;
+    const struct allocation_spec *terms = host->pool->terms;
     const json_t *entries = json_object_get(inventory, "devices");
     json_t *chosen = json_array();
     int64_t count = 0;
@@ -145,49 +145,49 @@ static json_t *choose_entries(struct host *host, const json_t *inventory)
 
 /* ---- Moving a device ---- */
 
-static void move_device(struct farm *farm, struct device *device, struct host *to,
+static void move_device(struct scheduler *scheduler, struct device *device, struct host *to,
                         struct instant now)
 {
     struct host *from = device->host;
     for (size_t i = from->attempts.count; i-- > 0;) {
         struct attempt *attempt = from->attempts.items[i];
         if (attempt->device == device || vec_contains(&attempt->companions, device)) {
-            attempts_lose(farm, attempt, "Slurm gave its device to another allocation.", now);
-            changed_desired_state(farm, from);
+            attempts_lose(scheduler, attempt, "Slurm gave its device to another allocation.", now);
+            changed_desired_state(scheduler, from);
         }
     }
     if (device->reserved_for)
-        gangs_release(farm, device->reserved_for);
+        gangs_release(scheduler, device->reserved_for);
     vec_remove(&from->devices, device);
     vec_push(&to->devices, device);
     device->host = device->order.host = to;
 }
 
 /* A card is in one allocation, so the newest has it. A processor is in all of them at once. */
-static void claim_device(struct farm *farm, struct host *host, const char *key, struct instant now)
+static void claim_device(struct scheduler *scheduler, struct host *host, const char *key, struct instant now)
 {
     const struct host *other;
     for (int64_t number = 1;
-         !fleet_find_device(host, key) && (other = host_of(farm, host->node, number)); number++) {
+         !fleet_find_device(host, key) && (other = host_of(scheduler, host->node, number)); number++) {
         struct device *device = other->node ? fleet_find_device(other, key) : NULL;
         if (device && (device->missing || device_is_hardware(device->attrs)))
-            move_device(farm, device, host, now);
+            move_device(scheduler, device, host, now);
     }
 }
 
-void guests_apply_inventory(struct farm *farm, struct host *host, const json_t *inventory,
+void ephemeral_hosts_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
                             const char *digest, struct instant now)
 {
     json_t *entries = choose_entries(host, inventory);
     if (host->refusal)
-        terms_dismiss(farm, host);
+        terms_dismiss(scheduler, host);
     else
-        offers_learn(farm, host->offer, json_object_get(json_array_get(entries, 0), "attrs"));
+        elastic_pool_learn(scheduler, host->pool, json_object_get(json_array_get(entries, 0), "attrs"));
     for (size_t i = 0; i < json_array_size(entries); i++)
-        claim_device(farm, host, json_get_text(json_array_get(entries, i), "key"), now);
+        claim_device(scheduler, host, json_get_text(json_array_get(entries, i), "key"), now);
 
     json_t *screened = json_copy((json_t *)inventory);
     json_object_set_new(screened, "devices", entries);
-    stocktaking_apply_inventory(farm, host, screened, digest);
+    stocktaking_apply_inventory(scheduler, host, screened, digest);
     json_decref(screened);
 }

@@ -10,14 +10,14 @@
 #include "server/scheduler/elastic/elastic_pool.h"
 
 /* The first host of the node that no allocation has. */
-struct host *guests_admit(struct farm *farm, struct offer *offer, const char *node,
+struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_pool *offer, const char *node,
                           struct error *error);
 /* Its allocation is over. An attempt that it still has is lost, for that reason. */
-void guests_release(struct farm *farm, struct host *host, const char *reason, struct instant now);
+void ephemeral_hosts_release(struct scheduler *scheduler, struct host *host, const char *reason, struct instant now);
 
 /*
  * As stocktaking_apply_inventory(), for the devices of the offer's kind alone. If there is none, or
  * more than were asked for, it sets host->refusal and dismisses the agent.
  */
-void guests_apply_inventory(struct farm *farm, struct host *host, const json_t *inventory,
+void ephemeral_hosts_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
                             const char *digest, struct instant now);

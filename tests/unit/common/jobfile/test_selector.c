@@ -16,7 +16,7 @@ static void expect(const char *device, const char *text, bool wanted)
     json_t *attrs = quoted_json(device);
     if (!selector_parse(&selector, text, &error))
         fail_msg("%s", error.message);
-    if (selector_matches(&selector, attrs) != wanted)
+    if (selector_matches_json(&selector, attrs) != wanted)
         fail_msg("%s should %smatch", text, wanted ? "" : "not ");
     selector_free(&selector);
     json_decref(attrs);

@@ -181,7 +181,7 @@ TEST(only_ctest_gives_each_test_a_process)
 #define XML(attributes) "<testsuite><testcase name='a' " attributes "/></testsuite>\n"
     static const struct {
         const char *text;
-        bool own_processes;
+        bool process_per_test;
     } cases[] = {
         {CTEST, true},
         {CTEST "1 passed in 0.01s\n", false},
@@ -193,7 +193,7 @@ TEST(only_ctest_gives_each_test_a_process)
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct report report = report_of(cases[i].text);
         assert_non_null(report.format);
-        assert_int_equal(report.own_processes, cases[i].own_processes);
+        assert_int_equal(report.process_per_test, cases[i].process_per_test);
         report_free(&report);
     }
 #undef XML

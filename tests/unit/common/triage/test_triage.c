@@ -358,12 +358,12 @@ static void note_cause(const struct test_result *result, const struct triage *tr
     buffer_add(trace, cause ? cause->name : "-");
 }
 
-static void expect_causes(const char *letters, bool own_processes, const char *expected)
+static void expect_causes(const char *letters, bool process_per_test, const char *expected)
 {
     struct results results = {0};
     struct buffer trace = {0};
     fill(&results, letters);
-    triage_results(&results, own_processes, note_cause, &trace);
+    triage_results(&results, process_per_test, note_cause, &trace);
     check_taken(buffer_take(&trace), expected);
     results_free(&results);
 }

@@ -21,9 +21,9 @@ static void check_set(const json_t *terms, const json_t *failing, const json_t *
     add_set(&text, terms);
     assert_true(selector_parse(&selector, buffer_text(&text), &error));
     for (size_t i = 0; i < json_array_size(failing); i++)
-        assert_true(selector_matches(&selector, json_array_get(failing, i)));
+        assert_true(selector_matches_json(&selector, json_array_get(failing, i)));
     for (size_t i = 0; i < json_array_size(passing); i++)
-        assert_false(selector_matches(&selector, json_array_get(passing, i)));
+        assert_false(selector_matches_json(&selector, json_array_get(passing, i)));
     selector_free(&selector);
     buffer_free(&text);
 }

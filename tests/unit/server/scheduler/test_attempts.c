@@ -1,11 +1,11 @@
 /* Polls, leases, lab faults and cancellation. */
 #include "tests/unit/sim.h"
 
-static const struct outcome LAB_FAULT = {ENDING_LAB_FAULT, .note = "the disk is full"};
+static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 
 static void expect_desired(const char *host, size_t attempts, size_t assignments)
 {
-    json_t *reply = farm_desired_state(sim_host(host));
+    json_t *reply = scheduler_desired_state(sim_host(host));
     const json_t *listed = json_object_get(reply, "attempts");
     size_t found = 0;
     for (size_t i = 0; i < json_array_size(listed); i++)
@@ -22,7 +22,7 @@ TEST(an_assignment_carries_the_suite_with_its_env_over_the_runs)
     sim_join("a", "g0: {}");
     assert_null(sim_submit_file("{project: p, env: {A: 1, B: 1}, suites: {unit: "
                                 "{run: [make, -k], env: {B: 2}, reports: r.xml, timeout: 2m}}}"));
-    json_t *reply = farm_desired_state(sim_host("a"));
+    json_t *reply = scheduler_desired_state(sim_host("a"));
     const json_t *entry = json_array_get(json_object_get(reply, "attempts"), 0);
     assert_true(legacy_assignment_from_json(&assignment, json_object_get(entry, "assignment"), &error));
     assert_string_equal(assignment.device_key, "g0");
@@ -40,10 +40,10 @@ TEST(a_lost_reply_costs_nothing)
     sim_submit("");
     expect_desired("a", 1, 1);
     sim_poll("a");
-    assert_true(sim_host("a")->has_news);
+    assert_true(sim_host("a")->needs_reply);
     expect_desired("a", 1, 1);
     sim_poll_holding("a", 2, PHASE_PREPARING);
-    assert_false(sim_host("a")->has_news);
+    assert_false(sim_host("a")->needs_reply);
     expect_desired("a", 1, 0);
     sim_expect("2 on a/g0");
 }
@@ -111,10 +111,10 @@ TEST(a_stray_keeps_its_device_busy_until_its_processes_are_gone)
     sim_expect("2 on a/g0; 2 lost");
     sim_expect_reason(2, "The agent on a was silent for 1m. Its device, A on a, is offline.");
     sim_poll_holding("a", 2, PHASE_RUNNING);
-    assert_true(sim_host("a")->has_news);
+    assert_true(sim_host("a")->needs_reply);
     expect_desired("a", 0, 0);
     sim_poll_holding("a", 2, PHASE_STOPPING);
-    assert_false(sim_host("a")->has_news);
+    assert_false(sim_host("a")->needs_reply);
     sim_expect_state(1, "busy");
     sim_expect("");
     sim_poll_holding("a", 2, PHASE_ENDED);
@@ -177,7 +177,7 @@ TEST(a_stale_poll_changes_nothing)
     assert_int_equal(sim_poll_as("a", "first", 1), SYNC_STALE);
     assert_int_equal(sim_poll_as("a", "first", 2), SYNC_STALE);
     sim_expect("2 on a/g0");
-    assert_int_equal(farm_next_deadline(sim_farm()), SIM_LEASE);
+    assert_int_equal(scheduler_next_deadline(sim_farm()), SIM_LEASE);
 }
 
 TEST(a_newer_start_replaces_the_older_for_good)
@@ -195,10 +195,10 @@ TEST(an_agent_that_leaves_or_has_an_unknown_inventory_gets_no_work)
     struct legacy_sync_poll leaving = {"first", .sequence = 5, .leaving = true,
                                 .inventory_digest = host->inventory_digest};
     struct legacy_sync_poll changed = {"first", .sequence = 6, .inventory_digest = "another"};
-    farm_sync(sim_farm(), host, &leaving, sim_now());
+    scheduler_sync(sim_farm(), host, &leaving, sim_now());
     sim_submit("");
-    farm_sync(sim_farm(), host, &changed, sim_now());
-    assert_true(host->has_news);
+    scheduler_sync(sim_farm(), host, &changed, sim_now());
+    assert_true(host->needs_reply);
     assert_int_equal(sim_farm()->attempts.count, 0);
 }
 
@@ -217,11 +217,11 @@ TEST(a_name_is_taken_while_its_agent_is_connected)
 {
     struct error error;
     sim_join("a", "g0: {}");
-    assert_null(farm_enrol(sim_farm(), "a", &error));
+    assert_null(scheduler_enroll(sim_farm(), "a", &error));
     assert_int_equal(error.code, ERROR_CONFLICT);
     sim_disconnect("a");
-    assert_ptr_equal(farm_enrol(sim_farm(), "a", &error), sim_host("a"));
-    assert_null(farm_enrol(sim_farm(), "two\nlines", &error));
+    assert_ptr_equal(scheduler_enroll(sim_farm(), "a", &error), sim_host("a"));
+    assert_null(scheduler_enroll(sim_farm(), "two\nlines", &error));
     assert_int_equal(error.code, ERROR_INVALID);
 }
 

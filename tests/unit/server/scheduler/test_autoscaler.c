@@ -12,8 +12,8 @@
 #define CARD "{model: Big A, uuid: U1, driver: '550'}"
 
 static struct {
-    struct allocator allocator;
-    struct offer_terms terms;
+    struct autoscaler autoscaler;
+    struct allocation_spec terms;
     json_t *jobs;          /* as squeue lists them */
     struct strings names;  /* of those, by id from 1 */
     const char *refusal;   /* of sbatch */
@@ -27,14 +27,14 @@ static int open_cluster(void **state)
 {
     memset(&slurm, 0, sizeof(slurm));
     slurm.jobs = json_object();
-    slurm.terms = (struct offer_terms){
+    slurm.terms = (struct allocation_spec){
         quoted_json("{'type':'gpu','model':'a','platform':'linux-x86','pool':'p'}"), 1, 2 * HOUR};
     return sim_open(state);
 }
 
 static int close_cluster(void **state)
 {
-    allocator_free(&slurm.allocator);
+    autoscaler_free(&slurm.autoscaler);
     json_decref(slurm.jobs);
     json_decref(slurm.terms.attrs);
     strings_free(&slurm.names);
@@ -45,19 +45,19 @@ static int close_cluster(void **state)
 static void add_pool(int64_t cap)
 {
     struct error error;
-    slurm.allocator = (struct allocator){sim_farm(), POLL, "/logs"};
-    assert_true(allocator_add_pool(&slurm.allocator, "p", &slurm.terms, cap, sim_now(), &error));
+    slurm.autoscaler = (struct autoscaler){sim_farm(), POLL, "/logs"};
+    assert_true(autoscaler_add_pool(&slurm.autoscaler, "p", &slurm.terms, cap, sim_now(), &error));
 }
 
 static void start(int64_t cap)
 {
     add_pool(cap);
-    allocator_start(&slurm.allocator, sim_now());
+    autoscaler_start(&slurm.autoscaler, sim_now());
 }
 
-static struct supply *pool(void)
+static struct pool_scaler *pool(void)
 {
-    return slurm.allocator.supplies.items[0];
+    return slurm.autoscaler.scalers.items[0];
 }
 
 static void set_state(int64_t id, const char *state)
@@ -69,26 +69,26 @@ static void run_sbatch(struct allocation *allocation)
 {
     int64_t id = 0;
     if (!slurm.refusal || slurm.loses_the_answer) {
-        strings_take(&slurm.names, allocator_job_name(allocation));
+        strings_take(&slurm.names, autoscaler_job_name(allocation));
         id = (int64_t)slurm.names.count;
         json_object_set_new(slurm.jobs, slurm.names.items[id - 1],
                             json_pack("{s:I,s:s,s:s}", "id", (json_int_t)id, "state", "PENDING",
                                       "reason", "Priority"));
     }
     buffer_printf(&slurm.trace, slurm.refusal ? "sbatch fails" : "sbatch %" PRId64, id);
-    allocator_submitted(&slurm.allocator, allocation, id, slurm.refusal, sim_now());
+    autoscaler_submitted(&slurm.autoscaler, allocation, id, slurm.refusal, sim_now());
 }
 
-static void run_scancel(const struct errand *errand)
+static void run_scancel(const struct slurm_action *errand)
 {
     int64_t id = errand->allocation->job_id;
     const char *state =
         json_get_text(json_object_get(slurm.jobs, slurm.names.items[id - 1]), "state");
-    bool only_pending = errand->kind == ERRAND_CANCEL_PENDING;
+    bool only_pending = errand->kind == SLURM_ACTION_CANCEL_PENDING;
     if (!only_pending || text_equal(state, "PENDING"))
         set_state(id, "CANCELLED");
     buffer_printf(&slurm.trace, "scancel %s%" PRId64, only_pending ? "pending " : "", id);
-    allocator_cancelled(&slurm.allocator, errand->allocation, NULL, sim_now());
+    autoscaler_cancelled(&slurm.autoscaler, errand->allocation, NULL, sim_now());
 }
 
 static void run_errands(void)
@@ -96,19 +96,19 @@ static void run_errands(void)
     for (;;) {
         char ticket[24];
         snprintf(ticket, sizeof(ticket), "t%" PRId64, slurm.tickets + 1);
-        struct errand errand = allocator_next(&slurm.allocator, ticket, sim_now());
-        if (errand.kind == ERRAND_NONE)
+        struct slurm_action errand = autoscaler_next(&slurm.autoscaler, ticket, sim_now());
+        if (errand.kind == SLURM_ACTION_NONE)
             return;
-        if (errand.kind != ERRAND_LIST)
+        if (errand.kind != SLURM_ACTION_LIST)
             buffer_separate(&slurm.trace, "; ");
-        slurm.tickets += errand.kind == ERRAND_SUBMIT;
-        if (errand.kind == ERRAND_LIST)
-            allocator_listed(&slurm.allocator, slurm.jobs, slurm.outage, sim_now());
-        else if (errand.kind == ERRAND_SUBMIT)
+        slurm.tickets += errand.kind == SLURM_ACTION_SUBMIT;
+        if (errand.kind == SLURM_ACTION_LIST)
+            autoscaler_listed(&slurm.autoscaler, slurm.jobs, slurm.outage, sim_now());
+        else if (errand.kind == SLURM_ACTION_SUBMIT)
             run_sbatch(errand.allocation);
         else
             run_scancel(&errand);
-        allocator_clear_effects(&slurm.allocator);
+        autoscaler_clear_effects(&slurm.autoscaler);
     }
 }
 
@@ -128,9 +128,9 @@ static void arrive(int64_t id, const char *node, const char *host, const char *d
 {
     struct error error;
     const char *ticket = strrchr(slurm.names.items[id - 1], '-') + 1;
-    struct allocation *allocation = allocator_find(&slurm.allocator, "p", ticket);
+    struct allocation *allocation = autoscaler_find(&slurm.autoscaler, "p", ticket);
     set_state(id, "RUNNING");
-    assert_string_equal(allocator_enrol(&slurm.allocator, allocation, node, &error)->name, host);
+    assert_string_equal(autoscaler_enroll(&slurm.autoscaler, allocation, node, &error)->name, host);
     sim_join(host, devices);
 }
 
@@ -200,10 +200,10 @@ TEST(a_pool_that_is_drained_gives_its_allocations_back)
     sim_submit("shards: 3");
     expect_errands(0, "sbatch 1; sbatch 2");
     arrive(1, "n1", "n1:1", "g0: " CARD);
-    assert_null(sim_order("slurm:p", 0, ORDER_DRAIN));
+    assert_null(sim_order("slurm:p", 0, ADMIN_DRAIN));
     expect_errands(POLL, "scancel pending 2");
     sim_expect_state(2, "draining");
-    check_taken(farm_waiting_reason(sim_farm(), farm_job(sim_farm(), 3)),
+    check_taken(wait_reason_describe(sim_farm(), scheduler_job(sim_farm(), 3)),
                 "Its device, Big A on n1:1, is draining. Its agent finishes its jobs, and then "
                 "stops. The Slurm pool p is closed. An operator gave the order to drain it.");
 }
@@ -340,10 +340,10 @@ TEST(after_a_restart_allocations_are_found_again_or_are_over)
     add_pool(5);
     strings_add(&slurm.names, "ci-farm-p-old");
     json_object_set_new(slurm.jobs, "ci-farm-p-old", quoted_json("{'id':1,'state':'PENDING'}"));
-    assert_true(allocator_restore(&slurm.allocator, "p", "old", NULL, sim_now()));
-    assert_true(allocator_restore(&slurm.allocator, "p", "gone", NULL, sim_now()));
-    assert_false(allocator_restore(&slurm.allocator, "removed", "old", NULL, sim_now()));
-    allocator_start(&slurm.allocator, sim_now());
+    assert_true(autoscaler_restore(&slurm.autoscaler, "p", "old", NULL, sim_now()));
+    assert_true(autoscaler_restore(&slurm.autoscaler, "p", "gone", NULL, sim_now()));
+    assert_false(autoscaler_restore(&slurm.autoscaler, "removed", "old", NULL, sim_now()));
+    autoscaler_start(&slurm.autoscaler, sim_now());
     sim_submit("shards: 2");
     expect_errands(0, "sbatch 2");
     assert_null(pool()->error);
@@ -395,7 +395,7 @@ TEST(a_pool_counts_beside_the_labs_cards_and_takes_the_overflow_of_its_own_kind)
     depart(1, "n1:1");
     expect_errands(POLL, "");
     sim_submit("");
-    assert_int_equal(farm_run(sim_farm(), 4)->jobs.count, 1);
+    assert_int_equal(scheduler_run(sim_farm(), 4)->jobs.count, 1);
     expect_errands(0, "sbatch 2");
 }
 
@@ -408,7 +408,7 @@ TEST(cards_keep_their_ids_and_orders_when_allocations_on_a_node_swap_them)
     arrive(2, "n1", "n1:2", "u2: {uuid: U2}");
     sim_pass(2);
     sim_pass(3);
-    sim_order("n1:1", 2, ORDER_QUARANTINE);
+    sim_order("n1:1", 2, ADMIN_QUARANTINE);
     depart(1, "n1:1");
     depart(2, "n1:2");
     expect_errands(POLL, "");
@@ -457,8 +457,8 @@ TEST(no_other_agent_takes_the_name_of_a_pool_or_its_guest)
     expect_errands(0, "sbatch 1");
     arrive(1, "n1", "n1:2", "g0: {}");
     depart(1, "n1:2");
-    assert_null(farm_enrol(sim_farm(), "n1:2", &error));
-    assert_null(farm_enrol(sim_farm(), "slurm:p", &error));
+    assert_null(scheduler_enroll(sim_farm(), "n1:2", &error));
+    assert_null(scheduler_enroll(sim_farm(), "slurm:p", &error));
 }
 
 int main(void)

@@ -46,7 +46,7 @@ static void expect_even_shares(int cards, const char *file)
         assert_null(sim_submit_file(file));
         tasks = sim_farm()->last_id - first + 1;
         for (int64_t task = 0; task < tasks; task++) {
-            shares[task][farm_job(sim_farm(), first + task)->device_id - 1]++;
+            shares[task][scheduler_job(sim_farm(), first + task)->device_id - 1]++;
             sim_pass(first + task);
         }
     }
@@ -174,8 +174,8 @@ TEST(projects_share_devices_that_come_free_at_once)
     sim_submit_for("first", "shards: 4");
     sim_submit_for("second", "shards: 4");
     sim_join("a", "g0: {}, g1: {}, g2: {}, g3: {}");
-    assert_int_equal(farm_run(sim_farm(), 1)->project->devices_held, 2);
-    assert_int_equal(farm_run(sim_farm(), 3)->project->devices_held, 2);
+    assert_int_equal(scheduler_run(sim_farm(), 1)->project->devices_in_use, 2);
+    assert_int_equal(scheduler_run(sim_farm(), 3)->project->devices_in_use, 2);
 }
 
 TEST(a_job_that_cannot_run_holds_up_no_other)
@@ -194,7 +194,7 @@ TEST(a_job_expires_when_its_wait_is_over)
     sim_wait(1);
     sim_expect("2 expired; run 1 expired");
     sim_expect_reason(2, "Gave up after waiting 2h. No agent has joined the farm yet.");
-    assert_true(farm_next_deadline(sim_farm()) == INT64_MAX);
+    assert_true(scheduler_next_deadline(sim_farm()) == INT64_MAX);
 }
 
 TEST(expanding_does_not_restart_the_wait)
@@ -234,7 +234,7 @@ TEST(a_run_takes_the_verdict_of_highest_precedence)
         enum verdict verdict;
     } rising[] = {
         {{ENDING_EXITED}, VERDICT_PASSED},
-        {{ENDING_LAB_FAULT}, VERDICT_INFRA},
+        {{ENDING_INFRA_ERROR}, VERDICT_INFRA},
         {{ENDING_EXITED, .report = REPORT_COMPLETE}, VERDICT_EMPTY},
         {{ENDING_TIMED_OUT}, VERDICT_TIMEOUT},
         {{ENDING_EXITED, 1}, VERDICT_FAILED},
@@ -246,11 +246,11 @@ TEST(a_run_takes_the_verdict_of_highest_precedence)
             struct results results = {0};
             sim_host("a")->faults = 0; /* or the breaker holds it */
             sim_submit("shards: 2, retries: 0");
-            struct job *last = farm_job(sim_farm(), sim_farm()->last_id);
+            struct job *last = scheduler_job(sim_farm(), sim_farm()->last_id);
             sim_finish(last->id - 1, rising[i].outcome);
-            farm_finish(sim_farm(), last->attempt, &rising[j].outcome, &results, sim_now());
+            scheduler_finish(sim_farm(), last->attempt, &rising[j].outcome, &results, sim_now());
             assert_int_equal(last->run->verdict, rising[i > j ? i : j].verdict);
-            farm_clear_effects(sim_farm());
+            scheduler_clear_effects(sim_farm());
             results_free(&results);
         }
     }

@@ -38,7 +38,7 @@ TEST(each_list_attribute_makes_a_job_for_each_value_in_a_fixed_order)
     sim_submit("each: api");
     sim_expect("2 on a/g0");
     for (size_t i = 0; i < ARRAY_SIZE(apis); i++)
-        assert_string_equal(farm_job(sim_farm(), 2 + (int64_t)i)->group_key, apis[i]);
+        assert_string_equal(scheduler_job(sim_farm(), 2 + (int64_t)i)->group_key, apis[i]);
 }
 
 TEST(a_misspelt_each_is_refused)
@@ -55,7 +55,7 @@ TEST(shards_multiply_the_groups)
     sim_submit("shards: 2");
     sim_expect("2 on a/g0; 3 on a/g1; 4 on a/g2");
     for (int64_t job = 2; job <= 5; job++)
-        assert_int_equal(farm_job(sim_farm(), job)->shard, job % 2);
+        assert_int_equal(scheduler_job(sim_farm(), job)->shard, job % 2);
     sim_pass(2);
     sim_pass(4);
     sim_expect("2 passed; 4 passed; 5 on a/g2");
@@ -109,10 +109,10 @@ TEST(a_waiting_job_expands_when_a_match_appears)
     sim_submit("where: model=b, each: device, shards: 2");
     sim_join("a", "g0: {}");
     sim_expect("");
-    assert_int_equal(farm_run(sim_farm(), 1)->jobs.count, 1);
+    assert_int_equal(scheduler_run(sim_farm(), 1)->jobs.count, 1);
     sim_join("b", "g0: {model: B}, g1: {model: B}");
     sim_expect("2 on b/g0; 4 on b/g1");
-    assert_int_equal(farm_run(sim_farm(), 1)->jobs.count, 4);
+    assert_int_equal(scheduler_run(sim_farm(), 1)->jobs.count, 4);
 }
 
 TEST(a_waiting_job_takes_the_default_selector_of_the_farm_that_appears)
@@ -130,8 +130,8 @@ TEST(a_waiting_job_follows_a_driver_change)
     sim_submit("");
     sim_join("a", "g0: {driver: 2}");
     sim_expect("2 on a/g0");
-    assert_string_equal(farm_job(sim_farm(), 2)->group_key, "A, 2, linux-x86");
-    assert_int_equal(farm_job(sim_farm(), 2)->attempt->device_revision, 2);
+    assert_string_equal(scheduler_job(sim_farm(), 2)->group_key, "A, 2, linux-x86");
+    assert_int_equal(scheduler_job(sim_farm(), 2)->attempt->device_revision, 2);
 }
 
 TEST(a_waiting_job_stays_with_a_driver_that_some_device_still_has)
@@ -222,7 +222,7 @@ TEST(unused_pools_are_dropped_and_those_with_jobs_are_kept)
         free(settings);
     }
     assert_int_equal(sim_farm()->pools.count, 64 + 1);
-    assert_int_equal(farm_device(sim_farm(), 1)->memberships.count, 64);
+    assert_int_equal(scheduler_device(sim_farm(), 1)->memberships.count, 64);
     sim_submit("where: memory>3");
     sim_join("b", "g0: {model: B}");
     sim_expect("204 on a/g0; 2 on b/g0");
@@ -239,9 +239,9 @@ TEST(a_retry_finds_its_group_after_its_pool_was_dropped)
         free(settings);
     }
     assert_null(map_get(&sim_farm()->pools, "kind model=a"));
-    sim_finish(2, (struct outcome){.ending = ENDING_LAB_FAULT});
-    assert_int_equal(farm_job(sim_farm(), 2)->state, WORK_RUNNING);
-    assert_int_equal(farm_job(sim_farm(), 2)->attempts, 2);
+    sim_finish(2, (struct outcome){.ending = ENDING_INFRA_ERROR});
+    assert_int_equal(scheduler_job(sim_farm(), 2)->state, WORK_RUNNING);
+    assert_int_equal(scheduler_job(sim_farm(), 2)->attempts, 2);
 }
 
 TEST(a_job_for_one_api_does_not_become_a_job_for_another)

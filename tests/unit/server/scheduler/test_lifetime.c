@@ -1,7 +1,7 @@
 /* The scheduler and agents that do not stay: lifetimes, single jobs, finishing. */
 #include "tests/unit/sim.h"
 
-static const struct outcome LAB_FAULT = {ENDING_LAB_FAULT, .note = "the disk is full"};
+static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 
 static void has_left(const char *host, int64_t time)
 {
@@ -10,7 +10,7 @@ static void has_left(const char *host, int64_t time)
 
 static bool is_told_to_finish(const char *host)
 {
-    json_t *state = farm_desired_state(sim_host(host));
+    json_t *state = scheduler_desired_state(sim_host(host));
     bool finish = json_get_bool(state, "finish");
     json_decref(state);
     return finish;
@@ -107,13 +107,13 @@ TEST(a_dismissal_binds_one_start_of_an_agent_that_is_there)
 {
     struct error error;
     sim_join("a", "g0: {}");
-    assert_true(farm_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
+    assert_true(scheduler_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
     sim_submit("");
     sim_poll("a");
     sim_expect_reason(2, "Its device, A on a, is draining. Its agent finishes its jobs, and then "
                          "stops.");
     sim_leave("a");
-    assert_false(farm_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
+    assert_false(scheduler_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
     sim_poll_as("a", "second", 1);
     sim_expect("2 on a/g0");
 }

@@ -1,7 +1,7 @@
 /* Random events from fixed seeds, with the scheduler's promises checked after each. */
-#include "server/scheduler/fleet.h"
-#include "server/scheduler/queue_index.h"
-#include "server/scheduler/round_robin.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/queue/round_robin.h"
 #include "tests/unit/sim.h"
 
 #define SEEDS 20
@@ -44,7 +44,7 @@ static void act_on_attempt(uint64_t *random, const struct host *host)
     else if (choice == 1)
         sim_poll_holding(host->name, attempt->job_id, PHASE_RUNNING);
     else if (choice == 2)
-        sim_finish(attempt->job_id, (struct outcome){.ending = ENDING_LAB_FAULT});
+        sim_finish(attempt->job_id, (struct outcome){.ending = ENDING_INFRA_ERROR});
     else
         sim_pass(attempt->job_id);
 }
@@ -77,7 +77,7 @@ static void act(uint64_t *random)
         sim_poll_health(host, pick(random, 2) ? "g0: {state: sick}" : "g1: {state: checking}");
         break;
     case 7:
-        sim_order(host, 0, pick(random, 4) ? ORDER_NONE : (enum order_kind)pick(random, 5));
+        sim_order(host, 0, pick(random, 4) ? ADMIN_NONE : (enum admin_kind)pick(random, 5));
         sim_poll(host);
         break;
     default:
@@ -86,17 +86,17 @@ static void act(uint64_t *random)
 }
 
 /* Each attempt that started since the last check has a matching device, and room on it. */
-static void check_starts(const struct farm *farm, int64_t last_checked)
+static void check_starts(const struct scheduler *scheduler, int64_t last_checked)
 {
-    for (int64_t id = last_checked + 1; id <= farm->last_attempt_id; id++) {
-        const struct attempt *attempt = farm_attempt(farm, id);
+    for (int64_t id = last_checked + 1; id <= scheduler->last_attempt_id; id++) {
+        const struct attempt *attempt = scheduler_attempt(scheduler, id);
         if (!attempt)
             continue;
         const struct device *device = attempt->device;
         const struct suite_spec *suite = attempt->job->suite;
         assert_true(fleet_device_is_working(device));
         assert_true(device->busy <= device->slots);
-        assert_true(!suite->where || selector_matches(&suite->selector, device->attrs));
+        assert_true(!suite->where || selector_matches_json(&suite->selector, device->attrs));
         for (size_t i = 0; device->host->serial && i < device->host->devices.count; i++) {
             const struct device *other = device->host->devices.items[i];
             if (other != device && !vec_contains(&attempt->companions, other) &&
@@ -107,29 +107,29 @@ static void check_starts(const struct farm *farm, int64_t last_checked)
 }
 
 /* No job waits beside a free device of its group, or unexpanded beside one that matches. */
-static void check_waiting(const struct farm *farm)
+static void check_waiting(const struct scheduler *scheduler)
 {
     struct map_cursor cursor = {0};
-    for (const struct job *job; (job = map_next(&farm->jobs, &cursor));) {
+    for (const struct job *job; (job = map_next(&scheduler->jobs, &cursor));) {
         assert_int_equal(job->attempt != NULL, job->state == WORK_RUNNING);
         if (job->state != WORK_QUEUED)
             continue;
-        free(farm_waiting_reason(farm, job));
+        free(wait_reason_describe(scheduler, job));
         if (!job->lane && job->suite->devices == 1)
             assert_int_equal(job->pool->device_count, 0);
         for (size_t i = 0; job->lane && i < job->lane->group->members.count; i++) {
             const struct membership *member = job->lane->group->members.items[i];
             assert_false(fleet_device_is_free(member->device) &&
-                         turns_accepts(farm, pools_first_job(job->lane), member->device));
+                         turns_accepts(scheduler, pools_first_job(job->lane), member->device));
         }
     }
 }
 
 /* Waiting jobs' reasons are read from these counts. */
-static void check_activities(const struct farm *farm)
+static void check_activities(const struct scheduler *scheduler)
 {
     struct map_cursor pools = {0};
-    for (const struct pool *pool; (pool = map_next(&farm->pools, &pools));) {
+    for (const struct pool *pool; (pool = map_next(&scheduler->pools, &pools));) {
         struct map_cursor groups = {0};
         for (const struct group *group; (group = map_next(&pool->groups, &groups));) {
             size_t counts[ACTIVITY_COUNT] = {0};

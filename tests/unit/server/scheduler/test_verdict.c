@@ -1,6 +1,6 @@
 /* From what an agent saw to a verdict, and the results that count. */
 #include "common/util/units.h"
-#include "server/scheduler/verdict.h"
+#include "server/scheduler/verdict/verdict.h"
 #include "tests/unit/check.h"
 #include <stdlib.h>
 
@@ -113,7 +113,7 @@ static void expect_rerun(const char *first, bool complete, const char *second, i
                          const char *verdict, const char *counted)
 {
     const struct suite_spec suite = {.name = "unit"};
-    struct earlier earlier = {results_of(first), complete, 0, VERDICT_CRASHED};
+    struct rerun_state earlier = {results_of(first), complete, 0, VERDICT_CRASHED};
     struct results results = results_of(second);
     struct outcome outcome = exited(status, *second ? REPORT_COMPLETE : REPORT_NOT_EXPECTED);
     struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, &earlier}, &results);
@@ -178,7 +178,7 @@ TEST(a_pattern_takes_brackets_as_they_are)
 
 TEST(a_lab_fault_leaves_no_result)
 {
-    expect((struct outcome){ENDING_LAB_FAULT, .note = "no space"}, "pf", "infra", "",
+    expect((struct outcome){ENDING_INFRA_ERROR, .note = "no space"}, "pf", "infra", "",
            "The lab failed: no space.");
     expect((struct outcome){ENDING_STOPPED}, "p", "infra", "", "The job was stopped on its host.");
 }
@@ -214,7 +214,7 @@ static void expect_making_up(const char *first, int64_t unrun, const char *secon
                              const char *verdict, int64_t left)
 {
     const struct suite_spec suite = {.name = "unit"};
-    struct earlier earlier = {results_of(first), false, unrun, VERDICT_FAILED};
+    struct rerun_state earlier = {results_of(first), false, unrun, VERDICT_FAILED};
     struct results results = results_of(second);
     struct outcome outcome = exited(0, REPORT_COMPLETE);
     struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, &earlier}, &results);
@@ -255,7 +255,7 @@ TEST(a_crash_that_the_runner_names_is_never_excused)
 
 /* One attempt of a suite in which the entry, if any, is expected to fail. */
 static struct judgement judge_one(struct suite_spec suite, const char *entry, const char *given,
-                                  struct outcome outcome, const struct earlier *earlier)
+                                  struct outcome outcome, const struct rerun_state *earlier)
 {
     struct expectation known = {.test = (char *)entry};
     struct results results = results_of(given);
@@ -293,7 +293,7 @@ TEST(a_crash_may_have_ended_the_run_unless_something_shows_otherwise)
 {
     struct outcome outcome = exited(1, REPORT_COMPLETE);
     for (int shown = 0; shown <= 2; shown++) {
-        outcome.own_processes = shown == 1;
+        outcome.process_per_test = shown == 1;
         outcome.tests_announced = shown == 2;
         struct judgement judgement = judge_one(PLAIN, NULL, "px", outcome, NULL);
         assert_int_equal(judgement.complete, shown != 0);
@@ -315,7 +315,7 @@ TEST(neither_expect_nor_a_rerun_excuses_a_sanitizers_error)
         VERDICT_FAILED, true, "1 of 2 tests failed.");
 
     const char *reason = "A sanitizer reported an error (exit status 0). UBSan: overflow.";
-    struct earlier earlier = {results_of("pf"), true, 0, VERDICT_FAILED};
+    struct rerun_state earlier = {results_of("pf"), true, 0, VERDICT_FAILED};
     outcome.exit_status = 0;
     check_judgement(judge_one(PLAIN, NULL, "-p", outcome, &earlier), VERDICT_FAILED, false, reason);
     check_judgement(judge_one((struct suite_spec){.allow_empty = true}, NULL, "s", outcome, NULL),
@@ -339,7 +339,7 @@ TEST(neither_expect_nor_a_rerun_excuses_a_violation)
 
 TEST(a_rerun_in_which_no_test_ran_excuses_nothing)
 {
-    struct earlier earlier = {.complete = true, .verdict = VERDICT_FAILED};
+    struct rerun_state earlier = {.complete = true, .verdict = VERDICT_FAILED};
     results_add(&earlier.results,
                 &(struct test_result){"unit", TEST_FAILED, .notes = {MARK_WHOLE_JOB}});
     struct judgement judgement = judge_one((struct suite_spec){.allow_empty = true}, NULL, "",
@@ -363,7 +363,7 @@ TEST(an_entry_that_matches_no_test_is_reported_unless_its_test_may_be_elsewhere)
         "1 of 1 test failed. The expect entry 'T1' matches no test that this job names; "
         "the nearest failure is 't1'.");
 
-    struct earlier earlier = {results_of("sf"), true, 0, VERDICT_FAILED};
+    struct rerun_state earlier = {results_of("sf"), true, 0, VERDICT_FAILED};
     check_judgement(judge_one(PLAIN, "t1", "-p", passes, &earlier), VERDICT_PASSED, false,
                     "1 test passed, 1 of them flaky.");
     results_free(&earlier.results);

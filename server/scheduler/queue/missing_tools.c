@@ -1,0 +1,86 @@
+#include "server/scheduler/queue/missing_tools.h"
+
+#include <stdlib.h>
+
+#include "common/triage/triage.h"
+#include "common/util/units.h"
+#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/queue/round_robin.h"
+
+#define COMMAND_NOT_FOUND 127
+
+/* A quick failure costs little, so it is tried on more hosts than the suite's `retries` allow. */
+#define QUICK_FAILURE MINUTE
+#define QUICK_ATTEMPT_LIMIT 10
+
+static bool is_about_missing_tool(const struct test_result *result)
+{
+    return result && result->notes.kind == TRIAGE_MISSING_MODULE;
+}
+
+bool missing_tools_caused(const struct outcome *outcome, const struct results *results)
+{
+    size_t failed = 0, passed = 0;
+    bool is_logged = is_about_missing_tool(results->whole);
+    for (size_t i = 0; i < results->tests.count; i++) {
+        const struct test_result *test = results->tests.items[i];
+        if (test->notes.marks & MARK_WHOLE_JOB) {
+            is_logged |= is_about_missing_tool(test);
+        } else if (test_result_counts_against(test)) {
+            if (!is_about_missing_tool(test))
+                return false;
+            failed++;
+        } else {
+            passed += test->status == TEST_PASSED;
+        }
+    }
+    if (*outcome->sanitizer_error || *outcome->violation)
+        return false;
+    /* Among passing tests, a failed import is more likely a fault of the code. */
+    if (failed)
+        return !passed;
+    return outcome->ending == ENDING_NOT_STARTED || outcome->exit_status == COMMAND_NOT_FOUND ||
+           outcome->make_status == COMMAND_NOT_FOUND || (is_logged && outcome->exit_status);
+}
+
+const struct map *missing_tools_hosts(const struct job *job)
+{
+    return map_get(&job->run->hosts_lacking_tools, job->suite->name);
+}
+
+static struct map *start_avoiding(struct scheduler *scheduler, const struct job *job)
+{
+    struct map *hosts = mem_alloc(sizeof(*hosts));
+    map_put(&job->run->hosts_lacking_tools, job->suite->name, hosts);
+    for (size_t i = 0; i < job->run->jobs.count; i++) {
+        struct job *other = job->run->jobs.items[i];
+        if (other->suite == job->suite && other->lane)
+            pools_update_lane(scheduler, other);
+    }
+    return hosts;
+}
+
+bool missing_tools_record(struct scheduler *scheduler, const struct job *job, const struct attempt *attempt)
+{
+    struct map *hosts = map_get(&job->run->hosts_lacking_tools, job->suite->name);
+    hosts = hosts ? hosts : start_avoiding(scheduler, job);
+    map_put_id(hosts, attempt->device->host->id, attempt->device->host);
+
+    bool is_quick = attempt->outcome->duration < QUICK_FAILURE;
+    if (job->attempts > job->suite->retries && (!is_quick || job->attempts >= QUICK_ATTEMPT_LIMIT))
+        return false;
+    const struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
+    const struct group *group = map_get(&pool->groups, job->group_key);
+    return group && turns_has_other_host(scheduler, job, group, NULL);
+}
+
+static void free_hosts(void *hosts)
+{
+    map_free(hosts, NULL);
+    free(hosts);
+}
+
+void missing_tools_free(struct run *run)
+{
+    map_free(&run->hosts_lacking_tools, free_hosts);
+}

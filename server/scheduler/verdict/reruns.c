@@ -1,0 +1,134 @@
+#include "server/scheduler/verdict/reruns.h"
+
+#include <stdlib.h>
+
+#include "common/util/json.h"
+#include "server/scheduler/verdict/test_names.h"
+
+void reruns_keep(struct rerun_state **kept, const struct attempt *attempt,
+                 const struct results *results)
+{
+    struct rerun_state *earlier = mem_alloc(sizeof(*earlier));
+    earlier->complete = attempt->complete;
+    earlier->unrun = attempt->unrun;
+    earlier->verdict = *kept ? (*kept)->verdict : attempt->verdict;
+    for (size_t i = 0; i < results->tests.count; i++)
+        results_add(&earlier->results, results->tests.items[i]);
+    reruns_forget(kept);
+    *kept = earlier;
+}
+
+void reruns_forget(struct rerun_state **earlier)
+{
+    if (*earlier)
+        results_free(&(*earlier)->results);
+    free(*earlier);
+    *earlier = NULL;
+}
+
+json_t *reruns_failed_tests(const struct rerun_state *earlier, const json_t *attrs)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < earlier->results.tests.count; i++) {
+        const struct test_result *test = earlier->results.tests.items[i];
+        if (!test_result_counts_against(test) || test->unnamed)
+            continue;
+        char *name = test_names_specialise(test->name, attrs);
+        json_array_append_new(names, json_text(name));
+        free(name);
+    }
+    return names;
+}
+
+/* The collateral of another test's fault never failed by itself, so it is no flake. */
+static struct test_result having_passed(struct test_result failure)
+{
+    if (failure.notes.marks & MARK_COLLATERAL)
+        return (struct test_result){failure.name, TEST_PASSED, -1, .unnamed = failure.unnamed};
+    failure.status = TEST_FLAKY;
+    return failure;
+}
+
+static struct test_result combine(const struct test_result *before, const struct test_result *again)
+{
+    if (again->status == TEST_SKIPPED)
+        return *before;
+    if (test_status_is_failing(before->status))
+        return test_status_is_failing(again->status) ? *again : having_passed(*before);
+    if (before->status == TEST_SKIPPED || test_result_is_crash(again))
+        return *again;
+    if (again->status == TEST_PASSED || (again->notes.marks & MARK_COLLATERAL))
+        return *before;
+    return having_passed(*again);
+}
+
+static const struct test_result *find_again(const struct results *results,
+                                            const struct test_result *test)
+{
+    const struct test_result *again = map_get(&results->by_name, test->name);
+    return again && !again->unnamed && !test->unnamed ? again : NULL;
+}
+
+/*
+ * A runner that prints dots names its failures alone. So a failure that is not named again has
+ * passed if the rerun ended, has the dots for it, and ran either everything or just the failures.
+ */
+static bool dots_cover_failures(const struct results *before, const struct results *results)
+{
+    size_t failures = 0, absent = 0, dots = 0;
+    for (size_t i = 0; i < before->tests.count; i++) {
+        const struct test_result *test = before->tests.items[i];
+        failures += test_result_counts_against(test);
+        absent += test_result_counts_against(test) && !find_again(results, test);
+    }
+    for (size_t i = 0; i < results->tests.count; i++) {
+        const struct test_result *test = results->tests.items[i];
+        dots += test->unnamed && test->status == TEST_PASSED;
+    }
+    return dots >= absent &&
+           (results->tests.count == failures || results->tests.count >= before->tests.count);
+}
+
+int64_t reruns_still_unrun(const struct rerun_state *earlier, const struct results *results)
+{
+    const struct results *before = &earlier->results;
+    int64_t more = (int64_t)results->tests.count - (int64_t)before->tests.count;
+    int64_t new_names = 0;
+    for (size_t i = 0; i < results->tests.count; i++) {
+        const struct test_result *test = results->tests.items[i];
+        new_names += !test->unnamed && !find_again(before, test);
+    }
+    /* A name may be new only because its test was a dot before. */
+    for (size_t i = 0; i < before->tests.count; i++)
+        new_names -= ((const struct test_result *)before->tests.items[i])->unnamed;
+    int64_t made_up = more > new_names ? more : new_names;
+    return made_up <= 0 ? earlier->unrun : made_up < earlier->unrun ? earlier->unrun - made_up : 0;
+}
+
+void reruns_merge(const struct rerun_state *earlier, struct results *results, bool complete)
+{
+    const struct results *before = &earlier->results;
+    bool covered = complete && dots_cover_failures(before, results);
+    struct results merged = {.whole = results->whole};
+    for (size_t i = 0; i < before->tests.count; i++) {
+        const struct test_result *test = before->tests.items[i];
+        const struct test_result *again = find_again(results, test);
+        struct test_result kept = again ? combine(test, again)
+                                  : covered && test_result_counts_against(test)
+                                      ? having_passed(*test)
+                                      : *test;
+        results_add(&merged, &kept);
+    }
+    /* Its dots stand for tests that are counted already, up to their number. */
+    for (size_t i = 0; i < results->tests.count; i++) {
+        const struct test_result *test = results->tests.items[i];
+        bool is_new = test->unnamed ? test_status_is_failing(test->status) ||
+                                          merged.tests.count < results->tests.count
+                                    : !map_get(&merged.by_name, test->name);
+        if (is_new)
+            results_add(&merged, test);
+    }
+    results->whole = NULL;
+    results_free(results);
+    *results = merged;
+}
