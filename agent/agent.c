@@ -160,21 +160,21 @@ static void stop_reporting(void *context)
 
 static bool open_folders(struct agent *agent, struct error *error)
 {
-    const struct data_folder *data = &agent->data;
-    if (!data_folder_open(&agent->data, agent->settings->data, error))
+    const struct data_dir *data = &agent->data;
+    if (!data_dir_open(&agent->data, agent->settings->data, error))
         return false;
     agent->identity_file = path_join(data->path, LINK_IDENTITY_FILE);
     agent->disk_guard.folder = data->path;
-    agent->run.spool_dir = data_folder_make(data, "spool", error);
-    agent->run.work_dir = data_folder_make(data, DATA_FOLDER_WORK, error);
-    agent->run.cache_dir = agent->caches.lru_dir.folder = data_folder_make(data, "cache", error);
+    agent->run.spool_dir = data_dir_make(data, "spool", error);
+    agent->run.work_dir = data_dir_make(data, DATA_DIR_WORK, error);
+    agent->run.cache_dir = agent->caches.lru_dir.folder = data_dir_make(data, "cache", error);
     agent->run.mirror_dir = agent->mirrors.lru_dir.folder =
-        data_folder_make(data, "mirrors", error);
-    agent->monitors.settings.folder = data_folder_make(data, "canary", error);
+        data_dir_make(data, "mirrors", error);
+    agent->monitors.settings.folder = data_dir_make(data, "canary", error);
     agent->monitors.settings.chart_folder = path_join(data->path, "health");
     agent->run.bundle_dir = agent->sources.cache.lru_dir.folder =
-        data_folder_make(data, "sources", error);
-    agent->sources.draft_folder = data_folder_make_empty(data, "downloads", error);
+        data_dir_make(data, "sources", error);
+    agent->sources.draft_folder = data_dir_make_empty(data, "downloads", error);
     return agent->run.spool_dir && agent->run.work_dir && agent->run.cache_dir &&
            agent->run.mirror_dir && agent->run.bundle_dir && agent->monitors.settings.folder &&
            agent->sources.draft_folder && shortage_create_markers(data->path, error) &&
@@ -257,11 +257,11 @@ static bool open_agent(struct agent *agent, struct error *error)
 
 static void serve(struct agent *agent)
 {
-    struct trap *traps[] = {
-        trap_open(&agent->loop, SIGTERM, on_terminate, agent),
-        trap_open(&agent->loop, SIGINT, on_interrupt, agent),
-        trap_open(&agent->loop, SIGHUP, take_inventory, agent),
-        trap_open(&agent->loop, SIGUSR1, on_finish_signal, agent),
+    struct signal_watch *traps[] = {
+        signal_watch_open(&agent->loop, SIGTERM, on_terminate, agent),
+        signal_watch_open(&agent->loop, SIGINT, on_interrupt, agent),
+        signal_watch_open(&agent->loop, SIGHUP, take_inventory, agent),
+        signal_watch_open(&agent->loop, SIGUSR1, on_finish_signal, agent),
     };
     term_start(agent, on_lifetime_over);
     agent->report_timer = timer_open(&agent->loop, stop_reporting, agent);
@@ -281,7 +281,7 @@ static void serve(struct agent *agent)
     term_close(agent);
     timer_close(&agent->report_timer);
     for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-        trap_close(&traps[i]);
+        signal_watch_close(&traps[i]);
 }
 
 static void close_agent(struct agent *agent)
@@ -309,7 +309,7 @@ static void close_agent(struct agent *agent)
     json_decref(agent->labels);
     free(agent->monitors.settings.folder);
     free(agent->monitors.settings.chart_folder);
-    data_folder_close(&agent->data);
+    data_dir_close(&agent->data);
 }
 
 bool agent_run(const struct agent_settings *settings, struct error *error)

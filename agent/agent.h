@@ -38,7 +38,7 @@ struct agent_settings {
 struct agent {
     uv_loop_t loop;
     const struct agent_settings *settings;
-    struct data_folder data;
+    struct data_dir data;
     struct run_settings run;
     struct job_user *job_user; /* or NULL */
     char *identity_file;

@@ -232,7 +232,7 @@ static void launch(struct attempt *attempt)
 static void drop(struct attempt *attempt)
 {
     struct agent *agent = attempt->agent;
-    folders_drop(&agent->folders, path_last(attempt->spool), attempt->is_untouched);
+    folders_drop(&agent->folders, path_basename(attempt->spool), attempt->is_untouched);
     attempt_release(attempt);
     lifetime_update(agent);
 }
@@ -299,7 +299,7 @@ bool attempt_begin(struct agent *agent, json_t *json)
     const char *no_room = disk_guard_check(&agent->disk_guard);
     if (no_room)
         end_with(attempt, ENDING_DECLINED, no_room);
-    else if (!folders_make(&agent->folders, path_last(attempt->spool), &error) ||
+    else if (!folders_make(&agent->folders, path_basename(attempt->spool), &error) ||
              !json_overwrite_file(path_in(attempt->spool, SPOOL_ASSIGNMENT).text, json, &error))
         end_with_fault(attempt, error.message);
     else if (!pouch_check(attempt->pouch, assignment.secret_names, &error))

@@ -32,7 +32,7 @@ void term_start(struct agent *agent, loop_callback *ended)
     int64_t lifetime = agent->settings->term.lifetime;
     term->idle_timer = timer_open(&agent->loop, on_idle, agent);
     term->end_timer = timer_open(&agent->loop, ended, agent);
-    term->end = clock_steady() + lifetime;
+    term->end = clock_monotonic() + lifetime;
     if (lifetime)
         timer_start(term->end_timer, lifetime);
 }
@@ -86,7 +86,7 @@ static bool is_checking(json_t *health)
 void term_describe(struct agent *agent, struct legacy_sync_poll *poll)
 {
     struct lifetime *term = &agent->term;
-    int64_t left = term->end - clock_steady();
+    int64_t left = term->end - clock_monotonic();
     poll->time_left = !agent->settings->term.lifetime ? 0 : left > 0 ? left : 1;
     poll->one_job = agent->settings->term.one_job;
     poll->finishing = term->finishing;

@@ -120,7 +120,7 @@ static int run(const struct command_syntax *syntax, struct agent_settings *setti
         options_unknown_command(PROGRAM, arguments->words.items[0], commands, error);
         return -1;
     }
-    if (!options_expect_words(syntax, arguments, 0, error))
+    if (!options_expect_positional(syntax, arguments, 0, error))
         return -1;
     if (!settings->name)
         settings->name = host_name();

@@ -131,7 +131,7 @@ static bool check_tls(const struct server_settings *settings, struct error *erro
 static bool check_usage(const struct command_syntax *syntax, const struct server_settings *settings,
                         const struct arguments *arguments, struct error *error)
 {
-    return options_expect_words(syntax, arguments, 0, error) && check_tls(settings, error) &&
+    return options_expect_positional(syntax, arguments, 0, error) && check_tls(settings, error) &&
            (settings->data ||
             error_set(error, ERROR_INVALID, "no data folder is given; add --data DIR")) &&
            (!settings->url || web_url_check_base(settings->url, error) ||

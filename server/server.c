@@ -19,7 +19,7 @@
 
 struct server {
     uv_loop_t loop;
-    struct data_folder data;
+    struct data_dir data;
     struct listener listener;
     struct service service;
     struct auth auth;
@@ -44,7 +44,7 @@ static struct store *open_store(struct server *server, struct error *error)
     struct timer *timer = timer_open(&server->loop, on_retry_due, NULL);
     struct store *store = store_open(&server->loop, path.text, error);
     for (bool first = true; !store && !server->stopping; first = false) {
-        if (error->code != ERROR_UNREACHABLE && error->code != ERROR_NO_ROOM)
+        if (error->code != ERROR_UNREACHABLE && error->code != ERROR_NO_SPACE)
             break;
         if (first)
             log_warning("%s (trying again until it opens)", error->message);
@@ -60,21 +60,21 @@ static bool open_state(struct server *server, const struct server_settings *sett
                        struct error *error)
 {
     struct service *service = &server->service;
-    const struct data_folder *data = &server->data;
+    const struct data_dir *data = &server->data;
     struct digest secret = digest_random();
     service->loop = &server->loop;
     log_queue_start(&service->logs, service->loop);
     service->quota.limits = settings->quota;
     server->auth.max_writes = settings->max_writes;
     server->auth.public_reads = settings->public_reads;
-    service->outbound.url = settings->url;
-    service->outbound.announce_url = settings->announce_url;
+    service->automation.url = settings->url;
+    service->automation.announce_url = settings->announce_url;
     service->space = (struct space){data->path, settings->min_free};
     service->scheduler = scheduler_open(settings->lease, &secret);
 
-    service->logs.folder = data_folder_make(data, "logs", error);
-    service->blob_dir = data_folder_make(data, "blobs", error);
-    server->upload_dir = data_folder_make_empty(data, "uploads", error);
+    service->logs.folder = data_dir_make(data, "logs", error);
+    service->blob_dir = data_dir_make(data, "blobs", error);
+    server->upload_dir = data_dir_make_empty(data, "uploads", error);
     if (!service->logs.folder || !service->blob_dir || !server->upload_dir)
         return false;
     service->store = open_store(server, error);
@@ -171,7 +171,7 @@ static bool start_api(struct server *server, const struct server_settings *setti
 static bool start_server(struct server *server, const struct server_settings *settings,
                          struct error *error)
 {
-    if (!data_folder_open(&server->data, settings->data, error) ||
+    if (!data_dir_open(&server->data, settings->data, error) ||
         !restore_check_database(server->data.path, error))
         return false;
     unlink(path_in(server->data.path, "url").text);
@@ -238,13 +238,13 @@ static void stop_server(struct server *server)
     tls_close(server->tls);
     service_free(service);
     token_table_close(&server->auth.tokens);
-    outbound_close(&service->outbound);
+    automation_close(&service->automation);
     registry_close(&service->registry);
     log_queue_free(&service->logs);
     free(service->logs.folder);
     free(service->blob_dir);
     free(server->upload_dir);
-    data_folder_close(&server->data);
+    data_dir_close(&server->data);
 }
 
 static void on_stop_signal(void *context)
@@ -256,9 +256,9 @@ bool server_run(const struct server_settings *settings, struct error *error)
 {
     struct server server = {0};
     uv_loop_init(&server.loop);
-    struct trap *terminate = trap_open(&server.loop, SIGTERM, on_stop_signal, &server);
-    struct trap *interrupt = trap_open(&server.loop, SIGINT, on_stop_signal, &server);
-    struct trap *hangup = trap_open(&server.loop, SIGHUP, on_hangup, &server);
+    struct signal_watch *terminate = signal_watch_open(&server.loop, SIGTERM, on_stop_signal, &server);
+    struct signal_watch *interrupt = signal_watch_open(&server.loop, SIGINT, on_stop_signal, &server);
+    struct signal_watch *hangup = signal_watch_open(&server.loop, SIGHUP, on_hangup, &server);
 
     bool ok = start_server(&server, settings, error);
     while (ok && !server.stopping)
@@ -267,9 +267,9 @@ bool server_run(const struct server_settings *settings, struct error *error)
         log_info("stopping; agents carry on with their jobs");
     stop_server(&server);
 
-    trap_close(&terminate);
-    trap_close(&interrupt);
-    trap_close(&hangup);
+    signal_watch_close(&terminate);
+    signal_watch_close(&interrupt);
+    signal_watch_close(&hangup);
     loop_finish(&server.loop);
     return ok || server.stopping;
 }

@@ -33,7 +33,7 @@ static void on_trimmed(void *context)
     trimmer->emptying = false;
     if (trimmer->lru_dir.stopping)
         return;
-    int64_t rest = SHORTEST_REST + REST_PER_WORK * (clock_steady() - trimmer->started);
+    int64_t rest = SHORTEST_REST + REST_PER_WORK * (clock_monotonic() - trimmer->started);
     if (!trimmer->timer)
         trimmer->timer = timer_open(trimmer->loop, on_rested, trimmer);
     timer_start(trimmer->timer, rest < LONGEST_REST ? rest : LONGEST_REST);
@@ -45,7 +45,7 @@ void cache_evictor_request(struct cache_evictor *trimmer)
     if (trimmer->busy || trimmer->lru_dir.stopping)
         return;
     trimmer->busy = true;
-    trimmer->started = clock_steady();
+    trimmer->started = clock_monotonic();
     loop_run_task(trimmer->loop, trim, on_trimmed, trimmer);
 }
 

@@ -42,7 +42,7 @@ void disk_guard_count_processes(struct disk_guard *disk_guard)
 /* NULL unless the process table has been full within the last few seconds. */
 static char *describe_full_process_table(struct disk_guard *disk_guard)
 {
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     if (shortage_was_announced(disk_guard->folder, RESOURCE_PROCESSES, &disk_guard->processes_marked))
         disk_guard->processes_short_until = now + PROCESS_PAUSE;
     return now < disk_guard->processes_short_until

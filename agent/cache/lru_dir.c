@@ -27,7 +27,7 @@ struct item {
 static struct path lock_of(const char *entry)
 {
     struct path lock;
-    const char *name = path_last(entry);
+    const char *name = path_basename(entry);
     snprintf(lock.text, sizeof(lock.text), "%.*s.%s.lock", (int)(name - entry), entry, name);
     return lock;
 }
@@ -49,10 +49,10 @@ static bool wait_for_lock(int fd, int operation)
 int lru_dir_lock(const char *entry, enum lru_dir_lock hold, struct error *error)
 {
     char *folder = path_parent(entry);
-    int fd = file_make_folders(folder, error) ? open_lock(entry) : -1;
+    int fd = file_make_dirs(folder, error) ? open_lock(entry) : -1;
     bool ok = (fd >= 0 && wait_for_lock(fd, hold == LRU_LOCK_EXCLUSIVE ? LOCK_EX : LOCK_SH)) ||
               error_errno(error, "cannot lock %s", entry);
-    if (ok && file_make_folders(entry, error))
+    if (ok && file_make_dirs(entry, error))
         futimens(fd, NULL);
     else
         file_close(&fd);

@@ -18,7 +18,7 @@ int64_t retry_after(struct retry *retry, const struct client_reply *reply)
     if (!is_refusal(reply))
         retry->refused_since = 0;
     else if (!retry->refused_since)
-        retry->refused_since = clock_steady();
+        retry->refused_since = clock_monotonic();
     int64_t pause = client_backoff(retry->failures);
     retry->failures += retry->failures < INT16_MAX;
     return pause;
@@ -26,5 +26,5 @@ int64_t retry_after(struct retry *retry, const struct client_reply *reply)
 
 bool retry_is_hopeless(const struct retry *retry, int64_t patience)
 {
-    return retry->refused_since && clock_steady() - retry->refused_since >= patience;
+    return retry->refused_since && clock_monotonic() - retry->refused_since >= patience;
 }

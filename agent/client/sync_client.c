@@ -182,7 +182,7 @@ static void on_polled(const struct client_reply *reply, void *context)
     bool newest = poll->sequence == link->sequence;
     vec_remove(&link->polls, poll);
     free(poll);
-    link->quiet_since = clock_steady();
+    link->quiet_since = clock_monotonic();
     if (!newest || link->over)
         return;
 
@@ -229,7 +229,7 @@ static void send_poll(struct sync_client *link)
                                                       .wait = link->hold, .done = on_polled,
                                                       .context = poll});
     if (!link->polls.count)
-        link->quiet_since = clock_steady();
+        link->quiet_since = clock_monotonic();
     vec_push(&link->polls, poll);
     json_decref(body);
     /* A link that has gone silent must not cost the lease, which is four holds or more. */
@@ -241,7 +241,7 @@ static void on_timer(void *context)
     struct sync_client *link = context;
     /* What has swallowed one connection has swallowed all, and to try each would cost the lease. */
     if (link->polls.count && !link->leaving &&
-        clock_steady() - link->quiet_since > link->hold * 5 / 4) {
+        clock_monotonic() - link->quiet_since > link->hold * 5 / 4) {
         client_reconnect(link->settings.client);
         link->server_has_inventory = false; /* a poll that carries it is answered at once */
     }

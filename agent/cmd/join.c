@@ -144,9 +144,9 @@ static bool write_public(const char *path, const char *text, struct error *error
 
 static bool make_folder(const struct join *join, struct error *error)
 {
-    if (file_is_folder(join->folder))
+    if (file_is_dir(join->folder))
         return true;
-    return file_make_durable_directories(join->folder, error) &&
+    return file_make_durable_dirs(join->folder, error) &&
            (join->into || chmod(join->folder, 0755) == 0 ||
             error_errno(error, "cannot set the permissions of %s", join->folder));
 }
@@ -193,7 +193,7 @@ static bool start(const struct join *join, struct error *error)
 
 static bool run(struct join *join, const struct arguments *arguments, struct error *error)
 {
-    if (!options_expect_words(&SYNTAX, arguments, 1, error) ||
+    if (!options_expect_positional(&SYNTAX, arguments, 1, error) ||
         !check_wishes(join, arguments->words.items[0], error))
         return false;
     join->token = client_read_token(error);

@@ -198,7 +198,7 @@ static void on_checked(const struct process_result *result, void *context)
 /* In whole seconds, so that a problem reads the same from one inventory to the next. */
 static int64_t time_left(const struct survey *survey)
 {
-    int64_t left = WHOLE_DEADLINE - (clock_steady() - survey->start);
+    int64_t left = WHOLE_DEADLINE - (clock_monotonic() - survey->start);
     int64_t least = WHOLE_DEADLINE - LISTING_DEADLINE;
     return left >= LISTING_DEADLINE ? LISTING_DEADLINE
            : left <= least          ? least
@@ -283,7 +283,7 @@ void inventory_take(const struct inventory_request *request)
 {
     struct survey *survey = mem_alloc(sizeof(*survey));
     survey->request = *request;
-    survey->start = clock_steady();
+    survey->start = clock_monotonic();
     struct strings drivers = {0};
     icd_list_drivers(&drivers);
     /* These always start, so advance() is sure to follow. */

@@ -75,7 +75,7 @@ static void weigh_stamp(struct inventory_refresh *stock, const json_t *inventory
     else if (stock->false_alarms < CALM_DOUBLINGS)
         stock->false_alarms++;
     stock->calm_until =
-        stock->false_alarms ? clock_steady() + (STAMP_INTERVAL << stock->false_alarms) : 0;
+        stock->false_alarms ? clock_monotonic() + (STAMP_INTERVAL << stock->false_alarms) : 0;
 }
 
 static void on_taken(json_t *inventory, void *context)
@@ -88,7 +88,7 @@ static void on_taken(json_t *inventory, void *context)
     stock->count++;
     stock->stamp = stock->next_stamp;
     stock->taking = stock->wanted_again = false;
-    stock->due = clock_steady() + pause;
+    stock->due = clock_monotonic() + pause;
     timer_start(stock->timer, pause < STAMP_INTERVAL ? pause : STAMP_INTERVAL);
     stock->request.done(inventory, stock->request.context);
 }
@@ -120,7 +120,7 @@ int64_t inventory_refresh_if_stale(struct inventory_refresh *stock)
 static void on_timer(void *context)
 {
     struct inventory_refresh *stock = context;
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     int64_t left = stock->due - now;
     bool stale = !is_current(&stock->stamp);
     if (!stale && now >= stock->calm_until)

@@ -61,7 +61,7 @@ static void record_sanitizer_error(struct supervision *supervisor,
     masker_clean_shortened(supervisor->masker, &headline, false);
     masker_clean_shortened(supervisor->masker, &report, false);
     char *printable = text_printable(headline);
-    text_copy_cut(outcome->sanitizer_error, sizeof(outcome->sanitizer_error), printable);
+    text_copy_truncated(outcome->sanitizer_error, sizeof(outcome->sanitizer_error), printable);
     struct error failure;
     if (!spool_results_add_whole(".", TEST_FAILED, report, &failure))
         supervision_fault(supervisor, "a sanitizer's report could not be stored", failure.message);
@@ -122,8 +122,8 @@ static void pack_artifacts(struct supervision *supervisor, bool is_red)
         char *note = run.note;
         const char *violation = strsep(&note, "\n");
         if (!*outcome->violation)
-            text_copy_cut(outcome->violation, sizeof(outcome->violation), violation);
-        text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note), note);
+            text_copy_truncated(outcome->violation, sizeof(outcome->violation), violation);
+        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note), note);
         outcome->artifacts = digest_of_bundle(SPOOL_ARTIFACTS);
         return;
     }
@@ -135,7 +135,7 @@ static void pack_artifacts(struct supervision *supervisor, bool is_red)
         supervision_fault(supervisor, "the artifacts could not be packed",
                           is_packed ? "the agent cannot read them back" : run.note);
     else if (run.status != 0)
-        text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note), run.note);
+        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note), run.note);
 }
 
 void after_command(struct supervision *supervisor)

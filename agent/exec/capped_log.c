@@ -12,7 +12,7 @@ void capped_log_start(struct capped_log *log, int fd, int64_t cap)
 {
     int64_t tail = cap / 4 < MIB ? cap / 4 : MIB;
     *log = (struct capped_log){.fd = fd, .head_limit = cap - tail, .tail_limit = (size_t)tail};
-    summer_start(&log->summer);
+    checksum_start(&log->summer);
 }
 
 static void put(struct capped_log *log, const char *bytes, size_t length)
@@ -23,7 +23,7 @@ static void put(struct capped_log *log, const char *bytes, size_t length)
         log->failure = errno;
         return;
     }
-    summer_add(&log->summer, bytes, length);
+    checksum_add(&log->summer, bytes, length);
     log->length += (int64_t)length;
 }
 
@@ -58,5 +58,5 @@ struct checksum capped_log_finish(struct capped_log *log)
     }
     put(log, buffer_text(&log->tail), log->tail.length);
     buffer_free(&log->tail);
-    return summer_finish(&log->summer);
+    return checksum_finish(&log->summer);
 }

@@ -6,7 +6,7 @@
 #include "common/util/checksum.h"
 
 struct capped_log {
-    struct summer summer;
+    struct checksum_state summer;
     int fd;
     int64_t length;     /* in the file */
     int64_t head_limit; /* what is past this waits in tail, until the end is known */

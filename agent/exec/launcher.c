@@ -144,7 +144,7 @@ static void note_freed(struct crew *crew)
         struct member *member = map_get_id(&crew->members, id);
         if (member) {
             relieve(member);
-            member->idle_since = clock_steady();
+            member->idle_since = clock_monotonic();
             vec_push(&crew->idle, member);
         }
     }
@@ -170,7 +170,7 @@ static void reap(struct crew *crew)
             continue;
         }
         vec_push(&crew->bereaved, member);
-        crew->bereaved_at = clock_steady();
+        crew->bereaved_at = clock_monotonic();
         process_tree_inherit(ended);
         process_tree_signal(SIGTERM, &crew->members);
     }
@@ -178,7 +178,7 @@ static void reap(struct crew *crew)
 
 static void sweep_orphans(struct crew *crew)
 {
-    int64_t waited = clock_steady() - crew->bereaved_at;
+    int64_t waited = clock_monotonic() - crew->bereaved_at;
     size_t left = process_tree_signal(waited > ORPHAN_GRACE ? SIGKILL : 0, &crew->members);
     if (!left || waited > ORPHAN_PATIENCE) {
         free_bereaved(crew);
@@ -191,7 +191,7 @@ static int dismiss_idle(struct crew *crew)
 {
     while (crew->idle.count) {
         struct member *member = crew->idle.items[0];
-        int64_t left = member->idle_since + IDLE_LIMIT - clock_steady();
+        int64_t left = member->idle_since + IDLE_LIMIT - clock_monotonic();
         if (left > 0 && crew->socket >= 0)
             return (int)left;
         dismiss(crew, member);

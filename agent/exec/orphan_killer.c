@@ -50,13 +50,13 @@ static bool signal_marked(const struct sweep *sweep, int signal_number)
 /* Off the loop, since reading the environment of a process that is stuck in a driver can block. */
 static void end_marked(void *context)
 {
-    int64_t start = clock_steady();
+    int64_t start = clock_monotonic();
     int signal_number = SIGTERM;
     /* Two empty looks in a row: a process that is forking or in exec can slip through one. */
-    for (int empty = 0; empty < 2 && clock_steady() - start < PATIENCE;) {
+    for (int empty = 0; empty < 2 && clock_monotonic() - start < PATIENCE;) {
         empty = signal_marked(context, signal_number) ? 0 : empty + 1;
         uv_sleep(RECHECK);
-        signal_number = clock_steady() - start > GRACE ? SIGKILL : 0;
+        signal_number = clock_monotonic() - start > GRACE ? SIGKILL : 0;
     }
 }
 

@@ -158,7 +158,7 @@ static bool reap(struct run *run)
         } else if (ended == run->leader) {
             run->leader_ended = true;
             run->result.wait_status = status;
-            run->result.duration = clock_steady() - run->start;
+            run->result.duration = clock_monotonic() - run->start;
         }
     }
     bool is_left = ended == 0 || (process_tree_is_traced() && process_tree_signal(0, NULL));
@@ -179,7 +179,7 @@ static void enter(struct run *run, enum phase phase)
     const int64_t lengths[] = {run->step->timeout, LINGER, run->step->grace,
                                KILL_WAIT + 2 * run->step->grace};
     run->phase = phase;
-    run->deadline = clock_steady() + lengths[phase];
+    run->deadline = clock_monotonic() + lengths[phase];
     if (phase == ASKED) {
         signal_all(run, SIGTERM);
         signal_all(run, SIGCONT);
@@ -189,7 +189,7 @@ static void enter(struct run *run, enum phase phase)
 /* Moves to the next phase if it is time. Returns false when there is none. */
 static bool advance(struct run *run)
 {
-    bool due = clock_steady() >= run->deadline;
+    bool due = clock_monotonic() >= run->deadline;
     if (run->phase == RUNNING && run->leader_ended) {
         enter(run, LINGERING);
     } else if (run->phase == RUNNING && (due || run->result.stopped)) {
@@ -221,7 +221,7 @@ static void wait_for_news(struct run *run)
         run->result.stopped |= wait < 0;
         limit = wait < 0 ? 0 : wait < limit ? wait : limit;
     }
-    int64_t left = run->deadline - clock_steady();
+    int64_t left = run->deadline - clock_monotonic();
     if (poll(fds, ARRAY_SIZE(fds), (int)(left < 0 ? 0 : left < limit ? left : limit)) <= 0)
         return;
     if (fds[0].revents)
@@ -244,14 +244,14 @@ static bool died_of_term(int status)
 static void await_own_term(struct run *run)
 {
     struct pollfd stop = {run->step->stop_fd, POLLIN};
-    int64_t deadline = clock_steady() + run->step->grace / SWEEP_SHARE;
-    for (int64_t left; !run->result.stopped && (left = deadline - clock_steady()) > 0;)
+    int64_t deadline = clock_monotonic() + run->step->grace / SWEEP_SHARE;
+    for (int64_t left; !run->result.stopped && (left = deadline - clock_monotonic()) > 0;)
         run->result.stopped = poll(&stop, 1, (int)left) > 0;
 }
 
 struct step_result step_run(const struct step *step)
 {
-    struct run run = {.step = step, .start = clock_steady()};
+    struct run run = {.step = step, .start = clock_monotonic()};
     spawn(&run);
     run.result.group = run.leader;
     enter(&run, RUNNING);

@@ -52,7 +52,7 @@ static struct helper_run run_helper(struct supervision *supervisor, const struct
     step.output = add_to_note;
     step.context = &said;
     if (step.input < 0) {
-        text_copy_cut(run.note, sizeof(run.note), error.message);
+        text_copy_truncated(run.note, sizeof(run.note), error.message);
         return run;
     }
     struct step_result result = step_run(&step);
@@ -66,7 +66,7 @@ static struct helper_run run_helper(struct supervision *supervisor, const struct
                  : result.timed_out ? mem_printf("it took over %s", units_duration(timeout).text)
                                     : mem_printf("ci-workspace failed or ran out of memory");
     masker_clean(supervisor->masker, &note);
-    text_copy_cut(run.note, sizeof(run.note), note);
+    text_copy_truncated(run.note, sizeof(run.note), note);
     run.status = exited ? WEXITSTATUS(result.wait_status) : -1;
     run.timed_out = result.timed_out;
     if (result.stopped)
@@ -88,7 +88,7 @@ struct helper_run supervision_run_helper(struct supervision *supervisor, const s
         run = run_helper(supervisor, argv, pouch_key, timeout);
     if (!is_laid || !desk_clear(&supervisor->plan, verb, &error)) {
         run.status = -1;
-        text_copy_cut(run.note, sizeof(run.note), error.message);
+        text_copy_truncated(run.note, sizeof(run.note), error.message);
     }
     return run;
 }

@@ -16,7 +16,7 @@ struct process *canary_start(const struct ward_settings *settings, const json_t 
     if (!env)
         return NULL;
     /* Most drivers do without one, so the canary runs even if it cannot be made. */
-    file_make_folders(settings->folder, error);
+    file_make_dirs(settings->folder, error);
     struct strings variables = {0};
     json_set_text(env, "HOME", settings->folder);
     json_set_text(env, "TMPDIR", settings->folder);

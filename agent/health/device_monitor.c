@@ -84,7 +84,7 @@ void ward_go_idle(struct device_monitor *ward)
     else if (ward->resting)
         timer_stop(ward->timer);
     else
-        timer_start(ward->timer, ward->health.look_due - clock_steady());
+        timer_start(ward->timer, ward->health.look_due - clock_monotonic());
 }
 
 /* No canary joins processes that are stuck in the driver: it would only be stuck as well. */
@@ -98,7 +98,7 @@ bool ward_fence_if_stuck(struct device_monitor *ward)
         mem_printf("The process group %d outlasts SIGKILL, so it is stuck in the driver; "
                    "reset the card or restart its host.",
                    ward->stuck_group);
-    health_fence(&ward->health, reason, clock_steady());
+    health_fence(&ward->health, reason, clock_monotonic());
     free(reason);
     return true;
 }
@@ -138,7 +138,7 @@ static void follow_sensor_problem(struct device_monitor *ward)
     ward->told_sensor_problem = problem != NULL;
     if (problem) {
         log_warning("the sensor of %s %s, so its canary alone judges it", name_of(ward), problem);
-        health_doubt(&ward->health, clock_steady());
+        health_doubt(&ward->health, clock_monotonic());
         ward_tell_changes(ward);
     } else {
         log_info("the sensor of %s works again", name_of(ward));
@@ -161,7 +161,7 @@ static void follow_driver_load(struct device_monitor *ward)
 
 static void after_look(struct device_monitor *ward, const json_t *reading)
 {
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     bool wants_canary = !ward_fence_if_stuck(ward) &&
                         health_take_reading(&ward->health, reading, now) &&
                         now >= ward->health.canary_due;
@@ -181,7 +181,7 @@ static void on_reading(const json_t *reading, void *context)
         follow_driver_load(ward);
     if (ward->activity == TESTING || ward->activity == CONFIRMING)
         health_take_canary(&ward->health, ward->canary_result, ward->canary_reason, reading,
-                           clock_steady());
+                           clock_monotonic());
 
     if (ward->activity == LOOKING)
         after_look(ward, reading);
@@ -215,7 +215,7 @@ void ward_update(struct device_monitor *ward, json_t *device)
     json_decref(ward->device);
     ward->device = json_incref(device);
     ward->sensor_outdated = true;
-    health_doubt(&ward->health, clock_steady());
+    health_doubt(&ward->health, clock_monotonic());
     reconsider(ward);
 }
 
@@ -226,9 +226,9 @@ void ward_obey(struct device_monitor *ward, const json_t *orders)
     bool resumed = ward->resumes >= 0 && resumes != ward->resumes;
     bool changed = resting != ward->resting || resumes != ward->resumes;
     if (resumed)
-        health_pardon(&ward->health, clock_steady());
+        health_pardon(&ward->health, clock_monotonic());
     else if (ward->resting && !resting)
-        health_doubt(&ward->health, clock_steady());
+        health_doubt(&ward->health, clock_monotonic());
     ward->resting = resting;
     ward->resumes = resumes;
     if (changed)
@@ -262,7 +262,7 @@ struct device_monitor *ward_open(const struct ward_settings *settings, json_t *d
     ward->chart = chart_open(settings->chart_folder, ward_key(ward));
     ward->timer = timer_open(settings->loop, on_timer, ward);
     ward->sensor = sensor_open(settings, device, on_reading, ward);
-    health_start(&ward->health, &settings->policy, clock_steady());
+    health_start(&ward->health, &settings->policy, clock_monotonic());
     restore_health(ward);
     ward_go_idle(ward);
     return ward;

@@ -178,7 +178,7 @@ void device_set_release(struct device_set *party, struct outcome *outcome, loop_
     bool failed =
         outcome->ending != ENDING_EXITED || outcome->exit_status || outcome->tests_doubtful;
     if (failed && json_array_size(party->devices) < party->count)
-        text_copy_cut(outcome->device.fault, sizeof(outcome->device.fault),
+        text_copy_truncated(outcome->device.fault, sizeof(outcome->device.fault),
                       "It is no longer in its host's inventory.");
     party->outcome = outcome;
     party->discharged = done;

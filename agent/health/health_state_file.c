@@ -55,7 +55,7 @@ void chart_put(struct chart *chart, const char *name, json_t *section)
 
     /* Not synced: what would lose it would void it. */
     struct error error;
-    if (!file_make_folders(chart->folder, &error) ||
+    if (!file_make_dirs(chart->folder, &error) ||
         !json_write_file(chart->path, chart->json, &error))
         log_warning("%s; a restart would forget a device's health", error.message);
 }

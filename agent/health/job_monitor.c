@@ -33,7 +33,7 @@ static void after_admission(struct device_monitor *ward, const json_t *reading)
 {
     struct ward_guest guest = ward->stay.guest;
     if (ward->health.state == HEALTH_OK)
-        health_take_reading(&ward->health, reading, clock_steady());
+        health_take_reading(&ward->health, reading, clock_monotonic());
     bool fit = ward->health.state == HEALTH_OK;
     if (fit) {
         usage_start(&ward->stay.usage, reading);
@@ -99,13 +99,13 @@ static void end_stay(struct device_monitor *ward)
     struct device_report *report = &stay.outcome->device;
     if (report->leaked_memory)
         health_note_leak(&ward->health, stay.guest.job_id, report->leaked_memory,
-                         stay.usage.leak_limit, clock_steady());
+                         stay.usage.leak_limit, clock_monotonic());
     else if (usage_has_outsider(&stay.usage) && ward->health.state != HEALTH_QUARANTINED)
-        health_take_reading(&ward->health, ward->readings, clock_steady());
+        health_take_reading(&ward->health, ward->readings, clock_monotonic());
 
     char *excuse = find_excuse(ward);
     if (excuse)
-        text_copy_cut(report->fault, sizeof(report->fault), excuse);
+        text_copy_truncated(report->fault, sizeof(report->fault), excuse);
     free(excuse);
     report->unfit = ward->health.state != HEALTH_OK;
     ward_leave(ward);
@@ -119,7 +119,7 @@ static void after_settling(struct device_monitor *ward)
     ward->stuck_group = outcome->stuck_group;
     bool fenced = ward->health.state == HEALTH_QUARANTINED || ward_fence_if_stuck(ward);
     if (went_well(outcome) && !fenced)
-        health_note_good_job(&ward->health, clock_steady());
+        health_note_good_job(&ward->health, clock_monotonic());
     if (may_be_the_devices_doing(outcome) && !fenced && !ward->settings->leaving)
         ward_start_canary(ward, CONFIRMING);
     else
@@ -129,7 +129,7 @@ static void after_settling(struct device_monitor *ward)
 static void start_settling(struct device_monitor *ward)
 {
     usage_end(&ward->stay.usage);
-    ward->stay.settle_by = clock_steady() + ward->settings->settle;
+    ward->stay.settle_by = clock_monotonic() + ward->settings->settle;
     ward_ask_sensor(ward, SETTLING);
 }
 
@@ -152,7 +152,7 @@ void ward_leave(struct device_monitor *ward)
 static void take_sample(struct device_monitor *ward, const json_t *reading)
 {
     struct stay *stay = &ward->stay;
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     usage_add(&stay->usage, reading);
     health_take_sample(&ward->health, reading, now);
     ward_tell_changes(ward);

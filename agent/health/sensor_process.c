@@ -78,7 +78,7 @@ static void deliver(struct sensor *sensor, const json_t *reading)
 /* Takes the problem over. One that soon follows another doubles the pause. */
 static void fail(struct sensor *sensor, char *problem)
 {
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     int64_t longest = sensor->settings->policy.check_every;
     int64_t pause =
         sensor->pause && now < sensor->retry_at + longest ? 2 * sensor->pause : RETRY_FIRST;
@@ -185,7 +185,7 @@ static bool may_start_reading(struct sensor *sensor)
     if (sensor->hung_process && kill(sensor->hung_process, 0) != 0)
         sensor->hung_process = 0;
     return sensor->which && !sensor->reading && !sensor->hung_process &&
-           clock_steady() >= sensor->retry_at;
+           clock_monotonic() >= sensor->retry_at;
 }
 
 void sensor_ask(struct sensor *sensor, bool patient)

@@ -90,7 +90,7 @@ bool usage_has_outsider(const struct usage *usage)
 
 void usage_report(const struct usage *usage, struct device_report *report)
 {
-    text_copy_cut(report->events, sizeof(report->events), usage->events);
+    text_copy_truncated(report->events, sizeof(report->events), usage->events);
     if (usage_has_outsider(usage)) /* then nothing that was seen need be the attempt's */
         return;
     bool watched = usage->has_baseline && !usage->has_gap;

@@ -39,9 +39,9 @@ static char *choose_folder(const char *lru_dir, const struct legacy_assignment *
         strings_add(&plan->caches, entry);
         return entry;
     }
-    char *passing = mem_printf("%s/cache/%s", plan->workspace, path_last(entry));
+    char *passing = mem_printf("%s/cache/%s", plan->workspace, path_basename(entry));
     free(entry);
-    if (file_make_folders(passing, error))
+    if (file_make_dirs(passing, error))
         return passing;
     free(passing);
     return NULL;

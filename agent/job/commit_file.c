@@ -14,9 +14,9 @@ bool commit_file_read(const char *spool, char commit[COMMIT_ID_SIZE])
     struct buffer text = {0};
     bool found =
         file_read(path_in(spool, SPOOL_COMMIT).text, COMMIT_ID_SIZE, &text, &(struct error){0}) &&
-        commit_is_valid(buffer_text(&text));
+        commit_id_is_valid(buffer_text(&text));
     if (found)
-        text_copy_cut(commit, COMMIT_ID_SIZE, text.data);
+        text_copy_truncated(commit, COMMIT_ID_SIZE, text.data);
     buffer_free(&text);
     return found;
 }

@@ -112,7 +112,7 @@ static bool take_spare(struct folders *folders, const char *name)
 bool folders_make(struct folders *folders, const char *name, struct error *error)
 {
     return take_spare(folders, name) ||
-           file_make_folders(path_in(folders->run->spool_dir, name).text, error);
+           file_make_dirs(path_in(folders->run->spool_dir, name).text, error);
 }
 
 void folders_drop_others(struct folders *folders, const struct strings *kept)

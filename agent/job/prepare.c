@@ -58,7 +58,7 @@ static bool plan_environment(struct plan *plan, const struct run_settings *setti
     struct path tmp = path_in(plan->workspace, WORKSPACE_TMP);
     json_t *caches = json_object();
     json_t *env = NULL;
-    if (file_make_folders(home.text, error) && file_make_folders(tmp.text, error) &&
+    if (file_make_dirs(home.text, error) && file_make_dirs(tmp.text, error) &&
         caches_plan(settings->cache_dir, assignment, plan, caches, error))
         env = environment_for_job(&settings->helpers, device, assignment,
                                   &(struct job_folders){home.text, tmp.text, caches}, error);
@@ -83,7 +83,7 @@ static bool plan_view(struct plan *plan, const struct run_settings *settings,
     plan->view.path = mem_strdup(assignment->workspace);
     plan->view.stage = path_join(plan->workspace, "view");
     return spec_check_workspace(plan->view.path, error) &&
-           file_make_folders(plan->view.stage, error);
+           file_make_dirs(plan->view.stage, error);
 }
 
 static void plan_helpers(struct plan *plan, const struct run_settings *settings,
@@ -167,7 +167,7 @@ bool prepare_attempt(const struct run_settings *settings, const struct legacy_as
     const char *papers = plan.desk ? plan.desk : spool;
     plan_helpers(&plan, settings, assignment, papers);
 
-    bool ok = file_make_folders(plan.folder, error) &&
+    bool ok = file_make_dirs(plan.folder, error) &&
               plan_command(&plan, &settings->helpers, assignment, papers, error) &&
               plan_view(&plan, settings, assignment, error) &&
               plan_environment(&plan, settings, assignment, device, error) &&

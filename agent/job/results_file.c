@@ -16,12 +16,12 @@ bool results_file_checksum(const char *spool, struct checksum *checksum)
     if (fd < 0 && errno != ENOENT)
         return false;
     char block[BLOCK_SIZE];
-    struct summer summer;
+    struct checksum_state summer;
     ssize_t count = 0;
-    summer_start(&summer);
+    checksum_start(&summer);
     while (fd >= 0 && (count = read(fd, block, sizeof(block))) > 0)
-        summer_add(&summer, block, (size_t)count);
+        checksum_add(&summer, block, (size_t)count);
     file_close(&fd);
-    *checksum = summer_finish(&summer);
+    *checksum = checksum_finish(&summer);
     return count == 0;
 }

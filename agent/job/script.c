@@ -37,9 +37,9 @@ static char *find_bash(void)
 /* The options with which a shell stops at a failed command. Other programs get none. */
 static void add_error_options(struct strings *argv, const char *program)
 {
-    if (text_index(SHELLS_WITH_PIPEFAIL, path_last(program)) >= 0)
+    if (text_index(SHELLS_WITH_PIPEFAIL, path_basename(program)) >= 0)
         strings_split(argv, "-e -o pipefail", ' ');
-    else if (text_index(SHELLS_WITHOUT_PIPEFAIL, path_last(program)) >= 0)
+    else if (text_index(SHELLS_WITHOUT_PIPEFAIL, path_basename(program)) >= 0)
         strings_add(argv, "-e");
 }
 
@@ -76,7 +76,7 @@ static void split_words(const char *line, struct strings *words)
 static size_t add_env_prefix(struct strings *argv, const struct strings *words)
 {
     static const char *const with_value[] = {"-u", "--unset", "-C", "--chdir", "-P", NULL};
-    if (!text_equal(path_last(words->items[0]), "env"))
+    if (!text_equal(path_basename(words->items[0]), "env"))
         return 0;
     size_t at = 1;
     for (bool is_value = false; at + 1 < words->count; at++) {
@@ -118,7 +118,7 @@ static void add_interpreter(struct strings *argv, const struct strings *words)
 /* A copy without a byte-order mark, and with LF for each CRLF if the first line ends with one. */
 static char *normalize(const char *script)
 {
-    script = text_after_mark(script);
+    script = text_skip_bom(script);
     bool has_crlf = text_starts_with(script + strcspn(script, "\r\n"), "\r\n");
     struct buffer text = {0};
     for (; *script; script++) {

@@ -97,9 +97,9 @@ static void add_fields(const struct selection *selection, const char *key, json_
 static void add_text(const struct selection *selection, const char *text, size_t shortest)
 {
     add_trimmed(selection, text, shortest);
-    json_t *json = json_loads(text_after_mark(text), JSON_DECODE_ANY, NULL);
+    json_t *json = json_loads(text_skip_bom(text), JSON_DECODE_ANY, NULL);
     /* An integer that is too large for jansson must not hide the other fields. */
-    json = json ? json : json_loads(text_after_mark(text), JSON_DECODE_INT_AS_REAL, NULL);
+    json = json ? json : json_loads(text_skip_bom(text), JSON_DECODE_INT_AS_REAL, NULL);
     bool has_fields = json_is_object(json) || json_is_array(json) || json_is_string(json);
     if (has_fields)
         add_fields(selection, "", json);

@@ -92,7 +92,7 @@ static char *find_program(const char *name)
     strings_split(&folders, search ? search : "/usr/local/bin:/usr/bin:/bin", ':');
     for (size_t i = 0; !found && i < folders.count; i++) {
         struct path path = path_in(*folders.items[i] ? folders.items[i] : ".", name);
-        if (access(path.text, X_OK) == 0 && !file_is_folder(path.text))
+        if (access(path.text, X_OK) == 0 && !file_is_dir(path.text))
             found = realpath(path.text, NULL);
     }
     strings_free(&folders);
@@ -153,9 +153,9 @@ char *emulator_wrap(const char *command, const char *program, const char *folder
     buffer_add(&script, " \"$@\"\n");
 
     /* By way of a draft: the jobs of an earlier agent may run the script at any moment. */
-    char *path = path_join(folder, path_last(program));
+    char *path = path_join(folder, path_basename(program));
     char *draft = mem_printf("%s.draft", path);
-    bool ok = file_make_folders(folder, error) &&
+    bool ok = file_make_dirs(folder, error) &&
               file_replace(draft, buffer_text(&script), FILE_CACHED, error) &&
               ((chmod(draft, 0755) == 0 && rename(draft, path) == 0) ||
                error_errno(error, "cannot write %s", path));

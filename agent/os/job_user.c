@@ -42,7 +42,7 @@ struct job_user *job_user_find(const char *name, struct error *error)
         return NULL;
     }
     struct job_user ids = {account->pw_uid, account->pw_gid};
-    text_copy_cut(ids.home, sizeof(ids.home), account->pw_dir);
+    text_copy_truncated(ids.home, sizeof(ids.home), account->pw_dir);
     int room = (int)sysconf(_SC_NGROUPS_MAX); /* a process can be in no more */
     int count = room;
     listed_group *groups = mem_alloc((size_t)room * sizeof(*groups));

@@ -37,7 +37,7 @@ bool ownership_set_dir(const char *folder, const struct job_user *user, struct e
     struct stat status = {0};
     struct stat above = {0};
     char *parent = path_parent(folder);
-    bool ok = file_make_folders(folder, error) &&
+    bool ok = file_make_dirs(folder, error) &&
               ((stat(folder, &status) == 0 && stat(parent, &above) == 0) ||
                error_errno(error, "cannot look at %s", folder));
     free(parent);
@@ -57,7 +57,7 @@ static bool give_contents(const char *folder, const struct job_user *user, struc
     bool ok = file_list(folder, &names, error);
     for (size_t i = 0; ok && i < names.count; i++) {
         char *path = path_join(folder, names.items[i]);
-        ok = (!file_is_folder(path) || give_contents(path, user, error)) &&
+        ok = (!file_is_dir(path) || give_contents(path, user, error)) &&
              (lchown(path, user->uid, user->gid) == 0 ||
               error_errno(error, "cannot give %s to the job user", path));
         free(path);

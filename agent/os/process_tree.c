@@ -60,7 +60,7 @@ void process_tree_enter(void)
 void process_tree_add(pid_t child)
 {
     descendants_claim_session(&tree.descendants, child);
-    tree.next_trace = clock_steady() + TRACE_INTERVAL;
+    tree.next_trace = clock_monotonic() + TRACE_INTERVAL;
 }
 
 static bool is_marked(int64_t id)
@@ -103,11 +103,11 @@ int64_t process_tree_trace(void)
 {
     if (!tree.traced)
         return HOUR;
-    int64_t left = tree.next_trace - clock_steady();
+    int64_t left = tree.next_trace - clock_monotonic();
     if (left > 0)
         return left;
     look(NULL, false);
-    tree.next_trace = clock_steady() + TRACE_INTERVAL;
+    tree.next_trace = clock_monotonic() + TRACE_INTERVAL;
     return TRACE_INTERVAL;
 }
 

@@ -121,7 +121,7 @@ static bool cover(const char *folder, const char *stage)
 static bool show_at_new_path(const struct mount_ns *view, const char *folder, struct error *error)
 {
     char *base = path_parent(view->path);
-    while (!file_is_folder(base) && !text_equal(base, "/")) {
+    while (!file_is_dir(base) && !text_equal(base, "/")) {
         char *parent = path_parent(base);
         free(base);
         base = parent;
@@ -133,7 +133,7 @@ static bool show_at_new_path(const struct mount_ns *view, const char *folder, st
     struct path place = path_in(view->stage, rest);
     bool ok = (realpath(base, real) || error_errno(error, "cannot find %s", base)) &&
               make_likeness(real, first, view->stage, error) &&
-              file_make_folders(place.text, error) &&
+              file_make_dirs(place.text, error) &&
               ((bind(folder, place.text) && cover(real, view->stage)) ||
                error_errno(error, "cannot mount over %s", real));
     free(first);

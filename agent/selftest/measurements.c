@@ -40,7 +40,7 @@ static bool launch_idle_kernel(const struct bench *bench, struct error *error)
     return bench->session->runner->launch(bench->session, &bench->launch, error);
 }
 
-/* clock_steady() counts milliseconds, and a launch takes microseconds. */
+/* clock_monotonic() counts milliseconds, and a launch takes microseconds. */
 static int64_t nanoseconds_now(void)
 {
     struct timespec now;

@@ -22,13 +22,13 @@ void recorder_begin(struct recorder *recorder, const char *api, const char *test
     recorder->name = mem_printf("%s::%s", api, test);
     recorder->line = recorder->results ? ftello(recorder->results) : 0;
     write_line(recorder, &(struct test_result){recorder->name, TEST_CRASHED, -1});
-    recorder->start = clock_steady();
+    recorder->start = clock_monotonic();
 }
 
 static void finish(struct recorder *recorder, enum test_status status, const char *message,
                    const char *detail)
 {
-    int64_t microseconds = (clock_steady() - recorder->start) * 1000;
+    int64_t microseconds = (clock_monotonic() - recorder->start) * 1000;
     printf("%s %s%s%s\n", recorder->name, TEST_STATUS_NAMES[status], message ? ": " : "",
            message ? message : "");
     if (detail && *detail)

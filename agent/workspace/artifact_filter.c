@@ -99,7 +99,7 @@ void artifact_filter_list(const struct strings *paths, const json_t *secrets, st
         char *masked = mem_strdup(paths->items[listed]);
         masker_clean(masker, &masked);
         char *name = text_printable(masked);
-        size_t length = text_cut(name, LIST_LIMIT - strlen(", "));
+        size_t length = text_truncated_length(name, LIST_LIMIT - strlen(", "));
         bool fits = length + strlen(", ") <= room;
         if (fits) {
             buffer_printf(out, "%s%.*s%s", listed ? ", " : "", (int)length, name,

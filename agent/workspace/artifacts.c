@@ -184,7 +184,7 @@ int artifacts_pack(const char *spool, char *const *globs, const json_t *secrets)
 
     int status = !selection.paths.count ? PACK_NOTHING : note.length ? PACK_SOME : EXIT_PASSED;
     if (selection.paths.count && !write_bundle(&selection.paths, spool, &error)) {
-        bool is_ours = error.code == ERROR_SYSTEM || error.code == ERROR_NO_ROOM;
+        bool is_ours = error.code == ERROR_SYSTEM || error.code == ERROR_NO_SPACE;
         status = is_ours ? EXIT_NO_ANSWER : PACK_NOTHING;
         puts(error.message);
     } else if (note.length || (status && !omissions.secret.count)) {

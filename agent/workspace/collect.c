@@ -155,7 +155,7 @@ static void read_reports(struct collection *collection, const char *glob)
         const char *path = unreadable.items[0];
         complain(collection, COLLECT_DAMAGED,
                  mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
-                            file_is_folder(path) ? "is a directory that cannot be searched"
+                            file_is_dir(path) ? "is a directory that cannot be searched"
                                                  : "is a dangling link or cannot be reached"));
     }
     strings_free(&unreadable);

@@ -75,7 +75,7 @@ static char *fetch_commit(const struct mirror *mirror, const char *revision, str
 
 static bool start_afresh(const struct mirror *mirror, struct error *error)
 {
-    bool ok = file_remove_tree(mirror->folder, error) && file_make_folders(mirror->folder, error) &&
+    bool ok = file_remove_tree(mirror->folder, error) && file_make_dirs(mirror->folder, error) &&
               git_run(&(struct git_call){mirror->folder,
                                          GIT_WORDS("init", "--quiet", "--bare", "--template=")},
                       error);

@@ -53,9 +53,9 @@ void workspace_reopen(const char *folder, const struct job_user *user)
     struct stat status;
     if (!job_user_impersonate(user, &error))
         return;
-    if (!file_is_folder(folder)) {
+    if (!file_is_dir(folder)) {
         unlink(folder);
-        file_make_folders(folder, &error);
+        file_make_dirs(folder, &error);
     } else if (lstat(folder, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU &&
                S_ISDIR(status.st_mode)) {
         chmod(folder, status.st_mode | S_IRWXU);

@@ -98,7 +98,7 @@ static char *read_first_line(FILE *input)
 char *client_read_token(struct error *error)
 {
     char *line = isatty(STDIN_FILENO) ? mem_strdup(getpass("Token: ")) : read_first_line(stdin);
-    const char *text = text_after_mark(line ? line : "");
+    const char *text = text_skip_bom(line ? line : "");
     char *token = text_trimmed(text, strlen(text));
     free(line);
     if (client_check_token(token, error))

@@ -318,7 +318,7 @@ static bool parse(struct document *document, const char *name, const char *bytes
     yaml_parser_delete(&parser);
 
     /* YAML reads all JSON but for escaped surrogate pairs, which many JSON writers emit. */
-    size_t mark = length >= 3 ? (size_t)(text_after_mark(bytes) - bytes) : 0;
+    size_t mark = length >= 3 ? (size_t)(text_skip_bom(bytes) - bytes) : 0;
     json_t *as_json =
         ok ? NULL : json_loadb(bytes + mark, length - mark, JSON_REJECT_DUPLICATES, NULL);
     if (as_json) {

@@ -225,7 +225,7 @@ void arguments_free(struct arguments *arguments)
     strings_free(&arguments->command);
 }
 
-bool options_expect_words(const struct command_syntax *syntax, const struct arguments *arguments,
+bool options_expect_positional(const struct command_syntax *syntax, const struct arguments *arguments,
                           size_t count, struct error *error)
 {
     const struct strings *words = &arguments->words;

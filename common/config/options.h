@@ -34,7 +34,7 @@ enum options_result options_parse(const struct command_syntax *syntax, int argc,
 void arguments_free(struct arguments *arguments);
 
 /* Checks that exactly count words were given, and nothing after "--". */
-bool options_expect_words(const struct command_syntax *syntax, const struct arguments *arguments,
+bool options_expect_positional(const struct command_syntax *syntax, const struct arguments *arguments,
                           size_t count, struct error *error);
 
 /* Sets the error for a word that names no command. Returns false. */

@@ -6,4 +6,4 @@
 #define COMMIT_ID_SIZE 65 /* with the terminator */
 
 /* False for NULL, and for the id of all zeros that stands for a deleted ref. */
-bool commit_is_valid(const char *id);
+bool commit_id_is_valid(const char *id);

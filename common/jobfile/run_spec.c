@@ -443,7 +443,7 @@ bool run_spec_suggest(const struct run_spec *spec, const char *name, struct erro
     for (size_t i = 0; i < names->count && i < CHOICES_SHOWN; i++)
         shown[i] = i + 1 == CHOICES_SHOWN && i + 1 < names->count ? "another" : names->items[i];
     char *choices = text_choices(shown);
-    char *start = mem_strndup(name, text_cut(name, 256));
+    char *start = mem_strndup(name, text_truncated_length(name, 256));
     const char *nearest = text_nearest((const char *const *)names->items, start);
     if (nearest)
         error_remedy(error, "did you mean '%s'?", nearest);

@@ -9,7 +9,7 @@ static int64_t read_clock(clockid_t clock)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-int64_t clock_steady(void)
+int64_t clock_monotonic(void)
 {
     return read_clock(CLOCK_MONOTONIC);
 }

@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-int64_t clock_steady(void);
+int64_t clock_monotonic(void);
 /* Since 1970. */
 int64_t clock_wall(void);

@@ -12,7 +12,7 @@
 
 static bool report_holder(const char *path, struct error *error)
 {
-    char *holder = file_read_trimmed(path_in(path, DATA_FOLDER_MARK).text, error);
+    char *holder = file_read_trimmed(path_in(path, DATA_DIR_MARKER).text, error);
     error_set(error, ERROR_CONFLICT,
               "the data folder %s is in use by process %s; stop it, or choose another with --data",
               path, holder && *holder ? holder : "unknown");
@@ -20,11 +20,11 @@ static bool report_holder(const char *path, struct error *error)
     return false;
 }
 
-static bool lock(struct data_folder *folder, const char *path, struct error *error)
+static bool lock(struct data_dir *folder, const char *path, struct error *error)
 {
-    if (!file_make_durable_directories(path, error))
+    if (!file_make_durable_dirs(path, error))
         return false;
-    folder->lock = open(path_in(path, DATA_FOLDER_MARK).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    folder->lock = open(path_in(path, DATA_DIR_MARKER).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (folder->lock < 0 || access(path, W_OK) != 0)
         return error_errno(error, "cannot write to the data folder %s", path);
     if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0)
@@ -38,32 +38,32 @@ static bool lock(struct data_folder *folder, const char *path, struct error *err
     return folder->path || error_errno(error, "cannot resolve the data folder %s", path);
 }
 
-bool data_folder_open(struct data_folder *folder, const char *path, struct error *error)
+bool data_dir_open(struct data_dir *folder, const char *path, struct error *error)
 {
-    *folder = (struct data_folder){.lock = -1};
+    *folder = (struct data_dir){.lock = -1};
     if (lock(folder, path, error))
         return true;
     if (error->code != ERROR_CONFLICT)
         error_remedy(error, "give --data a folder that this user can write to");
-    data_folder_close(folder);
+    data_dir_close(folder);
     return false;
 }
 
-char *data_folder_make(const struct data_folder *folder, const char *name, struct error *error)
+char *data_dir_make(const struct data_dir *folder, const char *name, struct error *error)
 {
     struct path path = path_in(folder->path, name);
-    return file_make_durable_directories(path.text, error) ? mem_strdup(path.text) : NULL;
+    return file_make_durable_dirs(path.text, error) ? mem_strdup(path.text) : NULL;
 }
 
-char *data_folder_make_empty(const struct data_folder *folder, const char *name,
+char *data_dir_make_empty(const struct data_dir *folder, const char *name,
                              struct error *error)
 {
     if (!file_remove_tree(path_in(folder->path, name).text, error))
         return NULL;
-    return data_folder_make(folder, name, error);
+    return data_dir_make(folder, name, error);
 }
 
-void data_folder_close(struct data_folder *folder)
+void data_dir_close(struct data_dir *folder)
 {
     file_close(&folder->lock);
     free(folder->path);

@@ -176,18 +176,18 @@ static bool make_directories(const char *path, enum file_durability durability, 
     if (made)
         return durability == FILE_CACHED || sync_new_directory(path, error);
     int number = errno;
-    if (file_is_folder(path))
+    if (file_is_dir(path))
         return true;
     errno = number == EEXIST ? ENOTDIR : number;
     return error_errno(error, "cannot create the folder %s", path);
 }
 
-bool file_make_folders(const char *path, struct error *error)
+bool file_make_dirs(const char *path, struct error *error)
 {
     return make_directories(path, FILE_CACHED, error);
 }
 
-bool file_make_durable_directories(const char *path, struct error *error)
+bool file_make_durable_dirs(const char *path, struct error *error)
 {
     /* No thread may rely on a directory that another has created and not yet synced. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -261,7 +261,7 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-bool file_is_folder(const char *path)
+bool file_is_dir(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);

@@ -37,16 +37,16 @@ bool file_overwrite(const char *path, const char *text, struct error *error);
 bool file_commit(int fd, const char *from, const char *to, struct error *error);
 
 /* Creates private folders as needed. */
-bool file_make_folders(const char *path, struct error *error);
+bool file_make_dirs(const char *path, struct error *error);
 /* The same, and syncs the parent of each new one, so that a power loss cannot remove it. */
-bool file_make_durable_directories(const char *path, struct error *error);
+bool file_make_durable_dirs(const char *path, struct error *error);
 /* Removes whatever is at path, at any depth, read-only directories included. Follows no link. */
 bool file_remove_tree(const char *path, struct error *error);
 /* Adds the names in a folder, sorted. */
 bool file_list(const char *folder, struct strings *names, struct error *error);
 
 bool file_exists(const char *path);
-bool file_is_folder(const char *path);
+bool file_is_dir(const char *path);
 /* -1 if there is no such file. */
 int64_t file_size(const char *path);
 /* When its contents were last changed, and when anything about it was. Systems' names differ. */

@@ -58,7 +58,7 @@ static void write_line(int priority, const char *level, const char *format, va_l
 {
     char *text = mem_vprintf(format, arguments);
     char *line = text_printable(text);
-    int length = (int)text_cut(line, TEXT_LIMIT);
+    int length = (int)text_truncated_length(line, TEXT_LIMIT);
     const char *cut = line[length] ? "..." : "";
     if (to_journal) {
         fprintf(stderr, "<%d>%.*s%s\n", priority, length, line, cut);

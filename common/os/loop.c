@@ -29,7 +29,7 @@ struct watch {
     int events;
 };
 
-struct trap {
+struct signal_watch {
     uv_signal_t handle;
     loop_callback *callback;
 };
@@ -160,12 +160,12 @@ void watch_close(struct watch **watch)
 static void on_signal(uv_signal_t *handle, int signal_number)
 {
     (void)signal_number;
-    ((struct trap *)handle)->callback(handle->data);
+    ((struct signal_watch *)handle)->callback(handle->data);
 }
 
-struct trap *trap_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context)
+struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context)
 {
-    struct trap *trap = mem_alloc(sizeof(*trap));
+    struct signal_watch *trap = mem_alloc(sizeof(*trap));
     uv_signal_init(loop, &trap->handle);
     trap->handle.data = context;
     trap->callback = callback;
@@ -174,7 +174,7 @@ struct trap *trap_open(uv_loop_t *loop, int signal_number, loop_callback *callba
     return trap;
 }
 
-void trap_close(struct trap **trap)
+void signal_watch_close(struct signal_watch **trap)
 {
     loop_close_handle(*trap);
     *trap = NULL;

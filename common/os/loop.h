@@ -28,8 +28,8 @@ void watch_for(struct watch *watch, int events);
 void watch_close(struct watch **watch);
 
 /* Does not keep the loop running. */
-struct trap *trap_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context);
-void trap_close(struct trap **trap);
+struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context);
+void signal_watch_close(struct signal_watch **trap);
 
 /* Closes and frees a handle of libuv's that came from malloc, unless it is NULL. */
 void loop_close_handle(void *object);

@@ -16,7 +16,7 @@ struct path {
 struct path path_in(const char *folder, const char *name);
 char *path_join(const char *folder, const char *name) NEVER_NULL;
 char *path_parent(const char *path) NEVER_NULL;
-const char *path_last(const char *path) NEVER_NULL;
+const char *path_basename(const char *path) NEVER_NULL;
 /* Absolute and without links: the path, or else the last part of the way to it that exists. */
 char *path_nearest_real(const char *path) NEVER_NULL;
 /* Whether a relative path stays below the folder that it starts from, links aside. */

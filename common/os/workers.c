@@ -16,7 +16,7 @@ struct worker {
 
 struct workers {
     uv_async_t finished_signal; /* first, so that closing it frees the whole */
-    const struct workers_role *role;
+    const struct workers_config *role;
     struct worker *threads;
     size_t count;
     size_t pending; /* the loop's alone */
@@ -33,7 +33,7 @@ static bool take_tasks(struct workers *workers, struct vec *tasks)
 {
     while (!workers->waiting.count && !workers->stopping)
         uv_cond_wait(&workers->has_work, &workers->mutex);
-    if (workers->role->greedy || workers->waiting.count <= 1) {
+    if (workers->role->batched || workers->waiting.count <= 1) {
         *tasks = workers->waiting;
         workers->waiting = (struct vec){0};
     } else {
@@ -43,7 +43,7 @@ static bool take_tasks(struct workers *workers, struct vec *tasks)
     return tasks->count > 0;
 }
 
-/* Here and in workers_give(), the mutex is free by the time that the other side is woken. */
+/* Here and in workers_submit(), the mutex is free by the time that the other side is woken. */
 static void hand_back(struct workers *workers, struct vec *tasks)
 {
     uv_mutex_lock(&workers->mutex);
@@ -94,7 +94,7 @@ static void on_finished(uv_async_t *signal)
     vec_free(&tasks);
 }
 
-struct workers *workers_start(uv_loop_t *loop, const struct workers_role *role, size_t count,
+struct workers *workers_start(uv_loop_t *loop, const struct workers_config *role, size_t count,
                               void *states, size_t state_size)
 {
     struct workers *workers = mem_alloc(sizeof(*workers));
@@ -114,7 +114,7 @@ struct workers *workers_start(uv_loop_t *loop, const struct workers_role *role, 
     return workers;
 }
 
-void workers_give(struct workers *workers, void *task)
+void workers_submit(struct workers *workers, void *task)
 {
     workers->pending++;
     uv_mutex_lock(&workers->mutex);
@@ -144,8 +144,8 @@ static void end_pool_task(void *task)
 
 struct workers *workers_start_pool(uv_loop_t *loop, size_t count, bool low_priority)
 {
-    static const struct workers_role normal = {run_pool_task, end_pool_task};
-    static const struct workers_role low = {run_pool_task, end_pool_task, .low_priority = true};
+    static const struct workers_config normal = {run_pool_task, end_pool_task};
+    static const struct workers_config low = {run_pool_task, end_pool_task, .low_priority = true};
     return workers_start(loop, low_priority ? &low : &normal, count, NULL, 0);
 }
 
@@ -153,7 +153,7 @@ void workers_run(struct workers *pool, loop_callback *work, loop_callback *done,
 {
     struct pool_task *task = mem_alloc(sizeof(*task));
     *task = (struct pool_task){work, done, context};
-    workers_give(pool, task);
+    workers_submit(pool, task);
 }
 
 size_t workers_pending(const struct workers *workers)

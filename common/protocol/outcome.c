@@ -19,13 +19,13 @@ static void set_unless_empty(json_t *json, const char *key, const char *text)
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note)
 {
     outcome->ending = ending;
-    text_copy_cut(outcome->note, sizeof(outcome->note), note);
+    text_copy_truncated(outcome->note, sizeof(outcome->note), note);
 }
 
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note)
 {
     outcome->report = state;
-    text_copy_cut(outcome->report_note, sizeof(outcome->report_note), note);
+    text_copy_truncated(outcome->report_note, sizeof(outcome->report_note), note);
 }
 
 static json_t *device_report_to_json(const struct device_report *report)
@@ -52,8 +52,8 @@ static void device_report_from_json(struct device_report *report, const json_t *
         .leaked_memory = json_get_int(json, "leaked_memory"),
         .unfit = json_get_bool(json, "unfit"),
     };
-    text_copy_cut(report->events, sizeof(report->events), json_get_text(json, "events"));
-    text_copy_cut(report->fault, sizeof(report->fault), json_get_text(json, "fault"));
+    text_copy_truncated(report->events, sizeof(report->events), json_get_text(json, "events"));
+    text_copy_truncated(report->fault, sizeof(report->fault), json_get_text(json, "fault"));
 }
 
 void outcome_read_summary(struct outcome *outcome, const json_t *json)
@@ -130,17 +130,17 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
                          "the outcome is malformed; use a server at least as new as the agent");
     outcome_set(outcome, (enum ending)ending, json_get_text(json, "note"));
     outcome_set_report(outcome, (enum report_state)report, json_get_text(json, "report_note"));
-    text_copy_cut(outcome->commit, sizeof(outcome->commit), json_get_text(json, "commit"));
-    text_copy_cut(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
-    text_copy_cut(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
-    text_copy_cut(outcome->results_checksum.hex, sizeof(outcome->results_checksum.hex),
+    text_copy_truncated(outcome->commit, sizeof(outcome->commit), json_get_text(json, "commit"));
+    text_copy_truncated(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
+    text_copy_truncated(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
+    text_copy_truncated(outcome->results_checksum.hex, sizeof(outcome->results_checksum.hex),
                   json_get_text(json, "results_checksum"));
-    text_copy_cut(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);
-    text_copy_cut(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
-    text_copy_cut(outcome->artifacts_note, sizeof(outcome->artifacts_note),
+    text_copy_truncated(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);
+    text_copy_truncated(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
+    text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note),
                   json_get_text(json, "artifacts_note"));
-    text_copy_cut(outcome->sanitizer_error, sizeof(outcome->sanitizer_error),
+    text_copy_truncated(outcome->sanitizer_error, sizeof(outcome->sanitizer_error),
                   json_get_text(json, "sanitizer_error"));
-    text_copy_cut(outcome->violation, sizeof(outcome->violation), json_get_text(json, "violation"));
+    text_copy_truncated(outcome->violation, sizeof(outcome->violation), json_get_text(json, "violation"));
     return true;
 }

@@ -149,7 +149,7 @@ char *result_text_shortened(const char *text, size_t limit)
     size_t length = strlen(text);
     if (length <= limit)
         return mem_strdup(text);
-    size_t head = text_cut(text, limit / 2);
+    size_t head = text_truncated_length(text, limit / 2);
     const char *tail = text + length - (limit - head - strlen(gap));
     while (((unsigned char)*tail & 0xc0) == 0x80)
         tail++;
@@ -169,7 +169,7 @@ void test_result_set_text(struct test_result *result, const char *message, const
     bool has_room = *spent < RESULT_TEXT_BUDGET;
     size_t limit = has_room ? RESULT_MESSAGE_LIMIT : RESULT_SHORT_MESSAGE_LIMIT;
     /* Copied before the old are freed, since they may be the same. */
-    char *new_message = message && *message ? mem_strndup(message, text_cut(message, limit)) : NULL;
+    char *new_message = message && *message ? mem_strndup(message, text_truncated_length(message, limit)) : NULL;
     char *new_detail =
         has_room && detail && *detail ? result_text_shortened(detail, RESULT_DETAIL_LIMIT) : NULL;
     free(result->message);
@@ -184,7 +184,7 @@ static char *name_within_limit(const char *name)
 {
     if (strlen(name) <= RESULT_NAME_LIMIT)
         return mem_strdup(name);
-    return mem_printf("%.*s...%.16s", (int)text_cut(name, RESULT_NAME_LIMIT - 19), name,
+    return mem_printf("%.*s...%.16s", (int)text_truncated_length(name, RESULT_NAME_LIMIT - 19), name,
                       digest_of(name, strlen(name)).hex);
 }
 

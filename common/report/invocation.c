@@ -83,7 +83,7 @@ static bool is_fail_fast(const struct command *command, const char *word)
 
 static void take_word(struct command *command, const char *word)
 {
-    const char *program = path_last(word);
+    const char *program = path_basename(word);
     bool may_be_program = !command->is_past_program || command->is_wrapped;
     if (text_equal(word, "-mpytest") || (may_be_program && text_index(PYTESTS, program) >= 0))
         command->format = PYTEST_RUNNER.format;

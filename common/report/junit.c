@@ -398,7 +398,7 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
     const char *timestamp = attribute(attributes, "timestamp");
     junit->interrupted.count = 0;
     *suite = (struct suite){
-        .name = mem_strndup(name ? name : "", name ? text_cut(name, RESULT_NAME_LIMIT) : 0),
+        .name = mem_strndup(name ? name : "", name ? text_truncated_length(name, RESULT_NAME_LIMIT) : 0),
         .depth = junit->depth,
         .totals = {count_attribute(attributes, "tests"),
                    count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),

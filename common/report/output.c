@@ -85,8 +85,8 @@ static void note_frame(struct output *output, const char *text)
         return;
     char *file = mem_strndup(path, (size_t)(end - 1 - path));
     /* A helper may be called test_something too, but seldom in a file that is. */
-    bool is_better = !output->test_file || (!strstr(path_last(output->test_file), "test") &&
-                                            strstr(path_last(file), "test"));
+    bool is_better = !output->test_file || (!strstr(path_basename(output->test_file), "test") &&
+                                            strstr(path_basename(file), "test"));
     if (is_better && text_starts_with(function, "test")) {
         mem_replace(&output->test_file, file);
         mem_replace(&output->test_function, function);

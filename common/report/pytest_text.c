@@ -214,7 +214,7 @@ void pytest_name_from_stack(struct entry *entry, const struct output *output)
 {
     if (entry->result.name || !output->test_function)
         return;
-    char *module = pytest_name(entry->group ? entry->group : path_last(output->test_file));
+    char *module = pytest_name(entry->group ? entry->group : path_basename(output->test_file));
     entry->result.name = mem_printf("%s::%s", module, output->test_function);
     free(module);
 }

@@ -74,7 +74,7 @@ static void start(struct source *source)
         convert(source);
     }
     const char *text = buffer_text(&source->text);
-    buffer_drop_front(&source->text, (size_t)(text_after_mark(text) - text));
+    buffer_drop_front(&source->text, (size_t)(text_skip_bom(text) - text));
 }
 
 void source_fill(struct source *source)

@@ -196,7 +196,7 @@ static void put_under(struct tap *tap, size_t first, const char *parent, enum ma
     for (size_t i = first; i < ledger->entries.count; i++) {
         struct entry *entry = ledger_at(ledger, i);
         if (*parent && entry->result.name) {
-            char *name = mem_printf("%.*s::%s", (int)text_cut(parent, RESULT_NAME_LIMIT), parent,
+            char *name = mem_printf("%.*s::%s", (int)text_truncated_length(parent, RESULT_NAME_LIMIT), parent,
                                     entry->result.name);
             free(entry->result.name);
             entry->result.name = name;

@@ -194,7 +194,7 @@ static size_t step_value(struct xml_feed *feed, const char *at, size_t available
     taken = taken ? taken : step(feed, at, into);
     feed->value_length += taken;
     if (end->length > 2 * VALUE_END_SIZE) {
-        feed->value_hash = (feed->value_hash * 31 + map_hash(end->data, VALUE_END_SIZE)) | 1;
+        feed->value_hash = (feed->value_hash * 31 + map_stable_hash(end->data, VALUE_END_SIZE)) | 1;
         buffer_drop_front(end, VALUE_END_SIZE);
     }
     return taken;

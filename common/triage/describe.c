@@ -18,7 +18,7 @@
 
 static void set_text(char *field, size_t size, const char *text)
 {
-    size_t length = text_cut(text, size - 1);
+    size_t length = text_truncated_length(text, size - 1);
     memcpy(field, text, length);
     field[length] = '\0';
 }
@@ -50,7 +50,7 @@ static void set_evidence(struct triage *triage, const char *start, const char *e
     char *printable = text_printable(buffer_text(&line));
     SET_TEXT(triage->evidence, printable);
     if (strlen(printable) >= sizeof(triage->evidence))
-        memcpy(triage->evidence + text_cut(printable, sizeof(triage->evidence) - 4), "...", 4);
+        memcpy(triage->evidence + text_truncated_length(printable, sizeof(triage->evidence) - 4), "...", 4);
     free(printable);
     buffer_free(&line);
 }

@@ -26,7 +26,7 @@ static void open_section(struct episodes *episodes, const char *name, size_t len
 {
     flush(episodes);
     buffer_truncate(&episodes->test, 0);
-    buffer_append(&episodes->test, name, length < NAME_LIMIT ? length : text_cut(name, NAME_LIMIT));
+    buffer_append(&episodes->test, name, length < NAME_LIMIT ? length : text_truncated_length(name, NAME_LIMIT));
 }
 
 static void mark_border(struct episodes *episodes, enum episodes_border border, bool is_running)

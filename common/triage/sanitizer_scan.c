@@ -16,7 +16,7 @@
 
 static char *shortened(const char *text)
 {
-    size_t length = text_cut(text, REPORT_LINE_LIMIT);
+    size_t length = text_truncated_length(text, REPORT_LINE_LIMIT);
     return mem_printf("%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 

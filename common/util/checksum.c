@@ -4,17 +4,17 @@
 
 _Static_assert(sizeof(CHECKSUM_KEY) - 1 == crypto_onetimeauth_KEYBYTES, "the key's length");
 
-void summer_start(struct summer *summer)
+void checksum_start(struct checksum_state *summer)
 {
     crypto_onetimeauth_init(&summer->state, (const unsigned char *)CHECKSUM_KEY);
 }
 
-void summer_add(struct summer *summer, const void *bytes, size_t length)
+void checksum_add(struct checksum_state *summer, const void *bytes, size_t length)
 {
     crypto_onetimeauth_update(&summer->state, bytes, length);
 }
 
-struct checksum summer_finish(struct summer *summer)
+struct checksum checksum_finish(struct checksum_state *summer)
 {
     unsigned char bytes[crypto_onetimeauth_BYTES];
     struct checksum checksum;
@@ -25,10 +25,10 @@ struct checksum summer_finish(struct summer *summer)
 
 struct checksum checksum_of(const void *bytes, size_t length)
 {
-    struct summer summer;
-    summer_start(&summer);
-    summer_add(&summer, bytes, length);
-    return summer_finish(&summer);
+    struct checksum_state summer;
+    checksum_start(&summer);
+    checksum_add(&summer, bytes, length);
+    return checksum_finish(&summer);
 }
 
 bool checksum_is_valid(const char *text)

@@ -17,13 +17,13 @@ struct checksum {
 };
 
 /* It must not be moved between its start and its finish. */
-struct summer {
+struct checksum_state {
     crypto_onetimeauth_state state;
 };
 
-void summer_start(struct summer *summer);
-void summer_add(struct summer *summer, const void *bytes, size_t length);
-struct checksum summer_finish(struct summer *summer);
+void checksum_start(struct checksum_state *summer);
+void checksum_add(struct checksum_state *summer, const void *bytes, size_t length);
+struct checksum checksum_finish(struct checksum_state *summer);
 
 struct checksum checksum_of(const void *bytes, size_t length);
 bool checksum_is_valid(const char *text);

@@ -12,7 +12,7 @@
 static void store(struct error *error, char *text)
 {
     char *line = text_printable(text);
-    size_t length = text_cut(line, sizeof(error->message) - 1);
+    size_t length = text_truncated_length(line, sizeof(error->message) - 1);
     memcpy(error->message, line, length);
     error->message[length] = '\0';
     free(line);
@@ -37,7 +37,7 @@ bool error_errno(struct error *error, const char *format, ...)
     char *what = mem_vprintf(format, arguments);
     va_end(arguments);
     enum error_code code = number == ENOENT                       ? ERROR_NOT_FOUND
-                           : number == ENOSPC || number == EDQUOT ? ERROR_NO_ROOM
+                           : number == ENOSPC || number == EDQUOT ? ERROR_NO_SPACE
                                                                   : ERROR_SYSTEM;
     error_set(error, code, "%s: %s", what, strerror(number));
     free(what);

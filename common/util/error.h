@@ -17,7 +17,7 @@ enum error_code {
     ERROR_SYSTEM,      /* this machine failed us */
     ERROR_UNREACHABLE, /* no answer from the server; trying again may help */
     ERROR_REFUSED,     /* the server said no; trying again will not help */
-    ERROR_NO_ROOM,     /* a disk is too full to take it */
+    ERROR_NO_SPACE,     /* a disk is too full to take it */
 };
 
 /* The exit statuses that all programs share. */

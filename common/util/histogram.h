@@ -11,7 +11,7 @@ struct histogram_scale {
 };
 
 /* From a millisecond to ten seconds; and from a second to a day. */
-extern const struct histogram_scale HISTOGRAM_BRIEF, HISTOGRAM_LONG;
+extern const struct histogram_scale HISTOGRAM_SHORT, HISTOGRAM_LONG;
 
 struct histogram {
     int64_t counts[HISTOGRAM_BOUNDS + 1]; /* not cumulative; the last is for what exceeds all */

@@ -85,7 +85,7 @@ char *json_to_text(const json_t *json)
     return mem_check(json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY | PRECISION));
 }
 
-bool json_check_bulk(const char *bytes, size_t length, struct error *error)
+bool json_check_limits(const char *bytes, size_t length, struct error *error)
 {
     int64_t depth = 0, values = 0;
     bool in_string = false;
@@ -135,7 +135,7 @@ static void read_line(FILE *in, struct buffer *line)
 json_t *json_parse_line(const char *line, size_t length, struct error *error)
 {
     if (length <= JSON_LINE_LIMIT)
-        return json_check_bulk(line, length, error) ? json_parse(line, length, error) : NULL;
+        return json_check_limits(line, length, error) ? json_parse(line, length, error) : NULL;
     error_set(error, ERROR_INVALID, "a line of JSON is longer than %s; send less",
               units_size(JSON_LINE_LIMIT).text);
     return NULL;

@@ -29,7 +29,7 @@ void json_set_strings(json_t *object, const char *key, const struct strings *str
 /* One line, for the caller to free. */
 char *json_to_text(const json_t *json) NEVER_NULL;
 /* Parsed, a value takes up to 80 times the room of its text. Check what others send, first. */
-bool json_check_bulk(const char *bytes, size_t length, struct error *error);
+bool json_check_limits(const char *bytes, size_t length, struct error *error);
 /* Parses one object or array; a repeated key is an error. */
 json_t *json_parse(const char *bytes, size_t length, struct error *error);
 

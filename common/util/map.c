@@ -22,7 +22,7 @@ static uint64_t little_endian(const unsigned char *bytes)
 }
 
 /* Eight bytes at a time, then FNV-1a; folded so that the high bits reach the bucket index. */
-uint32_t map_hash(const void *key, size_t length)
+uint32_t map_stable_hash(const void *key, size_t length)
 {
     const unsigned char *bytes = key;
     uint64_t hash = 0xcbf29ce484222325U;
@@ -38,7 +38,7 @@ uint32_t map_hash(const void *key, size_t length)
 /* The link that points at the key's entry, or the one that ends its bucket. */
 static struct map_entry **find(const struct map *map, const void *key, size_t length)
 {
-    uint32_t hash = map_hash(key, length);
+    uint32_t hash = map_stable_hash(key, length);
     struct map_entry **link = &map->buckets[hash & (map->bucket_count - 1)];
     while (*link && ((*link)->hash != hash || (*link)->length != length ||
                      memcmp((*link)->key, key, length) != 0))
@@ -70,7 +70,7 @@ static void put(struct map *map, const void *key, size_t length, void *value)
     struct map_entry **link = find(map, key, length);
     if (!*link) {
         *link = mem_alloc(sizeof(**link) + length);
-        (*link)->hash = map_hash(key, length);
+        (*link)->hash = map_stable_hash(key, length);
         (*link)->length = (uint32_t)length;
         memcpy((*link)->key, key, length);
         map->count++;

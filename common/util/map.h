@@ -11,7 +11,7 @@ struct map {
 };
 
 /* Fast, and no defence against keys that were chosen to collide. */
-uint32_t map_hash(const void *key, size_t length);
+uint32_t map_stable_hash(const void *key, size_t length);
 
 /* Values are never NULL; a lookup or removal that finds nothing returns NULL. */
 void map_put(struct map *map, const char *key, void *value);

@@ -38,7 +38,7 @@ char *text_trimmed(const char *text, size_t length)
     return mem_strndup(text, length);
 }
 
-const char *text_after_mark(const char *text)
+const char *text_skip_bom(const char *text)
 {
     return text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
@@ -162,7 +162,7 @@ const char *text_find_last(const char *bytes, char wanted, size_t length)
     return NULL;
 }
 
-size_t text_cut(const char *text, size_t limit)
+size_t text_truncated_length(const char *text, size_t limit)
 {
     size_t length = strnlen(text, limit);
     while (length && ((unsigned char)text[length] & 0xc0) == 0x80)
@@ -170,9 +170,9 @@ size_t text_cut(const char *text, size_t limit)
     return length;
 }
 
-void text_copy_cut(char *to, size_t size, const char *text)
+void text_copy_truncated(char *to, size_t size, const char *text)
 {
-    size_t length = text ? text_cut(text, size - 1) : 0;
+    size_t length = text ? text_truncated_length(text, size - 1) : 0;
     if (length)
         memcpy(to, text, length);
     to[length] = '\0';

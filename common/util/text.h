@@ -12,7 +12,7 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 char *text_trimmed(const char *text, size_t length) NEVER_NULL;
 /* Past the byte-order mark that some editors put first, if there is one. */
-const char *text_after_mark(const char *text) NEVER_NULL;
+const char *text_skip_bom(const char *text) NEVER_NULL;
 /*
  * Text as an editor saved it, in UTF-8 or in UTF-16 with a byte-order mark, as UTF-8 without the
  * mark. NULL if it holds a NUL character or malformed UTF-16.
@@ -33,9 +33,9 @@ char *text_repaired(const char *bytes, size_t length) NEVER_NULL;
 /* One line that is safe on a terminal: no colour codes, and a space for each control character. */
 char *text_printable(const char *text) NEVER_NULL;
 /* The longest length up to limit that does not split a character. */
-size_t text_cut(const char *text, size_t limit);
+size_t text_truncated_length(const char *text, size_t limit);
 /* Copies as many whole characters as fit in an array of that size. NULL copies as "". */
-void text_copy_cut(char *to, size_t size, const char *text);
+void text_copy_truncated(char *to, size_t size, const char *text);
 /* "s", unless count is 1. */
 const char *text_plural(int64_t count) NEVER_NULL;
 

@@ -23,7 +23,7 @@
 static void add_text(struct buffer *out, const char *text)
 {
     char *line = text_printable(text ? text : "");
-    size_t length = text_cut(line, TEXT_LIMIT);
+    size_t length = text_truncated_length(line, TEXT_LIMIT);
     for (size_t i = 0; i < length; i++) {
         bool leads_on = line[i + 1] && line[i + 1] != ' ';
         bool ends_www = line[i] == '.' && i >= 3 && strncasecmp(line + i - 3, "www", 3) == 0;

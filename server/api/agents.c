@@ -29,7 +29,7 @@ static void add_unsealed(json_t *object, const char *key, char *value)
 static void add_secrets(const struct service *service, json_t *assignment)
 {
     const struct registry *registry = &service->registry;
-    const struct registration *project =
+    const struct registered_project *project =
         registry_find(registry, json_get_text(assignment, "project"));
     struct strings names = {0};
     json_get_strings(assignment, "secret_names", &names);

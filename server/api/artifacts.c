@@ -55,7 +55,7 @@ static void on_read(void *task)
     if (reading->list)
         http_reply_json(request, 200, reading->list);
     else if (reading->fd >= 0)
-        download_send(request, reading->fd, path_last(reading->path));
+        download_send(request, reading->fd, path_basename(reading->path));
     else if (reading->error.code == ERROR_NOT_FOUND)
         http_reply_error(request, 404, "%s", reading->error.message);
     else
@@ -80,7 +80,7 @@ static void queue_reading(struct http_request *request, const char *digest, cons
     }
     struct reading *reading = mem_alloc(sizeof(*reading));
     *reading = (struct reading){request, .path = path, .page = page, .fd = -1};
-    text_copy_cut(reading->digest.hex, sizeof(reading->digest.hex), digest);
+    text_copy_truncated(reading->digest.hex, sizeof(reading->digest.hex), digest);
     vec_push(&api->bundle_reads, reading);
     if (api->bundle_reads.count == 1)
         loop_run_task(api->service->loop, read_bundle, on_read, reading);
@@ -90,7 +90,7 @@ static void answer(struct http_request *request, const json_t *found)
 {
     const char *kind = kind_of(request);
     const char *digest = json_get_text(found, kind);
-    const char *wanted = path_last(request->route->pattern);
+    const char *wanted = path_basename(request->route->pattern);
     const char *path = http_query(request, "path");
     if (!json_get_int(found, "id") && http_query(request, "attempt")) {
         http_reply_error(request, 404, "job %s has no attempt %s; see its history",

@@ -31,7 +31,7 @@ static int add_escaped(struct buffer *xml, const char *text)
 {
     char *valid = text_repaired(text, strlen(text));
     char *line = text_printable(valid);
-    size_t length = text_cut(line, LABEL_LIMIT);
+    size_t length = text_truncated_length(line, LABEL_LIMIT);
     int width = 0;
     for (size_t at = 0, size; at < length; at += size) {
         size = text_char_length(line + at, length - at);

@@ -138,7 +138,7 @@ static const struct field ORDER_FIELDS[] = {
 static bool carry_out(struct http_request *request, struct admin_state *order, const json_t *json,
                       struct error *error)
 {
-    const char *verb = path_last(request->route->pattern);
+    const char *verb = path_basename(request->route->pattern);
     enum admin_kind kind = (enum admin_kind)text_index(ADMIN_KIND_NAMES, verb);
     struct order_body body = {.duration = HOUR};
     bool ok = fields_read(ORDER_FIELDS, &(struct document){0}, json, &body, error);

@@ -170,7 +170,7 @@ void farm_summary_show_version(struct http_request *request)
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
         const char *state = device_state_name(device);
-        hash = mix(mix(hash, map_hash(state, strlen(state))), device->revision);
+        hash = mix(mix(hash, map_stable_hash(state, strlen(state))), device->revision);
         hash = mix(mix(hash, device->order.kind), device->host->order.kind);
         hash = mix(hash, (int64_t)json_array_size(device->host->problems));
     }

@@ -126,7 +126,7 @@ static void continue_staging(const struct error *error, void *context)
     struct attempt *attempt = uploads_require_attempt(finish->request);
     if (attempt && !attempt->job) {
         accept_at_once(finish, attempt);
-    } else if (attempt && error && error->code == ERROR_NO_ROOM) {
+    } else if (attempt && error && error->code == ERROR_NO_SPACE) {
         uploads_refuse_no_space(finish->request, attempt, error);
     } else if (attempt && error) {
         http_reply_failure(finish->request, error);
@@ -179,7 +179,7 @@ static void on_sealed(const struct error *error, int64_t stored, void *context)
         json_t *json = uploads_log_length_json(stored);
         json_set_text(json, "error", error->message);
         http_reply_json(finish->request, 409, json);
-    } else if (error && error->code == ERROR_NO_ROOM) {
+    } else if (error && error->code == ERROR_NO_SPACE) {
         uploads_refuse_no_space(finish->request, attempt, error);
     } else if (error) {
         http_reply_failure(finish->request, error);

@@ -118,7 +118,7 @@ static void write_requests(struct exposition *out, const struct http_request *re
         struct buffer labels = {0};
         exposition_add_label(&labels, "method", routes[i].method);
         exposition_add_label(&labels, "route", routes[i].pattern);
-        exposition_histogram(out, labels.data, &traffic->durations[i], &HISTOGRAM_BRIEF);
+        exposition_histogram(out, labels.data, &traffic->durations[i], &HISTOGRAM_SHORT);
         buffer_free(&labels);
     }
 }
@@ -130,14 +130,14 @@ static void write_server(struct exposition *out, const struct service *service)
                       quota_queue_fill(&service->quota, service->scheduler));
     exposition_single(out, "gauge", "ci_farm_outbox_letters",
                       "Commit statuses and announcements that are still to be delivered.",
-                      (double)outbox_count(service->outbound.outbox));
+                      (double)outbox_count(service->automation.outbox));
     exposition_single(out, "gauge", "ci_farm_disk_free_bytes", "On the data folder's disk.",
                       (double)file_space_available(service->space.folder));
     exposition_single(out, "gauge", "ci_farm_disk_floor_bytes",
                       "With less free, new runs are refused.", (double)service->space.floor);
     exposition_begin(out, "histogram", "ci_farm_commit_duration_seconds",
                      "Transactions of the database, with their sync to disk.");
-    exposition_histogram(out, "", store_commit_durations(service->store), &HISTOGRAM_BRIEF);
+    exposition_histogram(out, "", store_commit_durations(service->store), &HISTOGRAM_SHORT);
 }
 
 static double seconds_of(uv_timeval_t time)

@@ -52,7 +52,7 @@ static void await_writable(struct http_request *request, int64_t deadline)
     if (store_check_writable(service->store, &error) &&
         space_check(&service->space, SPACE_COMMIT, 0, &error)) {
         scopes_check(service->store, request, call_handler);
-    } else if (error.code == ERROR_NO_ROOM || clock_steady() >= deadline) {
+    } else if (error.code == ERROR_NO_SPACE || clock_monotonic() >= deadline) {
         http_reply_failure(request, &error);
     } else {
         int64_t *context = mem_alloc(sizeof(*context));
@@ -66,7 +66,7 @@ static void dispatch(struct http_request *request)
     if (text_equal(request->route->method, "GET") || request->route->works_in_stall)
         scopes_check(service_of(request)->store, request, call_handler);
     else
-        await_writable(request, clock_steady() + LOCK_WAIT);
+        await_writable(request, clock_monotonic() + LOCK_WAIT);
 }
 
 const struct http_middleware API_MIDDLEWARE = {

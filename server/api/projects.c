@@ -25,12 +25,12 @@ struct change {
     bool renews;
 };
 
-static bool has(const struct service *service, const struct registration *project, const char *name)
+static bool has(const struct service *service, const struct registered_project *project, const char *name)
 {
     return registry_has(&service->registry, project, SEALED_SETTING, name);
 }
 
-static json_t *describe(const struct service *service, const struct registration *project)
+static json_t *describe(const struct service *service, const struct registered_project *project)
 {
     json_t *json = json_pack("{s:s}", "name", project->name);
     json_object_update_new(json, project_settings_to_json(&project->settings, clock_wall()));
@@ -45,14 +45,14 @@ static json_t *describe(const struct service *service, const struct registration
         return json;
 
     char *name = mem_check(curl_easy_escape(NULL, project->name, 0));
-    const char *base = service->outbound.url;
+    const char *base = service->automation.url;
     char *hook = mem_printf("%s/api/v1/hooks/%s", base ? base : "", name);
     json_set_text(json, "webhook_path", hook + (base ? strlen(base) : 0));
     json_set_text(json, "webhook_url", base ? hook : NULL);
     free(hook);
     curl_free(name);
     json_object_set_new(json, "last_poll",
-                        poller_describe(map_get(&service->outbound.pollers, project->name)));
+                        poller_describe(map_get(&service->automation.pollers, project->name)));
     json_object_set(json, "last_refusal", project->last_refusal);
     return json;
 }
@@ -66,7 +66,7 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
             json_object_set(change->sealed, key, value);
             continue;
         }
-        char *clean = project_settings_clean_sealed(&change->settings, key,
+        char *clean = project_settings_normalize_sealed(&change->settings, key,
                                                     json_get_text_or(body, key, ""), error);
         if (!clean)
             return false;
@@ -77,7 +77,7 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
 }
 
 /* A null removes a setting. It is read first, so that a misspelt key is refused there too. */
-static bool read_change(struct change *change, const struct registration *project, json_t *body,
+static bool read_change(struct change *change, const struct registered_project *project, json_t *body,
                         struct error *error)
 {
     change->given = project ? json_copy(project->given) : json_object();
@@ -99,7 +99,7 @@ static bool read_change(struct change *change, const struct registration *projec
 }
 
 /* The answer that it is added to is the only one that ever shows it. */
-static void make_secret(struct service *service, struct registration *project, const char *name,
+static void make_secret(struct service *service, struct registered_project *project, const char *name,
                         json_t *answer)
 {
     struct digest secret = digest_random();
@@ -107,13 +107,13 @@ static void make_secret(struct service *service, struct registration *project, c
     json_set_text(answer, name, secret.hex);
 }
 
-static json_t *apply(struct service *service, struct registration *project, struct change *change)
+static json_t *apply(struct service *service, struct registered_project *project, struct change *change)
 {
     const char *key;
     json_t *value;
     json_object_foreach (change->sealed, key, value)
         registry_seal(&service->registry, project, SEALED_SETTING, key, json_string_value(value));
-    outbound_configure(&service->outbound, project, change->given, &change->settings);
+    automation_configure(&service->automation, project, change->given, &change->settings);
 
     json_t *answer = describe(service, project);
     if (project->settings.git_url &&
@@ -150,7 +150,7 @@ static bool check_new(const struct service *service, const char *name, struct er
     if (strchr(name, '/') || !name[strspn(name, ".")])
         return error_set(error, ERROR_INVALID,
                          "the name '%s' cannot stand in a URL; choose one with no /", name);
-    const struct registration *project = registry_find(&service->registry, name);
+    const struct registered_project *project = registry_find(&service->registry, name);
     return !project || !json_object_size(project->given) ||
            error_set(error, ERROR_CONFLICT,
                      "the project '%s' exists; change it with 'ci-farm project set'", name);
@@ -173,10 +173,10 @@ void projects_add(struct http_request *request)
 }
 
 /* NULL after an answer. */
-static struct registration *named_project(struct http_request *request)
+static struct registered_project *named_project(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    struct registration *project = registry_find(&service->registry, request->argument);
+    struct registered_project *project = registry_find(&service->registry, request->argument);
     if (!project)
         http_reply_error(request, 404,
                          "there is no project '%.200s'; see 'ci-farm project list', or add it",
@@ -217,12 +217,12 @@ void projects_change(struct http_request *request)
 void projects_remove(struct http_request *request)
 {
     struct service *service = service_of(request);
-    struct registration *project = named_project(request);
+    struct registered_project *project = named_project(request);
     if (!project)
         return;
     json_t *answer = json_pack("{s:s}", "name", project->name);
     log_info("removed the project %s", project->name);
-    outbound_remove(&service->outbound, project);
+    automation_remove(&service->automation, project);
     service_apply_effects(service);
     service_reply_when_saved(service, request, 200, answer);
 }
@@ -232,7 +232,7 @@ static void on_history(json_t *history, const struct error *error, void *context
     struct http_request *request = context;
     if (api_read_failed(request, history, error, "project"))
         return;
-    const struct registration *project = named_project(request);
+    const struct registered_project *project = named_project(request);
     if (project) {
         json_t *answer = describe(service_of(request), project);
         json_object_update(answer, history);

@@ -45,7 +45,7 @@ static const char *project_of(struct http_request *request)
     return NULL;
 }
 
-static json_t *describe(const struct service *service, const struct registration *project,
+static json_t *describe(const struct service *service, const struct registered_project *project,
                         const char *name)
 {
     json_t *secret = json_pack("{s:s,s:s}", "project", project->name, "name", name);
@@ -67,7 +67,7 @@ void secrets_put(struct http_request *request)
     const char *value = json_get_text(body, "value");
     struct error error;
     if (check_name(name, &error) && check_value(value, &error)) {
-        struct registration *project = registry_ensure(&service->registry, project_name);
+        struct registered_project *project = registry_ensure(&service->registry, project_name);
         registry_seal(&service->registry, project, SEALED_SECRET, name, value);
         log_info("set the secret %s of the project %s", name, project_name);
         service_reply_when_saved(service, request, 200, describe(service, project, name));
@@ -84,7 +84,7 @@ void secrets_remove(struct http_request *request)
     const char *project_name = project_of(request);
     if (!project_name)
         return;
-    struct registration *project = registry_find(&service->registry, project_name);
+    struct registered_project *project = registry_find(&service->registry, project_name);
     if (!project || !json_object_get(project->sealed[SEALED_SECRET], name)) {
         http_reply_error(request, 404,
                          "the project '%s' has no secret %.128s; see 'ci-farm secret list'",
@@ -97,7 +97,7 @@ void secrets_remove(struct http_request *request)
     service_reply_when_saved(service, request, 200, secret);
 }
 
-static void list_project(const struct service *service, const struct registration *project,
+static void list_project(const struct service *service, const struct registered_project *project,
                          json_t *list)
 {
     struct strings names = {0};

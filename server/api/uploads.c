@@ -52,10 +52,10 @@ static bool has_waited_too_long(const struct api *api, int64_t attempt_id)
     int64_t *since = map_get_id(&service->upload_refused_at, attempt_id);
     if (!since) {
         since = mem_alloc(sizeof(*since));
-        *since = clock_steady();
+        *since = clock_monotonic();
         map_put_id(&service->upload_refused_at, attempt_id, since);
     }
-    return clock_steady() - *since >= api->max_space_wait;
+    return clock_monotonic() - *since >= api->max_space_wait;
 }
 
 static void end_attempt(struct service *service, struct attempt *attempt, const struct error *error)
@@ -198,7 +198,7 @@ void uploads_append_bundle(struct http_request *request)
         return;
     }
     struct chunk_write *task = mem_alloc(sizeof(*task));
-    char *name = mem_printf("%" PRId64 "-%s", attempt->id, path_last(request->route->pattern));
+    char *name = mem_printf("%" PRId64 "-%s", attempt->id, path_basename(request->route->pattern));
     piece.name = name;
     *task = (struct chunk_write){request, name, piece};
     loop_run_task(service->loop, store_chunk, on_chunk_stored, task);

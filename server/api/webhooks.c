@@ -39,10 +39,10 @@ static void read_hook(void *context)
 }
 
 /* The project with its secret, for the caller to free; or NULL after an answer. */
-static struct registration *find_project(struct http_request *request, char **secret)
+static struct registered_project *find_project(struct http_request *request, char **secret)
 {
     const struct service *service = service_of(request);
-    struct registration *project = registry_find(&service->registry, request->argument);
+    struct registered_project *project = registry_find(&service->registry, request->argument);
     *secret = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_WEBHOOK_SECRET);
     if (*secret && project->settings.git_url)
         return project;
@@ -51,7 +51,7 @@ static struct registration *find_project(struct http_request *request, char **se
 }
 
 /* Only the last is kept, and in memory, so that strangers can fill no disk and bury no delivery. */
-static void refuse(struct http_request *request, struct registration *project, const char *cause)
+static void refuse(struct http_request *request, struct registered_project *project, const char *cause)
 {
     json_decref(project->last_refusal);
     project->last_refusal = json_object();
@@ -60,16 +60,16 @@ static void refuse(struct http_request *request, struct registration *project, c
     http_reply_error(request, 401, "%s", cause);
 }
 
-static void record(const struct hook *hook, struct registration *project)
+static void record(const struct hook *hook, struct registered_project *project)
 {
     struct http_request *request = hook->request;
     struct service *service = service_of(request);
     const struct forge *forge = hook->delivery.forge;
-    char *outcome = hook->ok ? trigger_take_event(&service->outbound, project, forge, &hook->event)
+    char *outcome = hook->ok ? trigger_handle_event(&service->automation, project, forge, &hook->event)
                              : mem_strdup(hook->error.message);
     char event[HEADER_KEPT], id[HEADER_KEPT];
-    text_copy_cut(event, sizeof(event), hook->delivery.event);
-    text_copy_cut(id, sizeof(id), http_header(request, forge->delivery_header));
+    text_copy_truncated(event, sizeof(event), hook->delivery.event);
+    text_copy_truncated(id, sizeof(id), http_header(request, forge->delivery_header));
     store_add_delivery(service->store, project->name, event, *id ? id : NULL, outcome,
                        clock_wall());
     service_reply_when_saved(
@@ -84,7 +84,7 @@ static void on_hook_read(void *context)
     struct hook *hook = context;
     struct http_request *request = hook->request;
     char *secret;
-    struct registration *project = find_project(request, &secret);
+    struct registered_project *project = find_project(request, &secret);
     if (project && !text_equal(secret, hook->secret))
         refuse(request, project, "the project's secret has just changed; give the webhook the new");
     else if (project && (hook->ok || hook->error.code == ERROR_INVALID))
@@ -106,7 +106,7 @@ void webhooks_receive(struct http_request *request)
     while (forge->name && !http_header(request, forge->event_header))
         forge++;
     char *secret;
-    struct registration *project = find_project(request, &secret);
+    struct registered_project *project = find_project(request, &secret);
     if (project && !forge->name)
         refuse(request, project, "no header names the event; send GitHub's, GitLab's or Gitea's");
     if (!project || !forge->name) {
@@ -116,7 +116,7 @@ void webhooks_receive(struct http_request *request)
     struct hook *hook = mem_alloc(sizeof(*hook));
     *hook = (struct hook){request,
                           {forge, http_header(request, forge->event_header),
-                           http_header(request, forge->proof_header)},
+                           http_header(request, forge->auth_header)},
                           secret};
     loop_run_task(service->loop, read_hook, on_hook_read, hook);
 }

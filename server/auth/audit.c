@@ -19,9 +19,9 @@ static void add_entry(struct store *store, struct http_request *request, const c
     identity->audited = true;
 
     char path[TEXT_KEPT], kept_project[TEXT_KEPT], kept_detail[TEXT_KEPT];
-    text_copy_cut(path, sizeof(path), request->path);
-    text_copy_cut(kept_project, sizeof(kept_project), project ? project : identity->project);
-    text_copy_cut(kept_detail, sizeof(kept_detail), detail);
+    text_copy_truncated(path, sizeof(path), request->path);
+    text_copy_truncated(kept_project, sizeof(kept_project), project ? project : identity->project);
+    text_copy_truncated(kept_detail, sizeof(kept_detail), detail);
     struct http_address address = http_client(request);
     store_add_audit(store, &(struct audit_entry){
                                .at = clock_wall(),

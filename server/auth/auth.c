@@ -88,7 +88,7 @@ static const char *remedy_for(const struct http_route *route)
 static void refuse_unauthenticated(struct auth *auth, struct http_request *request, bool has_secret)
 {
     int64_t wait = has_secret ? login_throttle_record(&auth->throttle, http_client(request).text,
-                                                      clock_steady())
+                                                      clock_monotonic())
                               : 0;
     http_add_header(request, "WWW-Authenticate", "Bearer");
     if (wait) {
@@ -133,7 +133,7 @@ static bool is_limited_write(const struct http_request *request)
 static void apply_rate_limit(struct auth *auth, struct http_request *request)
 {
     struct token *token = map_get(&auth->tokens.by_name, request->identity->name);
-    int64_t wait = rate_limit_take(&token->writes, token->name, auth->max_writes, clock_steady());
+    int64_t wait = rate_limit_take(&token->writes, token->name, auth->max_writes, clock_monotonic());
     if (!wait)
         return;
     char *message = mem_printf("this token is past its limit of %" PRId64 " write%s a minute; slow "

@@ -235,7 +235,7 @@ bool token_table_rotate_file(struct token_table *table, const struct token *toke
 }
 
 bool token_table_open(struct token_table *table, struct store *store,
-                      const struct data_folder *data, struct error *error)
+                      const struct data_dir *data, struct error *error)
 {
     *table = (struct token_table){.store = store, .data = data, .hosts_enrolled = json_object()};
     bool ok = store_load_tokens(store, clock_wall(), add_to_table, table, error);

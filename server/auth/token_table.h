@@ -32,7 +32,7 @@ struct token {
 
 struct token_table {
     struct store *store;
-    const struct data_folder *data;
+    const struct data_dir *data;
     struct map by_digest;
     struct map by_name;
     json_t *hosts_enrolled; /* an enrolment token's name -> how many agents' tokens came of it */
@@ -43,7 +43,7 @@ struct token_table {
  * Those two files have the last word on the tokens named "admin" and "enrol".
  */
 bool token_table_open(struct token_table *table, struct store *store,
-                      const struct data_folder *data, struct error *error);
+                      const struct data_dir *data, struct error *error);
 void token_table_close(struct token_table *table);
 
 /* Each gives NULL for a token that is unknown or has expired, or whose maker is or has. */

@@ -66,11 +66,11 @@ int64_t cli_note_reply(struct cli *cli, const struct client_reply *reply)
         cli->failing_since = 0;
         cli->failures = 0;
     } else if (cli->reached && !cli->failing_since) {
-        cli->failing_since = clock_steady();
+        cli->failing_since = clock_monotonic();
         fprintf(stderr, PROGRAM ": %s; trying again for up to %s\n",
                 is_busy ? reply->error.message : "lost the server", units_duration(PATIENCE).text);
     }
-    if (cli->failing_since && clock_steady() - cli->failing_since < PATIENCE)
+    if (cli->failing_since && clock_monotonic() - cli->failing_since < PATIENCE)
         return asked + client_backoff(cli->failures++);
     if (!reply->ok)
         cli->error = reply->error;
@@ -154,8 +154,8 @@ void cli_catch_interrupts(struct cli *cli)
 {
     if (cli->traps[0])
         return;
-    cli->traps[0] = trap_open(&cli->loop, SIGINT, set_flag, &cli->interrupted);
-    cli->traps[1] = trap_open(&cli->loop, SIGTERM, set_flag, &cli->interrupted);
+    cli->traps[0] = signal_watch_open(&cli->loop, SIGINT, set_flag, &cli->interrupted);
+    cli->traps[1] = signal_watch_open(&cli->loop, SIGTERM, set_flag, &cli->interrupted);
 }
 
 void cli_print_json(struct cli *cli, const json_t *json)
@@ -198,7 +198,7 @@ void cli_close(struct cli *cli)
     if (cli->client)
         client_close(cli->client);
     for (size_t i = 0; i < ARRAY_SIZE(cli->traps); i++)
-        trap_close(&cli->traps[i]);
+        signal_watch_close(&cli->traps[i]);
     loop_finish(&cli->loop);
     arguments_free(&cli->arguments);
 }

@@ -57,7 +57,7 @@ struct cli {
     int64_t failing_since; /* 0 while it answers */
     int failures;
 
-    struct trap *traps[2];
+    struct signal_watch *traps[2];
     bool interrupted;
 };
 

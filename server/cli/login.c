@@ -49,7 +49,7 @@ bool login_resolve(struct login *login, struct error *error)
     const char *url = variable("CI_FARM_URL");
     const char *token = variable("CI_FARM_TOKEN");
     if (token) /* as from CI_FARM_TOKEN=$(cat FILE) */
-        token = text_after_mark(token);
+        token = text_skip_bom(token);
     if (!login_load(login, error) && !(url && token))
         return false;
 
@@ -86,8 +86,8 @@ bool login_save(const struct login *login, struct error *error)
         json_set_bool(json, "allow_http", true);
     char *text = json_to_text(json);
     /* Marked like a data folder, so that the token is never sent as source. */
-    bool ok = file_make_durable_directories(folder, error) &&
-              file_replace(path_in(folder, DATA_FOLDER_MARK).text, "", FILE_CACHED, error) &&
+    bool ok = file_make_durable_dirs(folder, error) &&
+              file_replace(path_in(folder, DATA_DIR_MARKER).text, "", FILE_CACHED, error) &&
               file_replace(path_in(folder, LOGIN_FILE).text, text, FILE_DURABLE, error);
     free(text);
     json_decref(json);

@@ -67,7 +67,7 @@ static int run_command(struct cli *cli, const struct command *command, int argc,
     int status = parsed == OPTIONS_ANSWERED ? EXIT_PASSED : COMMAND_FAILED;
     if (parsed == OPTIONS_PROCEED &&
         (command->words < 0 ||
-         options_expect_words(syntax, &cli->arguments, (size_t)command->words, &cli->error)))
+         options_expect_positional(syntax, &cli->arguments, (size_t)command->words, &cli->error)))
         status = command->run(cli);
     if (syntax->fields)
         fields_free(syntax->fields, &cli->flags);

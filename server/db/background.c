@@ -45,7 +45,7 @@ void background_continue(void *context)
     if (store->draining) {
         error_set(&error, ERROR_UNREACHABLE, "the server is stopping; try again in a moment");
         end_first(store, &error);
-    } else if (store->stall.code == ERROR_NO_ROOM) {
+    } else if (store->stall.code == ERROR_NO_SPACE) {
         end_first(store, &store->stall);
     } else if (!store_check_writable(store, &error)) {
         timer_start(store->background_timer, RETRY_INTERVAL);

@@ -35,7 +35,7 @@ static bool commit_draft(struct backup *backup, const char *relative)
     int fd = open(draft.text, O_RDONLY | O_CLOEXEC);
     backup->tally->files++;
     backup->tally->bytes += file_size(draft.text);
-    bool ok = file_make_durable_directories(parent, backup->error) &&
+    bool ok = file_make_durable_dirs(parent, backup->error) &&
               file_commit(fd, draft.text, to.text, backup->error);
     file_close(&fd);
     free(parent);
@@ -94,7 +94,7 @@ static bool mirror_part(struct backup *backup, const char *part)
     struct error absent;
     struct path folder = path_in(backup->data, part);
     bool ok = file_list(folder.text, &names, backup->error) ||
-              (file_exists(folder.text) && !file_is_folder(folder.text));
+              (file_exists(folder.text) && !file_is_dir(folder.text));
     for (size_t i = 0; ok && i < names.count; i++) {
         if (belongs(backup, names.items[i]))
             ok = copy_file(backup, path_in(part, names.items[i]).text, true);
@@ -149,10 +149,10 @@ static bool check_target(const char *out, const char *data, struct error *error)
                            out, data);
 }
 
-/* The remedies of data_folder_open() name --data, which here is the other folder. */
-static bool open_target(struct data_folder *target, const char *out, struct error *error)
+/* The remedies of data_dir_open() name --data, which here is the other folder. */
+static bool open_target(struct data_dir *target, const char *out, struct error *error)
 {
-    if (data_folder_open(target, out, error))
+    if (data_dir_open(target, out, error))
         return true;
     char *remedy = strrchr(error->message, ';');
     if (remedy)
@@ -195,7 +195,7 @@ static bool fill(struct backup *backup)
 bool backup_make(const char *data, const char *out, struct backup_tally *tally, struct error *error)
 {
     char *source = realpath(data, NULL);
-    struct data_folder target = {.lock = -1};
+    struct data_dir target = {.lock = -1};
     struct backup backup = {source, out, .tally = tally, .error = error};
     bool ok = (source && file_exists(path_in(source, DATABASE).text)) ||
               error_set(error, ERROR_INVALID,
@@ -203,7 +203,7 @@ bool backup_make(const char *data, const char *out, struct backup_tally *tally, 
     ok = ok && check_target(out, source, error) && open_target(&target, out, error) &&
          check_history(out, source, error) && fill(&backup);
     map_free(&backup.snapshot.open_attempts, NULL);
-    data_folder_close(&target);
+    data_dir_close(&target);
     free(source);
     return ok;
 }

@@ -22,7 +22,7 @@ static enum error_code error_code_of(const struct db *db)
     int number = sqlite3_system_errno(db->handle);
     bool is_full = number == ENOSPC || number == EDQUOT || number == EFBIG;
     if (db->status == SQLITE_FULL || (db->status == SQLITE_IOERR && is_full))
-        return ERROR_NO_ROOM;
+        return ERROR_NO_SPACE;
     bool is_locked = db->status == SQLITE_BUSY || db->status == SQLITE_PROTOCOL;
     return is_locked ? ERROR_UNREACHABLE : ERROR_SYSTEM;
 }

@@ -21,7 +21,7 @@ struct db {
     sqlite3 *handle;
     struct map statements; /* by the address of their text */
     struct id_memo tests;
-    /* ERROR_UNREACHABLE if another program has a lock, and ERROR_NO_ROOM if the disk is full. */
+    /* ERROR_UNREACHABLE if another program has a lock, and ERROR_NO_SPACE if the disk is full. */
     struct error error;
     int status; /* SQLite's result code for that error */
 };

@@ -24,12 +24,12 @@ struct read {
 
 static int is_past_deadline(void *deadline)
 {
-    return clock_steady() > *(const int64_t *)deadline;
+    return clock_monotonic() > *(const int64_t *)deadline;
 }
 
 void reads_run(struct db *db, struct read *read)
 {
-    int64_t deadline = clock_steady() + READ_DEADLINE;
+    int64_t deadline = clock_monotonic() + READ_DEADLINE;
     sqlite3_progress_handler(db->handle, STEPS_BETWEEN_DEADLINE_CHECKS, is_past_deadline,
                              &deadline);
     db_run(db, "BEGIN", NULL);
@@ -69,7 +69,7 @@ void reads_continue(struct store *store)
     while (waiting->count && workers_pending(readers) < READERS_PER_POOL) {
         struct read *read = waiting->items[0];
         vec_remove(waiting, read);
-        workers_give(readers, read);
+        workers_submit(readers, read);
     }
 }
 
@@ -81,7 +81,7 @@ static void start_read(void *task)
         vec_push(&store->waiting_analyses, read);
         reads_continue(store);
     } else {
-        workers_give(store->readers[read->class == READ_LOOKUP ? POOL_LOOKUP : POOL_NORMAL], read);
+        workers_submit(store->readers[read->class == READ_LOOKUP ? POOL_LOOKUP : POOL_NORMAL], read);
     }
 }
 
@@ -118,8 +118,8 @@ void store_read_back(struct store *store, store_query *query,
 
 void reads_start(struct store *store, uv_loop_t *loop)
 {
-    static const struct workers_role normal = {run_first, end_read};
-    static const struct workers_role low = {run_first, end_read, .low_priority = true};
+    static const struct workers_config normal = {run_first, end_read};
+    static const struct workers_config low = {run_first, end_read, .low_priority = true};
     for (size_t pool = 0; pool < POOL_COUNT; pool++)
         store->readers[pool] =
             workers_start(loop, pool == POOL_ANALYSIS ? &low : &normal, READERS_PER_POOL,

@@ -151,7 +151,7 @@ static void list_bundles_in_use(const struct scheduler *scheduler, struct map *i
 static bool is_needed(const struct retention *retention, const struct old_file *file,
                       const struct map *in_use)
 {
-    const char *name = path_last(file->path);
+    const char *name = path_basename(file->path);
     struct stat status;
     if (retention->stage == LOGS)
         return map_get_id(&retention->targets.logs->busy, log_or_draft_attempt(name)) != NULL;
@@ -162,13 +162,13 @@ static bool is_needed(const struct retention *retention, const struct old_file *
 /* Renamed here, so that no request finds a file between the decision and the slow unlink. */
 static void doom(struct retention *retention, const struct old_file *file)
 {
-    char *moved = mem_printf("%s/old-%s", retention->targets.trash_dir, path_last(file->path));
+    char *moved = mem_printf("%s/old-%s", retention->targets.trash_dir, path_basename(file->path));
     if (rename(file->path, moved) == 0) {
         strings_add(&retention->doomed, moved);
         retention->oldest.total -= file->size;
         retention->removed++;
         if (retention->stage == BUNDLES)
-            store_forget_source(retention->targets.store, path_last(file->path));
+            store_forget_source(retention->targets.store, path_basename(file->path));
     }
     if (retention->stage == BUNDLES)
         strings_take(&retention->doomed, mem_printf("%s" BLOB_LIST_SUFFIX, file->path));

@@ -88,7 +88,7 @@ void store_commit(struct store *store, loop_callback *done, void *context);
 void store_commit_unless_stalled(struct store *store, store_done *done, void *context);
 /*
  * Fails if a write that is added now would have to wait: the store is stalled, or another program
- * holds the write lock. The error is ERROR_NO_ROOM for a full disk, or else ERROR_UNREACHABLE.
+ * holds the write lock. The error is ERROR_NO_SPACE for a full disk, or else ERROR_UNREACHABLE.
  */
 bool store_check_writable(const struct store *store, struct error *error);
 bool store_is_stalled(const struct store *store);
@@ -96,7 +96,7 @@ bool store_is_stalled(const struct store *store);
 int64_t store_stall_ended_at(const struct store *store);
 /* Whether all writes so far are on disk. */
 bool store_is_saved(const struct store *store);
-/* Of the transactions so far, on HISTOGRAM_BRIEF. */
+/* Of the transactions so far, on HISTOGRAM_SHORT. */
 const struct histogram *store_commit_durations(const struct store *store);
 
 /* ---- Reading ---- */

@@ -57,9 +57,9 @@ static void explain_failure(struct error *error)
 {
     error_prefix(error, "the server cannot write to its database");
     error_remedy(error, error->code == ERROR_UNREACHABLE ? "end the other program's transaction"
-                        : error->code == ERROR_NO_ROOM   ? "make room on the server's disk"
+                        : error->code == ERROR_NO_SPACE   ? "make room on the server's disk"
                                                          : "check the server's disk");
-    if (error->code != ERROR_NO_ROOM)
+    if (error->code != ERROR_NO_SPACE)
         error->code = ERROR_UNREACHABLE;
 }
 
@@ -186,7 +186,7 @@ static void update_stall(struct store *store)
         release_waiters(store);
     } else if (was_stalled && !store_is_stalled(store)) {
         log_info("the database can be written again");
-        store->stall_ended_at = clock_steady();
+        store->stall_ended_at = clock_monotonic();
     }
 }
 
@@ -234,7 +234,7 @@ static void end_batch(void *task)
     if (store_is_stalled(store)) /* its end must be known before anything is acknowledged */
         update_stall(store);
     if (batch->seconds > 0)
-        histogram_add(&store->commit_durations, &HISTOGRAM_BRIEF, batch->seconds);
+        histogram_add(&store->commit_durations, &HISTOGRAM_SHORT, batch->seconds);
     for (size_t i = 0; i < batch->waiters.count; i++) {
         struct commit_waiter *waiter = batch->waiters.items[i];
         if (waiter->saved)
@@ -277,7 +277,7 @@ static struct batch *close_batch(struct store *store, struct read *read)
     store->writes = (struct vec){0};
     *(store->last_unsaved ? &store->last_unsaved->next_unsaved : &store->first_unsaved) = batch;
     store->last_unsaved = batch;
-    workers_give(store->writer, batch);
+    workers_submit(store->writer, batch);
     return batch;
 }
 
@@ -310,7 +310,7 @@ void writer_try(struct store *store, write_call *call, void *data, store_done *d
     *batch = (struct batch){store, .optional = true};
     add_write(&batch->writes, (struct write){call, .data = data});
     add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
-    workers_give(store->writer, batch);
+    workers_submit(store->writer, batch);
 }
 
 bool store_has_writes(const struct store *store)
@@ -332,7 +332,7 @@ const struct histogram *store_commit_durations(const struct store *store)
 
 void writer_start(struct store *store, uv_loop_t *loop)
 {
-    static const struct workers_role role = {commit_batches, end_batch, .greedy = true};
+    static const struct workers_config role = {commit_batches, end_batch, .batched = true};
     struct stall_signal *signal = store->stall_signal = mem_alloc(sizeof(*signal));
     if (uv_async_init(loop, &signal->handle, on_stall_signal) || uv_mutex_init(&signal->mutex))
         log_fatal("cannot start the database's writer; raise this user's limit on open files");

@@ -41,7 +41,7 @@ static void close_longest_idle(struct connections *all)
 static void on_timer(void *context)
 {
     struct connections *all = context;
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     const struct heap_node *first;
     while ((first = heap_first(&all->deadlines)) && first->key <= now)
         close_longest_idle(all);
@@ -55,7 +55,7 @@ static void reset_deadline(struct connection *connection)
     if (connection->shut_down)
         return;
     heap_remove(&all->deadlines, &connection->deadline);
-    connection->deadline.key = clock_steady() + all->idle_timeout;
+    connection->deadline.key = clock_monotonic() + all->idle_timeout;
     connection->deadline.tie = all->sequence++;
     connection->received = 0;
     heap_insert(&all->deadlines, &connection->deadline);

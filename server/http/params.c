@@ -43,7 +43,7 @@ bool params_wait(struct http_request *request, int64_t *wait)
 static bool check_body_size(struct http_request *request)
 {
     struct error error;
-    if (json_check_bulk(buffer_text(&request->body), request->body.length, &error))
+    if (json_check_limits(buffer_text(&request->body), request->body.length, &error))
         return true;
     http_reply_error(request, 413, "%s", error.message);
     return false;
@@ -52,7 +52,7 @@ static bool check_body_size(struct http_request *request)
 static json_t *parse_body(const struct http_request *request, struct error *error)
 {
     const char *text = buffer_text(&request->body);
-    size_t bom_length = (size_t)(text_after_mark(text) - text);
+    size_t bom_length = (size_t)(text_skip_bom(text) - text);
     return json_parse(text + bom_length, request->body.length - bom_length, error);
 }
 

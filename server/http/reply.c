@@ -47,7 +47,7 @@ static void count_reply(const struct request_state *state)
     http->traffic.replies[state->status]++;
     if (state->handled)
         histogram_add(&http->traffic.durations[state->request.route - http->settings.routes],
-                      &HISTOGRAM_BRIEF, (double)(uv_hrtime() - state->working_since) / 1e9);
+                      &HISTOGRAM_SHORT, (double)(uv_hrtime() - state->working_since) / 1e9);
 }
 
 static void reply(struct http_request *request, unsigned status, const char *type,
@@ -132,10 +132,10 @@ void http_reply_failure(struct http_request *request, const struct error *error)
     unsigned status = error->code == ERROR_INVALID    ? MHD_HTTP_BAD_REQUEST
                       : error->code == ERROR_REFUSED  ? MHD_HTTP_FORBIDDEN
                       : error->code == ERROR_CONFLICT ? MHD_HTTP_CONFLICT
-                      : error->code == ERROR_NO_ROOM  ? MHD_HTTP_INSUFFICIENT_STORAGE
+                      : error->code == ERROR_NO_SPACE  ? MHD_HTTP_INSUFFICIENT_STORAGE
                                                       : MHD_HTTP_INTERNAL_SERVER_ERROR;
     /* A disk can fill between a check of its room and the write, whose error has no remedy. */
-    bool lacks_remedy = error->code == ERROR_NO_ROOM && !strstr(error->message, "; ");
+    bool lacks_remedy = error->code == ERROR_NO_SPACE && !strstr(error->message, "; ");
     http_reply_error(request, status, "%s%s", error->message,
                      lacks_remedy ? "; make room on the server's disk" : "");
 }

@@ -10,7 +10,7 @@
 void exposition_add_label(struct buffer *labels, const char *name, const char *value)
 {
     char cut[VALUE_LIMIT + 1];
-    text_copy_cut(cut, sizeof(cut), value);
+    text_copy_truncated(cut, sizeof(cut), value);
     char *line = text_printable(cut);
     buffer_separate(labels, ",");
     buffer_add(labels, name);

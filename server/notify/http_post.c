@@ -17,7 +17,7 @@
 /* Rate limits are by the hour; a longer pause is a wrong clock or a wrong unit. */
 #define PAUSE_LIMIT HOUR
 
-struct post {
+struct http_post {
     struct multi *multi;
     struct post_request request;
     CURL *transfer;
@@ -42,7 +42,7 @@ static int64_t as_pause(int64_t seconds)
 }
 
 /* In the order that GitHub documents. 0 if the answer names no time. */
-static int64_t pause_asked(const struct post_answer *answer, int64_t wall_now)
+static int64_t pause_asked(const struct post_response *answer, int64_t wall_now)
 {
     int64_t reset;
     if (answer->retry_after > 0)
@@ -53,17 +53,17 @@ static int64_t pause_asked(const struct post_answer *answer, int64_t wall_now)
     return 0;
 }
 
-static void describe(const struct post_request *request, const struct post_answer *answer,
+static void describe(const struct post_request *request, const struct post_response *answer,
                      struct post_result *result)
 {
     bool repeats_secret = request->secret && strstr(answer->body, request->secret);
     char *quoted = text_printable(repeats_secret ? "" : answer->body);
     snprintf(result->cause, sizeof(result->cause), "status %ld%s%.*s", answer->status,
-             *quoted ? ": " : "", (int)text_cut(quoted, QUOTED_OF_ANSWER), quoted);
+             *quoted ? ": " : "", (int)text_truncated_length(quoted, QUOTED_OF_ANSWER), quoted);
     free(quoted);
 }
 
-struct post_result post_judge(const struct post_request *request, const struct post_answer *answer,
+struct post_result http_post_classify(const struct post_request *request, const struct post_response *answer,
                               int64_t wall_now)
 {
     long status = answer->status;
@@ -93,16 +93,16 @@ static char *rate_header(CURL *transfer, const char *name)
     return found ? mem_strdup(header->value) : NULL;
 }
 
-static struct post_result read_answer(const struct post *post)
+static struct post_result read_answer(const struct http_post *post)
 {
     char *remaining = rate_header(post->transfer, "X-RateLimit-Remaining");
     char *reset = rate_header(post->transfer, "X-RateLimit-Reset");
-    struct post_answer answer = {0, buffer_text(&post->answer), 0, remaining, reset};
+    struct post_response answer = {0, buffer_text(&post->answer), 0, remaining, reset};
     curl_off_t retry_after = 0;
     curl_easy_getinfo(post->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
     curl_easy_getinfo(post->transfer, CURLINFO_RETRY_AFTER, &retry_after);
     answer.retry_after = retry_after;
-    struct post_result result = post_judge(&post->request, &answer, clock_wall());
+    struct post_result result = http_post_classify(&post->request, &answer, clock_wall());
     free(remaining);
     free(reset);
     return result;
@@ -110,20 +110,20 @@ static struct post_result read_answer(const struct post *post)
 
 static void on_finished(CURL *transfer, CURLcode code)
 {
-    struct post *post = NULL;
+    struct http_post *post = NULL;
     curl_easy_getinfo(transfer, CURLINFO_PRIVATE, (char **)&post);
     struct post_result result = {POST_FAILED};
     if (code == CURLE_OK)
         result = read_answer(post);
     else
-        text_copy_cut(result.cause, sizeof(result.cause), curl_easy_strerror(code));
+        text_copy_truncated(result.cause, sizeof(result.cause), curl_easy_strerror(code));
     post_done *done = post->done;
     void *context = post->context;
-    post_cancel(post);
+    http_post_cancel(post);
     done(&result, context);
 }
 
-struct multi *post_open_multi(uv_loop_t *loop)
+struct multi *http_post_open_multi(uv_loop_t *loop)
 {
     return multi_open(loop, on_finished);
 }
@@ -136,12 +136,12 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return size * count;
 }
 
-struct post *post_send(struct multi *multi, struct post_request *request, post_done *done,
+struct http_post *http_post_send(struct multi *multi, struct post_request *request, post_done *done,
                        void *context)
 {
-    struct post *post = mem_alloc(sizeof(*post));
+    struct http_post *post = mem_alloc(sizeof(*post));
     CURL *transfer = mem_check(curl_easy_init());
-    *post = (struct post){multi, *request, transfer, .done = done, .context = context};
+    *post = (struct http_post){multi, *request, transfer, .done = done, .context = context};
     *request = (struct post_request){0};
     struct strings *headers = &post->request.headers;
     strings_add(headers, "Content-Type: application/json");
@@ -166,7 +166,7 @@ struct post *post_send(struct multi *multi, struct post_request *request, post_d
     return post;
 }
 
-void post_cancel(struct post *post)
+void http_post_cancel(struct http_post *post)
 {
     if (!post)
         return;

@@ -30,7 +30,7 @@ struct post_result {
     char cause[400];
 };
 
-struct post_answer {
+struct post_response {
     long status;
     const char *body;
     int64_t retry_after;   /* seconds, or 0 */
@@ -38,15 +38,15 @@ struct post_answer {
     const char *reset;
 };
 
-struct post_result post_judge(const struct post_request *request, const struct post_answer *answer,
+struct post_result http_post_classify(const struct post_request *request, const struct post_response *answer,
                               int64_t wall_now);
 
 struct multi;
-struct multi *post_open_multi(uv_loop_t *loop);
+struct multi *http_post_open_multi(uv_loop_t *loop);
 
 typedef void post_done(const struct post_result *result, void *context);
 /* Takes request's contents over. Calls done once, later, unless it is cancelled first. */
-struct post *post_send(struct multi *multi, struct post_request *request, post_done *done,
+struct http_post *http_post_send(struct multi *multi, struct post_request *request, post_done *done,
                        void *context);
 /* NULL is ignored. */
-void post_cancel(struct post *post);
+void http_post_cancel(struct http_post *post);

@@ -66,10 +66,10 @@ struct status {
     const struct run *run; /* or NULL */
 };
 
-static void add_status(struct outbound *outbound, const struct registration *project,
+static void add_status(struct automation *automation, const struct registered_project *project,
                        const struct status *status)
 {
-    if (!project->settings.forge || !commit_is_valid(status->commit) ||
+    if (!project->settings.forge || !commit_id_is_valid(status->commit) ||
         !json_object_get(project->sealed[SEALED_SETTING], SETTING_FORGE_TOKEN))
         return;
     /* A schedule may run other suites than a push does, so it must not answer for one. */
@@ -88,21 +88,21 @@ static void add_status(struct outbound *outbound, const struct registration *pro
         json_set_int(body, "fork", number);
     if (status->run && status->verdict == VERDICT_CANCELLED)
         precedent_ask(body, status->run);
-    outbox_add(outbound->outbox, project->name, LETTER_STATUS, status->commit, body);
+    outbox_add(automation->outbox, project->name, LETTER_STATUS, status->commit, body);
     free(context);
 }
 
-void notices_for_trigger(struct outbound *outbound, const struct registration *project,
+void notifier_report_trigger(struct automation *automation, const struct registered_project *project,
                          const json_t *trigger, enum verdict verdict, const char *description)
 {
-    add_status(outbound, project,
+    add_status(automation, project,
                &(struct status){json_get_text(trigger, "origin"), json_get_text(trigger, "branch"),
                                 json_get_text(trigger, "commit"),
                                 json_get_bool(trigger, "untrusted"), verdict, description});
 }
 
 /* A retry of such a run is one too, so it can turn a commit's status green. */
-static bool is_triggered(const struct run_spec *spec, const struct registration *project)
+static bool is_triggered(const struct run_spec *spec, const struct registered_project *project)
 {
     const char *origin = spec->origin;
     return project && origin && spec->git.url &&
@@ -110,13 +110,13 @@ static bool is_triggered(const struct run_spec *spec, const struct registration 
             text_starts_with(origin, ORIGIN_PULL));
 }
 
-static void add_run_status(struct outbound *outbound, const struct registration *project,
+static void add_run_status(struct automation *automation, const struct registered_project *project,
                            const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
-    char *description = describe_run(outbound->scheduler, run);
-    char *link = outbound_link_to_run(outbound, run->id);
-    add_status(outbound, project,
+    char *description = describe_run(automation->scheduler, run);
+    char *link = automation_run_url(automation, run->id);
+    add_status(automation, project,
                &(struct status){spec->origin, spec->branch, spec->commit, spec->untrusted,
                                 run->state == WORK_DONE ? run->verdict : VERDICT_NONE, description,
                                 link, run});
@@ -126,7 +126,7 @@ static void add_run_status(struct outbound *outbound, const struct registration 
 
 /* ---- Announcements ---- */
 
-static bool announces(const struct registration *project)
+static bool announces(const struct registered_project *project)
 {
     return project && json_object_get(project->sealed[SEALED_SETTING], SETTING_ANNOUNCE_URL);
 }
@@ -150,12 +150,12 @@ static json_t *new_announcement(const char *event, const char *text)
     return body;
 }
 
-static void announce_run(struct outbound *outbound, const struct registration *project,
+static void announce_run(struct automation *automation, const struct registered_project *project,
                          const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
-    char *description = describe_run(outbound->scheduler, run);
-    char *link = outbound_link_to_run(outbound, run->id);
+    char *description = describe_run(automation->scheduler, run);
+    char *link = automation_run_url(automation, run->id);
     char *thread = mem_printf("run %" PRId64, run->id);
     struct buffer text = {0};
     buffer_printf(&text, "%s, %s", spec->project, thread);
@@ -175,10 +175,10 @@ static void announce_run(struct outbound *outbound, const struct registration *p
     json_set_text(facts, "url", link);
     json_t *body = new_announcement("run.finished", text.data);
     json_object_set_new(body, "run", facts);
-    if (outbound->announce_url)
-        outbox_add(outbound->outbox, NULL, LETTER_ANNOUNCEMENT, thread, json_incref(body));
+    if (automation->announce_url)
+        outbox_add(automation->outbox, NULL, LETTER_ANNOUNCEMENT, thread, json_incref(body));
     if (announces(project))
-        outbox_add(outbound->outbox, project->name, LETTER_ANNOUNCEMENT, thread, json_incref(body));
+        outbox_add(automation->outbox, project->name, LETTER_ANNOUNCEMENT, thread, json_incref(body));
     json_decref(body);
     buffer_free(&text);
     free(thread);
@@ -187,26 +187,26 @@ static void announce_run(struct outbound *outbound, const struct registration *p
 }
 
 /* NULL for an event that is not announced. */
-static const char *words_for(struct outbound *outbound, const struct device_event *event)
+static const char *words_for(struct automation *automation, const struct device_event *event)
 {
     if (text_equal(event->kind, "fenced")) {
-        map_put_id(&outbound->fenced, event->device_id, outbound);
+        map_put_id(&automation->fenced, event->device_id, automation);
         return "is fenced";
     }
     /* A device also recovers from being occupied, which no one was told of. */
     if (text_equal(event->kind, "recovered"))
-        return map_remove_id(&outbound->fenced, event->device_id) ? "has recovered" : NULL;
+        return map_remove_id(&automation->fenced, event->device_id) ? "has recovered" : NULL;
     if (text_equal(event->kind, "missing"))
         return "is missing";
     return text_equal(event->kind, "found") ? "is back" : NULL;
 }
 
-static void announce_device(struct outbound *outbound, const struct device_event *event)
+static void announce_device(struct automation *automation, const struct device_event *event)
 {
-    const char *words = words_for(outbound, event);
+    const char *words = words_for(automation, event);
     if (!words)
         return;
-    const struct device *device = scheduler_device(outbound->scheduler, event->device_id);
+    const struct device *device = scheduler_device(automation->scheduler, event->device_id);
     char *name = mem_printf("device.%s", event->kind);
     char *thread = mem_printf("device %" PRId64, device->id);
     char *text = mem_printf("%s on %s (%s) %s%s%s", device_name(device->attrs), device->host->name,
@@ -216,13 +216,13 @@ static void announce_device(struct outbound *outbound, const struct device_event
     json_t *body = new_announcement(name, text);
     json_object_set_new(body, "device", facts);
 
-    if (outbound->announce_url)
-        outbox_add(outbound->outbox, NULL, LETTER_ANNOUNCEMENT, thread, json_incref(body));
+    if (automation->announce_url)
+        outbox_add(automation->outbox, NULL, LETTER_ANNOUNCEMENT, thread, json_incref(body));
     struct map_cursor cursor = {0};
-    for (const struct registration *project;
-         (project = map_next(&outbound->registry->projects, &cursor));) {
+    for (const struct registered_project *project;
+         (project = map_next(&automation->registry->projects, &cursor));) {
         if (announces(project) && project->settings.announce_devices)
-            outbox_add(outbound->outbox, project->name, LETTER_ANNOUNCEMENT, thread,
+            outbox_add(automation->outbox, project->name, LETTER_ANNOUNCEMENT, thread,
                        json_incref(body));
     }
     json_decref(body);
@@ -233,52 +233,52 @@ static void announce_device(struct outbound *outbound, const struct device_event
 
 /* ---- The scheduler's effects ---- */
 
-static void note_run(struct outbound *outbound, const struct run *run)
+static void note_run(struct automation *automation, const struct run *run)
 {
-    const struct registration *project = registry_find(outbound->registry, run->spec.project);
+    const struct registered_project *project = registry_find(automation->registry, run->spec.project);
     bool done = run->state == WORK_DONE;
-    if (!done && map_get_id(&outbound->open_runs, run->id))
+    if (!done && map_get_id(&automation->open_runs, run->id))
         return;
     if (done)
-        map_remove_id(&outbound->open_runs, run->id);
+        map_remove_id(&automation->open_runs, run->id);
     else
-        map_put_id(&outbound->open_runs, run->id, outbound);
+        map_put_id(&automation->open_runs, run->id, automation);
     if (is_triggered(&run->spec, project))
-        add_run_status(outbound, project, run);
-    if (done && (outbound->announce_url || announces(project)))
-        announce_run(outbound, project, run);
+        add_run_status(automation, project, run);
+    if (done && (automation->announce_url || announces(project)))
+        announce_run(automation, project, run);
 }
 
-void notices_for_effects(struct outbound *outbound, const struct scheduler_effects *effects)
+void notifier_handle_effects(struct automation *automation, const struct scheduler_effects *effects)
 {
     for (size_t i = 0; i < effects->runs.count; i++)
-        note_run(outbound, effects->runs.items[i]);
+        note_run(automation, effects->runs.items[i]);
     for (size_t i = 0; i < effects->events.count; i++)
-        announce_device(outbound, effects->events.items[i]);
+        announce_device(automation, effects->events.items[i]);
 }
 
-bool notices_open(struct outbound *outbound, const struct data_folder *data, struct error *error)
+bool notices_open(struct automation *automation, const struct data_dir *data, struct error *error)
 {
-    const struct scheduler *scheduler = outbound->scheduler;
+    const struct scheduler *scheduler = automation->scheduler;
     struct map_cursor cursor = {0};
     for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));)
-        map_put_id(&outbound->open_runs, run->id, outbound);
+        map_put_id(&automation->open_runs, run->id, automation);
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
         if (device->health == HEALTH_QUARANTINED)
-            map_put_id(&outbound->fenced, device->id, outbound);
+            map_put_id(&automation->fenced, device->id, automation);
     }
-    if (outbound->announce_url)
-        outbound->announce_secret = sealer_keep_file(path_in(data->path, SECRET_FILE).text, error);
-    return !outbound->announce_url || outbound->announce_secret;
+    if (automation->announce_url)
+        automation->announce_secret = secret_file_load_or_create(path_in(data->path, SECRET_FILE).text, error);
+    return !automation->announce_url || automation->announce_secret;
 }
 
 /* ---- Sending ---- */
 
-static bool write_status(const struct outbound *outbound, const struct registration *project,
+static bool write_status(const struct automation *automation, const struct registered_project *project,
                          const json_t *body, struct post_request *request)
 {
-    char *token = registry_unseal(outbound->registry, project, SEALED_SETTING, SETTING_FORGE_TOKEN);
+    char *token = registry_unseal(automation->registry, project, SEALED_SETTING, SETTING_FORGE_TOKEN);
     bool known = token && project->settings.forge;
     if (known) {
         const struct project_settings *settings = &project->settings;
@@ -298,22 +298,22 @@ static bool write_announcement(const char *url, const char *secret, const json_t
     request->url = mem_strdup(url);
     request->body = json_to_text(body);
     /* A chat service's secret is the end of its URL, and an error page may repeat that. */
-    request->secret = *path_last(url) ? mem_strdup(path_last(url)) : NULL;
+    request->secret = *path_basename(url) ? mem_strdup(path_basename(url)) : NULL;
     struct digest signature = forge_sign(secret, request->body, strlen(request->body));
     strings_take(&request->headers, mem_printf("CI-Farm-Event: %s", json_get_text(body, "event")));
     strings_take(&request->headers, mem_printf("CI-Farm-Signature: sha256=%s", signature.hex));
     return true;
 }
 
-static bool write_letter(const struct outbound *outbound, const char *project_name,
+static bool write_letter(const struct automation *automation, const char *project_name,
                          const char *kind, const json_t *body, struct post_request *request)
 {
-    const struct registry *registry = outbound->registry;
-    const struct registration *project = registry_find(registry, project_name);
+    const struct registry *registry = automation->registry;
+    const struct registered_project *project = registry_find(registry, project_name);
     if (text_equal(kind, LETTER_STATUS))
-        return project && write_status(outbound, project, body, request);
+        return project && write_status(automation, project, body, request);
     if (!project_name)
-        return write_announcement(outbound->announce_url, outbound->announce_secret, body, request);
+        return write_announcement(automation->announce_url, automation->announce_secret, body, request);
     char *url = registry_unseal(registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
     char *secret = registry_unseal(registry, project, SEALED_SETTING, SETTING_ANNOUNCE_SECRET);
     bool known = write_announcement(url, secret, body, request);
@@ -322,10 +322,10 @@ static bool write_letter(const struct outbound *outbound, const char *project_na
     return known;
 }
 
-enum outbox_answer notices_write(void *outbound, const char *project, const char *kind,
+enum outbox_answer notices_write(void *automation, const char *project, const char *kind,
                                  json_t *body, struct post_request *request)
 {
-    if (!precedent_apply(outbound, project, body))
+    if (!precedent_apply(automation, project, body))
         return OUTBOX_NOT_YET;
-    return write_letter(outbound, project, kind, body, request) ? OUTBOX_SEND : OUTBOX_NOWHERE;
+    return write_letter(automation, project, kind, body, request) ? OUTBOX_SEND : OUTBOX_NOWHERE;
 }

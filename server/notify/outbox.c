@@ -33,7 +33,7 @@ struct destination {
     struct timer *timer;
     int64_t paused_until;
     struct letter *sending;
-    struct post *post;
+    struct http_post *post;
 };
 
 struct outbox {
@@ -87,7 +87,7 @@ static void on_posted(const struct post_result *result, void *context)
     struct letter *letter = destination->sending;
     destination->sending = NULL;
     destination->post = NULL;
-    destination->paused_until = clock_steady() + result->pause;
+    destination->paused_until = clock_monotonic() + result->pause;
     /* Its age alone would give up on the first failure after the server's own long outage. */
     bool hopeless = letter->tries >= 10 && clock_wall() - letter->created_at > PATIENCE;
     if (result->outcome == POST_DELIVERED) {
@@ -95,7 +95,7 @@ static void on_posted(const struct post_result *result, void *context)
     } else if (result->outcome == POST_REFUSED || hopeless) {
         end_letter(destination, letter, result->cause);
     } else {
-        letter->due = clock_steady() + backoff(letter->tries++);
+        letter->due = clock_monotonic() + backoff(letter->tries++);
         store_delay_letter(destination->outbox->store, letter->id, result->cause);
     }
     store_commit(destination->outbox->store, NULL, NULL);
@@ -123,7 +123,7 @@ static void send_next(void *context)
 {
     struct destination *destination = context;
     struct outbox *outbox = destination->outbox;
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     struct letter *letter = destination->post ? NULL : next_letter(destination, now);
     if (!letter)
         return;
@@ -139,7 +139,7 @@ static void send_next(void *context)
         timer_start(destination->timer, MOMENT);
     } else if (answer == OUTBOX_SEND) {
         destination->sending = letter;
-        destination->post = post_send(outbox->multi, &request, on_posted, destination);
+        destination->post = http_post_send(outbox->multi, &request, on_posted, destination);
     } else {
         end_letter(destination, letter, "the settings no longer say where it goes");
         store_commit(outbox->store, NULL, NULL);
@@ -164,7 +164,7 @@ static struct destination *find_destination(struct outbox *outbox, const char *p
 
 static void free_destination(struct destination *destination)
 {
-    post_cancel(destination->post);
+    http_post_cancel(destination->post);
     timer_close(&destination->timer);
     for (struct letter *letter; (letter = vec_pop(&destination->letters));)
         free_letter(letter);
@@ -221,7 +221,7 @@ size_t outbox_count(const struct outbox *outbox)
     return count;
 }
 
-void outbox_hasten(struct outbox *outbox, const char *project)
+void outbox_retry_now(struct outbox *outbox, const char *project)
 {
     for (size_t i = 0; i < outbox->destinations.count; i++) {
         struct destination *destination = outbox->destinations.items[i];
@@ -248,7 +248,7 @@ struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_writer *
                            void *context, struct error *error)
 {
     struct outbox *outbox = mem_alloc(sizeof(*outbox));
-    *outbox = (struct outbox){loop, store, writer, context, post_open_multi(loop)};
+    *outbox = (struct outbox){loop, store, writer, context, http_post_open_multi(loop)};
     outbox->save_timer = timer_open(loop, await_disk, outbox);
     timer_start(outbox->save_timer, 0);
     if (store_load_letters(store, remember, outbox, &outbox->last_id, error))

@@ -41,6 +41,6 @@ void outbox_add(struct outbox *outbox, const char *project, const char *kind, co
 /* The letters that are still owed. */
 size_t outbox_count(const struct outbox *outbox);
 /* Ends the pauses of a project's letters, whose settings have changed. */
-void outbox_hasten(struct outbox *outbox, const char *project);
+void outbox_retry_now(struct outbox *outbox, const char *project);
 /* For a project that is being removed, whose rows go with it. */
 void outbox_forget(struct outbox *outbox, const char *project);

@@ -12,7 +12,7 @@
 
 /* It outlives its letter if the project is removed meanwhile. */
 struct lookup {
-    const struct outbound *outbound;
+    const struct automation *automation;
     char *project;
     json_t *status;
 };
@@ -35,7 +35,7 @@ static void amend(const struct lookup *lookup, const json_t *run)
                         json_sprintf("Run %" PRId64 ": %s. Run %" PRId64 " was cancelled", id,
                                      verdict ? verdict : "under way",
                                      json_get_int(json_object_get(status, QUESTION), "id")));
-    char *link = outbound_link_to_run(lookup->outbound, id);
+    char *link = automation_run_url(lookup->automation, id);
     json_set_text(status, "link", link);
     free(link);
 }
@@ -54,15 +54,15 @@ static void on_found(json_t *run, const struct error *error, void *context)
     free(lookup);
 }
 
-bool precedent_apply(const struct outbound *outbound, const char *project, json_t *status)
+bool precedent_apply(const struct automation *automation, const char *project, json_t *status)
 {
     json_t *question = json_object_get(status, QUESTION);
     if (!question || json_get_bool(question, "asked"))
         return !question;
     json_set_bool(question, "asked", true);
     struct lookup *lookup = mem_alloc(sizeof(*lookup));
-    *lookup = (struct lookup){outbound, mem_strdup(project), json_incref(status)};
-    store_read_as(outbound->store, READ_AFTER_COMMIT, query_precedent,
+    *lookup = (struct lookup){automation, mem_strdup(project), json_incref(status)};
+    store_read_as(automation->store, READ_AFTER_COMMIT, query_precedent,
                   &(struct query_parameters){
                       .project = lookup->project,
                       .commit = json_get_text(status, "commit"),

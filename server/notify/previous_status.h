@@ -10,4 +10,4 @@
 /* Marks the body of a cancelled run's status. */
 void precedent_ask(json_t *status, const struct run *run);
 /* Whether the status is ready to go. If it is not, it will be soon. */
-bool precedent_apply(const struct outbound *outbound, const char *project, json_t *status);
+bool precedent_apply(const struct automation *automation, const char *project, json_t *status);

@@ -46,8 +46,8 @@ const struct forge FORGES[] = {
             .api_path = "/api/v1",
             .event_header = "X-Gitea-Event",
             .delivery_header = "X-Gitea-Delivery",
-            .proof_header = "X-Gitea-Signature",
-            .proof = PROOF_SIGNED_PAYLOAD,
+            .auth_header = "X-Gitea-Signature",
+            .auth = WEBHOOK_SIGNED_PAYLOAD,
             .push_event = "push",
             .pull_event = "pull_request",
             .pull_refs = "refs/pull",
@@ -63,8 +63,8 @@ const struct forge FORGES[] = {
             .nests = true,
             .event_header = "X-Gitlab-Event",
             .delivery_header = "X-Gitlab-Event-UUID",
-            .proof_header = "X-Gitlab-Token",
-            .proof = PROOF_TOKEN,
+            .auth_header = "X-Gitlab-Token",
+            .auth = WEBHOOK_TOKEN,
             .push_event = "Push Hook",
             .pull_event = "Merge Request Hook",
             .pull_refs = "refs/merge-requests",
@@ -79,8 +79,8 @@ const struct forge FORGES[] = {
             .api_path = "/api/v3",
             .event_header = "X-GitHub-Event",
             .delivery_header = "X-GitHub-Delivery",
-            .proof_header = "X-Hub-Signature-256",
-            .proof = PROOF_SIGNED_BODY,
+            .auth_header = "X-Hub-Signature-256",
+            .auth = WEBHOOK_SIGNED_BODY,
             .push_event = "push",
             .pull_event = "pull_request",
             .pull_refs = "refs/pull",
@@ -92,7 +92,7 @@ const struct forge FORGES[] = {
     {0},
 };
 
-const struct forge *forge_named(const char *name, struct error *error)
+const struct forge *forge_find(const char *name, struct error *error)
 {
     for (const struct forge *forge = FORGES; forge->name; forge++) {
         if (text_equal(forge->name, name))
@@ -166,7 +166,7 @@ static void set_fitted(json_t *body, const char *key, const char *text, size_t l
         at += length ? length : 1;
     }
     if (fitted.length > limit) {
-        buffer_truncate(&fitted, text_cut(fitted.data, limit - strlen("...")));
+        buffer_truncate(&fitted, text_truncated_length(fitted.data, limit - strlen("...")));
         buffer_add(&fitted, "...");
     }
     json_set_text(body, key, buffer_text(&fitted));

@@ -11,10 +11,10 @@
 #include "server/notify/http_post.h"
 #include "server/projects/url_checks.h"
 
-enum forge_proof {
-    PROOF_SIGNED_BODY,    /* "sha256=" and an HMAC of the body as sent */
-    PROOF_SIGNED_PAYLOAD, /* an HMAC of the JSON, even if that came inside a form */
-    PROOF_TOKEN,          /* the secret itself */
+enum webhook_auth {
+    WEBHOOK_SIGNED_BODY,    /* "sha256=" and an HMAC of the body as sent */
+    WEBHOOK_SIGNED_PAYLOAD, /* an HMAC of the JSON, even if that came inside a form */
+    WEBHOOK_TOKEN,          /* the secret itself */
 };
 
 enum forge_state { FORGE_PENDING, FORGE_PASSED, FORGE_FAILED, FORGE_ERROR, FORGE_CANCELLED };
@@ -24,8 +24,8 @@ struct forge {
     const char *api_path; /* on a site of one's own */
     bool nests;           /* a repository's path may have more than two parts */
 
-    const char *event_header, *delivery_header, *proof_header;
-    enum forge_proof proof;
+    const char *event_header, *delivery_header, *auth_header;
+    enum webhook_auth auth;
     const char *push_event, *pull_event;
     const char *pull_refs; /* where the base repository keeps a pull request's head */
     const struct payload_paths *paths;
@@ -38,7 +38,7 @@ struct forge {
 /* Ends with a zeroed entry. The first whose event_header a request has is its sender. */
 extern const struct forge FORGES[];
 
-const struct forge *forge_named(const char *name, struct error *error);
+const struct forge *forge_find(const char *name, struct error *error);
 /* NULL unless the host's name gives it away. */
 const struct forge *forge_of_remote(const struct remote *remote);
 /* For the caller to free. The remote is not a local one. */
@@ -74,7 +74,7 @@ struct payload_paths {
 struct forge_delivery {
     const struct forge *forge;
     const char *event; /* these two from its headers */
-    const char *proof;
+    const char *auth;
     const char *body;
     size_t length;
 };

@@ -31,10 +31,10 @@ static bool is_proven(const struct forge_delivery *delivery, const char *secret,
                       const struct buffer *payload)
 {
     static const char prefix[] = "sha256=";
-    const char *proof = delivery->proof;
-    if (delivery->forge->proof == PROOF_TOKEN)
+    const char *proof = delivery->auth;
+    if (delivery->forge->auth == WEBHOOK_TOKEN)
         return same_secret(proof, secret);
-    if (delivery->forge->proof == PROOF_SIGNED_PAYLOAD)
+    if (delivery->forge->auth == WEBHOOK_SIGNED_PAYLOAD)
         return same_secret(proof, forge_sign(secret, buffer_text(payload), payload->length).hex);
     return text_starts_with(proof, prefix) &&
            same_secret(proof + strlen(prefix),
@@ -102,7 +102,7 @@ static bool read_push(const json_t *payload, struct forge_event *event, struct e
     event->commit = mem_strdup(commit);
     if (!branch_is_valid(event->branch))
         return lacks("ref", error);
-    return commit_is_valid(commit) || lacks("after", error);
+    return commit_id_is_valid(commit) || lacks("after", error);
 }
 
 static bool read_pull(const struct payload_paths *paths, const json_t *payload,
@@ -129,7 +129,7 @@ static bool read_pull(const struct payload_paths *paths, const json_t *payload,
     event->from_fork |= json_integer_value(value_at(payload, "pull_request.flow")) != 0;
     if (event->number <= 0)
         return lacks(paths->number, error);
-    return ends || commit_is_valid(event->commit) || lacks(paths->commit, error);
+    return ends || commit_id_is_valid(event->commit) || lacks(paths->commit, error);
 }
 
 static bool read_payload(const struct forge_delivery *delivery, const struct buffer *text,
@@ -157,9 +157,9 @@ static bool read_payload(const struct forge_delivery *delivery, const struct buf
 bool forge_read_event(const struct forge_delivery *delivery, const char *secret,
                       struct forge_event *event, struct error *error)
 {
-    const char *header = delivery->forge->proof_header;
+    const char *header = delivery->forge->auth_header;
     *event = (struct forge_event){EVENT_IGNORED};
-    if (!delivery->proof || !*delivery->proof)
+    if (!delivery->auth || !*delivery->auth)
         return error_set(error, ERROR_REFUSED,
                          "there is no %s header; give the webhook the project's secret", header);
     struct buffer payload = {0};

@@ -118,7 +118,7 @@ static bool check_forge(struct project_settings *settings, struct error *error)
 {
     const struct remote *remote = &settings->remote;
     const struct forge *forge = settings->forge_name
-                                    ? forge_named(text_lower(settings->forge_name), error)
+                                    ? forge_find(text_lower(settings->forge_name), error)
                                     : forge_of_remote(remote);
     if (!forge && !settings->forge_name && (settings->api_url || settings->repository))
         return error_set(error, ERROR_INVALID,
@@ -254,10 +254,10 @@ static bool check_sealed(const struct project_settings *settings, const char *na
                "the git URL does not tell whose it is; add the forge: github, gitlab or gitea");
 }
 
-char *project_settings_clean_sealed(const struct project_settings *settings, const char *name,
+char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
                                     const char *value, struct error *error)
 {
-    value = text_after_mark(value);
+    value = text_skip_bom(value);
     char *trimmed = text_trimmed(value, strlen(value));
     struct buffer clean = {0};
     for (const char *at = trimmed; *at; at++) {

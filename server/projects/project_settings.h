@@ -44,7 +44,7 @@ json_t *project_settings_to_json(const struct project_settings *settings, int64_
 void project_settings_free(struct project_settings *settings);
 
 /* Checks a sealed setting that goes with these, and returns it tidied, to be freed; or NULL. */
-char *project_settings_clean_sealed(const struct project_settings *settings, const char *name,
+char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
                                     const char *value, struct error *error);
 /* Whether a credential is an SSH key, and not a password or a token. */
 bool credential_is_key(const char *credential);

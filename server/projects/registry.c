@@ -10,9 +10,9 @@
 
 static const char *const KIND_NAMES[] = {"secret", "setting", NULL};
 
-static struct registration *remember(struct registry *registry, const char *name)
+static struct registered_project *remember(struct registry *registry, const char *name)
 {
-    struct registration *project = mem_alloc(sizeof(*project));
+    struct registered_project *project = mem_alloc(sizeof(*project));
     project->name = mem_strdup(name);
     project->given = json_object();
     project->settings.weight = 1;
@@ -24,7 +24,7 @@ static struct registration *remember(struct registry *registry, const char *name
 
 static void free_registration(void *entity)
 {
-    struct registration *project = entity;
+    struct registered_project *project = entity;
     for (size_t i = 0; i < SEALED_KINDS; i++)
         json_decref(project->sealed[i]);
     json_decref(project->given);
@@ -37,7 +37,7 @@ static void free_registration(void *entity)
 
 static void load_project(struct registry *registry, const json_t *row)
 {
-    struct registration *project = remember(registry, json_get_text(row, "name"));
+    struct registered_project *project = remember(registry, json_get_text(row, "name"));
     struct error error;
     json_object_update(project->given, json_object_get(row, "settings"));
     project->heads = json_incref(json_object_get(row, "heads"));
@@ -49,7 +49,7 @@ static void load_project(struct registry *registry, const json_t *row)
 /* A value that does not open is kept, since the key that it needs may yet be restored. */
 static void load_sealed(struct registry *registry, json_t *row)
 {
-    struct registration *project = registry_find(registry, json_get_text(row, "project"));
+    struct registered_project *project = registry_find(registry, json_get_text(row, "project"));
     const char *name = json_get_text(row, "name");
     int kind = text_index(KIND_NAMES, json_get_text(row, "kind"));
     if (!project || kind < 0)
@@ -61,11 +61,11 @@ static void load_sealed(struct registry *registry, json_t *row)
                     KIND_NAMES[kind], name, project->name);
 }
 
-bool registry_open(struct registry *registry, struct store *store, const struct data_folder *data,
+bool registry_open(struct registry *registry, struct store *store, const struct data_dir *data,
                    struct error *error)
 {
     registry->store = store;
-    if (!sealer_open(&registry->sealer, path_in(data->path, REGISTRY_KEY_FILE).text, error))
+    if (!secret_box_open(&registry->sealer, path_in(data->path, REGISTRY_KEY_FILE).text, error))
         return false;
     json_t *all = store_load_projects(store, error);
     if (!all)
@@ -83,17 +83,17 @@ bool registry_open(struct registry *registry, struct store *store, const struct 
 void registry_close(struct registry *registry)
 {
     map_free(&registry->projects, free_registration);
-    sealer_close(&registry->sealer);
+    secret_box_close(&registry->sealer);
 }
 
-struct registration *registry_find(const struct registry *registry, const char *name)
+struct registered_project *registry_find(const struct registry *registry, const char *name)
 {
     return name ? map_get(&registry->projects, name) : NULL;
 }
 
-struct registration *registry_ensure(struct registry *registry, const char *name)
+struct registered_project *registry_ensure(struct registry *registry, const char *name)
 {
-    struct registration *project = registry_find(registry, name);
+    struct registered_project *project = registry_find(registry, name);
     if (!project) {
         project = remember(registry, name);
         store_save_project(registry->store, name, project->given);
@@ -104,18 +104,18 @@ struct registration *registry_ensure(struct registry *registry, const char *name
 void registry_list(const struct registry *registry, struct strings *names)
 {
     struct map_cursor cursor = {0};
-    for (const struct registration *project; (project = map_next(&registry->projects, &cursor));)
+    for (const struct registered_project *project; (project = map_next(&registry->projects, &cursor));)
         strings_add(names, project->name);
     strings_sort(names);
 }
 
-void registry_remove(struct registry *registry, struct registration *project)
+void registry_remove(struct registry *registry, struct registered_project *project)
 {
     store_remove_project(registry->store, project->name);
     free_registration(map_remove(&registry->projects, project->name));
 }
 
-void registry_set_settings(struct registry *registry, struct registration *project, json_t *given,
+void registry_set_settings(struct registry *registry, struct registered_project *project, json_t *given,
                            struct project_settings *settings)
 {
     json_decref(project->given);
@@ -126,30 +126,30 @@ void registry_set_settings(struct registry *registry, struct registration *proje
     store_save_project(registry->store, project->name, given);
 }
 
-void registry_set_heads(struct registry *registry, struct registration *project, json_t *heads)
+void registry_set_heads(struct registry *registry, struct registered_project *project, json_t *heads)
 {
     json_decref(project->heads);
     project->heads = json_incref(heads);
     store_save_heads(registry->store, project->name, heads);
 }
 
-void registry_set_scheduled(struct registry *registry, struct registration *project, int64_t until)
+void registry_set_scheduled(struct registry *registry, struct registered_project *project, int64_t until)
 {
     project->scheduled_until = until;
     store_save_scheduled(registry->store, project->name, until);
 }
 
 /* No name holds a line break, so no two values share a label. */
-static char *label_for(const struct registration *project, enum sealed_kind kind, const char *name)
+static char *label_for(const struct registered_project *project, enum sealed_kind kind, const char *name)
 {
     return mem_printf("%s\n%s\n%s", project->name, KIND_NAMES[kind], name);
 }
 
-void registry_seal(struct registry *registry, struct registration *project, enum sealed_kind kind,
+void registry_seal(struct registry *registry, struct registered_project *project, enum sealed_kind kind,
                    const char *name, const char *value)
 {
     char *label = label_for(project, kind, name);
-    char *sealed = value ? sealer_seal(&registry->sealer, label, value) : NULL;
+    char *sealed = value ? secret_box_seal(&registry->sealer, label, value) : NULL;
     int64_t now = clock_wall();
     store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, sealed, now);
     if (sealed)
@@ -161,7 +161,7 @@ void registry_seal(struct registry *registry, struct registration *project, enum
     free(label);
 }
 
-char *registry_unseal(const struct registry *registry, const struct registration *project,
+char *registry_unseal(const struct registry *registry, const struct registered_project *project,
                       enum sealed_kind kind, const char *name)
 {
     const char *sealed =
@@ -169,12 +169,12 @@ char *registry_unseal(const struct registry *registry, const struct registration
     if (!sealed)
         return NULL;
     char *label = label_for(project, kind, name);
-    char *value = sealer_unseal(&registry->sealer, label, sealed);
+    char *value = secret_box_unseal(&registry->sealer, label, sealed);
     free(label);
     return value;
 }
 
-bool registry_has(const struct registry *registry, const struct registration *project,
+bool registry_has(const struct registry *registry, const struct registered_project *project,
                   enum sealed_kind kind, const char *name)
 {
     char *value = registry_unseal(registry, project, kind, name);

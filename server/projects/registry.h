@@ -17,7 +17,7 @@ enum sealed_kind {
     SEALED_KINDS,
 };
 
-struct registration {
+struct registered_project {
     char *name;
     json_t *given;                /* its settings, without defaults */
     json_t *sealed[SEALED_KINDS]; /* name -> {"sealed", "set_at"} */
@@ -30,34 +30,34 @@ struct registration {
 
 struct registry {
     struct store *store;
-    struct sealer sealer;
+    struct secret_box sealer;
     struct map projects; /* by name */
 };
 
-bool registry_open(struct registry *registry, struct store *store, const struct data_folder *data,
+bool registry_open(struct registry *registry, struct store *store, const struct data_dir *data,
                    struct error *error);
 void registry_close(struct registry *registry);
 
 /* NULL if there is none. */
-struct registration *registry_find(const struct registry *registry, const char *name);
+struct registered_project *registry_find(const struct registry *registry, const char *name);
 /* The same, but creates it with no settings. */
-struct registration *registry_ensure(struct registry *registry, const char *name) NEVER_NULL;
+struct registered_project *registry_ensure(struct registry *registry, const char *name) NEVER_NULL;
 /* Adds their names, sorted. */
 void registry_list(const struct registry *registry, struct strings *names);
-void registry_remove(struct registry *registry, struct registration *project);
+void registry_remove(struct registry *registry, struct registered_project *project);
 
 /* Takes the contents of settings over. */
-void registry_set_settings(struct registry *registry, struct registration *project, json_t *given,
+void registry_set_settings(struct registry *registry, struct registered_project *project, json_t *given,
                            struct project_settings *settings);
-void registry_set_heads(struct registry *registry, struct registration *project, json_t *heads);
-void registry_set_scheduled(struct registry *registry, struct registration *project, int64_t until);
+void registry_set_heads(struct registry *registry, struct registered_project *project, json_t *heads);
+void registry_set_scheduled(struct registry *registry, struct registered_project *project, int64_t until);
 
 /* A NULL value removes it. */
-void registry_seal(struct registry *registry, struct registration *project, enum sealed_kind kind,
+void registry_seal(struct registry *registry, struct registered_project *project, enum sealed_kind kind,
                    const char *name, const char *value);
 /* For the caller to free. NULL if project is NULL or lacks the value, or the key does not fit. */
-char *registry_unseal(const struct registry *registry, const struct registration *project,
+char *registry_unseal(const struct registry *registry, const struct registered_project *project,
                       enum sealed_kind kind, const char *name);
 /* Whether registry_unseal() would give it. */
-bool registry_has(const struct registry *registry, const struct registration *project,
+bool registry_has(const struct registry *registry, const struct registered_project *project,
                   enum sealed_kind kind, const char *name);

@@ -10,7 +10,7 @@
 #define OVERHEAD (NONCE_LENGTH + crypto_aead_xchacha20poly1305_ietf_ABYTES)
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
 
-char *sealer_keep_file(const char *path, struct error *error)
+char *secret_file_load_or_create(const char *path, struct error *error)
 {
     char *line = mem_printf("%s\n", digest_random().hex);
     bool exists = file_exists(path) || file_replace(path, line, FILE_DURABLE, error);
@@ -18,9 +18,9 @@ char *sealer_keep_file(const char *path, struct error *error)
     return exists ? file_read_trimmed(path, error) : NULL;
 }
 
-bool sealer_open(struct sealer *sealer, const char *key_path, struct error *error)
+bool secret_box_open(struct secret_box *sealer, const char *key_path, struct error *error)
 {
-    char *hex = sealer_keep_file(key_path, error);
+    char *hex = secret_file_load_or_create(key_path, error);
     if (!hex)
         return false;
     bool ok = digest_is_valid(hex) && sodium_hex2bin(sealer->key, sizeof(sealer->key), hex,
@@ -33,13 +33,13 @@ bool sealer_open(struct sealer *sealer, const char *key_path, struct error *erro
                            key_path);
 }
 
-void sealer_close(struct sealer *sealer)
+void secret_box_close(struct secret_box *sealer)
 {
     sodium_memzero(sealer->key, sizeof(sealer->key));
 }
 
 /* The sealed form is base64 of a random nonce and the ciphertext. */
-char *sealer_seal(const struct sealer *sealer, const char *label, const char *text)
+char *secret_box_seal(const struct secret_box *sealer, const char *label, const char *text)
 {
     size_t length = strlen(text) + OVERHEAD;
     unsigned char *box = mem_alloc(length);
@@ -53,7 +53,7 @@ char *sealer_seal(const struct sealer *sealer, const char *label, const char *te
     return sealed;
 }
 
-char *sealer_unseal(const struct sealer *sealer, const char *label, const char *sealed)
+char *secret_box_unseal(const struct secret_box *sealer, const char *label, const char *sealed)
 {
     size_t capacity = strlen(sealed), length = 0;
     unsigned char *box = mem_alloc(capacity + 1);

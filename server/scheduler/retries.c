@@ -132,7 +132,7 @@ static bool check_repeatable(const struct job *job, const json_t *old, struct er
                          "job %" PRId64 " only carries a result over from run %" PRId64
                          "; give the id of the job that ran",
                          id, json_get_int(old, "retry_of"));
-    if (git && json_get_bool(row, "command_ran") && !commit_is_valid(git->revision) &&
+    if (git && json_get_bool(row, "command_ran") && !commit_id_is_valid(git->revision) &&
         !git_commits_find(json_object_get(old, "git_commits"), git))
         return error_set(error, ERROR_INVALID,
                          "the agent of job %" PRId64 " did not report which commit '%.100s' was; "

@@ -23,7 +23,7 @@ struct saved_reply {
 
 struct instant service_now(void)
 {
-    return (struct instant){.steady = clock_steady(), .wall = clock_wall()};
+    return (struct instant){.steady = clock_monotonic(), .wall = clock_wall()};
 }
 
 /* ---- Submitting ---- */
@@ -31,7 +31,7 @@ struct instant service_now(void)
 bool service_check_secrets(const struct service *service, const struct run_spec *spec,
                            struct error *error)
 {
-    const struct registration *project = registry_find(&service->registry, spec->project);
+    const struct registered_project *project = registry_find(&service->registry, spec->project);
     for (size_t i = 0; !spec->untrusted && i < spec->suite_count; i++) {
         const struct suite_spec *suite = &spec->suites[i];
         for (size_t j = 0; j < suite->secrets.count; j++) {
@@ -91,19 +91,19 @@ static void apply_trigger_effects(void *service)
     service_apply_effects(service);
 }
 
-bool service_open_outbound(struct service *service, const struct data_folder *data,
+bool service_open_outbound(struct service *service, const struct data_dir *data,
                            struct error *error)
 {
-    struct outbound *outbound = &service->outbound;
-    outbound->loop = service->loop;
-    outbound->store = service->store;
-    outbound->scheduler = service->scheduler;
-    outbound->registry = &service->registry;
-    outbound->has_room = has_room;
-    outbound->submit = submit_triggered;
-    outbound->settle = apply_trigger_effects;
-    outbound->context = service;
-    return outbound_open(outbound, data, error);
+    struct automation *automation = &service->automation;
+    automation->loop = service->loop;
+    automation->store = service->store;
+    automation->scheduler = service->scheduler;
+    automation->registry = &service->registry;
+    automation->has_room = has_room;
+    automation->submit = submit_triggered;
+    automation->settle = apply_trigger_effects;
+    automation->context = service;
+    return automation_open(automation, data, error);
 }
 
 static void on_tick(void *context)
@@ -111,7 +111,7 @@ static void on_tick(void *context)
     struct service *service = context;
     int64_t ended_at = store_stall_ended_at(service->store);
     if (store_is_stalled(service->store) ||
-        (ended_at && clock_steady() < ended_at + LEASE_GRACE_AFTER_STALL)) {
+        (ended_at && clock_monotonic() < ended_at + LEASE_GRACE_AFTER_STALL)) {
         timer_start(service->tick_timer, SECOND);
         return;
     }
@@ -131,7 +131,7 @@ void service_start(struct service *service)
 void service_stop(struct service *service)
 {
     timer_close(&service->tick_timer);
-    outbound_stop(&service->outbound);
+    automation_stop(&service->automation);
 }
 
 void service_free(struct service *service)
@@ -172,7 +172,7 @@ void service_apply_effects(struct service *service)
     const struct scheduler_effects *effects = &service->scheduler->effects;
     struct instant now = service_now();
     store_save_effects(service->store, effects, now.wall);
-    notices_for_effects(&service->outbound, effects);
+    notifier_handle_effects(&service->automation, effects);
     counters_record_effects(&service->counters, effects);
     if (service->current_request)
         audit_record_default(service->store, service->current_request);

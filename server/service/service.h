@@ -25,7 +25,7 @@ struct service {
     struct scheduler *scheduler;
     struct store *store;
     struct registry registry;
-    struct outbound outbound;
+    struct automation automation;
     struct log_queue logs;
     char *blob_dir;
     struct space space;
@@ -46,7 +46,7 @@ struct instant service_now(void);
 
 /* Starts triggers and notifications. Load the scheduler and the registry, and set the URLs, first.
  */
-bool service_open_outbound(struct service *service, const struct data_folder *data,
+bool service_open_outbound(struct service *service, const struct data_dir *data,
                            struct error *error);
 /* Starts the scheduler's timer. The scheduler's state must have been loaded. */
 void service_start(struct service *service);

@@ -43,7 +43,7 @@ bool blob_admit(const char *folder, const char *digest, int fd, const char *path
     struct path target = blob_path(folder, digest);
     char *parent = path_parent(target.text);
     bool ok =
-        file_make_durable_directories(parent, error) && file_commit(fd, path, target.text, error);
+        file_make_durable_dirs(parent, error) && file_commit(fd, path, target.text, error);
     free(parent);
     return ok;
 }
@@ -69,7 +69,7 @@ static int open_draft(const char *folder, const char *name, struct path *path, s
 {
     struct path drafts = path_in(folder, DRAFTS);
     *path = path_in(drafts.text, name);
-    int fd = file_make_folders(drafts.text, error)
+    int fd = file_make_dirs(drafts.text, error)
                  ? open(path->text, O_RDWR | O_CREAT | O_CLOEXEC, 0600)
                  : -1;
     if (fd < 0)

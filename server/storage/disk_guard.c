@@ -31,7 +31,7 @@ bool space_check(struct space *space, enum space_use use, int64_t size, struct e
     int64_t available = measure(space);
     if (available - size >= reserve)
         return true;
-    error_set(error, ERROR_NO_ROOM, "the server's disk has %s free, and it keeps %s in reserve",
+    error_set(error, ERROR_NO_SPACE, "the server's disk has %s free, and it keeps %s in reserve",
               units_size(available).text, units_size(reserve).text);
     if (available >= reserve)
         error_prefix(error, "cannot store %s", units_size(size).text);

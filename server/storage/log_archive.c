@@ -61,7 +61,7 @@ static bool write_frames(struct log_packer *packer, int in, int64_t end, int out
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     if (!packer->packed)
-        summer_start(&packer->summer);
+        checksum_start(&packer->summer);
 
     while (packer->packed < end) {
         int64_t left = end - packer->packed;
@@ -71,7 +71,7 @@ static bool write_frames(struct log_packer *packer, int in, int64_t end, int out
         size_t size = ZSTD_compress2(context, frame, bound, text, count);
         if (ZSTD_isError(size) || !file_write_at(out, frame, size, packer->written))
             break;
-        summer_add(&packer->summer, text, count);
+        checksum_add(&packer->summer, text, count);
         add_little_endian(&packer->entries, size);
         add_little_endian(&packer->entries, count);
         packer->packed += (int64_t)count;
@@ -98,7 +98,7 @@ bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int ou
 {
     bool ok = (write_frames(packer, in, length, out) && write_table(packer, out)) ||
               error_errno(error, "cannot compress a log");
-    *checksum = summer_finish(&packer->summer);
+    *checksum = checksum_finish(&packer->summer);
     log_packer_reset(packer);
     return ok;
 }

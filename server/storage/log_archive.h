@@ -13,7 +13,7 @@ struct log_packer {
     int64_t packed;  /* of the log */
     int64_t written; /* of the archive */
     struct buffer entries;
-    struct summer summer;
+    struct checksum_state summer;
 };
 
 /* Whether a log of that length has a whole frame to pack. NULL stands for a new packer. */

@@ -126,7 +126,7 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
 
     struct path path = log_path(folder, attempt_id, PLAIN);
     char *parent = path_parent(path.text);
-    bool ok = exists || file_make_durable_directories(parent, error);
+    bool ok = exists || file_make_durable_dirs(parent, error);
     free(parent);
     if (!ok)
         return false;

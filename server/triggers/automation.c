@@ -18,38 +18,38 @@
 /* So that a server with many projects does not start all their first polls at once. */
 #define STAGGER 50
 
-static void watch(struct outbound *outbound, struct registration *project, int64_t delay)
+static void watch(struct automation *automation, struct registered_project *project, int64_t delay)
 {
-    scheduler_set_weight(outbound->scheduler, project->name, project->settings.weight);
-    if (!project->settings.git_url || outbound->stopped)
+    scheduler_set_weight(automation->scheduler, project->name, project->settings.weight);
+    if (!project->settings.git_url || automation->stopped)
         return;
-    store_hasten_triggers(outbound->store, project->name);
-    map_put(&outbound->pollers, project->name, poller_open(outbound, project, delay));
-    if (!map_get(&outbound->starters, project->name))
-        map_put(&outbound->starters, project->name, starter_open(outbound, project));
-    outbound_wake(outbound, project->name);
+    store_hasten_triggers(automation->store, project->name);
+    map_put(&automation->pollers, project->name, poller_open(automation, project, delay));
+    if (!map_get(&automation->starters, project->name))
+        map_put(&automation->starters, project->name, starter_open(automation, project));
+    automation_wake(automation, project->name);
 }
 
-static void unwatch(struct outbound *outbound, const struct registration *project)
+static void unwatch(struct automation *automation, const struct registered_project *project)
 {
-    poller_close(map_remove(&outbound->pollers, project->name));
-    starter_close(map_remove(&outbound->starters, project->name));
+    poller_close(map_remove(&automation->pollers, project->name));
+    starter_close(map_remove(&automation->starters, project->name));
 }
 
-bool outbound_open(struct outbound *outbound, const struct data_folder *data, struct error *error)
+bool automation_open(struct automation *automation, const struct data_dir *data, struct error *error)
 {
-    outbound->mirrors = data_folder_make(data, "mirrors", error);
-    outbound->scratch = data_folder_make_empty(data, "scratch", error);
-    outbound->known_hosts = path_join(data->path, "known_hosts");
-    if (!outbound->mirrors || !outbound->scratch || !notices_open(outbound, data, error))
+    automation->mirrors = data_dir_make(data, "mirrors", error);
+    automation->scratch = data_dir_make_empty(data, "scratch", error);
+    automation->known_hosts = path_join(data->path, "known_hosts");
+    if (!automation->mirrors || !automation->scratch || !notices_open(automation, data, error))
         return false;
-    outbound->outbox = outbox_open(outbound->loop, outbound->store, notices_write, outbound, error);
-    if (!outbound->outbox)
+    automation->outbox = outbox_open(automation->loop, automation->store, notices_write, automation, error);
+    if (!automation->outbox)
         return false;
     struct map_cursor cursor = {0};
-    for (struct registration *project;
-         (project = map_next(&outbound->registry->projects, &cursor));)
-        watch(outbound, project, (int64_t)outbound->pollers.count * STAGGER);
+    for (struct registered_project *project;
+         (project = map_next(&automation->registry->projects, &cursor));)
+        watch(automation, project, (int64_t)automation->pollers.count * STAGGER);
     return true;
 }
 
@@ -61,90 +61,90 @@ static void await_child(uv_handle_t *handle, void *context)
         uv_ref(handle);
 }
 
-void outbound_stop(struct outbound *outbound)
+void automation_stop(struct automation *automation)
 {
-    if (!outbound->outbox)
+    if (!automation->outbox)
         return;
     struct map_cursor cursor = {0};
-    for (struct registration *project;
-         (project = map_next(&outbound->registry->projects, &cursor));)
-        unwatch(outbound, project);
-    uv_walk(outbound->loop, await_child, NULL);
-    outbox_stop(outbound->outbox);
-    outbound->stopped = true;
+    for (struct registered_project *project;
+         (project = map_next(&automation->registry->projects, &cursor));)
+        unwatch(automation, project);
+    uv_walk(automation->loop, await_child, NULL);
+    outbox_stop(automation->outbox);
+    automation->stopped = true;
 }
 
-void outbound_close(struct outbound *outbound)
+void automation_close(struct automation *automation)
 {
-    if (outbound->outbox)
-        outbox_close(outbound->outbox);
-    struct map *maps[] = {&outbound->pollers, &outbound->starters, &outbound->open_runs,
-                          &outbound->fenced};
+    if (automation->outbox)
+        outbox_close(automation->outbox);
+    struct map *maps[] = {&automation->pollers, &automation->starters, &automation->open_runs,
+                          &automation->fenced};
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
         map_free(maps[i], NULL);
-    free(outbound->mirrors);
-    free(outbound->scratch);
-    free(outbound->known_hosts);
-    free(outbound->announce_secret);
+    free(automation->mirrors);
+    free(automation->scratch);
+    free(automation->known_hosts);
+    free(automation->announce_secret);
 }
 
-void outbound_configure(struct outbound *outbound, struct registration *project, json_t *given,
+void automation_configure(struct automation *automation, struct registered_project *project, json_t *given,
                         struct project_settings *settings)
 {
     /* A long fetch goes on, unless it is from another repository, whose next poll is a first. */
-    poller_close(map_remove(&outbound->pollers, project->name));
+    poller_close(map_remove(&automation->pollers, project->name));
     if (!text_equal(settings->git_url, project->settings.git_url)) {
-        unwatch(outbound, project);
-        outbound_discard_mirror(outbound, project);
-        registry_set_heads(outbound->registry, project, NULL);
+        unwatch(automation, project);
+        automation_discard_mirror(automation, project);
+        registry_set_heads(automation->registry, project, NULL);
     }
     /* A new schedule owes nothing for the time before it was made. */
     if (!json_equal(settings->schedule_values, project->settings.schedule_values))
-        registry_set_scheduled(outbound->registry, project, clock_wall());
-    registry_set_settings(outbound->registry, project, given, settings);
-    watch(outbound, project, 0);
-    outbox_hasten(outbound->outbox, project->name);
+        registry_set_scheduled(automation->registry, project, clock_wall());
+    registry_set_settings(automation->registry, project, given, settings);
+    watch(automation, project, 0);
+    outbox_retry_now(automation->outbox, project->name);
 }
 
-void outbound_remove(struct outbound *outbound, struct registration *project)
+void automation_remove(struct automation *automation, struct registered_project *project)
 {
-    unwatch(outbound, project);
-    outbound_discard_mirror(outbound, project);
-    outbox_forget(outbound->outbox, project->name);
-    scheduler_set_weight(outbound->scheduler, project->name, 1);
-    registry_remove(outbound->registry, project);
+    unwatch(automation, project);
+    automation_discard_mirror(automation, project);
+    outbox_forget(automation->outbox, project->name);
+    scheduler_set_weight(automation->scheduler, project->name, 1);
+    registry_remove(automation->registry, project);
 }
 
-char *outbound_link_to_run(const struct outbound *outbound, int64_t run_id)
+char *automation_run_url(const struct automation *automation, int64_t run_id)
 {
-    return outbound->url ? mem_printf("%s/#/runs/%" PRId64, outbound->url, run_id) : NULL;
+    return automation->url ? mem_printf("%s/#/runs/%" PRId64, automation->url, run_id) : NULL;
 }
 
-void outbound_wake(struct outbound *outbound, const char *project)
+void automation_wake(struct automation *automation, const char *project)
 {
-    struct starter *starter = map_get(&outbound->starters, project);
+    struct starter *starter = map_get(&automation->starters, project);
     if (starter)
         starter_wake(starter);
 }
 
 /* A project's name may hold anything, so its folder is named by a digest. */
-struct path outbound_mirror(const struct outbound *outbound, const struct registration *project)
+struct path automation_mirror(const struct automation *automation, const struct registered_project *project)
 {
-    return path_in(outbound->mirrors, digest_of(project->name, strlen(project->name)).hex);
+    return path_in(automation->mirrors, digest_of(project->name, strlen(project->name)).hex);
 }
 
-struct git_child *outbound_git(const struct outbound *outbound, const struct registration *project,
+struct git_child *automation_git(const struct automation *automation, const struct registered_project *project,
                                const char *const *arguments, int64_t deadline, git_child_done *done,
                                void *context)
 {
-    struct path folder = outbound_mirror(outbound, project);
+    struct path folder = automation_mirror(automation, project);
     char *credential =
-        registry_unseal(outbound->registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
+        registry_unseal(automation->registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
     struct git_place place = {
-        .loop = outbound->loop,
+        .loop = automation->loop,
         .folder = folder.text,
-        .scratch = outbound->scratch,
-        .known_hosts = outbound->known_hosts,
+        .scratch = automation->scratch,
+        .known_hosts = automation->known_hosts,
         .url = project->settings.git_url,
         .credential = credential,
     };
@@ -160,11 +160,11 @@ static void remove_tree(void *path)
         log_warning("%s", error.message);
 }
 
-void outbound_discard_mirror(const struct outbound *outbound, const struct registration *project)
+void automation_discard_mirror(const struct automation *automation, const struct registered_project *project)
 {
-    char *trash = path_join(outbound->scratch, digest_random().hex);
-    if (rename(outbound_mirror(outbound, project).text, trash) == 0)
-        loop_run_task(outbound->loop, remove_tree, free, trash);
+    char *trash = path_join(automation->scratch, digest_random().hex);
+    if (rename(automation_mirror(automation, project).text, trash) == 0)
+        loop_run_task(automation->loop, remove_tree, free, trash);
     else
         free(trash);
 }

@@ -13,8 +13,8 @@
 #include "server/projects/registry.h"
 #include "server/triggers/git_child.h"
 
-struct outbound {
-    /* For the owner to fill in before outbound_open(); all borrowed. */
+struct automation {
+    /* For the owner to fill in before automation_open(); all borrowed. */
     uv_loop_t *loop;
     struct store *store;
     struct scheduler *scheduler;
@@ -39,27 +39,27 @@ struct outbound {
 };
 
 /* Before the store's first commit, with the farm and the registry loaded. */
-bool outbound_open(struct outbound *outbound, const struct data_folder *data, struct error *error);
+bool automation_open(struct automation *automation, const struct data_dir *data, struct error *error);
 /* Starts nothing more, and ends what is under way; the next start takes it up again. */
-void outbound_stop(struct outbound *outbound);
+void automation_stop(struct automation *automation);
 /* Once the store is no longer busy. */
-void outbound_close(struct outbound *outbound);
+void automation_close(struct automation *automation);
 
 /* Takes settings, which were read from given, over. Adds to the store's batch. */
-void outbound_configure(struct outbound *outbound, struct registration *project, json_t *given,
+void automation_configure(struct automation *automation, struct registered_project *project, json_t *given,
                         struct project_settings *settings);
-void outbound_remove(struct outbound *outbound, struct registration *project);
+void automation_remove(struct automation *automation, struct registered_project *project);
 
 /* Says that the project may have a new trigger. */
-void outbound_wake(struct outbound *outbound, const char *project);
+void automation_wake(struct automation *automation, const char *project);
 
 /* For the caller to free; NULL if the server does not know its own URL. */
-char *outbound_link_to_run(const struct outbound *outbound, int64_t run_id);
+char *automation_run_url(const struct automation *automation, int64_t run_id);
 
 /* Runs git in the project's mirror, with its credential. */
-struct git_child *outbound_git(const struct outbound *outbound, const struct registration *project,
+struct git_child *automation_git(const struct automation *automation, const struct registered_project *project,
                                const char *const *arguments, int64_t deadline, git_child_done *done,
                                void *context);
-struct path outbound_mirror(const struct outbound *outbound, const struct registration *project);
+struct path automation_mirror(const struct automation *automation, const struct registered_project *project);
 /* The files go on another thread. */
-void outbound_discard_mirror(const struct outbound *outbound, const struct registration *project);
+void automation_discard_mirror(const struct automation *automation, const struct registered_project *project);

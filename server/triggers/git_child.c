@@ -108,7 +108,7 @@ static char *describe_failure(const struct git_child *call, const struct process
     char *line = text_printable(words);
     bool was_redirected = call->password && strstr(line, "returned error: 3");
     char *cause = mem_printf(
-        "git %s%s%.*s%s", result->ending, *line ? ": " : "", (int)text_cut(line, CAUSE_LIMIT), line,
+        "git %s%s%.*s%s", result->ending, *line ? ": " : "", (int)text_truncated_length(line, CAUSE_LIMIT), line,
         was_redirected ? "; set the project's git URL to the one that it redirects to" : "");
     free(line);
     free(words);

@@ -16,8 +16,8 @@
 #define PULL_REF "refs/farm/pull"
 
 struct mirror_read {
-    struct outbound *outbound;
-    const struct registration *project;
+    struct automation *automation;
+    const struct registered_project *project;
     char *ref, *commit;
     bool is_head;
     bool found_alternate; /* the job file has its other default name */
@@ -27,7 +27,7 @@ struct mirror_read {
 };
 
 #define RUN_GIT(read, deadline, next, ...)                                                         \
-    ((read)->call = outbound_git((read)->outbound, (read)->project,                                \
+    ((read)->call = automation_git((read)->automation, (read)->project,                                \
                                  (const char *const[]){__VA_ARGS__, NULL}, deadline, next, read))
 
 static void free_read(struct mirror_read *read)
@@ -67,7 +67,7 @@ static void fail(struct mirror_read *read, enum mirror_finding finding, const ch
     };
     for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
         if (strstr(cause, damage[i]))
-            outbound_discard_mirror(read->outbound, read->project);
+            automation_discard_mirror(read->automation, read->project);
     }
     finish(read, finding, NULL, cause);
 }
@@ -118,7 +118,7 @@ static void on_head(const struct buffer *output, const char *cause, void *contex
     (void)cause;
     struct mirror_read *read = context;
     char *head = output ? text_trimmed(buffer_text(output), output->length) : NULL;
-    if (!read->commit && commit_is_valid(head))
+    if (!read->commit && commit_id_is_valid(head))
         read->commit = mem_strdup(head);
     read->is_head = head && text_equal(head, read->commit);
     free(head);
@@ -165,15 +165,15 @@ static void on_created(const struct buffer *output, const char *cause, void *con
         fail(context, MIRROR_FAILED, cause);
 }
 
-struct mirror_read *mirror_read(struct outbound *outbound, const struct registration *project,
+struct mirror_read *mirror_read(struct automation *automation, const struct registered_project *project,
                                 const char *ref, const char *commit, mirror_done *done,
                                 void *context)
 {
     struct mirror_read *read = mem_alloc(sizeof(*read));
-    *read = (struct mirror_read){outbound,           project,      mem_strdup(ref),
+    *read = (struct mirror_read){automation,           project,      mem_strdup(ref),
                                  mem_strdup(commit), .done = done, .context = context};
     bool is_sha256 = commit && strlen(commit) == SHA256_LENGTH;
-    if (file_exists(path_in(outbound_mirror(outbound, project).text, "HEAD").text))
+    if (file_exists(path_in(automation_mirror(automation, project).text, "HEAD").text))
         fetch(read);
     else
         RUN_GIT(read, LOCAL_DEADLINE, on_created, "init", "--quiet", "--bare",

@@ -27,7 +27,7 @@ typedef void mirror_done(const struct mirror_result *result, void *context);
  * One at a time for each project. A NULL commit stands for the ref's head. Calls done once, later,
  * unless it is cancelled first.
  */
-struct mirror_read *mirror_read(struct outbound *outbound, const struct registration *project,
+struct mirror_read *mirror_read(struct automation *automation, const struct registered_project *project,
                                 const char *ref, const char *commit, mirror_done *done,
                                 void *context);
 /* NULL is ignored. */

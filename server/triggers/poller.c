@@ -13,8 +13,8 @@
 #define DEFAULT_BRANCH_MARK "ref: " BRANCH_PREFIX
 
 struct poller {
-    struct outbound *outbound;
-    struct registration *project;
+    struct automation *automation;
+    struct registered_project *project;
     struct timer *poll_timer, *schedule_timer;
     struct git_child *call;
     int64_t polled_at;
@@ -39,7 +39,7 @@ static void read_listing(struct listing *listing, const char *output)
         *ref++ = '\0';
         if (text_equal(ref, "HEAD") && text_starts_with(value, DEFAULT_BRANCH_MARK))
             mem_replace(&listing->default_branch, value + strlen(DEFAULT_BRANCH_MARK));
-        else if (text_starts_with(ref, BRANCH_PREFIX) && commit_is_valid(value) &&
+        else if (text_starts_with(ref, BRANCH_PREFIX) && commit_id_is_valid(value) &&
                  branch_is_valid(ref + strlen(BRANCH_PREFIX)))
             json_set_text(listing->heads, ref + strlen(BRANCH_PREFIX), value);
     }
@@ -53,8 +53,8 @@ static void read_listing(struct listing *listing, const char *output)
 /* Every head is noted, wanted or not, so that a wider pattern does not run old branches. */
 static void take_listing(struct poller *poller, const struct listing *listing)
 {
-    struct outbound *outbound = poller->outbound;
-    struct registration *project = poller->project;
+    struct automation *automation = poller->automation;
+    struct registered_project *project = poller->project;
     if (json_equal(listing->heads, project->heads))
         return;
     const char *branch;
@@ -63,10 +63,10 @@ static void take_listing(struct poller *poller, const struct listing *listing)
         bool is_new = project->heads ? !json_equal(commit, json_object_get(project->heads, branch))
                                      : text_equal(branch, listing->default_branch);
         if (is_new && branch_matches(&project->settings.branches, branch))
-            trigger_add_push(outbound, project, branch, json_string_value(commit), false);
+            trigger_add_push(automation, project, branch, json_string_value(commit), false);
     }
-    registry_set_heads(outbound->registry, project, listing->heads);
-    store_commit(outbound->store, NULL, NULL);
+    registry_set_heads(automation->registry, project, listing->heads);
+    store_commit(automation->store, NULL, NULL);
 }
 
 static void on_listed(const struct buffer *output, const char *cause, void *context)
@@ -93,7 +93,7 @@ static void poll_now(void *context)
     const char *url = poller->project->settings.git_url;
     const char *const arguments[] = {"ls-remote", "--symref",     "--", url,
                                      "HEAD",      "refs/heads/*", NULL};
-    poller->call = outbound_git(poller->outbound, poller->project, arguments, POLL_DEADLINE,
+    poller->call = automation_git(poller->automation, poller->project, arguments, POLL_DEADLINE,
                                 on_listed, poller);
 }
 
@@ -101,8 +101,8 @@ static void poll_now(void *context)
 static void check_schedules(void *context)
 {
     struct poller *poller = context;
-    struct outbound *outbound = poller->outbound;
-    struct registration *project = poller->project;
+    struct automation *automation = poller->automation;
+    struct registered_project *project = poller->project;
     int64_t now = clock_wall();
     /* A clock that was far ahead must not silence the schedules until it has caught up. */
     bool changed = project->scheduled_until > now + DAY;
@@ -110,24 +110,24 @@ static void check_schedules(void *context)
         const struct schedule *schedule = project->settings.schedules.items[i];
         if (cron_next(&schedule->cron, project->scheduled_until) > now)
             continue;
-        trigger_add_scheduled(outbound, project, schedule);
+        trigger_add_scheduled(automation, project, schedule);
         changed = true;
     }
     if (changed) {
-        registry_set_scheduled(outbound->registry, project, now);
-        store_commit(outbound->store, NULL, NULL);
+        registry_set_scheduled(automation->registry, project, now);
+        store_commit(automation->store, NULL, NULL);
     }
     /* Each minute, and not at the next time, because timers do not follow the wall clock. */
     timer_start(poller->schedule_timer, MINUTE - now % MINUTE);
 }
 
-struct poller *poller_open(struct outbound *outbound, struct registration *project, int64_t delay)
+struct poller *poller_open(struct automation *automation, struct registered_project *project, int64_t delay)
 {
     struct poller *poller = mem_alloc(sizeof(*poller));
-    poller->outbound = outbound;
+    poller->automation = automation;
     poller->project = project;
-    poller->poll_timer = timer_open(outbound->loop, poll_now, poller);
-    poller->schedule_timer = timer_open(outbound->loop, check_schedules, poller);
+    poller->poll_timer = timer_open(automation->loop, poll_now, poller);
+    poller->schedule_timer = timer_open(automation->loop, check_schedules, poller);
     if (project->settings.poll)
         timer_start(poller->poll_timer, delay);
     if (project->settings.schedules.count)

@@ -4,7 +4,7 @@
 #include "server/triggers/automation.h"
 
 /* The project's settings must not change while it is open. The first poll comes after delay. */
-struct poller *poller_open(struct outbound *outbound, struct registration *project, int64_t delay);
+struct poller *poller_open(struct automation *automation, struct registered_project *project, int64_t delay);
 /* NULL is ignored. */
 void poller_close(struct poller *poller);
 

@@ -19,8 +19,8 @@
 #define TRIES_FOR_A_FETCH 300
 
 struct starter {
-    struct outbound *outbound;
-    const struct registration *project; /* NULL once it is closed, and awaits only its query */
+    struct automation *automation;
+    const struct registered_project *project; /* NULL once it is closed, and awaits only its query */
     char *name;
     struct timer *timer;
     bool querying;
@@ -33,12 +33,12 @@ struct starter {
 /* Goes into one transaction with the trigger's run and its status. */
 static void conclude(struct starter *starter, const struct trigger_outcome *outcome)
 {
-    struct outbound *outbound = starter->outbound;
-    store_conclude_trigger(outbound->store, json_get_int(starter->trigger, "id"), outcome);
+    struct automation *automation = starter->automation;
+    store_conclude_trigger(automation->store, json_get_int(starter->trigger, "id"), outcome);
     json_decref(starter->trigger);
     starter->trigger = NULL;
     starter_wake(starter);
-    outbound->settle(outbound->context);
+    automation->settle(automation->context);
 }
 
 static void refuse(struct starter *starter, enum verdict verdict, const char *cause)
@@ -46,7 +46,7 @@ static void refuse(struct starter *starter, enum verdict verdict, const char *ca
     const json_t *trigger = starter->trigger;
     log_warning("no run for %s of the project %s: %s", json_get_text(trigger, "branch"),
                 starter->name, cause);
-    notices_for_trigger(starter->outbound, starter->project, trigger, verdict, cause);
+    notifier_report_trigger(starter->automation, starter->project, trigger, verdict, cause);
     conclude(starter, &(struct trigger_outcome){
                           verdict == VERDICT_FAILED ? TRIGGER_INVALID : TRIGGER_FAILED, cause});
 }
@@ -70,7 +70,7 @@ static bool find_room(struct starter *starter)
 {
     struct error error;
     bool is_news = !starter->crowded;
-    starter->crowded = !starter->outbound->has_room(starter->outbound->context, &error);
+    starter->crowded = !starter->automation->has_room(starter->automation->context, &error);
     if (starter->crowded && is_news) {
         log_warning("the commits of the project %s wait: %s", starter->name, error.message);
         conclude(starter, &(struct trigger_outcome){TRIGGER_PENDING, error.message});
@@ -84,7 +84,7 @@ static bool find_room(struct starter *starter)
 
 static void submit(struct starter *starter, const struct mirror_result *result)
 {
-    struct outbound *outbound = starter->outbound;
+    struct automation *automation = starter->automation;
     struct document job_file;
     struct error error;
     int64_t id = 0;
@@ -92,7 +92,7 @@ static void submit(struct starter *starter, const struct mirror_result *result)
                        &error)) {
         if (trigger_fill_job_file(starter->project, starter->trigger, result->is_head, &job_file,
                                   &error))
-            id = outbound->submit(outbound->context, &job_file, &error);
+            id = automation->submit(automation->context, &job_file, &error);
         document_free(&job_file);
     }
     if (!id) {
@@ -138,12 +138,12 @@ static void take(struct starter *starter, json_t *trigger)
         conclude(starter,
                  &(struct trigger_outcome){TRIGGER_SKIPPED, "the commit has a run from its push"});
     } else if (json_get_bool(trigger, "untrusted") && !json_get_bool(trigger, "approved")) {
-        notices_for_trigger(starter->outbound, starter->project, trigger, VERDICT_NONE,
+        notifier_report_trigger(starter->automation, starter->project, trigger, VERDICT_NONE,
                             "Waits for a maintainer's approval");
         conclude(starter, &(struct trigger_outcome){TRIGGER_HELD});
     } else if (find_room(starter)) {
         starter->read =
-            mirror_read(starter->outbound, starter->project, json_get_text(trigger, "ref"),
+            mirror_read(starter->automation, starter->project, json_get_text(trigger, "ref"),
                         json_get_text(trigger, "commit"), on_read, starter);
     }
 }
@@ -179,7 +179,7 @@ static void look(void *context)
         return;
     starter->woken = false;
     starter->querying = true;
-    store_read_as(starter->outbound->store, READ_AFTER_COMMIT, query_next_trigger,
+    store_read_as(starter->automation->store, READ_AFTER_COMMIT, query_next_trigger,
                   &(struct query_parameters){.project = starter->name}, on_trigger, starter);
 }
 
@@ -190,11 +190,11 @@ void starter_wake(struct starter *starter)
     timer_start(starter->timer, 0);
 }
 
-struct starter *starter_open(struct outbound *outbound, const struct registration *project)
+struct starter *starter_open(struct automation *automation, const struct registered_project *project)
 {
     struct starter *starter = mem_alloc(sizeof(*starter));
-    *starter = (struct starter){outbound, project, mem_strdup(project->name)};
-    starter->timer = timer_open(outbound->loop, look, starter);
+    *starter = (struct starter){automation, project, mem_strdup(project->name)};
+    starter->timer = timer_open(automation->loop, look, starter);
     return starter;
 }
 

@@ -4,7 +4,7 @@
 #include "server/triggers/automation.h"
 
 /* The project's git URL must not change while it is open. */
-struct starter *starter_open(struct outbound *outbound, const struct registration *project);
+struct starter *starter_open(struct automation *automation, const struct registered_project *project);
 /* Looks for triggers, after all writes so far. */
 void starter_wake(struct starter *starter);
 /* The trigger in hand stays pending. NULL is ignored. */

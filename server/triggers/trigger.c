@@ -13,26 +13,26 @@
  */
 #define PULL_BRANCH "pull:%" PRId64
 
-static void add(struct outbound *outbound, struct stored_trigger *trigger, const char *detail)
+static void add(struct automation *automation, struct stored_trigger *trigger, const char *detail)
 {
     char *key = mem_printf("%s %s %s", trigger->origin, trigger->branch, detail);
     trigger->key = key;
-    store_add_trigger(outbound->store, trigger, clock_wall());
-    outbound_wake(outbound, trigger->project);
+    store_add_trigger(automation->store, trigger, clock_wall());
+    automation_wake(automation, trigger->project);
     free(key);
 }
 
-void trigger_add_push(struct outbound *outbound, const struct registration *project,
+void trigger_add_push(struct automation *automation, const struct registered_project *project,
                       const char *branch, const char *commit, bool delivered)
 {
     char *ref = mem_printf(BRANCH_PREFIX "%s", branch);
     struct stored_trigger trigger = {project->name, ORIGIN_PUSH, branch, ref, commit};
     trigger.delivered = delivered;
-    add(outbound, &trigger, commit);
+    add(automation, &trigger, commit);
     free(ref);
 }
 
-void trigger_add_scheduled(struct outbound *outbound, const struct registration *project,
+void trigger_add_scheduled(struct automation *automation, const struct registered_project *project,
                            const struct schedule *schedule)
 {
     char *ref = mem_printf(BRANCH_PREFIX "%s", schedule->branch);
@@ -41,14 +41,14 @@ void trigger_add_scheduled(struct outbound *outbound, const struct registration 
     char *suites = json_to_text(json_object_get(holder, "suites"));
     struct stored_trigger trigger = {project->name, ORIGIN_SCHEDULE, schedule->branch, ref};
     trigger.suites = suites;
-    add(outbound, &trigger, suites);
+    add(automation, &trigger, suites);
     json_decref(holder);
     free(suites);
     free(ref);
 }
 
 /* The head is fetched from the project's own repository, whatever the payload says of a fork. */
-static char *take_pull(struct outbound *outbound, const struct registration *project,
+static char *take_pull(struct automation *automation, const struct registered_project *project,
                        const struct forge *forge, const struct forge_event *event)
 {
     char *origin = mem_printf(ORIGIN_PULL "%" PRId64, event->number);
@@ -66,9 +66,9 @@ static char *take_pull(struct outbound *outbound, const struct registration *pro
     };
     bool closed = event->kind == EVENT_PULL_CLOSED;
     if (closed)
-        store_drop_unapproved(outbound->store, project->name, branch);
+        store_drop_unapproved(automation->store, project->name, branch);
     else
-        add(outbound, &trigger, event->commit);
+        add(automation, &trigger, event->commit);
     char *outcome = closed ? mem_printf("taken: %s is closed", origin)
                            : mem_printf("taken: %s at %.12s", origin, event->commit);
     free(ref);
@@ -84,7 +84,7 @@ static bool is_for_another(const struct project_settings *settings, const struct
            strcasecmp(settings->repository, event->repository) != 0;
 }
 
-char *trigger_take_event(struct outbound *outbound, const struct registration *project,
+char *trigger_handle_event(struct automation *automation, const struct registered_project *project,
                          const struct forge *forge, const struct forge_event *event)
 {
     const struct project_settings *settings = &project->settings;
@@ -94,10 +94,10 @@ char *trigger_take_event(struct outbound *outbound, const struct registration *p
         return mem_printf("ignored: it is for %.200s, and the project's repository is %s",
                           event->repository, settings->repository);
     if (event->kind != EVENT_PUSH)
-        return take_pull(outbound, project, forge, event);
+        return take_pull(automation, project, forge, event);
     if (!branch_matches(&settings->branches, event->branch))
         return mem_printf("ignored: %s is not among the project's branches", event->branch);
-    trigger_add_push(outbound, project, event->branch, event->commit, true);
+    trigger_add_push(automation, project, event->branch, event->commit, true);
     return mem_printf("taken: %s at %.12s", event->branch, event->commit);
 }
 
@@ -141,7 +141,7 @@ static bool keep_suites(struct document *job_file, struct strings *wanted, struc
     return ok;
 }
 
-bool trigger_fill_job_file(const struct registration *project, const json_t *trigger, bool is_head,
+bool trigger_fill_job_file(const struct registered_project *project, const json_t *trigger, bool is_head,
                            struct document *job_file, struct error *error)
 {
     static const char *const copied[] = {"branch", "commit", "origin", "untrusted"};

@@ -11,17 +11,17 @@
 /* These add to the store's batch, and wake the project's starter. */
 
 /* A delivery, unlike a poll, also tries again a commit that made no run the first time. */
-void trigger_add_push(struct outbound *outbound, const struct registration *project,
+void trigger_add_push(struct automation *automation, const struct registered_project *project,
                       const char *branch, const char *commit, bool delivered);
-void trigger_add_scheduled(struct outbound *outbound, const struct registration *project,
+void trigger_add_scheduled(struct automation *automation, const struct registered_project *project,
                            const struct schedule *schedule);
 /* Returns what became of the event, in words for the caller to free. */
-char *trigger_take_event(struct outbound *outbound, const struct registration *project,
+char *trigger_handle_event(struct automation *automation, const struct registered_project *project,
                          const struct forge *forge, const struct forge_event *event);
 
 /*
  * Makes a job file into the run of a trigger, which is a row of query_next_trigger with its
  * "commit" known. is_head says that its branch has not moved on.
  */
-bool trigger_fill_job_file(const struct registration *project, const json_t *trigger, bool is_head,
+bool trigger_fill_job_file(const struct registered_project *project, const json_t *trigger, bool is_head,
                            struct document *job_file, struct error *error);

@@ -72,7 +72,7 @@ static void fuzz_options(struct input input)
         options_parse(&syntax, (int)words.count, words.items, &settings, &arguments, &error);
     if (fuzz_accepted(result != OPTIONS_INVALID, &error)) {
         check_settings(&settings);
-        fuzz_accepted(options_expect_words(&syntax, &arguments, 1, &error), &error);
+        fuzz_accepted(options_expect_positional(&syntax, &arguments, 1, &error), &error);
     }
     arguments_free(&arguments);
     fields_free(FIELDS, &settings);

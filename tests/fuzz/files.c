@@ -134,7 +134,7 @@ static void fuzz_bundle(struct input input)
     char *scratch = mem_check(mkdtemp(path_temporary("farm-fuzz-XXXXXX")));
     struct path above = path_in(scratch, ABOVE_WORKSPACE), work = path_in(above.text, "work");
     int home = open(".", O_RDONLY | O_CLOEXEC), bundle = make_bundle(input, above.text);
-    REQUIRE(file_make_folders(work.text, &error) && chdir(work.text) == 0);
+    REQUIRE(file_make_dirs(work.text, &error) && chdir(work.text) == 0);
     REQUIRE(file_replace("../kept", "kept", FILE_CACHED, &error));
 
     fuzz_accepted(bundle_unpack(bundle, &error), &error);

@@ -57,7 +57,7 @@ static clock_t run(const char *bytes, size_t length)
 /* The input itself picks the part, so that a finding can be run again: some bytes, or lines. */
 static struct input part_of(struct input input)
 {
-    uint32_t hash = map_hash(input.text, input.length);
+    uint32_t hash = map_stable_hash(input.text, input.length);
     size_t start = (hash >> 12) % input.length;
     size_t end = start + 1 + (hash >> 2) % (hash & 2 ? LONGEST_PART : 3);
     end = end < input.length ? end : input.length;

@@ -39,8 +39,8 @@ static void deliver(const struct forge *forge, const char *name, struct input bo
     struct forge_event event;
     struct error error = {0};
     char *proof = mem_printf(
-        "%s%s", forge->proof == PROOF_SIGNED_BODY ? "sha256=" : "",
-        forge->proof == PROOF_TOKEN ? SECRET : forge_sign(SECRET, body.text, body.length).hex);
+        "%s%s", forge->auth == WEBHOOK_SIGNED_BODY ? "sha256=" : "",
+        forge->auth == WEBHOOK_TOKEN ? SECRET : forge_sign(SECRET, body.text, body.length).hex);
     struct forge_delivery delivery = {forge, name, proof, body.text, body.length};
     REQUIRE(!forge_read_event(&delivery, "another", &event, &error) && error.code == ERROR_REFUSED);
     forge_event_free(&event);

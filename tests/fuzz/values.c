@@ -108,7 +108,7 @@ static void fuzz_text(struct input input)
     char *repaired = text_repaired(input.text, input.length);
     char *printable = text_printable(input.text);
     json_t *checked = json_string(repaired); /* jansson has its own test for UTF-8 */
-    REQUIRE(checked && text_is_utf8(repaired, text_cut(repaired, input.length / 2)));
+    REQUIRE(checked && text_is_utf8(repaired, text_truncated_length(repaired, input.length / 2)));
     REQUIRE(text_is_utf8(printable, strlen(printable)) && !strpbrk(printable, "\a\b\n\r\x1b"));
     REQUIRE(!path_stays_inside(input.text) || (*input.text != '/' && !strstr(input.text, "/../")));
     text_nearest(TEST_STATUS_NAMES, input.text);

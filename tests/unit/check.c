@@ -18,7 +18,7 @@ void check_contains(const char *text, const char *part)
         fail_msg("\"%s\" lacks \"%s\"", text ? text : "(null)", part);
 }
 
-void check_taken(char *actual, const char *expected)
+void check_and_free(char *actual, const char *expected)
 {
     assert_non_null(actual);
     assert_string_equal(actual, expected);
@@ -36,7 +36,7 @@ static char *with_double_quotes(const char *text)
 void check_json(const json_t *actual, const char *expected)
 {
     char *text = with_double_quotes(expected);
-    check_taken(json_dumps(actual, JSON_COMPACT | JSON_ENCODE_ANY), text);
+    check_and_free(json_dumps(actual, JSON_COMPACT | JSON_ENCODE_ANY), text);
     free(text);
 }
 
@@ -73,7 +73,7 @@ void scratch_write(const char *path, const char *text)
 {
     struct error error;
     char *parent = path_parent(path);
-    assert_true(file_make_folders(parent, &error));
+    assert_true(file_make_dirs(parent, &error));
     assert_true(file_replace(path, text, FILE_CACHED, &error));
     free(parent);
 }

@@ -17,7 +17,7 @@
 
 void check_contains(const char *text, const char *part);
 /* Compares, and frees actual. */
-void check_taken(char *actual, const char *expected);
+void check_and_free(char *actual, const char *expected);
 /* Compares with compact JSON that has ' for ". */
 void check_json(const json_t *actual, const char *expected);
 /* Parses JSON that has ' for ". The caller releases the result. */

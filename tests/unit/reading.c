@@ -50,7 +50,7 @@ static void check(const char *bytes, size_t length, const char *command, const c
                                     : mem_printf("%s! %s", tests, report.note);
     free(tests);
     report_free(&report);
-    check_taken(found, expected);
+    check_and_free(found, expected);
 }
 
 void check_bytes_read(const char *bytes, size_t length, const char *expected)

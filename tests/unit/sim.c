@@ -139,12 +139,12 @@ static void take_effects(void)
 
 void sim_expect(const char *trace)
 {
-    check_taken(buffer_take(&sim.trace), trace);
+    check_and_free(buffer_take(&sim.trace), trace);
 }
 
 void sim_expect_history(const char *history)
 {
-    check_taken(buffer_take(&sim.history), history);
+    check_and_free(buffer_take(&sim.history), history);
 }
 
 void sim_expect_reason(int64_t job, const char *reason)
@@ -153,7 +153,7 @@ void sim_expect_reason(int64_t job, const char *reason)
     if (ended)
         assert_string_equal(ended, reason);
     else
-        check_taken(wait_reason_describe(sim.scheduler, scheduler_job(sim.scheduler, job)), reason);
+        check_and_free(wait_reason_describe(sim.scheduler, scheduler_job(sim.scheduler, job)), reason);
 }
 
 void sim_expect_state(int64_t device, const char *state)

@@ -30,7 +30,7 @@ static bool check_use(const char *folder, int64_t min_free, struct error *error)
 {
     struct statvfs disk = {0};
     statvfs(folder, &disk);
-    if (!file_is_folder(folder))
+    if (!file_is_dir(folder))
         return error_set(error, ERROR_INVALID, "%s is no folder", folder);
     if (access(folder, W_OK | X_OK) != 0)
         return error_errno(error, "cannot write to %s", folder);
@@ -43,12 +43,12 @@ static bool check_use(const char *folder, int64_t min_free, struct error *error)
 #endif
     int64_t available = file_space_available(folder);
     if (available < min_free)
-        return error_set(error, ERROR_NO_ROOM,
+        return error_set(error, ERROR_NO_SPACE,
                          "%s has %s free, and below %s the agent takes no job; make room there, or "
                          "lower min_free",
                          folder, units_size(available).text, units_size(min_free).text);
     return !disk.f_files || disk.f_favail >= FEWEST_FILES ||
-           error_set(error, ERROR_NO_ROOM,
+           error_set(error, ERROR_NO_SPACE,
                      "the disk of %s has room for only %d more files; remove some", folder,
                      (int)disk.f_favail);
 }

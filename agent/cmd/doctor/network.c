@@ -98,7 +98,7 @@ static void travel(struct trip *trip)
                       (*trip->dialled && trip->result != CURLE_COULDNT_CONNECT &&
                        trip->result != CURLE_OPERATION_TIMEDOUT);
     if (!*trip->failure)
-        text_copy_cut(trip->failure, sizeof(trip->failure), curl_easy_strerror(trip->result));
+        text_copy_truncated(trip->failure, sizeof(trip->failure), curl_easy_strerror(trip->result));
     if (trip->tunnel_status || (*trip->dialled ? !text_equal(trip->dialled_port, trip->port)
                                                : trip->result != CURLE_COULDNT_RESOLVE_HOST &&
                                                      trip->result != CURLE_OPERATION_TIMEDOUT))

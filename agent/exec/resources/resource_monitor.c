@@ -56,7 +56,7 @@ static bool read_marker(struct resource_monitor *monitor, enum resource resource
 
 static void note_shortage(struct resource_monitor *monitor, enum resource resource)
 {
-    monitor->resources[resource].exhausted_at = clock_steady();
+    monitor->resources[resource].exhausted_at = clock_monotonic();
     monitor->resources[resource].needs_attribution = true;
 }
 
@@ -74,12 +74,12 @@ static void sample_disk(struct resource_monitor *monitor)
         announce_shortage(monitor, RESOURCE_BYTES);
     if (disk_is_exhausted(&disk, DISK_INODES))
         announce_shortage(monitor, RESOURCE_INODES);
-    monitor->disk_sampled_at = clock_steady();
+    monitor->disk_sampled_at = clock_monotonic();
 }
 
 static void sample_all(struct resource_monitor *monitor)
 {
-    int64_t start = clock_steady();
+    int64_t start = clock_monotonic();
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         if (read_marker(monitor, resource))
             note_shortage(monitor, resource);
@@ -91,7 +91,7 @@ static void sample_all(struct resource_monitor *monitor)
         monitor->process_limit = limit;
         announce_shortage(monitor, RESOURCE_PROCESSES);
     }
-    int64_t cost = clock_steady() - start;
+    int64_t cost = clock_monotonic() - start;
     monitor->next_sample =
         start + SAMPLE_INTERVAL + (cost < COST_LIMIT ? cost : COST_LIMIT) * COST_FACTOR;
 }
@@ -129,7 +129,7 @@ static char *describe_disk_violation(const struct resource_monitor *monitor,
 
 static void attribute(struct resource_monitor *monitor)
 {
-    int64_t start = clock_steady();
+    int64_t start = clock_monotonic();
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         if (!monitor->resources[resource].needs_attribution || monitor->violation_at)
             continue;
@@ -137,10 +137,10 @@ static void attribute(struct resource_monitor *monitor)
         char *violation = resource == RESOURCE_PROCESSES
                               ? describe_process_violation(monitor)
                               : describe_disk_violation(monitor, (enum disk_resource)resource);
-        text_copy_cut(monitor->violation, sizeof(monitor->violation), violation);
-        monitor->violation_at = violation ? clock_steady() : 0;
+        text_copy_truncated(monitor->violation, sizeof(monitor->violation), violation);
+        monitor->violation_at = violation ? clock_monotonic() : 0;
         monitor->next_attribution =
-            start + ATTRIBUTION_INTERVAL + (clock_steady() - start) * COST_FACTOR;
+            start + ATTRIBUTION_INTERVAL + (clock_monotonic() - start) * COST_FACTOR;
         free(violation);
     }
 }
@@ -148,7 +148,7 @@ static void attribute(struct resource_monitor *monitor)
 void resource_monitor_start(struct resource_monitor *monitor, const struct plan *plan)
 {
     *monitor = (struct resource_monitor){plan, disk_state_read(plan->workspace),
-                                         .next_sample = clock_steady() + SAMPLE_INTERVAL};
+                                         .next_sample = clock_monotonic() + SAMPLE_INTERVAL};
     char *work = path_parent(plan->workspace); /* which is DATA/work/NAME */
     char *data = path_parent(work);
     monitor->data_directory = path_in(data, ".");
@@ -160,7 +160,7 @@ void resource_monitor_start(struct resource_monitor *monitor, const struct plan 
 
 int64_t resource_monitor_poll(struct resource_monitor *monitor)
 {
-    int64_t now = clock_steady();
+    int64_t now = clock_monotonic();
     if (now >= monitor->next_sample)
         sample_all(monitor);
     else if (now > monitor->disk_sampled_at) /* the output may be an error, and a clean-up follow */
@@ -176,7 +176,7 @@ void resource_monitor_command_ended(struct resource_monitor *monitor, bool looks
 {
     if (monitor->command_ended_at)
         return;
-    monitor->command_ended_at = clock_steady();
+    monitor->command_ended_at = clock_monotonic();
     if (looks_clean)
         sample_disk(monitor);
     else
@@ -221,7 +221,7 @@ static bool looks_failed(const struct outcome *outcome)
 void resource_monitor_finish(struct resource_monitor *monitor, struct outcome *outcome)
 {
     if (monitor->violation_at)
-        text_copy_cut(outcome->violation, sizeof(outcome->violation), monitor->violation);
+        text_copy_truncated(outcome->violation, sizeof(outcome->violation), monitor->violation);
     if (*outcome->violation || !monitor->command_ended_at || !looks_failed(outcome))
         return;
     sample_all(monitor); /* the steps after the command need the resources too */

@@ -122,7 +122,7 @@ static char *find_submodule(struct history *history, const char *repository, con
     free(checked_out);
     char *place = path_join("modules", name);
     char *kept = HISTORY_GIT(history, "--git-dir", repository, "rev-parse", "--git-path", place);
-    if (kept && !file_is_folder(kept))
+    if (kept && !file_is_dir(kept))
         mem_replace(&kept, NULL);
     free(place);
     return kept;
@@ -163,7 +163,7 @@ static bool copy_commit(struct copy *copy, const char *repository, const char *c
     struct path folder = path_in(copy->tree, path);
     struct buffer ignored = {0}, entries = {0};
     unlink(copy->index);
-    bool ok = file_make_folders(folder.text, &copy->history->cli->error) &&
+    bool ok = file_make_dirs(folder.text, &copy->history->cli->error) &&
               GIT_INTO(&ignored, "read-tree", commit) &&
               GIT_INTO(&ignored, "checkout-index", "--all") &&
               GIT_INTO(&entries, "ls-tree", "-r", "-z", commit);
@@ -212,7 +212,7 @@ static bool holds_folder(const char *tree, const char *prefix)
 {
     struct path folder = path_in(tree, prefix);
     char *real = realpath(folder.text, NULL);
-    bool holds = real && file_is_folder(real) && text_starts_with(real, tree);
+    bool holds = real && file_is_dir(real) && text_starts_with(real, tree);
     free(real);
     return holds;
 }

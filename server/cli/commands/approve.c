@@ -35,7 +35,7 @@ static void print_approved(const json_t *triggers)
 static int run_approve(struct cli *cli)
 {
     const struct strings *words = &cli->arguments.words;
-    if (!options_expect_words(&cli->command->syntax, &cli->arguments, words->count ? 1 : 0,
+    if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words->count ? 1 : 0,
                               &cli->error) ||
         !cli_connect(cli))
         return COMMAND_FAILED;

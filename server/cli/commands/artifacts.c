@@ -118,12 +118,12 @@ static char *name_folder(const json_t *job)
     return name;
 }
 
-/* Unlike file_make_folders(), with the modes that the user's umask asks for. */
+/* Unlike file_make_dirs(), with the modes that the user's umask asks for. */
 static bool make_folders(const char *path)
 {
     char *parent = path_parent(path);
-    bool ok = file_is_folder(path) || (!text_equal(parent, path) && make_folders(parent) &&
-                                       (mkdir(path, ACCESSPERMS) == 0 || file_is_folder(path)));
+    bool ok = file_is_dir(path) || (!text_equal(parent, path) && make_folders(parent) &&
+                                       (mkdir(path, ACCESSPERMS) == 0 || file_is_dir(path)));
     free(parent);
     return ok;
 }

@@ -154,7 +154,7 @@ static int run_check(struct cli *cli)
 {
     const struct arguments *arguments = &cli->arguments;
     size_t words = arguments->words.count && !cli->flags.file;
-    if (!options_expect_words(&cli->command->syntax, arguments, words, &cli->error) ||
+    if (!options_expect_positional(&cli->command->syntax, arguments, words, &cli->error) ||
         (!words && !submission_check_file(cli)))
         return COMMAND_FAILED;
     const char *file = words ? arguments->words.items[0] : submission_file(cli);

@@ -142,7 +142,7 @@ static int run_devices(struct cli *cli)
 {
     int64_t id;
     size_t words = cli->arguments.words.count ? 1 : 0;
-    if (!options_expect_words(&cli->command->syntax, &cli->arguments, words, &cli->error) ||
+    if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words, &cli->error) ||
         (words && !cli_id(cli, "device", &id)))
         return COMMAND_FAILED;
     if (!words)

@@ -35,7 +35,7 @@ static int spool(const char *text, int from, struct error *error)
 /* Returns a file that can be read twice from its start, or -1. */
 static int open_input(const char *path, struct error *error)
 {
-    if (file_is_folder(path)) {
+    if (file_is_dir(path)) {
         error_set(error, ERROR_INVALID, "it is a folder; name one report or log in it");
         return -1;
     }

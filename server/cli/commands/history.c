@@ -72,7 +72,7 @@ static void print_results(const json_t *results)
         report_add_status(&table, result);
         report_add_duration(&table, result, "microseconds");
         add_drift(&table, result);
-        table_add(&table, STYLE_DIM, "%.*s", (int)text_cut(message, MESSAGE_WIDTH), message);
+        table_add(&table, STYLE_DIM, "%.*s", (int)text_truncated_length(message, MESSAGE_WIDTH), message);
     }
     table_print(&table);
 }
@@ -195,7 +195,7 @@ static int run_tests(struct cli *cli)
 {
     const struct flags *flags = &cli->flags;
     size_t words = cli->arguments.words.count ? 1 : 0;
-    if (!options_expect_words(&cli->command->syntax, &cli->arguments, words, &cli->error))
+    if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words, &cli->error))
         return COMMAND_FAILED;
     if (words + flags->flakiest + flags->slowest > 1) {
         error_set(&cli->error, ERROR_INVALID,

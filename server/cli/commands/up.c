@@ -117,12 +117,12 @@ static bool claim_folder(struct farm *farm)
     struct error *error = &farm->cli->error;
     const char *given = farm->cli->flags.data;
     char *path = given ? mem_strdup(given) : path_for_user("XDG_DATA_HOME", ".local/share", error);
-    struct data_folder folder;
-    bool ok = path && data_folder_open(&folder, path, error);
+    struct data_dir folder;
+    bool ok = path && data_dir_open(&folder, path, error);
     if (ok) {
         farm->login.data = mem_strdup(folder.path);
         unlink(path_in(folder.path, "url").text);
-        data_folder_close(&folder);
+        data_dir_close(&folder);
     }
     free(path);
     return ok;
@@ -264,7 +264,7 @@ static bool find_daemons(struct error *error)
             return error_set(error, ERROR_INVALID,
                              "%s is not installed beside " PROGRAM "; install it, or use a farm "
                              "elsewhere with '" PROGRAM " login URL'",
-                             path_last(programs[i]));
+                             path_basename(programs[i]));
         free(path);
     }
     return true;

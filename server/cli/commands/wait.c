@@ -38,7 +38,7 @@ static void redraw(struct progress *progress, const json_t *run)
               terminal_width(progress->stream));
     buffer_printf(&out, "%" PRId64 " of %" PRId64 " jobs done, %s\n",
                   json_get_int(run, "jobs_done"), json_get_int(run, "job_count"),
-                  units_duration((clock_steady() - progress->start) / SECOND * SECOND).text);
+                  units_duration((clock_monotonic() - progress->start) / SECOND * SECOND).text);
     const json_t *jobs = json_object_get(run, "jobs");
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
@@ -103,7 +103,7 @@ static json_t *follow(struct cli *cli, json_t *run)
 {
     FILE *stream = cli_prose(cli);
     struct progress progress = {stream, stream_is_terminal(stream), 0, json_object(),
-                                clock_steady()};
+                                clock_monotonic()};
     struct run_watch watch = {run};
     while (!json_get_text(watch.run, "verdict")) {
         if (progress.redraws)

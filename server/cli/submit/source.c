@@ -31,7 +31,7 @@ struct listing {
 
 static bool is_data_folder(const char *path)
 {
-    return file_exists(path_in(path, DATA_FOLDER_MARK).text);
+    return file_exists(path_in(path, DATA_DIR_MARKER).text);
 }
 
 /* The length of the longest start of an absolute path that is a folder holding name; or -1. */
@@ -51,9 +51,9 @@ static int nearest_holder(const char *path, const char *name)
 /* Refuses a data folder and any part of one. A checkout or a job's workspace in it is no part. */
 static bool check_not_farm_data(const char *current, struct error *error)
 {
-    int data = nearest_holder(current, DATA_FOLDER_MARK);
+    int data = nearest_holder(current, DATA_DIR_MARKER);
     return data < 0 || nearest_holder(current, ".git") > data ||
-           text_starts_with(current + data, "/" DATA_FOLDER_WORK "/") ||
+           text_starts_with(current + data, "/" DATA_DIR_WORK "/") ||
            error_set(error, ERROR_INVALID, "%.*s is a farm's data folder; " REMEDY, data, current);
 }
 

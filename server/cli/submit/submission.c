@@ -31,7 +31,7 @@ static bool from_command(struct cli *cli, struct submission *submission)
         return error_set(&cli->error, ERROR_INVALID,
                          "give either a command after '--' or a job file's suites; see '%s --help'",
                          cli->command->syntax.name);
-    const char *name = cli->flags.suite ? cli->flags.suite : path_last(arguments->command.items[0]);
+    const char *name = cli->flags.suite ? cli->flags.suite : path_basename(arguments->command.items[0]);
     if (!check_text(cli, &arguments->command) ||
         (cli->flags.suite && !name_check("suite", name, &cli->error)))
         return false;
@@ -220,8 +220,8 @@ void submission_name_project(json_t *body)
     struct error unusable;
     const json_t *given = json_object_get(body, "project");
     if ((!given || json_is_null(given)) && getcwd(current, sizeof(current)) &&
-        name_check("project", path_last(current), &unusable))
-        json_set_text(body, "project", path_last(current));
+        name_check("project", path_basename(current), &unusable))
+        json_set_text(body, "project", path_basename(current));
 }
 
 bool submission_apply_flags(struct cli *cli, struct submission *submission)

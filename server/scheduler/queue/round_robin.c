@@ -16,7 +16,7 @@ static uint32_t task_of(const struct job *job)
 {
     char *name =
         mem_printf("%s\n%s\n%" PRId64, job->run->spec.project, job->suite->name, job->shard);
-    uint32_t task = map_hash(name, strlen(name));
+    uint32_t task = map_stable_hash(name, strlen(name));
     free(name);
     return task;
 }

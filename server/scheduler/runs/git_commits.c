@@ -91,7 +91,7 @@ void git_commits_report(struct scheduler *scheduler, struct attempt *attempt, co
 {
     const struct job *job = attempt->job;
     const struct git_source *source = job ? git_commits_source(&job->run->spec, job->suite) : NULL;
-    if (!source || !commit_is_valid(commit))
+    if (!source || !commit_id_is_valid(commit))
         return;
     const char *recorded = git_commits_find(job->run->git_commits, source);
     if (!recorded) {

@@ -56,7 +56,7 @@ void unmatched_describe(const struct vec *expectations, const struct results *re
         if ((!is_certain && !nearest) || matches_some(pattern, results) || ++count > ENTRIES_SHOWN)
             continue;
         buffer_printf(out, " The expect entry '%.*s' matches no test%s",
-                      (int)text_cut(pattern, NAME_SHOWN), pattern,
+                      (int)text_truncated_length(pattern, NAME_SHOWN), pattern,
                       is_certain ? "" : " that this job names");
         if (nearest)
             buffer_printf(out, "; the nearest failure is '%s'", nearest);

@@ -91,7 +91,7 @@ static void expect_merge(const char *first, const char *second, const char *expe
         free(joined);
         strings_free(&apis);
     }
-    check_taken(buffer_take(&found), expected);
+    check_and_free(buffer_take(&found), expected);
     json_decref(devices);
     json_decref(views);
 }

@@ -83,7 +83,7 @@ static void read_errors(const char *folder, json_t *reading)
 static void read_sensor(void *opened, json_t *reading)
 {
     const struct watched *watched = opened;
-    if (!file_is_folder(watched->folder) && file_is_folder(SYSFS_PCI_DEVICES)) {
+    if (!file_is_dir(watched->folder) && file_is_dir(SYSFS_PCI_DEVICES)) {
         json_set_bool(reading, "gone", true);
         json_set_text(reading, "fault",
                       "The card is no longer on the bus; reboot, and check its power and seating.");

@@ -49,7 +49,7 @@ void icd_list_drivers(struct strings *libraries)
     /* To ocl-icd, OCL_ICD_VENDORS is a folder, an .icd file, or else a library. */
     const char *usual = setting("OPENCL_VENDOR_PATH", "/etc/OpenCL/vendors");
     const char *vendors = setting("OCL_ICD_VENDORS", usual);
-    if (file_is_folder(vendors))
+    if (file_is_dir(vendors))
         add_folder(libraries, vendors);
     else if (text_ends_with(vendors, ".icd"))
         add_file(libraries, file_exists(vendors) ? vendors : path_in(usual, vendors).text);
@@ -79,7 +79,7 @@ char *icd_folder(const char *base, const char *library, struct error *error)
     char *line = mem_printf("%s\n", library ? library : "");
     struct path file = path_in(folder, OPENCL_ICD_FILE);
     bool ok =
-        file_exists(file.text) || (file_make_folders(folder, error) &&
+        file_exists(file.text) || (file_make_dirs(folder, error) &&
                                    (!library || file_replace(file.text, line, FILE_CACHED, error)));
     free(line);
     if (!ok)

@@ -51,7 +51,7 @@ static void expect_after_trim(struct lru_dir *lru_dir, const char *expected)
         if (!strstr(names.items[i], ".lock"))
             buffer_add(&kept, names.items[i]);
     }
-    check_taken(buffer_take(&kept), expected);
+    check_and_free(buffer_take(&kept), expected);
     strings_free(&names);
 }
 

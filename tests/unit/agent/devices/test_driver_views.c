@@ -134,7 +134,7 @@ static void expect_identities(json_t *views, const char *expected)
     struct buffer found = {0};
     for (size_t i = 0; i < json_array_size(views); i++)
         buffer_add(&found, json_get_text(json_array_get(views, i), "identity"));
-    check_taken(buffer_take(&found), expected);
+    check_and_free(buffer_take(&found), expected);
     json_decref(views);
 }
 

@@ -48,7 +48,7 @@ TEST(an_interpreter_gets_the_words_of_its_line_and_the_script_in_a_file)
         assert_int_equal(plan.command.count, words.count);
         for (size_t i = 0; i < words.count; i++)
             assert_string_equal(plan.command.items[i], words.items[i]);
-        check_taken(scratch_read("script"), expected);
+        check_and_free(scratch_read("script"), expected);
         free(expected);
         plan_free(&plan);
         strings_free(&words);

@@ -27,7 +27,7 @@ static void expect(const char *secrets, enum masker_mode mode, const char *text,
             masker_write(masker, text + first, second - first, &out);
             masker_write(masker, text + second, length - second, &out);
             masker_finish(masker, &out);
-            check_taken(buffer_take(&out), masked);
+            check_and_free(buffer_take(&out), masked);
         }
     }
     masker_close(masker);
@@ -175,7 +175,7 @@ TEST(the_fields_of_a_json_secret_are_masked_but_not_its_short_words)
     struct masker *masker = masker_open(secrets, MASKER_PLAIN);
     char *text = mem_strdup("bot user 443 4711 maple-5Hd20 oak7 Ab3/line+two bWFwbGUtNUhkMjA=");
     masker_clean(masker, &text);
-    check_taken(text, "bot user 443 *** *** *** *** ***");
+    check_and_free(text, "bot user 443 *** *** *** *** ***");
     masker_close(masker);
     json_decref(secrets);
 }
@@ -236,11 +236,11 @@ TEST(what_a_cut_leaves_of_a_secret_is_masked)
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         char *text = mem_strdup(cases[i][0]);
         masker_clean_shortened(masker, &text, true);
-        check_taken(text, cases[i][1]);
+        check_and_free(text, cases[i][1]);
     }
     char *name = mem_strdup("test_hunt");
     masker_clean_shortened(masker, &name, false);
-    check_taken(name, "test_hunt");
+    check_and_free(name, "test_hunt");
     masker_close(masker);
 }
 

@@ -34,7 +34,7 @@ static void check_members(const struct descendants *descendants, const char *exp
             buffer_printf(&ids, "%d", id);
         }
     }
-    check_taken(buffer_take(&ids), expected);
+    check_and_free(buffer_take(&ids), expected);
 }
 
 TEST(descendants_count_at_any_depth_and_in_any_session)

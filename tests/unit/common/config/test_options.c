@@ -66,10 +66,10 @@ TEST(flags_mix_with_words_and_lists_add_up)
     assert_int_equal(settings.timeout, 90 * SECOND);
     assert_true(settings.verbose && settings.arguments.json);
     assert_false(settings.arguments.has_command);
-    check_taken(strings_join(&settings.reports, ","), "x,y");
-    check_taken(strings_join(&settings.arguments.words, ","), "12,13");
+    check_and_free(strings_join(&settings.reports, ","), "x,y");
+    check_and_free(strings_join(&settings.arguments.words, ","), "12,13");
     check_json(settings.labels, "{'k':'v=w','e':''}");
-    assert_false(options_expect_words(&SYNTAX, &settings.arguments, 1, &settings.error));
+    assert_false(options_expect_positional(&SYNTAX, &settings.arguments, 1, &settings.error));
     assert_string_equal(settings.error.message, "unexpected argument '13'; use 'tool go RUN'");
     release(&settings);
 }
@@ -80,7 +80,7 @@ TEST(what_follows_two_dashes_is_unchanged)
     assert_int_equal(parse(&settings, "-v -- pytest --help --json  -- -v"), OPTIONS_PROCEED);
     assert_true(settings.arguments.has_command);
     assert_false(settings.arguments.json);
-    check_taken(strings_join(&settings.arguments.command, ","), "pytest,--help,--json,,--,-v");
+    check_and_free(strings_join(&settings.arguments.command, ","), "pytest,--help,--json,,--,-v");
     release(&settings);
 }
 

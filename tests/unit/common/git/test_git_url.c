@@ -17,14 +17,14 @@ TEST(an_origin_is_the_scheme_the_host_and_the_port)
         {"file:///srv/a", ""},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        check_taken(git_url_origin(cases[i][0]), cases[i][1]);
+        check_and_free(git_url_origin(cases[i][0]), cases[i][1]);
         assert_true(git_url_is_plain(cases[i][0]));
     }
     assert_false(git_url_is_plain("../beside"));
     assert_false(git_url_is_plain("http://a.helper=x/b"));
     assert_false(git_url_is_plain("http://*.example/b"));
-    check_taken(git_url_public("https://token@forge.example/a@b"), "https://forge.example/a@b");
-    check_taken(git_url_public("git@forge.example:a"), "git@forge.example:a");
+    check_and_free(git_url_public("https://token@forge.example/a@b"), "https://forge.example/a@b");
+    check_and_free(git_url_public("git@forge.example:a"), "git@forge.example:a");
 }
 
 TEST(a_relative_url_starts_from_the_repository_itself)
@@ -40,7 +40,7 @@ TEST(a_relative_url_starts_from_the_repository_itself)
         {"/srv/git/a", "https://f.example/b", "https://f.example/b"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        check_taken(git_url_resolve(cases[i][0], cases[i][1]), cases[i][2]);
+        check_and_free(git_url_resolve(cases[i][0], cases[i][1]), cases[i][2]);
     assert_null(git_url_resolve("https://f.example/a", "../../other.example/b"));
     assert_null(git_url_resolve("me@[f:a", "./b]:/c"));
     assert_null(git_url_resolve("f.example:a", "..///other.example/b"));

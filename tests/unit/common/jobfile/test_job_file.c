@@ -73,7 +73,7 @@ TEST(every_key_is_read_and_scalars_stay_as_written)
     assert_string_equal(suite->selector.text, "api=opencl,memory>=2g");
     assert_string_equal(suite->each, "device");
     check_json(suite->run, "['sleep','1.50','']");
-    check_taken(strings_join(&suite->reports, " "), "a.xml out/**/*.xml");
+    check_and_free(strings_join(&suite->reports, " "), "a.xml out/**/*.xml");
     assert_int_equal(suite->shards, 4);
     assert_true(suite->optional);
     assert_int_equal(suite->timeout, 20 * MINUTE);
@@ -272,7 +272,7 @@ static void expect_needs(const struct run_spec *spec, const char *name, const ch
         buffer_separate(&needs, " ");
         buffer_add(&needs, ((const struct suite_spec *)suite->needed.items[i])->name);
     }
-    check_taken(buffer_take(&needs), expected);
+    check_and_free(buffer_take(&needs), expected);
 }
 
 TEST(a_variant_needs_the_variants_that_agree_with_it)

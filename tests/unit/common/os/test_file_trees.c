@@ -80,10 +80,10 @@ TEST(a_walk_does_not_follow_a_directory_that_is_moved_out_of_the_tree)
 TEST(durable_directories_are_created_once_and_never_over_a_file)
 {
     struct error error;
-    assert_true(file_make_durable_directories("a/b/c/", &error));
+    assert_true(file_make_durable_dirs("a/b/c/", &error));
     scratch_write("a/b/c/file", "text");
-    assert_true(file_make_durable_directories("a/b/c", &error));
-    assert_false(file_make_durable_directories("a/b/c/file", &error));
+    assert_true(file_make_durable_dirs("a/b/c", &error));
+    assert_false(file_make_durable_dirs("a/b/c/file", &error));
     check_contains(error.message, "a/b/c/file");
 }
 

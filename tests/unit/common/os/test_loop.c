@@ -61,7 +61,7 @@ TEST(a_descriptor_that_the_system_cannot_watch_is_read_to_its_end)
     reader.watch = watch_open(&loop, fd, read_one_byte, &reader);
     watch_for(reader.watch, UV_READABLE);
     loop_drain(&loop);
-    check_taken(buffer_take(&reader.text), "ab");
+    check_and_free(buffer_take(&reader.text), "ab");
     close(fd);
     loop_finish(&loop);
 }

@@ -12,7 +12,7 @@ static void expect_matches(const char *pattern, const char *expected)
 {
     struct strings paths = {0};
     wildcard_expand(pattern, &paths);
-    check_taken(strings_join(&paths, " "), expected);
+    check_and_free(strings_join(&paths, " "), expected);
     strings_free(&paths);
 }
 
@@ -82,13 +82,13 @@ TEST(a_bundle_keeps_bytes_names_links_and_the_execute_bit)
 
     enter_new("copy");
     assert_true(unpack("../bundle", &error));
-    check_taken(scratch_read("src/caf\xc3\xa9"), large);
-    check_taken(scratch_read("nothing"), "");
+    check_and_free(scratch_read("src/caf\xc3\xa9"), large);
+    check_and_free(scratch_read("nothing"), "");
     assert_int_equal(access("run.sh", X_OK), 0);
     assert_int_equal(access("nothing", X_OK), -1);
     assert_int_equal(readlink("link", target, sizeof(target) - 1), strlen("run.sh"));
     assert_string_equal(target, "run.sh");
-    assert_true(file_is_folder("empty"));
+    assert_true(file_is_dir("empty"));
     assert_false(file_exists("pipe"));
     free(large);
 }

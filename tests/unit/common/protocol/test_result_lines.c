@@ -62,8 +62,8 @@ TEST(lines_of_both_kinds_come_back_whole_wherever_a_block_ends)
     for (int i = 0; i < 3000; i++)
         buffer_printf(&text, "{\"name\":\"t%d%s\",\"status\":\"passed\",\"microseconds\":%d}\n", i,
                       i % 7 ? "" : "\\\"", i);
-    check_taken(reread(text.data, text.length, &error), text.data);
-    check_taken(reread(text.data, text.length - 1, &error), text.data);
+    check_and_free(reread(text.data, text.length, &error), text.data);
+    check_and_free(reread(text.data, text.length - 1, &error), text.data);
     buffer_free(&text);
 }
 

@@ -53,7 +53,7 @@ static void check_crashes(struct report report, const char *expected)
             buffer_add(&names, test->name);
         }
     }
-    check_taken(buffer_take(&names), expected);
+    check_and_free(buffer_take(&names), expected);
     report_free(&report);
 }
 

@@ -27,7 +27,7 @@ static char *lines_cleaned(const char *text)
 
 static void check_clean(const char *text, const char *expected)
 {
-    check_taken(lines_cleaned(text), expected);
+    check_and_free(lines_cleaned(text), expected);
 }
 
 TEST(prefixes_go_and_indentation_stays)

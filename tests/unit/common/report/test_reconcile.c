@@ -10,7 +10,7 @@ static void check_reconciled(const char *xml, const char *log, const char *expec
 {
     struct report written = report_of(xml), printed = report_of(log);
     reconcile(&written.results, written.complete, &printed);
-    check_taken(results_described(&written.results), expected);
+    check_and_free(results_described(&written.results), expected);
     report_free(&written);
     report_free(&printed);
 }

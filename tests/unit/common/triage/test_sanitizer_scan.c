@@ -128,26 +128,26 @@ TEST(the_report_alone_gives_the_kind_of_finding)
 
 TEST(a_summary_counts_only_if_no_error_of_its_tool_was_found)
 {
-    check_taken(errors_in("========= Unused memory\n========= ERROR SUMMARY: 20 errors"),
+    check_and_free(errors_in("========= Unused memory\n========= ERROR SUMMARY: 20 errors"),
                 "compute-sanitizer: ERROR SUMMARY: 20 errors");
-    check_taken(errors_in("==7== ERROR SUMMARY: 1 errors from 1 contexts\n"
+    check_and_free(errors_in("==7== ERROR SUMMARY: 1 errors from 1 contexts\n"
                           "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
                 "Valgrind: ERROR SUMMARY: 1 errors from 1 contexts");
-    check_taken(errors_in("==7==ERROR: LeakSanitizer: detected memory leaks\n"
+    check_and_free(errors_in("==7==ERROR: LeakSanitizer: detected memory leaks\n"
                           "SUMMARY: AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).\n"),
                 "LSan: detected memory leaks");
 }
 
 TEST(only_its_own_process_withdraws_a_leak)
 {
-    check_taken(errors_in("==7== 8 bytes in 1 blocks are definitely lost in loss record 1 of 1\n"
+    check_and_free(errors_in("==7== 8 bytes in 1 blocks are definitely lost in loss record 1 of 1\n"
                           "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
                 "Valgrind: 8 bytes in 1 blocks are definitely lost in loss record 1 of 1");
 }
 
 TEST(errors_that_differ_only_in_numbers_are_listed_once)
 {
-    check_taken(errors_in("==7== Invalid read of size 4\n==9== Invalid read of size 16\n" UBSAN),
+    check_and_free(errors_in("==7== Invalid read of size 4\n==9== Invalid read of size 16\n" UBSAN),
                 "Valgrind: Invalid read of size 4\nUBSan: division by zero");
 }
 
@@ -176,7 +176,7 @@ TEST(xml_gives_its_text_wherever_a_read_ends)
         struct buffer text = {0};
         int fd = scratch_file(xml, strlen(xml));
         assert_true(report_text_read(fd, collect, &text, &(struct error){0}));
-        check_taken(buffer_take(&text), "\n\n<x\nA&#233;&<b>&amp;]\n");
+        check_and_free(buffer_take(&text), "\n\n<x\nA&#233;&<b>&amp;]\n");
         close(fd);
         free(xml);
     }

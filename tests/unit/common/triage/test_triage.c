@@ -239,7 +239,7 @@ TEST(loose_text_shows_each_cause_and_no_step_that_went_well)
                       "and on the other box\n"
                       "RuntimeError: CUDA error: no kernel image is available for execution\n",
                       note_kind, &trace);
-    check_taken(buffer_take(&trace), "driver-mismatch;byte-order;");
+    check_and_free(buffer_take(&trace), "driver-mismatch;byte-order;");
 }
 
 TEST(a_skip_lacks_a_device_only_if_any_would_do)
@@ -364,7 +364,7 @@ static void expect_causes(const char *letters, bool process_per_test, const char
     struct buffer trace = {0};
     fill(&results, letters);
     triage_results(&results, process_per_test, note_cause, &trace);
-    check_taken(buffer_take(&trace), expected);
+    check_and_free(buffer_take(&trace), expected);
     results_free(&results);
 }
 
@@ -401,7 +401,7 @@ static void expect_findings(const char *letters, const char *expected)
                       json_array_size(json_object_get(finding, "tests")),
                       json_array_size(json_object_get(finding, "collateral")));
     }
-    check_taken(buffer_take(&trace), expected);
+    check_and_free(buffer_take(&trace), expected);
     json_decref(json);
     findings_free(&findings);
     results_free(&results);

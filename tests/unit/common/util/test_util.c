@@ -75,16 +75,16 @@ TEST(only_well_formed_utf8_passes)
     for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
         assert_false(text_is_utf8(bad[i], strlen(bad[i])));
     assert_true(text_is_utf8("\xc3\xa9\xe2\x82\xac\xf4\x8f\xbf\xbf", 9));
-    check_taken(text_repaired("a\0\xff\xc3\xa9", 5), "a" REPLACEMENT REPLACEMENT "\xc3\xa9");
-    assert_int_equal(text_cut("a\xe2\x82\xac", 3), 1);
-    assert_int_equal(text_cut("a\xe2\x82\xac", 9), 4);
+    check_and_free(text_repaired("a\0\xff\xc3\xa9", 5), "a" REPLACEMENT REPLACEMENT "\xc3\xa9");
+    assert_int_equal(text_truncated_length("a\xe2\x82\xac", 3), 1);
+    assert_int_equal(text_truncated_length("a\xe2\x82\xac", 9), 4);
 }
 
 TEST(printable_text_cannot_steer_a_terminal)
 {
-    check_taken(text_printable("\x1b[1;31mred\x1b[0m\tx\n"), "red x ");
-    check_taken(text_printable("\x1b]0;title\a\xc2\x9bK"), " ]0;title  K");
-    check_taken(text_printable("cut\x1b["), "cut");
+    check_and_free(text_printable("\x1b[1;31mred\x1b[0m\tx\n"), "red x ");
+    check_and_free(text_printable("\x1b]0;title\a\xc2\x9bK"), " ]0;title  K");
+    check_and_free(text_printable("cut\x1b["), "cut");
 }
 
 TEST(whole_numbers_are_read_strictly)
@@ -103,7 +103,7 @@ TEST(a_near_miss_is_suggested_and_a_far_one_is_not)
     assert_string_equal(text_nearest(names, "devcies"), "devices");
     assert_string_equal(text_nearest(names, "RATE"), "rates");
     assert_null(text_nearest(names, "up"));
-    check_taken(text_choices(names), "run, rates or devices");
+    check_and_free(text_choices(names), "run, rates or devices");
 }
 
 struct quantity {

@@ -54,14 +54,14 @@ static char *explain(json_t *failing, json_t *passing, json_t *others, const cha
 static void expect(const char *failing, const char *passing, const char *others,
                    const char *expected)
 {
-    check_taken(explain(quoted_json(failing), quoted_json(passing), quoted_json(others), NULL),
+    check_and_free(explain(quoted_json(failing), quoted_json(passing), quoted_json(others), NULL),
                 expected);
 }
 
 static void expect_with_hint(const char *failing, const char *passing, const char *hint,
                              const char *expected)
 {
-    check_taken(explain(quoted_json(failing), quoted_json(passing), NULL, hint), expected);
+    check_and_free(explain(quoted_json(failing), quoted_json(passing), NULL, hint), expected);
 }
 
 #define S390X                                                                                      \
@@ -189,7 +189,7 @@ TEST(a_pair_of_terms_is_found_among_thousands_of_devices)
                       json_sprintf("%d.1", 500 + i % 7), "rack", json_sprintf("r%d", i % 11));
         json_array_append_new(i % 5 == 2 && i % 7 < 3 ? failing : passing, attrs);
     }
-    check_taken(explain(failing, passing, NULL, NULL), "arch=sm_72,driver<503.1");
+    check_and_free(explain(failing, passing, NULL, NULL), "arch=sm_72,driver<503.1");
 }
 
 int main(void)

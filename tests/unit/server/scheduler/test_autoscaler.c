@@ -120,7 +120,7 @@ static void expect_errands(int64_t duration, const char *trace)
         sim_wait(SECOND);
         run_errands();
     }
-    check_taken(buffer_take(&slurm.trace), trace);
+    check_and_free(buffer_take(&slurm.trace), trace);
 }
 
 /* The Slurm job starts, and its agent joins as that host. */
@@ -203,7 +203,7 @@ TEST(a_pool_that_is_drained_gives_its_allocations_back)
     assert_null(sim_order("slurm:p", 0, ADMIN_DRAIN));
     expect_errands(POLL, "scancel pending 2");
     sim_expect_state(2, "draining");
-    check_taken(wait_reason_describe(sim_farm(), scheduler_job(sim_farm(), 3)),
+    check_and_free(wait_reason_describe(sim_farm(), scheduler_job(sim_farm(), 3)),
                 "Its device, Big A on n1:1, is draining. Its agent finishes its jobs, and then "
                 "stops. The Slurm pool p is closed. An operator gave the order to drain it.");
 }

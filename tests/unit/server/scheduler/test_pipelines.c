@@ -25,7 +25,7 @@ static void build(int64_t job, const char *artifacts)
 
 static void expect_inputs(int64_t job, const char *inputs)
 {
-    check_taken(strings_join(&scheduler_job(sim_farm(), job)->inputs, " "), inputs);
+    check_and_free(strings_join(&scheduler_job(sim_farm(), job)->inputs, " "), inputs);
 }
 
 static void join_three_platforms(void)
@@ -192,7 +192,7 @@ TEST(projects_that_share_one_card_take_turns_by_their_weights)
         buffer_add(&order, attempt->project->name);
         sim_pass(attempt->job_id);
     }
-    check_taken(buffer_take(&order), "abbabbabba");
+    check_and_free(buffer_take(&order), "abbabbabba");
 }
 
 TEST(several_devices_are_of_one_kind_on_one_host_and_granted_together)

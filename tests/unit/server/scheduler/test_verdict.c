@@ -37,12 +37,12 @@ static void expect(struct outcome outcome, const char *given, const char *verdic
     const struct suite_spec suite = {.name = "unit", .timeout = 90 * SECOND};
     struct results results = results_of(given);
     struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome}, &results);
-    check_taken(judgement.reason, reason);
+    check_and_free(judgement.reason, reason);
     assert_string_equal(verdict_name(judgement.verdict), verdict);
 
     if (!*given && *counted)
         assert_non_null(map_get(&results.by_name, "unit"));
-    check_taken(letters_of(&results), counted);
+    check_and_free(letters_of(&results), counted);
     results_free(&results);
 }
 
@@ -118,7 +118,7 @@ static void expect_rerun(const char *first, bool complete, const char *second, i
     struct outcome outcome = exited(status, *second ? REPORT_COMPLETE : REPORT_NOT_EXPECTED);
     struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, &earlier}, &results);
     assert_string_equal(verdict_name(judgement.verdict), verdict);
-    check_taken(letters_of(&results), counted);
+    check_and_free(letters_of(&results), counted);
     free(judgement.reason);
     results_free(&results);
     results_free(&earlier.results);
@@ -271,7 +271,7 @@ static struct judgement judge_one(struct suite_spec suite, const char *entry, co
 static void check_judgement(struct judgement judgement, enum verdict verdict, bool rerun_helps,
                             const char *reason)
 {
-    check_taken(judgement.reason, reason);
+    check_and_free(judgement.reason, reason);
     assert_int_equal(judgement.verdict, verdict);
     assert_int_equal(judgement.rerun_helps, rerun_helps);
 }

@@ -69,7 +69,7 @@ TEST(each_setting_is_one_argument)
                                " one_job: true, options: ['--comment=$HOME; x']}}",
                           &error));
     slurm_submit_command(&settings, settings.pools.items[0], "name", "script", &argv);
-    check_taken(strings_join(&argv, "|"),
+    check_and_free(strings_join(&argv, "|"),
                 "sbatch|--comment=$HOME; x|--parsable|--nodes=1|--no-requeue|--output=%x.log|"
                 "--job-name=name|--time=10|--chdir=/logs|script|/opt/a b/ci-agent|"
                 "--server=http://127.0.0.1:1|--lifetime=540000ms|--exit-when-idle=60000ms|"
@@ -90,7 +90,7 @@ TEST(the_servers_secrets_and_masks_stay_with_it)
     struct strings env = {0};
     json_t *more = quoted_json("{'HOME':'/b'}");
     slurm_environment(own, more, &env);
-    check_taken(strings_join(&env, " "), "PATH=/bin SLURM_CONF=/s.conf HOME=/b");
+    check_and_free(strings_join(&env, " "), "PATH=/bin SLURM_CONF=/s.conf HOME=/b");
     strings_free(&env);
     json_decref(more);
 }

@@ -26,7 +26,7 @@ static void expect_capped(const char *text, size_t step, const char *expected)
     struct checksum checksum = capped_log_finish(&log);
     assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
     assert_true(file_read_to_end(fd, 1000, &written));
-    check_taken(buffer_take(&written), expected);
+    check_and_free(buffer_take(&written), expected);
     assert_int_equal(log.length, strlen(expected));
     assert_string_equal(checksum.hex, checksum_of(expected, strlen(expected)).hex);
     close(fd);
@@ -252,11 +252,11 @@ TEST(a_range_header_is_read_as_the_standard_says)
 TEST(the_checksum_is_poly1305_however_the_bytes_are_cut)
 {
     assert_string_equal(checksum_of("abc", 3).hex, "f70c57fe1918ce9455f601b4f4022763");
-    struct summer summer;
-    summer_start(&summer);
+    struct checksum_state summer;
+    checksum_start(&summer);
     for (int i = 0; i < 1000; i++)
-        summer_add(&summer, "0123456789", 10);
-    assert_string_equal(summer_finish(&summer).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
+        checksum_add(&summer, "0123456789", 10);
+    assert_string_equal(checksum_finish(&summer).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
 }
 
 int main(void)

@@ -125,7 +125,7 @@ TEST(the_forge_follows_from_the_git_url)
         {"{'git_url':'file:///a b'}", "none"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        check_taken(read_settings(cases[i][0]), cases[i][1]);
+        check_and_free(read_settings(cases[i][0]), cases[i][1]);
 }
 
 TEST(bad_settings_name_their_fault)
@@ -154,7 +154,7 @@ TEST(bad_settings_name_their_fault)
 static const struct forge *forge_called(const char *name)
 {
     struct error error;
-    return forge_named(name, &error);
+    return forge_find(name, &error);
 }
 
 /* The example in GitHub's documentation. It is no JSON, so it is sent as a ping. */
@@ -179,8 +179,8 @@ static char *read_event(const char *forge, const char *name, const char *quoted)
         *quote = '"';
     struct digest signature = forge_sign("secret", body, strlen(body));
     struct forge_delivery delivery = {forge_called(forge), name, signature.hex, body, strlen(body)};
-    if (delivery.forge->proof == PROOF_TOKEN)
-        delivery.proof = "secret";
+    if (delivery.forge->auth == WEBHOOK_TOKEN)
+        delivery.auth = "secret";
     struct forge_event event;
     struct error error;
     bool ok = forge_read_event(&delivery, "secret", &event, &error);
@@ -253,24 +253,24 @@ TEST(a_fault_of_the_lab_is_an_error_where_that_can_be_said)
         {"blocked", "error", "failed"},   {"cancelled", "error", "canceled"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        check_taken(status_field("github", cases[i][0], "", "state"), cases[i][1]);
-        check_taken(status_field("gitea", cases[i][0], "", "state"), cases[i][1]);
-        check_taken(status_field("gitlab", cases[i][0], "", "state"), cases[i][2]);
+        check_and_free(status_field("github", cases[i][0], "", "state"), cases[i][1]);
+        check_and_free(status_field("gitea", cases[i][0], "", "state"), cases[i][1]);
+        check_and_free(status_field("gitlab", cases[i][0], "", "state"), cases[i][2]);
     }
-    check_taken(status_field("gitlab", NULL, "", "ref"), "refs/merge-requests/7/head");
+    check_and_free(status_field("gitlab", NULL, "", "ref"), "refs/merge-requests/7/head");
 }
 
 TEST(a_description_fits_its_forge)
 {
-    check_taken(status_field("github", NULL, "a\n\xf0\x9f\x9a\x80 \xc3\xa9", "description"),
+    check_and_free(status_field("github", NULL, "a\n\xf0\x9f\x9a\x80 \xc3\xa9", "description"),
                 "a ? \xc3\xa9");
     struct buffer text = {0};
     for (int i = 0; i < 300; i++)
         buffer_add(&text, "\xc3\xa9");
     char *for_github = mem_printf("%.136s...", text.data);
     char *for_gitlab = mem_printf("%.252s...", text.data);
-    check_taken(status_field("github", NULL, text.data, "description"), for_github);
-    check_taken(status_field("gitlab", NULL, text.data, "description"), for_gitlab);
+    check_and_free(status_field("github", NULL, text.data, "description"), for_github);
+    check_and_free(status_field("gitlab", NULL, text.data, "description"), for_gitlab);
     free(for_github);
     free(for_gitlab);
     buffer_free(&text);
@@ -279,7 +279,7 @@ TEST(a_description_fits_its_forge)
 TEST(an_answer_says_whether_and_when_to_try_again)
 {
     static const struct {
-        struct post_answer answer;
+        struct post_response answer;
         enum post_outcome outcome;
         int64_t pause;
     } cases[] = {
@@ -299,7 +299,7 @@ TEST(an_answer_says_whether_and_when_to_try_again)
     };
     struct post_request request = {.already_done = "Cannot transition status"};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct post_result result = post_judge(&request, &cases[i].answer, NEW_YEAR);
+        struct post_result result = http_post_classify(&request, &cases[i].answer, NEW_YEAR);
         assert_int_equal(result.outcome, cases[i].outcome);
         assert_int_equal(result.pause, cases[i].pause);
     }
@@ -307,15 +307,15 @@ TEST(an_answer_says_whether_and_when_to_try_again)
 
 TEST(a_sealed_value_opens_under_its_own_key_and_label_alone)
 {
-    struct sealer sealer = {{1}}, other = {{2}};
-    char *sealed = sealer_seal(&sealer, "mine", "value");
-    char *again = sealer_seal(&sealer, "mine", "value");
+    struct secret_box sealer = {{1}}, other = {{2}};
+    char *sealed = secret_box_seal(&sealer, "mine", "value");
+    char *again = secret_box_seal(&sealer, "mine", "value");
     assert_string_not_equal(sealed, again);
-    check_taken(sealer_unseal(&sealer, "mine", sealed), "value");
-    assert_null(sealer_unseal(&sealer, "yours", sealed));
-    assert_null(sealer_unseal(&other, "mine", sealed));
+    check_and_free(secret_box_unseal(&sealer, "mine", sealed), "value");
+    assert_null(secret_box_unseal(&sealer, "yours", sealed));
+    assert_null(secret_box_unseal(&other, "mine", sealed));
     sealed[8] = '\0';
-    assert_null(sealer_unseal(&sealer, "mine", sealed));
+    assert_null(secret_box_unseal(&sealer, "mine", sealed));
     free(sealed);
     free(again);
 }
