@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/exec/supervisor_state.h"
+#include "agent/job/early_stop.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_results.h"
@@ -140,6 +141,8 @@ static void pack_artifacts(struct supervision *supervisor, bool is_red)
 
 void after_command(struct supervision *supervisor)
 {
+    supervisor->outcome.script_stopped_early =
+        supervisor->outcome.exit_status && early_stop_happened(supervisor->plan.workspace);
     collect_reports(supervisor);
     pack_artifacts(supervisor, review_results(supervisor));
 }

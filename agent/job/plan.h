@@ -32,6 +32,7 @@ struct plan {
     struct strings helper_env;
 
     struct strings env;  /* the command's */
+    bool detects_early_stop; /* see early_stop.h; used only while the plan is made */
     bool writes_results; /* the command itself writes SPOOL_RESULTS */
     char *evidence;      /* the file of agent/devices/backends/opencl/device_use.h, or NULL */
     bool opencl_only;    /* so a job that made no queue did not use its device */

@@ -157,6 +157,7 @@ bool prepare_attempt(const struct run_settings *settings, const struct legacy_as
         .workspace = mem_strdup(workspace),
         .folder = path_join(workspace, WORKSPACE_SOURCE),
         .has_reports = json_array_size(assignment->reports) > 0,
+        .detects_early_stop = assignment->excuses_failures,
         .checks_sanitizers = !assignment->builtin && !assignment->allow_sanitizer_errors,
         .setup = mem_strdup(assignment->builtin ? NULL : settings->setup),
         .desk = settings->helpers.user ? path_join(workspace, "desk") : NULL,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/job/early_stop.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
@@ -64,7 +65,15 @@ static void split_words(const char *line, struct strings *words)
             else
                 buffer_add_char(&word, *line);
         }
-        strings_take(words, buffer_take(&word));
+        /* env also accepts its string joined to the option. */
+        const char *text = buffer_text(&word);
+        bool follows_env = words->count == 1 && text_equal(path_basename(words->items[0]), "env");
+        if (follows_env && text_starts_with(text, "-S") && text[2])
+            text += strlen("-S");
+        else if (follows_env && text_starts_with(text, "--split-string="))
+            text += strlen("--split-string=");
+        strings_add(words, text);
+        buffer_free(&word);
     }
 }
 
@@ -128,6 +137,15 @@ static char *normalize(const char *script)
     return buffer_take(&text);
 }
 
+static bool runs_bash(const struct strings *argv)
+{
+    for (size_t i = 0; i < argv->count; i++) {
+        if (text_equal(path_basename(argv->items[i]), "bash"))
+            return true;
+    }
+    return false;
+}
+
 bool script_plan_command(struct plan *plan, const char *script, struct error *error)
 {
     char *text = normalize(script);
@@ -140,15 +158,21 @@ bool script_plan_command(struct plan *plan, const char *script, struct error *er
     else
         script_add_default_shell(&plan->command);
 
+    const char *body = words.count ? start : text;
+    char *instrumented = plan->detects_early_stop && runs_bash(&plan->command)
+                             ? early_stop_instrument(body, plan->workspace)
+                             : NULL;
+    body = instrumented ? instrumented : body;
     bool ok = true;
-    if (words.count || strlen(text) > ARGUMENT_LIMIT) {
+    if (words.count || strlen(body) > ARGUMENT_LIMIT) {
         struct path path = path_in(plan->workspace, SCRIPT_FILE);
         strings_add(&plan->command, path.text);
-        ok = file_overwrite(path.text, words.count ? start : text, error);
+        ok = file_overwrite(path.text, body, error);
     } else {
         strings_add(&plan->command, "-c");
-        strings_add(&plan->command, text);
+        strings_add(&plan->command, body);
     }
+    free(instrumented);
     strings_free(&words);
     free(text);
     return ok;

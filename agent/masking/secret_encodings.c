@@ -15,7 +15,7 @@
 struct style {
     const char *quotes;  /* which, like the backslash, get one before them */
     const char *numeral; /* the format of a character that is written by its number */
-    enum { NUMBERS_CONTROLS, NUMBERS_BYTES, NUMBERS_UTF16 } numbers;
+    enum { NUMBERS_CONTROLS, NUMBERS_BYTES, NUMBERS_UTF16, NUMBERS_CODE_POINTS } numbers;
     const char *markup; /* which is written by its number too */
 };
 
@@ -29,15 +29,22 @@ static const struct style STYLES[] = {
     {"\"", "\\x%02X", NUMBERS_BYTES, ""},       /* GoogleTest */
     {"\"", "\\u%04x", NUMBERS_UTF16, ""},       /* Python's JSON */
     {"\"", "\\u%04x", NUMBERS_CONTROLS, "<>&"}, /* Go's */
+    {"", "\\x%02x", NUMBERS_CODE_POINTS, ""},   /* pytest's parameters */
+    {"'", "\\x%02x", NUMBERS_CODE_POINTS, ""},  /* Python's ascii() */
+    {" !\"$&'()*,;<>?[]^`{|}", "\\%03o", NUMBERS_CONTROLS, ""}, /* bash's printf %q */
 };
 #define OUTER_STYLES 2
 
-static void add_as_utf16(struct buffer *out, const char *numeral, const char *bytes, size_t length)
+static void add_code(struct buffer *out, const struct style *style, const char *bytes,
+                     size_t length)
 {
     unsigned code = (unsigned char)*bytes & (0x7fU >> length);
     for (size_t i = 1; i < length; i++)
         code = code << 6 | ((unsigned char)bytes[i] & 0x3f);
-    if (code >= FIRST_WIDE_CODE) {
+    const char *numeral = style->numeral;
+    if (style->numbers == NUMBERS_CODE_POINTS && code > 0xff) {
+        numeral = code >= FIRST_WIDE_CODE ? "\\U%08x" : "\\u%04x";
+    } else if (code >= FIRST_WIDE_CODE) {
         buffer_printf(out, numeral, FIRST_SURROGATE + ((code - FIRST_WIDE_CODE) >> 10));
         code = SECOND_SURROGATE + (code & 0x3ff);
     }
@@ -51,11 +58,11 @@ static char *escape(const char *text, const struct style *style)
     for (const char *at = text, *end = text + strlen(text); at < end;) {
         unsigned char byte = (unsigned char)*at;
         const char *control = strchr(controls, byte);
-        size_t wide = style->numbers == NUMBERS_UTF16 && byte >= 0x80
+        size_t wide = style->numbers >= NUMBERS_UTF16 && byte >= 0x80
                           ? text_char_length(at, (size_t)(end - at))
                           : 0;
         if (wide)
-            add_as_utf16(&out, style->numeral, at, wide);
+            add_code(&out, style, at, wide);
         else if (control)
             buffer_printf(&out, "\\%c", "tnr"[control - controls]);
         else if (byte == '\\' || strchr(style->quotes, byte))

@@ -92,6 +92,11 @@ static long match_character(const struct secret_pattern *pattern, const char **w
                   : *bytes == '%'                  ? read_percent(bytes, available, character)
                   : *bytes == '&' && input->is_xml ? read_reference(bytes, available, character)
                                                    : SECRET_NO_MATCH;
+    /* A URL inside another URL is encoded twice, so that "/" becomes "%252F". */
+    if (length > 0 && *bytes == '%' && *character == '%' && **wanted != '%') {
+        length = read_percent(bytes + 2, available - 2, character);
+        length += length > 0 ? 2 : 0;
+    }
     if (length == SECRET_UNDECIDED && !input->is_complete)
         return SECRET_UNDECIDED;
     if (length > 0 && text_starts_with(*wanted, character)) {

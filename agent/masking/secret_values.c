@@ -13,6 +13,8 @@
 #define SHORTEST_FIELD 8
 #define SHORTEST_CREDENTIAL 4
 #define SHORTEST_DETECTED 8
+/* "development" is an ordinary word. Anything longer may be a passphrase. */
+#define LONGEST_WORD 11
 
 struct selection {
     struct strings *values;
@@ -71,7 +73,8 @@ static void add_field(const struct selection *selection, const char *key, const 
     enum key_kind kind = classify_key(key);
     /* A URI may carry a password. */
     bool is_public = kind == KEY_DESCRIPTIVE ? !(strstr(text, "://") && strchr(text, '@'))
-                                             : kind == KEY_UNKNOWN && is_lower_case_word(text);
+                                             : kind == KEY_UNKNOWN && is_lower_case_word(text) &&
+                                                   strlen(text) <= LONGEST_WORD;
     if (!is_public || !selection->is_for_detection)
         add_text(selection, text, kind == KEY_CREDENTIAL ? SHORTEST_CREDENTIAL : SHORTEST_FIELD);
 }

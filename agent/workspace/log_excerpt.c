@@ -27,15 +27,40 @@ struct search {
     unsigned known_kinds; /* as bits: those of the failed tests */
     char *best;
     enum worth best_worth;
-    bool is_settled;     /* nothing that passes later can have printed it */
-    enum worth worth;    /* of the episode in hand */
-    size_t runner_lines; /* up to a runner's last line; 0 if that is unknown or does not matter */
+    bool best_lacks_tool; /* best reports a missing command or module */
+    bool lacks_tool;      /* so does the episode in hand */
+    bool is_settled;      /* nothing that passes later can have printed it */
+    enum worth worth;     /* of the episode in hand */
+    size_t runner_lines;  /* up to a runner's last line; 0 if that is unknown or does not matter */
 };
+
+static bool holds_any(const char *text, const char *const *phrases)
+{
+    while (*phrases && !strcasestr(text, *phrases))
+        phrases++;
+    return *phrases != NULL;
+}
+
+/* Whether the text only passes on that another program failed. */
+static bool is_relay(const char *text)
+{
+    static const char *const relays[] = {
+        "CalledProcessError",
+        "InvocationError",
+        "returned exit code",
+        "exit status",
+        "exited with",
+        "warning",
+        NULL,
+    };
+    return holds_any(text, relays) || (strcasestr(text, "test") && strstr(text, " fail"));
+}
 
 static void on_found(const struct triage *triage, void *context)
 {
     struct search *search = context;
     bool is_known = triage->kind != TRIAGE_OTHER && !triage->joins;
+    search->lacks_tool |= triage->kind == TRIAGE_MISSING_MODULE;
     if (is_known && !(search->known_kinds & 1U << triage->kind))
         search->worth = KNOWN_CAUSE;
     else if (!search->worth && !search->has_failures)
@@ -47,9 +72,15 @@ static void on_episode(const char *test, const char *text, void *context)
 {
     struct search *search = context;
     search->worth = WORTHLESS;
-    if (search->best_worth != KNOWN_CAUSE && !(test && search->has_failures))
+    search->lacks_tool = false;
+    bool may_replace = search->best_worth != KNOWN_CAUSE || search->best_lacks_tool;
+    if (may_replace && !(test && search->has_failures))
         triage_loose_text(text, on_found, search);
+    /* A script may tolerate a missing tool and then fail for another cause. */
+    if (search->best_worth == KNOWN_CAUSE && (search->lacks_tool || is_relay(text)))
+        return;
     if (search->worth) {
+        search->best_lacks_tool = search->lacks_tool;
         mem_replace(&search->best, text);
         search->best_worth = search->worth;
     }
@@ -97,13 +128,6 @@ static struct search search_besides_results(const char *spool)
     return search;
 }
 
-static bool holds_any(const char *text, const char *const *phrases)
-{
-    while (*phrases && !strcasestr(text, *phrases))
-        phrases++;
-    return *phrases != NULL;
-}
-
 /* Whether a line after the runner's last tells of an error, other than that the runner failed. */
 static bool is_later_error(const char *text)
 {
@@ -112,17 +136,7 @@ static bool is_later_error(const char *text)
         ": not found", "command not found", "Permission denied",         "terminate called",
         "CMake Error", "panicked at",       "undefined reference",       NULL,
     };
-    static const char *const relays[] = {
-        "CalledProcessError",
-        "InvocationError",
-        "returned exit code",
-        "exit status",
-        "exited with",
-        "warning",
-        NULL,
-    };
-    bool is_relay = holds_any(text, relays) || (strcasestr(text, "test") && strstr(text, " fail"));
-    return !is_relay && (speech_exception_name(text) || holds_any(text, errors));
+    return !is_relay(text) && (speech_exception_name(text) || holds_any(text, errors));
 }
 
 static size_t count_runner_lines(int fd)

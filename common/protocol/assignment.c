@@ -39,6 +39,7 @@ static const struct member {
     {MEMBER(artifacts, LIST)},
     {MEMBER(exit_status_only, FLAG)},
     {MEMBER(allow_sanitizer_errors, FLAG)},
+    {MEMBER(excuses_failures, FLAG)},
 };
 
 void assignment_add_device(struct assignment *assignment, int64_t id, const char *key)

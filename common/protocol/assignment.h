@@ -61,6 +61,7 @@ struct assignment {
     struct strings reports;      /* globs */
     struct strings artifacts;    /* globs */
     bool exit_status_only;       /* the agent parses no reports, and not the log either */
+    bool excuses_failures; /* the suite has `expect` or `reruns` */
     bool allow_sanitizer_errors; /* the agent does not look for sanitizer errors */
 };
 

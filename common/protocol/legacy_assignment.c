@@ -27,6 +27,7 @@ json_t *legacy_assignment_to_json(const struct legacy_assignment *assignment)
     json_object_set(json, "failed_tests", assignment->failed_tests);
     json_set_bool(json, "exit_status_only", assignment->exit_status_only);
     json_set_bool(json, "allow_sanitizer_errors", assignment->allow_sanitizer_errors);
+    json_set_bool(json, "excuses_failures", assignment->excuses_failures);
     json_object_set(json, "more_devices", assignment->more_devices);
     json_object_set(json, "inputs", assignment->inputs);
     json_object_set(json, "siblings", assignment->siblings);
@@ -60,6 +61,7 @@ bool legacy_assignment_from_json(struct legacy_assignment *assignment, const jso
         .reports = json_object_get(json, "reports"),
         .exit_status_only = json_get_bool(json, "exit_status_only"),
         .allow_sanitizer_errors = json_get_bool(json, "allow_sanitizer_errors"),
+        .excuses_failures = json_get_bool(json, "excuses_failures"),
         .failed_tests = json_object_get(json, "failed_tests"),
         .more_devices = json_object_get(json, "more_devices"),
         .inputs = json_object_get(json, "inputs"),

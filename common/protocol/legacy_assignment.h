@@ -21,6 +21,7 @@ struct legacy_assignment {
     json_t *env;                 /* object of strings, or NULL */
     json_t *reports;             /* array of globs, or NULL */
     bool exit_status_only;       /* not even the console is read */
+    bool excuses_failures; /* the suite has `expect` or `reruns` */
     bool allow_sanitizer_errors; /* the agent does not look for them */
     json_t *failed_tests;        /* of a rerun: array of names; else NULL */
     json_t *inputs;    /* array of digests: bundles to unpack over the source, in order; or NULL */

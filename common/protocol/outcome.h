@@ -41,9 +41,10 @@ struct device_report {
 struct outcome {
     enum ending ending;
     int exit_status;
-    char signal[16];   /* by name, since numbers differ between systems */
-    char note[512];    /* the cause of NOT_STARTED, LAB_FAULT or DECLINED */
-    bool remote_fault; /* the LAB_FAULT is another machine's, such as a git server's */
+    char signal[16];           /* by name, since numbers differ between systems */
+    char note[512];            /* the cause of NOT_STARTED, LAB_FAULT or DECLINED */
+    bool remote_fault;         /* the LAB_FAULT is another machine's, such as a git server's */
+    bool script_stopped_early; /* a failure ended the script before its last command */
     int64_t duration;
     char commit[COMMIT_ID_SIZE]; /* that git checked out; empty if the source is not from git */
     enum report_state report;

@@ -101,6 +101,7 @@ json_t *briefing_for(const struct attempt *attempt)
         .env = env,
         .reports = kept(keeper, list_of(&suite->reports)),
         .exit_status_only = suite->exit_status_only,
+        .excuses_failures = suite->expectations.count || suite->reruns,
         .allow_sanitizer_errors = suite->allow_sanitizer_errors,
         .failed_tests =
             job->earlier ? kept(keeper, reruns_failed_tests(job->earlier, attempt->device->attrs))

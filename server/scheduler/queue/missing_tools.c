@@ -1,6 +1,7 @@
 #include "server/scheduler/queue/missing_tools.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/triage/triage.h"
 #include "common/util/units.h"
@@ -18,29 +19,32 @@ static bool is_about_missing_tool(const struct test_result *result)
     return result && result->notes.kind == TRIAGE_MISSING_MODULE;
 }
 
+/* A shell that stops at a missing command exits with 127. With another status, it went on. */
+static bool may_have_ended_job(const struct test_result *log)
+{
+    return is_about_missing_tool(log) && log->detail && !strstr(log->detail, "command not found") &&
+           !strstr(log->detail, ": not found");
+}
+
 bool missing_tools_caused(const struct outcome *outcome, const struct results *results)
 {
-    size_t failed = 0, passed = 0;
-    bool is_logged = is_about_missing_tool(results->whole);
+    size_t failed = 0;
+    bool is_logged = may_have_ended_job(results->whole);
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
         if (test->notes.marks & MARK_WHOLE_JOB) {
-            is_logged |= is_about_missing_tool(test);
+            is_logged |= may_have_ended_job(test);
         } else if (test_result_counts_against(test)) {
             if (!is_about_missing_tool(test))
                 return false;
             failed++;
-        } else {
-            passed += test->status == TEST_PASSED;
         }
     }
     if (*outcome->sanitizer_error || *outcome->violation)
         return false;
-    /* Among passing tests, a failed import is more likely a fault of the code. */
-    if (failed)
-        return !passed;
-    return outcome->ending == ENDING_NOT_STARTED || outcome->exit_status == COMMAND_NOT_FOUND ||
-           outcome->make_status == COMMAND_NOT_FOUND || (is_logged && outcome->exit_status);
+    return failed || outcome->ending == ENDING_NOT_STARTED ||
+           outcome->exit_status == COMMAND_NOT_FOUND || outcome->make_status == COMMAND_NOT_FOUND ||
+           (is_logged && outcome->exit_status);
 }
 
 const struct map *missing_tools_hosts(const struct job *job)

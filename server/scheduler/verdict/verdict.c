@@ -138,6 +138,10 @@ static struct judgement judge_exit(const struct evidence *evidence)
                       evidence->own_failures ? ", which its failed tests do not explain"
                       : ran                  ? ", although no test failed"
                                              : "");
+    if (outcome->script_stopped_early && outcome->report != REPORT_NOT_EXPECTED)
+        return decide(VERDICT_FAILED,
+                      "A known failure ended the script, so its later commands never ran. Run the "
+                      "tests last, or add '|| status=$?' to them and end with 'exit $status'.");
     if (outcome->report == REPORT_MISSING || outcome->report == REPORT_DAMAGED)
         return decide(outcome->report == REPORT_MISSING && !ran ? VERDICT_EMPTY : VERDICT_FAILED,
                       "The command exited with status 0, but %s.", outcome->report_note);
@@ -351,7 +355,7 @@ static struct coverage find_coverage(const struct trial *trial, const struct evi
     size_t count = own->results->tests.count;
     if (!earlier || is_one_test(&earlier->results)) {
         bool is_cut = first_crash(own->results) || outcome->ending == ENDING_KILLED ||
-                      outcome->report == REPORT_DAMAGED;
+                      outcome->report == REPORT_DAMAGED || outcome->script_stopped_early;
         bool is_unsure = !ended && is_cut && !outcome->unrun && !outcome->tests_announced &&
                          have_all_failed(own->results);
         return (struct coverage){ended, outcome->unrun != 0, outcome->unrun + is_unsure,
@@ -386,7 +390,7 @@ static bool has_ended(const struct evidence *own)
     bool may_be_cut =
         first_crash(own->results) && !outcome->process_per_test && !outcome->tests_announced;
     return outcome->ending == ENDING_EXITED && !own->counts.crashed && !*outcome->report_note &&
-           !outcome->unrun && !may_be_cut;
+           !outcome->unrun && !may_be_cut && !outcome->script_stopped_early;
 }
 
 /* What the verdict's own sentence leaves out. */

@@ -10,7 +10,8 @@ from agent_helpers import await_clean, restart
 CRASH = "ulimit -c 0; sh -c 'kill -SEGV $$'"
 SHELL_LINES = ["", "#!\n", "#!/bin/bash\n", "#! /bin/bash -u\n", "#!/usr/bin/env bash\n",
                "#!/usr/bin/env -S bash -eu\n", "#!/usr/bin/env -u X A=1 bash\n", "#!/bin/sh\n",
-               "#!/usr/bin/env sh\n", "#!/bin/bash --noprofile -\n", "#!/bin/bash # a comment\n"]
+               "#!/usr/bin/env sh\n", "#!/bin/bash --noprofile -\n", "#!/bin/bash # a comment\n",
+               "#!/usr/bin/env -Sbash -u\n"]
 
 
 def results(lab, scripts):

@@ -42,6 +42,17 @@ def test_a_command_that_is_missing_everywhere_fails_the_job(hosts):
     assert sorted(finding["hosts"]) == ["bare", "equipped"]
 
 
+@pytest.mark.parametrize("script", [
+    "make-tlies || true; exit 1",
+    "make-tlies || true; python3 -c 'assert 1 == 2, \"wrong sum\"'",
+    "python3 -c 'import tlies' || true; python3 -c 'assert 1 == 2, \"wrong sum\"'"])
+def test_a_missing_tool_that_the_script_tolerates_excuses_no_later_failure(hosts, script):
+    job = hosts.run_job(script, each="one")
+    assert (job["verdict"], job["attempts"]) == ("failed", 1)
+    if "assert" in script:
+        assert "wrong sum" in hosts.cli("explain", job["id"]).stdout
+
+
 def test_a_failed_test_is_not_tried_elsewhere(hosts):
     job = hosts.run_job("echo 1..1; echo not ok 1 - sum; make-tlies", each="one")
     assert (job["verdict"], job["attempts"]) == ("failed", 1)

@@ -79,6 +79,9 @@ TEST(a_secret_is_masked_with_the_escapes_of_other_languages)
     expect(secrets, MASKER_PLAIN, "(<a\\\"\\xC3\\xA9\\\\z)", "(***)");
     expect(secrets, MASKER_PLAIN, "(\\u003ca\\\"\xc3\xa9\\\\z)", "(***)");
     expect(secrets, MASKER_XML, "(&lt;a\\&quot;\\u00e9\\\\z)", "(***)");
+    expect(secrets, MASKER_PLAIN, "test[<a\"\\xe9\\\\z]", "test[***]");
+    expect(secrets, MASKER_PLAIN, "(\\<a\\\"\xc3\xa9\\\\z)", "(***)");
+    expect("{'A':'a\\u20ac\\ud83d\\ude80z'}", MASKER_PLAIN, "a\\u20ac\\U0001f680z", "***");
     expect("{'A':'a\\u001bz'}", MASKER_PLAIN, "a\\x1bz a\\u001bz a\\x1Bz", "*** *** ***");
 }
 
@@ -86,6 +89,7 @@ TEST(a_secret_is_masked_however_a_url_encodes_it)
 {
     const char *secrets = "{'A':'p@ss w/rd~\\u00e9','B':'50%25+x'}";
     expect(secrets, MASKER_PLAIN, "?a=p%40ss%20w%2Frd~%C3%A9&", "?a=***&");
+    expect(secrets, MASKER_PLAIN, "p%2540ss%2520w%252Frd~%25C3%25A9", "***");
     expect(secrets, MASKER_PLAIN, "p%40ss+w%2frd%7e%c3%a9", "***");
     expect(secrets, MASKER_PLAIN, "%70@ss%20w/rd~%C3%A9 %7", "*** %7");
     expect(secrets, MASKER_PLAIN, "50%25+x 50%2525%2Bx 50%+x 100%", "*** *** 50%+x 100%");

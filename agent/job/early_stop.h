@@ -1,0 +1,19 @@
+/*
+ * Detects that `bash -e` ended a script before its last command. If `expect` or a rerun then
+ * excuses the failure, the job must still not pass, because the later commands may run more tests.
+ *
+ * At the first failure, the script turns `-e` off and sets a DEBUG trap. bash runs that trap before
+ * the next command, if there is one. The trap creates a marker file and exits with the failure's
+ * status, so no further command runs. The right side of `&&`, and commands in other scripts and in
+ * makefiles, are not seen.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Returns a copy of a bash script that has the traps and the same line numbers. The caller frees
+ * it. */
+char *early_stop_instrument(const char *script, const char *workspace);
+
+/* Returns whether the script that ran in this workspace left commands out. */
+bool early_stop_happened(const char *workspace);
