@@ -1,4 +1,4 @@
-/* ci-server: reads and checks its settings, then serves or makes a backup. */
+/* ci-server: parses and checks its options, then runs the server or makes a backup. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,65 +18,67 @@
 #define SETTING(member) .offset = offsetof(struct server_settings, member)
 static const struct field FIELDS[] = {
     {"data", FIELD_PATH, SETTING(data), .argument = "DIR",
-     .help = "the folder for the database, logs and tokens"},
+     .help = "the directory for the database, logs and tokens"},
     {"listen", FIELD_TEXT, SETTING(listen), .argument = "HOST:PORT",
-     .help = "default " DEFAULT_ADDRESS "; port 0 takes a free one"},
+     .help = "default " DEFAULT_ADDRESS "; port 0 picks a free port"},
     {"public", FIELD_FLAG, SETTING(public_reads), .help = "let anyone read, without a token"},
     {"lease", FIELD_DURATION, SETTING(lease), SECOND, DAY, .argument = "DURATION",
      .help = "how long a silent agent keeps its jobs; default 60s"},
     {"url", FIELD_TEXT, SETTING(url), .argument = "URL",
-     .help = "where people reach this server, for links to it"},
+     .help = "the public URL of this server, used in links"},
     {"announce_url", FIELD_TEXT, SETTING(announce_url), .argument = "URL",
-     .help = "a webhook to tell of finished runs and fenced devices"},
+     .help = "a webhook for finished runs and quarantined devices"},
     {"slurm", FIELD_PATH, SETTING(slurm), .argument = "FILE",
-     .help = "the pools from which to start agents with sbatch"},
+     .help = "a file of Slurm pools in which to start agents"},
     LOG_LEVEL_FIELD,
     {"tls_cert", FIELD_PATH, SETTING(tls_cert), .argument = "FILE",
-     .help = "serve HTTPS with this chain; SIGHUP reads it again"},
-    {"tls_key", FIELD_PATH, SETTING(tls_key), .argument = "FILE", .help = "its private key"},
+     .help = "serve HTTPS with this chain; SIGHUP reloads it"},
+    {"tls_key", FIELD_PATH, SETTING(tls_key), .argument = "FILE",
+     .help = "the private key for --tls-cert"},
     {"self_signed", FIELD_FLAG, SETTING(self_signed),
-     .help = "serve HTTPS with a key of its own, for clients to pin"},
-    {"allow_http", FIELD_FLAG, SETTING(allow_http), .help = "serve plain HTTP beyond this machine"},
+     .help = "serve HTTPS with a generated key that clients pin"},
+    {"allow_http", FIELD_FLAG, SETTING(allow_http),
+     .help = "allow plain HTTP on a non-loopback address"},
     {"idle_timeout", FIELD_DURATION, SETTING(http.idle_timeout), SECOND, HOUR,
-     .argument = "DURATION", .help = "for a client to send its next request; default 60s"},
+     .argument = "DURATION", .help = "close connections idle this long; default 60s"},
     {"max_connections", FIELD_INT, SETTING(http.connections), 1, MIB, .argument = "N",
-     .help = "default 20000"},
+     .help = "open connections; default 20000"},
     {"max_waits", FIELD_INT, SETTING(http.waits), 1, MIB, .argument = "N",
-     .help = "waiting requests for each token; default 2000"},
+     .help = "long polls per token; default 2000"},
     {"max_writes", FIELD_INT, SETTING(max_writes), 1, GIB, .argument = "N",
-     .help = "a minute for each token, such as runs; default 300000"},
+     .help = "write requests per minute per token; default 300000"},
     {"max_open_jobs", FIELD_INT, SETTING(quota.open_jobs), 1, GIB, .argument = "N",
-     .help = "in runs that are not done; default 1000000"},
+     .help = "jobs in unfinished runs; default 1000000"},
     {"max_open_size", FIELD_SIZE, SETTING(quota.open_bytes), KIB, 1024 * GIB, .argument = "SIZE",
-     .help = "of those runs' job files; default 256M"},
+     .help = "size of unfinished runs' job files; default 256M"},
     {"max_hosts", FIELD_INT, SETTING(quota.hosts), 1, MIB, .argument = "N",
-     .help = "for each enrolment token; default 20000"},
+     .help = "hosts per enrollment token; default 20000"},
     {"max_devices", FIELD_INT, SETTING(quota.devices), 1, GIB, .argument = "N",
-     .help = "in the farm; default 200000"},
+     .help = "devices in the farm; default 200000"},
     {"min_free", FIELD_SIZE, SETTING(min_free), .argument = "SIZE",
-     .help = "refuse new runs with less disk free; default 256M"},
+     .help = "refuse new runs below this free space; default 256M"},
     {"max_space_wait", FIELD_DURATION, SETTING(max_space_wait), .argument = "DURATION",
-     .help = "for room for one job's large upload; default 60s"},
+     .help = "how long a large upload waits for space; default 60s"},
     {"keep_logs", FIELD_DURATION, SETTING(retention.logs.age), .needs_unit = true,
-     .argument = "DURATION", .help = "default: for ever, as for the next five"},
+     .argument = "DURATION", .help = "delete older logs; default: keep everything"},
     {"keep_artifacts", FIELD_DURATION, SETTING(retention.bundles.age), .needs_unit = true,
-     .argument = "DURATION", .help = "sources and raw reports too, since their last use"},
+     .argument = "DURATION", .help = "delete artifacts, sources and reports unused this long"},
     {"keep_passes", FIELD_DURATION, SETTING(retention.passes.age), .needs_unit = true,
-     .argument = "DURATION", .help = "passed and skipped results; failures and rates stay"},
+     .argument = "DURATION", .help = "delete older passed and skipped test results"},
     {"keep_audit", FIELD_DURATION, SETTING(retention.audit.age), .needs_unit = true,
-     .argument = "DURATION", .help = "entries of the audit log"},
+     .argument = "DURATION", .help = "delete older audit log entries"},
     {"keep_triggers", FIELD_DURATION, SETTING(retention.triggers.age), .needs_unit = true,
-     .argument = "DURATION", .help = "the record of what each push or schedule led to"},
+     .argument = "DURATION", .help = "delete older records of pushes and schedules"},
     {"keep_events", FIELD_DURATION, SETTING(retention.events.age), .needs_unit = true,
-     .argument = "DURATION", .help = "devices' histories, but for the last event of each"},
+     .argument = "DURATION", .help = "delete older device events, except the latest of each"},
     {"logs_cap", FIELD_SIZE, SETTING(retention.logs.size), .needs_unit = true, .argument = "SIZE",
-     .help = "past it the oldest logs go; default: none"},
+     .help = "delete the oldest logs above this size; default: none"},
     {"artifacts_cap", FIELD_SIZE, SETTING(retention.bundles.size), .needs_unit = true,
      .argument = "SIZE", .help = "the same for artifacts, sources and raw reports"},
     {"database_cap", FIELD_SIZE, SETTING(retention.passes.size), .needs_unit = true,
-     .argument = "SIZE", .help = "past it the oldest passed and skipped results go"},
+     .argument = "SIZE", .help = "above this size, delete old passed and skipped results"},
     {"tidy_every", FIELD_DURATION, SETTING(retention.interval), 100, 7 * DAY,
-     .argument = "DURATION", .help = "between rounds of retention; default 10m"},
+     .argument = "DURATION", .help = "how often retention runs; default 10m"},
     {0},
 };
 
@@ -91,9 +93,9 @@ static const struct command_syntax SYNTAX = {
 };
 
 static const struct field BACKUP_FIELDS[] = {
-    {"data", FIELD_PATH, SETTING(data), .argument = "DIR", .help = "the server's data folder"},
+    {"data", FIELD_PATH, SETTING(data), .argument = "DIR", .help = "the server's data directory"},
     {"out", FIELD_PATH, SETTING(out), .argument = "DIR",
-     .help = "an empty folder, or an earlier backup"},
+     .help = "an empty directory, or an earlier backup"},
     {0},
 };
 
@@ -101,7 +103,7 @@ static const struct command_syntax BACKUP = {
     .name = PROGRAM " backup",
     .usage = "--data DIR --out DIR",
     .description =
-        "Copies the database, logs, bundles, tokens and keys, while the server runs or not.\n"
+        "Copies the database, logs, bundles, tokens and keys, even while the server runs.\n"
         "To restore, start a server with --data on the backup, or on a copy of it.",
     .fields = BACKUP_FIELDS,
 };
@@ -110,7 +112,8 @@ static bool back_up(const struct server_settings *settings, struct error *error)
 {
     struct backup_tally tally = {0};
     if (!settings->out)
-        return error_set(error, ERROR_INVALID, "no folder for the backup is given; add --out DIR");
+        return error_set(error, ERROR_INVALID,
+                         "no directory for the backup is given; add --out DIR");
     if (!backup_make(settings->data, settings->out, &tally, error))
         return false;
     printf("Copied %" PRId64 " file%s (%s) to %s; %" PRId64 " more were there already.\n",
@@ -133,7 +136,7 @@ static bool check_usage(const struct command_syntax *syntax, const struct server
 {
     return options_expect_positional(syntax, arguments, 0, error) && check_tls(settings, error) &&
            (settings->data ||
-            error_set(error, ERROR_INVALID, "no data folder is given; add --data DIR")) &&
+            error_set(error, ERROR_INVALID, "no data directory is given; add --data DIR")) &&
            (!settings->url || web_url_check_base(settings->url, error) ||
             error_prefix(error, "url")) &&
            (!settings->announce_url || web_url_check(settings->announce_url, error) ||
@@ -157,7 +160,7 @@ int main(int argc, char **argv)
     log_init(PROGRAM);
     digest_init();
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is handled like a full disk */
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then handled like a full disk */
     umask(S_IRWXG | S_IRWXO);
 
     bool is_backup = argc > 1 && text_equal(argv[1], "backup");

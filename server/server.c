@@ -32,12 +32,13 @@ struct server {
     bool stopping;
 };
 
+/* The timer only has to wake the loop in open_store(). */
 static void on_retry_due(void *context)
 {
     (void)context;
 }
 
-/* Waits while the database is locked or the disk is full, until a signal stops the server. */
+/* Opens the database. Retries while it is locked or the disk is full, until a signal arrives. */
 static struct store *open_store(struct server *server, struct error *error)
 {
     struct path path = path_in(server->data.path, "farm.db");
@@ -122,7 +123,7 @@ static bool open_tls(struct server *server, const struct server_settings *settin
     return server->tls && write_fingerprint_file(server, error);
 }
 
-/* The file "url" tells scripts, and `ci-farm up`, that the server is ready and where. */
+/* Scripts and `ci-farm up` read this file to learn that the server is ready, and its address. */
 static bool write_url_file(const struct server *server, struct error *error)
 {
     char *line = mem_printf("%s\n", server->listener.url);
@@ -168,6 +169,25 @@ static bool start_api(struct server *server, const struct server_settings *setti
     return server->http != NULL;
 }
 
+/*
+ * Starts the server. A restart after a crash takes the same steps as a first start:
+ *
+ * 1. Lock the data directory. This fails if another server has it, or if the directory mixes files
+ *    from different times, as after a partial restore.
+ * 2. Bind the socket and load the TLS certificate. Clients that connect now wait in the backlog.
+ * 3. Empty the directory of unfinished uploads. Their senders got no reply, and will send them
+ *    again.
+ * 4. Open and migrate the database. While it is locked or the disk is full, keep trying.
+ * 5. Rebuild the scheduler's hosts, devices and open runs from the database. Each host with a
+ *    running attempt gets a new lease, so an agent that reconnects in time keeps its jobs. This
+ *    fails if the logs are newer than the database.
+ * 6. Load the projects and tokens, resume pending triggers and notifications, and recover the Slurm
+ *    allocations.
+ * 7. Start the scheduler's timer, retention and the HTTP listener, and write the "url" file.
+ *
+ * If a step fails, no request has been served. The caller runs stop_server(), which accepts a
+ * partly started server, and the process exits with the error.
+ */
 static bool start_server(struct server *server, const struct server_settings *settings,
                          struct error *error)
 {
@@ -197,7 +217,8 @@ static bool is_busy(const struct server *server)
            (service->store && store_is_busy(service->store));
 }
 
-/* The writer cannot finish. Nothing that it holds was acknowledged, so this is a safe way to stop.
+/*
+ * The database writer is stalled. None of its pending writes was acknowledged, so exiting is safe.
  */
 static _Noreturn void exit_without_saving(const struct server *server)
 {
@@ -206,6 +227,7 @@ static _Noreturn void exit_without_saving(const struct server *server)
     _exit(EXIT_PASSED);
 }
 
+/* Starts no new work, waits for the requests and writes in progress, and then frees everything. */
 static void stop_server(struct server *server)
 {
     struct service *service = &server->service;

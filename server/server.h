@@ -1,10 +1,11 @@
-/* The running server: opens its parts in order, serves until told to stop, and closes them. */
+/* Starts the parts of the server in order, serves until a signal arrives, and stops them. */
 #pragma once
 
 #include "server/db/retention.h"
 #include "server/http/http.h"
 #include "server/service/quota.h"
 
+/* The command-line and configuration file options. main.c describes each. */
 struct server_settings {
     char *data;
     char *listen;
@@ -23,7 +24,8 @@ struct server_settings {
     int64_t min_free;
     int64_t max_space_wait;
     struct retention_settings retention;
-    char *out; /* of a backup */
+    char *out; /* the destination of a backup */
 };
 
+/* Returns after SIGTERM or SIGINT. Returns false if the server could not start. */
 bool server_run(const struct server_settings *settings, struct error *error);

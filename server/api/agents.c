@@ -1,4 +1,7 @@
-/* Agents' long polls. */
+/*
+ * POST /agent/sync, an agent's long poll. The request reports everything that the agent has, and
+ * the reply is the whole desired state of its host.
+ */
 #include <stdlib.h>
 
 #include "common/os/log.h"
@@ -6,15 +9,15 @@
 #include "common/util/units.h"
 #include "server/api/routes.h"
 
-#define HOLD_LIMIT (15 * SECOND)
+#define MAX_PARK_TIME (15 * SECOND)
 
-/* Short enough that a poll can be lost and made again well within the lease. */
-static int64_t hold_time(const struct scheduler *scheduler)
+/* A poll is parked briefly enough that the agent can lose one and repeat it within its lease. */
+static int64_t park_time(const struct scheduler *scheduler)
 {
-    return scheduler->lease / 4 < HOLD_LIMIT ? scheduler->lease / 4 : HOLD_LIMIT;
+    return scheduler->lease / 4 < MAX_PARK_TIME ? scheduler->lease / 4 : MAX_PARK_TIME;
 }
 
-static struct host *caller_of(const struct http_request *request)
+static struct host *host_of(const struct http_request *request)
 {
     return scheduler_host(scheduler_of(request), request->identity->host_id);
 }
@@ -46,34 +49,34 @@ static void add_secrets(const struct service *service, json_t *assignment)
                      registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL));
 }
 
-static void answer_poll(struct http_request *request)
+static void reply_to_poll(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    json_t *state = scheduler_desired_state(caller_of(request));
+    json_t *state = scheduler_desired_state(host_of(request));
     const json_t *attempts = json_object_get(state, "attempts");
     for (size_t i = 0; i < json_array_size(attempts); i++)
         add_secrets(service, json_object_get(json_array_get(attempts, i), "assignment"));
-    json_set_int(state, "hold_ms", hold_time(service->scheduler));
+    json_set_int(state, "hold_ms", park_time(service->scheduler));
     service_reply_when_saved(service, request, 200, state);
 }
 
 static void on_poll_dropped(struct http_request *request)
 {
     struct service *service = service_of(request);
-    scheduler_disconnect(service->scheduler, caller_of(request), service_now());
+    scheduler_disconnect(service->scheduler, host_of(request), service_now());
     service_apply_effects(service);
 }
 
-static void take_poll(struct http_request *request, const struct legacy_sync_poll *poll)
+static void handle_poll(struct http_request *request, const struct legacy_sync_poll *poll)
 {
     struct service *service = service_of(request);
-    struct host *host = caller_of(request);
+    struct host *host = host_of(request);
     bool was_online = host->online;
     enum sync_result result = scheduler_sync(service->scheduler, host, poll, service_now());
     if (result == SYNC_REPLACED) {
         http_reply_error(request, 409,
                          "another agent has taken over as '%s' with the same token; give each "
-                         "machine a --data folder and a --name of its own",
+                         "machine a --data directory and a --name of its own",
                          host->name);
         return;
     }
@@ -84,15 +87,17 @@ static void take_poll(struct http_request *request, const struct legacy_sync_pol
     if (host->online != was_online)
         log_info("the host %s %s", host->name, host->online ? "is online" : "has left");
 
-    /* The poll before this one is answered too. Its agent ignores it, and keeps the connection. */
+    /*
+     * Also answer the host's previous poll. The agent ignores that reply but keeps the connection.
+     */
     bool needs_reply = host->needs_reply;
     service_apply_effects(service);
     waiters_wake(&service->polls, host->id);
     if (needs_reply)
-        answer_poll(request);
+        reply_to_poll(request);
     else
-        waiters_add(&service->polls, host->id, request, hold_time(service->scheduler), answer_poll,
-                    on_poll_dropped);
+        waiters_add(&service->polls, host->id, request, park_time(service->scheduler),
+                    reply_to_poll, on_poll_dropped);
 }
 
 void agents_sync(struct http_request *request)
@@ -102,15 +107,15 @@ void agents_sync(struct http_request *request)
     json_t *body = params_body(request);
     if (!body)
         return;
-    buffer_free(&request->body); /* thousands of polls wait at once */
+    buffer_free(&request->body); /* thousands of polls may be parked */
     const struct service *service = service_of(request);
     if (!legacy_sync_poll_from_json(&poll, body, &error))
         http_reply_failure(request, &error);
-    else if (!quota_check_inventory(&service->quota, service->scheduler, caller_of(request),
+    else if (!quota_check_inventory(&service->quota, service->scheduler, host_of(request),
                                     poll.inventory, &error))
         http_reply_error(request, 413, "%s", error.message);
     else
-        take_poll(request, &poll);
+        handle_poll(request, &poll);
     free(poll.held);
     json_decref(body);
 }

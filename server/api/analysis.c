@@ -1,4 +1,4 @@
-/* Questions about results: why a run failed, a test's history, searches and comparisons. */
+/* Queries over test results: why a run failed, a test's history, searches and comparisons. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -12,10 +12,10 @@
 
 #define DAYS_LIMIT 10000
 #define FLAKE_DAYS 30
-#define OF_RUN "run or job"
-#define OF_TEST "test"
+#define RUN_SUBJECT "run or job"
+#define TEST_SUBJECT "test"
 
-/* An answer can be large, so the reader's thread also turns it into text. */
+/* A reply can be large, so the database reader's thread also serializes it. */
 struct analysis {
     struct http_request *request;
     store_query *query;
@@ -26,45 +26,48 @@ struct analysis {
 static json_t *run_query(struct db *db, const struct query_parameters *parameters)
 {
     struct analysis *analysis = parameters->context;
-    json_t *answer = analysis->query(db, parameters);
-    if (!answer || json_object_get(answer, "no_such_run"))
-        return answer;
-    char *text = json_to_text(answer);
-    json_decref(answer);
+    json_t *result = analysis->query(db, parameters);
+    if (!result || json_object_get(result, "no_such_run"))
+        return result;
+    char *text = json_to_text(result);
+    json_decref(result);
     buffer_printf(&analysis->text, "%s\n", text);
     free(text);
     return json_true();
 }
 
-static void on_answer(json_t *answer, const struct error *error, void *context)
+static void on_query_done(json_t *result, const struct error *error, void *context)
 {
     struct analysis *analysis = context;
     struct http_request *request = analysis->request;
-    const json_t *missing = json_object_get(answer, "no_such_run");
+    const json_t *missing = json_object_get(result, "no_such_run");
     if (missing) {
         http_reply_error(request, 404, "there is no run %" PRId64 "; give a run's id, not a job's",
                          (int64_t)json_integer_value(missing));
-        json_decref(answer);
-    } else if (!api_read_failed(request, answer, error, analysis->subject)) {
+        json_decref(result);
+    } else if (!api_read_failed(request, result, error, analysis->subject)) {
         http_reply_text(request, "application/json", &analysis->text);
     }
     buffer_free(&analysis->text);
     free(analysis);
 }
 
-static void ask(struct http_request *request, store_query *query,
-                const struct query_parameters *parameters, const char *subject)
+static void start_query(struct http_request *request, store_query *query,
+                        const struct query_parameters *parameters, const char *subject)
 {
     struct analysis *analysis = mem_alloc(sizeof(*analysis));
     *analysis = (struct analysis){request, query, subject};
     struct query_parameters copy = *parameters;
     copy.context = analysis;
-    store_read_as(service_of(request)->store, READ_ANALYSIS, run_query, &copy, on_answer, analysis);
+    store_read_as(service_of(request)->store, READ_ANALYSIS, run_query, &copy, on_query_done,
+                  analysis);
 }
 
-/* What all the lists take. days is the default, and 0 for all time. */
-static bool read_filters(struct http_request *request, int64_t days,
-                         struct query_parameters *parameters)
+/*
+ * Parses the filters that all these routes accept. days is the default period, or 0 for all time.
+ */
+static bool parse_filters(struct http_request *request, int64_t days,
+                          struct query_parameters *parameters)
 {
     int64_t differing = 0;
     *parameters = (struct query_parameters){.project = http_query(request, "project"),
@@ -85,14 +88,14 @@ void analysis_explain(struct http_request *request)
 {
     struct query_parameters parameters = {0};
     if (params_id(request, &parameters.id))
-        ask(request, explain_run, &parameters, OF_RUN);
+        start_query(request, explain_run, &parameters, RUN_SUBJECT);
 }
 
 void analysis_show_table(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (read_filters(request, 0, &parameters) && params_id(request, &parameters.id))
-        ask(request, comparison_of_run, &parameters, OF_RUN);
+    if (parse_filters(request, 0, &parameters) && params_id(request, &parameters.id))
+        start_query(request, comparison_of_run, &parameters, RUN_SUBJECT);
 }
 
 static bool parse_pair(const char *text, int64_t *first, int64_t *second)
@@ -110,11 +113,11 @@ void analysis_compare(struct http_request *request)
     const struct scheduler *scheduler = scheduler_of(request);
     const char *runs = http_query(request, "runs"), *devices = http_query(request, "devices");
     struct query_parameters parameters;
-    if (!read_filters(request, 0, &parameters) ||
+    if (!parse_filters(request, 0, &parameters) ||
         !params_int(request, "run", 1, INT64_MAX, &parameters.id))
         return;
     if (runs && !devices && parse_pair(runs, &parameters.id, &parameters.other))
-        ask(request, comparison_of_runs, &parameters, OF_RUN);
+        start_query(request, comparison_of_runs, &parameters, RUN_SUBJECT);
     else if (runs || !devices || !parse_pair(devices, &parameters.device, &parameters.other))
         http_reply_error(request, 400,
                          "a comparison needs two different runs or two different devices; give "
@@ -123,15 +126,15 @@ void analysis_compare(struct http_request *request)
              !scheduler_device(scheduler, parameters.other))
         http_reply_error(request, 404, "there is no device %" PRId64 "; check the id",
                          scheduler_device(scheduler, parameters.device) ? parameters.other
-                                                                   : parameters.device);
+                                                                        : parameters.device);
     else
-        ask(request, comparison_of_devices, &parameters, OF_RUN);
+        start_query(request, comparison_of_devices, &parameters, RUN_SUBJECT);
 }
 
 void analysis_search(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (!read_filters(request, 0, &parameters) ||
+    if (!parse_filters(request, 0, &parameters) ||
         !params_int(request, "signature", 1, INT64_MAX, &parameters.signature))
         return;
     parameters.text = http_query(request, "text");
@@ -139,36 +142,37 @@ void analysis_search(struct http_request *request)
         http_reply_error(request, 400,
                          "a search needs one thing to look for; give either text or a signature");
     else
-        ask(request, history_search, &parameters, OF_TEST);
+        start_query(request, history_search, &parameters, TEST_SUBJECT);
 }
 
 void analysis_list_tests(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (!read_filters(request, 0, &parameters))
+    if (!parse_filters(request, 0, &parameters))
         return;
     parameters.name = http_query(request, "name");
     parameters.text = http_query(request, "match");
-    ask(request, query_test_names, &parameters, OF_TEST);
+    start_query(request, query_test_names, &parameters, TEST_SUBJECT);
 }
 
 void analysis_rank_tests(struct http_request *request)
 {
     bool by_time = text_ends_with(request->route->pattern, "/slowest");
     struct query_parameters parameters;
-    if (read_filters(request, FLAKE_DAYS, &parameters))
-        ask(request, by_time ? history_slowest : history_flakiest, &parameters, OF_TEST);
+    if (parse_filters(request, FLAKE_DAYS, &parameters))
+        start_query(request, by_time ? history_slowest : history_flakiest, &parameters,
+                    TEST_SUBJECT);
 }
 
 void analysis_show_history(struct http_request *request)
 {
     struct query_parameters parameters;
     int64_t brief = 0;
-    if (!read_filters(request, 0, &parameters) || !params_id(request, &parameters.id) ||
+    if (!parse_filters(request, 0, &parameters) || !params_id(request, &parameters.id) ||
         !params_int(request, "brief", 0, 1, &brief))
         return;
     parameters.brief = brief;
     if (parameters.days)
         parameters.since = query_start_of_days(parameters.days, service_now().wall);
-    ask(request, history_of_test, &parameters, OF_TEST);
+    start_query(request, history_of_test, &parameters, TEST_SUBJECT);
 }

@@ -1,4 +1,4 @@
-/* Commits from forks, which wait for a maintainer's word. */
+/* Lists and approves commits from forks, which do not run until a maintainer approves them. */
 #include <string.h>
 
 #include "common/os/log.h"
@@ -7,8 +7,8 @@
 #include "server/db/triggers.h"
 
 #define LIST_LIMIT 1000
-/* Anyone can make a second commit that starts with the same seven digits. */
-#define FEWEST_DIGITS 12
+/* Anyone can craft a second commit whose id starts with the same seven digits. */
+#define MIN_COMMIT_DIGITS 12
 
 void approvals_list(struct http_request *request)
 {
@@ -37,23 +37,23 @@ static void approve(struct service *service, json_t *trigger)
     json_set_text(trigger, "state", "pending");
 }
 
-static void on_held(json_t *list, const struct error *error, void *context)
+static void on_pending_approvals(json_t *list, const struct error *error, void *context)
 {
     struct http_request *request = context;
     if (api_read_failed(request, list, error, "approval"))
         return;
-    const json_t *held = json_object_get(list, "approvals");
-    if (!json_array_size(held)) {
+    const json_t *pending = json_object_get(list, "approvals");
+    if (!json_array_size(pending)) {
         http_reply_error(
             request, 404,
             "no commit %.64s waits for approval; 'ci-farm approve' lists those that do",
             request->argument);
-    } else if (!is_one_commit(held)) {
+    } else if (!is_one_commit(pending)) {
         http_reply_error(request, 409, "several commits start with %s; give the whole id",
                          request->argument);
     } else {
-        for (size_t i = 0; i < json_array_size(held); i++)
-            approve(service_of(request), json_array_get(held, i));
+        for (size_t i = 0; i < json_array_size(pending); i++)
+            approve(service_of(request), json_array_get(pending, i));
         service_reply_when_saved(service_of(request), request, 200, json_incref(list));
     }
     json_decref(list);
@@ -63,15 +63,15 @@ void approvals_grant(struct http_request *request)
 {
     const struct service *service = service_of(request);
     const char *commit = text_lower(request->argument);
-    if (strlen(commit) < FEWEST_DIGITS || commit[strspn(commit, "0123456789abcdef")]) {
+    if (strlen(commit) < MIN_COMMIT_DIGITS || commit[strspn(commit, "0123456789abcdef")]) {
         http_reply_error(request, 400,
-                         "'%.100s' does not pin a commit down; give %d or more digits of its id",
-                         commit, FEWEST_DIGITS);
+                         "'%.100s' does not identify a commit; give %d or more digits of its id",
+                         commit, MIN_COMMIT_DIGITS);
         return;
     }
     store_read_as(service->store, READ_AFTER_COMMIT, query_approvals,
                   &(struct query_parameters){.project = http_query(request, "project"),
                                              .key = commit,
                                              .limit = LIST_LIMIT},
-                  on_held, request);
+                  on_pending_approvals, request);
 }

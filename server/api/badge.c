@@ -1,4 +1,4 @@
-/* An SVG badge: a project's last verdict, or a device's pass rate. */
+/* Draws an SVG badge with a project's latest verdict or a device's pass rate. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@
 #define RED "#c62828"
 #define GREY "#6b7380"
 
-/* Roughly, in pixels; textLength makes the text fit whatever font it gets. */
+/* Estimates a character's width in pixels. SVG's textLength then fits the text in any font. */
 static int width_of(char first_byte, size_t size)
 {
     if (size > 2 || strchr("mwMW%@", first_byte))
@@ -37,7 +37,8 @@ static int add_escaped(struct buffer *xml, const char *text)
         size = text_char_length(line + at, length - at);
         if (strchr("<>&\"'", line[at]))
             buffer_printf(xml, "&#%d;", line[at]);
-        else if (size == 3 && memcmp(line + at, "\xef\xbf\xbe", size) >= 0) /* not XML's */
+        /* U+FFFE and U+FFFF are not valid XML. */
+        else if (size == 3 && memcmp(line + at, "\xef\xbf\xbe", size) >= 0)
             buffer_add_char(xml, '?');
         else
             buffer_append(xml, line + at, size);
@@ -96,11 +97,12 @@ static void on_verdict(json_t *run, const struct error *error, void *request)
     json_decref(run);
 }
 
-static const struct device *named_device(const struct http_request *request)
+static const struct device *requested_device(const struct http_request *request)
 {
     int64_t id;
-    return text_to_int(http_query(request, "device"), &id) ? scheduler_device(scheduler_of(request), id)
-                                                           : NULL;
+    return text_to_int(http_query(request, "device"), &id)
+               ? scheduler_device(scheduler_of(request), id)
+               : NULL;
 }
 
 static void on_rate(json_t *rate, const struct error *error, void *request)
@@ -108,14 +110,14 @@ static void on_rate(json_t *rate, const struct error *error, void *request)
     if (api_read_failed(request, rate, error, "device"))
         return;
     struct counts counts = counts_from_json(json_object_get(rate, "counts"));
-    int64_t judged = counts.passed + counts.failed + counts.crashed;
-    int64_t tenths = judged ? counts.passed * 1000 / judged : 0;
+    int64_t total = counts.passed + counts.failed + counts.crashed;
+    int64_t tenths = total ? counts.passed * 1000 / total : 0;
     char value[32];
     snprintf(value, sizeof(value), "%" PRId64 ".%" PRId64 "%%", tenths / 10, tenths % 10);
-    send_badge(request, device_name(named_device(request)->attrs), judged ? value : "no data",
-               !judged                   ? GREY
-               : counts.passed == judged ? GREEN
-                                         : RED);
+    send_badge(request, device_name(requested_device(request)->attrs), total ? value : "no data",
+               !total                   ? GREY
+               : counts.passed == total ? GREEN
+                                        : RED);
     json_decref(rate);
 }
 
@@ -132,8 +134,8 @@ void badge_show(struct http_request *request)
         .branch = http_query(request, "branch"),
         .since = service_now().wall - (days - 1) * DAY,
     };
-    if (device && named_device(request)) {
-        parameters.id = named_device(request)->id;
+    if (device && requested_device(request)) {
+        parameters.id = requested_device(request)->id;
         store_read(service->store, query_device_rate, &parameters, on_rate, request);
     } else if (device) {
         http_reply_error(request, 404, "there is no device %.40s; see 'ci-farm devices'", device);

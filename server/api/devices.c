@@ -1,4 +1,6 @@
-/* Hosts and devices: their states and histories, and operators' orders. */
+/*
+ * Lists hosts and devices, and sets their admin states: hold, drain, quarantine, retire or resume.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -62,19 +64,20 @@ void devices_list(struct http_request *request)
     if ((http_query(request, "limit") || http_query(request, "cursor")) &&
         !api_parse_page(request, &page))
         return;
-    json_t *devices = json_array(), *answer = json_pack("{s:o}", "devices", devices);
+    json_t *devices = json_array(), *reply = json_pack("{s:o}", "devices", devices);
     int64_t id = page.cursor;
     while (id < count && id - page.cursor < page.limit)
-        json_array_append_new(devices, describe_device(scheduler, scheduler_device(scheduler, ++id)));
+        json_array_append_new(devices,
+                              describe_device(scheduler, scheduler_device(scheduler, ++id)));
     if (!page.cursor)
-        json_object_set_new(answer, "problems", list_problems(scheduler));
+        json_object_set_new(reply, "problems", list_problems(scheduler));
     if (id < count)
-        json_set_int(answer, "next", id);
-    service_reply_when_saved(service_of(request), request, 200, answer);
+        json_set_int(reply, "next", id);
+    service_reply_when_saved(service_of(request), request, 200, reply);
 }
 
-/* The device that the path names; otherwise answers the request. */
-static struct device *named_device(struct http_request *request)
+/* Returns the device that the path names, or replies with an error and returns NULL. */
+static struct device *require_device(struct http_request *request)
 {
     int64_t id;
     if (!params_id(request, &id))
@@ -91,7 +94,7 @@ static void on_events(json_t *page, const struct error *error, void *context)
     struct http_request *request = context;
     if (api_read_failed(request, page, error, "device"))
         return;
-    json_t *json = describe_device(scheduler_of(request), named_device(request));
+    json_t *json = describe_device(scheduler_of(request), require_device(request));
     json_object_update_new(json, page);
     http_reply_json(request, 200, json);
 }
@@ -99,7 +102,7 @@ static void on_events(json_t *page, const struct error *error, void *context)
 void devices_show(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    const struct device *device = named_device(request);
+    const struct device *device = require_device(request);
     struct query_parameters parameters = {.id = device ? device->id : 0};
     if (device && api_parse_page(request, &parameters))
         store_read(service->store, query_device_events, &parameters, on_events, request);
@@ -122,42 +125,42 @@ void devices_list_hosts(struct http_request *request)
                                        (json_int_t)scheduler->devices.count));
 }
 
-/* ---- Orders: the route's last word says which ---- */
+/* ---- Admin states: the last segment of the route names the state ---- */
 
-struct order_body {
+struct admin_state_body {
     char *note;
     int64_t duration;
 };
 
-static const struct field ORDER_FIELDS[] = {
-    {"note", FIELD_TEXT, offsetof(struct order_body, note)},
-    {"for", FIELD_DURATION, offsetof(struct order_body, duration), SECOND, 30 * DAY},
+static const struct field ADMIN_STATE_FIELDS[] = {
+    {"note", FIELD_TEXT, offsetof(struct admin_state_body, note)},
+    {"for", FIELD_DURATION, offsetof(struct admin_state_body, duration), SECOND, 30 * DAY},
     {0},
 };
 
-static bool carry_out(struct http_request *request, struct admin_state *order, const json_t *json,
-                      struct error *error)
+static bool apply_admin_state(struct http_request *request, struct admin_state *order,
+                              const json_t *json, struct error *error)
 {
     const char *verb = path_basename(request->route->pattern);
     enum admin_kind kind = (enum admin_kind)text_index(ADMIN_KIND_NAMES, verb);
-    struct order_body body = {.duration = HOUR};
-    bool ok = fields_read(ORDER_FIELDS, &(struct document){0}, json, &body, error);
+    struct admin_state_body body = {.duration = HOUR};
+    bool ok = fields_read(ADMIN_STATE_FIELDS, &(struct document){0}, json, &body, error);
     if (ok && kind != ADMIN_HOLD && json_object_get(json, "for"))
         ok = error_set(error, ERROR_INVALID, "only a hold ends by itself; leave out 'for'");
     ok = ok && scheduler_set_admin_state(
                    scheduler_of(request), order,
                    &(struct admin_request){kind, body.note, body.duration, request->identity->name},
                    service_now(), error);
-    fields_free(ORDER_FIELDS, &body);
+    fields_free(ADMIN_STATE_FIELDS, &body);
     return ok;
 }
 
-/* Answers with the devices that the order is for. */
-static void give_order(struct http_request *request, struct admin_state *order)
+/* Sets the admin state, and replies with the devices that it affects. */
+static void set_admin_state(struct http_request *request, struct admin_state *order)
 {
     json_t *json = request->body.length ? params_body(request) : json_object();
     struct error error;
-    if (json && carry_out(request, order, json, &error)) {
+    if (json && apply_admin_state(request, order, json, &error)) {
         const struct scheduler *scheduler = scheduler_of(request);
         for (size_t i = 0; i < scheduler->effects.events.count; i++)
             ((struct device_event *)scheduler->effects.events.items[i])->given_by =
@@ -178,13 +181,13 @@ static void give_order(struct http_request *request, struct admin_state *order)
 
 void devices_set_admin_state(struct http_request *request)
 {
-    struct device *device = named_device(request);
+    struct device *device = require_device(request);
     if (device)
-        give_order(request, &device->order);
+        set_admin_state(request, &device->order);
 }
 
-/* The host that the path names; otherwise answers the request. */
-static struct host *named_host(struct http_request *request)
+/* Returns the host that the path names, or replies with an error and returns NULL. */
+static struct host *require_host(struct http_request *request)
 {
     int64_t id;
     if (!params_id(request, &id))
@@ -197,15 +200,15 @@ static struct host *named_host(struct http_request *request)
 
 void devices_set_host_admin_state(struct http_request *request)
 {
-    struct host *host = named_host(request);
+    struct host *host = require_host(request);
     if (host)
-        give_order(request, &host->order);
+        set_admin_state(request, &host->order);
 }
 
 void devices_stop_host(struct http_request *request)
 {
     struct scheduler *scheduler = scheduler_of(request);
-    struct host *host = named_host(request);
+    struct host *host = require_host(request);
     struct error error;
     if (!host)
         return;

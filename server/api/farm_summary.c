@@ -1,4 +1,4 @@
-/* The farm as a whole, from memory: a page of hosts, and a stamp that says when to look again. */
+/* The dashboard's farm page, served from memory, and the hash that it polls to detect changes. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,36 +26,36 @@ static int compare_hosts(const void *left, const void *right)
 
 static bool needs_attention(const struct host *host)
 {
-    static const char *const calm[] = {"idle", "busy", "retired", NULL};
+    static const char *const normal_states[] = {"idle", "busy", "retired", NULL};
     for (size_t i = 0; i < host->devices.count; i++) {
-        if (text_index(calm, device_state_name(host->devices.items[i])) < 0 &&
+        if (text_index(normal_states, device_state_name(host->devices.items[i])) < 0 &&
             !placeholder_is_unallocated(host->devices.items[i]))
             return true;
     }
     return json_array_size(host->problems) && host->order.kind != ADMIN_RETIRE;
 }
 
-struct wanted {
+struct device_query {
     struct device_filter filter;
     const char *state; /* or NULL */
 };
 
-static bool is_wanted(const struct wanted *wanted, const struct device *device)
+static bool device_matches(const struct device_query *query, const struct device *device)
 {
-    return (!wanted->state || text_equal(wanted->state, device_state_name(device))) &&
-           device_filter_matches(&wanted->filter, device->attrs);
+    return (!query->state || text_equal(query->state, device_state_name(device))) &&
+           device_filter_matches(&query->filter, device->attrs);
 }
 
-static bool has_wanted(const struct wanted *wanted, const struct host *host)
+static bool host_matches(const struct device_query *query, const struct host *host)
 {
     for (size_t i = 0; i < host->devices.count; i++) {
-        if (is_wanted(wanted, host->devices.items[i]))
+        if (device_matches(query, host->devices.items[i]))
             return true;
     }
-    return !wanted->state && device_filter_is_empty(&wanted->filter);
+    return !query->state && device_filter_is_empty(&query->filter);
 }
 
-/* The ids of the jobs that hold the device. */
+/* Returns the ids of the jobs that are using the device. */
 static json_t *list_jobs(const struct device *device)
 {
     json_t *jobs = json_array();
@@ -67,13 +67,13 @@ static json_t *list_jobs(const struct device *device)
     return jobs;
 }
 
-static json_t *describe_host(const struct scheduler *scheduler, const struct wanted *wanted,
+static json_t *describe_host(const struct scheduler *scheduler, const struct device_query *query,
                              const struct host *host)
 {
     json_t *devices = json_array();
     for (size_t i = 0; i < host->devices.count; i++) {
         const struct device *device = host->devices.items[i];
-        if (!is_wanted(wanted, device))
+        if (!device_matches(query, device))
             continue;
         json_t *json =
             json_pack("{s:I,s:o}", "id", (json_int_t)device->id, "jobs", list_jobs(device));
@@ -116,8 +116,8 @@ void farm_summary_show(struct http_request *request)
 {
     const struct scheduler *scheduler = scheduler_of(request);
     struct query_parameters page = {0};
-    struct wanted wanted = {.state = http_query(request, "state")};
-    if (!api_parse_page(request, &page) || !device_filter_read(&wanted.filter, request))
+    struct device_query query = {.state = http_query(request, "state")};
+    if (!api_parse_page(request, &page) || !device_filter_read(&query.filter, request))
         return;
 
     struct listed_host *listed = mem_alloc((scheduler->hosts.count + 1) * sizeof(*listed));
@@ -125,14 +125,14 @@ void farm_summary_show(struct http_request *request)
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
         with_problems += json_array_size(host->problems) > 0;
-        if (has_wanted(&wanted, host))
+        if (host_matches(&query, host))
             listed[count++] = (struct listed_host){host, needs_attention(host)};
     }
     qsort(listed, (size_t)count, sizeof(*listed), compare_hosts);
 
     json_t *hosts = json_array();
     for (int64_t i = page.cursor; i < count && i - page.cursor < page.limit; i++)
-        json_array_append_new(hosts, describe_host(scheduler, &wanted, listed[i].host));
+        json_array_append_new(hosts, describe_host(scheduler, &query, listed[i].host));
     json_t *json = json_pack("{s:o,s:o,s:o}", "hosts", hosts, "states", count_states(scheduler),
                              "jobs", count_jobs(scheduler));
     json_set_int(json, "host_count", count);
@@ -140,19 +140,19 @@ void farm_summary_show(struct http_request *request)
     if (count - page.cursor > page.limit)
         json_set_int(json, "next", page.cursor + page.limit);
     free(listed);
-    device_filter_free(&wanted.filter);
+    device_filter_free(&query.filter);
     service_reply_when_saved(service_of(request), request, 200, json);
 }
 
-/* ---- The stamp ---- */
+/* ---- GET /stamp: a hash that changes whenever the farm's state does ---- */
 
-/* A step of FNV-1a, on whole words. */
+/* One step of FNV-1a, applied to a whole word. */
 static uint64_t mix(uint64_t hash, int64_t value)
 {
     return (hash ^ (uint64_t)value) * 0x100000001b3;
 }
 
-/* Whatever happens to a job makes an attempt, closes one, or leaves a run with fewer open jobs. */
+/* Every change to a job opens an attempt, closes one, or reduces its run's number of open jobs. */
 static uint64_t hash_work(const struct scheduler *scheduler)
 {
     int64_t open = 0;
@@ -163,7 +163,7 @@ static uint64_t hash_work(const struct scheduler *scheduler)
     return mix(mix(hash, (int64_t)scheduler->attempts.count), open);
 }
 
-void farm_summary_show_version(struct http_request *request)
+void farm_summary_show_hash(struct http_request *request)
 {
     const struct scheduler *scheduler = scheduler_of(request);
     uint64_t hash = mix(hash_work(scheduler), (int64_t)scheduler->hosts.count);
@@ -174,9 +174,9 @@ void farm_summary_show_version(struct http_request *request)
         hash = mix(mix(hash, device->order.kind), device->host->order.kind);
         hash = mix(hash, (int64_t)json_array_size(device->host->problems));
     }
-    char stamp[24];
-    snprintf(stamp, sizeof(stamp), "%016" PRIx64, hash);
+    char text[24];
+    snprintf(text, sizeof(text), "%016" PRIx64, hash);
     http_reply_json(request, 200,
-                    json_pack("{s:s,s:I}", "stamp", stamp, "device_count",
+                    json_pack("{s:s,s:I}", "stamp", text, "device_count",
                               (json_int_t)scheduler->devices.count));
 }

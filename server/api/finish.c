@@ -1,13 +1,22 @@
 /*
- * Accepts an attempt's outcome and results:
+ * POST /agent/attempts/ID/finish accepts an attempt's outcome and test results:
  *
- * 1. Parse the body, and check that the bundles which it names are stored.
- * 2. Seal the log.
- * 3. For a large result, compute the verdict on a thread, and stage the rows in short transactions.
- * 4. Finish the attempt and save or publish the rows, in one transaction. Answer after its commit.
+ * 1. Parse the body, on a thread unless it is tiny, and check that the bundles that it names are
+ *    stored. A malformed body gets 400. A missing bundle gets 409 with "lacks", and the agent
+ *    uploads that bundle.
+ * 2. Seal the log. If part of it is missing, reply 409 with "log_length", and the agent sends the
+ *    rest.
+ * 3. If the result is large, compute the verdict on a thread, and write the rows in short
+ *    transactions to a staging area that readers cannot see. A second request for the attempt gets
+ *    503 meanwhile.
+ * 4. Finish the attempt and save or publish its rows, in one transaction. Reply 200 after the
+ *    commit. If the database stalls first, reply with an error, and the agent retries.
  *
- * The attempt may end during any step, so each looks it up again. Nothing is visible before step 4,
- * so after a refusal or a crash the agent can send the same body again.
+ * If the disk has no space in step 2 or 3, the reply is 507; see uploads_refuse_no_space().
+ *
+ * The attempt may end during any step, so each step looks it up again and replies 410 if it has
+ * ended. That is also the reply to a repeated request, so exactly one result is accepted. Nothing
+ * is visible before step 4, so after a refusal or a crash the agent can send the same body again.
  */
 #include <stdlib.h>
 
@@ -18,12 +27,12 @@
 #include "server/scheduler/verdict_task.h"
 #include "server/storage/blobs.h"
 
-/* Up to this many bytes take less time to parse than to hand to a thread. */
+/* A body of up to this size is quicker to parse than to pass to a thread. */
 #define SMALL_BODY 1024
-/* More results than this would make other commits wait noticeably. */
+/* Saving more results than this in one transaction would noticeably delay other commits. */
 #define LARGE_RESULT 2000
 
-/* The body is JSON lines: the outcome, then one test result a line. */
+/* One request in progress. Its body is JSON lines: the outcome, then one test result per line. */
 struct finish {
     struct http_request *request;
     struct api *api;
@@ -31,7 +40,8 @@ struct finish {
     struct outcome outcome;
     struct results results;
     bool parsed;
-    const char *lacking; /* the outcome's digest of a bundle that the store does not have */
+    const char
+        *missing_bundle; /* the digest of a bundle that the outcome names but the server lacks */
     struct error error;
 
     bool is_large;
@@ -47,7 +57,7 @@ static void free_results(void *task)
     verdict_task_free(&finish->verdict);
 }
 
-/* The request must have been answered, or handed to what will answer it. */
+/* Frees the state. The request must have been answered, or be waiting for the commit. */
 static void end_finish(struct finish *finish)
 {
     if (map_get_id(&finish->api->large_finishes, finish->attempt_id) == finish)
@@ -61,7 +71,9 @@ static void end_finish(struct finish *finish)
     }
 }
 
-/* Two uploads for one attempt must not stage rows at once. Answers the second. */
+/*
+ * Two requests for one attempt must not stage rows together. Refuses the second, and returns true.
+ */
 static bool refuse_if_repeated(struct finish *finish)
 {
     const struct finish *other = map_get_id(&finish->api->large_finishes, finish->attempt_id);
@@ -72,7 +84,7 @@ static bool refuse_if_repeated(struct finish *finish)
     return true;
 }
 
-/* ---- Step 4 ---- */
+/* ---- Step 4: commit ---- */
 
 static void acknowledge(struct finish *finish)
 {
@@ -80,16 +92,18 @@ static void acknowledge(struct finish *finish)
     service_reply_when_saved(service_of(finish->request), finish->request, 200, json_object());
 }
 
-static void accept_at_once(struct finish *finish, struct attempt *attempt)
+static void accept_small(struct finish *finish, struct attempt *attempt)
 {
     struct service *service = finish->api->service;
     const struct job *job = attempt->job;
-    /* Nobody wants the results of an attempt without a job, and freeing them may be slow. */
+    /*
+     * A cancelled attempt has no job. Its results are left alone, since freeing them may be slow.
+     */
     struct results none = {0}, *results = job ? &finish->results : &none;
     scheduler_finish(service->scheduler, attempt, &finish->outcome, results, service_now());
     if (results->tests.count || results->whole) {
-        struct counts rated = store_save_results(service->store, job, attempt, results);
-        counters_record_tests(&service->counters, attempt, &rated);
+        struct counts counts = store_save_results(service->store, job, attempt, results);
+        counters_record_tests(&service->counters, attempt, &counts);
     }
     acknowledge(finish);
 }
@@ -101,20 +115,22 @@ static void accept_staged(struct finish *finish, struct attempt *attempt)
     verdict_task_finish(&finish->verdict, service->scheduler, attempt, &finish->outcome,
                         &finish->results, service_now());
     if (finish->staging) {
-        struct counts rated = store_publish_results(finish->staging, job, attempt);
-        counters_record_tests(&service->counters, attempt, &rated);
+        struct counts counts = store_publish_results(finish->staging, job, attempt);
+        counters_record_tests(&service->counters, attempt, &counts);
         finish->staging = NULL;
     }
     acknowledge(finish);
 }
 
-/* ---- Step 3 ---- */
+/* ---- Step 3: stage a large result ---- */
 
 static bool check_space(struct finish *finish)
 {
     struct space *space = &finish->api->service->space;
     int64_t needed = store_staging_bytes_needed(finish->staging);
-    /* The database never shrinks, so what it takes below the minimum would stop new runs. */
+    /*
+     * The database never shrinks, so growing it past the minimum free space would block new runs.
+     */
     if (space_is_large(space, needed))
         finish->space_use = SPACE_NEW_WORK;
     return space_check(space, finish->space_use, needed, &finish->error);
@@ -125,7 +141,7 @@ static void continue_staging(const struct error *error, void *context)
     struct finish *finish = context;
     struct attempt *attempt = uploads_require_attempt(finish->request);
     if (attempt && !attempt->job) {
-        accept_at_once(finish, attempt);
+        accept_small(finish, attempt);
     } else if (attempt && error && error->code == ERROR_NO_SPACE) {
         uploads_refuse_no_space(finish->request, attempt, error);
     } else if (attempt && error) {
@@ -150,7 +166,8 @@ static void compute_verdict(void *task)
 static void on_verdict(void *task)
 {
     struct finish *finish = task;
-    struct attempt *attempt = scheduler_attempt(finish->api->service->scheduler, finish->attempt_id);
+    struct attempt *attempt =
+        scheduler_attempt(finish->api->service->scheduler, finish->attempt_id);
     verdict_task_end(&finish->verdict, attempt);
     if (attempt && attempt->job && (finish->results.tests.count || finish->results.whole))
         finish->staging =
@@ -158,7 +175,7 @@ static void on_verdict(void *task)
     continue_staging(NULL, finish);
 }
 
-/* ---- Step 2 ---- */
+/* ---- Step 2: seal the log ---- */
 
 /* A rerun's results include those of the attempt before it. */
 static bool has_many_results(const struct finish *finish, const struct job *job)
@@ -190,14 +207,14 @@ static void on_sealed(const struct error *error, int64_t stored, void *context)
         workers_run(finish->api->result_workers, compute_verdict, on_verdict, finish);
         return;
     } else {
-        accept_at_once(finish, attempt);
+        accept_small(finish, attempt);
     }
     end_finish(finish);
 }
 
-/* ---- Step 1 ---- */
+/* ---- Step 1: parse ---- */
 
-static const char *find_lacking(const struct service *service, const struct outcome *outcome)
+static const char *find_missing_bundle(const struct service *service, const struct outcome *outcome)
 {
     const char *digests[] = {outcome->artifacts.hex, outcome->reports.hex};
     for (size_t i = 0; i < ARRAY_SIZE(digests); i++) {
@@ -217,7 +234,7 @@ static void parse_finish(void *task)
     finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
                      results_read(&finish->results, body, &finish->error);
     annotate_results(&finish->results, finish->outcome.process_per_test);
-    finish->lacking = find_lacking(finish->api->service, &finish->outcome);
+    finish->missing_bundle = find_missing_bundle(finish->api->service, &finish->outcome);
     json_decref(json);
     if (body)
         fclose(body);
@@ -229,17 +246,17 @@ static void on_parsed(void *task)
     struct finish *finish = task;
     struct service *service = finish->api->service;
     const struct attempt *attempt = uploads_require_attempt(finish->request);
-    if (attempt && !attempt->job) { /* its bundles were not wanted */
+    if (attempt && !attempt->job) { /* the job was cancelled, so its bundles were discarded */
         finish->outcome.artifacts = finish->outcome.reports = (struct digest){0};
-        finish->lacking = NULL;
+        finish->missing_bundle = NULL;
     }
-    if (attempt && finish->parsed && !finish->lacking) {
+    if (attempt && finish->parsed && !finish->missing_bundle) {
         log_queue_seal(&service->logs, attempt->id, &finish->outcome, on_sealed, finish);
         return;
     }
     if (attempt && finish->parsed)
         http_reply_json(finish->request, 409,
-                        json_pack("{s:s,s:s}", "lacks", finish->lacking, "error",
+                        json_pack("{s:s,s:s}", "lacks", finish->missing_bundle, "error",
                                   "the outcome names a bundle that is not here; send that first"));
     else if (attempt)
         http_reply_failure(finish->request, &finish->error);

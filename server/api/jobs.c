@@ -1,4 +1,4 @@
-/* Jobs and their test results. */
+/* Shows a job, its test results and the command that it ran. */
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/db/overviews.h"
@@ -48,7 +48,7 @@ void jobs_list_failures(struct http_request *request)
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@"
 
-/* Quoted so that a shell reads it as one word. */
+/* Appends an argument, quoted if necessary so that a shell reads it as one word. */
 static void add_shell_word(struct buffer *line, const char *word)
 {
     bool reads_as_assignment = !line->length && strchr(word, '=');
@@ -63,7 +63,7 @@ static void add_shell_word(struct buffer *line, const char *word)
     buffer_add_char(line, '\'');
 }
 
-/* A script as it is, or the words of an argv with their quoting. */
+/* Sets "command" to the script, or to the quoted arguments if run is an array. */
 static void add_command(json_t *json, const json_t *run)
 {
     struct buffer line = {0};
@@ -73,7 +73,7 @@ static void add_command(json_t *json, const json_t *run)
     buffer_free(&line);
 }
 
-/* Secrets are named and no more. A git URL is left out, since it may hold a password. */
+/* Only the names of secrets are shown. The git URL is omitted, since it may contain a password. */
 static json_t *describe_command(const struct run_spec *spec, const struct suite_spec *suite,
                                 const json_t *job)
 {

@@ -52,7 +52,7 @@ void live_state_add_to_job(const struct scheduler *scheduler, json_t *json)
     live_state_add_to_device(scheduler, json_object_get(json, "device"));
     if (!text_equal(json_get_text(json, "state"), WORK_STATE_NAMES[WORK_QUEUED]))
         return;
-    /* Memory may have moved on since the read. */
+    /* The job may have left the queue since the database was read. */
     const struct job *job = scheduler_job(scheduler, json_get_int(json, "id"));
     char *reason = job && job->state == WORK_QUEUED ? wait_reason_describe(scheduler, job) : NULL;
     json_set_text(json, "reason", reason ? reason : "It is just leaving the queue.");

@@ -1,11 +1,11 @@
-/* Adds to JSON from the store what only memory knows: devices' states, and why jobs wait. */
+/* Adds to JSON from the database what is only in memory: devices' states, and why jobs wait. */
 #pragma once
 
 #include "server/scheduler/scheduler.h"
 
-/* Adds "order", if there is one. */
+/* Adds the field "order", if an admin state is set. */
 void live_state_add_admin_state(const struct admin_state *order, json_t *json);
-/* Given {"id"}, adds "state" and what goes with it, and the current "attrs" unless it has its own.
- */
+/* json has a device's "id". Adds "state" and related fields, and "attrs" if json has none. */
 void live_state_add_to_device(const struct scheduler *scheduler, json_t *json);
+/* Adds the state of the job's device and, if the job is queued, the "reason" why it waits. */
 void live_state_add_to_job(const struct scheduler *scheduler, json_t *json);

@@ -1,4 +1,7 @@
-/* A job's log: whole, by Range, or followed with ?offset= and ?wait=. */
+/*
+ * Serves a job's log: whole, by Range, or followed live with ?offset= and ?wait=. Also counts its
+ * lines and searches it.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -27,7 +30,7 @@ static void close_slice(void *context)
     free(context);
 }
 
-/* Takes the reader over. */
+/* Takes ownership of the reader. */
 static void send_log(struct http_request *request, struct log_reader *reader, int64_t offset)
 {
     int64_t length = reader->length;
@@ -45,7 +48,7 @@ static void send_log(struct http_request *request, struct log_reader *reader, in
                                             close_slice, slice});
 }
 
-/* Whether memory still agrees with the read, so that the next change is certain to wake us. */
+/* Returns true if the job has not changed since the read, so that its next change will wake us. */
 static bool is_unchanged(const struct scheduler *scheduler, int64_t job_id, const json_t *found)
 {
     int64_t attempt_id = json_get_int(found, "id");
@@ -57,7 +60,7 @@ static bool is_unchanged(const struct scheduler *scheduler, int64_t job_id, cons
 
 static void show_without_waiting(struct http_request *request);
 
-static void answer(struct http_request *request, const json_t *found, bool may_wait)
+static void reply_or_wait(struct http_request *request, const json_t *found, bool may_wait)
 {
     struct service *service = service_of(request);
     int64_t job_id, wait, offset = 0;
@@ -85,7 +88,7 @@ static void answer(struct http_request *request, const json_t *found, bool may_w
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait, show_without_waiting, NULL);
     } else if (may_wait && wait && reader.length <= offset && !complete &&
-               store_is_stalled(service->store)) { /* or the client would ask again at once */
+               store_is_stalled(service->store)) { /* else the client would spin */
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,
                     show_without_waiting, NULL);
@@ -96,25 +99,26 @@ static void answer(struct http_request *request, const json_t *found, bool may_w
     }
 }
 
-static void on_first_look(json_t *found, const struct error *error, void *request)
+static void on_attempt_may_wait(json_t *found, const struct error *error, void *request)
 {
     if (!api_read_failed(request, found, error, "job"))
-        answer(request, found, true);
+        reply_or_wait(request, found, true);
     json_decref(found);
 }
 
-static void on_last_look(json_t *found, const struct error *error, void *request)
+static void on_attempt_no_wait(json_t *found, const struct error *error, void *request)
 {
     if (!api_read_failed(request, found, error, "job"))
-        answer(request, found, false);
+        reply_or_wait(request, found, false);
     json_decref(found);
 }
 
 /*
- * What query_attempt would find, if the request is for an attempt that its agent has been given; or
- * NULL. It spares live logs from waiting for commits.
+ * If the request is for an attempt that its agent has received, returns what query_attempt would.
+ * Otherwise returns NULL. This saves live logs from waiting for database commits.
  */
-static json_t *find_running(const struct scheduler *scheduler, const struct query_parameters *parameters)
+static json_t *find_running(const struct scheduler *scheduler,
+                            const struct query_parameters *parameters)
 {
     const struct job *job = scheduler_job(scheduler, parameters->id);
     const struct attempt *attempt = job ? job->attempt : NULL;
@@ -125,7 +129,7 @@ static json_t *find_running(const struct scheduler *scheduler, const struct quer
                      (json_int_t)attempt->number);
 }
 
-static void look(struct http_request *request, store_answer *then)
+static void look_up_attempt(struct http_request *request, store_answer *done)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
@@ -134,26 +138,29 @@ static void look(struct http_request *request, store_answer *then)
         return;
     json_t *running = find_running(service->scheduler, &parameters);
     if (running)
-        then(running, NULL, request);
+        done(running, NULL, request);
     else
-        store_read_as(service->store, READ_LOOKUP, query_attempt, &parameters, then, request);
+        store_read_as(service->store, READ_LOOKUP, query_attempt, &parameters, done, request);
 }
 
 static void show_without_waiting(struct http_request *request)
 {
-    look(request, on_last_look);
+    look_up_attempt(request, on_attempt_no_wait);
 }
 
 void logs_show(struct http_request *request)
 {
-    look(request, on_first_look);
+    look_up_attempt(request, on_attempt_may_wait);
 }
 
 /* ---- Counting lines and searching ---- */
 
+/* Scans run on the thread pool one at a time, so that they leave threads free for writing logs. */
 #define SCAN_QUEUE_LIMIT 64
 
-/* What runners print for a test that failed, and what a process leaves when it dies. */
+/*
+ * Test runners print these for a failed test, and processes print the last three when they crash.
+ */
 static const char *const FAILURE_WORDS[] = {
     "FAILED",
     "FAIL",
@@ -170,7 +177,7 @@ static const char *const FAILURE_WORDS[] = {
     "core dumped",
     NULL,
 };
-/* These say less, since tests that pass print them too. */
+/* These are weaker evidence, since passing tests print them too. */
 static const char *const ERROR_WORDS[] = {
     "error:",    "Error:",      "ERROR",     "Traceback (most recent call last)",
     "Assertion", "panicked at", "not found", NULL,
@@ -179,7 +186,7 @@ static const char *const ERROR_WORDS[] = {
 struct scan {
     struct http_request *request;
     struct log_reader log;
-    struct log_search search; /* with no texts, it counts lines */
+    struct log_search search; /* if it has no texts, the scan counts lines */
     const char *user_text[2];
     int64_t offset;
     json_t *reply;
@@ -221,7 +228,7 @@ static void on_scan_done(void *task)
     free_scan(scan);
 }
 
-/* Returns whether the scan is under way; if not, the request is answered. */
+/* Returns true if the scan was queued. Otherwise the request has been answered. */
 static bool start_scan(struct scan *scan, const json_t *attempt)
 {
     struct http_request *request = scan->request;
@@ -267,7 +274,7 @@ static void on_scan_attempt(json_t *attempt, const struct error *error, void *co
     json_decref(attempt);
 }
 
-/* Takes scan over. */
+/* Takes ownership of scan. */
 static void prepare_scan(struct http_request *request, struct scan *scan)
 {
     const struct service *service = service_of(request);

@@ -1,4 +1,4 @@
-/* GET /metrics, for Prometheus. It reads memory alone, so it answers while the database is slow. */
+/* GET /metrics, for Prometheus. It reads only memory, so it works while the database is slow. */
 #include <stdio.h>
 
 #include "common/os/file.h"
@@ -39,7 +39,7 @@ static void write_verdicts(struct exposition *out, const struct counter_set *set
                           (double)set->verdicts[verdict]);
 }
 
-/* Unlike in the API's counts, a flaky test is not under passed too: series must add up. */
+/* Unlike the API's counts, "passed" excludes flaky tests here, because the series must add up. */
 static void write_tests(struct exposition *out, const struct counter_set *set)
 {
     const struct counts *tests = &set->tests;
@@ -56,7 +56,7 @@ static const struct {
     bool by_model;
 } FAMILIES[] = {
     {"gauge", "ci_farm_jobs", "Jobs that are not done.", write_jobs},
-    {"gauge", "ci_farm_longest_wait_seconds", "Of the jobs that now wait for a device.",
+    {"gauge", "ci_farm_longest_wait_seconds", "The longest wait of any queued job.",
      write_longest_wait},
     {"counter", "ci_farm_runs_total", "Runs that have ended.", write_verdicts},
     {"counter", "ci_farm_project_tests_total", "Test results, as pass rates count them.",
@@ -106,12 +106,15 @@ static void write_requests(struct exposition *out, const struct http_request *re
     for (int status = 0; status < HTTP_STATUS_LIMIT; status++) {
         char code[16];
         snprintf(code, sizeof(code), "%d", status);
-        /* Prometheus sees no rise in a series that begins at 1, and alerts watch these. */
+        /*
+         * Alerts watch these codes. Prometheus sees no increase in a series that first appears at
+         * 1.
+         */
         if (traffic->replies[status] || status == 500 || status == 503 || status == 507)
             exposition_sample(out, "", "code", code, (double)traffic->replies[status]);
     }
     exposition_begin(out, "histogram", "ci_farm_http_request_duration_seconds",
-                     "From a whole request, or the end of its long poll, to its reply.");
+                     "Time from a complete request, or the end of its long poll, to its reply.");
     for (size_t i = 0; routes[i].method; i++) {
         if (traffic->durations[i].sum <= 0)
             continue;
@@ -126,17 +129,19 @@ static void write_requests(struct exposition *out, const struct http_request *re
 static void write_server(struct exposition *out, const struct service *service)
 {
     exposition_single(out, "gauge", "ci_farm_queue_fill_ratio",
-                      "Open work against its limits. At 1, new runs are refused.",
+                      "The used fraction of the queue's limits. At 1, new runs are refused.",
                       quota_queue_fill(&service->quota, service->scheduler));
     exposition_single(out, "gauge", "ci_farm_outbox_letters",
-                      "Commit statuses and announcements that are still to be delivered.",
+                      "Commit statuses and announcements that have not been delivered yet.",
                       (double)outbox_count(service->automation.outbox));
-    exposition_single(out, "gauge", "ci_farm_disk_free_bytes", "On the data folder's disk.",
+    exposition_single(out, "gauge", "ci_farm_disk_free_bytes",
+                      "Free space on the data directory's disk.",
                       (double)file_space_available(service->space.folder));
     exposition_single(out, "gauge", "ci_farm_disk_floor_bytes",
-                      "With less free, new runs are refused.", (double)service->space.floor);
+                      "The minimum free space. Below it, new runs are refused.",
+                      (double)service->space.floor);
     exposition_begin(out, "histogram", "ci_farm_commit_duration_seconds",
-                     "Transactions of the database, with their sync to disk.");
+                     "Duration of database transactions, including the sync to disk.");
     exposition_histogram(out, "", store_commit_durations(service->store), &HISTOGRAM_SHORT);
 }
 
@@ -145,16 +150,16 @@ static double seconds_of(uv_timeval_t time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-/* Under the names that Prometheus's client libraries give them. */
+/* These have the same names as in Prometheus's client libraries. */
 static void write_process(struct exposition *out, const struct service *service)
 {
     size_t resident;
     uv_rusage_t usage;
-    exposition_single(out, "gauge", "process_start_time_seconds", "Since 1970.",
-                      (double)service->started_at / SECOND);
+    exposition_single(out, "gauge", "process_start_time_seconds",
+                      "Start time in seconds since 1970.", (double)service->started_at / SECOND);
     if (uv_resident_set_memory(&resident) == 0)
-        exposition_single(out, "gauge", "process_resident_memory_bytes", "The server's own.",
-                          (double)resident);
+        exposition_single(out, "gauge", "process_resident_memory_bytes",
+                          "Resident memory of the server.", (double)resident);
     if (uv_getrusage(&usage) == 0)
         exposition_single(out, "counter", "process_cpu_seconds_total", "User and system time.",
                           seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));

@@ -1,4 +1,4 @@
-/* Rates by day and suite, the grid of commits by devices, and the names to filter them by. */
+/* The dashboard's overviews: daily pass rates, the grid of commits by devices, and filter names. */
 #include "server/db/overviews.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static bool is_by_device(const struct http_request *request)
     return text_equal(group_of(request), OVERVIEW_GROUPS[0]);
 }
 
-static bool read_filters(struct http_request *request, struct query_parameters *parameters)
+static bool parse_filters(struct http_request *request, struct query_parameters *parameters)
 {
     *parameters = (struct query_parameters){
         .project = http_query(request, "project"),
@@ -63,7 +63,7 @@ struct trends_request {
     bool has_all_devices;
 };
 
-/* The order of the devices that have no failures. */
+/* Devices that have no failures are listed in this order. */
 enum rank { RANK_COMPUTE, RANK_HOST, RANK_RETIRED, RANK_COUNT };
 
 static enum rank rank_of(const struct device *device)
@@ -91,7 +91,7 @@ static int64_t *pick_devices(const struct scheduler *scheduler, const struct dev
     return ids;
 }
 
-/* Adds "counts" and "pass_rate", if the row has any day. */
+/* Adds the totals "counts" and "pass_rate" to a row, if it has any days. */
 static void add_up_days(json_t *row)
 {
     const json_t *days = json_object_get(row, "days");
@@ -109,22 +109,23 @@ static void add_up_days(json_t *row)
 
 static void on_trends(json_t *trends, const struct error *error, void *context)
 {
-    struct trends_request *asked = context;
-    if (!api_read_failed(asked->request, trends, error, "rate")) {
+    struct trends_request *pending = context;
+    if (!api_read_failed(pending->request, trends, error, "rate")) {
         const json_t *rows = json_object_get(trends, "rows");
         for (size_t i = 0; i < json_array_size(rows); i++) {
             json_t *row = json_array_get(rows, i);
             add_up_days(row);
-            live_state_add_to_device(scheduler_of(asked->request), json_object_get(row, "device"));
+            live_state_add_to_device(scheduler_of(pending->request),
+                                     json_object_get(row, "device"));
         }
         add_up_days(json_object_get(trends, "total"));
-        if (!asked->has_all_devices)
+        if (!pending->has_all_devices)
             json_object_del(trends, "total");
-        json_set_int(trends, "since", asked->since);
-        http_reply_json(asked->request, 200, trends);
+        json_set_int(trends, "since", pending->since);
+        http_reply_json(pending->request, 200, trends);
     }
-    free(asked->devices);
-    free(asked);
+    free(pending->devices);
+    free(pending);
 }
 
 void overviews_show_trends(struct http_request *request)
@@ -133,20 +134,20 @@ void overviews_show_trends(struct http_request *request)
     struct query_parameters parameters;
     struct device_filter filter;
     int64_t days = DAYS_DEFAULT;
-    if (!read_filters(request, &parameters) || !params_int(request, "days", 1, DAYS_LIMIT, &days) ||
-        !device_filter_read(&filter, request))
+    if (!parse_filters(request, &parameters) ||
+        !params_int(request, "days", 1, DAYS_LIMIT, &days) || !device_filter_read(&filter, request))
         return;
-    struct trends_request *asked = mem_alloc(sizeof(*asked));
-    *asked = (struct trends_request){
+    struct trends_request *pending = mem_alloc(sizeof(*pending));
+    *pending = (struct trends_request){
         .request = request,
         .devices = is_by_device(request) ? pick_devices(service->scheduler, &filter) : NULL,
         .since = start_of_last(days),
         .has_all_devices = device_filter_is_empty(&filter),
     };
     device_filter_free(&filter);
-    parameters.devices = asked->devices;
-    parameters.since = asked->since;
-    store_read_as(service->store, READ_ANALYSIS, query_trends, &parameters, on_trends, asked);
+    parameters.devices = pending->devices;
+    parameters.since = pending->since;
+    store_read_as(service->store, READ_ANALYSIS, query_trends, &parameters, on_trends, pending);
 }
 
 /* ---- The grid ---- */
@@ -160,15 +161,15 @@ struct grid_request {
 struct column {
     const char *key;
     const struct device *device; /* or NULL */
-    bool judged;                 /* a cell with a verdict on the code has been seen */
-    bool red;                    /* the newest of those is not a pass */
+    bool has_verdict;            /* a passed or failed cell has been seen */
+    bool failing;                /* the newest such cell is a failure */
 };
 
 static int compare_columns(const void *left, const void *right)
 {
     const struct column *a = *(struct column *const *)left, *b = *(struct column *const *)right;
-    if (a->red != b->red)
-        return b->red - a->red;
+    if (a->failing != b->failing)
+        return b->failing - a->failing;
     if (!a->device)
         return strverscmp(a->key, b->key);
     int order = strverscmp(device_name(a->device->attrs), device_name(b->device->attrs));
@@ -176,7 +177,7 @@ static int compare_columns(const void *left, const void *right)
     return order ? order : strverscmp(a->key, b->key);
 }
 
-static struct column *find_column(const struct grid_request *asked, struct map *columns,
+static struct column *find_column(const struct grid_request *pending, struct map *columns,
                                   const char *key)
 {
     struct column *column = map_get(columns, key);
@@ -185,25 +186,25 @@ static struct column *find_column(const struct grid_request *asked, struct map *
         return column;
     column = mem_alloc(sizeof(*column));
     column->key = key;
-    if (is_by_device(asked->request) && text_to_int(key, &id))
-        column->device = scheduler_device(scheduler_of(asked->request), id);
+    if (is_by_device(pending->request) && text_to_int(key, &id))
+        column->device = scheduler_device(scheduler_of(pending->request), id);
     map_put(columns, key, column);
     return column;
 }
 
-static void gather_columns(const struct grid_request *asked, const json_t *rows,
+static void gather_columns(const struct grid_request *pending, const json_t *rows,
                            struct map *columns)
 {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *key;
         json_t *cell;
         json_object_foreach (json_object_get(json_array_get(rows, i), "cells"), key, cell) {
-            struct column *column = find_column(asked, columns, key);
+            struct column *column = find_column(pending, columns, key);
             enum exit_status status =
                 verdict_exit_status(verdict_from_name(json_get_text(cell, "status")));
-            if (!column->judged)
-                column->red = status == EXIT_TESTS_FAILED;
-            column->judged |= status != EXIT_NO_ANSWER;
+            if (!column->has_verdict)
+                column->failing = status == EXIT_TESTS_FAILED;
+            column->has_verdict |= status != EXIT_NO_ANSWER;
         }
     }
 }
@@ -221,28 +222,29 @@ static json_t *describe_column(const struct scheduler *scheduler, const struct c
     return json;
 }
 
-/* Picks a page of columns, and turns each row's cells into an array that matches it. */
-static void lay_out(const struct grid_request *asked, json_t *grid)
+/* Selects a page of columns, and converts each row's cells to an array in that order. */
+static void build_columns(const struct grid_request *pending, json_t *grid)
 {
     json_t *rows = json_object_get(grid, "rows");
     struct map by_key = {0};
     struct vec columns = {0};
     struct map_cursor cursor = {0};
-    gather_columns(asked, rows, &by_key);
+    gather_columns(pending, rows, &by_key);
     for (struct column *column; (column = map_next(&by_key, &cursor));) {
-        if (!column->device || device_filter_matches(&asked->filter, column->device->attrs))
+        if (!column->device || device_filter_matches(&pending->filter, column->device->attrs))
             vec_push(&columns, column);
     }
     if (columns.count)
         qsort((void *)columns.items, columns.count, sizeof(*columns.items), compare_columns);
 
-    size_t first = (size_t)asked->first_column;
+    size_t first = (size_t)pending->first_column;
     size_t end = first + COLUMNS_ON_PAGE < columns.count ? first + COLUMNS_ON_PAGE : columns.count;
     json_t *headings = json_array();
     for (size_t i = first; i < end; i++)
         json_array_append_new(headings,
-                              describe_column(scheduler_of(asked->request), columns.items[i]));
-    json_t *keeper = json_array(); /* the columns' keys are those of the old cells */
+                              describe_column(scheduler_of(pending->request), columns.items[i]));
+    json_t *old_cells =
+        json_array(); /* keeps the old cells alive, since they own the columns' keys */
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i), *old = json_object_get(row, "cells");
         json_t *cells = json_array();
@@ -250,41 +252,41 @@ static void lay_out(const struct grid_request *asked, json_t *grid)
             json_t *cell = json_object_get(old, ((const struct column *)columns.items[j])->key);
             json_array_append(cells, cell ? cell : json_null());
         }
-        json_array_append(keeper, old);
+        json_array_append(old_cells, old);
         json_object_set_new(row, "cells", cells);
     }
     json_object_set_new(grid, "columns", headings);
     json_set_int(grid, "column_count", (int64_t)columns.count);
     if (end < columns.count)
         json_set_int(grid, "next_column", (int64_t)end);
-    json_decref(keeper);
+    json_decref(old_cells);
     vec_free(&columns);
     map_free(&by_key, free);
 }
 
 static void on_grid(json_t *grid, const struct error *error, void *context)
 {
-    struct grid_request *asked = context;
-    if (!api_read_failed(asked->request, grid, error, "run")) {
-        lay_out(asked, grid);
-        http_reply_json(asked->request, 200, grid);
+    struct grid_request *pending = context;
+    if (!api_read_failed(pending->request, grid, error, "run")) {
+        build_columns(pending, grid);
+        http_reply_json(pending->request, 200, grid);
     }
-    device_filter_free(&asked->filter);
-    free(asked);
+    device_filter_free(&pending->filter);
+    free(pending);
 }
 
 void overviews_show_grid(struct http_request *request)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters;
-    struct grid_request *asked = mem_alloc(sizeof(*asked));
-    asked->request = request;
-    if (read_filters(request, &parameters) &&
-        params_int(request, "column", 0, INT32_MAX, &asked->first_column) &&
-        device_filter_read(&asked->filter, request))
-        store_read_as(service->store, READ_ANALYSIS, query_grid, &parameters, on_grid, asked);
+    struct grid_request *pending = mem_alloc(sizeof(*pending));
+    pending->request = request;
+    if (parse_filters(request, &parameters) &&
+        params_int(request, "column", 0, INT32_MAX, &pending->first_column) &&
+        device_filter_read(&pending->filter, request))
+        store_read_as(service->store, READ_ANALYSIS, query_grid, &parameters, on_grid, pending);
     else
-        free(asked);
+        free(pending);
 }
 
 /* ---- Names ---- */

@@ -1,4 +1,4 @@
-/* What needs no token: the health check, and the dashboard's files, which hold no data. */
+/* Serves /healthz and the dashboard's static files. They contain no data, and need no token. */
 #include "common/util/embedded.h"
 #include "common/util/text.h"
 #include "server/api/routes.h"

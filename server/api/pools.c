@@ -1,4 +1,4 @@
-/* Slurm pools: what each has asked for, and what last went wrong. */
+/* GET /pools: each Slurm pool's allocations and latest error. */
 #include "server/api/routes.h"
 #include "server/slurm/slurm.h"
 

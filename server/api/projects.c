@@ -1,4 +1,4 @@
-/* Projects: add, change, show, list and remove. */
+/* Adds, changes, shows, lists and removes projects. */
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,15 +17,16 @@
 static const char *const SEALED_KEYS[] = {SETTING_CREDENTIAL, SETTING_FORGE_TOKEN,
                                           SETTING_ANNOUNCE_URL};
 
-/* A request's body, sorted and checked. Nothing changes until all of it has passed. */
+/* A parsed and validated request body. Nothing is changed until all of it is valid. */
 struct change {
     json_t *given;
     struct project_settings settings;
-    json_t *sealed; /* a name -> its value, or null to remove it */
-    bool renews;
+    json_t *sealed; /* the encrypted settings by name; null removes one */
+    bool renew_webhook_secret;
 };
 
-static bool has(const struct service *service, const struct registered_project *project, const char *name)
+static bool has_encrypted(const struct service *service, const struct registered_project *project,
+                          const char *name)
 {
     return registry_has(&service->registry, project, SEALED_SETTING, name);
 }
@@ -34,8 +35,8 @@ static json_t *describe(const struct service *service, const struct registered_p
 {
     json_t *json = json_pack("{s:s}", "name", project->name);
     json_object_update_new(json, project_settings_to_json(&project->settings, clock_wall()));
-    json_set_bool(json, "has_credential", has(service, project, SETTING_CREDENTIAL));
-    json_set_bool(json, "has_forge_token", has(service, project, SETTING_FORGE_TOKEN));
+    json_set_bool(json, "has_credential", has_encrypted(service, project, SETTING_CREDENTIAL));
+    json_set_bool(json, "has_forge_token", has_encrypted(service, project, SETTING_FORGE_TOKEN));
     char *url = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
     char *site = url ? web_url_site(url) : NULL;
     json_set_text(json, "announces_to", site);
@@ -76,13 +77,13 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
     return true;
 }
 
-/* A null removes a setting. It is read first, so that a misspelt key is refused there too. */
+/* A null value removes a setting. It is parsed first, so that a misspelt name is still an error. */
 static bool read_change(struct change *change, const struct registered_project *project, json_t *body,
                         struct error *error)
 {
     change->given = project ? json_copy(project->given) : json_object();
     change->sealed = json_object();
-    change->renews = json_get_bool(body, RENEW_KEY);
+    change->renew_webhook_secret = json_get_bool(body, RENEW_KEY);
     json_object_update(change->given, body);
     json_object_del(change->given, RENEW_KEY);
     for (size_t i = 0; i < ARRAY_SIZE(SEALED_KEYS); i++)
@@ -98,13 +99,13 @@ static bool read_change(struct change *change, const struct registered_project *
     return read_sealed(change, body, error);
 }
 
-/* The answer that it is added to is the only one that ever shows it. */
-static void make_secret(struct service *service, struct registered_project *project, const char *name,
-                        json_t *answer)
+/* Generates a secret and adds it to the reply. No later reply shows it. */
+static void generate_secret(struct service *service, struct registered_project *project, const char *name,
+                            json_t *reply)
 {
     struct digest secret = digest_random();
     registry_seal(&service->registry, project, SEALED_SETTING, name, secret.hex);
-    json_set_text(answer, name, secret.hex);
+    json_set_text(reply, name, secret.hex);
 }
 
 static json_t *apply(struct service *service, struct registered_project *project, struct change *change)
@@ -115,13 +116,13 @@ static json_t *apply(struct service *service, struct registered_project *project
         registry_seal(&service->registry, project, SEALED_SETTING, key, json_string_value(value));
     automation_configure(&service->automation, project, change->given, &change->settings);
 
-    json_t *answer = describe(service, project);
+    json_t *reply = describe(service, project);
     if (project->settings.git_url &&
-        (change->renews || !has(service, project, SETTING_WEBHOOK_SECRET)))
-        make_secret(service, project, SETTING_WEBHOOK_SECRET, answer);
+        (change->renew_webhook_secret || !has_encrypted(service, project, SETTING_WEBHOOK_SECRET)))
+        generate_secret(service, project, SETTING_WEBHOOK_SECRET, reply);
     if (json_get_text(change->sealed, SETTING_ANNOUNCE_URL))
-        make_secret(service, project, SETTING_ANNOUNCE_SECRET, answer);
-    return answer;
+        generate_secret(service, project, SETTING_ANNOUNCE_SECRET, reply);
+    return reply;
 }
 
 static void configure(struct http_request *request, const char *name, json_t *body, unsigned status)
@@ -130,10 +131,10 @@ static void configure(struct http_request *request, const char *name, json_t *bo
     struct change change = {0};
     struct error error;
     if (read_change(&change, registry_find(&service->registry, name), body, &error)) {
-        json_t *answer = apply(service, registry_ensure(&service->registry, name), &change);
+        json_t *reply = apply(service, registry_ensure(&service->registry, name), &change);
         log_info("%s the project %s", status == 201 ? "added" : "changed", name);
         service_apply_effects(service);
-        service_reply_when_saved(service, request, status, answer);
+        service_reply_when_saved(service, request, status, reply);
     } else {
         http_reply_failure(request, &error);
     }
@@ -142,14 +143,14 @@ static void configure(struct http_request *request, const char *name, json_t *bo
     json_decref(change.sealed);
 }
 
-/* One that has only secrets so far can still be added. */
+/* A project that so far has only secrets can still be added. */
 static bool check_new(const struct service *service, const char *name, struct error *error)
 {
     if (!name_check("project", name, error))
         return false;
     if (strchr(name, '/') || !name[strspn(name, ".")])
         return error_set(error, ERROR_INVALID,
-                         "the name '%s' cannot stand in a URL; choose one with no /", name);
+                         "the name '%s' cannot be used in a URL; choose one with no /", name);
     const struct registered_project *project = registry_find(&service->registry, name);
     return !project || !json_object_size(project->given) ||
            error_set(error, ERROR_CONFLICT,
@@ -172,8 +173,8 @@ void projects_add(struct http_request *request)
     free(name);
 }
 
-/* NULL after an answer. */
-static struct registered_project *named_project(struct http_request *request)
+/* Returns the project that the path names, or replies 404 and returns NULL. */
+static struct registered_project *require_project(struct http_request *request)
 {
     const struct service *service = service_of(request);
     struct registered_project *project = registry_find(&service->registry, request->argument);
@@ -184,7 +185,7 @@ static struct registered_project *named_project(struct http_request *request)
     return project;
 }
 
-static void take_change(struct http_request *request)
+static void handle_change(struct http_request *request)
 {
     json_t *body = params_secret_body(request);
     if (body)
@@ -192,14 +193,14 @@ static void take_change(struct http_request *request)
     json_decref(body);
 }
 
-/* A run makes a project too, though not a registration. */
+/* A project that has runs exists even if it was never registered, so it can be changed. */
 static void on_runs(json_t *page, const struct error *error, void *context)
 {
     struct http_request *request = context;
     if (api_read_failed(request, page, error, "project"))
         return;
-    if (json_array_size(json_object_get(page, "runs")) || named_project(request))
-        take_change(request);
+    if (json_array_size(json_object_get(page, "runs")) || require_project(request))
+        handle_change(request);
     json_decref(page);
 }
 
@@ -207,7 +208,7 @@ void projects_change(struct http_request *request)
 {
     const struct service *service = service_of(request);
     if (registry_find(&service->registry, request->argument))
-        take_change(request);
+        handle_change(request);
     else
         store_read_as(service->store, READ_AFTER_COMMIT, query_runs,
                       &(struct query_parameters){.project = request->argument, .limit = 1}, on_runs,
@@ -217,14 +218,14 @@ void projects_change(struct http_request *request)
 void projects_remove(struct http_request *request)
 {
     struct service *service = service_of(request);
-    struct registered_project *project = named_project(request);
+    struct registered_project *project = require_project(request);
     if (!project)
         return;
-    json_t *answer = json_pack("{s:s}", "name", project->name);
+    json_t *reply = json_pack("{s:s}", "name", project->name);
     log_info("removed the project %s", project->name);
     automation_remove(&service->automation, project);
     service_apply_effects(service);
-    service_reply_when_saved(service, request, 200, answer);
+    service_reply_when_saved(service, request, 200, reply);
 }
 
 static void on_history(json_t *history, const struct error *error, void *context)
@@ -232,11 +233,11 @@ static void on_history(json_t *history, const struct error *error, void *context
     struct http_request *request = context;
     if (api_read_failed(request, history, error, "project"))
         return;
-    const struct registered_project *project = named_project(request);
+    const struct registered_project *project = require_project(request);
     if (project) {
-        json_t *answer = describe(service_of(request), project);
-        json_object_update(answer, history);
-        http_reply_json(request, 200, answer);
+        json_t *reply = describe(service_of(request), project);
+        json_object_update(reply, history);
+        http_reply_json(request, 200, reply);
     }
     json_decref(history);
 }

@@ -1,4 +1,4 @@
-/* Pass rates. */
+/* GET /rates: the pass rate of each device, as JSON or CSV. */
 #include <inttypes.h>
 
 #include "common/util/csv.h"

@@ -1,4 +1,4 @@
-/* Retries: a new run of a finished run's jobs that did not pass, or of exactly one job. */
+/* Creates a run that repeats the jobs of a finished run that did not pass, or one given job. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@
 #include "server/scheduler/runs/git_commits.h"
 #include "server/storage/blobs.h"
 
-/* So a request that is sent twice makes one run. */
+/* Finds an unfinished retry of the same work, so that a repeated request makes only one run. */
 static const struct run *find_open_retry(const struct scheduler *scheduler, const json_t *old)
 {
     const char *origin = json_get_text(json_object_get(old, "spec"), "origin");
@@ -21,7 +21,7 @@ static const struct run *find_open_retry(const struct scheduler *scheduler, cons
     return NULL;
 }
 
-static bool is_kept(const struct service *service, const char *digest)
+static bool bundle_exists(const struct service *service, const char *digest)
 {
     return !digest || blob_touch(service->blob_dir, digest);
 }
@@ -30,9 +30,9 @@ static bool check_run_bundles(const struct service *service, const struct run_sp
                               const json_t *old, struct error *error)
 {
     const json_t *jobs = json_object_get(old, "jobs");
-    bool kept = is_kept(service, spec->source);
+    bool kept = bundle_exists(service, spec->source);
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        kept &= is_kept(service, json_get_text(json_array_get(jobs, i), "artifacts"));
+        kept &= bundle_exists(service, json_get_text(json_array_get(jobs, i), "artifacts"));
     return kept || error_set(error, ERROR_INVALID,
                              "retention has removed the files of run %" PRId64
                              "; submit it again with 'ci-farm run'",
@@ -44,12 +44,12 @@ static bool check_job_bundles(const struct service *service, const struct run_sp
 {
     const struct suite_spec *suite = run_spec_suite(spec, json_get_text(job, "suite"));
     const char *lost =
-        git_commits_source(spec, suite) || is_kept(service, spec->source) ? NULL : "source";
+        git_commits_source(spec, suite) || bundle_exists(service, spec->source) ? NULL : "source";
     struct strings inputs = {0};
     if (json_get_text(job, "inputs"))
         strings_split(&inputs, json_get_text(job, "inputs"), ' ');
     for (size_t i = 0; !lost && i < inputs.count; i++)
-        lost = is_kept(service, inputs.items[i]) ? NULL : "input artifacts";
+        lost = bundle_exists(service, inputs.items[i]) ? NULL : "input artifacts";
     strings_free(&inputs);
     return !lost || error_set(error, ERROR_INVALID,
                               "retention has removed the %s of job %" PRId64
@@ -57,12 +57,13 @@ static bool check_job_bundles(const struct service *service, const struct run_sp
                               lost, json_get_int(job, "id"));
 }
 
-static const struct run *retry(struct http_request *request, const json_t *old, struct error *error)
+static const struct run *create_retry(struct http_request *request, const json_t *old,
+                                      struct error *error)
 {
     struct service *service = service_of(request);
     const json_t *job = json_object_get(old, "job");
     json_t *body = json_object_get(old, "spec");
-    /* With an origin of its own, one job's result cannot set the status of the whole commit. */
+    /* A separate origin stops one job's result from setting the status of the whole commit. */
     if (job)
         json_object_set_new(body, "origin",
                             json_sprintf(ORIGIN_JOB_RETRY "%" PRId64, json_get_int(job, "id")));
@@ -82,8 +83,8 @@ static const struct run *retry(struct http_request *request, const json_t *old, 
              : check_run_bundles(service, &spec, old, error)) &&
         service_check_secrets(service, &spec, error) &&
         space_check(&service->space, SPACE_NEW_WORK, 0, error))
-        run = (job ? scheduler_retry_job : scheduler_retry)(service->scheduler, &spec, old, service_now(),
-                                                  error);
+        run = (job ? scheduler_retry_job : scheduler_retry)(service->scheduler, &spec, old,
+                                                            service_now(), error);
     run_spec_free(&spec);
     if (run) {
         char *text = json_to_text(body);
@@ -94,11 +95,11 @@ static const struct run *retry(struct http_request *request, const json_t *old, 
     return run;
 }
 
-/* Takes old over. */
-static void answer(struct http_request *request, json_t *old)
+/* Takes ownership of old. */
+static void retry_and_reply(struct http_request *request, json_t *old)
 {
     struct error error;
-    const struct run *run = retry(request, old, &error);
+    const struct run *run = create_retry(request, old, &error);
     int64_t id = run ? run->id : 0;
     json_decref(old);
     service_apply_effects(service_of(request));
@@ -108,7 +109,7 @@ static void answer(struct http_request *request, json_t *old)
         http_reply_failure(request, &error);
 }
 
-static void on_job_instead(json_t *job, const struct error *failure, void *context)
+static void on_job_with_run_id(json_t *job, const struct error *failure, void *context)
 {
     struct http_request *request = context;
     if (!api_read_failed(request, job, failure, "run"))
@@ -129,15 +130,15 @@ static void read_by_id(struct http_request *request, store_query *query, store_a
 static void on_old_run(json_t *old, const struct error *failure, void *request)
 {
     if (!old && !failure)
-        read_by_id(request, query_job, on_job_instead);
+        read_by_id(request, query_job, on_job_with_run_id);
     else if (!api_read_failed(request, old, failure, "run"))
-        answer(request, old);
+        retry_and_reply(request, old);
 }
 
 static void on_old_job(json_t *old, const struct error *failure, void *request)
 {
     if (!api_read_failed(request, old, failure, "job"))
-        answer(request, old);
+        retry_and_reply(request, old);
 }
 
 void retry_run(struct http_request *request)

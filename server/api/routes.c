@@ -4,7 +4,7 @@
 #include "server/auth/scopes.h"
 
 #define READERS (ROLE_ADMIN | ROLE_READ)
-/* Submit tokens too, within the scope. */
+/* These also allow submit tokens, restricted to the scope. */
 #define READERS_AND(scope) (READERS | ROLE_SUBMIT | (scope))
 #define ADMINS_AND(scope) (ROLE_ADMIN | ROLE_SUBMIT | (scope))
 
@@ -73,7 +73,7 @@ const struct http_route ROUTES[] = {
     {"GET", "/api/v1/grid", overviews_show_grid, READERS},
     {"GET", "/api/v1/names", overviews_list_names, READERS},
     {"GET", "/api/v1/farm", farm_summary_show, READERS},
-    {"GET", "/api/v1/stamp", farm_summary_show_version, READERS},
+    {"GET", "/api/v1/stamp", farm_summary_show_hash, READERS},
     {"GET", "/api/v1/badge.svg", badge_show, READERS},
     {"GET", "/api/v1/jobs/*/recipe", jobs_show_command, READERS_AND(OWN_WORK)},
     {"GET", "/api/v1/jobs/*/log/lines", logs_count_lines, READERS_AND(OWN_WORK)},

@@ -25,7 +25,7 @@ http_handler rates_list, badge_show;
 /* Hosts and devices */
 http_handler devices_list, devices_show, devices_set_admin_state;
 http_handler devices_list_hosts, devices_set_host_admin_state, devices_stop_host;
-http_handler farm_summary_show, farm_summary_show_version, pools_list;
+http_handler farm_summary_show, farm_summary_show_hash, pools_list;
 
 /* Agents */
 http_handler enrollment_create, agents_sync, finish_attempt;

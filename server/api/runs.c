@@ -1,4 +1,4 @@
-/* Runs: list, show, wait for and cancel. */
+/* Lists, shows, waits for and cancels runs. */
 #include <inttypes.h>
 
 #include "common/util/text.h"
@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Up to this many jobs take less time to read than to hand to a thread. */
+/* A run with up to this many jobs is quicker to read than to pass to a reader thread. */
 #define SMALL_RUN 8
 
-/* A table of results leads with the ids of jobs, so one of those is the likely mistake. */
+/* Result tables start with job ids, so a user may well give a job's id in place of a run's. */
 static void on_job_with_run_id(json_t *job, const struct error *error, void *context)
 {
     struct http_request *request = context;
@@ -59,19 +59,26 @@ void runs_reply(struct http_request *request, unsigned status, int64_t id)
     const struct service *service = service_of(request);
     const struct run *run = scheduler_run(service->scheduler, id);
     const struct query_parameters parameters = {.id = id};
-    store_answer *answer = status == 201 ? on_new_run : on_run;
+    store_answer *done = status == 201 ? on_new_run : on_run;
     if (run && run->jobs.count <= SMALL_RUN)
-        store_read_back(service->store, query_run, &parameters, answer, request);
+        store_read_back(service->store, query_run, &parameters, done, request);
     else
-        store_read_as(service->store, READ_AFTER_COMMIT, query_run, &parameters, answer, request);
+        store_read_as(service->store, READ_AFTER_COMMIT, query_run, &parameters, done, request);
 }
 
 /* ---- Progress: GET /runs/ID?since=POSITION ---- */
 
+/*
+ * A progress request returns the jobs of an open run that changed since the client last asked. Its
+ * cost depends on the number of changed jobs, and not on the size of the run.
+ *
+ * A position is "START.COUNT": the server's start time, and how many of the run's job_changes the
+ * client has seen. Any other position, such as one from before a restart, returns all jobs.
+ */
 #define EXTRA_JOBS_LIMIT 100
 #define POSITION_NOW "now"
 
-/* It lasts until the read ends, when the run may have left memory. */
+/* This is kept until the database read ends, by which time the run may have left memory. */
 struct progress {
     struct http_request *request;
     json_t *totals;
@@ -91,7 +98,9 @@ static bool read_position(const struct service *service, const struct run *run, 
     return valid;
 }
 
-/* A waiting reason changes without a change to its job, so clients name the jobs that they show. */
+/*
+ * A job's wait reason can change while the job does not, so clients list the jobs that they show.
+ */
 static bool add_extra_jobs(const char *list, json_t *ids)
 {
     struct strings words = {0};
@@ -113,7 +122,7 @@ static void on_progress_read(json_t *run, const struct error *error, void *conte
     if (!api_read_failed(progress->request, run, error, "run")) {
         add_live_job_state(progress->request, run);
         json_object_update(run, progress->totals);
-        /* The read may be later than the totals, and a client that sees a verdict stops asking. */
+        /* The read may be newer than the totals, and a client that sees a verdict stops polling. */
         json_object_del(run, "verdict");
         json_object_del(run, "finished_at");
         http_reply_json(progress->request, 200, run);
@@ -149,7 +158,7 @@ static void reply_with_progress(struct http_request *request, const struct run *
     struct progress *progress = mem_alloc(sizeof(*progress));
     *progress = (struct progress){request, totals, is_known ? json_to_text(ids) : NULL};
     json_decref(ids);
-    /* The client skips these changes from now on, so the read must see them all. */
+    /* The client will not ask for these changes again, so the read must include them all. */
     store_read_as(service->store, READ_AFTER_COMMIT, is_known ? query_run_jobs : query_run,
                   &(struct query_parameters){.id = run->id, .text = progress->job_ids},
                   on_progress_read, progress);
@@ -190,7 +199,7 @@ void runs_show(struct http_request *request)
         show_now(request);
 }
 
-/* Cancelling a run that is done changes nothing: whichever was committed first stands. */
+/* Cancelling a finished run changes nothing: whichever of the two was committed first stands. */
 void runs_cancel(struct http_request *request)
 {
     struct service *service = service_of(request);
@@ -206,8 +215,8 @@ void runs_cancel(struct http_request *request)
     runs_reply(request, 200, id);
 }
 
-/* A misspelt filter would otherwise read as a farm in which nothing matches. */
-static bool read_filters(struct http_request *request, struct query_parameters *parameters)
+/* Validates the state and the verdict, since a misspelt one would silently match nothing. */
+static bool parse_filters(struct http_request *request, struct query_parameters *parameters)
 {
     *parameters = (struct query_parameters){
         .project = http_query(request, "project"),
@@ -231,7 +240,7 @@ static bool read_filters(struct http_request *request, struct query_parameters *
 void runs_list(struct http_request *request)
 {
     struct query_parameters parameters;
-    if (read_filters(request, &parameters))
+    if (parse_filters(request, &parameters))
         api_reply_with_query(request, query_runs, &parameters, "run");
 }
 
@@ -248,6 +257,6 @@ void runs_list_queue(struct http_request *request)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters;
-    if (read_filters(request, &parameters))
+    if (parse_filters(request, &parameters))
         store_read(service->store, query_queue, &parameters, on_queue, request);
 }

@@ -1,4 +1,6 @@
-/* Secrets go in through the API, and come out only in the assignments that name them. */
+/*
+ * Sets, lists and removes projects' secrets. Values leave the server only in agents' assignments.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,14 +11,14 @@
 #include "common/util/units.h"
 #include "server/api/routes.h"
 
-/* Half of what Linux allows one variable. */
+/* This is half of Linux's limit for one environment variable. */
 #define VALUE_LIMIT (64 * KIB)
 #define NAME_LIMIT 128
 
 static bool check_name(const char *name, struct error *error)
 {
     static const char allowed[] = "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    /* The name is not quoted: a likely mistake is NAME=VALUE. */
+    /* The message does not quote the name, since the user may have typed NAME=VALUE. */
     if (name[strspn(name, allowed)] || strchr("0123456789", *name) || strlen(name) > NAME_LIMIT)
         return error_set(error, ERROR_INVALID,
                          "that cannot name a secret; use up to %d letters, digits and _, and no "
@@ -32,7 +34,7 @@ static bool check_value(const char *value, struct error *error)
                      units_size(VALUE_LIMIT).text);
 }
 
-/* ?project=, or NULL after an answer. */
+/* Returns ?project=, or replies with an error and returns NULL. */
 static const char *project_of(struct http_request *request)
 {
     const char *name = http_query(request, "project");

@@ -1,4 +1,4 @@
-/* Signing browsers in and out. */
+/* Signs browsers in and out. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -18,7 +18,9 @@ void sessions_create_code(struct http_request *request)
                              json_pack("{s:s}", "code", code.hex));
 }
 
-/* With no Path, the cookie covers this route's folder, under whatever prefix a proxy adds. */
+/*
+ * Without a Path, the cookie applies to this route's directory, under any prefix that a proxy adds.
+ */
 static void set_cookie(struct http_request *request, const char *value, int64_t lifetime)
 {
     const char *origin = http_header(request, "Origin");
@@ -30,28 +32,29 @@ static void set_cookie(struct http_request *request, const char *value, int64_t 
     free(name);
 }
 
-/* What the dashboard offers is read off the routes, so it shows no button that cannot work. */
-static json_t *describe_rights(const struct http_request *request, const struct identity *identity)
+/* The permissions come from the route table, so the dashboard shows only buttons that will work. */
+static json_t *describe_permissions(const struct http_request *request,
+                                    const struct identity *identity)
 {
     static const struct {
         const char *name;
         http_handler *handler;
-    } rights[] = {{"read", runs_list},
-                  {"cancel", runs_cancel},
-                  {"retry", retry_run},
-                  {"order", devices_set_admin_state}};
+    } permissions[] = {{"read", runs_list},
+                       {"cancel", runs_cancel},
+                       {"retry", retry_run},
+                       {"order", devices_set_admin_state}};
 
     bool public_reads = api_of(request)->auth->public_reads;
     int roles = (identity ? (int)identity->role : 0) | (public_reads ? ROLE_READ : 0);
-    json_t *may = json_array();
-    for (size_t i = 0; i < ARRAY_SIZE(rights); i++) {
+    json_t *allowed = json_array();
+    for (size_t i = 0; i < ARRAY_SIZE(permissions); i++) {
         const struct http_route *route = http_routes(request);
-        while (route->handler != rights[i].handler)
+        while (route->handler != permissions[i].handler)
             route++;
         if (auth_role_allows(roles, route))
-            json_array_append_new(may, json_string(rights[i].name));
+            json_array_append_new(allowed, json_string(permissions[i].name));
     }
-    json_t *json = json_pack("{s:o,s:b}", "may", may, "public", public_reads);
+    json_t *json = json_pack("{s:o,s:b}", "may", allowed, "public", public_reads);
     json_set_text(json, "role", identity ? role_name(identity->role) : NULL);
     json_set_text(json, "name", identity ? identity->name : NULL);
     return json;
@@ -62,17 +65,17 @@ void sessions_open(struct http_request *request)
     struct auth *auth = api_of(request)->auth;
     struct digest secret = token_table_derive(&auth->tokens, auth_credential(auth, request),
                                               ROLE_SESSION, SESSION_LIFETIME);
-    const struct token *shown = auth_credential(auth, request);
-    if (shown && shown->role == ROLE_SIGN_IN)
-        token_table_revoke(&auth->tokens, shown);
+    const struct token *credential = auth_credential(auth, request);
+    if (credential && credential->role == ROLE_SIGN_IN)
+        token_table_revoke(&auth->tokens, credential);
     set_cookie(request, secret.hex, SESSION_LIFETIME);
     service_reply_when_saved(service_of(request), request, 201,
-                             describe_rights(request, request->identity));
+                             describe_permissions(request, request->identity));
 }
 
 void sessions_show(struct http_request *request)
 {
-    http_reply_json(request, 200, describe_rights(request, request->identity));
+    http_reply_json(request, 200, describe_permissions(request, request->identity));
 }
 
 void sessions_close(struct http_request *request)
@@ -85,5 +88,6 @@ void sessions_close(struct http_request *request)
         token_table_revoke(&auth->tokens, session);
     http_recheck_parked(request);
     set_cookie(request, "", 0);
-    service_reply_when_saved(service_of(request), request, 200, describe_rights(request, NULL));
+    service_reply_when_saved(service_of(request), request, 200,
+                             describe_permissions(request, NULL));
 }

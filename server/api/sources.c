@@ -1,4 +1,4 @@
-/* Source bundles: up from users, down, like inputs, to the agents that have a job for them. */
+/* Users upload source bundles. An agent may download the source and the inputs of its own jobs. */
 #include <stdlib.h>
 
 #include "common/os/file.h"
@@ -10,7 +10,7 @@
 #include "server/http/download.h"
 #include "server/storage/blobs.h"
 
-struct admission {
+struct source_upload {
     struct http_request *request;
     bool ok;
     struct error error;
@@ -44,18 +44,18 @@ void sources_show(struct http_request *request)
 {
     if (!check_digest(request))
         return;
-    /* Whoever asks is about to submit a run with it. */
+    /* The client is about to submit a run with this source, so retention must keep it. */
     blob_touch(service_of(request)->blob_dir, request->argument);
     reply_with_size(request, 200);
 }
 
-static void admit(void *task)
+static void store_upload(void *task)
 {
-    struct admission *admission = task;
-    const struct http_request *request = admission->request;
+    struct source_upload *upload = task;
+    const struct http_request *request = upload->request;
     const struct service *service = service_of(request);
-    admission->ok = blob_admit(service->blob_dir, request->argument, request->body_fd,
-                               request->body_path, &admission->error);
+    upload->ok = blob_admit(service->blob_dir, request->argument, request->body_fd,
+                            request->body_path, &upload->error);
 }
 
 static void record_upload(struct http_request *request)
@@ -67,17 +67,17 @@ static void record_upload(struct http_request *request)
                  units_size(file_size(path_of(request).text)).text);
 }
 
-static void on_admitted(void *task)
+static void on_upload_stored(void *task)
 {
-    struct admission *admission = task;
-    if (admission->ok) {
-        mem_replace(&admission->request->body_path, NULL);
-        record_upload(admission->request);
-        reply_with_size(admission->request, 201);
+    struct source_upload *upload = task;
+    if (upload->ok) {
+        mem_replace(&upload->request->body_path, NULL);
+        record_upload(upload->request);
+        reply_with_size(upload->request, 201);
     } else {
-        http_reply_failure(admission->request, &admission->error);
+        http_reply_failure(upload->request, &upload->error);
     }
-    free(admission);
+    free(upload);
 }
 
 void sources_put(struct http_request *request)
@@ -89,9 +89,9 @@ void sources_put(struct http_request *request)
         http_reply_failure(request, &error);
         return;
     }
-    struct admission *admission = mem_alloc(sizeof(*admission));
-    admission->request = request;
-    loop_run_task(service_of(request)->loop, admit, on_admitted, admission);
+    struct source_upload *upload = mem_alloc(sizeof(*upload));
+    upload->request = request;
+    loop_run_task(service_of(request)->loop, store_upload, on_upload_stored, upload);
 }
 
 static bool host_needs(const struct host *host, const char *digest)
@@ -110,7 +110,8 @@ void sources_fetch(struct http_request *request)
     const struct service *service = service_of(request);
     if (!check_digest(request))
         return;
-    if (host_needs(scheduler_host(service->scheduler, request->identity->host_id), request->argument))
+    if (host_needs(scheduler_host(service->scheduler, request->identity->host_id),
+                   request->argument))
         api_send_bundle(request, request->argument, "source.tar.zst");
     else
         http_reply_error(request, 403, "no job of this host starts from that bundle");

@@ -1,4 +1,21 @@
-/* Submitting a run, at most once for each Idempotency-Key. */
+/*
+ * POST /runs submits a job file. After the checks in middleware.h, the steps are:
+ *
+ * 1. With ?dry_run=1, reply with the jobs that would be created, and stop.
+ * 2. If there is an Idempotency-Key, look it up. If it has created a run, reply with that run, or
+ *    with 422 if the body differs. A client can therefore repeat a request whose reply was lost.
+ * 3. Check that the queue has room (503).
+ * 4. Parse the job file, check that its source and secrets exist (400), and check the disk space
+ *    (507).
+ * 5. Pass it to the scheduler, which creates the jobs and assigns those that can start, or refuses
+ *    it.
+ * 6. Save the run, its job file, the key and the audit entry in one transaction, and wake the
+ *    agents' polls.
+ * 7. After the commit, read the run back and reply 201.
+ *
+ * A failure before step 6 creates no run. Agents also get their replies only after the commit, so a
+ * crash before it loses a run that nobody has seen.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,7 +90,7 @@ static void create_run(struct http_request *request, json_t *body, const char *k
         http_reply_failure(request, &error);
 }
 
-/* earlier is the submission that already has the key, or NULL. */
+/* earlier is the stored submission with the same key, or NULL. */
 static void create_or_replay(struct http_request *request, const char *key, const json_t *earlier)
 {
     json_t *body = params_body(request);
@@ -92,7 +109,7 @@ static void create_or_replay(struct http_request *request, const char *key, cons
     json_decref(body);
 }
 
-/* Requests with the same key run one at a time, so that each sees the run that an earlier made. */
+/* Requests with the same key run one at a time, so that each sees what the previous one saved. */
 struct key_lookup {
     struct http_request *request;
     char *key;

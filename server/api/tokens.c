@@ -1,4 +1,4 @@
-/* Named tokens: making, listing and revoking them. A secret is shown once, when it is made. */
+/* Creates, lists and revokes named tokens. A token's secret is shown only when it is created. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,18 +13,18 @@
 #define NAME_LIMIT 64
 #define GRANTED_ROLES (ROLE_ADMIN | ROLE_SUBMIT | ROLE_READ | ROLE_ENROLL)
 
-struct wish {
+struct token_request {
     char *name;
     char *role;
     char *project;
     int64_t lifetime;
 };
 
-static const struct field WISH_FIELDS[] = {
-    {"name", FIELD_TEXT, offsetof(struct wish, name)},
-    {"role", FIELD_TEXT, offsetof(struct wish, role)},
-    {"project", FIELD_TEXT, offsetof(struct wish, project)},
-    {"for", FIELD_DURATION, offsetof(struct wish, lifetime), SECOND, 3650 * DAY},
+static const struct field TOKEN_FIELDS[] = {
+    {"name", FIELD_TEXT, offsetof(struct token_request, name)},
+    {"role", FIELD_TEXT, offsetof(struct token_request, role)},
+    {"project", FIELD_TEXT, offsetof(struct token_request, project)},
+    {"for", FIELD_DURATION, offsetof(struct token_request, lifetime), SECOND, 3650 * DAY},
     {0},
 };
 
@@ -41,7 +41,7 @@ static json_t *describe(const struct token *token)
     return json;
 }
 
-/* Sessions and sign-in codes are not managed by name; they end with their maker. */
+/* Sessions and sign-in codes cannot be managed by name. They end with their parent token. */
 static const struct token *find_named(const struct token_table *tokens, const char *name)
 {
     const struct token *token = token_table_find_by_name(tokens, name);
@@ -73,7 +73,7 @@ void tokens_list(struct http_request *request)
     service_reply_when_saved(service_of(request), request, 200, json_pack("{s:o}", "tokens", list));
 }
 
-/* A colon is kept for the names that the server gives, such as agent:HOST. */
+/* The colon is reserved for names that the server generates, such as agent:HOST. */
 static bool check_name(const struct token_table *tokens, const char *name, struct error *error)
 {
     static const char allowed[] =
@@ -89,53 +89,57 @@ static bool check_name(const struct token_table *tokens, const char *name, struc
                      name);
 }
 
-static bool check_role(const struct wish *wish, struct error *error)
+static bool check_role(const struct token_request *wanted, struct error *error)
 {
-    enum role role = role_from_name(wish->role);
+    enum role role = role_from_name(wanted->role);
     if (!(role & GRANTED_ROLES))
         return error_set(error, ERROR_INVALID,
                          "a token needs a role; give admin, submit, read or enrol%s",
-                         role == ROLE_AGENT ? ", which an agent trades for its own" : "");
-    if (role == ROLE_SUBMIT && !wish->project)
+                         role == ROLE_AGENT ? ", which an agent exchanges for its own" : "");
+    if (role == ROLE_SUBMIT && !wanted->project)
         return error_set(error, ERROR_INVALID, "a submit token is for one project; name it");
-    if (role != ROLE_SUBMIT && wish->project)
+    if (role != ROLE_SUBMIT && wanted->project)
         return error_set(error, ERROR_INVALID,
-                         "only a submit token is kept to a project; leave the project out");
-    return !wish->project || name_check("project", wish->project, error);
+                         "only a submit token is restricted to a project; leave the project out");
+    return !wanted->project || name_check("project", wanted->project, error);
 }
 
-static void grant(struct http_request *request, const struct wish *wish)
+static void create_token(struct http_request *request, const struct token_request *wanted)
 {
     struct token_table *tokens = &api_of(request)->auth->tokens;
     struct digest secret = token_table_issue(
-        tokens, &(struct token){.name = wish->name,
-                                .role = role_from_name(wish->role),
-                                .project = wish->project,
-                                .expires_at = wish->lifetime ? clock_wall() + wish->lifetime : 0});
-    audit_record(service_of(request)->store, request, wish->project, "made the %s token %s",
-                 wish->role, wish->name);
-    json_t *json = describe(map_get(&tokens->by_name, wish->name));
+        tokens,
+        &(struct token){.name = wanted->name,
+                        .role = role_from_name(wanted->role),
+                        .project = wanted->project,
+                        .expires_at = wanted->lifetime ? clock_wall() + wanted->lifetime : 0});
+    audit_record(service_of(request)->store, request, wanted->project, "made the %s token %s",
+                 wanted->role, wanted->name);
+    json_t *json = describe(map_get(&tokens->by_name, wanted->name));
     json_set_text(json, "token", secret.hex);
     service_reply_when_saved(service_of(request), request, 201, json);
 }
 
 void tokens_create(struct http_request *request)
 {
-    struct wish wish = {0};
+    struct token_request wanted = {0};
     struct error error;
     json_t *body = params_body(request);
     if (!body)
         return;
-    if (fields_read(WISH_FIELDS, &(struct document){0}, body, &wish, &error) &&
-        check_name(&api_of(request)->auth->tokens, wish.name, &error) && check_role(&wish, &error))
-        grant(request, &wish);
+    if (fields_read(TOKEN_FIELDS, &(struct document){0}, body, &wanted, &error) &&
+        check_name(&api_of(request)->auth->tokens, wanted.name, &error) &&
+        check_role(&wanted, &error))
+        create_token(request, &wanted);
     else
         http_reply_failure(request, &error);
-    fields_free(WISH_FIELDS, &wish);
+    fields_free(TOKEN_FIELDS, &wanted);
     json_decref(body);
 }
 
-/* It may be between two polls, and must get no more work. What it has moves when its lease ends. */
+/*
+ * The host may be between polls, and must get no more work. Its jobs move when its lease expires.
+ */
 static void disconnect_host(struct service *service, int64_t id)
 {
     struct host *host = scheduler_host(service->scheduler, id);
@@ -143,8 +147,8 @@ static void disconnect_host(struct service *service, int64_t id)
         scheduler_disconnect(service->scheduler, host, service_now());
 }
 
-/* An enrolment token that is younger than the agent's has only the name of the one that it used. */
-static bool may_enrol_again(const struct token_table *tokens, const struct token *agent)
+/* An enrollment token that is newer than the agent's token only reuses the original's name. */
+static bool may_enroll_again(const struct token_table *tokens, const struct token *agent)
 {
     const struct token *enroller = find_named(tokens, agent->enrolled_by);
     return enroller && enroller->created_at <= agent->created_at;
@@ -154,7 +158,7 @@ void tokens_delete(struct http_request *request)
 {
     struct token_table *tokens = &api_of(request)->auth->tokens;
     const struct token *token = find_named(tokens, request->argument);
-    /* The name is not quoted: a likely mistake is to give the secret. */
+    /* The message does not quote the name, since the user may have given the secret by mistake. */
     if (!token) {
         http_reply_error(request, 404, "no token has that name; see 'ci-farm token list'");
         return;
@@ -162,7 +166,7 @@ void tokens_delete(struct http_request *request)
     json_t *json = describe(token);
     struct error error;
     if (token->enrolled_by)
-        json_set_bool(json, "may_enrol_again", may_enrol_again(tokens, token));
+        json_set_bool(json, "may_enrol_again", may_enroll_again(tokens, token));
     if (!token_file_name(token)) {
         disconnect_host(service_of(request), token->host_id);
         token_table_revoke(tokens, token);
@@ -173,7 +177,7 @@ void tokens_delete(struct http_request *request)
     }
     audit_record(service_of(request)->store, request, json_get_text(json, "project"),
                  "revoked the %s token %s", json_get_text(json, "role"), request->argument);
-    http_recheck_parked(request); /* first, or settling could answer a poll of the token's */
+    http_recheck_parked(request); /* first, or applying the effects could answer the token's poll */
     service_apply_effects(service_of(request));
     service_reply_when_saved(service_of(request), request, 200, json);
 }

@@ -1,4 +1,4 @@
-/* What agents send for an attempt before its finish: its log and its bundles, piece by piece. */
+/* Receives an attempt's log and bundles from its agent, in chunks, before the attempt finishes. */
 #include "server/api/uploads.h"
 
 #include <inttypes.h>
@@ -38,7 +38,7 @@ struct attempt *uploads_require_attempt(struct http_request *request)
 
 /* ---- Lack of disk space ---- */
 
-/* With less than this above the agents' limit, the disk counts as full for everyone. */
+/* If the disk has no space for an upload of this size, it counts as full for everyone. */
 #define ORDINARY_UPLOAD (4 * MIB)
 
 static bool has_waited_too_long(const struct api *api, int64_t attempt_id)
@@ -91,7 +91,7 @@ void uploads_check_body_space(struct http_request *request, int64_t length)
     struct attempt *attempt = names_attempt ? find_attempt(request, id) : NULL;
     if (attempt)
         uploads_refuse_no_space(request, attempt, &error);
-    else if (names_attempt && store_is_saved(service->store)) /* this answer cannot wait */
+    else if (names_attempt && store_is_saved(service->store)) /* no commit is pending */
         http_reply_error(request, 410, ATTEMPT_IS_OVER);
     else
         http_reply_failure(request, &error);
@@ -176,7 +176,7 @@ static bool parse_chunk(struct http_request *request, struct blob_piece *piece)
         piece->offset + (int64_t)piece->length <= piece->size)
         return true;
     http_reply_error(request, 400,
-                     "this is no piece of a bundle; give its digest, size and offset");
+                     "this is not a valid chunk of a bundle; give its digest, size and offset");
     return false;
 }
 
@@ -188,7 +188,7 @@ void uploads_append_bundle(struct http_request *request)
     struct attempt *attempt = uploads_require_attempt(request);
     if (!attempt || !parse_chunk(request, &piece))
         return;
-    if (!attempt->job) { /* it was cancelled, so nobody would look */
+    if (!attempt->job) { /* the job was cancelled, so discard the bundle */
         reply_to_chunk(request, 0, true);
         return;
     }

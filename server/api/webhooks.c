@@ -1,5 +1,6 @@
-/* Webhooks from forges. They carry no token of ours: each proves that it knows its project's
- * secret.
+/*
+ * Receives webhooks from forges. They carry no API token, and are verified with the project's
+ * webhook secret instead.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,9 @@
 #include "server/db/triggers.h"
 #include "server/triggers/trigger.h"
 
-#define HEADER_KEPT 100
+#define HEADER_LIMIT 100
 
-/* A payload can be large, so it is checked and parsed on another thread. */
+/* A payload can be large, so it is verified and parsed on the thread pool. */
 struct hook {
     struct http_request *request;
     struct forge_delivery delivery;
@@ -38,7 +39,7 @@ static void read_hook(void *context)
     buffer_free(&from_disk);
 }
 
-/* The project with its secret, for the caller to free; or NULL after an answer. */
+/* Returns the project and sets *secret, which the caller frees. Or replies 404 and returns NULL. */
 static struct registered_project *find_project(struct http_request *request, char **secret)
 {
     const struct service *service = service_of(request);
@@ -50,7 +51,10 @@ static struct registered_project *find_project(struct http_request *request, cha
     return NULL;
 }
 
-/* Only the last is kept, and in memory, so that strangers can fill no disk and bury no delivery. */
+/*
+ * Only the latest refusal is kept, and only in memory, so that unauthenticated senders cannot fill
+ * the disk or push real deliveries out of the history.
+ */
 static void refuse(struct http_request *request, struct registered_project *project, const char *cause)
 {
     json_decref(project->last_refusal);
@@ -60,14 +64,14 @@ static void refuse(struct http_request *request, struct registered_project *proj
     http_reply_error(request, 401, "%s", cause);
 }
 
-static void record(const struct hook *hook, struct registered_project *project)
+static void record_delivery(const struct hook *hook, struct registered_project *project)
 {
     struct http_request *request = hook->request;
     struct service *service = service_of(request);
     const struct forge *forge = hook->delivery.forge;
     char *outcome = hook->ok ? trigger_handle_event(&service->automation, project, forge, &hook->event)
                              : mem_strdup(hook->error.message);
-    char event[HEADER_KEPT], id[HEADER_KEPT];
+    char event[HEADER_LIMIT], id[HEADER_LIMIT];
     text_copy_truncated(event, sizeof(event), hook->delivery.event);
     text_copy_truncated(id, sizeof(id), http_header(request, forge->delivery_header));
     store_add_delivery(service->store, project->name, event, *id ? id : NULL, outcome,
@@ -78,7 +82,7 @@ static void record(const struct hook *hook, struct registered_project *project)
     free(outcome);
 }
 
-/* The project is looked up again, since it may have been removed or remade meanwhile. */
+/* The project is looked up again, since it may have been removed or recreated in the meantime. */
 static void on_hook_read(void *context)
 {
     struct hook *hook = context;
@@ -86,9 +90,10 @@ static void on_hook_read(void *context)
     char *secret;
     struct registered_project *project = find_project(request, &secret);
     if (project && !text_equal(secret, hook->secret))
-        refuse(request, project, "the project's secret has just changed; give the webhook the new");
+        refuse(request, project,
+               "the project's secret has just changed; give the webhook the new one");
     else if (project && (hook->ok || hook->error.code == ERROR_INVALID))
-        record(hook, project);
+        record_delivery(hook, project);
     else if (project && hook->error.code == ERROR_REFUSED)
         refuse(request, project, hook->error.message);
     else if (project)

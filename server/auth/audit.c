@@ -7,7 +7,7 @@
 #include "server/auth/auth.h"
 #include "server/db/access.h"
 
-#define TEXT_KEPT 512
+#define TEXT_LIMIT 512
 
 static void add_entry(struct store *store, struct http_request *request, const char *project,
                       const char *detail)
@@ -18,7 +18,7 @@ static void add_entry(struct store *store, struct http_request *request, const c
         return;
     identity->audited = true;
 
-    char path[TEXT_KEPT], kept_project[TEXT_KEPT], kept_detail[TEXT_KEPT];
+    char path[TEXT_LIMIT], kept_project[TEXT_LIMIT], kept_detail[TEXT_LIMIT];
     text_copy_truncated(path, sizeof(path), request->path);
     text_copy_truncated(kept_project, sizeof(kept_project), project ? project : identity->project);
     text_copy_truncated(kept_detail, sizeof(kept_detail), detail);

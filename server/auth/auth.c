@@ -20,7 +20,7 @@ static const char *bearer_secret(const struct http_request *request)
     return header + strspn(header, " ");
 }
 
-/* Cookies ignore the port, so two farms on one machine need names of their own. */
+/* Cookies ignore the port, so two servers on one machine need different cookie names. */
 char *auth_cookie_name(const struct auth *auth)
 {
     const struct token *admin = map_get(&auth->tokens.by_name, role_name(ROLE_ADMIN));
@@ -49,9 +49,9 @@ const struct token *auth_credential(const struct auth *auth, const struct http_r
 }
 
 /*
- * SameSite lets a cookie through from another port or a sibling host. But a page there cannot add a
- * header without the server's leave, which it never gives. Unlike a comparison of Origin with Host,
- * this holds whatever a proxy does to names and paths.
+ * SameSite still sends a cookie from another port or a sibling host. But a page there cannot add a
+ * custom header without a CORS preflight, which this server never allows. Unlike comparing Origin
+ * with Host, this works however a proxy rewrites names and paths.
  */
 bool auth_check_csrf(struct http_request *request)
 {
@@ -79,10 +79,10 @@ static bool is_public(const struct auth *auth, const struct http_route *route)
 static const char *remedy_for(const struct http_route *route)
 {
     if (auth_role_allows(ROLE_ENROLL, route))
-        return "use enroll.token from the server's data folder, or another enrolment token";
+        return "use enroll.token from the server's data directory, or another enrollment token";
     if (auth_role_allows(ROLE_AGENT, route))
         return "an agent gets its own by enrolling";
-    return "use admin.token from the server's data folder, or one from 'ci-farm token create'";
+    return "use admin.token from the server's data directory, or one from 'ci-farm token create'";
 }
 
 static void refuse_unauthenticated(struct auth *auth, struct http_request *request, bool has_secret)
@@ -93,8 +93,8 @@ static void refuse_unauthenticated(struct auth *auth, struct http_request *reque
     http_add_header(request, "WWW-Authenticate", "Bearer");
     if (wait) {
         http_reply_later(request, 429, wait,
-                         "too many wrong tokens have come from this address; send a right one, "
-                         "which is let in at once");
+                         "too many wrong tokens have come from this address; send a valid one, "
+                         "which is accepted immediately");
         return;
     }
     http_reply_error(request, 401, "%s; %s",
@@ -122,7 +122,7 @@ static void set_identity(const struct auth *auth, struct http_request *request,
         request->max_park_time = parent->expires_at - clock_wall();
 }
 
-/* Whoever has to stop a flood may hold the very token that it comes from. */
+/* Deleting and cancelling are exempt: whoever stops a flood may hold the token that causes it. */
 static bool is_limited_write(const struct http_request *request)
 {
     const struct http_route *route = request->route;

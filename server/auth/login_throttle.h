@@ -1,12 +1,12 @@
 /*
- * Counts wrong tokens by the address that they come from. The table has a fixed size, so that no
- * number of addresses costs memory; two that share a slot share their count.
+ * Counts invalid tokens per client address. The table has a fixed size, so memory does not grow
+ * with the number of addresses. Addresses that hash to the same slot share a count.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* A zeroed struct has seen nothing. */
+/* A zeroed struct is empty. */
 struct login_throttle {
     struct throttle_slot {
         int64_t window_end;
@@ -14,5 +14,5 @@ struct login_throttle {
     } slots[1024];
 };
 
-/* Counts one more. Returns how long the address is past its limit, or 0. */
+/* Counts one failure. Returns how long the address must wait, or 0 if it is within the limit. */
 int64_t login_throttle_record(struct login_throttle *throttle, const char *address, int64_t now);

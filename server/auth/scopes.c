@@ -11,8 +11,8 @@
 struct ownership_check {
     struct http_request *request;
     http_handler *next;
-    char *source;    /* or NULL, for a run or job */
-    unsigned status; /* if the project does not own it */
+    char *source;    /* NULL if the check is for a run or job */
+    unsigned status; /* the reply's status if the project is not the owner */
 };
 
 static void on_ownership(json_t *owned, const struct error *error, void *context)
@@ -63,7 +63,10 @@ static void check_list(struct http_request *request, http_handler *next)
     next(request);
 }
 
-/* These say that a forge sent the run, which decides whose statuses it sets and what it cancels. */
+/*
+ * These fields say that a forge triggered the run. They decide which commit statuses the run sets
+ * and which other runs it cancels.
+ */
 static const char *find_reserved_field(const json_t *body)
 {
     static const char *const fields[] = {"origin", "untrusted"};

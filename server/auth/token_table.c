@@ -11,16 +11,16 @@
 #include "server/db/access.h"
 
 #define MIN_SECRET_LENGTH 16
-/* The name of a derived token ends with this and its maker's digest. */
+/* The name of a derived token ends with this character and its parent's digest. */
 #define PARENT_SEPARATOR '@'
-/* Sessions and codes for each maker. One more ends the oldest. */
+/* The most sessions and codes that one parent may have. Creating another revokes the oldest. */
 #define DERIVED_LIMIT 1000
 
-/* In the order of the bits of enum role. */
+/* The names are in the order of the bits of enum role. */
 static const char *const ROLE_NAMES[] = {"admin", "read",    "sign-in", "enrol",
                                          "agent", "session", "submit",  NULL};
 
-/* Each holds a token that is named after its role. */
+/* Each file holds a token that is named after its role. */
 static const struct {
     const char *file;
     enum role role;
@@ -162,7 +162,7 @@ void token_table_revoke(struct token_table *table, const struct token *token)
     remove_from_table(table, token->name);
 }
 
-/* Drops the codes and sessions that are over, and one of the maker's if it has too many. */
+/* Revokes invalid codes and sessions, and the parent's oldest one if it is at the limit. */
 static void prune_derived(struct token_table *table, const struct token *parent)
 {
     const struct token *oldest = NULL;
@@ -198,7 +198,7 @@ struct digest token_table_derive(struct token_table *table, const struct token *
     return secret;
 }
 
-/* ---- The two files ---- */
+/* ---- admin.token and enroll.token ---- */
 
 static bool write_file(const char *path, struct error *error)
 {

@@ -1,6 +1,8 @@
 /*
- * Bodies on disk. Writing back or freeing hundreds of megabytes at once delays every other sync on
- * that disk, including the database's, so both are done a few megabytes at a time.
+ * Stores request bodies, in memory or in temporary files.
+ *
+ * Syncing or freeing hundreds of megabytes in one call delays every other sync on that disk,
+ * including the database's. Both are therefore done in steps of STEP_BYTES.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -14,7 +16,7 @@
 #include <fcntl.h>
 
 #define MEMORY_BEFORE_DISK (256 * KIB)
-/* It holds a descriptor and room on the disk too, so it counts for more than its memory. */
+/* A body on disk also uses a descriptor and disk space, so it counts for more than its memory. */
 #define BODY_ON_DISK_COST MIB
 #define STEP_BYTES (2 * MIB)
 
@@ -73,7 +75,7 @@ void body_append(struct request_state *state, const char *bytes, size_t length)
 
 static void sync_body(void *context)
 {
-    /* A failure here must not be lost: the kernel reports it only once. */
+    /* The kernel reports a failed write only once, so the error must be kept. */
     struct request_state *state = context;
     if (fdatasync(state->request.body_fd) != 0)
         state->sync_errno = errno;

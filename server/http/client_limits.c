@@ -9,9 +9,8 @@ struct client_usage {
 };
 
 static const struct rule {
-    int64_t
-        uncounted; /* so much is not counted, so that small requests pass when large ones do not */
-    int64_t per_client; /* 0 where it is a setting */
+    int64_t uncounted;  /* amounts up to this are free, so small requests always pass */
+    int64_t per_client; /* 0 if an option sets it */
     int64_t total;
     struct refusal over_client_limit, over_total_limit;
 } RULES[] = {
@@ -65,7 +64,7 @@ struct refusal client_limits_reserve(struct client_limits *limits, struct reques
     if (!usage->client)
         usage->client = acquire_client(limits, client_name ? client_name : "");
 
-    /* One answer may be larger than a share, or it could never be had. */
+    /* A client's only request may exceed the limit. Otherwise a large reply could never be sent. */
     int64_t *used = &usage->client->amounts[resource];
     if (more > 0 && *used && *used + more > (rule->per_client ? rule->per_client : limits->waits))
         return rule->over_client_limit;

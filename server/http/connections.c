@@ -8,16 +8,16 @@
 #include "common/util/units.h"
 
 #define DESCRIPTORS_KEPT_FOR_FILES 512
-/* Over the limit: for those that are being told so, and those that are ended but not yet closed. */
+/* Extra sockets, for connections that are being refused, or are shut down but not yet closed. */
 #define SPARE_SOCKETS 64
-/* So much of a body earns a new deadline. */
+/* Receiving this much of a body resets the deadline. */
 #define BODY_STEP ((size_t)16 * 1024)
 
 struct connection {
     struct connections *all;
     int fd;
     struct heap_node deadline;
-    size_t received; /* since the deadline was set */
+    size_t received; /* bytes of body since the deadline was set */
     bool over_limit;
     bool shut_down;
 };
@@ -27,7 +27,7 @@ static struct connection *connection_of(struct MHD_Connection *handle)
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-/* The daemon finds the socket shut, and cleans up as it would after a client that left. */
+/* The daemon sees the socket shut down, and cleans up as if the client had disconnected. */
 static void close_longest_idle(struct connections *all)
 {
     struct connection *connection =
@@ -45,7 +45,7 @@ static void on_timer(void *context)
     const struct heap_node *first;
     while ((first = heap_first(&all->deadlines)) && first->key <= now)
         close_longest_idle(all);
-    /* A deadline that is set from now on falls no sooner. */
+    /* A deadline that is set later cannot be earlier than this timer. */
     timer_start(all->timer, first ? first->key - now : all->idle_timeout);
 }
 
@@ -106,7 +106,10 @@ void connections_on_reply_sent(struct MHD_Connection *handle)
     reset_deadline(connection_of(handle));
 }
 
-/* Every agent holds a connection or two, so take all the descriptors that the system allows. */
+/*
+ * Every agent keeps one or two connections open, so raise the limit as far as the system allows.
+ * Returns the number of descriptors that connections may use.
+ */
 static int64_t raise_descriptor_limit(void)
 {
     struct rlimit limit = {.rlim_cur = 1024, .rlim_max = 1024};

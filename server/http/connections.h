@@ -1,7 +1,10 @@
 /*
- * Within server/http: ends the connections that keep the server waiting. libmicrohttpd's timeout
- * starts afresh with every byte, so a trickle would hold a connection for ever; and at its limit it
- * stops accepting, so silent clients would shut out the rest. Here they make way instead.
+ * Closes connections whose clients are idle or too slow.
+ *
+ * libmicrohttpd restarts its timeout with every byte, so a client that sends a trickle could keep a
+ * connection forever. At its connection limit it stops accepting, so idle clients could lock out
+ * the rest. This module sets deadlines instead, and at the limit closes the longest-idle
+ * connection.
  */
 #pragma once
 
@@ -13,23 +16,23 @@
 struct connections {
     int64_t limit;
     int64_t idle_timeout;
-    int64_t count;         /* without those that have been ended */
-    struct heap deadlines; /* those whose turn it is to send, by deadline */
-    int64_t sequence;      /* orders the deadlines of one millisecond */
+    int64_t count;         /* excludes connections that have been shut down */
+    struct heap deadlines; /* the connections that are waiting for their client to send */
+    int64_t sequence;      /* breaks ties between deadlines in the same millisecond */
     struct timer *timer;
 };
 
-/* Returns how many sockets the daemon is to allow. */
+/* Returns the connection limit to give to the daemon. */
 unsigned connections_open(struct connections *connections, uv_loop_t *loop,
                           const struct http_limits *limits);
-/* After the daemon has stopped. */
+/* Call this after the daemon has stopped. */
 void connections_close(struct connections *connections);
 
-/* For each connection that starts or closes. */
+/* Call this when a connection opens or closes. */
 void connections_notify(struct connections *all, struct MHD_Connection *handle, void **state,
                         enum MHD_ConnectionNotificationCode code);
 
-/* The steps of a request. The first returns false for a connection that there is no room for. */
+/* Call these as a request proceeds. The first returns false if the connection is over the limit. */
 bool connections_on_headers(struct MHD_Connection *handle);
 void connections_on_body(struct MHD_Connection *handle, size_t length);
 void connections_on_request_complete(struct MHD_Connection *handle);

@@ -26,7 +26,7 @@ static void close_slice(void *context)
     free(context);
 }
 
-/* As RFC 8187 has it, and so that no byte of a name means anything in the header. */
+/* The name is percent-encoded as in RFC 8187, so none of its bytes has a meaning in the header. */
 static void name_attachment(struct http_request *request, const char *name)
 {
     struct buffer escaped = {0};

@@ -1,7 +1,8 @@
 /*
- * Within server/http: sets aside the connections whose TLS handshake waits for the client.
- * With epoll, libmicrohttpd takes such a socket for ready until the handshake ends, so one stalled
- * client would keep a core busy, and thousands that dial at once would slow each other down.
+ * Suspends connections whose TLS handshake is waiting for the client.
+ *
+ * With epoll, libmicrohttpd treats such a socket as ready until the handshake ends. One stalled
+ * client would keep a CPU busy, and thousands that connect together would slow each other down.
  */
 #pragma once
 
@@ -12,17 +13,17 @@
 
 struct handshakes {
     uv_loop_t *loop;
-    struct timer *daemon_timer; /* started to give the daemon a turn */
-    struct map runnable;        /* connections that have the daemon's next turn */
-    struct map waiting;         /* the suspended ones */
+    struct timer *daemon_timer; /* started to make the daemon run */
+    struct map runnable;        /* connections that the daemon handles in its next run */
+    struct map waiting;         /* suspended connections */
 };
 
-/* For each connection that starts or closes. One without TLS is ignored. */
+/* Call this when a connection opens or closes. It ignores connections without TLS. */
 void handshakes_notify(struct handshakes *handshakes, struct MHD_Connection *connection,
                        enum MHD_ConnectionNotificationCode code);
 
-/* After each turn of the daemon. Suspends the unfinished ones, each until its socket is ready. */
+/* Call this after each run of the daemon. Suspends each unfinished handshake until it has I/O. */
 void handshakes_suspend(struct handshakes *handshakes);
 
-/* Before the daemon stops, which it cannot do while a connection is suspended. */
+/* Call this before stopping the daemon, which cannot stop while a connection is suspended. */
 void handshakes_close(struct handshakes *handshakes);

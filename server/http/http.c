@@ -1,4 +1,4 @@
-/* Runs the daemon, and takes each request from its first line to its handler. */
+/* Runs the libmicrohttpd daemon, routes each request and passes it to the middleware. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,13 +7,12 @@
 #include "server/http/internal.h"
 #include "server/http/tls.h"
 
-/* Each connection holds this much: enough for a browser's headers, little for thousands of agents.
- */
+/* Per connection: enough for a browser's headers, and small enough for thousands of agents. */
 #define CONNECTION_MEMORY ((size_t)12 * 1024)
-/* A refused body up to this size is read and dropped, so that its sender hears the refusal. */
+/* A refused body up to this size is read and discarded, so that its sender receives the reply. */
 #define DRAIN_LIMIT (4 * MIB)
 
-/* Returns whether path fits pattern, and then what "*" matched, for the caller to free. */
+/* Returns true if path matches. Sets *argument to what "*" matched, which the caller frees. */
 static bool match_path(const char *pattern, const char *path, char **argument)
 {
     size_t before = strcspn(pattern, "*");
@@ -105,7 +104,7 @@ static enum MHD_Result on_complete(struct request_state *state)
     return MHD_YES;
 }
 
-/* Called for the headers, for each piece of the body, at its end, and again after a resume. */
+/* The daemon calls this for the headers, each chunk of the body, its end, and after a resume. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
                                   const char *bytes, size_t *length, void **slot)
@@ -202,7 +201,7 @@ struct http *http_start(uv_loop_t *loop, int listener, const struct http_setting
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, sockets, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
-        /* For clients that stop reading; connections.c sees to those that stop sending. */
+        /* This covers clients that stop reading. connections.c handles those that stop sending. */
         {MHD_OPTION_CONNECTION_TIMEOUT, 2 * settings->limits.idle_timeout / SECOND, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, http},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_ended, NULL},
@@ -234,7 +233,7 @@ struct http *http_start(uv_loop_t *loop, int listener, const struct http_setting
 void http_drain(struct http *http)
 {
     http->draining = true;
-    /* Abandoning one may resume others, so each is found afresh. */
+    /* Aborting one request may resume others, so the iteration restarts each time. */
     while (http->parked.count)
         park_abort(map_next(&http->parked, &(struct map_cursor){0}));
 }

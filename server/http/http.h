@@ -1,8 +1,10 @@
 /*
- * The HTTP listener: libmicrohttpd driven from the libuv loop, on whose thread all of this runs.
+ * The HTTP server: libmicrohttpd, driven by the libuv loop. Everything runs on the loop's thread
+ * unless its comment says otherwise.
  *
- * A handler answers its request exactly once, now or later. Until then the request and all that it
- * points to stay valid, whatever the client does.
+ * A handler replies to its request exactly once, either before it returns or from a later callback.
+ * Until then the request and everything that it points to stay valid, even if the client
+ * disconnects.
  */
 #pragma once
 
@@ -76,72 +78,77 @@ struct http_request {
     int body_fd;
 };
 
-/* Takes the listening socket over. */
+/* Takes ownership of the listening socket. Returns NULL on failure. */
 struct http *http_start(uv_loop_t *loop, int listener, const struct http_settings *settings,
                         struct error *error);
-/* Answers parked and new requests with 503. The others are still their handlers' to answer. */
+/* Replies 503 to parked and new requests. Handlers must still reply to those that they have. */
 void http_drain(struct http *http);
-/* Whether a handler still owes an answer. Stop the listener only when none does. */
+/* Returns true while a reply is outstanding. Call http_stop() only when this is false. */
 bool http_is_busy(const struct http *http);
 void http_stop(struct http *http);
 
 #define HTTP_STATUS_LIMIT 600
 
-/* What a listener has answered since its start. */
+/* Statistics of the replies since the listener started. */
 struct http_traffic {
-    int64_t replies[HTTP_STATUS_LIMIT]; /* by status; not those to long polls whose clients left */
-    struct histogram *durations;        /* of each route's handler, in the order of the routes */
+    int64_t replies[HTTP_STATUS_LIMIT]; /* by status, without abandoned long polls */
+    struct histogram *durations;        /* handler times, indexed like the route table */
 };
 const struct http_traffic *http_traffic(const struct http_request *request);
 /* Returns the route table of the listener that received the request. */
 const struct http_route *http_routes(const struct http_request *request);
 
-/* ---- The request; each gives NULL for what is absent ---- */
+/* ---- Reading the request ---- */
 
+/* These three return NULL if the request has no such header, parameter or cookie. */
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name);
 const char *http_cookie(const struct http_request *request, const char *name);
-/* From now on http_query() gives that value, whatever was sent. Both must outlast the request. */
+/* Overrides one parameter for http_query(). Both strings must outlive the request. */
 void http_force_query(struct http_request *request, const char *name, const char *value);
+/* Returns true if the connection uses TLS. */
 bool http_is_secure(const struct http_request *request);
 struct http_address {
     char text[64];
 };
-/* Of the connection's other end, which may be a proxy. */
+/* Returns the address of the connection's peer, which may be a proxy. */
 struct http_address http_client(const struct http_request *request);
-/* Moves the body to disk, if it is not there. */
+/* Moves the body from memory to a temporary file, unless it is already in one. */
 bool http_body_to_disk(struct http_request *request, struct error *error);
-/* The body as a stream for the caller to close. Safe on any thread. */
+/* Opens the body for reading, or returns NULL if it is empty. The caller closes it. Thread-safe. */
 FILE *http_body_open(const struct http_request *request);
-/* Frees the disk space of a body that has been read. It blocks, and is safe on any thread. */
+/* Frees the disk space of a body that has been read. This blocks, and is thread-safe. */
 void http_body_discard(const struct http_request *request);
 
-/* ---- The answer ---- */
+/* ---- Replying ---- */
 
 void http_add_header(struct http_request *request, const char *name, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* Takes json over. A large answer to a GET becomes 503 while too many lie unread. */
+/*
+ * Takes ownership of json. A large reply to a GET is replaced by 429 or 503 if too much memory is
+ * already held by replies that clients have not read.
+ */
 void http_reply_json(struct http_request *request, unsigned status, json_t *json);
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
     PRINTF_LIKE(3);
-/* A refusal that passes: Retry-After says how long to wait. Any other 429 or 503 says a second. */
+/* Refuses a request temporarily, with wait in Retry-After. Other 429 and 503 replies say 1 s. */
 void http_reply_later(struct http_request *request, unsigned status, int64_t wait,
                       const char *message);
-/* With the status that fits the error's code. */
+/* Replies with the error's message, and the HTTP status that corresponds to its code. */
 void http_reply_failure(struct http_request *request, const struct error *error);
-/* For a GET, with the same proviso as JSON. Leaves text empty. */
+/* Replies 200, subject to the same memory limit as JSON. Leaves text empty. */
 void http_reply_text(struct http_request *request, const char *type, struct buffer *text);
-/* The bytes must never be freed. */
+/* Replies 200 with bytes that are never freed. */
 void http_reply_static(struct http_request *request, const char *type, const char *bytes,
                        size_t length);
-/* Takes fd over. */
+/* Replies 200 with a whole file, and takes ownership of fd. */
 void http_reply_file(struct http_request *request, int fd, int64_t length);
 
 struct http_stream {
     const char *type;
     int64_t length;
-    /* Gives at least one byte from the position and returns how many, or -1. */
+    /* Reads at least one byte at the position. Returns the number of bytes, or -1 on failure. */
     int64_t (*read)(void *context, int64_t position, char *bytes, size_t capacity);
     void (*close)(void *context);
     void *context;
@@ -152,15 +159,19 @@ void http_reply_stream(struct http_request *request, unsigned status,
 /* ---- Long polls ---- */
 
 enum http_park_end {
-    HTTP_PARK_TIMEOUT, /* the callback must see to an answer */
-    HTTP_PARK_GONE,    /* the client left, or the listener has refused it; it must not */
+    HTTP_PARK_TIMEOUT, /* the callback is responsible for the reply */
+    HTTP_PARK_GONE,    /* the client left or was refused; the callback must not reply */
 };
 typedef void http_park_callback(struct http_request *request, enum http_park_end end,
                                 void *context);
 
-/* Holds a request until it is unparked or answered, or else until callback is called. */
+/*
+ * Parks a request. The callback is called once, unless the request is unparked or answered first.
+ */
 void http_park(struct http_request *request, int64_t timeout, http_park_callback *callback,
                void *context);
 void http_unpark(struct http_request *request);
-/* Refuses each parked request of this one's listener to which the guard now objects. */
+/*
+ * Runs check_parked on every parked request of this request's listener, and refuses any that fail.
+ */
 void http_recheck_parked(const struct http_request *request);

@@ -1,4 +1,4 @@
-/* Within server/http: what the listener keeps of itself and of each request. */
+/* The state of the listener and of each request. Only files in server/http include this. */
 #pragma once
 
 #include <microhttpd.h>
@@ -15,33 +15,34 @@ struct http {
     struct MHD_Daemon *daemon;
     struct watch *watch;
     struct timer *timer;
-    struct map parked; /* exchanges, by address */
+    struct map parked; /* struct request_state, by address */
     struct connections connections;
     struct handshakes handshakes;
     struct client_limits client_limits;
     struct http_traffic traffic;
     size_t suspended;
-    bool resumed; /* since the daemon last started to run */
+    bool resumed; /* a request was resumed since the daemon last started to run */
     bool draining;
 };
 
 struct request_state {
-    struct http_request request; /* first, so that each converts to the other */
+    struct http_request request; /* first, so that a cast converts between the two */
     struct http *http;
     struct MHD_Connection *connection;
     int64_t body_length;
-    int64_t refused_at; /* how much of the body had come by then */
+    int64_t refused_at; /* the body's length when the request was refused */
     int64_t synced_length;
     int sync_errno;
     struct request_usage usage;
+    /* See http_force_query(). */
     const char *forced_name;
     const char *forced_value;
     bool handled;
     bool suspended;
     bool client_left;
-    uint64_t working_since; /* uv_hrtime() when its handler got it, or its parking ended */
+    uint64_t working_since; /* uv_hrtime() when the handler started or the parking ended */
 
-    struct strings headers; /* of the answer: names and values in turn */
+    struct strings headers; /* the reply's headers: names and values alternate */
     struct MHD_Response *response;
     unsigned status;
 
@@ -51,18 +52,18 @@ struct request_state {
     void *park_context;
 };
 
-/* Only from the daemon's call for this request. The request stays valid until it is resumed. */
+/* Call this only from the daemon's callback for the request, which stays valid until resumed. */
 void request_suspend(struct request_state *state);
-/* Lets the daemon go on with the body, or send exchange->response. */
+/* Lets the daemon continue to read the body, or send state->response. */
 void request_resume(struct request_state *state);
-/* Ends a parked request as if its client had left. */
+/* Ends a parked request with HTTP_PARK_GONE, and replies 503. */
 void park_abort(struct request_state *state);
-/* Adds to the body, or answers the request with why it cannot. */
+/* Appends to the body, or replies with an error. */
 void body_append(struct request_state *state, const char *bytes, size_t length);
-/* After each piece: suspends the request for a sync, if enough of its body is not yet on disk. */
+/* Suspends the request while its body file is synced, if enough of the file is not yet on disk. */
 void body_sync_if_due(struct request_state *state);
 void body_remove_file(struct request_state *state);
-/* Answers the request if its route takes no body of that length, or there is no room for one. */
+/* Replies with an error if a body of that length exceeds the route's or the client's limit. */
 void body_check_length(struct request_state *state, int64_t length);
-/* Sets how much the request holds of a resource. Answers it, and returns false, if it cannot. */
+/* Sets how much of a resource the request uses. Over a limit, replies and returns false. */
 bool request_reserve(struct request_state *state, enum resource resource, int64_t amount);

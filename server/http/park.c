@@ -48,7 +48,7 @@ void http_recheck_parked(const struct http_request *request)
     struct map_cursor cursor = {0};
     for (struct request_state *state; (state = map_next(parked, &cursor));)
         vec_push(&all, state);
-    /* Refusing one may resume others. None is freed until the daemon next turns to it. */
+    /* Refusing one request may resume others. None is freed until the daemon next runs. */
     for (struct request_state *state; (state = vec_pop(&all));) {
         if (state->park_callback)
             refuse_if_unauthorized(state);
@@ -79,7 +79,7 @@ void http_park(struct http_request *request, int64_t timeout, http_park_callback
     timer_start(state->park_timer,
                 timeout < request->max_park_time ? timeout : request->max_park_time);
 
-    /* The daemon does not look at a suspended connection, so it would miss the client leaving. */
+    /* The daemon does not watch a suspended connection, so it would not notice a disconnect. */
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(state->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     state->park_watch = watch_open(http->loop, info->connect_fd, on_disconnect, state);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* -1 if there is no number. One too large for us is as good as the largest. */
+/* Returns -1 if there is no number. A number that overflows becomes the largest value. */
 static int64_t read_number(const char **cursor)
 {
     if (!isdigit((unsigned char)**cursor))

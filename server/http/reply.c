@@ -1,4 +1,4 @@
-/* Answers, and requests that are parked until there is one. */
+/* Builds replies, adds the common headers and counts the replies for the metrics. */
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +10,9 @@
 
 #define STREAM_BLOCK ((size_t)64 * 1024)
 
-/* Logs and test names are users' text: no browser may take any answer for a page of theirs. */
+/*
+ * Replies contain users' text, such as logs and test names. A browser must never run it as a page.
+ */
 static const char *const SECURITY_HEADERS[][2] = {
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
                                 "img-src 'self'; connect-src 'self'; base-uri 'none'; "
@@ -73,11 +75,11 @@ static void reply(struct http_request *request, unsigned status, const char *typ
     request_resume(state);
 }
 
-/* Takes bytes over. */
+/* Takes ownership of bytes. */
 static void reply_from_memory(struct http_request *request, unsigned status, const char *type,
                               char *bytes, size_t length)
 {
-    /* Only a read can be refused this late, since it has changed nothing. */
+    /* Only a read can be refused at this point, because it has changed nothing. */
     bool is_read =
         status == MHD_HTTP_OK && request->route && text_equal(request->route->method, "GET");
     if (is_read &&
@@ -93,7 +95,7 @@ void http_reply_json(struct http_request *request, unsigned status, json_t *json
     char *text = json_to_text(json);
     size_t length = strlen(text);
     json_decref(json);
-    text[length] = '\n'; /* over the NUL, which is not sent */
+    text[length] = '\n'; /* replaces the NUL, which is not sent */
     reply_from_memory(request, status, "application/json", text, length + 1);
 }
 
@@ -134,7 +136,7 @@ void http_reply_failure(struct http_request *request, const struct error *error)
                       : error->code == ERROR_CONFLICT ? MHD_HTTP_CONFLICT
                       : error->code == ERROR_NO_SPACE  ? MHD_HTTP_INSUFFICIENT_STORAGE
                                                       : MHD_HTTP_INTERNAL_SERVER_ERROR;
-    /* A disk can fill between a check of its room and the write, whose error has no remedy. */
+    /* The disk can fill between the space check and the write, whose error suggests no remedy. */
     bool lacks_remedy = error->code == ERROR_NO_SPACE && !strstr(error->message, "; ");
     http_reply_error(request, status, "%s%s", error->message,
                      lacks_remedy ? "; make room on the server's disk" : "");

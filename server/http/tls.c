@@ -24,12 +24,12 @@ struct key_pair {
 struct tls {
     char *certificate_path;
     char *key_path;
-    /* The last is current. The others are kept, since a handshake under way borrows its own. */
+    /* The last pair is the current one. Older ones are kept, as a handshake may still use them. */
     struct vec pairs;
     struct MHD_OptionItem options[3];
 };
 
-/* GnuTLS gives its callback no context, and libmicrohttpd has taken the session's pointer. */
+/* GnuTLS passes no context to its callback, and libmicrohttpd uses the session's user pointer. */
 static const struct tls *active_tls;
 
 static void free_pair(struct key_pair *pair)
@@ -59,7 +59,7 @@ static char *fingerprint_of(gnutls_pubkey_t key)
     return mem_printf("sha256//%s", text);
 }
 
-/* GnuTLS compares a key with a certificate only as it puts the two into credentials. */
+/* GnuTLS checks that a key matches a certificate only when it loads both into credentials. */
 static int check_pair(const gnutls_datum_t *chain, const gnutls_datum_t *key)
 {
     gnutls_certificate_credentials_t credentials;
@@ -119,7 +119,7 @@ bool tls_reload(struct tls *tls, struct error *error)
     struct key_pair *pair = mem_alloc(sizeof(*pair));
     bool ok = (file_read(tls->certificate_path, MIB, &chain, error) &&
                file_read(tls->key_path, MIB, &key, error)) ||
-              error_remedy(error, "mend tls_cert or tls_key");
+              error_remedy(error, "fix tls_cert or tls_key");
     gnutls_datum_t chain_text = datum_of(&chain), key_text = datum_of(&key);
     ok = ok && import_pair(tls, pair, &chain_text, &key_text, error);
     if (ok)

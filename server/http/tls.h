@@ -1,4 +1,4 @@
-/* The certificate and key that the listener shows. A process has one struct tls at most. */
+/* The server's TLS certificate and private key. A process can have only one struct tls. */
 #pragma once
 
 #include "common/util/error.h"
@@ -6,18 +6,17 @@
 struct tls;
 struct MHD_OptionItem;
 
-/* Both files are PEM. The first holds the server's certificate, then any that vouch for it. */
+/* Both files are PEM. The first has the server's certificate, followed by any intermediates. */
 struct tls *tls_open(const char *certificate_path, const char *key_path, struct error *error);
-/* Reads the files again, for new connections. If it fails, what was there stays in use. */
+/* Reloads the files for new connections. On failure the previous certificate stays in use. */
 bool tls_reload(struct tls *tls, struct error *error);
-/* After the listener has stopped. tls may be NULL. */
+/* Call this after the listener has stopped. tls may be NULL. */
 void tls_close(struct tls *tls);
 
-/* "sha256//BASE64", of the public key, as curl's --pinnedpubkey takes it. */
+/* Returns the public key's hash as "sha256//BASE64", the format of curl's --pinnedpubkey. */
 const char *tls_fingerprint(const struct tls *tls);
-/* For MHD_OPTION_ARRAY. */
+/* Returns the TLS options to pass to the daemon as an MHD_OPTION_ARRAY. */
 struct MHD_OptionItem *tls_daemon_options(struct tls *tls);
 
-/* Makes whichever of the two files is absent. The key, and so the fingerprint, is never replaced.
- */
+/* Creates whichever file is missing. An existing key is kept, so the fingerprint is stable. */
 bool tls_self_sign(const char *certificate_path, const char *key_path, struct error *error);

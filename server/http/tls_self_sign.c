@@ -1,4 +1,6 @@
-/* A certificate for a lab that has no authority to sign one. Clients pin its key. */
+/*
+ * Creates a self-signed certificate for a lab with no certificate authority. Clients pin its key.
+ */
 #include <gnutls/x509.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -12,7 +14,7 @@
 
 #define NO_EXPIRY ((time_t)-1)
 
-/* Writes what GnuTLS made, if result says that it did, and frees it. */
+/* Writes pem to the file and frees it. result is the status of the GnuTLS call that made it. */
 static bool save(const char *path, int result, gnutls_datum_t *pem, struct error *error)
 {
     if (result < 0)
@@ -25,7 +27,7 @@ static bool save(const char *path, int result, gnutls_datum_t *pem, struct error
     return ok;
 }
 
-/* P-256: every client takes it, and it costs the loop far less than RSA at each handshake. */
+/* Every client supports P-256, and its handshakes block the event loop far less than RSA's. */
 static bool make_key(const char *path, struct error *error)
 {
     gnutls_x509_privkey_t key = NULL;
@@ -40,7 +42,7 @@ static bool make_key(const char *path, struct error *error)
     return save(path, result, &pem, error);
 }
 
-/* A client that pins the key looks at none of this; a browser, or `curl --cacert`, does. */
+/* A client that pins the key ignores these fields. Browsers and `curl --cacert` check them. */
 static void set_certificate_fields(gnutls_x509_crt_t certificate)
 {
     static const unsigned char loopback[] = {127, 0, 0, 1};
@@ -48,7 +50,7 @@ static void set_certificate_fields(gnutls_x509_crt_t certificate)
     unsigned char serial[16];
     char host[256] = "";
     randombytes_buf(serial, sizeof(serial));
-    serial[0] = 1; /* it must be positive */
+    serial[0] = 1; /* a serial number must be positive */
 
     gnutls_x509_crt_set_version(certificate, 3);
     gnutls_x509_crt_set_serial(certificate, serial, sizeof(serial));

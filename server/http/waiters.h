@@ -1,4 +1,4 @@
-/* Requests parked until something happens to the host, run or job with some id. */
+/* A set of parked requests, each waiting for an event on the host, run or job with a given id. */
 #pragma once
 
 #include "common/util/map.h"
@@ -9,14 +9,19 @@ struct waiters {
     struct map by_id;
 };
 
-/* Calls resume when the id is woken or the time is up; or else gone, if given, and not resume. */
+/*
+ * Parks the request. Calls resume when the id is woken or the timeout expires. If the client
+ * disconnects or is refused first, calls gone instead, unless it is NULL.
+ */
 void waiters_add(struct waiters *waiters, int64_t id, struct http_request *request, int64_t timeout,
                  http_handler *resume, http_handler *gone);
 void waiters_wake(struct waiters *waiters, int64_t id);
 
-/* Waking in two steps: gather, then resume all and empty the list. */
+/*
+ * These wake in two steps: collect the waiters of several ids, then resume all and free the list.
+ */
 void waiters_take(struct waiters *waiters, int64_t id, struct vec *woken);
 void waiters_resume(struct vec *woken);
 
-/* None may be waiting. */
+/* No request may be waiting. */
 void waiters_free(struct waiters *waiters);

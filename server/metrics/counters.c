@@ -48,7 +48,7 @@ static struct counter_set *model_counters(struct counters *counters, const json_
 }
 
 struct device_entry {
-    int64_t revision; /* of the device's attributes */
+    int64_t revision; /* the revision of the device's attributes when the set was looked up */
     struct counter_set *set;
 };
 
@@ -86,7 +86,7 @@ void counters_free(struct counters *counters)
     vec_free(&counters->devices);
 }
 
-/* ---- Events ---- */
+/* ---- Counters ---- */
 
 void counters_record_effects(struct counters *counters, const struct scheduler_effects *effects)
 {
@@ -96,7 +96,7 @@ void counters_record_effects(struct counters *counters, const struct scheduler_e
         const struct job *job = attempt->job;
         if (attempt->state == ATTEMPT_CLOSED)
             device_counters(counters, attempt->device)->verdicts[attempt->verdict]++;
-        else if (attempt->id > last_seen_id && job && !job->reruns) /* a rerun keeps its device */
+        else if (attempt->id > last_seen_id && job && !job->reruns) /* a rerun does not queue */
             histogram_add(&device_counters(counters, attempt->device)->waits, &HISTOGRAM_LONG,
                           (double)(attempt->started_at - job->queued_at) / SECOND);
         if (attempt->id > counters->last_attempt_id)
@@ -116,7 +116,7 @@ void counters_record_tests(struct counters *counters, const struct attempt *atte
     counts_add(&device_counters(counters, attempt->device)->tests, counts);
 }
 
-/* ---- The present ---- */
+/* ---- Gauges ---- */
 
 static void reset_gauges(const struct counter_table *table)
 {

@@ -1,7 +1,9 @@
 /*
- * What has happened since the server started, by project and by model of device. On the loop's
- * thread. Users choose those names, so only the first hundred of each get a tally of their own, and
- * the rest share one.
+ * Counters since the server started, and current gauges, per project and per device model. Use them
+ * only on the loop's thread.
+ *
+ * Users choose project and model names, so the number of series is bounded: the first 100 of each
+ * get their own counters, and the rest share the label "(other)".
  */
 #pragma once
 
@@ -12,15 +14,15 @@
 extern const char *const COUNTERS_DEVICE_STATES[COUNTERS_STATE_COUNT + 1];
 
 struct counter_set {
-    char *labels;                            /* as Prometheus has them */
-    int64_t verdicts[VERDICT_CANCELLED + 1]; /* of a project's runs, or a model's attempts */
+    char *labels;                            /* in Prometheus's syntax */
+    int64_t verdicts[VERDICT_CANCELLED + 1]; /* of a project's runs or a model's attempts */
     struct counts tests;
-    struct histogram waits; /* a model's */
+    struct histogram waits; /* queue times; models only */
 
-    /* As of the last counters_update_gauges(). */
+    /* counters_update_gauges() computes these. */
     struct gauges {
-        int64_t queued, running, longest_wait; /* a project's */
-        int64_t states[COUNTERS_STATE_COUNT];  /* of a model's devices */
+        int64_t queued, running, longest_wait; /* projects only */
+        int64_t states[COUNTERS_STATE_COUNT];  /* devices by state; models only */
     } gauges;
 };
 
@@ -32,18 +34,18 @@ struct counter_table {
 struct counters {
     struct counter_table projects;
     struct counter_table models;
-    struct vec devices; /* by device: its model's tally, which is slow to find by name */
+    struct vec devices; /* caches each device's counter_set, since a lookup by labels is slow */
     int64_t last_attempt_id;
 };
 
-/* On a zeroed struct, once the farm is loaded. */
+/* Call this on a zeroed struct, after the scheduler's state has been loaded. */
 void counters_start(struct counters *counters, const struct scheduler *scheduler);
 void counters_free(struct counters *counters);
 
 void counters_record_effects(struct counters *counters, const struct scheduler_effects *effects);
-/* What a job that is done adds to the pass rates. */
+/* Adds the test counts that a finished job contributes to the pass rates. */
 void counters_record_tests(struct counters *counters, const struct attempt *attempt,
                            const struct counts *counts);
-/* Looks once at each device and each job of an open run. */
+/* Recomputes the gauges. This visits every device, and every job of an open run. */
 void counters_update_gauges(struct counters *counters, const struct scheduler *scheduler,
                             struct instant now);

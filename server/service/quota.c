@@ -5,7 +5,7 @@
 
 #include "common/util/units.h"
 
-/* With those that are missing or retired, since a device is never forgotten. */
+/* This includes missing and retired devices, since the scheduler never forgets a device. */
 #define DEVICES_PER_HOST 2048
 #define DEVICE_BYTES (16 * KIB)
 #define PROBLEM_BYTES (256 * KIB)
@@ -41,7 +41,8 @@ void quota_free(struct quota *quota)
     map_free(&quota->sizes, free);
 }
 
-bool quota_check_queue(const struct quota *quota, const struct scheduler *scheduler, struct error *error)
+bool quota_check_queue(const struct quota *quota, const struct scheduler *scheduler,
+                       struct error *error)
 {
     if ((int64_t)scheduler->jobs.count >= quota->limits.open_jobs)
         return error_set(error, ERROR_UNREACHABLE,

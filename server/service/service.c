@@ -12,7 +12,7 @@
 #include "server/notify/notifications.h"
 #include "server/storage/blobs.h"
 
-/* An agent whose polls are refused waits up to 5 s between them. */
+/* An agent waits up to 5 s between refused polls, so leases must not expire right after a stall. */
 #define LEASE_GRACE_AFTER_STALL (6 * SECOND)
 
 struct saved_reply {
@@ -106,6 +106,7 @@ bool service_open_outbound(struct service *service, const struct data_dir *data,
     return automation_open(automation, data, error);
 }
 
+/* Agents' polls fail while the database is stalled, so the scheduler's deadlines are put off. */
 static void on_tick(void *context)
 {
     struct service *service = context;
@@ -178,10 +179,11 @@ void service_apply_effects(struct service *service)
         audit_record_default(service->store, service->current_request);
     store_commit(service->store, NULL, NULL);
 
-    /* Woken requests act on the farm, so they wait until this round's effects are cleared. */
+    /* Woken requests call the scheduler, so they are resumed only after the effects are cleared. */
     struct vec woken = {0};
     for (size_t i = 0; i < effects->hosts_to_notify.count; i++)
-        waiters_take(&service->polls, ((const struct host *)effects->hosts_to_notify.items[i])->id, &woken);
+        waiters_take(&service->polls, ((const struct host *)effects->hosts_to_notify.items[i])->id,
+                     &woken);
     for (size_t i = 0; i < effects->events.count; i++)
         log_event(service, effects->events.items[i]);
     for (size_t i = 0; i < effects->attempts.count; i++)
@@ -212,7 +214,7 @@ static void send_saved_reply(void *context)
     free(reply);
 }
 
-/* A read acknowledges nothing, so it is answered. An agent repeats its request later. */
+/* During a stall a read is still answered, since it acknowledges nothing. An agent must retry. */
 static void send_unless_stalled(const struct error *stall, void *context)
 {
     struct saved_reply *reply = context;

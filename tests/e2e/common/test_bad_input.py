@@ -51,7 +51,7 @@ def test_an_unknown_flag(lab):
     assert refusal(lab, "ci-farm", "run", "--wher", "type=host", "--", "true") == (
         "unknown flag --wher; did you mean --where?")
     assert refusal(lab, "ci-server", "--data") == "--data needs a value; see 'ci-server --help'"
-    assert refusal(lab, "ci-server") == "no data folder is given; add --data DIR"
+    assert refusal(lab, "ci-server") == "no data directory is given; add --data DIR"
 
 
 def test_an_unknown_command_or_id(lab):

@@ -39,7 +39,7 @@ def test_a_failed_start_is_an_error_in_the_journal(lab):
     env = as_journal(lab, "failure.log")
     with (lab.dir / "failure.log").open("w") as log:
         lab.call("ci-server", env=env, stderr=log, status=2)
-    assert (lab.dir / "failure.log").read_text().startswith("<3>no data folder is given")
+    assert (lab.dir / "failure.log").read_text().startswith("<3>no data directory is given")
 
 
 def test_an_inherited_variable_is_not_the_journal(lab):

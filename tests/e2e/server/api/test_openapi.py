@@ -36,8 +36,9 @@ def test_it_has_the_servers_routes_and_parameters():
     routes = re.findall(r'\{"([A-Z]+)",\s*"([^"]+)"', (ROOT / "server/api/routes.c").read_text())
     assert {re.sub(r"\{\w+\}", "*", route) for route in openapi_check.operations()} == {
         " ".join(route).replace("**", "*") for route in routes}
-    sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.c"))
-    assert set(re.findall(r'(?:http_query|parameter_int)\([\w>-]+, "(\w+)"', sources)) == {
+    sources = "".join(path.read_text() for part in ("api", "http")
+                      for path in (ROOT / "server" / part).glob("*.c"))
+    assert set(re.findall(r'(?:http_query|params_int)\([\w>-]+, "(\w+)"', sources)) == {
         parameter["name"] for operation in openapi_check.operations().values()
         for parameter in operation.get("parameters", []) if parameter["in"] == "query"}
 
