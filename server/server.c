@@ -50,7 +50,7 @@ static struct store *open_store(struct server *server, struct error *error)
         if (first)
             log_warning("%s (trying again until it opens)", error->message);
         timer_start(timer, OPEN_RETRY_INTERVAL);
-        loop_drain(&server->loop);
+        uv_run(&server->loop, UV_RUN_ONCE);
         store = server->stopping ? NULL : store_open(&server->loop, path.text, error);
     }
     timer_close(&timer);
