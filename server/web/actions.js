@@ -1,42 +1,45 @@
-/** Buttons that change something. Each is made only for a reader who has the right. */
+/** Buttons that send a change to the server. Each is shown only to users who may use it. */
 
-import { address } from "./address.js";
-import { ApiError, change } from "./api.js";
+import { ApiError, send } from "./api.js";
 import { byId, html } from "./dom.js";
 import { sentence } from "./format.js";
+import { pageUrl } from "./url.js";
 
-/** @import {Rights} from "./types.js" */
+/** @import {Permissions} from "./types.js" */
 
-/** By the last word of the route. */
+/** The keys are the last segment of each action's API route. */
 const ACTIONS = {
-  cancel: { right: "cancel", effect: "Its running jobs are ended, and the rest never start." },
+  cancel: { right: "cancel", effect: "Running jobs are stopped, and queued jobs do not start." },
   retry: {
     right: "retry",
-    effect: "A new run takes the jobs that did not pass.",
+    effect: "A new run repeats the jobs that did not pass.",
     jobEffect: "A new run repeats this job with the same inputs, on the same kind of device.",
   },
-  drain: { right: "order", effect: "Running jobs finish, and none starts until it is resumed." },
-  resume: { right: "order", effect: "It takes jobs again once its canary passes." },
+  drain: { right: "order", effect: "Running jobs finish. No new job starts until you resume it." },
+  resume: { right: "order", effect: "It takes jobs again once its health check passes." },
 };
 
 const dialog = byId("confirm", HTMLDialogElement);
 const note = byId("confirm-note", HTMLInputElement);
 const message = byId("confirm-error", HTMLElement);
-const yes = byId("confirm-yes", HTMLButtonElement);
-
-/** What the open dialog asks about. A refresh may give the button itself to another row. */
-let asked = { action: "", path: "" };
+const confirmButton = byId("confirm-yes", HTMLButtonElement);
 
 /**
- * @param {Rights} rights
- * @param {keyof ACTIONS} action
- * @param {string} path of what it is done to, such as "runs/12"
- * @param {string} subject the same in words
+ * The action that the open dialog confirms. It is copied from the button because a refresh may
+ * reuse that button for another row.
  */
-export function actionButton(rights, action, path, subject) {
-  const verb = action.charAt(0).toUpperCase() + action.slice(1);
-  return rights.may.includes(ACTIONS[action].right) && html("button",
-    { "data-action": action, "data-path": path, "aria-label": `${verb} ${subject}` }, verb);
+let pending = { action: "", path: "" };
+
+/**
+ * @param {Permissions} permissions
+ * @param {keyof ACTIONS} action
+ * @param {string} path the API path of the target, such as "runs/12"
+ * @param {string} target the target's name, such as "run 12"
+ */
+export function actionButton(permissions, action, path, target) {
+  const label = action.charAt(0).toUpperCase() + action.slice(1);
+  return permissions.may.includes(ACTIONS[action].right) && html("button",
+    { "data-action": action, "data-path": path, "aria-label": `${label} ${target}` }, label);
 }
 
 /** @param {string} text */
@@ -49,35 +52,35 @@ export function copyable(text) {
 async function copy(button) {
   const text = button.previousElementSibling ?? button;
   getSelection()?.selectAllChildren(text);
-  // A page on plain HTTP has no clipboard object.
+  // navigator.clipboard is undefined on a page that is served over plain HTTP.
   const done = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
   button.textContent = done || document.execCommand("copy") ? "Copied" : "Selected";
 }
 
 /** @param {HTMLElement} button */
-function ask(button) {
+function openDialog(button) {
   const action = /** @type {keyof ACTIONS} */ (button.dataset.action);
-  asked = { action, path: button.dataset.path ?? "" };
+  pending = { action, path: button.dataset.path ?? "" };
   byId("confirm-question", HTMLElement).textContent = `${button.getAttribute("aria-label")}?`;
-  byId("confirm-effect", HTMLElement).textContent = asked.path.startsWith("jobs/")
+  byId("confirm-effect", HTMLElement).textContent = pending.path.startsWith("jobs/")
     ? ACTIONS.retry.jobEffect
     : ACTIONS[action].effect;
   byId("confirm-note-label", HTMLElement).hidden = action !== "drain";
-  yes.textContent = action === "cancel" ? "Cancel the run" : button.textContent;
+  confirmButton.textContent = action === "cancel" ? "Cancel the run" : button.textContent;
   note.value = message.textContent = "";
   dialog.showModal();
 }
 
 /** @param {() => void} onDone */
-async function carryOut(onDone) {
-  const { action, path } = asked;
-  yes.disabled = true;
+async function performAction(onDone) {
+  const { action, path } = pending;
+  confirmButton.disabled = true;
   try {
     const body = note.value ? { note: note.value } : undefined;
-    const answer = await change("POST", `${path}/${action}`, body);
+    const answer = await send("POST", `${path}/${action}`, body);
     dialog.close();
     if (action === "retry") {
-      location.hash = address(`runs/${answer.id}`);
+      location.hash = pageUrl(`runs/${answer.id}`);
     } else {
       onDone();
     }
@@ -87,7 +90,7 @@ async function carryOut(onDone) {
     }
     message.textContent = sentence(error.message);
   } finally {
-    yes.disabled = false;
+    confirmButton.disabled = false;
   }
 }
 
@@ -98,7 +101,7 @@ async function carryOut(onDone) {
 export function watchActions(view, onDone) {
   view.addEventListener("click", ({ target }) => {
     if (target instanceof HTMLButtonElement && "action" in target.dataset) {
-      ask(target);
+      openDialog(target);
     } else if (target instanceof HTMLButtonElement && "copy" in target.dataset) {
       copy(target);
     }
@@ -106,6 +109,6 @@ export function watchActions(view, onDone) {
   byId("confirm-no", HTMLElement).addEventListener("click", () => dialog.close());
   byId("confirm-form", HTMLElement).addEventListener("submit", (event) => {
     event.preventDefault();
-    carryOut(onDone);
+    performAction(onDone);
   });
 }

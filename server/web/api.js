@@ -1,19 +1,19 @@
-/** The server's API. Paths are relative, so that the page works under a proxy's prefix. */
+/** The client for the server's API. Paths are relative, so they work under a proxy's prefix. */
 
-import { queryText } from "./address.js";
+import { queryText } from "./url.js";
 
-/** @import {Query, Rights} from "./types.js" */
+/** @import {Permissions, Query} from "./types.js" */
 
 const TIMEOUT_MS = 15_000;
 const GATEWAY_STATUSES = [502, 503, 504];
-/** No other site can send this, so it proves that a change comes from this page. */
+/** Protects against CSRF: another site cannot add this header to a request. */
 const PAGE_HEADER = { "CI-Farm-Page": "1" };
 
 let clockOffset = 0;
 
 export class ApiError extends Error {
   /**
-   * @param {number} status 0 if no answer came
+   * @param {number} status the HTTP status, or 0 if there was no response
    * @param {string} message
    */
   constructor(status, message) {
@@ -25,23 +25,25 @@ export class ApiError extends Error {
     return this.status === 0 || GATEWAY_STATUSES.includes(this.status);
   }
 
-  get isRefusal() {
+  get isDenied() {
     return this.status === 401 || this.status === 403;
   }
 }
 
 /**
- * For catch(): gives the error in place of one part of a view, so that the rest is still shown.
+ * A catch() handler for a request that fills one section of a view. Returns the error, so that the
+ * section can show it and the rest of the view still loads. Rethrows errors that affect the whole
+ * page.
  * @param {unknown} error
  */
-export function keepTheRest(error) {
-  if (error instanceof ApiError && !error.isUnreachable && !error.isRefusal) {
+export function catchSectionError(error) {
+  if (error instanceof ApiError && !error.isUnreachable && !error.isDenied) {
     return error;
   }
   throw error;
 }
 
-/** The time by the server's clock, so that ages are right on a machine whose own is wrong. */
+/** Returns the server's time, so that ages are correct even if the browser's clock is wrong. */
 export function serverNow() {
   return Date.now() + clockOffset;
 }
@@ -55,8 +57,8 @@ export function apiUrl(path, query = {}) {
 }
 
 /** @returns {never} */
-function cutShort() {
-  throw new ApiError(0, "the answer was cut short, or is not the server's");
+function throwTruncated() {
+  throw new ApiError(0, "the response was truncated, or did not come from the server");
 }
 
 /**
@@ -83,23 +85,23 @@ async function request(url, options) {
  * @param {Query} [query]
  */
 export async function get(path, query) {
-  return (await request(apiUrl(path, query))).json().catch(cutShort);
+  return (await request(apiUrl(path, query))).json().catch(throwTruncated);
 }
 
 /**
  * @param {string} path
  * @param {Query} query
  * @param {number} start
- * @param {number} end past the last byte
+ * @param {number} end the offset after the last byte
  */
 export async function getBytes(path, query, start, end) {
   const headers = { Range: `bytes=${start}-${end - 1}` };
   const response = await request(apiUrl(path, query), { headers });
   if (response.status !== 206) {
     await response.body?.cancel();
-    throw new ApiError(response.status, "a proxy drops the header Range; let it through");
+    throw new ApiError(response.status, "a proxy removes the Range header; let it through");
   }
-  return new Uint8Array(await response.arrayBuffer().catch(cutShort));
+  return new Uint8Array(await response.arrayBuffer().catch(throwTruncated));
 }
 
 /**
@@ -107,21 +109,21 @@ export async function getBytes(path, query, start, end) {
  * @param {string} path
  * @param {object} [body]
  */
-export async function change(method, path, body) {
+export async function send(method, path, body) {
   const options = { method, headers: PAGE_HEADER, body: body && JSON.stringify(body) };
-  return (await request(apiUrl(path), options)).json().catch(cutShort);
+  return (await request(apiUrl(path), options)).json().catch(throwTruncated);
 }
 
 /**
- * Trades a token or a one-time code for a cookie.
+ * Exchanges a token or a one-time code for a session cookie.
  * @param {string} secret
- * @returns {Promise<Rights>}
+ * @returns {Promise<Permissions>}
  */
 export async function openSession(secret) {
-  // fetch() would fail on what no header can hold just as it does when the server is down.
+  // fetch() reports an invalid header value just like a network error, so check the value here.
   if (!/^[!-~]+$/.test(secret)) {
-    throw new ApiError(401, "this is no token; paste the one line of admin.token");
+    throw new ApiError(401, "this is not a token; paste the one line of admin.token");
   }
   const options = { method: "POST", headers: { Authorization: `Bearer ${secret}` } };
-  return (await request(apiUrl("session"), options)).json().catch(cutShort);
+  return (await request(apiUrl("session"), options)).json().catch(throwTruncated);
 }

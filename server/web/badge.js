@@ -1,19 +1,20 @@
-/** A badge, and the Markdown that shows it elsewhere. */
+/** Shows a status badge, and the Markdown that embeds it in another page. */
 
 import { copyable } from "./actions.js";
 import { apiUrl } from "./api.js";
 import { html } from "./dom.js";
 import { section } from "./widgets.js";
 
-/** @import {Query, Rights} from "./types.js" */
+/** @import {Permissions, Query} from "./types.js" */
 
 /**
  * @param {Query} query
- * @param {Rights} rights
+ * @param {Permissions} permissions
  */
-export function badgeSection(query, rights) {
+export function badgeSection(query, permissions) {
   const url = new URL(apiUrl("badge.svg", query), location.href).href;
-  return section("badge", "Badge", !rights.public && "others see it only under ci-server --public",
+  return section("badge", "Badge",
+    !permissions.public && "others can see it only if ci-server runs with --public",
     html("div", { class: "padded" },
       html("img", { src: url, alt: "The badge", height: 20 }), copyable(`![ci-farm](${url})`)));
 }

@@ -1,4 +1,4 @@
-/** Builds and updates the page. A string becomes a text node here, and never markup. */
+/** Builds and updates the DOM. Strings always become text nodes, so they cannot inject markup. */
 
 /** @import {Child} from "./types.js" */
 /** @typedef {Record<string, string | number | false | undefined>} Attributes */
@@ -40,7 +40,7 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
- * An element of index.html.
+ * Returns an element of index.html. Throws if it is missing or has another type.
  * @template {HTMLElement} T
  * @param {string} id
  * @param {new () => T} type
@@ -60,7 +60,8 @@ export function isField(target) {
 }
 
 /**
- * Whether a <details> is open is the reader's to say.
+ * Copies every attribute except "open", so that a refresh does not close a <details> that the user
+ * opened.
  * @param {Element} element
  * @param {Element} model
  */
@@ -85,7 +86,7 @@ function updateElement(element, model) {
   const value = model.getAttribute("value");
   const hasNewValue = element.getAttribute("value") !== value;
   copyAttributes(element, model);
-  // A custom element looks after its own children.
+  // A custom element manages its own children.
   if (!element.tagName.includes("-")) {
     update(element, ...model.childNodes);
   }
@@ -100,28 +101,29 @@ function idOf(node) {
 }
 
 /**
- * Gives parent these children, touching only what differs, so that focus, selected text, scrolling
- * and an open menu outlive a refresh. Elements with an id are matched by it, and others by place.
+ * Replaces the children of parent, but changes only the nodes that differ. Focus, the text
+ * selection, scroll positions and open menus therefore survive a refresh. Elements are matched by
+ * id if they have one, and otherwise by position.
  * @param {Element} parent
  * @param {...Child} children
  */
 export function update(parent, ...children) {
-  const present = [...parent.childNodes];
+  const existing = [...parent.childNodes];
   for (const child of children.filter((each) => each !== false && each !== undefined)) {
     const model = typeof child === "string" ? new Text(child) : child;
-    const place = idOf(model) ? present.findIndex((node) => idOf(node) === idOf(model)) : 0;
-    present.splice(0, Math.max(place, 0)).forEach((node) => node.remove());
-    const node = present[0];
+    const index = idOf(model) ? existing.findIndex((node) => idOf(node) === idOf(model)) : 0;
+    existing.splice(0, Math.max(index, 0)).forEach((node) => node.remove());
+    const node = existing[0];
     if (!node || idOf(node) !== idOf(model)) {
       parent.insertBefore(model, node ?? null);
       continue;
     }
-    present.shift();
+    existing.shift();
     if (node instanceof Element && model instanceof Element && node.tagName === model.tagName) {
       updateElement(node, model);
     } else if (!node.isEqualNode(model)) {
       node.replaceWith(model);
     }
   }
-  present.forEach((node) => node.remove());
+  existing.forEach((node) => node.remove());
 }

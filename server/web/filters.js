@@ -1,14 +1,14 @@
-/** The controls that narrow a view. Each is one parameter of the address. */
+/** The controls that filter a view. Each control sets one parameter of the URL. */
 
-import { addressFiltered } from "./address.js";
 import { html, isField } from "./dom.js";
 import { period } from "./format.js";
+import { urlWithFilter } from "./url.js";
 
 /** @import {Child, Context, Names} from "./types.js" */
 
 const PERIODS = [1, 7, 14, 30, 90];
 const DEFAULT_DAYS = 14;
-const LONGEST_DAYS = 366;
+const MAX_DAYS = 366;
 
 /** @type {Record<string, string>} */
 export const GROUPS = {
@@ -19,7 +19,7 @@ export const GROUPS = {
  * @param {string} label
  * @param {string} parameter
  * @param {string | undefined} value
- * @param {[string, string][]} choices each one's value and name; a value that they lack is added
+ * @param {[string, string][]} choices [value, label] pairs; the current value is added if missing
  */
 export function menu(label, parameter, value = "", choices) {
   const all = choices.some(([each]) => each === value) ? choices : [...choices, [value, value]];
@@ -43,7 +43,7 @@ export function searchField(label, parameter, value, example) {
  * @param {string[]} names
  * @returns {[string, string][]}
  */
-export function anyOf(names) {
+export function choicesWithAll(names) {
   return [["", "all"], ...names.map((name) => /** @type {[string, string]} */ ([name, name]))];
 }
 
@@ -53,16 +53,16 @@ export function anyOf(names) {
  */
 export function nameMenus(query, names) {
   return {
-    project: menu("Project", "project", query.project, anyOf(names.projects)),
-    suite: menu("Suite", "suite", query.suite, anyOf(names.suites)),
-    branch: menu("Branch", "branch", query.branch, anyOf(names.branches)),
+    project: menu("Project", "project", query.project, choicesWithAll(names.projects)),
+    suite: menu("Suite", "suite", query.suite, choicesWithAll(names.suites)),
+    branch: menu("Branch", "branch", query.branch, choicesWithAll(names.branches)),
   };
 }
 
 /** @param {Context["query"]} query */
 export function readDays(query) {
   const days = Number(query.days);
-  return Number.isInteger(days) && days >= 1 && days <= LONGEST_DAYS ? days : DEFAULT_DAYS;
+  return Number.isInteger(days) && days >= 1 && days <= MAX_DAYS ? days : DEFAULT_DAYS;
 }
 
 /** @param {number} days */
@@ -95,7 +95,7 @@ export function watchFilters(view) {
   view.addEventListener("change", ({ target }) => {
     if (isField(target) && target.name) {
       const others = target.name === "project" ? { suite: undefined, branch: undefined } : {};
-      location.hash = addressFiltered({ ...others, [target.name]: target.value.trim() });
+      location.hash = urlWithFilter({ ...others, [target.name]: target.value.trim() });
     }
   });
 }

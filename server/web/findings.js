@@ -1,23 +1,23 @@
-/** Why tests failed, in plain sentences. */
+/** Renders findings: the causes of a run's failures. */
 
-import { address } from "./address.js";
-import { ApiError, get, keepTheRest } from "./api.js";
+import { ApiError, catchSectionError, get } from "./api.js";
 import { html } from "./dom.js";
-import { dotted, number, plural } from "./format.js";
+import { joinWithDots, number, plural } from "./format.js";
+import { runLink } from "./labels.js";
 import { plainText } from "./log_text.js";
 import { icon, toneOf } from "./status.js";
-import { runLink } from "./subjects.js";
-import { facts, failedSection, link, quiet, section, tag } from "./widgets.js";
+import { pageUrl } from "./url.js";
+import { definitionList, failedSection, link, muted, section, tag } from "./widgets.js";
 
-/** @import {Child, Claim, Explanation, Finding, Listing, Term, Test} from "./types.js" */
+/** @import {Child, Explanation, FailingTests, Finding, Listing, Term, Test} from "./types.js" */
 
 const BRIEF_FINDINGS = 2;
-const MOST_FINDINGS = 20;
+const MAX_FINDINGS = 20;
 const NAMES_SHOWN = 4;
-const MOST_NAMES = 100;
+const MAX_NAMES = 100;
 
-/** @type {Record<string, [string, string]>} Each one's label, and the status whose look it has. */
-const STANDINGS = {
+/** @type {Record<string, [string, string]>} The label, and the status to style it as. */
+const REGRESSION_TAGS = {
   "new": ["new", "failed"],
   "already-failing": ["already failing", "infra"],
   "flaky": ["flaky", "flaky"],
@@ -34,27 +34,28 @@ const LISTINGS = {
   vanished: "Vanished",
 };
 
-/** @param {string | undefined} standing */
-export function standingTag(standing) {
-  const [label, look] = STANDINGS[standing ?? ""] ?? [];
-  return look !== undefined && html("span", { class: `tag ${toneOf(look)}` }, icon(look), label);
+/** @param {string | undefined} status */
+export function regressionTag(status) {
+  const [label, styledAs] = REGRESSION_TAGS[status ?? ""] ?? [];
+  return styledAs !== undefined
+    && html("span", { class: `tag ${toneOf(styledAs)}` }, icon(styledAs), label);
 }
 
 /**
- * Each failing test's standing, by its name.
+ * Maps the name of each failing test to its regression status, such as "new" or "flaky".
  * @param {Explanation} explanation
  */
-export function standingsByName({ findings, flaky, expected }) {
+export function regressionsByName({ findings, flaky, expected }) {
   /** @type {Map<string, string>} */
-  const standings = new Map();
-  flaky.forEach(({ name }) => standings.set(name, "flaky"));
-  expected.forEach(({ name }) => standings.set(name, "expected"));
+  const statuses = new Map();
+  flaky.forEach(({ name }) => statuses.set(name, "flaky"));
+  expected.forEach(({ name }) => statuses.set(name, "expected"));
   for (const { standings: mixed, standing = "", tests } of findings) {
     for (const [each, names] of Object.entries(mixed ?? { [standing]: tests })) {
-      names.forEach((name) => standings.set(name, each));
+      names.forEach((name) => statuses.set(name, each));
     }
   }
-  return standings;
+  return statuses;
 }
 
 /** @param {Term[]} terms */
@@ -63,25 +64,25 @@ export function termsText(terms) {
 }
 
 /**
- * The first few, and the rest on request.
+ * Shows the first few items, and the rest in a collapsed list.
  * @template T
  * @param {T[]} items
  * @param {(item: T) => Child} show
  * @param {number} [total]
  */
-function someOf(items, show, total = items.length) {
+function collapsibleList(items, show, total = items.length) {
   /** @param {T[]} part */
   const list = (part) => html("ul", { class: "names" },
     ...part.map((item) => html("li", {}, show(item))));
-  const unlisted = total - Math.min(items.length, MOST_NAMES);
-  // "1 more" would take the room of that one.
+  const unlisted = total - Math.min(items.length, MAX_NAMES);
+  // A "1 more" link would take as much space as the item itself.
   const shown = total === NAMES_SHOWN + 1 ? total : NAMES_SHOWN;
   return total > 0 && html("div", { class: "some" },
     list(items.slice(0, shown)),
     total > shown && html("details", {},
       html("summary", {}, `${number(total - shown)} more`),
-      list(items.slice(shown, MOST_NAMES)),
-      unlisted > 0 && quiet(`and ${number(unlisted)} that 'ci-farm explain --json' lists`)));
+      list(items.slice(shown, MAX_NAMES)),
+      unlisted > 0 && muted(`and ${number(unlisted)} that 'ci-farm explain --json' lists`)));
 }
 
 /**
@@ -89,7 +90,7 @@ function someOf(items, show, total = items.length) {
  * @param {string | undefined} project
  */
 function testNames(names, project) {
-  return someOf(names, (name) => link(address("tests", { project, name }), name));
+  return collapsibleList(names, (name) => link(pageUrl("tests", { project, name }), name));
 }
 
 /**
@@ -98,17 +99,17 @@ function testNames(names, project) {
  */
 function testLinks(tests, total) {
   const hasSuites = tests.some(({ suite }) => suite !== tests[0]?.suite);
-  return someOf(tests, ({ id, suite, name }) => html("span", {},
-    hasSuites && quiet(`${suite} `), link(address(`tests/${id}`), name)), total);
+  return collapsibleList(tests, ({ id, suite, name }) => html("span", {},
+    hasSuites && muted(`${suite} `), link(pageUrl(`tests/${id}`), name)), total);
 }
 
 /**
- * "3 tests fail only on endian=big"
- * @param {Claim} claim
+ * Returns a phrase such as "3 tests fail only on endian=big".
+ * @param {FailingTests} claim
  * @param {boolean} [areSkipped]
  * @returns {Child[]}
  */
-function claimWords({ tests, only_on: terms }, areSkipped) {
+function describeFailingTests({ tests, only_on: terms }, areSkipped) {
   const isOne = tests.length <= 1;
   const [one, many] = areSkipped ? ["is skipped", "are skipped"] : ["fails", "fail"];
   return [
@@ -124,11 +125,11 @@ function asClause(sentence) {
 }
 
 /**
- * A finding's text is its cause, and then the words that show it. Where no cause is recognised,
- * those words are all there is to say.
+ * Splits a finding's text, which has the form "CAUSE: EVIDENCE". If the cause was not recognised,
+ * the evidence takes its place.
  * @param {Finding} finding
  */
-function readText({ kind, text, evidence = "" }) {
+function splitText({ kind, text, evidence = "" }) {
   if (!evidence || text === evidence || !text.endsWith(evidence)) {
     return { cause: asClause(plainText(text)) };
   }
@@ -139,18 +140,21 @@ function readText({ kind, text, evidence = "" }) {
   };
 }
 
-/** @param {string} [note] in which "run 12" becomes a link */
+/** @param {string} [note] each "run 12" in it becomes a link */
 function linkRuns(note = "") {
   return note.split(/\brun (\d+)\b/).map((part, at) => at % 2 ? runLink(Number(part)) : part);
 }
 
 /** @param {Finding} finding */
 function headline(finding) {
-  const { kind, standing, standings } = finding;
+  const { kind, standing, standings, tests, hosts } = finding;
+  // A job that lacked a tool may have passed on another host, so do not say that it fails.
+  const summary = hosts && !tests.length
+    ? [`A tool is missing on ${hosts.length === 1 ? hosts[0] : plural(hosts.length, "host")}`]
+    : describeFailingTests(finding, kind === "no-device-skip");
   return html("div", { class: "headline" },
-    html("h3", {},
-      ...claimWords(finding, kind === "no-device-skip"), ": ", readText(finding).cause),
-    ...Object.keys(standings ?? { [standing ?? ""]: [] }).map(standingTag),
+    html("h3", {}, ...summary, ": ", splitText(finding).cause),
+    ...Object.keys(standings ?? { [standing ?? ""]: [] }).map(regressionTag),
     kind !== "other" && tag(kind));
 }
 
@@ -159,21 +163,23 @@ function headline(finding) {
  * @param {string} project
  */
 function findingCard(finding, project) {
-  const { devices, or_only_on: rivals = [], parts = [], signatures: [signature] = [] } = finding;
-  const { evidence } = readText(finding);
-  const details = facts("list", [
+  const { devices, or_only_on: alternatives = [], parts = [] } = finding;
+  const signature = finding.signatures?.[0];
+  const { evidence } = splitText(finding);
+  const details = definitionList("list", [
     ["Notes", finding.notes
       && html("ul", {}, ...finding.notes.map((note) => html("li", {}, ...linkRuns(note))))],
     ["Tests", testNames(finding.tests, project)],
-    ["Where", someOf(parts, (part) => html("span", {}, ...claimWords(part), `: ${part.tests[0]}`,
-      part.tests.length > 1 && ", …"))],
+    ["Where", collapsibleList(parts, (part) => html("span", {},
+      ...describeFailingTests(part), `: ${part.tests[0]}`, part.tests.length > 1 && ", …"))],
     ["Devices", devices
       && `${number(devices.failing)} failing, ${number(devices.passing)} passing`],
-    ["Or equally on", someOf(rivals, (terms) => html("code", {}, termsText(terms)))],
+    ["Or only on", collapsibleList(alternatives, (terms) => html("code", {}, termsText(terms)))],
     ["Collateral", testNames(finding.collateral ?? [], project)],
-    ["Logs", someOf(finding.jobs ?? [], (job) => link(address(`jobs/${job}`), `job ${job}`))],
-    ["Next", html("span", {}, finding.next && `${finding.next} · `,
-      signature && link(address("tests", { signature }), "Find it in other runs"))],
+    ["Logs", collapsibleList(finding.jobs ?? [],
+      (job) => link(pageUrl(`jobs/${job}`), `job ${job}`))],
+    ["Next step", html("span", {}, finding.next && `${finding.next} · `,
+      signature && link(pageUrl("tests", { signature }), "Find it in other runs"))],
   ]);
   return html("article", { class: "finding" },
     headline(finding),
@@ -188,43 +194,43 @@ function findingCard(finding, project) {
 export function findingsSection(explanation, project) {
   const { findings, totals, device_unused: unused, truncated } = explanation;
   const kinds = /** @type {Listing[]} */ (Object.keys(LISTINGS));
-  const asides = facts("list", [
+  const listings = definitionList("list", [
     ...kinds.map((kind) => /** @type {[string, Child]} */ ([LISTINGS[kind],
       testLinks(explanation[kind], totals[kind])])),
     ["Passed, but never used the device",
-      someOf(unused, ({ job }) => link(address(`jobs/${job}`), `job ${job}`))],
+      collapsibleList(unused, ({ job }) => link(pageUrl(`jobs/${job}`), `job ${job}`))],
   ]);
-  const note = dotted(findings.length > 0 && plural(findings.length, "cause"),
-    findings.length > MOST_FINDINGS && `the first ${MOST_FINDINGS}; see 'ci-farm explain --json'`,
+  const note = joinWithDots(findings.length > 0 && plural(findings.length, "cause"),
+    findings.length > MAX_FINDINGS && `the first ${MAX_FINDINGS}; see 'ci-farm explain --json'`,
     truncated && "from each job's first failures");
-  return (findings.length > 0 || asides.hasChildNodes()) && section("findings", "Findings", note,
-    ...findings.slice(0, MOST_FINDINGS).map((finding) => findingCard(finding, project)),
-    asides.hasChildNodes() && html("div", { class: "finding asides" }, asides));
+  return (findings.length > 0 || listings.hasChildNodes()) && section("findings", "Findings", note,
+    ...findings.slice(0, MAX_FINDINGS).map((finding) => findingCard(finding, project)),
+    listings.hasChildNodes() && html("div", { class: "finding listings" }, listings));
 }
 
 /** @param {Finding} finding */
 function briefCard(finding) {
-  const { evidence } = readText(finding);
+  const { evidence } = splitText(finding);
   return html("article", { class: "finding brief" }, headline(finding),
     html("p", {}, evidence && html("code", {}, evidence), ...linkRuns(finding.notes?.join(" "))));
 }
 
 /**
- * The first causes of a red run or job.
- * @param {number} id of either
- * @param {{href: string, text: string}} source where the rest is
- * @param {string} [reason] that the page gives already
+ * Returns a section with the first findings of a failed run or job.
+ * @param {number} id the id of the run or job
+ * @param {{href: string, text: string}} source a link to the remaining findings
+ * @param {string} [reason] text that the page already shows, and that is not repeated
  */
-export async function whySection(id, { href, text }, reason) {
+export async function briefFindingsSection(id, { href, text }, reason) {
   /** @type {Explanation | ApiError} */
-  const explanation = await get(`runs/${id}/explain`).catch(keepTheRest);
+  const explanation = await get(`runs/${id}/explain`).catch(catchSectionError);
   if (explanation instanceof ApiError) {
-    return failedSection("why", "Why it is red", explanation);
+    return failedSection("why", "Why it failed", explanation);
   }
   const findings = explanation.findings.filter(
     (finding) => finding.only_on ?? finding.notes ?? !reason?.startsWith(finding.text));
   const more = findings.length - BRIEF_FINDINGS;
-  return findings.length > 0 && section("why", "Why it is red",
-    link(href, dotted(text, more > 0 && plural(more, "more cause"))),
+  return findings.length > 0 && section("why", "Why it failed",
+    link(href, joinWithDots(text, more > 0 && plural(more, "more cause"))),
     ...findings.slice(0, BRIEF_FINDINGS).map(briefCard));
 }

@@ -1,4 +1,4 @@
-/** Figures as words. */
+/** Formats numbers, durations and dates. */
 
 /** @import {Counts} from "./types.js" */
 
@@ -21,13 +21,13 @@ export function plural(count, noun) {
 }
 
 /**
- * Rounded down to a tenth, so that only a clean record gives 100.
+ * Returns the pass rate, rounded down to a tenth so that any failure gives less than 100.
  * @param {Counts} counts
  * @returns {number | undefined} undefined if no test passed, failed or crashed
  */
 export function percentPassed({ passed, failed, crashed }) {
-  const judged = passed + failed + crashed;
-  return judged ? Math.floor(passed * 1000 / judged) / 10 : undefined;
+  const total = passed + failed + crashed;
+  return total ? Math.floor(passed * 1000 / total) / 10 : undefined;
 }
 
 /** @param {Counts | undefined} counts */
@@ -99,7 +99,7 @@ export function age(milliseconds) {
 const DAY_FORMAT = new Intl.DateTimeFormat("en-US",
   { month: "short", day: "numeric", timeZone: "UTC" });
 
-/** @param {number} time rates are kept by the day in UTC */
+/** @param {number} time shown in UTC, because the server counts results by UTC day */
 export function dayText(time) {
   return DAY_FORMAT.format(time);
 }
@@ -107,7 +107,7 @@ export function dayText(time) {
 const DATE_FORMAT = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeZone: "UTC" });
 
 /**
- * The days in UTC, with their year.
+ * Formats a range of UTC days, including the year.
  * @param {number} first
  * @param {number} last
  */
@@ -115,13 +115,13 @@ export function daysText(first, last) {
   return DATE_FORMAT.formatRange(first, last);
 }
 
-/** @param {number} days in UTC, today included */
+/** @param {number} days the number of UTC days, including today */
 export function period(days) {
   return days === 1 ? "today (UTC)" : `the last ${days} days`;
 }
 
 /**
- * The server's messages are clauses.
+ * Turns a message from the server into a sentence, with a capital letter and a full stop.
  * @param {string} clause
  */
 export function sentence(clause) {
@@ -129,8 +129,8 @@ export function sentence(clause) {
 }
 
 /**
- * @param {...(string | false | undefined)} parts those that are unknown are left out
+ * @param {...(string | false | undefined)} parts false and undefined parts are omitted
  */
-export function dotted(...parts) {
+export function joinWithDots(...parts) {
   return parts.filter(Boolean).join(" · ");
 }

@@ -1,17 +1,17 @@
-/** Pass rates by device and suite, so that like is compared with like. */
+/** The heat map of pass rates by device and suite, which compares devices on the same tests. */
 
-import { address } from "./address.js";
 import { html } from "./dom.js";
 import { countsText, failures, percentText, plural } from "./format.js";
-import { modelOf, placeOf, selectorOf, subjectName } from "./subjects.js";
+import { groupName, hostAndId, modelOf, selectorOf } from "./labels.js";
 import { scroller } from "./tables.js";
 import { severity } from "./trend.js";
-import { advice, quiet } from "./widgets.js";
+import { pageUrl } from "./url.js";
+import { emptyState, muted } from "./widgets.js";
 
 /** @import {Trend} from "./types.js" */
 /** @typedef {{project: string, suite: string}} Suite */
 
-const MOST_SUITES = 30;
+const MAX_SUITES = 30;
 
 /** @param {Suite} suite */
 function keyOf({ project, suite }) {
@@ -19,16 +19,17 @@ function keyOf({ project, suite }) {
 }
 
 /**
- * By name; but where there are too many, it is suites with no failure that are left out.
+ * Returns the suites sorted by name. If there are too many, those with the fewest failures are
+ * omitted.
  * @param {Trend[]} rows
  */
-function gatherSuites(rows) {
+function chooseSuites(rows) {
   const entries = rows.flatMap((row) => row.suites)
     .sort((a, b) => failures(b.counts) - failures(a.counts));
   const all = [...new Map(entries.map((entry) => [keyOf(entry), entry])).values()];
-  const shown = all.slice(0, MOST_SUITES)
+  const shown = all.slice(0, MAX_SUITES)
     .sort((a, b) => keyOf(a).localeCompare(keyOf(b), "en", { numeric: true }));
-  return { shown, left: all.length - shown.length };
+  return { shown, omitted: all.length - shown.length };
 }
 
 /**
@@ -45,8 +46,8 @@ function heatCell(row, { project, suite }, { group, branch }) {
   const where = selectorOf(row, group);
   return html("td", {}, html("a", {
     class: `heat level${level}`,
-    href: address("commits", { project, suite, branch, group: "device", where }),
-    title: `${subjectName(row)}\n${suite}: ${countsText(counts)}`,
+    href: pageUrl("commits", { project, suite, branch, group: "device", where }),
+    title: `${groupName(row)}\n${suite}: ${countsText(counts)}`,
   }, percentText(counts)));
 }
 
@@ -55,23 +56,23 @@ function heatCell(row, { project, suite }, { group, branch }) {
  * @param {{group: string, branch?: string}} filters
  */
 export function heatMap(rows, filters) {
-  const { shown, left } = gatherSuites(rows);
+  const { shown, omitted } = chooseSuites(rows);
   if (!shown.length) {
-    return [advice("No results in this period.")];
+    return [emptyState("No results in this period.")];
   }
   const hasProjects = shown.some((entry) => entry.project !== shown[0]?.project);
   const headings = shown.map(({ project, suite }) => html("th",
     { scope: "col", title: `${project}: ${suite}` },
     hasProjects && html("span", { class: "detail" }, project), html("span", {}, suite)));
   const lines = rows.filter((row) => row.suites.length).map((row) => html("tr", {},
-    html("th", { scope: "row", title: subjectName(row) }, html("div", { class: "pair" },
-      html("span", {}, row.device ? modelOf(row.device.attrs) : subjectName(row)),
-      row.device && quiet(placeOf(row.device)))),
+    html("th", { scope: "row", title: groupName(row) }, html("div", { class: "pair" },
+      html("span", {}, row.device ? modelOf(row.device.attrs) : groupName(row)),
+      row.device && muted(hostAndId(row.device)))),
     ...shown.map((suite) => heatCell(row, suite, filters))));
   return [
     scroller(html("table", { class: "matrix heat-map" },
       html("thead", {}, html("tr", {}, html("td", {}), ...headings)), html("tbody", {}, ...lines))),
-    left > 0 && html("p", { class: "footnote" },
-      `${plural(left, "more suite")}; choose a project or a suite to see them.`),
+    omitted > 0 && html("p", { class: "footnote" },
+      `${plural(omitted, "more suite")}; choose a project or a suite to see them.`),
   ];
 }

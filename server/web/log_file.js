@@ -1,15 +1,16 @@
 /**
- * One attempt's log, read a block at a time and cut into rows.
+ * Reads one attempt's log from the server in blocks, and splits it into rows.
  *
- * A row is a line; but a line that fills a whole block is also cut at that block's end. So no row
- * is longer than two blocks, and rows fall alike from whichever side they are reached.
+ * A row is normally one line, but a line that covers a whole block is also split at the end of that
+ * block. No row is therefore longer than two blocks, and the rows have the same boundaries whether
+ * the log is read forwards or backwards.
  */
 
 import { get, getBytes } from "./api.js";
 
 /** @typedef {{start: number, end: number, text: string, endsLine: boolean}} Row */
 
-/** As the server counts lines by. */
+/** This must equal the block size in which the server counts lines. */
 const BLOCK = 64 * 1024;
 const BLOCKS_KEPT = 32;
 const NEWLINE = 10;
@@ -17,9 +18,9 @@ const NEWLINE = 10;
 export class LogFile {
   length = 0;
   complete = false;
-  /** @type {Map<number, Uint8Array>} The one used last comes last. */
+  /** @type {Map<number, Uint8Array>} An LRU cache, with the least recently used block first. */
   #blocks = new Map();
-  /** @type {number[]} How many lines end before each block, as far as is known. */
+  /** @type {number[]} The number of lines that end before each block counted so far. */
   #linesBefore = [0];
   /** @type {Promise<void> | undefined} */
   #counting;
@@ -33,7 +34,7 @@ export class LogFile {
     this.query = { attempt };
   }
 
-  async measure() {
+  async refreshLength() {
     const { length, complete } = await get(`${this.path}/lines`, this.query);
     Object.assign(this, { length, complete });
   }
@@ -58,7 +59,7 @@ export class LogFile {
     return bytes;
   }
 
-  /** @param {number} offset of any byte in the row */
+  /** @param {number} offset the offset of any byte in the row */
   async rowStart(offset) {
     const index = Math.floor(offset / BLOCK);
     const here = (await this.#block(index)).subarray(0, offset % BLOCK).lastIndexOf(NEWLINE);
@@ -92,18 +93,19 @@ export class LogFile {
   }
 
   /**
-   * The rows from a row's start on, or with a negative count those before it, in the log's order.
+   * Returns the rows that start at `from`, or the rows before it if count is negative. The result
+   * is in the order of the log.
    * @param {number} from
    * @param {number} count
-   * @param {number} byteLimit it stops early once it has this much
+   * @param {number} byteLimit reading stops early after this many bytes
    */
   async rows(from, count, byteLimit) {
     const rows = [];
-    let edge = from;
-    while (rows.length < Math.abs(count) && Math.abs(edge - from) < byteLimit
-        && (count > 0 ? edge < this.length : edge > 0)) {
-      const row = await this.rowAt(count > 0 ? edge : await this.rowStart(edge - 1));
-      edge = count > 0 ? row.end : row.start;
+    let offset = from;
+    while (rows.length < Math.abs(count) && Math.abs(offset - from) < byteLimit
+        && (count > 0 ? offset < this.length : offset > 0)) {
+      const row = await this.rowAt(count > 0 ? offset : await this.rowStart(offset - 1));
+      offset = count > 0 ? row.end : row.start;
       rows.push(row);
     }
     return count > 0 ? rows : rows.reverse();
@@ -121,7 +123,8 @@ export class LogFile {
   }
 
   /**
-   * From 1. Far into a large log this takes the server some seconds, once.
+   * Returns the line number at an offset, counting from 1. The first call far into a large log can
+   * take the server several seconds.
    * @param {number} offset
    */
   async lineNumber(offset) {
@@ -138,12 +141,12 @@ export class LogFile {
   }
 
   /**
-   * One bounded stretch of a search.
-   * @param {{q?: string, for?: string, limit: number}} wanted
+   * Searches a limited part of the log from offset. `next` is the offset at which to continue.
+   * @param {{q?: string, for?: string, limit: number}} criteria
    * @param {number} offset
    * @returns {Promise<{matches: number[], next?: number}>}
    */
-  search(wanted, offset) {
-    return get(`${this.path}/search`, { ...this.query, ...wanted, offset });
+  search(criteria, offset) {
+    return get(`${this.path}/search`, { ...this.query, ...criteria, offset });
   }
 }

@@ -1,48 +1,48 @@
-/** Searches of a whole log, which the server makes a bounded stretch at a time. */
+/** Searches a whole log. The server scans a limited part of it in each request. */
 
 /** @import {LogFile} from "./log_file.js" */
 
-const MATCHES_AT_ONCE = 1000;
+const MATCHES_PER_REQUEST = 1000;
 
 export class LogSearch {
   /** @type {number[]} The offsets found so far. */
   matches = [];
-  /** @type {number | undefined} Where to go on from, until the end is reached. */
+  /** @type {number | undefined} The offset to continue from; undefined at the end of the log. */
   next = 0;
   index = -1;
-  isAbandoned = false;
+  isCancelled = false;
   #file;
-  #wanted;
+  #criteria;
   #onProgress;
 
   /**
    * @param {LogFile} file
-   * @param {{q?: string, for?: string, limit?: number}} wanted
-   * @param {(share: number) => void} onProgress
+   * @param {{q?: string, for?: string, limit?: number}} criteria
+   * @param {(fraction: number) => void} onProgress
    */
-  constructor(file, wanted, onProgress) {
+  constructor(file, criteria, onProgress) {
     this.#file = file;
-    this.#wanted = { limit: MATCHES_AT_ONCE, ...wanted };
+    this.#criteria = { limit: MATCHES_PER_REQUEST, ...criteria };
     this.#onProgress = onProgress;
     this.searchedLength = file.length;
   }
 
   /**
-   * Moves to the next match or the one before, going round at the ends of what has been found.
+   * Moves to the next or the previous match, and wraps around at either end.
    * @param {1 | -1} step
-   * @returns {Promise<number | undefined>} its offset
+   * @returns {Promise<number | undefined>} the offset of the match
    */
   async move(step) {
-    // A log that has grown is searched again before going round.
+    // If the log has grown, search it again before wrapping around.
     if (this.next === undefined && this.index + step >= this.matches.length
         && this.searchedLength < this.#file.length) {
       [this.matches, this.next, this.searchedLength] = [[], 0, this.#file.length];
     }
     const needed = Math.max(this.index + step, 0);
-    while (this.matches.length <= needed && this.next !== undefined && !this.isAbandoned) {
+    while (this.matches.length <= needed && this.next !== undefined && !this.isCancelled) {
       this.#onProgress(this.next / Math.max(this.#file.length, 1));
       /** @type {{matches: number[], next?: number}} */
-      const { matches, next } = await this.#file.search(this.#wanted, this.next);
+      const { matches, next } = await this.#file.search(this.#criteria, this.next);
       this.matches.push(...matches);
       this.next = next;
     }

@@ -1,4 +1,4 @@
-/** Printed text as elements: a span for each change of style, and a mark for each match. */
+/** Converts log text to elements: a <span> for each style, and a <mark> for each search match. */
 
 import { html } from "./dom.js";
 import { interpret } from "./terminal.js";
@@ -24,29 +24,29 @@ function styled(text, style) {
   const [colour, background] = style.inverse
     ? [style.background ?? "var(--log)", style.colour ?? "var(--log-text)"]
     : [style.colour, style.background];
-  // The content security policy forbids a style attribute, and allows this.
+  // The content security policy forbids the style attribute, but allows setting these properties.
   span.style.color = colour === undefined ? "" : cssColour(colour);
   span.style.backgroundColor = background === undefined ? "" : cssColour(background);
   return span;
 }
 
 /**
- * As the server compares: only ASCII has a case, so no text changes its length.
+ * Lowercases ASCII letters only, as the server's search does. This never changes the length.
  * @param {string} text
  */
-function folded(text) {
+function asciiLower(text) {
   return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
 /**
  * @param {Line} line
- * @param {number} limit how many of its characters to show
- * @param {string} wanted the text to mark, if not empty
+ * @param {number} limit the maximum number of characters to show
+ * @param {string} highlight the text to mark, or "" for none
  */
-export function lineNodes({ text, styles }, limit, wanted) {
+export function lineNodes({ text, styles }, limit, highlight) {
   const shown = text.slice(0, limit);
   const marked = new Uint8Array(shown.length);
-  const [haystack, needle] = wanted ? [folded(shown), folded(wanted)] : ["", " "];
+  const [haystack, needle] = highlight ? [asciiLower(shown), asciiLower(highlight)] : ["", " "];
   for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + 1)) {
     marked.fill(1, at, at + needle.length);
   }
@@ -62,7 +62,7 @@ export function lineNodes({ text, styles }, limit, wanted) {
 }
 
 /**
- * A message or a trace, without its terminal codes.
+ * Removes the terminal escape codes from a message or a stack trace.
  * @param {string} printed
  */
 export function plainText(printed) {

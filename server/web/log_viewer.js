@@ -1,26 +1,29 @@
-/** <log-viewer job="13" attempt="1">: a log and its tools. It obeys the address's "at" and "q". */
+/**
+ * The <log-viewer job="13" attempt="1"> element, which shows a log with controls to search and
+ * follow it. The URL parameter "at" selects a byte offset, and "q" is the search text.
+ */
 
-import { addressWith, readAddress } from "./address.js";
 import { ApiError, apiUrl } from "./api.js";
 import { html } from "./dom.js";
-import { dotted, number, sentence, size } from "./format.js";
+import { joinWithDots, number, sentence, size } from "./format.js";
 import { LogFile } from "./log_file.js";
 import { LogSearch } from "./log_search.js";
-import { LogWindow } from "./log_window.js";
+import { LogViewport } from "./log_viewport.js";
+import { parseLocation, urlWith } from "./url.js";
 
 const GONE = 410;
-const WATCH_MS = 400;
-/** When following, more new bytes than this are jumped over rather than read. */
-const FURTHEST_CATCH_UP = 8 * 1024;
+const POLL_MS = 400;
+/** While following, the viewer jumps to the end if more than this many bytes are new. */
+const MAX_CATCH_UP_BYTES = 8 * 1024;
 const SLIDER_STEPS = 1000;
-const TARGET_PLACE = 0.3;
+const TARGET_SCREEN_POSITION = 0.3;
 
 class LogViewer extends HTMLElement {
   #file = new LogFile("", "");
-  #window = new LogWindow(this.#file, () => "");
+  #viewport = new LogViewport(this.#file, () => "");
   /** @type {LogSearch | undefined} */
   #search;
-  /** The window's changes run one after another. */
+  /** Changes to the viewport are chained on this promise, so that they never overlap. */
   #queue = Promise.resolve();
   #isFilling = false;
   #isStarted = false;
@@ -36,14 +39,14 @@ class LogViewer extends HTMLElement {
   #follow = html("input", { type: "checkbox" });
   #followLabel = html("label", { hidden: "" }, this.#follow, "Follow");
   #slider = html("input",
-    { type: "range", max: SLIDER_STEPS, value: 0, "aria-label": "Place in the log" });
-  #place = html("span", { class: "log-place" });
+    { type: "range", max: SLIDER_STEPS, value: 0, "aria-label": "Position in the log" });
+  #position = html("span", { class: "log-position" });
 
   connectedCallback() {
     const job = this.getAttribute("job") ?? "";
     const attempt = this.getAttribute("attempt") ?? "";
     this.#file = new LogFile(job, attempt);
-    this.#window = new LogWindow(this.#file, (at) => addressWith({ attempt, at, q: undefined }));
+    this.#viewport = new LogViewport(this.#file, (at) => urlWith({ attempt, at, q: undefined }));
     const download = html("a", {
       class: "button", href: apiUrl(this.#file.path, { attempt }),
       download: `job-${job}-attempt-${attempt}.log`,
@@ -57,18 +60,18 @@ class LogViewer extends HTMLElement {
         this.#followLabel,
         this.#button("First failure", "First failure", () => this.#findFailure()),
         download),
-      this.#window.element,
+      this.#viewport.element,
       html("div", { class: "log-tools" },
         this.#button("Top", "Top", () => this.#jump(0)), this.#slider,
-        this.#button("End", "End", () => this.#jump(1)), this.#place));
+        this.#button("End", "End", () => this.#jump(1)), this.#position));
     this.#listen();
-    this.#watch();
+    this.#poll();
   }
 
   disconnectedCallback() {
     this.#listening.abort();
     clearTimeout(this.#timer);
-    this.#abandonSearch();
+    this.#cancelSearch();
   }
 
   /**
@@ -83,14 +86,14 @@ class LogViewer extends HTMLElement {
   }
 
   #listen() {
-    const rows = this.#window.element;
-    addEventListener("hashchange", () => this.#run(() => this.#followAddress()),
+    const rows = this.#viewport.element;
+    addEventListener("hashchange", () => this.#enqueue(() => this.#scrollToUrl()),
       { signal: this.#listening.signal });
     rows.addEventListener("scroll", () => {
-      this.#follow.checked &&= this.#window.roomBelow < 4;
+      this.#follow.checked &&= this.#viewport.pixelsBelow < 4;
       this.#fill();
     });
-    // Rows that hold progress bars may be too few to scroll.
+    // A batch of progress-bar rows may be too short to scroll, so no scroll event would fire.
     rows.addEventListener("wheel", () => this.#fill(), { passive: true });
     rows.addEventListener("keydown", (event) => {
       if (event.key === "Home" || event.key === "End") {
@@ -101,7 +104,7 @@ class LogViewer extends HTMLElement {
     rows.addEventListener("click", ({ target }) => {
       const row = target instanceof HTMLButtonElement && target.closest(".log-row");
       if (row instanceof HTMLElement) {
-        this.#run(() => this.#window.expand(Number(row.dataset.at)));
+        this.#enqueue(() => this.#viewport.expand(Number(row.dataset.at)));
       }
     });
     this.#field.addEventListener("keydown", (event) => {
@@ -112,45 +115,47 @@ class LogViewer extends HTMLElement {
     this.#follow.addEventListener("change", () => this.#follow.checked && this.#jump(1));
     this.#slider.addEventListener("input", () => {
       const { value } = this.#slider;
-      this.#run(async () => value === this.#slider.value && this.#go(Number(value) / SLIDER_STEPS));
+      this.#enqueue(async () => value === this.#slider.value
+        && this.#go(Number(value) / SLIDER_STEPS));
     });
   }
 
   /** @param {unknown} error */
-  #report(error) {
+  #showError(error) {
     if (!(error instanceof ApiError)) {
       console.error(error);
     }
     this.classList.toggle("gone", error instanceof ApiError && error.status === GONE);
-    this.#place.textContent = sentence(error instanceof Error ? error.message : `${error}`);
+    this.#position.textContent = sentence(error instanceof Error ? error.message : `${error}`);
   }
 
-  /** @param {() => Promise<unknown>} change to the window */
-  #run(change) {
+  /** @param {() => Promise<unknown>} change a change to the viewport */
+  #enqueue(change) {
     this.#queue = this.#queue.then(async () => {
       if (this.isConnected) {
         await change();
-        this.#showPlace();
-        this.#window.number().then(() => this.#showPlace(), (error) => this.#report(error));
+        this.#showPosition();
+        this.#viewport.numberLines()
+          .then(() => this.#showPosition(), (error) => this.#showError(error));
       }
-    }).catch((error) => this.#report(error));
+    }).catch((error) => this.#showError(error));
     return this.#queue;
   }
 
   #fill() {
     if (!this.#isFilling) {
       this.#isFilling = true;
-      this.#run(() => {
+      this.#enqueue(() => {
         this.#isFilling = false;
-        return this.#window.fill();
+        return this.#viewport.fill();
       });
     }
   }
 
-  #showPlace() {
+  #showPosition() {
     const { length, complete } = this.#file;
-    const { start, end, top, roomBelow } = this.#window;
-    const isAtEnd = end >= length && roomBelow < 4;
+    const { start, end, top, pixelsBelow } = this.#viewport;
+    const isAtEnd = end >= length && pixelsBelow < 4;
     this.classList.toggle("windowed", start > 0 || end < length);
     this.classList.toggle("growing", !complete);
     this.classList.toggle("blank", complete && !length);
@@ -158,38 +163,38 @@ class LogViewer extends HTMLElement {
     if (document.activeElement !== this.#slider) {
       this.#slider.valueAsNumber = SLIDER_STEPS * (isAtEnd ? 1 : (top?.start ?? 0) / length);
     }
-    const nothing = complete ? "It printed nothing." : "Nothing is printed yet.";
-    this.#place.textContent = length
-      ? dotted(top?.line !== undefined && `line ${number(top.line)}`, size(length))
+    const nothing = complete ? "The job printed nothing." : "The job has printed nothing yet.";
+    this.#position.textContent = length
+      ? joinWithDots(top?.line !== undefined && `line ${number(top.line)}`, size(length))
       : nothing;
   }
 
-  /** @param {number} share of the way through the log */
-  #go(share) {
-    this.#follow.checked = share === 1;
-    return this.#window.show(Math.floor(this.#file.length * share), Number(share === 1));
+  /** @param {number} fraction the position in the log, from 0 to 1 */
+  #go(fraction) {
+    this.#follow.checked = fraction === 1;
+    return this.#viewport.show(Math.floor(this.#file.length * fraction), Number(fraction === 1));
   }
 
-  /** @param {number} share */
-  #jump(share) {
-    this.#run(() => this.#go(share));
+  /** @param {number} fraction */
+  #jump(fraction) {
+    this.#enqueue(() => this.#go(fraction));
   }
 
-  /** Shows the line that the address names; at the start, failing that, the end. */
-  async #followAddress() {
-    const { at = "", q = "" } = readAddress().query;
+  /** Scrolls to the offset in the URL. If the URL has none, the first call scrolls to the end. */
+  async #scrollToUrl() {
+    const { at = "", q = "" } = parseLocation().query;
     const offset = /^\d+$/.test(at) ? Number(at) : undefined;
-    const isNew = offset !== this.#window.target;
+    const isNew = offset !== this.#viewport.target;
     if (!this.#isStarted) {
-      this.#field.value = this.#window.wanted = q;
+      this.#field.value = this.#viewport.highlight = q;
     }
-    const isThere = this.#window.pick(offset);
+    const isLoaded = this.#viewport.setTarget(offset);
     if (offset !== undefined && isNew) {
       this.#follow.checked = false;
-      if (isThere) {
+      if (isLoaded) {
         this.querySelector(".target")?.scrollIntoView({ block: "nearest" });
       } else {
-        await this.#window.show(offset, TARGET_PLACE);
+        await this.#viewport.show(offset, TARGET_SCREEN_POSITION);
       }
     } else if (!this.#isStarted) {
       await this.#go(1);
@@ -198,51 +203,53 @@ class LogViewer extends HTMLElement {
 
   async #catchUp() {
     const file = this.#file;
-    await file.measure();
+    await file.refreshLength();
     if (!this.#isStarted) {
-      this.#window.target = undefined;
-      await this.#followAddress();
+      this.#viewport.target = undefined;
+      await this.#scrollToUrl();
       this.#isStarted = true;
     } else if (!this.#follow.checked) {
-      await this.#window.fill();
-    } else if (file.length - this.#window.end > FURTHEST_CATCH_UP) {
+      await this.#viewport.fill();
+    } else if (file.length - this.#viewport.end > MAX_CATCH_UP_BYTES) {
       await this.#go(1);
     } else {
-      while (this.#window.end < file.length) {
-        await this.#window.addBelow();
-        this.#window.element.scrollTop = this.#window.element.scrollHeight;
+      while (this.#viewport.end < file.length) {
+        await this.#viewport.addBelow();
+        this.#viewport.element.scrollTop = this.#viewport.element.scrollHeight;
       }
     }
   }
 
-  /** Asks at intervals: long polls in several tabs would use up a browser's connections. */
-  async #watch() {
+  /**
+   * Polls at intervals, because long polls in several tabs would use up the browser's connections.
+   */
+  async #poll() {
     let isDone = false;
     if (!document.hidden || !this.#isStarted) {
-      await this.#run(async () => {
+      await this.#enqueue(async () => {
         await this.#catchUp();
         isDone = this.#file.complete;
       });
     }
     if (!isDone && this.isConnected && !this.classList.contains("gone")) {
-      this.#timer = setTimeout(() => this.#watch(), WATCH_MS);
+      this.#timer = setTimeout(() => this.#poll(), POLL_MS);
     }
   }
 
-  #abandonSearch() {
+  #cancelSearch() {
     if (this.#search) {
-      this.#search.isAbandoned = true;
+      this.#search.isCancelled = true;
     }
     this.#search = undefined;
     this.#isSearching = false;
   }
 
-  /** @param {{q?: string, for?: string, limit?: number}} wanted */
-  #startSearch(wanted) {
-    this.#abandonSearch();
-    this.#window.wanted = wanted.q ?? "";
-    this.#search = new LogSearch(this.#file, wanted, (share) => {
-      this.#found.textContent = `Searching… ${Math.floor(100 * share)}%`;
+  /** @param {{q?: string, for?: string, limit?: number}} criteria */
+  #startSearch(criteria) {
+    this.#cancelSearch();
+    this.#viewport.highlight = criteria.q ?? "";
+    this.#search = new LogSearch(this.#file, criteria, (fraction) => {
+      this.#found.textContent = `Searching… ${Math.floor(100 * fraction)}%`;
     });
     return this.#search;
   }
@@ -250,36 +257,36 @@ class LogViewer extends HTMLElement {
   /**
    * @param {LogSearch} search
    * @param {1 | -1} step
-   * @returns {Promise<boolean>} whether it is still the search that the reader wants
+   * @returns {Promise<boolean>} false if the search failed or another one replaced it
    */
   async #moveTo(search, step) {
     this.#isSearching = true;
     try {
       const at = await search.move(step);
-      if (search.isAbandoned) {
+      if (search.isCancelled) {
         return false;
       }
       if (at !== undefined) {
         const attempt = this.getAttribute("attempt") ?? "";
-        const q = this.#window.wanted;
-        history.replaceState(history.state, "", addressWith({ attempt, at, q }));
+        const q = this.#viewport.highlight;
+        history.replaceState(history.state, "", urlWith({ attempt, at, q }));
         this.#follow.checked = false;
-        this.#window.target = at;
-        await this.#run(() => this.#window.show(at, TARGET_PLACE));
+        this.#viewport.target = at;
+        await this.#enqueue(() => this.#viewport.show(at, TARGET_SCREEN_POSITION));
       }
       return true;
     } catch (error) {
       this.#found.textContent = sentence(error instanceof Error ? error.message : `${error}`);
       return false;
     } finally {
-      this.#isSearching &&= search.isAbandoned;
+      this.#isSearching &&= search.isCancelled;
     }
   }
 
   /** @param {1 | -1} step */
   async #find(step) {
     const q = this.#field.value;
-    const current = q === this.#window.wanted ? this.#search : undefined;
+    const current = q === this.#viewport.highlight ? this.#search : undefined;
     if (!q || (current && this.#isSearching)) {
       return;
     }
@@ -292,7 +299,7 @@ class LogViewer extends HTMLElement {
     }
   }
 
-  /** A test runner's word for a failure; or where there is none, anything like an error. */
+  /** Finds the first line in which a test runner reports a failure, or else the first error. */
   async #findFailure() {
     for (const sign of ["failure", "error"]) {
       const search = this.#startSearch({ for: sign, limit: 1 });

@@ -1,50 +1,53 @@
-/** Shows the view that the address names, keeps it fresh, and says when it cannot. */
+/**
+ * The dashboard's entry point. It shows the view that the URL names, reloads it when the farm
+ * changes, and reports connection errors.
+ */
 
 import { watchActions } from "./actions.js";
-import { readAddress } from "./address.js";
 import { ApiError, get } from "./api.js";
 import { byId, html, update } from "./dom.js";
 import { watchFilters } from "./filters.js";
 import { sentence } from "./format.js";
 import { findRoute, tabs } from "./routes.js";
 import {
-  followSignInLink, hasRefusal, hideSignIn, showAccount, showSignIn, watchSignIn,
+  followSignInLink, hasSignInError, hideSignIn, showAccount, showSignIn, watchSignIn,
 } from "./sign_in.js";
 import { status } from "./status.js";
 import { watchTheme } from "./theme.js";
-import { advice, heading } from "./widgets.js";
+import { parseLocation } from "./url.js";
+import { emptyState, heading } from "./widgets.js";
 
-/** @import {Page, Rights} from "./types.js" */
+/** @import {Page, Permissions} from "./types.js" */
 
-/** The stamp is asked for this often, and the view is loaded again when that has changed. */
-const LOOK_MS = 1000;
-/** Ages and sensors' readings move on without changing the stamp. */
+/** The server's stamp changes whenever its data does. The page polls it at this interval. */
+const POLL_MS = 1000;
+/** Ages and sensor readings change while the stamp does not, so a view also expires after this. */
 const STALE_MS = 15_000;
-/** On a farm that never rests, a page aims to keep the server busy only this share of the time. */
-const LOAD_SHARE = 0.1;
-const LONGEST_REST_MS = 5000;
+/** On a farm that changes constantly, a page spends at most this fraction of the time loading. */
+const MAX_LOAD_FRACTION = 0.1;
+const MAX_POLL_MS = 5000;
 
 const view = byId("view", HTMLElement);
 const navigation = byId("views", HTMLElement);
 const connection = byId("connection", HTMLElement);
-const trouble = byId("trouble", HTMLElement);
+const errorBanner = byId("connection-error", HTMLElement);
 
 /** @type {{hash: string, path: string, title: string, at: Date, stamp?: string} | undefined} */
 let shown;
-/** Counts looks, so that a slow answer cannot replace a later one. */
+/** The number of the latest refresh. It keeps a slow response from replacing a newer one. */
 let latest = 0;
 let timer = 0;
-/** @type {string | undefined} Where to go on after signing in. */
+/** @type {string | undefined} The view to return to after signing in. */
 let lastHash;
 
 /**
  * @param {string | undefined} state
- * @param {string} [explanation] of why the view is not fresh
+ * @param {string} [explanation] why the view is out of date
  */
 function showConnection(state, explanation) {
   update(connection, state && status(state));
-  update(trouble, explanation);
-  trouble.hidden = !explanation;
+  update(errorBanner, explanation);
+  errorBanner.hidden = !explanation;
   view.classList.toggle("stale", Boolean(explanation));
   const title = shown ? `${shown.title} · ci-farm` : "ci-farm";
   document.title = explanation ? `(${state}) ${title}` : title;
@@ -55,7 +58,7 @@ function showConnection(state, explanation) {
  * @param {string} [stamp]
  */
 function showPage({ title, content }, stamp) {
-  const { path, query } = readAddress();
+  const { path, query } = parseLocation();
   const before = shown;
   shown = { hash: location.hash, path, title, at: new Date(), stamp };
   lastHash = location.hash;
@@ -66,7 +69,7 @@ function showPage({ title, content }, stamp) {
     update(view);
   }
   update(view, ...content);
-  view.dataset.address = location.hash;
+  view.dataset.url = location.hash;
   if (before && before.path !== path) {
     view.querySelector("h1")?.focus({ preventScroll: true });
     scrollTo(0, history.state?.scroll ?? 0);
@@ -74,7 +77,7 @@ function showPage({ title, content }, stamp) {
   showConnection("live");
 }
 
-function showForm() {
+function showSignInPage() {
   shown = undefined;
   navigation.hidden = true;
   update(view);
@@ -87,19 +90,20 @@ function showForm() {
  * @param {string} text
  * @returns {Page}
  */
-function apology(title, text) {
-  return { title, content: [heading(title), html("div", { class: "panel" }, advice(text))] };
+function errorPage(title, text) {
+  return { title, content: [heading(title), html("div", { class: "panel" }, emptyState(text))] };
 }
 
 /** @param {unknown} error */
 function showFailure(error) {
   if (error instanceof ApiError && error.status === 401) {
     showAccount({ may: [], public: false });
-    showForm();
+    showSignInPage();
     return;
   }
   if (error instanceof ApiError && (error.status === 400 || error.status === 404)) {
-    showPage(apology(error.status === 404 ? "Not found" : "Bad address", sentence(error.message)));
+    const title = error.status === 404 ? "Not found" : "Invalid URL";
+    showPage(errorPage(title, sentence(error.message)));
     return;
   }
   hideSignIn();
@@ -109,7 +113,7 @@ function showFailure(error) {
   } else {
     shown.stamp = undefined;
   }
-  const since = shown ? ` The figures below are from ${shown.at.toLocaleString()}.` : "";
+  const since = shown ? ` The data below is from ${shown.at.toLocaleString()}.` : "";
   if (!(error instanceof ApiError)) {
     console.error(error);
     showConnection("error", `The dashboard failed (${error}); reload the page.${since}`);
@@ -125,71 +129,72 @@ async function isFresh() {
     && (await get("stamp")).stamp === shown.stamp;
 }
 
-/** @returns {Promise<{page: Page, stamp: string} | undefined>} undefined to ask for a token */
+/** @returns {Promise<{page: Page, stamp: string} | undefined>} undefined if not signed in */
 async function load() {
   await followSignInLink();
-  /** @type {Rights} */
-  const rights = await get("session");
-  showAccount(rights);
-  if (rights.role && readAddress().path === "sign-in") {
+  /** @type {Permissions} */
+  const permissions = await get("session");
+  showAccount(permissions);
+  if (permissions.role && parseLocation().path === "sign-in") {
     history.replaceState(null, "", lastHash || "#/");
   }
-  const { path, query } = readAddress();
-  if (!rights.may.includes("read") || path === "sign-in" || (!rights.role && hasRefusal())) {
+  const { path, query } = parseLocation();
+  if (!permissions.may.includes("read") || path === "sign-in"
+    || (!permissions.role && hasSignInError())) {
     return undefined;
   }
-  // The stamp comes first, so that a change during the load shows as a new one.
+  // Fetch the stamp first, so that a change during the load causes another refresh.
   const { stamp, device_count: deviceCount } = await get("stamp");
   const route = findRoute(path);
   const page = route
-    ? await route.view({ id: route.id, query, rights, deviceCount })
-    : apology("Not found", "The dashboard has no such page.");
+    ? await route.view({ id: route.id, query, permissions, deviceCount })
+    : errorPage("Not found", "The dashboard has no such page.");
   return { page, stamp };
 }
 
 /** @param {boolean} isForced */
-async function look(isForced) {
-  const turn = ++latest;
+async function refresh(isForced) {
+  const sequence = ++latest;
   const started = performance.now();
   clearTimeout(timer);
   view.ariaBusy = `${isForced}`;
   try {
     if (isForced || !await isFresh()) {
       const loaded = await load();
-      if (turn === latest && !loaded) {
-        showForm();
+      if (sequence === latest && !loaded) {
+        showSignInPage();
         return;
       }
-      if (turn === latest && loaded) {
+      if (sequence === latest && loaded) {
         showPage(loaded.page, loaded.stamp);
       }
     }
   } catch (error) {
-    if (turn === latest) {
+    if (sequence === latest) {
       showFailure(error);
     }
   } finally {
-    if (turn === latest) {
+    if (sequence === latest) {
       view.ariaBusy = "false";
     }
   }
-  if (turn === latest) {
-    const rest = isForced ? 0 : (performance.now() - started) / LOAD_SHARE;
-    timer = setTimeout(lookIfVisible, Math.min(Math.max(LOOK_MS, rest), LONGEST_REST_MS));
+  if (sequence === latest) {
+    const delay = isForced ? 0 : (performance.now() - started) / MAX_LOAD_FRACTION;
+    timer = setTimeout(refreshIfVisible, Math.min(Math.max(POLL_MS, delay), MAX_POLL_MS));
   }
 }
 
-function lookIfVisible() {
+function refreshIfVisible() {
   if (!document.hidden) {
-    look(false);
+    refresh(false);
   }
 }
 
 function reload() {
-  look(true);
+  refresh(true);
 }
 
-// A view arrives too late for the browser to put the reader back where they were.
+// Views load too late for the browser to restore the scroll position, so the page restores it.
 history.scrollRestoration = "manual";
 addEventListener("click", () => history.replaceState({ scroll: scrollY }, ""), { capture: true });
 
@@ -203,5 +208,5 @@ addEventListener("hashchange", () => {
   }
   reload();
 });
-document.addEventListener("visibilitychange", lookIfVisible);
+document.addEventListener("visibilitychange", refreshIfVisible);
 reload();

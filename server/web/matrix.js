@@ -1,17 +1,17 @@
-/** A table with a column for each device or group of devices. */
+/** Builds a table with one column for each device or group of devices. */
 
-import { address } from "./address.js";
 import { html } from "./dom.js";
-import { modelOf, placeOf, subjectName } from "./subjects.js";
+import { groupName, hostAndId, modelOf } from "./labels.js";
 import { scroller } from "./tables.js";
+import { pageUrl } from "./url.js";
 
-/** @import {Subject} from "./types.js" */
-/** @typedef {Subject & {note?: string}} Column */
+/** @import {DeviceGroup} from "./types.js" */
+/** @typedef {DeviceGroup & {note?: string}} Column */
 
-/** Past this many columns, their headings stand on end. */
-const MOST_WIDE = 8;
-/** So many neighbours of one model have room for its name above them. */
-const LEAST_UNDER_MODEL = 4;
+/** With more columns than this, the headings are rotated. */
+const MAX_WIDE_COLUMNS = 8;
+/** This many adjacent columns of one model are wide enough to share a heading with its name. */
+const MIN_COLUMNS_PER_MODEL = 4;
 
 /**
  * @param {Column} column
@@ -19,29 +19,29 @@ const LEAST_UNDER_MODEL = 4;
  */
 function columnHeading(column, isUnderModel) {
   const { device, note } = column;
-  const title = [subjectName(column), note].filter(Boolean).join("\n");
+  const title = [groupName(column), note].filter(Boolean).join("\n");
   return html("th", { scope: "col", title }, html(device ? "a" : "div",
-    { class: "column-name", href: device && address(`devices/${device.id}`) },
-    !isUnderModel && html("span", {}, device ? modelOf(device.attrs) : subjectName(column)),
-    html("span", { class: "detail" }, device ? placeOf(device) : note)));
+    { class: "column-name", href: device && pageUrl(`devices/${device.id}`) },
+    !isUnderModel && html("span", {}, device ? modelOf(device.attrs) : groupName(column)),
+    html("span", { class: "detail" }, device ? hostAndId(device) : note)));
 }
 
 /** @param {Column[]} columns */
 function narrowHeadings(columns) {
   /** @type {{model?: string, members: Column[]}[]} */
-  const runs = [];
+  const groups = [];
   for (const column of columns) {
     const model = column.device && modelOf(column.device.attrs);
-    if (model === undefined || runs.at(-1)?.model !== model) {
-      runs.push({ model, members: [] });
+    if (model === undefined || groups.at(-1)?.model !== model) {
+      groups.push({ model, members: [] });
     }
-    runs.at(-1)?.members.push(column);
+    groups.at(-1)?.members.push(column);
   }
   return [
-    runs.map(({ model, members: { length } }) => html("th", { colspan: length, title: model },
-      length >= LEAST_UNDER_MODEL && html("div", { class: "model-name" }, model))),
-    runs.flatMap(({ members }) => members.map(
-      (column) => columnHeading(column, members.length >= LEAST_UNDER_MODEL))),
+    groups.map(({ model, members: { length } }) => html("th", { colspan: length, title: model },
+      length >= MIN_COLUMNS_PER_MODEL && html("div", { class: "model-name" }, model))),
+    groups.flatMap(({ members }) => members.map(
+      (column) => columnHeading(column, members.length >= MIN_COLUMNS_PER_MODEL))),
   ];
 }
 
@@ -50,7 +50,7 @@ function narrowHeadings(columns) {
  * @param {Element[]} rows
  */
 export function matrix(columns, rows) {
-  const isNarrow = columns.length > MOST_WIDE;
+  const isNarrow = columns.length > MAX_WIDE_COLUMNS;
   const lines = isNarrow ? narrowHeadings(columns) : [columns.map((each) => columnHeading(each))];
   return scroller(html("table", { class: `matrix ${isNarrow ? "narrow" : "wide"}` },
     html("thead", {}, ...lines.map((line) => html("tr", {}, html("td", {}), ...line))),

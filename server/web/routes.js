@@ -1,7 +1,7 @@
-/** Which view an address shows, and the links between the main ones. */
+/** Maps URLs to views, and builds the navigation tabs. */
 
-import { address } from "./address.js";
 import { html } from "./dom.js";
+import { pageUrl } from "./url.js";
 import { commitsView } from "./view_commits.js";
 import { deviceView } from "./view_device.js";
 import { farmView } from "./view_farm.js";
@@ -14,7 +14,7 @@ import { testsView } from "./view_tests.js";
 
 /** @import {Context, Page} from "./types.js" */
 
-/** @type {Record<string, string>} Each tab's path and name. */
+/** @type {Record<string, string>} The label of each tab, by its path. */
 const TABS = { "": "Pass rates", commits: "Commits", runs: "Runs", tests: "Tests", farm: "Farm" };
 
 /** @type {{pattern: RegExp, tab: string, view: (context: Context) => Promise<Page>}[]} */
@@ -38,9 +38,9 @@ export function findRoute(path) {
 
 /**
  * @param {string | undefined} current
- * @param {string | undefined} project stays chosen from tab to tab
+ * @param {string | undefined} project the selected project, which is kept when switching tabs
  */
 export function tabs(current, project) {
   return Object.entries(TABS).map(([path, name]) => html("a",
-    { href: address(path, { project }), "aria-current": path === current && "page" }, name));
+    { href: pageUrl(path, { project }), "aria-current": path === current && "page" }, name));
 }

@@ -1,10 +1,10 @@
-/** Signing in, by the form or by a one-time link. No secret is kept but the server's cookie. */
+/** Signs in through the form or a one-time link. Only the server's session cookie is stored. */
 
-import { ApiError, change, openSession } from "./api.js";
+import { ApiError, openSession, send } from "./api.js";
 import { byId } from "./dom.js";
 import { sentence } from "./format.js";
 
-/** @import {Rights} from "./types.js" */
+/** @import {Permissions} from "./types.js" */
 
 const LINK_PREFIX = "#sign-in=";
 
@@ -14,7 +14,7 @@ const message = byId("sign-in-error", HTMLElement);
 const signInLink = byId("to-sign-in", HTMLAnchorElement);
 const signOutButton = byId("sign-out", HTMLButtonElement);
 
-/** @type {string | undefined} Kept until the server answers, since the address has it no more. */
+/** @type {string | undefined} The code from the link, kept until the server responds. */
 let code;
 /** @type {Promise<void> | undefined} */
 let redeeming;
@@ -23,7 +23,7 @@ async function redeem() {
   try {
     await openSession(code ?? "");
   } catch (error) {
-    if (!(error instanceof ApiError && error.isRefusal)) {
+    if (!(error instanceof ApiError && error.isDenied)) {
       throw error;
     }
     message.textContent = "This link has been used or has expired. "
@@ -32,7 +32,7 @@ async function redeem() {
   code = undefined;
 }
 
-/** If the page was opened by a sign-in link, takes the code out of the address and spends it. */
+/** If the URL is a sign-in link, removes the code from the URL and exchanges it for a session. */
 export async function followSignInLink() {
   if (location.hash.startsWith(LINK_PREFIX)) {
     code = location.hash.slice(LINK_PREFIX.length);
@@ -58,16 +58,16 @@ export function hideSignIn() {
   message.textContent = "";
 }
 
-/** Whether a link has just been turned down, which a public farm would otherwise not show. */
-export function hasRefusal() {
+/** Returns whether a sign-in error is showing. A public farm would otherwise hide the form. */
+export function hasSignInError() {
   return message.textContent !== "";
 }
 
-/** @param {Rights} rights */
-export function showAccount(rights) {
-  signOutButton.hidden = !rights.role;
-  signOutButton.title = `Signed in as ${rights.name}, with the role ${rights.role}`;
-  signInLink.hidden = Boolean(rights.role) || !rights.public;
+/** @param {Permissions} permissions */
+export function showAccount(permissions) {
+  signOutButton.hidden = !permissions.role;
+  signOutButton.title = `Signed in as ${permissions.name}, with the role ${permissions.role}`;
+  signInLink.hidden = Boolean(permissions.role) || !permissions.public;
 }
 
 /**
@@ -76,7 +76,7 @@ export function showAccount(rights) {
  */
 export function watchSignIn(onChange, onFailure) {
   signOutButton.addEventListener("click", () => {
-    change("DELETE", "session").then(onChange, onFailure);
+    send("DELETE", "session").then(onChange, onFailure);
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

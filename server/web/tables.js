@@ -1,4 +1,7 @@
-/** Tables. A column's name is its cells' class, by which tables.css lays it out on a phone. */
+/**
+ * Builds tables. A column's name is also the CSS class of its cells, which tables.css uses for the
+ * phone layout.
+ */
 
 import { html, svg } from "./dom.js";
 import { number, percentPassed, percentText } from "./format.js";
@@ -6,10 +9,10 @@ import { number, percentPassed, percentText } from "./format.js";
 /** @import {Child, Counts} from "./types.js" */
 
 const COUNT_NAMES = /** @type {const} */ (["passed", "failed", "crashed", "skipped", "flaky"]);
-const NUMERIC_COLUMNS = ["jobs", "took", "when", "size", "tally", ...COUNT_NAMES];
+const NUMERIC_COLUMNS = ["jobs", "took", "when", "size", "amount", ...COUNT_NAMES];
 
-/** The least share of a bar that failures take, so that one in a million can be seen. */
-const LEAST_FAILED_PERCENT = 4;
+/** Failures take at least this much of a bar, so that even one in a million is visible. */
+const MIN_FAILED_PERCENT = 4;
 
 export const COUNT_COLUMNS = Object.fromEntries(COUNT_NAMES.map((name) => [name, name]));
 
@@ -27,7 +30,7 @@ export function cell(column, ...children) {
 }
 
 /**
- * The cells under COUNT_COLUMNS; empty where there is nothing to count.
+ * Returns the cells for COUNT_COLUMNS. They are empty if there are no results.
  * @param {Counts | undefined} counts
  */
 export function countCells(counts) {
@@ -42,16 +45,17 @@ export function countCells(counts) {
 export function passRate(counts) {
   const percent = counts && percentPassed(counts);
   if (percent === undefined) {
-    return html("div", { class: "meter" }, html("span", { class: "figure quiet" }, "no data"));
+    return html("div", { class: "bar-with-value" },
+      html("span", { class: "value muted" }, "no data"));
   }
   const isClean = percent === 100;
-  const passed = isClean ? 100 : Math.min(percent, 100 - LEAST_FAILED_PERCENT);
-  // Failures are the thinner part, for those who cannot tell the colours apart.
+  const passed = isClean ? 100 : Math.min(percent, 100 - MIN_FAILED_PERCENT);
+  // The failed part is drawn thinner, for readers who cannot distinguish the colours.
   const bar = svg("svg", { class: "bar", "aria-hidden": "true" },
     svg("rect", { class: "bad", x: `${passed}%`, y: 2, width: `${100 - passed}%`, height: 4 }),
     svg("rect", { class: "good", width: `${passed}%`, height: 8 }));
-  const figure = html("span", { class: `figure ${isClean ? "good" : "bad"}` }, percentText(counts));
-  return html("div", { class: "meter" }, figure, bar);
+  const value = html("span", { class: `value ${isClean ? "good" : "bad"}` }, percentText(counts));
+  return html("div", { class: "bar-with-value" }, value, bar);
 }
 
 /**
@@ -63,7 +67,7 @@ export function row(id, ...cells) {
 }
 
 /**
- * What is too wide for the screen scrolls by itself.
+ * Wraps content that scrolls horizontally when it is wider than the screen.
  * @param {Element} content
  */
 export function scroller(content) {
@@ -71,8 +75,8 @@ export function scroller(content) {
 }
 
 /**
- * @param {Record<string, string>} columns each one's name and heading
- * @param {Element[]} rows or else groups of rows
+ * @param {Record<string, string>} columns the heading of each column, by its name
+ * @param {Element[]} rows <tr> elements, or <tbody> elements for groups of rows
  */
 export function table(columns, rows) {
   const headings = Object.entries(columns).map(

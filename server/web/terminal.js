@@ -1,29 +1,32 @@
-/** What a terminal would leave of one line: its colours, and the last state of a progress bar. */
+/**
+ * Interprets the escape codes in one line as a terminal would. The result has the line's colours,
+ * and only the final state of a progress bar.
+ */
 
 /**
- * A colour is one of the 16 that the theme defines, or else CSS.
+ * A colour is an index into the theme's 16 colours, or a CSS colour.
  * @typedef {number | string} Colour
  * @typedef {{colour?: Colour, background?: Colour, bold?: boolean, faint?: boolean,
  *   italic?: boolean, underline?: boolean, inverse?: boolean}} Style
- * @typedef {{text: string, styles: Style[], last: Style}} Line with a style for each UTF-16 unit
+ * @typedef {{text: string, styles: Style[], last: Style}} Line has one style per UTF-16 unit
  */
 
-/* eslint-disable no-control-regex -- control characters are the subject */
+/* eslint-disable no-control-regex -- this module parses control characters */
 const TOKEN = new RegExp([
-  /\x1b\[([0-?]*)[ -/]*([@-~])/, // a command, such as a colour
-  /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?/, // a window's title, or a link
+  /\x1b\[([0-?]*)[ -/]*([@-~])/, // a CSI sequence, such as a colour
+  /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?/, // an OSC sequence: a window title or a link
   /\x1b[ -/]*[0-~]?/,
   /[\r\x08]/,
   /[^\x1b\r\x08]+/,
 ].map((part) => part.source).join("|"), "g");
-/** These have no look of their own, or would turn the text around them about. */
-const UNSEEN = /[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+/** These characters are invisible, or would reverse the direction of the text around them. */
+const UNPRINTABLE = /[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 /* eslint-enable no-control-regex */
 
-const FURTHEST_MOVE = 500;
+const MAX_COLUMN = 500;
 
 /** @type {Record<number, Style>} */
-const SWITCHES = {
+const SGR_STYLES = {
   1: { bold: true },
   2: { faint: true },
   3: { italic: true },
@@ -37,7 +40,7 @@ const SWITCHES = {
   49: { background: undefined },
 };
 
-/** @param {number} index of xterm's 256 */
+/** @param {number} index an index into xterm's palette of 256 colours */
 function indexedColour(index) {
   if (index < 16) {
     return index;
@@ -49,7 +52,7 @@ function indexedColour(index) {
   return `rgb(${levels.join(" ")})`;
 }
 
-/** @param {number[]} codes those after a 38 or a 48, from which it takes its own */
+/** @param {number[]} codes the codes after a 38 or 48; those that it uses are removed */
 function takeColour(codes) {
   return codes.shift() === 5
     ? indexedColour(codes.shift() ?? 0)
@@ -60,7 +63,7 @@ function takeColour(codes) {
  * @param {Style} before
  * @param {string} parameters
  */
-function restyle(before, parameters) {
+function applySgr(before, parameters) {
   const codes = parameters.replace("::", ":").split(/[;:]/).map(Number);
   let style = before;
   for (let code = codes.shift(); code !== undefined; code = codes.shift()) {
@@ -71,7 +74,7 @@ function restyle(before, parameters) {
     } else if ([3, 4, 9, 10].includes(tens) && code % 10 < 8) {
       style = { ...style, [key]: code % 10 + (tens > 4 ? 8 : 0) };
     } else {
-      style = code === 0 ? {} : { ...style, ...SWITCHES[code] };
+      style = code === 0 ? {} : { ...style, ...SGR_STYLES[code] };
     }
   }
   return style;
@@ -79,7 +82,7 @@ function restyle(before, parameters) {
 
 /**
  * @param {string} printed one line, without its newline
- * @param {Style} first the style that the line before left on
+ * @param {Style} first the style that is active at the end of the previous line
  * @returns {Line}
  */
 export function interpret(printed, first) {
@@ -91,15 +94,15 @@ export function interpret(printed, first) {
   let column = 0;
   for (const [token, parameters = "", command] of printed.matchAll(TOKEN)) {
     if (command === "m") {
-      style = restyle(style, parameters);
+      style = applySgr(style, parameters);
     } else if (command === "K") {
       units.length = Number(parameters) ? 0 : Math.min(units.length, column);
     } else if (command === "G") {
-      column = Math.min(Math.max(Number(parameters) - 1 || 0, 0), FURTHEST_MOVE);
+      column = Math.min(Math.max(Number(parameters) - 1 || 0, 0), MAX_COLUMN);
     } else if (token === "\r" || token === "\b") {
       column = token === "\r" ? 0 : Math.max(column - 1, 0);
     } else if (!token.startsWith("\x1b")) {
-      for (const unit of token.replace(UNSEEN, "\ufffd").split("")) {
+      for (const unit of token.replace(UNPRINTABLE, "\ufffd").split("")) {
         units[column] = unit;
         styles[column++] = style;
       }

@@ -1,4 +1,4 @@
-/** Light or dark: as the system says, unless this browser has chosen. */
+/** The light or dark theme. It follows the system's setting unless the user has chosen one. */
 
 import { byId } from "./dom.js";
 
@@ -9,7 +9,7 @@ function withStorage(use) {
   try {
     use(localStorage);
   } catch {
-    // A browser that blocks storage keeps the choice until the page is left.
+    // If the browser blocks storage, the choice lasts until the page is closed.
   }
 }
 

@@ -1,19 +1,19 @@
-/** A row's days: as a strip of bars, and as the answer to "since when?". */
+/** Shows daily results as a strip of bars, and finds the day on which failures began. */
 
 import { html, svg } from "./dom.js";
 import { DAY, countsText, dayText, failures, percentPassed, percentText } from "./format.js";
-import { quiet } from "./widgets.js";
+import { muted } from "./widgets.js";
 
 /** @import {Counts, Day, DriverChange, Trend} from "./types.js" */
 /** @typedef {{since: number, days: number}} Span */
 
 const HEIGHT = 22;
 const CLEAN_HEIGHT = 6;
-/** A record is a level worse for each of these percentages that it misses. */
+/** The severity rises by one for each of these thresholds that the pass rate is below. */
 const LEVELS = [100, 99, 90];
 
 /**
- * How bad a record is: 0 for clean, up to 3; undefined for no data.
+ * Returns 0 if every test passed, up to 3 for the worst pass rates, and undefined for no data.
  * @param {Counts | undefined} counts
  */
 export function severity(counts) {
@@ -40,7 +40,7 @@ export function dayTitle({ at, counts }) {
 }
 
 /**
- * A low bar for a clean day, a taller one for a worse, and a hairline for a day with no results.
+ * Draws one bar for each day. Worse days are taller, and a day with no results is a thin line.
  * @param {Trend} trend
  * @param {Span} span
  */
@@ -60,23 +60,23 @@ export function trendStrip(trend, span) {
     { class: "change", x: `${(dayIndex(span, change.at) + 0.38) * step}%`, y: HEIGHT + 5 },
     svg("path", { d: "M0-3.5l3.5 3.5-3.5 3.5-3.5-3.5z" },
       svg("title", {}, `${dayText(change.at)}: ${changeText(change)}`))));
-  const red = trend.days.filter((day) => failures(day.counts)).length;
-  const label = `failures on ${red} of ${trend.days.length} days with results`;
+  const failingDays = trend.days.filter((day) => failures(day.counts)).length;
+  const label = `failures on ${failingDays} of ${trend.days.length} days with results`;
   return svg("svg", { class: "strip", role: "img", "aria-label": label }, ...bars, ...marks);
 }
 
 /**
- * Days with no results neither end a run of failures nor begin one.
+ * Says when the current streak of failures began. Days with no results are ignored.
  * @param {Trend} trend
  */
 export function failingSince({ days }) {
-  const judged = days.filter((day) => severity(day.counts) !== undefined);
-  const lastClean = judged.map((day) => failures(day.counts)).lastIndexOf(0);
-  const firstRed = judged[lastClean + 1];
-  const lastRed = judged.filter((day) => failures(day.counts)).at(-1);
-  if (!firstRed) {
-    return lastRed && quiet(`last failed ${dayText(lastRed.at)}`);
+  const withResults = days.filter((day) => severity(day.counts) !== undefined);
+  const lastClean = withResults.map((day) => failures(day.counts)).lastIndexOf(0);
+  const firstFailing = withResults[lastClean + 1];
+  const lastFailing = withResults.filter((day) => failures(day.counts)).at(-1);
+  if (!firstFailing) {
+    return lastFailing && muted(`last failed ${dayText(lastFailing.at)}`);
   }
   return html("span", { class: "bad" },
-    `since ${dayText(firstRed.at)}`, lastClean < 0 && quiet(" or before"));
+    `since ${dayText(firstFailing.at)}`, lastClean < 0 && muted(" or before"));
 }

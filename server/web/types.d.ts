@@ -1,17 +1,17 @@
-// What the API gives, for tsc alone. What is unknown is absent; states and verdicts are open sets;
-// times are milliseconds since 1970.
+// The types of the API's responses. Only tsc reads this file. Unknown fields are absent, a newer
+// server may add states and verdicts, and times are milliseconds since 1970.
 
 export type Query = Record<string, string | number | undefined>;
-/** What is false or undefined is left out. */
+/** Children that are false or undefined are omitted. */
 export type Child = Node | string | false | undefined;
 
-export interface Rights { role?: string, name?: string, may: string[], public: boolean }
+export interface Permissions { role?: string, name?: string, may: string[], public: boolean }
 
-/** What a view is given, and what it gives back. */
+/** A view is a function from a Context to a Page. */
 export interface Context {
   id: string,
   query: Record<string, string | undefined>,
-  rights: Rights,
+  permissions: Permissions,
   deviceCount: number,
 }
 export interface Page { title: string, content: Child[] }
@@ -23,18 +23,19 @@ export interface Attributes {
   [name: string]: unknown,
   host?: string, type?: string, model?: string, driver?: string, memory?: number,
 }
-export interface Order { kind: string, to: string, note?: string, by?: string, until?: number }
+export interface AdminState { kind: string, to: string, note?: string, by?: string, until?: number }
 export interface Readings {
   memory_used?: number, memory_total?: number, temperature?: number, busy_percent?: number,
   ecc_errors?: number,
 }
 export interface Device {
-  id: number, state: string, attrs: Attributes, reason?: string, checking?: boolean, order?: Order,
-  health?: { state: string, reason?: string }, readings?: Readings, jobs?: number[],
+  id: number, state: string, attrs: Attributes, reason?: string, checking?: boolean,
+  order?: AdminState, health?: { state: string, reason?: string }, readings?: Readings,
+  jobs?: number[],
 }
 export interface DeviceEvent { id: number, at: number, kind: string, text?: string, by?: string }
 export interface Host {
-  id: number, name: string, online: boolean, order?: Order, devices: Device[],
+  id: number, name: string, online: boolean, order?: AdminState, devices: Device[],
   problems?: { api?: string, message?: string }[],
 }
 export interface Farm {
@@ -77,11 +78,11 @@ export interface Files {
   files: { path: string, type: string, size?: number }[], size?: number, next?: number,
 }
 
-/** A device, or the devices that share an attribute's value. */
-export interface Subject { device?: Device, value?: string }
+/** One device, or all the devices that share a value of an attribute. */
+export interface DeviceGroup { device?: Device, value?: string }
 export interface Day { at: number, counts: Counts }
 export interface DriverChange { at: number, from?: string, to?: string }
-export interface Trend extends Subject {
+export interface Trend extends DeviceGroup {
   counts?: Counts, days: Day[], driver_changes: DriverChange[],
   suites: { project: string, suite: string, counts: Counts }[],
 }
@@ -96,18 +97,18 @@ export interface Commit {
   all?: Cell, unplaced?: Cell,
 }
 export interface Grid {
-  project?: string, rows: Commit[], columns: Subject[], column_count: number, next?: number,
+  project?: string, rows: Commit[], columns: DeviceGroup[], column_count: number, next?: number,
   next_column?: number,
 }
 
 export interface Term { key: string, op?: string, value: string }
-export interface Claim {
+export interface FailingTests {
   tests: string[], only_on?: Term[], devices?: { failing: number, passing: number },
 }
-export interface Finding extends Claim {
+export interface Finding extends FailingTests {
   kind: string, text: string, evidence?: string, next?: string, notes?: string[], jobs?: number[],
   standing?: string, standings?: Record<string, string[]>, signatures?: string[],
-  or_only_on?: Term[][], parts?: Claim[], collateral?: string[],
+  or_only_on?: Term[][], parts?: FailingTests[], collateral?: string[], hosts?: string[],
 }
 export interface Test { id: number, project?: string, suite: string, name: string }
 export type Listing = "expected" | "stale" | "flaky" | "fixed" | "newly_skipped" | "vanished";
@@ -119,11 +120,11 @@ export interface TestCell { job?: number, status?: string, microseconds?: number
 export interface TestTable {
   columns: { device: Device }[], rows: (Test & { cells: TestCell[] })[], next?: number | string,
 }
-interface Sighting {
+interface Occurrence {
   run: number, job: number, branch?: string, commit?: string, dirty?: boolean, device: Device,
   message?: string,
 }
-export interface PastResult extends Sighting {
+export interface PastResult extends Occurrence {
   status: string, finished_at: number, microseconds?: number, flake?: boolean, signature?: string,
 }
 export interface History {
@@ -134,6 +135,6 @@ export interface RankedTest extends Test {
   flakes?: number, last_at?: number, microseconds?: number, device?: Device,
 }
 export interface Search {
-  matches: (Sighting & { suite: string, started_at: number, test?: string })[], only_on?: Term[],
+  matches: (Occurrence & { suite: string, started_at: number, test?: string })[], only_on?: Term[],
   next?: number,
 }

@@ -1,41 +1,41 @@
-/** Commits by devices: where a column turned red. */
+/** The Commits view: a grid of commits by devices that shows where each device began to fail. */
 
-import { address } from "./address.js";
-import { ApiError, get, keepTheRest } from "./api.js";
+import { ApiError, catchSectionError, get } from "./api.js";
 import { html } from "./dom.js";
 import {
-  GROUPS, anyOf, deviceField, filterBar, menu, nameMenus, readGroup,
+  GROUPS, choicesWithAll, deviceField, filterBar, menu, nameMenus, readGroup,
 } from "./filters.js";
 import { countsText, failures, plural, sentence } from "./format.js";
+import { groupName, noRunsMessage, shortCommit } from "./labels.js";
 import { matrix } from "./matrix.js";
 import { icon, legend, statusBox, toneOf } from "./status.js";
-import { firstRunAdvice, shortCommit, subjectName } from "./subjects.js";
+import { pageUrl } from "./url.js";
 import {
-  advice, countingPager, pager, quiet, readPlace, section, timeAgo, unseenHeading,
+  cursorPager, emptyState, hiddenHeading, muted, offsetPager, parseOffset, section, timeAgo,
 } from "./widgets.js";
 
 /** @import {Cell, Commit, Context, Grid, Names, Page} from "./types.js" */
 
 const ROWS = 30;
-/** As many as the server gives on a page. */
+/** This must equal the number of columns in one page of the server's response. */
 const COLUMNS = 48;
 
 const LEGEND = {
   passed: "passed",
-  failed: "failed, with its count of tests; framed where it turned red",
-  infra: "no verdict on the code",
+  failed: "failed, with the number of failed tests; outlined if the previous commit passed",
+  infra: "not tested, as after an infrastructure error",
   running: "running",
   queued: "queued",
   cancelled: "cancelled",
 };
 
 /**
- * Whether the column's last verdict on the code before this row, on the same branch, was a pass.
+ * Returns whether the column's previous pass or failure on the same branch was a pass.
  * @param {Commit[]} rows
  * @param {number} index
  * @param {number} column
  */
-function wasGreen(rows, index, column) {
+function passedBefore(rows, index, column) {
   const tones = rows.slice(index + 1).filter(({ branch }) => branch === rows[index]?.branch)
     .map((commit) => toneOf(commit.cells[column]?.status ?? ""));
   return tones.find((tone) => tone === "good" || tone === "bad") === "good";
@@ -43,21 +43,21 @@ function wasGreen(rows, index, column) {
 
 /**
  * @param {Cell | null | undefined} cell
- * @param {string} name of its column
+ * @param {string} name the name of the cell's column
  * @param {boolean} followsPass
  */
 function gridCell(cell, name, followsPass) {
   if (!cell) {
-    return html("td", { class: "vacant" });
+    return html("td", { class: "no-result" });
   }
-  const isRed = toneOf(cell.status) === "bad";
+  const hasFailed = toneOf(cell.status) === "bad";
   const count = failures(cell.counts);
-  const turned = isRed && followsPass;
+  const isNewFailure = hasFailed && followsPass;
   return html("td", {}, statusBox(cell.status, {
-    href: address(`jobs/${cell.job}`),
-    class: turned && "turned",
-    text: isRed && count ? `${count > 99 ? "99+" : count}` : undefined,
-    title: `${name}: ${cell.status}${turned ? " after a pass" : ""}\n`
+    href: pageUrl(`jobs/${cell.job}`),
+    class: isNewFailure && "new-failure",
+    text: hasFailed && count ? `${count > 99 ? "99+" : count}` : undefined,
+    title: `${name}: ${cell.status}${isNewFailure ? " after a pass" : ""}\n`
       + `${plural(cell.jobs, "job")}: ${countsText(cell.counts)}`,
   }));
 }
@@ -66,11 +66,11 @@ function gridCell(cell, name, followsPass) {
 function commitHeading({ run, commit, branch, created_at: createdAt, all }) {
   const word = all?.status ?? "skipped";
   return html("th", { scope: "row" }, html("div", { class: "commit-line" },
-    html("a", { href: address(`runs/${all?.run ?? run}`), title: `${commit ?? ""} ${word}`.trim() },
+    html("a", { href: pageUrl(`runs/${all?.run ?? run}`), title: `${commit ?? ""} ${word}`.trim() },
       html("span", { class: toneOf(word) }, icon(word)),
       html("code", {}, commit ? shortCommit(commit) : `run ${run}`)),
     html("span", { class: "branch", title: branch }, branch),
-    quiet(timeAgo(createdAt))));
+    muted(timeAgo(createdAt))));
 }
 
 /** @param {Grid} grid */
@@ -79,8 +79,8 @@ function gridTable({ rows, columns }) {
   const headings = hasUnplaced ? [...columns, { value: "no device" }] : columns;
   return matrix(headings, rows.map((commit, index) => html("tr", { "data-id": commit.run },
     commitHeading(commit),
-    ...columns.map((column, place) => gridCell(commit.cells[place], subjectName(column),
-      wasGreen(rows, index, place))),
+    ...columns.map((column, columnIndex) => gridCell(commit.cells[columnIndex], groupName(column),
+      passedBefore(rows, index, columnIndex))),
     hasUnplaced && gridCell(commit.unplaced, "no device", false))));
 }
 
@@ -91,15 +91,15 @@ function gridTable({ rows, columns }) {
 function gridContent(grid, query) {
   if (!grid.rows.length) {
     return [grid.project === undefined
-      ? firstRunAdvice()
-      : advice("No commit matches. Runs from a modified checkout are left out.")];
+      ? noRunsMessage()
+      : emptyState("No commit matches. Runs from a modified checkout are left out.")];
   }
-  const start = readPlace(query.column);
+  const start = parseOffset(query.column);
   return [
-    countingPager("column", { start, size: COLUMNS, total: grid.column_count, noun: "Columns" }),
+    offsetPager("column", { start, size: COLUMNS, total: grid.column_count, noun: "Columns" }),
     gridTable(grid),
     legend(LEGEND),
-    pager("cursor", query.cursor, grid.next),
+    cursorPager("cursor", query.cursor, grid.next),
   ];
 }
 
@@ -113,9 +113,9 @@ export async function commitsView({ query, deviceCount }) {
   const where = group === "device" ? query.where : undefined;
   /** @type {Grid | ApiError} */
   const grid = await get("grid", {
-    project: query.project, suite, branch, group, where, cursor, column: readPlace(query.column),
+    project: query.project, suite, branch, group, where, cursor, column: parseOffset(query.column),
     limit: ROWS,
-  }).catch(keepTheRest);
+  }).catch(catchSectionError);
   const project = grid instanceof ApiError ? query.project : grid.project;
   /** @type {Names} */
   const names = await get("names", { project });
@@ -123,13 +123,15 @@ export async function commitsView({ query, deviceCount }) {
   return {
     title: "Commits",
     content: [
-      unseenHeading("Commits"),
-      filterBar(menu("Project", "project", project, anyOf(names.projects).slice(1)),
+      hiddenHeading("Commits"),
+      filterBar(menu("Project", "project", project, choicesWithAll(names.projects).slice(1)),
         menus.suite, menus.branch, menu("Columns", "group", group, Object.entries(GROUPS)),
         group === "device" && deviceField(where)),
       section("grid", `Commits by ${GROUPS[group]}`,
-        "The newest commit is at the top, and columns that are red now come first.",
-        ...grid instanceof ApiError ? [advice(sentence(grid.message))] : gridContent(grid, query)),
+        "The newest commit is at the top, and failing columns come first.",
+        ...grid instanceof ApiError
+          ? [emptyState(sentence(grid.message))]
+          : gridContent(grid, query)),
     ],
   };
 }

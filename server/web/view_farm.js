@@ -1,37 +1,40 @@
-/** Hosts with their devices and problems, and the queue. */
+/** The Farm view: the hosts with their devices and driver problems, and the queue. */
 
 import { actionButton } from "./actions.js";
-import { address } from "./address.js";
-import { ApiError, get, keepTheRest } from "./api.js";
+import { ApiError, catchSectionError, get } from "./api.js";
 import { html, svg } from "./dom.js";
-import { anyOf, deviceField, filterBar, menu } from "./filters.js";
-import { dotted, number, plural, sentence, size } from "./format.js";
+import { choicesWithAll, deviceField, filterBar, menu } from "./filters.js";
+import { joinWithDots, number, plural, sentence, size } from "./format.js";
+import { deviceState, jobLabel, modelOf, noAgentsMessage, runLink } from "./labels.js";
 import { status } from "./status.js";
-import { deviceState, firstAgentAdvice, jobLabel, modelOf, runLink } from "./subjects.js";
 import { cell, row, table } from "./tables.js";
+import { pageUrl } from "./url.js";
 import {
-  advice, countingPager, link, pager, quiet, readPlace, section, tag, tile, timeAgo, unseenHeading,
+  cursorPager, emptyState, hiddenHeading, link, muted, offsetPager, parseOffset, section, tag, tile,
+  timeAgo,
 } from "./widgets.js";
 
-/** @import {Context, Device, Farm, Host, Job, Order, Page, Rights} from "./types.js" */
+/** @import {AdminState, Context, Device, Farm, Host, Job, Page, Permissions} from "./types.js" */
 
 const HOSTS = 12;
 const WAITING_JOBS = 8;
 const OUT_OF_SERVICE = ["quarantined", "missing", "offline", "held", "draining"];
 /** @type {Record<string, string>} */
-const ORDERS = { hold: "held", drain: "drained", quarantine: "quarantined", retire: "retired" };
+const ADMIN_STATE_LABELS = {
+  hold: "on hold", drain: "drained", quarantine: "quarantined", retire: "retired",
+};
 
 const DEVICE_COLUMNS = {
-  subject: "device",
+  identity: "device",
   state: "state",
-  doing: "",
+  activity: "",
   driver: "driver",
   memory: "memory",
   temperature: "temperature",
   action: "",
 };
 const QUEUE_COLUMNS = {
-  job: "job", project: "project", run: "run", reason: "why it waits", when: "queued",
+  job: "job", project: "project", run: "run", reason: "why it is waiting", when: "queued",
 };
 
 /** @param {Farm} farm */
@@ -41,10 +44,10 @@ export function serviceTile({ states }) {
   const total = out.reduce((sum, state) => sum + (states[state] ?? 0), working);
   return tile("service-tile", {
     name: "Devices in service",
-    figure: `${number(working)} of ${number(total)}`,
+    value: `${number(working)} of ${number(total)}`,
     tone: working < total && "warning",
-    note: out.map((state) => `${states[state]} ${state}`).join(", ") || "none is out",
-    href: address("farm"),
+    note: out.map((state) => `${states[state]} ${state}`).join(", ") || "all are in service",
+    href: pageUrl("farm"),
   });
 }
 
@@ -52,9 +55,9 @@ export function serviceTile({ states }) {
 export function workTile({ jobs }) {
   return tile("work-tile", {
     name: "Jobs running",
-    figure: number(jobs.running),
+    value: number(jobs.running),
     note: jobs.queued ? `${number(jobs.queued)} waiting` : "none waiting",
-    href: address("farm"),
+    href: pageUrl("farm"),
   });
 }
 
@@ -62,9 +65,9 @@ export function workTile({ jobs }) {
 function problemsTile({ hosts_with_problems: count }) {
   return tile("problems-tile", {
     name: "Driver problems",
-    figure: count ? `on ${plural(count, "host")}` : "none",
+    value: count ? `on ${plural(count, "host")}` : "none",
     tone: count > 0 && "warning",
-    note: count ? "listed first below" : "that agents report",
+    note: count ? "listed first below" : "reported by agents",
   });
 }
 
@@ -73,9 +76,9 @@ export function memoryUse({ readings, attrs }) {
   const total = readings?.memory_total ?? attrs.memory;
   const used = readings?.memory_used;
   if (used === undefined || !total) {
-    return total !== undefined && quiet(size(total));
+    return total !== undefined && muted(size(total));
   }
-  return html("div", { class: "meter" },
+  return html("div", { class: "bar-with-value" },
     svg("svg", { class: "bar", "aria-hidden": "true" },
       svg("rect", { class: "track", width: "100%", height: 8 }),
       svg("rect", { class: "active", width: `${Math.min(100, 100 * used / total)}%`, height: 8 })),
@@ -87,13 +90,15 @@ export function temperatureOf({ readings }) {
   return readings?.temperature !== undefined && `${readings.temperature} °C`;
 }
 
-/** @param {Order | undefined} order */
-export function orderTag(order) {
-  return order && tag(`${ORDERS[order.kind] ?? order.kind}${order.by ? ` by ${order.by}` : ""}`);
+/** @param {AdminState | undefined} order */
+export function adminStateTag(order) {
+  return order
+    && tag(`${ADMIN_STATE_LABELS[order.kind] ?? order.kind}${order.by ? ` by ${order.by}` : ""}`);
 }
 
 /**
- * Of an order with no note, the reason says no more than its tag.
+ * Returns why a device is out of service. An admin state without a note is already shown by its
+ * tag, so the health reason is returned instead.
  * @param {Device} device
  */
 export function reasonOf({ order, health, reason }) {
@@ -101,43 +106,44 @@ export function reasonOf({ order, health, reason }) {
 }
 
 /**
- * An order to a whole host is lifted there, not at one of its devices.
- * @param {Rights} rights
+ * Returns no button if the admin state is set on the whole host, since only the host's button can
+ * clear it.
+ * @param {Permissions} permissions
  * @param {Device} device
  */
-export function orderButton(rights, { id, order, state }) {
+export function drainOrResumeButton(permissions, { id, order, state }) {
   const isOut = order !== undefined || state === "held" || state === "quarantined";
   return order?.to !== "host"
-    && actionButton(rights, isOut ? "resume" : "drain", `devices/${id}`, `device ${id}`);
+    && actionButton(permissions, isOut ? "resume" : "drain", `devices/${id}`, `device ${id}`);
 }
 
 /**
  * @param {Device} device
  * @param {Host} host
- * @param {Rights} rights
+ * @param {Permissions} permissions
  */
-function deviceRow(device, host, rights) {
+function deviceRow(device, host, permissions) {
   const { id, attrs, jobs = [] } = device;
-  const isSaidOfHost = !host.online || device.order?.to === "host";
+  const isShownOnHost = !host.online || device.order?.to === "host";
   return row(id,
-    cell("subject", html("span", { class: "id" }, `#${id}`),
-      html("a", { class: "name", href: address(`devices/${id}`) }, modelOf(attrs)),
+    cell("identity", html("span", { class: "id" }, `#${id}`),
+      html("a", { class: "name", href: pageUrl(`devices/${id}`) }, modelOf(attrs)),
       attrs.type !== undefined && attrs.type !== "gpu" && tag(attrs.type)),
     cell("state", deviceState(device)),
-    cell("doing", ...jobs.slice(0, 3).map((job) => link(address(`jobs/${job}`), `job ${job}`)),
-      jobs.length > 3 && quiet(`and ${jobs.length - 3} more`),
-      !isSaidOfHost && orderTag(device.order), !isSaidOfHost && reasonOf(device)),
+    cell("activity", ...jobs.slice(0, 3).map((job) => link(pageUrl(`jobs/${job}`), `job ${job}`)),
+      jobs.length > 3 && muted(`and ${jobs.length - 3} more`),
+      !isShownOnHost && adminStateTag(device.order), !isShownOnHost && reasonOf(device)),
     cell("driver", attrs.driver),
     cell("memory", memoryUse(device)),
     cell("temperature", temperatureOf(device)),
-    cell("action", orderButton(rights, device)));
+    cell("action", drainOrResumeButton(permissions, device)));
 }
 
 /**
  * @param {Host} host
- * @param {Rights} rights
+ * @param {Permissions} permissions
  */
-function hostRows(host, rights) {
+function hostRows(host, permissions) {
   const { id, name, order, devices, problems = [] } = host;
   const span = Object.keys(DEVICE_COLUMNS).length;
   const platform = devices.map((device) => device.attrs.platform).find(Boolean);
@@ -146,12 +152,12 @@ function hostRows(host, rights) {
       html("th", { colspan: span - 1, scope: "rowgroup" },
         html("strong", {}, name),
         !host.online && status("offline"),
-        orderTag(order),
-        quiet(dotted(order?.note, typeof platform === "string" && platform))),
-      cell("action", actionButton(rights, order ? "resume" : "drain", `hosts/${id}`, name))),
+        adminStateTag(order),
+        muted(joinWithDots(order?.note, typeof platform === "string" && platform))),
+      cell("action", actionButton(permissions, order ? "resume" : "drain", `hosts/${id}`, name))),
     ...problems.map(({ api, message }) => html("tr", { class: "problem" },
       html("td", { colspan: span }, status("driver problem"), api && tag(api), " ", message))),
-    ...devices.map((device) => deviceRow(device, host, rights)));
+    ...devices.map((device) => deviceRow(device, host, permissions)));
 }
 
 /**
@@ -166,43 +172,44 @@ function queueSection({ jobs, next }, cursor) {
     cell("reason", job.reason),
     cell("when", timeAgo(job.queued_at))));
   return (rows.length > 0 || cursor !== undefined) && section("queue", "Queue", "oldest first",
-    rows.length ? table(QUEUE_COLUMNS, rows) : advice("No more jobs wait."),
-    pager("queue-cursor", cursor, next, ["Oldest", "Newer"]));
+    rows.length ? table(QUEUE_COLUMNS, rows) : emptyState("No more jobs are waiting."),
+    cursorPager("queue-cursor", cursor, next, ["Oldest", "Newer"]));
 }
 
 /**
  * @param {Context} context
  * @returns {Promise<Page>}
  */
-export async function farmView({ query, rights, deviceCount }) {
+export async function farmView({ query, permissions, deviceCount }) {
   const { where, state } = query;
-  const start = readPlace(query.cursor);
+  const start = parseOffset(query.cursor);
   /** @type {[Farm | ApiError, {jobs: Job[], next?: number}]} */
   const [farm, queue] = await Promise.all([
-    get("farm", { where, state, cursor: start, limit: HOSTS }).catch(keepTheRest),
+    get("farm", { where, state, cursor: start, limit: HOSTS }).catch(catchSectionError),
     get("queue", { state: "queued", cursor: query["queue-cursor"], limit: WAITING_JOBS }),
   ]);
   const filters = filterBar(
-    menu("State", "state", state, anyOf(["idle", "busy", ...OUT_OF_SERVICE, "retired"])),
+    menu("State", "state", state, choicesWithAll(["idle", "busy", ...OUT_OF_SERVICE, "retired"])),
     deviceField(where));
   if (farm instanceof ApiError) {
-    const refusal = section("hosts", "Hosts", "", advice(sentence(farm.message)));
-    return { title: "Farm", content: [unseenHeading("Farm"), filters, refusal] };
+    const errorSection = section("hosts", "Hosts", "", emptyState(sentence(farm.message)));
+    return { title: "Farm", content: [hiddenHeading("Farm"), filters, errorSection] };
   }
-  const nothing = deviceCount ? advice("No device matches.") : firstAgentAdvice();
+  const nothing = deviceCount ? emptyState("No device matches.") : noAgentsMessage();
   return {
     title: "Farm",
     content: [
-      unseenHeading("Farm"),
+      hiddenHeading("Farm"),
       deviceCount > 0 && filters,
       deviceCount > 0
         && html("div", { id: "tiles" }, serviceTile(farm), problemsTile(farm), workTile(farm)),
       queueSection(queue, query["queue-cursor"]),
-      section("hosts", "Hosts", `${plural(farm.host_count, "host")}; those in trouble come first`,
+      section("hosts", "Hosts",
+        `${plural(farm.host_count, "host")}; those with problems come first`,
         farm.hosts.length
-          ? table(DEVICE_COLUMNS, farm.hosts.map((host) => hostRows(host, rights)))
+          ? table(DEVICE_COLUMNS, farm.hosts.map((host) => hostRows(host, permissions)))
           : nothing,
-        countingPager("cursor", { start, size: HOSTS, total: farm.host_count, noun: "Hosts" })),
+        offsetPager("cursor", { start, size: HOSTS, total: farm.host_count, noun: "Hosts" })),
     ],
   };
 }

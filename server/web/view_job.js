@@ -1,20 +1,20 @@
-/** One job: its log, its failures, its attempts and files, and how to run it again. */
+/** The page of one job: its log, failures, attempts and files, and how to run it again. */
 
 import { actionButton, copyable } from "./actions.js";
-import { address } from "./address.js";
-import { ApiError, apiUrl, get, keepTheRest } from "./api.js";
+import { ApiError, apiUrl, catchSectionError, get } from "./api.js";
 import { html } from "./dom.js";
-import { standingTag, whySection } from "./findings.js";
-import { countsText, dotted, duration, plural, size } from "./format.js";
+import { briefFindingsSection, regressionTag } from "./findings.js";
+import { countsText, duration, joinWithDots, plural, size } from "./format.js";
+import { commitLabel, deviceLabel, jobName, runLink } from "./labels.js";
 import { plainText } from "./log_text.js";
 import { logViewer } from "./log_viewer.js";
 import { status, toneOf } from "./status.js";
-import { commitLabel, deviceLabel, jobName, runLink } from "./subjects.js";
 import { cell, row, table } from "./tables.js";
+import { pageUrl } from "./url.js";
 import { attributeList } from "./view_device.js";
 import { timeTaken } from "./view_runs.js";
 import {
-  columns, facts, failedSection, heading, link, pager, quiet, section, tag, timeAgo,
+  columns, cursorPager, definitionList, failedSection, heading, link, muted, section, tag, timeAgo,
 } from "./widgets.js";
 
 /** @import {Attempt, Context, Files, Job, Page, Recipe, TestResult} from "./types.js" */
@@ -22,7 +22,7 @@ import {
 const FAILURES = 10;
 const FILES = 20;
 const ATTEMPTS = {
-  job: "attempt", verdict: "verdict", subject: "device", reason: "", took: "took",
+  job: "attempt", verdict: "verdict", identity: "device", reason: "", took: "took",
 };
 const FILE_KINDS = { artifacts: "Artifacts", reports: "Reports" };
 
@@ -36,8 +36,9 @@ function summary(job, attempt, recipe) {
   const { reason } = attempt && attempt.number < job.attempts ? attempt : job;
   return html("div", { id: "summary", class: "panel" },
     reason && html("p", { class: "reason" }, reason),
-    facts("strip", [
-      ["Run", html("span", {}, runLink(job.run), ` of ${dotted(recipe.project, recipe.branch)}`)],
+    definitionList("strip", [
+      ["Run", html("span", {},
+        runLink(job.run), ` of ${joinWithDots(recipe.project, recipe.branch)}`)],
       ["Commit", commitLabel(recipe)],
       ["Device", device ? deviceLabel(device) : job.where],
       [attempt ? "Started" : "Queued", timeAgo(attempt?.started_at ?? job.queued_at)],
@@ -45,11 +46,11 @@ function summary(job, attempt, recipe) {
       ["Tests", attempt?.state === "done" && countsText(attempt.counts)],
       ["Never ran", job.unrun !== undefined && attempt?.number === job.attempts
         && `at least ${plural(job.unrun, "test")}`],
-      ["Kept", job.pruned === true && "only its failures"],
+      ["Kept", job.pruned === true && "only its failures; retention removed the rest"],
       ["Exit", attempt?.signal ?? attempt?.exit_status?.toString()],
       ["Used the device", attempt?.used_device !== "unknown" && attempt?.used_device],
       ["Peak memory", attempt?.peak_memory !== undefined && size(attempt.peak_memory)],
-      ["Leaked", attempt?.leaked_memory !== undefined && size(attempt.leaked_memory)],
+      ["Leaked memory", attempt?.leaked_memory !== undefined && size(attempt.leaked_memory)],
     ]));
 }
 
@@ -63,9 +64,9 @@ function attemptsSection(id, history, shown) {
     (attempt) => row(attempt.number,
       cell("job", attempt.number === shown
         ? html("strong", {}, `${attempt.number} (shown)`)
-        : link(address(`jobs/${id}`, { attempt: attempt.number }), `attempt ${attempt.number}`)),
+        : link(pageUrl(`jobs/${id}`, { attempt: attempt.number }), `attempt ${attempt.number}`)),
       cell("verdict", status(attempt.verdict ?? "running")),
-      cell("subject", deviceLabel({ id: attempt.device_id, attrs: attempt.attrs })),
+      cell("identity", deviceLabel({ id: attempt.device_id, attrs: attempt.attrs })),
       cell("reason", attempt.reason),
       cell("took", timeTaken(attempt))))));
 }
@@ -78,12 +79,12 @@ function attemptsSection(id, history, shown) {
 function failuresSection({ tests, next }, owner, cursor) {
   const items = tests.map((test) => html("details", { class: "failure" },
     html("summary", {}, status(test.status), html("span", { class: "name" }, test.name),
-      test.expected && standingTag("expected"), test.collateral && tag("collateral"),
-      html("span", { class: "quiet message" }, plainText(test.message ?? ""))),
-    html("pre", {}, plainText(test.detail ?? test.message ?? "It gave no message.")),
-    link(address("tests", { ...owner, name: test.name }), "This test's history")));
+      test.expected && regressionTag("expected"), test.collateral && tag("collateral"),
+      html("span", { class: "muted message" }, plainText(test.message ?? ""))),
+    html("pre", {}, plainText(test.detail ?? test.message ?? "The test gave no message.")),
+    link(pageUrl("tests", { ...owner, name: test.name }), "This test's history")));
   return (items.length > 0 || cursor !== undefined) && section("failures", "Failures",
-    "in the report's order", ...items, pager("cursor", cursor, next, ["First", "Next"]));
+    "in the report's order", ...items, cursorPager("cursor", cursor, next, ["First", "Next"]));
 }
 
 /**
@@ -95,7 +96,7 @@ function download(href, text) {
 }
 
 /**
- * Files are only ever downloaded: the server sends none as a page.
+ * Lists a job's artifacts or reports. The server sends them as downloads, never as pages.
  * @param {Context} context
  * @param {keyof FILE_KINDS} kind
  * @param {number} attempt
@@ -104,7 +105,7 @@ async function filesSection({ id, query }, kind, attempt) {
   const path = `jobs/${id}/${kind}`;
   const cursor = query[`${kind}-cursor`];
   /** @type {Files | ApiError} */
-  const list = await get(path, { attempt, cursor, limit: FILES }).catch(keepTheRest);
+  const list = await get(path, { attempt, cursor, limit: FILES }).catch(catchSectionError);
   if (list instanceof ApiError) {
     return failedSection(kind, FILE_KINDS[kind], list);
   }
@@ -117,7 +118,7 @@ async function filesSection({ id, query }, kind, attempt) {
   const all = download(apiUrl(`${path}/bundle`, { attempt }), `Download all (${size(total)})`);
   return files.length > 0 && section(kind, FILE_KINDS[kind], all,
     table({ path: "file", size: "size" }, rows),
-    pager(`${kind}-cursor`, cursor, next, ["First", "Next"]));
+    cursorPager(`${kind}-cursor`, cursor, next, ["First", "Next"]));
 }
 
 /**
@@ -132,11 +133,11 @@ function recipeSection(recipe, job) {
     ...secrets.map((name) => `${name}=(a secret)`),
   ];
   return section("recipe", "Command and environment", "",
-    facts("list", [
+    definitionList("list", [
       ["Command", html("pre", {}, command ?? `the built-in ${builtin}`)],
       ["Environment", variables.length
         ? html("pre", {}, variables.join("\n"))
-        : quiet("only what the farm sets")],
+        : muted("only what the farm sets")],
       ["Shard", job.shards > 1 && `${job.shard + 1} of ${job.shards}`],
       ["From git", revision && html("span", {},
         revision !== commit && (commit ? `${revision} at ` : revision),
@@ -154,16 +155,16 @@ function recipeSection(recipe, job) {
  * @returns {Promise<Page>}
  */
 export async function jobView(context) {
-  const { id, query, rights } = context;
+  const { id, query, permissions } = context;
   /** @type {[Job & {history: Attempt[]}, Recipe]} */
   const [job, recipe] = await Promise.all([get(`jobs/${id}`), get(`jobs/${id}/recipe`)]);
   const attempt = job.history.find(({ number }) => `${number}` === query.attempt)
     ?? job.history.at(-1);
   const word = job.verdict ?? job.state;
-  const isRed = toneOf(word) === "bad" && attempt?.number === job.attempts;
+  const hasFailed = toneOf(word) === "bad" && attempt?.number === job.attempts;
   const [why, failures, ...files] = attempt?.state !== "done" ? [] : await Promise.all([
-    isRed && whySection(job.id,
-      { href: address(`runs/${job.run}`), text: `Run ${job.run}` }, job.reason),
+    hasFailed && briefFindingsSection(job.id,
+      { href: pageUrl(`runs/${job.run}`), text: `Run ${job.run}` }, job.reason),
     get(`jobs/${id}/failures`, { attempt: attempt.number, cursor: query.cursor, limit: FAILURES }),
     filesSection(context, "artifacts", attempt.number),
     filesSection(context, "reports", attempt.number),
@@ -171,9 +172,9 @@ export async function jobView(context) {
   return {
     title: `Job ${id}: ${word}`,
     content: [
-      heading(`Job ${id}`, [quiet(jobName(job)), status(word)], [
+      heading(`Job ${id}`, [muted(jobName(job)), status(word)], [
         job.attempts > 0 && job.state === "done"
-          && actionButton(rights, "retry", `jobs/${id}`, `job ${id}`),
+          && actionButton(permissions, "retry", `jobs/${id}`, `job ${id}`),
       ]),
       summary(job, attempt, recipe),
       why,
@@ -183,7 +184,7 @@ export async function jobView(context) {
         && failuresSection(failures, { project: recipe.project, suite: job.suite }, query.cursor),
       columns("details",
         html("div", {}, recipeSection(recipe, job), ...files),
-        attempt && section("inventory", "The device", "as it was at this attempt",
+        attempt && section("inventory", "Device", "its attributes at the time of this attempt",
           attributeList(attempt.attrs))),
     ],
   };

@@ -1,27 +1,27 @@
-/** The first page: which device is red, since when, and why. */
+/** The home page, Pass rates: which devices are failing, since when, and why. */
 
-import { address, addressFiltered } from "./address.js";
-import { ApiError, get, keepTheRest, serverNow } from "./api.js";
+import { ApiError, catchSectionError, get, serverNow } from "./api.js";
 import { rateChart } from "./chart.js";
 import { html } from "./dom.js";
 import {
   GROUPS, deviceField, filterBar, menu, nameMenus, periodMenu, readDays, readGroup,
 } from "./filters.js";
-import { whySection } from "./findings.js";
+import { briefFindingsSection } from "./findings.js";
 import {
-  DAY, dayText, dotted, failures, number, percentText, period, plural,
+  DAY, dayText, failures, joinWithDots, number, percentText, period, plural,
 } from "./format.js";
 import { heatMap } from "./heat_map.js";
-import { toneOf } from "./status.js";
 import {
-  deviceLabel, deviceState, firstAgentAdvice, selectorOf, shortCommit, subjectName,
-} from "./subjects.js";
+  deviceLabel, deviceState, groupName, noAgentsMessage, selectorOf, shortCommit,
+} from "./labels.js";
+import { toneOf } from "./status.js";
 import { COUNT_COLUMNS, cell, countCells, passRate, row, table } from "./tables.js";
 import { failingSince, trendStrip } from "./trend.js";
+import { pageUrl, urlWithFilter } from "./url.js";
 import { serviceTile, workTile } from "./view_farm.js";
 import { runsTable } from "./view_runs.js";
 import {
-  advice, columns, countingPager, failedSection, link, readPlace, section, tile, unseenHeading,
+  columns, emptyState, failedSection, hiddenHeading, link, offsetPager, parseOffset, section, tile,
 } from "./widgets.js";
 
 /** @import {Context, Farm, Names, Page, Run, Trend, Trends} from "./types.js" */
@@ -38,8 +38,8 @@ const RECENT_RUNS = 8;
  */
 function groupLabel(trend, group) {
   const where = selectorOf(trend, group);
-  const href = where && addressFiltered({ group: undefined, where });
-  return html(href ? "a" : "span", { class: "name", href }, subjectName(trend));
+  const href = where && urlWithFilter({ group: undefined, where });
+  return html(href ? "a" : "span", { class: "name", href }, groupName(trend));
 }
 
 /**
@@ -50,7 +50,7 @@ function groupLabel(trend, group) {
 function ratesTable(trends, group, span) {
   const isByDevice = group === "device";
   const headings = {
-    subject: GROUPS[group] ?? group,
+    identity: GROUPS[group] ?? group,
     ...isByDevice && { state: "state" },
     rate: "pass rate",
     trend: "by day",
@@ -58,7 +58,7 @@ function ratesTable(trends, group, span) {
     ...COUNT_COLUMNS,
   };
   return table(headings, trends.map((trend) => row(trend.device?.id,
-    cell("subject", trend.device ? deviceLabel(trend.device) : groupLabel(trend, group)),
+    cell("identity", trend.device ? deviceLabel(trend.device) : groupLabel(trend, group)),
     trend.device && cell("state", deviceState(trend.device)),
     cell("rate", passRate(trend.counts)),
     cell("trend", trendStrip(trend, span)),
@@ -82,7 +82,7 @@ function failingTile({ last_failures: last, rows }, group, days) {
     : `none in ${period(days)}`;
   return tile("failing-tile", {
     name: "Devices failing today",
-    figure: hasResults || last ? number(isToday ? last.devices : 0) : "no data",
+    value: hasResults || last ? number(isToday ? last.devices : 0) : "no data",
     tone: isToday && "bad",
     note: isToday ? "listed first below" : earlier,
   });
@@ -94,45 +94,46 @@ function failingTile({ last_failures: last, rows }, group, days) {
  */
 function rateTile({ total }, days) {
   const counts = total?.counts;
-  const judged = (counts?.passed ?? 0) + failures(counts);
+  const resultCount = (counts?.passed ?? 0) + failures(counts);
   return total && tile("rate-tile", {
     name: `Pass rate, ${period(days).replace("the ", "")}`,
-    figure: percentText(counts),
-    note: judged
-      ? `${number(failures(counts))} of ${plural(judged, "result")} failed`
+    value: percentText(counts),
+    note: resultCount
+      ? `${number(failures(counts))} of ${plural(resultCount, "result")} failed`
       : "no test has run",
   });
 }
 
 /**
- * Why the newest red run is red, unless a later one of its project and branch has passed.
+ * Explains the newest failed run, unless a later run of the same project and branch has passed.
  * @param {Run[]} runs newest first
  */
 function latestFailure(runs) {
-  const red = runs.find((run, index) => toneOf(run.verdict ?? "") === "bad"
+  const failed = runs.find((run, index) => toneOf(run.verdict ?? "") === "bad"
     && !runs.slice(0, index).some((later) => later.verdict === "passed"
       && later.project === run.project && later.branch === run.branch));
-  return red && whySection(red.id, {
-    href: address(`runs/${red.id}`),
-    text: dotted(`Run ${red.id}`, red.project, red.branch, red.commit && shortCommit(red.commit)),
+  return failed && briefFindingsSection(failed.id, {
+    href: pageUrl(`runs/${failed.id}`),
+    text: joinWithDots(`Run ${failed.id}`, failed.project, failed.branch,
+      failed.commit && shortCommit(failed.commit)),
   });
 }
 
 /**
  * @param {Trends} trends
  * @param {{group: string, days: number, start: number, branch?: string}} choices
- * @param {Trends | false} models if they say more than a few of the devices would
+ * @param {Trends | false} models the trends by model, if the devices do not fit on one page
  */
 function trendSections(trends, { group, days, start, branch }, models) {
   const span = { since: trends.since, days };
   const noun = GROUPS[group] ?? group;
-  const isCut = trends.rows.length < trends.row_count;
+  const hasMoreRows = trends.rows.length < trends.row_count;
   return [
-    section("rates", `By ${noun}`, "Those that failed last come first. Days are in UTC.",
-      trends.rows.length ? ratesTable(trends.rows, group, span) : advice("Nothing matches."),
-      countingPager("cursor", { start, size: ROWS, total: trends.row_count, noun: "Rows" })),
+    section("rates", `By ${noun}`, "The most recent failures come first. Days are in UTC.",
+      trends.rows.length ? ratesTable(trends.rows, group, span) : emptyState("Nothing matches."),
+      offsetPager("cursor", { start, size: ROWS, total: trends.row_count, noun: "Rows" })),
     columns("breakdown",
-      section("by-suite", "By suite", isCut && "for the rows above",
+      section("by-suite", "By suite", hasMoreRows && "for the rows above",
         ...heatMap(trends.rows, { group, branch })),
       section("over-time", "Over time",
         models ? "by model" : trends.row_count > 5 && "for the first rows",
@@ -141,13 +142,13 @@ function trendSections(trends, { group, days, start, branch }, models) {
 }
 
 /**
- * Where the devices do not fit a page, their models give the whole picture.
+ * Summarizes the farm by model when its devices do not fit on one page.
  * @param {Trends} models
  * @param {number} days
  */
 function modelsSection({ rows, row_count: count, since }, days) {
   return rows.length > 0 && section("by-model", "By model",
-    count > rows.length && link(addressFiltered({ group: "model" }), `All ${count} models`),
+    count > rows.length && link(urlWithFilter({ group: "model" }), `All ${count} models`),
     ratesTable(rows, "model", { since, days }));
 }
 
@@ -159,21 +160,22 @@ export async function ratesView({ query, deviceCount }) {
   if (!deviceCount) {
     return {
       title: TITLE,
-      content: [unseenHeading(TITLE), section("rates", "Welcome", "", firstAgentAdvice())],
+      content: [hiddenHeading(TITLE), section("rates", "Welcome", "", noAgentsMessage())],
     };
   }
   const { project, suite, branch } = query;
   const group = readGroup(query.group, "device");
   const days = readDays(query);
-  const start = readPlace(query.cursor);
+  const start = parseOffset(query.cursor);
   const where = group === "device" ? query.where : undefined;
-  const isCrowded = group === "device" && !where && !start && deviceCount > ROWS;
+  const hasTooManyDevices = group === "device" && !where && !start && deviceCount > ROWS;
   /** @type {[Trends | ApiError, Trends | false, Names, Farm, {runs: Run[]}]} */
   const [trends, models, names, farm, { runs }] = await Promise.all([
     get("trends", { project, suite, branch, days, group, where, cursor: start, limit: ROWS })
-      .catch(keepTheRest),
-    isCrowded && get("trends", { project, suite, branch, days, group: "model", limit: MODEL_ROWS })
-      .catch((error) => !keepTheRest(error)),
+      .catch(catchSectionError),
+    hasTooManyDevices
+      && get("trends", { project, suite, branch, days, group: "model", limit: MODEL_ROWS })
+        .catch((error) => !catchSectionError(error)),
     get("names", { project }),
     get("farm", { limit: 1 }),
     get("runs", { project, branch, limit: RECENT_RUNS }),
@@ -192,7 +194,7 @@ export async function ratesView({ query, deviceCount }) {
       ...trendSections(trends, { group, days, start, branch }, models),
     ];
   const recent = section("runs", "Recent runs",
-    link(address("runs", { project, branch }), "All runs"),
+    link(pageUrl("runs", { project, branch }), "All runs"),
     runsTable(runs, Boolean(project ?? branch)));
-  return { title: TITLE, content: [unseenHeading(TITLE), filters, ...body, recent] };
+  return { title: TITLE, content: [hiddenHeading(TITLE), filters, ...body, recent] };
 }

@@ -1,14 +1,14 @@
-/** Runs, newest first. */
+/** The Runs view, which lists runs with the newest first. */
 
-import { address } from "./address.js";
 import { get, serverNow } from "./api.js";
 import { badgeSection } from "./badge.js";
-import { anyOf, filterBar, menu, nameMenus, searchField } from "./filters.js";
+import { choicesWithAll, filterBar, menu, nameMenus, searchField } from "./filters.js";
 import { duration, number } from "./format.js";
+import { commitLabel, noRunsMessage } from "./labels.js";
 import { status } from "./status.js";
-import { commitLabel, firstRunAdvice } from "./subjects.js";
 import { COUNT_COLUMNS, cell, countCells, row, table } from "./tables.js";
-import { advice, link, pager, section, timeAgo, unseenHeading } from "./widgets.js";
+import { pageUrl } from "./url.js";
+import { cursorPager, emptyState, hiddenHeading, link, section, timeAgo } from "./widgets.js";
 
 /** @import {Context, Names, Page, Run} from "./types.js" */
 
@@ -45,11 +45,11 @@ export function jobsDone({ state, job_count: count, jobs_done: done }) {
  */
 export function runsTable(runs, isFiltered) {
   if (!runs.length) {
-    return isFiltered ? advice("No run matches.") : firstRunAdvice();
+    return isFiltered ? emptyState("No run matches.") : noRunsMessage();
   }
   return table(COLUMNS, runs.map((run) => row(run.id,
-    cell("run", link(address(`runs/${run.id}`), `${run.id}`)),
-    cell("verdict", link(address(`runs/${run.id}`), status(run.verdict ?? run.state))),
+    cell("run", link(pageUrl(`runs/${run.id}`), `${run.id}`)),
+    cell("verdict", link(pageUrl(`runs/${run.id}`), status(run.verdict ?? run.state))),
     cell("project", run.project),
     cell("branch", run.branch),
     cell("commit", commitLabel(run)),
@@ -63,7 +63,7 @@ export function runsTable(runs, isFiltered) {
  * @param {Context} context
  * @returns {Promise<Page>}
  */
-export async function runsView({ query, rights }) {
+export async function runsView({ query, permissions }) {
   const { project, branch, commit, verdict, cursor } = query;
   const outcome = STATES.includes(verdict ?? "") ? { state: verdict } : { verdict };
   /** @type {[{runs: Run[], next?: number}, Names]} */
@@ -75,14 +75,14 @@ export async function runsView({ query, rights }) {
   return {
     title: "Runs",
     content: [
-      unseenHeading("Runs"),
+      hiddenHeading("Runs"),
       filterBar(menus.project, menus.branch,
-        menu("Verdict", "verdict", verdict, anyOf([...STATES, ...VERDICTS])),
-        searchField("Commit", "commit", commit, "its first characters")),
+        menu("Verdict", "verdict", verdict, choicesWithAll([...STATES, ...VERDICTS])),
+        searchField("Commit", "commit", commit, "commit id or prefix")),
       section("runs", "Runs", "",
         runsTable(runs, Boolean(project ?? branch ?? commit ?? verdict ?? cursor)),
-        pager("cursor", cursor, next)),
-      project && badgeSection({ project, branch }, rights),
+        cursorPager("cursor", cursor, next)),
+      project && badgeSection({ project, branch }, permissions),
     ],
   };
 }

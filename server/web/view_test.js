@@ -1,29 +1,30 @@
-/** One test: its history on each device, its duration and its flakiness. */
+/** The page of one test: its history, duration and flakiness on each device. */
 
-import { address, addressFiltered } from "./address.js";
 import { get, serverNow } from "./api.js";
 import { html, svg } from "./dom.js";
 import { filterBar, nameMenus, periodMenu, readDays } from "./filters.js";
 import {
-  DAY, countsText, daysText, dotted, failures, number, period, plural, testDuration,
+  DAY, countsText, daysText, failures, joinWithDots, number, period, plural, testDuration,
 } from "./format.js";
+import { commitLabel, deviceLabel, groupName, modelOf, shortCommit } from "./labels.js";
 import { plainText } from "./log_text.js";
 import { status, statusBox, toneOf, worstFirst } from "./status.js";
-import { commitLabel, deviceLabel, modelOf, shortCommit, subjectName } from "./subjects.js";
 import { cell, passRate, row, table } from "./tables.js";
+import { pageUrl, urlWithFilter } from "./url.js";
 import {
-  advice, countingPager, heading, link, pager, quiet, readPlace, section, switcher, timeAgo,
+  cursorPager, emptyState, heading, link, muted, offsetPager, parseOffset, section, switcher,
+  timeAgo,
 } from "./widgets.js";
 
 /** @import {Context, Counts, History, Names, Page, PastResult} from "./types.js" */
 /**
- * A device's results or a model's, the newest first.
+ * One table row: the results of a device or of a model, newest first.
  * @typedef {{id?: number, label: Node, results: PastResult[], counts: Counts, flakes: number,
- *   median?: number}} Line
+ *   median?: number}} HistoryRow
  */
 
 const RESULTS = 2000;
-const EMPTY_PAGES = 5;
+const MAX_EMPTY_PAGES = 5;
 const LINES = 15;
 const BOXES = 20;
 const CAUSES = 10;
@@ -31,10 +32,10 @@ const FAILURES = 8;
 const HEIGHT = 22;
 
 const COLUMNS = {
-  history: "results, the newest last",
+  history: "results, newest last",
   rate: "pass rate",
-  tally: "flakes",
-  duration: "duration, and its median",
+  amount: "flakes",
+  duration: "duration and median",
   action: "",
 };
 
@@ -42,15 +43,15 @@ const COLUMNS = {
 function resultBox(result) {
   const { status: word, flake, commit, run, job, device, finished_at: at } = result;
   return statusBox(flake ? "flaky" : word, {
-    href: address(`jobs/${job}`),
-    title: dotted(flake && word !== "flaky" ? `${word}, a flake` : word, `run ${run}`,
+    href: pageUrl(`jobs/${job}`),
+    title: joinWithDots(flake && word !== "flaky" ? `${word}, a flake` : word, `run ${run}`,
       commit && shortCommit(commit), device.attrs.driver, new Date(at).toLocaleString()),
   });
 }
 
 /**
  * @param {PastResult[]} results
- * @param {number} longest on any device, so that rows can be compared
+ * @param {number} longest the longest duration on any device, so that all rows share one scale
  */
 function durationBars(results, longest) {
   const first = BOXES - results.length;
@@ -65,7 +66,7 @@ function durationBars(results, longest) {
 
 /**
  * @param {History} history
- * @returns {Line[]}
+ * @returns {HistoryRow[]}
  */
 function deviceLines({ devices, results }) {
   const byDevice = Map.groupBy(results, (result) => result.device.id);
@@ -76,10 +77,10 @@ function deviceLines({ devices, results }) {
 }
 
 /**
- * Where a suite takes any one device of a model, only their results together make a history. Each
- * run shows its worst.
+ * Groups the results by model, and shows the worst result of each run. A suite that runs on any one
+ * device of a model has a complete history only in this form.
  * @param {History} history
- * @returns {Line[]}
+ * @returns {HistoryRow[]}
  */
 function modelLines({ results }) {
   const byModel = Map.groupBy(results, (result) => modelOf(result.device.attrs));
@@ -105,8 +106,8 @@ function modelLines({ results }) {
 }
 
 /**
- * @param {Line[]} lines
- * @param {boolean} hasOlder whether one device alone would show older results
+ * @param {HistoryRow[]} lines
+ * @param {boolean} hasOlder whether filtering by one device would show older results
  */
 function lineRows(lines, hasOlder) {
   const longest = Math.max(1, ...lines.flatMap(({ results }) => results.slice(0, BOXES))
@@ -114,19 +115,20 @@ function lineRows(lines, hasOlder) {
   return lines.map(({ id, label, results, counts, flakes, median }) => {
     const latest = results.slice(0, BOXES).reverse();
     return row(id,
-      cell("subject", label),
-      cell("history", html("div", { class: "run-of-boxes" }, ...latest.map(resultBox))),
+      cell("identity", label),
+      cell("history", html("div", { class: "result-boxes" }, ...latest.map(resultBox))),
       cell("rate", html("div", { title: countsText(counts) }, passRate(counts))),
-      cell("tally", flakes ? number(flakes) : quiet("0")),
+      cell("amount", flakes ? number(flakes) : muted("0")),
       cell("duration", median !== undefined
-        && html("div", { class: "meter" }, durationBars(latest, longest), testDuration(median))),
+        && html("div", { class: "bar-with-value" },
+          durationBars(latest, longest), testDuration(median))),
       cell("action", hasOlder && id !== undefined
-        && link(addressFiltered({ device: id }), "Further back")));
+        && link(urlWithFilter({ device: id }), "Older results")));
   });
 }
 
 /**
- * Whether the server went back in time, as it does when the period has no result.
+ * Returns whether the server chose an earlier period because the requested one had no results.
  * @param {History} history
  * @param {number} days
  */
@@ -154,49 +156,50 @@ function spanText(history, query) {
 function devicesSection(history, query) {
   const { devices, results, next } = history;
   const days = readDays(query);
-  const isCrowded = devices.length > LINES;
-  const noun = isCrowded && !query.each ? "model" : "device";
+  const hasTooManyDevices = devices.length > LINES;
+  const noun = hasTooManyDevices && !query.each ? "model" : "device";
   const lines = (noun === "model" ? modelLines(history) : deviceLines(history))
     .sort((a, b) => failures(b.counts) - failures(a.counts) || b.flakes - a.flakes);
-  const place = readPlace(query["device-cursor"]);
-  const start = place < lines.length ? place : 0; // an older page may have fewer devices
+  const offset = parseOffset(query["device-cursor"]);
+  const start = offset < lines.length ? offset : 0; // an older page may have fewer devices
   const rows = lineRows(lines.slice(start, start + LINES),
     results.length === RESULTS && !query.device);
   const note = html("span", {}, spanText(history, query),
     query.device && results.length > 0 && "· ",
-    query.device && link(addressFiltered({ device: undefined }), "All devices"),
-    isCrowded
+    query.device && link(urlWithFilter({ device: undefined }), "All devices"),
+    hasTooManyDevices
       && switcher("each", query.each, { "": "By model", device: "By device" }, "device-cursor"));
   return section("by-device", `By ${noun}`, note,
     !query.cursor && isEarlier(history, days)
-      && advice(`No results are from ${period(days)}. These are the latest.`),
+      && emptyState(`There are no results from ${period(days)}. These are the latest ones.`),
     rows.length
-      ? table({ subject: noun, ...COLUMNS }, rows)
-      : advice(next === undefined ? "No results here." : "None so far; there may be older ones."),
-    countingPager("device-cursor", { start, size: LINES, total: lines.length, noun: "Rows" }),
-    pager("cursor", query.cursor, next, ["Newest results", "Older results"]));
+      ? table({ identity: noun, ...COLUMNS }, rows)
+      : emptyState(next === undefined ? "No results." : "None on this page; try older ones."),
+    offsetPager("device-cursor", { start, size: LINES, total: lines.length, noun: "Rows" }),
+    cursorPager("cursor", query.cursor, next, ["Newest results", "Older results"]));
 }
 
 /**
- * @param {PastResult[]} results that have one cause, the newest first
+ * @param {PastResult[]} results failures with the same cause, newest first
  * @param {number} index
  */
 function causeItem(results, index) {
   const devices = new Set(results.map((result) => result.device.id)).size;
   const [newest] = results;
-  const message = plainText(newest?.message ?? "It gave no message.");
+  const message = plainText(newest?.message ?? "The test gave no message.");
   return newest && html("details", { class: "failure", open: !index && "" },
     html("summary", {}, status(newest.status),
       html("span", { class: "name" },
         `${plural(results.length, "time")} on ${plural(devices, "device")}`),
-      html("span", { class: "quiet message" }, message)),
+      html("span", { class: "muted message" }, message)),
     html("pre", {}, message),
-    html("ul", { class: "sightings" }, ...results.slice(0, FAILURES).map((result) => html("li", {},
-      link(address(`jobs/${result.job}`), `job ${result.job}`),
-      html("span", {}, subjectName(result)), commitLabel(result),
-      quiet(timeAgo(result.finished_at))))),
+    html("ul", { class: "occurrences" }, ...results.slice(0, FAILURES).map(
+      (result) => html("li", {},
+        link(pageUrl(`jobs/${result.job}`), `job ${result.job}`),
+        html("span", {}, groupName(result)), commitLabel(result),
+        muted(timeAgo(result.finished_at))))),
     newest.signature
-      && link(address("tests", { signature: newest.signature }), "Every job with this cause"));
+      && link(pageUrl("tests", { signature: newest.signature }), "Every job with this cause"));
 }
 
 /** @param {PastResult[]} results */
@@ -204,12 +207,13 @@ function failuresSection(results) {
   const failed = results.filter((result) => ["bad", "flaky"].includes(toneOf(result.status)));
   const causes = [...Map.groupBy(failed, (result) => result.signature ?? result.message).values()];
   return causes.length > 0 && section("failures", "Failures",
-    dotted("by cause, the latest first", causes.length > CAUSES && `${CAUSES} of ${causes.length}`),
+    joinWithDots("by cause, newest first",
+      causes.length > CAUSES && `${CAUSES} of ${causes.length}`),
     ...causes.slice(0, CAUSES).map(causeItem));
 }
 
 /**
- * A brief answer gives a device's attributes only where they change.
+ * A brief response includes a device's attributes only when they change. This fills in the rest.
  * @param {PastResult[]} results
  */
 function restoreAttributes(results) {
@@ -221,7 +225,8 @@ function restoreAttributes(results) {
 }
 
 /**
- * A page looks at only so many of the suite's jobs, which may all have come after the test's last.
+ * The server scans a limited number of the suite's jobs for each page. All of them may be newer
+ * than the test's last result, so this skips a few empty pages.
  * @param {Context} context
  */
 async function getHistory({ id, query }) {
@@ -229,7 +234,7 @@ async function getHistory({ id, query }) {
   const asked = { branch, device, days: readDays(query), brief: 1, limit: RESULTS };
   /** @type {History} */
   let history = await get(`tests/${id}/history`, { ...asked, cursor });
-  for (let empty = 1; !history.results.length && history.next && empty < EMPTY_PAGES; empty++) {
+  for (let empty = 1; !history.results.length && history.next && empty < MAX_EMPTY_PAGES; empty++) {
     history = await get(`tests/${id}/history`, { ...asked, cursor: history.next });
   }
   restoreAttributes(history.results);
@@ -249,7 +254,7 @@ export async function testView(context) {
   return {
     title: name,
     content: [
-      heading(name, [quiet(dotted(project, suite))],
+      heading(name, [muted(joinWithDots(project, suite))],
         [filterBar(nameMenus(query, names).branch, periodMenu(readDays(query)))]),
       devicesSection(history, query),
       failuresSection(history.results),

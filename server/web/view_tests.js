@@ -1,15 +1,15 @@
-/** Tests: the flakiest and the slowest, or those with some name. */
+/** The Tests view: the flakiest and slowest tests, and searches by name or by failure. */
 
-import { address } from "./address.js";
 import { get } from "./api.js";
 import { html } from "./dom.js";
-import { filterBar, nameMenus, searchField } from "./filters.js";
-import { dotted, number, testDuration } from "./format.js";
-import { modelOf } from "./subjects.js";
-import { cell, row, table } from "./tables.js";
 import { searchSection } from "./failure_search.js";
+import { filterBar, nameMenus, searchField } from "./filters.js";
+import { joinWithDots, number, testDuration } from "./format.js";
+import { modelOf } from "./labels.js";
+import { cell, row, table } from "./tables.js";
+import { pageUrl } from "./url.js";
 import { testView } from "./view_test.js";
-import { advice, columns, pager, section, timeAgo, unseenHeading } from "./widgets.js";
+import { columns, cursorPager, emptyState, hiddenHeading, section, timeAgo } from "./widgets.js";
 
 /** @import {Context, Names, Page, RankedTest} from "./types.js" */
 /** @typedef {{tests: RankedTest[], next?: number}} Tests */
@@ -21,11 +21,11 @@ const PAGES = ["First", "Next"];
 
 /**
  * @param {RankedTest} test
- * @param {number} [days] the period that its page opens with
+ * @param {number} [days] the period that the test's page shows when it opens
  */
 function nameCell({ id, name, project, suite, device }, days) {
-  return cell("test", html("a", { class: "name", href: address(`tests/${id}`, { days }) }, name),
-    html("span", { class: "detail" }, dotted(project, suite !== project && suite,
+  return cell("test", html("a", { class: "name", href: pageUrl(`tests/${id}`, { days }) }, name),
+    html("span", { class: "detail" }, joinWithDots(project, suite !== project && suite,
       device && modelOf(device.attrs))));
 }
 
@@ -37,21 +37,21 @@ async function rankings({ project, suite, "flaky-cursor": flakyAt, "slow-cursor"
     get("tests/slowest", { project, suite, cursor: slowAt, limit: ROWS }),
   ]);
   const flakyRows = flaky.tests.map((test) => row(test.id, nameCell(test, FLAKE_DAYS),
-    cell("tally", number(test.flakes ?? 0)),
+    cell("amount", number(test.flakes ?? 0)),
     cell("when", test.last_at !== undefined && timeAgo(test.last_at))));
   const slowRows = slow.tests.map((test) => row(test.id, nameCell(test),
-    cell("tally", testDuration(test.microseconds ?? 0))));
+    cell("amount", testDuration(test.microseconds ?? 0))));
   return columns("rankings",
     section("flakiest", "Flakiest", `failed and passed on one commit, in ${FLAKE_DAYS} days`,
       flakyRows.length
-        ? table({ test: "test", tally: "flakes", when: "last" }, flakyRows)
-        : advice("No test has flaked."),
-      pager("flaky-cursor", flakyAt, flaky.next, PAGES)),
+        ? table({ test: "test", amount: "flakes", when: "last" }, flakyRows)
+        : emptyState("No test has flaked."),
+      cursorPager("flaky-cursor", flakyAt, flaky.next, PAGES)),
     section("slowest", "Slowest", "in each suite's latest run",
       slowRows.length
-        ? table({ test: "test", tally: "duration" }, slowRows)
-        : advice("No test has a duration."),
-      pager("slow-cursor", slowAt, slow.next, PAGES)));
+        ? table({ test: "test", amount: "duration" }, slowRows)
+        : emptyState("No test has a duration."),
+      cursorPager("slow-cursor", slowAt, slow.next, PAGES)));
 }
 
 /**
@@ -59,11 +59,11 @@ async function rankings({ project, suite, "flaky-cursor": flakyAt, "slow-cursor"
  * @param {string | undefined} cursor
  */
 function namesSection({ tests, next }, cursor) {
-  return section("named", "Tests of that name", "",
+  return section("named", "Matching tests", "",
     tests.length
       ? table({ test: "test" }, tests.map((test) => row(test.id, nameCell(test))))
-      : advice(next === undefined ? "No test has that name." : "None so far."),
-    pager("cursor", cursor, next, PAGES));
+      : emptyState(next === undefined ? "No test has that name." : "None on this page."),
+    cursorPager("cursor", cursor, next, PAGES));
 }
 
 /**
@@ -87,10 +87,10 @@ export async function testsView(context) {
   return {
     title: "Tests",
     content: [
-      unseenHeading("Tests"),
+      hiddenHeading("Tests"),
       filterBar(menus.project, menus.suite,
-        searchField("Name", "match", match, "a part of a test's name"),
-        searchField("Failed with", "text", text, "words of a message")),
+        searchField("Name", "match", match, "part of a test's name"),
+        searchField("Failed with", "text", text, "text of a failure message")),
       found && namesSection(found, cursor),
       isSearch && await searchSection(query),
       !found && !isSearch && await rankings(query),

@@ -1,9 +1,9 @@
-/** The parts that pages are laid out with. */
+/** Small building blocks that the views share. */
 
-import { addressWith } from "./address.js";
 import { serverNow } from "./api.js";
 import { html } from "./dom.js";
 import { age, number, sentence } from "./format.js";
+import { urlWith } from "./url.js";
 
 /** @import {Child} from "./types.js" */
 
@@ -24,8 +24,8 @@ export function tag(text, title) {
 }
 
 /** @param {...Child} children */
-export function quiet(...children) {
-  return html("span", { class: "quiet" }, ...children);
+export function muted(...children) {
+  return html("span", { class: "muted" }, ...children);
 }
 
 /** @param {number} time */
@@ -46,11 +46,11 @@ export function heading(title, beside = [], actions = []) {
 }
 
 /**
- * A page's title, for screen readers, where its tab says it already.
+ * Returns a heading for screen readers only, on a page whose tab already shows the title.
  * @param {string} title
  */
-export function unseenHeading(title) {
-  return html("h1", { class: "unseen", tabindex: -1 }, title);
+export function hiddenHeading(title) {
+  return html("h1", { class: "visually-hidden", tabindex: -1 }, title);
 }
 
 /**
@@ -67,7 +67,7 @@ export function section(id, title, note, ...children) {
 }
 
 /**
- * Sections side by side, where there is room.
+ * Places sections side by side if the screen is wide enough.
  * @param {string} id
  * @param {...Child} sections
  */
@@ -76,100 +76,100 @@ export function columns(id, ...sections) {
 }
 
 /**
- * What a section holds when it has nothing to list.
+ * Returns the message that a section shows when it has nothing to list.
  * @param {string} text
  * @param {Child} [more]
  */
-export function advice(text, more) {
-  return html("div", { class: "advice" }, html("p", {}, text), more);
+export function emptyState(text, more) {
+  return html("div", { class: "empty-state" }, html("p", {}, text), more);
 }
 
 /**
  * @param {string} id
  * @param {string} title
- * @param {Error} error that came in place of its content
+ * @param {Error} error shown in place of the section's content
  */
 export function failedSection(id, title, error) {
-  return section(id, title, "", advice(sentence(error.message)));
+  return section(id, title, "", emptyState(sentence(error.message)));
 }
 
 /**
- * Names and values; those with no value are left out.
- * @param {string} look "strip" for a row, "list" for a column
+ * Returns a list of names and values. Entries without a value are omitted.
+ * @param {string} layout "strip" for a row, "list" for a column
  * @param {[string, Child][]} entries
  */
-export function facts(look, entries) {
+export function definitionList(layout, entries) {
   const known = entries.filter(([, value]) => value !== undefined && value !== false);
-  return html("dl", { class: look }, ...known.map(
+  return html("dl", { class: layout }, ...known.map(
     ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
 }
 
 /**
  * @param {string} id
- * @param {{name: string, figure: string, note: Child, tone?: string | false, href?: string}} parts
+ * @param {{name: string, value: string, note: Child, tone?: string | false, href?: string}} parts
  */
-export function tile(id, { name, figure, note, tone, href }) {
+export function tile(id, { name, value, note, tone, href }) {
   return html(href ? "a" : "div", { id, class: "tile panel", href },
-    html("span", { class: "quiet" }, name),
-    html("strong", { class: tone }, figure),
-    html("span", { class: "quiet" }, note));
+    html("span", { class: "muted" }, name),
+    html("strong", { class: tone }, value),
+    html("span", { class: "muted" }, note));
 }
 
 /**
- * Links that set one parameter, of which the first choice is the default.
+ * Returns links that each set one URL parameter. The first choice is the default.
  * @param {string} parameter
  * @param {string | undefined} value
  * @param {Record<string, string>} choices
- * @param {string} [cursor] the parameter of the list's place, which starts again
+ * @param {string} [cursor] the list's paging parameter, which each link resets
  */
 export function switcher(parameter, value, choices, cursor = "cursor") {
   return html("span", { class: "switcher" }, ...Object.entries(choices).map(([each, name]) =>
     html("a", {
-      href: addressWith({ [parameter]: each, [cursor]: undefined }),
+      href: urlWith({ [parameter]: each, [cursor]: undefined }),
       "aria-current": each === (value ?? "") && "true",
     }, name)));
 }
 
 /**
- * Its id keeps the focus on it when a link to the page before appears.
+ * The link has an id so that it keeps the focus when a link to the previous page appears.
  * @param {string} parameter
- * @param {number | string} place
+ * @param {number | string} cursor
  * @param {string} text
  */
-function nextLink(parameter, place, text) {
+function nextLink(parameter, cursor, text) {
   return html("a",
-    { id: `next-${parameter}`, href: addressWith({ [parameter]: place }), rel: "next" },
+    { id: `next-${parameter}`, href: urlWith({ [parameter]: cursor }), rel: "next" },
     `${text} ›`);
 }
 
 /**
- * For a list that goes on from where its last page ended.
+ * Returns paging links for a list in which each page gives the cursor of the next.
  * @param {string} parameter
  * @param {string | undefined} cursor
  * @param {number | string | undefined} next
  * @param {[string, string]} [names]
  */
-export function pager(parameter, cursor, next, [first, further] = ["Newest", "Older"]) {
+export function cursorPager(parameter, cursor, next, [first, further] = ["Newest", "Older"]) {
   return (cursor !== undefined || next !== undefined) && html("nav", { class: "pager" },
-    cursor !== undefined && link(addressWith({ [parameter]: undefined }), `« ${first}`),
+    cursor !== undefined && link(urlWith({ [parameter]: undefined }), `« ${first}`),
     next !== undefined && nextLink(parameter, next, further));
 }
 
-/** @param {string | undefined} text a place in a list, from the address */
-export function readPlace(text) {
+/** @param {string | undefined} text an offset into a list, from the URL */
+export function parseOffset(text) {
   return /^\d{1,9}$/.test(text ?? "") ? Number(text) : 0;
 }
 
 /**
- * For a list whose length is known.
+ * Returns paging links for a list whose length is known.
  * @param {string} parameter
- * @param {{start: number, size: number, total: number, noun: string}} place
+ * @param {{start: number, size: number, total: number, noun: string}} page
  */
-export function countingPager(parameter, { start, size, total, noun }) {
+export function offsetPager(parameter, { start, size, total, noun }) {
   const end = Math.min(start + size, total);
   const before = Math.max(Math.min(start, total) - size, 0) || undefined;
   return (start > 0 || end < total) && html("nav", { class: "pager" },
-    start < end && quiet(`${noun} ${number(start + 1)}–${number(end)} of ${number(total)}`),
-    start > 0 && link(addressWith({ [parameter]: before }), "‹ Previous"),
+    start < end && muted(`${noun} ${number(start + 1)}–${number(end)} of ${number(total)}`),
+    start > 0 && link(urlWith({ [parameter]: before }), "‹ Previous"),
     end < total && nextLink(parameter, end, "Next"));
 }

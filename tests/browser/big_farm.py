@@ -1,10 +1,10 @@
-"""A farm of 200 fake devices with two weeks of history, in which known things have gone wrong."""
+"""A farm of 200 fake devices with two weeks of history, which includes several known failures."""
 
 import zlib
 
 from fake_fleet import GIB, FakeFleet, card, result
 
-KINDS = [  # the hosts' prefix, their number, and each one's four cards
+KINDS = [  # host name prefix, number of hosts, and the card of which each host has four
     ("hopper", 16, card("NVIDIA H100 80GB HBM3", arch="sm_90")),
     ("ampere", 14, card("NVIDIA A100-SXM4-80GB", arch="sm_80")),
     ("turing", 8, card("Tesla T4", driver="535.183", arch="sm_75", memory=16 * GIB)),
@@ -14,9 +14,9 @@ KINDS = [  # the hosts' prefix, their number, and each one's four cards
 ]
 SUITES = ("blas", "fft", "sparse")
 DAYS = 13
-IDLE_DAYS = (5, 6)  # ago
-UPGRADE_DAY = 3  # from which the new AMD driver fails test_gemm
-SWAP_DAY = 1  # from which the big-endian host fails three tests
+IDLE_DAYS = (5, 6)  # days ago
+UPGRADE_DAY = 3  # days ago; since then, the new AMD driver fails test_gemm
+SWAP_DAY = 1  # days ago; since then, the big-endian host fails three tests
 
 DRIFT = ("AssertionError: Not equal to tolerance rtol=1e-05\n"
          "Max absolute difference: 0.00031\nMax relative difference: 0.0002\n"
@@ -28,8 +28,8 @@ SWAPPED = ("AssertionError: Arrays are not equal\n"
 OPERATIONS = ("gemm", "axpy", "dot", "reduce", "scan", "copy")
 
 
-def judge_on(days_ago):
-    def judge(suite, attrs):
+def results_on(days_ago):
+    def results(suite, attrs):
         def outcome(operation):
             if (suite, operation, attrs["driver"]) == ("blas", "gemm", "6.2.0"):
                 return "failed", DRIFT
@@ -49,11 +49,11 @@ def judge_on(days_ago):
 
         return [result(f"tests/test_{suite}.py::test_{operation}", *outcome(operation),
                        microseconds(operation)) for operation in OPERATIONS]
-    return judge
+    return results
 
 
 def populate(lab):
-    """Returns the fleet, and the last run, which had every device."""
+    """Returns the fleet and the last run, which ran on every device."""
     fleet = FakeFleet(lab)
     for prefix, count, attrs in KINDS:
         for number in range(1, count + 1):
@@ -64,9 +64,9 @@ def populate(lab):
                 host.cards = [{**attrs, "driver": "6.2.0"} for attrs in host.cards]
                 host.poll()
         if days_ago not in IDLE_DAYS:
-            fleet.run(judge_on(days_ago), SUITES, commit=days_ago, each="kind")
+            fleet.run(results_on(days_ago), SUITES, commit=days_ago, each="kind")
         fleet.backdate(days_ago)
-    run = fleet.run(judge_on(0), SUITES[:2], commit=0)
+    run = fleet.run(results_on(0), SUITES[:2], commit=0)
 
     for number, host in enumerate(fleet.hosts.values()):
         host.health = {str(key): {"state": "fit", "readings": {

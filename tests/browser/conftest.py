@@ -1,6 +1,6 @@
-"""One browser and two farms for all tests, and a clean page for each.
+"""All tests share one browser and two farms, and each test gets a clean page.
 
-A test with a lab of its own names it before `page`, so that the page closes before the server does.
+A test with its own lab must list it before `page`, so that the page closes before the server.
 """
 
 import pytest
@@ -20,7 +20,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def big(tmp_path_factory):
-    """A public farm of 200 fake devices, which no test changes. `last_run` had them all."""
+    """A public farm of 200 fake devices, which no test changes. `last_run` ran on all of them."""
     lab = Lab(BUILD, tmp_path_factory.mktemp("big"))
     try:
         lab.start_server("--public", *FakeFleet.FLAGS)
@@ -32,7 +32,7 @@ def big(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real(tmp_path_factory):
-    """A public farm with a real agent, for tests that look at their own runs alone."""
+    """A public farm with a real agent, for tests that look only at their own runs."""
     lab = Lab(BUILD, tmp_path_factory.mktemp("real"))
     try:
         lab.start_server("--public")

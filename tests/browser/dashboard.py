@@ -17,7 +17,7 @@ FLAGS = (
     "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
 
-# Each reading is one script, so that no refresh can come in the middle of it.
+# Each read is a single script, so that a refresh cannot happen in the middle of it.
 READ_TEXT = """
     const element = document.querySelector(arguments[0]);
     return element?.getClientRects().length ? element.innerText : "";
@@ -73,7 +73,7 @@ class Dashboard:
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
 
     def open(self, url):
-        """Returns once the page shows the farm, the sign-in form or its trouble."""
+        """Returns once the page shows the farm, the sign-in form or a connection error."""
         self.browser.get("about:blank")
         self.browser.get(url)
         wait_for(lambda: self.text("#connection") or self.text("#sign-in"), "the page")
@@ -83,20 +83,20 @@ class Dashboard:
         self.go(address)
 
     def confirm(self, button, note=""):
-        """Presses the button that has that label, and agrees."""
+        """Clicks the button with that label, and confirms the dialog."""
         self.click(f'button[aria-label="{button}"]')
         if note:
             self.find("#confirm-note").send_keys(note)
         self.click("#confirm-yes")
 
     def go(self, address):
-        """Within the page. Returns once that view is shown."""
+        """Navigates without reloading the page, and returns once the view is shown."""
         self.script("location.hash = arguments[0]", address)
         self.await_view()
 
     def await_view(self):
         wait_for(lambda: self.script(
-            "return document.querySelector('#view').dataset.address === location.hash"), "the view")
+            "return document.querySelector('#view').dataset.url === location.hash"), "the view")
 
     def click(self, selector):
         self.find(selector).click()
@@ -117,7 +117,7 @@ class Dashboard:
                            ".map((element) => element[arguments[1]])", selector, member)
 
     def boxes(self, section):
-        """A matrix: for each row's id, each cell's tone, or None."""
+        """Maps each row id of a matrix to the tones of its cells. An empty cell gives None."""
         return dict(self.script(READ_BOXES, section))
 
     def forget_cookies(self):
@@ -130,7 +130,7 @@ class Dashboard:
         return self.browser.find_element(By.CSS_SELECTOR, selector)
 
     def text(self, selector):
-        """Empty for what is absent or hidden."""
+        """Returns an empty string if the element is absent or hidden."""
         return self.script(READ_TEXT, selector)
 
     def await_text(self, selector, part):

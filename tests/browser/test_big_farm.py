@@ -1,4 +1,4 @@
-"""Each view of 200 devices and two weeks of history, against the figures of the API."""
+"""Compares each view of a farm with 200 devices and two weeks of history with the API's data."""
 
 import time
 
@@ -9,21 +9,21 @@ from dashboard import counts_of
 
 
 def percent(counts):
-    judged = counts["passed"] + counts["failed"] + counts["crashed"]
-    return f"{counts['passed'] * 1000 // judged / 10}%".replace("100.0", "100")
+    total = counts["passed"] + counts["failed"] + counts["crashed"]
+    return f"{counts['passed'] * 1000 // total / 10}%".replace("100.0", "100")
 
 
 def day_text(at):
     return time.strftime("%b %-d", time.gmtime(at / 1000))
 
 
-def test_the_first_page_says_which_device_is_red_since_when_and_why(big, page):
+def test_the_first_page_says_which_device_fails_since_when_and_why(big, page):
     page.open(big.url)
     rates = {rate["device"]["id"]: rate["counts"] for rate in big.get("/rates")["rates"]}
     rows = page.rows("rates")
     assert [(counts_of(row), row["rate"]) for row in rows] == [
         (rates[row["id"]], percent(rates[row["id"]])) for row in rows]
-    assert [row["subject"] for row in rows[:5]] == ["Tesla V100-SXM2-32GB"] * 4 + [
+    assert [row["identity"] for row in rows[:5]] == ["Tesla V100-SXM2-32GB"] * 4 + [
         "AMD Instinct MI300X"]
     assert page.text("#rate-tile strong") == percent(big.get("/trends")["total"]["counts"])
     assert page.text("#service-tile strong") == "199 of 200"
@@ -42,10 +42,10 @@ def test_the_first_page_says_which_device_is_red_since_when_and_why(big, page):
         row["device"]["id"] for row in big.get("/trends?cursor=15&limit=15")["rows"]]
 
 
-def test_filters_and_groups_live_in_the_address_and_back_undoes_them(big, page):
+def test_filters_and_groups_are_stored_in_the_url_and_back_undoes_them(big, page):
     page.open(big.url)
     page.choose("group", "byte order")
-    assert page.column("rates", "subject") == ["big", "little"]
+    assert page.column("rates", "identity") == ["big", "little"]
     suites = big.get("/trends?group=endian")["rows"][0]["suites"]
     assert page.all("#by-suite tbody tr:first-child .heat") == [
         percent(suite["counts"]) for suite in suites]
@@ -61,12 +61,12 @@ def test_filters_and_groups_live_in_the_address_and_back_undoes_them(big, page):
     page.follow("#rates tbody tr:last-child a")
     assert page.column("rates", "id") == [197, 198, 199, 200]
     page.script("history.go(-3)")
-    page.await_column("rates", "subject", ["big", "little"])
+    page.await_column("rates", "identity", ["big", "little"])
     assert page.menu("suite").first_selected_option.text == "all"
     assert page.menu("group").first_selected_option.text == "byte order"
 
 
-def test_an_address_that_matches_nothing_shows_no_data_and_a_bad_one_says_why(big, page):
+def test_a_url_that_matches_nothing_shows_no_data_and_a_bad_one_says_why(big, page):
     page.expected_errors += ["status of 400", "status of 404"]
     page.open(f"{big.url}/#/?project=typo&days=soon&cursor=x")
     assert set(page.column("rates", "rate")) == {"no data"}
@@ -80,15 +80,16 @@ def test_an_address_that_matches_nothing_shows_no_data_and_a_bad_one_says_why(bi
     assert page.text("#view h1") == "Not found"
 
 
-def test_the_grid_shows_where_a_column_turned_red(big, page):
+def test_the_grid_shows_where_a_column_began_to_fail(big, page):
     page.open(f"{big.url}/#/commits")
     grid = big.get("/grid?group=model")
     assert page.boxes("grid") == {
         row["run"]: [{"passed": "good", "failed": "bad"}[cell["status"]] for cell in row["cells"]]
         for row in grid["rows"]}
-    turned = [grid["rows"][big_farm.SWAP_DAY]["cells"][1],
-              grid["rows"][big_farm.UPGRADE_DAY]["cells"][0]]
-    assert page.all("#grid .turned", "hash") == [f"#/jobs/{cell['job']}" for cell in turned]
+    new_failures = [grid["rows"][big_farm.SWAP_DAY]["cells"][1],
+                    grid["rows"][big_farm.UPGRADE_DAY]["cells"][0]]
+    assert page.all("#grid .new-failure", "hash") == [
+        f"#/jobs/{cell['job']}" for cell in new_failures]
 
     page.choose("group", "device")
     assert page.boxes("grid")[big.last_run["id"]] == ["bad"] * 32 + ["good"] * 16
@@ -134,13 +135,13 @@ def test_a_run_leads_with_its_findings_and_opens_on_the_rows_that_differ(big, pa
 def test_tests_are_ranked_and_each_has_its_history(big, page):
     page.open(f"{big.url}/#/tests")
     (flaky,) = big.get("/tests/flakiest")["tests"]
-    assert [(row["test"], row["tally"]) for row in page.rows("flakiest")] == [
+    assert [(row["test"], row["amount"]) for row in page.rows("flakiest")] == [
         (flaky["name"], str(flaky["flakes"]))]
     assert page.column("slowest", "id") == [t["id"] for t in big.get("/tests/slowest")["tests"]]
 
     page.follow("#flakiest a")
     assert page.menu("days").first_selected_option.text == "last 30 days"
-    assert [(row["subject"], int(row["tally"])) for row in page.rows("by-device")][0] == (
+    assert [(row["identity"], int(row["amount"])) for row in page.rows("by-device")][0] == (
         "Tesla T4", flaky["flakes"])
     assert len(page.rows("by-device")) == len(big_farm.KINDS)
     (cause,) = page.all("#failures summary .name")
@@ -149,7 +150,7 @@ def test_tests_are_ranked_and_each_has_its_history(big, page):
     devices = {entry["device"]["id"]: entry
                for entry in big.get(f"/tests/{flaky['id']}/history?limit=2000")["devices"]}
     rows = page.rows("by-device")
-    assert [int(row["tally"]) for row in rows] == [devices[row["id"]]["flakes"] for row in rows]
+    assert [int(row["amount"]) for row in rows] == [devices[row["id"]]["flakes"] for row in rows]
     assert len(page.all("#by-device .box.flaky")) == flaky["flakes"]
 
     page.go("#/tests")
@@ -157,7 +158,7 @@ def test_tests_are_ranked_and_each_has_its_history(big, page):
     page.await_column("named", "test", [f"tests/test_{s}.py::test_gemm" for s in big_farm.SUITES])
 
 
-def test_the_farm_puts_trouble_first_and_a_device_has_its_history(big, page):
+def test_the_farm_lists_problems_first_and_a_device_has_its_history(big, page):
     page.open(f"{big.url}/#/farm")
     assert page.all("#hosts tr.group strong")[:3] == ["ampere-03", "turing-02", "ampere-01"]
     assert "libnvidia-opencl.so.1 cannot be loaded" in page.text("#hosts .problem")
@@ -167,14 +168,14 @@ def test_the_farm_puts_trouble_first_and_a_device_has_its_history(big, page):
     assert first["memory"] == f"{readings['memory_used'] >> 30} GiB of 80 GiB"
 
     page.choose("state", "quarantined")
-    (sick,) = page.rows("hosts")
-    assert "Xid 79" in sick["doing"]
+    (quarantined,) = page.rows("hosts")
+    assert "Xid 79" in quarantined["activity"]
     page.follow("#hosts a.name")
-    assert page.column("history", "state") == ["fenced", "added"]
+    assert page.column("history", "state") == ["quarantined", "added"]
     assert "sm_80" in page.text("#inventory")
 
 
-def test_a_red_device_and_its_job_say_why(big, page):
+def test_a_failing_device_and_its_job_say_why(big, page):
     cause = "3 tests fail only on endian=big"
     page.open(f"{big.url}/#/devices/200")
     assert cause in page.text("#why")
@@ -193,7 +194,7 @@ def test_a_red_device_and_its_job_say_why(big, page):
     assert page.text("#latest-jobs") and not page.text("#why")
 
 
-def test_no_view_is_wider_than_a_phone_or_tells_a_status_by_colour_alone(big, page):
+def test_no_view_is_wider_than_a_phone_or_shows_a_status_by_colour_alone(big, page):
     run = big.last_run
     page.open(big.url)
     for address in ("#/", "#/commits?group=device", "#/runs?project=lib", f"#/runs/{run['id']}",
@@ -207,7 +208,7 @@ def test_no_view_is_wider_than_a_phone_or_tells_a_status_by_colour_alone(big, pa
     assert all(url.startswith(big.url) for url in page.requests())
 
 
-def test_enter_pages_on_and_back_returns_to_the_same_place(big, page):
+def test_enter_opens_the_next_page_and_back_restores_the_scroll_position(big, page):
     page.open(big.url)
     page.script("document.querySelector('#rates [rel=next]').focus()")
     for start in (16, 31):

@@ -1,4 +1,4 @@
-"""Real agents at work: what the page shows of them, how it keeps up, and what it can change."""
+"""The dashboard with real agents: what it shows, how it refreshes, and what it can change."""
 
 from urllib.parse import quote
 from xml.sax.saxutils import quoteattr
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.plain_only("the page is the same in both builds")
 
 
 def junit(lab, cases):
-    """A command that reports these tests: each a name and what its element holds."""
+    """Returns a command that writes a JUnit report. Each case is a name and the element's body."""
     path = lab.dir / f"report-{len(list(lab.dir.iterdir()))}.xml"
     path.write_text("<testsuite>" + "".join(
         f"<testcase name={quoteattr(name)}>{body}</testcase>" for name, body in cases)
@@ -44,7 +44,7 @@ def test_from_an_empty_farm_to_rates_that_round_down(lab, page):
     rows = page.rows("rates")
     (pocl,) = [device for device in lab.devices() if device["attrs"]["type"] == "cpu"]
     assert [row["bar"] for row in rows] == ["0%", "96%", None, "100%", None]
-    assert [rows[2][name] for name in ("subject", *COUNTS)] == [pocl["attrs"]["model"]] + [""] * 5
+    assert [rows[2][name] for name in ("identity", *COUNTS)] == [pocl["attrs"]["model"]] + [""] * 5
     assert {row["id"]: counts_of(row) for row in rows if row["passed"]} == {
         rate["device"]["id"]: rate["counts"] for rate in lab.get("/rates")["rates"]}
 
@@ -65,11 +65,12 @@ def test_the_page_keeps_focus_while_it_follows_a_run_and_names_an_outage(lab, pa
     assert kept == ["days", "agent #1 · host"]
 
     lab.server.stop()
-    page.await_text("#trouble", "The server is unreachable; trying again. The figures below are")
+    page.await_text("#connection-error",
+                    "The server is unreachable; trying again. The data below is")
     assert (page.text("#connection"), page.column("rates", "rate")) == ("unreachable", ["100%"])
     lab.resume_server()
     page.await_text("#connection", "live")
-    assert page.text("#trouble") == ""
+    assert page.text("#connection-error") == ""
 
 
 def test_drain_resume_cancel_and_retry(farm, page):
@@ -98,16 +99,16 @@ def test_drain_resume_cancel_and_retry(farm, page):
     assert page.column("runs", "id") == [run["id"]]
 
 
-def test_new_known_and_flaky_are_told_apart_and_each_attempt_has_its_log(real, page):
+def test_new_known_and_flaky_are_distinguished_and_each_attempt_has_its_log(real, page):
     def run(commit, first, second):
         script = (f'echo "try $CI_FARM_ATTEMPT"; if [ $CI_FARM_ATTEMPT = 1 ]; '
                   f"then {junit(real, first)}; else {junit(real, second)}; fi")
-        (real.dir / "standings.sh").write_text(script)  # a baseline needs the same command
+        (real.dir / "regressions.sh").write_text(script)  # a baseline needs the same command
         suite = {"where": "type=host", "reports": ["report.xml"], "reruns": 1,
                  "expect": [{"test": "known", "result": "fail"}],
-                 "run": f". {real.dir}/standings.sh"}
+                 "run": f". {real.dir}/regressions.sh"}
         return real.finish(real.http("POST", "/api/v1/runs", {
-            "project": "standings", "branch": "main", "commit": commit * 40,
+            "project": "regressions", "branch": "main", "commit": commit * 40,
             "suites": {"unit": suite}}).json)
 
     def cases(*failing):

@@ -1,4 +1,4 @@
-"""The log viewer, on what real jobs printed."""
+"""The log viewer, tested on the output of real jobs."""
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -61,7 +61,7 @@ def test_a_very_long_line_is_shown_in_part_and_can_be_searched(real, page):
     assert page.script(FETCHED) < 1_500_000
 
 
-def test_a_log_that_is_gone_is_not_taken_for_an_empty_one(real, page):
+def test_a_log_that_was_removed_is_not_shown_as_empty(real, page):
     page.expected_errors.append("status of 410")
     logs = real.server.data / "logs"
     before = set(logs.rglob("*.zst"))
@@ -71,18 +71,18 @@ def test_a_log_that_is_gone_is_not_taken_for_an_empty_one(real, page):
     page.open(f"{real.url}/#/jobs/{job['id']}")
     page.await_text("log-viewer", "Retention has removed this log")
     page.go(f"#/jobs/{real.run_job('false', project='silent')['id']}")
-    page.await_text("log-viewer", "It printed nothing.")
-    assert page.text("log-viewer") == "It printed nothing."
+    page.await_text("log-viewer", "The job printed nothing.")
+    assert page.text("log-viewer") == "The job printed nothing."
     assert "exited with status 1" in page.text("#summary") and not page.text("#why")
 
 
 @pytest.fixture(scope="module")
 def large(real):
-    """Each line is its own number, but for one."""
+    """Every line except one holds its own line number."""
     return real.run_job(f"seq 4499999; echo 'test_x FAILED'; seq 4500001 {LINES}", reports="none")
 
 
-def test_a_large_log_costs_only_what_is_on_the_screen(real, large, page):
+def test_a_large_log_is_fetched_only_where_it_is_visible(real, large, page):
     page.open(f"{real.url}/#/jobs/{large['id']}")
     await_seen(page, str(LINES))
     page.click("[aria-label='First failure']")
@@ -103,7 +103,7 @@ def test_a_large_log_costs_only_what_is_on_the_screen(real, large, page):
     assert page.all(".log-row.target mark") == ["234567"]
 
 
-def test_scrolling_goes_on_without_a_gap_or_a_jump_and_lines_have_links(real, large, page):
+def test_scrolling_continues_without_a_gap_or_a_jump_and_lines_have_links(real, large, page):
     page.open(f"{real.url}/#/jobs/{large['id']}?at={20 * 65536}")
     wait_for(lambda: page.all(".log-row.target a[data-line]"), "the line")
     for rows in [50] * 11 + [-50] * 13:
@@ -121,7 +121,7 @@ def test_scrolling_goes_on_without_a_gap_or_a_jump_and_lines_have_links(real, la
     page.await_text(".log-row.target", line)
 
 
-def test_following_keeps_to_the_end_until_the_reader_scrolls_away(real, page):
+def test_following_stays_at_the_end_until_the_reader_scrolls_away(real, page):
     first, second = real.gate(), real.gate()
     (job,) = real.submit(f"seq 100; printf '10%%'; {first.script}; printf '\\r99%%\\n'; "
                          f"seq 102 200; {second.script}; seq 201 300")["jobs"]
@@ -133,9 +133,10 @@ def test_following_keeps_to_the_end_until_the_reader_scrolls_away(real, page):
     assert page.all(".log-row .text")[99:102] == ["100", "99%", "102"]
 
     page.script("document.querySelector('.log-rows').scrollTop = 0")
-    wait_for(lambda: page.all("log-viewer [type=checkbox]", "checked") == [False], "it to let go")
+    wait_for(lambda: page.all("log-viewer [type=checkbox]", "checked") == [False],
+             "the box to clear")
     second.open()
     page.await_text("#heading", "passed")
-    page.await_text(".log-place", "line 1 · 1.1 KiB")
+    page.await_text(".log-position", "line 1 · 1.1 KiB")
     page.click("[aria-label=End]")
     await_seen(page, "300")

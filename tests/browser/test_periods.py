@@ -1,4 +1,4 @@
-"""A test's page shows a period, and leads to all that came before it."""
+"""A test's page shows the results of one period, and links to all older results."""
 
 import sqlite3
 import time
@@ -10,7 +10,7 @@ from fake_fleet import FakeFleet, card, result
 
 pytestmark = pytest.mark.plain_only("the page is the same in both builds")
 
-JOBS_READ = 20_000  # by one page
+JOBS_READ = 20_000  # the number of jobs that the server scans for one page
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def day(lab, age):
 
 
 def drivers(page):
-    """Of each result, the oldest first."""
+    """Returns the driver of each result, oldest first."""
     return [title.split(" · ")[2] for title in page.all("#by-device .box", "title")]
 
 
@@ -50,7 +50,7 @@ def test_older_results_follow_the_period(aged, page):
     assert drivers(page) == ["560"]
     page.choose("days", "last 90 days")
     assert drivers(page) == ["550", "550", "560", "560", "560"]
-    assert not page.text("#by-device .advice")
+    assert not page.text("#by-device .empty-state")
     page.follow("#next-cursor")
     assert page.text("#by-device .note") == f"from 1 result of {day(aged, 200)}"
     assert not page.all("#next-cursor")
@@ -63,7 +63,7 @@ def test_a_test_that_no_longer_runs_shows_its_last_days(aged, page, later_jobs):
         db.executemany(f"INSERT INTO samples SELECT ?, {others} FROM samples WHERE attempt_id = 1",
                        [(100 + number,) for number in range(later_jobs)])
     page.open(f"{aged.url}/#/tests?name=dropped")
-    assert page.text("#by-device .advice") == (
-        "No results are from the last 14 days. These are the latest.")
+    assert page.text("#by-device .empty-state") == (
+        "There are no results from the last 14 days. These are the latest ones.")
     assert drivers(page) == ["550", "550"]
     assert page.all("#next-cursor")

@@ -1,4 +1,4 @@
-"""Repeating a job from its page, and the page of a large run while that is open."""
+"""Retrying a job from its page, and the page of a large run that is still in progress."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Who gets to see the dashboard, and how."""
+"""Signing in to the dashboard, and what each role can see."""
 
 import re
 
@@ -10,7 +10,7 @@ from lab import BUILD, Lab, wait_for
 
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):
-    """A private one, for all these tests."""
+    """A private farm that all tests in this file share."""
     lab = Lab(BUILD, tmp_path_factory.mktemp("private"))
     try:
         lab.start_server()
@@ -48,7 +48,7 @@ def test_a_wrong_token_is_explained(farm, page):
     page.open(farm.url)
     for token, explanation in [
         ("wrong", "The server does not know this token"),
-        ("жетон", "This is no token"),
+        ("жетон", "This is not a token"),
         ((farm.server.data / "enroll.token").read_text().strip(), "may not do that"),
     ]:
         page.find("#token").clear()
@@ -58,13 +58,13 @@ def test_a_wrong_token_is_explained(farm, page):
         assert page.text("#view") == ""
 
 
-def test_a_link_signs_in_once_and_leaves_the_address(farm, page):
+def test_a_link_signs_in_once_and_is_removed_from_the_url(farm, page):
     link = make_link(farm)
     page.open(link)
     assert "agent #1" in page.text("#rates")
     assert page.browser.current_url == f"{farm.url}/"
 
-    page.open(link)  # spent, but this browser needs it no more
+    page.open(link)  # The link has been used, but this browser is already signed in.
     assert "agent #1" in page.text("#rates")
 
     page.forget_cookies()

@@ -96,8 +96,8 @@ def test_modes_links_and_odd_names(checkout):
 
 
 def test_a_tracked_folder_that_became_a_link(checkout):
-    shutil.move(checkout.project / "sub", checkout.folder / "elsewhere")
-    (checkout.project / "sub").symlink_to(checkout.folder / "elsewhere")
+    shutil.move(checkout.project / "sub", checkout.dir / "elsewhere")
+    (checkout.project / "sub").symlink_to(checkout.dir / "elsewhere")
     assert send(checkout)[1] == {".gitignore", "top", "sub"}
 
 
@@ -110,7 +110,7 @@ def test_a_subfolder_goes_alone(checkout):
 
 
 def test_submodules_and_nested_checkouts_go_too(checkout):
-    library = checkout.folder / "library"
+    library = checkout.dir / "library"
     write(library, "code")
     commit_all(checkout, library)
     git(checkout, "submodule", "add", library, "lib")

@@ -1,13 +1,13 @@
-/** How devices, groups of them, commits and jobs are named wherever they appear. */
+/** Labels for devices, groups of devices, commits and jobs, which all views share. */
 
 import { copyable } from "./actions.js";
-import { address } from "./address.js";
 import { html } from "./dom.js";
-import { dotted } from "./format.js";
+import { joinWithDots } from "./format.js";
 import { status } from "./status.js";
-import { advice, link, tag } from "./widgets.js";
+import { pageUrl } from "./url.js";
+import { emptyState, link, tag } from "./widgets.js";
 
-/** @import {Attributes, Device, Job, Subject} from "./types.js" */
+/** @import {Attributes, Device, DeviceGroup, Job} from "./types.js" */
 
 const SHORT_COMMIT = 8;
 
@@ -17,24 +17,24 @@ export function modelOf(attrs) {
 }
 
 /** @param {{id: number, attrs: Attributes}} device */
-export function placeOf({ id, attrs }) {
+export function hostAndId({ id, attrs }) {
   return `${attrs.host} #${id}`;
 }
 
-/** @param {Subject} subject */
-export function subjectName({ device, value }) {
-  return device ? dotted(modelOf(device.attrs), placeOf(device)) : value ?? "unknown";
+/** @param {DeviceGroup} devices */
+export function groupName({ device, value }) {
+  return device ? joinWithDots(modelOf(device.attrs), hostAndId(device)) : value ?? "unknown";
 }
 
 /**
- * Its model, over where it is. Anything but a GPU says what it is.
+ * Shows the device's model above its host and id. The type is shown unless it is a GPU.
  * @param {{id: number, attrs: Attributes}} device
  */
 export function deviceLabel(device) {
   const { attrs } = device;
-  const detail = dotted(placeOf(device), attrs.type !== "gpu" && attrs.type, attrs.driver);
+  const detail = joinWithDots(hostAndId(device), attrs.type !== "gpu" && attrs.type, attrs.driver);
   return html("div", { class: "label" },
-    html("a", { class: "name", href: address(`devices/${device.id}`), title: modelOf(attrs) },
+    html("a", { class: "name", href: pageUrl(`devices/${device.id}`), title: modelOf(attrs) },
       modelOf(attrs)),
     html("span", { class: "detail", title: detail }, detail));
 }
@@ -45,9 +45,9 @@ export function deviceState(device) {
 }
 
 /**
- * The selector for a row's devices. A value cannot hold a selector's own punctuation, so one that
- * does is matched piece by piece.
- * @param {Subject} subject
+ * Returns the selector that matches a row's devices. A selector's value cannot contain operators,
+ * so a value with such characters is split, and each piece is matched as a substring.
+ * @param {DeviceGroup} devices
  * @param {string} group
  */
 export function selectorOf({ device, value }, group) {
@@ -69,7 +69,7 @@ export function shortCommit(commit) {
 export function commitLabel({ commit, dirty }) {
   return (commit !== undefined || dirty === true) && html("span", {},
     commit && html("code", { title: commit }, shortCommit(commit)),
-    dirty && tag("dirty", "From a modified checkout"));
+    dirty && tag("modified", "The checkout had uncommitted changes"));
 }
 
 /** @param {Job} job */
@@ -81,28 +81,28 @@ export function jobName({ suite, shard, shards }) {
 export function jobLabel(job) {
   const name = jobName(job);
   return html("div", { class: "label" },
-    html("a", { class: "name", href: address(`jobs/${job.id}`), title: name }, name),
+    html("a", { class: "name", href: pageUrl(`jobs/${job.id}`), title: name }, name),
     html("span", { class: "detail" }, `job ${job.id}`));
 }
 
 /** @param {number} id */
 export function runLink(id) {
-  return link(address(`runs/${id}`), `run ${id}`);
+  return link(pageUrl(`runs/${id}`), `run ${id}`);
 }
 
-export function firstAgentAdvice() {
+export function noAgentsMessage() {
   const server = new URL(".", location.href).href.replace(/\/$/, "");
   const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
   const where = isLoopback
     ? "on this machine (another needs an address of the server that it can reach)"
     : "on a machine with devices to test";
-  return advice(
-    "No agent has joined yet. 'ci-farm add-host' prints the line that adds a machine. " +
-    `Or start one by hand ${where}, with enroll.token from the server's data folder:`,
+  return emptyState(
+    "No agent has joined yet. 'ci-farm add-host' prints the command that adds a machine. " +
+    `Or start one by hand ${where}, with enroll.token from the server's data directory:`,
     copyable(`ci-agent --server ${server} --token-file enroll.token --data ~/ci-agent`));
 }
 
-export function firstRunAdvice() {
-  return advice("No runs yet. From your project's folder, run its tests on every device:",
+export function noRunsMessage() {
+  return emptyState("No runs yet. From your project's directory, run its tests on every device:",
     copyable("ci-farm run --each device -- COMMAND"));
 }

@@ -1,7 +1,9 @@
 /**
- * The few hundred rows of a log that are in the page. They scroll natively, and rows are added at
- * one end and dropped at the other; so no element grows with the log, and rows may wrap.
- * Calls that return a promise must not overlap.
+ * Holds the few hundred rows of a log that are in the DOM. The browser scrolls them natively, while
+ * rows are added at one end and removed at the other. The DOM therefore stays small for any size of
+ * log, and long rows can wrap.
+ *
+ * Calls to the async methods must not overlap.
  */
 
 import { html } from "./dom.js";
@@ -13,25 +15,25 @@ import { interpret } from "./terminal.js";
 /** @import {Style} from "./terminal.js" */
 /**
  * @typedef {{start: number, end: number, endsLine: boolean, first: Style, last: Style,
- *   element: HTMLElement, line?: number}} Shown
+ *   element: HTMLElement, line?: number}} RenderedRow
  */
 
 const BATCH_ROWS = 150;
 const BATCH_BYTES = 192 * 1024;
-/** Past this many, rows that are far from the screen are dropped. */
-const MOST_ROWS = 600;
-/** Of a longer row, the rest is shown on request. */
-const MOST_CHARACTERS = 2000;
-/** Rows are added while less than this many screens of them are left. */
+/** Above this number of rows, those far from the visible area are removed. */
+const MAX_ROWS = 600;
+/** The rest of a longer row is hidden behind a button. */
+const MAX_CHARACTERS = 2000;
+/** More rows are loaded when fewer than this many screens remain. */
 const SCREENS_AHEAD = 2.5;
 
-export class LogWindow {
+export class LogViewport {
   element = html("div", { class: "log-rows", tabindex: 0, role: "region", "aria-label": "Log" });
-  /** The text to mark. */
-  wanted = "";
-  /** @type {number | undefined} An offset in the row to pick out. */
+  /** The search text to highlight. */
+  highlight = "";
+  /** @type {number | undefined} An offset in the row that is marked as the target. */
   target;
-  /** @type {Shown[]} */
+  /** @type {RenderedRow[]} */
   #rows = [];
   #file;
   #linkTo;
@@ -53,12 +55,12 @@ export class LogWindow {
     return this.#rows.at(-1)?.end ?? 0;
   }
 
-  /** Pixels of rows below what is seen. */
-  get roomBelow() {
+  /** The height of the loaded rows below the visible area. */
+  get pixelsBelow() {
     return this.element.scrollHeight - this.element.scrollTop - this.element.clientHeight;
   }
 
-  /** The first row that is seen. */
+  /** The first visible row. */
   get top() {
     const { scrollTop } = this.element;
     return this.#rows.find(({ element }) => element.offsetTop + element.offsetHeight > scrollTop);
@@ -68,64 +70,64 @@ export class LogWindow {
    * @param {Row} row
    * @param {Style} first
    * @param {boolean} [isWhole]
-   * @returns {Shown}
+   * @returns {RenderedRow}
    */
   #build({ start, end, text, endsLine }, first, isWhole = false) {
     const line = interpret(text, first);
     const isTarget = this.target !== undefined && this.target >= start && this.target < end;
-    const limit = isWhole || (isTarget && this.wanted) ? Infinity : MOST_CHARACTERS;
+    const limit = isWhole || (isTarget && this.highlight) ? Infinity : MAX_CHARACTERS;
     const rest = line.text.length - limit;
     const element = html("div", { class: `log-row${isTarget ? " target" : ""}`, "data-at": start },
       html("a", { href: this.#linkTo(start), tabindex: -1, "aria-label": "Link to this line" }),
-      html("span", { class: "text" }, ...lineNodes(line, limit, this.wanted),
+      html("span", { class: "text" }, ...lineNodes(line, limit, this.highlight),
         rest > 0 && html("button", { class: "more" }, `${number(rest)} more characters`)));
     return { start, end, endsLine, first, last: line.last, element };
   }
 
   /**
-   * A colour that is left on goes on from row to row, as far as rows are read in order.
+   * Builds consecutive rows. A style that one row leaves active carries over to the next.
    * @param {Row[]} rows
    * @param {Style} first
    */
   #buildAll(rows, first) {
     let style = first;
     return rows.map((row) => {
-      const shown = this.#build(row, style);
-      style = shown.last;
-      return shown;
+      const rendered = this.#build(row, style);
+      style = rendered.last;
+      return rendered;
     });
   }
 
-  /** @param {number} offset of the row to show whole */
+  /** @param {number} offset the start of the row to show in full */
   async expand(offset) {
     const row = await this.#file.rowAt(offset);
     const old = this.#rows.find(({ start }) => start === offset);
     if (old) {
-      const shown = this.#build(row, old.first, true);
-      old.element.replaceWith(shown.element);
-      Object.assign(old, shown);
+      const rendered = this.#build(row, old.first, true);
+      old.element.replaceWith(rendered.element);
+      Object.assign(old, rendered);
     }
   }
 
   /**
-   * Returns whether the window has that row.
+   * Marks the row at an offset as the target. Returns whether that row is loaded.
    * @param {number | undefined} offset
    */
-  pick(offset) {
+  setTarget(offset) {
     this.target = offset;
-    const picked = this.#rows.find(({ start, end }) => offset !== undefined
+    const targetRow = this.#rows.find(({ start, end }) => offset !== undefined
       && offset >= start && offset < end);
     for (const row of this.#rows) {
-      row.element.classList.toggle("target", row === picked);
+      row.element.classList.toggle("target", row === targetRow);
     }
-    return picked !== undefined;
+    return targetRow !== undefined;
   }
 
   /**
    * @param {number} offset
-   * @param {number} place where on the screen its row goes: 0 at the top, 1 at the bottom
+   * @param {number} position where the row appears on the screen: 0 at the top, 1 at the bottom
    */
-  async show(offset, place) {
+  async show(offset, position) {
     const file = this.#file;
     const start = await file.rowStart(Math.max(Math.min(offset, file.length - 1), 0));
     const before = await file.rows(start, -BATCH_ROWS, BATCH_BYTES);
@@ -134,16 +136,16 @@ export class LogWindow {
     this.element.replaceChildren(...this.#rows.map((row) => row.element));
     const row = this.#rows[before.length]?.element;
     const spot = row?.querySelector("mark") ?? row;
-    this.element.scrollTop = place === 1
+    this.element.scrollTop = position === 1
       ? this.element.scrollHeight
-      : (spot?.offsetTop ?? 0) - this.element.clientHeight * place;
+      : (spot?.offsetTop ?? 0) - this.element.clientHeight * position;
   }
 
   /**
-   * Makes a change without moving what the reader sees.
+   * Runs a change to the rows without moving the visible text.
    * @param {() => void} change
    */
-  #steadily(change) {
+  #keepScrollPosition(change) {
     const anchor = this.top?.element;
     const before = (anchor?.offsetTop ?? 0) - this.element.scrollTop;
     change();
@@ -153,46 +155,48 @@ export class LogWindow {
   }
 
   /**
-   * Dropping a row that is nearer would only have it added again.
-   * @param {Shown[]} candidates
+   * Removes the candidates that are far from the visible area. A nearer row would only be loaded
+   * again.
+   * @param {RenderedRow[]} candidates
    */
-  #dropFar(candidates) {
+  #removeDistant(candidates) {
     const { scrollTop, clientHeight } = this.element;
     const far = new Set(candidates.filter(({ element }) =>
       Math.abs(element.offsetTop - scrollTop) > clientHeight * (SCREENS_AHEAD + 2)));
-    this.#steadily(() => {
+    this.#keepScrollPosition(() => {
       this.#rows = this.#rows.filter((row) => !far.has(row));
       far.forEach((row) => row.element.remove());
     });
   }
 
   async addBelow() {
-    // A row with no end yet may have grown.
-    const open = this.#rows.at(-1)?.endsLine === false ? this.#rows.at(-1) : undefined;
-    const rows = await this.#file.rows(open?.start ?? this.end, BATCH_ROWS, BATCH_BYTES);
-    const added = this.#buildAll(rows, open?.first ?? this.#rows.at(-1)?.last ?? {});
-    this.#rows = [...this.#rows.filter((row) => row !== open), ...added];
+    // The last row may have grown if it had no newline yet.
+    const unfinished = this.#rows.at(-1)?.endsLine === false ? this.#rows.at(-1) : undefined;
+    const rows = await this.#file.rows(unfinished?.start ?? this.end, BATCH_ROWS, BATCH_BYTES);
+    const added = this.#buildAll(rows, unfinished?.first ?? this.#rows.at(-1)?.last ?? {});
+    this.#rows = [...this.#rows.filter((row) => row !== unfinished), ...added];
     this.element.append(...added.map((row) => row.element));
-    open?.element.remove();
+    unfinished?.element.remove();
     const { scrollTop } = this.element;
-    const surplus = this.#rows.slice(0, -MOST_ROWS);
-    this.#dropFar(surplus.filter((row) => row.element.offsetTop < scrollTop));
+    const surplus = this.#rows.slice(0, -MAX_ROWS);
+    this.#removeDistant(surplus.filter((row) => row.element.offsetTop < scrollTop));
   }
 
   async #addAbove() {
     const added = this.#buildAll(await this.#file.rows(this.start, -BATCH_ROWS, BATCH_BYTES), {});
-    this.#steadily(() => {
+    this.#keepScrollPosition(() => {
       this.#rows.unshift(...added);
       this.element.prepend(...added.map((row) => row.element));
     });
     const { scrollTop } = this.element;
-    this.#dropFar(this.#rows.slice(MOST_ROWS).filter((row) => row.element.offsetTop > scrollTop));
+    const surplus = this.#rows.slice(MAX_ROWS);
+    this.#removeDistant(surplus.filter((row) => row.element.offsetTop > scrollTop));
   }
 
-  /** Adds a batch at each end that the reader is near. */
+  /** Loads a batch of rows at each end that is close to the visible area. */
   async fill() {
     const margin = this.element.clientHeight * SCREENS_AHEAD;
-    if (this.roomBelow < margin && this.end < this.#file.length) {
+    if (this.pixelsBelow < margin && this.end < this.#file.length) {
       await this.addBelow();
     }
     if (this.element.scrollTop < margin && this.start > 0) {
@@ -200,8 +204,11 @@ export class LogWindow {
     }
   }
 
-  /** Numbers the rows from any whose number is known. This one may overlap with the others. */
-  async number() {
+  /**
+   * Numbers the rows, starting from any row whose line number is known. Unlike the other async
+   * methods, this one may overlap with them.
+   */
+  async numberLines() {
     const [first] = this.#rows;
     if (first && !this.#rows.some((row) => row.line)) {
       first.line = await this.#file.lineNumber(first.start);

@@ -1,0 +1,30 @@
+"""A run's page explains devices that were left out, and hosts that lack a tool."""
+
+import pytest
+
+from fake_fleet import FakeFleet, card
+
+pytestmark = pytest.mark.plain_only("the page is the same in both builds")
+
+
+def test_a_kind_with_too_few_cards_is_named(lab, page):
+    lab.start_server("--public", *FakeFleet.FLAGS)
+    FakeFleet(lab).add("a", card("H100"), card("H100"), card("<b>T4"))
+    run = lab.submit("true", where="type=gpu", devices=2)
+    page.open(f"{lab.url}/#/runs/{run['id']}")
+    page.await_text("main", "Left out: 'main' has no job on <b>T4")
+
+
+def test_a_missing_tool_in_a_run_that_passed_is_not_called_a_failure(lab, page):
+    tool = lab.dir / "tools/make-tiles"
+    tool.parent.mkdir()
+    tool.write_text("#!/bin/sh\n")
+    tool.chmod(0o755)
+    lab.start_server("--public")
+    lab.start_agent("bare", "--host-slots", "1")
+    lab.start_agent("equipped", "--host-slots", "1", env={"PATH": f"{tool.parent}:/usr/bin:/bin"})
+    run = lab.finish(lab.submit("make-tiles", shards=4, each="one"))
+    page.open(f"{lab.url}/#/runs/{run['id']}")
+    assert page.text("#heading .status") == "passed"
+    assert page.text("#findings h3").startswith("A tool is missing on bare: ")
+    assert "The jobs were sent to another host." in page.text("#findings")
