@@ -1,30 +1,34 @@
 # ci-agent --config agent.yml
-# Each key is also a flag, which wins. A relative path starts from this file's folder.
+# Every option is also a command-line flag, and the flag takes precedence. Relative paths start
+# from this file's directory.
 
 server: http://127.0.0.1:8470
 
-# An https:// server is verified by the system's authorities, unless you give the lab's own,
+# The agent verifies an https:// server against the system's certificate authorities. To use your
+# own authority instead, set ca:
 # ca: /etc/ci-farm/ca.pem
-# or the fingerprint of its key, from the file `fingerprint` in its data folder.
+# For a self-signed server, set the value from the file `fingerprint` in its data directory:
 # fingerprint: sha256//...
 
-# true allows an http:// server beyond this machine, which then gets tokens unencrypted.
+# Set this to true to allow an http:// server on another machine. Tokens are then sent unencrypted.
 allow_http: false
 
-# A copy of the server's enroll.token, or another enrolment token. The agent trades it for its own.
+# A copy of the server's enroll.token, or another enrollment token. The agent exchanges it for a
+# token of its own.
 token_file: /etc/ci-farm/enroll.token
 
-# Its own token, jobs' workspaces and logs, and caches. Never share it between machines.
+# The data directory holds the agent's token, its jobs' workspaces and logs, and its caches. Never
+# share it between machines.
 data: /var/lib/ci-farm/agent
 
-# The `host` attribute of its devices. The default is the machine's name.
+# The `host` attribute of the agent's devices. The default is the machine's name.
 # name: gpu-01
 
-# More attributes for selectors, such as rack=a1. As a flag: --label KEY=VALUE.
+# Extra attributes that selectors can match, such as rack=a1. The flag is --label KEY=VALUE.
 labels:
   rack: a1
 
-# Jobs at a time on the `host` device, which is for builds and other work that needs no GPU.
+# How many jobs the `host` device runs at a time. It is for builds and other work without a GPU.
 host_slots: 1
 
 # error, warning, info or debug. debug also logs each health decision and its reason.
@@ -34,41 +38,43 @@ log_level: info
 # as root; see docs/security.md. By default jobs run as the agent's own user.
 # job_user: ci-job
 
-# Between SIGTERM and SIGKILL when a job is ended. A kill inside a driver call can leak memory.
+# The time between SIGTERM and SIGKILL when the agent stops a job. Killing a process inside a driver
+# call can leak device memory.
 grace: 10s
 
-# Of a longer log, the start and the last MiB are kept.
+# The maximum size of a job's log. If a log is longer, its start and its last MiB are kept.
 log_cap: 2G
 
-# Disk for bundles of source and artifacts, so that each is fetched once.
+# Disk space for caching bundles of source and artifacts, so that each is downloaded once.
 source_cache: 2G
 
-# Disk for mirrors of git repositories.
+# Disk space for mirrors of git repositories.
 git_cache: 10G
 
-# Disk for the caches that suites name, and for drivers' compiled kernels.
+# Disk space for the caches that suites name, and for the kernels that drivers compile.
 job_cache: 20G
 
 # A script that bash sources before each job, to load modules or activate a conda environment.
 # setup: /etc/ci-farm/setup.sh
 
-# With less disk free than this, it empties its caches, holds its devices and takes no new job.
+# The minimum free disk space. Below it, the agent empties its caches and takes no new jobs.
 min_free: 256M
 
-# Between inventories, and between the canaries of a device that runs no passing job.
+# How often the agent lists its devices again, and how often it runs a health check on a device that
+# has not passed a job in that time.
 check_every: 10m
 
-# A canary that takes longer has hung, and its device is fenced.
+# If a health check takes longer than this, it has hung, and the device is quarantined.
 canary_timeout: 1m
 
-# A card is held while more than this percentage of its memory is in use between jobs.
+# A device takes no jobs while more than this percentage of its memory is in use between jobs.
 held_above: 25
 
-# For a machine that is only lent. It exits after this long, and takes no job that could outlast it.
+# For a temporary machine: the agent exits after this time, and takes no job that could run past it.
 # lifetime: 4h
 
-# It exits once it has had no job for this long.
+# The agent exits when it has had no job for this long.
 # exit_when_idle: 5m
 
-# true has it take one job, and exit after that job and its reruns.
+# Set this to true to make the agent take one job, and exit after that job and its reruns.
 one_job: false

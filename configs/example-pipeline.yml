@@ -1,9 +1,9 @@
 # A CMake library's farm.yml: build once for each platform and precision, then test on each kind of
-# GPU. 'ci-farm check configs/example-pipeline.yml' shows the suites that it makes.
+# GPU. 'ci-farm check configs/example-pipeline.yml' shows the suites that it defines.
 project: mylib
-cancel_older: true  # a newer push replaces its branch's open runs
+cancel_older: true  # a new push cancels the unfinished runs of its branch
 
-# Top-level keys that start with x- are passed over, so they can hold anchors.
+# Top-level fields that start with x- are ignored, so they can hold anchors.
 x-common: &common
   workspace: /workspace  # CMake records absolute paths, so CTest must see the same ones
   matrix:
@@ -22,7 +22,7 @@ suites:
 
   unit:
     <<: *common
-    needs: [build]  # the one of its own platform and precision
+    needs: [build]  # the build with the same platform and precision
     where: type=gpu,memory>=8G
     shards: 4
     run: |
@@ -40,5 +40,5 @@ suites:
     where: vendor=nvidia
     devices: 2
     run: ctest --test-dir out --label-regex multi-gpu --output-on-failure
-    optional: true  # the run does not fail if no pair of cards comes free
+    optional: true  # the run does not fail if no pair of GPUs becomes free
     wait: 1h30m

@@ -1,5 +1,5 @@
 # .github/workflows/gpu.yml: sends the checkout to a farm and waits for its verdict.
-# The runner needs ci-farm and a route to the server, and no GPU. A project that is registered with
+# The runner needs ci-farm and access to the server, but no GPU. A project that is registered with
 # 'ci-farm project add' needs none of this.
 name: GPU tests
 
@@ -17,8 +17,8 @@ concurrency:
 
 jobs:
   farm:
-    # A fork's code must not run beside the farm's token. Also have the repository's settings ask
-    # for approval of outside contributors' workflows, since a fork can edit this line.
+    # Code from a fork must not run with access to the farm's token. A fork can edit this line, so
+    # also require approval for outside contributors' workflows in the repository's settings.
     if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: [self-hosted, linux]
     timeout-minutes: 180
@@ -31,7 +31,7 @@ jobs:
         env:
           CI_FARM_URL: ${{ vars.CI_FARM_URL }}
           CI_FARM_TOKEN: ${{ secrets.CI_FARM_TOKEN }}
-          # Names go through variables, so that the shell never reads them as code.
+          # These names are passed as variables, so that the shell never interprets them as code.
           PROJECT: ${{ github.event.repository.name }}
           BRANCH: ${{ github.event_name == 'push' && github.ref_name || format('pull:{0}', github.event.number) }}
         run: ci-farm run --project "$PROJECT" --branch "$BRANCH" --commit "$GITHUB_SHA"

@@ -1,5 +1,5 @@
 # .gitlab-ci.yml: sends the checkout to a farm and waits for its verdict.
-# The runner needs ci-farm and a route to the server, and no GPU. Set CI_FARM_URL, and CI_FARM_TOKEN
+# The runner needs ci-farm and access to the server, but no GPU. Set CI_FARM_URL, and CI_FARM_TOKEN
 # as a masked variable, under Settings > CI/CD > Variables. A project that is registered with
 # 'ci-farm project add' needs none of this.
 gpu-tests:
@@ -8,7 +8,7 @@ gpu-tests:
   timeout: 3h
   interruptible: true
   rules:
-    # A fork's code must not run beside the farm's token.
+    # Code from a fork must not run with access to the farm's token.
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_PROJECT_ID
       variables:
         FARM_BRANCH: pull:$CI_MERGE_REQUEST_IID

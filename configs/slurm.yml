@@ -1,25 +1,26 @@
 # ci-server --slurm slurm.yml
 # The server runs sbatch, squeue and scancel from its PATH, as its own user.
 
-# The server as the cluster's nodes reach it.
+# The URL at which the cluster's nodes reach the server.
 server: https://farm.example.org:8470
 
-# The agent on the nodes. The default is ci-agent, on the PATH.
+# The path of the agent on the nodes. The default is to find ci-agent on the PATH.
 agent: /shared/ci-farm/bin/ci-agent
 
-# More flags for every agent. A server with --self-signed adds its --fingerprint by itself.
+# Extra flags for every agent. A server with --self-signed adds --fingerprint automatically.
 agent_options: [--setup=/shared/ci-farm/load-modules.sh]
 
-# A folder on the nodes for the agents' logs. One that exits cleanly removes its own.
+# A directory on the nodes for the agents' logs. An agent that exits cleanly removes its log.
 folder: /shared/ci-farm/logs
 
-# Between calls of squeue, while there is an allocation.
+# How often the server runs squeue while it has an allocation.
 poll: 15s
 
 pools:
   h100:
-    # What is known of its cards before the first has come; selectors can match nothing else until
-    # then. model is any part of the card's name. Other keys than attributes are labels.
+    # The attributes of the pool's devices. Until the first agent reports its devices, selectors can
+    # match only these. model is any part of the device's name. A field that is not a known
+    # attribute becomes a label.
     device:
       model: H100
       platform: linux-x86_64
@@ -27,31 +28,31 @@ pools:
       api: cuda
       memory: 79G
 
-    # For sbatch, each as --NAME=VALUE.
+    # Options for sbatch, each in the form --NAME=VALUE.
     options: [--partition=gpu, --account=ci, "--gres=gpu:h100:1", --cpus-per-task=8, --mem=32G]
 
-    # How many cards those options ask for.
+    # The number of devices that those options request.
     devices: 1
 
-    # The most allocations at a time, pending ones included. The default is 1.
+    # The maximum number of allocations, including pending ones. The default is 1.
     max: 8
 
-    # Slurm's time limit for each. The pool takes jobs of up to two minutes less.
+    # Slurm's time limit for each allocation. A job's timeout must be two minutes shorter.
     time: 4h
 
-    # An agent that has had no job for this long gives its allocation back.
+    # An agent that has had no job for this long exits and releases its allocation.
     idle: 1m
 
-    # true gives each job an allocation of its own.
+    # Set this to true to give each job its own allocation.
     one_job: false
 
     # Variables for sbatch and the agent. Workspaces are under TMPDIR, which defaults to /tmp.
     env: {TMPDIR: /scratch}
 
-    # More flags for this pool's agents.
+    # Extra flags for this pool's agents.
     agent_options: [--job-cache=5G]
 
-  # For builds: each allocation runs two jobs at a time, and has no card.
+  # A pool for builds. Each allocation has no GPU and runs two jobs at a time.
   build:
     device: {type: host, platform: linux-x86_64}
     devices: 2

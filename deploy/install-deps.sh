@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: install-deps.sh [--list] GROUP...
 # Installs the packages that are missing for the groups below: through apt on Debian and Ubuntu, and
-# through Homebrew on a Mac. Elsewhere it prints what Fedora and Homebrew call them.
+# through Homebrew on a Mac. On other systems, it prints the Fedora and Homebrew package names.
 # --list prints the packages for apt instead.
 set -eu
 
@@ -15,7 +15,7 @@ packages_for() {
         echo gcc libc6-dev make pkgconf python3 libuv1-dev libcurl4-openssl-dev libjansson-dev \
             libyaml-dev libexpat1-dev libarchive-dev libsodium-dev opencl-c-headers
         ;;
-    build) # and the server
+    build) # to build the server as well
         packages_for agent
         echo libsqlite3-dev libmicrohttpd-dev libzstd-dev libgnutls28-dev
         ;;
@@ -43,7 +43,7 @@ packages_for() {
             echo chromium chromium-sandbox chromium-driver
         fi
         ;;
-    fuzz) echo clang libclang-rt-dev llvm python3 ;; # llvm names the frames of a finding
+    fuzz) echo clang libclang-rt-dev llvm python3 ;; # llvm symbolizes stack traces
     lint)
         echo git clang-format clang-tidy flake8 python3-mypy shellcheck libcmocka-dev
         command -v npm >/dev/null || echo npm
@@ -55,7 +55,7 @@ packages_for() {
     esac
 }
 
-# Nothing for a group that only the project's developers need.
+# Prints nothing for the groups that only the project's developers need.
 fedora_packages_for() {
     case $1 in
     agent)
@@ -73,7 +73,7 @@ fedora_packages_for() {
 FORMULAE="pkgconf libuv curl jansson libyaml expat libarchive libsodium opencl-headers"
 
 print_other_names() {
-    echo "Nothing is installed, since this system has neither apt nor a Mac's Homebrew. It needs:"
+    echo "Nothing was installed, because this system has neither apt nor Homebrew. It needs:"
     for group in "$@"; do
         names=$(fedora_packages_for "$group")
         if [ -n "$names" ]; then
@@ -117,7 +117,7 @@ if [ "$(uname -s)" = Darwin ] && command -v brew >/dev/null; then
     exit 0
 fi
 
-# Other systems may have dpkg too, as a tool, with no package of theirs in it.
+# Some other systems have the dpkg tool but do not manage their packages with it.
 if ! command -v apt-get >/dev/null || ! dpkg-query --show dpkg >/dev/null 2>&1; then
     print_other_names "$@" >&2
     exit 0
@@ -146,7 +146,7 @@ $as_root apt-get update -qq || true
 $as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 $missing >/dev/null
 
-# Its package starts a daemon, and the tests of Slurm bring their own.
+# The munge package starts a daemon, but the Slurm tests start their own.
 case "$missing " in
 *" munge "*)
     $as_root invoke-rc.d munge stop >/dev/null 2>&1 || true

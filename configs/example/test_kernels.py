@@ -1,6 +1,6 @@
 """A small OpenCL library's tests, with two assumptions that not every device meets.
 
-Nothing here knows about the farm: it takes the first device that it finds.
+The tests know nothing about the farm. They use the first device that they find.
 """
 
 import numpy as np
@@ -66,7 +66,7 @@ def test_saxpy(queue, real, dtype):
 
 @pytest.mark.parametrize("size", [64, 2048])
 def test_group_sum(queue, size):
-    """Assumes that a work-group can hold 2048 items, where many devices stop at 1024."""
+    """Assumes that a work-group can hold 2048 items. Many devices allow only 1024."""
     x = np.arange(size, dtype=np.int32)
     total = upload(queue, x[:1])
     program = cl.Program(queue.context, GROUP_SUM).build()

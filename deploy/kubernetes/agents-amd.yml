@@ -1,24 +1,24 @@
-# Agents that each hold one AMD card. They need the secret ci-agent; see docs/kubernetes.md.
+# Agents that each use one AMD GPU. They need the secret ci-agent; see docs/kubernetes.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: ci-agent-amd
 data:
-  # configs/agent.yml explains every key.
+  # configs/agent.yml explains every option.
   agent.yml: |
     server: https://ci-server:8470
     token_file: /run/secrets/ci-farm/enroll.token
     data: /var/lib/ci-farm/agent
     labels: {site: kubernetes}
 ---
-# Its pods keep their names, which are their hosts' names in the farm.
+# A StatefulSet gives each pod a stable name, which becomes its host name in the farm.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: ci-agent-amd
 spec:
   replicas: 1
-  serviceName: ci-agent-amd  # there is none, since agents dial out
+  serviceName: ci-agent-amd  # no such Service exists; agents accept no connections
   podManagementPolicy: Parallel
   selector:
     matchLabels:
@@ -29,7 +29,7 @@ spec:
         app.kubernetes.io/name: ci-agent-amd
     spec:
       automountServiceAccountToken: false
-      # The image's stop signal has the agent finish its jobs, whose default timeout is an hour.
+      # On the image's stop signal, the agent finishes its jobs. Their default timeout is one hour.
       terminationGracePeriodSeconds: 3900
       tolerations:
         - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
@@ -38,7 +38,7 @@ spec:
         runAsUser: 10002
         runAsGroup: 10002
         fsGroup: 10002
-        # The nodes' groups for /dev/kfd and /dev/dri: 'getent group video render' on one of them.
+        # The groups that own /dev/kfd and /dev/dri. Run 'getent group video render' on a node.
         supplementalGroups: [44, 109]
         seccompProfile: {type: RuntimeDefault}
       containers:

@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: ci-server
 data:
-  # configs/server.yml explains every key.
+  # configs/server.yml explains every option.
   server.yml: |
     data: /var/lib/ci-farm/server
     listen: 0.0.0.0:8470
@@ -41,7 +41,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
-        # Otherwise each start would open the tokens and keys to the group.
+        # Otherwise each start would make the tokens and keys readable by the group.
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:

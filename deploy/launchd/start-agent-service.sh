@@ -9,7 +9,7 @@ log=/var/log/ci-agent.log
 
 if ! id ci-agent >/dev/null 2>&1; then
     echo "ci-agent: there is no user ci-agent; run 'sudo sysadminctl -addUser ci-agent'," \
-        "and then this line again" >&2
+        "and then run the join command again" >&2
     exit 2
 fi
 

@@ -1,4 +1,5 @@
-# Alerts on the lab and the server. Failing tests are the projects' own business, so none is here.
+# Alerts about the devices and the server. There are none for failing tests, which concern only
+# their projects.
 groups:
   - name: ci-farm
     rules:
@@ -12,7 +13,7 @@ groups:
         expr: ci_farm_disk_free_bytes < ci_farm_disk_floor_bytes + 5 * 1024 ^ 3
         for: 10m
         labels: {severity: critical}
-        annotations: {summary: "Within 5 GiB of refusing runs; make room, or set retention."}
+        annotations: {summary: "Less than 5 GiB above min_free; free space, or set retention."}
 
       - alert: CiFarmQueueNearlyFull
         expr: ci_farm_queue_fill_ratio > 0.8
@@ -39,13 +40,13 @@ groups:
           > 0.1 * sum without (verdict) (increase(ci_farm_attempts_total[1h]))
         labels: {severity: warning}
         annotations:
-          summary: "Over a tenth of the attempts on {{ $labels.model }} meet a fault of the lab."
+          summary: "Over a tenth of the attempts on {{ $labels.model }} had infrastructure errors."
 
       - alert: CiFarmSlowCommits
         expr: histogram_quantile(0.9, rate(ci_farm_commit_duration_seconds_bucket[10m])) > 1
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "One commit in ten takes over a second; check the server's disk."}
+        annotations: {summary: "Over 10% of database commits take over 1 s; check the disk."}
 
       - alert: CiFarmServerErrors
         expr: increase(ci_farm_http_replies_total{code=~"500|507"}[10m]) > 0

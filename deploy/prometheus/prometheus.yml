@@ -1,4 +1,5 @@
-# Scrapes a farm. Put beside this file a token from: ci-farm token create prometheus --role read
+# Scrapes a farm. To create its token, run this in the directory of this file:
+#   ci-farm token create prometheus --role read > ci-farm.token
 rule_files: [alerts.yml]
 scrape_configs:
   - job_name: ci-farm
@@ -6,6 +7,6 @@ scrape_configs:
     authorization: {credentials_file: ci-farm.token}
     static_configs:
       - targets: ["127.0.0.1:8470"]
-    # For a server that serves HTTPS; ca_file only if the system does not trust its certificate.
+    # Uncomment these for HTTPS. Set ca_file only if the system does not trust the certificate.
     # scheme: https
     # tls_config: {ca_file: ci-farm.crt}

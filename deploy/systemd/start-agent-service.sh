@@ -14,7 +14,7 @@ if getent group ci-agent >/dev/null; then
 fi
 
 if [ ! -d /run/systemd/system ]; then
-    echo "systemd is not running here. Start the agent, as the user that jobs should have, with:"
+    echo "systemd is not running here. Start the agent, as the user that should run jobs, with:"
     echo "  $prefix/bin/ci-agent --config $settings/agent.yml"
     exit 0
 fi
@@ -22,7 +22,7 @@ fi
 systemctl daemon-reload
 if systemctl cat ci-agent.service >/dev/null 2>&1; then
     systemctl enable --quiet ci-agent.service
-else # under a prefix where systemd does not look
+else # systemd does not search this prefix for units
     systemctl enable --quiet "$prefix/lib/systemd/system/ci-agent.service"
 fi
 systemctl restart ci-agent.service

@@ -1,4 +1,4 @@
-"""Manual pages and completions, through a real formatter and real shells."""
+"""Checks the manual pages with a real formatter, and the completions with real shells."""
 
 import os
 import pty
@@ -12,7 +12,7 @@ from commands import make, run
 from lab import BUILD, ROOT, TIMEOUT
 
 PROGRAMS = ("ci-farm", "ci-agent", "ci-server")
-# What is typed, and what the line is after a tab.
+# Each pair is the typed text, and the line after pressing Tab.
 TABS = [
     ("ci-farm expl", "ci-farm explain"),
     ("ci-farm --vers", "ci-farm --version"),
@@ -27,7 +27,7 @@ TABS = [
     ("ci-agent inv", "ci-agent inventory"),
     ("ci-agent --name x --token-f", "ci-agent --name x --token-file"),
     ("ci-agent join --int", "ci-agent join --into"),
-    ("ci-server backup --out a-f", "ci-server backup --out a-folder"),
+    ("ci-server backup --out a-f", "ci-server backup --out a-full-dir"),
 ]
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], "for f in {}/bash-completion/completions/*; do . $f; done"),
@@ -43,7 +43,7 @@ def share(tmp_path_factory):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_the_page_is_sound_and_has_all_that_help_has(share, program):
+def test_the_page_is_valid_and_contains_all_of_help(share, program):
     page = share / f"man/man1/{program}.1"
     assert run("mandoc", "-T", "lint", "-W", "warning", page) == ""
     formatted = run("mandoc", "-T", "ascii", "-O", "width=999", page)
@@ -62,14 +62,14 @@ def test_the_page_is_sound_and_has_all_that_help_has(share, program):
 def test_a_tab_completes(share, tmp_path, shell):
     argv, setup = SHELLS[shell]
     (tmp_path / "a-file").touch()
-    (tmp_path / "a-folder").mkdir()
+    (tmp_path / "a-full-dir").mkdir()
     ours, theirs = pty.openpty()
     child = subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path,
                              env={"PATH": os.environ["PATH"], "HOME": tmp_path, "TERM": "dumb"},
                              start_new_session=True)
 
     def enter(line):
-        """The programs are functions that print the line as it was entered."""
+        """Shell functions replace the programs, and print the line that was entered."""
         os.write(ours, f"{line}\n".encode())
         shown = ""
         while not (found := re.search(r"<<(ci-.*)>>", shown)):

@@ -10,9 +10,9 @@ import pytest
 from commands import free_ports, is_listening, run
 from lab import BUILD, ROOT, TIMEOUT, wait_for
 
-pytestmark = pytest.mark.plain_only("it is nginx that is under test")
+pytestmark = pytest.mark.plain_only("this tests nginx")
 
-# Its timeout stands for nginx's own minute, which the example must override.
+# The short timeout here plays the part of nginx's 60 s default, which the example must override.
 MAIN = """
 daemon off;
 master_process off;
@@ -33,33 +33,33 @@ def proxied(lab):
     """Every client of this lab, its agent included, goes through nginx."""
     run(ROOT / "tools/find-nginx.sh", BUILD / "nginx")
     lab.start_server()
-    folder, (port,) = lab.dir / "nginx", free_ports(1)
-    folder.mkdir()
+    root, (port,) = lab.dir / "nginx", free_ports(1)
+    root.mkdir()
     run("openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=farm", "-addext",
-        "subjectAltName=IP:127.0.0.1", "-out", "fullchain.pem", "-keyout", "key.pem", cwd=folder)
+        "subjectAltName=IP:127.0.0.1", "-out", "fullchain.pem", "-keyout", "key.pem", cwd=root)
     example = (ROOT / "deploy/nginx/ci-farm.conf").read_text()
-    for old, new in [("127.0.0.1:8470", lab.url.partition("://")[2]), ("/etc/ssl/farm", folder),
+    for old, new in [("127.0.0.1:8470", lab.url.partition("://")[2]), ("/etc/ssl/farm", root),
                      ("listen 443", f"listen 127.0.0.1:{port}")]:
         assert old in example
         example = example.replace(old, str(new))
-    (folder / "ci-farm.conf").write_text(example)
-    (folder / "nginx.conf").write_text(MAIN + f"error_log {folder}/log;")
-    nginx = subprocess.Popen([BUILD / "nginx/nginx", "-p", folder, "-c", "nginx.conf"])
+    (root / "ci-farm.conf").write_text(example)
+    (root / "nginx.conf").write_text(MAIN + f"error_log {root}/log;")
+    nginx = subprocess.Popen([BUILD / "nginx/nginx", "-p", root, "-c", "nginx.conf"])
     try:
         wait_for(lambda: nginx.poll() is not None or is_listening(port), "nginx")
         assert nginx.poll() is None
         lab.url = f"https://127.0.0.1:{port}/farm"
-        lab.tls = ssl.create_default_context(cafile=folder / "fullchain.pem")
-        lab.env["CI_FARM_CA"] = str(folder / "fullchain.pem")
+        lab.tls = ssl.create_default_context(cafile=root / "fullchain.pem")
+        lab.env["CI_FARM_CA"] = str(root / "fullchain.pem")
         lab.start_agent()
         yield lab
     finally:
         nginx.terminate()
         nginx.wait(TIMEOUT)
-    assert (folder / "log").read_text() == ""
+    assert (root / "log").read_text() == ""
 
 
-def test_polls_are_held_and_logs_are_live(proxied):
+def test_long_polls_stay_open_and_logs_are_live(proxied):
     gate = proxied.gate()
     submitted = proxied.submit(f"echo first; {gate.script}; echo second")
     follower = proxied.spawn("ci-farm", "logs", "--follow", submitted["jobs"][0]["id"])
@@ -71,7 +71,7 @@ def test_polls_are_held_and_logs_are_live(proxied):
     assert "trying again" not in proxied.agents[0].log.read_text()
 
 
-def test_big_sources_and_artifacts_pass_whole(proxied):
+def test_big_sources_and_artifacts_arrive_intact(proxied):
     noise = os.urandom(64 << 20)
     (proxied.project / "noise").write_bytes(noise)
     done = proxied.cli_json("run", "--where", "type=host", "--artifact", "copy", "--",
@@ -83,7 +83,7 @@ def test_big_sources_and_artifacts_pass_whole(proxied):
 
 def test_the_dashboard_and_odd_names_work_under_the_prefix(proxied):
     assert proxied.cli("dashboard").stdout.startswith(f"{proxied.url}/#sign-in=")
-    page = proxied.http("GET", "", token=None)  # by way of the redirect
+    page = proxied.http("GET", "", token=None)  # follows the redirect
     assert page.status == 200 and b"<html" in page.body
 
     name = "agent:rack/1 //b?"

@@ -1,4 +1,4 @@
-"""The Debian packages, as Debian's and systemd's own tools see them. None is installed."""
+"""Checks the Debian packages with Debian's and systemd's tools, without installing them."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from commands import run
 SERVICES = ("server", "agent")
 
 
-def test_lintian_has_nothing_to_say_but_of_the_licence(installed):
+def test_lintian_reports_nothing_except_the_licence(installed):
     assert set(installed.packages) == {"ci-farm", "ci-farm-server", "ci-farm-agent"}
     run("lintian", "--allow-root", "--fail-on", "error,warning", "--suppress-tags",
         "copyright-without-copyright-notice", *installed.packages.values())
@@ -25,8 +25,8 @@ def test_systemd_accepts_the_unit(installed, tmp_path, part):
     (unit,) = installed.unpacked.rglob(f"ci-{part}.service")
     copy = tmp_path / unit.name
     copy.write_text(unit.read_text().replace('"/usr/bin/', f'"{installed.unpacked}/usr/bin/'))
-    said = run("systemd-analyze", "verify", "--man=no", copy)
-    assert unit.name not in said  # a key that it does not know is a line, but no failure
+    output = run("systemd-analyze", "verify", "--man=no", copy)
+    assert unit.name not in output  # an unknown option only prints a warning
 
 
 @pytest.mark.parametrize("part", SERVICES)
@@ -38,5 +38,5 @@ def test_the_user_and_the_settings_are_there_before_the_service_starts(installed
 
     (tmp_path / "etc").mkdir()
     users = (installed.unpacked / f"usr/lib/sysusers.d/ci-{part}.conf").read_text()
-    said = run("systemd-sysusers", "--dry-run", f"--root={tmp_path}", "-", input=users)
-    assert f"Creating user 'ci-{part}'" in said
+    output = run("systemd-sysusers", "--dry-run", f"--root={tmp_path}", "-", input=users)
+    assert f"Creating user 'ci-{part}'" in output

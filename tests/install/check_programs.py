@@ -1,4 +1,4 @@
-"""The installed programs work where they lie, with their source gone."""
+"""The installed programs work from their prefix after the source has been removed."""
 
 import plistlib
 import shutil
@@ -13,7 +13,7 @@ from lab import BUILD, ROOT, Lab
 
 @pytest.mark.parametrize("way", ["packages", "make install"])
 def test_the_installed_example_runs_on_two_drivers(installed, tmp_path, way):
-    """With the settings that the services get, but for the folders and the address."""
+    """Uses the services' settings, except for the directories and the address."""
     prefix = installed.unpacked / "usr" if way == "packages" else installed.moved
     with closing(Lab(prefix, tmp_path)) as lab:
         data = lab.start_server("--config", prefix / "share/ci-farm/server.yml").data
@@ -27,11 +27,11 @@ def test_the_installed_example_runs_on_two_drivers(installed, tmp_path, way):
         jobs = lab.cli_json("run", status=1)["jobs"]
     results = {job["device"]["attrs"]["type"]: (job["counts"]["passed"], job["counts"]["failed"])
                for job in jobs}
-    assert results == {"cpu": (5, 0), "emulated": (4, 1)}  # Oclgrind's work-groups end at 1024
+    assert results == {"cpu": (5, 0), "emulated": (4, 1)}  # Oclgrind's work-group limit is 1024
 
 
 def test_the_agent_and_the_cli_build_without_the_servers_libraries(installed, tmp_path):
-    assert "PARTS='agent cli'" in installed.refusal
+    assert "PARTS='agent cli'" in installed.make_error
     prefix = installed.without_server
     assert sorted(path.name for path in prefix.glob("bin/*")) == ["ci-agent", "ci-farm"]
     with closing(Lab(prefix, tmp_path)) as lab:
@@ -40,7 +40,7 @@ def test_the_agent_and_the_cli_build_without_the_servers_libraries(installed, tm
         assert "passed" in lab.call("ci-agent", "selftest", env=lab.driver_env("pocl")).stdout
 
 
-def test_the_services_name_the_prefix_and_not_the_staging_folder(installed):
+def test_the_services_name_the_prefix_and_not_the_staging_directory(installed):
     for name in ("ci-server", "ci-agent"):
         unit = (installed.moved / f"lib/systemd/system/{name}.service").read_text()
         assert f'\nExecStart="/opt/ci farm/bin/{name}" ' in unit

@@ -1,4 +1,4 @@
-"""The manifests, before a real API server. It has no nodes, so no container is started."""
+"""Checks the manifests against a real API server. It has no nodes, so no container is started."""
 
 import json
 import re
@@ -17,44 +17,44 @@ CONTAINERFILE = (ROOT / "deploy/Containerfile").read_text()
 NAMES = ["server", "agents-nvidia", "agents-amd"]
 
 
-def start_control_plane(folder):
+def start_control_plane(root):
     """Returns its daemons, and the flags with which kubectl is its administrator."""
     client, peer, port = (f"127.0.0.1:{port}" for port in free_ports(3))
-    (folder / "tokens.csv").write_text("secret,admin,admin,system:masters\n")
-    run("openssl", "genrsa", "-out", folder / "accounts.key", "2048")
-    etcd = [f"--data-dir={folder}/etcd", "--unsafe-no-fsync",
+    (root / "tokens.csv").write_text("secret,admin,admin,system:masters\n")
+    run("openssl", "genrsa", "-out", root / "accounts.key", "2048")
+    etcd = [f"--data-dir={root}/etcd", "--unsafe-no-fsync",
             f"--listen-client-urls=http://{client}", f"--advertise-client-urls=http://{client}",
             f"--listen-peer-urls=http://{peer}", f"--initial-advertise-peer-urls=http://{peer}",
             f"--initial-cluster=default=http://{peer}"]
-    api = [f"--etcd-servers=http://{client}", f"--cert-dir={folder}", "--bind-address=127.0.0.1",
+    api = [f"--etcd-servers=http://{client}", f"--cert-dir={root}", "--bind-address=127.0.0.1",
            f"--secure-port={port.partition(':')[2]}", "--advertise-address=127.0.0.1",
            "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
-           f"--token-auth-file={folder}/tokens.csv", "--authorization-mode=RBAC",
-           f"--service-account-key-file={folder}/accounts.key",
-           f"--service-account-signing-key-file={folder}/accounts.key",
+           f"--token-auth-file={root}/tokens.csv", "--authorization-mode=RBAC",
+           f"--service-account-key-file={root}/accounts.key",
+           f"--service-account-signing-key-file={root}/accounts.key",
            f"--service-account-issuer=https://{port}"]
-    daemons = [Daemon([TOOLS / name, *flags], {}, folder / name)
+    daemons = [Daemon([TOOLS / name, *flags], {}, root / name)
                for name, flags in (("etcd", etcd), ("kube-apiserver", api))]
     for daemon in daemons:
         daemon.start()
     return daemons, [f"--server=https://{port}", "--token=secret",
-                     f"--certificate-authority={folder}/apiserver.crt"]
+                     f"--certificate-authority={root}/apiserver.crt"]
 
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
     """In a namespace that admits only pods of the strictest security profile."""
-    folder = tmp_path_factory.mktemp("kubernetes")
-    daemons, flags = start_control_plane(folder)
+    root = tmp_path_factory.mktemp("kubernetes")
+    daemons, flags = start_control_plane(root)
 
     def kubectl(*args, **options):
-        return run(TOOLS / "kubectl", *flags, "--namespace=farm", *args, env={"HOME": folder},
+        return run(TOOLS / "kubectl", *flags, "--namespace=farm", *args, env={"HOME": root},
                    **options)
     try:
         daemons[1].await_start(lambda: kubectl("get", "--raw=/readyz", status=None) == "ok", "it")
         kubectl("create", "namespace", "farm")
         kubectl("label", "namespace", "farm", "pod-security.kubernetes.io/enforce=restricted")
-        kubectl("create", "serviceaccount", "default")  # a controller's job, and there is none
+        kubectl("create", "serviceaccount", "default")  # normally a controller does this
         yield kubectl
     finally:
         for daemon in daemons:
@@ -62,13 +62,13 @@ def kubectl(tmp_path_factory):
 
 
 def objects(name):
-    """By kind."""
+    """Returns the objects in a manifest, by kind."""
     documents = yaml.safe_load_all((MANIFESTS / f"{name}.yml").read_text())
     return {document["kind"]: document for document in documents}
 
 
 def pod_of(workload):
-    """As the controller would make it."""
+    """Returns the pod that the StatefulSet controller would create."""
     template = workload["spec"]["template"]
     for claim in workload["spec"].get("volumeClaimTemplates", []):
         name = claim["metadata"]["name"]
@@ -108,9 +108,9 @@ def test_this_api_server_refuses_a_faulty_pod(kubectl, change, cause):
     assert cause in create(kubectl, pod, "--dry-run=server", status=1)
 
 
-@pytest.mark.plain_only("it is the settings that are under test")
+@pytest.mark.plain_only("this tests the settings")
 @pytest.mark.parametrize("name", NAMES[1:])
-def test_the_programs_take_the_settings_and_live_as_pods_do(lab, name):
+def test_the_programs_accept_the_settings_and_stop_and_restart_as_pods(lab, name):
     for manifest in ("server", name):
         for file, text in objects(manifest)["ConfigMap"]["data"].items():
             (lab.dir / file).write_text(text)
@@ -130,6 +130,6 @@ def test_the_programs_take_the_settings_and_live_as_pods_do(lab, name):
     assert agent.process.wait(TIMEOUT) == 0
     assert lab.finish(submitted)["verdict"] == "passed"
 
-    # The pod comes back under its name, with an empty data folder.
+    # The pod comes back under its name, with an empty data directory.
     lab.start_agent("pod-0", "--config", lab.dir / "agent.yml")
     assert len(lab.devices()) == 1
