@@ -17,7 +17,7 @@
 struct pending {
     struct cli *cli;
     bool done;
-    json_t *answer;
+    json_t *response;
     int64_t pause;
 };
 
@@ -57,7 +57,7 @@ static int64_t pause_asked_for(const struct client_reply *reply)
     return seconds < LONGEST_PAUSE / SECOND ? seconds * SECOND : LONGEST_PAUSE;
 }
 
-int64_t cli_note_reply(struct cli *cli, const struct client_reply *reply)
+int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply)
 {
     int64_t asked = pause_asked_for(reply);
     bool is_busy = asked > 0;
@@ -83,8 +83,8 @@ static void on_reply(const struct client_reply *reply, void *context)
 {
     struct pending *pending = context;
     pending->done = true;
-    pending->answer = reply->ok ? json_incref(reply->json) : NULL;
-    pending->pause = cli_note_reply(pending->cli, reply);
+    pending->response = reply->ok ? json_incref(reply->json) : NULL;
+    pending->pause = cli_retry_delay(pending->cli, reply);
 }
 
 json_t *cli_call(struct cli *cli, struct client_request request)
@@ -99,8 +99,8 @@ json_t *cli_call(struct cli *cli, struct client_request request)
         if (!pending.done)
             client_cancel(call);
         else if (pending.pause < 0)
-            return pending.answer;
-        cli_pause(cli, pending.pause);
+            return pending.response;
+        cli_sleep(cli, pending.pause);
     }
     error_set(&cli->error, ERROR_UNREACHABLE, "interrupted");
     return NULL;
@@ -112,9 +112,9 @@ json_t *cli_get(struct cli *cli, const char *path_format, ...)
     va_start(arguments, path_format);
     char *path = mem_vprintf(path_format, arguments);
     va_end(arguments);
-    json_t *answer = cli_call(cli, (struct client_request){"GET", path});
+    json_t *response = cli_call(cli, (struct client_request){"GET", path});
     free(path);
-    return answer;
+    return response;
 }
 
 json_t *cli_get_devices(struct cli *cli)
@@ -140,7 +140,7 @@ static void set_flag(void *flag)
     *(bool *)flag = true;
 }
 
-void cli_pause(struct cli *cli, int64_t duration)
+void cli_sleep(struct cli *cli, int64_t duration)
 {
     bool over = false;
     struct timer *timer = timer_open(&cli->loop, set_flag, &over);
@@ -179,12 +179,12 @@ bool cli_check_output(struct cli *cli)
                      "cannot write to standard output; check the disk that it goes to");
 }
 
-FILE *cli_prose(const struct cli *cli)
+FILE *cli_message_stream(const struct cli *cli)
 {
     return cli->arguments.json ? stderr : stdout;
 }
 
-bool cli_id(struct cli *cli, const char *what, int64_t *id)
+bool cli_parse_id(struct cli *cli, const char *what, int64_t *id)
 {
     const char *word = cli->arguments.words.items[0];
     return (text_to_int(word, id) && *id > 0) ||

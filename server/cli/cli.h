@@ -82,9 +82,9 @@ json_t *cli_get_devices(struct cli *cli);
  * For calls made without cli_call(): notes how one went. Returns the pause before trying again, or
  * -1 if it needs no second try or deserves none, and then sets cli->error if it failed.
  */
-int64_t cli_note_reply(struct cli *cli, const struct client_reply *reply);
+int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply);
 /* Runs the loop for that long, or until interrupted. */
-void cli_pause(struct cli *cli, int64_t duration);
+void cli_sleep(struct cli *cli, int64_t duration);
 
 /* From here on, SIGINT and SIGTERM set cli->interrupted and end any call, instead of the process.
  */
@@ -95,8 +95,8 @@ void cli_print_json(struct cli *cli, const json_t *json);
 /* Fails if output was lost, unless a pipe's reader had seen enough. */
 bool cli_check_output(struct cli *cli);
 /* Where lines for people go: standard output, or standard error under --json. */
-FILE *cli_prose(const struct cli *cli);
+FILE *cli_message_stream(const struct cli *cli);
 /* The command's one word, as the id of what. */
-bool cli_id(struct cli *cli, const char *what, int64_t *id);
+bool cli_parse_id(struct cli *cli, const char *what, int64_t *id);
 
 void cli_close(struct cli *cli);

@@ -7,26 +7,26 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-void report_add_number(struct buffer *path, const char *name, int64_t value)
+void query_add_number(struct buffer *path, const char *name, int64_t value)
 {
     char *text = value ? mem_printf("%" PRId64, value) : NULL;
     client_add_query(path, name, text);
     free(text);
 }
 
-json_t *report_get_page(struct cli *cli, struct buffer *path, const char *rows)
+json_t *query_get_page(struct cli *cli, struct buffer *path, const char *rows)
 {
     const struct flags *flags = &cli->flags;
     client_add_query(path, "project", flags->project);
     client_add_query(path, "suite", flags->suite);
     client_add_query(path, "branch", flags->branch);
-    report_add_number(path, "days", flags->days);
-    report_add_number(path, "limit", flags->limit);
+    query_add_number(path, "days", flags->days);
+    query_add_number(path, "limit", flags->limit);
     size_t length = path->length;
     json_t *page = NULL;
     for (int64_t cursor = flags->page_cursor; cli->client || cli_connect(cli); json_decref(page)) {
         buffer_truncate(path, length);
-        report_add_number(path, "cursor", cursor);
+        query_add_number(path, "cursor", cursor);
         page = cli_get(cli, "%s", path->data);
         cursor = json_get_int(page, "next");
         if (!cursor || json_array_size(json_object_get(page, rows)))
@@ -36,15 +36,15 @@ json_t *report_get_page(struct cli *cli, struct buffer *path, const char *rows)
     return page;
 }
 
-int report_print(struct cli *cli, json_t *answer, void (*print)(const json_t *answer))
+int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response))
 {
-    if (!answer)
+    if (!response)
         return COMMAND_FAILED;
     if (cli->arguments.json)
-        cli_print_json(cli, answer);
+        cli_print_json(cli, response);
     else
-        print(answer);
-    json_decref(answer);
+        print(response);
+    json_decref(response);
     return EXIT_PASSED;
 }
 
@@ -73,13 +73,13 @@ static void on_downloaded(const struct client_reply *reply, void *context)
     download->ok = reply->ok || ferror(stdout); /* main() judges lost output */
     if (download->started && !reply->ok)
         download->cli->error = reply->error;
-    download->pause = download->started ? -1 : cli_note_reply(download->cli, reply);
+    download->pause = download->started ? -1 : cli_retry_delay(download->cli, reply);
 }
 
 static void fetch(struct download *download, const char *path)
 {
     struct cli *cli = download->cli;
-    for (;; cli_pause(cli, download->pause)) {
+    for (;; cli_sleep(cli, download->pause)) {
         download->done = false;
         client_send(cli->client,
                     &(struct client_request){"GET", path, .sink = on_bytes, .wait = 10 * MINUTE,
@@ -91,7 +91,7 @@ static void fetch(struct download *download, const char *path)
     }
 }
 
-int report_download(struct cli *cli, const char *path, const char *format)
+int query_download(struct cli *cli, const char *path, const char *format)
 {
     struct download download = {cli};
     if (!cli_connect(cli))
@@ -108,7 +108,7 @@ int report_download(struct cli *cli, const char *path, const char *format)
     return download.ok ? EXIT_PASSED : COMMAND_FAILED;
 }
 
-void report_print_next(const json_t *page)
+void query_print_next_page(const json_t *page)
 {
     if (json_get_int(page, "next"))
         printf("\nThere may be more: add --cursor %" PRId64 ", or a larger --limit.\n",
@@ -122,14 +122,14 @@ static char *device_label(const json_t *device)
                       device_name(json_object_get(device, "attrs")));
 }
 
-void report_add_device(struct table *table, const json_t *device)
+void cell_add_device(struct table *table, const json_t *device)
 {
     char *label = device_label(device);
     table_add(table, STYLE_PLAIN, "%s", label);
     free(label);
 }
 
-void report_add_status(struct table *table, const json_t *result)
+void cell_add_status(struct table *table, const json_t *result)
 {
     static const char *const marks[] = {"expected", "collateral", "flake", "stale"};
     const char *status = json_get_text_or(result, "status", "-"), *mark = NULL;
@@ -145,7 +145,7 @@ void report_add_status(struct table *table, const json_t *result)
         table_add(table, style, "%s", status);
 }
 
-void report_add_duration(struct table *table, const json_t *json, const char *key)
+void cell_add_duration(struct table *table, const json_t *json, const char *key)
 {
     int64_t microseconds = json_get_int(json, key);
     if (!json_object_get(json, key))

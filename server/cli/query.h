@@ -15,25 +15,25 @@
 /* clang-format on */
 
 /* Adds "name=value" to a path's query, unless value is 0. */
-void report_add_number(struct buffer *path, const char *name, int64_t value);
+void query_add_number(struct buffer *path, const char *name, int64_t value);
 
 /*
  * Connects, and gets the first page at path whose array `rows` is not empty, or else the last. It
  * adds the flags that filter and page, and frees path. NULL with cli->error set on failure.
  */
-json_t *report_get_page(struct cli *cli, struct buffer *path, const char *rows);
+json_t *query_get_page(struct cli *cli, struct buffer *path, const char *rows);
 
 /* These two return as a command does. */
 /* Prints the answer, which may be NULL after a failure, and releases it. */
-int report_print(struct cli *cli, json_t *answer, void (*print)(const json_t *answer));
+int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response));
 /* Connects, and copies the route's bytes to standard output; with --json, {"format", "text"}. */
-int report_download(struct cli *cli, const char *path, const char *format);
+int query_download(struct cli *cli, const char *path, const char *format);
 
 /* Says how to get the next page, if there is one. */
-void report_print_next(const json_t *page);
+void query_print_next_page(const json_t *page);
 
-void report_add_device(struct table *table, const json_t *device);
+void cell_add_device(struct table *table, const json_t *device);
 /* A test's status, or "-" for none. */
-void report_add_status(struct table *table, const json_t *result);
+void cell_add_status(struct table *table, const json_t *result);
 /* That key's microseconds, or "-". */
-void report_add_duration(struct table *table, const json_t *json, const char *key);
+void cell_add_duration(struct table *table, const json_t *json, const char *key);

@@ -50,7 +50,7 @@ static bool check(const struct buffer *text, struct error *error)
            error_set(error, ERROR_INVALID, "it is not text; encode it with base64");
 }
 
-char *hidden_input_read(const char *path, const char *what, struct error *error)
+char *secret_input_read(const char *path, const char *what, struct error *error)
 {
     struct buffer text = {0};
     bool ok = read_input(path, what, &text, error);

@@ -7,4 +7,4 @@
  * From a file, or from standard input if path is "-"; a terminal is asked for one line, unechoed.
  * Drops a byte-order mark and one final line break. For the caller to free, or NULL.
  */
-char *hidden_input_read(const char *path, const char *what, struct error *error);
+char *secret_input_read(const char *path, const char *what, struct error *error);

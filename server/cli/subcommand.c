@@ -4,12 +4,12 @@
 
 #include "common/util/text.h"
 
-static const struct verb *find_verb(struct cli *cli, const struct verb *verbs)
+static const struct subcommand *find_verb(struct cli *cli, const struct subcommand *subcommands)
 {
     const struct strings *words = &cli->arguments.words;
     struct strings names = {0};
-    for (const struct verb *verb = verbs; verb->name; verb++)
-        strings_add(&names, verb->name);
+    for (const struct subcommand *subcommand = subcommands; subcommand->name; subcommand++)
+        strings_add(&names, subcommand->name);
     const char *const *list = (const char *const *)names.items;
     int index = words->count ? text_index(list, words->items[0]) : -1;
     if (index < 0 && words->count) {
@@ -21,30 +21,30 @@ static const struct verb *find_verb(struct cli *cli, const struct verb *verbs)
         free(choices);
     }
     strings_free(&names);
-    return index < 0 ? NULL : &verbs[index];
+    return index < 0 ? NULL : &subcommands[index];
 }
 
 /* A word too many is not quoted, since it may be a secret. */
-static bool check_words(struct cli *cli, const struct verb *verb)
+static bool check_words(struct cli *cli, const struct subcommand *subcommand)
 {
     const char *command = cli->command->syntax.name;
     size_t count = cli->arguments.words.count - 1;
-    return (count == verb->words && !cli->arguments.has_command) ||
+    return (count == subcommand->words && !cli->arguments.has_command) ||
            error_set(&cli->error, ERROR_INVALID, "'%s %s' takes %zu argument%s; see '%s --help'",
-                     command, verb->name, verb->words, text_plural((int64_t)verb->words), command);
+                     command, subcommand->name, subcommand->words, text_plural((int64_t)subcommand->words), command);
 }
 
-int verbs_run(struct cli *cli, const struct verb *verbs)
+int subcommand_run(struct cli *cli, const struct subcommand *subcommands)
 {
-    const struct verb *verb = find_verb(cli, verbs);
-    json_t *answer = verb && check_words(cli, verb) && cli_connect(cli) ? verb->call(cli) : NULL;
-    if (!answer)
+    const struct subcommand *subcommand = find_verb(cli, subcommands);
+    json_t *response = subcommand && check_words(cli, subcommand) && cli_connect(cli) ? subcommand->call(cli) : NULL;
+    if (!response)
         return COMMAND_FAILED;
     if (cli->arguments.json)
-        cli_print_json(cli, answer);
+        cli_print_json(cli, response);
     else
-        verb->print(cli, answer);
-    json_decref(answer);
+        subcommand->print(cli, response);
+    json_decref(response);
     return EXIT_PASSED;
 }
 

@@ -119,7 +119,7 @@ static void fuzz_diagnosis(struct input input)
         int fd = fuzz_file(input);
         json_t *findings = diagnosis_findings(&report, fd, &error);
         REQUIRE(json_is_array(findings));
-        findings_view(findings, FINDINGS_WHOLE, &shown, false);
+        findings_view(findings, FINDINGS_FULL, &shown, false);
         REQUIRE(!strchr(buffer_text(&shown), '\x1b'));
         REQUIRE(text_is_utf8(buffer_text(&shown), shown.length));
         buffer_free(&shown);

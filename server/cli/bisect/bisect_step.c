@@ -45,16 +45,16 @@ static void list_kinds(const json_t *devices, const struct selector *selector,
     }
 }
 
-bool trials_choose_kind(struct trials *trials)
+bool bisect_step_choose_device_kind(struct bisect_context *trials)
 {
     struct cli *cli = trials->cli;
     const struct suite_spec *suite =
         run_spec_suite(&trials->submission.spec, trials->submission.asked.items[0]);
-    json_t *answer = cli_get_devices(cli);
-    if (!answer)
+    json_t *response = cli_get_devices(cli);
+    if (!response)
         return false;
     struct strings kinds = {0}, choices = {0};
-    list_kinds(json_object_get(answer, "devices"), &suite->selector, &kinds, &choices);
+    list_kinds(json_object_get(response, "devices"), &suite->selector, &kinds, &choices);
     char *listed = strings_join(&choices, ", ");
     if (kinds.count == 1)
         trials->kind = mem_strdup(kinds.items[0]);
@@ -68,7 +68,7 @@ bool trials_choose_kind(struct trials *trials)
     free(listed);
     strings_free(&kinds);
     strings_free(&choices);
-    json_decref(answer);
+    json_decref(response);
     return trials->kind != NULL;
 }
 
@@ -115,7 +115,7 @@ static bool count_tests(struct cli *cli, const json_t *job, struct tally *tally)
 }
 
 /* Takes reason over, and keeps the result that has precedence. */
-static void conclude(struct trial *trial, enum trial_result result, char *reason)
+static void conclude(struct bisect_step *trial, enum step_result result, char *reason)
 {
     if (result > trial->result) {
         trial->result = result;
@@ -133,22 +133,22 @@ static char *describe_job(const json_t *job)
 }
 
 static void judge_by_test(const char *pattern, const json_t *job, enum verdict verdict,
-                          const struct tally *tally, struct trial *trial)
+                          const struct tally *tally, struct bisect_step *trial)
 {
     /* A job that was cut short may not have reached the one among several that fails. */
     bool cut_short = verdict == VERDICT_CRASHED || verdict == VERDICT_TIMEOUT;
     if (tally->failure)
-        conclude(trial, TRIAL_BAD, mem_strdup(tally->failure));
+        conclude(trial, STEP_BAD, mem_strdup(tally->failure));
     else if (tally->collateral)
-        conclude(trial, TRIAL_SKIP, mem_strdup("an earlier test had ruined the device's context"));
+        conclude(trial, STEP_SKIP, mem_strdup("an earlier test had ruined the device's context"));
     else if (cut_short && strpbrk(pattern, "*?"))
-        conclude(trial, TRIAL_SKIP, describe_job(job));
+        conclude(trial, STEP_SKIP, describe_job(job));
     else if (tally->passed)
-        conclude(trial, TRIAL_GOOD, NULL);
+        conclude(trial, STEP_GOOD, NULL);
 }
 
-static bool judge_own_job(const struct trials *trials, const json_t *job, enum verdict verdict,
-                          struct trial *trial)
+static bool judge_own_job(const struct bisect_context *trials, const json_t *job, enum verdict verdict,
+                          struct bisect_step *trial)
 {
     struct tally tally = {0};
     bool ok = count_tests(trials->cli, job, &tally);
@@ -157,18 +157,18 @@ static bool judge_own_job(const struct trials *trials, const json_t *job, enum v
     if (trials->cli->flags.test)
         judge_by_test(trials->cli->flags.test, job, verdict, &tally, trial);
     else if (verdict == VERDICT_PASSED)
-        conclude(trial, TRIAL_GOOD, NULL);
+        conclude(trial, STEP_GOOD, NULL);
     else if (verdict == VERDICT_EMPTY ||
              (verdict == VERDICT_FAILED && trials->expect_tests && !ran_tests))
-        conclude(trial, TRIAL_SKIP, describe_job(job));
+        conclude(trial, STEP_SKIP, describe_job(job));
     else
-        conclude(trial, TRIAL_BAD, describe_job(job));
+        conclude(trial, STEP_BAD, describe_job(job));
     free(tally.failure);
     return ok;
 }
 
 /* A new card or driver would make a change in the lab look like one in the code. */
-static bool check_kind(const struct trials *trials, const json_t *job)
+static bool check_kind(const struct bisect_context *trials, const json_t *job)
 {
     const json_t *attrs = attrs_of(json_object_get(job, "device"));
     char *kind = attrs ? kind_of(attrs) : NULL;
@@ -181,7 +181,7 @@ static bool check_kind(const struct trials *trials, const json_t *job)
     return same;
 }
 
-static bool judge_job(const struct trials *trials, const json_t *job, struct trial *trial)
+static bool judge_job(const struct bisect_context *trials, const json_t *job, struct bisect_step *trial)
 {
     enum verdict verdict = verdict_from_name(json_get_text(job, "verdict"));
     bool is_own = strings_contain(&trials->submission.asked, json_get_text_or(job, "suite", ""));
@@ -190,18 +190,18 @@ static bool judge_job(const struct trials *trials, const json_t *job, struct tri
     if (verdict == VERDICT_BLOCKED)
         return true; /* its cause has a job of its own, or else judge_run() reports it */
     if (verdict == VERDICT_INFRA)
-        conclude(trial, TRIAL_LAB_FAULT, describe_job(job));
+        conclude(trial, STEP_INFRA_ERROR, describe_job(job));
     else if (verdict_exit_status(verdict) == EXIT_NO_ANSWER)
-        conclude(trial, TRIAL_NO_ANSWER, describe_job(job));
+        conclude(trial, STEP_NO_RESULT, describe_job(job));
     else if (verdict != VERDICT_PASSED &&
              (!is_own || json_get_int(job, "exit_status") == CANNOT_TEST_STATUS))
-        conclude(trial, TRIAL_SKIP, describe_job(job));
+        conclude(trial, STEP_SKIP, describe_job(job));
     else if (is_own)
         return judge_own_job(trials, job, verdict, trial);
     return true;
 }
 
-static bool judge_run(const struct trials *trials, const json_t *run, struct trial *trial)
+static bool judge_run(const struct bisect_context *trials, const json_t *run, struct bisect_step *trial)
 {
     const json_t *jobs = json_object_get(run, "jobs");
     const json_t *blocked = NULL, *red = NULL;
@@ -213,11 +213,11 @@ static bool judge_run(const struct trials *trials, const json_t *run, struct tri
         blocked = verdict == VERDICT_BLOCKED ? job : blocked;
         red = verdict != VERDICT_PASSED ? job : red;
     }
-    if (blocked && trial->result < TRIAL_SKIP)
-        conclude(trial, TRIAL_NO_ANSWER, describe_job(blocked));
-    if (trial->result == TRIAL_SILENT) {
+    if (blocked && trial->result < STEP_SKIP)
+        conclude(trial, STEP_NO_RESULT, describe_job(blocked));
+    if (trial->result == STEP_NO_TESTS) {
         char *cause = red ? describe_job(red) : NULL;
-        conclude(trial, TRIAL_SKIP,
+        conclude(trial, STEP_SKIP,
                  mem_printf("no test that matches '%s' ran%s%s", trials->cli->flags.test,
                             cause ? " in " : "", cause ? cause : ""));
         free(cause);
@@ -230,8 +230,8 @@ static bool judge_run(const struct trials *trials, const json_t *run, struct tri
 static void say(struct cli *cli, int64_t run, const char *what, const char *reason)
 {
     char *safe = text_printable(reason);
-    fprintf(cli_prose(cli), "  run %" PRId64 " %s: %s\n", run, what, safe);
-    fflush(cli_prose(cli));
+    fprintf(cli_message_stream(cli), "  run %" PRId64 " %s: %s\n", run, what, safe);
+    fflush(cli_message_stream(cli));
     free(safe);
 }
 
@@ -261,18 +261,18 @@ static json_t *await(struct cli *cli, json_t *run)
     return run;
 }
 
-bool trial_run(struct trials *trials, struct trial *trial)
+bool bisect_step_run(struct bisect_context *trials, struct bisect_step *trial)
 {
     struct cli *cli = trials->cli;
     for (int runs = 1;; runs++) {
         json_t *run = await(cli, submission_post(cli, trials->submission.body));
         mem_replace(&trial->reason, NULL);
-        *trial = (struct trial){.run = json_get_int(run, "id")};
+        *trial = (struct bisect_step){.run = json_get_int(run, "id")};
         bool ok = run && judge_run(trials, run, trial);
         json_decref(run);
-        if (!ok || (trial->result != TRIAL_LAB_FAULT && trial->result != TRIAL_NO_ANSWER))
+        if (!ok || (trial->result != STEP_INFRA_ERROR && trial->result != STEP_NO_RESULT))
             return ok;
-        if (trial->result == TRIAL_NO_ANSWER || runs == RUN_LIMIT)
+        if (trial->result == STEP_NO_RESULT || runs == RUN_LIMIT)
             return error_set(&cli->error, ERROR_UNREACHABLE,
                              "the farm gave no answer in %s; see '" PROGRAM " show %" PRId64 "'",
                              trial->reason, trial->run);

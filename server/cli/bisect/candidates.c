@@ -5,7 +5,7 @@
 
 #include "common/util/map.h"
 
-void suspects_read(struct suspects *suspects, const char *lines)
+void candidates_read(struct candidates *candidates_left, const char *lines)
 {
     struct strings rows = {0};
     struct map by_id = {0};
@@ -14,71 +14,71 @@ void suspects_read(struct suspects *suspects, const char *lines)
     for (size_t i = rows.count; i-- > 0;) {
         struct strings ids = {0};
         strings_split(&ids, rows.items[i], ' ');
-        struct suspect *suspect = mem_alloc(sizeof(*suspect));
-        suspect->id = mem_strdup(ids.items[0]);
+        struct candidate *candidate = mem_alloc(sizeof(*candidate));
+        candidate->id = mem_strdup(ids.items[0]);
         for (size_t j = 1; j < ids.count; j++) {
-            struct suspect *parent = map_get(&by_id, ids.items[j]);
+            struct candidate *parent = map_get(&by_id, ids.items[j]);
             if (parent)
-                vec_push(&suspect->parents, parent);
+                vec_push(&candidate->parents, parent);
         }
-        map_put(&by_id, suspect->id, suspect);
-        vec_push(&oldest_first, suspect);
+        map_put(&by_id, candidate->id, candidate);
+        vec_push(&oldest_first, candidate);
         strings_free(&ids);
     }
-    *suspects = (struct suspects){.count = oldest_first.count};
-    for (struct suspect *suspect; (suspect = vec_pop(&oldest_first));)
-        vec_push(&suspects->all, suspect);
-    suspects->bad = suspects->all.items[0];
+    *candidates_left = (struct candidates){.count = oldest_first.count};
+    for (struct candidate *candidate; (candidate = vec_pop(&oldest_first));)
+        vec_push(&candidates_left->all, candidate);
+    candidates_left->bad = candidates_left->all.items[0];
     vec_free(&oldest_first);
     map_free(&by_id, NULL);
     strings_free(&rows);
 }
 
-void suspects_free(struct suspects *suspects)
+void candidates_free(struct candidates *candidates_left)
 {
-    for (struct suspect *suspect; (suspect = vec_pop(&suspects->all));) {
-        vec_free(&suspect->parents);
-        free(suspect->id);
-        free(suspect);
+    for (struct candidate *candidate; (candidate = vec_pop(&candidates_left->all));) {
+        vec_free(&candidate->parents);
+        free(candidate->id);
+        free(candidate);
     }
-    vec_free(&suspects->all);
+    vec_free(&candidates_left->all);
 }
 
 /* Stamps a commit and its ancestors that are not cleared with a new walk, and counts them. */
-static size_t walk_ancestors(struct suspects *suspects, struct suspect *start)
+static size_t walk_ancestors(struct candidates *candidates_left, struct candidate *start)
 {
     struct vec pending = {0};
     size_t count = 0;
-    start->walk = ++suspects->walk;
-    for (struct suspect *suspect = start; suspect; suspect = vec_pop(&pending), count++) {
-        for (size_t i = 0; i < suspect->parents.count; i++) {
-            struct suspect *parent = suspect->parents.items[i];
-            if (!parent->cleared && parent->walk != suspects->walk)
+    start->walk = ++candidates_left->walk;
+    for (struct candidate *candidate = start; candidate; candidate = vec_pop(&pending), count++) {
+        for (size_t i = 0; i < candidate->parents.count; i++) {
+            struct candidate *parent = candidate->parents.items[i];
+            if (!parent->cleared && parent->walk != candidates_left->walk)
                 vec_push(&pending, parent);
-            parent->walk = suspects->walk;
+            parent->walk = candidates_left->walk;
         }
     }
     vec_free(&pending);
     return count;
 }
 
-static void count_ancestors(struct suspects *suspects, struct suspect *suspect)
+static void count_ancestors(struct candidates *candidates_left, struct candidate *candidate)
 {
-    const struct suspect *parent = suspect->parents.count ? suspect->parents.items[0] : NULL;
-    if (suspect->parents.count > 1)
-        suspect->ancestors = walk_ancestors(suspects, suspect);
+    const struct candidate *parent = candidate->parents.count ? candidate->parents.items[0] : NULL;
+    if (candidate->parents.count > 1)
+        candidate->ancestors = walk_ancestors(candidates_left, candidate);
     else
-        suspect->ancestors = 1 + (parent && !parent->cleared ? parent->ancestors : 0);
+        candidate->ancestors = 1 + (parent && !parent->cleared ? parent->ancestors : 0);
 }
 
 /* How far a commit is from the good ones and from the nearest of those already tried. */
-static size_t room_around(const struct suspect *suspect, const struct vec *tried)
+static size_t room_around(const struct candidate *candidate, const struct vec *tried)
 {
-    size_t room = suspect->ancestors;
+    size_t room = candidate->ancestors;
     for (size_t i = 0; i < tried->count; i++) {
-        size_t other = ((const struct suspect *)tried->items[i])->ancestors;
+        size_t other = ((const struct candidate *)tried->items[i])->ancestors;
         size_t distance =
-            other > suspect->ancestors ? other - suspect->ancestors : suspect->ancestors - other;
+            other > candidate->ancestors ? other - candidate->ancestors : candidate->ancestors - other;
         room = distance < room ? distance : room;
     }
     return room;
@@ -89,17 +89,17 @@ static size_t room_around(const struct suspect *suspect, const struct vec *tried
  * in stretches, so after a skip it is the middle of the widest gap, not the skipped one's
  * neighbour.
  */
-struct suspect *suspects_next(struct suspects *suspects)
+struct candidate *candidates_next(struct candidates *candidates_left)
 {
     struct vec tried = {0}, untried = {0};
-    for (size_t i = suspects->all.count; i-- > 0;) {
-        struct suspect *suspect = suspects->all.items[i];
-        if (suspect->cleared)
+    for (size_t i = candidates_left->all.count; i-- > 0;) {
+        struct candidate *candidate = candidates_left->all.items[i];
+        if (candidate->cleared)
             continue;
-        count_ancestors(suspects, suspect);
-        vec_push(suspect->skipped || suspect == suspects->bad ? &tried : &untried, suspect);
+        count_ancestors(candidates_left, candidate);
+        vec_push(candidate->skipped || candidate == candidates_left->bad ? &tried : &untried, candidate);
     }
-    struct suspect *best = NULL;
+    struct candidate *best = NULL;
     size_t most = 0;
     for (size_t i = 0; i < untried.count; i++) {
         size_t room = room_around(untried.items[i], &tried);
@@ -113,23 +113,23 @@ struct suspect *suspects_next(struct suspects *suspects)
     return best;
 }
 
-static void clear(struct suspects *suspects, bool walked)
+static void clear(struct candidates *candidates_left, bool walked)
 {
-    for (size_t i = 0; i < suspects->all.count; i++) {
-        struct suspect *suspect = suspects->all.items[i];
-        suspect->cleared |= (suspect->walk == suspects->walk) == walked;
+    for (size_t i = 0; i < candidates_left->all.count; i++) {
+        struct candidate *candidate = candidates_left->all.items[i];
+        candidate->cleared |= (candidate->walk == candidates_left->walk) == walked;
     }
 }
 
-void suspects_mark_good(struct suspects *suspects, struct suspect *good)
+void candidates_mark_good(struct candidates *candidates_left, struct candidate *good)
 {
-    suspects->count -= walk_ancestors(suspects, good);
-    clear(suspects, true);
+    candidates_left->count -= walk_ancestors(candidates_left, good);
+    clear(candidates_left, true);
 }
 
-void suspects_mark_bad(struct suspects *suspects, struct suspect *bad)
+void candidates_mark_bad(struct candidates *candidates_left, struct candidate *bad)
 {
-    suspects->bad = bad;
-    suspects->count = walk_ancestors(suspects, bad);
-    clear(suspects, false);
+    candidates_left->bad = bad;
+    candidates_left->count = walk_ancestors(candidates_left, bad);
+    clear(candidates_left, false);
 }

@@ -3,7 +3,7 @@
 
 #include "common/util/vec.h"
 
-struct suspect {
+struct candidate {
     char *id;
     struct vec parents; /* those in the range */
     bool cleared;
@@ -12,19 +12,19 @@ struct suspect {
     size_t walk;      /* the last walk that came by */
 };
 
-struct suspects {
+struct candidates {
     struct vec all; /* each before its parents */
-    struct suspect *bad;
+    struct candidate *bad;
     size_t count; /* not cleared, bad included */
     size_t walk;
 };
 
 /* From the lines of `git rev-list --topo-order --parents BAD ^GOOD`, of which there is one at
  * least. */
-void suspects_read(struct suspects *suspects, const char *lines);
-void suspects_free(struct suspects *suspects);
+void candidates_read(struct candidates *candidates_left, const char *lines);
+void candidates_free(struct candidates *candidates_left);
 
 /* The commit whose result would tell the most, or NULL if all but the bad one are skipped. */
-struct suspect *suspects_next(struct suspects *suspects);
-void suspects_mark_good(struct suspects *suspects, struct suspect *good);
-void suspects_mark_bad(struct suspects *suspects, struct suspect *bad);
+struct candidate *candidates_next(struct candidates *candidates_left);
+void candidates_mark_good(struct candidates *candidates_left, struct candidate *good);
+void candidates_mark_bad(struct candidates *candidates_left, struct candidate *bad);

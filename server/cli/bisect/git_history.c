@@ -54,7 +54,7 @@ static bool run(struct cli *cli, const char *const *start, const char *const *wo
     return call.ok;
 }
 
-char *history_git(struct history *history, const char *const *words)
+char *git_history_run(struct git_history *history, const char *const *words)
 {
     static const char *const start[] = {"git", "--no-optional-locks", NULL};
     struct buffer output = {0};
@@ -64,18 +64,18 @@ char *history_git(struct history *history, const char *const *words)
     return text;
 }
 
-bool history_open(struct history *history, struct cli *cli)
+bool git_history_open(struct git_history *history, struct cli *cli)
 {
-    *history = (struct history){cli};
-    history->top = HISTORY_GIT(history, "rev-parse", "--show-toplevel");
-    history->prefix = history->top ? HISTORY_GIT(history, "rev-parse", "--show-prefix") : NULL;
+    *history = (struct git_history){cli};
+    history->top = GIT_HISTORY_RUN(history, "rev-parse", "--show-toplevel");
+    history->prefix = history->top ? GIT_HISTORY_RUN(history, "rev-parse", "--show-prefix") : NULL;
     if (history->prefix)
         return true;
     cli->error.code = ERROR_INVALID;
     return error_remedy(&cli->error, "run this in the project's git checkout");
 }
 
-void history_close(struct history *history)
+void git_history_close(struct git_history *history)
 {
     free(history->top);
     free(history->prefix);
@@ -85,7 +85,7 @@ void history_close(struct history *history)
 /* ---- A commit's files, in a folder of our own ---- */
 
 struct copy {
-    struct history *history;
+    struct git_history *history;
     char *index; /* in place of the repository's */
     char *tree;
     char *lack;
@@ -113,7 +113,7 @@ static bool git_into(const struct copy *copy, const char *repository, const char
     git_into(copy, repository, folder.text, (const char *const[]){__VA_ARGS__, NULL}, output)
 
 /* Where it is checked out, or else where git keeps one that has since been removed or moved. */
-static char *find_submodule(struct history *history, const char *repository, const char *name,
+static char *find_submodule(struct git_history *history, const char *repository, const char *name,
                             const char *path)
 {
     char *checked_out = mem_printf("%s/%s/.git", history->top, path);
@@ -121,7 +121,7 @@ static char *find_submodule(struct history *history, const char *repository, con
         return checked_out;
     free(checked_out);
     char *place = path_join("modules", name);
-    char *kept = HISTORY_GIT(history, "--git-dir", repository, "rev-parse", "--git-path", place);
+    char *kept = GIT_HISTORY_RUN(history, "--git-dir", repository, "rev-parse", "--git-path", place);
     if (kept && !file_is_dir(kept))
         mem_replace(&kept, NULL);
     free(place);
@@ -135,13 +135,13 @@ static bool copy_commit(struct copy *copy, const char *repository, const char *c
 static bool copy_submodule(struct copy *copy, const char *repository, const char *outer,
                            const char *entry)
 {
-    struct history *history = copy->history;
+    struct git_history *history = copy->history;
     char *commit = mem_strndup(entry, strcspn(entry, "\t"));
     const char *name = entry + strlen(commit) + 1;
     char *path = *outer ? path_join(outer, name) : mem_strdup(name);
     bool is_sent = text_starts_with(path, history->prefix);
     char *own = is_sent ? find_submodule(history, repository, name, path) : NULL;
-    char *found = own ? HISTORY_GIT(history, "--git-dir", own, "cat-file", "-t", commit) : NULL;
+    char *found = own ? GIT_HISTORY_RUN(history, "--git-dir", own, "cat-file", "-t", commit) : NULL;
     bool ok = !found || copy_commit(copy, own, commit, path);
     if (own && !found && !copy->lack)
         copy->lack = mem_printf("the submodule %s lacks the commit %.10s; 'git fetch' there may "
@@ -199,7 +199,7 @@ static bool send_folder(struct cli *cli, const char *folder, json_t *spec)
     int back = open(".", O_RDONLY | O_CLOEXEC);
     bool ok =
         (back >= 0 && chdir(folder) == 0) || error_errno(&cli->error, "cannot enter %s", folder);
-    ok = ok && list_tree(".", &paths, &cli->error) && source_send_paths(cli, &paths, spec);
+    ok = ok && list_tree(".", &paths, &cli->error) && source_upload_paths(cli, &paths, spec);
     if (back >= 0 && fchdir(back) != 0)
         ok = error_errno(&cli->error, "cannot return to the checkout");
     file_close(&back);
@@ -229,14 +229,14 @@ static char *make_scratch_folder(struct error *error)
     return folder;
 }
 
-bool history_send(struct history *history, const char *commit, json_t *spec, char **lack)
+bool git_history_upload(struct git_history *history, const char *commit, json_t *spec, char **lack)
 {
     struct cli *cli = history->cli;
     char *scratch = make_scratch_folder(&cli->error);
     if (!scratch)
         return false;
     struct copy copy = {history, path_join(scratch, "index"), path_join(scratch, "tree")};
-    char *repository = HISTORY_GIT(history, "rev-parse", "--absolute-git-dir");
+    char *repository = GIT_HISTORY_RUN(history, "rev-parse", "--absolute-git-dir");
     bool ok = repository && copy_commit(&copy, repository, commit, "");
     if (ok && !copy.lack && !holds_folder(copy.tree, history->prefix))
         copy.lack = mem_printf("it has no folder %s", history->prefix);

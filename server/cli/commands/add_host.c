@@ -42,10 +42,10 @@ static json_t *create_token(struct cli *cli)
     char *name = mem_printf("hosts-%.8s", digest_random().hex);
     json_t *body = json_pack("{s:s,s:s}", "name", name, "role", "enrol");
     json_set_text(body, "for", cli->flags.duration ? cli->flags.duration : "1d");
-    json_t *answer = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
+    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
     json_decref(body);
     free(name);
-    return answer;
+    return response;
 }
 
 static void add_flag(struct buffer *line, const char *flag, const char *value)

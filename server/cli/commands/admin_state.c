@@ -62,16 +62,16 @@ static int give_order(struct cli *cli)
     bool ok = find_targets(cli, &targets);
     for (size_t i = 0; ok && i < targets.count; i++) {
         char *path = mem_printf("/api/v1/%s/%s", targets.items[i], cli->command->name);
-        json_t *answer = cli_call(cli, (struct client_request){"POST", path, .json = body});
-        json_array_extend(json_object_get(all, "devices"), json_object_get(answer, "devices"));
-        ok = answer != NULL;
-        json_decref(answer);
+        json_t *response = cli_call(cli, (struct client_request){"POST", path, .json = body});
+        json_array_extend(json_object_get(all, "devices"), json_object_get(response, "devices"));
+        ok = response != NULL;
+        json_decref(response);
         free(path);
     }
     if (ok && cli->arguments.json)
         cli_print_json(cli, all);
     else if (ok)
-        devices_print(all);
+        device_view_print_list(all);
     json_decref(all);
     json_decref(body);
     strings_free(&targets);

@@ -47,16 +47,16 @@ static int run_approve(struct cli *cli)
         curl_free(commit);
     }
     client_add_query(&path, "project", cli->flags.project);
-    json_t *answer =
+    json_t *response =
         cli_call(cli, (struct client_request){words->count ? "POST" : "GET", path.data});
     buffer_free(&path);
-    if (!answer)
+    if (!response)
         return COMMAND_FAILED;
     if (cli->arguments.json)
-        cli_print_json(cli, answer);
+        cli_print_json(cli, response);
     else
-        (words->count ? print_approved : print_triggers)(json_object_get(answer, "approvals"));
-    json_decref(answer);
+        (words->count ? print_approved : print_triggers)(json_object_get(response, "approvals"));
+    json_decref(response);
     return EXIT_PASSED;
 }
 

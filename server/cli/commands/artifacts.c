@@ -14,7 +14,7 @@
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/file_listing.h"
-#include "server/cli/views/progress_meter.h"
+#include "server/cli/views/progress_bar.h"
 
 #define PAGE 5000
 
@@ -54,7 +54,7 @@ struct download {
     int fd;
     int64_t length;
     struct hasher hasher;
-    struct meter meter;
+    struct progress_bar meter;
     bool write_failed;
     bool answered;
     bool whole;
@@ -66,7 +66,7 @@ static bool take_bytes(const char *bytes, size_t length, void *context)
     struct download *download = context;
     hasher_add(&download->hasher, bytes, length);
     download->length += (int64_t)length;
-    meter_show(download->length, &download->meter);
+    progress_bar_update(download->length, &download->meter);
     download->write_failed = !file_write_all(download->fd, bytes, length);
     return !download->write_failed ||
            error_errno(&download->cli->error, "cannot write the download");
@@ -75,10 +75,10 @@ static bool take_bytes(const char *bytes, size_t length, void *context)
 static void on_downloaded(const struct client_reply *reply, void *context)
 {
     struct download *download = context;
-    meter_end(&download->meter);
+    progress_bar_finish(&download->meter);
     download->answered = true;
     download->whole = reply->ok;
-    download->pause = download->write_failed ? -1 : cli_note_reply(download->cli, reply);
+    download->pause = download->write_failed ? -1 : cli_retry_delay(download->cli, reply);
 }
 
 /* After an outage it goes on from where it was. */
@@ -89,7 +89,7 @@ static bool download_bundle(struct cli *cli, const json_t *job, const json_t *li
     struct download download = {cli, fd, .meter = {what, json_get_int(list, "size")}};
     hasher_start(&download.hasher);
     while (download.pause >= 0) {
-        cli_pause(cli, download.pause);
+        cli_sleep(cli, download.pause);
         char *path = mem_printf("%soffset=%" PRId64, route, download.length);
         download.answered = false;
         client_send(cli->client,
@@ -162,7 +162,7 @@ static bool save(struct cli *cli, const json_t *job, json_t *list, bool has_own_
         download_bundle(cli, job, list, fd) && unpack_in(folder, !has_own_folder, fd, &cli->error);
     if (ok) {
         json_set_text(list, "folder", folder);
-        fprintf(cli_prose(cli), "The %s of job %" PRId64 " are in %s\n", kind_of(cli),
+        fprintf(cli_message_stream(cli), "The %s of job %" PRId64 " are in %s\n", kind_of(cli),
                 json_get_int(job, "id"), folder);
     }
     close(fd);
@@ -227,7 +227,7 @@ static bool add_job(struct cli *cli, const json_t *job, bool of_run, struct file
 static int run_artifacts(struct cli *cli)
 {
     int64_t id;
-    if (!cli_id(cli, "job or run", &id) || !cli_connect(cli))
+    if (!cli_parse_id(cli, "job or run", &id) || !cli_connect(cli))
         return COMMAND_FAILED;
     json_t *found = fetch_run_or_job(cli, id);
     const json_t *jobs = json_object_get(found, "jobs");

@@ -12,13 +12,13 @@
 #define ORIGIN "bisect"
 
 static const char *const RESULT_NAMES[] = {
-    [TRIAL_GOOD] = "good", [TRIAL_SKIP] = "skipped", [TRIAL_BAD] = "bad"};
+    [STEP_GOOD] = "good", [STEP_SKIP] = "skipped", [STEP_BAD] = "bad"};
 
 struct bisection {
     struct cli *cli;
-    struct history history;
-    struct trials trials;
-    struct suspects suspects;
+    struct git_history history;
+    struct bisect_context trials;
+    struct candidates candidates_left;
     char *good, *bad;     /* the two ends */
     struct strings bases; /* where good forked, if it is no ancestor of bad */
     const char *latest_good;
@@ -33,8 +33,8 @@ static void say(struct cli *cli, const char *format, ...)
     char *line = mem_vprintf(format, arguments);
     va_end(arguments);
     char *safe = text_printable(line);
-    fprintf(cli_prose(cli), "%s\n", safe);
-    fflush(cli_prose(cli));
+    fprintf(cli_message_stream(cli), "%s\n", safe);
+    fflush(cli_message_stream(cli));
     free(safe);
     free(line);
 }
@@ -83,10 +83,10 @@ static char *resolve(struct bisection *bisection, const char *flag, const char *
     /* In two steps, since a form such as ":/text" would take a suffix for more of its text. */
     char *object = revision[0] == '-' || revision[0] == '^'
                        ? NULL
-                       : HISTORY_GIT(&bisection->history, "rev-parse", "--verify", revision);
+                       : GIT_HISTORY_RUN(&bisection->history, "rev-parse", "--verify", revision);
     char *peeled = object ? mem_printf("%s^{commit}", object) : NULL;
     char *commit =
-        peeled ? HISTORY_GIT(&bisection->history, "rev-parse", "--verify", peeled) : NULL;
+        peeled ? GIT_HISTORY_RUN(&bisection->history, "rev-parse", "--verify", peeled) : NULL;
     if (!commit)
         error_set(&bisection->cli->error, ERROR_INVALID,
                   "%s: this checkout has no commit '%s'; check the name, or fetch it", flag,
@@ -99,12 +99,12 @@ static char *resolve(struct bisection *bisection, const char *flag, const char *
 static bool find_range(struct bisection *bisection)
 {
     struct cli *cli = bisection->cli;
-    struct history *history = &bisection->history;
+    struct git_history *history = &bisection->history;
     bisection->good = resolve(bisection, "--good", cli->flags.good);
     bisection->bad = bisection->good ? resolve(bisection, "--bad", cli->flags.bad) : NULL;
     if (!bisection->bad)
         return false;
-    char *bases = HISTORY_GIT(history, "merge-base", "--all", bisection->good, bisection->bad);
+    char *bases = GIT_HISTORY_RUN(history, "merge-base", "--all", bisection->good, bisection->bad);
     if (!bases)
         return error_set(&cli->error, ERROR_INVALID,
                          "'%s' and '%s' share no history; in a shallow clone, run 'git fetch "
@@ -114,14 +114,14 @@ static bool find_range(struct bisection *bisection)
         strings_split(&bisection->bases, bases, '\n');
     free(bases);
 
-    char *lines = HISTORY_GIT(history, "rev-list", "--topo-order", "--parents", bisection->bad,
+    char *lines = GIT_HISTORY_RUN(history, "rev-list", "--topo-order", "--parents", bisection->bad,
                               "--not", bisection->good, "--");
     bool ok = lines && (*lines || error_set(&cli->error, ERROR_INVALID,
                                             "--bad %s does not come after --good %s; give the "
                                             "older commit as --good",
                                             cli->flags.bad, cli->flags.good));
     if (ok)
-        suspects_read(&bisection->suspects, lines);
+        candidates_read(&bisection->candidates_left, lines);
     free(lines);
     return ok;
 }
@@ -131,7 +131,7 @@ static bool find_range(struct bisection *bisection)
 static json_t *describe_commit(struct bisection *bisection, const char *id)
 {
     json_t *commit = json_object();
-    char *text = HISTORY_GIT(&bisection->history, "log", "-1", "--no-show-signature",
+    char *text = GIT_HISTORY_RUN(&bisection->history, "log", "-1", "--no-show-signature",
                              "--encoding=UTF-8", "--format=%aI%n%an%n%s", id, "--");
     struct strings lines = {0};
     strings_split(&lines, text ? text : "", '\n');
@@ -144,26 +144,26 @@ static json_t *describe_commit(struct bisection *bisection, const char *id)
     return commit;
 }
 
-static bool send_and_run(struct bisection *bisection, const char *id, struct trial *trial)
+static bool send_and_run(struct bisection *bisection, const char *id, struct bisect_step *trial)
 {
-    struct history *history = &bisection->history;
+    struct git_history *history = &bisection->history;
     json_t *body = bisection->trials.submission.body;
     size_t noted = history->absent.count;
     json_set_text(body, "commit", id);
-    if (!history_send(history, id, body, &trial->reason))
+    if (!git_history_upload(history, id, body, &trial->reason))
         return false;
     for (; noted < history->absent.count; noted++)
         say(bisection->cli, "  the submodule %s is not checked out here, so it is left empty",
             history->absent.items[noted]);
-    trial->result = TRIAL_SKIP;
-    return trial->reason || trial_run(&bisection->trials, trial);
+    trial->result = STEP_SKIP;
+    return trial->reason || bisect_step_run(&bisection->trials, trial);
 }
 
 /* role says why the commit is tested. Returns the step, which steps owns; or NULL. */
 static const json_t *test(struct bisection *bisection, const char *id, const char *role,
-                          enum trial_result *result)
+                          enum step_result *result)
 {
-    struct trial trial = {0};
+    struct bisect_step trial = {0};
     json_t *step = describe_commit(bisection, id);
     say(bisection->cli, "Testing %.10s %s (%s)", id, json_get_text(step, "subject"), role);
     bool ok = send_and_run(bisection, id, &trial);
@@ -189,24 +189,24 @@ static const json_t *test(struct bisection *bisection, const char *id, const cha
 }
 
 static bool check_end(struct bisection *bisection, const char *id, const char *revision,
-                      enum trial_result wanted)
+                      enum step_result wanted)
 {
-    enum trial_result result;
+    enum step_result result;
     const json_t *step =
-        test(bisection, id, wanted == TRIAL_BAD ? "the bad end" : "the good end", &result);
+        test(bisection, id, wanted == STEP_BAD ? "the bad end" : "the good end", &result);
     if (!step || result == wanted)
         return step != NULL;
     struct error *error = &bisection->cli->error;
     const char *flag = RESULT_NAMES[wanted];
-    if (result == TRIAL_GOOD)
+    if (result == STEP_GOOD)
         return error_set(error, ERROR_INVALID,
                          "--bad %s passes on %s; check --where and --test, and whether the "
                          "failure is flaky or not yet committed",
                          revision, bisection->trials.kind);
     return error_set(
         error, ERROR_INVALID, "--%s %s %s: %s; %s", flag, revision,
-        result == TRIAL_BAD ? "fails too" : "cannot be judged", json_get_text(step, "reason"),
-        result == TRIAL_BAD ? "give an older commit" : "give a commit at which the test runs");
+        result == STEP_BAD ? "fails too" : "cannot be judged", json_get_text(step, "reason"),
+        result == STEP_BAD ? "give an older commit" : "give a commit at which the test runs");
 }
 
 /* A good commit on another branch says nothing of the fork, if the mend came after it. */
@@ -214,36 +214,36 @@ static bool check_bases(struct bisection *bisection)
 {
     for (size_t i = 0; i < bisection->bases.count; i++) {
         const char *base = bisection->bases.items[i];
-        enum trial_result result;
+        enum step_result result;
         if (!test(bisection, base, "where the two ends forked", &result))
             return false;
-        if (result != TRIAL_GOOD)
+        if (result != STEP_GOOD)
             return error_set(&bisection->cli->error, ERROR_INVALID,
                              "the two ends forked at %.10s, which %s; give a good commit from "
                              "before it",
-                             base, result == TRIAL_BAD ? "is bad already" : "cannot be judged");
+                             base, result == STEP_BAD ? "is bad already" : "cannot be judged");
     }
     return true;
 }
 
 static bool search(struct bisection *bisection)
 {
-    struct suspects *suspects = &bisection->suspects;
-    for (struct suspect *next; (next = suspects_next(suspects));) {
-        enum trial_result result;
-        char *role = mem_printf("%zu commits left", suspects->count);
+    struct candidates *candidates_left = &bisection->candidates_left;
+    for (struct candidate *next; (next = candidates_next(candidates_left));) {
+        enum step_result result;
+        char *role = mem_printf("%zu commits left", candidates_left->count);
         bool ok = test(bisection, next->id, role, &result);
         free(role);
         if (!ok) {
             const char *good = bisection->latest_good ? bisection->latest_good : bisection->good;
             say(bisection->cli, "To go on from here, give --good %.10s --bad %.10s.", good,
-                suspects->bad->id);
+                candidates_left->bad->id);
             return false;
         }
-        if (result == TRIAL_BAD) {
-            suspects_mark_bad(suspects, next);
-        } else if (result == TRIAL_GOOD) {
-            suspects_mark_good(suspects, next);
+        if (result == STEP_BAD) {
+            candidates_mark_bad(candidates_left, next);
+        } else if (result == STEP_GOOD) {
+            candidates_mark_good(candidates_left, next);
             bisection->latest_good = next->id;
         } else {
             next->skipped = true;
@@ -258,11 +258,11 @@ static bool search(struct bisection *bisection)
 static json_t *list_candidates(const struct bisection *bisection)
 {
     json_t *candidates = json_array();
-    for (size_t i = bisection->suspects.all.count; i-- > 0;) {
-        const struct suspect *suspect = bisection->suspects.all.items[i];
-        for (size_t j = 0; !suspect->cleared && j < json_array_size(bisection->steps); j++) {
+    for (size_t i = bisection->candidates_left.all.count; i-- > 0;) {
+        const struct candidate *candidate = bisection->candidates_left.all.items[i];
+        for (size_t j = 0; !candidate->cleared && j < json_array_size(bisection->steps); j++) {
             json_t *step = json_array_get(bisection->steps, j);
-            if (text_equal(json_get_text(step, "commit"), suspect->id))
+            if (text_equal(json_get_text(step, "commit"), candidate->id))
                 json_array_append(candidates, step);
         }
     }
@@ -289,7 +289,7 @@ static void print_answer(struct cli *cli, const char *kind, const json_t *candid
         json_get_int(json_array_get(candidates, count - 1), "run"));
 }
 
-static int answer(const struct bisection *bisection)
+static int response(const struct bisection *bisection)
 {
     struct cli *cli = bisection->cli;
     json_t *candidates = list_candidates(bisection);
@@ -309,15 +309,15 @@ static bool bisect(struct bisection *bisection)
 {
     struct cli *cli = bisection->cli;
     if (!prepare_submission(cli, &bisection->trials.submission) ||
-        !history_open(&bisection->history, cli) || !find_range(bisection) || !cli_connect(cli) ||
-        !trials_choose_kind(&bisection->trials))
+        !git_history_open(&bisection->history, cli) || !find_range(bisection) || !cli_connect(cli) ||
+        !bisect_step_choose_device_kind(&bisection->trials))
         return false;
     cli_catch_interrupts(cli);
-    size_t count = bisection->suspects.count;
+    size_t count = bisection->candidates_left.count;
     say(cli, "Bisecting %zu commit%s on %s", count, text_plural((int64_t)count),
         bisection->trials.kind);
-    return check_end(bisection, bisection->bad, cli->flags.bad, TRIAL_BAD) &&
-           check_end(bisection, bisection->good, cli->flags.good, TRIAL_GOOD) &&
+    return check_end(bisection, bisection->bad, cli->flags.bad, STEP_BAD) &&
+           check_end(bisection, bisection->good, cli->flags.good, STEP_GOOD) &&
            check_bases(bisection) && search(bisection);
 }
 
@@ -329,7 +329,7 @@ static int run_bisect(struct cli *cli)
         return COMMAND_FAILED;
     }
     struct bisection bisection = {cli, .trials = {cli}, .steps = json_array()};
-    int status = bisect(&bisection) ? answer(&bisection) : COMMAND_FAILED;
+    int status = bisect(&bisection) ? response(&bisection) : COMMAND_FAILED;
     if (status == COMMAND_FAILED && cli->interrupted) {
         json_t *json = json_pack("{s:s,s:O}", "error", "interrupted", "steps", bisection.steps);
         if (cli->arguments.json)
@@ -341,10 +341,10 @@ static int run_bisect(struct cli *cli)
     strings_free(&bisection.bases);
     free(bisection.good);
     free(bisection.bad);
-    suspects_free(&bisection.suspects);
+    candidates_free(&bisection.candidates_left);
     free(bisection.trials.kind);
     submission_free(&bisection.trials.submission);
-    history_close(&bisection.history);
+    git_history_close(&bisection.history);
     return status;
 }
 

@@ -22,9 +22,9 @@ extern const struct command PROJECT_COMMAND, SECRET_COMMAND, APPROVE_COMMAND;
 /* Submits the built-in self-test and waits for it. Returns as a command does. */
 int selftest_run(struct cli *cli);
 /* Shows a run's progress until it is done, then its results. Takes run over. */
-int wait_for_run(struct cli *cli, json_t *run);
+int run_follow(struct cli *cli, json_t *run);
 /* The same, or under --detach says that it is submitted. */
-int follow_new_run(struct cli *cli, json_t *run);
-void devices_print(const json_t *answer);
+int run_follow_submitted(struct cli *cli, json_t *run);
+void device_view_print_list(const json_t *response);
 /* A link that signs one browser in, for the caller to free, or NULL. */
 char *dashboard_link(struct cli *cli);

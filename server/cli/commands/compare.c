@@ -43,7 +43,7 @@ static void print_legend(const json_t *columns, bool with_run)
         struct buffer name = {0};
         add_column_name(&name, columns, i, with_run);
         table_add(&table, STYLE_PLAIN, "%s", name.data);
-        report_add_device(&table, device);
+        cell_add_device(&table, device);
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(attrs, "host", "-"));
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(attrs, "driver", "-"));
         table_add(&table, STYLE_PLAIN, "%" PRId64 "%s", json_get_int(first, "run"),
@@ -98,7 +98,7 @@ static void print_rows(const json_t *columns, const json_t *rows, bool with_run)
         if (count > COLUMNS_SHOWN)
             add_by_status(&table, columns, cells, with_run);
         for (size_t j = 0; count <= COLUMNS_SHOWN && j < count; j++)
-            report_add_status(&table, json_array_get(cells, j));
+            cell_add_status(&table, json_array_get(cells, j));
     }
     table_print(&table);
     buffer_free(&headings);
@@ -117,7 +117,7 @@ static void print_comparison(const json_t *page)
         print_rows(columns, rows, with_run);
     else
         puts(count > 1 ? "No test differs." : "There are not two sets of results to compare.");
-    report_print_next(page);
+    query_print_next_page(page);
 }
 
 static int run_compare(struct cli *cli)
@@ -139,14 +139,14 @@ static int run_compare(struct cli *cli)
     if (devices) {
         buffer_add(&path, "/api/v1/compare");
         client_add_query(&path, "devices", devices);
-        report_add_number(&path, "run", ids[0]);
+        query_add_number(&path, "run", ids[0]);
     } else if (ids[1]) {
         buffer_printf(&path, "/api/v1/compare?runs=%" PRId64 ",%" PRId64, ids[0], ids[1]);
     } else {
         buffer_printf(&path, "/api/v1/runs/%" PRId64 "/table", ids[0]);
     }
-    report_add_number(&path, "differing", !cli->flags.all_rows);
-    return report_print(cli, report_get_page(cli, &path, "rows"), print_comparison);
+    query_add_number(&path, "differing", !cli->flags.all_rows);
+    return cli_print_response(cli, query_get_page(cli, &path, "rows"), print_comparison);
 }
 
 static const struct field COMPARE_FLAGS[] = {

@@ -37,9 +37,9 @@ static void print_reasons(const json_t *devices)
     buffer_free(&out);
 }
 
-void devices_print(const json_t *answer)
+void device_view_print_list(const json_t *response)
 {
-    const json_t *devices = json_object_get(answer, "devices");
+    const json_t *devices = json_object_get(response, "devices");
     if (!json_array_size(devices)) {
         puts("No agent has joined the farm yet; '" PROGRAM
              " add-host' prints the line that adds one.");
@@ -56,13 +56,13 @@ void devices_print(const json_t *answer)
     }
     table_print(&table);
     print_reasons(devices);
-    device_print_problems(json_object_get(answer, "problems"));
+    device_print_problems(json_object_get(response, "problems"));
 }
 
-static void device_print(const json_t *device)
+static void device_view_print(const json_t *device)
 {
     json_t *alone = json_pack("{s:[O]}", "devices", device);
-    devices_print(alone);
+    device_view_print_list(alone);
     json_decref(alone);
 
     struct table facts = {"ATTRIBUTE|VALUE"};
@@ -108,9 +108,9 @@ static void add_rate(struct table *table, const struct counts *counts)
               tenths / 10, tenths % 10);
 }
 
-static void rates_print(const json_t *answer)
+static void rates_print(const json_t *response)
 {
-    const json_t *rates = json_object_get(answer, "rates");
+    const json_t *rates = json_object_get(response, "rates");
     if (!json_array_size(rates)) {
         puts("No results match.");
         return;
@@ -133,9 +133,9 @@ static void rates_print(const json_t *answer)
     table_print(&table);
 }
 
-static int report(struct cli *cli, const char *path, void (*print)(const json_t *answer))
+static int report(struct cli *cli, const char *path, void (*print)(const json_t *response))
 {
-    return report_print(cli, cli_connect(cli) ? cli_get(cli, "%s", path) : NULL, print);
+    return cli_print_response(cli, cli_connect(cli) ? cli_get(cli, "%s", path) : NULL, print);
 }
 
 static int run_devices(struct cli *cli)
@@ -143,12 +143,12 @@ static int run_devices(struct cli *cli)
     int64_t id;
     size_t words = cli->arguments.words.count ? 1 : 0;
     if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words, &cli->error) ||
-        (words && !cli_id(cli, "device", &id)))
+        (words && !cli_parse_id(cli, "device", &id)))
         return COMMAND_FAILED;
     if (!words)
-        return report_print(cli, cli_connect(cli) ? cli_get_devices(cli) : NULL, devices_print);
+        return cli_print_response(cli, cli_connect(cli) ? cli_get_devices(cli) : NULL, device_view_print_list);
     char *path = mem_printf("/api/v1/devices/%" PRId64, id);
-    int status = report(cli, path, device_print);
+    int status = report(cli, path, device_view_print);
     free(path);
     return status;
 }
@@ -163,7 +163,7 @@ static int run_rates(struct cli *cli)
     client_add_query(&path, "suite", cli->flags.suite);
     client_add_query(&path, "branch", cli->flags.branch);
     client_add_query(&path, "format", cli->flags.csv ? "csv" : NULL);
-    int status = cli->flags.csv ? report_download(cli, path.data, "csv")
+    int status = cli->flags.csv ? query_download(cli, path.data, "csv")
                                 : report(cli, path.data, rates_print);
     buffer_free(&path);
     return status;

@@ -119,7 +119,7 @@ static void print_text(const struct report *report, const json_t *findings)
     else
         buffer_add(&out, "No test runner is recognised, so there are no counts.\n");
     buffer_add(&out, json_array_size(findings) ? "\n" : "No findings.\n");
-    findings_view(findings, FINDINGS_WHOLE, &out, colour);
+    findings_view(findings, FINDINGS_FULL, &out, colour);
     fputs(out.data, stdout);
     buffer_free(&out);
 }

@@ -29,7 +29,7 @@ static void print_explanation(const json_t *explanation)
             json_get_text_or(explanation, "verdict", json_get_text_or(explanation, "state", "?")));
     if (!json_array_size(json_object_get(explanation, "findings")))
         buffer_add(&out, "\nThere are no findings.\n");
-    explain_view(explanation, FINDINGS_WHOLE, &out, colour);
+    explain_view(explanation, FINDINGS_FULL, &out, colour);
     add_retry_hint(explanation, &out);
     fputs(out.data, stdout);
     buffer_free(&out);
@@ -38,9 +38,9 @@ static void print_explanation(const json_t *explanation)
 static int run_explain(struct cli *cli)
 {
     int64_t id;
-    if (!cli_id(cli, "run or job", &id) || !cli_connect(cli))
+    if (!cli_parse_id(cli, "run or job", &id) || !cli_connect(cli))
         return COMMAND_FAILED;
-    return report_print(cli, cli_get(cli, "/api/v1/runs/%" PRId64 "/explain", id),
+    return cli_print_response(cli, cli_get(cli, "/api/v1/runs/%" PRId64 "/explain", id),
                         print_explanation);
 }
 
@@ -48,12 +48,12 @@ static int run_export(struct cli *cli)
 {
     int64_t id;
     const char *format = cli->flags.format ? cli->flags.format : "junit";
-    if (!cli_id(cli, "run", &id))
+    if (!cli_parse_id(cli, "run", &id))
         return COMMAND_FAILED;
     struct buffer path = {0};
     buffer_printf(&path, "/api/v1/runs/%" PRId64 "/export", id);
     client_add_query(&path, "format", format);
-    int status = report_download(cli, path.data, format);
+    int status = query_download(cli, path.data, format);
     buffer_free(&path);
     return status;
 }

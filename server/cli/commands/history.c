@@ -43,13 +43,13 @@ static void print_devices(const json_t *devices)
         struct counts counts = counts_from_json(json_object_get(summary, "counts"));
         const int64_t columns[] = {counts.passed, counts.failed + counts.crashed, counts.skipped,
                                    json_get_int(summary, "flakes")};
-        report_add_device(&table, device);
+        cell_add_device(&table, device);
         table_add(&table, STYLE_PLAIN, "%s",
                   json_get_text_or(json_object_get(device, "attrs"), "host", "-"));
         add_strip(&table, json_object_get(summary, "statuses"));
         for (size_t j = 0; j < ARRAY_SIZE(columns); j++)
             table_add(&table, columns[j] ? STYLE_PLAIN : STYLE_DIM, "%" PRId64, columns[j]);
-        report_add_duration(&table, summary, "median_microseconds");
+        cell_add_duration(&table, summary, "median_microseconds");
         add_drift(&table, summary);
     }
     table_print(&table);
@@ -69,8 +69,8 @@ static void print_results(const json_t *results)
         table_add(&table, STYLE_PLAIN, "#%" PRId64, json_get_int(device, "id"));
         table_add(&table, STYLE_PLAIN, "%s",
                   json_get_text_or(json_object_get(device, "attrs"), "driver", "-"));
-        report_add_status(&table, result);
-        report_add_duration(&table, result, "microseconds");
+        cell_add_status(&table, result);
+        cell_add_duration(&table, result, "microseconds");
         add_drift(&table, result);
         table_add(&table, STYLE_DIM, "%.*s", (int)text_truncated_length(message, MESSAGE_WIDTH), message);
     }
@@ -94,7 +94,7 @@ static void print_history(const json_t *page)
     print_devices(json_object_get(page, "devices"));
     puts("");
     print_results(json_object_get(page, "results"));
-    report_print_next(page);
+    query_print_next_page(page);
 }
 
 /* Up to two tests that the parameter finds. */
@@ -108,7 +108,7 @@ static json_t *find_tests(struct cli *cli, const char *parameter)
         client_add_query(&path, parameter, cli->arguments.words.items[0]);
         client_add_query(&path, "project", cli->flags.project);
         client_add_query(&path, "suite", cli->flags.suite);
-        report_add_number(&path, "cursor", cursor);
+        query_add_number(&path, "cursor", cursor);
         json_t *page = cli_get(cli, "%s", path.data);
         buffer_free(&path);
         if (!page) {
@@ -152,8 +152,8 @@ static int run_history(struct cli *cli)
         return COMMAND_FAILED;
     struct buffer path = {0};
     buffer_printf(&path, "/api/v1/tests/%" PRId64 "/history", id);
-    report_add_number(&path, "device", cli->flags.device);
-    return report_print(cli, report_get_page(cli, &path, "results"), print_history);
+    query_add_number(&path, "device", cli->flags.device);
+    return cli_print_response(cli, query_get_page(cli, &path, "results"), print_history);
 }
 
 static void print_tests(const json_t *page)
@@ -169,8 +169,8 @@ static void print_tests(const json_t *page)
             table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(test, "flakes"));
             table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(test, "last_at")).text);
         } else if (slow) {
-            report_add_duration(&table, test, "microseconds");
-            report_add_device(&table, json_object_get(test, "device"));
+            cell_add_duration(&table, test, "microseconds");
+            cell_add_device(&table, json_object_get(test, "device"));
         }
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(test, "project", ""));
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(test, "suite", ""));
@@ -180,7 +180,7 @@ static void print_tests(const json_t *page)
         table_print(&table);
     else
         puts("No tests match.");
-    report_print_next(page);
+    query_print_next_page(page);
 }
 
 static void print_flakiest(const json_t *page)
@@ -208,7 +208,7 @@ static int run_tests(struct cli *cli)
                   : flags->slowest ? "/slowest"
                                    : "");
     client_add_query(&path, "match", words ? cli->arguments.words.items[0] : NULL);
-    return report_print(cli, report_get_page(cli, &path, "tests"),
+    return cli_print_response(cli, query_get_page(cli, &path, "tests"),
                         flags->flakiest ? print_flakiest : print_tests);
 }
 

@@ -20,13 +20,13 @@ static void take_trust(struct login *login, const struct trust *flags)
 static int run_login(struct cli *cli)
 {
     struct login login = {client_clean_url(cli->arguments.words.items[0], &cli->error)};
-    json_t *answer = NULL;
+    json_t *response = NULL;
     take_trust(&login, &cli->flags.trust);
     if (login.url && trust_check(&login.trust, login.url, &cli->error))
         login.token = client_read_token(&cli->error);
     if (login.token && cli_connect_to(cli, &login))
-        answer = cli_get(cli, "/api/v1/runs?limit=1");
-    bool ok = answer && login_save(&login, &cli->error);
+        response = cli_get(cli, "/api/v1/runs?limit=1");
+    bool ok = response && login_save(&login, &cli->error);
     if (ok && cli->arguments.json) {
         json_t *json = json_pack("{s:o}", "url", json_text(login.url));
         cli_print_json(cli, json);
@@ -34,7 +34,7 @@ static int run_login(struct cli *cli)
     } else if (ok) {
         printf("Logged in to %s.\n", login.url);
     }
-    json_decref(answer);
+    json_decref(response);
     login_free(&login);
     return ok ? EXIT_PASSED : COMMAND_FAILED;
 }
@@ -58,12 +58,12 @@ const struct command LOGIN_COMMAND = {
 
 char *dashboard_link(struct cli *cli)
 {
-    json_t *answer = cli_call(cli, (struct client_request){"POST", "/api/v1/sign-in-codes"});
+    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/sign-in-codes"});
     /* After '#', so that the code is in no request line and no proxy's log. */
-    char *link = answer ? mem_printf("%s/#sign-in=%s", client_url(cli->client),
-                                     json_get_text_or(answer, "code", ""))
+    char *link = response ? mem_printf("%s/#sign-in=%s", client_url(cli->client),
+                                     json_get_text_or(response, "code", ""))
                         : NULL;
-    json_decref(answer);
+    json_decref(response);
     return link;
 }
 

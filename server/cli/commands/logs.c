@@ -75,7 +75,7 @@ static bool take_bytes(const char *bytes, size_t length, void *context)
 static void on_read(const struct client_reply *reply, void *context)
 {
     struct reader *reader = context;
-    int64_t pause = cli_note_reply(reader->cli, reply);
+    int64_t pause = cli_retry_delay(reader->cli, reply);
     const char *attempt = client_reply_header(reply, "CI-Farm-Attempt");
     reader->call = NULL;
     if (attempt)
@@ -123,7 +123,7 @@ static struct reader *add_reader(struct logs *logs, const json_t *job, size_t jo
         .timer = timer_open(&cli->loop, read_more, reader),
     };
     if (several && reader->layout != LAYOUT_KEPT) {
-        char *label = view_job_label(job);
+        char *label = run_view_job_label(job);
         char *safe = text_printable(label);
         printf("%s==> %s <==\n", logs->readers.count && !cli->flags.follow ? "\n" : "", safe);
         fflush(stdout);
@@ -178,11 +178,11 @@ static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
         return run_watch_update(logs->cli, watch, "0")
                    ? json_incref(json_object_get(watch->run, "jobs"))
                    : NULL;
-    json_t *answer = cli_get(logs->cli, "/api/v1/%s/%" PRId64, logs->kind, logs->id);
-    json_t *jobs = json_incref(json_object_get(answer, "jobs"));
+    json_t *response = cli_get(logs->cli, "/api/v1/%s/%" PRId64, logs->kind, logs->id);
+    json_t *jobs = json_incref(json_object_get(response, "jobs"));
     if (jobs)
-        watch->run = answer;
-    return jobs || !answer ? jobs : json_pack("[o]", answer);
+        watch->run = response;
+    return jobs || !response ? jobs : json_pack("[o]", response);
 }
 
 static size_t count_resting(const struct logs *logs)
@@ -198,7 +198,7 @@ static void let_read(struct logs *logs)
 {
     size_t resting = count_resting(logs);
     for (int i = 0; i < 50 && count_resting(logs) == resting; i++)
-        cli_pause(logs->cli, SECOND / 50);
+        cli_sleep(logs->cli, SECOND / 50);
 }
 
 /* Frees the readers, and returns whether all of them got their logs. */
@@ -227,7 +227,7 @@ static int run_logs(struct cli *cli)
 {
     struct logs logs = {cli, "runs"};
     struct run_watch watch = {0};
-    if (!cli_id(cli, "job or run", &logs.id) || !cli_connect(cli))
+    if (!cli_parse_id(cli, "job or run", &logs.id) || !cli_connect(cli))
         return COMMAND_FAILED;
     json_t *jobs = fetch_jobs(&logs, &watch);
     if (!jobs && cli->error.code == ERROR_NOT_FOUND) {

@@ -67,12 +67,12 @@ static void print_errors(const json_t *pools)
 
 static int run_pools(struct cli *cli)
 {
-    json_t *answer = cli_connect(cli) ? cli_get(cli, "/api/v1/pools") : NULL;
-    if (!answer)
+    json_t *response = cli_connect(cli) ? cli_get(cli, "/api/v1/pools") : NULL;
+    if (!response)
         return COMMAND_FAILED;
-    const json_t *pools = json_object_get(answer, "pools");
+    const json_t *pools = json_object_get(response, "pools");
     if (cli->arguments.json) {
-        cli_print_json(cli, answer);
+        cli_print_json(cli, response);
     } else if (!json_array_size(pools)) {
         puts("The server has no Slurm pool; it reads them from its --slurm FILE.");
     } else {
@@ -80,7 +80,7 @@ static int run_pools(struct cli *cli)
         print_allocations(pools);
         print_errors(pools);
     }
-    json_decref(answer);
+    json_decref(response);
     return EXIT_PASSED;
 }
 

@@ -52,7 +52,7 @@ static bool add_hidden(struct cli *cli, const struct field *field, const char *p
                          "standard input can hold one value; give the others in files");
     *used_input |= text_equal(path, "-");
     char *what = mem_printf("the value of --%s", field->flag);
-    char *value = hidden_input_read(path, what, &cli->error);
+    char *value = secret_input_read(path, what, &cli->error);
     bool ok = value != NULL;
     json_set_text(body, field->name, value);
     free(value);
@@ -100,28 +100,28 @@ static json_t *call_project(struct cli *cli, const char *method, const json_t *b
 {
     struct buffer path = {0};
     verbs_add_path(cli, "projects", &path);
-    json_t *answer = cli_call(cli, (struct client_request){method, path.data, .json = body});
+    json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
     buffer_free(&path);
-    return answer;
+    return response;
 }
 
 static json_t *add_project(struct cli *cli)
 {
     json_t *body = json_object();
-    json_t *answer = NULL;
+    json_t *response = NULL;
     json_set_text(body, "name", cli->arguments.words.items[1]);
     if (add_settings(cli, body))
-        answer = cli_call(cli, (struct client_request){"POST", "/api/v1/projects", .json = body});
+        response = cli_call(cli, (struct client_request){"POST", "/api/v1/projects", .json = body});
     json_decref(body);
-    return answer;
+    return response;
 }
 
 static json_t *set_project(struct cli *cli)
 {
     json_t *body = json_object();
-    json_t *answer = add_settings(cli, body) ? call_project(cli, "PATCH", body) : NULL;
+    json_t *response = add_settings(cli, body) ? call_project(cli, "PATCH", body) : NULL;
     json_decref(body);
-    return answer;
+    return response;
 }
 
 /* Or "project show NAME --poll 5m" would seem to have worked. */
@@ -154,10 +154,10 @@ static void print_project(const struct cli *cli, const json_t *project)
     project_view_print(project, client_url(cli->client));
 }
 
-static void print_list(const struct cli *cli, const json_t *answer)
+static void print_list(const struct cli *cli, const json_t *response)
 {
     (void)cli;
-    project_view_print_list(json_object_get(answer, "projects"));
+    project_view_print_list(json_object_get(response, "projects"));
 }
 
 static void print_removed(const struct cli *cli, const json_t *project)
@@ -169,12 +169,12 @@ static void print_removed(const struct cli *cli, const json_t *project)
 
 static int run_project(struct cli *cli)
 {
-    static const struct verb verbs[] = {
+    static const struct subcommand subcommands[] = {
         {"add", 1, add_project, print_project},       {"set", 1, set_project, print_project},
         {"show", 1, show_project, print_project},     {"list", 0, list_projects, print_list},
         {"remove", 1, remove_project, print_removed}, {0},
     };
-    return verbs_run(cli, verbs);
+    return subcommand_run(cli, subcommands);
 }
 
 const struct command PROJECT_COMMAND = {

@@ -12,12 +12,12 @@ static int run_retry(struct cli *cli)
                   "give either one run or --job JOB; see '" PROGRAM " retry --help'");
         return COMMAND_FAILED;
     }
-    if ((!id && !cli_id(cli, "run", &id)) || !cli_connect(cli))
+    if ((!id && !cli_parse_id(cli, "run", &id)) || !cli_connect(cli))
         return COMMAND_FAILED;
     char *path = mem_printf("/api/v1/%s/%" PRId64 "/retry", cli->flags.job ? "jobs" : "runs", id);
     json_t *run = cli_call(cli, (struct client_request){"POST", path});
     free(path);
-    return run ? follow_new_run(cli, run) : COMMAND_FAILED;
+    return run ? run_follow_submitted(cli, run) : COMMAND_FAILED;
 }
 
 static const struct field FLAGS[] = {

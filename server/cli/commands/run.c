@@ -14,7 +14,7 @@ static int show_plan(struct cli *cli, json_t *body)
     if (cli->arguments.json)
         cli_print_json(cli, plan);
     else
-        plan_print(plan);
+        plan_view_print(plan);
     json_decref(plan);
     return EXIT_PASSED;
 }
@@ -32,16 +32,16 @@ static bool uses_folder(const struct run_spec *spec)
 static int submit(struct cli *cli, const struct submission *submission, bool with_source)
 {
     json_t *body = submission->body;
-    json_set_text(body, "commit", cli->flags.commit); /* source_send() checks it */
+    json_set_text(body, "commit", cli->flags.commit); /* source_upload() checks it */
     with_source &= !cli->flags.dry_run && uses_folder(&submission->spec);
-    if ((!cli->client && !cli_connect(cli)) || (with_source && !source_send(cli, body)))
+    if ((!cli->client && !cli_connect(cli)) || (with_source && !source_upload(cli, body)))
         return COMMAND_FAILED;
     json_set_text(body, "branch", cli->flags.branch);
     if (cli->flags.dry_run)
         return show_plan(cli, body);
 
     json_t *run = submission_post(cli, body);
-    return run ? follow_new_run(cli, run) : COMMAND_FAILED;
+    return run ? run_follow_submitted(cli, run) : COMMAND_FAILED;
 }
 
 static int run_run(struct cli *cli)

@@ -49,7 +49,7 @@ static void print_runs(const json_t *page)
         const json_t *run = json_array_get(runs, i);
         struct counts counts = counts_from_json(json_object_get(run, "counts"));
         enum style style;
-        const char *status = view_status(run, &style);
+        const char *status = run_view_status(run, &style);
         table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(run, "id"));
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "project", "-"));
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "branch", "-"));
@@ -79,7 +79,7 @@ static void print_queue(const json_t *page)
         const char *reason = json_get_text(job, "reason");
         int64_t since = json_get_int(job, reason ? "queued_at" : "started_at");
         int64_t time = since && since < clock_wall() ? (clock_wall() - since) / SECOND * SECOND : 0;
-        char *label = view_job_label(job);
+        char *label = run_view_job_label(job);
         char *line = mem_printf("Run %" PRId64 " (%s), %s: %s for %s", json_get_int(job, "run"),
                                 json_get_text_or(job, "project", ""), label,
                                 json_get_text_or(job, "state", ""), units_duration(time).text);

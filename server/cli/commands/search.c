@@ -27,7 +27,7 @@ static void print_matches(const json_t *matches)
         table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "job"));
         table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(match, "started_at")).text);
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(match, "suite", ""));
-        report_add_device(&table, device);
+        cell_add_device(&table, device);
         table_add(&table, STYLE_PLAIN, "%s",
                   json_get_text_or(json_object_get(device, "attrs"), "host", "-"));
         table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "failures"));
@@ -92,7 +92,7 @@ static void print_search(const json_t *page)
     print_matches(json_object_get(page, "matches"));
     print_breakdown(json_object_get(page, "breakdown"));
     print_only_on(page);
-    report_print_next(page);
+    query_print_next_page(page);
 }
 
 static int run_search(struct cli *cli)
@@ -105,7 +105,7 @@ static int run_search(struct cli *cli)
     buffer_add(&path, "/api/v1/search");
     client_add_query(&path, is_signature ? "signature" : "text", word);
     cli->flags.limit = cli->flags.limit ? cli->flags.limit : MATCHES_READ;
-    return report_print(cli, report_get_page(cli, &path, "matches"), print_search);
+    return cli_print_response(cli, query_get_page(cli, &path, "matches"), print_search);
 }
 
 static const struct field SEARCH_FLAGS[] = {

@@ -24,21 +24,21 @@ static json_t *call_secret(struct cli *cli, const char *method, const json_t *bo
     struct buffer path = {0};
     verbs_add_path(cli, "secrets", &path);
     client_add_query(&path, "project", cli->flags.project);
-    json_t *answer = cli_call(cli, (struct client_request){method, path.data, .json = body});
+    json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
     buffer_free(&path);
-    return answer;
+    return response;
 }
 
 static json_t *set_secret(struct cli *cli)
 {
-    char *value = check_target(cli) ? hidden_input_read("-", "the value", &cli->error) : NULL;
+    char *value = check_target(cli) ? secret_input_read("-", "the value", &cli->error) : NULL;
     if (!value)
         return NULL;
     json_t *body = json_pack("{s:s}", "value", value);
-    json_t *answer = call_secret(cli, "PUT", body);
+    json_t *response = call_secret(cli, "PUT", body);
     json_decref(body);
     free(value);
-    return answer;
+    return response;
 }
 
 static void print_set(const struct cli *cli, const json_t *secret)
@@ -63,15 +63,15 @@ static json_t *list_secrets(struct cli *cli)
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/secrets");
     client_add_query(&path, "project", cli->flags.project);
-    json_t *answer = cli_get(cli, "%s", path.data);
+    json_t *response = cli_get(cli, "%s", path.data);
     buffer_free(&path);
-    return answer;
+    return response;
 }
 
-static void print_list(const struct cli *cli, const json_t *answer)
+static void print_list(const struct cli *cli, const json_t *response)
 {
     (void)cli;
-    const json_t *secrets = json_object_get(answer, "secrets");
+    const json_t *secrets = json_object_get(response, "secrets");
     struct table table = {"PROJECT|SECRET|SET"};
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
@@ -90,13 +90,13 @@ static void print_list(const struct cli *cli, const json_t *answer)
 
 static int run_secret(struct cli *cli)
 {
-    static const struct verb verbs[] = {
+    static const struct subcommand subcommands[] = {
         {"set", 1, set_secret, print_set},
         {"list", 0, list_secrets, print_list},
         {"remove", 1, remove_secret, print_removed},
         {0},
     };
-    return verbs_run(cli, verbs);
+    return subcommand_run(cli, subcommands);
 }
 
 static const struct field SECRET_FLAGS[] = {

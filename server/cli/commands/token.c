@@ -26,9 +26,9 @@ static json_t *create_token(struct cli *cli)
     json_set_text(body, "role", flags->role ? flags->role : flags->project ? "submit" : NULL);
     json_set_text(body, "project", flags->project);
     json_set_text(body, "for", flags->duration);
-    json_t *answer = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
+    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
     json_decref(body);
-    return answer;
+    return response;
 }
 
 /* The secret alone is on standard output, so that it can go straight to a file. */
@@ -46,15 +46,15 @@ static json_t *list_tokens(struct cli *cli)
     buffer_add(&path, "/api/v1/tokens");
     client_add_query(&path, "role", cli->flags.role);
     client_add_query(&path, "project", cli->flags.project);
-    json_t *answer = cli_get(cli, "%s", path.data);
+    json_t *response = cli_get(cli, "%s", path.data);
     buffer_free(&path);
-    return answer;
+    return response;
 }
 
-static void print_tokens(const struct cli *cli, const json_t *answer)
+static void print_tokens(const struct cli *cli, const json_t *response)
 {
     (void)cli;
-    const json_t *tokens = json_object_get(answer, "tokens");
+    const json_t *tokens = json_object_get(response, "tokens");
     struct table table = {"NAME|ROLE|PROJECT|ENROLLED BY|MADE|EXPIRES"};
     for (size_t i = 0; i < json_array_size(tokens); i++) {
         const json_t *token = json_array_get(tokens, i);
@@ -75,9 +75,9 @@ static json_t *revoke_token(struct cli *cli)
 {
     struct buffer path = {0};
     verbs_add_path(cli, "tokens", &path);
-    json_t *answer = cli_call(cli, (struct client_request){"DELETE", path.data});
+    json_t *response = cli_call(cli, (struct client_request){"DELETE", path.data});
     buffer_free(&path);
-    return answer;
+    return response;
 }
 
 static void print_revoked(const struct cli *cli, const json_t *token)
@@ -94,13 +94,13 @@ static void print_revoked(const struct cli *cli, const json_t *token)
 
 static int run_token(struct cli *cli)
 {
-    static const struct verb verbs[] = {
+    static const struct subcommand subcommands[] = {
         {"create", 1, create_token, print_created},
         {"list", 0, list_tokens, print_tokens},
         {"revoke", 1, revoke_token, print_revoked},
         {0},
     };
-    return verbs_run(cli, verbs);
+    return subcommand_run(cli, subcommands);
 }
 
 static const struct field TOKEN_FLAGS[] = {
@@ -145,7 +145,7 @@ static void print_entries(const json_t *page)
         table_print(&table);
     else
         puts("No entry matches.");
-    report_print_next(page);
+    query_print_next_page(page);
 }
 
 static int run_audit(struct cli *cli)
@@ -153,7 +153,7 @@ static int run_audit(struct cli *cli)
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/audit");
     client_add_query(&path, "token", cli->flags.token_name);
-    return report_print(cli, report_get_page(cli, &path, "entries"), print_entries);
+    return cli_print_response(cli, query_get_page(cli, &path, "entries"), print_entries);
 }
 
 static const struct field AUDIT_FLAGS[] = {

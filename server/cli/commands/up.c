@@ -100,7 +100,7 @@ static bool is_running(struct farm *farm, struct daemon *daemon)
 /* Returns false once a daemon has ended or the user has had enough. */
 static bool keep_watch(struct farm *farm, int64_t duration)
 {
-    cli_pause(farm->cli, duration);
+    cli_sleep(farm->cli, duration);
     return !farm->cli->interrupted && is_running(farm, &farm->server) &&
            is_running(farm, &farm->agent);
 }
@@ -158,10 +158,10 @@ static bool start_server(struct farm *farm)
 }
 
 /* A selector for the devices that are present, for the caller to free; NULL if none is. */
-static char *select_live_devices(const json_t *answer)
+static char *select_live_devices(const json_t *response)
 {
     struct buffer ids = {0};
-    const json_t *devices = json_object_get(answer, "devices");
+    const json_t *devices = json_object_get(response, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         const char *state = json_get_text(device, "state");
@@ -183,11 +183,11 @@ static json_t *start_agent(struct farm *farm)
     argv[8] = trust->fingerprint;
     bool ok = start_daemon(farm, &farm->agent, argv);
     while (ok && keep_watch(farm, START_RECHECK)) {
-        json_t *answer = cli_get(farm->cli, "/api/v1/devices");
-        farm->live_devices = select_live_devices(answer);
-        if (!answer || farm->live_devices)
-            return answer;
-        json_decref(answer);
+        json_t *response = cli_get(farm->cli, "/api/v1/devices");
+        farm->live_devices = select_live_devices(response);
+        if (!response || farm->live_devices)
+            return response;
+        json_decref(response);
     }
     return NULL;
 }
@@ -202,7 +202,7 @@ static void offer_login(struct farm *farm)
     bool vacant = login_load(&saved, &error) && (!saved.url || text_equal(saved.url, ours->url) ||
                                                  text_equal(saved.data, ours->data));
     if (!vacant || !login_save(ours, &error))
-        fprintf(cli_prose(farm->cli),
+        fprintf(cli_message_stream(farm->cli),
                 "The saved login is left as it is (%s). To use this farm:\n"
                 "  export CI_FARM_URL=%s CI_FARM_TOKEN=$(cat '%s/admin.token')%s%s%s\n",
                 saved.url && !vacant ? saved.url : error.message, ours->url, ours->data,
@@ -214,7 +214,7 @@ static void offer_login(struct farm *farm)
 static int serve(struct farm *farm, json_t *devices)
 {
     struct cli *cli = farm->cli;
-    FILE *prose = cli_prose(cli);
+    FILE *prose = cli_message_stream(cli);
     offer_login(farm);
     char *link = dashboard_link(cli);
     if (!link)
@@ -224,7 +224,7 @@ static int serve(struct farm *farm, json_t *devices)
     json_set_text(devices, "url", farm->login.url);
     json_set_text(devices, "dashboard", link);
     if (!cli->arguments.json)
-        devices_print(devices);
+        device_view_print_list(devices);
     else if (!cli->flags.selftest)
         cli_print_json(cli, devices);
 

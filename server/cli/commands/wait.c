@@ -34,7 +34,7 @@ static void redraw(struct progress *progress, const json_t *run)
     struct buffer out = {0};
     size_t height = terminal_height(progress->stream);
     size_t rows = height && height < LIVE_ROWS + 6 ? height / 2 : LIVE_ROWS;
-    view_jobs(run, rows, &out, stream_has_colour(progress->stream),
+    run_view_jobs(run, rows, &out, stream_has_colour(progress->stream),
               terminal_width(progress->stream));
     buffer_printf(&out, "%" PRId64 " of %" PRId64 " jobs done, %s\n",
                   json_get_int(run, "jobs_done"), json_get_int(run, "job_count"),
@@ -61,13 +61,13 @@ static void print_changes(struct progress *progress, const json_t *jobs)
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         enum style style;
-        const char *status = view_status(job, &style);
+        const char *status = run_view_status(job, &style);
         const char *reason = text_equal(status, "queued") ? json_get_text(job, "reason") : NULL;
         char *id = mem_printf("%" PRId64, json_get_int(job, "id"));
         /* A reason's first words tell its kind; the counts after them change too often to print. */
         char *gist = mem_printf("%s %.12s", status, reason ? reason : "");
         if (!text_equal(json_get_text(progress->said, id), gist)) {
-            char *label = view_job_label(job);
+            char *label = run_view_job_label(job);
             char *line =
                 mem_printf("%s: %s%s%s", label, status, reason ? ". " : "", reason ? reason : "");
             char *safe = text_printable(line);
@@ -85,7 +85,7 @@ static void print_changes(struct progress *progress, const json_t *jobs)
 static void print_heading(FILE *stream, const json_t *run)
 {
     struct buffer out = {0};
-    view_heading(run, &out, stream_has_colour(stream));
+    run_view_heading(run, &out, stream_has_colour(stream));
     fputs(out.data, stream);
     buffer_free(&out);
 }
@@ -95,13 +95,13 @@ static void print_run(struct cli *cli, const json_t *run)
     if (cli->arguments.json)
         cli_print_json(cli, run);
     else
-        view_print_results(cli, run);
+        run_results_print(cli, run);
 }
 
 /* Returns the run as last seen, which is not done if the wait was cut short. */
 static json_t *follow(struct cli *cli, json_t *run)
 {
-    FILE *stream = cli_prose(cli);
+    FILE *stream = cli_message_stream(cli);
     struct progress progress = {stream, stream_is_terminal(stream), 0, json_object(),
                                 clock_monotonic()};
     struct run_watch watch = {run};
@@ -123,11 +123,11 @@ static json_t *follow(struct cli *cli, json_t *run)
     return run;
 }
 
-int wait_for_run(struct cli *cli, json_t *run)
+int run_follow(struct cli *cli, json_t *run)
 {
     int64_t id = json_get_int(run, "id");
     cli_catch_interrupts(cli);
-    print_heading(cli_prose(cli), run);
+    print_heading(cli_message_stream(cli), run);
     run = follow(cli, run);
 
     int status = COMMAND_FAILED;
@@ -150,10 +150,10 @@ int wait_for_run(struct cli *cli, json_t *run)
     return status;
 }
 
-int follow_new_run(struct cli *cli, json_t *run)
+int run_follow_submitted(struct cli *cli, json_t *run)
 {
     if (!cli->flags.detach)
-        return wait_for_run(cli, run);
+        return run_follow(cli, run);
     int64_t id = json_get_int(run, "id");
     if (cli->arguments.json)
         cli_print_json(cli, run);
@@ -167,7 +167,7 @@ int follow_new_run(struct cli *cli, json_t *run)
 static json_t *call_on_run(struct cli *cli, const char *method, const char *suffix)
 {
     int64_t id;
-    if (!cli_id(cli, "run", &id) || !cli_connect(cli))
+    if (!cli_parse_id(cli, "run", &id) || !cli_connect(cli))
         return NULL;
     char *path = mem_printf("/api/v1/runs/%" PRId64 "%s", id, suffix);
     json_t *run = cli_call(cli, (struct client_request){method, path});
@@ -178,7 +178,7 @@ static json_t *call_on_run(struct cli *cli, const char *method, const char *suff
 static int run_wait(struct cli *cli)
 {
     json_t *run = call_on_run(cli, "GET", "");
-    return run ? wait_for_run(cli, run) : COMMAND_FAILED;
+    return run ? run_follow(cli, run) : COMMAND_FAILED;
 }
 
 static int run_show(struct cli *cli)

@@ -15,7 +15,7 @@
 #include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/cli/views/progress_meter.h"
+#include "server/cli/views/progress_bar.h"
 
 /* Outside a checkout nothing says what is source, so a large folder is most likely a mistake. */
 #define LOOSE_SIZE_LIMIT (256 * MIB)
@@ -249,15 +249,15 @@ static bool list_source(struct listing *listing, json_t *spec)
 
 static bool pack(const struct strings *paths, int bundle, struct error *error)
 {
-    struct meter meter = {"Packing the source"};
+    struct progress_bar meter = {"Packing the source"};
     for (size_t i = 0; i < paths->count; i++) {
         struct stat status;
         if (lstat(paths->items[i], &status) == 0 && S_ISREG(status.st_mode))
             meter.total += status.st_size;
     }
-    struct bundle_writer writer = {bundle, BUNDLE_REPRODUCIBLE, meter_show, &meter};
+    struct bundle_writer writer = {bundle, BUNDLE_REPRODUCIBLE, progress_bar_update, &meter};
     bool ok = bundle_pack(&writer, paths, error);
-    meter_end(&meter);
+    progress_bar_finish(&meter);
     return ok || error_remedy(error, "mend that, or add --no-source");
 }
 
@@ -267,20 +267,20 @@ static bool upload(struct cli *cli, int bundle, json_t *spec)
     if (!digest_of_file(bundle, &digest))
         return error_errno(&cli->error, "cannot read the bundle back");
     struct path route = path_in("/api/v1/sources", digest.hex);
-    json_t *answer = cli_get(cli, "%s", route.text);
-    if (!answer && cli->error.code == ERROR_NOT_FOUND) {
-        struct meter meter = {"Sending the source", lseek(bundle, 0, SEEK_END)};
-        answer = cli_call(cli, (struct client_request){
+    json_t *response = cli_get(cli, "%s", route.text);
+    if (!response && cli->error.code == ERROR_NOT_FOUND) {
+        struct progress_bar meter = {"Sending the source", lseek(bundle, 0, SEEK_END)};
+        response = cli_call(cli, (struct client_request){
                                    "PUT", route.text, .file = bundle, .file_length = meter.total,
-                                   .on_sent = meter_show, .meter = &meter, .wait = 5 * MINUTE});
-        meter_end(&meter);
+                                   .on_sent = progress_bar_update, .meter = &meter, .wait = 5 * MINUTE});
+        progress_bar_finish(&meter);
     }
     json_set_text(spec, "source", digest.hex);
-    json_decref(answer);
-    return answer != NULL;
+    json_decref(response);
+    return response != NULL;
 }
 
-bool source_send_paths(struct cli *cli, const struct strings *paths, json_t *spec)
+bool source_upload_paths(struct cli *cli, const struct strings *paths, json_t *spec)
 {
     char *name = path_temporary("ci-farm-XXXXXX");
     int bundle = mkostemp(name, O_CLOEXEC);
@@ -296,10 +296,10 @@ bool source_send_paths(struct cli *cli, const struct strings *paths, json_t *spe
     return ok;
 }
 
-bool source_send(struct cli *cli, json_t *spec)
+bool source_upload(struct cli *cli, json_t *spec)
 {
     struct listing listing = {cli};
-    bool ok = list_source(&listing, spec) && source_send_paths(cli, &listing.paths, spec);
+    bool ok = list_source(&listing, spec) && source_upload_paths(cli, &listing.paths, spec);
     strings_free(&listing.paths);
     return ok;
 }

@@ -111,7 +111,7 @@ static void add_baselines(const struct view *view, const json_t *explanation)
     map_free(&seen, NULL);
 }
 
-void explain_view(const json_t *explanation, enum findings_length length, struct buffer *out,
+void explain_view(const json_t *explanation, enum findings_detail length, struct buffer *out,
                   bool colour)
 {
     const json_t *findings = json_object_get(explanation, "findings");
@@ -125,7 +125,7 @@ void explain_view(const json_t *explanation, enum findings_length length, struct
     for (const struct findings_listing *listing = FINDINGS_LISTINGS; listing->key; listing++)
         add_listing(&view, explanation, listing);
     /* In brief, the jobs' own reasons have said these. */
-    if (length == FINDINGS_WHOLE) {
+    if (length == FINDINGS_FULL) {
         add_unused(&view, json_object_get(explanation, "device_unused"));
         add_unjudged(&view, json_object_get(explanation, "unjudged"));
         add_baselines(&view, explanation);

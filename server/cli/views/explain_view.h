@@ -4,5 +4,5 @@
 #include "server/cli/views/findings_view.h"
 
 /* Adds paragraphs, each after a blank line; nothing if there is nothing to say. */
-void explain_view(const json_t *explanation, enum findings_length length, struct buffer *out,
+void explain_view(const json_t *explanation, enum findings_detail length, struct buffer *out,
                   bool colour);

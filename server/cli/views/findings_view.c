@@ -176,13 +176,13 @@ static void add_heading(const struct view *view, const json_t *finding)
     free(sentence);
 }
 
-static void add_finding(const struct view *view, const json_t *finding, enum findings_length length)
+static void add_finding(const struct view *view, const json_t *finding, enum findings_detail length)
 {
     const json_t *notes = json_object_get(finding, "notes");
     const json_t *tests = json_object_get(finding, "tests");
     add_heading(view, finding);
     add_only_on(view, finding);
-    if (length == FINDINGS_WHOLE) {
+    if (length == FINDINGS_FULL) {
         add_rivals(view, finding);
         add_differences(view, json_object_get(finding, "differences"));
     }
@@ -198,18 +198,18 @@ static void add_finding(const struct view *view, const json_t *finding, enum fin
     add_text_row(view, "Next: ", json_get_text(finding, "next"));
 }
 
-void findings_view(const json_t *findings, enum findings_length length, struct buffer *out,
+void findings_view(const json_t *findings, enum findings_detail length, struct buffer *out,
                    bool colour)
 {
     struct view view = {out, colour};
     size_t count = json_array_size(findings);
     size_t limit = length == FINDINGS_BRIEF ? BRIEF_FINDINGS : WHOLE_FINDINGS;
     for (size_t i = 0; i < count && i < limit; i++) {
-        buffer_add(out, i && length == FINDINGS_WHOLE ? "\n" : "");
+        buffer_add(out, i && length == FINDINGS_FULL ? "\n" : "");
         add_finding(&view, json_array_get(findings, i), length);
     }
     if (count > limit)
-        buffer_printf(out, "%sAnd %zu more finding%s%s.\n", length == FINDINGS_WHOLE ? "\n" : "",
+        buffer_printf(out, "%sAnd %zu more finding%s%s.\n", length == FINDINGS_FULL ? "\n" : "",
                       count - limit, plural(count - limit),
-                      length == FINDINGS_WHOLE ? "; --json lists them all" : "");
+                      length == FINDINGS_FULL ? "; --json lists them all" : "");
 }

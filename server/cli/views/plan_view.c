@@ -57,7 +57,7 @@ static void add_row(struct table *table, const json_t *job)
     strings_free(&needs);
 }
 
-void plan_print(const json_t *plan)
+void plan_view_print(const json_t *plan)
 {
     const json_t *jobs = json_object_get(plan, "jobs");
     size_t count = json_array_size(jobs);
@@ -80,7 +80,7 @@ void plan_print(const json_t *plan)
         free(line);
     }
     struct buffer left_out = {0};
-    view_left_out(plan, &left_out);
+    run_view_left_out(plan, &left_out);
     printf("%sThe run would have %zu job%s. Nothing was submitted.\n", buffer_text(&left_out),
            count, text_plural((int64_t)count));
     buffer_free(&left_out);

@@ -4,4 +4,4 @@
 #include "common/util/json.h"
 
 /* Prints a row a job, with the devices that could take it, and then why any would wait. */
-void plan_print(const json_t *plan);
+void plan_view_print(const json_t *plan);

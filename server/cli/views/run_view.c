@@ -26,7 +26,7 @@ static bool is_done(const json_t *job_or_run)
     return text_equal(json_get_text(job_or_run, "state"), "done");
 }
 
-const char *view_status(const json_t *job_or_run, enum style *style)
+const char *run_view_status(const json_t *job_or_run, enum style *style)
 {
     const char *name = json_get_text(job_or_run, "verdict");
     enum exit_status status = verdict_exit_status(verdict_from_name(name));
@@ -37,7 +37,7 @@ const char *view_status(const json_t *job_or_run, enum style *style)
     return name ? name : json_get_text_or(job_or_run, "state", "unknown");
 }
 
-void view_heading(const json_t *run, struct buffer *out, bool colour)
+void run_view_heading(const json_t *run, struct buffer *out, bool colour)
 {
     struct buffer text = {0};
     const char *branch = json_get_text(run, "branch");
@@ -74,7 +74,7 @@ static char *device_label(const json_t *job)
                       device_is_host(attrs) ? "host: " : "", device_name(attrs));
 }
 
-char *view_job_label(const json_t *job)
+char *run_view_job_label(const json_t *job)
 {
     char *suite = suite_label(job);
     char *device = device_label(job);
@@ -97,7 +97,7 @@ static void add_count(struct table *table, const json_t *job, int64_t count, enu
 static void add_row(struct table *table, const json_t *job)
 {
     enum style style;
-    const char *status = view_status(job, &style);
+    const char *status = run_view_status(job, &style);
     struct counts counts = counts_from_json(json_object_get(job, "counts"));
     const json_t *duration = json_object_get(job, "duration_ms");
     char *suite = suite_label(job);
@@ -116,7 +116,7 @@ static void add_row(struct table *table, const json_t *job)
     free(suite);
 }
 
-void view_jobs(const json_t *run, size_t limit, struct buffer *out, bool colour, size_t width)
+void run_view_jobs(const json_t *run, size_t limit, struct buffer *out, bool colour, size_t width)
 {
     const json_t *jobs = json_object_get(run, "jobs");
     size_t count = json_array_size(jobs);
@@ -132,7 +132,7 @@ void view_jobs(const json_t *run, size_t limit, struct buffer *out, bool colour,
     table_render(&table, out, colour, width);
 }
 
-void view_left_out(const json_t *run, struct buffer *out)
+void run_view_left_out(const json_t *run, struct buffer *out)
 {
     struct strings sentences = {0};
     json_get_strings(run, "left_out", &sentences);
@@ -259,7 +259,7 @@ static void add_reasons(struct cli *cli, const json_t *jobs, const json_t *findi
     list_jobs_to_explain(jobs, findings, &listed);
     for (size_t i = 0; i < listed.count && i < JOBS_EXPLAINED; i++) {
         const json_t *job = listed.items[i];
-        char *label = view_job_label(job);
+        char *label = run_view_job_label(job);
         label[0] = 'J';
         buffer_add(out, "\n");
         style_add(out, colour, STYLE_BOLD, label);
@@ -277,12 +277,12 @@ static void add_reasons(struct cli *cli, const json_t *jobs, const json_t *findi
     vec_free(&listed);
 }
 
-void view_print_results(struct cli *cli, const json_t *run)
+void run_results_print(struct cli *cli, const json_t *run)
 {
     bool colour = stream_has_colour(stdout);
     struct buffer out = {0};
-    view_jobs(run, SIZE_MAX, &out, colour, terminal_width(stdout));
-    view_left_out(run, &out);
+    run_view_jobs(run, SIZE_MAX, &out, colour, terminal_width(stdout));
+    run_view_left_out(run, &out);
     int64_t id = json_get_int(run, "id");
     json_t *explanation = cli_get(cli, "/api/v1/runs/%" PRId64 "/explain", id);
     const json_t *findings = json_object_get(explanation, "findings");
@@ -293,7 +293,7 @@ void view_print_results(struct cli *cli, const json_t *run)
     json_decref(explanation);
 
     enum style style;
-    const char *status = view_status(run, &style);
+    const char *status = run_view_status(run, &style);
     buffer_printf(&out, "\nRun %" PRId64 ": ", json_get_int(run, "id"));
     style_add(&out, colour, style, status);
     puts(out.data);

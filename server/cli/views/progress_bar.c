@@ -1,4 +1,4 @@
-#include "server/cli/views/progress_meter.h"
+#include "server/cli/views/progress_bar.h"
 
 #include <inttypes.h>
 
@@ -7,9 +7,9 @@
 
 #define WORTH_SHOWING (16 * MIB)
 
-void meter_show(int64_t done, void *context)
+void progress_bar_update(int64_t done, void *context)
 {
-    struct meter *meter = context;
+    struct progress_bar *meter = context;
     int64_t percent = meter->total >= WORTH_SHOWING ? done * 100 / meter->total : 0;
     if (percent <= meter->percent_shown || percent > 100)
         return;
@@ -21,7 +21,7 @@ void meter_show(int64_t done, void *context)
     meter->drawn = redraws;
 }
 
-void meter_end(struct meter *meter)
+void progress_bar_finish(struct progress_bar *meter)
 {
     if (meter->drawn)
         fputs("\r\033[K", stderr);

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Start with what and total. */
-struct meter {
+struct progress_bar {
     const char *what; /* "Sending the source" */
     int64_t total;
     int64_t percent_shown;
@@ -16,5 +16,5 @@ struct meter {
 };
 
 /* A callback, whose context is the meter. */
-void meter_show(int64_t done, void *context);
-void meter_end(struct meter *meter);
+void progress_bar_update(int64_t done, void *context);
+void progress_bar_finish(struct progress_bar *meter);
