@@ -3,10 +3,11 @@ info:
   title: ci-farm
   version: "1"
   description: |
-    What is unknown is left out, never zero. Clients must tolerate new fields, states, verdicts and
-    kinds, so no reply is closed and `x-extensible-enum` has only the words known so far. Runs and
-    jobs share one sequence of ids. A GET route serves HEAD too. A list gives `next` as the `cursor`
-    of its following page, and may be short although it has one.
+    A field whose value is unknown is omitted, and never sent as zero. Clients must tolerate new
+    fields, states, verdicts and kinds: any object may gain fields, and `x-extensible-enum` lists
+    only the values known so far. Runs and jobs share one sequence of ids. Every GET route also
+    serves HEAD. A list that has more pages includes `next`, which is the `cursor` for the next
+    page. A page may be shorter than the limit even when more pages follow.
 servers:
   - url: http://127.0.0.1:8470
 security:
@@ -19,7 +20,7 @@ tags:
   - {name: projects}
   - {name: access}
   - {name: server}
-  - {name: agents, description: What ci-agent calls. docs/architecture.md has the rules.}
+  - {name: agents, description: The routes that ci-agent calls. See docs/architecture.md.}
 
 x-shorthands:
   types:
@@ -32,9 +33,9 @@ x-shorthands:
     - &variables {type: object, additionalProperties: *text}
     - &time {type: integer, format: int64, description: Milliseconds since 1970.}
     - &bytes {type: integer, format: int64, description: Bytes.}
-    - &duration {oneOf: [*text, *number], description: "Seconds, or the likes of 10m."}
+    - &duration {oneOf: [*text, *number], description: "Seconds, or text such as 10m."}
     - &digest {type: string, pattern: "^[0-9a-f]{64}$"}
-    - &signature {type: string, description: "A failure's, a 63-bit number."}
+    - &signature {type: string, description: "A 63-bit hash that identifies a failure."}
     - &command {oneOf: [*text, *texts]}
     - &attrs {$ref: "#/components/schemas/Attributes"}
     - &counts {$ref: "#/components/schemas/Counts"}
@@ -54,14 +55,14 @@ x-shorthands:
     - &days {name: days, in: query, schema: *int}
     - &of-device {name: device, in: query, schema: *int}
     - &in-state {name: state, in: query, schema: *text}
-    - &where {name: where, in: query, schema: *text, description: "A selector, or words to find."}
+    - &where {name: where, in: query, schema: *text, description: "A selector, or text to find."}
     - &group {name: group, in: query, schema: {enum: [device, model, vendor, driver, endian]}}
     - &differing {name: differing, in: query, schema: {enum: [0, 1]}}
     - &limit {name: limit, in: query, schema: {type: integer, minimum: 1}}
     - &cursor {name: cursor, in: query, schema: *int}
-    - &attempt {name: attempt, in: query, schema: *int, description: From 1; by default the last.}
+    - &attempt {name: attempt, in: query, schema: *int, description: From 1; default is the latest.}
     - &offset {name: offset, in: query, schema: *bytes}
-    - &wait {name: wait, in: query, schema: *duration, description: The longest wait for news.}
+    - &wait {name: wait, in: query, schema: *duration, description: How long to wait for a change.}
     - &path {name: path, in: query, required: true, schema: *text}
     - &range {name: Range, in: header, schema: *text}
     - &fence {name: CI-Farm-Attempt-Token, in: header, required: true, schema: *text}
@@ -79,21 +80,21 @@ paths:
   /api/v1/runs:
     get:
       operationId: listRuns
-      summary: Runs, newest first, without their jobs
+      summary: List runs, newest first, without their jobs
       tags: [runs]
       x-roles: [admin, read, submit]
       parameters: [
         *project, *branch, *in-state,
-        {name: commit, in: query, schema: *text, description: Or its first digits.},
+        {name: commit, in: query, schema: *text, description: A commit id or its prefix.},
         {name: verdict, in: query, schema: *verdict}, *limit, *cursor,
       ]
       responses: {"200": {$ref: "#/components/responses/Runs"}, default: *error}
     post:
       operationId: submitRun
-      summary: Submit a job file; answered once the run is on disk
+      summary: Submit a job file; the reply comes once the run is on disk
       description: >-
-        A repeated Idempotency-Key gives the same run, or 422 if the body differs. A full queue
-        gives 503, and a full disk 507.
+        Repeating an Idempotency-Key returns the same run, or 422 if the body differs. The reply is
+        503 if the queue is full, and 507 if the disk is full.
       tags: [runs]
       x-roles: [admin, submit]
       parameters: [
@@ -108,17 +109,17 @@ paths:
   /api/v1/runs/{id}:
     get:
       operationId: getRun
-      summary: A run; with wait, as soon as it is done
+      summary: Show a run, or with wait, wait for it to finish
       description: >-
-        With status, limit or cursor it has a page of its jobs, the worst first. With since, a run
-        that is not done has a position and only the jobs that changed, and may have no counts.
+        With status, limit or cursor, the reply has one page of jobs, worst first. With since, an
+        unfinished run has a position and only the jobs that changed, and may have no counts.
       tags: [runs]
       x-roles: [admin, read, submit]
       parameters: [
         *id, *wait, *limit, *cursor,
-        {name: status, in: query, schema: *text, description: A verdict or a state of jobs.},
+        {name: status, in: query, schema: *text, description: A job's verdict or state.},
         {name: since, in: query, schema: *text,
-         description: The position of the previous answer; now for no changes; 0 for all jobs.},
+         description: The previous reply's position; now for no jobs; 0 for all jobs.},
         {name: also, in: query, schema: *text,
          description: "With since: up to 100 ids of jobs to include anyway, separated by commas."},
       ]
@@ -126,7 +127,7 @@ paths:
   /api/v1/runs/{id}/cancel:
     post:
       operationId: cancelRun
-      summary: Cancel a run, unless it is done
+      summary: Cancel a run that has not finished
       tags: [runs]
       x-roles: [admin, submit]
       parameters: [*id]
@@ -134,7 +135,7 @@ paths:
   /api/v1/runs/{id}/retry:
     post:
       operationId: retryRun
-      summary: Make a new run of the jobs that did not pass
+      summary: Create a run that repeats the jobs that did not pass
       tags: [runs]
       x-roles: [admin, submit]
       parameters: [*id]
@@ -142,7 +143,7 @@ paths:
   /api/v1/queue:
     get:
       operationId: listQueue
-      summary: The jobs that are not done, oldest first
+      summary: List unfinished jobs, oldest first
       tags: [runs]
       x-roles: [admin, read, submit]
       parameters: [*project, *suite, *in-state, *limit, *cursor]
@@ -150,14 +151,14 @@ paths:
   /api/v1/sources/{digest}:
     get:
       operationId: getSource
-      summary: Whether the server has a source bundle
+      summary: Check whether the server has a source bundle
       tags: [runs]
       x-roles: [admin, submit]
       parameters: [*bundle]
       responses: {"200": {$ref: "#/components/responses/Source"}, default: *error}
     put:
       operationId: putSource
-      summary: Upload a .tar.zst of up to 16 GiB
+      summary: Upload a source bundle, a .tar.zst of up to 16 GiB
       tags: [runs]
       x-roles: [admin, submit]
       parameters: [*bundle]
@@ -169,7 +170,7 @@ paths:
   /api/v1/jobs/{id}:
     get:
       operationId: getJob
-      summary: A job, with the history of its attempts
+      summary: Show a job and its attempts
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id]
@@ -177,7 +178,7 @@ paths:
   /api/v1/jobs/{id}/retry:
     post:
       operationId: retryJob
-      summary: Make a new run that repeats one finished job from its stored inputs
+      summary: Create a run that repeats one finished job with its stored inputs
       tags: [jobs]
       x-roles: [admin, submit]
       parameters: [*id]
@@ -185,7 +186,7 @@ paths:
   /api/v1/jobs/{id}/recipe:
     get:
       operationId: getRecipe
-      summary: A job's command and environment
+      summary: Show a job's command and environment
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id]
@@ -193,7 +194,7 @@ paths:
   /api/v1/jobs/{id}/tests:
     get:
       operationId: listResults
-      summary: All test results
+      summary: List a job's test results
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *limit, *cursor]
@@ -201,7 +202,7 @@ paths:
   /api/v1/jobs/{id}/failures:
     get:
       operationId: listFailures
-      summary: Failing results with their traces, in the report's order
+      summary: List a job's failing tests with their traces, in the report's order
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *limit, *cursor]
@@ -209,7 +210,7 @@ paths:
   /api/v1/jobs/{id}/log:
     get:
       operationId: getLog
-      summary: The log so far; 410 once retention has removed it
+      summary: Read a job's log so far; 410 if retention has removed it
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *offset, *wait, *range]
@@ -220,7 +221,7 @@ paths:
   /api/v1/jobs/{id}/log/lines:
     get:
       operationId: countLogLines
-      summary: A log's length; from an offset, the lines that end in each 64 KiB
+      summary: Show a log's length or, with offset, the number of line ends in each 64 KiB block
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *offset]
@@ -228,7 +229,7 @@ paths:
   /api/v1/jobs/{id}/log/search:
     get:
       operationId: searchLog
-      summary: The offsets of the lines that have a text, or a sign of failure
+      summary: Find the offsets of the log lines that contain a text or look like a failure
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [
@@ -239,7 +240,7 @@ paths:
   /api/v1/jobs/{id}/artifacts:
     get:
       operationId: listArtifacts
-      summary: The list of its artifacts
+      summary: List a job's artifacts
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *limit, *cursor]
@@ -247,7 +248,7 @@ paths:
   /api/v1/jobs/{id}/artifacts/bundle:
     get:
       operationId: getArtifacts
-      summary: Its artifacts as a .tar.zst
+      summary: Download a job's artifacts as a .tar.zst
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *offset, *range]
@@ -255,7 +256,7 @@ paths:
   /api/v1/jobs/{id}/artifacts/file:
     get:
       operationId: getArtifact
-      summary: One of its artifacts
+      summary: Download one of a job's artifacts
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *path, *attempt, *offset, *range]
@@ -263,7 +264,7 @@ paths:
   /api/v1/jobs/{id}/reports:
     get:
       operationId: listReports
-      summary: The list of its raw reports
+      summary: List a job's raw report files
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *limit, *cursor]
@@ -271,7 +272,7 @@ paths:
   /api/v1/jobs/{id}/reports/bundle:
     get:
       operationId: getReports
-      summary: Its raw reports as a .tar.zst
+      summary: Download a job's raw report files as a .tar.zst
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *attempt, *offset, *range]
@@ -279,7 +280,7 @@ paths:
   /api/v1/jobs/{id}/reports/file:
     get:
       operationId: getReport
-      summary: One of its raw reports
+      summary: Download one of a job's raw report files
       tags: [jobs]
       x-roles: [admin, read, submit]
       parameters: [*id, *path, *attempt, *offset, *range]
@@ -290,8 +291,9 @@ paths:
   /api/v1/devices:
     get:
       operationId: listDevices
-      summary: Every device, and problems with drivers
-      description: With limit or cursor, a page by id. Only the first has the problems.
+      summary: List devices, and the problems that agents have with drivers
+      description: >-
+        With limit or cursor, returns one page in order of id. Only the first page has the problems.
       tags: [fleet]
       x-roles: [admin, read, submit]
       parameters: [*limit, *cursor]
@@ -299,7 +301,7 @@ paths:
   /api/v1/devices/{id}:
     get:
       operationId: getDevice
-      summary: A device, with its events, newest first
+      summary: Show a device and its events, newest first
       tags: [fleet]
       x-roles: [admin, read]
       parameters: [*id, *limit, *cursor]
@@ -307,7 +309,7 @@ paths:
   /api/v1/devices/{id}/{order}:
     post:
       operationId: orderDevice
-      summary: Take a device out of service, or put it back
+      summary: Hold, drain, quarantine, retire or resume a device
       tags: [fleet]
       x-roles: [admin]
       parameters: [
@@ -318,14 +320,14 @@ paths:
   /api/v1/hosts:
     get:
       operationId: listHosts
-      summary: Every host
+      summary: List hosts
       tags: [fleet]
       x-roles: [admin, read]
       responses: {"200": {$ref: "#/components/responses/Hosts"}, default: *error}
   /api/v1/hosts/{id}/{order}:
     post:
       operationId: orderHost
-      summary: The same for all the devices of a host
+      summary: Hold, drain, quarantine, retire or resume all the devices of a host
       tags: [fleet]
       x-roles: [admin]
       parameters: [
@@ -336,7 +338,7 @@ paths:
   /api/v1/hosts/{id}/stop:
     post:
       operationId: stopHost
-      summary: Have its agent finish its jobs and then exit
+      summary: Tell a host's agent to finish its jobs and then exit
       tags: [fleet]
       x-roles: [admin]
       parameters: [*id]
@@ -344,14 +346,14 @@ paths:
   /api/v1/pools:
     get:
       operationId: listPools
-      summary: Slurm pools, with their allocations and last errors
+      summary: List Slurm pools with their allocations and latest errors
       tags: [fleet]
       x-roles: [admin]
       responses: {"200": {$ref: "#/components/responses/Pools"}, default: *error}
   /api/v1/farm:
     get:
       operationId: getFarm
-      summary: Hosts with their devices, the troubled first
+      summary: List hosts with their devices; those that need attention come first
       tags: [fleet]
       x-roles: [admin, read]
       parameters: [*where, *in-state, *limit, *cursor]
@@ -359,7 +361,7 @@ paths:
   /api/v1/stamp:
     get:
       operationId: getStamp
-      summary: A word that changes with any run, job or device's state
+      summary: Get a hash that changes whenever the state of a run, job or device does
       tags: [fleet]
       x-roles: [admin, read]
       responses: {"200": {$ref: "#/components/responses/Stamp"}, default: *error}
@@ -369,7 +371,7 @@ paths:
   /api/v1/runs/{id}/explain:
     get:
       operationId: explain
-      summary: Why a run or a job failed, where, and since when
+      summary: Explain why a run or a job failed, on which devices, and since when
       tags: [results]
       x-roles: [admin, read, submit]
       parameters: [*id]
@@ -377,7 +379,7 @@ paths:
   /api/v1/runs/{id}/table:
     get:
       operationId: getRunTable
-      summary: A run's tests by device
+      summary: Show a table of a run's tests by device
       tags: [results]
       x-roles: [admin, read, submit]
       parameters: [*id, *suite, *differing, *limit, *cursor]
@@ -385,7 +387,7 @@ paths:
   /api/v1/runs/{id}/export:
     get:
       operationId: exportRun
-      summary: A run as a file for other tools
+      summary: Export a run as JUnit XML or Markdown
       tags: [results]
       x-roles: [admin, read, submit]
       parameters: [*id, {name: format, in: query, schema: {enum: [junit, markdown]}}]
@@ -395,20 +397,20 @@ paths:
   /api/v1/compare:
     get:
       operationId: compare
-      summary: Two runs, or two devices
+      summary: Compare two runs or two devices
       tags: [results]
       x-roles: [admin, read]
       parameters: [
         {name: runs, in: query, schema: *text, description: "Two ids, as A,B."},
-        {name: devices, in: query, schema: *text, description: The same.},
-        {name: run, in: query, schema: *int, description: In which to compare the devices.},
+        {name: devices, in: query, schema: *text, description: "Two ids, as A,B."},
+        {name: run, in: query, schema: *int, description: The run in which to compare devices.},
         *project, *suite, *differing, *limit, *cursor,
       ]
       responses: {"200": {$ref: "#/components/responses/Table"}, default: *error}
   /api/v1/search:
     get:
       operationId: search
-      summary: Jobs that failed with a text or a signature
+      summary: Search for jobs that failed with a given text or signature
       tags: [results]
       x-roles: [admin, read]
       parameters: [
@@ -419,7 +421,7 @@ paths:
   /api/v1/tests:
     get:
       operationId: listTests
-      summary: Tests by name
+      summary: Find tests by name
       tags: [results]
       x-roles: [admin, read]
       parameters: [
@@ -431,7 +433,7 @@ paths:
   /api/v1/tests/flakiest:
     get:
       operationId: listFlakiestTests
-      summary: Tests by their number of flakes
+      summary: Rank tests by how often they were flaky
       tags: [results]
       x-roles: [admin, read]
       parameters: [*project, *suite, *days, *limit, *cursor]
@@ -439,7 +441,7 @@ paths:
   /api/v1/tests/slowest:
     get:
       operationId: listSlowestTests
-      summary: Tests by their time in each suite's latest run
+      summary: Rank tests by their duration in each suite's latest run
       tags: [results]
       x-roles: [admin, read]
       parameters: [*project, *suite, *limit, *cursor]
@@ -447,22 +449,22 @@ paths:
   /api/v1/tests/{id}/history:
     get:
       operationId: getTestHistory
-      summary: A test's results, newest first
+      summary: List a test's results, newest first
       tags: [results]
       x-roles: [admin, read]
       parameters: [
         *id, *of-device, *branch,
-        {name: days, in: query, schema: *int, description: "The page spans the last so many days in
-          UTC. If its first result is older, it spans as many that end with that result's."},
-        {name: brief, in: query, schema: {enum: [0, 1]}, description: "With 1, a result's device has
-          no attrs if they are those of the page's result before it on that device."},
+        {name: days, in: query, schema: *int, description: "The number of UTC days that the page
+          covers. They end today, or on the first result's day if that is outside the period."},
+        {name: brief, in: query, schema: {enum: [0, 1]}, description: "With 1, a device's attrs are
+          omitted if they are the same as in the page's previous result on that device."},
         *limit, *cursor,
       ]
       responses: {"200": {$ref: "#/components/responses/TestHistory"}, default: *error}
   /api/v1/rates:
     get:
       operationId: listRates
-      summary: Pass rates by device
+      summary: Show pass rates by device
       tags: [results]
       x-roles: [admin, read, submit]
       parameters: [
@@ -472,7 +474,7 @@ paths:
   /api/v1/trends:
     get:
       operationId: getTrends
-      summary: Pass rates by day and suite
+      summary: Show pass rates by day and suite
       tags: [results]
       x-roles: [admin, read]
       parameters: [*project, *suite, *branch, *days, *group, *where, *limit, *cursor]
@@ -480,19 +482,19 @@ paths:
   /api/v1/grid:
     get:
       operationId: getGrid
-      summary: Commits by devices
+      summary: Show a grid of results by commit and device
       tags: [results]
       x-roles: [admin, read]
       parameters: [
         *project, *suite, *branch, *group, *where,
-        {name: column, in: query, schema: *int, description: The next_column of the page before.},
+        {name: column, in: query, schema: *int, description: The previous page's next_column.},
         *limit, *cursor,
       ]
       responses: {"200": {$ref: "#/components/responses/Grid"}, default: *error}
   /api/v1/names:
     get:
       operationId: listNames
-      summary: Projects, and the suites and branches with recent results
+      summary: List projects, and the suites and branches that have recent results
       tags: [results]
       x-roles: [admin, read]
       parameters: [*project]
@@ -500,7 +502,7 @@ paths:
   /api/v1/badge.svg:
     get:
       operationId: getBadge
-      summary: A project's last verdict, or a device's pass rate
+      summary: Draw a badge with a project's latest verdict or a device's pass rate
       tags: [results]
       x-roles: [admin, read]
       parameters: [*project, *suite, *branch, *of-device, *days]
@@ -511,7 +513,7 @@ paths:
   /api/v1/projects:
     get:
       operationId: listProjects
-      summary: The projects that have settings or secrets
+      summary: List the projects that have settings or secrets
       tags: [projects]
       x-roles: [admin]
       responses: {"200": {$ref: "#/components/responses/Projects"}, default: *error}
@@ -525,14 +527,14 @@ paths:
   /api/v1/projects/{name}:
     get:
       operationId: getProject
-      summary: A project, with its latest triggers, webhooks and undelivered letters
+      summary: Show a project with its latest triggers, webhooks and undelivered notifications
       tags: [projects]
       x-roles: [admin]
       parameters: [*name, *limit]
       responses: {"200": {$ref: "#/components/responses/Project"}, default: *error}
     patch:
       operationId: changeProject
-      summary: Change settings; null restores a default
+      summary: Change a project's settings; null restores a default
       tags: [projects]
       x-roles: [admin]
       parameters: [*name]
@@ -540,7 +542,7 @@ paths:
       responses: {"200": {$ref: "#/components/responses/Project"}, default: *error}
     delete:
       operationId: removeProject
-      summary: Remove its settings and secrets; its runs stay
+      summary: Remove a project's settings and secrets; its runs are kept
       tags: [projects]
       x-roles: [admin]
       parameters: [*name]
@@ -548,7 +550,7 @@ paths:
   /api/v1/hooks/{name}:
     post:
       operationId: receiveWebhook
-      summary: A webhook of GitHub, GitLab or Gitea, proved by the project's secret
+      summary: Receive a GitHub, GitLab or Gitea webhook, verified with the project's secret
       tags: [projects]
       security: []
       parameters: [*name]
@@ -557,7 +559,7 @@ paths:
   /api/v1/approvals:
     get:
       operationId: listApprovals
-      summary: Commits from forks that wait
+      summary: List the commits from forks that are waiting for approval
       tags: [projects]
       x-roles: [admin]
       parameters: [*project]
@@ -565,7 +567,7 @@ paths:
   /api/v1/approvals/{commit}:
     post:
       operationId: approve
-      summary: Let one run
+      summary: Approve a commit from a fork
       tags: [projects]
       x-roles: [admin]
       parameters: [
@@ -575,7 +577,7 @@ paths:
   /api/v1/secrets:
     get:
       operationId: listSecrets
-      summary: Names and times; no route gives a value
+      summary: List the names of secrets and when they were set; no route returns a value
       tags: [projects]
       x-roles: [admin]
       parameters: [*project]
@@ -602,14 +604,14 @@ paths:
   /api/v1/tokens:
     get:
       operationId: listTokens
-      summary: Tokens, without their secrets
+      summary: List tokens, without their secrets
       tags: [access]
       x-roles: [admin]
       parameters: [{name: role, in: query, schema: *text}, *project]
       responses: {"200": {$ref: "#/components/responses/Tokens"}, default: *error}
     post:
       operationId: createToken
-      summary: Make a token, which is shown this once
+      summary: Create a token; its secret is shown only in this reply
       tags: [access]
       x-roles: [admin]
       requestBody: {$ref: "#/components/requestBodies/Token"}
@@ -625,30 +627,30 @@ paths:
   /api/v1/audit:
     get:
       operationId: listAudit
-      summary: Who changed what, newest first
+      summary: List the audit log, newest first
       tags: [access]
       x-roles: [admin]
       parameters: [
-        {name: token, in: query, schema: *text, description: Its name.}, *project, *limit, *cursor,
+        {name: token, in: query, schema: *text, description: A name.}, *project, *limit, *cursor,
       ]
       responses: {"200": {$ref: "#/components/responses/Audit"}, default: *error}
   /api/v1/sign-in-codes:
     post:
       operationId: createSignInCode
-      summary: Make a code that signs one browser in, within a day
+      summary: Create a single-use sign-in code, which is valid for a day
       tags: [access]
       x-roles: [admin, read]
       responses: {"201": {$ref: "#/components/responses/Code"}, default: *error}
   /api/v1/session:
     get:
       operationId: getSession
-      summary: The caller's rights
+      summary: Show what the caller may do
       tags: [access]
       security: []
       responses: {"200": {$ref: "#/components/responses/Rights"}, default: *error}
     post:
       operationId: openSession
-      summary: Trade a token or a code for a cookie
+      summary: Exchange a token or a sign-in code for a session cookie
       tags: [access]
       x-roles: [admin, read, sign-in]
       responses: {"201": {$ref: "#/components/responses/Rights"}, default: *error}
@@ -665,14 +667,14 @@ paths:
   /healthz:
     get:
       operationId: getHealth
-      summary: 200 once the server is ready
+      summary: Check that the server is ready
       tags: [server]
       security: []
       responses: {"200": {$ref: "#/components/responses/Health"}, default: *error}
   /metrics:
     get:
       operationId: getMetrics
-      summary: Metrics for Prometheus
+      summary: Get metrics in Prometheus's text format
       tags: [server]
       x-roles: [admin, read]
       responses:
@@ -681,14 +683,14 @@ paths:
   /:
     get:
       operationId: getDashboard
-      summary: The dashboard, whose files hold no data
+      summary: Get the dashboard's page, which contains no data
       tags: [server]
       security: []
       responses: {"200": {description: Its page., content: {text/html: {}}}, default: *error}
   /assets/{name}:
     get:
       operationId: getAsset
-      summary: A file of the dashboard
+      summary: Get one of the dashboard's static files
       tags: [server]
       security: []
       parameters: [*name]
@@ -702,7 +704,7 @@ paths:
   /api/v1/agent/enrol:
     post:
       operationId: enrol
-      summary: Trade an enrolment token for the host's own
+      summary: Exchange an enrollment token for the host's own token
       tags: [agents]
       x-roles: [enrol]
       requestBody: {$ref: "#/components/requestBodies/Enrolment"}
@@ -710,7 +712,7 @@ paths:
   /api/v1/agent/sync:
     post:
       operationId: sync
-      summary: The long poll; 409 tells a clone that it has been replaced
+      summary: Report the host's state and wait for work; 409 if another agent has taken over
       tags: [agents]
       x-roles: [agent]
       requestBody: {$ref: "#/components/requestBodies/Poll"}
@@ -718,7 +720,7 @@ paths:
   /api/v1/agent/sources/{digest}:
     get:
       operationId: fetchBundle
-      summary: A source or an input of one of the host's attempts
+      summary: Download the source or an input of one of the host's attempts
       tags: [agents]
       x-roles: [agent]
       parameters: [*bundle, *offset, *range]
@@ -726,7 +728,7 @@ paths:
   /api/v1/agent/attempts/{id}/log:
     put:
       operationId: appendLog
-      summary: Add to a log; here and below, 410 says that the attempt is over
+      summary: Append to an attempt's log; on every attempt route, 410 means that it has ended
       tags: [agents]
       x-roles: [agent]
       parameters: [*id, *fence, *offset]
@@ -735,7 +737,7 @@ paths:
   /api/v1/agent/attempts/{id}/artifacts:
     put:
       operationId: putArtifacts
-      summary: Add a piece to the bundle of artifacts
+      summary: Upload a chunk of an attempt's bundle of artifacts
       tags: [agents]
       x-roles: [agent]
       parameters: [
@@ -747,7 +749,7 @@ paths:
   /api/v1/agent/attempts/{id}/reports:
     put:
       operationId: putReports
-      summary: Add a piece to the bundle of reports
+      summary: Upload a chunk of an attempt's bundle of raw reports
       tags: [agents]
       x-roles: [agent]
       parameters: [
@@ -759,7 +761,7 @@ paths:
   /api/v1/agent/attempts/{id}/finish:
     post:
       operationId: finish
-      summary: End an attempt; once this is answered, the agent may drop its spool
+      summary: Send an attempt's outcome and results; after 200 the agent may delete its spool
       tags: [agents]
       x-roles: [agent]
       parameters: [*id, *fence]
@@ -775,9 +777,10 @@ components:
       type: http
       scheme: bearer
       description: >-
-        An operation's x-roles may call it. A submit token is kept to its own project.
-        With --public, the GET routes of the role read need no token. A browser may send the cookie
-        from POST /api/v1/session instead, and with a change the header CI-Farm-Page.
+        x-roles lists the roles that may call an operation. A submit token is restricted to its
+        project. With --public, GET routes that allow the read role need no token. A browser may
+        send the cookie from POST /api/v1/session instead, and must then add the header CI-Farm-Page
+        to any request that makes a change.
 
   requestBodies:
     Submission:
@@ -799,9 +802,9 @@ components:
         application/json:
           schema:
             type: object
-            description: docs/triggers.md has the meanings and the defaults.
+            description: docs/triggers.md describes each setting and its default.
             properties:
-              name: {type: string, description: Of a new project.}
+              name: {type: string, description: Only when adding a project.}
               git_url: &setting {type: string, nullable: true}
               job_file: *setting
               credential: *setting
@@ -863,16 +866,18 @@ components:
     Finish:
       required: true
       description: >-
-        JSON lines: the outcome (common/protocol/outcome.h), then a test result on each
+        JSON lines: the outcome (common/protocol/outcome.h), then one test result per line
         (common/protocol/result.h).
       content: {application/jsonl: {}}
 
   responses:
     Error:
-      description: What is wrong and what to do. If Retry-After is set, try again after that.
+      description: >-
+        The message says what is wrong and what to do. If Retry-After is set, retry after that many
+        seconds.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Health:
-      description: It is ready.
+      description: The server is ready.
       content: {application/json: {schema: {
         type: object, required: [status], properties: {status: *text},
       }}}
@@ -880,13 +885,14 @@ components:
       description: The run.
       content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
     Runs:
-      description: A page.
+      description: One page of the list.
       content: {application/json: {schema: {
         type: object, required: [runs], properties: {
           runs: {type: array, items: {$ref: "#/components/schemas/Run"}}, next: *int,
       }}}}
     DryRun:
-      description: With dry_run, the jobs that it would make, each with up to 100 of its devices.
+      description: >-
+        With dry_run, the jobs that would be created, each with up to 100 matching devices.
       content: {application/json: {schema: {
         type: object, required: [jobs], properties: {
           jobs: {type: array, items: {type: object, properties: {
@@ -896,7 +902,7 @@ components:
           left_out: *texts,
       }}}}
     Source:
-      description: The server has it.
+      description: The server has the bundle.
       content: {application/json: {schema: {
         type: object, required: [source, size], properties: {source: *digest, size: *bytes},
       }}}
@@ -904,13 +910,13 @@ components:
       description: The job.
       content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
     Jobs:
-      description: A page.
+      description: One page of the list.
       content: {application/json: {schema: {
         type: object, required: [jobs], properties: {
           jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, next: *int,
       }}}}
     Recipe:
-      description: The recipe; rerun is a command line that repeats the job.
+      description: The job's command and environment. rerun is a command line that repeats the job.
       content: {application/json: {schema: {
         type: object, required: [project, env, timeout_ms], properties: {
           project: *text, branch: *text, commit: *text, dirty: *flag, run: *command, builtin: *text,
@@ -918,7 +924,7 @@ components:
           command: *text, git_revision: *text, git_commit: *text,
       }}}}
     Results:
-      description: A page.
+      description: One page of the list.
       content: {application/json: {schema: {
         type: object, required: [tests], properties: {
           tests: {type: array, items: {allOf: [{$ref: "#/components/schemas/Result"}],
@@ -928,19 +934,19 @@ components:
           next: *int,
       }}}}
     Log:
-      description: The bytes as they were printed, with secrets masked.
+      description: The bytes that the job printed, with secrets masked.
       headers:
         CI-Farm-Attempt: {required: true, schema: *int}
         CI-Farm-Log-Complete: {required: true, schema: *flag}
       content: {text/plain: {}}
     LogScan:
-      description: A scan reads at most 32 MiB, and gives next as the offset to go on from.
+      description: One request scans at most 32 MiB. next is the offset from which to continue.
       content: {application/json: {schema: {
         type: object, required: [length, complete], properties: {
           length: *bytes, complete: *flag, attempt: *int, lines: *ints, matches: *ints, next: *int,
       }}}}
     Files:
-      description: A page, with the digest and size of the bundle.
+      description: A page of files, with the digest and size of their bundle.
       content: {application/json: {schema: {
         type: object, required: [files], properties: {
           files: {type: array, items: {type: object, properties: {
@@ -974,7 +980,9 @@ components:
           hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}, device_count: *int,
       }}}}
     Pools:
-      description: Each pool's device stands for it; wanted is the allocations that jobs wait for.
+      description: >-
+        The pools. device is a pool's placeholder device, and wanted is the number of allocations
+        that queued jobs need.
       content: {application/json: {schema: {
         type: object, required: [pools], properties: {
           pools: {type: array, items: {type: object, required: [name, state], properties: {
@@ -988,7 +996,7 @@ components:
           }}},
       }}}}
     Farm:
-      description: A page; states and jobs count the whole farm.
+      description: A page of hosts. states and jobs are counts for the whole farm.
       content: {application/json: {schema: {
         type: object, required: [hosts, host_count], properties: {
           hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}, host_count: *int,
@@ -996,13 +1004,13 @@ components:
           jobs: {type: object, properties: {queued: *int, running: *int}}, next: *int,
       }}}}
     Stamp:
-      description: The stamp.
+      description: The hash, in the field stamp.
       content: {application/json: {schema: {
         type: object, required: [stamp, device_count], properties: {
           stamp: *text, device_count: *int,
       }}}}
     Explanation:
-      description: docs/findings.md has the meanings.
+      description: The findings. docs/findings.md describes the fields.
       content: {application/json: {schema: {
         type: object, required: [run, state, findings], properties: {
           run: *int, job: *int, state: *state, verdict: *verdict, main_branch: *text, commit: *text,
@@ -1027,7 +1035,9 @@ components:
           }}},
       }}}}
     Table:
-      description: A page. Columns with one set are compared, and cells match the columns.
+      description: >-
+        A page of tests. Columns with the same set are compared with each other, and each row's
+        cells are in the order of the columns.
       content: {application/json: {schema: {
         type: object, required: [columns, rows], properties: {
           columns: {type: array, items: {type: object, properties: {
@@ -1047,7 +1057,7 @@ components:
           next: *int,
       }}}}
     Search:
-      description: A page, which the breakdown by attribute covers.
+      description: A page of matches. The breakdown by attribute covers only this page.
       content: {application/json: {schema: {
         allOf: [{$ref: "#/components/schemas/Claim"}], required: [matches], properties: {
           matches: {type: array, items: {allOf: [{$ref: "#/components/schemas/Sighting"}],
@@ -1062,7 +1072,7 @@ components:
           next: *int,
       }}}}
     Tests:
-      description: A page. The fields beyond a name are those of the ranking.
+      description: A page of tests. The rankings add fields besides the name.
       content: {application/json: {schema: {
         type: object, required: [tests], properties: {
           tests: {type: array, items: {allOf: [{$ref: "#/components/schemas/Test"}], properties: {
@@ -1071,7 +1081,9 @@ components:
           next: *int,
       }}}}
     TestHistory:
-      description: A page, which devices sums up. Given days, since is when they start.
+      description: >-
+        A page of results, which the field devices summarizes. With days, since is the start of that
+        period.
       content: {application/json: {schema: {
         type: object, required: [test, results, devices], properties: {
           test: {$ref: "#/components/schemas/Test"},
@@ -1103,7 +1115,7 @@ components:
                   properties: {device: *device, counts: *counts, pass_rate: *number}
         text/csv: {}
     Trends:
-      description: A page, those that failed last first.
+      description: A page of rows. Those with the most recent failures come first.
       content: {application/json: {schema: {
         type: object, required: [rows, row_count, since], properties: {
           rows: {type: array, items: {$ref: "#/components/schemas/Trend"}}, row_count: *int,
@@ -1111,7 +1123,7 @@ components:
           last_failures: {type: object, properties: {at: *time, devices: *int}}, next: *int,
       }}}}
     Grid:
-      description: A page. Cells match the columns, with null for no job.
+      description: A page of commits. Cells are in the order of the columns, and null means no job.
       content: {application/json: {schema: {
         type: object, required: [rows, columns, column_count], properties: {
           project: *text,
@@ -1141,7 +1153,7 @@ components:
           projects: {type: array, items: {$ref: "#/components/schemas/Project"}},
       }}}}
     Outcome:
-      description: What was made of it, even if it was ignored.
+      description: What the server did with the event, even if it ignored it.
       content: {application/json: {schema: {
         type: object, required: [outcome], properties: {outcome: *text},
       }}}
@@ -1161,7 +1173,7 @@ components:
           secrets: {type: array, items: {$ref: "#/components/schemas/Secret"}},
       }}}}
     Token:
-      description: The token; its secret only when it is made.
+      description: The token. Its secret is included only when it is created.
       content: {application/json: {schema: {
         allOf: [{$ref: "#/components/schemas/Token"}], properties: {
           token: *text, may_enrol_again: *flag,
@@ -1173,7 +1185,7 @@ components:
           tokens: {type: array, items: {$ref: "#/components/schemas/Token"}},
       }}}}
     Audit:
-      description: A page.
+      description: One page of the list.
       content: {application/json: {schema: {
         type: object, required: [entries], properties: {
           entries: {type: array, items: {type: object, required: [id, at, token, role, method,
@@ -1184,12 +1196,12 @@ components:
           next: *int,
       }}}}
     Code:
-      description: The code, to send once as a token.
+      description: The code, which is sent once in place of a token.
       content: {application/json: {schema: {
         type: object, required: [code], properties: {code: *text},
       }}}
     Rights:
-      description: What the caller may do, out of read, cancel, retry and order.
+      description: What the caller may do, out of read, cancel, retry and order (set admin states).
       content: {application/json: {schema: {
         type: object, required: [may, public], properties: {
           may: *texts, public: *flag, name: *text, role: *text,
@@ -1200,7 +1212,9 @@ components:
         type: object, required: [token], properties: {token: *text},
       }}}
     DesiredState:
-      description: All that the agent should hold, with an assignment for what it did not list.
+      description: >-
+        All the attempts that the agent should have, with an assignment for each that it did not
+        report.
       content: {application/json: {schema: {
         type: object, required: [attempts], properties: {
           attempts: {type: array, items: {type: object, required: [token], properties: {
@@ -1212,20 +1226,20 @@ components:
           inventory_digest: *text, finish: *flag, hold_ms: *int,
       }}}}
     LogLength:
-      description: The stored length, from which to go on.
+      description: The stored length, which is the offset from which to continue.
       content: {application/json: {schema: {
         type: object, required: [log_length], properties: {log_length: *bytes},
       }}}
     Piece:
-      description: The stored length, from which to go on.
+      description: The stored length, which is the offset from which to continue.
       content: {application/json: {schema: {
         type: object, required: [stored, done], properties: {stored: *bytes, done: *flag},
       }}}
     Nothing:
-      description: It is on disk.
+      description: The result is on disk.
       content: {application/json: {schema: {type: object, properties: {}}}}
     Incomplete:
-      description: The log or a bundle is not all here; send it first.
+      description: Part of the log, or a bundle, is missing. Upload it first.
       content: {application/json: {schema: {
         allOf: [{$ref: "#/components/schemas/Error"}], properties: {
           log_length: *bytes, lacks: *digest,
@@ -1245,12 +1259,14 @@ components:
         out-of-memory, device-fault, missing-module, crash, no-device-skip, other]
     Verb: {enum: [hold, drain, quarantine, retire, resume]}
     Counts:
-      description: A flaky test counts under passed too.
+      description: A flaky test is also counted as passed.
       type: object
       required: [passed, failed, crashed, skipped, flaky]
       properties: {passed: *int, failed: *int, crashed: *int, skipped: *int, flaky: *int}
     Attributes:
-      description: What selectors match; see docs/job-file.md. The rest, and labels, are strings.
+      description: >-
+        The attributes that selectors match; see docs/job-file.md. Labels, and attributes that are
+        not listed here, are strings.
       type: object
       properties: {id: *int, api: *texts, memory: *bytes, fp64: *flag, opencl_work_group: *int}
       additionalProperties: *text
@@ -1274,7 +1290,8 @@ components:
       required: [message]
       properties: {host: *text, api: *text, message: *text}
     Device:
-      description: Beside a result, attrs are as they were then, and the state is as it is now.
+      description: >-
+        In a result, attrs are those at the time of the result, and state is the current state.
       type: object
       required: [id, attrs]
       properties: {
@@ -1308,7 +1325,7 @@ components:
         device_count: *int, next: *int,
       }
     Progress:
-      description: An attempt's, or a job's as of its last attempt.
+      description: The result of an attempt, or of a job's latest attempt.
       type: object
       required: [state, counts]
       properties: {
@@ -1352,7 +1369,7 @@ components:
       type: array
       items: {allOf: [{$ref: "#/components/schemas/Test"}], properties: {devices: *ints}}
     Terms:
-      description: All hold of a device. op is = unless it is given.
+      description: Terms that are all true of a device. op defaults to =.
       type: array
       items:
         type: object
@@ -1398,7 +1415,7 @@ components:
         }},
       }
     Trend:
-      description: Of a device, or of the devices that share a value.
+      description: The results of one device, or of the devices that share an attribute's value.
       type: object
       required: [days]
       properties: {
@@ -1412,7 +1429,7 @@ components:
         }}},
       }
     Cell:
-      description: Some jobs, and the verdict or state of the worst.
+      description: A group of jobs, with the verdict or state of the worst one.
       nullable: true
       type: object
       required: [status, job, run, jobs, counts]
@@ -1429,7 +1446,7 @@ components:
         untrusted: *flag, author: *text, state: *text, run: *int, note: *text,
       }
     Project:
-      description: The two secrets are shown only when they are made.
+      description: The webhook and announcement secrets are included only when they are generated.
       type: object
       required: [name]
       properties: {

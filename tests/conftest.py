@@ -1,4 +1,4 @@
-"""Runs every test on both builds, takes in the cmocka programs, and prints the closing line."""
+"""Runs every test on both builds, collects the cmocka programs, and prints the summary line."""
 
 import functools
 import re
@@ -14,7 +14,7 @@ BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitize"}
 
 def pytest_addoption(parser):
     parser.addoption("--check-replies", action="store_true",
-                     help="hold every call of Lab.http against schema/openapi.yaml")
+                     help="check every call of Lab.http against schema/openapi.yaml")
 
 
 def pytest_generate_tests(metafunc):
@@ -25,7 +25,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def lab(build, tmp_path, pytestconfig):
-    """Nothing is running yet."""
+    """A Lab in which no program is running yet."""
     lab = Lab(build, tmp_path)
     if pytestconfig.getoption("--check-replies"):
         openapi_check.watch(lab)
@@ -35,7 +35,7 @@ def lab(build, tmp_path, pytestconfig):
 
 @pytest.fixture
 def farm(lab):
-    """A server, and an agent named "agent" that has its host device alone."""
+    """A server, and an agent named "agent" that has only a host device."""
     lab.start_server()
     lab.start_agent()
     return lab
@@ -58,7 +58,7 @@ class UnitTest(pytest.Item):
     def runtest(self):
         result = run_unit_program(self.program)
         passed = f"[       OK ] {self.case}\n" in result.stdout
-        # A leak shows only in the exit status, and is then held against every test of the program.
+        # A leak shows only in the exit status, and then fails every test in the program.
         unexplained = result.returncode != 0 and "[  FAILED  ]" not in result.stdout
         if not passed or unexplained:
             pytest.fail(result.stdout[-6000:], pytrace=False)

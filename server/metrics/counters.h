@@ -28,7 +28,7 @@ struct counter_set {
 
 struct counter_table {
     struct map by_labels;
-    struct vec all; /* of struct counter_set, in the order of their coming */
+    struct vec all; /* struct counter_set, in order of creation */
 };
 
 struct counters {

@@ -1,4 +1,4 @@
-"""What the tests of the agent look at: its inventory, a job's results, and its processes."""
+"""Helpers that inspect an agent: its inventory, its jobs' results and its processes."""
 
 import json
 import re
@@ -20,12 +20,12 @@ def inventory(lab, env):
 
 
 def compute_devices(devices):
-    """The attributes of each, without the host device."""
+    """Returns the attributes of each device except the host device."""
     return [device["attrs"] for device in devices if device["attrs"]["type"] != "host"]
 
 
 def selftest(lab, env, status=0):
-    """For each compute device: its attributes, its verdict and its tests."""
+    """Runs the self-test, and returns each compute device's attributes, verdict and tests."""
     report = json.loads(lab.call("ci-agent", "selftest", "--json", env=env, status=status).stdout)
     return [device for device in report["devices"] if device["attrs"]["type"] != "host"]
 
@@ -56,7 +56,7 @@ def job_states(lab, *runs):
 
 
 def printed_pids(log):
-    """Those that a job printed as "pid N"."""
+    """Returns the process ids that a job printed as "pid N"."""
     return [int(pid) for pid in re.findall(rb"pid (\d+)", log)]
 
 

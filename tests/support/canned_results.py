@@ -1,9 +1,9 @@
-"""Runs with made-up results, for the tests of what the server makes of results.
+"""Creates runs with given test results, for the tests of the server's analysis.
 
     run = replay(farm, tap(a="ok", b=DRIFT), branch="main", commit="c1")
     run = replay(farm, {1: tap(a="ok"), 2: tap(a=DRIFT)})       # by device id
 
-The agents' jobs print these texts, so all goes through the real readers and the real protocol.
+Real jobs print these texts, so the results pass through the real parsers and protocol.
 """
 
 import itertools
@@ -59,7 +59,7 @@ def shards(lab, *outputs):
 
 
 def stable_command(lab, suite, script):
-    """A command that is the same in every run, as a project's is while its tests change."""
+    """Returns a command that is the same in every run, although its script changes."""
     path = lab.dir / f"suite-{suite}.sh"
     path.write_text(script)
     return f". {shlex.quote(str(path))}"
@@ -67,7 +67,7 @@ def stable_command(lab, suite, script):
 
 def replay(lab, outputs, *, suite="main", project="test", branch=None, commit=None, dirty=None,
            main_branch=None, **keys):
-    """Runs a suite to its end: on the devices that outputs names, or else on each host."""
+    """Runs a suite to completion, on the devices that outputs names or else on each host."""
     where = "id=" + "|".join(map(str, outputs)) if isinstance(outputs, dict) else "type=host"
     command = stable_command(lab, suite, script_for(lab, outputs))
     body = {"project": project, "branch": branch, "commit": commit, "dirty": dirty,
@@ -102,7 +102,7 @@ def add_host(lab, name, *labels, **options):
 
 
 def add_card(lab, name, cards, *labels):
-    """The same for a host with a FakeNvidia; returns the id of its first card."""
+    """Starts an agent with a FakeNvidia, and returns the id of its first card."""
     add_host(lab, name, *labels, env=cards.env)
     return min(device["id"] for device in lab.devices()
                if device["attrs"]["host"] == name and device["attrs"]["type"] == "gpu")

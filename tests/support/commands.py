@@ -1,32 +1,32 @@
-"""Runs other people's programs for a test."""
+"""Runs external programs for a test."""
 
 import os
 import socket
 import subprocess
 
-# What an outer make would pass on to ours.
+# An outer make would pass these on to the make that a test runs.
 MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "BUILD", "PREFIX", "DESTDIR")
 
 
 def run(*argv, status=0, **options):
-    """Returns all that the program printed, having checked its exit status unless that is None."""
+    """Returns the program's output, and checks its exit status unless status is None."""
     result = subprocess.run(argv, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                             timeout=1800, **options)
     assert status in (None, result.returncode), f"exit {result.returncode}:\n{result.stdout}"
     return result.stdout
 
 
-def make(folder, *args, **options):
+def make(directory, *args, **options):
     env = {name: value for name, value in os.environ.items() if name not in MAKE_VARIABLES}
-    return run("make", *args, cwd=folder, env=env, **options)
+    return run("make", *args, cwd=directory, env=env, **options)
 
 
 def free_ports(count):
-    """For programs that cannot be told to take any."""
+    """Finds unused ports, for programs that cannot listen on port 0."""
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [held.getsockname()[1] for held in sockets]
-    for held in sockets:
-        held.close()
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
     return ports
 
 

@@ -1,4 +1,4 @@
-"""Agents that speak the protocol and run nothing: many devices and weeks of results in seconds."""
+"""Fake agents that run nothing, to create many devices and weeks of results in seconds."""
 
 import hashlib
 import json
@@ -23,8 +23,8 @@ class FakeHost:
     def __init__(self, lab, name, cards):
         self.lab, self.name, self.cards = lab, name, cards
         self.health, self.problems, self.held, self.sequence = {}, [], [], 0
-        enrolment = (lab.server.data / "enroll.token").read_text().strip()
-        self.token = self.call("POST", "enrol", {"name": name}, enrolment)["token"]
+        enroll_token = (lab.server.data / "enroll.token").read_text().strip()
+        self.token = self.call("POST", "enrol", {"name": name}, enroll_token)["token"]
         self.poll()
 
     def call(self, method, route, body, token=None, attempt_token=None):
@@ -34,7 +34,7 @@ class FakeHost:
         return reply.json
 
     def poll(self):
-        """Reports the cards and their health. A poll with an inventory is answered at once."""
+        """Reports the cards and their health. A poll with an inventory is never parked."""
         self.sequence += 1
         devices = [{"key": str(key), "slots": 1, "attrs": attrs}
                    for key, attrs in enumerate(self.cards)]
@@ -72,9 +72,9 @@ class FakeFleet:
         self.hosts[name] = FakeHost(self.lab, name, list(cards))
         return self.hosts[name]
 
-    def run(self, judge, suites=("unit",), commit=None, project="lib", branch="main", dirty=False,
-            **settings):
-        """Plays a run to its end. judge(suite, attrs) gives a job's results."""
+    def run(self, results_of, suites=("unit",), commit=None, project="lib", branch="main",
+            dirty=False, **settings):
+        """Submits and completes a run. results_of(suite, attrs) returns a job's results."""
         suite = {"run": "pytest", "reports": ["report.xml"], "each": "device", **settings}
         body = {"project": project, "branch": branch, "dirty": dirty,
                 "suites": dict.fromkeys(suites, suite)}
@@ -82,9 +82,9 @@ class FakeFleet:
             body["commit"] = hashlib.sha1(str(commit).encode()).hexdigest()
         reply = self.lab.http("POST", "/api/v1/runs", body)
         assert reply.status == 201, reply.body
-        return self.play(reply.json, judge)
+        return self.play(reply.json, results_of)
 
-    def play(self, run, judge):
+    def play(self, run, results_of):
         while run["state"] != "done":
             busy = {job["device"]["attrs"]["host"] for job in run["jobs"]
                     if job["state"] == "running"}
@@ -93,12 +93,12 @@ class FakeFleet:
                 for job in host.poll():
                     attrs = {"host": host.name, "id": job["device_id"],
                              **host.cards[int(job["device_key"])]}
-                    host.finish(job, judge(job["suite"], attrs))
+                    host.finish(job, results_of(job["suite"], attrs))
             run = self.lab.get(f"/runs/{run['id']}")
         return run
 
     def backdate(self, days):
-        """Moves all that has happened today so many days into the past. Start with the oldest."""
+        """Moves today's data that many days into the past. Create the oldest data first."""
         start = self.moved_until
         with closing(sqlite3.connect(self.lab.server.data / "farm.db", timeout=60)) as db, db:
             db.execute("PRAGMA wal_autocheckpoint = 0")

@@ -1,4 +1,4 @@
-"""A farm of fake NVIDIA cards, for the tests of health."""
+"""A farm with fake NVIDIA cards, for the tests of device health."""
 
 from agent_helpers import only_job
 from fake_nvidia import FakeNvidia
@@ -20,7 +20,7 @@ class FakeGpuFarm(FakeNvidia):
         self.agent = lab.start_agent("agent", "--grace", "200ms", *flags, env=self.env)
 
     def break_own_card(self, how="wrong"):
-        """Shell for a job: the first time that it runs, its card goes bad and it fails."""
+        """Returns a script that, the first time it runs, breaks its card and fails."""
         return (f'[ -e {self.state} ] || '
                 f'{{ echo "$CUDA_VISIBLE_DEVICES {how}" > {self.state}; exit 1; }}')
 
@@ -33,7 +33,7 @@ class FakeGpuFarm(FakeNvidia):
         return self.lab.get(f"/jobs/{job['id']}")
 
     def start(self, script, before=":", **suite):
-        """Returns the run once its job has come to the script."""
+        """Submits a job, and returns its run once the job has reached the script."""
         run = self.lab.submit(f"{before}; echo started; {script}", where="type=gpu", **suite)
         self.lab.await_log(only_job(self.lab, run), b"started")
         return run

@@ -11,9 +11,9 @@ import itertools
 
 from lab import FAKES
 
-IDLE_MEMORY = 500 << 20  # what the driver keeps for itself
+IDLE_MEMORY = 500 << 20  # the memory that the driver itself uses
 TOTAL_MEMORY = 80 << 30
-# In place of a reading: what its query gives.
+# Set a reading to one of these to make its query fail with that error.
 NOT_SUPPORTED, DENIED, RESET_REQUIRED = -3, -4, -16
 
 READINGS = {"memory_used", "processes", "busy_percent", "temperature", "ecc_errors",
@@ -30,9 +30,9 @@ def uuid_of(unit):
 
 class FakeNvidia:
     def __init__(self, lab, cards=1, cuda="cuda", nvml="nvml"):
-        """cuda and nvml name the fakes that stand for those libraries; None leaves one out."""
+        """cuda and nvml name the fakes to load as those libraries. None omits a library."""
         names = (lab.dir / f"nvidia-{n}" for n in itertools.count())
-        self.dir = next(folder for folder in names if not folder.exists())
+        self.dir = next(path for path in names if not path.exists())
         self.dir.mkdir()
         for name, fake in (("libcuda.so.1", cuda), ("libnvidia-ml.so.1", nvml)):
             if fake:
@@ -42,7 +42,7 @@ class FakeNvidia:
                     "CUDA_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7,8"}
 
     def path(self, unit, name):
-        """A reading's file, which holds a number. A job may write it too."""
+        """Returns the file that holds a reading as a number. A job may also write it."""
         (self.dir / str(unit)).mkdir(exist_ok=True)
         return self.dir / str(unit) / name
 
@@ -58,17 +58,17 @@ class FakeNvidia:
             self.write(self.path(unit, name), value)
 
     def set_host(self, **facts):
-        """cards="31" is those installed, in CUDA's order; driver="555.1"; cuda_level=12050."""
+        """For example cards="31" (installed cards in CUDA's order) or driver="555.1"."""
         assert HOST_FACTS.issuperset(facts), facts
         for name, value in facts.items():
             self.write(self.dir / name, value)
 
     def mismatch(self, present=True):
-        """As after an upgrade of the libraries, while the old kernel module is still loaded."""
+        """Simulates upgraded libraries while the old kernel module is still loaded."""
         self.set_host(nvml_init=18 if present else 0, cuda_init=803 if present else 0)
 
     def xid(self, unit, xid, times=1):
-        """Only a sensor that is open already hears of it."""
+        """Reports an Xid error. Only a sensor that is already open receives it."""
         card, _, number = str(unit).partition(".")
         with self.path(card, "xids").open("a") as queue:
             queue.write(f"{xid} {number or 0xffffffff}\n" * times)

@@ -1,4 +1,4 @@
-"""Hosts with AMD's kernel files or Apple's frameworks, through tests/fakes/other_root.c."""
+"""Fake hosts with AMD's kernel files or Apple's frameworks; see tests/fakes/other_root.c."""
 
 import errno
 import shutil
@@ -32,7 +32,7 @@ def properties(**values):
 
 
 class FakeAmd(FakeRoot):
-    """At first a host with one processor node and no GPU. The lab's own CUDA mask is lifted."""
+    """Starts with one CPU node and no GPU. Removes the lab's CUDA_VISIBLE_DEVICES."""
 
     def __init__(self, lab, opencl=True):
         super().__init__(lab)
@@ -51,7 +51,7 @@ class FakeAmd(FakeRoot):
 
     def add(self, bus, unique_id=0, domain=0, partition=0, mode="SPX", target=90402,
             device_id=0x74a1, product=None, memory=192 << 30, denied=None):
-        """denied is "cgroup", "absent" (from the container) or "mode". Returns the PCI folder."""
+        """denied is "cgroup", "absent" (from the container) or "mode". Returns its PCI path."""
         node, minor = f"{NODES}/{self.nodes}", 127 + self.nodes
         location = bus << 8 | partition
         self.nodes += 1

@@ -1,4 +1,4 @@
-"""An HTTP proxy on loopback, between an agent and its server, that fails as a test tells it to."""
+"""A loopback HTTP proxy between an agent and its server, which injects the faults a test picks."""
 
 import enum
 import socket
@@ -57,9 +57,9 @@ class Connection(BaseHTTPRequestHandler):
         self.server.faults[fault] += 1
         if fault == Fault.LOSE_REQUEST:
             raise ConnectionError
-        if fault == Fault.ERROR_500:  # in the server's voice
+        if fault == Fault.ERROR_500:  # JSON, as the server would send
             return self.answer(500, b'{"error": "its disk is broken"}', fault)
-        if fault == Fault.ERROR_404:  # in a proxy's
+        if fault == Fault.ERROR_404:  # plain text, as a proxy would send
             return self.answer(404, b"no such backend", fault)
         status, reply = self.ask_server(body)
         if fault == Fault.REPEAT:
@@ -93,7 +93,7 @@ class FaultyProxy(ThreadingHTTPServer):
                 connection.request.shutdown(socket.SHUT_RDWR)
 
     def forget_connections(self):
-        """As a NAT does: they stay open and carry nothing, and new ones work."""
+        """Like a NAT timeout: existing connections stay open but carry nothing."""
         for connection in list(self.connections):
             connection.is_silent = True
 

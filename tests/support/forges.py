@@ -36,7 +36,7 @@ class Repository:
         ).stdout.strip()
 
     def push(self, branch="main", job_file=JOB_FILE, files=None):
-        """Commits on top of the last commit, and returns the id. job_file=None removes that."""
+        """Commits, pushes and returns the commit's id. job_file=None removes farm.yml."""
         for name, text in {"farm.yml": job_file, **(files or {})}.items():
             (self.checkout / name).unlink(missing_ok=True)
             if text is not None:
@@ -52,7 +52,7 @@ class Repository:
 
 
 class Service:
-    """Keeps what it accepts. `answer(request)` gives a status, headers and a body."""
+    """A mock HTTP service that records requests. answer(request) gives (status, headers, body)."""
 
     def __init__(self):
         self.accepted, self.refused = [], []
@@ -86,7 +86,7 @@ class Service:
         self.server.server_close()
 
     def await_bodies(self, path_end, count):
-        """The JSON of all that it has accepted at such a path, once there are that many."""
+        """Waits for count accepted requests whose path ends that way, and returns their JSON."""
         def bodies():
             found = [json.loads(each.body) for each in self.accepted
                      if each.path.endswith(path_end)]
@@ -102,7 +102,7 @@ def sign(secret, body):
 
 
 class Project:
-    """The project mylib, registered with a repository, and its forge's side of the webhook."""
+    """Registers the project mylib with a repository, and sends its forge's webhooks."""
 
     def __init__(self, lab, url, *flags, service=None, forge="github", stdin=None):
         self.lab, self.forge = lab, forge
@@ -125,7 +125,7 @@ class Project:
         return self.lab.get(f"/runs/{self.await_trigger(commit)['run']}")
 
     def settled_runs(self):
-        """Oldest first, once no trigger is pending."""
+        """Waits until no trigger is pending, and returns the runs, oldest first."""
         wait_for(lambda: all(each["state"] != "pending" for each in self.show()["triggers"]),
                  "the triggers")
         return self.lab.get("/runs")["runs"][::-1]
@@ -159,7 +159,7 @@ class Project:
         return self.deliver("push", {**payload, "repository": repository}, **how)
 
     def send_pull(self, number, commit, fork=True, closed=False):
-        """Its branch is called main, as a fork's often is."""
+        """Sends a pull request event. Its branch is called main, as a fork's often is."""
         head = 2 if fork else 1
         if self.forge == "gitlab":
             return self.deliver("Merge Request Hook", {

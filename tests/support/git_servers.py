@@ -23,7 +23,7 @@ class Repository:
             cwd=self.path, env=env, check=True, capture_output=True, text=True).stdout.strip()
 
     def commit(self, text, **modules):
-        """Each module is a path, with its URL and commit."""
+        """Commits a file. Each keyword maps a submodule's path to its URL and commit."""
         (self.path / "file").write_text(text)
         for path, (url, commit) in modules.items():
             self.git("config", "-f", ".gitmodules", f"submodule.x.{path}.path", path)

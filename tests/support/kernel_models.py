@@ -1,4 +1,4 @@
-"""What the self-test's kernels must give, in exact Python that shares nothing with the product."""
+"""Reference results for the self-test's kernels, in Python that shares no code with the agent."""
 
 import math
 import struct
@@ -86,18 +86,18 @@ def unpack(code, data):
 
 
 def bits_of(code, values):
-    """With the same bits for every NaN."""
+    """Returns the bit patterns of the values. All NaNs get the same pattern."""
     return [int.from_bytes(struct.pack(">" + code, math.nan if math.isnan(value) else value), "big")
             for value in values]
 
 
 def answer(kernel, data, count):
-    """The bits of each value that the kernel must give for these bytes of input."""
+    """Returns the bit patterns that the kernel must produce for this input."""
     in_code, out_code, model = MODELS[kernel]
     return bits_of(out_code, model(unpack(in_code, data), count))
 
 
 def output(kernel, data):
-    """The bits of each value in these bytes of the kernel's output."""
+    """Returns the bit patterns of the values in the kernel's output."""
     code = MODELS[kernel][1]
     return bits_of(code, unpack(code, data))

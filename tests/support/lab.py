@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CI_FARM_BUILD", ROOT / "build"))
 FAKES = BUILD / "fakes"
 S390X = BUILD / "s390x"
-# Seconds; only a test that is failing waits this long.
+# In seconds. Only a failing test waits this long.
 TIMEOUT = int(os.environ.get("CI_FARM_TEST_PATIENCE", 120))
 
 # For each real OpenCL implementation: the line of its .icd file, and its settings.
@@ -37,7 +37,7 @@ def wait_for(condition, what):
 
 
 def on_s390x(program):
-    """The command that runs a program of the big-endian build. Without one, skips the test."""
+    """Returns the command that runs a big-endian program. Skips the test if none was built."""
     if not (S390X / "sysroot").is_dir():
         raise unittest.SkipTest("there are no s390x libraries; 'make s390x' says why")
     return ["qemu-s390x", "-L", S390X / "sysroot", S390X / program]
@@ -91,7 +91,7 @@ class Daemon:
 
 
 class Gate:
-    """Holds a job at a known point: `script` is shell that waits until `open()`."""
+    """Pauses a job at a known point: `script` is a shell command that waits until `open()`."""
 
     def __init__(self, path):
         self.path = path
@@ -102,22 +102,22 @@ class Gate:
 
 
 class Lab:
-    def __init__(self, build, folder):
-        self.build, self.bin, self.dir = build, build / "bin", folder
-        self.project = folder / "project"  # where ci-farm runs; empty at first
+    def __init__(self, build, directory):
+        self.build, self.bin, self.dir = build, build / "bin", directory
+        self.project = directory / "project"  # where ci-farm runs; empty at first
         self.server = self.url = self.token = None
         self.tls = None  # the ssl.SSLContext with which http() verifies the server
         self.agents, self.gates, self.children = [], [], []
         for name in ("project", "home", "sanitizer", "no-drivers"):
-            (folder / name).mkdir()
-        reports = f"log_path={folder}/sanitizer/report"
+            (directory / name).mkdir()
+        reports = f"log_path={directory}/sanitizer/report"
         self.env = {
             "PATH": "/usr/bin:/bin",
-            "HOME": str(folder / "home"),
+            "HOME": str(directory / "home"),
             "LANG": "C.UTF-8",
-            "OCL_ICD_VENDORS": str(folder / "no-drivers"),
+            "OCL_ICD_VENDORS": str(directory / "no-drivers"),
             "CUDA_VISIBLE_DEVICES": "",  # a real card must not change what a test finds
-            "POCL_CACHE_DIR": str(BUILD / "pocl-cache"),  # or each agent compiles its canary anew
+            "POCL_CACHE_DIR": str(BUILD / "pocl-cache"),  # or each agent recompiles its canary
             "ASAN_OPTIONS": reports,
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
         }
@@ -141,7 +141,7 @@ class Lab:
         self.url = url_file.read_text().strip()
 
     def driver_env(self, *drivers):
-        """The settings under which a program sees these DRIVERS and no other."""
+        """Returns the environment in which a program sees these DRIVERS and no others."""
         vendors = self.dir / "-".join(("icd",) + drivers)
         vendors.mkdir(exist_ok=True)
         env = {"OCL_ICD_VENDORS": str(vendors)}
@@ -151,9 +151,9 @@ class Lab:
         return env
 
     def start_agent(self, name="agent", *flags, drivers=(), env=None, machine=None):
-        """Returns once its devices are checked. With no drivers it has its host device alone.
+        """Returns once its devices are checked. With no drivers it has only a host device.
 
-        machine="s390x" makes it big-endian. Its jobs' commands are still this machine's.
+        machine="s390x" makes it big-endian. Its jobs still run native programs.
         """
         program = on_s390x("bin/ci-agent") if machine == "s390x" else [self.bin / "ci-agent"]
         data = self.dir / f"agent-{len(self.agents)}"
@@ -197,7 +197,7 @@ class Lab:
     # ---- The API ----
 
     def http(self, method, path, body=None, headers=None, token=...):
-        """body is bytes, or anything else as JSON. token=None sends none."""
+        """Sends a request. A body that is not bytes is sent as JSON. token=None sends no token."""
         token = self.token if token is ... else token
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, dict(headers or {}), method=method)
@@ -280,7 +280,7 @@ class Lab:
             child.kill()
             child.wait()
         daemons = self.agents + [self.server] * bool(self.server)
-        # SIGINT has an agent end its jobs too.
+        # SIGINT makes an agent end its jobs too.
         statuses = {d.log: d.stop(signal.SIGINT) for d in daemons if d.running}
         for daemon in daemons:
             print(f"---- {daemon.log.name}\n{daemon.log.read_text()[-4000:]}")

@@ -1,7 +1,7 @@
-"""Holds requests and replies against schema/openapi.yaml.
+"""Checks requests and replies against schema/openapi.yaml.
 
-The document leaves objects open, since the API grows. Here they are closed, so that a field which
-it lacks fails. `make test PYTEST_FLAGS=--check-replies` holds every call of Lab.http against it.
+The document allows extra fields, since the API grows. This check does not, so an undocumented
+field fails. `make test PYTEST_FLAGS=--check-replies` applies it to every call of Lab.http.
 """
 
 import functools
@@ -23,7 +23,7 @@ def load():
 
 
 def inline(node):
-    """A copy in plain JSON Schema: no references, no nullable, and allOf merged into its object."""
+    """Returns a copy in plain JSON Schema, without references, nullable or allOf."""
     if isinstance(node, list):
         return [inline(item) for item in node]
     if not isinstance(node, dict):
@@ -53,7 +53,7 @@ def follow(reference):
 
 @functools.cache
 def operations():
-    """By "METHOD /path/{parameter}", with a parameter that has few values spelt out."""
+    """Maps "METHOD /path/{parameter}" to its operation. Enum parameters are expanded."""
     found = {}
     for template, item in inline(load()["paths"]).items():
         for method, operation in item.items():
@@ -67,7 +67,7 @@ def operations():
 
 
 def route_of(method, path):
-    """None if the document has none."""
+    """Returns the route that matches the request, or None if the document has none."""
     return next((route for route in operations()
                  if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route), f"{method} {path}")), None)
 
@@ -75,12 +75,12 @@ def route_of(method, path):
 def validate(value, media, what):
     if "schema" in media:
         errors = jsonschema.Draft4Validator(media["schema"]).iter_errors(value)
-        faults = {f"{error.json_path}: {error.message[:200]}" for error in errors}
-        assert not faults, f"{what} differs from {DOCUMENT}: {sorted(faults)[:5]}"
+        problems = {f"{error.json_path}: {error.message[:200]}" for error in errors}
+        assert not problems, f"{what} differs from {DOCUMENT}: {sorted(problems)[:5]}"
 
 
 def check(method, url, body, reply):
-    """Returns the route. A request is checked only if the server took it."""
+    """Returns the route. The request is checked only if the server accepted it."""
     url = urlsplit(url)
     route = route_of("GET" if method == "HEAD" else method, url.path)
     what = f"{method} {url.path}"
@@ -107,7 +107,7 @@ def check(method, url, body, reply):
 
 
 def watch(lab):
-    """Checks the lab's calls from now on. Returns a set that gathers the routes that succeed."""
+    """Checks the lab's later calls. Returns a set that collects the routes that succeed."""
     succeeded = set()
     unchecked = lab.http
 

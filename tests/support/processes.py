@@ -1,4 +1,4 @@
-"""A look at this machine's processes, through /proc, for tests that kill their own."""
+"""Inspects processes through /proc, for tests that kill processes that they started."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def process_tree():
-    """The living children of each process."""
+    """Maps each process id to its children, without zombies."""
     children = defaultdict(list)
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -20,7 +20,7 @@ def process_tree():
 
 
 def descendants(pid, tree=None):
-    """Parents come before their children."""
+    """Returns the descendants of a process. Parents come before their children."""
     tree = tree or process_tree()
     return [each for child in tree[pid] for each in (child, *descendants(child, tree))]
 
@@ -33,7 +33,7 @@ def name_of(pid):
 
 
 def kill(pid, how=signal.SIGKILL):
-    """Returns whether it was still there."""
+    """Sends the signal, and returns whether the process existed."""
     try:
         os.kill(pid, how)
     except ProcessLookupError:

@@ -1,8 +1,8 @@
 """Interprets the PTX instructions that the self-test uses.
 
-The threads of a block take turns, each running to its next barrier. What a card might forgive by
-luck is a Fault here: an access out of bounds or out of line, a read of shared memory that nothing
-wrote, a race on it, and a barrier that only part of a block reaches.
+The threads of a block take turns, each running to its next barrier. Errors that might go unnoticed
+on a GPU raise Fault: an out-of-bounds or misaligned access, a read of uninitialized shared memory,
+a race on shared memory, and a barrier that only part of a block reaches.
 """
 
 import math
@@ -59,7 +59,7 @@ def to_float(kind, bits):
 
 
 def arithmetic(opcode):
-    """The function from the bits of an instruction's operands to the bits of its result."""
+    """Returns the function that maps the bits of the operands to the bits of the result."""
     name, _, kind = opcode.rpartition(".")
     if name in ("mov", "ld.param") or opcode == "cvt.u64.u32":
         return lambda a: a

@@ -1,4 +1,4 @@
-"""Requests made by hand on the test's own server, for what a client library would not do."""
+"""Raw HTTP requests to the test's own server, for cases that a client library cannot produce."""
 
 import http.client
 import json
@@ -37,7 +37,7 @@ def receive(connection):
 
 
 def answered(connections):
-    """Those that have something to read, or are closed."""
+    """Returns the connections that are readable or closed."""
     poll = select.poll()
     for connection in connections:
         poll.register(connection, select.POLLIN)
@@ -46,6 +46,6 @@ def answered(connections):
 
 
 def peak_memory(daemon):
-    """In MiB."""
+    """Returns the daemon's peak resident memory in MiB."""
     status = Path(f"/proc/{daemon.process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -1,4 +1,4 @@
-"""Every route of the API, and the callers that it must let in."""
+"""Lists every route of the API with the roles that may call it."""
 
 import hashlib
 
@@ -9,9 +9,9 @@ READ = {"admin", "read"}
 # one of another project.
 OWNER = {"owner"}
 SUBMITTERS = {"owner", "stranger"}
-ORDERS = ("hold", "drain", "quarantine", "retire", "resume")
+ADMIN_ACTIONS = ("hold", "drain", "quarantine", "retire", "resume")
 
-# In the order of trying, so what changes the farm comes after what needs it unchanged.
+# The test tries these in order, so routes that change state come after those that need it.
 ROUTES = {
     "GET /healthz": ANYONE,
     "GET /metrics": READ,
@@ -36,8 +36,8 @@ ROUTES = {
     "POST /api/v1/runs/{run}/cancel": ADMIN | OWNER,
     "POST /api/v1/runs/{run}/retry": ADMIN | OWNER,
     "POST /api/v1/jobs/{job}/retry": ADMIN | OWNER,
-    **{f"POST /api/v1/{kind}/1/{order}": ADMIN
-       for kind in ("devices", "hosts") for order in ORDERS},
+    **{f"POST /api/v1/{kind}/1/{action}": ADMIN
+       for kind in ("devices", "hosts") for action in ADMIN_ACTIONS},
     "POST /api/v1/hosts/1/stop": ADMIN,
     "GET /api/v1/pools": ADMIN,
     **dict.fromkeys((

@@ -8,8 +8,8 @@ from lab import wait_for
 class ScriptedAgent:
     def __init__(self, lab):
         self.lab, self.sequence, self.held = lab, itertools.count(1), []
-        enrolment = (lab.server.data / "enroll.token").read_text().strip()
-        self.token = self.post("enrol", {"name": "scripted"}, enrolment)["token"]
+        enroll_token = (lab.server.data / "enroll.token").read_text().strip()
+        self.token = self.post("enrol", {"name": "scripted"}, enroll_token)["token"]
 
     def post(self, route, body, token):
         reply = self.lab.http("POST", f"/api/v1/agent/{route}", body, token=token)
@@ -26,7 +26,7 @@ class ScriptedAgent:
         return [entry["assignment"] for entry in new]
 
     def report_health(self, state, reason=None):
-        """As a new start of the agent, whose first poll is answered at once."""
+        """Reports it as a restarted agent, since a first poll is answered immediately."""
         self.poll(start=f"start {next(self.sequence)}",
                   health={"host": {"state": state, "reason": reason}})
 

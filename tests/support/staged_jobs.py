@@ -1,4 +1,4 @@
-"""Jobs that stand still at known points, for tests that break something under them."""
+"""Jobs that pause at known points, for tests that inject a failure while a job is running."""
 
 from agent_helpers import await_clean, printed_pids
 from lab import is_alive, wait_for

@@ -1,6 +1,6 @@
 """Fills a farm with every kind of data, and checks that a later server still has all of it."""
 
-# These follow the agents, of which none is connected when a folder is opened again.
+# These fields depend on connected agents, and there are none when the data is reopened.
 LIVE = {"state", "readings", "checking", "online"}
 JOB_FILE = """\
 project: mylib
@@ -18,19 +18,19 @@ suites:
 """
 
 
-def holds(new, old):
-    """Whether the new answer says all that the old one did. It may say more."""
+def includes(new, old):
+    """Returns whether the new reply has everything in the old one. It may have more."""
     if isinstance(old, dict):
-        return all(key in new and holds(new[key], old[key]) for key in old.keys() - LIVE)
+        return all(key in new and includes(new[key], old[key]) for key in old.keys() - LIVE)
     if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
+        return len(new) == len(old) and all(map(includes, new, old))
     return new == old
 
 
 def assert_data_intact(lab, notes):
     """notes is what fill() returned."""
     for path, old in notes["answers"].items():
-        assert holds(lab.get(path), old), path
+        assert includes(lab.get(path), old), path
     for path, old in notes["bytes"].items():
         assert lab.http("GET", "/api/v1" + path).body.decode() == old, path
     assert [match["test"] for match in lab.get("/search?text=scipy")["matches"]] == ["broken"]
@@ -40,7 +40,7 @@ def assert_data_intact(lab, notes):
 
 
 def fill(lab):
-    """Leaves some of all that a farm stores, and returns what the API says of it."""
+    """Stores some data of every kind, and returns the API's replies about it."""
     lab.start_server()
     lab.start_agent()
     (lab.project / "source").write_text("text\n")

@@ -51,7 +51,7 @@ def failure(rng, dtype, fault):
 
 
 def measure(diagnose, count):
-    """How many of count were called swapped, by (fault, dtype). diagnose(xml) gives findings."""
+    """Counts byte-order findings by (fault, dtype). diagnose(xml) returns the findings."""
     rng = np.random.default_rng(1)
     rows = {(fault, dtype): 0 for fault in FAULTS for dtype in DTYPES}
     with warnings.catch_warnings():

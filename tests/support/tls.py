@@ -13,9 +13,9 @@ from lab import TIMEOUT
 WRONG_PIN = "sha256//" + "A" * 43 + "="
 
 
-def certify(folder, name, signer=None, names="IP:127.0.0.1,DNS:farm.test", kind="ec"):
+def certify(directory, name, signer=None, names="IP:127.0.0.1,DNS:farm.test", kind="ec"):
     """Returns a certificate and its key: an authority's, or a server's if there is a signer."""
-    pair = folder / f"{name}.crt", folder / f"{name}.key"
+    pair = directory / f"{name}.crt", directory / f"{name}.key"
     key = ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"] if kind == "ec" else ["rsa:2048"]
     signing = ["-CA", signer[0], "-CAkey", signer[1], "-addext", f"subjectAltName={names}",
                "-addext", "basicConstraints=CA:false"] if signer else []
@@ -25,7 +25,7 @@ def certify(folder, name, signer=None, names="IP:127.0.0.1,DNS:farm.test", kind=
 
 
 class Relay(socketserver.BaseRequestHandler):
-    """Passes a connection on to the lab's server, whatever name the client asked for."""
+    """Forwards a connection to the lab's server, whatever host name the client asked for."""
 
     def handle(self):
         proxy, client = self.server, self.request
@@ -48,7 +48,7 @@ class Relay(socketserver.BaseRequestHandler):
 
 @contextmanager
 def relay(lab, pair=None):
-    """A forward proxy or, with a certificate, a reverse proxy that ends TLS."""
+    """A forward proxy or, with a certificate, a reverse proxy that terminates TLS."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
         proxy.daemon_threads, proxy.heard, proxy.tls = True, [], None
         proxy.target = int(lab.url.rpartition(":")[2])

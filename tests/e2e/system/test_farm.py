@@ -30,13 +30,13 @@ def driver_of(device):
 
 def run_directly(lab, driver):
     """The example's results on one driver with no farm involved, as {name: status}."""
-    folder = shutil.copytree(EXAMPLE, lab.dir / f"direct-{driver}")
-    subprocess.run(PYTEST, cwd=folder, env={**lab.env, **lab.driver_env(driver)},
+    directory = shutil.copytree(EXAMPLE, lab.dir / f"direct-{driver}")
+    subprocess.run(PYTEST, cwd=directory, env={**lab.env, **lab.driver_env(driver)},
                    capture_output=True, timeout=TIMEOUT)
     return {
         f"{case.get('classname')}::{case.get('name')}":
             "passed" if case.find("failure") is None and case.find("error") is None else "failed"
-        for case in ElementTree.parse(folder / "report.xml").iter("testcase")
+        for case in ElementTree.parse(directory / "report.xml").iter("testcase")
     }
 
 
@@ -61,11 +61,11 @@ def test_a_suite_gets_its_true_pass_rate_on_each_device(lab):
         tests = lab.get(f"/jobs/{job['id']}/tests")["tests"]
         assert {test["name"]: test["status"] for test in tests} == expected
 
-        tally = Counter(expected.values())
-        counts = {"passed": tally["passed"], "failed": tally["failed"], "crashed": 0,
+        totals = Counter(expected.values())
+        counts = {"passed": totals["passed"], "failed": totals["failed"], "crashed": 0,
                   "skipped": 0, "flaky": 0}
         assert job["counts"] == counts
-        assert rates[job["device"]["id"]] == (counts, tally["passed"] / len(expected))
+        assert rates[job["device"]["id"]] == (counts, totals["passed"] / len(expected))
     assert len({rate for _, rate in rates.values()}) == 3
 
     logs = [lab.log(job) for job in run["jobs"]]

@@ -33,7 +33,7 @@ def test_the_agent_and_the_cli_compile_and_link_for_macos(build):
         assert (build / "macos" / program).read_bytes().startswith(MACH_O_ARM64), program
 
 
-def test_test_gpu_fails_where_there_is_only_a_processor(lab):
+def test_test_gpu_fails_where_there_is_only_a_cpu(lab):
     # --old-file: other tests are running these programs.
     env = {**lab.env, **lab.driver_env("pocl"), "ROCR_VISIBLE_DEVICES": ""}
     result = run("make", "--old-file=all", "test-gpu", f"BUILD={BUILD}", env=env)
@@ -42,7 +42,7 @@ def test_test_gpu_fails_where_there_is_only_a_processor(lab):
 
 
 def check_fake_cards(lab, listed, *tests, **settings):
-    """Runs the checks of test-gpu on two fake cards, to try the checks and not any hardware."""
+    """Runs the checks of test-gpu on two fake cards, which tests the checks and no hardware."""
     nvidia = FakeNvidia(lab, cards=2)
     rows = "".join(f"{uuid_of(card)}, NVIDIA Fake 80GB, 00000000:B{card}:00.0, 550.54.15, 81920, "
                    "Disabled\n" for card in listed)
@@ -55,13 +55,13 @@ def check_fake_cards(lab, listed, *tests, **settings):
     return run(sys.executable, "tests/gpu/on_cards.py", *tests, env=env)
 
 
-def test_the_checks_of_test_gpu_pass_on_a_sound_fake(lab):
+def test_the_gpu_checks_pass_on_healthy_fake_cards(lab):
     result = check_fake_cards(lab, [1, 2])
     assert result.returncode == 0, result.stdout
     assert result.stdout.endswith("7 passed, 0 failed, 1 skipped\n")
 
 
-def test_they_fail_for_a_card_that_is_not_listed_and_for_a_mask_that_leaks(lab):
+def test_the_gpu_checks_fail_for_an_unlisted_card_and_a_leaking_mask(lab):
     unlisted = check_fake_cards(lab, [1, 2, 3], "Inventory")
     leaking = check_fake_cards(lab, [1, 2], "Farm", "-k", "sees", CUDA_FAKE_FAULT="unmasked")
     assert (unlisted.returncode, leaking.returncode) == (1, 1)

@@ -1,4 +1,4 @@
-"""The daemons as a service manager meets them: what they log, and how the server stops."""
+"""The daemons under a service manager: what they log, and how the server stops."""
 
 import http.client
 import os
@@ -15,7 +15,7 @@ from lab import TIMEOUT, wait_for
 
 
 def as_journal(lab, log):
-    """The variable by which systemd says that this file is the journal."""
+    """Returns the variable with which systemd says that this file is the journal."""
     log = lab.dir / log
     log.touch()
     return {"JOURNAL_STREAM": f"{log.stat().st_dev}:{log.stat().st_ino}"}

@@ -1,4 +1,4 @@
-"""A job's recipe, and the scans of its log."""
+"""A job's command (GET /jobs/ID/recipe), and counting and searching the lines of its log."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ def test_a_search_finds_each_line_once_through_colours_and_across_chunks(farm):
         assert farm.http("GET", f"/api/v1/jobs/{job}/log/{path}").status == status
 
 
-def test_a_scan_stops_after_a_stretch_and_says_where_to_go_on(farm):
+def test_a_scan_stops_at_32_mib_and_returns_the_next_offset(farm):
     job = farm.run_job("yes | head -c 34000000 || true; echo end", reports="none")["id"]
     page = farm.get(f"/jobs/{job}/log/search?q=end")
     assert (page["matches"], page["next"]) == ([], 32 << 20)
@@ -49,7 +49,7 @@ def test_a_scan_stops_after_a_stretch_and_says_where_to_go_on(farm):
     assert farm.get(f"/jobs/{job}/log/lines?offset=0")["next"] == 32 << 20
 
 
-def test_the_first_failure_is_a_runners_word_and_no_part_of_a_name(farm):
+def test_a_search_for_failures_matches_whole_words_only(farm):
     log = (b"test_FAILED_twice PASSED\nold XFAIL\nerror: expected\n0 failed\n"
            b"test_sum \x1b[31mFAILED\x1b[0m\nnot ok 3\n")
     job = job_with_log(farm, log)
@@ -57,7 +57,7 @@ def test_the_first_failure_is_a_runners_word_and_no_part_of_a_name(farm):
     assert search(farm, job, "for=error") == [log.index(b"error:")]
 
 
-def test_the_recipes_command_runs_the_job_again_and_holds_no_secret(farm):
+def test_the_rerun_command_repeats_the_job_and_no_secret_is_shown(farm):
     farm.start_agent("other")
     farm.cli("secret", "set", "KEY", "--project", "it's", stdin="hidden-value")
     script = 'echo "$CI_FARM_DEVICE $CI_FARM_SHARD/$CI_FARM_SHARDS ${#KEY} $ODD"\necho \'$(x)\''

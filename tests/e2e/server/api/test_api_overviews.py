@@ -1,4 +1,4 @@
-"""The routes that sum the farm up: trends, the grid, names, the farm's page, the stamp, badges."""
+"""The overview routes: /trends, /grid, /names, /farm, /stamp and /badge.svg."""
 
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -13,10 +13,10 @@ def passing(suite, attrs):
 
 
 def failing_on(**wanted):
-    def judge(suite, attrs):
+    def results_of(suite, attrs):
         fails = wanted.items() <= {"suite": suite, **attrs}.items()
         return [result("a"), result("b", "failed" if fails else "passed")]
-    return judge
+    return results_of
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def statuses(grid):
     return [[cell and cell["status"] for cell in row["cells"]] for row in grid["rows"]]
 
 
-def test_the_grid_has_a_row_for_each_commit_in_which_the_last_word_stands(lab, fleet):
+def test_the_grid_has_a_row_per_commit_with_the_latest_results(lab, fleet):
     flaked = fleet.run(failing_on(id=1), commit=1)
     fleet.run(failing_on(id=3, suite="slow"), commit=2, suites=("unit", "slow"))
     fleet.run(failing_on(), commit=2, dirty=True)
@@ -115,7 +115,7 @@ def test_the_grid_has_a_row_for_each_commit_in_which_the_last_word_stands(lab, f
     assert lab.get("/grid")["rows"][0]["unplaced"]["status"] == "queued"
 
 
-def test_a_projects_badge_is_its_main_branch_and_its_text_stays_text(lab, fleet):
+def test_a_project_badge_shows_the_main_branch_and_escapes_its_text(lab, fleet):
     name = '<script>alert("&")</script>\uffff'
     assert badge(lab, f"project={quote(name)}%ff%01") == [name[:-1] + "?\ufffd ", "no data"]
     fleet.run(failing_on(id=1))
@@ -126,7 +126,7 @@ def test_a_projects_badge_is_its_main_branch_and_its_text_stays_text(lab, fleet)
     assert lab.http("GET", "/api/v1/badge.svg?project=lib", token=None).status == 401
 
 
-def test_the_farm_lists_troubled_hosts_first_and_the_stamp_follows_each_change(lab, fleet):
+def test_the_farm_lists_problem_hosts_first_and_its_hash_follows_changes(lab, fleet):
     stamps = [lab.get("/stamp")["stamp"]]
 
     def expect_new_stamp():
@@ -156,7 +156,7 @@ def test_the_farm_lists_troubled_hosts_first_and_the_stamp_follows_each_change(l
     expect_new_stamp()
 
 
-def test_devices_come_in_pages_which_the_command_joins(lab):
+def test_devices_are_paged_and_the_cli_joins_the_pages(lab):
     lab.start_server(*FakeFleet.FLAGS)
     assert lab.get("/devices?limit=1") == {"devices": [], "problems": []}
     fleet = FakeFleet(lab)

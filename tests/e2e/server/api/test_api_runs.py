@@ -24,7 +24,7 @@ def parked(lab, path):
     with contextlib.closing(connection):
         connection.request("GET", "/api/v1" + path, headers={
             "Authorization": f"Bearer {lab.token}"})
-        lab.get("/runs")  # by its answer, the server has read the earlier request too
+        lab.get("/runs")  # once this returns, the server has read the earlier request too
         yield connection
 
 
@@ -130,7 +130,7 @@ def test_work_survives_a_restart(farm, how):
     assert len(farm.devices()) == 1
 
 
-def test_an_attempt_that_never_was_has_no_results(farm):
+def test_an_attempt_that_does_not_exist_has_no_results(farm):
     job = farm.run_job("true")
     assert len(farm.get(f"/jobs/{job['id']}/tests?attempt=1")["tests"]) == 1
     for route in ("tests", "failures"):

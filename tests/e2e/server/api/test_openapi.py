@@ -32,7 +32,7 @@ def test_the_document_is_valid():
                 p["name"] for p in operation.get("parameters", []) if p["in"] == "path"]
 
 
-def test_it_has_the_servers_routes_and_parameters():
+def test_the_document_has_the_servers_routes_and_parameters():
     routes = re.findall(r'\{"([A-Z]+)",\s*"([^"]+)"', (ROOT / "server/api/routes.c").read_text())
     assert {re.sub(r"\{\w+\}", "*", route) for route in openapi_check.operations()} == {
         " ".join(route).replace("**", "*") for route in routes}
@@ -43,7 +43,7 @@ def test_it_has_the_servers_routes_and_parameters():
         for parameter in operation.get("parameters", []) if parameter["in"] == "query"}
 
 
-def test_it_has_the_roles():
+def test_the_document_has_each_routes_roles():
     for row, allowed in route_roles.ROUTES.items():
         route = openapi_check.route_of(*row.partition("?")[0].split())
         operation = openapi_check.operations()[route]
@@ -55,7 +55,7 @@ def test_it_has_the_roles():
 
 
 def use_the_fleet(lab):
-    """Three commits on unlike cards: a baseline, failures of several kinds, and a flake."""
+    """Three commits on different cards: a baseline, failures of several kinds, and a flake."""
     fleet = FakeFleet(lab)
     host = fleet.add("a", card("H100"), card("H100"), card("MI300", "amd", endian="big"))
     host.problems = [{"api": "opencl", "message": "it crashed"}]
@@ -65,14 +65,15 @@ def use_the_fleet(lab):
     host.poll()
     turns = iter(["failed", "passed"])
 
-    def judge(suite, attrs):
+    def results_of(suite, attrs):
         if attrs["vendor"] == "amd":
             return [result("a", "failed", drift(0.5)), result("b", "failed", ILLEGAL),
                     result("c", "failed", ILLEGAL), result("d", "skipped")]
         if attrs["id"] == 1:
             return [result("a", "failed", drift(0.25)), result("e", "failed", BROKEN)]
         return [result("a", next(turns)), result("b")]
-    red = fleet.run(judge, commit=2, reruns=1, expect=[{"test": "e", "result": "fail", "why": "x"}])
+    red = fleet.run(results_of, commit=2, reruns=1,
+                    expect=[{"test": "e", "result": "fail", "why": "x"}])
     run, job = red["id"], red["jobs"][2]["id"]
     (finding, *_) = lab.get(f"/runs/{run}/explain")["findings"]
     (test,) = lab.get("/tests?name=a")["tests"]
@@ -96,8 +97,8 @@ def use_the_fleet(lab):
     retry = lab.http("POST", f"/api/v1/jobs/{job}/retry").json
     lab.http("POST", f"/api/v1/runs/{retry['id']}/cancel")
     for kind in ("devices", "hosts"):
-        for order in route_roles.ORDERS:
-            lab.http("POST", f"/api/v1/{kind}/1/{order}", {"note": "why"})
+        for action in route_roles.ADMIN_ACTIONS:
+            lab.http("POST", f"/api/v1/{kind}/1/{action}", {"note": "why"})
             for path in ("/devices", "/devices/1?limit=2", "/hosts", "/stamp", "/pools"):
                 lab.get(path)
     lab.http("POST", "/api/v1/hosts/1/stop")
@@ -129,12 +130,12 @@ def be_an_agent(lab):
     lab.http("POST", "/api/v1/runs", job_file)
     (job,) = host.poll()
     lab.http("GET", f"/api/v1/agent/sources/{digest}", token=host.token)
-    attempt, fence = f"attempts/{job['attempt_id']}", {"CI-Farm-Attempt-Token": job["token"]}
+    attempt, headers = f"attempts/{job['attempt_id']}", {"CI-Farm-Attempt-Token": job["token"]}
     for kind in ("artifacts", "reports"):
         host.call("PUT", f"{attempt}/{kind}?digest={hashlib.sha256().hexdigest()}&size=9&offset=0",
                   data, attempt_token=job["token"])
     early = b'{"ending": "exited", "report": "complete", "log_length": 9}\n'
-    assert lab.http("POST", f"/api/v1/agent/{attempt}/finish", early, fence,
+    assert lab.http("POST", f"/api/v1/agent/{attempt}/finish", early, headers,
                     host.token).status == 409
     host.finish(job, [result("a")], b"log")
     lab.get(f"/jobs/{job['job_id']}")

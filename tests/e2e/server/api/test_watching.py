@@ -1,4 +1,4 @@
-"""Watching a run and listing files transfer and hold only what is needed."""
+"""Watching a run and listing files transfer only the data that is needed."""
 
 import json
 

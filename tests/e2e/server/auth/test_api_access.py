@@ -1,4 +1,4 @@
-"""The token files, sessions, agents' fences, and the form of the API's refusals."""
+"""The token files, sessions, attempt tokens, and the format of the API's errors."""
 
 import hashlib
 import json
@@ -18,12 +18,12 @@ def error_of(reply, status):
     return reply.json["error"]
 
 
-def enrolment_token(lab):
+def enroll_token(lab):
     return (lab.server.data / "enroll.token").read_text().strip()
 
 
-def enrol(lab, name):
-    return call(lab, "POST", "/agent/enrol", {"name": name}, token=enrolment_token(lab)).json
+def enroll(lab, name):
+    return call(lab, "POST", "/agent/enrol", {"name": name}, token=enroll_token(lab)).json
 
 
 def open_session(lab, token):
@@ -111,7 +111,7 @@ def test_errors_are_json_with_a_fitting_status(lab):
     assert "4 MiB" in error_of(call(lab, "POST", "/runs", headers={
         "Content-Length": str(5 << 20), "Expect": "100-continue"}), 413)
     assert "4 KiB" in error_of(
-        call(lab, "POST", "/agent/enrol", b" " * 5000, token=enrolment_token(lab)), 413)
+        call(lab, "POST", "/agent/enrol", b" " * 5000, token=enroll_token(lab)), 413)
     for path in ("/runs/x", "/runs/%ff", "/runs/" + "9" * 30, "/runs/1?wait=soon", "/runs?limit=0",
                  "/rates?days=-1", "/sources/short"):
         assert "; " in error_of(call(lab, "GET", path), 400)
@@ -125,7 +125,7 @@ def test_errors_are_json_with_a_fitting_status(lab):
 
 def test_an_agent_cannot_touch_the_attempt_of_another(lab):
     lab.start_server()
-    owner, other = (enrol(lab, name)["token"] for name in ("owner", "other"))
+    owner, other = (enroll(lab, name)["token"] for name in ("owner", "other"))
     source = hashlib.blake2b(b"bundle", digest_size=32).hexdigest()
     assert call(lab, "PUT", f"/sources/{source}", b"bundle").status == 201
     run = call(lab, "POST", "/runs", {
@@ -136,9 +136,9 @@ def test_an_agent_cannot_touch_the_attempt_of_another(lab):
     (attempt,) = call(lab, "POST", "/agent/sync", poll, token=owner).json["attempts"]
     outcome = json.dumps({"ending": "exited", "exit_status": 0, "report": "not_expected"}).encode()
 
-    def statuses(token, fence, text):
+    def statuses(token, attempt_token, text):
         path = f"/agent/attempts/{attempt['assignment']['attempt_id']}"
-        options = {"headers": {"CI-Farm-Attempt-Token": fence}, "token": token}
+        options = {"headers": {"CI-Farm-Attempt-Token": attempt_token}, "token": token}
         return [call(lab, "GET", f"/agent/sources/{source}", token=token).status,
                 call(lab, "PUT", f"{path}/log?offset=0", text, **options).status,
                 call(lab, "POST", f"{path}/finish", outcome + b"\n", **options).status]

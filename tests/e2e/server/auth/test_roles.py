@@ -16,14 +16,14 @@ def test_every_route_has_a_row():
     assert len(routes) == len(re.findall(r'"(?:GET|POST|PUT|PATCH|DELETE)"', source))
 
     def route_of(row):
-        """The first that fits, as in the server."""
+        """Returns the first route that matches, as the server does."""
         return next(route for route in routes if re.fullmatch(
             re.sub(r"\*+", "[^/]+", " ".join(route)), row.partition("?")[0]))
     assert set(routes) - {route_of(row) for row in ROUTES} == set()
 
 
 def make_callers(lab):
-    """For each: the role that the table knows it by (None for none), and its headers."""
+    """Maps each caller to its role in ROUTES (None if it has none) and its headers."""
     def bearer(token):
         return {"Authorization": f"Bearer {token}"}
 

@@ -1,4 +1,4 @@
-"""Named tokens: their making and ending, what a project's token is kept to, and the audit log."""
+"""Creating and revoking tokens, the scope of a submit token, and the audit log."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ def call(lab, method, path, *args, **options):
     return lab.http(method, "/api/v1" + path, *args, **options)
 
 
-def enrol(lab, name, token):
+def enroll(lab, name, token):
     return call(lab, "POST", "/agent/enrol", {"name": name}, token=token)
 
 
@@ -50,7 +50,7 @@ def test_create_list_and_revoke(lab):
     assert "no longer" in lab.cli("runs", env={"CI_FARM_TOKEN": None}, status=3).stderr
     assert token not in lab.cli("token", "revoke", token, status=2).stderr
 
-    for wish, status in (({"name": "a"}, 400), ({"role": "read"}, 400),
+    for body, status in (({"name": "a"}, 400), ({"role": "read"}, 400),
                          ({"name": "agent:a", "role": "read"}, 400),
                          ({"name": "a", "role": "agent"}, 400),
                          ({"name": "a", "role": "session"}, 400),
@@ -58,8 +58,8 @@ def test_create_list_and_revoke(lab):
                          ({"name": "a", "role": "read", "project": "p"}, 400),
                          ({"name": "a", "role": "read", "for": "soon"}, 400), ([], 400),
                          ({"name": "admin", "role": "read"}, 409)):
-        reply = call(lab, "POST", "/tokens", wish)
-        assert reply.status == status and "; " in reply.json["error"], (wish, reply)
+        reply = call(lab, "POST", "/tokens", body)
+        assert reply.status == status and "; " in reply.json["error"], (body, reply)
 
 
 def test_revoking_the_token_of_a_file_writes_a_new_one(lab):
@@ -70,14 +70,14 @@ def test_revoking_the_token_of_a_file_writes_a_new_one(lab):
     assert details(lab) == ["revoked the admin token admin"]
 
 
-def test_revoking_ends_sessions_waits_and_uploads_at_once(lab):
+def test_revoking_ends_sessions_waits_and_uploads_immediately(lab):
     lab.start_server("--max-waits", "2")
     token = lab.make_token("ada", "admin")
     session = call(lab, "POST", "/session", token=token).headers["Set-Cookie"].split(";")[0]
     path = f"/runs/{lab.submit('true')['id']}?wait={10 * TIMEOUT}"
     waits = [raw_http.send(lab, "GET", path, secret)
              for secret in (token, session.split("=")[1]) * 2]
-    # Two are refused for want of room, which shows that the others are parked.
+    # Two are refused by max_waits, which shows that the other two are parked.
     wait_for(lambda: len(raw_http.answered(waits)) == 2, "the waits to be parked")
     body = json.dumps({"suites": SUITES}).encode()
     upload = raw_http.send(lab, "POST", "/runs", token, Content_Length=len(body),
@@ -119,7 +119,7 @@ def test_a_submit_token_does_all_that_a_run_needs(farm):
     assert len(farm.cli_json("rates", env=env)["rates"]) == 1
 
 
-def test_a_submit_token_gains_nothing_of_another_project(lab):
+def test_a_submit_token_cannot_use_another_projects_data(lab):
     lab.start_server()
     mine, theirs = (lab.make_token(name, "submit", project=name) for name in ("mine", "theirs"))
     source = hashlib.blake2b(b"private", digest_size=32).hexdigest()
@@ -134,7 +134,7 @@ def test_a_submit_token_gains_nothing_of_another_project(lab):
         for keys in ({"project": "theirs"}, {"project": None}, {"project": "MINE"},
                      {"origin": "push"}, {"untrusted": True}):
             assert submit(path=path, **keys).status == 403, keys
-        # The same words, whether or not the server has the bundle.
+        # The message is the same whether or not the server has the bundle.
         assert {submit(path=path, source=digest).json["error"].replace(digest, "")
                 for digest in (source, "0" * 64)} == {
             "the project 'mine' has no source ; PUT it to /api/v1/sources/ first"}
@@ -155,25 +155,25 @@ def test_a_submit_token_gains_nothing_of_another_project(lab):
     assert submit(source=source).status == 201
 
 
-def test_only_the_token_that_enrolled_a_host_takes_it_over_and_on_the_record(lab):
+def test_only_the_token_that_enrolled_a_host_can_take_it_over(lab):
     lab.start_server()
     racks, desks = lab.make_token("racks", "enrol"), lab.make_token("desks", "enrol")
-    first = enrol(lab, "a/1", racks).json["token"]
-    assert "token revoke agent:a/1" in enrol(lab, "a/1", desks).json["error"]
-    assert enrol(lab, "a/1", racks).status == 201
+    first = enroll(lab, "a/1", racks).json["token"]
+    assert "token revoke agent:a/1" in enroll(lab, "a/1", desks).json["error"]
+    assert enroll(lab, "a/1", racks).status == 201
     assert call(lab, "POST", "/agent/sync", {}, token=first).status == 401
     assert "'racks'" in lab.cli("token", "revoke", "agent:a/1").stdout
-    assert enrol(lab, "a/1", desks).status == 201
+    assert enroll(lab, "a/1", desks).status == 201
     assert details(lab)[2:] == [
         "enrolled the host a/1", "took over the host a/1, whose agent was offline",
         "revoked the agent token agent:a/1", "enrolled the host a/1 again, after it was revoked"]
 
 
-def test_a_revoked_agent_comes_back_only_with_a_good_enrolment_token(farm):
+def test_a_revoked_agent_returns_only_with_a_valid_enrollment_token(farm):
     (agent,) = farm.agents
     farm.cli("token", "revoke", "agent:agent")
     wait_for(lambda: "enrolled the host agent again, after it was revoked" in details(farm),
-             "a new enrolment")
+             "a new enrollment")
     assert farm.run_job("true")["verdict"] == "passed"
 
     agent.stop()
@@ -234,7 +234,7 @@ def test_the_audit_log_says_who_changed_what(farm):
 
 
 @pytest.mark.plain_only
-def test_a_change_is_not_kept_without_its_entry(lab):
+def test_a_change_is_not_saved_without_its_audit_entry(lab):
     lab.start_server()
     with closing(sqlite3.connect(lab.server.data / "farm.db")) as db:
         db.execute("CREATE TRIGGER fail BEFORE INSERT ON audit BEGIN SELECT raise(FAIL, 'no'); END")

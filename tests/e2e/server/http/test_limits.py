@@ -1,4 +1,4 @@
-"""Past each limit: a clear refusal, in little memory, while others are served."""
+"""Over each limit, the server refuses clearly, uses little memory and still serves others."""
 
 import json
 import signal
@@ -24,20 +24,20 @@ def refusal(reply, status):
     return reply.json["error"]
 
 
-def assert_well(lab, mebibytes=40):
-    """The sanitizers' own memory would hide the server's."""
+def assert_healthy(lab, mebibytes=40):
+    """Checks that the server answers. Its memory is checked only without sanitizers."""
     assert call(lab, "GET", "/runs?limit=1").status == 200
     assert lab.build != BUILD or raw_http.peak_memory(lab.server) < mebibytes
 
 
-def enrol(lab, name, token=None):
+def enroll(lab, name, token=None):
     token = token or (lab.server.data / "enroll.token").read_text().strip()
     return call(lab, "POST", "/agent/enrol", {"name": name}, token=token)
 
 
-def test_json_that_would_swell(lab):
+def test_json_that_would_use_too_much_memory(lab):
     lab.start_server()
-    agent = enrol(lab, "one").json["token"]
+    agent = enroll(lab, "one").json["token"]
     many = b'{"a":[' + b"{}," * 300_000 + b"{}]}"
     for method, path, token in (("POST", "/runs", lab.token), ("POST", "/agent/sync", agent),
                                 ("PUT", "/secrets/A?project=p", lab.token)):
@@ -45,15 +45,15 @@ def test_json_that_would_swell(lab):
         assert "64 deep" in refusal(call(lab, method, path, b"[" * 2000, token=token), 413)
     refusal(call(lab, "POST", "/runs", b"[" + b"{}," * 1_390_000 + b"{}]"), 413)
     assert lab.submit("echo '" + '[{,\\"' * 1000 + "'")  # text is not structure
-    assert_well(lab)
+    assert_healthy(lab)
     refusal(call(lab, "POST", "/runs", b"[" + b"{}," * 124_000 + b"{}]"), 400)
     refusal(call(lab, "POST", "/runs", b"[" + b'"",' * 249_000 + b"{}]"), 400)
-    assert_well(lab, 64)
+    assert_healthy(lab, 64)
 
 
-def test_a_line_of_results_without_end(lab):
+def test_an_endless_line_of_results(lab):
     lab.start_server()
-    token = enrol(lab, "one").json["token"]
+    token = enroll(lab, "one").json["token"]
     lab.submit("true")
     (attempt,) = call(lab, "POST", "/agent/sync", {
         "start": "a", "sequence": 1, "held": [], "inventory_digest": "0",
@@ -64,13 +64,13 @@ def test_a_line_of_results_without_end(lab):
         reply = call(lab, "POST", f"/agent/attempts/{attempt['assignment']['attempt_id']}/finish",
                      start + b" " * (48 * MIB), {"CI-Farm-Attempt-Token": attempt["token"]}, token)
         assert "longer than 1 MiB" in refusal(reply, 400)
-    assert_well(lab)
+    assert_healthy(lab)
 
 
 @pytest.mark.plain_only
 def test_a_job_file_that_would_expand_too_far(lab):
     lab.start_server()
-    token = enrol(lab, "one").json["token"]
+    token = enroll(lab, "one").json["token"]
     devices = [{"key": str(key), "slots": 1, "attrs": {"type": "gpu"}} for key in range(1000)]
     call(lab, "POST", "/agent/sync", {"start": "a", "sequence": 1, "held": [],
                                       "inventory_digest": "0", "inventory": {"devices": devices}},
@@ -78,7 +78,7 @@ def test_a_job_file_that_would_expand_too_far(lab):
     suite = {"run": "true", "each": "device", "shards": 1000, "matrix": {"N": list(range(256))}}
     for path in ("/runs", "/runs?dry_run=1"):
         assert "100000 jobs" in refusal(call(lab, "POST", path, {"suites": {"a": suite}}), 400)
-    assert_well(lab, 80)
+    assert_healthy(lab, 80)
 
 
 def test_bodies_that_are_declared_huge_or_never_end(lab):
@@ -90,7 +90,7 @@ def test_bodies_that_are_declared_huge_or_never_end(lab):
             endless.sendall(raw_http.head(method, path, token, Transfer_Encoding="chunked"))
             for _ in range(64):
                 endless.sendall(b"100000\r\n" + b" " * MIB + b"\r\n")
-    assert_well(lab)
+    assert_healthy(lab)
 
 
 def test_many_large_bodies_at_once(lab):
@@ -117,7 +117,7 @@ def test_many_large_bodies_at_once(lab):
     others = [offer(token) for token in tokens[:7] for _ in range(8)]
     assert all(taken for _, taken in others)
     assert "the server holds" in refusal(raw_http.receive(offer(tokens[7])[0]), 503)
-    assert_well(lab, 80)
+    assert_healthy(lab, 80)
     for upload, _ in first:
         upload.close()
     wait_for(lambda: offer(lab.token)[1], "room for a body")
@@ -126,7 +126,7 @@ def test_many_large_bodies_at_once(lab):
 @pytest.mark.plain_only
 def test_large_answers_that_nobody_reads(lab):
     lab.start_server()
-    token = enrol(lab, "one").json["token"]
+    token = enroll(lab, "one").json["token"]
     for sequence in (1, 2, 3):
         devices = [{"key": f"{sequence}.{key}", "slots": 1,
                     "attrs": {"type": "gpu", "label": "x" * 15000}} for key in range(250)]
@@ -137,7 +137,7 @@ def test_large_answers_that_nobody_reads(lab):
     unread = [raw_http.send(lab, "GET", "/devices", reader) for _ in range(4)]
     wait_for(lambda: len(raw_http.answered(unread)) == len(unread), "every answer to start")
     assert len(lab.devices()) == 750
-    assert_well(lab, 110)
+    assert_healthy(lab, 110)
     assert sorted(raw_http.receive(each).status for each in unread) == [200] * 2 + [429] * 2
 
 
@@ -157,17 +157,17 @@ def test_connections_that_send_nothing_or_trickle(lab):
     wait_for(are_all_closed, "the server to end them")
     assert call(lab, "POST", "/runs/1/cancel").status == 200
     assert raw_http.receive(waiting).json["verdict"] == "cancelled"
-    assert_well(lab)
+    assert_healthy(lab)
 
 
-def test_silent_connections_make_way(lab):
+def test_idle_connections_are_closed_to_admit_new_ones(lab):
     lab.start_server("--max-connections", "20", "--max-waits", "21")
     path = f"/runs/{lab.submit('true')['id']}?wait={TIMEOUT}"
     silent = [raw_http.connect(lab) for _ in range(500)]
-    assert_well(lab)
+    assert_healthy(lab)
     wait_for(lambda: len(raw_http.answered(silent)) >= 480, "the oldest to be ended")
 
-    # Once every connection has a request that waits, there is none to make way.
+    # Once every connection has a request that waits, none can be closed.
     waits = []
 
     def is_full():
@@ -185,7 +185,7 @@ def is_reset(connection):
     return connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
 
 
-def test_waits_for_each_token(lab):
+def test_the_limit_on_long_polls_per_token(lab):
     lab.start_server("--max-waits", "200")
     reader = lab.make_token("reader", "read")
     path = f"/runs/{lab.submit('true')['id']}?wait={TIMEOUT}"
@@ -193,13 +193,13 @@ def test_waits_for_each_token(lab):
     wait_for(lambda: len(raw_http.answered(waits)) == 10, "the refusals")
     other = raw_http.send(lab, "GET", path, lab.token)
     assert call(lab, "GET", "/runs", token=reader).status == 200
-    assert_well(lab)
+    assert_healthy(lab)
     call(lab, "POST", "/runs/1/cancel")
     replies = [raw_http.receive(wait) for wait in waits + [other]]
     assert ["max_waits" in refusal(r, 429) for r in replies if r.status != 200] == [True] * 10
 
 
-def test_reads_under_way_for_each_token(lab):
+def test_the_limit_on_concurrent_reads_per_token(lab):
     lab.start_server()
     reader = lab.make_token("reader", "read")
     connections = [raw_http.send(lab, "GET", "/session", reader) for _ in range(701)]
@@ -212,10 +212,10 @@ def test_reads_under_way_for_each_token(lab):
     *replies, other = (raw_http.receive(connection) for connection in connections)
     refused = [refusal(reply, 429) for reply in replies if reply.status != 200]
     assert other.status == 200 and 0 < len(refused) <= 700 - 512
-    assert_well(lab)
+    assert_healthy(lab)
 
 
-def test_wrong_tokens_never_lock_a_right_one_out(lab):
+def test_invalid_tokens_never_lock_out_a_valid_one(lab):
     lab.start_server()
     with raw_http.connect(lab) as connection:
         replies = []
@@ -224,11 +224,11 @@ def test_wrong_tokens_never_lock_a_right_one_out(lab):
             replies.append(raw_http.receive(connection))
     assert len(replies) > 600 and "wrong tokens" in refusal(replies[-1], 429)
     lab.server.await_log("127.0.0.1 has sent more than 600 wrong tokens")
-    lab.cli("devices", env={"CI_FARM_TOKEN": "wrong"}, status=3)  # at once, as no wait would help
-    assert_well(lab)
+    lab.cli("devices", env={"CI_FARM_TOKEN": "wrong"}, status=3)  # it does not retry
+    assert_healthy(lab)
 
 
-def test_writes_of_each_token(lab):
+def test_the_limit_on_writes_per_token(lab):
     lab.start_server("--max-writes", "3")
     script, other = (lab.make_token(name, "submit", project="p") for name in ("script", "other"))
     job_file = {"project": "p", "suites": SUITES}
@@ -245,7 +245,7 @@ def test_writes_of_each_token(lab):
     assert call(lab, "POST", f"/runs/{runs[0]}/cancel", token=script).status == 200
     assert call(lab, "POST", "/runs", job_file, token=other).status == 201
 
-    # A browser spends its maker's allowance, and an admin who has none left can still revoke.
+    # A browser uses its parent token's rate limit. An admin over the limit can still revoke.
     code = call(lab, "POST", "/sign-in-codes").json["code"]
     refusal(call(lab, "POST", "/session", token=code), 429)
     assert call(lab, "DELETE", "/tokens/script").status == 200
@@ -269,7 +269,7 @@ def test_writes_are_regained_and_a_command_waits_for_one(lab):
     wait_for(has_waited, "a command to meet the limit with its first request")
 
 
-def test_a_report_that_is_refused_for_now_is_asked_for_again(lab, service):
+def test_the_cli_retries_a_download_after_429(lab, service):
     answers = [(429, {"Retry-After": 1}, b'{"error": "busy; wait"}'), (200, {}, b"<testsuites/>")]
     service.answer = lambda request: answers.pop(0)
     done = lab.cli("export", 1, env={"CI_FARM_URL": service.url, "CI_FARM_TOKEN": "any"})
@@ -288,7 +288,7 @@ def test_a_burst_of_runs_is_within_the_default_limits(lab):
         assert {raw_http.receive(connection).status for connection in connections} == {201}
 
 
-def test_open_work(lab):
+def test_the_limits_on_open_runs(lab):
     lab.start_server("--max-open-jobs", "3", "--max-open-size", "10K")
     key = {"Idempotency-Key": "k"}
     first = call(lab, "POST", "/runs", {"suites": SUITES}, key).json
@@ -306,15 +306,15 @@ def test_open_work(lab):
     assert "the queue is full" in patient.stderr.readline()
     call(lab, "POST", f"/runs/{large['id']}/cancel")
     assert patient.wait(TIMEOUT) == 0
-    assert_well(lab)
+    assert_healthy(lab)
 
 
 @pytest.mark.plain_only
-def test_hosts_and_devices(lab):
+def test_the_limits_on_hosts_and_devices(lab):
     lab.start_server("--max-hosts", "2", "--max-devices", "2052")
-    tokens = [enrol(lab, name).json["token"] for name in ("a", "b")]
-    assert "max_hosts" in refusal(enrol(lab, "c"), 403)
-    assert enrol(lab, "c", lab.make_token("more", "enrol")).status == 201
+    tokens = [enroll(lab, name).json["token"] for name in ("a", "b")]
+    assert "max_hosts" in refusal(enroll(lab, "c"), 403)
+    assert enroll(lab, "c", lab.make_token("more", "enrol")).status == 201
 
     def report(token, sequence, count, **attrs):
         devices = [{"key": f"{sequence}.{key}", "slots": 1, "attrs": {"type": "gpu", **attrs}}
@@ -329,8 +329,8 @@ def test_hosts_and_devices(lab):
     assert "max_devices" in refusal(report(tokens[1], 1, 5), 413)
     assert report(tokens[1], 1, 4).status == 200
     call(lab, "DELETE", "/tokens/agent:a")
-    assert enrol(lab, "d").status == 201
-    assert_well(lab)
+    assert enroll(lab, "d").status == 201
+    assert_healthy(lab)
 
 
 def test_a_browser_may_bring_large_cookies_from_a_sign_on_proxy(lab):

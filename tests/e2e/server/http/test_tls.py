@@ -94,7 +94,7 @@ def test_the_labs_own_authority_and_a_renewal(lab):
     lab.cli("devices", env={"CI_FARM_FINGERPRINT": fingerprint.read_text()})
     lab.cli("devices", env={"CI_FARM_FINGERPRINT": old}, status=3)
 
-    # An agent that has been in sits a bad certificate out.
+    # An agent that has connected before keeps retrying while the certificate is bad.
     for signer in (certify(lab.dir, "other"), authority):
         certify(lab.dir, "server", signer)
         lab.server.process.send_signal(signal.SIGHUP)
@@ -163,7 +163,7 @@ def test_bad_certificate_settings_are_named(lab):
 
 
 @pytest.mark.plain_only
-def test_up_can_sign_for_itself(lab):
+def test_up_can_use_a_self_signed_certificate(lab):
     up = lab.spawn("ci-farm", "up", "--listen", "127.0.0.1:0", "--self-signed", text=True)
     assert "is up at https://" in up.stdout.readline()
     lab.cli("run", "--no-source", "--where", "type=host", "--", "true")
@@ -192,7 +192,7 @@ class SlowClient:
         self.incoming.write(received)
 
     def next_flight(self):
-        """What it has to send next; nothing once the handshake has ended."""
+        """Returns the next bytes to send, which are empty once the handshake has ended."""
         while True:
             with suppress(ssl.SSLWantReadError):
                 self.tls.do_handshake()

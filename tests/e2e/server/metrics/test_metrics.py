@@ -81,10 +81,10 @@ def test_tests_count_as_in_the_pass_rates(lab, fleet):
     fleet.add("a", card("H100"), card("T4"))
     turns = iter(["failed", "passed"])
 
-    def judge(suite, attrs):
+    def results_of(suite, attrs):
         last = next(turns) if attrs["model"] == "H100" else "failed"
         return [result("a"), result("b", "skipped"), result("c", last)]
-    fleet.run(judge, reruns=1)
+    fleet.run(results_of, reruns=1)
     seen = Scrape(lab)
     assert seen.by("status", "device_tests_total", model="H100") == {
         "passed": 1, "skipped": 1, "flaky": 1}
@@ -96,7 +96,7 @@ def test_tests_count_as_in_the_pass_rates(lab, fleet):
     assert seen.sum("wait_seconds_count") == 2  # a rerun does not wait
 
 
-def test_a_device_follows_its_model(lab, fleet):
+def test_a_device_is_counted_under_its_current_model(lab, fleet):
     host = fleet.add("a", card("H100"))
     assert Scrape(lab).by("model", "devices") == {"H100": 1}
     host.cards[0]["model"] = "H100 PCIe"
@@ -125,7 +125,7 @@ def test_requests_are_timed_by_route(lab, fleet):
     assert seen.by("code", "http_replies_total") == {"200": 1, "201": 1, "404": 2}
 
 
-def test_names_stay_values_and_series_are_bounded(lab, fleet):
+def test_label_values_are_escaped_and_series_are_bounded(lab, fleet):
     odd = 'a"} 1\\n\\ # é'
     models = [odd + "\nci_farm_forged 1", "é" * 300, "é" * 301, *map(str, range(197))]
     fleet.add("a", *map(card, models))
