@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -177,19 +178,25 @@ static void read_reports(struct collection *collection, const char *glob)
     strings_free(&paths);
 }
 
-/* With the variable that acts as an option. For the caller to free; empty if it is not known. */
+/* Returns the job's command after an assignment for each of its variables, which may hold a
+ * runner's options. The caller frees it. It is empty if the plan cannot be read. */
 static char *command_of(const char *spool)
 {
     struct plan plan;
     struct error unknown;
     plan_read(&plan, path_in(spool, SPOOL_PLAN).text, &unknown);
+    struct buffer script = {0};
     for (size_t i = 0; i < plan.env.count; i++) {
-        if (text_starts_with(plan.env.items[i], "GTEST_FAIL_FAST="))
-            strings_take(&plan.command, mem_printf("\n%s", plan.env.items[i]));
+        const char *variable = plan.env.items[i];
+        size_t length = strcspn(variable, "=");
+        buffer_printf(&script, "%.*s=", (int)length, variable);
+        buffer_add_shell_word(&script, variable + length + (variable[length] != '\0'));
+        buffer_add_char(&script, '\n');
     }
-    char *command = strings_join(&plan.command, " ");
+    for (size_t i = 0; i < plan.command.count; i++)
+        buffer_printf(&script, "%s ", plan.command.items[i]);
     plan_free(&plan);
-    return command;
+    return buffer_take(&script);
 }
 
 /* A job may relay another system's log, which that system has wrapped. */

@@ -1,9 +1,11 @@
 #include "common/report/invocation.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/os/path.h"
 #include "common/report/runner.h"
+#include "common/report/shell_expand.h"
 #include "common/util/text.h"
 
 #define BLANKS " \t\r\"'"
@@ -78,7 +80,24 @@ static bool is_fail_fast(const struct command *command, const char *word)
     }
     if (text_equal(command->format, PYTEST_RUNNER.format))
         return has_short_option(word, 'x');
-    return (command->is_python && has_short_option(word, 'f')) || strstr(word, "failfast=True");
+    /* unittest accepts any prefix of a long option. */
+    return command->is_python &&
+           (has_short_option(word, 'f') || (length > 2 && text_starts_with("--failfast", word)));
+}
+
+/* Whether Python code turns unittest's option on, as "unittest.main(failfast = True)" does. */
+static bool sets_failfast(const char *script)
+{
+    for (const char *at = script; (at = strstr(at, "failfast")); at++) {
+        const char *value = at + strlen("failfast");
+        value += strspn(value, BLANKS);
+        if (*value != '=' && *value != ':')
+            continue;
+        value += strspn(value, BLANKS "=:\n");
+        if (!scan(value, "False") && !scan(value, "false") && !scan(value, "None") && *value != '0')
+            return true;
+    }
+    return false;
 }
 
 static void take_word(struct command *command, const char *word)
@@ -115,7 +134,7 @@ static const char *read_command(const char *at, struct invocations *found, bool 
         snprintf(word, sizeof(word), "%.*s", (int)(length < sizeof(word) ? length : 0), at);
         command.shows_no_tests |= *at == '>' && at[1] != '&';
         *in_loop |= !command.is_past_program && text_index(LOOPS, word) >= 0;
-        if (*at != '#')
+        if (*at != '#' && !text_equal(word, ",")) /* a comma separates a Python list's items */
             take_word(&command, word);
         at += length;
     }
@@ -126,11 +145,40 @@ static const char *read_command(const char *at, struct invocations *found, bool 
     return at;
 }
 
+static void read_commands(const char *text, struct invocations *found)
+{
+    bool in_loop = false;
+    for (const char *at = text; *at; at += strspn(at, BREAKS))
+        at = read_command(at, found, &in_loop);
+}
+
+/* A runner, or a script that is not visible here, may take its options from a variable. */
+static void read_variables(const struct map *variables, struct invocations *found)
+{
+    const char *gtest = map_get(variables, "GTEST_FAIL_FAST");
+    const char *pytest = map_get(variables, "PYTEST_ADDOPTS");
+    struct buffer commands = {0};
+    if (gtest && gtest[strspn(gtest, " 0")] && !strstr(gtest, "false"))
+        buffer_add(&commands, "GTEST_FAIL_FAST=1\n");
+    if (pytest)
+        buffer_printf(&commands, "pytest %s\n", pytest);
+    struct map_cursor cursor = {0};
+    for (const char *value; (value = map_next(variables, &cursor));)
+        buffer_printf(&commands, "%s\n", value);
+    struct invocations in_values = {0};
+    read_commands(buffer_text(&commands), &in_values);
+    found->fails_fast |= in_values.fails_fast;
+    buffer_free(&commands);
+}
+
 struct invocations invocations_find(const char *script)
 {
-    struct invocations found = {0};
-    bool in_loop = false;
-    for (const char *at = script; *at; at += strspn(at, BREAKS))
-        at = read_command(at, &found, &in_loop);
+    struct invocations found = {.fails_fast = sets_failfast(script)};
+    struct map variables = {0};
+    char *expanded = shell_expand(script, &variables);
+    read_commands(expanded, &found);
+    read_variables(&variables, &found);
+    map_free(&variables, free);
+    free(expanded);
     return found;
 }

@@ -143,6 +143,15 @@ def test_unittest_may_stop_at_a_failure(farm):
         assert farm.run_job(UNITTEST + flags, **suite)["verdict"] == verdict, (flags, suite)
 
 
+def test_a_fail_fast_option_is_found_however_the_script_supplies_it(farm):
+    in_python = ("#!/usr/bin/python3\nimport unittest\nclass T(unittest.TestCase):\n"
+                 "    def test_a(self): self.fail()\n    def test_b(self): self.fail()\n"
+                 "unittest.main(failfast = True, verbosity=2)\n")
+    for script in (UNITTEST + "\\\n  -f -v", UNITTEST + "$OPT", UNITTEST + "--fail -v", in_python):
+        job = farm.run_job(script, env={"OPT": "-v -f"}, expect=[{"test": "test_a"}])
+        assert job["verdict"] == "failed" and "stop at a failure" in job["reason"], script
+
+
 @pytest.mark.parametrize("flags, reports, reason", [
     ("", None, "At least 1 test never ran."),
     ("", "r.xml", "At least 1 test never ran."),

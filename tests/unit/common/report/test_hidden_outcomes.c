@@ -171,11 +171,27 @@ TEST(xdist_may_give_up_after_a_worker_dies)
 TEST(a_command_may_tell_its_runner_to_stop_at_a_failure)
 {
     static const char *const stopping[] = {
-        "python3 -m unittest -f",       "python3 -m unittest discover -vf",
-        "python3.12 test_a.py -f",      "coverage run -m unittest --failfast",
-        "unittest.main(failfast=True)", "pytest -xq",
-        "ctest --stop-on-failure",      "export GTEST_FAIL_FAST=1",
+        "python3 -m unittest -f",
+        "python3 -m unittest discover -vf",
+        "python3.12 test_a.py -f",
+        "coverage run -m unittest --failfast",
+        "unittest.main(failfast=True)",
+        "pytest -xq",
+        "ctest --stop-on-failure",
+        "export GTEST_FAIL_FAST=1",
         "./t -a -r junit -o r.xml",
+        "python3 -m unittest \\\n  -f -v test_u",
+        "./t -r junit -o r.xml \\\r\n -a",
+        "OPT='-v -f'\npython3 -m unittest $OPT test_u",
+        "export A=-f; B=\"-v ${A}\"; PY=python3; $PY -m unittest $B",
+        "args=(-v)\nif true; then args+=(-f); fi\npython3 -m unittest \"${args[@]}\"",
+        "python3 -m unittest ${OPT:--f}",
+        "python3 -m unittest --fail -v test_u",
+        "unittest.main('test_u', failfast = True)",
+        "subprocess.run([sys.executable, '-m', 'unittest', '-f'])",
+        "PYTEST_ADDOPTS='-q -x' pytest",
+        "out=\"$(python3 -m unittest -f)\"",
+        "make test ARGS=\"--stop-on-failure\"",
     };
     static const char *const others[] = {
         "rm -f a.py; python3 -m unittest",
@@ -185,6 +201,10 @@ TEST(a_command_may_tell_its_runner_to_stop_at_a_failure)
         "./t --gtest_fail_fast=0",
         "cargo test --no-fail-fast",
         "sh -x run.sh; pytest -rf",
+        "OPT=-f; rm $OPT a; python3 -m unittest $OTHER",
+        "GTEST_FAIL_FAST=0 ./t",
+        "unittest.main(failfast = False)",
+        "python3 -m unittest # no option here \\\nrm -f a",
     };
     for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
         assert_true(invocations_find(stopping[i]).fails_fast);
