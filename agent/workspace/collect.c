@@ -31,6 +31,7 @@ struct collection {
     bool tests_announced;
     int make_status;
     int no_tests_status;
+    int64_t failure_elements; /* summed over the reports */
     int status;
     char *note; /* on the first thing that went wrong */
 };
@@ -140,6 +141,7 @@ static void read_report(struct collection *collection, const char *path)
         collection->process_per_test =
             report.process_per_test && (collection->process_per_test || !collection->results.tests.count);
     collection->unrun += report.unrun;
+    collection->failure_elements += report.failure_elements;
     if (report.no_tests_status)
         collection->no_tests_status = report.no_tests_status;
     add_results(collection, &report.results, path);
@@ -218,9 +220,14 @@ static void check_fail_fast(struct collection *collection, const struct report *
                             const char *command)
 {
     bool has_reports_alone = !console->format || text_equal(console->format, "junit");
+    struct invocations commands = invocations_find(command);
+    int64_t failures = results_count(&collection->results).failed;
+    if (failures && collection->failure_elements > failures)
+        failures = collection->failure_elements;
+    size_t runs = collection->read.count + (console->format != NULL);
     if (console->may_have_stopped ||
-        (has_reports_alone && !collection->unrun && results_count(&collection->results).failed &&
-         invocations_find(command).fails_fast)) {
+        (has_reports_alone && !collection->unrun &&
+         invocations_may_have_stopped(&commands, SILENT_REPORT_WRITER, runs, failures))) {
         collection->tests_announced = false;
         complain(collection, COLLECT_DAMAGED,
                  mem_strdup("its runner was told to stop at a failure, so an unknown number of "

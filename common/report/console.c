@@ -48,6 +48,7 @@ struct console {
     bool retries_ctest;         /* the command has CTest run its failures again */
     struct no_tests no_tests;
     size_t line_count, runner_lines;
+    size_t unittest_runs;
     int64_t make_status;
     bool overflowed;
 };
@@ -148,7 +149,8 @@ static void close_last(struct console *console, bool counts)
             (live->runner == &PYTEST_RUNNER || live->runner == &UNITTEST_RUNNER))
             console->awaited.count--;
         add_omissions(total, run->unrun, run->may_have_stopped, run->skip_reason);
-        total->has_unannounced |= (run->note || run->may_have_stopped) && !run->is_announced;
+        total->has_unannounced |= run->note && !run->is_announced;
+        console->unittest_runs += live->runner == &UNITTEST_RUNNER;
         bool may_be_retried = console->retries_ctest && live->runner == &CTEST_RUNNER;
         repeats_begin(&total->repeats, &total->report.results,
                       (struct repeat_hints){run->is_retry, may_be_retried});
@@ -175,7 +177,7 @@ static void read_echo(struct console *console)
     if (console->unread_echo.length) {
         struct invocations echo = invocations_find(console->unread_echo.data);
         console->echoed = echo.format;
-        console->awaited.fails_fast |= echo.fails_fast;
+        invocations_add_options(&console->awaited, &echo);
     }
     buffer_truncate(&console->unread_echo, 0);
 }
@@ -187,7 +189,7 @@ static void brief(struct console *console, struct run *run)
     const struct invocations *awaited = &console->awaited;
     bool is_awaited = awaited->count || awaited->may_repeat;
     run->label = console->label;
-    run->fails_fast = awaited->fails_fast;
+    run->commands = awaited;
     run->expected = console->echoed || !is_awaited ? console->echoed : awaited->format;
     run->is_overdue = console->echoed || awaited->count;
 }
@@ -448,7 +450,10 @@ bool console_read(struct source *source, const char *command, struct report *rep
         report->format = report->format ? report->format : console.no_tests.format;
         report->no_tests_status = console.no_tests.status;
     }
-    report->tests_announced = report->format && !console.total.has_unannounced;
+    report->may_have_stopped = invocations_may_have_stopped(
+        &console.awaited, SILENT_UNITTEST, console.unittest_runs, report->may_have_stopped);
+    report->tests_announced =
+        report->format && !console.total.has_unannounced && !report->may_have_stopped;
     report->make_status = (int)console.make_status;
     report->runner_lines = console.runner_lines;
     repeats_free(&console.total.repeats);

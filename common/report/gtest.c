@@ -384,7 +384,7 @@ static int64_t drop_skips_after_stop(struct gtest *gtest)
         return 0;
     bool looks_stopped = has_two_places && ledger_count(ledger, 0, MARK_FAILED) == 1 &&
                          !text_ends_with(last->result.name, SUITE_FAILURE_NAME);
-    if (!gtest->run.fails_fast && !looks_stopped)
+    if (!gtest->run.commands->gtest_fails_fast && !looks_stopped)
         return 0;
     int64_t count = gtest->headers ? 0 : gtest->loose_skips;
     for (size_t i = end; i < ledger->entries.count; i++) {

@@ -36,13 +36,14 @@ static const char *const LOOPS[] = {"for", "while", "until", NULL};
 static const char *const RUNS_NO_TESTS[] = {"install",        "--version", "--help",     "-h",
                                             "--collect-only", "--co",      "--fixtures", NULL};
 
-/* These make a runner stop at a failure, whichever program has them. */
-static const char *const FAIL_FAST_OPTIONS[] = {
-    "--failfast",      "-failfast",   "--fail-fast", "--gtest_fail_fast",
-    "GTEST_FAIL_FAST", "--exitfirst", "--maxfail",   "--stop-on-failure",
-    "--abort",         "--abortx",    "-aa",         "--abort-after",
-    "--bail",          NULL,
+/* Only test runners have these options, so they count on any program, such as a wrapper script. */
+static const char *const GTEST_OPTIONS[] = {"--gtest_fail_fast", "GTEST_FAIL_FAST", NULL};
+static const char *const RUNNER_OPTIONS[] = {
+    "--failfast", "-failfast",     "--exitfirst", "--stop-on-failure",
+    "--abortx",   "--abort-after", NULL,
 };
+/* Test runners have these options, but so do other programs. */
+static const char *const AMBIGUOUS_OPTIONS[] = {"--abort", "-aa", "--bail", "--fail-fast", NULL};
 
 /* One simple command, as far as it has been read. */
 struct command {
@@ -52,8 +53,18 @@ struct command {
     bool awaits_module;
     bool shows_no_tests;
     bool is_python;
-    bool names_junit, has_abort_flag; /* together, they are Catch2's "-r junit -a" */
-    bool fails_fast;
+    bool is_git;
+    bool names_test;  /* its program or Python script has "test" in its name */
+    bool names_junit; /* it selects a JUnit reporter, as Catch2's "-r junit" does */
+    bool writes_report;
+    bool awaits_maxfail;
+
+    bool has_gtest_option;
+    bool has_failfast;         /* unittest's option in full */
+    bool has_unittest_option;  /* "-f", or an abbreviation of "--failfast" */
+    bool has_catch2_option;    /* "-a" or "-x" */
+    bool has_ambiguous_option; /* one of AMBIGUOUS_OPTIONS */
+    int64_t failure_limit;     /* from an option that only runners have; 0 if there is none */
 };
 
 /* "-vf" has f. */
@@ -65,24 +76,70 @@ static bool has_short_option(const char *word, char letter)
 /* "junit" or "--reporter=JUnit::out=r.xml", but no file's name. */
 static bool is_junit_reporter(const char *word)
 {
-    word = scan_optional(word, "--reporter=");
+    word = scan_optional(word, "-%w=");
     return strcspn(word, ":") == strlen("junit") &&
            strncasecmp(word, "junit", strlen("junit")) == 0;
 }
 
-static bool is_fail_fast(const struct command *command, const char *word)
+static void lower_limit(int64_t *limit, int64_t other)
+{
+    if (other && (!*limit || other < *limit))
+        *limit = other;
+}
+
+static bool is_enabled_option(const char *word, const char *const *options)
 {
     size_t length = strcspn(word, "=");
-    bool is_off = text_equal(word + length, "=0") || text_equal(word + length, "=false");
-    for (const char *const *option = FAIL_FAST_OPTIONS; *option; option++) {
-        if (strlen(*option) == length && text_starts_with(word, *option))
-            return !is_off;
+    for (; *options; options++) {
+        if (strlen(*options) == length && text_starts_with(word, *options))
+            return !text_equal(word + length, "=0") && !text_equal(word + length, "=false");
     }
-    if (text_equal(command->format, PYTEST_RUNNER.format))
-        return has_short_option(word, 'x');
+    return false;
+}
+
+static void take_option(struct command *command, const char *word)
+{
+    const char *maxfail = command->awaits_maxfail ? word : scan(word, "--maxfail=");
+    int64_t limit = 1; /* if the value is unknown */
+    scan_number(maxfail, "%d$", &limit);
+    bool is_pytest = text_equal(command->format, PYTEST_RUNNER.format);
+    if (maxfail || is_enabled_option(word, RUNNER_OPTIONS) ||
+        (is_pytest && has_short_option(word, 'x')))
+        lower_limit(&command->failure_limit, limit);
+    command->awaits_maxfail = text_equal(word, "--maxfail");
+
     /* unittest accepts any prefix of a long option. */
-    return command->is_python &&
-           (has_short_option(word, 'f') || (length > 2 && text_starts_with("--failfast", word)));
+    bool abbreviates_failfast = strlen(word) > 2 && text_starts_with("--failfast", word);
+    command->has_unittest_option |=
+        command->is_python && !is_pytest && (has_short_option(word, 'f') || abbreviates_failfast);
+    command->has_failfast |= text_equal(word, "--failfast");
+    command->has_gtest_option |= is_enabled_option(word, GTEST_OPTIONS);
+    command->has_catch2_option |=
+        text_equal(word, "-a") || scan(word, "-x$") || scan(word, "-x%d$");
+    command->has_ambiguous_option |= !command->is_git && is_enabled_option(word, AMBIGUOUS_OPTIONS);
+}
+
+/* Attributes the command's options to the kinds of runner that it may be. */
+static void add_options(const struct command *command, struct invocations *found)
+{
+    struct fail_fast_options *unittest = &found->fail_fast[SILENT_UNITTEST];
+    bool is_unittest = command->format ? text_equal(command->format, UNITTEST_RUNNER.format)
+                                       : command->is_python && command->names_test;
+    lower_limit(&unittest->failure_limit,
+                command->has_failfast || (is_unittest && command->has_unittest_option));
+    unittest->on_other_program |= command->has_unittest_option;
+    unittest->runner_count += is_unittest && command->format && !command->shows_no_tests;
+
+    struct fail_fast_options *writer = &found->fail_fast[SILENT_REPORT_WRITER];
+    bool is_runner = command->format || command->names_junit || command->names_test;
+    bool has_option = command->has_ambiguous_option || command->has_unittest_option;
+    lower_limit(&writer->failure_limit, command->failure_limit);
+    lower_limit(&writer->failure_limit, command->has_gtest_option || (is_runner && has_option) ||
+                                            (command->names_junit && command->has_catch2_option));
+    writer->on_other_program |= has_option;
+    writer->runner_count += command->writes_report;
+
+    found->gtest_fails_fast |= command->has_gtest_option;
 }
 
 /* Whether Python code turns unittest's option on, as "unittest.main(failfast = True)" does. */
@@ -115,8 +172,12 @@ static void take_word(struct command *command, const char *word)
         (may_be_program && (text_starts_with(program, "python") || text_ends_with(program, ".py")));
     command->is_python &= !text_equal(word, "pip");
     command->names_junit |= is_junit_reporter(word);
-    command->has_abort_flag |= text_equal(word, "-a") || text_equal(word, "-x");
-    command->fails_fast |= is_fail_fast(command, word);
+    command->writes_report |= command->names_junit || scan(word, "--junit") ||
+                              scan(word, "--output-junit") || scan(word, "--gtest_output");
+    command->names_test |= (may_be_program || text_ends_with(program, ".py")) && *word != '-' &&
+                           strstr(program, "test");
+    command->is_git |= may_be_program && text_equal(program, "git");
+    take_option(command, word);
     command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;
     command->awaits_module = text_equal(word, "-m");
@@ -138,10 +199,12 @@ static const char *read_command(const char *at, struct invocations *found, bool 
             take_word(&command, word);
         at += length;
     }
-    if (command.format && !command.shows_no_tests)
-        *found =
-            (struct invocations){command.format, found->count + 1, *in_loop, found->fails_fast};
-    found->fails_fast |= command.fails_fast || (command.names_junit && command.has_abort_flag);
+    if (command.format && !command.shows_no_tests) {
+        found->format = command.format;
+        found->count++;
+        found->may_repeat = *in_loop;
+    }
+    add_options(&command, found);
     return at;
 }
 
@@ -167,13 +230,15 @@ static void read_variables(const struct map *variables, struct invocations *foun
         buffer_printf(&commands, "%s\n", value);
     struct invocations in_values = {0};
     read_commands(buffer_text(&commands), &in_values);
-    found->fails_fast |= in_values.fails_fast;
+    invocations_add_options(found, &in_values);
     buffer_free(&commands);
 }
 
 struct invocations invocations_find(const char *script)
 {
-    struct invocations found = {.fails_fast = sets_failfast(script)};
+    struct invocations found = {0};
+    for (size_t i = 0; i < SILENT_RUNNER_COUNT; i++)
+        found.fail_fast[i].failure_limit = sets_failfast(script);
     struct map variables = {0};
     char *expanded = shell_expand(script, &variables);
     read_commands(expanded, &found);
@@ -181,4 +246,21 @@ struct invocations invocations_find(const char *script)
     map_free(&variables, free);
     free(expanded);
     return found;
+}
+
+void invocations_add_options(struct invocations *found, const struct invocations *more)
+{
+    found->gtest_fails_fast |= more->gtest_fails_fast;
+    for (size_t i = 0; i < SILENT_RUNNER_COUNT; i++) {
+        lower_limit(&found->fail_fast[i].failure_limit, more->fail_fast[i].failure_limit);
+        found->fail_fast[i].on_other_program |= more->fail_fast[i].on_other_program;
+    }
+}
+
+bool invocations_may_have_stopped(const struct invocations *found, enum silent_runner runner,
+                                  size_t runs, int64_t failures)
+{
+    const struct fail_fast_options *options = &found->fail_fast[runner];
+    return (options->failure_limit && failures >= options->failure_limit) ||
+           (options->on_other_program && failures && runs > options->runner_count);
 }

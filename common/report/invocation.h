@@ -7,13 +7,39 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+/* The runners whose output does not show that they stopped at a failure. */
+enum silent_runner {
+    SILENT_UNITTEST,
+    SILENT_REPORT_WRITER, /* any runner, if only its report is available */
+    SILENT_RUNNER_COUNT,
+};
+
+/* The fail-fast options that a script gives to one kind of runner. */
+struct fail_fast_options {
+    size_t runner_count;   /* the commands that are recognisably such a runner */
+    int64_t failure_limit; /* the fewest failures at which one of those stops; 0 if none does */
+    bool on_other_program; /* an unrecognised program, which may be a runner, has such an option */
+};
 
 struct invocations {
     const char *format; /* of the last one's console; NULL if there is none */
     size_t count;
     bool may_repeat; /* one follows the start of a loop */
-    bool fails_fast; /* some runner, of any kind, has an option to stop at a failure */
+    bool gtest_fails_fast;
+    struct fail_fast_options fail_fast[SILENT_RUNNER_COUNT];
 };
 
 /* Leaves out those that only ask a question, such as --version, or that print to a file. */
 struct invocations invocations_find(const char *script);
+/* Adds the fail-fast options of `more`, without counting its commands. */
+void invocations_add_options(struct invocations *found, const struct invocations *more);
+
+/*
+ * Returns whether a runner of this kind may have stopped early, given how many runs the results
+ * show and how many failures. An option on an unrecognised program counts only if the recognised
+ * commands do not account for all of the runs.
+ */
+bool invocations_may_have_stopped(const struct invocations *found, enum silent_runner runner,
+                                  size_t runs, int64_t failures);

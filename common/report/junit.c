@@ -240,6 +240,7 @@ static void open_child(struct junit *junit, const char *element, const char **at
 
     if ((fails || skips || flakes) && (!test->message || (fails && !test->failed)))
         mem_replace(&test->message, message && *message ? message : NULL);
+    junit->report->failure_elements += fails;
     test->failed |= fails;
     test->skipped |= skips;
     test->flaky |= flakes;

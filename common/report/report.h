@@ -12,8 +12,9 @@ struct report {
     char *note;         /* why a recognised report is not complete: "it is cut short" */
     bool process_per_test; /* each test ran in a process of its own, as under CTest */
     struct results results;
-    int64_t unrun;       /* at least so many tests never had their turn */
-    int no_tests_status; /* with which its runner exits if no test ran; else 0 */
+    int64_t unrun;            /* at least so many tests never had their turn */
+    int no_tests_status;      /* with which its runner exits if no test ran; else 0 */
+    int64_t failure_elements; /* in JUnit XML, where one test may have several */
 
     /* What only a console tells. */
     bool may_have_stopped; /* a runner that does not say so was told to stop at a failure */

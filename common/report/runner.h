@@ -1,6 +1,7 @@
 /* What console.c needs of the reader of one test runner's output. */
 #pragma once
 
+#include "common/report/invocation.h"
 #include "common/report/result_list.h"
 #include "common/report/scan.h"
 
@@ -19,8 +20,8 @@ struct run {
     bool is_announced; /* it said how many tests it has */
     bool is_retry;     /* it says that it repeats the run before, or that run's failures */
     int64_t unrun;     /* see run_leave_out() */
-    bool may_have_stopped; /* this and the next are as in struct report */
-    char *skip_reason;
+    bool may_have_stopped; /* it would look the same if a fail-fast option had stopped it */
+    char *skip_reason;     /* as in struct report */
 
     /* Set by console.c. */
     bool is_interrupted;  /* another run has begun since it last took a line */
@@ -31,7 +32,7 @@ struct run {
     const char *label;    /* the file that a wrapper script says it is running, or NULL */
     const char *expected; /* the format of a runner that is known to be started, or NULL ... */
     bool is_overdue;      /* ... of which the log shows too few runs */
-    bool fails_fast;      /* a command has told some runner to stop at a failure */
+    const struct invocations *commands; /* the options in the job's script and in echoed commands */
     bool ends_log;
 };
 

@@ -457,6 +457,26 @@ static bool take(struct run *run, const struct line *indented)
     return true;
 }
 
+/*
+ * unittest prints neither that --failfast stopped it nor how many tests it has. A second failed
+ * test, or a named pass after the first failure, proves that it continued. Unnamed passes prove
+ * nothing, because they may have been appended to match the summary.
+ */
+static bool ends_at_first_failure(const struct ledger *ledger)
+{
+    bool has_failure = false;
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        const struct entry *entry = ledger_at(ledger, i);
+        bool is_failing = mark_is_failing(entry->mark);
+        if (has_failure && entry->result.name && !entry->is_secondary &&
+            (is_failing || entry->mark == MARK_PASSED))
+            return false;
+        has_failure |= is_failing && entry->result.name;
+    }
+    return has_failure || ledger_count(ledger, 0, MARK_FAILED) ||
+           ledger_count(ledger, 0, MARK_ERROR) || ledger_count(ledger, 0, MARK_UNEXPECTED_PASS);
+}
+
 static void finish(struct run *run)
 {
     struct unittest *unittest = (struct unittest *)run;
@@ -478,9 +498,7 @@ static void finish(struct run *run)
         run->format = PYTEST_RUNNER.format;
     if (!unittest->has_summary || ledger_count(&run->ledger, 0, MARK_OPEN))
         run_note_stop(run, run->format + strlen("console-"));
-    /* It does not say that it stopped at a failure, or how many tests it has. */
-    for (size_t i = 0; run->fails_fast && i < run->ledger.entries.count; i++)
-        run->may_have_stopped |= mark_is_failing(ledger_at(&run->ledger, i)->mark);
+    run->may_have_stopped = ends_at_first_failure(&run->ledger);
     free(unittest->wrapped);
     excerpt_free(&unittest->trace);
     buffer_free(&unittest->message);

@@ -152,6 +152,16 @@ def test_a_fail_fast_option_is_found_however_the_script_supplies_it(farm):
         assert job["verdict"] == "failed" and "stop at a failure" in job["reason"], script
 
 
+def test_an_option_that_stopped_no_runner_does_not_fail_the_job(farm):
+    expect = [{"test": "test_a"}]
+    for first in ("echo > gen.py; /usr/bin/python3 gen.py -f x", "git rebase --abort || true"):
+        assert farm.run_job(f"{first}\n{UNITTEST}", expect=expect)["verdict"] == "passed", first
+    script = UNITTEST.replace("-m unittest", "-m pytest --junitxml=r.xml > /dev/null")
+    for limit, verdict in ((2, "passed"), (1, "failed")):
+        job = farm.run_job(f"{script} --maxfail={limit}", reports="r.xml", expect=expect)
+        assert job["verdict"] == verdict, limit
+
+
 @pytest.mark.parametrize("flags, reports, reason", [
     ("", None, "At least 1 test never ran."),
     ("", "r.xml", "At least 1 test never ran."),

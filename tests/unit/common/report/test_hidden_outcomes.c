@@ -168,6 +168,12 @@ TEST(xdist_may_give_up_after_a_worker_dies)
 #undef DIES
 }
 
+static bool may_stop(const char *script, size_t reports, int64_t failures)
+{
+    struct invocations found = invocations_find(script);
+    return invocations_may_have_stopped(&found, SILENT_REPORT_WRITER, reports, failures);
+}
+
 TEST(a_command_may_tell_its_runner_to_stop_at_a_failure)
 {
     static const char *const stopping[] = {
@@ -207,9 +213,39 @@ TEST(a_command_may_tell_its_runner_to_stop_at_a_failure)
         "python3 -m unittest # no option here \\\nrm -f a",
     };
     for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
-        assert_true(invocations_find(stopping[i]).fails_fast);
+        assert_true(may_stop(stopping[i], 1, 1));
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-        assert_false(invocations_find(others[i]).fails_fast);
+        assert_false(may_stop(others[i], 1, 1));
+}
+
+static bool unittest_may_have_stopped(const char *command, const char *log)
+{
+    struct report report = output_of(command, log);
+    bool may_have_stopped = report.may_have_stopped;
+    report_free(&report);
+    return may_have_stopped;
+}
+
+TEST(an_option_counts_only_for_a_runner_that_it_can_have_stopped)
+{
+#define FAILS "test_a (m.T.test_a) ... FAIL\n"
+#define END(count) "FAIL: test_a (m.T.test_a)\nRan " count " tests in 0.1s\nFAILED (failures=1)\n"
+    assert_true(unittest_may_have_stopped("python3 all.py -f", FAILS END("1")));
+    assert_false(unittest_may_have_stopped("python3 all.py -f",
+                                           FAILS "test_b (m.T.test_b) ... ok\n" END("2")));
+    const char *two_programs = "python3 gen.py -f x; python3 -m unittest";
+    assert_false(unittest_may_have_stopped(two_programs, FAILS END("1")));
+    assert_true(unittest_may_have_stopped(two_programs, FAILS END("1") FAILS END("1")));
+    assert_false(
+        unittest_may_have_stopped("./t --abort; pytest -x; python3 -m unittest", FAILS END("1")));
+#undef END
+#undef FAILS
+    assert_false(may_stop("git rebase --abort; make check", 1, 1));
+    assert_false(may_stop("./fetch --abort; ./t -r junit", 1, 1));
+    assert_true(may_stop("./fetch --abort; ./t -r junit", 2, 1));
+    assert_false(may_stop("pytest --maxfail=50", 1, 49));
+    assert_true(may_stop("pytest --maxfail 50", 1, 50));
+    assert_false(may_stop("pytest --maxfail=0", 1, 1));
 }
 
 TEST(a_crash_that_a_runner_names_is_a_failure_with_a_mark)
@@ -301,6 +337,7 @@ int main(void)
         cmocka_unit_test(googletest_shows_the_tests_after_a_stop_as_skips),
         cmocka_unit_test(xdist_may_give_up_after_a_worker_dies),
         cmocka_unit_test(a_command_may_tell_its_runner_to_stop_at_a_failure),
+        cmocka_unit_test(an_option_counts_only_for_a_runner_that_it_can_have_stopped),
         cmocka_unit_test(a_crash_that_a_runner_names_is_a_failure_with_a_mark),
         cmocka_unit_test(a_failure_that_only_speaks_of_a_crash_is_none),
         cmocka_unit_test(the_console_names_the_crash_that_the_report_calls_a_failure),
