@@ -58,6 +58,8 @@ struct command {
     bool names_junit; /* it selects a JUnit reporter, as Catch2's "-r junit" does */
     bool writes_report;
     bool awaits_maxfail;
+    bool awaits_workers;
+    int64_t xdist_workers;
 
     bool has_gtest_option;
     bool has_failfast;         /* unittest's option in full */
@@ -119,6 +121,16 @@ static void take_option(struct command *command, const char *word)
     command->has_ambiguous_option |= !command->is_git && is_enabled_option(word, AMBIGUOUS_OPTIONS);
 }
 
+static void take_xdist_option(struct command *command, const char *word)
+{
+    const char *value =
+        scan(word, "--numprocesses") ? scan(word, "--numprocesses") : scan(word, "-n");
+    value = command->awaits_workers ? word : scan_optional(value, "=");
+    command->awaits_workers = value && !*value;
+    if (value && *value && !scan_number(value, "%d$", &command->xdist_workers))
+        command->xdist_workers = INT32_MAX; /* "auto" or "logical" */
+}
+
 /* Attributes the command's options to the kinds of runner that it may be. */
 static void add_options(const struct command *command, struct invocations *found)
 {
@@ -140,6 +152,8 @@ static void add_options(const struct command *command, struct invocations *found
     writer->runner_count += command->writes_report;
 
     found->gtest_fails_fast |= command->has_gtest_option;
+    if (command->xdist_workers > found->xdist_workers)
+        found->xdist_workers = command->xdist_workers;
 }
 
 /* Whether Python code turns unittest's option on, as "unittest.main(failfast = True)" does. */
@@ -178,6 +192,8 @@ static void take_word(struct command *command, const char *word)
                            strstr(program, "test");
     command->is_git |= may_be_program && text_equal(program, "git");
     take_option(command, word);
+    if (text_equal(command->format, PYTEST_RUNNER.format))
+        take_xdist_option(command, word);
     command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;
     command->awaits_module = text_equal(word, "-m");
@@ -251,6 +267,8 @@ struct invocations invocations_find(const char *script)
 void invocations_add_options(struct invocations *found, const struct invocations *more)
 {
     found->gtest_fails_fast |= more->gtest_fails_fast;
+    if (more->xdist_workers > found->xdist_workers)
+        found->xdist_workers = more->xdist_workers;
     for (size_t i = 0; i < SILENT_RUNNER_COUNT; i++) {
         lower_limit(&found->fail_fast[i].failure_limit, more->fail_fast[i].failure_limit);
         found->fail_fast[i].on_other_program |= more->fail_fast[i].on_other_program;

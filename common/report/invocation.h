@@ -28,12 +28,13 @@ struct invocations {
     size_t count;
     bool may_repeat; /* one follows the start of a loop */
     bool gtest_fails_fast;
+    int64_t xdist_workers; /* the largest "-n" of any pytest; 0 if none has the option */
     struct fail_fast_options fail_fast[SILENT_RUNNER_COUNT];
 };
 
 /* Leaves out those that only ask a question, such as --version, or that print to a file. */
 struct invocations invocations_find(const char *script);
-/* Adds the fail-fast options of `more`, without counting its commands. */
+/* Adds the options of `more`, without counting its commands. */
 void invocations_add_options(struct invocations *found, const struct invocations *more);
 
 /*

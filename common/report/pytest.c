@@ -115,6 +115,9 @@ static struct entry *start_test(struct pytest *pytest, const char *text, size_t 
 
 static void mark_if_worker_died(struct pytest *pytest, struct entry *entry)
 {
+    /* If the only worker died, a later verdict proves that xdist replaced it and continued. */
+    if (!pytest->awaits_crash && pytest->run.commands->xdist_workers == 1)
+        pytest->has_lost_worker = false;
     if (!pytest->awaits_crash || (entry->mark != MARK_FAILED && entry->mark != MARK_RERUN))
         return;
     pytest->awaits_crash = false;
@@ -322,7 +325,8 @@ static bool has_unseen_test(const struct pytest *pytest)
 
 /*
  * -x says that it stops even after the last test, and a broken file hides its tests' number. xdist
- * gives up once too many workers have died, which with -q shows only in the missing 100%.
+ * gives up once too many workers have died, and with -q it does not say so. The progress may lack
+ * its 100% after any crash, so the run counts as stopped unless the worker was provably replaced.
  */
 static void count_unrun(struct pytest *pytest)
 {

@@ -129,8 +129,9 @@ def test_expect_does_not_excuse_a_crash(farm, reports):
         assert f"{name} crashed" in job["reason"]
 
 
-def test_a_crash_is_flaky_if_the_runner_went_on_and_the_rerun_passes(farm):
-    job = farm.run_job(XDIST + "-v", reports="r.xml", reruns=1)
+@pytest.mark.parametrize("flag", ["-v", "-q"])
+def test_a_crash_is_flaky_if_the_runner_went_on_and_the_rerun_passes(farm, flag):
+    job = farm.run_job(XDIST + flag, reports="r.xml", reruns=1)
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=4, flaky=1))
 
 

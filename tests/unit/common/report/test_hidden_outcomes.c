@@ -164,6 +164,10 @@ TEST(xdist_may_give_up_after_a_worker_dies)
     check_unrun(sample("pytest-xdist-gave-up.log"), 2);
     check_unrun(report_of(DIES "\n1 failed, 1 passed in 0.43s\n"), 1);
     check_unrun(report_of(DIES ". [100%]\n1 failed, 2 passed in 0.43s\n"), 0);
+    check_unrun(output_of("pytest -q -n1", DIES ".\n1 failed, 2 passed in 0.43s\n"), 0);
+    check_unrun(output_of("pytest -q -n 1", DIES "\n1 failed, 1 passed in 0.43s\n"), 1);
+    /* After xdist gives up, the other workers still finish the tests that they were sent. */
+    check_unrun(output_of("pytest -q -n auto", DIES ".\n1 failed, 2 passed in 0.43s\n"), 1);
     check_crashes(report_of(DIES "F [100%]\n2 failed, 1 passed in 0.43s\n"), "unnamed test 2");
 #undef DIES
 }
