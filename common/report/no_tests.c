@@ -3,6 +3,9 @@
 #include "common/report/scan.h"
 #include "common/util/text.h"
 
+#define NO_CATCH2_CASES "<OverallResultsCases successes=\"0\" failures=\"0\" expectedFailures=\"0\""
+#define NODE_MARK "\xe2\x84\xb9" /* U+2139, the information sign */
+
 /* The first row that matches the start of a line applies. A row without a format says that tests
  * ran, which matters where one command starts many programs. */
 static const struct summary {
@@ -23,6 +26,25 @@ static const struct summary {
     {"Passed %w %d test case"},
     {"Failed %d test case"},
     {"Failed %w %d test case"},
+
+    /* The XML reporters. Early releases of Catch2 2 have no totals of test cases. */
+    {"<OverallResult success=\"%w\"/>"},
+    {"<OverallResult success=\"%w\" durationInSeconds"},
+    {"</Catch>$", "console-catch2", 2},
+    {NO_CATCH2_CASES "/>", "console-catch2", 2},
+    {NO_CATCH2_CASES " skips=\"0\"", "console-catch2", 2},
+    {NO_CATCH2_CASES " skips=", "console-catch2", 4},
+    {"<OverallResultsCases "},
+    {"<OverallResultsTestCases successes=\"0\" failures=\"0\"", "console-doctest"},
+    {"<OverallResultsTestCases "},
+
+    /* Node's spec reporter. Skipped and to-do tests count as neither passed nor failed. */
+    {NODE_MARK " pass 0$", "console-node"},
+    {NODE_MARK " pass %d$"},
+    {NODE_MARK " fail 0$", "console-node"},
+    {NODE_MARK " fail %d$"},
+    {NODE_MARK " cancelled 0$", "console-node"},
+    {NODE_MARK " cancelled %d$"},
 
     {"test result: ok. 0 passed; 0 failed; %d ignored; 0 measured", "console-cargo"},
     {"test result: %w %d passed;"},

@@ -68,6 +68,11 @@ static const char *const RAN_NONE[] = {
     "No tests defined.\n",
     "Files=0, Tests=0,  0 wallclock secs\nResult: NOTESTS\n",
     "  0 passing (1ms)\n",
+    "ℹ tests 1\nℹ suites 0\nℹ pass 0\nℹ fail 0\nℹ cancelled 0\nℹ skipped 1\n",
+    "<Catch name=\"c\">\n  <OverallResultsCases successes=\"0\" failures=\"0\" "
+    "expectedFailures=\"0\"/>\n</Catch>\n",
+    "<OverallResult success=\"true\" skips=\"1\"/>\n<OverallResultsCases successes=\"0\" "
+    "failures=\"0\" expectedFailures=\"0\" skips=\"1\"/>\n",
 };
 
 static const char *const RAN_SOME[] = {
@@ -79,6 +84,10 @@ static const char *const RAN_SOME[] = {
     "ok  \texample.org/c\t0.002s\n",
     "ok  \texample.org/c\t(cached)\n",
     "  10 passing (9ms)\n",
+    "ℹ tests 1\nℹ suites 0\nℹ pass 0\nℹ fail 1\nℹ cancelled 0\n",
+    "ℹ tests 10\nℹ suites 0\nℹ pass 10\nℹ fail 0\nℹ cancelled 0\n",
+    "<Catch name=\"c\">\n  <OverallResult success=\"true\"/>\n</Catch>\n",
+    "<OverallResultsCases successes=\"3\" failures=\"0\" expectedFailures=\"0\" skips=\"0\"/>\n",
 };
 
 TEST(a_runner_that_says_that_no_test_ran_gives_an_empty_report)
