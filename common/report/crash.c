@@ -81,3 +81,29 @@ void crash_mark(struct test_result *result, bool own_process)
          (own_process && text_index(CTEST_STATUSES, result->message) >= 0)))
         result->notes.marks |= MARK_CRASH;
 }
+
+bool crash_is_timeout_or_not_run(const char *message)
+{
+    static const char *const patterns[] = {
+        /* CTest's console, where the first line of the test's output may follow */
+        "Timeout$",
+        "Timeout: ",
+        "Not Run$",
+        "Not Run: ",
+        /* CTest's JUnit report */
+        "Unable to find executable$",
+        "Required Files Missing$",
+        "Fixture dependency failed$",
+        /* pytest-timeout */
+        "Failed: Timeout >",
+        "Failed: Timeout (>",
+        "failed on %w with \"Failed: Timeout ",
+        /* Node.js */
+        "test timed out after %d",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+        if (scan(message, patterns[i]))
+            return true;
+    }
+    return false;
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/crash.h"
 #include "common/report/gtest_text.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
@@ -116,7 +117,11 @@ static void correct(struct results *reports, struct test_result *written,
     bool is_hidden = test_status_is_failing(printed->status) &&
                      (written->status == TEST_PASSED || written->status == TEST_SKIPPED);
     bool is_crash = printed->status == TEST_FAILED && test_result_is_crash(printed);
-    if (is_crash && written->status == TEST_FAILED && !test_result_is_crash(written))
+    /* Some versions of CTest write a timeout as a failure without a message. */
+    bool names_cause = (is_crash && !test_result_is_crash(written)) ||
+                       (crash_is_timeout_or_not_run(printed->message) &&
+                        !crash_is_timeout_or_not_run(written->message));
+    if (names_cause && written->status == TEST_FAILED)
         test_result_set_text(written, printed->message ? printed->message : written->message,
                              written->detail, &reports->text_bytes);
     if (is_crash)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/protocol/device.h"
+#include "common/report/crash.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
@@ -188,13 +189,14 @@ static struct judgement judge_ending(const struct evidence *evidence)
 
 /* ---- Marks ---- */
 
-/* An entry excuses a wrong result, so never a crash. Nor does it excuse collateral, which never
- * really ran. */
+/* An entry excuses a wrong result, so never a crash, a timeout or a test that could not start. Nor
+ * does it excuse collateral, which never really ran. */
 static unsigned mark_for(const struct expectation *expectation, const struct test_result *test)
 {
     enum test_status status = test->status;
     if (expectation && status == TEST_FAILED &&
-        !(test->notes.marks & (MARK_COLLATERAL | MARK_CRASH)))
+        !(test->notes.marks & (MARK_COLLATERAL | MARK_CRASH)) &&
+        !crash_is_timeout_or_not_run(test->message))
         return MARK_EXPECTED;
     return expectation && status == TEST_PASSED && !expectation->flaky ? MARK_STALE : 0;
 }

@@ -129,6 +129,14 @@ def test_expect_does_not_excuse_a_crash(farm, reports):
         assert f"{name} crashed" in job["reason"]
 
 
+@with_and_without_a_report
+def test_expect_does_not_excuse_a_timeout_or_a_missing_program(farm, reports):
+    for command, verdict in (("./missing", "failed"), ("sleep 60", "failed"), ("false", "passed")):
+        job = farm.run_job(CTEST.format(command) + "--timeout 1", reports=reports,
+                           expect=[{"test": "dot"}])
+        assert job["verdict"] == verdict, command
+
+
 @pytest.mark.parametrize("flag", ["-v", "-q"])
 def test_a_crash_is_flaky_if_the_runner_went_on_and_the_rerun_passes(farm, flag):
     job = farm.run_job(XDIST + flag, reports="r.xml", reruns=1)
