@@ -126,11 +126,32 @@ static void correct(struct results *reports, struct test_result *written,
                              written->detail, &reports->text_bytes);
     if (is_crash)
         written->notes.marks |= MARK_CRASH;
+    /* pytest-rerunfailures leaves the failed attempts out of the report. */
+    is_hidden |= printed->status == TEST_FLAKY && written->status == TEST_PASSED;
     if (is_hidden || written->status == TEST_CRASHED) {
         bool says_more = printed->status != written->status || printed->message;
         written->status = printed->status;
         if (says_more)
             test_result_set_text(written, printed->message, printed->detail, &reports->text_bytes);
+    }
+}
+
+/* Progress dots do not name a flaky test. If both sides have the same number of passes, they list
+ * them in the same order, so the test is found by its position among the passes. */
+static void pair_unnamed_flaky(struct side *written, struct side *printed)
+{
+    size_t next = 0;
+    for (size_t i = 0; i < printed->count; i++) {
+        struct item *item = &printed->items[i];
+        if (plain_status(item->test) != TEST_PASSED)
+            continue;
+        while (plain_status(written->items[next].test) != TEST_PASSED)
+            next++;
+        struct item *other = &written->items[next++];
+        if (item->test->unnamed && item->test->status == TEST_FLAKY && !other->partner) {
+            item->partner = other;
+            other->partner = item;
+        }
     }
 }
 
@@ -220,7 +241,7 @@ void reconcile(struct results *reports, bool are_whole, const struct report *con
 {
     correct_skips(reports, console);
     struct counts ours = results_count(reports), theirs = results_count(&console->results);
-    if (are_whole && !theirs.failed && !theirs.crashed)
+    if (are_whole && !theirs.failed && !theirs.crashed && !theirs.flaky)
         return;
     /* Equal counts suggest one run under two schemes of names. */
     bool may_wrap = text_equal(console->format, "console-ctest") ||
@@ -228,6 +249,8 @@ void reconcile(struct results *reports, bool are_whole, const struct report *con
     struct side written = side_of(reports), printed = side_of(&console->results);
     for (size_t i = 0; written.count && i < ARRAY_SIZE(ROUNDS); i++)
         pair_round(&written, &printed, &ROUNDS[i]);
+    if (ours.passed == theirs.passed)
+        pair_unnamed_flaky(&written, &printed);
     pair_in_flight(reports, &written, &printed);
     add_unpaired(reports, &written, &printed, are_whole, may_wrap);
     free(written.items);

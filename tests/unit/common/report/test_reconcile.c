@@ -60,6 +60,17 @@ TEST(the_console_names_a_test_that_the_report_left_open)
                      PYTEST "m.py::a PASSED\nm.py::b\n", "m::a=passed; m::b=crashed");
 }
 
+TEST(the_console_shows_the_reruns_that_the_report_leaves_out)
+{
+    static const char *const logs[] = {
+        PYTEST "m.py::a PASSED\nm.py::f RERUN\nm.py::f PASSED\n=== 2 passed, 1 rerun in 0.1s ===\n",
+        PYTEST "collected 2 items\nm.py .R. [100%]\n=== 2 passed, 1 rerun in 0.1s ===\n",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(logs); i++)
+        check_reconciled(CASE_A "<testcase classname='m' name='f'/>", logs[i],
+                         "m::a=passed; m::f=flaky");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -67,6 +78,7 @@ int main(void)
         cmocka_unit_test(a_failure_or_a_death_that_only_the_console_shows_is_added),
         cmocka_unit_test(the_console_fills_in_for_a_report_that_is_missing_or_cut),
         cmocka_unit_test(the_console_names_a_test_that_the_report_left_open),
+        cmocka_unit_test(the_console_shows_the_reruns_that_the_report_leaves_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
