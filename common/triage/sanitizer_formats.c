@@ -9,6 +9,9 @@
 /* An asterisk stands for digits that were masked because they equal a secret. */
 #define DIGITS "0123456789*"
 #define COMPUTE_SANITIZER_PREFIX "========="
+#define CTEST_HEADING "Memory checking results:"
+#define CTEST_LABEL "CTest MemCheck found defects: "
+#define VALGRIND_XML_LABEL "Valgrind XML error: "
 /* How far from a marker its location, process id or opening quote may be. */
 #define REACH 400
 
@@ -127,6 +130,44 @@ static bool read_valgrind(struct sanitizer_context *context, const char *line, c
         return true;
     }
     return is_valgrind_error(text);
+}
+
+/* With --xml=yes, "<kind>" is followed by "<what>", or by "<xwhat>" and "<text>". */
+static bool read_valgrind_xml(struct sanitizer_context *context, const char *line,
+                              const char *marker, struct sanitizer_line *match)
+{
+    (void)line;
+    const char *text = strchr(marker, '>') + 1;
+    const char *element_before = text_starts_with(marker, "<what>") ? "</kind>" : "<xwhat>";
+    bool is_tolerated_leak = strstr(text, " in loss record") && !strstr(text, "definitely lost");
+    match->end = strstr(text, "</");
+    match->label = VALGRIND_XML_LABEL;
+    return context->previous && text_ends_with(context->previous, element_before) &&
+           !is_tolerated_leak && report_error(match, text, text);
+}
+
+/* ---- ctest -T memcheck: "Memory checking results:", then "Memory Leak - 2" for each kind ---- */
+
+static bool read_ctest_heading(struct sanitizer_context *context, const char *line,
+                               const char *marker, struct sanitizer_line *match)
+{
+    (void)match;
+    context->in_ctest_defects = text_equal(marker, CTEST_HEADING);
+    context->ctest_prefix_length = (size_t)(marker - line);
+    return false;
+}
+
+/* CTest lists memory that is still reachable as a potential leak, which is not an error. */
+static bool read_ctest_defect(struct sanitizer_context *context, const char *line,
+                              struct sanitizer_line *match)
+{
+    const char *text = line + strnlen(line, context->ctest_prefix_length);
+    const char *end = text + strlen(text);
+    const char *count = skip_back(text, end, DIGITS);
+    context->in_ctest_defects = count < end && suffix_before(text, count, " - ");
+    *match = (struct sanitizer_line){.tool = "CTest MemCheck", .label = CTEST_LABEL};
+    return context->in_ctest_defects && !strstr(text, "Potential Memory Leak") &&
+           report_error(match, text, text);
 }
 
 /* ---- LLVM's and GCC's runtimes: "==4711==ERROR: AddressSanitizer: heap-use-after-free" ---- */
@@ -253,6 +294,14 @@ static bool read_at_marker(struct sanitizer_context *context, const char *line, 
     return report_error(match, marker, marker);
 }
 
+/* Reads a stored report that starts with a sanitizer_line.label. */
+static bool read_after_label(struct sanitizer_context *context, const char *line,
+                             const char *marker, struct sanitizer_line *match)
+{
+    (void)context;
+    return marker == line && report_error(match, marker, strchr(marker, ':') + strlen(": "));
+}
+
 /* ---- Vulkan's validation layer: "Validation Error: [ VUID-vkCmdDraw-None-02699 ] ..." ---- */
 
 static bool read_vulkan(struct sanitizer_context *context, const char *line, const char *marker,
@@ -288,6 +337,11 @@ static const struct format {
 } FORMATS[] = {
     {"== ", read_compute_sanitizer, "compute-sanitizer", true},
     {"== ", read_valgrind, "Valgrind"},
+    {"<what>", read_valgrind_xml, "Valgrind"},
+    {"<text>", read_valgrind_xml, "Valgrind"},
+    {VALGRIND_XML_LABEL, read_after_label, "Valgrind"},
+    {CTEST_HEADING, read_ctest_heading},
+    {CTEST_LABEL, read_after_label, "CTest MemCheck"},
     {"Sanitizer: ", read_llvm},
     {": runtime error: ", read_ubsan, "UBSan"},
     {" memory address 0x", read_oclgrind_access, "Oclgrind", true},
@@ -322,6 +376,8 @@ static bool is_quoted(const char *line, const char *start)
 bool sanitizer_format_match(struct sanitizer_context *context, const char *line,
                             struct sanitizer_line *match)
 {
+    if (context->in_ctest_defects && read_ctest_defect(context, line, match))
+        return true;
     for (const struct format *format = FORMATS; format < FORMATS + ARRAY_SIZE(FORMATS); format++) {
         for (const char *at = line; (at = strstr(at, format->marker)); at++) {
             *match = (struct sanitizer_line){.tool = format->tool,
@@ -338,8 +394,9 @@ bool sanitizer_format_may_match(const char *bytes, size_t length)
 {
     /* One of these is in each marker, and no tool changes colour within one. */
     static const char *const parts[] = {
-        "== ",  "Sanitizer:",          "runtime error",  " memory address 0x", "Kernel: ",
-        ": [ ", "divergence detected", "OCLGRIND FATAL", "Vulkan spec states",
+        "== ",    "Sanitizer:",          "runtime error",  " memory address 0x", "Kernel: ",
+        ": [ ",   "divergence detected", "OCLGRIND FATAL", "Vulkan spec states", "<what>",
+        "<text>", VALGRIND_XML_LABEL,    CTEST_HEADING,    CTEST_LABEL,
     };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (memmem(bytes, length, parts[i], strlen(parts[i])))

@@ -22,14 +22,21 @@ struct sanitizer_line {
     bool checks_device;  /* the tool checks kernels or API calls, not host code */
     const char *start;   /* of the tool's own text, after any prefix */
     const char *message; /* what went wrong */
-    bool is_previous;    /* start and message point into the previous line */
-    long process;        /* Valgrind's process id */
+    const char *end;     /* of the message if markup follows it; otherwise NULL */
+    /* The server scans the stored report again. If the format depends on an earlier line, this is
+     * the text to put before `start` so that the report still matches; otherwise it is NULL. */
+    const char *label;
+    bool is_previous; /* start and message point into the previous line */
+    long process;     /* Valgrind's process id */
 };
 
 /* What earlier lines showed. Start with a zeroed struct. */
 struct sanitizer_context {
     const char *previous; /* the line before, or NULL; the caller sets it */
     bool in_vulkan_warning;
+    /* The lines of CTest's list of defects have no marker, so the caller must not skip them. */
+    bool in_ctest_defects;
+    size_t ctest_prefix_length;
 };
 
 /* Takes a line without colour codes. */

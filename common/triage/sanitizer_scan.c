@@ -14,9 +14,12 @@
 #define REPORT_LINE_LIMIT 500
 #define UNCONFIRMED_LIMIT 64
 
-static char *shortened(const char *text)
+/* Copies the text up to end, which is NULL for the end of the line. */
+static char *shortened(const char *text, const char *end)
 {
     size_t length = text_truncated_length(text, REPORT_LINE_LIMIT);
+    if (end && end <= text + length)
+        return mem_strndup(text, (size_t)(end - text));
     return mem_printf("%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 
@@ -88,7 +91,7 @@ static bool add_match(struct sanitizer_scan *scan, const struct sanitizer_line *
     if (match->signal == SANITIZER_CLEAN_SUMMARY ||
         (is_leak && scan->errors.count - scan->confirmed == UNCONFIRMED_LIMIT))
         return false;
-    char *message = shortened(match->message);
+    char *message = shortened(match->message, match->end);
     for (size_t i = 0; i < scan->errors.count; i++) {
         if (is_repeat(scan->errors.items[i], match, message)) {
             free(message);
@@ -98,12 +101,12 @@ static bool add_match(struct sanitizer_scan *scan, const struct sanitizer_line *
     struct sanitizer_error *error = mem_alloc(sizeof(*error));
     *error = (struct sanitizer_error){match->tool,
                                       match->checks_device,
-                                      shortened(match->start),
+                                      shortened(match->start, match->end),
                                       message,
                                       .starts_stream = !scan->has_text,
                                       .is_unconfirmed = is_leak,
                                       .process = match->process};
-    buffer_add(&error->report, error->line);
+    buffer_printf(&error->report, "%s%s", match->label ? match->label : "", error->line);
     vec_push(&scan->errors, error);
     scan->confirmed += !is_leak;
     scan->growing = error;
@@ -112,7 +115,7 @@ static bool add_match(struct sanitizer_scan *scan, const struct sanitizer_line *
 
 static void add_to_report(struct sanitizer_scan *scan, const char *line)
 {
-    char *text = shortened(line);
+    char *text = shortened(line, NULL);
     if (scan->growing->report.length + strlen(text) < REPORT_LIMIT)
         buffer_printf(&scan->growing->report, "\n%s", text);
     else
@@ -146,7 +149,8 @@ static void scan_window(struct sanitizer_scan *scan, const char *bytes, size_t l
     struct sanitizer_line match;
     load_line(scan, bytes, length);
     const char *line = buffer_text(&scan->line);
-    bool matches = wants_errors(scan) && sanitizer_format_may_match(bytes, length) &&
+    bool matches = wants_errors(scan) &&
+                   (scan->context.in_ctest_defects || sanitizer_format_may_match(bytes, length)) &&
                    sanitizer_format_match(&scan->context, line, &match);
     scan->has_text |= scan->previous.length && !(matches && match.is_previous);
     bool starts_report = matches && add_match(scan, &match) && !match.is_previous;
@@ -161,7 +165,7 @@ static size_t scan_lines(struct sanitizer_scan *scan, const char *bytes, size_t 
     size_t done = 0;
     while (scan->growing || wants_errors(scan)) {
         /* Most output has no marker. Only its last line matters, as the one before the next. */
-        if (!may_match && !scan->growing) {
+        if (!may_match && !scan->growing && !scan->context.in_ctest_defects) {
             const char *end = text_find_last(bytes + done, '\n', length - done);
             const char *before =
                 end ? text_find_last(bytes + done, '\n', (size_t)(end - bytes) - done) : NULL;

@@ -41,6 +41,11 @@ def test_a_report_fails_a_job_that_exits_with_zero(farm):
     assert (job["counts"]["passed"], job["counts"]["failed"]) == (1, 0)
 
 
+def test_ctest_memcheck_and_valgrind_xml_fail_a_job(farm):
+    assert_fails(farm, farm.run_job(show("ctest-memcheck.log")), "crash", "IPW - 1")
+    assert_fails(farm, farm.run_job(show("valgrind-xml.log")), "crash", "Invalid write of size 1")
+
+
 @pytest.mark.parametrize("report", ["ubsan-ctest.xml", "ubsan-pytest.xml"])
 def test_a_report_counts_in_the_output_that_a_passing_test_captured(farm, report):
     job = farm.run_job(f"{show(report)} > r.xml", reports=["r.xml"])
