@@ -83,6 +83,13 @@ bool condition_add_missing_command(const char *text, struct match match, struct 
         return add_base_name((struct word){variable, variable + strcspn(variable, " \n")}, name);
     }
     const char *line = phrase_line_start(text, match.start);
+    if (phrase_at(match.start, "enoent")) { /* Node's "spawn nvcc ENOENT" */
+        struct word program = {match.start, match.start - (match.start > line)};
+        for (program.start = program.end; program.start > line && !is_blank(program.start[-1]);)
+            program.start--;
+        return phrases_before(line, program.start, PHRASES("spawn", "spawn sync")) &&
+               add_base_name(program, name);
+    }
     struct word command = word_before(line, match.start);
     struct word reporter = word_before(line, command.start);
     bool ends_line = match.end == phrase_line_end(match.end);

@@ -199,6 +199,14 @@ void describe_match(struct triage *triage, const struct rule *rule, const char *
     buffer_free(&sentence);
 }
 
+void describe_missing_command(struct triage *triage, const char *text, const char *name)
+{
+    const struct rule *rule = RULES;
+    while (rule->subject != SUBJECT_NAME_AFTER || !text_equal(rule->cause, "missing command"))
+        rule++;
+    describe_match(triage, rule, text, (struct match){name, name}, "");
+}
+
 void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error)
 {
     /* A row may know more, such as that the error is sticky or that an allocation failed. */

@@ -17,6 +17,8 @@ void describe_evidence(struct triage *triage, const char *text, const char *at);
 /* output is what else the test printed, where a compiler's complaint may be. */
 void describe_match(struct triage *triage, const struct rule *rule, const char *text,
                     struct match match, const char *output);
+/* For a program that could not be started. name points into text, at its quoted or bare path. */
+void describe_missing_command(struct triage *triage, const char *text, const char *name);
 void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error);
 void describe_numbers(struct triage *triage, const char *text, const struct numeric *numeric);
 /*

@@ -264,8 +264,13 @@ const struct rule RULES[] = {
     /* After the crashes, since a script may carry on without a command and then crash. */
     {TRIAGE_MISSING_MODULE, "missing command", "A command is missing",
      PHRASES("command not found", "not found", "no such file or directory", "bad interpreter",
-             "cannot execute: required file not found", "no cmake*compiler could be found"),
+             "cannot execute: required file not found", "no cmake*compiler could be found",
+             "enoent"),
      .subject = SUBJECT_COMMAND, .condition = condition_names_missing_command},
+    {TRIAGE_MISSING_MODULE, "missing command", "A command is missing",
+     PHRASES("unable to find executable:", "could not find executable", /* CTest */
+             "could not find*using the following names:"),              /* CMake */
+     .subject = SUBJECT_NAME_AFTER},
 
     {TRIAGE_OTHER, "no device", "The test found no device",
      PHRASES("cuda capable device is detected", "rocm capable device is detected",

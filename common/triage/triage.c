@@ -64,9 +64,26 @@ static bool recognise_raised(const struct speech *speech, const char *output, st
     return false;
 }
 
+/* Python raises the same error for any missing file. Only the statement that raised it shows that
+ * the file was a program which subprocess tried to start. */
+static bool recognise_failed_spawn(const struct speech *speech, struct triage *triage)
+{
+    static const char *const spawns[] = {"raise child exception type(",
+                                         "self pid = os posix spawn(", NULL};
+    const char *raised = buffer_text(&speech->raised[0]);
+    const char *name = phrase_at(phrase_skip_blanks(raised),
+                                 "file not found error: [errno 2] no such file or directory:");
+    if (!name || !phrases_at(buffer_text(&speech->statement), spawns))
+        return false;
+    describe_missing_command(triage, raised, name);
+    return true;
+}
+
 /* "assert (0 <= a).all()" and its like print no values, but say what was wrong with them. */
 static bool recognise_statement(const struct speech *speech, struct triage *triage)
 {
+    if (recognise_failed_spawn(speech, triage))
+        return true;
     const char *statement = buffer_text(&speech->statement);
     const char *end = statement + speech->statement.length;
     const char *raised = phrase_skip_blanks(buffer_text(&speech->raised[0]));

@@ -197,3 +197,17 @@ def test_a_sanitizers_error_is_not_run_again_and_lowers_the_rate(farm):
     assert (job["verdict"], job["attempts"]) == ("failed", 1)
     (rate,) = farm.get("/rates")["rates"]
     assert rate["counts"] == counts(passed=1, failed=1)
+
+
+@pytest.mark.parametrize("script, reports", [
+    (CTEST.format("absent-tool"), None),
+    (CTEST.format("absent-tool"), "r.xml"),
+    ("/usr/bin/python3 -c \"import subprocess; subprocess.run(['absent-tool'])\"", None),
+    ("printf 'import subprocess\\ndef test_a(): subprocess.run([\"absent-tool\"])' > test_s.py\n"
+     "/usr/bin/python3 -m pytest", None),
+    ("echo 'find_program(X absent-tool REQUIRED)' > find.cmake; cmake -P find.cmake", None),
+], ids=["ctest", "ctest report", "subprocess", "pytest", "cmake"])
+def test_a_program_that_a_tool_cannot_find_is_a_missing_command(farm, script, reports):
+    job = farm.run_job(script, reports=reports)
+    (finding,) = farm.get(f"/runs/{job['run']}/explain")["findings"]
+    assert finding["kind"] == "missing-module" and "(absent-tool)" in finding["text"]
