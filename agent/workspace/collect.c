@@ -7,9 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/masking/masker.h"
 #include "agent/job/plan.h"
+#include "agent/job/script.h"
 #include "agent/job/spool.h"
+#include "agent/masking/masker.h"
 #include "agent/workspace/raw_reports.h"
 #include "agent/workspace/sanitizer_reports.h"
 #include "common/os/file.h"
@@ -19,6 +20,7 @@
 #include "common/report/reconcile.h"
 #include "common/triage/unwrap.h"
 #include "common/util/text.h"
+#include "common/util/units.h"
 
 struct collection {
     const json_t *secrets;
@@ -139,7 +141,8 @@ static void read_report(struct collection *collection, const char *path)
                  mem_printf("the report %s is damaged: %s", path, damage));
     if (report.results.tests.count)
         collection->process_per_test =
-            report.process_per_test && (collection->process_per_test || !collection->results.tests.count);
+            report.process_per_test &&
+            (collection->process_per_test || !collection->results.tests.count);
     collection->unrun += report.unrun;
     collection->failure_elements += report.failure_elements;
     if (report.no_tests_status)
@@ -159,7 +162,7 @@ static void read_reports(struct collection *collection, const char *glob)
         complain(collection, COLLECT_DAMAGED,
                  mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
                             file_is_dir(path) ? "is a directory that cannot be searched"
-                                                 : "is a dangling link or cannot be reached"));
+                                              : "is a dangling link or cannot be reached"));
     }
     strings_free(&unreadable);
     for (size_t i = 0; i < paths.count; i++) {
@@ -197,6 +200,11 @@ static char *command_of(const char *spool)
     }
     for (size_t i = 0; i < plan.command.count; i++)
         buffer_printf(&script, "%s ", plan.command.items[i]);
+    struct buffer file = {0};
+    if (plan.workspace && plan.command.count && script_runs_from_file(&plan) &&
+        file_read(plan.command.items[plan.command.count - 1], MIB, &file, &unknown))
+        buffer_printf(&script, "\n%s", buffer_text(&file));
+    buffer_free(&file);
     plan_free(&plan);
     return buffer_take(&script);
 }
