@@ -306,8 +306,15 @@ static bool take(struct run *run, const struct line *indented)
         return true;
     }
     pytest->has_child &= pytest->current != NULL;
-    return (!pytest->has_child && pytest_take_section_line(pytest, line)) ||
-           (pytest->part == PYTEST_PROGRESS && !run->has_ended && take_progress(pytest, line));
+    if (!pytest->has_child && pytest_take_section_line(pytest, line))
+        return true;
+    if (pytest->part != PYTEST_PROGRESS || run->has_ended)
+        return false;
+    char *marks = pytest->is_verbose ? NULL : pytest_without_inner_progress(line->body);
+    bool is_taken = take_progress(
+        pytest, marks ? &(struct line){marks, strlen(marks), marks, line->channel} : line);
+    free(marks);
+    return is_taken;
 }
 
 /* Marks do not show a test's start, so one is in flight unless all have ended. */

@@ -103,7 +103,25 @@ bool pytest_is_line_of_marks(const char *text)
         return false;
     const char *marks = scan(text + pytest_file_length(text, true), "%_");
     size_t count = strspn(marks, PYTEST_MARKS);
-    return count > strspn(marks, "-,") && scan(marks + count, "%_") == progress;
+    const char *rest = scan(marks + count, "%_");
+    return count > strspn(marks, "-,") &&
+           (rest == progress || (marks[count - 1] == 'R' && scan(rest, "[100%%]")));
+}
+
+char *pytest_without_inner_progress(const char *text)
+{
+    struct buffer joined = {0};
+    for (const char *rerun; (rerun = scan_find(text, "R [100%%]"));) {
+        const char *rest = scan(rerun, "R [100%%]");
+        if (!*rest)
+            break;
+        buffer_append(&joined, text, (size_t)(rerun + 1 - text));
+        text = rest;
+    }
+    if (!joined.length)
+        return NULL;
+    buffer_add(&joined, text);
+    return buffer_take(&joined);
 }
 
 bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict)

@@ -29,6 +29,10 @@ size_t pytest_file_length(const char *text, bool has_progress);
 /* "a.py ..F [ 42%]", with or without the file. */
 bool pytest_is_line_of_marks(const char *text);
 
+/* If the last test is rerun, the progress is printed in the middle of a line: ".R [100%]. [100%]".
+ * Returns such a line without the inner progress, or NULL for any other. The caller frees it. */
+char *pytest_without_inner_progress(const char *text);
+
 /* "PASSED" or the like at the start of text. */
 bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict);
 /* The same at its end, but for a reason and progress. Returns where it starts, or NULL. */

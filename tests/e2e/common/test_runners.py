@@ -143,7 +143,7 @@ def test_a_crash_is_flaky_if_the_runner_went_on_and_the_rerun_passes(farm, flag)
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=4, flaky=1))
 
 
-@pytest.mark.parametrize("flag", ["-v", "-q"])
+@pytest.mark.parametrize("flag", ["-v", "", "-q"])
 def test_a_report_keeps_the_flaky_tests_of_pytest_rerunfailures(farm, flag):
     source = "calls = []\ndef test_a(): pass\ndef test_b(): calls.append(1); assert len(calls) > 1"
     job = farm.run_job(f"echo '{source}' > test_r.py\n"

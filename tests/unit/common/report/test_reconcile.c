@@ -65,6 +65,7 @@ TEST(the_console_shows_the_reruns_that_the_report_leaves_out)
     static const char *const logs[] = {
         PYTEST "m.py::a PASSED\nm.py::f RERUN\nm.py::f PASSED\n=== 2 passed, 1 rerun in 0.1s ===\n",
         PYTEST "collected 2 items\nm.py .R. [100%]\n=== 2 passed, 1 rerun in 0.1s ===\n",
+        ".R   [100%]R [100%]. [100%]\n2 passed, 2 rerun in 0.1s\n",
     };
     for (size_t i = 0; i < ARRAY_SIZE(logs); i++)
         check_reconciled(CASE_A "<testcase classname='m' name='f'/>", logs[i],
