@@ -26,7 +26,8 @@ static void open_section(struct episodes *episodes, const char *name, size_t len
 {
     flush(episodes);
     buffer_truncate(&episodes->test, 0);
-    buffer_append(&episodes->test, name, length < NAME_LIMIT ? length : text_truncated_length(name, NAME_LIMIT));
+    buffer_append(&episodes->test, name,
+                  length < NAME_LIMIT ? length : text_truncated_length(name, NAME_LIMIT));
 }
 
 static void mark_border(struct episodes *episodes, enum episodes_border border, bool is_running)
@@ -226,6 +227,10 @@ static void add_text(struct episodes *episodes, const char *line)
     buffer_add(&episodes->text, line);
     buffer_add_char(&episodes->text, '\n');
     bound(episodes);
+    /* A script may tolerate a missing command, so the shell's message ends its block. */
+    if (!episodes->test.length && !episodes->has_raised &&
+        (text_ends_with(line, ": command not found") || text_ends_with(line, ": not found")))
+        flush(episodes);
 }
 
 void episodes_add(struct episodes *episodes, const char *line)

@@ -140,7 +140,12 @@ bool match_is_on_error_line(const char *text, const char *at)
         "exception (", "fatal:",        "what():",          "fail:",     "failed with",
         "[error]",     "core dumped",   "received signal",  "died with", "died of",
         "killed by",   "terminated by", "exited on signal", NULL};
-    return phrases_find(phrase_line_start(text, at), phrase_line_end(at), marks) != NULL;
+    const char *line = phrase_line_start(text, at);
+    /* "python -m" reports "/usr/bin/python3: No module named pytest" without the word "error". */
+    const char *colon = memchr(line, ':', (size_t)(at - line));
+    bool is_from_python = colon && phrase_at(colon, ": no module named") &&
+                          phrases_find(line, colon, PHRASES("python", "pypy"));
+    return is_from_python || phrases_find(line, phrase_line_end(at), marks);
 }
 
 /* A shell's or a driver's bare message: it ends the line, after a colon, a process id or dots. */
