@@ -6,7 +6,7 @@
 #include "agent/exec/step.h"
 #include "agent/job/plan.h"
 #include "common/protocol/outcome.h"
-#include "common/triage/sanitizer_scan.h"
+#include "common/triage/sanitizers/sanitizer_scan.h"
 
 struct supervision {
     struct capped_log log;

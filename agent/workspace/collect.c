@@ -16,9 +16,9 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/wildcard.h"
-#include "common/report/invocation.h"
+#include "common/report/console/invocations.h"
 #include "common/report/reconcile.h"
-#include "common/triage/unwrap.h"
+#include "common/report/text/unwrap.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 

@@ -10,8 +10,8 @@
 #include "agent/job/spool_results.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/report/lines.h"
-#include "common/report/report.h"
+#include "common/report/text/log_lines.h"
+#include "common/report/report_reader.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/message_extractor.h"
 #include "common/triage/triage.h"
@@ -59,7 +59,7 @@ static bool is_relay(const char *text)
 static void on_found(const struct triage *triage, void *context)
 {
     struct search *search = context;
-    bool is_known = triage->kind != TRIAGE_OTHER && !triage->joins;
+    bool is_known = triage->kind != TRIAGE_OTHER && !triage->merges_into;
     search->lacks_tool |= triage->kind == TRIAGE_MISSING_MODULE;
     if (is_known && !(search->known_kinds & 1U << triage->kind))
         search->worth = KNOWN_CAUSE;
@@ -75,7 +75,7 @@ static void on_episode(const char *test, const char *text, void *context)
     search->lacks_tool = false;
     bool may_replace = search->best_worth != KNOWN_CAUSE || search->best_lacks_tool;
     if (may_replace && !(test && search->has_failures))
-        triage_loose_text(text, on_found, search);
+        triage_log_text(text, on_found, search);
     /* A script may tolerate a missing tool and then fail for another cause. */
     if (search->best_worth == KNOWN_CAUSE && (search->lacks_tool || is_relay(text)))
         return;
@@ -86,14 +86,14 @@ static void on_episode(const char *test, const char *text, void *context)
     }
 }
 
-static void on_border(enum episodes_border border, void *context)
+static void on_border(enum test_boundary border, void *context)
 {
     struct search *search = context;
-    if (border == EPISODES_PASSED && !search->is_settled) {
+    if (border == BOUNDARY_PASSED && !search->is_settled) {
         mem_replace(&search->best, NULL);
         search->best_worth = WORTHLESS;
     }
-    search->is_settled |= border == EPISODES_STAND && search->best_worth == KNOWN_CAUSE;
+    search->is_settled |= border == BOUNDARY_NOT_PASSED && search->best_worth == KNOWN_CAUSE;
 }
 
 static void on_skip(const char *test, const char *reason, void *context)
@@ -136,7 +136,7 @@ static bool is_later_error(const char *text)
         ": not found", "command not found", "Permission denied",         "terminate called",
         "CMake Error", "panicked at",       "undefined reference",       NULL,
     };
-    return !is_relay(text) && (speech_exception_name(text) || holds_any(text, errors));
+    return !is_relay(text) && (message_skip_exception_name(text) || holds_any(text, errors));
 }
 
 static size_t count_runner_lines(int fd)
@@ -156,14 +156,14 @@ static void seek_searched(int fd)
 /* NULL if there is nothing to add. */
 static char *find_excerpt(int fd, struct search search)
 {
-    struct episodes episodes = {{on_episode, on_border, on_skip, &search}};
-    struct source source = {.fd = fd};
-    struct lines lines = {&source};
+    struct exception_blocks episodes = {{on_episode, on_border, on_skip, &search}};
+    struct text_source source = {.fd = fd};
+    struct log_lines lines = {&source};
     struct buffer last = {0};
     size_t number = 0;
     bool has_later_error = false;
-    for (struct line line; lines_next(&lines, &line);) {
-        episodes_add(&episodes, line.text);
+    for (struct line line; log_lines_next(&lines, &line);) {
+        exception_blocks_add(&episodes, line.text);
         if (++number <= search.runner_lines)
             continue;
         has_later_error |= search.runner_lines && is_later_error(line.body);
@@ -176,9 +176,9 @@ static char *find_excerpt(int fd, struct search search)
         else if (cut)
             buffer_drop_front(&last, last.length - LAST_LINES);
     }
-    episodes_finish(&episodes);
-    lines_free(&lines);
-    source_close(&source, &(struct error){0});
+    exception_blocks_finish(&episodes);
+    log_lines_free(&lines);
+    text_source_close(&source, &(struct error){0});
     char *excerpt =
         search.best || (search.has_failures && !has_later_error) ? search.best : buffer_take(&last);
     buffer_free(&last);

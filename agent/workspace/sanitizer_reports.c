@@ -5,8 +5,8 @@
 #include "agent/masking/masker.h"
 #include "agent/job/spool.h"
 #include "common/os/file.h"
-#include "common/triage/report_text.h"
-#include "common/triage/sanitizer_scan.h"
+#include "common/report/text/report_text.h"
+#include "common/triage/sanitizers/sanitizer_scan.h"
 
 struct search {
     struct sanitizer_scan scan;

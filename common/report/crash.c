@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/report/scan.h"
+#include "common/report/text/scan.h"
 #include "common/util/text.h"
 
 /* How a runner starts the line in which it reports a crash. */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/report/crash.h"
-#include "common/report/gtest_text.h"
+#include "common/report/formats/gtest_skip.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 

@@ -13,7 +13,7 @@ struct poison {
  */
 static bool is_collateral(const struct poison *poison, const struct triage *triage)
 {
-    if (triage->signature == poison->signature || triage->joins == TRIAGE_DEVICE_FAULT)
+    if (triage->signature == poison->signature || triage->merges_into == TRIAGE_DEVICE_FAULT)
         return true;
     switch (triage->kind) {
     case TRIAGE_DEVICE_FAULT:

@@ -23,7 +23,7 @@ static void set_text(char *field, size_t size, const char *text)
     field[length] = '\0';
 }
 
-void describe_plainly(struct triage *triage, enum triage_kind kind, const char *normal,
+void describe_cause(struct triage *triage, enum triage_kind kind, const char *normal,
                       const char *sentence)
 {
     *triage = (struct triage){kind, .next = rules_next_step(kind), .drift = {-1, -1}};
@@ -32,10 +32,10 @@ void describe_plainly(struct triage *triage, enum triage_kind kind, const char *
     triage->signature = signature_hash(kind, triage->normal);
 }
 
-void describe_death(struct triage *triage)
+void describe_crash(struct triage *triage)
 {
-    describe_plainly(triage, TRIAGE_CRASH, "abort", "The process died");
-    triage->joins = TRIAGE_CRASH;
+    describe_cause(triage, TRIAGE_CRASH, "abort", "The process died");
+    triage->merges_into = TRIAGE_CRASH;
 }
 
 static void set_evidence(struct triage *triage, const char *start, const char *end)
@@ -180,12 +180,12 @@ void describe_match(struct triage *triage, const struct rule *rule, const char *
     buffer_add(&sentence, rule->sentence);
     if (subject.length && rule->subject != SUBJECT_LINE && !diagnostic)
         buffer_printf(&sentence, " (%s)", subject.data);
-    describe_plainly(triage, rule->kind, normal.data, sentence.data);
+    describe_cause(triage, rule->kind, normal.data, sentence.data);
     triage->sticky = rule->flags & RULE_STICKY;
     triage->next = rule->next ? rule->next : triage->next;
     triage->attribute = attribute_of(rule, diagnostic);
     if ((rule->flags & RULE_VAGUE) || (rule->subject == SUBJECT_DIAGNOSTIC && !diagnostic))
-        triage->joins = rule->kind;
+        triage->merges_into = rule->kind;
 
     const char *end = phrase_line_end(match.end);
     if (diagnostic)
@@ -232,7 +232,7 @@ void describe_sanitizer_error(struct triage *triage, const struct sanitizer_erro
     else
         signature_normalise(message, phrase_line_end(message), &normal);
     char *sentence = mem_printf("%s reported an error", error->tool);
-    describe_plainly(triage, kind, normal.data, sentence);
+    describe_cause(triage, kind, normal.data, sentence);
     triage->from_sanitizer = true;
     triage->next = "read the sanitizer's report in the log";
     const char *evidence = *error->line == '=' ? message : error->line;
@@ -246,21 +246,21 @@ void describe_numbers(struct triage *triage, const char *text, const struct nume
     const struct swap *swap = &numeric->swap;
     switch (numeric->verdict) {
     case NUMERIC_SWAPPED:
-        describe_plainly(triage, TRIAGE_BYTE_ORDER, "bytes swapped",
+        describe_cause(triage, TRIAGE_BYTE_ORDER, "bytes swapped",
                          "The values are the expected ones with their bytes swapped");
         snprintf(triage->evidence, sizeof(triage->evidence), "as a %s, %.*g is %.*g swapped",
                  swap->type, swap->example.a.is_integer ? 19 : 10, swap->example.a.value,
                  swap->example.b.is_integer ? 19 : 10, swap->example.b.value);
         return;
     case NUMERIC_NAN:
-        describe_plainly(triage, TRIAGE_NAN, "NaN", "The results hold NaN");
+        describe_cause(triage, TRIAGE_NAN, "NaN", "The results hold NaN");
         break;
     case NUMERIC_OUT_OF_RANGE:
-        describe_plainly(triage, TRIAGE_OTHER, "values out of range", "Values are out of range");
-        triage->joins = TRIAGE_NAN;
+        describe_cause(triage, TRIAGE_OTHER, "values out of range", "Values are out of range");
+        triage->merges_into = TRIAGE_NAN;
         break;
     default:
-        describe_plainly(triage, TRIAGE_TOLERANCE, "small drift",
+        describe_cause(triage, TRIAGE_TOLERANCE, "small drift",
                          "The results are close, but outside the tolerance");
     }
     triage->drift = numeric->drift;
@@ -270,7 +270,7 @@ void describe_numbers(struct triage *triage, const char *text, const struct nume
 /* Whether the line only announces a failure, which the next lines describe. */
 static bool is_preamble(const char *line, const char *end)
 {
-    const char *name = speech_exception_name(line);
+    const char *name = message_skip_exception_name(line);
     return phrase_skip_blanks(name ? name : line) >= end ||
            phrases_before(line, end, PHRASES(":", "failed"));
 }
@@ -288,7 +288,7 @@ static const char *headline_end(const char *start)
         if (!is_wrapped && extra-- <= 0)
             break;
         const char *next = phrase_skip_blanks(end);
-        if (!*next || speech_opens_assertion(next))
+        if (!*next || message_starts_assertion(next))
             break;
         line = next;
         end = phrase_line_end(next);
@@ -379,7 +379,7 @@ void describe_unknown(struct triage *triage, const char *text, const char *state
     struct buffer padded = {0}, normal = {0};
     buffer_printf(&padded, "\n%.*s", 2 * HEADLINE_LIMIT, text);
     const char *start = phrase_skip_blanks(padded.data);
-    if (speech_opens_assertion(start))
+    if (message_starts_assertion(start))
         start = phrase_skip_blanks(phrase_line_end(start));
     const char *end = headline_end(start);
     start = unwrapped(start, &end);
@@ -402,9 +402,9 @@ void describe_unknown(struct triage *triage, const char *text, const char *state
     }
     const char *pattern = pattern_words(text);
     if (pattern)
-        describe_plainly(triage, TRIAGE_OTHER, pattern, pattern);
+        describe_cause(triage, TRIAGE_OTHER, pattern, pattern);
     else
-        describe_plainly(triage, TRIAGE_OTHER, normal.length ? normal.data : "no message",
+        describe_cause(triage, TRIAGE_OTHER, normal.length ? normal.data : "no message",
                          normal.length ? "Failed" : "Failed with no message");
     set_evidence(triage, start, end);
     buffer_free(&padded);

@@ -3,14 +3,14 @@
 
 #include "common/triage/match.h"
 #include "common/triage/message_extractor.h"
-#include "common/triage/numeric.h"
-#include "common/triage/sanitizer_scan.h"
+#include "common/triage/numeric/numeric.h"
+#include "common/triage/sanitizers/sanitizer_scan.h"
 
 /* For a cause that needs no evidence to tell it from others of its kind. */
-void describe_plainly(struct triage *triage, enum triage_kind kind, const char *normal,
+void describe_cause(struct triage *triage, enum triage_kind kind, const char *normal,
                       const char *sentence);
 /* For a process that ended in mid-test and did not say why. */
-void describe_death(struct triage *triage);
+void describe_crash(struct triage *triage);
 /* Sets the evidence to the line around at. */
 void describe_evidence(struct triage *triage, const char *text, const char *at);
 

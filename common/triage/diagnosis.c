@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/report/lines.h"
+#include "common/report/text/log_lines.h"
 #include "common/triage/describe.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/findings.h"
-#include "common/triage/report_text.h"
+#include "common/report/text/report_text.h"
 #include "common/util/text.h"
 
 /* These keep memory from following the size of a log that no runner explains. */
@@ -60,7 +60,7 @@ static bool has_text(const struct test_result *result)
 
 static bool is_unknown(const struct triage *triage)
 {
-    return triage->kind == TRIAGE_OTHER && !triage->joins && !triage->next;
+    return triage->kind == TRIAGE_OTHER && !triage->merges_into && !triage->next;
 }
 
 static void index_failures(struct diagnosis *diagnosis, const struct results *results)
@@ -85,7 +85,7 @@ static void index_failures(struct diagnosis *diagnosis, const struct results *re
 
 static bool is_informative(const struct triage *triage)
 {
-    return triage->kind != TRIAGE_OTHER && !triage->joins;
+    return triage->kind != TRIAGE_OTHER && !triage->merges_into;
 }
 
 /* A failed test's section may say more than its result, which is cut and was read line by line. */
@@ -122,7 +122,7 @@ static void keep(struct diagnosis *diagnosis, struct clue *clue)
     }
 }
 
-static void on_border(enum episodes_border border, void *context)
+static void on_border(enum test_boundary border, void *context)
 {
     struct diagnosis *diagnosis = context;
     for (size_t i = 0; i < diagnosis->pending.count; i++) {
@@ -130,7 +130,7 @@ static void on_border(enum episodes_border border, void *context)
         /* These end a program, so what passed after them was another. */
         bool is_fatal =
             clue->triage.kind == TRIAGE_CRASH || clue->triage.kind == TRIAGE_MISSING_MODULE;
-        if (border == EPISODES_STAND || (border == EPISODES_PERHAPS_PASSED && is_fatal))
+        if (border == BOUNDARY_NOT_PASSED || (border == BOUNDARY_MAYBE_PASSED && is_fatal))
             keep(diagnosis, clue);
         else
             free_clue(clue);
@@ -159,7 +159,7 @@ static void on_found(const struct triage *triage, void *context)
     if (is_unknown(triage) && diagnosis->has_reasons)
         return;
     if (diagnosis->pending.count == PENDING_LIMIT)
-        on_border(EPISODES_STAND, diagnosis);
+        on_border(BOUNDARY_NOT_PASSED, diagnosis);
     vec_push(&diagnosis->pending, new_clue(triage, diagnosis->test));
 }
 
@@ -174,7 +174,7 @@ static void on_episode(const char *test, const char *text, void *context)
     free(key);
     diagnosis->test = test;
     if (!is_repeat)
-        triage_loose_text(text, on_found, diagnosis);
+        triage_log_text(text, on_found, diagnosis);
 }
 
 static void on_skip(const char *test, const char *reason, void *context)
@@ -189,14 +189,14 @@ static void on_skip(const char *test, const char *reason, void *context)
 
 static bool read_log(struct diagnosis *diagnosis, int fd, struct error *error)
 {
-    struct episodes episodes = {{on_episode, on_border, on_skip, diagnosis}};
-    struct source source = {.fd = fd};
-    struct lines lines = {&source};
-    for (struct line line; lines_next(&lines, &line);)
-        episodes_add(&episodes, line.text);
-    episodes_finish(&episodes);
-    lines_free(&lines);
-    return source_close(&source, error);
+    struct exception_blocks episodes = {{on_episode, on_border, on_skip, diagnosis}};
+    struct text_source source = {.fd = fd};
+    struct log_lines lines = {&source};
+    for (struct line line; log_lines_next(&lines, &line);)
+        exception_blocks_add(&episodes, line.text);
+    exception_blocks_finish(&episodes);
+    log_lines_free(&lines);
+    return text_source_close(&source, error);
 }
 
 static void on_result(const struct test_result *result, const struct triage *triage,
@@ -206,7 +206,7 @@ static void on_result(const struct test_result *result, const struct triage *tri
     if (result->status == TEST_FLAKY)
         return;
     const struct triage *better = map_get(&diagnosis->better, result->name);
-    if (better && !is_informative(triage) && (is_informative(better) || !triage->joins))
+    if (better && !is_informative(triage) && (is_informative(better) || !triage->merges_into))
         triage = better;
     findings_visit(result, triage, cause, &diagnosis->findings);
 }

@@ -10,9 +10,9 @@
 #define NAME_LIMIT ((size_t)500)
 #define WRAPPED_LENGTH 60
 
-static void flush(struct episodes *episodes)
+static void flush(struct exception_blocks *episodes)
 {
-    const struct episodes_handler *handler = &episodes->handler;
+    const struct exception_blocks_handler *handler = &episodes->handler;
     if (episodes->text.length)
         handler->episode(episodes->test.length ? episodes->test.data : NULL, episodes->text.data,
                          handler->context);
@@ -22,7 +22,7 @@ static void flush(struct episodes *episodes)
     episodes->in_traceback = episodes->in_marks = episodes->linked = false;
 }
 
-static void open_section(struct episodes *episodes, const char *name, size_t length)
+static void open_section(struct exception_blocks *episodes, const char *name, size_t length)
 {
     flush(episodes);
     buffer_truncate(&episodes->test, 0);
@@ -30,17 +30,17 @@ static void open_section(struct episodes *episodes, const char *name, size_t len
                   length < NAME_LIMIT ? length : text_truncated_length(name, NAME_LIMIT));
 }
 
-static void mark_border(struct episodes *episodes, enum episodes_border border, bool is_running)
+static void mark_border(struct exception_blocks *episodes, enum test_boundary border, bool is_running)
 {
     open_section(episodes, "", 0);
-    if (border == EPISODES_PASSED && !episodes->is_running)
-        border = EPISODES_PERHAPS_PASSED;
+    if (border == BOUNDARY_PASSED && !episodes->is_running)
+        border = BOUNDARY_MAYBE_PASSED;
     episodes->handler.border(border, episodes->handler.context);
     episodes->is_running = is_running;
 }
 
 /* "___ name ___", with any number of underscores. */
-static bool take_pytest_heading(struct episodes *episodes, const char *line, const char *end)
+static bool take_pytest_heading(struct exception_blocks *episodes, const char *line, const char *end)
 {
     size_t rule = strspn(line, "_");
     const char *name = line + rule + 1;
@@ -51,12 +51,12 @@ static bool take_pytest_heading(struct episodes *episodes, const char *line, con
     name = rest ? phrase_skip_blanks(rest) : name;
     const char *last = text_find_last(name, ' ', (size_t)(end - name));
     end = last && last + 1 + strspn(last + 1, "_") == end ? last : end;
-    mark_border(episodes, EPISODES_STAND, false);
+    mark_border(episodes, BOUNDARY_NOT_PASSED, false);
     open_section(episodes, name, (size_t)(end - name));
     return true;
 }
 
-static bool take_heading(struct episodes *episodes, const char *line, const char *end)
+static bool take_heading(struct exception_blocks *episodes, const char *line, const char *end)
 {
     const char *name = phrase_at(line, "[ run ]");
     bool starts = name != NULL;
@@ -69,13 +69,13 @@ static bool take_heading(struct episodes *episodes, const char *line, const char
     if (!name)
         return take_pytest_heading(episodes, line, end);
     name = phrase_skip_blanks(name);
-    mark_border(episodes, EPISODES_STAND, starts);
+    mark_border(episodes, BOUNDARY_NOT_PASSED, starts);
     open_section(episodes, name, strcspn(name, " "));
     return true;
 }
 
 /* "FAILED file::name - message", from pytest's short summary. */
-static bool take_summary(struct episodes *episodes, const char *line, const char *end)
+static bool take_summary(struct exception_blocks *episodes, const char *line, const char *end)
 {
     if (!text_starts_with(line, "FAILED ") && !text_starts_with(line, "ERROR "))
         return false;
@@ -83,7 +83,7 @@ static bool take_summary(struct episodes *episodes, const char *line, const char
     if (!memmem(name, strcspn(name, " "), ".py", 3))
         return false;
     const char *dash = text_ends_with(name, " -") ? end - 2 : strstr(name, " - ");
-    mark_border(episodes, EPISODES_STAND, false);
+    mark_border(episodes, BOUNDARY_NOT_PASSED, false);
     open_section(episodes, name, (size_t)((dash ? dash : end) - name));
     if (dash)
         buffer_printf(&episodes->text, "E  %s\n", dash + 2);
@@ -91,7 +91,7 @@ static bool take_summary(struct episodes *episodes, const char *line, const char
 }
 
 /* The lines with which runners start and end a test or a run. */
-static bool take_border(struct episodes *episodes, const char *line, const char *end)
+static bool take_border(struct exception_blocks *episodes, const char *line, const char *end)
 {
     /* NVIDIA's sanitizer starts each of its lines with nine signs. */
     bool is_banner = text_starts_with(line, "===") && strspn(line, "=") != 9;
@@ -104,17 +104,17 @@ static bool take_border(struct episodes *episodes, const char *line, const char 
         (is_ctest && strstr(line, " Passed ")) ||
         (mark && phrases_find(mark, end, PHRASES("[ ok ]", "[ skipped ]"))) ||
         text_starts_with(line, "PASSED") || text_equal(line, "ok")) {
-        mark_border(episodes, EPISODES_PASSED, false);
+        mark_border(episodes, BOUNDARY_PASSED, false);
     } else if (text_equal(line, "OK") || text_starts_with(line, "OK (") ||
                (text_starts_with(line, "ok ") && is_digit(line[3]))) {
-        mark_border(episodes, EPISODES_PERHAPS_PASSED, false);
+        mark_border(episodes, BOUNDARY_MAYBE_PASSED, false);
     } else if ((is_banner && strstr(line, "test session starts")) ||
                (text_starts_with(line, "Start ") && is_digit(*phrase_skip_blanks(line + 6)))) {
-        mark_border(episodes, EPISODES_STAND, true);
+        mark_border(episodes, BOUNDARY_NOT_PASSED, true);
     } else if (is_total || is_ctest || (is_banner && !strstr(line, "short test summary")) ||
                phrase_at(line, "[ failed ]") || text_starts_with(line, "not ok ") ||
                text_starts_with(line, "FAILED (")) {
-        mark_border(episodes, EPISODES_STAND, false);
+        mark_border(episodes, BOUNDARY_NOT_PASSED, false);
     } else {
         return false;
     }
@@ -122,21 +122,21 @@ static bool take_border(struct episodes *episodes, const char *line, const char 
 }
 
 /* A test's name at the start of a line, and what the test printed after it on the same line. */
-static const char *after_test_name(struct episodes *episodes, const char *line)
+static const char *after_test_name(struct exception_blocks *episodes, const char *line)
 {
     const char *after = line + strcspn(line, " ");
     const char *dots = text_starts_with(line, "test") ? strstr(after, ") ... ") : NULL;
     if (!dots && !memmem(line, (size_t)(after - line), ".py::", 5))
         return line;
-    mark_border(episodes, EPISODES_STAND, true);
+    mark_border(episodes, BOUNDARY_NOT_PASSED, true);
     const char *close = strchr(line, '[') && strchr(line, '[') < after ? strchr(line, ']') : NULL;
     return dots ? dots + 6 : phrase_skip_blanks(close ? close + 1 : after);
 }
 
 /* A reason is handed over with the line after it, which may hold it or the rest of it. */
-static void watch_skips(struct episodes *episodes, const char *line)
+static void watch_skips(struct exception_blocks *episodes, const char *line)
 {
-    const struct episodes_handler *handler = &episodes->handler;
+    const struct exception_blocks_handler *handler = &episodes->handler;
     const char *word = strstr(line, "SKIP");
     if (!word && !(word = strstr(line, "... skipped ")) && text_ends_with(line, ": Skipped"))
         word = line + strlen(line) - strlen("Skipped");
@@ -168,9 +168,9 @@ static void watch_skips(struct episodes *episodes, const char *line)
 }
 
 /* Whether the line starts an exception or a failed assertion. */
-static bool starts_raising(struct episodes *episodes, const char *line)
+static bool starts_raising(struct exception_blocks *episodes, const char *line)
 {
-    bool is_marked = speech_after_error_mark(line) != NULL;
+    bool is_marked = message_skip_pytest_marker(line) != NULL;
     bool was_marked = episodes->in_marks;
     /* The line after a marked one may be the rest of it. */
     episodes->in_marks = is_marked || (was_marked && *line && !strchr(">_", *line));
@@ -181,17 +181,17 @@ static bool starts_raising(struct episodes *episodes, const char *line)
         episodes->in_traceback = true;
         return true;
     }
-    if (!episodes->in_marks && speech_exception_name(words)) {
+    if (!episodes->in_marks && message_skip_exception_name(words)) {
         bool ends_traceback = episodes->in_traceback;
         episodes->in_traceback = false;
         return !ends_traceback;
     }
     /* A place with no word after it is Catch2's heading. */
-    return strchr(words, ' ') && speech_opens_assertion(words);
+    return strchr(words, ' ') && message_starts_assertion(words);
 }
 
 /* Of a long episode, keeps the part around its first exception, and its end. */
-static void bound(struct episodes *episodes)
+static void bound(struct exception_blocks *episodes)
 {
     struct buffer *text = &episodes->text;
 
@@ -204,9 +204,9 @@ static void bound(struct episodes *episodes)
     buffer_truncate(text, (size_t)(from - text->data) + kept);
 }
 
-static void add_text(struct episodes *episodes, const char *line)
+static void add_text(struct exception_blocks *episodes, const char *line)
 {
-    struct episodes before = *episodes;
+    struct exception_blocks before = *episodes;
     bool raises = starts_raising(episodes, line);
     bool compares =
         phrases_at(phrase_skip_blanks(line),
@@ -223,7 +223,7 @@ static void add_text(struct episodes *episodes, const char *line)
         episodes->pinned = episodes->text.length + 2 * PIECE;
     episodes->has_raised |= raises;
     episodes->has_comparison |= compares;
-    episodes->linked = speech_is_chain_link(line) || (episodes->linked && !raises);
+    episodes->linked = message_is_chain_link(line) || (episodes->linked && !raises);
     buffer_add(&episodes->text, line);
     buffer_add_char(&episodes->text, '\n');
     bound(episodes);
@@ -233,7 +233,7 @@ static void add_text(struct episodes *episodes, const char *line)
         flush(episodes);
 }
 
-void episodes_add(struct episodes *episodes, const char *line)
+void exception_blocks_add(struct exception_blocks *episodes, const char *line)
 {
     const char *words = phrase_skip_blanks(line);
     const char *end = words + strlen(words);
@@ -252,10 +252,10 @@ void episodes_add(struct episodes *episodes, const char *line)
         add_text(episodes, rest == words ? line : rest);
 }
 
-void episodes_finish(struct episodes *episodes)
+void exception_blocks_finish(struct exception_blocks *episodes)
 {
     watch_skips(episodes, "");
-    mark_border(episodes, EPISODES_STAND, false);
+    mark_border(episodes, BOUNDARY_NOT_PASSED, false);
     buffer_free(&episodes->text);
     buffer_free(&episodes->test);
     buffer_free(&episodes->skip);

@@ -9,24 +9,24 @@
 #include "common/util/buffer.h"
 
 /* What a runner's line says of the episodes since the last such line. */
-enum episodes_border {
-    EPISODES_STAND,         /* nothing excuses them */
-    EPISODES_PASSED,        /* a test or a whole run printed them, and then passed */
-    EPISODES_PERHAPS_PASSED /* something passed, which may or may not have printed them */
+enum test_boundary {
+    BOUNDARY_NOT_PASSED,         /* nothing excuses them */
+    BOUNDARY_PASSED,        /* a test or a whole run printed them, and then passed */
+    BOUNDARY_MAYBE_PASSED /* something passed, which may or may not have printed them */
 };
 
-struct episodes_handler {
+struct exception_blocks_handler {
     /* test is the name in the episode's heading, or NULL. */
     void (*episode)(const char *test, const char *text, void *context);
-    void (*border)(enum episodes_border border, void *context);
+    void (*border)(enum test_boundary border, void *context);
     /* A skip's reason. test may be NULL. */
     void (*skip)(const char *test, const char *reason, void *context);
     void *context;
 };
 
 /* Start with a zeroed struct and a handler. */
-struct episodes {
-    struct episodes_handler handler;
+struct exception_blocks {
+    struct exception_blocks_handler handler;
     struct buffer text;
     struct buffer test;
     size_t pinned; /* the start of a long episode that is kept, with its end */
@@ -38,6 +38,6 @@ struct episodes {
 };
 
 /* Takes a line without its prefixes and colour codes. */
-void episodes_add(struct episodes *episodes, const char *line);
+void exception_blocks_add(struct exception_blocks *episodes, const char *line);
 /* Hands over the last episode, and frees. */
-void episodes_finish(struct episodes *episodes);
+void exception_blocks_finish(struct exception_blocks *episodes);

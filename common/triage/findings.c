@@ -97,7 +97,7 @@ void findings_visit(const struct test_result *result, const struct triage *triag
     /* Whatever the cause, it is a finding of its own that the tests stopped here. */
     if (group->triage.kind != TRIAGE_CRASH && group->triage.kind != TRIAGE_TIMEOUT) {
         struct triage crash;
-        describe_death(&crash);
+        describe_crash(&crash);
         group = add(findings, &crash, result->name);
     }
     /* Among progress dots, the readers can only number the tests. */
@@ -123,9 +123,9 @@ bool findings_have_kind(const struct findings *findings, enum triage_kind kind)
 static const struct group *joined_by(const struct findings *findings, const struct group *vague)
 {
     const struct group *found = NULL;
-    for (size_t i = 0; vague->triage.joins && i < findings->groups.count; i++) {
+    for (size_t i = 0; vague->triage.merges_into && i < findings->groups.count; i++) {
         const struct group *group = findings->groups.items[i];
-        if (group->triage.kind != vague->triage.joins || group->triage.joins)
+        if (group->triage.kind != vague->triage.merges_into || group->triage.merges_into)
             continue;
         /* Two tests that each ended a process of their own are two crashes. */
         if (group->triage.kind == TRIAGE_CRASH && group->tests.list.count &&
@@ -267,7 +267,7 @@ void findings_free(struct findings *findings)
     map_free(&findings->by_sticky_test, NULL);
 }
 
-void findings_spell_terms(const json_t *terms, struct buffer *out)
+void findings_format_terms(const json_t *terms, struct buffer *out)
 {
     for (size_t i = 0; i < json_array_size(terms); i++) {
         const json_t *term = json_array_get(terms, i);
@@ -276,11 +276,11 @@ void findings_spell_terms(const json_t *terms, struct buffer *out)
     }
 }
 
-void findings_spell_only_on(const json_t *finding, struct buffer *out)
+void findings_format_only_on(const json_t *finding, struct buffer *out)
 {
     const json_t *terms = json_object_get(finding, "only_on");
     const json_t *devices = json_object_get(finding, "devices");
-    findings_spell_terms(terms, out);
+    findings_format_terms(terms, out);
     if (terms && json_is_object(devices))
         buffer_printf(out, " (%" PRId64 " failing, %" PRId64 " passing)",
                       json_get_int(devices, "failing"), json_get_int(devices, "passing"));

@@ -30,9 +30,9 @@ json_t *findings_to_json(const struct findings *findings);
 void findings_free(struct findings *findings);
 
 /* Adds the terms of an "only_on" as a selector, which can be given to --where. */
-void findings_spell_terms(const json_t *terms, struct buffer *out);
+void findings_format_terms(const json_t *terms, struct buffer *out);
 /* Adds "endian=big (1 failing, 2 passing)", or nothing if the finding makes no such claim. */
-void findings_spell_only_on(const json_t *finding, struct buffer *out);
+void findings_format_only_on(const json_t *finding, struct buffer *out);
 
 /* The lists of tests that `explain` gives beside its findings. The table ends with a zeroed row. */
 struct findings_listing {

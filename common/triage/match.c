@@ -178,7 +178,7 @@ static bool counts(const struct rule *rule, const char *text, struct match match
         (!is_upper(*match.start) || !stands_alone(text, match.start, match.end)))
         return false;
     if (rule->flags & RULE_NATIVE)
-        return !speech_exception_name(phrase_skip_blanks(phrase_line_start(text, match.start)));
+        return !message_skip_exception_name(phrase_skip_blanks(phrase_line_start(text, match.start)));
     return !wary || !(rule->flags & RULE_WEAK) || stands_alone(text, match.start, match.end) ||
            match_is_on_error_line(text, match.start);
 }

@@ -11,7 +11,7 @@
 #define TRACEBACK "Traceback (most recent call"
 
 struct reader {
-    struct speech *speech;
+    struct extracted_messages *speech;
     bool has_marks;        /* pytest has marked the exception's lines with E */
     bool raising;          /* unmarked lines belong to the exception */
     bool in_traceback;     /* the next line that is no frame is the exception */
@@ -65,7 +65,7 @@ static char *without_colour(const char *text)
     return copy;
 }
 
-const char *speech_exception_name(const char *line)
+const char *message_skip_exception_name(const char *line)
 {
     static const char *const endings[] = {"Error",   "Exception", "Failure", "Failed",   "Exit",
                                           "Timeout", "Interrupt", "Expired", "Resources"};
@@ -82,7 +82,7 @@ const char *speech_exception_name(const char *line)
     return NULL;
 }
 
-const char *speech_after_error_mark(const char *line)
+const char *message_skip_pytest_marker(const char *line)
 {
     bool marked = line[0] == 'E' && (!line[1] || line[1] == '\n' || line[1] == ' ');
     /* A logger's "E tensorflow/core/x.cc:12]" has one space and a path. */
@@ -91,7 +91,7 @@ const char *speech_after_error_mark(const char *line)
     return marked ? line + 1 : NULL;
 }
 
-bool speech_is_chain_link(const char *line)
+bool message_is_chain_link(const char *line)
 {
     return phrases_at(phrase_skip_blanks(line), PHRASES("during handling of the above",
                                                         "the above exception was the direct"));
@@ -111,7 +111,7 @@ static bool is_bare_place(const char *line, const char *end)
                PHRASES(".cc:", ".cpp:", ".cxx:", ".cu:", ".hip:", ".mm:", ".h:", ".hpp:", ".cuh:"));
 }
 
-bool speech_opens_assertion(const char *line)
+bool message_starts_assertion(const char *line)
 {
     const char *end = phrase_line_end(line);
     if (is_bare_place(line, end))
@@ -207,7 +207,7 @@ static bool looks_like_source(const char *words, size_t indent)
         return true;
     for (size_t i = 0; indent >= 2 && i < ARRAY_SIZE(openings); i++) {
         if (*words == *openings[i] && text_starts_with(words, openings[i]))
-            return !speech_exception_name(words);
+            return !message_skip_exception_name(words);
     }
     return false;
 }
@@ -230,8 +230,8 @@ static bool is_argument(const char *line)
 
 static struct buffer *raised(struct reader *reader)
 {
-    struct speech *speech = reader->speech;
-    if (!speech->count || (reader->linked && speech->count < SPEECH_CHAIN_LIMIT))
+    struct extracted_messages *speech = reader->speech;
+    if (!speech->count || (reader->linked && speech->count < EXCEPTION_CHAIN_LIMIT))
         speech->count++;
     reader->linked = false;
     return &speech->raised[speech->count - 1];
@@ -239,7 +239,7 @@ static struct buffer *raised(struct reader *reader)
 
 static void note_statement(struct reader *reader, const char *words)
 {
-    struct speech *speech = reader->speech;
+    struct extracted_messages *speech = reader->speech;
     if (speech->count || !is_letter(*words))
         return;
     buffer_truncate(&speech->statement, 0);
@@ -250,7 +250,7 @@ static void note_statement(struct reader *reader, const char *words)
 static bool take_structure(struct reader *reader, const char *line, size_t indent, bool marked)
 {
     const char *words = line + indent;
-    if (speech_is_chain_link(words)) {
+    if (message_is_chain_link(words)) {
         reader->linked = true;
         reader->raising = false;
     } else if (strstr(words, TRACEBACK) && !marked) {
@@ -261,7 +261,7 @@ static bool take_structure(struct reader *reader, const char *line, size_t inden
         reader->frame_indent = indent;
         reader->in_traceback |= !marked && *words == 'F' && strstr(words, ", in ");
     } else if (reader->in_source && indent > reader->frame_indent &&
-               (marked || !speech_exception_name(words))) {
+               (marked || !message_skip_exception_name(words))) {
         note_statement(reader, words);
     } else if (is_ruler(words)) {
         reader->captured |= strstr(words, " Captured ") != NULL;
@@ -292,7 +292,7 @@ static struct buffer *place(struct reader *reader, const char *line, size_t inde
         if (!reader->after_blank && reader->latest != &reader->speech->output)
             return reader->latest;
     }
-    bool is_exception = speech_exception_name(words) != NULL;
+    bool is_exception = message_skip_exception_name(words) != NULL;
 
     /* What Catch2 checked is source, but it is what tells one of its failures from another. */
     if (reader->raising && indent == 2 && phrases_at(words, PHRASES("require(", "check(")))
@@ -317,7 +317,7 @@ static struct buffer *place(struct reader *reader, const char *line, size_t inde
         reader->linked = reader->root_is_last = reader->raising = true;
     if (reader->in_traceback && !is_exception && !reader->after_blank && !strchr(words, ':'))
         return NULL; /* the rest of a wrapped frame */
-    reader->raising |= reader->in_traceback || is_exception || speech_opens_assertion(words);
+    reader->raising |= reader->in_traceback || is_exception || message_starts_assertion(words);
     reader->in_traceback = false;
     return reader->raising ? raised(reader) : &reader->speech->output;
 }
@@ -325,7 +325,7 @@ static struct buffer *place(struct reader *reader, const char *line, size_t inde
 static void read_line(struct reader *reader, const char *line)
 {
     const char *marked =
-        reader->has_marks && !reader->captured ? speech_after_error_mark(line) : NULL;
+        reader->has_marks && !reader->captured ? message_skip_pytest_marker(line) : NULL;
     if (marked && !reader->latest)
         reader->in_source &= reader->frame_indent > 0;
     line = marked ? marked : line;
@@ -348,12 +348,12 @@ static void read_line(struct reader *reader, const char *line)
 static bool has_marks(const char *text)
 {
     const char *at = strstr(text, "E ");
-    while (at && ((at > text && at[-1] != '\n') || !speech_after_error_mark(at)))
+    while (at && ((at > text && at[-1] != '\n') || !message_skip_pytest_marker(at)))
         at = strstr(at + 1, "E ");
     return at != NULL;
 }
 
-void speech_read(struct speech *speech, const char *text)
+void messages_extract(struct extracted_messages *speech, const char *text)
 {
     char *copy = without_colour(text);
     struct reader reader = {speech, has_marks(copy), .after_blank = true};
@@ -367,7 +367,7 @@ void speech_read(struct speech *speech, const char *text)
     free(copy);
 }
 
-void speech_free(struct speech *speech)
+void messages_free(struct extracted_messages *speech)
 {
     for (size_t i = 0; i < speech->count; i++)
         buffer_free(&speech->raised[i]);

@@ -47,7 +47,7 @@ static bool is_error_number(const char *text, const char *start, const char *end
     if (end - digits > 5 || digits + strspn(digits, "0123456789") != end)
         return false;
     bool after_exception =
-        start - text > 2 && start[-2] == ':' && speech_exception_name(text) == start - 2;
+        start - text > 2 && start[-2] == ':' && message_skip_exception_name(text) == start - 2;
     while (start > text && strchr(" :=([", start[-1]))
         start--;
     return !after_exception && phrases_before(text, start, words);

@@ -54,7 +54,7 @@ static bool recognise(const char *text, const char *output, struct triage *triag
                      recognise_numbers(text, false, triage, drift));
 }
 
-static bool recognise_raised(const struct speech *speech, const char *output, struct triage *triage,
+static bool recognise_raised(const struct extracted_messages *speech, const char *output, struct triage *triage,
                              struct drift *drift)
 {
     for (size_t i = 0; i < speech->count; i++) {
@@ -66,7 +66,7 @@ static bool recognise_raised(const struct speech *speech, const char *output, st
 
 /* Python raises the same error for any missing file. Only the statement that raised it shows that
  * the file was a program which subprocess tried to start. */
-static bool recognise_failed_spawn(const struct speech *speech, struct triage *triage)
+static bool recognise_failed_spawn(const struct extracted_messages *speech, struct triage *triage)
 {
     static const char *const spawns[] = {"raise child exception type(",
                                          "self pid = os posix spawn(", NULL};
@@ -80,7 +80,7 @@ static bool recognise_failed_spawn(const struct speech *speech, struct triage *t
 }
 
 /* "assert (0 <= a).all()" and its like print no values, but say what was wrong with them. */
-static bool recognise_statement(const struct speech *speech, struct triage *triage)
+static bool recognise_statement(const struct extracted_messages *speech, struct triage *triage)
 {
     if (recognise_failed_spawn(speech, triage))
         return true;
@@ -98,7 +98,7 @@ static bool recognise_statement(const struct speech *speech, struct triage *tria
 }
 
 /* The root of the chain, unless that is only a cache's miss, on which the real work began. */
-static const char *root_of(const struct speech *speech)
+static const char *root_of(const struct extracted_messages *speech)
 {
     size_t root = 0;
     while (root + 1 < speech->count &&
@@ -108,7 +108,7 @@ static const char *root_of(const struct speech *speech)
 }
 
 /* The words that best stand for a failure that nothing recognises. */
-static const char *headline_of(const struct speech *detail, const struct speech *message)
+static const char *headline_of(const struct extracted_messages *detail, const struct extracted_messages *message)
 {
     static const char *const empty_words[] = {
         "failed", "failure", "error", "collection failure", "test failed", "test setup failure",
@@ -159,8 +159,8 @@ static bool recognise_sanitizer(const char *text, bool at_start, struct triage *
     return found;
 }
 
-static void triage_failure(const struct test_result *result, const struct speech *detail,
-                           const struct speech *message, struct triage *triage)
+static void triage_failure(const struct test_result *result, const struct extracted_messages *detail,
+                           const struct extracted_messages *message, struct triage *triage)
 {
     bool crashed = result->status == TEST_CRASHED;
     const char *output = buffer_text(&detail->output);
@@ -173,21 +173,21 @@ static void triage_failure(const struct test_result *result, const struct speech
     /* What was printed may say why the process died, or which fault a library ran into. */
     struct triage printed;
     bool wants_more =
-        !known || crashed || triage->kind == TRIAGE_CRASH || triage->joins == TRIAGE_DEVICE_FAULT;
+        !known || crashed || triage->kind == TRIAGE_CRASH || triage->merges_into == TRIAGE_DEVICE_FAULT;
     if (wants_more && *output && recognise_words(output, true, output, &printed) &&
-        (!known || !printed.joins || printed.kind != triage->kind) &&
+        (!known || !printed.merges_into || printed.kind != triage->kind) &&
         (!known || triage->kind != TRIAGE_DEVICE_FAULT || printed.kind != TRIAGE_CRASH)) {
         *triage = printed;
         known = true;
     }
     /* A test's own assertion says more than a report that it also printed. */
-    if (known ? triage->joins == TRIAGE_CRASH : crashed || !detail->count)
+    if (known ? triage->merges_into == TRIAGE_CRASH : crashed || !detail->count)
         known |= recognise_sanitizer(result->detail, false, triage);
     if (!known && !detail->count && *output)
         known = recognise_numbers(output, true, triage, &drift);
 
     if (crashed && !(known && says_why_it_died(triage))) {
-        describe_death(triage);
+        describe_crash(triage);
     } else if (!known) {
         describe_unknown(triage, headline_of(detail, message), buffer_text(&detail->statement),
                          name_of(result));
@@ -199,10 +199,10 @@ void triage_result(const struct test_result *result, struct triage *triage)
 {
     if (result->status == TEST_SKIPPED) {
         if (triage_skip_lacks_device(result->message))
-            describe_plainly(triage, TRIAGE_NO_DEVICE_SKIP, "no device",
+            describe_cause(triage, TRIAGE_NO_DEVICE_SKIP, "no device",
                              "Skipped for lack of a device");
         else
-            describe_plainly(triage, TRIAGE_OTHER, "skipped", "Skipped");
+            describe_cause(triage, TRIAGE_OTHER, "skipped", "Skipped");
         if (result->message)
             describe_evidence(triage, result->message, result->message);
         return;
@@ -210,12 +210,12 @@ void triage_result(const struct test_result *result, struct triage *triage)
     /* The agent sends a sanitizer's report as the detail of the whole job, with no message. */
     if (!result->message && recognise_sanitizer(result->detail, true, triage))
         return;
-    struct speech detail = {0}, message = {0};
-    speech_read(&detail, result->detail ? result->detail : "");
-    speech_read(&message, result->message ? result->message : "");
+    struct extracted_messages detail = {0}, message = {0};
+    messages_extract(&detail, result->detail ? result->detail : "");
+    messages_extract(&message, result->message ? result->message : "");
     triage_failure(result, &detail, &message, triage);
-    speech_free(&detail);
-    speech_free(&message);
+    messages_free(&detail);
+    messages_free(&message);
 }
 
 /* Whether a row that matched only restates one that was reported, of those kinds. */
@@ -267,12 +267,12 @@ static void report_comparison(const char *text, const struct triage *first, tria
     }
 }
 
-void triage_loose_text(const char *text, triage_found *found, void *context)
+void triage_log_text(const char *text, triage_found *found, void *context)
 {
-    struct speech speech = {0};
+    struct extracted_messages speech = {0};
     struct triage triage;
     struct drift drift = {-1, -1};
-    speech_read(&speech, text);
+    messages_extract(&speech, text);
     const char *output = buffer_text(&speech.output);
 
     unsigned reported = 0;
@@ -295,5 +295,5 @@ void triage_loose_text(const char *text, triage_found *found, void *context)
         if (recognise_numbers(output, true, &triage, &drift))
             found(&triage, context);
     }
-    speech_free(&speech);
+    messages_free(&speech);
 }

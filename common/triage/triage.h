@@ -49,7 +49,7 @@ struct triage {
      * Unless it is TRIAGE_OTHER, this failure says too little to stand apart from one of that kind:
      * a bare abort beside a failed assertion, or values out of range beside NaN.
      */
-    enum triage_kind joins;
+    enum triage_kind merges_into;
 };
 
 /*
@@ -79,4 +79,4 @@ typedef void triage_found(const struct triage *triage, void *context);
  * For text that no test owns, and which may be prose or hold no failure at all. Calls found for
  * each cause that it shows.
  */
-void triage_loose_text(const char *text, triage_found *found, void *context);
+void triage_log_text(const char *text, triage_found *found, void *context);

@@ -32,7 +32,7 @@ static struct cause *plain_cause(struct inquiry *inquiry, enum triage_kind kind,
                                  const char *sentence)
 {
     struct triage triage;
-    describe_plainly(&triage, kind, sentence, sentence);
+    describe_cause(&triage, kind, sentence, sentence);
     return cause_for(inquiry, &triage);
 }
 
@@ -90,7 +90,7 @@ static struct cause *cause_from_verdict(struct inquiry *inquiry, const struct fa
                               PHRASES("error", "fail", "failed", "fatal", "mismatch", "not found"));
     char *sentence = ending_of(sample);
     char *normal = mem_printf("%s %s", tells ? logged.normal : "", sentence);
-    describe_plainly(&triage, kind, normal, sentence);
+    describe_cause(&triage, kind, normal, sentence);
     if (tells)
         memcpy(triage.evidence, logged.evidence, sizeof(triage.evidence));
     free(normal);
@@ -103,7 +103,7 @@ static struct cause *cause_from_verdict(struct inquiry *inquiry, const struct fa
 static struct cause *cause_of_skip(struct inquiry *inquiry, const struct failure *failure)
 {
     struct triage triage;
-    describe_plainly(&triage, TRIAGE_NO_DEVICE_SKIP, "no device",
+    describe_cause(&triage, TRIAGE_NO_DEVICE_SKIP, "no device",
                      "Skipped for lack of a device, although the job held one");
     if (!map_get_id(&inquiry->causes, triage.signature)) {
         struct triage skip;
@@ -125,7 +125,7 @@ static void note_death(struct inquiry *inquiry, struct failure *failure, const s
     enum triage_kind kind = cause->triage.kind;
     if (failure->status == TEST_CRASHED && kind != TRIAGE_CRASH && kind != TRIAGE_TIMEOUT) {
         struct triage death;
-        describe_death(&death);
+        describe_crash(&death);
         vec_push(&cause_for(inquiry, &death)->failures, failure);
     }
 }
@@ -167,7 +167,7 @@ static bool add_collateral(struct inquiry *inquiry, struct failure *failure)
 static bool says_nothing(const struct failure *failure)
 {
     struct triage death;
-    describe_death(&death);
+    describe_crash(&death);
     return failure->notes.kind == TRIAGE_OTHER || failure->notes.signature == death.signature;
 }
 

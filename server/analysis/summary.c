@@ -115,7 +115,7 @@ static void add_finding(struct buffer *out, const json_t *finding)
     const json_t *collateral = json_object_get(finding, "collateral");
     const json_t *notes = json_object_get(finding, "notes");
     struct buffer only_on = {0};
-    findings_spell_only_on(finding, &only_on);
+    findings_format_only_on(finding, &only_on);
     buffer_printf(out, "\n**%s**: ", json_get_text_or(finding, "kind", "other"));
     add_text(out, json_get_text(finding, "text"));
     buffer_add(out, "\n\n");

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/os/file.h"
-#include "common/report/source.h"
+#include "common/report/text/text_source.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
@@ -14,11 +14,11 @@
 
 static bool read_text(int fd, struct buffer *text, struct error *error)
 {
-    struct source source = {.fd = fd};
+    struct text_source source = {.fd = fd};
     while (!source.ended && source.text.length <= 2 * LIMIT)
-        source_fill(&source);
+        text_source_fill(&source);
     buffer_append(text, buffer_text(&source.text), source.text.length);
-    return source_close(&source, error);
+    return text_source_close(&source, error);
 }
 
 static bool read_input(const char *path, const char *what, struct buffer *text, struct error *error)

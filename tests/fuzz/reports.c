@@ -1,11 +1,11 @@
 /* What jobs print and write: reports, consoles and failures' text. */
 #include <unistd.h>
 
-#include "common/report/lines.h"
+#include "common/report/text/log_lines.h"
 #include "common/report/reconcile.h"
 #include "common/triage/diagnosis.h"
 #include "common/triage/triage.h"
-#include "common/triage/unwrap.h"
+#include "common/report/text/unwrap.h"
 #include "server/cli/views/findings_view.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -71,17 +71,17 @@ static void fuzz_reconcile(struct input input)
 
 static void fuzz_lines(struct input input)
 {
-    struct source source = {.fd = fuzz_file(input)};
-    struct lines lines = {&source};
+    struct text_source source = {.fd = fuzz_file(input)};
+    struct log_lines lines = {&source};
     struct error error;
-    for (struct line line; lines_next(&lines, &line);) {
+    for (struct line line; log_lines_next(&lines, &line);) {
         REQUIRE(strlen(line.text) == line.length && text_is_utf8(line.text, line.length));
         REQUIRE(line.body >= line.text && line.body <= line.text + line.length);
         REQUIRE(!strchr(line.text, '\n'));
     }
-    lines_free(&lines);
+    log_lines_free(&lines);
     close(source.fd);
-    REQUIRE(source_close(&source, &error));
+    REQUIRE(text_source_close(&source, &error));
     free(unwrap_text(input.text));
 }
 
@@ -99,7 +99,7 @@ static void check_triage(const struct triage *triage, void *context)
 /* A message, and its detail from the second line on. */
 static void fuzz_triage(struct input input)
 {
-    triage_loose_text(input.text, check_triage, NULL);
+    triage_log_text(input.text, check_triage, NULL);
     struct test_result result = {"test", input.length % 4 ? TEST_FAILED : TEST_CRASHED};
     struct triage triage;
     result.message = (char *)fuzz_line(&input);

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "common/triage/describe.h"
-#include "common/triage/report_text.h"
+#include "common/report/text/report_text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void scan_bytewise(const char *bytes, size_t length, void *context)

@@ -9,7 +9,7 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/triage/diagnosis.h"
-#include "common/triage/unwrap.h"
+#include "common/report/text/unwrap.h"
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/findings_view.h"

@@ -69,10 +69,10 @@ static void print_only_on(const json_t *page)
     const json_t *devices = json_object_get(page, "devices");
     const json_t *rivals = json_object_get(page, "or_only_on");
     struct buffer terms = {0};
-    findings_spell_terms(json_object_get(page, "only_on"), &terms);
+    findings_format_terms(json_object_get(page, "only_on"), &terms);
     for (size_t i = 0; i < json_array_size(rivals) && i < VALUES_SHOWN; i++) {
         buffer_add(&terms, i ? "; " : ", or equally ");
-        findings_spell_terms(json_array_get(rivals, i), &terms);
+        findings_format_terms(json_array_get(rivals, i), &terms);
     }
     char *printable = text_printable(buffer_text(&terms));
     if (terms.length)

@@ -85,7 +85,7 @@ static void add_references(const struct view *view, const json_t *finding)
 static void add_only_on(const struct view *view, const json_t *finding)
 {
     struct buffer row = {0};
-    findings_spell_only_on(finding, &row);
+    findings_format_only_on(finding, &row);
     add_row(view, "Only on: ", &row);
 }
 
@@ -99,7 +99,7 @@ static void add_parts(const struct view *view, const json_t *parts)
         buffer_add(&row, json_object_get(part, "only_on")       ? ": only on "
                          : json_object_get(part, "differences") ? ": no attribute tells where"
                                                                 : ": passed on no device");
-        findings_spell_only_on(part, &row);
+        findings_format_only_on(part, &row);
         add_row(view, "  ", &row);
     }
 }
@@ -142,7 +142,7 @@ static void add_rivals(const struct view *view, const json_t *finding)
     struct buffer row = {0};
     for (size_t i = 0; i < count && i < RIVALS_SHOWN; i++) {
         buffer_separate(&row, "; ");
-        findings_spell_terms(json_array_get(rivals, i), &row);
+        findings_format_terms(json_array_get(rivals, i), &row);
     }
     if (count > RIVALS_SHOWN)
         buffer_printf(&row, "; and %zu more", count - RIVALS_SHOWN);

@@ -1,5 +1,5 @@
 /* The readers of TAP and of consoles: names, messages, order, deaths and mixed logs. */
-#include "tests/unit/reading.h"
+#include "tests/unit/report_helpers.h"
 
 #define PYTEST "=== test session starts ===\n"
 #define GTEST "[==========] Running 2 tests from 1 test suite.\n"

@@ -1,9 +1,9 @@
 /* The JUnit reader, on awkward input. */
-#include "common/report/junit.h"
-#include "common/report/source.h"
-#include "tests/unit/reading.h"
+#include "common/report/formats/junit.h"
+#include "common/report/text/text_source.h"
+#include "tests/unit/report_helpers.h"
 
-#define PIECE SOURCE_PIECE
+#define PIECE TEXT_SOURCE_CHUNK
 #define REPLACEMENT "\xef\xbf\xbd"
 
 TEST(a_name_is_suite_class_and_test_without_repeats)

@@ -1,6 +1,6 @@
 /* An attempt's console, set against its reports. */
 #include "common/report/reconcile.h"
-#include "tests/unit/reading.h"
+#include "tests/unit/report_helpers.h"
 
 #define PYTEST "=== test session starts ===\n"
 #define CASE_A "<testcase classname='m' name='a'/>"

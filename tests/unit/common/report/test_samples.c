@@ -5,7 +5,7 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "tests/unit/reading.h"
+#include "tests/unit/report_helpers.h"
 
 #define SAMPLES "tests/fixtures/reports"
 

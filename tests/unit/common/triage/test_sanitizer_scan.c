@@ -1,8 +1,8 @@
 /* Sanitizers' reports in a stream, behind any prefix and wherever it is cut. */
 #include <unistd.h>
 
-#include "common/triage/report_text.h"
-#include "common/triage/sanitizer_scan.h"
+#include "common/report/text/report_text.h"
+#include "common/triage/sanitizers/sanitizer_scan.h"
 #include "common/triage/triage.h"
 #include "common/util/text.h"
 #include "tests/unit/check.h"
@@ -124,7 +124,7 @@ TEST(the_report_alone_gives_the_kind_of_finding)
         sanitizer_scan_write(&scan, text, strlen(text));
         char *report = sanitizer_scan_finish(&scan)->report.data;
         triage_result(&(struct test_result){"", TEST_FAILED, -1, .detail = report}, &triage);
-        if (triage.kind != sample->kind || triage.joins || !*triage.evidence)
+        if (triage.kind != sample->kind || triage.merges_into || !*triage.evidence)
             fail_msg("%s gave '%s'", sample->name, triage.sentence);
         sanitizer_scan_free(&scan);
         free(text);

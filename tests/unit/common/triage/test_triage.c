@@ -1,6 +1,6 @@
 /* Kinds, signatures, skips and collateral. */
 #include "common/triage/findings.h"
-#include "common/triage/printed_numbers.h"
+#include "common/triage/numeric/printed_numbers.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
 #include "tests/unit/check.h"
@@ -85,7 +85,7 @@ TEST(text_may_be_cut_anywhere)
             char *head = mem_strndup(samples[i].text, cut),
                  *tail = mem_strdup(samples[i].text + cut);
             assert_true(triage_of(head, tail).signature > 0);
-            triage_loose_text(head, ignore_finding, NULL);
+            triage_log_text(head, ignore_finding, NULL);
             free(head);
             free(tail);
         }
@@ -233,8 +233,8 @@ static void note_kind(const struct triage *triage, void *trace)
 TEST(loose_text_shows_each_cause_and_no_step_that_went_well)
 {
     struct buffer trace = {0};
-    triage_loose_text("Testing error: out of memory path ... done\n", note_kind, &trace);
-    triage_loose_text("E    x: array([4.600603e-41, 8.968310e-44], dtype=float32)\n"
+    triage_log_text("Testing error: out of memory path ... done\n", note_kind, &trace);
+    triage_log_text("E    x: array([4.600603e-41, 8.968310e-44], dtype=float32)\n"
                       "E    y: array([1., 2.], dtype=float32)\n"
                       "and on the other box\n"
                       "RuntimeError: CUDA error: no kernel image is available for execution\n",

@@ -1,0 +1,426 @@
+/*
+ * GoogleTest's console, and cmocka's, which copies it. One run may hold several processes whose
+ * lines are mixed, such as shards or MPI ranks. Tests are named as in the XML: "Suite::Test".
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/report/formats/gtest_skip.h"
+#include "common/report/formats/junit.h"
+#include "common/report/console/console_run.h"
+#include "common/util/text.h"
+
+enum tag { TAG_RUN, TAG_OK, TAG_FAILED, TAG_SKIPPED, TAG_DISABLED, TAG_PASSED, TAG_BAR, TAG_RULE };
+
+static const char *const TAGS[] = {
+    [TAG_RUN] = "[ RUN ]",           [TAG_OK] = "[ OK ]",
+    [TAG_FAILED] = "[ FAILED ]",     [TAG_SKIPPED] = "[ SKIPPED ]",
+    [TAG_DISABLED] = "[ DISABLED ]", [TAG_PASSED] = "[ PASSED ]",
+    [TAG_BAR] = "[==========]",      [TAG_RULE] = "[----------]",
+};
+
+struct tagged {
+    enum tag tag;
+    const char *start; /* what the test printed without a line break comes before */
+    const char *rest;
+};
+
+struct gtest {
+    struct run run;
+    struct map open;       /* a name -> its open entries, linked */
+    struct map failed;     /* the names that have, as the summary lists them again */
+    struct entry *current; /* the one that the output belongs to */
+    char *suite;
+    char *wrapped; /* a tag whose line was broken before the name */
+    int headers, summaries;
+    bool in_summary;
+    bool is_sharded;
+    int64_t announced;                 /* by the headers */
+    int64_t passed, skipped, disabled; /* as the summaries say */
+    size_t disabled_seen;
+    int64_t loose_skips; /* printed between the last verdict and the summary, as in brief output */
+    /* A process that began within a test is that test's child, if it also ends within it. */
+    struct entry *parent;
+    size_t child_start;
+    int64_t child_announced;
+    bool child_has_ended;
+};
+
+static bool find_tag(const char *text, struct tagged *tagged)
+{
+    for (const char *at = text; (at = strchr(at, '[')); at++) {
+        char first = at[1 + strspn(at + 1, " ")];
+        if (first != '=' && first != '-' && (first < 'D' || first > 'S'))
+            continue;
+        for (size_t i = 0; i < ARRAY_SIZE(TAGS); i++) {
+            const char *rest = scan(scan(at, TAGS[i]), "%_");
+            if (rest) {
+                *tagged = (struct tagged){(enum tag)i, at, rest};
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static const char *find_header(const struct line *line)
+{
+    const char *round = scan(line->body, "Repeating all tests (iteration %d)");
+    const char *bar = round ? NULL : scan_find(line->text, "[==========] ");
+    const char *rest = scan_optional(scan(bar, "[==========] "), "%w: ");
+    return round ? line->body : scan(rest, "Running %d test") ? bar : NULL;
+}
+
+static bool is_summary(const struct tagged *tagged)
+{
+    const char *rest = scan(scan_optional(tagged->rest, "%w: "), "%d test");
+    return tagged->tag == TAG_BAR && rest && (strstr(rest, " ran") || strstr(rest, " run"));
+}
+
+static bool is_result_heading(const char *text)
+{
+    return (text_ends_with(text, ": Failure") || text_ends_with(text, ": Skipped")) &&
+           (scan(text, "%*:%d: %w$") || scan(text, "unknown file"));
+}
+
+static enum opening opens(const struct line *line)
+{
+    struct tagged tagged;
+    if (!find_tag(line->text, &tagged)) {
+        bool is_near =
+            scan(line->body, "Running main() from") ||
+            scan(line->body, "Note: This is test shard") ||
+            (strchr("ed", line->text[line->length - 1]) && is_result_heading(line->body));
+        return is_near ? OPENS_PERHAPS : OPENS_NOTHING;
+    }
+    size_t length = strcspn(tagged.rest, " ");
+    bool has_name = memchr(tagged.rest, '.', length) && tagged.rest[length - 1] != '.';
+    bool is_sure = tagged.tag == TAG_RUN ? has_name && !tagged.rest[length]
+                   : tagged.tag <= TAG_SKIPPED
+                       ? (has_name && text_ends_with(tagged.rest, " ms)")) ||
+                             scan(tagged.rest, "%d %w, listed below")
+                       : is_summary(&tagged);
+    return is_sure ? OPENS_RUN : OPENS_NOTHING;
+}
+
+static char *test_name(const char *text)
+{
+    size_t length = strcspn(text, " ,");
+    const char *dot = memchr(text, '.', length);
+    if (!dot)
+        return mem_strndup(text, length);
+    return mem_printf("%.*s::%.*s", (int)(dot - text), text, (int)(text + length - dot - 1),
+                      dot + 1);
+}
+
+/* A failure between tests is the suite's own or the environment's, and the XML may lack it. */
+static void take_loose_output(struct gtest *gtest)
+{
+    struct run *run = &gtest->run;
+    if (!run->ledger.entries.count && !run->skip_reason)
+        run->skip_reason = gtest_skip_reason(buffer_text(&run->output.text.text));
+    if (gtest->current) {
+        if (run->output.lines)
+            ledger_set_output(&run->ledger, gtest->current, &run->output);
+    } else if (gtest->headers && !gtest->open.count &&
+               strstr(buffer_text(&run->output.text.text), ": Failure\n")) {
+        char *name = gtest->suite ? mem_printf("%s::" SUITE_FAILURE_NAME, gtest->suite)
+                                  : mem_strdup(SUITE_FAILURE_NAME);
+        ledger_set_output(&run->ledger, ledger_add(&run->ledger, name, MARK_FAILED), &run->output);
+        map_put(&gtest->failed, name, gtest);
+        free(name);
+    }
+    gtest->current = NULL;
+    output_clear(&run->output);
+}
+
+static void start_test(struct gtest *gtest, const char *name)
+{
+    take_loose_output(gtest);
+    gtest->in_summary = false;
+    gtest->current = ledger_add(&gtest->run.ledger, name, MARK_OPEN);
+    gtest->current->next = map_get(&gtest->open, name);
+    map_put(&gtest->open, name, gtest->current);
+}
+
+static void forget_child(struct gtest *gtest)
+{
+    struct ledger *ledger = &gtest->run.ledger;
+    for (size_t i = gtest->child_start; i < ledger->entries.count; i++)
+        ledger_at(ledger, i)->mark = MARK_DROPPED;
+    gtest->announced -= gtest->child_announced;
+    gtest->headers--;
+    gtest->summaries--;
+    gtest->passed = gtest->skipped = gtest->disabled = 0;
+    gtest->in_summary = false;
+}
+
+/* Without RUN lines, what came before the first failure was printed by other tests. */
+static void keep_own_output(struct output *output)
+{
+    const char *text = buffer_text(&output->text.text);
+    const char *start = text;
+    for (const char *skip = text; (skip = strstr(skip, ": Skipped\n")); skip++)
+        start = skip;
+    start = strstr(start, ": Failure\n");
+    if (!start)
+        return;
+    while (start > text && start[-1] != '\n')
+        start--;
+    char *own = mem_strdup(start);
+    output_clear(output);
+    output_add_text(output, own);
+    free(own);
+}
+
+static void end_test(struct gtest *gtest, const char *name, const struct tagged *tagged)
+{
+    struct run *run = &gtest->run;
+    struct entry *entry = map_remove(&gtest->open, name);
+    if (entry && entry->next)
+        map_put(&gtest->open, name, entry->next);
+    if (entry && entry == gtest->parent && gtest->child_has_ended)
+        forget_child(gtest);
+    if (entry == gtest->parent || gtest->child_has_ended)
+        gtest->parent = NULL;
+    if (!entry) {
+        keep_own_output(&run->output);
+        entry = ledger_add(&run->ledger, name, MARK_OPEN);
+    }
+    entry->mark = tagged->tag == TAG_OK       ? MARK_PASSED
+                  : tagged->tag == TAG_FAILED ? MARK_FAILED
+                                              : MARK_SKIPPED;
+    int64_t milliseconds;
+    if (scan_number(strrchr(tagged->rest, '('), "(%d ms)", &milliseconds))
+        entry->result.microseconds = milliseconds * 1000;
+    if (entry->mark == MARK_PASSED)
+        ledger_set_text(&run->ledger, entry, NULL, NULL);
+    else if (run->output.lines)
+        ledger_set_output(&run->ledger, entry, &run->output);
+    if (entry->mark == MARK_FAILED)
+        map_put(&gtest->failed, name, gtest);
+    gtest->current = NULL;
+    output_clear(&run->output);
+}
+
+static void take_summary_line(struct gtest *gtest, const char *name, const struct tagged *tagged)
+{
+    int64_t count;
+    if (scan_number(scan_optional(tagged->rest, "%w: "), "%d test", &count)) {
+        gtest->passed += tagged->tag == TAG_PASSED ? count : 0;
+        gtest->skipped += tagged->tag == TAG_SKIPPED ? count : 0;
+    } else if (tagged->tag == TAG_FAILED) {
+        char *failed = strstr(tagged->rest, ": SetUpTestSuite")
+                           ? mem_printf("%s:" SUITE_FAILURE_NAME, name)
+                           : mem_strdup(name);
+        if (!map_get(&gtest->failed, failed))
+            ledger_add(&gtest->run.ledger, failed, MARK_FAILED);
+        free(failed);
+    }
+}
+
+static bool take_verdict(struct gtest *gtest, const char *name, const struct tagged *tagged)
+{
+    bool is_open = map_get(&gtest->open, name);
+    bool is_timed = text_ends_with(tagged->rest, " ms)");
+    if (scan(scan_optional(tagged->rest, "%w: "), "%d test"))
+        gtest->in_summary = true;
+    if (gtest->in_summary && !is_timed && (!is_open || tagged->tag != TAG_OK))
+        take_summary_line(gtest, name, tagged);
+    else if (is_open ||
+             (!gtest->run.has_ended && strstr(name, "::") && (is_timed || !gtest->headers)))
+        end_test(gtest, name, tagged);
+    else
+        return false;
+    return true;
+}
+
+static bool take_bar(struct gtest *gtest, const struct tagged *tagged)
+{
+    struct entry *current = gtest->current;
+    if (gtest->run.has_ended || (!gtest->run.sees_header && !is_summary(tagged)))
+        return false;
+    /* After a death, the next process is a run of its own, which may be a retry. */
+    if (gtest->run.sees_header && gtest->run.output.is_fatal && gtest->open.count == 1)
+        return false;
+    const char *loose = buffer_text(&gtest->run.output.text.text);
+    for (gtest->loose_skips = 0; (loose = strstr(loose, ": Skipped\n")); loose++)
+        gtest->loose_skips++;
+    take_loose_output(gtest);
+    gtest->in_summary = !gtest->run.sees_header;
+    gtest->headers += !gtest->in_summary;
+    gtest->summaries += gtest->in_summary;
+    gtest->child_has_ended = gtest->in_summary;
+    int64_t count = 0;
+    scan_number(scan_optional(tagged->rest, "%w: "), "Running %d test", &count);
+    count = count < RESULT_LIMIT ? count : RESULT_LIMIT;
+    gtest->announced += count;
+    if (!gtest->in_summary && current && !gtest->is_sharded) {
+        gtest->child_announced = count;
+        gtest->parent = current;
+        gtest->child_start = gtest->run.ledger.entries.count;
+    }
+    return true;
+}
+
+static bool take_tagged(struct gtest *gtest, const char *name, const struct tagged *tagged)
+{
+    bool is_over = gtest->run.has_ended;
+    if (tagged->tag == TAG_BAR)
+        return take_bar(gtest, tagged);
+    if (tagged->tag == TAG_RULE && !is_over) {
+        const char *suite = scan(tagged->rest, "%d %w from ");
+        take_loose_output(gtest);
+        free(gtest->suite);
+        gtest->suite = suite && !strstr(suite, " total)") ? test_name(suite) : NULL;
+    } else if (tagged->tag == TAG_RUN && !is_over) {
+        start_test(gtest, name);
+    } else if (tagged->tag == TAG_DISABLED && !is_over) {
+        take_loose_output(gtest);
+        struct ledger *ledger = &gtest->run.ledger;
+        ledger_set_text(ledger, ledger_add(ledger, name, MARK_SKIPPED), "disabled", NULL);
+        gtest->disabled_seen++;
+    } else {
+        return tagged->tag != TAG_RUN && tagged->tag != TAG_RULE && tagged->tag != TAG_DISABLED &&
+               take_verdict(gtest, name, tagged);
+    }
+    return true;
+}
+
+static bool take_untagged(struct gtest *gtest, const char *text)
+{
+    int64_t count;
+    if (gtest->in_summary && scan_number(text, "YOU HAVE %d DISABLED", &count)) {
+        gtest->disabled += count;
+        return true;
+    }
+    if (!gtest->headers && scan_number(text, "Repeating all tests (iteration %d)", &count)) {
+        gtest->run.is_retry = count > 1;
+        return true;
+    }
+    gtest->is_sharded |= scan(text, "Note: This is test shard") != NULL;
+    return false;
+}
+
+static bool take_text(struct gtest *gtest, const struct line *line, const char *text)
+{
+    struct run *run = &gtest->run;
+    struct tagged tagged;
+    if (!find_tag(text, &tagged))
+        return !run->is_interrupted && take_untagged(gtest, line->body);
+    if (!*tagged.rest && !run->is_interrupted) {
+        mem_replace(&gtest->wrapped, tagged.start);
+        return run->is_confirmed;
+    }
+    char *name = test_name(tagged.rest);
+    bool is_known = run->is_interrupted ? tagged.tag != TAG_RUN && map_get(&gtest->open, name)
+                                        : run->is_confirmed || run->sees_header || opens(line);
+    if (is_known && tagged.start > text && tagged.tag != TAG_OK) {
+        char *before = mem_strndup(text, (size_t)(tagged.start - text));
+        output_add(&run->output, line, before);
+        free(before);
+    }
+    bool is_taken = is_known && take_tagged(gtest, name, &tagged);
+    free(name);
+    run->is_confirmed |= is_taken;
+    run->has_ended = gtest->in_summary && gtest->summaries >= gtest->headers &&
+                     (!gtest->open.count || !gtest->parent);
+    return is_taken;
+}
+
+static bool take(struct run *run, const struct line *line)
+{
+    struct gtest *gtest = (struct gtest *)run;
+    if (!gtest->wrapped)
+        return take_text(gtest, line, line->text);
+    char *joined = mem_printf("%s %s", gtest->wrapped, line->body);
+    mem_replace(&gtest->wrapped, NULL);
+    bool is_taken = take_text(gtest, line, joined);
+    free(joined);
+    return is_taken;
+}
+
+/* Brief output names only the failures, and no output names a disabled suite's tests. */
+static void add_unlisted(struct gtest *gtest)
+{
+    struct ledger *ledger = &gtest->run.ledger;
+    if (gtest->summaries != 1 || gtest->headers > 1 || gtest->run.is_retry)
+        return;
+    int64_t listed = (int64_t)gtest->disabled_seen;
+    const char *reason = gtest->run.skip_reason;
+    ledger_settle(ledger, 0, MARK_PASSED, reason ? 0 : gtest->passed);
+    ledger_settle(ledger, 0, MARK_SKIPPED, (reason ? gtest->passed : gtest->skipped) + listed);
+    for (size_t i = 0; reason && i < ledger->entries.count; i++)
+        ledger_set_text(ledger, ledger_at(ledger, i), reason, NULL);
+    size_t first = ledger->entries.count;
+    if (gtest->disabled > listed)
+        ledger_settle(ledger, first, MARK_SKIPPED, gtest->disabled - listed);
+    for (size_t i = first; i < ledger->entries.count; i++)
+        ledger_set_text(ledger, ledger_at(ledger, i), "disabled", NULL);
+}
+
+/*
+ * With --gtest_fail_fast, each test after the failure is shown as a skip without a reason, at its
+ * own line. A bare GTEST_SKIP() looks the same, so unless the option is known to be set, it takes
+ * skips at two places. Returns how many tests never ran, and drops their entries.
+ */
+static int64_t drop_skips_after_stop(struct gtest *gtest)
+{
+    struct ledger *ledger = &gtest->run.ledger;
+    const char *place = NULL;
+    bool has_two_places = false;
+    size_t end = ledger->entries.count;
+    for (; end > 0 && ledger_at(ledger, end - 1)->mark == MARK_SKIPPED; end--) {
+        const char *message = ledger_at(ledger, end - 1)->result.message;
+        if (message && strchr(message, '\n'))
+            return 0;
+        if (!text_equal(message, "disabled")) {
+            has_two_places |= place && !text_equal(place, message);
+            place = message;
+        }
+    }
+    const struct entry *last = end ? ledger_at(ledger, end - 1) : NULL;
+    if (!last || last->mark != MARK_FAILED)
+        return 0;
+    bool looks_stopped = has_two_places && ledger_count(ledger, 0, MARK_FAILED) == 1 &&
+                         !text_ends_with(last->result.name, SUITE_FAILURE_NAME);
+    if (!gtest->run.commands->gtest_fails_fast && !looks_stopped)
+        return 0;
+    int64_t count = gtest->headers ? 0 : gtest->loose_skips;
+    for (size_t i = end; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (!text_equal(entry->result.message, "disabled")) {
+            entry->mark = MARK_DROPPED;
+            count++;
+        }
+    }
+    gtest->skipped -= count < gtest->skipped ? count : gtest->skipped;
+    return count;
+}
+
+static void finish(struct run *run)
+{
+    struct gtest *gtest = (struct gtest *)run;
+    take_loose_output(gtest);
+    int64_t started = ledger_tests(&run->ledger) - (int64_t)gtest->disabled_seen;
+    run->is_announced = gtest->announced > 0;
+    if (gtest->summaries < gtest->headers)
+        run_leave_out(run, gtest->announced - started);
+    else
+        run_leave_out(run, drop_skips_after_stop(gtest));
+    /* If the global environment skips, no test starts, and the summary calls them all passed. */
+    if (started || gtest->skipped)
+        mem_replace(&run->skip_reason, NULL);
+    ledger_fold(&run->ledger, 0);
+    add_unlisted(gtest);
+    if (gtest->open.count || !gtest->summaries || gtest->summaries < gtest->headers)
+        run_note_stop(run, "GoogleTest");
+    map_free(&gtest->open, NULL);
+    map_free(&gtest->failed, NULL);
+    free(gtest->suite);
+    free(gtest->wrapped);
+}
+
+const struct runner GTEST_RUNNER = {
+    "console-gtest", sizeof(struct gtest), find_header, opens, take, finish,
+};

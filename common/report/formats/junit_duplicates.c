@@ -1,0 +1,89 @@
+#include "common/report/formats/junit_duplicates.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/report/text/scan.h"
+
+/* pytest writes a second case for an error in teardown, and xdist for a crash there. */
+static bool is_teardown_error(const struct test_result *result)
+{
+    const char *message = result->message;
+    return result->status == TEST_FAILED && message &&
+           (strcasestr(message, "teardown") || scan(message, "failed on setup with \"worker "));
+}
+
+/* If the test had failed already, that failure is why. */
+static void join_teardown(struct results *results, struct test_result *test,
+                          const struct test_result *teardown)
+{
+    if (test->status != TEST_FAILED) {
+        results_add(results, teardown);
+        return;
+    }
+    char *detail = mem_printf("%s\n\n%s", test->detail ? test->detail : "",
+                              teardown->detail ? teardown->detail : "");
+    test_result_set_text(test, test->message, detail, &results->text_bytes);
+    test->notes.marks |= teardown->notes.marks;
+    free(detail);
+}
+
+void junit_repeats_add(struct junit_repeats *repeats, struct results *results,
+                       const struct test_result *result, bool is_retry)
+{
+    struct test_result *first = result->unnamed ? NULL : map_get(&results->by_name, result->name);
+    if (first && is_teardown_error(result)) {
+        join_teardown(results, first, result);
+    } else if (first && is_retry) {
+        results_add(results, result);
+    } else {
+        results_add_distinct(results, result);
+        if (first) {
+            vec_push(&repeats->firsts, first);
+            vec_push(&repeats->laters, results->tests.items[results->tests.count - 1]);
+        }
+    }
+}
+
+/* Some runners' "tests" counts assertions and may agree by chance, so a pass after a failure also
+ * needs totals that leave a failure out. */
+static bool shows_retries(const struct junit_repeats *repeats, const struct results *results,
+                          const struct junit_totals *totals)
+{
+    size_t repeated = repeats->laters.count - totals->first_repeat;
+    if (totals->tests != (int64_t)(results->tests.count - totals->first_test - repeated))
+        return false;
+    for (size_t i = totals->first_repeat; i < repeats->laters.count; i++) {
+        const struct test_result *later = repeats->laters.items[i];
+        if (!test_status_is_failing(later->status) && totals->failing_cases &&
+            totals->failures >= totals->failing_cases &&
+            test_status_is_failing(((struct test_result *)repeats->firsts.items[i])->status))
+            return false;
+    }
+    return true;
+}
+
+void junit_repeats_settle(struct junit_repeats *repeats, struct results *results,
+                          const struct junit_totals *totals)
+{
+    if (!totals->tests) /* the suite around it may have totals */
+        return;
+    if (shows_retries(repeats, results, totals)) {
+        struct vec joined = {0};
+        for (size_t i = totals->first_repeat; i < repeats->laters.count; i++) {
+            struct test_result attempt = *(struct test_result *)repeats->laters.items[i];
+            attempt.name = ((struct test_result *)repeats->firsts.items[i])->name;
+            results_add(results, &attempt);
+            vec_push(&joined, repeats->laters.items[i]);
+        }
+        results_remove(results, &joined);
+        vec_free(&joined);
+    }
+    repeats->firsts.count = repeats->laters.count = totals->first_repeat;
+}
+
+void junit_repeats_free(struct junit_repeats *repeats)
+{
+    vec_free(&repeats->firsts);
+    vec_free(&repeats->laters);
+}

@@ -1,0 +1,384 @@
+/* pytest's console, up to the end of its progress: marks, verbose lines, and xdist's. */
+#include "common/report/formats/pytest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/text.h"
+
+static const char *find_header(const struct line *line)
+{
+    const char *start = scan_find(line->text, "= test session starts");
+    while (start && start > line->text && start[-1] == '=')
+        start--;
+    return start;
+}
+
+/* "[gw0] [ 50%] " */
+static const char *after_worker(const char *text)
+{
+    return scan_optional(scan(text, "[gw%d] "), "[%*] ");
+}
+
+static bool is_collection(const char *text)
+{
+    const char *rest = scan_optional(scan(text, "collected %d item"), "s");
+    return rest && (!*rest || scan(rest, " / "));
+}
+
+static enum opening opens(const struct line *line)
+{
+    const char *text = line->body;
+    char last = line->text[line->length - 1];
+    struct pytest_verdict verdict;
+    struct pytest_summary summary;
+    enum pytest_part part = *text == '=' ? pytest_part_opened(text) : PYTEST_PROGRESS;
+    if (part != PYTEST_PROGRESS)
+        return part == PYTEST_LIST    ? OPENS_RUN
+               : part == PYTEST_OTHER ? OPENS_NOTHING
+                                      : OPENS_PERHAPS;
+    if ((last == ']' && pytest_is_line_of_marks(text)) || is_collection(text) ||
+        scan(text, "bringing up nodes..."))
+        return OPENS_RUN;
+    if ((last == 's' || last == '=' || last == ')') && pytest_parse_summary(text, &summary))
+        return summary.is_whole ? OPENS_RUN : OPENS_NOTHING;
+    if (!scan_find(text, "::") || !strstr(text, ".py::"))
+        return OPENS_NOTHING;
+    const char *after = after_worker(text) ? after_worker(text) : text;
+    if (pytest_parse_verdict(after, &verdict))
+        return pytest_id_length(scan(verdict.rest, "%_")) ? OPENS_RUN : OPENS_NOTHING;
+    size_t length = pytest_id_length(text);
+    return length && (pytest_find_verdict(text + length, &verdict) || strstr(text, " Fatal Python"))
+               ? OPENS_RUN
+               : OPENS_NOTHING;
+}
+
+/* "collected 9 items / 2 deselected / 1 skipped / 7 selected", or xdist's word for it. */
+static bool take_collected(struct pytest *pytest, const char *text)
+{
+    const char *rest =
+        scan_number(scan_optional(text, "collecting ... "), "collected %d item", &pytest->selected);
+    for (int64_t count; rest && (rest = strchr(rest, '/'));) {
+        const char *word = scan_number(rest++, "/ %d ", &count);
+        if (scan(word, "skipped"))
+            pytest->skipped_in_collection = count;
+        else if (scan(word, "deselected"))
+            pytest->selected -= count;
+        else if (scan(word, "error"))
+            pytest->errors_in_collection = count;
+    }
+    if (scan(text, "%d workers [%d item") || scan(text, "%d worker [%d item") ||
+        scan(text, "gw%d [%d]") || scan(text, "bringing up nodes...") ||
+        scan(text, "scheduling tests via"))
+        pytest->is_parallel = true;
+    else if (!strstr(text, "collected "))
+        return false;
+    output_clear(&pytest->run.output);
+    return true;
+}
+
+/* What plugins say, after the collection, of the tests that are to run. */
+static void note_selection(struct pytest *pytest, const char *text)
+{
+    static const char *const counts[] = {"%d workers [%d item", "%d worker [%d item", "gw%d [%d]",
+                                         "Running %d items in this shard"};
+    int64_t count;
+    for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+        if (scan_number(text, counts[i], &count))
+            pytest->announced = count;
+    }
+    pytest->run.is_retry |=
+        scan(text, "run-last-failure: rerun previous") && !strstr(text, " first");
+}
+
+static void leave_current(struct pytest *pytest)
+{
+    struct run *run = &pytest->run;
+    if (pytest->current && run->output.lines)
+        ledger_set_output(&run->ledger, pytest->current, &run->output);
+    pytest->current = NULL;
+    output_clear(&run->output);
+}
+
+static struct entry *start_test(struct pytest *pytest, const char *text, size_t length)
+{
+    char *id = mem_strndup(text, length);
+    struct entry *entry = map_get(&pytest->open, id);
+    if (!entry) {
+        entry = ledger_add(&pytest->run.ledger, id, MARK_OPEN);
+        map_put(&pytest->open, id, entry);
+    }
+    pytest->is_verbose = true;
+    free(id);
+    return entry;
+}
+
+static void mark_if_worker_died(struct pytest *pytest, struct entry *entry)
+{
+    /* If the only worker died, a later verdict proves that xdist replaced it and continued. */
+    if (!pytest->awaits_crash && pytest->run.commands->xdist_workers == 1)
+        pytest->has_lost_worker = false;
+    if (!pytest->awaits_crash || (entry->mark != MARK_FAILED && entry->mark != MARK_RERUN))
+        return;
+    pytest->awaits_crash = false;
+    if (entry->mark == MARK_FAILED)
+        entry->result.notes.marks |= MARK_CRASH;
+}
+
+static void end_test(struct pytest *pytest, struct entry *entry,
+                     const struct pytest_verdict *verdict)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    if (verdict->is_subtest) {
+        if (verdict->mark)
+            ledger_add(ledger, entry->result.name, verdict->mark)->is_secondary = true;
+        return;
+    }
+    map_remove(&pytest->open, entry->result.name);
+    entry->mark = verdict->mark;
+    mark_if_worker_died(pytest, entry);
+    const char *reason = scan(verdict->rest, " (");
+    const char *end = reason ? strrchr(reason, ')') : NULL;
+    char *message =
+        reason ? mem_strndup(reason, end ? (size_t)(end - reason) : strlen(reason)) : NULL;
+    if (!mark_is_failing(entry->mark))
+        ledger_set_text(ledger, entry, entry->mark == MARK_EXCUSED_PASS ? NULL : message, NULL);
+    else if (pytest->run.output.lines && (entry == pytest->current || pytest->run.output.is_fatal))
+        ledger_set_output(ledger, entry, &pytest->run.output);
+    free(message);
+    if (entry == pytest->current || mark_is_failing(entry->mark)) {
+        pytest->current = NULL;
+        output_clear(&pytest->run.output);
+    }
+}
+
+/* Another worker's output may follow the id on its line. */
+static size_t worker_id_length(const struct pytest *pytest, const char *id)
+{
+    const char *origin = strstr(id, " <- ");
+    size_t length = map_get(&pytest->open, id) ? 0 : pytest_id_length(id);
+    return origin ? (size_t)(origin - id) : length ? length : strlen(id);
+}
+
+static bool take_worker_line(struct pytest *pytest, const char *text)
+{
+    struct pytest_verdict verdict;
+    const char *word = after_worker(text);
+    if (!word || !pytest_parse_verdict(word, &verdict))
+        return false;
+    const char *id = scan(verdict.rest, "%_");
+    while (verdict.is_subtest && id && !pytest_id_length(id))
+        id = scan(id, "%* ");
+    pytest->is_parallel = true;
+    verdict.rest = "";
+    if (id && *id)
+        end_test(pytest, start_test(pytest, id, worker_id_length(pytest, id)), &verdict);
+    else
+        mem_replace(&pytest->wrapped, text);
+    return true;
+}
+
+/* What follows an id, on its line or, if the test printed something, on a later one. */
+static bool take_verdict(struct pytest *pytest, const struct line *line, const char *text,
+                         bool follows_id)
+{
+    struct pytest_verdict verdict;
+    const char *start = pytest_find_verdict(text, &verdict);
+    /* With -s, a teardown's output runs on from the verdict. */
+    if (!start && pytest_parse_verdict(text, &verdict) && !strchr(" :_", *verdict.rest) &&
+        verdict.mark != MARK_ERROR)
+        start = text;
+    /* Words before it on a later line are more likely the test's own verdict on something. */
+    if (!start || (!follows_id && start > text && start[-1] == ' ' && !strchr(verdict.rest, '[')))
+        return false;
+    if (start > text) {
+        char *before = mem_strndup(text, (size_t)(start - text));
+        output_add(&pytest->run.output, line, before);
+        free(before);
+    }
+    end_test(pytest, pytest->current, &verdict);
+    return true;
+}
+
+static bool take_verbose_line(struct pytest *pytest, const struct line *line, bool has_progress)
+{
+    const char *text = line->body;
+    size_t length = pytest_id_length(text);
+    struct pytest_verdict verdict;
+    bool is_python = length && (*text == ':' || memmem(text, length, ".py::", strlen(".py::")));
+    if (!length || (!is_python && !has_progress && pytest->current))
+        return pytest->current && !pytest->is_parallel && take_verdict(pytest, line, text, false);
+    if (pytest->run.is_interrupted && pytest->current &&
+        !pytest_find_verdict(text + length, &verdict))
+        return false;
+    struct entry *entry = start_test(pytest, text, length);
+    if (entry != pytest->current && !(pytest->is_parallel && pytest->run.output.is_fatal))
+        leave_current(pytest);
+    pytest->current = entry;
+    const char *rest = scan(text + length, "%_");
+    if (scan(rest, "<- "))
+        rest = scan(rest, "<- %* ") ? scan(rest, "<- %* ") : "";
+    pytest->has_child = pytest_is_line_of_marks(rest);
+    if (!take_verdict(pytest, line, rest, true))
+        output_add(&pytest->run.output, line, rest);
+    return true;
+}
+
+static bool take_marks(struct pytest *pytest, const struct line *line, const char *progress)
+{
+    struct run *run = &pytest->run;
+    size_t file = line->continued ? 0 : pytest_file_length(line->text, progress != NULL);
+    const char *marks = scan_optional(line->text + file, file ? " " : "");
+    size_t count = strspn(marks, PYTEST_MARKS);
+    const char *rest = scan(marks + count, "%_");
+    if (count <= strspn(marks, "-,uy") || (*rest && rest != progress && !scan(rest, "[$"))) {
+        count = marks_leading(marks, ".FEsxXR");
+        rest = marks + count;
+    } else {
+        rest = "";
+    }
+    if (!file && !count)
+        return false;
+    if (file)
+        pytest->file = ledger_group(&run->ledger, line->text, file);
+    for (size_t i = 0; i < count; i++) {
+        if (strchr("u,-y", marks[i]))
+            continue;
+        struct entry *entry = ledger_add(&run->ledger, NULL, (enum mark)marks[i]);
+        entry->group = pytest->file;
+        mark_if_worker_died(pytest, entry);
+        /* xdist fails the test of a worker that died, after that worker's last words. */
+        if (entry->mark == MARK_FAILED && run->output.is_fatal) {
+            ledger_set_output(&run->ledger, entry, &run->output);
+            output_clear(&run->output);
+        }
+    }
+    if (!run->output.is_fatal)
+        output_clear(&run->output);
+    output_add(&run->output, line, rest);
+    return true;
+}
+
+static bool take_progress(struct pytest *pytest, const struct line *line)
+{
+    struct run *run = &pytest->run;
+    bool is_last = false;
+    const char *progress = pytest_find_progress(line->body, &is_last);
+    if (!run->ledger.entries.count)
+        note_selection(pytest, line->body);
+    if (!run->ledger.entries.count && take_collected(pytest, line->body))
+        return true;
+    if (scan_find(line->body, "[gw%d] node down: Not properly terminated"))
+        pytest->has_lost_worker = pytest->awaits_crash = true;
+    if (take_worker_line(pytest, line->body)) {
+        pytest->is_at_end = strstr(line->body, "] [100%] ") != NULL;
+        return true;
+    }
+    /* Marks after a death or after the end are the next run's. */
+    bool takes_marks = !pytest->is_verbose && !run->is_interrupted &&
+                       (pytest->is_parallel || !run->output.is_fatal) &&
+                       (!pytest->is_at_end || pytest->has_header || scan(line->body, "E "));
+    bool is_taken = take_verbose_line(pytest, line, progress != NULL) ||
+                    (takes_marks && take_marks(pytest, line, progress)) || progress == line->body;
+    pytest->has_child |= !is_taken && pytest->current && pytest_is_line_of_marks(line->body);
+    if (is_taken && progress)
+        pytest->is_at_end = is_last;
+    return is_taken;
+}
+
+static bool take(struct run *run, const struct line *indented)
+{
+    const struct line inner = run_unindented(run, indented), *line = &inner;
+    struct pytest *pytest = (struct pytest *)run;
+    if (run->sees_header && pytest->part == PYTEST_PROGRESS) {
+        bool is_first = !pytest->has_header && !run->ledger.entries.count && find_header(line);
+        pytest->has_header |= is_first;
+        return is_first;
+    }
+    /* Its own stack was dumped, so nothing more can come of it. */
+    if (run->output.under_pytest && !pytest->is_parallel && !scan(run->output.ending, "Timeout"))
+        return false;
+    if (pytest->wrapped) {
+        char *joined = mem_printf("%s %s", pytest->wrapped, line->body);
+        mem_replace(&pytest->wrapped, NULL);
+        take_worker_line(pytest, joined);
+        free(joined);
+        return true;
+    }
+    pytest->has_child &= pytest->current != NULL;
+    if (!pytest->has_child && pytest_take_section_line(pytest, line))
+        return true;
+    if (pytest->part != PYTEST_PROGRESS || run->has_ended)
+        return false;
+    char *marks = pytest->is_verbose ? NULL : pytest_without_inner_progress(line->body);
+    bool is_taken = take_progress(
+        pytest, marks ? &(struct line){marks, strlen(marks), marks, line->channel} : line);
+    free(marks);
+    return is_taken;
+}
+
+/* Marks do not show a test's start, so one is in flight unless all have ended. */
+static bool has_unseen_test(const struct pytest *pytest)
+{
+    const struct ledger *ledger = &pytest->run.ledger;
+    size_t ended = ledger->entries.count - ledger_count(ledger, 0, MARK_RERUN) -
+                   ledger_count(ledger, 0, MARK_ERROR);
+    bool is_cut = pytest->is_aborted || (pytest->part == PYTEST_PROGRESS && !pytest->has_summary);
+    bool has_begun = ledger->entries.count || pytest->file || pytest->run.output.test_function ||
+                     pytest->summary.counts[MARK_PASSED] || pytest->listed.entries.count;
+    return is_cut && has_begun && !pytest->is_verbose && !pytest->is_at_end &&
+           !pytest->is_stopped && (!pytest->selected || (int64_t)ended < pytest->selected);
+}
+
+/*
+ * -x says that it stops even after the last test, and a broken file hides its tests' number. xdist
+ * gives up once too many workers have died, and with -q it does not say so. The progress may lack
+ * its 100% after any crash, so the run counts as stopped unless the worker was provably replaced.
+ */
+static void count_unrun(struct pytest *pytest)
+{
+    struct run *run = &pytest->run;
+    int64_t announced = pytest->announced ? pytest->announced : pytest->selected;
+    int64_t files = pytest->errors_in_collection + pytest->skipped_in_collection;
+    int64_t left = announced - ledger_tests(&run->ledger) + (pytest->has_summary ? files : 0);
+    run->is_announced = announced > 0 || pytest->is_at_end;
+    bool is_stopped = pytest->is_stopped || pytest->has_lost_worker;
+    if (pytest->is_at_end || (!run->note && !is_stopped))
+        return;
+    bool is_exact = announced > 0 && !pytest->errors_in_collection;
+    run_leave_out(run, left < 1 && is_stopped && !is_exact ? 1 : left);
+}
+
+static void finish(struct run *run)
+{
+    struct pytest *pytest = (struct pytest *)run;
+    pytest_close_section(pytest);
+    if (has_unseen_test(pytest)) {
+        pytest->current = ledger_add(&run->ledger, NULL, MARK_OPEN);
+        pytest->current->group = pytest->file;
+        pytest_name_from_stack(pytest->current, &run->output);
+    }
+    leave_current(pytest);
+    pytest_tally(pytest);
+
+    /* With -qq there is neither a header nor a summary. */
+    bool is_whole =
+        pytest->has_summary || (!pytest->has_header && !pytest->is_verbose &&
+                                !run->output.is_fatal && (pytest->is_at_end || pytest->is_stopped));
+    if (!is_whole || ledger_count(&run->ledger, 0, MARK_OPEN))
+        run_note_stop(run, "pytest");
+    if (pytest->is_aborted)
+        run_note(run, "pytest was interrupted");
+    count_unrun(pytest);
+    map_free(&pytest->open, NULL);
+    ledger_free(&pytest->listed);
+    ledger_free(&pytest->sections);
+    excerpt_free(&pytest->trace);
+    excerpt_free(&pytest->captured);
+    buffer_free(&pytest->message);
+    free(pytest->wrapped);
+}
+
+const struct runner PYTEST_RUNNER = {
+    "console-pytest", sizeof(struct pytest), find_header, opens, take, finish,
+};

@@ -1,0 +1,386 @@
+/*
+ * Puts together what pytest said of each test. The progress gives the order, the short summary the
+ * names, the sections the tracebacks, and the final line the true counts. Any may be missing.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/report/formats/pytest.h"
+#include "common/util/text.h"
+
+static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR,        MARK_PASSED,
+                                    MARK_EXPECTED_FAILURE, MARK_EXCUSED_PASS, MARK_SKIPPED};
+
+/* Entries by a key, each queue in the order of the ledger. */
+typedef char *key_function(const struct entry *entry);
+
+static void fill_queues(struct map *queues, const struct ledger *ledger, key_function *key_of)
+{
+    for (size_t i = ledger->entries.count; i-- > 0;) {
+        struct entry *entry = ledger_at(ledger, i);
+        char *key = entry->result.name ? key_of(entry) : NULL;
+        if (key) {
+            entry->next = map_get(queues, key);
+            map_put(queues, key, entry);
+        }
+        free(key);
+    }
+}
+
+/* Frees the key. */
+static struct entry *dequeue(struct map *queues, char *key)
+{
+    struct entry *entry = map_remove(queues, key);
+    if (entry && entry->next)
+        map_put(queues, key, entry->next);
+    free(key);
+    return entry;
+}
+
+static char *id_key(const struct entry *entry)
+{
+    return mem_printf("%c%s", entry->mark, entry->result.name);
+}
+
+/* A section's title is the id without its file, and with dots for the colons. */
+static char *title_key(enum mark mark, const char *title, size_t length)
+{
+    struct buffer key = {0};
+    buffer_add_char(&key, (char)mark);
+    for (size_t i = 0; i < length; i++) {
+        bool is_colons = title[i] == ':' && title[i + 1] == ':';
+        buffer_add_char(&key, (char)(is_colons ? '.' : title[i]));
+        i += is_colons;
+    }
+    return buffer_take(&key);
+}
+
+static char *entry_title_key(const struct entry *entry)
+{
+    const char *id = entry->result.name;
+    const char *title = strstr(id, "::") ? strstr(id, "::") + 2 : id;
+    return mark_is_failing(entry->mark) ? title_key(entry->mark, title, strlen(title)) : NULL;
+}
+
+/* The entry of a verdict that the progress showed without a name, or else a new one. */
+static struct entry *claim(struct ledger *ledger, size_t *cursors, enum mark mark, bool was_shown)
+{
+    struct entry *entry = was_shown ? ledger_next_unnamed(ledger, &cursors[mark], mark) : NULL;
+    return entry ? entry : ledger_add(ledger, NULL, mark);
+}
+
+static void apply_list(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    struct map queues = {0};
+    size_t cursors[128] = {0};
+    if (pytest->listed.entries.count)
+        fill_queues(&queues, ledger, id_key);
+    for (size_t i = 0; i < pytest->listed.entries.count; i++) {
+        const struct entry *line = ledger_at(&pytest->listed, i);
+        const char *id = line->result.name;
+        struct entry *entry = id ? dequeue(&queues, id_key(line)) : NULL;
+        if (!id)
+            continue;
+        if (!entry) {
+            entry = claim(ledger, cursors, line->mark, strstr(id, "::") && !line->is_secondary);
+            entry->result.name = mem_strdup(id);
+            entry->is_secondary = line->is_secondary;
+        }
+        if (line->result.message && line->mark != MARK_EXCUSED_PASS)
+            ledger_set_text(ledger, entry, line->result.message, entry->result.detail);
+    }
+    map_free(&queues, NULL);
+}
+
+/* The test's part of "test_a [label] (i=1)", which is a subtest's title. */
+static size_t test_title_length(const char *title)
+{
+    size_t length = strcspn(title, " [");
+    const char *close = title[length] == '[' ? strstr(title, "] ") : NULL;
+    if (title[length] == '[')
+        length = close ? (size_t)(close + 1 - title) : strlen(title);
+    return scan(title + length, " [") || scan(title + length, " (") ? length : strlen(title);
+}
+
+static char *id_from_title(const char *file, const char *title, size_t length)
+{
+    struct buffer id = {0};
+    buffer_printf(&id, "%s::", file ? file : "");
+    for (size_t i = 0, name = strcspn(title, "["); i < length; i++) {
+        if (title[i] == '.' && i < name)
+            buffer_add(&id, "::");
+        else
+            buffer_add_char(&id, title[i]);
+    }
+    return buffer_take(&id);
+}
+
+static struct entry *entry_for_section(struct pytest *pytest, struct map *queues, size_t *cursors,
+                                       const struct entry *section, bool may_add)
+{
+    const char *file = scan(section->result.name, "ERROR collecting ");
+    const char *title = file ? file : section->result.name;
+    const char *crashed = scan(section->result.message, "worker '%*' crashed while running '");
+    size_t whole = strlen(title), length = test_title_length(title);
+    if (crashed && strstr(crashed, "::")) {
+        title = strstr(crashed, "::") + 2;
+        whole = length = strlen(title) - (*title != '\0');
+    }
+    struct entry *entry = dequeue(queues, title_key(section->mark, title, whole));
+    if (!entry && length < whole)
+        entry = dequeue(queues, title_key(section->mark, title, length));
+    if (entry || !may_add)
+        return entry;
+    entry = claim(&pytest->run.ledger, cursors, section->mark, !file && length == whole);
+    entry->result.name =
+        file ? mem_strdup(file)
+             : id_from_title(entry->group ? entry->group : section->group, title, length);
+    entry->is_secondary = length < whole;
+    return entry;
+}
+
+static void apply_sections(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    struct map queues = {0};
+    size_t cursors[128] = {0};
+    size_t named[128] = {0};
+    fill_queues(&queues, ledger, entry_title_key);
+    for (size_t i = 0; i < ledger->entries.count; i++)
+        named[ledger_at(ledger, i)->mark] += ledger_at(ledger, i)->result.name != NULL;
+    for (size_t i = 0; i < pytest->sections.entries.count; i++) {
+        struct entry *section = ledger_at(&pytest->sections, i);
+        /* If every failure has its name already, an unknown title is text that a test printed. */
+        bool may_add = !pytest->has_summary || !pytest->summary.is_whole ||
+                       pytest->summary.counts[section->mark] > (int64_t)named[section->mark];
+        struct entry *entry = entry_for_section(pytest, &queues, cursors, section, may_add);
+        if (!entry)
+            continue;
+        /* Before the section, the progress may have shown a worker's last words, or -s output. */
+        const struct test_result *own = &section->result, *earlier = &entry->result;
+        char *detail =
+            mem_printf("%s%s%s", own->detail ? own->detail : "", earlier->detail ? "\n" : "",
+                       earlier->detail ? earlier->detail : "");
+        ledger_set_text(ledger, entry, own->message ? own->message : earlier->message, detail);
+        ledger_set_text(&pytest->sections, section, NULL, NULL);
+        entry->is_secondary |= section->is_secondary;
+        entry->is_explained = true;
+        free(detail);
+    }
+    map_free(&queues, NULL);
+}
+
+/* In a run that came to its end, a test without a verdict had it garbled by its own output. */
+static void settle_open(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    struct map judged = {0};
+    int64_t missing[128];
+    for (size_t i = 0; i < ARRAY_SIZE(COUNTED); i++)
+        missing[COUNTED[i]] =
+            pytest->summary.counts[COUNTED[i]] - (int64_t)ledger_count(ledger, 0, COUNTED[i]);
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->result.name && entry->mark != MARK_OPEN && entry->mark != MARK_RERUN)
+            map_put(&judged, entry->result.name, entry);
+    }
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->mark != MARK_OPEN || !entry->result.name)
+            continue;
+        const struct entry *verdict = map_get(&judged, entry->result.name);
+        if (verdict) {
+            entry->mark = verdict->mark;
+            ledger_set_text(ledger, entry, verdict->result.message, NULL);
+            continue;
+        }
+        for (size_t j = 0; j < ARRAY_SIZE(COUNTED) && entry->mark == MARK_OPEN; j++) {
+            if (missing[COUNTED[j]]-- > 0)
+                entry->mark = COUNTED[j];
+        }
+        if (entry->mark == MARK_OPEN && !pytest->is_aborted && !pytest->run.note)
+            entry->mark = MARK_DROPPED; /* the output garbled its id instead */
+        if (entry->mark != MARK_OPEN && !mark_is_failing(entry->mark))
+            ledger_set_text(ledger, entry, NULL, NULL);
+    }
+    map_free(&judged, NULL);
+}
+
+static void settle_counts(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    if (pytest->open.count)
+        settle_open(pytest);
+    for (size_t i = 0; i < ARRAY_SIZE(COUNTED); i++) {
+        int64_t wanted = pytest->summary.counts[COUNTED[i]];
+        /* The summary counts skipped subtests too. */
+        int64_t most =
+            (int64_t)ledger_count(ledger, 0, MARK_SKIPPED) + pytest->skipped_in_collection;
+        if (COUNTED[i] == MARK_SKIPPED && pytest->is_verbose && !pytest->is_parallel &&
+            pytest->selected && (int64_t)ledger->entries.count >= pytest->selected && wanted > most)
+            wanted = most;
+        if (wanted || pytest->summary.is_whole)
+            ledger_settle(ledger, 0, COUNTED[i], wanted);
+    }
+}
+
+/*
+ * pytest-rerunfailures shows a pass for each attempt of a test whose teardown fails: ".R.R.E".
+ * Drops up to so many passes that come just before an R, and returns how many. In ".R." the first
+ * may be another test's, so with needs_error only attempts that lead to a teardown error go.
+ */
+static int64_t drop_repeated_passes(struct ledger *ledger, int64_t most, bool needs_error)
+{
+    int64_t count = 0;
+    bool leads_to_error = false;
+    for (size_t i = ledger->entries.count; count < most && i-- > 0;) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->mark == MARK_PASSED && entry->precedes_rerun && !entry->result.name &&
+            (leads_to_error || !needs_error)) {
+            entry->mark = MARK_DROPPED;
+            count++;
+        } else if (entry->mark) {
+            leads_to_error = entry->mark == MARK_ERROR && entry->is_secondary;
+        }
+    }
+    return count;
+}
+
+/* A teardown error or a failed subtest stands beside its test's own pass, which has no name. */
+static void drop_outweighed_passes(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    struct map tests = {0};
+    int64_t surplus = 0, unexplained = 0;
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->result.name && !entry->is_secondary)
+            map_put(&tests, entry->result.name, entry);
+        /* A worker that dies in a teardown has shown its test's pass. */
+        unexplained += (entry->mark == MARK_ERROR && !entry->is_explained) ||
+                       (entry->result.notes.marks & MARK_CRASH);
+    }
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        struct entry *before = i ? ledger_at(ledger, i - 1) : NULL;
+        if (!entry->is_secondary || map_get(&tests, entry->result.name))
+            continue;
+        map_put(&tests, entry->result.name, entry);
+        if (entry->mark == MARK_ERROR && before && !before->result.name && !pytest->is_parallel)
+            before->mark = MARK_DROPPED;
+        else
+            surplus++;
+    }
+    map_free(&tests, NULL);
+    ledger_fold(ledger, 0);
+    int64_t selected =
+        pytest->is_parallel && pytest->announced ? pytest->announced : pytest->selected;
+    /* Without tracebacks, only the number of tests tells that some errors were in teardown. */
+    int64_t excess = (int64_t)(ledger->entries.count - ledger_count(ledger, 0, MARK_DROPPED)) -
+                     surplus - selected - pytest->skipped_in_collection;
+    int64_t repeated = selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
+    int64_t dropped = drop_repeated_passes(ledger, repeated, true);
+    if (selected > 0)
+        dropped += drop_repeated_passes(ledger, repeated - dropped, false);
+    excess -= dropped;
+    unexplained += pytest->reruns - dropped;
+    if (selected > 0 && excess > 0)
+        surplus += excess < unexplained ? excess : unexplained;
+    ledger_settle(ledger, 0, MARK_PASSED, (int64_t)ledger_count(ledger, 0, MARK_PASSED) - surplus);
+}
+
+/* An "R" is an earlier attempt of the test whose mark comes next. */
+static void drop_unnamed_reruns(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->mark != MARK_RERUN || entry->result.name)
+            continue;
+        entry->mark = MARK_DROPPED;
+        pytest->reruns++;
+        if (i && !pytest->is_parallel)
+            ledger_at(ledger, i - 1)->precedes_rerun = true;
+        if (i + 1 < ledger->entries.count && !pytest->is_parallel)
+            ledger_at(ledger, i + 1)->was_retried = true;
+    }
+}
+
+static char *file_of(const struct entry *entry)
+{
+    const char *id = entry->result.name ? entry->result.name : entry->group;
+    return mem_strndup(id ? id : "", id ? strcspn(id, ":") : 0);
+}
+
+static char *start_of_reason(const struct entry *entry)
+{
+    const char *reason = entry->result.message;
+    size_t length = reason && text_ends_with(reason, "...") ? strlen(reason) - 3 : 0;
+    return mem_strndup(reason ? reason : "", length);
+}
+
+/*
+ * The short summary gives skips' reasons by file, not by test, and the verbose line cuts them to
+ * fit. A skip takes the next reason for its file; if it has the start of one, only one that fits.
+ */
+static void give_reasons(struct pytest *pytest)
+{
+    struct ledger *ledger = &pytest->run.ledger;
+    struct map by_file = {0};
+    size_t cursor = 0;
+    for (size_t i = pytest->listed.entries.count; i-- > 0;) {
+        struct entry *line = ledger_at(&pytest->listed, i);
+        if (line->mark == MARK_SKIPPED && line->group && line->result.message) {
+            line->next = map_get(&by_file, line->group);
+            map_put(&by_file, line->group, line);
+        }
+    }
+    for (size_t i = 0; by_file.buckets && i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        if (entry->mark != MARK_SKIPPED)
+            continue;
+        char *start = start_of_reason(entry);
+        struct entry *line = dequeue(&by_file, file_of(entry));
+        while (!line && !entry->result.message && cursor < pytest->listed.entries.count) {
+            line = ledger_next_unnamed(&pytest->listed, &cursor, MARK_SKIPPED);
+            line = line && !line->is_explained ? line : NULL;
+        }
+        if (line && line->result.message &&
+            (!entry->result.message || (*start && text_starts_with(line->result.message, start))))
+            ledger_set_text(ledger, entry, line->result.message, NULL);
+        if (line)
+            line->is_explained = true;
+        free(start);
+    }
+    map_free(&by_file, NULL);
+}
+
+static void give_final_names(struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->entries.count; i++) {
+        struct entry *entry = ledger_at(ledger, i);
+        const char *id = entry->result.name ? entry->result.name : entry->group;
+        char *name = id ? pytest_name(id) : NULL;
+        if (entry->result.name) {
+            free(entry->result.name);
+            entry->result.name = name;
+        } else if (name) {
+            entry->group = ledger_group(ledger, name, strlen(name));
+            free(name);
+        }
+    }
+}
+
+void pytest_tally(struct pytest *pytest)
+{
+    pytest->has_summary |= pytest->has_quoted_summary;
+    drop_unnamed_reruns(pytest);
+    apply_list(pytest);
+    apply_sections(pytest);
+    if (pytest->has_summary)
+        settle_counts(pytest);
+    drop_outweighed_passes(pytest);
+    give_reasons(pytest);
+    give_final_names(&pytest->run.ledger);
+}

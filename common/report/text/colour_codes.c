@@ -1,0 +1,110 @@
+#include "common/report/text/colour_codes.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/mem.h"
+
+#define ESCAPE '\x1b'
+
+/* The length of the stand-in for an escape byte that ends just before `at`, or 0. */
+static size_t stand_in_length(const char *start, const char *at)
+{
+#define STAND_IN(text)                                                                             \
+    {                                                                                              \
+        text, sizeof(text) - 1                                                                     \
+    }
+    static const struct {
+        const char *text;
+        size_t length;
+    } stand_ins[] = {
+        STAND_IN("^["),           STAND_IN("\\x1b"),        STAND_IN("\\x1B"),
+        STAND_IN("\\033"),        STAND_IN("\\e"),          STAND_IN("\\u001b"),
+        STAND_IN("\\u001B"),      STAND_IN("#x1B"),         STAND_IN("#033"),
+        STAND_IN("&#27;"),        STAND_IN("<ESC>"),        STAND_IN("ESC"),
+        STAND_IN("\xef\xbf\xbd"), STAND_IN("\xe2\x90\x9b"), STAND_IN("\xe2\x86\x90"),
+    };
+#undef STAND_IN
+    for (size_t i = 0; i < ARRAY_SIZE(stand_ins); i++) {
+        size_t length = stand_ins[i].length;
+        if ((size_t)(at - start) >= length && memcmp(at - length, stand_ins[i].text, length) == 0)
+            return length;
+    }
+    return 0;
+}
+
+/* Past the sequence that starts with a real escape byte. */
+static const char *after_sequence(const char *at)
+{
+    char kind = *++at;
+    if (kind == ']' || kind == '_') { /* a title, a link, or Buildkite's timestamp */
+        at += strcspn(at, "\a\x1b");
+        return *at == '\a' ? at + 1 : at;
+    }
+    if (kind == '[')
+        at++;
+    while (*at >= ' ' && *at < (kind == '[' ? '@' : '0'))
+        at++;
+    return *at >= '0' && *at <= '~' ? at + 1 : at;
+}
+
+/* Whether "[32m", with no escape before it, is a code, as against "a[m]" or "test_wait[5m-gpu]". */
+static bool is_bare_code(struct colour *colour, char before, const char *numbers,
+                         const char *letter)
+{
+    size_t length = (size_t)(letter - numbers);
+    const char *bracket = letter + strcspn(letter, "[]");
+    bool closes = *bracket == ']';
+    if (*letter == 'K')
+        return !closes && (length ? length == 1 : colour->has_bare_codes);
+    long number = length ? strtol(numbers, NULL, 10) : 0;
+    bool is_list = memchr(numbers, ';', length) != NULL;
+    bool resets = is_list ? letter[-1] == '0' && strchr(";0", letter[-2]) : !number || number == 39;
+    bool is_code;
+    if (is_list)
+        is_code = true;
+    else if (resets)
+        is_code = length ? colour->is_on || !closes
+                         : colour->is_on && !(closes && isalnum((unsigned char)before));
+    else if (number > 107)
+        is_code = false;
+    else
+        is_code =
+            !closes || (colour->has_bare_codes && memchr(letter, ' ', (size_t)(bracket - letter)));
+    if (is_code) {
+        colour->has_bare_codes = true;
+        colour->is_on = !resets;
+    }
+    return is_code;
+}
+
+size_t colour_strip(struct colour *colour, char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t plain = strcspn(from, "[\x1b");
+        if (to != from)
+            memmove(to, from, plain);
+        to += plain;
+        from += plain;
+        if (*from == ESCAPE) {
+            from = after_sequence(from);
+        } else if (*from) {
+            const char *letter = from + 1;
+            while (isdigit((unsigned char)*letter) || *letter == ';')
+                letter++;
+            bool may_be_code = *letter == 'm' || *letter == 'K';
+            char before = (char)(to > text ? to[-1] : ' ');
+            size_t stand_in = may_be_code ? stand_in_length(text, to) : 0;
+            if (stand_in || (may_be_code && is_bare_code(colour, before, from + 1, letter))) {
+                to -= stand_in;
+                from = letter + 1;
+            } else {
+                *to++ = *from++;
+            }
+        }
+    }
+    *to = '\0';
+    return (size_t)(to - text);
+}

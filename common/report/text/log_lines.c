@@ -1,0 +1,143 @@
+#include "common/report/text/log_lines.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "common/util/text.h"
+
+/* The unread text, with enough of it at hand to hold a whole line and what ends it. */
+static const char *unread(struct log_lines *lines, size_t *available)
+{
+    struct text_source *source = lines->source;
+    while (source->text.length - lines->at < LINE_LIMIT + 8 && !source->ended) {
+        buffer_drop_front(&source->text, lines->at);
+        lines->at = 0;
+        text_source_fill(source);
+    }
+    *available = source->text.length - lines->at;
+    return buffer_text(&source->text) + lines->at;
+}
+
+/* Eight bytes at a time, since nearly every line is: no byte is below a space or past ASCII. */
+static bool is_plain(const char *text, size_t length)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t odd = 0;
+    size_t at = 0;
+    for (; at + 8 <= length; at += 8) {
+        uint64_t word;
+        memcpy(&word, text + at, 8);
+        odd |= word | (word - ones * ' ');
+    }
+    for (; at < length; at++)
+        odd |= (signed char)text[at] < ' ' ? 0x80 : 0;
+    return !(odd & ones * 0x80);
+}
+
+/* Bytes that are not UTF-8 are taken for Latin-1, which keeps different names different. */
+static void add_repaired(struct buffer *out, const char *text, size_t length)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < length;) {
+        unsigned char byte = (unsigned char)text[at];
+        if (byte >= ' ' && byte < 0x80) {
+            at++;
+            continue;
+        }
+        size_t size = text_char_length(text + at, length - at);
+        bool is_mark = size == 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0;
+        bool is_hard_space = size ? byte == 0xc2 && text[at + 1] == '\xa0' : byte == 0xa0;
+        if (size && byte && byte != '\b' && !is_mark && !is_hard_space) {
+            at += size;
+            continue;
+        }
+        buffer_append(out, text + kept, at - kept);
+        if (is_hard_space)
+            buffer_add_char(out, ' ');
+        else if (!size)
+            buffer_append(out, (char[]){(char)(0xc0 | byte >> 6), (char)(byte & 0xbf)}, 2);
+        at += size ? size : 1;
+        kept = at;
+    }
+    buffer_append(out, text + kept, length - kept);
+}
+
+/* Finds the next line's end, says in `line` how it ends, and steps past it. Returns its length. */
+static size_t cut_line(struct log_lines *lines, const char *text, size_t available, struct line *line)
+{
+    size_t window = available < LINE_LIMIT ? available : LINE_LIMIT;
+    /* In steps, so that a long run of short overwritten lines is not searched again for each. */
+    const char *end = NULL;
+    for (size_t at = 0; !end && at < window; at += 256) {
+        size_t step = window - at < 256 ? window - at : 256;
+        const char *feed = memchr(text + at, '\n', step);
+        const char *back = memchr(text + at, '\r', feed ? (size_t)(feed - text) - at : step);
+        end = back ? back : feed;
+    }
+    if (!end) {
+        size_t length = available > LINE_LIMIT ? LINE_LIMIT / 2 : available;
+        for (int i = 0; i < 3 && (text[length] & 0xc0) == 0x80; i++)
+            length--;
+        line->unfinished = true;
+        lines->at += length;
+        return length;
+    }
+    size_t returns = *end == '\r' ? 1 + (end[1] == '\r' && end[2] == '\n') : 0;
+    bool has_feed = end[returns] == '\n';
+    line->overwritten = !has_feed && lines->has_line_feeds;
+    lines->at += (size_t)(end - text) + returns + has_feed;
+    return (size_t)(end - text);
+}
+
+static void start_at(struct line *line, const char *start)
+{
+    line->length -= (size_t)(start - line->text);
+    line->text = start;
+    for (line->body = start; *line->body == ' ' || *line->body == '\t';)
+        line->body++;
+}
+
+bool log_lines_next(struct log_lines *lines, struct line *line)
+{
+    size_t available;
+    const char *text = unread(lines, &available);
+    if (!available)
+        return false;
+    if (!lines->has_line_feeds && !lines->at)
+        lines->has_line_feeds = memchr(text, '\n', available) != NULL;
+    *line = (struct line){.channel = -1, .continued = lines->in_long_line};
+    size_t length = cut_line(lines, text, available, line);
+    lines->in_long_line = line->unfinished;
+
+    struct buffer *out = &lines->line;
+    bool plain = is_plain(text, length);
+    buffer_truncate(out, 0);
+    if (plain)
+        buffer_append(out, text, length);
+    else
+        add_repaired(out, text, length);
+    length = out->length;
+    if (!plain || memchr(out->data, '[', length))
+        length = colour_strip(&lines->colour, out->data);
+    while (length && (out->data[length - 1] == ' ' || out->data[length - 1] == '\t') &&
+           (!line->unfinished || lines->at == lines->source->text.length))
+        length--;
+    buffer_truncate(out, length);
+
+    line->text = out->data;
+    line->length = length;
+    start_at(line,
+             line->continued ? out->data : prefix_skip(&lines->prefix, out->data, &line->channel));
+    return true;
+}
+
+void log_lines_learn_prefix(struct log_lines *lines, struct line *line, const char *start)
+{
+    prefix_learn(&lines->prefix, line->text, (size_t)(start - line->text));
+    start_at(line, start);
+}
+
+void log_lines_free(struct log_lines *lines)
+{
+    buffer_free(&lines->line);
+}

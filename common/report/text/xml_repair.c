@@ -1,0 +1,245 @@
+#include "common/report/text/xml_repair.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/map.h"
+#include "common/util/text.h"
+
+/* Enough to see the whole of a declaration, a character reference or a character. */
+#define LOOKAHEAD 256
+/* A long value keeps about this much of its start, and at least as much of its end. */
+#define VALUE_END_SIZE ((size_t)16384)
+#define REPLACEMENT "\xef\xbf\xbd"
+
+static bool is_allowed(unsigned long code)
+{
+    return code == '\t' || code == '\n' || code == '\r' || (code >= 0x20 && code < 0xd800) ||
+           (code >= 0xe000 && code < 0xfffe) || (code >= 0x10000 && code <= 0x10ffff);
+}
+
+static const char *stand_in(unsigned long code)
+{
+    return code == 0x1b ? XML_FEED_ESCAPE : REPLACEMENT;
+}
+
+/* Each function from here to step() handles what starts at `at`, and returns its length. */
+
+static size_t put(struct buffer *out, const char *text, size_t taken)
+{
+    buffer_add(out, text);
+    return taken;
+}
+
+static size_t clean_reference(const char *at, struct buffer *out)
+{
+    static const char *const known[] = {"&lt;", "&gt;", "&amp;", "&quot;", "&apos;"};
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+        if (text_starts_with(at, known[i]))
+            return put(out, known[i], strlen(known[i]));
+    }
+    bool hex = at[1] == '#' && at[2] == 'x';
+    char *end = NULL;
+    unsigned long code = 0;
+    if (at[1] == '#' && isxdigit((unsigned char)at[2 + hex]))
+        code = strtoul(at + 2 + hex, &end, hex ? 16 : 10);
+    if (!end || *end != ';' || end - at > 16)
+        return put(out, "&amp;", 1);
+    size_t length = (size_t)(end + 1 - at);
+    if (!is_allowed(code))
+        return put(out, stand_in(code), length);
+    buffer_append(out, at, length);
+    return length;
+}
+
+static size_t clean_character(const struct xml_feed *feed, const char *at, struct buffer *out)
+{
+    unsigned char byte = (unsigned char)*at;
+    size_t length = text_char_length(at, 4); /* the text's NUL ends a character that is cut */
+    if (!length && feed->is_latin)
+        buffer_append(out, (char[]){(char)(0xc0 | byte >> 6), (char)(byte & 0xbf)}, 2);
+    else if (!length || (length == 1 && !is_allowed(byte)))
+        buffer_add(out, stand_in(byte));
+    else if (text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf"))
+        buffer_add(out, REPLACEMENT);
+    else
+        buffer_append(out, at, length);
+    return length ? length : 1;
+}
+
+static size_t drop_until(struct xml_feed *feed, const char *end)
+{
+    feed->place = XML_IN_DROPPED;
+    feed->dropped_end = end;
+    return 2;
+}
+
+/* The bytes decide between UTF-8 and a code page, as the declaration is often wrong. */
+static size_t open_declaration(struct xml_feed *feed, const char *at)
+{
+    char *text = mem_strndup(at, strnlen(at, LOOKAHEAD));
+    text[strcspn(text, ">")] = '\0';
+    feed->is_latin |=
+        strcasestr(text, "iso-8859-1") || strcasestr(text, "1252") || strcasestr(text, "latin");
+    free(text);
+    return drop_until(feed, ">");
+}
+
+static size_t open_markup(struct xml_feed *feed, const char *at, struct buffer *out)
+{
+    if (at[1] == '?')
+        return open_declaration(feed, at);
+    if (at[1] == '!' && text_starts_with(at, "<![CDATA[")) {
+        feed->place = XML_IN_CDATA;
+        return put(out, "<![CDATA[", strlen("<![CDATA["));
+    }
+    if (at[1] == '!')
+        return drop_until(feed, text_starts_with(at, "<!--") ? "-->" : ">");
+    if (at[1] && !isalpha((unsigned char)at[1]) && at[1] != '/' && at[1] != '_')
+        return put(out, "&lt;", 1);
+    feed->place = XML_IN_TAG;
+    feed->tag_length = 0;
+    feed->is_verdict = strncasecmp(at, "<failure", strlen("<failure")) == 0 ||
+                       strncasecmp(at, "<error", strlen("<error")) == 0 ||
+                       strncasecmp(at, "<skipped", strlen("<skipped")) == 0;
+    return put(out, "<", 1);
+}
+
+static size_t step_dropped(struct xml_feed *feed, const char *at, struct buffer *out)
+{
+    if (text_starts_with(at, feed->dropped_end)) {
+        feed->place = XML_IN_TEXT;
+        return strlen(feed->dropped_end);
+    }
+    if (!feed->dropped_end[1] && text_starts_with(at, "<!ENTITY"))
+        feed->refusal = "it declares XML entities, which can expand without bound; write the "
+                        "report without them";
+    return put(out, *at == '\n' ? "\n" : "", 1); /* for the line numbers in messages */
+}
+
+static size_t close_value(struct xml_feed *feed, struct buffer *out)
+{
+    const char *end = buffer_text(&feed->value_end);
+    if (feed->value_hash) {
+        /* Start at a whole reference and character. The hash keeps long names apart. */
+        const char *semicolon = memchr(end, ';', 16);
+        end = semicolon ? semicolon + 1 : end;
+        while ((*end & 0xc0) == 0x80)
+            end++;
+        buffer_printf(out, "[... %08" PRIx32 " ...]", feed->value_hash);
+    }
+    buffer_add(out, end);
+    buffer_add_char(out, feed->quote);
+    buffer_truncate(&feed->value_end, 0);
+    feed->place = XML_IN_TAG;
+    return 1;
+}
+
+static size_t step_tag(struct xml_feed *feed, const char *at, struct buffer *out)
+{
+    if (*at == '>') {
+        feed->place = XML_IN_TEXT;
+    } else if (*at == '"' || *at == '\'') {
+        feed->place = XML_IN_VALUE;
+        feed->quote = *at;
+        feed->value_length = 0;
+        feed->value_hash = 0;
+    }
+    return clean_character(feed, at, out);
+}
+
+/* One character that is not plain, or the markup that it starts. */
+static size_t step(struct xml_feed *feed, const char *at, struct buffer *out)
+{
+    bool ends_cdata = *at == ']' && text_starts_with(at, "]]>");
+    if (feed->place == XML_IN_TAG)
+        return step_tag(feed, at, out);
+    if (feed->place == XML_IN_CDATA) {
+        feed->place = ends_cdata ? XML_IN_TEXT : XML_IN_CDATA;
+        return ends_cdata ? put(out, "]]>", 3) : clean_character(feed, at, out);
+    }
+    if (*at == '&')
+        return clean_reference(at, out);
+    if (*at == '<')
+        return feed->place == XML_IN_TEXT ? open_markup(feed, at, out) : put(out, "&lt;", 1);
+    return ends_cdata ? put(out, "]]&gt;", 3) : clean_character(feed, at, out);
+}
+
+static size_t copy_plain(const char *at, size_t available, struct buffer *out)
+{
+    static const bool is_markup[128] = {
+        ['<'] = true, ['>'] = true, ['&'] = true, ['"'] = true, ['\''] = true, [']'] = true,
+    };
+    size_t length = 0;
+    for (; length < available && length < 4096; length++) {
+        unsigned char byte = (unsigned char)at[length];
+        if (byte >= 0x80 || (byte < ' ' && byte != '\n') || is_markup[byte])
+            break;
+    }
+    if (length)
+        buffer_append(out, at, length);
+    return length;
+}
+
+static size_t step_value(struct xml_feed *feed, const char *at, size_t available,
+                         struct buffer *out)
+{
+    if (*at == feed->quote)
+        return close_value(feed, out);
+    struct buffer *end = &feed->value_end;
+    struct buffer *into = feed->value_length < VALUE_END_SIZE ? out : end;
+    size_t taken = copy_plain(at, available, into);
+    taken = taken ? taken : step(feed, at, into);
+    feed->value_length += taken;
+    if (end->length > 2 * VALUE_END_SIZE) {
+        feed->value_hash = (feed->value_hash * 31 + map_stable_hash(end->data, VALUE_END_SIZE)) | 1;
+        buffer_drop_front(end, VALUE_END_SIZE);
+    }
+    return taken;
+}
+
+static size_t clean_next(struct xml_feed *feed, const char *at, size_t available,
+                         struct buffer *out)
+{
+    if (feed->place == XML_IN_DROPPED)
+        return step_dropped(feed, at, out);
+    if (feed->place == XML_IN_VALUE)
+        return step_value(feed, at, available, out);
+    size_t taken = copy_plain(at, available, out);
+    return taken ? taken : step(feed, at, out);
+}
+
+void xml_feed_add(struct xml_feed *feed, const char *bytes, size_t length, bool is_last,
+                  struct buffer *out)
+{
+    buffer_append(&feed->pending, bytes, length);
+    const char *text = feed->pending.data;
+    length = feed->pending.length;
+    /* Nothing that needs a look ahead goes on past the end of a tag's line. */
+    bool is_whole = is_last || (length >= 2 && memcmp(text + length - 2, ">\n", 2) == 0);
+    size_t end = is_whole ? length : length > LOOKAHEAD ? length - LOOKAHEAD : 0;
+    size_t at = 0;
+    while (at < end && !feed->refusal) {
+        size_t before = out->length;
+        at += clean_next(feed, text + at, end - at, out);
+        if (feed->place == XML_IN_TAG || feed->place == XML_IN_VALUE)
+            feed->tag_length += out->length - before;
+        if (feed->tag_length > XML_FEED_TAG_LIMIT)
+            feed->refusal = "a tag in it passes the limit of 1 MiB; put long text in an element";
+    }
+    buffer_drop_front(&feed->pending, at);
+
+    /* A report that is cut in the middle of a verdict has still given it. */
+    if (is_last && feed->is_verdict && feed->place == XML_IN_VALUE)
+        close_value(feed, out);
+    if (is_last && feed->is_verdict && feed->place == XML_IN_TAG)
+        buffer_add_char(out, '>');
+}
+
+void xml_feed_free(struct xml_feed *feed)
+{
+    buffer_free(&feed->value_end);
+    buffer_free(&feed->pending);
+}

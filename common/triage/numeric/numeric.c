@@ -1,0 +1,385 @@
+#include "common/triage/numeric/numeric.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/triage/match.h"
+#include "common/triage/phrase.h"
+
+/* Up to this share of a value, an error is drift rather than a wrong answer. */
+#define SMALL 0.05
+#define LARGEST_TOLERANCE 0.1
+/* A bound above this may as well be a time or a rate, unless the words say otherwise. */
+#define PLAIN_TOLERANCE 1e-3
+#define PATTERN_LENGTH 3
+#define WILD 1e30
+#define LABEL_REACH 400
+/* A text may hold any number of comparisons, and the first few tell its cause. */
+#define COMPARISON_LIMIT 12
+#define CONTEXT_CHECK_LIMIT ((size_t)16)
+
+/* What the words before a number make of it. */
+enum role { ROLE_NONE, ROLE_ACTUAL, ROLE_EXPECTED, ROLE_EITHER, ROLE_ABSOLUTE, ROLE_RELATIVE };
+
+static const struct {
+    enum role role;
+    const char *const *labels;
+} LABELS[] = {
+    {ROLE_ABSOLUTE,
+     PHRASES("absolute difference", "absolute difference among violations", "max abs diff",
+             "max diff", "max abs error", "max error", "absolute error")},
+    {ROLE_RELATIVE, PHRASES("relative difference", "relative difference among violations",
+                            "max rel diff", "max rel error", "relative error")},
+    {ROLE_ACTUAL,
+     PHRASES("actual", "got", "obtained", "x", "received", "but was", "but found", "left", "result",
+             "computed", "observed", "actual value", "output", "gpu")},
+    {ROLE_EXPECTED, PHRASES("expected", "desired", "y", "want", "wanted", "right", "reference",
+                            "ref", "expected value", "should be", "gold", "cpu")},
+    {ROLE_EITHER, PHRASES("which is", "evaluates to", "these values")},
+};
+
+static const char *const EQUALITIES[] = {"==", "!=", "vs", "vs.", "instead of", NULL};
+static const char *const ORDERS[] = {"<=",
+                                     ">=",
+                                     "<",
+                                     ">",
+                                     "not less than or equal to",
+                                     "not less than",
+                                     "not greater than or equal to",
+                                     "not greater than",
+                                     "exceeds tolerance",
+                                     "exceeds threshold",
+                                     "exceeds",
+                                     ", which exceeds",
+                                     NULL};
+
+struct reading {
+    const char *text;
+    bool wary;
+    struct numeric *numeric;
+    size_t comparisons;
+    size_t context_checks; /* of the line around a number, which are the costly part */
+    struct drift stated, seen;
+    struct printed_number stated_absolute;
+    const char *drift_at;
+    double scale;      /* the largest of the values that were compared */
+    bool has_fraction; /* they are not all integers */
+};
+
+static void conclude(struct reading *reading, enum numeric_verdict verdict, const char *where)
+{
+    if (verdict > reading->numeric->verdict) {
+        reading->numeric->verdict = verdict;
+        reading->numeric->where = where;
+    }
+}
+
+static enum role role_of(const char *text, const struct printed *printed)
+{
+    const char *end = printed->start;
+    while (end > text && printed->start - end < 40 &&
+           (is_blank(end[-1]) || strchr(":=<`", end[-1])))
+        end--;
+    bool has_colon = memchr(end, ':', (size_t)(printed->start - end)) != NULL;
+    for (size_t i = 0; end > text && is_letter(end[-1]) && i < ARRAY_SIZE(LABELS); i++) {
+        const char *label = phrases_before(text, end, LABELS[i].labels);
+        /* Without their colon, x and y are coordinates or sizes. */
+        if (label && (end - label > 1 || has_colon))
+            return LABELS[i].role;
+    }
+    /* GoogleTest prints a literal on a line of its own, with no "Which is". */
+    const char *line = phrase_line_start(text, printed->start);
+    bool is_alone = printed->start - line == 2 && line[0] == ' ' && *printed->end == '\n';
+    return is_alone ? ROLE_EITHER : ROLE_NONE;
+}
+
+/* The largest difference is printed with more digits than the value that it comes from. */
+static void sharpen(const struct reading *reading, struct printed_number *number, double other)
+{
+    const struct printed_number *stated = &reading->stated_absolute;
+    if (stated->slack < number->slack && fabs(other) < stated->slack / 1000 &&
+        fabs(fabs(number->value) - stated->value) <= number->slack) {
+        number->value = copysign(stated->value, number->value);
+        number->slack = stated->slack * 1.002;
+    }
+}
+
+static void compare_pair(struct reading *reading, const struct printed_pair *pair,
+                         const char *where)
+{
+    double a = pair->a.value, b = pair->b.value;
+    if (isnan(a) != isnan(b))
+        conclude(reading, NUMERIC_NAN, where);
+    if (isnan(a) || isnan(b) || a == b) {
+        reading->scale = fmax(reading->scale, isfinite(a) ? fabs(a) : 0);
+        return;
+    }
+    if ((fabs(a) > WILD) != (fabs(b) > WILD))
+        conclude(reading, NUMERIC_OUT_OF_RANGE, where);
+    reading->scale = fmax(reading->scale, fmin(fabs(a), fabs(b)));
+    reading->has_fraction |= !pair->a.is_integer || !pair->b.is_integer;
+    reading->seen.absolute = fmax(reading->seen.absolute, fabs(a - b));
+    reading->seen.relative = fmax(reading->seen.relative, fabs(a - b) / fabs(b != 0 ? b : a));
+    reading->drift_at = reading->drift_at ? reading->drift_at : where;
+}
+
+static enum numeric_pattern pattern_of(const struct printed_pair *pairs, size_t count)
+{
+    bool differ = false, zeros = true, same_values = true;
+    for (size_t i = 0; i < count; i++) {
+        double value = pairs[i].a.value;
+        int surplus = 0;
+        for (size_t j = 0; j < count; j++)
+            surplus += (pairs[j].a.value == value) - (pairs[j].b.value == value);
+        differ |= value != pairs[i].b.value;
+        zeros &= value == 0;
+        same_values &= surplus == 0 && !isnan(value);
+    }
+    if (count < PATTERN_LENGTH || !differ)
+        return PATTERN_NONE;
+    if (zeros)
+        return PATTERN_ZEROS;
+    return same_values ? PATTERN_REORDERED : PATTERN_NONE;
+}
+
+static void compare(struct reading *reading, const struct printed *actual,
+                    const struct printed *expected)
+{
+    struct printed_pair pairs[PRINTED_LIMIT];
+    size_t count =
+        actual->is_array == expected->is_array ? printed_align(actual, expected, pairs) : 0;
+    reading->comparisons++;
+    for (size_t i = 0; i < count; i++) {
+        compare_pair(reading, &pairs[i], actual->start);
+        sharpen(reading, &pairs[i].a, pairs[i].b.value);
+        sharpen(reading, &pairs[i].b, pairs[i].a.value);
+    }
+    if (!reading->numeric->pattern)
+        reading->numeric->pattern = pattern_of(pairs, count);
+    if (reading->numeric->verdict != NUMERIC_SWAPPED &&
+        swap_explains(pairs, count, actual->width | expected->width, &reading->numeric->swap))
+        conclude(reading, NUMERIC_SWAPPED, actual->start);
+}
+
+static bool is_unit_bound(const struct printed *printed)
+{
+    double value = fabs(printed->numbers[0].value);
+    return !printed->is_array && (value == 0 || value == 1);
+}
+
+static bool is_tolerance(const char *text, const struct printed *bound)
+{
+    static const char *const times[] = {"too long", "too slow", "elapsed",  "took",
+                                        "seconds",  "latency",  "duration", NULL};
+    static const char *const errors[] = {
+        "abs",  "fabs",      "diff",      "difference", "err", "norm",
+        "tol",  "tolerance", "atol",      "rtol",       "eps", "epsilon",
+        "rmse", "max error", "rel error", "relative",   NULL};
+    double value = bound->numbers[0].value;
+    if (value <= 0 || value > LARGEST_TOLERANCE)
+        return false;
+    const char *start = bound->start - text > LABEL_REACH ? bound->start - LABEL_REACH : text;
+    const char *end = bound->end + strnlen(bound->end, LABEL_REACH);
+    return phrases_find(start, end, errors) ||
+           (value <= PLAIN_TOLERANCE && !phrases_find(start, end, times));
+}
+
+/* "error < tolerance" or "value < 1", which did not hold. */
+static void compare_order(struct reading *reading, const struct printed *left,
+                          const struct printed *right)
+{
+    double value = left->numbers[0].value, bound = right->numbers[0].value;
+    const struct printed *bounded = is_unit_bound(right)  ? left
+                                    : is_unit_bound(left) ? right
+                                                          : NULL;
+    if ((bounded && (bounded->is_array || !bounded->numbers[0].is_integer)) || value > WILD) {
+        conclude(reading, NUMERIC_OUT_OF_RANGE, left->start);
+    } else if (!left->is_array && !right->is_array && value >= bound &&
+               is_tolerance(reading->text, right)) {
+        reading->stated.absolute = fmax(reading->stated.absolute, value);
+        reading->has_fraction = true;
+        reading->drift_at = left->start;
+    }
+}
+
+/* Whether the text between two numbers is one of the operators. */
+static bool joined_by(const struct printed *left, const struct printed *right,
+                      const char *const *operators)
+{
+    const char *at = phrase_skip_blanks(left->end + strspn(left->end, ")"));
+    const char *end = phrases_at(at, operators);
+    return end && end + strspn(end, " \n(") >= right->start;
+}
+
+static bool is_opposite(enum role a, enum role b)
+{
+    return (a == ROLE_ACTUAL && b == ROLE_EXPECTED) || (a == ROLE_EXPECTED && b == ROLE_ACTUAL) ||
+           (a == ROLE_EITHER && b == ROLE_EITHER);
+}
+
+/* Relates a number to the one just before it, if an operator stands between them. */
+static bool read_infix(struct reading *reading, const struct printed *left, struct printed *right)
+{
+    const char *between = phrase_skip_blanks(left->end);
+    if (right->start - left->end > 40 || between >= right->start)
+        return false;
+    if (joined_by(left, right, PHRASES("/")) && !right->is_array && right->end[0] == ')') {
+        right->numbers[0].value = left->numbers[0].value / right->numbers[0].value;
+        return false;
+    }
+    /* In "(0.1 + 0.2) == 0.3", 0.2 is not what was compared. */
+    if ((*left->end == ')' && phrases_before(reading->text, left->start, PHRASES("+", "-", "*"))) ||
+        (right->end[0] == ' ' && right->end[1] && strchr("+-*/", right->end[1]) &&
+         right->end[2] == ' ' && is_digit(right->end[3])))
+        return false;
+    bool equates = joined_by(left, right, EQUALITIES);
+    /* GoogleTest's "Expected: (a) < (b), actual: 2 vs 1". */
+    const char *line = equates ? phrase_line_start(reading->text, left->start) : left->start;
+    bool orders =
+        phrases_find(line, left->start, PHRASES(") <", ") >")) || joined_by(left, right, ORDERS);
+    if (orders)
+        compare_order(reading, left, right);
+    else if (equates || (left->is_array && right->is_array && joined_by(left, right, PHRASES(","))))
+        compare(reading, left, right);
+    return orders || equates;
+}
+
+static void read_stated(struct reading *reading, enum role role, const struct printed *printed)
+{
+    double value = printed->numbers[0].value;
+    double *slot = role == ROLE_ABSOLUTE ? &reading->stated.absolute : &reading->stated.relative;
+    /* A relative difference is also NaN or infinite where zero was expected. */
+    if (isfinite(value))
+        *slot = fmax(*slot, value);
+    if (role == ROLE_ABSOLUTE && !isfinite(value))
+        conclude(reading, isnan(value) ? NUMERIC_NAN : NUMERIC_OUT_OF_RANGE, printed->start);
+    if (role == ROLE_ABSOLUTE) {
+        reading->stated_absolute = printed->numbers[0];
+        reading->drift_at = printed->start;
+    }
+    reading->has_fraction |= role == ROLE_ABSOLUTE && !printed->numbers[0].is_integer;
+    reading->drift_at = reading->drift_at ? reading->drift_at : printed->start;
+}
+
+static bool holds_nan(const struct printed *printed)
+{
+    for (size_t i = 0; i < printed->count; i++) {
+        if (isnan(printed->numbers[i].value))
+            return true;
+    }
+    return false;
+}
+
+/* NaN, or a value said to be out of range, that is compared with nothing. */
+static void read_lone(struct reading *reading, const struct printed *printed, enum role role)
+{
+    const char *text = reading->text, *start = printed->start, *end = printed->end;
+    bool has_nan = holds_nan(printed);
+    bool may_be_bounded = !has_nan && !printed->numbers[0].is_integer && !reading->wary;
+    if (reading->numeric->verdict >= NUMERIC_NAN || (!has_nan && !may_be_bounded) ||
+        reading->context_checks >= CONTEXT_CHECK_LIMIT * (has_nan ? 2 : 1))
+        return;
+    reading->context_checks++;
+    if (may_be_bounded &&
+        phrases_find(phrase_line_start(text, start), phrase_line_end(end),
+                     PHRASES("out of range", "outside", "not in [", "not in range")))
+        conclude(reading, NUMERIC_OUT_OF_RANGE, start);
+    /* NumPy takes NaN as equal to NaN, so in its arrays only compare_pair() can tell. */
+    if (!has_nan || (printed->is_array && role != ROLE_NONE) || role == ROLE_RELATIVE)
+        return;
+    bool is_quoted = start > text && strchr("'\"", start[-1]) && *end == start[-1];
+    bool is_name_part = *end == '=' || (*end == '-' && is_letter(end[1]));
+    if (!is_quoted && !is_name_part && !match_is_mention(text, start, end) &&
+        (!reading->wary || match_is_on_error_line(text, start)))
+        conclude(reading, NUMERIC_NAN, start);
+}
+
+static void read_numbers(struct reading *reading)
+{
+    struct printed slots[2], labelled;
+    struct printed *printed = &slots[0], *previous = NULL;
+    enum role waiting = ROLE_NONE;
+    for (const char *at = reading->text;
+         reading->comparisons < COMPARISON_LIMIT && printed_next(reading->text, at, printed);
+         at = previous->end) {
+        enum role role = role_of(reading->text, printed);
+        read_lone(reading, printed, role);
+        /* The third value in GoogleTest's report of EXPECT_NEAR is the tolerance. */
+        bool is_third = previous && role == ROLE_EITHER && phrase_at(previous->end, ", and");
+        if (is_third || phrase_at(phrase_skip_blanks(printed->end), "which is"))
+            role = ROLE_NONE;
+
+        if (role == ROLE_ABSOLUTE || role == ROLE_RELATIVE) {
+            read_stated(reading, role, printed);
+        } else if (is_opposite(waiting, role) && printed->start - labelled.end < LABEL_REACH) {
+            compare(reading, role == ROLE_ACTUAL ? printed : &labelled,
+                    role == ROLE_ACTUAL ? &labelled : printed);
+            reading->numeric->has_labels = true;
+            waiting = ROLE_NONE;
+        } else if (role != ROLE_NONE) {
+            labelled = *printed;
+            waiting = role;
+        } else if (previous && read_infix(reading, previous, printed)) {
+            waiting = ROLE_NONE;
+        }
+        previous = printed;
+        printed = &slots[printed == &slots[0]];
+    }
+    if (waiting == ROLE_ACTUAL && holds_nan(&labelled))
+        conclude(reading, NUMERIC_NAN, labelled.start);
+}
+
+/* Checks for NaN that print no value. */
+static const char *find_nan_check(const char *text, const char *end)
+{
+    static const char *const checks[] = {
+        "nan location mismatch", "isfinite", "isnan", "nans", "not finite", "non finite", NULL};
+    const char *at = phrases_find(text, end, checks);
+    if (!at || match_is_mention(text, at, phrases_at(at, checks)))
+        return NULL;
+    bool wanted_none =
+        phrases_find(text, end, PHRASES("assert not", "actual: true", "true is not false"));
+    return !phrase_at(at, "isnan") || wanted_none ? at : NULL;
+}
+
+static bool is_small(const struct reading *reading, struct drift drift, const char *end)
+{
+    if (drift.absolute <= 0 && drift.relative <= 0)
+        return false;
+    if (drift.relative >= 0 && drift.relative <= SMALL)
+        return true;
+    /* Near zero the relative error of any drift is large, so measure against the other values. */
+    if (reading->scale > 0)
+        return drift.absolute >= 0 && drift.absolute <= reading->scale * SMALL / 5;
+    bool all_differ = drift.relative > SMALL && phrases_find(reading->text, end, PHRASES("(100"));
+    return drift.absolute >= 0 && drift.absolute <= SMALL && !all_differ;
+}
+
+void numeric_read(const char *text, bool wary, struct numeric *numeric)
+{
+    static const char *const failures[] = {"fail",      "failed",    "failure",   "mismatch",
+                                           "assert",    "assertion", "not equal", "mismatched",
+                                           "not close", "exceeds",   "error:",    NULL};
+    static const char *const inexact[] = {
+        "tolerance", "approx", "almost equal", "not close", "exceeds", "within", NULL};
+    const char *end = text + strlen(text);
+    struct reading reading = {text, wary, numeric, .stated = {-1, -1}, .seen = {-1, -1}};
+    *numeric = (struct numeric){.drift = {-1, -1}};
+    read_numbers(&reading);
+
+    const char *check = numeric->verdict < NUMERIC_NAN ? find_nan_check(text, end) : NULL;
+    if (check && (!wary || phrase_at(check, "nan location") || match_is_on_error_line(text, check)))
+        conclude(&reading, NUMERIC_NAN, check);
+    if (reading.drift_at && numeric->verdict < NUMERIC_NAN) {
+        bool is_stated = reading.stated.absolute >= 0 || reading.stated.relative >= 0;
+        struct drift drift = is_stated ? reading.stated : reading.seen;
+        bool is_inexact = reading.has_fraction || phrases_find(text, end, inexact);
+        if ((is_inexact || is_stated) && isfinite(drift.absolute) && isfinite(drift.relative))
+            numeric->drift = drift;
+        if (is_inexact && is_small(&reading, drift, end))
+            conclude(&reading, NUMERIC_DRIFT, reading.drift_at);
+    }
+    if (wary && numeric->verdict && numeric->verdict != NUMERIC_SWAPPED && !numeric->has_labels &&
+        !phrases_find(text, end, failures))
+        numeric->verdict = NUMERIC_NOTHING;
+}

@@ -1,0 +1,268 @@
+#include "common/triage/numeric/printed_numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/triage/phrase.h"
+#include "common/util/text.h"
+
+#define SPELLING_LIMIT 48
+#define PLUS_MINUS "\xc2\xb1"
+
+static const char *const WRAPPERS[] = {"array(",   "tensor(",  "approx(",   "abs(",    "float16(",
+                                       "float32(", "float64(", "bfloat16(", "int16(",  "int32(",
+                                       "int64(",   "uint16(",  "uint32(",   "uint64(", NULL};
+
+static size_t digits_at(const char *at)
+{
+    size_t count = 0;
+    while (is_digit(at[count]))
+        count++;
+    return count;
+}
+
+/*
+ * Whether the line that starts at at holds the rest of a number. Nothing else starts in the first
+ * column inside an array; outside one, "12 tests failed" may.
+ */
+static bool continues_number(const char *so_far, const char *at, bool in_array)
+{
+    char last = so_far[strlen(so_far) - 1];
+    bool has_exponent = strpbrk(so_far, "eE") != NULL;
+    if (strchr("eE+-", last))
+        return is_digit(*at) || *at == '-' || *at == '+' || *at == '.';
+    if (lowered(*at) == 'e')
+        return !has_exponent && (at[1] == '-' || at[1] == '+');
+    if (*at == '.')
+        return !has_exponent && !strchr(so_far, '.') && at[1] != '.';
+    const char *after = at + digits_at(at);
+    return after > at && (in_array || !strchr(" :/", *after) || !*after);
+}
+
+static void set_value(const char *spelling, struct printed_number *number)
+{
+    const char *point = strchr(spelling, '.');
+    const char *exponent = strpbrk(spelling, "eE");
+    double decimals = point ? (double)digits_at(point + 1) : 0;
+    number->value = strtod(spelling, NULL);
+    number->slack = 0.5 * pow(10, (exponent ? strtod(exponent + 1, NULL) : 0) - decimals);
+    if (isinf(number->slack)) /* 1e999 is no less exact than inf */
+        number->slack = 0;
+    number->is_integer = !point && !exponent;
+    number->bits = number->is_integer ? strtoull(spelling, NULL, 10) : 0;
+}
+
+static const char *read_word(const char *at, struct printed_number *number)
+{
+    const char *word = at + (*at == '-' || *at == '+');
+    const char *end = phrases_at(word, PHRASES("nan", "nanf", "1.#qnan", "1.#ind"));
+    number->value = NAN;
+    if (!end) {
+        end = phrases_at(word, PHRASES("inf", "inff", "infinity", "1.#inf"));
+        number->value = *at == '-' ? -INFINITY : INFINITY;
+    }
+    return end && !is_name(*end) ? end : NULL;
+}
+
+static const char *read_hex(const char *at, struct printed_number *number)
+{
+    char *end;
+    number->bits = strtoull(at, &end, 16);
+    number->value = (double)number->bits;
+    number->is_integer = true;
+    return end;
+}
+
+/* Past the number that starts exactly at at, or NULL. */
+static const char *read_number(const char *at, bool in_array, struct printed_number *number)
+{
+    *number = (struct printed_number){0};
+    const char *end = read_word(at, number);
+    if (end)
+        return end;
+    if (at[0] == '0' && lowered(at[1]) == 'x')
+        return read_hex(at, number);
+
+    char spelling[SPELLING_LIMIT + 1] = "";
+    size_t length = 0;
+    bool has_digit = false, has_point = false, has_exponent = false;
+    for (; length < SPELLING_LIMIT; at++) {
+        at += *at == '\n' && length && continues_number(spelling, at + 1, in_array);
+        const char *ahead = *at ? at + 1 + (at[1] == '\n') : at;
+        bool is_sign =
+            (*at == '-' || *at == '+') && (!length || lowered(spelling[length - 1]) == 'e');
+        bool is_point = *at == '.' && !has_point && !has_exponent && at[1] != '.';
+        bool is_exponent = lowered(*at) == 'e' && has_digit && !has_exponent &&
+                           (is_digit(*ahead) || *ahead == '-' || *ahead == '+');
+        if (!is_digit(*at) && !is_sign && !is_point && !is_exponent)
+            break;
+        has_digit |= is_digit(*at);
+        has_point |= is_point;
+        has_exponent |= is_exponent;
+        spelling[length++] = *at;
+    }
+    if (!has_digit)
+        return NULL;
+    /* Outside an array, a bare point ends a sentence. */
+    if (!in_array && spelling[length - 1] == '.') {
+        spelling[length - 1] = '\0';
+        at--;
+    }
+    set_value(spelling, number);
+    return at + (*at && strchr("fjLU", *at) && !is_letter(at[1]));
+}
+
+/* "...", or unittest's "[35 chars]". */
+static const char *after_ellipsis(const char *at)
+{
+    if (text_starts_with(at, "..."))
+        return at + strspn(at, ".");
+    size_t digits = *at == '[' ? digits_at(at + 1) : 0;
+    return digits && text_starts_with(at + 1 + digits, " chars]") ? at + digits + 8 : NULL;
+}
+
+static const char *read_array(const char *at, struct printed *printed)
+{
+    unsigned char part = 0;
+    bool ignore_next = false, overflowed = false;
+    const char *number_end = NULL;
+    int depth = 0;
+    do {
+        struct printed_number number;
+        const char *end;
+        if ((end = after_ellipsis(at))) {
+            /* A number that touches the ellipsis may have lost digits to it. */
+            printed->count -= at == number_end;
+            ignore_next = is_digit(*end) || *end == 'e' || *end == '-' || *end == '+';
+            part += part < 255;
+            end += *end == 'e';
+        } else if (*at == '[' || *at == '{' || *at == ']' || *at == '}') {
+            depth += *at == '[' || *at == '{' ? 1 : -1;
+            end = at + 1;
+        } else if (is_blank(*at) || *at == ',' || *at == '(' || *at == ')') {
+            end = at + 1;
+        } else if (text_starts_with(at, PLUS_MINUS) || text_starts_with(at, "+-")) {
+            ignore_next = true;
+            end = at + 2;
+        } else if (printed->count == PRINTED_LIMIT && (is_digit(*at) || strchr("+-.e", *at))) {
+            overflowed = true;
+            end = *at ? at + 1 : NULL;
+        } else if ((end = read_number(at, true, &number))) {
+            number.part = part;
+            bool is_cut = !*phrase_skip_blanks(end);
+            if (!ignore_next && !is_cut && printed->count < PRINTED_LIMIT) {
+                printed->numbers[printed->count++] = number;
+                number_end = end;
+            }
+            ignore_next = false;
+        } else {
+            end = phrases_at(text_starts_with(at, "np.") ? at + 3 : at, WRAPPERS);
+        }
+        if (!end)
+            break;
+        at = end;
+    } while (depth > 0);
+    printed->is_whole = depth == 0 && !overflowed;
+    return at;
+}
+
+/* The bracket that ends any keyword arguments, if it is near; else NULL. */
+static const char *wrapper_close(const char *start)
+{
+    for (const char *at = start; *at && at - start < 80; at++) {
+        bool is_keyword = *at == '=' && at > start && is_letter(at[-1]);
+        if (!is_keyword && strchr(")[<=" PLUS_MINUS, *at))
+            return *at == ')' ? at : NULL;
+    }
+    return NULL;
+}
+
+/* Takes in "array(" before and ", dtype=float32)" after. */
+static void add_wrapper(const char *text, struct printed *printed)
+{
+    const char *start = phrases_before(text, printed->start, WRAPPERS);
+    if (!start)
+        return;
+    printed->start = start - text >= 3 && text_starts_with(start - 3, "np.") ? start - 3 : start;
+    const char *close = wrapper_close(printed->end);
+    if (close && (printed->is_whole || !printed->is_array)) {
+        const char *type =
+            phrases_find(printed->end, close, PHRASES("float", "bfloat", "int", "uint"));
+        if (type)
+            printed->width = (int)strtol(type + strspn(type, "bfloatuin"), NULL, 10) & 0x78;
+        printed->end = close + 1;
+    }
+}
+
+static bool may_open(const char *text, const char *at)
+{
+    char before = (char)(at > text ? at[-1] : ' ');
+    if (is_name(before) || before == '.')
+        return false;
+    if (*at == '[' || *at == '{')
+        return before != ']' && before != ')';
+    return is_digit(*at) || *at == '-' || lowered(*at) == 'n' || lowered(*at) == 'i';
+}
+
+bool printed_next(const char *text, const char *at, struct printed *printed)
+{
+    for (; *at; at++) {
+        if (!may_open(text, at))
+            continue;
+        printed->count = 0;
+        printed->width = 0;
+        printed->start = at;
+        printed->is_array = *at == '[' || *at == '{';
+        if (printed->is_array) {
+            printed->end = read_array(at, printed);
+            if (printed->count < (printed->is_whole ? 1U : 2U)) {
+                at += strspn(at, "[{ \n") - 1;
+                continue;
+            }
+        } else {
+            printed->end = read_number(at, false, &printed->numbers[0]);
+            if (!printed->end || is_name(*printed->end))
+                continue;
+            printed->count = 1;
+            printed->is_whole = true;
+        }
+        add_wrapper(text, printed);
+        return true;
+    }
+    return false;
+}
+
+static size_t part_length(const struct printed *printed, size_t from)
+{
+    size_t end = from;
+    while (end < printed->count && printed->numbers[end].part == printed->numbers[from].part)
+        end++;
+    return end - from;
+}
+
+size_t printed_align(const struct printed *a, const struct printed *b,
+                     struct printed_pair pairs[PRINTED_LIMIT])
+{
+    /* From the front, for as long as the ellipses fall in the same places. */
+    size_t count = 0;
+    while (count < a->count && count < b->count &&
+           a->numbers[count].part == b->numbers[count].part) {
+        size_t in_a = part_length(a, count), in_b = part_length(b, count);
+        for (size_t i = 0; i < in_a && i < in_b; i++, count++)
+            pairs[count] = (struct printed_pair){a->numbers[count], b->numbers[count]};
+        if (in_a != in_b)
+            break;
+    }
+    /* Then from the back, up to the last ellipsis. */
+    unsigned char last_a = a->numbers[a->count - 1].part, last_b = b->numbers[b->count - 1].part;
+    if (!a->is_whole || !b->is_whole || (!last_a && !last_b))
+        return count;
+    size_t front = count;
+    for (size_t i = a->count, j = b->count; i > front && j > front; i--, j--) {
+        if (a->numbers[i - 1].part != last_a || b->numbers[j - 1].part != last_b)
+            break;
+        pairs[count++] = (struct printed_pair){a->numbers[i - 1], b->numbers[j - 1]};
+    }
+    return count;
+}
