@@ -1,6 +1,5 @@
 #include "common/client/client.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,12 +7,13 @@
 #include "common/client/multi.h"
 #include "common/config/options.h"
 #include "common/os/file.h"
+#include "common/util/backoff.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 #define TOKEN_INPUT_LIMIT 4096
 #define CONNECT_SECONDS 10L
-/* A call that moves no byte for this long, past its wait, is on a dead link. */
+/* A call fails if it transfers nothing for this long, in addition to its long poll's wait. */
 #define SILENCE_SECONDS 30L
 #define REPLY_LIMIT (512 * MIB)
 
@@ -30,12 +30,12 @@ struct client {
 
 struct client_call {
     struct client *client;
-    struct client_request request; /* of its pointers, only the callbacks' stay valid */
+    struct client_request request; /* only its callbacks and their contexts stay valid */
     CURL *transfer;
     struct curl_slist *headers;
     struct buffer head; /* the part of the body that is in memory */
     int64_t sent;
-    bool cut_off; /* by client_reconnect() */
+    bool disconnected; /* set by client_reconnect() */
     struct buffer received;
     char failure[CURL_ERROR_SIZE];
 };
@@ -70,8 +70,9 @@ bool client_check_token(const char *token, struct error *error)
     while (*at > ' ' && *at < 0x7f)
         at++;
     return (at > token && !*at) ||
-           error_set(error, ERROR_INVALID,
-                     "the token is empty or not one word; copy it from the server's data folder");
+           error_set(
+               error, ERROR_INVALID,
+               "the token is empty or not one word; copy it from the server's data directory");
 }
 
 /* Reads up to the end of the first line that has text, since the writer may keep its end open. */
@@ -124,7 +125,7 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return call->received.length <= REPLY_LIMIT ? length : 0;
 }
 
-static size_t supply(char *bytes, size_t size, size_t count, void *context)
+static size_t read_body(char *bytes, size_t size, size_t count, void *context)
 {
     struct client_call *call = context;
     int64_t past_head = call->sent - (int64_t)call->head.length;
@@ -141,7 +142,7 @@ static size_t supply(char *bytes, size_t size, size_t count, void *context)
     return length;
 }
 
-/* libcurl starts over when a kept connection turns out to be closed. */
+/* libcurl resends the body if a reused connection turns out to be closed. */
 static int rewind_body(void *context, curl_off_t offset, int origin)
 {
     struct client_call *call = context;
@@ -160,7 +161,7 @@ static void describe_failure(const struct client_call *call, CURLcode result,
 
     const char *cause = *call->failure ? call->failure : curl_easy_strerror(result);
     if (trust_explain(url, result, cause, &reply->error)) {
-        /* A renewal that goes wrong at the server must not end every agent in the lab. */
+        /* Keep retrying, so that a bad certificate renewal does not stop every agent in the lab. */
         if (call->client->has_answered)
             reply->error.code = ERROR_UNREACHABLE;
     } else if (result != CURLE_OK) {
@@ -186,14 +187,14 @@ static void describe_failure(const struct client_call *call, CURLcode result,
         error_set(&reply->error, ERROR_INVALID,
                   "a proxy at %s refuses so large a request; raise its limit on bodies", url);
     } else {
-        /* Not our server's voice: a proxy while the server restarts, or the wrong address. */
+        /* This is not ci-server's response. It may be from a proxy, or the URL may be wrong. */
         error_set(&reply->error, ERROR_UNREACHABLE,
                   "%s answered with status %ld, and not as ci-server does; check the URL", url,
                   status);
     }
 }
 
-static void release(struct client_call *call)
+static void free_call(struct client_call *call)
 {
     curl_easy_cleanup(call->transfer);
     curl_slist_free_all(call->headers);
@@ -226,7 +227,7 @@ static void on_finished(CURL *transfer, CURLcode result)
         describe_failure(call, result, &reply);
     call->request.done(&reply, call->request.context);
     json_decref(reply.json);
-    release(call);
+    free_call(call);
 }
 
 struct client *client_open(uv_loop_t *loop, const char *url, const struct trust *trust,
@@ -254,11 +255,11 @@ const char *client_url(const struct client *client)
     return client->url;
 }
 
-static struct client_call *find_cut_off(const struct client *client)
+static struct client_call *find_disconnected(const struct client *client)
 {
     for (size_t i = 0; i < client->calls.count; i++) {
         struct client_call *call = client->calls.items[i];
-        if (call->cut_off)
+        if (call->disconnected)
             return call;
     }
     return NULL;
@@ -270,12 +271,12 @@ void client_reconnect(struct client *client)
     client->multi = multi_open(client->loop, on_finished);
     for (size_t i = 0; i < client->calls.count; i++) {
         struct client_call *call = client->calls.items[i];
-        call->cut_off = true;
+        call->disconnected = true;
         multi_remove(old, call->transfer);
     }
     multi_close(old);
-    /* One at a time, since a callback may send calls and cancel others. */
-    for (const struct client_call *call; (call = find_cut_off(client));)
+    /* Search again after each call, because its callback may send calls and cancel others. */
+    for (const struct client_call *call; (call = find_disconnected(client));)
         on_finished(call->transfer, CURLE_OPERATION_TIMEDOUT);
 }
 
@@ -307,15 +308,15 @@ static void set_body(struct client_call *call, const struct client_request *requ
                                    : "Content-Type: application/octet-stream");
 
     curl_off_t length = (curl_off_t)call->head.length + request->file_length;
-    if (length <= MIB) /* only a large body is worth a round trip to hear a refusal first */
+    if (length <= MIB) /* only a large body is worth the round trip of "Expect: 100-continue" */
         add_header(call, "Expect:");
     curl_easy_setopt(call->transfer, CURLOPT_POST, 1L);
     curl_easy_setopt(call->transfer, CURLOPT_POSTFIELDSIZE_LARGE, length);
-    if (!request->file_length && !request->on_sent) { /* so that it goes out with the headers */
+    if (!request->file_length && !request->on_sent) { /* send the body together with the headers */
         curl_easy_setopt(call->transfer, CURLOPT_POSTFIELDS, buffer_text(&call->head));
         return;
     }
-    curl_easy_setopt(call->transfer, CURLOPT_READFUNCTION, supply);
+    curl_easy_setopt(call->transfer, CURLOPT_READFUNCTION, read_body);
     curl_easy_setopt(call->transfer, CURLOPT_READDATA, call);
     curl_easy_setopt(call->transfer, CURLOPT_SEEKFUNCTION, rewind_body);
     curl_easy_setopt(call->transfer, CURLOPT_SEEKDATA, call);
@@ -350,7 +351,7 @@ struct client_call *client_send(struct client *client, const struct client_reque
     curl_easy_setopt(transfer, CURLOPT_LOW_SPEED_TIME,
                      SILENCE_SECONDS + (long)(request->wait / SECOND));
     trust_apply(&client->trust, transfer);
-    /* A site's proxy would take loopback to mean its own machine. */
+    /* A proxy would connect to its own loopback address, not to this machine's. */
     if (client->is_local)
         curl_easy_setopt(transfer, CURLOPT_NOPROXY, "*");
 
@@ -363,7 +364,7 @@ void client_cancel(struct client_call *call)
 {
     if (call) {
         detach(call);
-        release(call);
+        free_call(call);
     }
 }
 
@@ -385,6 +386,6 @@ void client_add_query(struct buffer *path, const char *name, const char *value)
 
 int64_t client_backoff(int failures)
 {
-    uint32_t ceiling = failures < 6 ? 100U << failures : 5000U;
-    return ceiling / 2 + randombytes_uniform(ceiling / 2);
+    int64_t delay = backoff_delay(100, 5 * SECOND, failures);
+    return backoff_jitter(delay, delay / 2);
 }

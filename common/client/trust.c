@@ -58,7 +58,7 @@ void trust_free(struct trust *trust)
     *trust = (struct trust){0};
 }
 
-/* libcurl would take anything else for the name of a file. */
+/* libcurl would treat any other text as the name of a file. */
 static bool is_pin(const char *text)
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
@@ -96,12 +96,12 @@ bool trust_check(const struct trust *trust, const char *url, struct error *error
     if (trust->fingerprint && !is_pin(trust->fingerprint))
         return error_set(error, ERROR_INVALID,
                          "'%.60s' is no fingerprint; copy the whole of the file 'fingerprint' in "
-                         "the server's data folder, which starts " PIN_PREFIX,
+                         "the server's data directory, which starts " PIN_PREFIX,
                          trust->fingerprint);
     if (trust->ca && access(trust->ca, R_OK) != 0) {
         error_errno(error, "cannot read the authority's certificate %s", trust->ca);
         error->code = ERROR_INVALID;
-        return error_remedy(error, "mend --ca or CI_FARM_CA");
+        return error_remedy(error, "fix --ca or CI_FARM_CA");
     }
     return can_apply(trust) ||
            error_set(error, ERROR_INVALID,
@@ -118,7 +118,7 @@ bool trust_apply(const struct trust *trust, CURL *transfer)
         curl_easy_setopt(transfer, CURLOPT_CAPATH, NULL);
         return curl_easy_setopt(transfer, CURLOPT_CAINFO, trust->ca) == CURLE_OK;
     }
-    /* The pin is checked all the same, and says more than a name or an authority could. */
+    /* libcurl still checks the pin, which identifies the server better than a name or a CA does. */
     if (trust->fingerprint) {
         curl_easy_setopt(transfer, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(transfer, CURLOPT_SSL_VERIFYHOST, 0L);
@@ -131,7 +131,7 @@ bool trust_explain(const char *url, CURLcode result, const char *cause, struct e
     if (result == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
         error_set(error, ERROR_REFUSED,
                   "the key of %s does not have the fingerprint that was given, so nothing was "
-                  "sent; compare it with the file 'fingerprint' in the server's data folder",
+                  "sent; compare it with the file 'fingerprint' in the server's data directory",
                   url);
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
         error_set(error, ERROR_REFUSED,

@@ -1,18 +1,18 @@
-/* How a client tells its server from an impostor, before it sends a token. */
+/* The settings with which a client authenticates the server before it sends a token. */
 #pragma once
 
 #include <curl/curl.h>
 
 #include "common/config/field.h"
 
-/* Zeroed, it takes the system's authorities, and plain HTTP on loopback alone. */
+/* A zeroed struct trusts the system's certificate authorities, and allows HTTP only on loopback. */
 struct trust {
-    char *ca;          /* a PEM file, in place of the system's authorities */
-    char *fingerprint; /* of the server's key; enough by itself, or else on top of ca */
+    char *ca;          /* a PEM file that replaces the system's certificate authorities */
+    char *fingerprint; /* pins the server's public key, with or without a ca */
     bool allow_http;
 };
 
-/* The rows of a table of fields whose struct has a trust at that offset. */
+/* The rows of a field table whose struct has a `struct trust` at offset `at`. */
 /* clang-format off */
 #define TRUST_FIELDS(at) \
     {"ca", FIELD_PATH, (at) + offsetof(struct trust, ca), .argument = "FILE", \
@@ -23,15 +23,15 @@ struct trust {
      .help = "send tokens unencrypted, even beyond this machine"}
 /* clang-format on */
 
-/* Fills in what trust lacks: from CI_FARM_CA, CI_FARM_FINGERPRINT and CI_FARM_ALLOW_HTTP; */
+/* Fills in unset members from CI_FARM_CA, CI_FARM_FINGERPRINT and CI_FARM_ALLOW_HTTP. */
 void trust_add_environment(struct trust *trust);
-/* or from another. */
+/* Fills in unset members with copies from another struct. */
 void trust_add(struct trust *trust, const struct trust *other);
 void trust_free(struct trust *trust);
 
-/* Whether a token may be sent to the URL under these settings. It connects to nothing. */
+/* Checks that these settings allow a token to be sent to the URL. It makes no connection. */
 bool trust_check(const struct trust *trust, const char *url, struct error *error);
-/* False if this libcurl cannot do as the settings say. */
+/* Applies the settings to a transfer. Returns false if this libcurl does not support them. */
 bool trust_apply(const struct trust *trust, CURL *transfer);
 /* If the transfer failed because the server was not trusted, sets the error and returns true. */
 bool trust_explain(const char *url, CURLcode result, const char *cause, struct error *error);

@@ -9,13 +9,13 @@
 #include "common/util/units.h"
 
 #define SIZE_LIMIT (4 * MIB)
-#define DEPTH_LIMIT 32 /* also ends an alias that refers to itself */
-/* These count an alias each time that it is used, and so end aliases that multiply. */
+#define DEPTH_LIMIT 32 /* also stops an alias that refers to itself */
+/* These limits count an alias at each use, which stops a "billion laughs" file. */
 #define VALUE_LIMIT 200000
 #define TEXT_LIMIT (4 * SIZE_LIMIT)
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ANCHOR_LIMIT 1000
-#define TOO_MUCH "the file nests or repeats too much; check its aliases"
+#define TOO_COMPLEX "the file nests or repeats too much; check its aliases"
 
 struct converter {
     struct document *document;
@@ -23,14 +23,14 @@ struct converter {
     size_t length;
     yaml_document_t yaml;
     size_t value_count;
-    size_t text_length; /* of keys and scalars */
+    size_t text_length; /* the total length of keys and scalars */
     struct error *error;
 };
 
 static json_t *convert(struct converter *converter, const yaml_node_t *node, int depth);
 
-/* Names a value by its address, or one of a mapping's keys, in document->lines. */
-static char *place_of(const json_t *value, const char *key)
+/* Returns the key in document->lines for a value, or for one key of a mapping. */
+static char *line_key(const json_t *value, const char *key)
 {
     return mem_printf("%p %s", (const void *)value, key ? key : "");
 }
@@ -38,7 +38,7 @@ static char *place_of(const json_t *value, const char *key)
 static void remember_line(struct document *document, json_t *value, const char *key,
                           const yaml_node_t *node)
 {
-    char *place = place_of(value, key);
+    char *place = line_key(value, key);
     size_t *line = map_get(&document->lines, place);
     if (!line) {
         line = mem_alloc(sizeof(*line));
@@ -86,7 +86,7 @@ static bool fill_array(struct converter *converter, const yaml_node_t *node, jso
     return true;
 }
 
-/* `<<: *anchor` or `<<: [*first, *second]`: the earlier mapping wins. */
+/* Handles `<<: *anchor` and `<<: [*first, *second]`. The earlier mapping takes precedence. */
 static bool merge(json_t *merged, json_t *source)
 {
     if (!json_is_array(source))
@@ -126,7 +126,7 @@ static bool add_pair(struct converter *converter, const yaml_node_pair_t *pair, 
         json_object_set(object, key, value);
     else if (!merge(merged, value))
         ok = fail_at(converter, key_node, "'<<' merges mappings; give it an alias of one");
-    /* All nulls are one object, so the place of a key without a value is kept under its mapping. */
+    /* All nulls are one object, so the line of a key with no value is stored under its mapping. */
     if (json_is_null(value))
         remember_line(converter->document, object, key, key_node);
     else
@@ -152,7 +152,7 @@ static json_t *convert(struct converter *converter, const yaml_node_t *node, int
 {
     if (depth > DEPTH_LIMIT || ++converter->value_count > VALUE_LIMIT ||
         converter->text_length > TEXT_LIMIT) {
-        fail_at(converter, node, TOO_MUCH);
+        fail_at(converter, node, TOO_COMPLEX);
         return NULL;
     }
     json_t *value;
@@ -183,36 +183,39 @@ static bool has_misplaced_no_break_space(const char *line)
             text_starts_with(line, "-" NO_BREAK_SPACE));
 }
 
-/* A fault that typing or pasting left on *line, or on an earlier one, to which it sets *line. */
-static const char *usual_fault(const char *bytes, size_t length, size_t *line)
+/*
+ * Looks for a common typing or pasting mistake on or before *line. Returns its description and sets
+ * *line to its line, or returns NULL.
+ */
+static const char *find_common_mistake(const char *bytes, size_t length, size_t *line)
 {
     char *text = mem_strndup(bytes, length);
     struct strings lines = {0};
     strings_split(&lines, text, '\n');
-    const char *fault = NULL;
-    for (size_t i = 0; !fault && i < *line && i < lines.count; i++) {
+    const char *problem = NULL;
+    for (size_t i = 0; !problem && i < *line && i < lines.count; i++) {
         const char *start = lines.items[i] + strspn(lines.items[i], " ");
         if (*start == '\t' && i + 1 == *line)
-            fault = "a tab indents this line; YAML takes only spaces";
+            problem = "a tab indents this line; YAML takes only spaces";
         else if (text_starts_with(start, "```") && i + 1 == *line)
-            fault = "this line is a Markdown code fence; remove it";
+            problem = "this line is a Markdown code fence; remove it";
         else if (has_misplaced_no_break_space(start))
-            fault = "this line holds a no-break space; type a plain one";
-        if (fault)
+            problem = "this line holds a no-break space; type a plain one";
+        if (problem)
             *line = i + 1;
     }
     strings_free(&lines);
     free(text);
-    return fault;
+    return problem;
 }
 
 static bool report_syntax(const yaml_parser_t *parser, const char *name, const char *bytes,
                           size_t length, struct error *error)
 {
     size_t line = parser->problem_mark.line + 1;
-    const char *usual = usual_fault(bytes, length, &line);
-    if (parser->error != YAML_READER_ERROR && usual)
-        return error_set(error, ERROR_INVALID, "%s:%zu: %s", name, line, usual);
+    const char *mistake = find_common_mistake(bytes, length, &line);
+    if (parser->error != YAML_READER_ERROR && mistake)
+        return error_set(error, ERROR_INVALID, "%s:%zu: %s", name, line, mistake);
     if (parser->error != YAML_READER_ERROR)
         return error_set(error, ERROR_INVALID, "%s:%zu: %s%s%s; check the indentation and quotes",
                          name, line, parser->problem, parser->context ? " " : "",
@@ -224,7 +227,7 @@ static bool report_syntax(const yaml_parser_t *parser, const char *name, const c
                      parser->problem);
 }
 
-/* Converts the parser's next document. *more says whether there was one. */
+/* Converts the parser's next document, and sets *more if there was one. */
 static bool load_next(struct converter *converter, yaml_parser_t *parser, bool *more)
 {
     struct document *document = converter->document;
@@ -244,8 +247,8 @@ static bool load_next(struct converter *converter, yaml_parser_t *parser, bool *
     return ok;
 }
 
-/* What is wrong with the node that an event starts, if it starts one; or NULL. */
-static const char *fault_of_event(const yaml_event_t *event, int *depth, int *anchors)
+/* Returns what is wrong with the node that an event starts, or NULL if nothing is. */
+static const char *check_event(const yaml_event_t *event, int *depth, int *anchors)
 {
     const yaml_char_t *anchor = NULL, *tag = NULL;
     if (event->type == YAML_SCALAR_EVENT) {
@@ -266,7 +269,7 @@ static const char *fault_of_event(const yaml_event_t *event, int *depth, int *an
     if (tag && !text_starts_with((const char *)tag, "tag:yaml.org,2002:"))
         return "YAML reads a word that starts with '!' as a tag, and drops it; put the value in "
                "quotes";
-    return *depth > DEPTH_LIMIT || *anchors > ANCHOR_LIMIT ? TOO_MUCH : NULL;
+    return *depth > DEPTH_LIMIT || *anchors > ANCHOR_LIMIT ? TOO_COMPLEX : NULL;
 }
 
 static void open_parser(yaml_parser_t *parser, const char *bytes, size_t length)
@@ -277,32 +280,34 @@ static void open_parser(yaml_parser_t *parser, const char *bytes, size_t length)
 }
 
 /*
- * A first pass, since libyaml's loader takes time by the square of the depth and of the anchors,
- * and would turn `run: ! grep x` into `grep x`. Faults of syntax are left to the loader.
+ * Checks the file before libyaml loads it. The loader takes time that is quadratic in the depth and
+ * in the number of anchors, and it would turn `run: ! grep x` into `grep x`. Syntax errors are left
+ * for the loader to report.
  */
-static bool screen(const char *name, const char *bytes, size_t length, struct error *error)
+static bool check_before_loading(const char *name, const char *bytes, size_t length,
+                                 struct error *error)
 {
     yaml_parser_t parser;
     yaml_event_t event;
     open_parser(&parser, bytes, length);
-    const char *fault = NULL;
+    const char *problem = NULL;
     int depth = 0, anchors = 0, events = 0;
-    for (bool more = true; more && !fault && yaml_parser_parse(&parser, &event);) {
-        fault = ++events > 3 * VALUE_LIMIT ? TOO_MUCH : fault_of_event(&event, &depth, &anchors);
-        if (fault)
-            error_set(error, ERROR_INVALID, "%s:%zu: %s", name, event.start_mark.line + 1, fault);
+    for (bool more = true; more && !problem && yaml_parser_parse(&parser, &event);) {
+        problem = ++events > 3 * VALUE_LIMIT ? TOO_COMPLEX : check_event(&event, &depth, &anchors);
+        if (problem)
+            error_set(error, ERROR_INVALID, "%s:%zu: %s", name, event.start_mark.line + 1, problem);
         more = event.type != YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
     }
     yaml_parser_delete(&parser);
-    return !fault;
+    return !problem;
 }
 
 static bool parse(struct document *document, const char *name, const char *bytes, size_t length,
                   struct error *error)
 {
     *document = (struct document){0};
-    if (!screen(name, bytes, length, error))
+    if (!check_before_loading(name, bytes, length, error))
         return false;
     *document = (struct document){
         .name = mem_strdup(name),
@@ -317,7 +322,7 @@ static bool parse(struct document *document, const char *name, const char *bytes
         ok = load_next(&converter, &parser, &more);
     yaml_parser_delete(&parser);
 
-    /* YAML reads all JSON but for escaped surrogate pairs, which many JSON writers emit. */
+    /* libyaml reads all JSON except escaped surrogate pairs, which many JSON writers emit. */
     size_t mark = length >= 3 ? (size_t)(text_skip_bom(bytes) - bytes) : 0;
     json_t *as_json =
         ok ? NULL : json_loadb(bytes + mark, length - mark, JSON_REJECT_DUPLICATES, NULL);
@@ -390,8 +395,8 @@ bool document_locate(const struct document *document, const json_t *value, const
                      struct error *error)
 {
     const json_t *member = key ? json_object_get(value, key) : NULL;
-    char *place = member && !json_is_null(member) ? place_of(member, NULL)
-                                                  : place_of(value, member ? key : NULL);
+    char *place = member && !json_is_null(member) ? line_key(member, NULL)
+                                                  : line_key(value, member ? key : NULL);
     const size_t *line = map_get(&document->lines, place);
     free(place);
     if (line)

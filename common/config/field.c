@@ -9,7 +9,7 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-static void *slot_of(const struct field *field, void *target)
+static void *member_of(const struct field *field, void *target)
 {
     return (char *)target + field->offset;
 }
@@ -21,13 +21,13 @@ char *field_scalar_text(const json_t *value)
     return json_is_number(value) || json_is_boolean(value) ? json_to_text(value) : NULL;
 }
 
-static bool set_flag(bool *slot, char *text, struct error *error)
+static bool set_flag(bool *member, char *text, struct error *error)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
     int index = text_index(words, text_lower(text));
     if (index < 0)
         return error_set(error, ERROR_INVALID, "'%s' is neither true nor false; write one", text);
-    *slot = index % 2;
+    *member = index % 2;
     return true;
 }
 
@@ -38,7 +38,7 @@ static char *describe_number(const struct field *field, int64_t number)
     return mem_strdup((field->type == FIELD_SIZE ? units_size : units_duration)(number).text);
 }
 
-static bool set_number(const struct field *field, int64_t *slot, const char *text,
+static bool set_number(const struct field *field, int64_t *member, const char *text,
                        struct error *error)
 {
     int64_t number = 0;
@@ -59,32 +59,32 @@ static bool set_number(const struct field *field, int64_t *slot, const char *tex
         free(max);
         return false;
     }
-    *slot = number;
+    *member = number;
     return true;
 }
 
-static bool set_pair(json_t **slot, const char *key, const char *value, struct error *error)
+static bool set_pair(json_t **member, const char *key, const char *value, struct error *error)
 {
-    if (!*slot)
-        *slot = json_object();
-    return json_object_set_new(*slot, key, json_string(value)) == 0 ||
+    if (!*member)
+        *member = json_object();
+    return json_object_set_new(*member, key, json_string(value)) == 0 ||
            error_set(error, ERROR_INVALID, "'%s' is not UTF-8 text; convert it", key);
 }
 
-static bool set_from_text(const struct field *field, void *slot, char *text, struct error *error)
+static bool set_from_text(const struct field *field, void *member, char *text, struct error *error)
 {
     if (!*text)
         return error_set(error, ERROR_INVALID, "the value is empty; give one, or leave it out");
     char *equals = strchr(text, '=');
     switch (field->type) {
     case FIELD_FLAG:
-        return set_flag(slot, text, error);
+        return set_flag(member, text, error);
     case FIELD_TEXT:
     case FIELD_PATH:
-        mem_replace(slot, text);
+        mem_replace(member, text);
         return true;
     case FIELD_LIST:
-        strings_add(slot, text);
+        strings_add(member, text);
         return true;
     case FIELD_LOG_LEVEL:
         return log_set_level(text, error);
@@ -92,13 +92,13 @@ static bool set_from_text(const struct field *field, void *slot, char *text, str
         if (!equals || equals == text)
             return error_set(error, ERROR_INVALID, "'%s' is not a pair; write KEY=VALUE", text);
         *equals = '\0';
-        return set_pair(slot, text, equals + 1, error);
+        return set_pair(member, text, equals + 1, error);
     default:
-        return set_number(field, slot, text, error);
+        return set_number(field, member, text, error);
     }
 }
 
-static bool set_scalar(const struct field *field, void *slot, const json_t *value,
+static bool set_scalar(const struct field *field, void *member, const json_t *value,
                        struct error *error)
 {
     char *text = field_scalar_text(value);
@@ -107,18 +107,18 @@ static bool set_scalar(const struct field *field, void *slot, const json_t *valu
                          json_is_object(value)  ? "a mapping"
                          : json_is_array(value) ? "a list"
                                                 : "nothing");
-    bool ok = set_from_text(field, slot, text, error);
+    bool ok = set_from_text(field, member, text, error);
     free(text);
     return ok;
 }
 
-static bool set_pairs(json_t **slot, const json_t *mapping, struct error *error)
+static bool set_pairs(json_t **member, const json_t *mapping, struct error *error)
 {
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)mapping, key, value) {
         char *text = json_is_null(value) ? mem_strdup("") : field_scalar_text(value);
-        bool ok = text ? set_pair(slot, key, text, error)
+        bool ok = text ? set_pair(member, key, text, error)
                        : error_set(error, ERROR_INVALID,
                                    "'%s' holds a list or mapping; put the value in quotes", key);
         free(text);
@@ -128,7 +128,7 @@ static bool set_pairs(json_t **slot, const json_t *mapping, struct error *error)
     return true;
 }
 
-/* For a list of KEY=VALUE. */
+/* Checks that a list of KEY=VALUE items repeats no key. */
 static bool check_keys_differ(const json_t *list, struct error *error)
 {
     struct map seen = {0};
@@ -147,18 +147,18 @@ static bool check_keys_differ(const json_t *list, struct error *error)
 
 bool field_set(const struct field *field, const json_t *value, void *target, struct error *error)
 {
-    void *slot = slot_of(field, target);
+    void *member = member_of(field, target);
     if (field->type == FIELD_VALUE) {
-        json_decref(*(json_t **)slot);
-        *(json_t **)slot = json_incref((json_t *)value);
+        json_decref(*(json_t **)member);
+        *(json_t **)member = json_incref((json_t *)value);
         return true;
     }
     if (field->type == FIELD_PAIRS && json_is_object(value))
-        return set_pairs(slot, value, error);
+        return set_pairs(member, value, error);
     if ((field->type != FIELD_LIST && field->type != FIELD_PAIRS) || !json_is_array(value))
-        return set_scalar(field, slot, value, error);
+        return set_scalar(field, member, value, error);
     for (size_t i = 0; i < json_array_size(value); i++) {
-        if (!set_scalar(field, slot, json_array_get(value, i), error))
+        if (!set_scalar(field, member, json_array_get(value, i), error))
             return false;
     }
     return field->type != FIELD_PAIRS || check_keys_differ(value, error);
@@ -180,13 +180,13 @@ static bool report_unknown(const struct field *fields, const char *key, struct e
     return false;
 }
 
-static void anchor_path(char **slot, const char *file)
+static void resolve_relative_path(char **member, const char *file)
 {
-    if (!file || **slot == '/')
+    if (!file || **member == '/')
         return;
-    char *folder = path_parent(file);
-    mem_replace(slot, path_in(folder, *slot).text);
-    free(folder);
+    char *dir = path_parent(file);
+    mem_replace(member, path_in(dir, *member).text);
+    free(dir);
 }
 
 bool fields_read(const struct field *fields, const struct document *document, const json_t *mapping,
@@ -202,7 +202,9 @@ bool fields_read(const struct field *fields, const struct document *document, co
         const struct field *field = fields;
         while (field->name && strcmp(field->name, key) != 0)
             field++;
-        /* At the top, keys that start with "x-" or "." exist to hold anchors. */
+        /*
+         * Top-level keys that start with "x-" or "." are ignored, so that they can define anchors.
+         */
         if (!field->name && mapping == document->root &&
             (text_starts_with(key, "x-") || key[0] == '.'))
             continue;
@@ -217,7 +219,7 @@ bool fields_read(const struct field *fields, const struct document *document, co
             return document_locate(document, mapping, key, error);
         }
         if (field->type == FIELD_PATH)
-            anchor_path(slot_of(field, target), document->name);
+            resolve_relative_path(member_of(field, target), document->name);
     }
     return true;
 }
@@ -225,14 +227,14 @@ bool fields_read(const struct field *fields, const struct document *document, co
 void fields_free(const struct field *fields, void *target)
 {
     for (const struct field *field = fields; field->name; field++) {
-        void *slot = slot_of(field, target);
+        void *member = member_of(field, target);
         if (field->type == FIELD_TEXT || field->type == FIELD_PATH) {
-            mem_replace(slot, NULL);
+            mem_replace(member, NULL);
         } else if (field->type == FIELD_LIST) {
-            strings_free(slot);
+            strings_free(member);
         } else if (field->type == FIELD_PAIRS || field->type == FIELD_VALUE) {
-            json_decref(*(json_t **)slot);
-            *(json_t **)slot = NULL;
+            json_decref(*(json_t **)member);
+            *(json_t **)member = NULL;
         }
     }
 }

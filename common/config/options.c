@@ -14,7 +14,7 @@ static const struct field JSON = {"json", FIELD_FLAG, .help = "print one JSON do
 static const struct field HELP = {"help", FIELD_FLAG, .help = "show this text", .letter = 'h'};
 static const struct field VERSION = {"version", FIELD_FLAG, .help = "show the version"};
 
-/* getopt_long reports flag number i as FIRST_CODE + i, clear of the letters. */
+/* getopt_long returns FIRST_CODE + i for flag number i, which is above every short flag. */
 #define FIRST_CODE 256
 
 struct parser {
@@ -98,7 +98,9 @@ static bool take_flag(struct parser *parser, int code, const char *word, struct 
                          parser->syntax->name);
     for (size_t i = 0; i < parser->fields.count; i++) {
         const struct field *field = parser->fields.items[i];
-        /* No abbreviations: a flag added later would change what they mean. */
+        /*
+         * Abbreviations are refused, because a flag that is added later could change their meaning.
+         */
         bool whole =
             code == FIRST_CODE + (int)i && strcspn(word + 2, "=") == strlen(parser->names.items[i]);
         if (whole || code == field->letter) {
@@ -115,7 +117,7 @@ static bool scan(struct parser *parser, int argc, char **argv, struct arguments 
 {
     struct option *options = mem_alloc((parser->fields.count + 1) * sizeof(*options));
     struct buffer letters = {0};
-    buffer_add(&letters, "-:"); /* report words in place, and tell a missing value apart */
+    buffer_add(&letters, "-:"); /* keep the arguments' order, and return ':' for a missing value */
     for (size_t i = 0; i < parser->fields.count; i++) {
         const struct field *field = parser->fields.items[i];
         bool bare = field->type == FIELD_FLAG;
@@ -128,8 +130,7 @@ static bool scan(struct parser *parser, int argc, char **argv, struct arguments 
     bool ok = true;
     opterr = 0;
     optind = 0;
-    /* On past a bad flag, so that --help and --json still count; the first error is the one kept.
-     */
+    /* Continue after a bad flag, so that --help and --json still work. Keep the first error. */
     struct error later;
     for (int next = 1; next < argc; next = optind) {
         int code = getopt_long(argc, argv, letters.data, options, NULL);
@@ -149,7 +150,7 @@ static bool scan(struct parser *parser, int argc, char **argv, struct arguments 
     return ok;
 }
 
-/* The value that was given last for a field, or NULL. */
+/* Returns the last value that was given for a field, or NULL. */
 static const char *value_of(const struct parser *parser, const struct field *field)
 {
     for (size_t i = parser->given.count; i-- > 0;) {
@@ -225,8 +226,8 @@ void arguments_free(struct arguments *arguments)
     strings_free(&arguments->command);
 }
 
-bool options_expect_positional(const struct command_syntax *syntax, const struct arguments *arguments,
-                          size_t count, struct error *error)
+bool options_expect_positional(const struct command_syntax *syntax,
+                               const struct arguments *arguments, size_t count, struct error *error)
 {
     const struct strings *words = &arguments->words;
     int form = (int)strcspn(syntax->usage, "\n");

@@ -1,5 +1,4 @@
-/* Command lines: getopt_long over a table of fields, with --help and --version for every command.
- */
+/* Parses a command line with getopt_long and a table of fields. Adds --help and --version. */
 #pragma once
 
 #include "common/config/field.h"
@@ -8,16 +7,16 @@
 
 struct command_syntax {
     const char *name;        /* "ci-farm run" */
-    const char *usage;       /* what follows the name; one form a line */
+    const char *usage;       /* the synopsis after the name, with one form on each line */
     const char *description; /* lines of at most 80 columns */
     const struct field *fields;
-    bool takes_config; /* --config FILE holds the same fields as keys; flags win */
-    bool takes_json;   /* --json */
+    bool takes_config; /* accepts --config FILE with the same fields; flags override the file */
+    bool takes_json;   /* accepts --json */
 };
 
 struct arguments {
-    struct strings words;   /* what is not a flag */
-    struct strings command; /* what follows "--" */
+    struct strings words;   /* the positional arguments */
+    struct strings command; /* the arguments after "--" */
     bool has_command;       /* there was a "--" */
     bool json;
 };
@@ -28,15 +27,16 @@ enum options_result {
     OPTIONS_INVALID,
 };
 
-/* argv[0] is skipped. Whatever the result, the caller frees target's fields and arguments. */
+/* Skips argv[0]. Whatever the result, the caller frees target's fields and the arguments. */
 enum options_result options_parse(const struct command_syntax *syntax, int argc, char **argv,
                                   void *target, struct arguments *arguments, struct error *error);
 void arguments_free(struct arguments *arguments);
 
-/* Checks that exactly count words were given, and nothing after "--". */
-bool options_expect_positional(const struct command_syntax *syntax, const struct arguments *arguments,
-                          size_t count, struct error *error);
+/* Checks that there are exactly count positional arguments, and nothing after "--". */
+bool options_expect_positional(const struct command_syntax *syntax,
+                               const struct arguments *arguments, size_t count,
+                               struct error *error);
 
-/* Sets the error for a word that names no command. Returns false. */
+/* Sets the error for an unknown command, and suggests a similar one. Returns false. */
 bool options_unknown_command(const char *program, const char *word, const char *const *commands,
                              struct error *error);

@@ -5,5 +5,5 @@
 
 #define COMMIT_ID_SIZE 65 /* with the terminator */
 
-/* False for NULL, and for the id of all zeros that stands for a deleted ref. */
+/* Returns false for NULL, and for the all-zero id that means a deleted ref. */
 bool commit_id_is_valid(const char *id);

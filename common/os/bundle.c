@@ -20,11 +20,11 @@
 static const char *cause_of(struct archive *archive)
 {
     const char *cause = archive_error_string(archive);
-    return cause ? cause : "unknown fault";
+    return cause ? cause : "unknown error";
 }
 
-/* Whether the machine failed, and not what it was given. */
-static bool is_system_fault(int number)
+/* Returns true if the errno value means a failure of this machine, as opposed to bad input. */
+static bool is_system_error(int number)
 {
     return number == ENOSPC || number == EDQUOT || number == EIO || number == EROFS ||
            number == ENOMEM || number == EMFILE || number == ENFILE || number == EFBIG;
@@ -36,14 +36,14 @@ static bool fail_to_write(const struct bundle_writer *writer, struct error *erro
 {
     int number = archive_errno(writer->archive);
     return error_set(error, ERROR_SYSTEM, "cannot write the bundle: %s",
-                     is_system_fault(number) ? strerror(number) : cause_of(writer->archive));
+                     is_system_error(number) ? strerror(number) : cause_of(writer->archive));
 }
 
 static bool fail_to_read(const char *name, struct error *error)
 {
     int number = errno;
     error_errno(error, "cannot read %s", name);
-    if (number != ENOENT && !is_system_fault(number))
+    if (number != ENOENT && !is_system_error(number))
         error->code = ERROR_INVALID;
     return false;
 }
@@ -57,7 +57,7 @@ static bool choose_format(struct archive *archive, enum bundle_kind kind)
            archive_write_set_format_option(archive, NULL, "hdrcharset", "BINARY") == ARCHIVE_OK;
 }
 
-static bool start_once(struct bundle_writer *writer, struct error *error)
+static bool open_if_needed(struct bundle_writer *writer, struct error *error)
 {
     if (writer->archive)
         return true;
@@ -106,7 +106,7 @@ bool bundle_add(struct bundle_writer *writer, const char *name, const char *path
     bool regular = S_ISREG(status.st_mode);
     if (!regular && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode))
         return true;
-    if (!start_once(writer, error))
+    if (!open_if_needed(writer, error))
         return false;
 
     struct archive_entry *entry = mem_check(archive_entry_new());
@@ -127,7 +127,7 @@ bool bundle_add(struct bundle_writer *writer, const char *name, const char *path
 
 bool bundle_finish(struct bundle_writer *writer, bool ok, struct error *error)
 {
-    ok = ok && start_once(writer, error) &&
+    ok = ok && open_if_needed(writer, error) &&
          (archive_write_close(writer->archive) == ARCHIVE_OK || fail_to_write(writer, error));
     archive_write_free(writer->archive);
     writer->archive = NULL;
@@ -148,10 +148,11 @@ enum visit { VISIT_NEXT, VISIT_DONE, VISIT_FAILED };
 typedef enum visit visitor(struct archive *archive, struct archive_entry *entry, void *context,
                            struct error *error);
 
-static enum visit fail_in(struct archive *archive, const char *path, struct error *error)
+static enum visit fail_with_archive_error(struct archive *archive, const char *path,
+                                          struct error *error)
 {
     int number = archive_errno(archive);
-    if (is_system_fault(number))
+    if (is_system_error(number))
         error_set(error, ERROR_SYSTEM, "%s", strerror(number));
     else
         error_set(error, ERROR_INVALID, "%s", cause_of(archive));
@@ -174,14 +175,15 @@ static bool visit_all(int in, visitor *visit, void *context, struct error *error
     archive_read_support_format_tar(archive);
     enum visit next = archive_read_open_fd(archive, in, BLOCK_SIZE) == ARCHIVE_OK
                           ? VISIT_NEXT
-                          : fail_in(archive, NULL, error);
+                          : fail_with_archive_error(archive, NULL, error);
     while (next == VISIT_NEXT) {
         struct archive_entry *entry;
         int result = archive_read_next_header(archive, &entry);
         if (result == ARCHIVE_EOF)
             next = VISIT_DONE;
-        else if (result != ARCHIVE_OK && result != ARCHIVE_WARN) /* about a name's character set */
-            next = fail_in(archive, NULL, error);
+        else if (result != ARCHIVE_OK &&
+                 result != ARCHIVE_WARN) /* warnings concern name encoding */
+            next = fail_with_archive_error(archive, NULL, error);
         else if (is_wanted(entry))
             next = visit(archive, entry, context, error);
     }
@@ -189,18 +191,21 @@ static bool visit_all(int in, visitor *visit, void *context, struct error *error
     return next == VISIT_DONE;
 }
 
-/* Looks at each part without following it, so nothing outside the folder can answer. */
-static bool is_own(const char *path, mode_t type, struct stat *status)
+/*
+ * Returns true if path is an entry of that type inside the current directory. No symbolic link is
+ * followed, so nothing outside the directory can match.
+ */
+static bool exists_inside(const char *path, mode_t type, struct stat *status)
 {
     char *part = mem_strdup(path);
-    bool own = path_stays_inside(path);
-    for (char *slash = strchr(part, '/'); own && slash; slash = strchr(slash + 1, '/')) {
+    bool inside = path_stays_inside(path);
+    for (char *slash = strchr(part, '/'); inside && slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        own = lstat(part, status) == 0 && S_ISDIR(status->st_mode);
+        inside = lstat(part, status) == 0 && S_ISDIR(status->st_mode);
         *slash = '/';
     }
     free(part);
-    return own && lstat(path, status) == 0 && (status->st_mode & S_IFMT) == type;
+    return inside && lstat(path, status) == 0 && (status->st_mode & S_IFMT) == type;
 }
 
 static enum visit unpack_one(struct archive *archive, struct archive_entry *entry, void *context,
@@ -213,20 +218,21 @@ static enum visit unpack_one(struct archive *archive, struct archive_entry *entr
     const char *path = archive_entry_pathname(entry);
     const char *original = archive_entry_hardlink(entry);
     struct stat status;
-    if (original && !is_own(original, S_IFREG, &status)) {
-        error_set(error, ERROR_INVALID, "%.200s: it is a hard link to no file of the folder", path);
+    if (original && !exists_inside(original, S_IFREG, &status)) {
+        error_set(error, ERROR_INVALID, "%.200s: it is a hard link to no file in the directory",
+                  path);
         return VISIT_FAILED;
     }
-    /* An earlier bundle may have left this folder read-only. It gets its own mode at the end. */
-    if (archive_entry_filetype(entry) == AE_IFDIR && is_own(path, S_IFDIR, &status) &&
+    /* An earlier bundle may have left this directory read-only. Its mode is restored at the end. */
+    if (archive_entry_filetype(entry) == AE_IFDIR && exists_inside(path, S_IFDIR, &status) &&
         (status.st_mode & S_IRWXU) != S_IRWXU)
         chmod(path, S_IRWXU);
     archive_entry_set_perm(entry, archive_entry_perm(entry) & PERMISSIONS);
     archive_entry_xattr_clear(entry);
-    /* A warning on extracting is lost data. */
+    /* A warning during extraction means that data was lost, so it counts as a failure. */
     return archive_read_extract(archive, entry, flags) == ARCHIVE_OK
                ? VISIT_NEXT
-               : fail_in(archive, path, error);
+               : fail_with_archive_error(archive, path, error);
 }
 
 bool bundle_unpack(int in, struct error *error)
@@ -266,7 +272,7 @@ static enum visit list_one(struct archive *archive, struct archive_entry *entry,
     if (ok)
         listing->found(&listed, listing->context);
     free(name);
-    return ok ? VISIT_NEXT : fail_in(archive, path, error);
+    return ok ? VISIT_NEXT : fail_with_archive_error(archive, path, error);
 }
 
 bool bundle_list(int in, void (*found)(const struct bundle_entry *entry, void *context),
@@ -289,12 +295,12 @@ struct search {
     bool found;
 };
 
-static enum visit copy_if_sought(struct archive *archive, struct archive_entry *entry,
-                                 void *context, struct error *error)
+static enum visit copy_if_matching(struct archive *archive, struct archive_entry *entry,
+                                   void *context, struct error *error)
 {
     struct search *search = context;
     const char *path = archive_entry_pathname(entry);
-    char *listed = text_repaired(path, strlen(path)); /* as JSON spells a name that is not UTF-8 */
+    char *listed = text_repaired(path, strlen(path)); /* the name as the API's JSON shows it */
     search->found = archive_entry_filetype(entry) == AE_IFREG &&
                     (text_equal(path, search->path) || text_equal(listed, search->path));
     free(listed);
@@ -307,13 +313,13 @@ static enum visit copy_if_sought(struct archive *archive, struct archive_entry *
     }
     return archive_read_data_into_fd(archive, search->out) == ARCHIVE_OK
                ? VISIT_DONE
-               : fail_in(archive, path, error);
+               : fail_with_archive_error(archive, path, error);
 }
 
 bool bundle_copy_file(int in, const char *path, int64_t limit, int out, struct error *error)
 {
     struct search search = {path, limit, out};
-    return visit_all(in, copy_if_sought, &search, error) &&
+    return visit_all(in, copy_if_matching, &search, error) &&
            (search.found ||
             error_set(error, ERROR_NOT_FOUND, "there is no file '%.200s'; list the files", path));
 }

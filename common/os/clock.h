@@ -1,8 +1,8 @@
-/* The two clocks, in milliseconds. Decisions use the steady one; the wall clock is for records. */
+/* Clocks, in milliseconds. Use the monotonic one for decisions and the wall clock for records. */
 #pragma once
 
 #include <stdint.h>
 
 int64_t clock_monotonic(void);
-/* Since 1970. */
+/* Returns the time since 1970. */
 int64_t clock_wall(void);

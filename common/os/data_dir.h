@@ -1,11 +1,11 @@
-/* The folder in which a server or an agent keeps its state, held by one process at a time. */
+/* The data directory, where a server or an agent keeps its state. One process locks it. */
 #pragma once
 
 #include "common/util/error.h"
 
-/* A folder that holds this file holds tokens, and is never sent as source. */
+/* This file marks a data directory, which contains tokens and must never be uploaded as source. */
 #define DATA_DIR_MARKER ".ci-farm-data"
-/* Where an agent's jobs have their workspaces, which are not the farm's data. */
+/* This subdirectory contains an agent's job workspaces, which may be uploaded as source. */
 #define DATA_DIR_WORK "work"
 
 struct data_dir {
@@ -13,11 +13,10 @@ struct data_dir {
     int lock;
 };
 
-/* Creates the folder if needed, marks it, and locks it until data_dir_close() or exit. */
-bool data_dir_open(struct data_dir *folder, const char *path, struct error *error);
-/* Creates the named folder inside. Returns its path, for the caller to free, or NULL. */
-char *data_dir_make(const struct data_dir *folder, const char *name, struct error *error);
-/* The same for a folder of passing files, which starts empty. */
-char *data_dir_make_empty(const struct data_dir *folder, const char *name,
-                             struct error *error);
-void data_dir_close(struct data_dir *folder);
+/* Creates the directory if needed, marks it, and locks it until data_dir_close() or exit. */
+bool data_dir_open(struct data_dir *dir, const char *path, struct error *error);
+/* Creates a subdirectory. Returns its path, which the caller frees, or NULL. */
+char *data_dir_make(const struct data_dir *dir, const char *name, struct error *error);
+/* Works like data_dir_make(), but first removes any old contents. Use it for temporary files. */
+char *data_dir_make_empty(const struct data_dir *dir, const char *name, struct error *error);
+void data_dir_close(struct data_dir *dir);

@@ -115,9 +115,9 @@ static bool sync_directory(const char *path, struct error *error)
 
 static bool sync_parent(const char *path, struct error *error)
 {
-    char *folder = path_parent(path);
-    bool ok = sync_directory(folder, error);
-    free(folder);
+    char *dir = path_parent(path);
+    bool ok = sync_directory(dir, error);
+    free(dir);
     return ok;
 }
 
@@ -128,7 +128,7 @@ bool file_commit(int fd, const char *from, const char *to, struct error *error)
     return sync_parent(to, error);
 }
 
-/* Not with O_TRUNC, after which ext4 sends a file to the disk as soon as it is closed. */
+/* O_TRUNC is avoided because ext4 then flushes the file to disk as soon as it is closed. */
 bool file_overwrite(const char *path, const char *text, struct error *error)
 {
     size_t length = strlen(text);
@@ -143,21 +143,50 @@ bool file_overwrite(const char *path, const char *text, struct error *error)
 bool file_replace(const char *path, const char *text, enum file_durability durability,
                   struct error *error)
 {
-    char *draft = mem_printf("%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
+    char *temporary = mem_printf("%s.XXXXXX", path);
+    int fd = mkostemp(temporary, O_CLOEXEC);
     bool ok = fd >= 0 && file_write_all(fd, text, strlen(text));
     if (ok && durability == FILE_DURABLE)
-        ok = file_commit(fd, draft, path, error);
-    else if (!ok || rename(draft, path) != 0)
+        ok = file_commit(fd, temporary, path, error);
+    else if (!ok || rename(temporary, path) != 0)
         ok = error_errno(error, "cannot write %s", path);
     if (!ok && fd >= 0)
-        unlink(draft);
+        unlink(temporary);
     file_close(&fd);
-    free(draft);
+    free(temporary);
     return ok;
 }
 
-/* A parent that may be written and not read cannot be synced, which is no reason to fail. */
+json_t *json_read_file(const char *path, struct error *error)
+{
+    struct buffer contents = {0};
+    json_t *json = NULL;
+    if (file_read(path, 64 * MIB, &contents, error)) {
+        json = json_parse(buffer_text(&contents), contents.length, error);
+        if (!json)
+            error_prefix(error, "%s", path);
+    }
+    buffer_free(&contents);
+    return json;
+}
+
+bool json_write_file(const char *path, const json_t *json, struct error *error)
+{
+    char *text = json_to_text(json);
+    bool ok = file_replace(path, text, FILE_CACHED, error);
+    free(text);
+    return ok;
+}
+
+bool json_overwrite_file(const char *path, const json_t *json, struct error *error)
+{
+    char *text = json_to_text(json);
+    bool ok = file_overwrite(path, text, error);
+    free(text);
+    return ok;
+}
+
+/* A parent directory that is writable but not readable cannot be synced. That is not an error. */
 static bool sync_new_directory(const char *path, struct error *error)
 {
     struct path parent = path_in(path, "..");
@@ -179,7 +208,7 @@ static bool make_directories(const char *path, enum file_durability durability, 
     if (file_is_dir(path))
         return true;
     errno = number == EEXIST ? ENOTDIR : number;
-    return error_errno(error, "cannot create the folder %s", path);
+    return error_errno(error, "cannot create the directory %s", path);
 }
 
 bool file_make_dirs(const char *path, struct error *error)
@@ -202,7 +231,7 @@ static bool is_dot_entry(const struct dirent *entry)
     return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
 }
 
-/* The context of these three is the errno of the first entry that could not be removed. */
+/* *failure keeps the errno of the first entry that could not be removed. */
 static void note_removal_failure(int *failure, int number)
 {
     if (!*failure && number != ENOENT)
@@ -215,10 +244,10 @@ static bool remove_entry(int parent, const char *name, void *failure)
     struct stat status;
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return false;
-    int refusal = errno;
+    int unlink_errno = errno;
     bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (!exists || !S_ISDIR(status.st_mode)) {
-        note_removal_failure(failure, exists ? refusal : errno);
+        note_removal_failure(failure, exists ? unlink_errno : errno);
         return false;
     }
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
@@ -242,11 +271,11 @@ bool file_remove_tree(const char *path, struct error *error)
     return !failure || error_errno(error, "cannot remove %s", path);
 }
 
-bool file_list(const char *folder, struct strings *names, struct error *error)
+bool file_list(const char *dir, struct strings *names, struct error *error)
 {
-    DIR *stream = opendir(folder);
+    DIR *stream = opendir(dir);
     if (!stream)
-        return error_errno(error, "cannot list %s", folder);
+        return error_errno(error, "cannot list %s", dir);
     for (const struct dirent *entry; (entry = readdir(stream));) {
         if (!is_dot_entry(entry))
             strings_add(names, entry->d_name);
@@ -291,10 +320,10 @@ struct timespec file_changed(const struct stat *status)
 #endif
 }
 
-int64_t file_space_available(const char *folder)
+int64_t file_space_available(const char *dir)
 {
     struct statvfs disk;
-    bool known = statvfs(folder, &disk) == 0 && disk.f_blocks;
+    bool known = statvfs(dir, &disk) == 0 && disk.f_blocks;
     return known ? (int64_t)disk.f_bavail * (int64_t)disk.f_frsize : INT64_MAX;
 }
 

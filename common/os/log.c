@@ -49,11 +49,6 @@ bool log_set_level(const char *name, struct error *error)
     return true;
 }
 
-bool log_is_journal(void)
-{
-    return to_journal;
-}
-
 static void write_line(int priority, const char *level, const char *format, va_list arguments)
 {
     char *text = mem_vprintf(format, arguments);
@@ -116,4 +111,14 @@ void log_fatal(const char *format, ...)
     write_line(LOG_CRIT, "fatal: ", format, arguments);
     va_end(arguments);
     _exit(EXIT_NO_ANSWER);
+}
+
+enum exit_status error_report(const struct error *error, const char *program)
+{
+    if (to_journal)
+        log_error("%s", error->message);
+    else
+        fprintf(stderr, "%s: %s\n", program, error->message);
+    bool no_answer = error->code == ERROR_UNREACHABLE || error->code == ERROR_REFUSED;
+    return no_answer ? EXIT_NO_ANSWER : EXIT_BAD_INPUT;
 }

@@ -37,4 +37,5 @@ void log_error(const char *format, ...) PRINTF_LIKE(1);
 /* Logs and exits without cleaning up. Use it when memory and disk may no longer agree. */
 _Noreturn void log_fatal(const char *format, ...) PRINTF_LIKE(1);
 
-bool log_is_journal(void);
+/* Prints "PROGRAM: message" on standard error. Returns the exit status for the error's code. */
+enum exit_status error_report(const struct error *error, const char *program);

@@ -7,7 +7,7 @@
 
 #include "common/os/log.h"
 
-#define SAMPLE_INTERVAL 25
+#define SAMPLE_INTERVAL 25 /* for a descriptor that the system cannot poll */
 #define REAP_INTERVAL 5
 #define REAP_WAIT 2000
 
@@ -15,7 +15,7 @@
 struct timer {
     uv_timer_t handle;
     loop_callback *callback;
-    /* For a delay of 0. A libuv timer that restarts itself so would keep the loop from its I/O. */
+    /* This serves a delay of 0. A libuv timer that restarts itself with 0 would starve I/O. */
     uv_idle_t *idle;
 };
 
@@ -53,7 +53,7 @@ void loop_close_handle(void *object)
 
 static void on_timer(uv_timer_t *handle)
 {
-    /* Timers fire before the loop waits for input, and this may be what its runner waits for. */
+    /* Timers fire before the loop blocks for I/O, and uv_run()'s caller may be waiting for this. */
     uv_stop(handle->loop);
     ((struct timer *)handle)->callback(handle->data);
 }
@@ -122,7 +122,7 @@ static bool can_be_watched(int fd)
     struct stat status = {0};
     fstat(fd, &status);
 #ifdef __APPLE__
-    if (S_ISFIFO(status.st_mode)) /* kqueue does not tell when its last writer has gone */
+    if (S_ISFIFO(status.st_mode)) /* kqueue does not report that its last writer has closed it */
         return false;
 #endif
     return !S_ISREG(status.st_mode);
@@ -163,21 +163,22 @@ static void on_signal(uv_signal_t *handle, int signal_number)
     ((struct signal_watch *)handle)->callback(handle->data);
 }
 
-struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context)
+struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback,
+                                       void *context)
 {
-    struct signal_watch *trap = mem_alloc(sizeof(*trap));
-    uv_signal_init(loop, &trap->handle);
-    trap->handle.data = context;
-    trap->callback = callback;
-    uv_signal_start(&trap->handle, on_signal, signal_number);
-    uv_unref((uv_handle_t *)&trap->handle);
-    return trap;
+    struct signal_watch *watch = mem_alloc(sizeof(*watch));
+    uv_signal_init(loop, &watch->handle);
+    watch->handle.data = context;
+    watch->callback = callback;
+    uv_signal_start(&watch->handle, on_signal, signal_number);
+    uv_unref((uv_handle_t *)&watch->handle);
+    return watch;
 }
 
-void signal_watch_close(struct signal_watch **trap)
+void signal_watch_close(struct signal_watch **watch)
 {
-    loop_close_handle(*trap);
-    *trap = NULL;
+    loop_close_handle(*watch);
+    *watch = NULL;
 }
 
 static void work_on_task(uv_work_t *request)
@@ -217,7 +218,10 @@ static void count_children(uv_handle_t *handle, void *count)
     *(int *)count += handle->type == UV_PROCESS;
 }
 
-/* Children that were killed keep no loop running, but one that is stuck in a driver never goes. */
+/*
+ * Killed children do not keep the loop running, so this waits for them. The wait is limited because
+ * a process that is stuck in a driver never exits.
+ */
 static void reap_children(uv_loop_t *loop)
 {
     for (int waited = 0; waited < REAP_WAIT; waited += REAP_INTERVAL) {

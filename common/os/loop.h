@@ -1,6 +1,7 @@
 /*
- * libuv's timers, descriptor watches and signals, as objects that can be closed and forgotten, even
- * from their own callbacks. Everything here runs on the loop's thread, but for a task's work.
+ * Wrappers for libuv's timers, descriptor watches and signals. Each can be closed at any time, even
+ * from its own callback, and then frees itself. Everything runs on the loop's thread, except the
+ * work of a task.
  */
 #pragma once
 
@@ -10,28 +11,32 @@
 typedef void loop_callback(void *context);
 
 struct timer *timer_open(uv_loop_t *loop, loop_callback *callback, void *context);
-/* Fires once, replacing any earlier start. uv_run() then returns without waiting for input. */
+/*
+ * Schedules one call, and cancels any earlier one. After the call, uv_run() returns without waiting
+ * for I/O.
+ */
 void timer_start(struct timer *timer, int64_t delay);
 void timer_stop(struct timer *timer);
-/* Sets *timer to NULL, which it may be already. */
+/* Closes the timer and sets *timer to NULL. Does nothing if it is NULL already. */
 void timer_close(struct timer **timer);
 
-/* events holds UV_READABLE and the like; on an error it holds all that were asked for. */
+/* events contains UV_READABLE or UV_WRITABLE. After an error it contains all requested events. */
 typedef void watch_callback(int fd, int events, void *context);
 
 /*
- * Makes fd non-blocking. Close the watch before the descriptor. One that the system cannot watch, a
- * file or on macOS a FIFO, is reported at short intervals whether it is ready or not.
+ * Makes fd non-blocking. Close the watch before closing fd. If the system cannot poll fd (a regular
+ * file, or a FIFO on macOS), the callback is called at short intervals whether fd is ready or not.
  */
 struct watch *watch_open(uv_loop_t *loop, int fd, watch_callback *callback, void *context);
 void watch_for(struct watch *watch, int events);
 void watch_close(struct watch **watch);
 
-/* Does not keep the loop running. */
-struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback, void *context);
-void signal_watch_close(struct signal_watch **trap);
+/* Calls the callback on each delivery of a signal. The watch does not keep the loop running. */
+struct signal_watch *signal_watch_open(uv_loop_t *loop, int signal_number, loop_callback *callback,
+                                       void *context);
+void signal_watch_close(struct signal_watch **watch);
 
-/* Closes and frees a handle of libuv's that came from malloc, unless it is NULL. */
+/* Closes and frees a libuv handle that came from malloc. NULL is ignored. */
 void loop_close_handle(void *object);
 
 /* Calls work on libuv's thread pool, then done on the loop's thread. */
@@ -39,6 +44,5 @@ void loop_run_task(uv_loop_t *loop, loop_callback *work, loop_callback *done, vo
 
 /* Runs the loop until it has nothing left to wait for. */
 void loop_drain(uv_loop_t *loop);
-/* Runs the loop until all that was closed is freed and killed children have gone, then closes it.
- */
+/* Waits for closed handles to be freed and killed children to exit, then closes the loop. */
 void loop_finish(uv_loop_t *loop);

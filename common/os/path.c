@@ -12,17 +12,17 @@
 #include "common/util/text.h"
 #include "common/util/vec.h"
 
-struct path path_in(const char *folder, const char *name)
+struct path path_in(const char *dir, const char *name)
 {
     struct path path;
-    const char *separator = text_ends_with(folder, "/") ? "" : "/";
-    snprintf(path.text, sizeof(path.text), "%s%s%s", folder, separator, name);
+    const char *separator = text_ends_with(dir, "/") ? "" : "/";
+    snprintf(path.text, sizeof(path.text), "%s%s%s", dir, separator, name);
     return path;
 }
 
-char *path_join(const char *folder, const char *name)
+char *path_join(const char *dir, const char *name)
 {
-    return mem_printf("%s", path_in(folder, name).text);
+    return mem_printf("%s", path_in(dir, name).text);
 }
 
 char *path_parent(const char *path)
@@ -105,6 +105,6 @@ char *path_for_user(const char *variable, const char *fallback, struct error *er
 
 char *path_temporary(const char *name)
 {
-    const char *folder = getenv("TMPDIR");
-    return path_join(folder && *folder ? folder : "/tmp", name);
+    const char *dir = getenv("TMPDIR");
+    return path_join(dir && *dir ? dir : "/tmp", name);
 }

@@ -1,4 +1,4 @@
-/* File names. Results that are not const belong to the caller. */
+/* Path manipulation. The caller frees every result that is a `char *`. */
 #pragma once
 
 #include <limits.h>
@@ -6,29 +6,29 @@
 #include "common/util/error.h"
 
 /*
- * Returned by value, so that `path_in(folder, "log").text` can stand in an argument list. A result
- * too long for the system comes out as a name that every call refuses as too long.
+ * This is returned by value, so that `path_in(dir, "log").text` can be used as an argument. An
+ * overlong result is truncated to more than PATH_MAX, so system calls fail with ENAMETOOLONG.
  */
 struct path {
     char text[PATH_MAX + 2];
 };
 
-struct path path_in(const char *folder, const char *name);
-char *path_join(const char *folder, const char *name) NEVER_NULL;
+struct path path_in(const char *dir, const char *name);
+char *path_join(const char *dir, const char *name) NEVER_NULL;
 char *path_parent(const char *path) NEVER_NULL;
 const char *path_basename(const char *path) NEVER_NULL;
-/* Absolute and without links: the path, or else the last part of the way to it that exists. */
+/* Returns the realpath() of the path or, if that does not exist, of its nearest existing parent. */
 char *path_nearest_real(const char *path) NEVER_NULL;
-/* Whether a relative path stays below the folder that it starts from, links aside. */
+/* Returns true if the path is relative and has no ".." part. Symbolic links are not considered. */
 bool path_stays_inside(const char *path);
 
 /*
- * One of our own files, given its place under the installation prefix ("bin/ci-server"). The
- * prefix is found from the running program, so the build tree and any installation work alike.
+ * Finds an installed file from its path under the installation prefix, such as "bin/ci-server". The
+ * prefix is derived from the running program's path, so this also works in the build tree.
  */
 char *path_installed(const char *relative, struct error *error);
 
-/* "$variable/ci-farm", or "$HOME/fallback/ci-farm", as the XDG specification says. */
+/* Returns "$variable/ci-farm", or else "$HOME/fallback/ci-farm", as in the XDG specification. */
 char *path_for_user(const char *variable, const char *fallback, struct error *error);
-/* A name in TMPDIR, or else in /tmp. */
+/* Returns the path of a name in $TMPDIR, or else in /tmp. */
 char *path_temporary(const char *name) NEVER_NULL;

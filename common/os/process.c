@@ -17,7 +17,7 @@ struct process {
     uv_pipe_t errors;
     int open_handles;
     struct timer *timer;
-    int64_t deadline;
+    int64_t timeout;
     bool running;
     bool output_ended;
     struct process_result result;
@@ -65,12 +65,12 @@ static void on_exited(uv_process_t *handle, int64_t status, int signal_number)
         report(process);
 }
 
-static void on_deadline(void *context)
+static void on_timeout(void *context)
 {
     struct process *process = context;
     if (process->running) {
         snprintf(process->result.ending, sizeof(process->result.ending), "hung for %s",
-                 units_duration(process->deadline).text);
+                 units_duration(process->timeout).text);
         process->result.hung_group = process->handle.pid;
         kill(-process->handle.pid, SIGKILL);
         uv_unref((uv_handle_t *)&process->handle);
@@ -88,10 +88,10 @@ void process_cancel(struct process *process)
     if (!process)
         return;
     process->done = ignore_result;
-    on_deadline(process);
+    on_timeout(process);
 }
 
-static void lend_chunk(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+static void provide_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     (void)suggested;
     struct process *process = handle->data;
@@ -113,7 +113,7 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
         report(process);
 }
 
-struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env, int64_t deadline,
+struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env, int64_t timeout,
                             process_done *done, void *context)
 {
     struct process *process = mem_alloc(sizeof(*process));
@@ -121,8 +121,8 @@ struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env
     uv_pipe_init(loop, &process->errors, 0);
     process->handle.data = process->output.data = process->errors.data = process;
     process->open_handles = 3;
-    process->timer = timer_open(loop, on_deadline, process);
-    process->deadline = deadline;
+    process->timer = timer_open(loop, on_timeout, process);
+    process->timeout = timeout;
     process->result.exit_status = -1;
     process->done = done;
     process->context = context;
@@ -137,20 +137,20 @@ struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env
         .file = argv[0],
         .args = (char **)argv,
         .env = (char **)env,
-        .flags = UV_PROCESS_DETACHED, /* a group of its own */
+        .flags = UV_PROCESS_DETACHED, /* starts a new process group */
         .stdio_count = ARRAY_SIZE(stdio),
         .stdio = stdio,
     };
     int failure = uv_spawn(loop, &process->handle, &options);
     process->running = !failure;
-    timer_start(process->timer, failure ? 0 : deadline);
+    timer_start(process->timer, failure ? 0 : timeout);
     if (failure) {
         snprintf(process->result.ending, sizeof(process->result.ending), "could not start (%s)",
                  uv_strerror(failure));
         uv_close((uv_handle_t *)&process->handle, on_closed);
         return process;
     }
-    uv_read_start((uv_stream_t *)&process->output, lend_chunk, on_read);
-    uv_read_start((uv_stream_t *)&process->errors, lend_chunk, on_read);
+    uv_read_start((uv_stream_t *)&process->output, provide_buffer, on_read);
+    uv_read_start((uv_stream_t *)&process->errors, provide_buffer, on_read);
     return process;
 }

@@ -7,12 +7,12 @@
 
 #include "common/util/buffer.h"
 
-/* Valid during the callback alone. */
+/* The result is valid only during the callback. */
 struct process_result {
     bool ok;              /* it exited with status 0 */
     char ending[128];     /* "exited with status 1", "died of SIGSEGV", "hung for 15s", ... */
     int exit_status;      /* -1 unless it exited */
-    int hung_group;       /* its process group, if it was still there at the deadline */
+    int hung_group;       /* its process group if it was still running at the timeout, or 0 */
     struct buffer output; /* standard output */
     struct buffer errors; /* the start of standard error */
 };
@@ -20,10 +20,12 @@ struct process_result {
 typedef void process_done(const struct process_result *result, void *context);
 
 /*
- * env may be NULL to inherit ours. Calls done once, later. At the deadline the program and its
- * group are killed and done is called without waiting for them: one stuck in a driver may never go.
+ * Starts a program in its own process group. If env is NULL, the program inherits the environment.
+ * Calls done exactly once, and never before returning. After `timeout` milliseconds the group is
+ * killed, and done is called without waiting, because a process that is stuck in a driver may never
+ * exit.
  */
-struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env, int64_t deadline,
+struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env, int64_t timeout,
                             process_done *done, void *context);
-/* Before done is called: kills the program and its group, and done never is. NULL is ignored. */
+/* Kills the group, and done is never called. Call it only before done. NULL is ignored. */
 void process_cancel(struct process *process);

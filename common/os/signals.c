@@ -8,7 +8,7 @@
 
 #include "common/os/file.h"
 
-/* A handler can reach nothing but a global. */
+/* This is global because a signal handler takes no context. */
 static int child_pipe[2] = {-1, -1};
 
 struct signal_name signal_name(int number)

@@ -16,7 +16,7 @@ struct level {
     dev_t device;
     ino_t inode;
     struct strings subdirectories;
-    size_t entered; /* how many of them */
+    size_t entered; /* the number of subdirectories that have been entered */
 };
 
 struct walk {
@@ -48,7 +48,7 @@ static void visit_entries(struct walk *walk, DIR *stream, struct level *level)
     }
 }
 
-/* Returns whether the directory has become the current one. One without subdirectories does not. */
+/* Visits a directory's entries. If it has subdirectories, makes it current and returns true. */
 static bool enter(struct walk *walk, int parent, const char *name)
 {
     struct stat status;
@@ -82,7 +82,7 @@ static void leave(const struct walk *walk, int parent, const char *name)
         walk->visitor->leave(parent, name, walk->visitor->context);
 }
 
-/* Makes the last level current again. Fails if ".." is another directory than it was. */
+/* Makes the last level current again. Fails if ".." is no longer the same directory. */
 static bool ascend(struct walk *walk)
 {
     const struct level *level = walk->levels.items[walk->levels.count - 1];

@@ -17,7 +17,7 @@ struct tree_visitor {
 };
 
 /*
- * Skips a directory that cannot be opened, and ends early if a directory is moved during the walk.
- * In both cases it returns false, and errno says why.
+ * Skips a directory that cannot be opened, and stops early if a directory is moved during the walk.
+ * In both cases it returns false and sets errno.
  */
 bool tree_walk(const char *root, const struct tree_visitor *visitor);

@@ -20,18 +20,18 @@ struct search {
 static void expand(const char *path, char *const *parts, struct search *search);
 
 /* "**" follows no link, so that a loop of links ends. */
-static bool is_real_folder(const char *path)
+static bool is_real_dir(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static void expand_child(const char *folder, const char *name, char *const *parts,
+static void expand_child(const char *dir, const char *name, char *const *parts,
                          struct search *search)
 {
-    char *child = *folder ? path_join(folder, name) : mem_strdup(name);
+    char *child = *dir ? path_join(dir, name) : mem_strdup(name);
     bool any_depth = text_equal(parts[0], "**");
-    if (any_depth && (parts[1] || !search->trees) && name[0] != '.' && is_real_folder(child))
+    if (any_depth && (parts[1] || !search->trees) && name[0] != '.' && is_real_dir(child))
         expand(child, parts, search);
     else if (any_depth ? !parts[1]
                        : text_equal(parts[0], name) || fnmatch(parts[0], name, FNM_PERIOD) == 0)
@@ -39,7 +39,7 @@ static void expand_child(const char *folder, const char *name, char *const *part
     free(child);
 }
 
-/* Whether the path exists, yet it cannot be followed or, if more parts remain, searched. */
+/* Returns true if the path exists but cannot be followed or, if more parts remain, searched. */
 static bool is_unreadable(const char *path, bool is_last)
 {
     struct stat status;

@@ -1,18 +1,23 @@
-/* Shell-style patterns over the file tree, in which a part "**" stands for any depth of folders. */
+/*
+ * Expands shell-style patterns, in which a "**" part matches any number of directories. Patterns
+ * are relative to the current directory.
+ */
 #pragma once
 
 #include "common/util/vec.h"
 
-/* Adds the regular files that a relative pattern matches from the current folder, in name order. */
+/* Appends the regular files that match, sorted by name. */
 void wildcard_expand(const char *pattern, struct strings *paths);
-/* The same, and adds to unreadable the paths that may hide a match: directories that cannot be
- * searched, and links whose target cannot be reached. */
+/*
+ * Also appends to unreadable the paths that may hide a match: directories that cannot be searched,
+ * and links whose target cannot be reached.
+ */
 void wildcard_expand_checked(const char *pattern, struct strings *paths,
                              struct strings *unreadable);
 
 /*
- * The same for folders and links too, for a caller that takes a folder with all that it holds. So a
- * final "**" gives only a folder's own entries, and the current folder itself comes out as "".
- * Adds to unreadable what could not be searched on the way to a match.
+ * Works like wildcard_expand_checked(), but also matches directories and links, for a caller that
+ * takes each directory with all of its contents. A final "**" therefore matches only a directory's
+ * own entries. The current directory is returned as "".
  */
 void wildcard_expand_trees(const char *pattern, struct strings *paths, struct strings *unreadable);

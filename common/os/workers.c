@@ -15,13 +15,13 @@ struct worker {
 };
 
 struct workers {
-    uv_async_t finished_signal; /* first, so that closing it frees the whole */
-    const struct workers_config *role;
+    uv_async_t finished_signal; /* the first member, so that freeing the handle frees the pool */
+    const struct workers_config *config;
     struct worker *threads;
     size_t count;
-    size_t pending; /* the loop's alone */
+    size_t pending; /* used only on the loop's thread */
 
-    uv_mutex_t mutex; /* guards the rest */
+    uv_mutex_t mutex; /* guards the members below */
     uv_cond_t has_work;
     struct vec waiting;
     struct vec finished;
@@ -33,7 +33,7 @@ static bool take_tasks(struct workers *workers, struct vec *tasks)
 {
     while (!workers->waiting.count && !workers->stopping)
         uv_cond_wait(&workers->has_work, &workers->mutex);
-    if (workers->role->batched || workers->waiting.count <= 1) {
+    if (workers->config->batched || workers->waiting.count <= 1) {
         *tasks = workers->waiting;
         workers->waiting = (struct vec){0};
     } else {
@@ -43,8 +43,8 @@ static bool take_tasks(struct workers *workers, struct vec *tasks)
     return tasks->count > 0;
 }
 
-/* Here and in workers_submit(), the mutex is free by the time that the other side is woken. */
-static void hand_back(struct workers *workers, struct vec *tasks)
+/* Like workers_submit(), this unlocks the mutex before it wakes the other thread. */
+static void return_finished(struct workers *workers, struct vec *tasks)
 {
     uv_mutex_lock(&workers->mutex);
     for (size_t i = 0; i < tasks->count; i++)
@@ -56,7 +56,7 @@ static void hand_back(struct workers *workers, struct vec *tasks)
 
 static void lower_priority(void)
 {
-#ifdef __linux__ /* elsewhere the value belongs to the whole process */
+#ifdef __linux__ /* on other systems the priority applies to the whole process */
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICE_INCREMENT);
 #endif
 }
@@ -66,13 +66,13 @@ static void run_worker(void *argument)
     const struct worker *worker = argument;
     struct workers *workers = worker->workers;
     struct vec tasks = {0};
-    if (workers->role->low_priority)
+    if (workers->config->low_priority)
         lower_priority();
     uv_mutex_lock(&workers->mutex);
     while (take_tasks(workers, &tasks)) {
         uv_mutex_unlock(&workers->mutex);
-        workers->role->work(worker->state, &tasks);
-        hand_back(workers, &tasks);
+        workers->config->work(worker->state, &tasks);
+        return_finished(workers, &tasks);
         uv_mutex_lock(&workers->mutex);
     }
     uv_mutex_unlock(&workers->mutex);
@@ -89,16 +89,16 @@ static void on_finished(uv_async_t *signal)
 
     for (size_t i = 0; i < tasks.count; i++) {
         workers->pending--;
-        workers->role->done(tasks.items[i]);
+        workers->config->done(tasks.items[i]);
     }
     vec_free(&tasks);
 }
 
-struct workers *workers_start(uv_loop_t *loop, const struct workers_config *role, size_t count,
+struct workers *workers_start(uv_loop_t *loop, const struct workers_config *config, size_t count,
                               void *states, size_t state_size)
 {
     struct workers *workers = mem_alloc(sizeof(*workers));
-    workers->role = role;
+    workers->config = config;
     workers->count = count;
     workers->threads = mem_alloc(count * sizeof(*workers->threads));
     bool ok = uv_async_init(loop, &workers->finished_signal, on_finished) == 0 &&

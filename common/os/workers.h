@@ -1,6 +1,7 @@
 /*
- * Threads that take tasks from one queue. They are separate from libuv's pool and from each other,
- * so that one kind of slow work cannot delay another kind. Call these on the loop's thread.
+ * A pool of threads that take tasks from one queue. Each pool is separate from the others and from
+ * libuv's, so that one kind of slow work cannot delay another. Call these functions on the loop's
+ * thread.
  */
 #pragma once
 
@@ -8,24 +9,24 @@
 #include "common/util/vec.h"
 
 struct workers_config {
-    /* On a worker's thread: one task or, for a greedy role, all that were waiting, in order. */
+    /* Runs on a worker thread with one task or, if batched, with all waiting tasks in order. */
     void (*work)(void *state, const struct vec *tasks);
-    /* On the loop's thread, for each task after its work. */
+    /* Runs on the loop's thread for each task, after its work. */
     void (*done)(void *task);
     bool batched;
     bool low_priority; /* on Linux, the threads yield the CPU to the program's other threads */
 };
 
 /* Starts count threads. states is NULL, or the caller's array with an element for each thread. */
-struct workers *workers_start(uv_loop_t *loop, const struct workers_config *role, size_t count,
+struct workers *workers_start(uv_loop_t *loop, const struct workers_config *config, size_t count,
                               void *states, size_t state_size);
 void workers_submit(struct workers *workers, void *task);
 
-/* Workers whose tasks are callbacks, as those of loop_run_task() are. */
+/* Starts a pool whose tasks are callbacks, like those of loop_run_task(). */
 struct workers *workers_start_pool(uv_loop_t *loop, size_t count, bool low_priority);
 void workers_run(struct workers *pool, loop_callback *work, loop_callback *done, void *context);
 
-/* How many tasks are given and not done. Takes NULL, as workers_stop() does. */
+/* Returns the number of tasks that were submitted and are not done, or 0 if workers is NULL. */
 size_t workers_pending(const struct workers *workers);
-/* None may be pending. */
+/* Joins the threads and frees the pool. No task may be pending. NULL is ignored. */
 void workers_stop(struct workers *workers);

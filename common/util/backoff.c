@@ -10,8 +10,7 @@ int64_t backoff_delay(int64_t first, int64_t limit, int64_t doublings)
     return delay < limit ? delay : limit;
 }
 
-int64_t backoff_jitter(int64_t delay)
+int64_t backoff_jitter(int64_t delay, int64_t spread)
 {
-    int64_t half = delay / 2;
-    return delay - randombytes_uniform(half < UINT32_MAX ? (uint32_t)half + 1 : UINT32_MAX);
+    return delay - randombytes_uniform(spread < UINT32_MAX ? (uint32_t)spread : UINT32_MAX);
 }

@@ -7,7 +7,7 @@
 int64_t backoff_delay(int64_t first, int64_t limit, int64_t doublings);
 
 /*
- * Returns a random delay between half of `delay` and all of it, so that clients that failed
+ * Shortens a delay by a random amount that is less than `spread`, so that clients that failed
  * together do not retry together. Code that runs in the simulation must not call it.
  */
-int64_t backoff_jitter(int64_t delay);
+int64_t backoff_jitter(int64_t delay, int64_t spread);

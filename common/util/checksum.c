@@ -4,31 +4,31 @@
 
 _Static_assert(sizeof(CHECKSUM_KEY) - 1 == crypto_onetimeauth_KEYBYTES, "the key's length");
 
-void checksum_start(struct checksum_state *summer)
+void checksum_start(struct checksum_state *state)
 {
-    crypto_onetimeauth_init(&summer->state, (const unsigned char *)CHECKSUM_KEY);
+    crypto_onetimeauth_init(&state->poly1305, (const unsigned char *)CHECKSUM_KEY);
 }
 
-void checksum_add(struct checksum_state *summer, const void *bytes, size_t length)
+void checksum_add(struct checksum_state *state, const void *bytes, size_t length)
 {
-    crypto_onetimeauth_update(&summer->state, bytes, length);
+    crypto_onetimeauth_update(&state->poly1305, bytes, length);
 }
 
-struct checksum checksum_finish(struct checksum_state *summer)
+struct checksum checksum_finish(struct checksum_state *state)
 {
     unsigned char bytes[crypto_onetimeauth_BYTES];
     struct checksum checksum;
-    crypto_onetimeauth_final(&summer->state, bytes);
+    crypto_onetimeauth_final(&state->poly1305, bytes);
     sodium_bin2hex(checksum.hex, sizeof(checksum.hex), bytes, sizeof(bytes));
     return checksum;
 }
 
 struct checksum checksum_of(const void *bytes, size_t length)
 {
-    struct checksum_state summer;
-    checksum_start(&summer);
-    checksum_add(&summer, bytes, length);
-    return checksum_finish(&summer);
+    struct checksum_state state;
+    checksum_start(&state);
+    checksum_add(&state, bytes, length);
+    return checksum_finish(&state);
 }
 
 bool checksum_is_valid(const char *text)

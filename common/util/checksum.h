@@ -1,8 +1,9 @@
 /*
- * Shows whether bytes were damaged on their way, at five times the speed of digest.h. It is no
- * proof against someone who chooses them, so never name anything by it.
+ * A checksum that detects accidental corruption, five times faster than the hash in digest.h. An
+ * attacker can forge it, so never use it to identify content.
  *
- * It is Poly1305 (RFC 8439), as lower-case hex, with the 32 bytes of CHECKSUM_KEY as its key.
+ * The checksum is Poly1305 (RFC 8439) with the fixed key CHECKSUM_KEY, written as lower-case hex.
+ * The key is part of the wire protocol and must not change.
  */
 #pragma once
 
@@ -16,14 +17,14 @@ struct checksum {
     char hex[CHECKSUM_LENGTH + 1];
 };
 
-/* It must not be moved between its start and its finish. */
+/* Do not move or copy the state between checksum_start() and checksum_finish(). */
 struct checksum_state {
-    crypto_onetimeauth_state state;
+    crypto_onetimeauth_state poly1305;
 };
 
-void checksum_start(struct checksum_state *summer);
-void checksum_add(struct checksum_state *summer, const void *bytes, size_t length);
-struct checksum checksum_finish(struct checksum_state *summer);
+void checksum_start(struct checksum_state *state);
+void checksum_add(struct checksum_state *state, const void *bytes, size_t length);
+struct checksum checksum_finish(struct checksum_state *state);
 
 struct checksum checksum_of(const void *bytes, size_t length);
 bool checksum_is_valid(const char *text);

@@ -24,7 +24,7 @@ void csv_add_text(struct buffer *out, const char *text)
     char *line = text_printable(text);
     buffer_add_char(out, '"');
     for (const char *at = line; *at; at++) {
-        /* Where the semicolon parts cells, one starts there whatever the quotes say. */
+        /* In locales that separate cells with ';', a cell starts there despite the quotes. */
         if ((at == line || at[-1] == ';') && starts_formula(at))
             buffer_add_char(out, '\'');
         if (*at == '"')

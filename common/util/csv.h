@@ -1,7 +1,10 @@
-/* Cells of a CSV file, as RFC 4180 has them. */
+/* Writes the cells of a CSV file (RFC 4180). */
 #pragma once
 
 #include "common/util/buffer.h"
 
-/* Adds text as one cell that no spreadsheet takes for a formula. NULL is an empty cell. */
+/*
+ * Appends text as one cell, escaped so that no spreadsheet reads it as a formula. NULL gives an
+ * empty cell.
+ */
 void csv_add_text(struct buffer *out, const char *text);

@@ -1,15 +1,17 @@
 #include "common/util/digest.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/os/log.h"
-
 void digest_init(void)
 {
-    if (sodium_init() < 0)
-        log_fatal("libsodium cannot start");
+    if (sodium_init() < 0) {
+        fputs("libsodium cannot start\n", stderr);
+        abort();
+    }
 }
 
 static struct digest to_hex(const unsigned char bytes[DIGEST_LENGTH / 2])

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 struct embedded_file {
-    const char *name; /* without its folder */
+    const char *name; /* the file's name, without a directory */
     const char *data; /* followed by a NUL */
     size_t length;
 };

@@ -1,14 +1,12 @@
 #include "common/util/error.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/os/log.h"
 #include "common/util/text.h"
 
-/* Takes ownership of text. Messages quote users' input, which must not break the line. */
+/* Takes ownership of text. A message may quote user input, so control characters are removed. */
 static void store(struct error *error, char *text)
 {
     char *line = text_printable(text);
@@ -64,14 +62,4 @@ bool error_remedy(struct error *error, const char *format, ...)
     store(error, mem_printf("%s; %s", error->message, remedy));
     free(remedy);
     return false;
-}
-
-enum exit_status error_report(const struct error *error, const char *program)
-{
-    if (log_is_journal())
-        log_error("%s", error->message);
-    else
-        fprintf(stderr, "%s: %s\n", program, error->message);
-    bool no_answer = error->code == ERROR_UNREACHABLE || error->code == ERROR_REFUSED;
-    return no_answer ? EXIT_NO_ANSWER : EXIT_BAD_INPUT;
 }

@@ -1,7 +1,7 @@
 /*
- * Errors are a code for programs and one line for people. A function that can fail takes a
- * `struct error *` last and returns false or NULL; callers add their context with error_prefix().
- * A message names the cause and, after a semicolon, the remedy.
+ * An error has a code for programs and a one-line message for people. A function that can fail
+ * takes a `struct error *` as its last parameter and returns false or NULL. Callers add context
+ * with error_prefix(). A message states the cause and then, after a semicolon, how to fix it.
  */
 #pragma once
 
@@ -12,12 +12,12 @@
 enum error_code {
     ERROR_NONE,
     ERROR_INVALID,     /* bad usage or input */
-    ERROR_NOT_FOUND,   /* the thing named does not exist */
-    ERROR_CONFLICT,    /* held by someone else, or too late */
-    ERROR_SYSTEM,      /* this machine failed us */
-    ERROR_UNREACHABLE, /* no answer from the server; trying again may help */
-    ERROR_REFUSED,     /* the server said no; trying again will not help */
-    ERROR_NO_SPACE,     /* a disk is too full to take it */
+    ERROR_NOT_FOUND,   /* the named object does not exist */
+    ERROR_CONFLICT,    /* the object is in use, or its state no longer allows the request */
+    ERROR_SYSTEM,      /* a system call or a local resource failed */
+    ERROR_UNREACHABLE, /* the server did not answer; a retry may succeed */
+    ERROR_REFUSED,     /* the server refused; a retry will not succeed */
+    ERROR_NO_SPACE,    /* a disk is full */
 };
 
 /* The exit statuses that all programs share. */
@@ -35,12 +35,12 @@ struct error {
 
 /* All four return false, so that `return error_set(...)` ends a failing function. */
 bool error_set(struct error *error, enum error_code code, const char *format, ...) PRINTF_LIKE(3);
-/* Appends ": " and the text for errno. ENOENT becomes ERROR_NOT_FOUND. */
+/*
+ * Appends ": " and strerror(errno). The code is ERROR_NOT_FOUND for ENOENT, ERROR_NO_SPACE for
+ * ENOSPC and EDQUOT, and otherwise ERROR_SYSTEM.
+ */
 bool error_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2);
-/* Puts the text and ": " before the message. */
+/* Prepends the text and ": " to the message. */
 bool error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
-/* Puts "; " and the text after the message. */
+/* Appends "; " and advice on how to fix the error. */
 bool error_remedy(struct error *error, const char *format, ...) PRINTF_LIKE(2);
-
-/* Prints "PROGRAM: message" on standard error and returns the exit status that fits. */
-enum exit_status error_report(const struct error *error, const char *program);

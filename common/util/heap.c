@@ -23,7 +23,7 @@ static struct heap_node *first_child(const struct heap *heap, size_t position)
     return right && heap_before(right, left) ? right : left;
 }
 
-/* Puts the node into the hole at position, moving the hole up or down to where the node fits. */
+/* Fills the hole at position with the node, and sifts it up or down to restore the order. */
 static void settle(struct heap *heap, struct heap_node *node, size_t position)
 {
     while (position > 1 && heap_before(node, heap->nodes.items[position / 2 - 1])) {

@@ -1,4 +1,4 @@
-/* Counts durations in fixed buckets. A zeroed struct is empty; give it one scale all its life. */
+/* Counts durations in fixed buckets. A zeroed struct is empty. Always use the same scale for it. */
 #pragma once
 
 #include <stdint.h>
@@ -10,11 +10,11 @@ struct histogram_scale {
     double bounds[HISTOGRAM_BOUNDS];
 };
 
-/* From a millisecond to ten seconds; and from a second to a day. */
+/* The short scale spans a millisecond to ten seconds, and the long one a second to a day. */
 extern const struct histogram_scale HISTOGRAM_SHORT, HISTOGRAM_LONG;
 
 struct histogram {
-    int64_t counts[HISTOGRAM_BOUNDS + 1]; /* not cumulative; the last is for what exceeds all */
+    int64_t counts[HISTOGRAM_BOUNDS + 1]; /* not cumulative; the last bucket has no upper bound */
     double sum;
 };
 

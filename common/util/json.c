@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/os/file.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 /* Enough digits for milliseconds since 1970, and few enough that 0.97 prints as 0.97. */
 #define PRECISION JSON_REAL_PRECISION(15)
-/* Both are above what a job file may hold. */
+/* Both limits are higher than those for a job file. */
 #define DEPTH_LIMIT 64
 #define VALUE_LIMIT 250000
 
@@ -111,16 +111,17 @@ bool json_check_limits(const char *bytes, size_t length, struct error *error)
 
 json_t *json_parse(const char *bytes, size_t length, struct error *error)
 {
-    json_error_t fault;
-    json_t *json = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, &fault);
+    json_error_t details;
+    json_t *json = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, &details);
     if (!json)
-        error_set(error, ERROR_INVALID, "bad JSON on line %d: %s", fault.line,
-                  json_error_code(&fault) == json_error_null_character ? "text cannot hold \\u0000"
-                                                                       : fault.text);
+        error_set(error, ERROR_INVALID, "bad JSON on line %d: %s", details.line,
+                  json_error_code(&details) == json_error_null_character
+                      ? "text cannot hold \\u0000"
+                      : details.text);
     return json;
 }
 
-/* As getline(), which would take a line of any length into memory. */
+/* Reads a line like getline(), but stops once it is longer than JSON_LINE_LIMIT. */
 static void read_line(FILE *in, struct buffer *line)
 {
     char piece[512];
@@ -154,35 +155,6 @@ json_t *json_read_line(FILE *in, struct error *error)
         json = json_parse_line(line.data, line.length, error);
     buffer_free(&line);
     return json;
-}
-
-json_t *json_read_file(const char *path, struct error *error)
-{
-    struct buffer contents = {0};
-    json_t *json = NULL;
-    if (file_read(path, 64 * MIB, &contents, error)) {
-        json = json_parse(buffer_text(&contents), contents.length, error);
-        if (!json)
-            error_prefix(error, "%s", path);
-    }
-    buffer_free(&contents);
-    return json;
-}
-
-bool json_write_file(const char *path, const json_t *json, struct error *error)
-{
-    char *text = json_to_text(json);
-    bool ok = file_replace(path, text, FILE_CACHED, error);
-    free(text);
-    return ok;
-}
-
-bool json_overwrite_file(const char *path, const json_t *json, struct error *error)
-{
-    char *text = json_to_text(json);
-    bool ok = file_overwrite(path, text, error);
-    free(text);
-    return ok;
 }
 
 void json_print(const json_t *json)

@@ -1,19 +1,40 @@
 #include "common/util/map.h"
 
+#include <pthread.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util/mem.h"
 
 struct map_entry {
-    struct map_entry *next;
+    struct map_entry *next;          /* in the same bucket */
+    struct map_entry *older, *newer; /* in the order of insertion */
     void *value;
     uint32_t hash;
     uint32_t length;
     unsigned char key[];
 };
 
-/* Some hashes end up in tests' names, which must be the same on every machine. */
+static unsigned char hash_key[crypto_shorthash_KEYBYTES];
+
+static void choose_hash_key(void)
+{
+    crypto_shorthash_keygen(hash_key);
+}
+
+uint32_t map_keyed_hash(const void *key, size_t length)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    unsigned char bytes[crypto_shorthash_BYTES];
+    uint32_t hash;
+    pthread_once(&once, choose_hash_key);
+    crypto_shorthash(bytes, key, length, hash_key);
+    memcpy(&hash, bytes, sizeof(hash));
+    return hash;
+}
+
+/* Some stable hashes become part of test names, so they must not depend on the byte order. */
 static uint64_t little_endian(const unsigned char *bytes)
 {
     uint64_t word;
@@ -21,7 +42,7 @@ static uint64_t little_endian(const unsigned char *bytes)
     return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(word) : word;
 }
 
-/* Eight bytes at a time, then FNV-1a; folded so that the high bits reach the bucket index. */
+/* Mixes eight bytes at a time, and then the rest with FNV-1a. */
 uint32_t map_stable_hash(const void *key, size_t length)
 {
     const unsigned char *bytes = key;
@@ -35,10 +56,9 @@ uint32_t map_stable_hash(const void *key, size_t length)
     return (uint32_t)(hash ^ (hash >> 32));
 }
 
-/* The link that points at the key's entry, or the one that ends its bucket. */
-static struct map_entry **find(const struct map *map, const void *key, size_t length)
+/* Returns the link that points to the key's entry, or else the NULL link that ends its bucket. */
+static struct map_entry **find(const struct map *map, const void *key, size_t length, uint32_t hash)
 {
-    uint32_t hash = map_stable_hash(key, length);
     struct map_entry **link = &map->buckets[hash & (map->bucket_count - 1)];
     while (*link && ((*link)->hash != hash || (*link)->length != length ||
                      memcmp((*link)->key, key, length) != 0))
@@ -50,13 +70,9 @@ static void grow(struct map *map)
 {
     size_t count = map->bucket_count ? map->bucket_count * 2 : 4;
     struct map_entry **buckets = mem_alloc(count * sizeof(struct map_entry *));
-    for (size_t i = 0; i < map->bucket_count; i++) {
-        while (map->buckets[i]) {
-            struct map_entry *entry = map->buckets[i];
-            map->buckets[i] = entry->next;
-            entry->next = buckets[entry->hash & (count - 1)];
-            buckets[entry->hash & (count - 1)] = entry;
-        }
+    for (struct map_entry *entry = map->oldest; entry; entry = entry->newer) {
+        entry->next = buckets[entry->hash & (count - 1)];
+        buckets[entry->hash & (count - 1)] = entry;
     }
     free(map->buckets);
     map->buckets = buckets;
@@ -67,12 +83,17 @@ static void put(struct map *map, const void *key, size_t length, void *value)
 {
     if (map->count >= map->bucket_count)
         grow(map);
-    struct map_entry **link = find(map, key, length);
+    uint32_t hash = map_keyed_hash(key, length);
+    struct map_entry **link = find(map, key, length, hash);
     if (!*link) {
-        *link = mem_alloc(sizeof(**link) + length);
-        (*link)->hash = map_stable_hash(key, length);
-        (*link)->length = (uint32_t)length;
-        memcpy((*link)->key, key, length);
+        struct map_entry *entry = mem_alloc(sizeof(*entry) + length);
+        entry->hash = hash;
+        entry->length = (uint32_t)length;
+        memcpy(entry->key, key, length);
+        entry->older = map->newest;
+        *(map->newest ? &map->newest->newer : &map->oldest) = entry;
+        map->newest = entry;
+        *link = entry;
         map->count++;
     }
     (*link)->value = value;
@@ -80,7 +101,8 @@ static void put(struct map *map, const void *key, size_t length, void *value)
 
 static void *get(const struct map *map, const void *key, size_t length)
 {
-    const struct map_entry *entry = map->count ? *find(map, key, length) : NULL;
+    const struct map_entry *entry =
+        map->count ? *find(map, key, length, map_keyed_hash(key, length)) : NULL;
     return entry ? entry->value : NULL;
 }
 
@@ -88,12 +110,14 @@ static void *take(struct map *map, const void *key, size_t length)
 {
     if (!map->count)
         return NULL;
-    struct map_entry **link = find(map, key, length);
+    struct map_entry **link = find(map, key, length, map_keyed_hash(key, length));
     struct map_entry *entry = *link;
     if (!entry)
         return NULL;
     void *value = entry->value;
     *link = entry->next;
+    *(entry->older ? &entry->older->newer : &map->oldest) = entry->newer;
+    *(entry->newer ? &entry->newer->older : &map->newest) = entry->older;
     free(entry);
     map->count--;
     return value;
@@ -131,26 +155,23 @@ void *map_remove_id(struct map *map, int64_t id)
 
 void *map_next(const struct map *map, struct map_cursor *cursor)
 {
-    while (!cursor->next && cursor->bucket < map->bucket_count)
-        cursor->next = map->buckets[cursor->bucket++];
-    const struct map_entry *entry = cursor->next;
+    const struct map_entry *entry = cursor->started ? cursor->next : map->oldest;
     if (!entry)
         return NULL;
-    cursor->next = entry->next;
+    *cursor = (struct map_cursor){true, entry->newer};
     return entry->value;
 }
 
 void map_free(struct map *map, void (*free_value)(void *))
 {
-    for (size_t i = 0; i < map->bucket_count; i++) {
-        while (map->buckets[i]) {
-            struct map_entry *entry = map->buckets[i];
-            map->buckets[i] = entry->next;
-            if (free_value)
-                free_value(entry->value);
-            free(entry);
-        }
-    }
+    struct map_entry *entry = map->oldest;
     free(map->buckets);
     *map = (struct map){0};
+    while (entry) {
+        struct map_entry *newer = entry->newer;
+        if (free_value)
+            free_value(entry->value);
+        free(entry);
+        entry = newer;
+    }
 }

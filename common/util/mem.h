@@ -1,4 +1,4 @@
-/* The one allocator. Running out of memory aborts, so no caller checks for NULL. */
+/* Memory allocation. These functions abort if memory runs out, so callers do not check for NULL. */
 #pragma once
 
 #include <stdarg.h>
@@ -9,11 +9,11 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
-/* Zeroed memory. Everything from this module is released with free(). */
+/* Returns zeroed memory. Use free() for everything that this module returns. */
 void *mem_alloc(size_t size) NEVER_NULL;
 void *mem_resize(void *memory, size_t count, size_t size) NEVER_NULL;
 
-/* NULL copies to NULL, for optional strings. */
+/* Returns NULL if text is NULL. */
 char *mem_strdup(const char *text);
 char *mem_strndup(const char *text, size_t length) NEVER_NULL;
 char *mem_printf(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
@@ -22,5 +22,5 @@ char *mem_vprintf(const char *format, va_list arguments) NEVER_NULL;
 /* Frees *slot and stores a copy of text there. */
 void mem_replace(char **slot, const char *text);
 
-/* For memory from a library's allocator: returns it, or aborts if it is NULL. */
+/* Returns memory that a library allocated, or aborts if it is NULL. */
 void *mem_check(void *memory) NEVER_NULL;

@@ -76,18 +76,7 @@ void table_add(struct table *table, enum style style, const char *format, ...)
     free(text);
 }
 
-/* How many characters the text has, and in *bytes how many bytes the first `limit` of them take. */
-static size_t measure(const char *text, size_t limit, size_t *bytes)
-{
-    size_t count = 0;
-    *bytes = strlen(text);
-    for (size_t at = 0; text[at]; at++) {
-        if (((unsigned char)text[at] & 0xc0) != 0x80 && count++ == limit)
-            *bytes = at;
-    }
-    return count;
-}
-
+/* Narrows the widest column, one step at a time, until the table fits in width. */
 static void fit(struct column *columns, size_t count, size_t width)
 {
     for (;;) {
@@ -106,11 +95,12 @@ static void fit(struct column *columns, size_t count, size_t width)
 static void render_cell(const struct cell *cell, const struct column *column, bool last,
                         struct buffer *out, bool colour)
 {
-    size_t bytes;
-    size_t length = measure(cell->text, column->width - 1, &bytes);
-    bool cut = length > column->width;
-    char *text = cut ? mem_printf("%.*s…", (int)bytes, cell->text) : mem_strdup(cell->text);
-    int padding = cut ? 0 : (int)(column->width - length);
+    char *text =
+        text_width(cell->text) <= column->width
+            ? mem_strdup(cell->text)
+            : mem_printf("%.*s…", (int)text_length_for_width(cell->text, column->width - 1),
+                         cell->text);
+    int padding = (int)(column->width - text_width(text));
     buffer_printf(out, "%*s", column->right ? padding : 0, "");
     style_add(out, colour, cell->style, text);
     buffer_printf(out, "%*s", GAP + (column->right ? 0 : padding), "");
@@ -137,8 +127,7 @@ void table_render(struct table *table, struct buffer *out, bool colour, size_t w
         vec_push(&cells, table->cells.items[i]);
 
     for (size_t i = 0; count && i < cells.count; i++) {
-        size_t bytes;
-        size_t length = measure(((const struct cell *)cells.items[i])->text, 0, &bytes);
+        size_t length = text_width(((const struct cell *)cells.items[i])->text);
         if (length > columns[i % count].width)
             columns[i % count].width = length;
     }

@@ -1,4 +1,4 @@
-/* Text in aligned columns, and the colours that terminal output may use. */
+/* Terminal output: tables with aligned columns, and colours. */
 #pragma once
 
 #include <stdio.h>
@@ -8,14 +8,14 @@
 
 enum style { STYLE_PLAIN, STYLE_GOOD, STYLE_BAD, STYLE_WARNING, STYLE_DIM, STYLE_BOLD };
 
-/* Whether the stream is a terminal that can redraw; and whether NO_COLOR leaves it colours too. */
+/* The first tests for a terminal that can redraw. The second also requires NO_COLOR to be unset. */
 bool stream_is_terminal(FILE *stream);
 bool stream_has_colour(FILE *stream);
 
-/* Adds text, made safe for a terminal, in the style if colour is set. */
+/* Appends text with its control characters removed. The style applies only if colour is true. */
 void style_add(struct buffer *out, bool colour, enum style style, const char *text);
 
-/* Start with headings alone: "JOB|>PASSED", in which '>' aligns a column to the right. */
+/* Initialise only the headings, such as "JOB|>PASSED". A '>' aligns its column to the right. */
 struct table {
     const char *headings;
     struct vec cells; /* row by row */
@@ -24,13 +24,13 @@ struct table {
 void table_add(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3);
 
 /*
- * Adds the lines to out, and frees the cells. Unless width is 0, the widest columns are cut until
- * the lines fit in it.
+ * Appends the table to out and frees its cells. Unless width is 0, the widest columns are truncated
+ * until the lines fit in that many terminal columns.
  */
 void table_render(struct table *table, struct buffer *out, bool colour, size_t width);
-/* The same, to standard output. */
+/* Renders the table to standard output and frees its cells. */
 void table_print(struct table *table);
 
-/* Columns and rows of the terminal at the stream; 0 if it is none. */
+/* These return the terminal's size in columns and rows, or 0 if the stream is not a terminal. */
 size_t terminal_width(FILE *stream);
 size_t terminal_height(FILE *stream);

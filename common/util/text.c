@@ -3,8 +3,15 @@
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
+
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include "common/util/buffer.h"
 
@@ -178,6 +185,60 @@ void text_copy_truncated(char *to, size_t size, const char *text)
     to[length] = '\0';
 }
 
+static locale_t utf8_locale; /* 0 if the system has none */
+
+static void open_utf8_locale(void)
+{
+    static const char *const names[] = {"C.UTF-8", "en_US.UTF-8", "UTF-8"};
+    for (size_t i = 0; !utf8_locale && i < ARRAY_SIZE(names); i++)
+        utf8_locale = newlocale(LC_CTYPE_MASK, names[i], (locale_t)0);
+}
+
+/* A character whose width is unknown counts as one column. */
+static size_t char_width(const char *bytes, size_t length)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (length < 2)
+        return 1;
+    pthread_once(&once, open_utf8_locale);
+    if (!utf8_locale)
+        return 1;
+    wchar_t character = 0;
+    locale_t previous = uselocale(utf8_locale);
+    int width =
+        mbrtowc(&character, bytes, length, &(mbstate_t){0}) == length ? wcwidth(character) : 1;
+    uselocale(previous);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+/* Measures the longest prefix that fits in limit columns. Returns its length and sets *width. */
+static size_t measure_prefix(const char *text, size_t limit, size_t *width)
+{
+    size_t at = 0, end = strlen(text);
+    for (*width = 0; at < end;) {
+        size_t length = text_char_length(text + at, end - at);
+        size_t columns = char_width(text + at, length);
+        if (*width + columns > limit)
+            break;
+        *width += columns;
+        at += length ? length : 1;
+    }
+    return at;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width;
+    measure_prefix(text, SIZE_MAX, &width);
+    return width;
+}
+
+size_t text_length_for_width(const char *text, size_t columns)
+{
+    size_t width;
+    return measure_prefix(text, columns, &width);
+}
+
 const char *text_plural(int64_t count)
 {
     return count == 1 ? "" : "s";
@@ -192,7 +253,7 @@ int text_index(const char *const *names, const char *word)
     return -1;
 }
 
-/* Levenshtein distance, ignoring case. */
+/* Returns the Levenshtein distance, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t b_length = strlen(b);

@@ -10,7 +10,7 @@
 #include "common/util/text.h"
 
 struct unit {
-    const char *spellings; /* each between spaces */
+    const char *spellings; /* each has a space on both sides; two spaces match a bare number */
     int64_t factor;
 };
 
@@ -30,7 +30,7 @@ static const struct unit TIME_UNITS[] = {
     {NULL, 0},
 };
 
-/* Far past any real use, and small enough that sums with a clock reading cannot overflow. */
+/* This limit is far above any real value, but adding a clock reading to it cannot overflow. */
 static const double LARGEST = 1e18;
 
 static const char *skip_spaces(const char *at)
@@ -105,7 +105,7 @@ struct units_text units_size(int64_t bytes)
     }
     struct units_text out;
     bool whole = value == (double)(int64_t)value;
-    /* Rounded down: a card just short of memory>=24G must not be said to have 24.0 GiB. */
+    /* Round down, so that a GPU that just fails memory>=24G is not shown as having 24.0 GiB. */
     double shown = (double)(int64_t)(value * 10) / 10;
     snprintf(out.text, sizeof(out.text), "%.*f %s", whole ? 0 : 1, shown, names[unit]);
     return out;

@@ -1,4 +1,4 @@
-/* Sizes and durations as people write and read them. */
+/* Parses and formats sizes and durations for people. */
 #pragma once
 
 #include <stdint.h>
@@ -20,12 +20,12 @@ bool units_parse_size(const char *text, int64_t *bytes, struct error *error);
 /* "90s", "1h30m", "1.5 h", "250ms"; a bare number is seconds. */
 bool units_parse_duration(const char *text, int64_t *milliseconds, struct error *error);
 
-/* Returned by value, so that `units_size(n).text` can stand in an argument list. */
+/* This is returned by value, so that `units_size(n).text` can be used as an argument. */
 struct units_text {
     char text[48];
 };
 
 struct units_text units_size(int64_t bytes);
 struct units_text units_duration(int64_t milliseconds);
-/* A wall-clock time, to the second and in the local zone. */
+/* Formats a wall-clock time to the second, in the local time zone. */
 struct units_text units_time(int64_t milliseconds);

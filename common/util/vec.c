@@ -67,6 +67,22 @@ void strings_split(struct strings *strings, const char *text, char separator)
     strings_add(strings, text);
 }
 
+void strings_split_words(struct strings *strings, const char *text)
+{
+    static const char whitespace[] = " \t\r\n";
+    for (text += strspn(text, whitespace); *text; text += strspn(text, whitespace)) {
+        size_t length = strcspn(text, whitespace);
+        strings_take(strings, mem_strndup(text, length));
+        text += length;
+    }
+}
+
+void strings_add_all(struct strings *strings, const char *const *items)
+{
+    for (; *items; items++)
+        strings_add(strings, *items);
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
     for (size_t i = 0; i < strings->count; i++) {

@@ -1,11 +1,11 @@
-/* Growing arrays. A zeroed struct is empty. */
+/* Growable arrays of pointers and of strings. A zeroed struct is empty. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "common/util/mem.h"
 
-/* Pointers that the array does not own. */
+/* The array does not own what its items point to. */
 struct vec {
     void **items;
     size_t count;
@@ -13,14 +13,14 @@ struct vec {
 };
 
 void vec_push(struct vec *vec, void *item);
-/* Takes the last item, or returns NULL. */
+/* Removes and returns the last item. Returns NULL if the array is empty. */
 void *vec_pop(struct vec *vec);
 /* Removes the item if it is there, and keeps the order of the rest. */
 void vec_remove(struct vec *vec, const void *item);
 bool vec_contains(const struct vec *vec, const void *item);
 void vec_free(struct vec *vec);
 
-/* Strings that the array owns. Once added to, items ends with NULL, as argv and envp do. */
+/* The array owns its strings. Unless it is empty, items is NULL-terminated like argv. */
 struct strings {
     char **items;
     size_t count;
@@ -28,10 +28,14 @@ struct strings {
 };
 
 void strings_add(struct strings *strings, const char *text);
-/* Adds text itself, which must come from malloc. */
+/* Appends text without copying it. The array takes ownership, so text must come from malloc. */
 void strings_take(struct strings *strings, char *text);
-/* Adds each part of text between separators, empty ones included. */
+/* Appends each part of text between separators, including empty parts. */
 void strings_split(struct strings *strings, const char *text, char separator);
+/* Appends each word of text. Words are separated by any amount of whitespace. */
+void strings_split_words(struct strings *strings, const char *text);
+/* Appends a copy of each item of a NULL-terminated array. */
+void strings_add_all(struct strings *strings, const char *const *items);
 bool strings_contain(const struct strings *strings, const char *text);
 void strings_sort(struct strings *strings);
 /* The caller frees the result. */

@@ -8,7 +8,7 @@
 #include "common/util/units.h"
 
 struct scratch {
-    char *folder;
+    char *dir;
     int previous;
 };
 
@@ -52,19 +52,19 @@ json_t *quoted_json(const char *text)
 int scratch_enter(void **state)
 {
     struct scratch *scratch = mem_alloc(sizeof(*scratch));
-    scratch->folder = path_temporary("ci-farm-unit-XXXXXX");
+    scratch->dir = path_temporary("ci-farm-unit-XXXXXX");
     scratch->previous = open(".", O_RDONLY | O_CLOEXEC);
     *state = scratch;
-    return mkdtemp(scratch->folder) ? chdir(scratch->folder) : -1;
+    return mkdtemp(scratch->dir) ? chdir(scratch->dir) : -1;
 }
 
 int scratch_leave(void **state)
 {
     struct scratch *scratch = *state;
     struct error error;
-    bool ok = fchdir(scratch->previous) == 0 && file_remove_tree(scratch->folder, &error);
+    bool ok = fchdir(scratch->previous) == 0 && file_remove_tree(scratch->dir, &error);
     file_close(&scratch->previous);
-    free(scratch->folder);
+    free(scratch->dir);
     free(scratch);
     return ok ? 0 : -1;
 }

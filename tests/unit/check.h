@@ -1,4 +1,4 @@
-/* cmocka, and what the unit tests add to it. */
+/* Includes cmocka, and adds the assertions and temporary files that the unit tests share. */
 #pragma once
 
 #include <setjmp.h>
@@ -16,19 +16,19 @@
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 void check_contains(const char *text, const char *part);
-/* Compares, and frees actual. */
+/* Asserts that the strings are equal, and frees actual. */
 void check_and_free(char *actual, const char *expected);
-/* Compares with compact JSON that has ' for ". */
+/* Asserts that actual equals expected, which is compact JSON written with ' in place of ". */
 void check_json(const json_t *actual, const char *expected);
-/* Parses JSON that has ' for ". The caller releases the result. */
+/* Parses JSON that is written with ' in place of ". The caller owns the reference. */
 json_t *quoted_json(const char *text);
 
-/* As setup and teardown: the test runs in an empty folder of its own. */
+/* Use these as setup and teardown, to run a test in its own empty directory. */
 int scratch_enter(void **state);
 int scratch_leave(void **state);
-/* Creates the folders that the file needs. */
+/* Writes a file, and creates its parent directories. */
 void scratch_write(const char *path, const char *text);
-/* For the caller to free. */
+/* Returns a file's contents, which the caller frees. */
 char *scratch_read(const char *path);
-/* A nameless file that holds the bytes, open at its start. */
+/* Returns a descriptor of an unlinked file that contains the bytes, positioned at its start. */
 int scratch_file(const void *bytes, size_t length);

@@ -161,14 +161,14 @@ def test_an_unwritable_data_folder(lab):
         for words in data_folder_users(lab, data):
             line = refusal(lab, *words)
             assert str(data) in line
-            assert line.endswith("; give --data a folder that this user can write to")
+            assert line.endswith("; give --data a directory that this user can write to")
 
 
 def test_a_data_folder_that_another_process_holds(farm):
     for holder in (farm.server, farm.agents[0]):
         for words in data_folder_users(farm, holder.data):
             assert refusal(farm, *words) == (
-                f"the data folder {holder.data} is in use by process {holder.process.pid}; "
+                f"the data directory {holder.data} is in use by process {holder.process.pid}; "
                 "stop it, or choose another with --data")
     assert (farm.server.data / "url").read_text().strip() == farm.url
     assert farm.run_job("true")["verdict"] == "passed"

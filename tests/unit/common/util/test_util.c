@@ -1,6 +1,8 @@
-/* Containers, text and units. */
+/* Tests the containers, the text helpers, tables, units and back-off. */
+#include "common/util/backoff.h"
 #include "common/util/heap.h"
 #include "common/util/map.h"
+#include "common/util/table.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "tests/unit/check.h"
@@ -32,7 +34,7 @@ TEST(a_heap_stays_in_order_through_removals_from_its_middle)
     heap_free(&heap);
 }
 
-TEST(a_map_grows_and_can_be_thinned_during_a_walk)
+TEST(a_map_grows_and_allows_removal_during_iteration)
 {
     struct map map = {0};
     struct map_cursor cursor = {0};
@@ -68,6 +70,60 @@ TEST(a_map_copies_its_keys_and_replaces_its_values)
     map_free(&map, NULL);
 }
 
+TEST(a_map_iterates_in_insertion_order)
+{
+    struct map map = {0};
+    struct map_cursor cursor = {0};
+    struct buffer order = {0};
+    static char *const keys[] = {"f", "a", "e", "b", "d", "c", "a", "g"};
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        map_put(&map, keys[i], keys[i]);
+    map_remove(&map, "f");
+    map_remove(&map, "b");
+    map_remove(&map, "g");
+    map_put(&map, "f", "f");
+    for (const char *value; (value = map_next(&map, &cursor));)
+        buffer_add(&order, value);
+    check_and_free(buffer_take(&order), "aedcf");
+    assert_null(map_next(&map, &cursor));
+    map_free(&map, NULL);
+}
+
+TEST(a_back_off_doubles_up_to_its_limit)
+{
+    assert_int_equal(backoff_delay(100, 5000, 0), 100);
+    assert_int_equal(backoff_delay(100, 5000, 5), 3200);
+    assert_int_equal(backoff_delay(100, 5000, 6), 5000);
+    assert_int_equal(backoff_delay(3, INT64_MAX, INT64_MAX), INT64_MAX);
+    assert_int_equal(backoff_jitter(100, 0), 100);
+    for (int i = 0; i < COUNT; i++)
+        assert_in_range(backoff_jitter(100, 25), 76, 100);
+}
+
+static char *render_table(size_t width)
+{
+    struct table table = {"NAME|>N"};
+    struct buffer out = {0};
+    table_add(&table, STYLE_PLAIN, "行列の積の試験");
+    table_add(&table, STYLE_PLAIN, "1");
+    table_add(&table, STYLE_PLAIN, "cafe\xcc\x81");
+    table_add(&table, STYLE_PLAIN, "2");
+    table_render(&table, &out, false, width);
+    return buffer_take(&out);
+}
+
+/* This program never calls setlocale(), so it runs in the "C" locale. */
+TEST(columns_align_with_wide_and_combining_characters)
+{
+    check_and_free(render_table(0), "NAME            N\n"
+                                    "行列の積の試験  1\n"
+                                    "cafe\xcc\x81            2\n");
+    check_and_free(render_table(11), "NAME      N\n"
+                                     "行列の…   1\n"
+                                     "cafe\xcc\x81      2\n");
+    assert_int_equal(text_width("a\xff"), 2);
+}
+
 TEST(only_well_formed_utf8_passes)
 {
     static const char *const bad[] = {"\x80",         "\xc0\xaf", "\xe0\x80\xaf",
@@ -80,7 +136,7 @@ TEST(only_well_formed_utf8_passes)
     assert_int_equal(text_truncated_length("a\xe2\x82\xac", 9), 4);
 }
 
-TEST(printable_text_cannot_steer_a_terminal)
+TEST(printable_text_has_no_terminal_control_codes)
 {
     check_and_free(text_printable("\x1b[1;31mred\x1b[0m\tx\n"), "red x ");
     check_and_free(text_printable("\x1b]0;title\a\xc2\x9bK"), " ]0;title  K");
@@ -122,7 +178,7 @@ static void expect_quantities(bool (*parse)(const char *, int64_t *, struct erro
     }
 }
 
-TEST(sizes_are_binary_unless_they_end_in_a_bare_b)
+TEST(sizes_are_binary_unless_the_unit_is_decimal)
 {
     static const struct quantity cases[] = {
         {"512", 512},
@@ -177,7 +233,7 @@ TEST(quantities_are_written_briefly)
     assert_string_equal(units_duration(DAY).text, "24h");
 }
 
-TEST(a_size_just_under_a_round_one_is_not_written_as_it)
+TEST(sizes_are_rounded_down)
 {
     assert_string_equal(units_size(24564 * MIB).text, "23.9 GiB");
     assert_string_equal(units_size(MIB - 1).text, "1023.9 KiB");
@@ -187,16 +243,19 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_heap_stays_in_order_through_removals_from_its_middle),
-        cmocka_unit_test(a_map_grows_and_can_be_thinned_during_a_walk),
+        cmocka_unit_test(a_map_grows_and_allows_removal_during_iteration),
         cmocka_unit_test(a_map_copies_its_keys_and_replaces_its_values),
+        cmocka_unit_test(a_map_iterates_in_insertion_order),
+        cmocka_unit_test(a_back_off_doubles_up_to_its_limit),
+        cmocka_unit_test(columns_align_with_wide_and_combining_characters),
         cmocka_unit_test(only_well_formed_utf8_passes),
-        cmocka_unit_test(printable_text_cannot_steer_a_terminal),
+        cmocka_unit_test(printable_text_has_no_terminal_control_codes),
         cmocka_unit_test(whole_numbers_are_read_strictly),
         cmocka_unit_test(a_near_miss_is_suggested_and_a_far_one_is_not),
-        cmocka_unit_test(sizes_are_binary_unless_they_end_in_a_bare_b),
+        cmocka_unit_test(sizes_are_binary_unless_the_unit_is_decimal),
         cmocka_unit_test(durations_add_their_parts_and_a_bare_number_stands_alone),
         cmocka_unit_test(quantities_are_written_briefly),
-        cmocka_unit_test(a_size_just_under_a_round_one_is_not_written_as_it),
+        cmocka_unit_test(sizes_are_rounded_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
