@@ -9,6 +9,7 @@
 #include "common/client/client.h"
 #include "common/config/options.h"
 #include "common/os/file.h"
+#include "common/os/log.h"
 #include "common/os/loop.h"
 #include "common/os/path.h"
 #include "common/protocol/device.h"

@@ -1,4 +1,5 @@
 #include "agent/job/plan.h"
+#include "common/os/file.h"
 
 #include <stdlib.h>
 

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "agent/os/parent_watch.h"
-#include "agent/selftest/recorder.h"
 #include "agent/selftest/measurements.h"
+#include "agent/selftest/recorder.h"
 #include "agent/selftest/selftest.h"
 #include "agent/selftest/session.h"
 #include "common/jobfile/job_env.h"
+#include "common/os/file.h"
+#include "common/os/log.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
 

@@ -10,7 +10,7 @@
 
 int64_t login_throttle_record(struct login_throttle *throttle, const char *address, int64_t now)
 {
-    size_t index = map_stable_hash(address, strlen(address)) % ARRAY_SIZE(throttle->slots);
+    size_t index = map_keyed_hash(address, strlen(address)) % ARRAY_SIZE(throttle->slots);
     struct throttle_slot *slot = &throttle->slots[index];
     if (now >= slot->window_end)
         *slot = (struct throttle_slot){.window_end = now + MINUTE};

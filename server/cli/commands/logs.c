@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
-#include "server/cli/views/run_view.h"
 #include "server/cli/run_watch.h"
+#include "server/cli/views/run_view.h"
 
 #define FOLLOW_WAIT_SECONDS 20
 #define LONGEST_HELD_LINE ((size_t)64 * 1024)
