@@ -84,7 +84,7 @@ static bool open_state(struct server *server, const struct server_settings *sett
            restore_check_logs(service->logs.folder, service->scheduler->last_attempt_id, error) &&
            registry_open(&service->registry, service->store, data, error) &&
            token_table_open(&server->auth.tokens, service->store, data, error) &&
-           service_open_outbound(service, data, error) &&
+           service_open_automation(service, data, error) &&
            slurm_open(&server->slurm, service, &server->auth.tokens, settings->slurm,
                       settings->self_signed ? tls_fingerprint(server->tls) : NULL, error);
 }
@@ -217,9 +217,7 @@ static bool is_busy(const struct server *server)
            (service->store && store_is_busy(service->store));
 }
 
-/*
- * The database writer is stalled. None of its pending writes was acknowledged, so exiting is safe.
- */
+/* The writer is stalled. None of its pending writes was acknowledged, so exiting is safe. */
 static _Noreturn void exit_without_saving(const struct server *server)
 {
     log_warning("stopping without the changes that could not be saved; none was acknowledged");
@@ -278,8 +276,10 @@ bool server_run(const struct server_settings *settings, struct error *error)
 {
     struct server server = {0};
     uv_loop_init(&server.loop);
-    struct signal_watch *terminate = signal_watch_open(&server.loop, SIGTERM, on_stop_signal, &server);
-    struct signal_watch *interrupt = signal_watch_open(&server.loop, SIGINT, on_stop_signal, &server);
+    struct signal_watch *terminate =
+        signal_watch_open(&server.loop, SIGTERM, on_stop_signal, &server);
+    struct signal_watch *interrupt =
+        signal_watch_open(&server.loop, SIGINT, on_stop_signal, &server);
     struct signal_watch *hangup = signal_watch_open(&server.loop, SIGHUP, on_hangup, &server);
 
     bool ok = start_server(&server, settings, error);

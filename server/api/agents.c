@@ -57,7 +57,7 @@ static void reply_to_poll(struct http_request *request)
     for (size_t i = 0; i < json_array_size(attempts); i++)
         add_secrets(service, json_object_get(json_array_get(attempts, i), "assignment"));
     json_set_int(state, "hold_ms", park_time(service->scheduler));
-    service_reply_when_saved(service, request, 200, state);
+    api_reply_when_saved(request, 200, state);
 }
 
 static void on_poll_dropped(struct http_request *request)
@@ -87,9 +87,7 @@ static void handle_poll(struct http_request *request, const struct legacy_sync_p
     if (host->online != was_online)
         log_info("the host %s %s", host->name, host->online ? "is online" : "has left");
 
-    /*
-     * Also answer the host's previous poll. The agent ignores that reply but keeps the connection.
-     */
+    /* The previous poll is answered too. The agent ignores that, but keeps its connection. */
     bool needs_reply = host->needs_reply;
     service_apply_effects(service);
     waiters_wake(&service->polls, host->id);

@@ -63,9 +63,7 @@ static void start_query(struct http_request *request, store_query *query,
                   analysis);
 }
 
-/*
- * Parses the filters that all these routes accept. days is the default period, or 0 for all time.
- */
+/* Parses the common filters. days is the default period, or 0 for all time. */
 static bool parse_filters(struct http_request *request, int64_t days,
                           struct query_parameters *parameters)
 {

@@ -69,8 +69,7 @@ void api_reply_with_query(struct http_request *request, store_query *query,
 
 void api_send_bundle(struct http_request *request, const char *digest, const char *name)
 {
-    const struct service *service = service_of(request);
-    int fd = open(blob_path(service->blob_dir, digest).text, O_RDONLY | O_CLOEXEC);
+    int fd = open(blob_path(service_of(request)->blob_dir, digest).text, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         download_send(request, fd, name);
     else if (errno == ENOENT)

@@ -44,6 +44,11 @@ static inline struct scheduler *scheduler_of(const struct http_request *request)
     return service_of(request)->scheduler;
 }
 
+static inline void api_reply_when_saved(struct http_request *request, unsigned status, json_t *json)
+{
+    service_reply_when_saved(service_of(request), request, status, json);
+}
+
 /* Parses ?cursor= and ?limit=. Replies 400 and returns false on bad input. */
 bool api_parse_page(struct http_request *request, struct query_parameters *parameters);
 

@@ -54,14 +54,13 @@ static void on_pending_approvals(json_t *list, const struct error *error, void *
     } else {
         for (size_t i = 0; i < json_array_size(pending); i++)
             approve(service_of(request), json_array_get(pending, i));
-        service_reply_when_saved(service_of(request), request, 200, json_incref(list));
+        api_reply_when_saved(request, 200, json_incref(list));
     }
     json_decref(list);
 }
 
 void approvals_grant(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     const char *commit = text_lower(request->argument);
     if (strlen(commit) < MIN_COMMIT_DIGITS || commit[strspn(commit, "0123456789abcdef")]) {
         http_reply_error(request, 400,
@@ -69,7 +68,7 @@ void approvals_grant(struct http_request *request)
                          commit, MIN_COMMIT_DIGITS);
         return;
     }
-    store_read_as(service->store, READ_AFTER_COMMIT, query_approvals,
+    store_read_as(service_of(request)->store, READ_AFTER_COMMIT, query_approvals,
                   &(struct query_parameters){.project = http_query(request, "project"),
                                              .key = commit,
                                              .limit = LIST_LIMIT},

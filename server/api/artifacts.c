@@ -33,16 +33,16 @@ static const char *kind_of(const struct http_request *request)
 static void read_bundle(void *context)
 {
     struct bundle_read *task = context;
-    const char *folder = service_of(task->request)->blob_dir;
+    const char *dir = service_of(task->request)->blob_dir;
     const char *digest = task->digest.hex;
     if (task->path) {
-        task->fd = blob_open_file(folder, digest, task->path, &task->error);
+        task->fd = blob_open_file(dir, digest, task->path, &task->error);
         return;
     }
-    task->list = blob_list_files(folder, digest, task->page.cursor, task->page.limit, &task->error);
+    task->list = blob_list_files(dir, digest, task->page.cursor, task->page.limit, &task->error);
     if (task->list) {
         json_set_text(task->list, "digest", digest);
-        json_set_int(task->list, "size", file_size(blob_path(folder, digest).text));
+        json_set_int(task->list, "size", file_size(blob_path(dir, digest).text));
     }
 }
 
@@ -122,9 +122,8 @@ static void on_attempt(json_t *attempt, const struct error *error, void *request
 
 void artifacts_show(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     if (params_id(request, &parameters.id) &&
         params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
-        store_read(service->store, query_attempt, &parameters, on_attempt, request);
+        store_read(service_of(request)->store, query_attempt, &parameters, on_attempt, request);
 }

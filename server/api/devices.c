@@ -1,8 +1,5 @@
-/*
- * Lists hosts and devices, and sets their admin states: hold, drain, quarantine, retire or resume.
- */
+/* Lists hosts and devices, and sets their admin states. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/config/field.h"
 #include "common/os/path.h"
@@ -73,7 +70,7 @@ void devices_list(struct http_request *request)
         json_object_set_new(reply, "problems", list_problems(scheduler));
     if (id < count)
         json_set_int(reply, "next", id);
-    service_reply_when_saved(service_of(request), request, 200, reply);
+    api_reply_when_saved(request, 200, reply);
 }
 
 /* Returns the device that the path names, or replies with an error and returns NULL. */
@@ -120,9 +117,9 @@ void devices_list_hosts(struct http_request *request)
         json_object_set(json, "problems", host->problems);
         json_array_append_new(hosts, json);
     }
-    service_reply_when_saved(service_of(request), request, 200,
-                             json_pack("{s:o,s:I}", "hosts", hosts, "device_count",
-                                       (json_int_t)scheduler->devices.count));
+    api_reply_when_saved(request, 200,
+                         json_pack("{s:o,s:I}", "hosts", hosts, "device_count",
+                                   (json_int_t)scheduler->devices.count));
 }
 
 /* ---- Admin states: the last segment of the route names the state ---- */
@@ -138,7 +135,7 @@ static const struct field ADMIN_STATE_FIELDS[] = {
     {0},
 };
 
-static bool apply_admin_state(struct http_request *request, struct admin_state *order,
+static bool apply_admin_state(struct http_request *request, struct admin_state *state,
                               const json_t *json, struct error *error)
 {
     const char *verb = path_basename(request->route->pattern);
@@ -148,7 +145,7 @@ static bool apply_admin_state(struct http_request *request, struct admin_state *
     if (ok && kind != ADMIN_HOLD && json_object_get(json, "for"))
         ok = error_set(error, ERROR_INVALID, "only a hold ends by itself; leave out 'for'");
     ok = ok && scheduler_set_admin_state(
-                   scheduler_of(request), order,
+                   scheduler_of(request), state,
                    &(struct admin_request){kind, body.note, body.duration, request->identity->name},
                    service_now(), error);
     fields_free(ADMIN_STATE_FIELDS, &body);
@@ -156,23 +153,22 @@ static bool apply_admin_state(struct http_request *request, struct admin_state *
 }
 
 /* Sets the admin state, and replies with the devices that it affects. */
-static void set_admin_state(struct http_request *request, struct admin_state *order)
+static void set_admin_state(struct http_request *request, struct admin_state *state)
 {
     json_t *json = request->body.length ? params_body(request) : json_object();
     struct error error;
-    if (json && apply_admin_state(request, order, json, &error)) {
+    if (json && apply_admin_state(request, state, json, &error)) {
         const struct scheduler *scheduler = scheduler_of(request);
         for (size_t i = 0; i < scheduler->effects.events.count; i++)
             ((struct device_event *)scheduler->effects.events.items[i])->given_by =
                 request->identity->name;
-        audit_record(service_of(request)->store, request, NULL, "%s%s%s", order->host->name,
-                     order->note ? ": " : "", order->note ? order->note : "");
+        audit_record(service_of(request)->store, request, NULL, "%s%s%s", state->host->name,
+                     state->note ? ": " : "", state->note ? state->note : "");
         service_apply_effects(service_of(request));
-        json_t *devices = order->device
-                              ? json_pack("[o]", describe_device(scheduler, order->device))
-                              : describe_devices(scheduler, &order->host->devices);
-        service_reply_when_saved(service_of(request), request, 200,
-                                 json_pack("{s:o}", "devices", devices));
+        json_t *devices = state->device
+                              ? json_pack("[o]", describe_device(scheduler, state->device))
+                              : describe_devices(scheduler, &state->host->devices);
+        api_reply_when_saved(request, 200, json_pack("{s:o}", "devices", devices));
     } else if (json) {
         http_reply_failure(request, &error);
     }
@@ -218,7 +214,6 @@ void devices_stop_host(struct http_request *request)
     }
     audit_record(service_of(request)->store, request, NULL, "%s", host->name);
     service_apply_effects(service_of(request));
-    service_reply_when_saved(
-        service_of(request), request, 200,
-        json_pack("{s:o}", "devices", describe_devices(scheduler, &host->devices)));
+    api_reply_when_saved(
+        request, 200, json_pack("{s:o}", "devices", describe_devices(scheduler, &host->devices)));
 }

@@ -45,9 +45,7 @@ static void record_enrollment(struct http_request *request, const char *name, bo
     free(detail);
 }
 
-/*
- * Enrolls an agent of an elastic pool. name is its node's name, and the autoscaler picks the host.
- */
+/* Enrolls an elastic pool's agent. name is its node's name, and the autoscaler picks the host. */
 static bool enroll_ephemeral_host(struct http_request *request, struct allocation *allocation,
                                   const char *name, struct digest *secret, struct error *error)
 {
@@ -103,8 +101,7 @@ void enrollment_create(struct http_request *request)
         return;
     if (enroll_host(request, json_get_text(body, "name"), &secret, &error)) {
         service_apply_effects(service_of(request));
-        service_reply_when_saved(service_of(request), request, 201,
-                                 json_pack("{s:s}", "token", secret.hex));
+        api_reply_when_saved(request, 201, json_pack("{s:s}", "token", secret.hex));
     } else {
         http_reply_failure(request, &error);
     }

@@ -141,7 +141,7 @@ void farm_summary_show(struct http_request *request)
         json_set_int(json, "next", page.cursor + page.limit);
     free(listed);
     device_filter_free(&query.filter);
-    service_reply_when_saved(service_of(request), request, 200, json);
+    api_reply_when_saved(request, 200, json);
 }
 
 /* ---- GET /stamp: a hash that changes whenever the farm's state does ---- */

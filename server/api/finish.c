@@ -36,12 +36,12 @@
 struct finish {
     struct http_request *request;
     struct api *api;
+    struct service *service;
     int64_t attempt_id;
     struct outcome outcome;
     struct results results;
     bool parsed;
-    const char
-        *missing_bundle; /* the digest of a bundle that the outcome names but the server lacks */
+    const char *missing_bundle; /* the digest of a bundle that was not uploaded */
     struct error error;
 
     bool is_large;
@@ -71,9 +71,7 @@ static void end_finish(struct finish *finish)
     }
 }
 
-/*
- * Two requests for one attempt must not stage rows together. Refuses the second, and returns true.
- */
+/* Only one request at a time may stage an attempt's rows. Returns true if it refused this one. */
 static bool refuse_if_repeated(struct finish *finish)
 {
     const struct finish *other = map_get_id(&finish->api->large_finishes, finish->attempt_id);
@@ -88,17 +86,15 @@ static bool refuse_if_repeated(struct finish *finish)
 
 static void acknowledge(struct finish *finish)
 {
-    service_apply_effects(finish->api->service);
-    service_reply_when_saved(service_of(finish->request), finish->request, 200, json_object());
+    service_apply_effects(finish->service);
+    api_reply_when_saved(finish->request, 200, json_object());
 }
 
 static void accept_small(struct finish *finish, struct attempt *attempt)
 {
-    struct service *service = finish->api->service;
+    struct service *service = finish->service;
     const struct job *job = attempt->job;
-    /*
-     * A cancelled attempt has no job. Its results are left alone, since freeing them may be slow.
-     */
+    /* A cancelled attempt has no job. Do not pass its results, as freeing them may be slow. */
     struct results none = {0}, *results = job ? &finish->results : &none;
     scheduler_finish(service->scheduler, attempt, &finish->outcome, results, service_now());
     if (results->tests.count || results->whole) {
@@ -110,7 +106,7 @@ static void accept_small(struct finish *finish, struct attempt *attempt)
 
 static void accept_staged(struct finish *finish, struct attempt *attempt)
 {
-    struct service *service = finish->api->service;
+    struct service *service = finish->service;
     const struct job *job = attempt->job;
     verdict_task_finish(&finish->verdict, service->scheduler, attempt, &finish->outcome,
                         &finish->results, service_now());
@@ -126,11 +122,9 @@ static void accept_staged(struct finish *finish, struct attempt *attempt)
 
 static bool check_space(struct finish *finish)
 {
-    struct space *space = &finish->api->service->space;
+    struct space *space = &finish->service->space;
     int64_t needed = store_staging_bytes_needed(finish->staging);
-    /*
-     * The database never shrinks, so growing it past the minimum free space would block new runs.
-     */
+    /* The database never shrinks, so using up the minimum free space would block new runs. */
     if (space_is_large(space, needed))
         finish->space_use = SPACE_NEW_WORK;
     return space_check(space, finish->space_use, needed, &finish->error);
@@ -166,12 +160,11 @@ static void compute_verdict(void *task)
 static void on_verdict(void *task)
 {
     struct finish *finish = task;
-    struct attempt *attempt =
-        scheduler_attempt(finish->api->service->scheduler, finish->attempt_id);
+    struct attempt *attempt = scheduler_attempt(finish->service->scheduler, finish->attempt_id);
     verdict_task_end(&finish->verdict, attempt);
     if (attempt && attempt->job && (finish->results.tests.count || finish->results.whole))
         finish->staging =
-            store_staging_open(finish->api->service->store, attempt->job, &finish->results);
+            store_staging_open(finish->service->store, attempt->job, &finish->results);
     continue_staging(NULL, finish);
 }
 
@@ -234,7 +227,7 @@ static void parse_finish(void *task)
     finish->parsed = json && outcome_from_json(&finish->outcome, json, &finish->error) &&
                      results_read(&finish->results, body, &finish->error);
     annotate_results(&finish->results, finish->outcome.process_per_test);
-    finish->missing_bundle = find_missing_bundle(finish->api->service, &finish->outcome);
+    finish->missing_bundle = find_missing_bundle(finish->service, &finish->outcome);
     json_decref(json);
     if (body)
         fclose(body);
@@ -244,7 +237,7 @@ static void parse_finish(void *task)
 static void on_parsed(void *task)
 {
     struct finish *finish = task;
-    struct service *service = finish->api->service;
+    struct service *service = finish->service;
     const struct attempt *attempt = uploads_require_attempt(finish->request);
     if (attempt && !attempt->job) { /* the job was cancelled, so its bundles were discarded */
         finish->outcome.artifacts = finish->outcome.reports = (struct digest){0};
@@ -270,7 +263,8 @@ void finish_attempt(struct http_request *request)
     if (!attempt)
         return;
     struct finish *finish = mem_alloc(sizeof(*finish));
-    *finish = (struct finish){request, api_of(request), attempt->id, .space_use = SPACE_OPEN_WORK};
+    *finish = (struct finish){request, api_of(request), service, attempt->id,
+                              .space_use = SPACE_OPEN_WORK};
     if (refuse_if_repeated(finish)) {
         end_finish(finish);
     } else if (request->body_path) {

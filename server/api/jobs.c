@@ -1,28 +1,26 @@
 /* Shows a job, its test results and the command that it ran. */
+#include <inttypes.h>
+#include <string.h>
+
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/db/overviews.h"
 #include "server/scheduler/runs/git_commits.h"
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 static void on_job(json_t *job, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    const struct service *service = service_of(request);
     if (api_read_failed(request, job, error, "job"))
         return;
-    live_state_add_to_job(service->scheduler, job);
+    live_state_add_to_job(scheduler_of(request), job);
     http_reply_json(request, 200, job);
 }
 
 void jobs_show(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     if (params_id(request, &parameters.id))
-        store_read(service->store, query_job, &parameters, on_job, request);
+        store_read(service_of(request)->store, query_job, &parameters, on_job, request);
 }
 
 static void list_results(struct http_request *request, store_query *query)
@@ -121,8 +119,7 @@ static void on_job_spec(json_t *job, const struct error *failure, void *context)
 
 void jobs_show_command(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     if (params_id(request, &parameters.id))
-        store_read(service->store, query_job_spec, &parameters, on_job_spec, request);
+        store_read(service_of(request)->store, query_job_spec, &parameters, on_job_spec, request);
 }

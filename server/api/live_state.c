@@ -5,16 +5,16 @@
 #include "common/protocol/device.h"
 #include "common/util/text.h"
 
-void live_state_add_admin_state(const struct admin_state *order, json_t *json)
+void live_state_add_admin_state(const struct admin_state *state, json_t *json)
 {
-    if (!order->kind)
+    if (!state->kind)
         return;
-    json_t *entry = json_pack("{s:s,s:s}", "kind", ADMIN_KIND_NAMES[order->kind], "to",
-                              order->device ? "device" : "host");
-    json_set_text(entry, "note", order->note);
-    json_set_text(entry, "by", order->by);
-    if (order->until)
-        json_set_int(entry, "until", order->until);
+    json_t *entry = json_pack("{s:s,s:s}", "kind", ADMIN_KIND_NAMES[state->kind], "to",
+                              state->device ? "device" : "host");
+    json_set_text(entry, "note", state->note);
+    json_set_text(entry, "by", state->by);
+    if (state->until)
+        json_set_int(entry, "until", state->until);
     json_object_set_new(json, "order", entry);
 }
 

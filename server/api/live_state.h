@@ -4,7 +4,7 @@
 #include "server/scheduler/scheduler.h"
 
 /* Adds the field "order", if an admin state is set. */
-void live_state_add_admin_state(const struct admin_state *order, json_t *json);
+void live_state_add_admin_state(const struct admin_state *state, json_t *json);
 /* json has a device's "id". Adds "state" and related fields, and "attrs" if json has none. */
 void live_state_add_to_device(const struct scheduler *scheduler, json_t *json);
 /* Adds the state of the job's device and, if the job is queued, the "reason" why it waits. */

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/util/text.h"
 #include "common/util/units.h"
@@ -11,7 +12,6 @@
 #include "server/http/download.h"
 #include "server/storage/log_files.h"
 #include "server/storage/log_scan.h"
-#include <string.h>
 
 struct log_slice {
     struct log_reader reader;
@@ -158,9 +158,7 @@ void logs_show(struct http_request *request)
 /* Scans run on the thread pool one at a time, so that they leave threads free for writing logs. */
 #define SCAN_QUEUE_LIMIT 64
 
-/*
- * Test runners print these for a failed test, and processes print the last three when they crash.
- */
+/* Test runners print these for a failed test. The last three indicate a crash. */
 static const char *const FAILURE_WORDS[] = {
     "FAILED",
     "FAIL",
@@ -277,7 +275,6 @@ static void on_scan_attempt(json_t *attempt, const struct error *error, void *co
 /* Takes ownership of scan. */
 static void prepare_scan(struct http_request *request, struct scan *scan)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     scan->request = request;
     scan->log.fd = -1;
@@ -290,7 +287,7 @@ static void prepare_scan(struct http_request *request, struct scan *scan)
                          LOG_SCAN_BLOCK);
         free_scan(scan);
     } else {
-        store_read(service->store, query_attempt, &parameters, on_scan_attempt, scan);
+        store_read(service_of(request)->store, query_attempt, &parameters, on_scan_attempt, scan);
     }
 }
 

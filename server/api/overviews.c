@@ -1,14 +1,12 @@
 /* The dashboard's overviews: daily pass rates, the grid of commits by devices, and filter names. */
-#include "server/db/overviews.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util/text.h"
-#include "common/util/units.h"
 #include "server/api/device_filter.h"
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
+#include "server/db/overviews.h"
 
 #define DAYS_DEFAULT 14
 #define DAYS_LIMIT 366

@@ -54,5 +54,5 @@ void pools_list(struct http_request *request)
     json_t *pools = json_array();
     for (size_t i = 0; i < autoscaler->scalers.count; i++)
         json_array_append_new(pools, describe_pool(autoscaler, autoscaler->scalers.items[i]));
-    service_reply_when_saved(service_of(request), request, 200, json_pack("{s:o}", "pools", pools));
+    api_reply_when_saved(request, 200, json_pack("{s:o}", "pools", pools));
 }

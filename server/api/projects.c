@@ -68,7 +68,7 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
             continue;
         }
         char *clean = project_settings_normalize_sealed(&change->settings, key,
-                                                    json_get_text_or(body, key, ""), error);
+                                                        json_get_text_or(body, key, ""), error);
         if (!clean)
             return false;
         json_set_text(change->sealed, key, clean);
@@ -78,8 +78,8 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
 }
 
 /* A null value removes a setting. It is parsed first, so that a misspelt name is still an error. */
-static bool read_change(struct change *change, const struct registered_project *project, json_t *body,
-                        struct error *error)
+static bool read_change(struct change *change, const struct registered_project *project,
+                        json_t *body, struct error *error)
 {
     change->given = project ? json_copy(project->given) : json_object();
     change->sealed = json_object();
@@ -100,15 +100,16 @@ static bool read_change(struct change *change, const struct registered_project *
 }
 
 /* Generates a secret and adds it to the reply. No later reply shows it. */
-static void generate_secret(struct service *service, struct registered_project *project, const char *name,
-                            json_t *reply)
+static void generate_secret(struct service *service, struct registered_project *project,
+                            const char *name, json_t *reply)
 {
     struct digest secret = digest_random();
     registry_seal(&service->registry, project, SEALED_SETTING, name, secret.hex);
     json_set_text(reply, name, secret.hex);
 }
 
-static json_t *apply(struct service *service, struct registered_project *project, struct change *change)
+static json_t *apply(struct service *service, struct registered_project *project,
+                     struct change *change)
 {
     const char *key;
     json_t *value;
@@ -134,7 +135,7 @@ static void configure(struct http_request *request, const char *name, json_t *bo
         json_t *reply = apply(service, registry_ensure(&service->registry, name), &change);
         log_info("%s the project %s", status == 201 ? "added" : "changed", name);
         service_apply_effects(service);
-        service_reply_when_saved(service, request, status, reply);
+        api_reply_when_saved(request, status, reply);
     } else {
         http_reply_failure(request, &error);
     }
@@ -225,7 +226,7 @@ void projects_remove(struct http_request *request)
     log_info("removed the project %s", project->name);
     automation_remove(&service->automation, project);
     service_apply_effects(service);
-    service_reply_when_saved(service, request, 200, reply);
+    api_reply_when_saved(request, 200, reply);
 }
 
 static void on_history(json_t *history, const struct error *error, void *context)
@@ -260,5 +261,5 @@ void projects_list(struct http_request *request)
         json_array_append_new(list,
                               describe(service, registry_find(&service->registry, names.items[i])));
     strings_free(&names);
-    service_reply_when_saved(service, request, 200, json_pack("{s:o}", "projects", list));
+    api_reply_when_saved(request, 200, json_pack("{s:o}", "projects", list));
 }

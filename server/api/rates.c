@@ -44,7 +44,6 @@ static void reply_csv(struct http_request *request, const json_t *rates)
 static void on_rates(json_t *result, const struct error *error, void *context)
 {
     struct http_request *request = context;
-    const struct service *service = service_of(request);
     if (api_read_failed(request, result, error, "rate"))
         return;
     const json_t *rates = json_object_get(result, "rates");
@@ -54,7 +53,7 @@ static void on_rates(json_t *result, const struct error *error, void *context)
         double rate;
         if (counts_pass_rate(&counts, &rate))
             json_object_set_new(entry, "pass_rate", json_real(rate));
-        live_state_add_to_device(service->scheduler, json_object_get(entry, "device"));
+        live_state_add_to_device(scheduler_of(request), json_object_get(entry, "device"));
     }
     if (text_equal(http_query(request, "format"), "csv")) {
         reply_csv(request, rates);

@@ -1,12 +1,12 @@
 /* Lists, shows, waits for and cancels runs. */
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "common/util/text.h"
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
-#include <stdlib.h>
-#include <string.h>
 
 /* A run with up to this many jobs is quicker to read than to pass to a reader thread. */
 #define SMALL_RUN 8
@@ -23,19 +23,17 @@ static void on_job_with_run_id(json_t *job, const struct error *error, void *con
 
 static void add_live_job_state(const struct http_request *request, const json_t *parent)
 {
-    const struct service *service = service_of(request);
     const json_t *jobs = json_object_get(parent, "jobs");
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        live_state_add_to_job(service->scheduler, json_array_get(jobs, i));
+        live_state_add_to_job(scheduler_of(request), json_array_get(jobs, i));
 }
 
 static void send_run(json_t *run, const struct error *error, struct http_request *request,
                      unsigned status)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
     if (!run && !error && text_to_int(request->argument, &parameters.id)) {
-        store_read(service->store, query_job, &parameters, on_job_with_run_id, request);
+        store_read(service_of(request)->store, query_job, &parameters, on_job_with_run_id, request);
         return;
     }
     if (api_read_failed(request, run, error, "run"))
@@ -98,9 +96,7 @@ static bool read_position(const struct service *service, const struct run *run, 
     return valid;
 }
 
-/*
- * A job's wait reason can change while the job does not, so clients list the jobs that they show.
- */
+/* A wait reason can change while its job does not, so clients list the jobs that they show. */
 static bool add_extra_jobs(const char *list, json_t *ids)
 {
     struct strings words = {0};
@@ -255,8 +251,7 @@ static void on_queue(json_t *page, const struct error *error, void *context)
 
 void runs_list_queue(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     struct query_parameters parameters;
     if (parse_filters(request, &parameters))
-        store_read(service->store, query_queue, &parameters, on_queue, request);
+        store_read(service_of(request)->store, query_queue, &parameters, on_queue, request);
 }

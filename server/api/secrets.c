@@ -1,7 +1,4 @@
-/*
- * Sets, lists and removes projects' secrets. Values leave the server only in agents' assignments.
- */
-#include <stdlib.h>
+/* Manages projects' secrets. Their values leave the server only in agents' assignments. */
 #include <string.h>
 
 #include "common/jobfile/job_env.h"
@@ -72,7 +69,7 @@ void secrets_put(struct http_request *request)
         struct registered_project *project = registry_ensure(&service->registry, project_name);
         registry_seal(&service->registry, project, SEALED_SECRET, name, value);
         log_info("set the secret %s of the project %s", name, project_name);
-        service_reply_when_saved(service, request, 200, describe(service, project, name));
+        api_reply_when_saved(request, 200, describe(service, project, name));
     } else {
         http_reply_failure(request, &error);
     }
@@ -96,7 +93,7 @@ void secrets_remove(struct http_request *request)
     json_t *secret = describe(service, project, name);
     registry_seal(&service->registry, project, SEALED_SECRET, name, NULL);
     log_info("removed the secret %s of the project %s", name, project_name);
-    service_reply_when_saved(service, request, 200, secret);
+    api_reply_when_saved(request, 200, secret);
 }
 
 static void list_project(const struct service *service, const struct registered_project *project,
@@ -125,5 +122,5 @@ void secrets_list(struct http_request *request)
             list_project(service, registry_find(&service->registry, names.items[i]), list);
     }
     strings_free(&names);
-    service_reply_when_saved(service, request, 200, json_pack("{s:o}", "secrets", list));
+    api_reply_when_saved(request, 200, json_pack("{s:o}", "secrets", list));
 }

@@ -14,13 +14,10 @@ void sessions_create_code(struct http_request *request)
     struct auth *auth = api_of(request)->auth;
     struct digest code = token_table_derive(&auth->tokens, auth_credential(auth, request),
                                             ROLE_SIGN_IN, SIGN_IN_LIFETIME);
-    service_reply_when_saved(service_of(request), request, 201,
-                             json_pack("{s:s}", "code", code.hex));
+    api_reply_when_saved(request, 201, json_pack("{s:s}", "code", code.hex));
 }
 
-/*
- * Without a Path, the cookie applies to this route's directory, under any prefix that a proxy adds.
- */
+/* Without a Path, the cookie covers this route's directory, under any prefix that a proxy adds. */
 static void set_cookie(struct http_request *request, const char *value, int64_t lifetime)
 {
     const char *origin = http_header(request, "Origin");
@@ -69,8 +66,7 @@ void sessions_open(struct http_request *request)
     if (credential && credential->role == ROLE_SIGN_IN)
         token_table_revoke(&auth->tokens, credential);
     set_cookie(request, secret.hex, SESSION_LIFETIME);
-    service_reply_when_saved(service_of(request), request, 201,
-                             describe_permissions(request, request->identity));
+    api_reply_when_saved(request, 201, describe_permissions(request, request->identity));
 }
 
 void sessions_show(struct http_request *request)
@@ -88,6 +84,5 @@ void sessions_close(struct http_request *request)
         token_table_revoke(&auth->tokens, session);
     http_recheck_parked(request);
     set_cookie(request, "", 0);
-    service_reply_when_saved(service_of(request), request, 200,
-                             describe_permissions(request, NULL));
+    api_reply_when_saved(request, 200, describe_permissions(request, NULL));
 }

@@ -7,7 +7,6 @@
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
 #include "server/db/access.h"
-#include "server/http/download.h"
 #include "server/storage/blobs.h"
 
 struct source_upload {
@@ -36,8 +35,8 @@ static void reply_with_size(struct http_request *request, unsigned status)
     if (size < 0)
         http_reply_error(request, 404, "the server has no such source; PUT it here");
     else
-        service_reply_when_saved(service_of(request), request, status,
-                                 json_pack("{s:s,s:I}", "source", request->argument, "size", size));
+        api_reply_when_saved(request, status,
+                             json_pack("{s:s,s:I}", "source", request->argument, "size", size));
 }
 
 void sources_show(struct http_request *request)
@@ -53,8 +52,7 @@ static void store_upload(void *task)
 {
     struct source_upload *upload = task;
     const struct http_request *request = upload->request;
-    const struct service *service = service_of(request);
-    upload->ok = blob_admit(service->blob_dir, request->argument, request->body_fd,
+    upload->ok = blob_admit(service_of(request)->blob_dir, request->argument, request->body_fd,
                             request->body_path, &upload->error);
 }
 
@@ -107,10 +105,9 @@ static bool host_needs(const struct host *host, const char *digest)
 
 void sources_fetch(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     if (!check_digest(request))
         return;
-    if (host_needs(scheduler_host(service->scheduler, request->identity->host_id),
+    if (host_needs(scheduler_host(scheduler_of(request), request->identity->host_id),
                    request->argument))
         api_send_bundle(request, request->argument, "source.tar.zst");
     else

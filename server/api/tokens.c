@@ -1,5 +1,4 @@
 /* Creates, lists and revokes named tokens. A token's secret is shown only when it is created. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/config/field.h"
@@ -70,7 +69,7 @@ void tokens_list(struct http_request *request)
             json_array_append_new(list, describe(token));
     }
     strings_free(&names);
-    service_reply_when_saved(service_of(request), request, 200, json_pack("{s:o}", "tokens", list));
+    api_reply_when_saved(request, 200, json_pack("{s:o}", "tokens", list));
 }
 
 /* The colon is reserved for names that the server generates, such as agent:HOST. */
@@ -117,7 +116,7 @@ static void create_token(struct http_request *request, const struct token_reques
                  wanted->role, wanted->name);
     json_t *json = describe(map_get(&tokens->by_name, wanted->name));
     json_set_text(json, "token", secret.hex);
-    service_reply_when_saved(service_of(request), request, 201, json);
+    api_reply_when_saved(request, 201, json);
 }
 
 void tokens_create(struct http_request *request)
@@ -137,9 +136,7 @@ void tokens_create(struct http_request *request)
     json_decref(body);
 }
 
-/*
- * The host may be between polls, and must get no more work. Its jobs move when its lease expires.
- */
+/* The host may be between polls, and must get no more work. Its jobs move when its lease ends. */
 static void disconnect_host(struct service *service, int64_t id)
 {
     struct host *host = scheduler_host(service->scheduler, id);
@@ -179,5 +176,5 @@ void tokens_delete(struct http_request *request)
                  "revoked the %s token %s", json_get_text(json, "role"), request->argument);
     http_recheck_parked(request); /* first, or applying the effects could answer the token's poll */
     service_apply_effects(service_of(request));
-    service_reply_when_saved(service_of(request), request, 200, json);
+    api_reply_when_saved(request, 200, json);
 }

@@ -31,8 +31,7 @@ struct attempt *uploads_require_attempt(struct http_request *request)
         return NULL;
     struct attempt *attempt = find_attempt(request, id);
     if (!attempt)
-        service_reply_when_saved(service_of(request), request, 410,
-                                 json_pack("{s:s}", "error", ATTEMPT_IS_OVER));
+        api_reply_when_saved(request, 410, json_pack("{s:s}", "error", ATTEMPT_IS_OVER));
     return attempt;
 }
 
@@ -73,9 +72,8 @@ static void end_attempt(struct service *service, struct attempt *attempt, const 
 void uploads_refuse_no_space(struct http_request *request, struct attempt *attempt,
                              const struct error *error)
 {
-    struct service *service = service_of(request);
     if (has_waited_too_long(api_of(request), attempt->id))
-        end_attempt(service, attempt, error);
+        end_attempt(service_of(request), attempt, error);
     http_reply_failure(request, error);
 }
 
@@ -87,11 +85,12 @@ void uploads_check_body_space(struct http_request *request, int64_t length)
     bool is_agent = request->route->access == ROLE_AGENT;
     if (space_check(&service->space, is_agent ? SPACE_OPEN_WORK : SPACE_NEW_WORK, length, &error))
         return;
+    /* A reply before the body cannot wait for a commit, so 410 is sent only if none is pending. */
     bool names_attempt = is_agent && text_to_int(request->argument, &id);
     struct attempt *attempt = names_attempt ? find_attempt(request, id) : NULL;
     if (attempt)
         uploads_refuse_no_space(request, attempt, &error);
-    else if (names_attempt && store_is_saved(service->store)) /* no commit is pending */
+    else if (names_attempt && store_is_saved(service->store))
         http_reply_error(request, 410, ATTEMPT_IS_OVER);
     else
         http_reply_failure(request, &error);
@@ -107,7 +106,6 @@ json_t *uploads_log_length_json(int64_t stored)
 static void on_appended(const struct error *error, int64_t stored, void *context)
 {
     struct http_request *request = context;
-    struct service *service = service_of(request);
     if (error) {
         http_reply_failure(request, error);
         return;
@@ -115,7 +113,7 @@ static void on_appended(const struct error *error, int64_t stored, void *context
     const struct attempt *attempt = uploads_require_attempt(request);
     if (attempt) {
         http_reply_json(request, 200, uploads_log_length_json(stored));
-        waiters_wake(&service->log_waiters, attempt->job_id);
+        waiters_wake(&service_of(request)->log_waiters, attempt->job_id);
     }
 }
 

@@ -3,7 +3,6 @@
  * webhook secret instead.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/os/clock.h"
 #include "common/os/file.h"
@@ -55,7 +54,8 @@ static struct registered_project *find_project(struct http_request *request, cha
  * Only the latest refusal is kept, and only in memory, so that unauthenticated senders cannot fill
  * the disk or push real deliveries out of the history.
  */
-static void refuse(struct http_request *request, struct registered_project *project, const char *cause)
+static void refuse(struct http_request *request, struct registered_project *project,
+                   const char *cause)
 {
     json_decref(project->last_refusal);
     project->last_refusal = json_object();
@@ -69,16 +69,16 @@ static void record_delivery(const struct hook *hook, struct registered_project *
     struct http_request *request = hook->request;
     struct service *service = service_of(request);
     const struct forge *forge = hook->delivery.forge;
-    char *outcome = hook->ok ? trigger_handle_event(&service->automation, project, forge, &hook->event)
-                             : mem_strdup(hook->error.message);
+    char *outcome = hook->ok
+                        ? trigger_handle_event(&service->automation, project, forge, &hook->event)
+                        : mem_strdup(hook->error.message);
     char event[HEADER_LIMIT], id[HEADER_LIMIT];
     text_copy_truncated(event, sizeof(event), hook->delivery.event);
     text_copy_truncated(id, sizeof(id), http_header(request, forge->delivery_header));
     store_add_delivery(service->store, project->name, event, *id ? id : NULL, outcome,
                        clock_wall());
-    service_reply_when_saved(
-        service, request, hook->ok ? 200 : 400,
-        json_pack("{s:o}", hook->ok ? "outcome" : "error", json_text(outcome)));
+    api_reply_when_saved(request, hook->ok ? 200 : 400,
+                         json_pack("{s:o}", hook->ok ? "outcome" : "error", json_text(outcome)));
     free(outcome);
 }
 
@@ -106,7 +106,6 @@ static void on_hook_read(void *context)
 
 void webhooks_receive(struct http_request *request)
 {
-    const struct service *service = service_of(request);
     const struct forge *forge = FORGES;
     while (forge->name && !http_header(request, forge->event_header))
         forge++;
@@ -123,5 +122,5 @@ void webhooks_receive(struct http_request *request)
                           {forge, http_header(request, forge->event_header),
                            http_header(request, forge->auth_header)},
                           secret};
-    loop_run_task(service->loop, read_hook, on_hook_read, hook);
+    loop_run_task(service_of(request)->loop, read_hook, on_hook_read, hook);
 }

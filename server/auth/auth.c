@@ -133,7 +133,8 @@ static bool is_limited_write(const struct http_request *request)
 static void apply_rate_limit(struct auth *auth, struct http_request *request)
 {
     struct token *token = map_get(&auth->tokens.by_name, request->identity->name);
-    int64_t wait = rate_limit_take(&token->writes, token->name, auth->max_writes, clock_monotonic());
+    int64_t wait =
+        rate_limit_take(&token->writes, token->name, auth->max_writes, clock_monotonic());
     if (!wait)
         return;
     char *message = mem_printf("this token is past its limit of %" PRId64 " write%s a minute; slow "

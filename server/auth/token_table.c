@@ -234,8 +234,8 @@ bool token_table_rotate_file(struct token_table *table, const struct token *toke
     return write_file(path.text, error) && load_file(table, path.text, token->role, error);
 }
 
-bool token_table_open(struct token_table *table, struct store *store,
-                      const struct data_dir *data, struct error *error)
+bool token_table_open(struct token_table *table, struct store *store, const struct data_dir *data,
+                      struct error *error)
 {
     *table = (struct token_table){.store = store, .data = data, .hosts_enrolled = json_object()};
     bool ok = store_load_tokens(store, clock_wall(), add_to_table, table, error);

@@ -47,8 +47,8 @@ struct token_table {
  * Loads the tokens, and creates admin.token and enroll.token in the data directory if they are
  * missing. Those two files override the stored tokens named "admin" and "enrol".
  */
-bool token_table_open(struct token_table *table, struct store *store,
-                      const struct data_dir *data, struct error *error);
+bool token_table_open(struct token_table *table, struct store *store, const struct data_dir *data,
+                      struct error *error);
 void token_table_close(struct token_table *table);
 
 /* These return NULL if the token, or its parent, is unknown or has expired. */

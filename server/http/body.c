@@ -5,6 +5,7 @@
  * including the database's. Both are therefore done in steps of STEP_BYTES.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,7 +14,6 @@
 #include "common/os/path.h"
 #include "common/util/units.h"
 #include "server/http/internal.h"
-#include <fcntl.h>
 
 #define MEMORY_BEFORE_DISK (256 * KIB)
 /* A body on disk also uses a descriptor and disk space, so it counts for more than its memory. */

@@ -1,6 +1,4 @@
-/*
- * Sends users' files. They are always attachments, so that a browser never renders them as pages.
- */
+/* Sends users' files as attachments, so that a browser never renders them as pages. */
 #pragma once
 
 #include "server/http/http.h"

@@ -165,13 +165,9 @@ enum http_park_end {
 typedef void http_park_callback(struct http_request *request, enum http_park_end end,
                                 void *context);
 
-/*
- * Parks a request. The callback is called once, unless the request is unparked or answered first.
- */
+/* Parks a request. Calls the callback once, unless the request is unparked or answered first. */
 void http_park(struct http_request *request, int64_t timeout, http_park_callback *callback,
                void *context);
 void http_unpark(struct http_request *request);
-/*
- * Runs check_parked on every parked request of this request's listener, and refuses any that fail.
- */
+/* Runs check_parked on all the listener's parked requests, and refuses those that fail. */
 void http_recheck_parked(const struct http_request *request);

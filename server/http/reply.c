@@ -10,9 +10,7 @@
 
 #define STREAM_BLOCK ((size_t)64 * 1024)
 
-/*
- * Replies contain users' text, such as logs and test names. A browser must never run it as a page.
- */
+/* Replies contain users' text, such as logs. A browser must never run that text as a page. */
 static const char *const SECURITY_HEADERS[][2] = {
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; "
                                 "img-src 'self'; connect-src 'self'; base-uri 'none'; "
@@ -134,7 +132,7 @@ void http_reply_failure(struct http_request *request, const struct error *error)
     unsigned status = error->code == ERROR_INVALID    ? MHD_HTTP_BAD_REQUEST
                       : error->code == ERROR_REFUSED  ? MHD_HTTP_FORBIDDEN
                       : error->code == ERROR_CONFLICT ? MHD_HTTP_CONFLICT
-                      : error->code == ERROR_NO_SPACE  ? MHD_HTTP_INSUFFICIENT_STORAGE
+                      : error->code == ERROR_NO_SPACE ? MHD_HTTP_INSUFFICIENT_STORAGE
                                                       : MHD_HTTP_INTERNAL_SERVER_ERROR;
     /* The disk can fill between the space check and the write, whose error suggests no remedy. */
     bool lacks_remedy = error->code == ERROR_NO_SPACE && !strstr(error->message, "; ");

@@ -1,6 +1,4 @@
-/*
- * Creates a self-signed certificate for a lab with no certificate authority. Clients pin its key.
- */
+/* Creates a self-signed certificate for labs without a CA. Clients pin its public key. */
 #include <gnutls/x509.h>
 #include <sodium.h>
 #include <stdlib.h>

@@ -17,9 +17,7 @@ void waiters_add(struct waiters *waiters, int64_t id, struct http_request *reque
                  http_handler *resume, http_handler *gone);
 void waiters_wake(struct waiters *waiters, int64_t id);
 
-/*
- * These wake in two steps: collect the waiters of several ids, then resume all and free the list.
- */
+/* These wake in two steps: collect waiters for several ids, then resume them and free the list. */
 void waiters_take(struct waiters *waiters, int64_t id, struct vec *woken);
 void waiters_resume(struct vec *woken);
 

@@ -12,9 +12,7 @@ struct exposition {
     const char *family;
 };
 
-/*
- * Appends name="value" to a list of labels. The value may be any bytes, and is truncated if long.
- */
+/* Appends name="value" to a list of labels. The value may be any bytes. A long one is cut. */
 void exposition_add_label(struct buffer *labels, const char *name, const char *value);
 
 /* Starts a metric family for the samples that follow. name must stay valid until the next call. */

@@ -91,8 +91,8 @@ static void apply_trigger_effects(void *service)
     service_apply_effects(service);
 }
 
-bool service_open_outbound(struct service *service, const struct data_dir *data,
-                           struct error *error)
+bool service_open_automation(struct service *service, const struct data_dir *data,
+                             struct error *error)
 {
     struct automation *automation = &service->automation;
     automation->loop = service->loop;

@@ -46,8 +46,8 @@ struct instant service_now(void);
 
 /* Starts triggers and notifications. Load the scheduler and the registry, and set the URLs, first.
  */
-bool service_open_outbound(struct service *service, const struct data_dir *data,
-                           struct error *error);
+bool service_open_automation(struct service *service, const struct data_dir *data,
+                             struct error *error);
 /* Starts the scheduler's timer. The scheduler's state must have been loaded. */
 void service_start(struct service *service);
 /* Stops the timer, the triggers and the notifications. */
