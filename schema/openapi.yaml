@@ -1485,7 +1485,7 @@ components:
         git_credential: *text, untrusted: *flag, device_id: *int, device_key: *text,
         more_devices: {type: array, items: {type: object, properties: {id: *int, key: *text}}},
         run: *command, builtin: *text, env: *variables, timeout_ms: *int, shard: *int, shards: *int,
-        reports: *texts, exit_status_only: *flag,
+        reports: *texts, exit_status_only: *flag, excuses_failures: *flag,
         allow_sanitizer_errors: *flag, failed_tests: *texts, inputs: *texts,
         siblings: {type: array, items: {type: object, properties: {
           input: *int, suite: *text, maker: *text,
