@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/attempt.h"
 #include "agent/devices/inventory.h"
 #include "agent/cache/shortage.h"
 #include "agent/sandbox/job_user_check.h"
@@ -36,7 +35,7 @@ static void adopt_once(struct agent *agent)
 {
     if (agent->adopted)
         return;
-    attempts_adopt(agent);
+    attempt_adopt_all(&agent->attempt_context);
     agent->adopted = true;
     lifetime_update(agent);
 }
@@ -48,7 +47,7 @@ static void on_inventory(json_t *inventory, void *context)
         log_inventory(inventory);
     wards_follow_inventory(&agent->monitors, inventory);
     adopt_once(agent);
-    attempts_proceed(agent);
+    attempt_resume_waiting(&agent->attempt_context);
 }
 
 static void take_inventory(void *context)
@@ -90,13 +89,16 @@ static bool on_desired_state(const json_t *reply, void *context)
         log_inventory(agent->inventory_refresh.inventory);
     agent->accepted = true;
     wards_obey(&agent->monitors, json_object_get(reply, "devices"));
-    attempt_state_compare(&agent->attempt_table, reply, &unwanted, &assignments);
+    struct sync_reply parsed;
+    sync_reply_from_json(&parsed, reply);
+    attempt_state_compare(&agent->attempt_table, &parsed, &unwanted, &assignments);
     for (size_t i = 0; i < unwanted.count; i++)
         attempt_handle(((struct attempt_record *)unwanted.items[i])->owner, EVENT_UNWANTED);
     for (size_t i = 0; i < assignments.count && !agent->over; i++)
-        understood &= attempt_begin(agent, assignments.items[i]);
+        understood &= attempt_begin(&agent->attempt_context, assignments.items[i]);
     vec_free(&unwanted);
     vec_free(&assignments);
+    sync_reply_free(&parsed);
     term_obey(agent, reply);
     return understood;
 }
@@ -164,15 +166,15 @@ static bool open_folders(struct agent *agent, struct error *error)
     if (!data_dir_open(&agent->data, agent->settings->data, error))
         return false;
     agent->identity_file = path_join(data->path, LINK_IDENTITY_FILE);
-    agent->disk_guard.folder = data->path;
+    agent->disk_guard.dir = data->path;
     agent->run.spool_dir = data_dir_make(data, "spool", error);
     agent->run.work_dir = data_dir_make(data, DATA_DIR_WORK, error);
-    agent->run.cache_dir = agent->caches.lru_dir.folder = data_dir_make(data, "cache", error);
-    agent->run.mirror_dir = agent->mirrors.lru_dir.folder =
+    agent->run.cache_dir = agent->caches.lru_dir.dir = data_dir_make(data, "cache", error);
+    agent->run.mirror_dir = agent->mirrors.lru_dir.dir =
         data_dir_make(data, "mirrors", error);
     agent->monitors.settings.folder = data_dir_make(data, "canary", error);
     agent->monitors.settings.chart_folder = path_join(data->path, "health");
-    agent->run.bundle_dir = agent->sources.cache.lru_dir.folder =
+    agent->run.bundle_dir = agent->sources.cache.lru_dir.dir =
         data_dir_make(data, "sources", error);
     agent->sources.draft_folder = data_dir_make_empty(data, "downloads", error);
     return agent->run.spool_dir && agent->run.work_dir && agent->run.cache_dir &&
@@ -224,6 +226,31 @@ static bool lend_folders(struct agent *agent, struct error *error)
            ownership_set_dir(agent->monitors.settings.folder, user, error);
 }
 
+static void on_attempt_dropped(void *agent)
+{
+    lifetime_update(agent);
+}
+
+static struct attempt_context make_attempt_context(struct agent *agent)
+{
+    return (struct attempt_context){
+        .loop = &agent->loop,
+        .run = &agent->run,
+        .table = &agent->attempt_table,
+        .client = agent->client,
+        .sync = agent->link,
+        .downloads = &agent->sources,
+        .inventory_refresh = &agent->inventory_refresh,
+        .monitors = &agent->monitors,
+        .disk_guard = &agent->disk_guard,
+        .caches = &agent->caches,
+        .mirrors = &agent->mirrors,
+        .launcher = &agent->launcher,
+        .on_dropped = on_attempt_dropped,
+        .callback_context = agent,
+    };
+}
+
 static bool open_agent(struct agent *agent, struct error *error)
 {
     const struct agent_settings *settings = agent->settings;
@@ -252,6 +279,7 @@ static bool open_agent(struct agent *agent, struct error *error)
         .context = agent,
     };
     agent->sources.link = agent->link = sync_client_open(&link, error);
+    agent->attempt_context = make_attempt_context(agent);
     return agent->link != NULL;
 }
 
@@ -286,8 +314,7 @@ static void serve(struct agent *agent)
 
 static void close_agent(struct agent *agent)
 {
-    launcher_close(&agent->launcher);
-    folders_close(&agent->folders);
+    launcher_client_close(&agent->launcher);
     cache_evictor_stop(&agent->sources.cache);
     cache_evictor_stop(&agent->mirrors);
     cache_evictor_stop(&agent->caches);
@@ -326,7 +353,6 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
                   .changed = on_space_changed,
                   .context = &agent},
         .launcher = {.loop = &agent.loop, .socket = -1},
-        .folders = {&agent.loop, &agent.run},
         .labels = json_object(),
         .error = error,
     };

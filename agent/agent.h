@@ -1,6 +1,7 @@
 /* The long-lived agent: joins the link, the inventory and the attempts on one loop. */
 #pragma once
 
+#include "agent/attempt.h"
 #include "agent/cache/disk_guard.h"
 #include "agent/client/bundle_downloads.h"
 #include "agent/client/sync_client.h"
@@ -8,7 +9,6 @@
 #include "agent/exec/launcher_client.h"
 #include "agent/health/device_monitors.h"
 #include "agent/job/attempt_state.h"
-#include "agent/job/job_dirs.h"
 #include "agent/job/prepare.h"
 #include "agent/lifetime.h"
 #include "common/os/data_dir.h"
@@ -49,8 +49,8 @@ struct agent {
     struct cache_evictor caches;
     struct disk_guard disk_guard;
     char *setup;
-    struct launcher launcher;
-    struct folders folders;
+    struct launcher_client launcher;
+    struct attempt_context attempt_context;
     struct attempt_table attempt_table;
 
     json_t *labels;

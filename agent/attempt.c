@@ -1,15 +1,40 @@
+/*
+ * Running an attempt
+ *
+ *  1. attempt_begin() checks for free disk space and processes. If there are too few, it declines
+ *     the attempt, and the server schedules the job again.
+ *  2. It creates the spool and writes the assignment there. A failure is an infrastructure error.
+ *     If the job needs a secret that the project has deleted, the attempt ends as not started.
+ *  3. download_bundles() links the source and the inputs into the spool, and downloads those that
+ *     are not cached. A failed download is an infrastructure error.
+ *  4. acquire_devices() waits for a recent inventory and for the devices' health checks. If a
+ *     device has changed or is unusable, the attempt is declined.
+ *  5. launch() creates the workspace, writes the plan and asks the launcher for a supervisor. A
+ *     failure is an infrastructure error.
+ *  6. The supervisor runs the job (see exec/supervisor.c). It writes to the wake FIFO whenever the
+ *     log grows, and on_wake() has the new part uploaded. If the server cancels the attempt or a
+ *     device is quarantined, the agent asks the supervisor to stop the job.
+ *  7. end_from_spool() reads the outcome. If there is none, the supervisor died: the agent kills
+ *     what is left of the job and reports an infrastructure error.
+ *  8. end() releases the devices, which adds their health and usage to the outcome.
+ *  9. The upload sends the remaining files and the outcome, and retries until the server accepts or
+ *     rejects them. Only then does drop() remove the spool.
+ *
+ * If the server cancels an attempt before step 5, the attempt is dropped without an outcome.
+ */
 #include "agent/attempt.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/client/upload.h"
-#include "agent/devices/inventory.h"
 #include "agent/exec/orphan_killer.h"
 #include "agent/exec/watchdog.h"
 #include "agent/health/device_set.h"
 #include "agent/job/commit_file.h"
+#include "agent/job/job_dirs.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "common/os/file.h"
@@ -19,44 +44,46 @@
 #include "common/util/text.h"
 
 struct attempt {
-    struct agent *agent;
-    struct attempt_record *holding;
-    json_t *json; /* which assignment borrows from */
-    struct legacy_assignment assignment;
-    json_t *pouch; /* its secrets, until the supervisor has them */
-    size_t bundles_awaited;
+    const struct attempt_context *context;
+    struct attempt_record *record;
+    struct assignment assignment;
+    struct job_secrets secrets; /* freed as soon as the supervisor has them */
     char *spool;
-    char *workspace;   /* has the spool's name */
-    bool is_untouched; /* that workspace, by its job */
-    struct device_set *party;
-    int64_t awaits_inventory; /* by its count, or 0 */
+    char *workspace; /* its last component is the same as the spool's */
+    size_t pending_downloads;
+    int64_t awaited_inventory; /* the number of the inventory that it waits for, or 0 */
+    struct device_set *devices;
     struct upload *upload;
-    int wake;
-    struct watch *watch;
+
+    /* These three are open while the agent listens to a supervisor. */
+    int wake_fd;
+    struct watch *wake_watch;
     struct watchdog *watchdog;
-    bool kept_being_stopped; /* its supervisor, which the watchdog has killed */
-    struct sweep *sweep;
+
+    bool killed_by_watchdog;
+    struct orphan_killer *orphan_killer;
     struct outcome outcome;
 };
 
-/* ---- Events ---- */
+/* ---- Ending ---- */
 
 static void stop_listening(struct attempt *attempt)
 {
-    watch_close(&attempt->watch);
+    watch_close(&attempt->wake_watch);
     watchdog_close(&attempt->watchdog);
-    file_close(&attempt->wake);
+    file_close(&attempt->wake_fd);
 }
 
-static void on_discharged(void *context)
+static void on_devices_released(void *attempt)
 {
-    attempt_handle(context, EVENT_ENDED);
+    attempt_handle(attempt, EVENT_ENDED);
 }
 
-/* Nothing of it runs any more, but what its outcome means depends on the state of its devices. */
+/* The job's processes are gone. The outcome is complete once the devices have been checked. */
 static void end(struct attempt *attempt)
 {
-    device_set_release(attempt->party, &attempt->outcome, on_discharged, attempt);
+    assert(attempt->wake_fd < 0 && !attempt->orphan_killer);
+    device_set_release(attempt->devices, &attempt->outcome, on_devices_released, attempt);
 }
 
 static void end_with(struct attempt *attempt, enum ending ending, const char *note)
@@ -66,54 +93,55 @@ static void end_with(struct attempt *attempt, enum ending ending, const char *no
     end(attempt);
 }
 
-static void end_with_fault(struct attempt *attempt, const char *note)
+static const char *explain_missing_outcome(const struct attempt *attempt)
 {
-    end_with(attempt, ENDING_INFRA_ERROR, note);
+    struct disk_guard *guard = attempt->context->disk_guard;
+    disk_guard_count_processes(guard); /* the launcher may have been unable to fork */
+    if (attempt->killed_by_watchdog)
+        return "the job's supervisor was stopped again and again, and had to be killed; check "
+               "that the job sends no SIGSTOP to its parent";
+    if (disk_guard_check(guard))
+        return guard->is_disk_low ? "the agent's disk filled up"
+                                  : "the host's process table filled up";
+    return "the job's supervisor was killed, its disk is full, or its host restarted";
 }
 
-static void on_swept(void *context)
+static void on_orphans_killed(void *context)
 {
     struct attempt *attempt = context;
-    attempt->sweep = NULL;
-    struct disk_guard *disk_guard = &attempt->agent->disk_guard;
-    disk_guard_count_processes(disk_guard); /* the launcher may have been unable to fork */
-    if (attempt->kept_being_stopped)
-        end_with_fault(attempt, "the job's supervisor was stopped again and again, and had to be "
-                                "killed; check that the job sends no SIGSTOP to its parent");
-    else if (disk_guard_check(disk_guard))
-        end_with_fault(attempt, disk_guard->is_disk_low ? "the agent's disk filled up"
-                                                   : "the host's process table filled up");
-    else
-        end_with_fault(attempt,
-                       "the job's supervisor was killed, its disk is full, or its host restarted");
+    attempt->orphan_killer = NULL;
+    end_with(attempt, ENDING_INFRA_ERROR, explain_missing_outcome(attempt));
 }
 
 static void end_from_spool(struct attempt *attempt)
 {
     struct error error;
     json_t *json = json_read_file(path_in(attempt->spool, SPOOL_OUTCOME).text, &error);
-    bool known = json && outcome_from_json(&attempt->outcome, json, &error);
-    attempt->is_untouched = json_get_bool(json, SPOOL_UNTOUCHED);
+    bool has_outcome = json && outcome_from_json(&attempt->outcome, json, &error);
     json_decref(json);
-    attempt->kept_being_stopped = watchdog_killed_supervisor(attempt->watchdog);
+    attempt->killed_by_watchdog = watchdog_killed_supervisor(attempt->watchdog);
     stop_listening(attempt);
-    cache_evictor_request(&attempt->agent->caches);
+    cache_evictor_request(attempt->context->caches);
     if (attempt->assignment.git_url)
-        cache_evictor_request(&attempt->agent->mirrors);
-    /* The spool is not synced, so after a power cut the outcome may be there and the log not. */
-    if (known && file_size(path_in(attempt->spool, SPOOL_LOG).text) >= attempt->outcome.log_length)
+        cache_evictor_request(attempt->context->mirrors);
+    /* The spool is not synced, so a power failure can leave an outcome with a truncated log. */
+    int64_t log_length = file_size(path_in(attempt->spool, SPOOL_LOG).text);
+    if (has_outcome && log_length >= attempt->outcome.log_length)
         end(attempt);
     else
-        attempt->sweep = sweep_start(&attempt->agent->loop, attempt->workspace, on_swept, attempt);
+        attempt->orphan_killer = orphan_killer_start(attempt->context->loop, attempt->workspace,
+                                                     on_orphans_killed, attempt);
 }
 
-/* The run's other jobs are to get the same commit, so the server is told without delay. */
+/* ---- While the supervisor runs ---- */
+
+/* The server pins the run's other jobs to the same commit, so it must learn of it immediately. */
 static void report_commit(struct attempt *attempt)
 {
-    char *commit = attempt->holding->commit;
+    char *commit = attempt->record->commit;
     if (attempt->assignment.git_url && !*commit && commit_file_read(attempt->spool, commit) &&
         !text_equal(commit, attempt->assignment.git_revision))
-        sync_client_poll_now(attempt->agent->link);
+        sync_client_poll_now(attempt->context->sync);
 }
 
 static void on_wake(int fd, int events, void *context)
@@ -129,241 +157,267 @@ static void on_wake(int fd, int events, void *context)
         upload_notify(attempt->upload);
 }
 
-static void listen_for_wakes(struct attempt *attempt)
+static void listen_to_supervisor(struct attempt *attempt)
 {
-    attempt->watch = watch_open(&attempt->agent->loop, attempt->wake, on_wake, attempt);
-    watch_for(attempt->watch, UV_READABLE | UV_DISCONNECT);
-    attempt->watchdog = watchdog_open(&attempt->agent->launcher, attempt->spool);
+    assert(attempt->record->phase == PHASE_RUNNING && !attempt->wake_watch);
+    attempt->wake_watch = watch_open(attempt->context->loop, attempt->wake_fd, on_wake, attempt);
+    watch_for(attempt->wake_watch, UV_READABLE | UV_DISCONNECT);
+    attempt->watchdog = watchdog_open(attempt->context->launcher, attempt->spool);
 }
 
-static void on_admitted(const char *refusal, void *context)
+/* A job whose device has failed might otherwise hang until its timeout. */
+static void on_device_quarantined(void *context)
+{
+    const struct attempt *attempt = context;
+    launcher_client_stop_job(attempt->spool);
+}
+
+/* ---- Before the launch ---- */
+
+static void on_devices_acquired(const char *refusal, void *attempt)
 {
     if (refusal)
-        end_with(context, ENDING_DECLINED, refusal);
+        end_with(attempt, ENDING_DECLINED, refusal);
     else
-        attempt_handle(context, EVENT_PREPARED);
+        attempt_handle(attempt, EVENT_PREPARED);
 }
 
-/* Its device has failed under it, so it might hang until its timeout. */
-static void on_alarm(void *context)
+static void acquire_devices(struct attempt *attempt)
 {
-    supervisor_stop(((struct attempt *)context)->spool);
-}
-
-static void seek_admission(struct attempt *attempt)
-{
-    struct inventory_refresh *stock = &attempt->agent->inventory_refresh;
-    if (!attempt->awaits_inventory && device_set_is_monitored(attempt->party))
-        attempt->awaits_inventory = inventory_refresh_if_stale(stock);
-    if (attempt->awaits_inventory > stock->count)
+    assert(attempt->record->phase == PHASE_PREPARING && !attempt->pending_downloads);
+    struct inventory_refresh *refresh = attempt->context->inventory_refresh;
+    if (!attempt->awaited_inventory && device_set_is_monitored(attempt->devices))
+        attempt->awaited_inventory = inventory_refresh_if_stale(refresh);
+    if (attempt->awaited_inventory > refresh->count)
         return;
-    attempt->awaits_inventory = 0;
-    device_set_acquire(attempt->party, stock->inventory, on_admitted, attempt);
+    attempt->awaited_inventory = 0;
+    device_set_acquire(attempt->devices, refresh->inventory, on_devices_acquired, attempt);
 }
 
-void attempts_proceed(struct agent *agent)
+void attempt_resume_waiting(const struct attempt_context *context)
 {
-    for (size_t i = agent->attempt_table.all.count; i-- > 0;) {
-        struct attempt *attempt = ((struct attempt_record *)agent->attempt_table.all.items[i])->owner;
-        if (attempt->awaits_inventory)
-            seek_admission(attempt);
+    for (size_t i = context->table->all.count; i-- > 0;) {
+        const struct attempt_record *record = context->table->all.items[i];
+        struct attempt *attempt = record->owner;
+        if (attempt->awaited_inventory)
+            acquire_devices(attempt);
     }
 }
 
-static void on_bundle(const struct error *error, void *context)
+static void on_downloaded(const struct error *error, void *context)
 {
     struct attempt *attempt = context;
+    assert(attempt->pending_downloads > 0);
     if (error) {
-        bundle_downloads_cancel(&attempt->agent->sources, attempt);
-        end_with_fault(attempt, error->message);
-    } else if (!--attempt->bundles_awaited) {
-        seek_admission(attempt);
+        bundle_downloads_cancel(attempt->context->downloads, attempt);
+        end_with(attempt, ENDING_INFRA_ERROR, error->message);
+    } else if (--attempt->pending_downloads == 0) {
+        acquire_devices(attempt);
     }
 }
 
-static void get_bundle(struct attempt *attempt, const char *digest, const char *name)
+static void download_bundle(struct attempt *attempt, const char *digest, const char *name)
 {
-    attempt->bundles_awaited += !bundle_downloads_get(
-        &attempt->agent->sources, digest, path_in(attempt->spool, name).text, on_bundle, attempt);
+    struct path path = path_in(attempt->spool, name);
+    if (!bundle_downloads_get(attempt->context->downloads, digest, path.text, on_downloaded,
+                              attempt))
+        attempt->pending_downloads++;
 }
 
-static void get_bundles(struct attempt *attempt)
+static void download_bundles(struct attempt *attempt)
 {
-    const struct legacy_assignment *assignment = &attempt->assignment;
+    const struct assignment *assignment = &attempt->assignment;
     if (assignment->source)
-        get_bundle(attempt, assignment->source, SPOOL_SOURCE);
-    for (size_t i = 0; i < json_array_size(assignment->inputs); i++) {
+        download_bundle(attempt, assignment->source, SPOOL_SOURCE);
+    for (size_t i = 0; i < assignment->inputs.count; i++) {
         char *name = mem_printf(SPOOL_INPUT, i);
-        get_bundle(attempt, json_string_value(json_array_get(assignment->inputs, i)), name);
+        download_bundle(attempt, assignment->inputs.items[i], name);
         free(name);
     }
-    if (!attempt->bundles_awaited)
-        seek_admission(attempt);
+    if (!attempt->pending_downloads)
+        acquire_devices(attempt);
 }
 
-static void on_unwanted(void *context)
-{
-    attempt_handle(context, EVENT_UNWANTED);
-}
-
-static void on_settled(void *context)
-{
-    attempt_handle(context, EVENT_SETTLED);
-}
-
-/* ---- Actions ---- */
+/* ---- The state machine's actions ---- */
 
 static void launch(struct attempt *attempt)
 {
-    struct agent *agent = attempt->agent;
+    assert(attempt->wake_fd < 0);
+    const struct attempt_context *context = attempt->context;
     struct error error;
-    if (prepare_attempt(&agent->run, &attempt->assignment, device_set_devices(attempt->party),
+    if (prepare_attempt(context->run, &attempt->assignment, device_set_devices(attempt->devices),
                         attempt->spool, attempt->workspace, &error))
-        attempt->wake = supervisor_start(&agent->launcher, attempt->spool, attempt->pouch, &error);
-    json_decref(attempt->pouch);
-    attempt->pouch = NULL;
+        attempt->wake_fd =
+            launcher_client_start_job(context->launcher, attempt->spool, &attempt->secrets, &error);
+    job_secrets_free(&attempt->secrets);
 
-    if (attempt->wake >= 0)
-        listen_for_wakes(attempt);
+    if (attempt->wake_fd >= 0)
+        listen_to_supervisor(attempt);
     else
-        end_with_fault(attempt, error.message);
+        end_with(attempt, ENDING_INFRA_ERROR, error.message);
 }
 
 static void drop(struct attempt *attempt)
 {
-    struct agent *agent = attempt->agent;
-    folders_drop(&agent->folders, path_basename(attempt->spool), attempt->is_untouched);
+    assert(attempt->wake_fd < 0); /* a running job's directories are never removed */
+    const struct attempt_context *context = attempt->context;
+    job_dirs_remove(context->loop, context->run, path_basename(attempt->spool));
     attempt_release(attempt);
-    lifetime_update(agent);
+    context->on_dropped(context->callback_context);
 }
 
 void attempt_handle(struct attempt *attempt, enum attempt_event event)
 {
-    unsigned actions = attempt_state_step(attempt->holding, event);
+    enum attempt_phase before = attempt->record->phase;
+    unsigned actions = attempt_state_step(attempt->record, event);
+    if (attempt->record->phase != before)
+        log_debug("job %" PRId64 " goes from %s to %s", attempt->assignment.job_id,
+                  ATTEMPT_PHASE_NAMES[before], ATTEMPT_PHASE_NAMES[attempt->record->phase]);
     if (actions & ACTION_POLL)
-        sync_client_poll_now(attempt->agent->link);
+        sync_client_poll_now(attempt->context->sync);
     if (actions & ACTION_LAUNCH)
         launch(attempt);
     else if (actions & ACTION_STOP)
-        supervisor_stop(attempt->spool);
+        launcher_client_stop_job(attempt->spool);
     else if (actions & ACTION_FINISH)
         upload_finish(attempt->upload, &attempt->outcome);
     else if (actions & ACTION_DROP)
         drop(attempt);
 }
 
-/* ---- Lifetime ---- */
+/* ---- Creating and freeing ---- */
 
-static struct attempt *create(struct agent *agent, json_t *json,
-                              const struct legacy_assignment *assignment, const char *name,
-                              enum attempt_phase state)
+static void on_unwanted(void *attempt)
+{
+    attempt_handle(attempt, EVENT_UNWANTED);
+}
+
+static void on_settled(void *attempt)
+{
+    attempt_handle(attempt, EVENT_SETTLED);
+}
+
+/* Moves the assignment into the new attempt. name is the name of its spool and its workspace. */
+static struct attempt *create(const struct attempt_context *context, struct assignment *assignment,
+                              const char *name, enum attempt_phase phase)
 {
     struct attempt *attempt = mem_alloc(sizeof(*attempt));
     *attempt = (struct attempt){
-        .agent = agent,
-        .holding = attempt_state_add(&agent->attempt_table, assignment->token, assignment->device_key, state),
-        .json = json_incref(json),
+        .context = context,
+        .record = attempt_state_add(context->table, assignment, phase, attempt),
         .assignment = *assignment,
-        .spool = path_join(agent->run.spool_dir, name),
-        .workspace = path_join(agent->run.work_dir, name),
-        .party = device_set_open(&agent->monitors, agent->inventory_refresh.inventory, assignment),
-        .wake = -1,
+        .spool = path_join(context->run->spool_dir, name),
+        .workspace = path_join(context->run->work_dir, name),
+        .wake_fd = -1,
     };
-    attempt->holding->owner = attempt;
-    device_set_on_quarantine(attempt->party, on_alarm, attempt);
-    for (size_t i = 1; i < assignment_device_count(assignment); i++)
-        strings_add(&attempt->holding->devices, assignment_device_key(assignment, i));
-    attempt->upload = upload_open(
-        &(struct upload_settings){&agent->loop, agent->client, agent->link, &attempt->assignment,
-                                  attempt->spool, on_unwanted, on_settled, attempt});
+    *assignment = (struct assignment){0};
+    attempt->devices = device_set_open(context->monitors, context->inventory_refresh->inventory,
+                                       &attempt->assignment);
+    device_set_on_quarantine(attempt->devices, on_device_quarantined, attempt);
+    attempt->upload = upload_open(&(struct upload_settings){
+        context->loop, context->client, context->sync, &attempt->assignment, attempt->spool,
+        on_unwanted, on_settled, attempt});
     return attempt;
 }
 
-bool attempt_begin(struct agent *agent, json_t *json)
+bool attempt_begin(const struct attempt_context *context, struct desired_attempt *desired)
 {
-    struct legacy_assignment assignment;
-    struct error error;
-    if (!legacy_assignment_from_json(&assignment, json, &error)) {
-        log_warning("%s", error.message);
+    struct assignment *assignment = desired->assignment;
+    if (!assignment) {
+        log_warning("the assignment is malformed");
         return false;
     }
-    log_info("job %" PRId64 " starts: %s, %s", assignment.job_id, assignment.project,
-             assignment.suite);
-    char *name = mem_printf("%" PRId64 "-%.6s", assignment.job_id, digest_random().hex);
-    struct attempt *attempt = create(agent, json, &assignment, name, PHASE_PREPARING);
+    log_info("job %" PRId64 " starts: %s, %s", assignment->job_id, assignment->project,
+             assignment->suite);
+    char *name = mem_printf("%" PRId64 "-%.6s", assignment->job_id, digest_random().hex);
+    struct attempt *attempt = create(context, assignment, name, PHASE_PREPARING);
     free(name);
-    attempt->pouch = pouch_take(json);
-    if (assignment.untrusted)
-        json_object_del(attempt->pouch, POUCH_SECRETS);
+    attempt->secrets = (struct job_secrets){{desired->secrets}, desired->git_credential};
+    desired->secrets = (struct strings){0};
+    desired->git_credential = NULL;
+    if (attempt->assignment.untrusted)
+        env_free(&attempt->secrets.variables);
 
-    const char *no_room = disk_guard_check(&agent->disk_guard);
-    if (no_room)
-        end_with(attempt, ENDING_DECLINED, no_room);
-    else if (!folders_make(&agent->folders, path_basename(attempt->spool), &error) ||
-             !json_overwrite_file(path_in(attempt->spool, SPOOL_ASSIGNMENT).text, json, &error))
-        end_with_fault(attempt, error.message);
-    else if (!pouch_check(attempt->pouch, assignment.secret_names, &error))
+    struct error error;
+    const char *shortage = disk_guard_check(context->disk_guard);
+    if (shortage)
+        end_with(attempt, ENDING_DECLINED, shortage);
+    else if (!spool_create(attempt->spool, &attempt->assignment, &error))
+        end_with(attempt, ENDING_INFRA_ERROR, error.message);
+    else if (!job_secrets_check(&attempt->secrets, &attempt->assignment.secret_names, &error))
         end_with(attempt, ENDING_NOT_STARTED, error.message);
     else
-        get_bundles(attempt);
+        download_bundles(attempt);
     return true;
-}
-
-/* A spool in which nothing ever ran is not adopted: the server will send its assignment again. */
-static bool adopt(struct agent *agent, const char *name)
-{
-    struct path spool = path_in(agent->run.spool_dir, name);
-    struct legacy_assignment assignment;
-    struct error error;
-    json_t *json = json_read_file(path_in(spool.text, SPOOL_ASSIGNMENT).text, &error);
-    /* Listen before looking, so that an end between the two is not missed. */
-    int wake = supervisor_listen(spool.text);
-    bool alive = wake >= 0 && supervisor_is_alive(spool.text);
-    bool adopted = json && legacy_assignment_from_json(&assignment, json, &error) &&
-                   (alive || file_exists(path_in(spool.text, SPOOL_LOG).text));
-    if (adopted) {
-        log_info("job %" PRId64 " is picked up again", assignment.job_id);
-        struct attempt *attempt = create(agent, json, &assignment, name, PHASE_RUNNING);
-        attempt->wake = wake;
-        device_set_reacquire(attempt->party);
-        if (alive) {
-            listen_for_wakes(attempt);
-            on_wake(wake, UV_READABLE, attempt);
-        } else {
-            end_from_spool(attempt);
-        }
-    } else {
-        file_close(&wake);
-    }
-    json_decref(json);
-    return adopted;
-}
-
-void attempts_adopt(struct agent *agent)
-{
-    struct strings spools = {0};
-    struct strings adopted = {0};
-    file_list(agent->run.spool_dir, &spools, &(struct error){0});
-    for (size_t i = 0; i < spools.count; i++) {
-        if (adopt(agent, spools.items[i]))
-            strings_add(&adopted, spools.items[i]);
-    }
-    folders_drop_others(&agent->folders, &adopted);
-    strings_free(&spools);
-    strings_free(&adopted);
 }
 
 void attempt_release(struct attempt *attempt)
 {
     stop_listening(attempt);
-    sweep_forget(attempt->sweep);
-    device_set_close(attempt->party);
-    bundle_downloads_cancel(&attempt->agent->sources, attempt);
+    orphan_killer_detach(attempt->orphan_killer);
+    device_set_close(attempt->devices);
+    bundle_downloads_cancel(attempt->context->downloads, attempt);
     upload_close(attempt->upload);
-    attempt_state_remove(&attempt->agent->attempt_table, attempt->holding);
-    json_decref(attempt->json);
-    json_decref(attempt->pouch);
+    attempt_state_remove(attempt->context->table, attempt->record);
+    assignment_free(&attempt->assignment);
+    job_secrets_free(&attempt->secrets);
     free(attempt->spool);
     free(attempt->workspace);
     free(attempt);
+}
+
+/*
+ * Restarting the agent
+ *
+ * Supervisors outlive the agent, so a new agent process rebuilds its attempts from the spools
+ * before its first poll. For each spool:
+ *
+ *  1. Open the wake FIFO, and then test the spool's lock. In this order, a supervisor that exits
+ *     between the two is not missed.
+ *  2. Read the assignment. If it is missing or damaged, the spool is removed.
+ *  3. If the lock is free and there is no log, the job never started. The spool is removed, and the
+ *     server sends the assignment again because the poll does not list it.
+ *  4. If the lock is taken, the supervisor is alive. The attempt continues from step 6 above.
+ *  5. Otherwise the supervisor has exited, and the attempt continues from step 7 above. After a
+ *     reboot there is no outcome, so the result is an infrastructure error.
+ *
+ * Finally, every workspace that belongs to no adopted spool is removed.
+ */
+static bool adopt(const struct attempt_context *context, const char *name)
+{
+    struct path spool = path_in(context->run->spool_dir, name);
+    int wake_fd = launcher_client_open_wake(spool.text);
+    bool is_alive = wake_fd >= 0 && launcher_client_is_supervised(spool.text);
+    bool has_started = is_alive || file_exists(path_in(spool.text, SPOOL_LOG).text);
+    struct assignment assignment;
+    if (!has_started || !spool_read_assignment(spool.text, &assignment, &(struct error){0})) {
+        file_close(&wake_fd);
+        return false;
+    }
+
+    log_info("job %" PRId64 " is picked up again", assignment.job_id);
+    struct attempt *attempt = create(context, &assignment, name, PHASE_RUNNING);
+    attempt->wake_fd = wake_fd;
+    device_set_reacquire(attempt->devices);
+    if (is_alive) {
+        listen_to_supervisor(attempt);
+        on_wake(wake_fd, UV_READABLE, attempt);
+    } else {
+        end_from_spool(attempt);
+    }
+    return true;
+}
+
+void attempt_adopt_all(const struct attempt_context *context)
+{
+    struct strings spools = {0};
+    struct strings adopted = {0};
+    file_list(context->run->spool_dir, &spools, &(struct error){0});
+    for (size_t i = 0; i < spools.count; i++) {
+        if (adopt(context, spools.items[i]))
+            strings_add(&adopted, spools.items[i]);
+    }
+    job_dirs_remove_others(context->loop, context->run, &adopted);
+    strings_free(&spools);
+    strings_free(&adopted);
 }

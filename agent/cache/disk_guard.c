@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/exec/resources/disk_usage.h"
 #include "agent/cache/shortage.h"
+#include "agent/exec/resources/disk_usage.h"
 #include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
@@ -21,29 +21,29 @@
 /* NULL if there is room. */
 static char *describe_low_disk(const struct disk_guard *disk_guard)
 {
-    struct disk_state disk = disk_state_read(disk_guard->folder);
+    struct disk_state disk = disk_state_read(disk_guard->dir);
     if (disk.capacity[DISK_BYTES] && disk.available[DISK_BYTES] < disk_guard->min_free)
         return mem_printf("The agent has less than %s free in %s; make room there, or "
                           "lower its min_free.",
-                          units_size(disk_guard->min_free).text, disk_guard->folder);
+                          units_size(disk_guard->min_free).text, disk_guard->dir);
     if (disk_guard->min_free && disk.capacity[DISK_INODES] > 0 &&
         disk.available[DISK_INODES] < MIN_FREE_INODES)
         return mem_printf("The agent has fewer than %d inodes free in %s; remove files there.",
-                          MIN_FREE_INODES, disk_guard->folder);
+                          MIN_FREE_INODES, disk_guard->dir);
     return NULL;
 }
 
 void disk_guard_count_processes(struct disk_guard *disk_guard)
 {
     if (process_limit_reached(disk_guard->user ? disk_guard->user->uid : getuid()))
-        shortage_announce(disk_guard->folder, RESOURCE_PROCESSES);
+        shortage_announce(disk_guard->dir, RESOURCE_PROCESSES);
 }
 
 /* NULL unless the process table has been full within the last few seconds. */
 static char *describe_full_process_table(struct disk_guard *disk_guard)
 {
     int64_t now = clock_monotonic();
-    if (shortage_was_announced(disk_guard->folder, RESOURCE_PROCESSES, &disk_guard->processes_marked))
+    if (shortage_was_announced(disk_guard->dir, RESOURCE_PROCESSES, &disk_guard->processes_marked))
         disk_guard->processes_short_until = now + PROCESS_PAUSE;
     return now < disk_guard->processes_short_until
                ? mem_strdup(
@@ -62,7 +62,7 @@ const char *disk_guard_check(struct disk_guard *disk_guard)
     if (reason)
         log_warning("no new job is taken. %s", reason);
     else if (disk_guard->is_disk_low)
-        log_info("there is room in %s again", disk_guard->folder);
+        log_info("there is room in %s again", disk_guard->dir);
     else
         log_info("there is room in the process table again");
     free(disk_guard->reason);
@@ -86,11 +86,12 @@ static void on_timer(void *context)
 void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop)
 {
     disk_guard->timer = timer_open(loop, on_timer, disk_guard);
-    shortage_was_announced(disk_guard->folder, RESOURCE_PROCESSES, &disk_guard->processes_marked);
+    shortage_was_announced(disk_guard->dir, RESOURCE_PROCESSES, &disk_guard->processes_marked);
     on_timer(disk_guard);
 }
 
-void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory, json_t *health)
+void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory,
+                         json_t *health)
 {
     const json_t *devices = disk_guard->reason ? json_object_get(inventory, "devices") : NULL;
     for (size_t i = 0; i < json_array_size(devices); i++) {

@@ -12,9 +12,10 @@
 
 /* Start with all up to the context filled in. */
 struct disk_guard {
-    const char *folder;
+    const char *dir;
     int64_t min_free;
-    struct cache_evictor *caches[DISK_GUARD_CACHE_COUNT]; /* the cheapest to fill again comes first */
+    struct cache_evictor
+        *caches[DISK_GUARD_CACHE_COUNT]; /* the cheapest to fill again comes first */
     loop_callback *changed;
     void *context;
     const struct job_user *user; /* or NULL */
@@ -33,5 +34,6 @@ void disk_guard_count_processes(struct disk_guard *disk_guard);
 /* Looks now. Returns why no job may start, or NULL. */
 const char *disk_guard_check(struct disk_guard *disk_guard);
 /* Below the floor, marks as held in a poll's health each device that is not worse off. */
-void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory, json_t *health);
+void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory,
+                         json_t *health);
 void disk_guard_close(struct disk_guard *disk_guard);

@@ -110,7 +110,7 @@ static int by_use(const void *a, const void *b)
 
 static bool describe(const struct lru_dir *lru_dir, const char *name, struct item *item)
 {
-    struct path path = path_in(lru_dir->folder, name);
+    struct path path = path_in(lru_dir->dir, name);
     struct stat status;
     if (name[0] == '.' || lstat(path.text, &status) != 0)
         return false;
@@ -140,10 +140,10 @@ static void remember(struct lru_dir *lru_dir, const struct item *items, size_t c
 /* A folder is moved aside first, so that its next user neither waits nor finds a part of it. */
 static bool drop(const struct lru_dir *lru_dir, const struct item *item)
 {
-    struct path path = path_in(lru_dir->folder, item->name);
+    struct path path = path_in(lru_dir->dir, item->name);
     if (!item->is_folder)
         return unlink(path.text) == 0;
-    struct path trash = path_in(lru_dir->folder, TRASH);
+    struct path trash = path_in(lru_dir->dir, TRASH);
     struct error ignored;
     int lock = open_lock(path.text);
     bool dropped = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0 &&
@@ -156,7 +156,7 @@ static bool drop(const struct lru_dir *lru_dir, const struct item *item)
 /* Holds can overlap without end, and an entry that is never free could grow without end. */
 static void condemn(const struct lru_dir *lru_dir, const struct item *item)
 {
-    int lock = open_lock(path_in(lru_dir->folder, item->name).text);
+    int lock = open_lock(path_in(lru_dir->dir, item->name).text);
     if (lock >= 0)
         file_write_all(lock, "!", 1);
     file_close(&lock);
@@ -191,8 +191,8 @@ void lru_dir_evict(struct lru_dir *lru_dir)
 {
     struct strings names = {0};
     struct error ignored;
-    file_remove_tree(path_in(lru_dir->folder, TRASH).text, &ignored);
-    file_list(lru_dir->folder, &names, &ignored);
+    file_remove_tree(path_in(lru_dir->dir, TRASH).text, &ignored);
+    file_list(lru_dir->dir, &names, &ignored);
     struct item *items = mem_alloc((names.count + 1) * sizeof(*items));
     size_t count = 0;
     for (size_t i = 0; i < names.count; i++)
@@ -207,5 +207,5 @@ void lru_dir_evict(struct lru_dir *lru_dir)
 void lru_dir_free(struct lru_dir *lru_dir)
 {
     map_free(&lru_dir->sizes, free);
-    free(lru_dir->folder);
+    free(lru_dir->dir);
 }

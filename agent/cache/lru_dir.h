@@ -23,7 +23,7 @@ bool lru_dir_is_evicting(const char *entry);
 
 /* Start with folder and cap. */
 struct lru_dir {
-    char *folder;
+    char *dir;
     int64_t cap;
     atomic_bool stopping; /* set from any thread to cut a trim short */
     struct map sizes;     /* by name, so that only what was used since is measured again */

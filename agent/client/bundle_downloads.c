@@ -68,7 +68,7 @@ static void conclude(void *context)
         free_wish(wish);
     }
     if (whole)
-        rename(download->draft, path_in(sources->cache.lru_dir.folder, download->digest).text);
+        rename(download->draft, path_in(sources->cache.lru_dir.dir, download->digest).text);
     cache_evictor_request(&sources->cache);
     free_download(download);
 }
@@ -151,7 +151,7 @@ static struct download *start_download(struct bundle_downloads *sources, const c
 bool bundle_downloads_get(struct bundle_downloads *sources, const char *digest, const char *path, bundle_download_done *done,
                  void *context)
 {
-    if (link(path_in(sources->cache.lru_dir.folder, digest).text, path) == 0) {
+    if (link(path_in(sources->cache.lru_dir.dir, digest).text, path) == 0) {
         utimensat(AT_FDCWD, path, NULL, 0); /* the cache drops what was used longest ago */
         return true;
     }

@@ -170,7 +170,7 @@ static int64_t open_body(struct upload *upload, const char *name)
 
 static void call(struct upload *upload, struct client_request request, const char *route)
 {
-    const struct legacy_assignment *assignment = upload->settings.assignment;
+    const struct assignment *assignment = upload->settings.assignment;
     char *path = mem_printf("/api/v1/agent/attempts/%" PRId64 "/%s", assignment->attempt_id, route);
     char *header = mem_printf(SYNC_TOKEN_HEADER ": %s", assignment->token);
     request.path = path;

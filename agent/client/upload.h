@@ -13,7 +13,7 @@ struct upload_settings {
     uv_loop_t *loop;
     struct client *client;
     const struct sync_client *link;
-    const struct legacy_assignment *assignment;
+    const struct assignment *assignment;
     const char *spool;
 
     void (*unwanted)(void *context); /* the server wants no more of the log */

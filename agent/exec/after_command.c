@@ -1,13 +1,13 @@
-/* The supervisor's last stage: what the command has left behind, however it ended. */
+#include "agent/exec/after_command.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/exec/supervisor_state.h"
 #include "agent/job/early_stop.h"
-#include "agent/job/secrets_fd.h"
+#include "agent/job/results_file.h"
 #include "agent/job/spool.h"
-#include "agent/job/spool_results.h"
+#include "agent/workspace/exit_status.h"
 #include "common/os/file.h"
 #include "common/protocol/result.h"
 #include "common/util/text.h"
@@ -16,7 +16,7 @@
 #define COLLECT_TIMEOUT (5 * MINUTE)
 #define PACK_TIMEOUT HOUR
 
-/* Empty if the spool has no such bundle. */
+/* Returns an empty digest if the spool has no such bundle. */
 static struct digest digest_of_bundle(const char *name)
 {
     struct digest digest;
@@ -27,7 +27,14 @@ static struct digest digest_of_bundle(const char *name)
     return digest;
 }
 
-static void collect_reports(struct supervision *supervisor)
+/* The helper needs the secrets to mask them. The git credential has been freed by now. */
+static struct helper_result run_helper(struct supervisor *supervisor, const struct strings *argv,
+                                       int64_t timeout)
+{
+    return supervisor_run_helper(supervisor, argv, &supervisor->secrets, timeout);
+}
+
+static void collect_reports(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
     if (supervisor->plan.writes_results)
@@ -35,24 +42,25 @@ static void collect_reports(struct supervision *supervisor)
     if (!supervisor->plan.collect.count ||
         !(supervisor->plan.has_reports || supervisor->log.length))
         return;
-    struct helper_run run = supervision_run_helper(supervisor, &supervisor->plan.collect,
-                                                   POUCH_SECRETS, COLLECT_TIMEOUT);
-    if (run.status == 0 || run.status == COLLECT_MISSING || run.status == COLLECT_DAMAGED) {
+    struct helper_result helper =
+        run_helper(supervisor, &supervisor->plan.collect, COLLECT_TIMEOUT);
+    if (helper.status == 0 || helper.status == COLLECT_MISSING ||
+        helper.status == COLLECT_DAMAGED) {
         outcome_set_report(outcome,
-                           run.status == 0                 ? REPORT_COMPLETE
-                           : run.status == COLLECT_MISSING ? REPORT_MISSING
-                                                           : REPORT_DAMAGED,
-                           run.status ? run.note : NULL);
-    } else if (run.status != COLLECT_NO_RUNNER) {
-        char *why = mem_printf("its reports could not be read: %s", run.note);
+                           helper.status == 0                 ? REPORT_COMPLETE
+                           : helper.status == COLLECT_MISSING ? REPORT_MISSING
+                                                              : REPORT_DAMAGED,
+                           helper.status ? helper.note : NULL);
+    } else if (helper.status != COLLECT_NO_RUNNER) {
+        char *why = mem_printf("its reports could not be read: %s", helper.note);
         outcome_set_report(outcome, REPORT_DAMAGED, why);
         free(why);
     }
     outcome->reports = digest_of_bundle(SPOOL_REPORTS);
 }
 
-/* The report becomes the result of the job as a whole, from which the server makes a finding. */
-static void record_sanitizer_error(struct supervision *supervisor,
+/* Stores the report as the result of the job as a whole, which the server turns into a finding. */
+static void record_sanitizer_error(struct supervisor *supervisor,
                                    const struct sanitizer_error *error)
 {
     struct outcome *outcome = &supervisor->outcome;
@@ -64,15 +72,16 @@ static void record_sanitizer_error(struct supervision *supervisor,
     char *printable = text_printable(headline);
     text_copy_truncated(outcome->sanitizer_error, sizeof(outcome->sanitizer_error), printable);
     struct error failure;
-    if (!spool_results_add_whole(".", TEST_FAILED, report, &failure))
-        supervision_fault(supervisor, "a sanitizer's report could not be stored", failure.message);
+    if (!results_file_add_job_result(".", TEST_FAILED, report, &failure))
+        supervisor_infra_error(supervisor, "a sanitizer's report could not be stored",
+                               failure.message);
     free(printable);
     free(report);
     free(headline);
 }
 
-/* Looks in the log first, and then in what the report files captured. */
-static bool check_sanitizers(struct supervision *supervisor, const json_t *summary)
+/* Returns whether a sanitizer reported an error in the log, or else in a report file. */
+static bool check_sanitizers(struct supervisor *supervisor, const json_t *summary)
 {
     struct sanitizer_scan *scan = &supervisor->sanitizers;
     const char *captured = json_get_text(summary, SUMMARY_SANITIZER_REPORT);
@@ -86,8 +95,11 @@ static bool check_sanitizers(struct supervision *supervisor, const json_t *summa
     return error != NULL;
 }
 
-/* Returns whether the job looks red. */
-static bool review_results(struct supervision *supervisor)
+/*
+ * Checks for sanitizer errors, and adds a log excerpt if the command failed. Returns whether the
+ * job appears to have failed.
+ */
+static bool review_results(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
     struct error absent;
@@ -101,26 +113,26 @@ static bool review_results(struct supervision *supervisor)
     if (has_sanitizer_error)
         return true;
 
-    bool is_red = outcome->ending != ENDING_EXITED || outcome->exit_status || *outcome->report_note;
-    if (is_red && supervisor->log.length && outcome->ending != ENDING_STOPPED) {
+    bool has_failed =
+        outcome->ending != ENDING_EXITED || outcome->exit_status || *outcome->report_note;
+    if (has_failed && supervisor->log.length && outcome->ending != ENDING_STOPPED) {
         struct strings *argv = &supervisor->plan.excerpt;
         strings_add(argv, outcome->ending == ENDING_KILLED ? "crashed" : "failed");
-        supervision_run_helper(supervisor, argv, POUCH_SECRETS, COLLECT_TIMEOUT);
+        run_helper(supervisor, argv, COLLECT_TIMEOUT);
     }
-    return is_red || has_failures;
+    return has_failed || has_failures;
 }
 
-static void pack_artifacts(struct supervision *supervisor, bool is_red)
+static void pack_artifacts(struct supervisor *supervisor, bool has_failed)
 {
     struct outcome *outcome = &supervisor->outcome;
     if (!supervisor->plan.pack.count || outcome->ending == ENDING_STOPPED)
         return;
-    struct helper_run run =
-        supervision_run_helper(supervisor, &supervisor->plan.pack, POUCH_SECRETS, PACK_TIMEOUT);
+    struct helper_result helper = run_helper(supervisor, &supervisor->plan.pack, PACK_TIMEOUT);
     if (outcome->ending == ENDING_STOPPED)
         return;
-    if (run.status == PACK_SECRET) {
-        char *note = run.note;
+    if (helper.status == PACK_SECRET) {
+        char *note = helper.note;
         const char *violation = strsep(&note, "\n");
         if (!*outcome->violation)
             text_copy_truncated(outcome->violation, sizeof(outcome->violation), violation);
@@ -128,18 +140,18 @@ static void pack_artifacts(struct supervision *supervisor, bool is_red)
         outcome->artifacts = digest_of_bundle(SPOOL_ARTIFACTS);
         return;
     }
-    bool is_packed = run.status == 0 || run.status == PACK_SOME;
+    bool is_packed = helper.status == 0 || helper.status == PACK_SOME;
     if (is_packed)
         outcome->artifacts = digest_of_bundle(SPOOL_ARTIFACTS);
-    /* What a red job has found out stands without them. */
-    if (!*outcome->artifacts.hex && run.status != PACK_NOTHING && !is_red)
-        supervision_fault(supervisor, "the artifacts could not be packed",
-                          is_packed ? "the agent cannot read them back" : run.note);
-    else if (run.status != 0)
-        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note), run.note);
+    /* A job that has failed keeps that result, even if its artifacts are lost. */
+    if (!*outcome->artifacts.hex && helper.status != PACK_NOTHING && !has_failed)
+        supervisor_infra_error(supervisor, "the artifacts could not be packed",
+                               is_packed ? "the agent cannot read them back" : helper.note);
+    else if (helper.status != 0)
+        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note), helper.note);
 }
 
-void after_command(struct supervision *supervisor)
+void after_command_run(struct supervisor *supervisor)
 {
     supervisor->outcome.script_stopped_early =
         supervisor->outcome.exit_status && early_stop_happened(supervisor->plan.workspace);

@@ -1,23 +1,30 @@
-/* An attempt as it is handed on: from the agent to the launcher, and from there to a supervisor. */
+/*
+ * The message with which the agent asks the launcher for a supervisor. It consists only of file
+ * descriptors. The supervisor finds everything else in the spool.
+ */
 #pragma once
 
 #include <stdbool.h>
 
-enum charge_part {
-    CHARGE_WAKE,    /* the spool's FIFO of that name, for writing */
-    CHARGE_CONTROL, /* the other one */
-    CHARGE_FOLDER,  /* the spool, locked */
-    CHARGE_POUCH,   /* see secrets_fd.h; -1 for a job that has none */
-    CHARGE_PARTS,
+/* The launcher inherits the socket on which it receives requests as this descriptor. */
+#define LAUNCHER_SOCKET 3
+
+enum launch_fd {
+    LAUNCH_WAKE,    /* the write end of SPOOL_WAKE */
+    LAUNCH_CONTROL, /* SPOOL_CONTROL */
+    LAUNCH_SPOOL,   /* the spool directory, already locked */
+    LAUNCH_SECRETS, /* see agent/job/secrets_fd.h; -1 for a job without secrets */
+    LAUNCH_FD_COUNT,
 };
 
-struct charge {
-    int fds[CHARGE_PARTS];
+struct launch_request {
+    int fds[LAUNCH_FD_COUNT];
 };
 
-/* As one byte with the descriptors attached. They stay open here. On failure errno says why. */
-bool charge_send(int socket, const struct charge *charge);
-/* Waits for one. Returns false once the other end has gone. */
-bool charge_receive(int socket, struct charge *charge);
-/* In the order above: once the lock is free, so are the FIFOs. */
-void charge_close(struct charge *charge);
+/* Sends one byte with the descriptors attached, and leaves them open. Sets errno on failure. */
+bool launch_request_send(int socket, const struct launch_request *request);
+/* Waits for a request. Returns false if the other end has closed the socket. */
+bool launch_request_receive(int socket, struct launch_request *request);
+/* Closes the descriptors in the order above, so that the FIFOs are closed before the lock is free.
+ */
+void launch_request_close(struct launch_request *request);

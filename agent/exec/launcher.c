@@ -1,11 +1,9 @@
 #include "agent/exec/launcher.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,221 +15,129 @@
 #include "common/os/signals.h"
 #include "common/util/units.h"
 
-#define IDLE_LIMIT 250
 #define ORPHAN_GRACE (2 * SECOND)
-#define ORPHAN_PATIENCE (30 * SECOND)
-#define ORPHAN_RECHECK 50
-#define OPEN_FILES 10240 /* the most that every macOS grants */
+#define ORPHAN_TIMEOUT (30 * SECOND)
+#define ORPHAN_POLL_INTERVAL 50
+#define OPEN_FILES 10240 /* the highest limit that every version of macOS allows */
 
-struct member {
-    int line; /* a socket, which brings it charges and dismisses it by closing */
-    bool is_busy;
-    struct charge charge; /* if it is */
-    int registration;     /* likewise; see spool_owners.h */
-    int64_t idle_since;
+/* The descriptors that the launcher keeps open for one attempt. */
+struct launched_job {
+    struct launch_request request;
+    int owner_lock; /* see agent/job/spool_owners.h */
 };
 
-struct crew {
-    int socket;          /* -1 once the agent has gone */
-    int children;        /* readable when one has ended or stopped */
-    int freed[2];        /* a pipe, to which a member writes its id when it can take another */
-    struct map members;  /* by process id */
-    struct vec idle;     /* those that are not dismissed; the first has waited longest */
-    struct vec bereaved; /* former members, which died while busy */
-    int64_t bereaved_at;
-    struct rlimit open_files; /* as the agent had it, and so as jobs do */
+struct launcher {
+    int socket;               /* -1 after the agent has closed it */
+    int children_fd;          /* readable when a child has exited or stopped */
+    struct map jobs;          /* struct launched_job, by the process id of its supervisor */
+    struct vec orphaned;      /* jobs whose supervisor died, until their processes are gone */
+    int64_t orphaned_at;      /* when the last of those supervisors died */
+    struct rlimit open_files; /* the agent's limit, which jobs inherit */
 };
 
-static void relieve(struct member *member)
+static void release_job(void *value)
 {
-    if (member->is_busy) {
-        file_close(&member->registration);
-        charge_close(&member->charge);
-    }
-    member->is_busy = false;
+    struct launched_job *job = value;
+    file_close(&job->owner_lock);
+    launch_request_close(&job->request);
+    free(job);
 }
 
-static void dismiss(struct crew *crew, struct member *member)
+static void release_orphaned_jobs(struct launcher *launcher)
 {
-    vec_remove(&crew->idle, member);
-    file_close(&member->line);
+    for (struct launched_job *job; (job = vec_pop(&launcher->orphaned));)
+        release_job(job);
+    vec_free(&launcher->orphaned);
 }
 
-static void free_member(void *entity)
+static void free_launcher(struct launcher *launcher)
 {
-    struct member *member = entity;
-    relieve(member);
-    file_close(&member->line);
-    free(member);
+    file_close(&launcher->socket);
+    map_free(&launcher->jobs, release_job);
+    release_orphaned_jobs(launcher);
 }
 
-static void free_bereaved(struct crew *crew)
+static void handle_request(struct launcher *launcher)
 {
-    for (struct member *member; (member = vec_pop(&crew->bereaved));)
-        free_member(member);
-    vec_free(&crew->bereaved);
-}
-
-static void free_crew(struct crew *crew)
-{
-    file_close(&crew->socket);
-    file_close(&crew->freed[0]);
-    map_free(&crew->members, free_member);
-    vec_free(&crew->idle);
-    free_bereaved(crew);
-}
-
-/* A member's whole life. Returns its exit status. */
-static int work(struct charge charge, int line, int freed)
-{
-    pid_t id = getpid();
-    int children = supervisor_begin();
-    enum shift_end end = supervise(&charge, children);
-    while (end == SHIFT_CLEAN && file_write_all(freed, &id, sizeof(id)) &&
-           charge_receive(line, &charge))
-        end = supervise(&charge, children);
-    return end == SHIFT_FAILED ? EXIT_NO_ANSWER : EXIT_PASSED;
-}
-
-/* NULL if the host cannot. */
-static struct member *hire(struct crew *crew, const struct charge *charge)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
-        return NULL;
-    pid_t id = fork();
-    if (id == 0) {
-        free_crew(crew);
-        close(ends[0]);
-        setrlimit(RLIMIT_NOFILE, &crew->open_files);
-        fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-        exit(work(*charge, ends[1], crew->freed[1]));
-    }
-    close(ends[1]);
-    if (id < 0) {
-        close(ends[0]);
-        return NULL;
-    }
-    struct member *member = mem_alloc(sizeof(*member));
-    member->line = ends[0];
-    map_put_id(&crew->members, id, member);
-    return member;
-}
-
-static void take_charge(struct crew *crew)
-{
-    struct charge charge;
-    if (!charge_receive(crew->socket, &charge)) {
-        file_close(&crew->socket);
+    struct launch_request request;
+    if (!launch_request_receive(launcher->socket, &request)) {
+        file_close(&launcher->socket);
         return;
     }
-    struct member *member;
-    while ((member = vec_pop(&crew->idle)) && !charge_send(member->line, &charge))
-        dismiss(crew, member);
-    member = member ? member : hire(crew, &charge);
-    if (member) {
-        member->is_busy = true;
-        member->charge = charge;
-        member->registration = spool_owner_register(charge.fds[CHARGE_FOLDER], SPOOL_LAUNCHER);
-    } else { /* the agent sees a supervisor that ended without an outcome */
-        charge_close(&charge);
+    pid_t pid = fork();
+    if (pid == 0) {
+        free_launcher(launcher); /* a supervisor must not keep other attempts' locks */
+        setrlimit(RLIMIT_NOFILE, &launcher->open_files);
+        exit(supervisor_run(&request) ? EXIT_PASSED : EXIT_NO_ANSWER);
     }
+    if (pid < 0) { /* to the agent, this looks like a supervisor that left no outcome */
+        launch_request_close(&request);
+        return;
+    }
+    struct launched_job *job = mem_alloc(sizeof(*job));
+    job->request = request;
+    job->owner_lock = spool_owner_register(request.fds[LAUNCH_SPOOL], SPOOL_LAUNCHER);
+    map_put_id(&launcher->jobs, pid, job);
 }
 
-static void note_freed(struct crew *crew)
-{
-    for (pid_t id; read(crew->freed[0], &id, sizeof(id)) == sizeof(id);) {
-        struct member *member = map_get_id(&crew->members, id);
-        if (member) {
-            relieve(member);
-            member->idle_since = clock_monotonic();
-            vec_push(&crew->idle, member);
-        }
-    }
-}
-
-static void reap(struct crew *crew)
+static void reap_children(struct launcher *launcher)
 {
     int status;
-    signals_drain(crew->children);
-    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        if (WIFSTOPPED(status)) { /* a stopped supervisor would enforce no timeout */
-            if (map_get_id(&crew->members, ended))
-                kill(ended, SIGCONT);
-            continue;
+    signals_drain(launcher->children_fd);
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (!map_get_id(&launcher->jobs, pid))
+            continue; /* it is an orphan of some job */
+        if (WIFSTOPPED(status)) {
+            kill(pid, SIGCONT); /* a stopped supervisor would enforce no timeout */
+        } else if (status == 0) {
+            release_job(map_remove_id(&launcher->jobs, pid));
+        } else {
+            vec_push(&launcher->orphaned, map_remove_id(&launcher->jobs, pid));
+            launcher->orphaned_at = clock_monotonic();
+            process_tree_inherit(pid);
+            process_tree_signal(SIGTERM, &launcher->jobs);
         }
-        note_freed(crew); /* its last word, before another process can have its id */
-        struct member *member = map_remove_id(&crew->members, ended);
-        if (!member)
-            continue;
-        dismiss(crew, member);
-        if (status == 0 || !member->is_busy) {
-            free_member(member);
-            continue;
-        }
-        vec_push(&crew->bereaved, member);
-        crew->bereaved_at = clock_monotonic();
-        process_tree_inherit(ended);
-        process_tree_signal(SIGTERM, &crew->members);
     }
 }
 
-static void sweep_orphans(struct crew *crew)
+static void kill_orphans(struct launcher *launcher)
 {
-    int64_t waited = clock_monotonic() - crew->bereaved_at;
-    size_t left = process_tree_signal(waited > ORPHAN_GRACE ? SIGKILL : 0, &crew->members);
-    if (!left || waited > ORPHAN_PATIENCE) {
-        free_bereaved(crew);
+    int64_t waited = clock_monotonic() - launcher->orphaned_at;
+    size_t remaining = process_tree_signal(waited > ORPHAN_GRACE ? SIGKILL : 0, &launcher->jobs);
+    if (!remaining || waited > ORPHAN_TIMEOUT) {
+        release_orphaned_jobs(launcher);
         process_tree_forget();
     }
 }
 
-/* Returns the milliseconds until the next is due, or -1. */
-static int dismiss_idle(struct crew *crew)
+/* Each running job needs up to five descriptors here, so the usual limit of 1,024 is too low. */
+static bool raise_open_file_limit(struct rlimit *original)
 {
-    while (crew->idle.count) {
-        struct member *member = crew->idle.items[0];
-        int64_t left = member->idle_since + IDLE_LIMIT - clock_monotonic();
-        if (left > 0 && crew->socket >= 0)
-            return (int)left;
-        dismiss(crew, member);
-    }
-    return -1;
-}
-
-/* Each busy member takes five or six, of which a usual limit of 1,024 holds too few. */
-static bool claim_descriptors(struct rlimit *before)
-{
-    if (getrlimit(RLIMIT_NOFILE, before) != 0)
+    if (getrlimit(RLIMIT_NOFILE, original) != 0)
         return false;
-    rlim_t most = before->rlim_max < OPEN_FILES ? before->rlim_max : OPEN_FILES;
-    if (most > before->rlim_cur)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, before->rlim_max});
+    rlim_t limit = original->rlim_max < OPEN_FILES ? original->rlim_max : OPEN_FILES;
+    if (limit > original->rlim_cur)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, original->rlim_max});
     return true;
 }
 
-bool crew_serve(int socket)
+bool launcher_serve(int socket)
 {
-    struct crew crew = {.socket = socket, .children = signals_watch_children()};
-    if (crew.children < 0 || !file_open_pipe(crew.freed) || !claim_descriptors(&crew.open_files))
+    struct launcher launcher = {.socket = socket, .children_fd = signals_watch_children()};
+    if (launcher.children_fd < 0 || !raise_open_file_limit(&launcher.open_files))
         return false;
-    fcntl(crew.freed[0], F_SETFL, O_NONBLOCK);
     process_tree_adopt_orphans();
 
-    while (crew.socket >= 0 || crew.members.count || crew.bereaved.count) {
-        int timeout = dismiss_idle(&crew);
-        struct pollfd fds[] = {
-            {crew.freed[0], POLLIN}, {crew.children, POLLIN}, {crew.socket, POLLIN}};
-        poll(fds, ARRAY_SIZE(fds), crew.bereaved.count ? ORPHAN_RECHECK : timeout);
+    while (launcher.socket >= 0 || launcher.jobs.count || launcher.orphaned.count) {
+        struct pollfd fds[] = {{launcher.children_fd, POLLIN}, {launcher.socket, POLLIN}};
+        poll(fds, ARRAY_SIZE(fds), launcher.orphaned.count ? ORPHAN_POLL_INTERVAL : -1);
         if (fds[0].revents)
-            note_freed(&crew);
+            reap_children(&launcher);
         if (fds[1].revents)
-            reap(&crew);
-        if (fds[2].revents)
-            take_charge(&crew);
-        if (crew.bereaved.count)
-            sweep_orphans(&crew);
+            handle_request(&launcher);
+        if (launcher.orphaned.count)
+            kill_orphans(&launcher);
     }
-    free_crew(&crew);
+    free_launcher(&launcher);
     return true;
 }

@@ -1,17 +1,14 @@
 /*
- * The launcher's supervisors. One whose attempt left nothing behind waits a moment for the next,
- * since its fork and exit cost a third as much as the shortest job.
- *
- * The launcher holds on to each attempt's lock until its supervisor is through with it. If one is
- * killed, its job's processes fall to the launcher, which ends them before it lets the lock go.
- * The launcher continues a supervisor that is stopped.
+ * The launcher forks one supervisor per attempt, and keeps the attempt's lock until that supervisor
+ * has exited. If a supervisor is killed, the launcher inherits the job's processes and kills them
+ * before it releases the lock. If a supervisor is stopped, the launcher continues it.
  */
 #pragma once
 
 #include <stdbool.h>
 
 /*
- * Has each charge that comes on the socket supervised. Returns once the socket is closed and the
- * last is over, or false if it could not begin.
+ * Starts a supervisor for each request that arrives on the socket. Returns true after the socket is
+ * closed and the last supervisor has exited, or false if the launcher could not start.
  */
-bool crew_serve(int socket);
+bool launcher_serve(int socket);

@@ -1,6 +1,5 @@
 #include "agent/exec/launcher_client.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,7 +9,6 @@
 #include <unistd.h>
 
 #include "agent/exec/launch_request.h"
-#include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
@@ -19,38 +17,41 @@
 
 #define FIFO_FLAGS (O_NONBLOCK | O_CLOEXEC)
 
-static void release(struct launcher *launcher)
+static void disconnect(struct launcher_client *launcher)
 {
     file_close(&launcher->socket);
     loop_close_handle(launcher->process);
     launcher->process = NULL;
 }
 
-void launcher_continue(const struct launcher *launcher)
+void launcher_client_continue(const struct launcher_client *launcher)
 {
     if (launcher->process)
         uv_process_kill(launcher->process, SIGCONT);
 }
 
-void launcher_close(struct launcher *launcher)
+void launcher_client_close(struct launcher_client *launcher)
 {
-    launcher_continue(launcher); /* a stopped launcher would never exit */
-    release(launcher);
+    launcher_client_continue(launcher); /* a stopped launcher would never exit */
+    disconnect(launcher);
 }
 
 static void on_launcher_exited(uv_process_t *process, int64_t status, int signal_number)
 {
     log_warning("the launcher ended (status %d, signal %d); running jobs carry on", (int)status,
                 signal_number);
-    release(process->data);
+    disconnect(process->data);
 }
 
-static bool start_launcher(struct launcher *launcher, struct error *error)
+static bool start_launcher(struct launcher_client *launcher, struct error *error)
 {
     int ends[2];
     int failure = uv_socketpair(SOCK_STREAM, 0, ends, 0, 0);
     if (!failure) {
-        /* In a session of its own and with none of our streams: it may outlive us by hours. */
+        /*
+         * The launcher may outlive the agent by hours, so it gets its own session and none of the
+         * agent's standard streams.
+         */
         uv_stdio_container_t stdio[LAUNCHER_SOCKET + 1] = {
             [LAUNCHER_SOCKET] = {UV_INHERIT_FD, {.fd = ends[1]}},
         };
@@ -70,67 +71,65 @@ static bool start_launcher(struct launcher *launcher, struct error *error)
         close(ends[1]);
     }
     if (failure)
-        release(launcher);
+        disconnect(launcher);
     return !failure || error_set(error, ERROR_SYSTEM, "cannot start %s: %s", launcher->program,
                                  uv_strerror(failure));
 }
 
-static bool request_supervisor(struct launcher *launcher, const struct charge *charge,
-                               struct error *error)
+static bool send_request(struct launcher_client *launcher, const struct launch_request *request,
+                         struct error *error)
 {
-    /* A send to a full socket blocks the agent for as long as the launcher is stopped. */
+    /* If the launcher is stopped and its socket is full, sending would block the agent. */
     if (launcher->socket >= 0 && poll(&(struct pollfd){launcher->socket, POLLOUT}, 1, 0) == 0)
-        launcher_continue(launcher);
-    if (launcher->socket >= 0 && charge_send(launcher->socket, charge))
+        launcher_client_continue(launcher);
+    if (launcher->socket >= 0 && launch_request_send(launcher->socket, request))
         return true;
-    launcher_close(launcher);
-    return start_launcher(launcher, error) && (charge_send(launcher->socket, charge) ||
+    launcher_client_close(launcher);
+    return start_launcher(launcher, error) && (launch_request_send(launcher->socket, request) ||
                                                error_errno(error, "cannot reach the launcher"));
 }
 
-/* A spool that has served before has its FIFOs already. */
-static int open_fifo(const char *spool, const char *name, int mode)
+static int create_fifo(const char *spool, const char *name, int mode)
 {
     struct path path = path_in(spool, name);
-    bool is_there = mkfifo(path.text, 0600) == 0 || errno == EEXIST;
-    return is_there ? open(path.text, mode | FIFO_FLAGS) : -1;
+    return mkfifo(path.text, 0600) == 0 ? open(path.text, mode | FIFO_FLAGS) : -1;
 }
 
 /*
- * The lock is taken here and travels with the request, so there is no moment at which a supervisor
- * is on its way and the spool looks abandoned.
+ * The agent locks the spool and sends the locked descriptor with the request. The spool therefore
+ * never looks abandoned while its supervisor is being started.
  */
-int supervisor_start(struct launcher *launcher, const char *spool, const json_t *pouch,
-                     struct error *error)
+int launcher_client_start_job(struct launcher_client *launcher, const char *spool,
+                              const struct job_secrets *secrets, struct error *error)
 {
-    int listener = open_fifo(spool, SPOOL_WAKE, O_RDONLY);
-    struct charge charge = {{
-        [CHARGE_WAKE] = open(path_in(spool, SPOOL_WAKE).text, O_WRONLY | FIFO_FLAGS),
-        [CHARGE_CONTROL] = open_fifo(spool, SPOOL_CONTROL, O_RDWR),
-        [CHARGE_FOLDER] = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-        [CHARGE_POUCH] = -1,
+    int wake_fd = create_fifo(spool, SPOOL_WAKE, O_RDONLY);
+    struct launch_request request = {{
+        [LAUNCH_WAKE] = open(path_in(spool, SPOOL_WAKE).text, O_WRONLY | FIFO_FLAGS),
+        [LAUNCH_CONTROL] = create_fifo(spool, SPOOL_CONTROL, O_RDWR),
+        [LAUNCH_SPOOL] = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        [LAUNCH_SECRETS] = -1,
     }};
-    bool ok = listener >= 0;
-    for (int i = 0; i < CHARGE_POUCH; i++)
-        ok &= charge.fds[i] >= 0;
-    if (!ok || flock(charge.fds[CHARGE_FOLDER], LOCK_EX | LOCK_NB) != 0)
+    bool ok = wake_fd >= 0;
+    for (int i = 0; i < LAUNCH_SECRETS; i++)
+        ok &= request.fds[i] >= 0;
+    if (!ok || flock(request.fds[LAUNCH_SPOOL], LOCK_EX | LOCK_NB) != 0)
         ok = error_errno(error, "cannot set up %s", spool);
-    if (ok && pouch) {
-        charge.fds[CHARGE_POUCH] = pouch_seal(pouch, spool, error);
-        ok = charge.fds[CHARGE_POUCH] >= 0;
+    if (ok && !job_secrets_is_empty(secrets)) {
+        request.fds[LAUNCH_SECRETS] = secrets_fd_create(secrets, spool, error);
+        ok = request.fds[LAUNCH_SECRETS] >= 0;
     }
-    if (!ok || !request_supervisor(launcher, &charge, error))
-        file_close(&listener);
-    charge_close(&charge);
-    return listener;
+    if (!ok || !send_request(launcher, &request, error))
+        file_close(&wake_fd);
+    launch_request_close(&request);
+    return wake_fd;
 }
 
-int supervisor_listen(const char *spool)
+int launcher_client_open_wake(const char *spool)
 {
     return open(path_in(spool, SPOOL_WAKE).text, O_RDONLY | FIFO_FLAGS);
 }
 
-bool supervisor_is_alive(const char *spool)
+bool launcher_client_is_supervised(const char *spool)
 {
     int lock = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool alive = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0;
@@ -138,7 +137,7 @@ bool supervisor_is_alive(const char *spool)
     return alive;
 }
 
-void supervisor_stop(const char *spool)
+void launcher_client_stop_job(const char *spool)
 {
     int control = open(path_in(spool, SPOOL_CONTROL).text, O_WRONLY | FIFO_FLAGS);
     if (control >= 0)

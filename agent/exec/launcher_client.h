@@ -1,31 +1,29 @@
-/* The agent's side of the launcher, and of the supervisors that it forks. */
+/* The agent's interface to the launcher process and to the supervisors that the launcher forks. */
 #pragma once
 
 #include <uv.h>
 
-#include "common/util/json.h"
+#include "agent/job/secrets_fd.h"
 
-/* Start with the loop, the program, and socket -1. The launcher is started when first needed. */
-struct launcher {
+/* Set loop and program, and set socket to -1. The launcher is started when it is first needed. */
+struct launcher_client {
     uv_loop_t *loop;
     const char *program;
     int socket;
     uv_process_t *process;
 };
 
-/* Lets the launcher go. It stays until its last supervisor has ended. */
-void launcher_close(struct launcher *launcher);
+/* Disconnects from the launcher, which keeps running until its last supervisor has exited. */
+void launcher_client_close(struct launcher_client *launcher);
+/* Sends SIGCONT to the launcher, if it has been started. */
+void launcher_client_continue(const struct launcher_client *launcher);
 
-/* Sends SIGCONT to the launcher, if there is one. */
-void launcher_continue(const struct launcher *launcher);
-
-/*
- * Has a supervisor carry out the plan in spool. Returns the read end of its wake FIFO, or -1. pouch
- * may be NULL.
- */
-int supervisor_start(struct launcher *launcher, const char *spool, const json_t *pouch,
-                     struct error *error);
-/* The same descriptor for a supervisor that an earlier agent started, or -1. */
-int supervisor_listen(const char *spool);
-bool supervisor_is_alive(const char *spool);
-void supervisor_stop(const char *spool);
+/* Starts a supervisor for the plan in the spool. Returns the read end of SPOOL_WAKE, or -1. */
+int launcher_client_start_job(struct launcher_client *launcher, const char *spool,
+                              const struct job_secrets *secrets, struct error *error);
+/* Returns the read end of SPOOL_WAKE for a job that a previous agent process started, or -1. */
+int launcher_client_open_wake(const char *spool);
+/* Returns whether a supervisor or a launcher still has the spool locked. */
+bool launcher_client_is_supervised(const char *spool);
+/* Asks the spool's supervisor to stop its job. Does nothing if there is no supervisor. */
+void launcher_client_stop_job(const char *spool);

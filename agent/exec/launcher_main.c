@@ -1,6 +1,6 @@
 /*
- * ci-launcher: finds a supervisor for each request from the agent. It is a small program without
- * the network libraries, so that a fork is cheap and no exec stands between a request and its job.
+ * ci-launcher forks a supervisor for each request from the agent. It is a separate, single-threaded
+ * program without the network libraries, so forking it is safe and cheap.
  */
 #include <errno.h>
 #include <signal.h>
@@ -11,16 +11,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/exec/launch_request.h"
 #include "agent/exec/launcher.h"
-#include "agent/job/spool.h"
 #include "agent/os/helper_programs.h"
 #include "agent/os/job_user.h"
 #include "common/os/file.h"
 #include "common/util/digest.h"
-#include "common/util/json.h"
 #include "common/util/text.h"
 
-/* libcurl opens its sockets without close-on-exec, and a job must not hold the agent's. */
+/* libcurl opens its sockets without close-on-exec, and a job must not inherit the agent's. */
 static void close_inherited(void)
 {
     struct strings names = {0};
@@ -63,7 +62,6 @@ int main(int argc, char **argv)
     }
     close_inherited();
     digest_init();
-    json_object_seed(0); /* or each supervisor would */
     signal(SIGPIPE, SIG_IGN);
-    return crew_serve(LAUNCHER_SOCKET) ? EXIT_PASSED : EXIT_NO_ANSWER;
+    return launcher_serve(LAUNCHER_SOCKET) ? EXIT_PASSED : EXIT_NO_ANSWER;
 }

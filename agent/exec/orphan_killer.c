@@ -11,77 +11,77 @@
 #include "common/util/vec.h"
 
 #define GRACE (2 * SECOND)
-#define PATIENCE (30 * SECOND)
-#define RECHECK 50
+#define TIMEOUT (30 * SECOND)
+#define POLL_INTERVAL 50
 
-struct sweep {
-    struct strings marks; /* how a variable of the job's begins */
+struct orphan_killer {
+    struct strings prefixes; /* "HOME=WORKSPACE/" and "TMPDIR=WORKSPACE/" */
     loop_callback *done;
     void *context;
 };
 
-static bool is_marked(const struct sweep *sweep, int64_t id)
+static bool belongs_to_job(const struct orphan_killer *killer, int64_t id)
 {
     struct buffer strings = {0};
-    bool marked = false;
+    bool matches = false;
     processes_read_environment(id, &strings);
-    for (size_t at = 0; !marked && at < strings.length; at += strlen(strings.data + at) + 1) {
-        for (size_t i = 0; i < sweep->marks.count; i++)
-            marked |= text_starts_with(strings.data + at, sweep->marks.items[i]);
+    for (size_t at = 0; !matches && at < strings.length; at += strlen(strings.data + at) + 1) {
+        for (size_t i = 0; i < killer->prefixes.count; i++)
+            matches |= text_starts_with(strings.data + at, killer->prefixes.items[i]);
     }
     buffer_free(&strings);
-    return marked;
+    return matches;
 }
 
-static bool signal_marked(const struct sweep *sweep, int signal_number)
+static bool signal_orphans(const struct orphan_killer *killer, int signal_number)
 {
     struct map table = {0};
     struct map_cursor cursor = {0};
     bool found = false;
     processes_list(&table);
     for (const struct process_entry *entry; (entry = map_next(&table, &cursor));) {
-        if (!entry->ended && is_marked(sweep, entry->id))
+        if (!entry->ended && belongs_to_job(killer, entry->id))
             found |= kill((pid_t)entry->id, signal_number) == 0;
     }
     map_free(&table, free);
     return found;
 }
 
-/* Off the loop, since reading the environment of a process that is stuck in a driver can block. */
-static void end_marked(void *context)
+/* This runs on another thread, because reading the environment of a stuck process can block. */
+static void kill_orphans(void *context)
 {
     int64_t start = clock_monotonic();
     int signal_number = SIGTERM;
-    /* Two empty looks in a row: a process that is forking or in exec can slip through one. */
-    for (int empty = 0; empty < 2 && clock_monotonic() - start < PATIENCE;) {
-        empty = signal_marked(context, signal_number) ? 0 : empty + 1;
-        uv_sleep(RECHECK);
+    /* A scan can miss a process that is in fork or exec, so it takes two empty scans in a row. */
+    for (int empty = 0; empty < 2 && clock_monotonic() - start < TIMEOUT;) {
+        empty = signal_orphans(context, signal_number) ? 0 : empty + 1;
+        uv_sleep(POLL_INTERVAL);
         signal_number = clock_monotonic() - start > GRACE ? SIGKILL : 0;
     }
 }
 
-static void on_swept(void *context)
+static void on_finished(void *context)
 {
-    struct sweep *sweep = context;
-    if (sweep->done)
-        sweep->done(sweep->context);
-    strings_free(&sweep->marks);
-    free(sweep);
+    struct orphan_killer *killer = context;
+    if (killer->done)
+        killer->done(killer->context);
+    strings_free(&killer->prefixes);
+    free(killer);
 }
 
-struct sweep *sweep_start(uv_loop_t *loop, const char *workspace, loop_callback *done,
-                          void *context)
+struct orphan_killer *orphan_killer_start(uv_loop_t *loop, const char *workspace,
+                                          loop_callback *done, void *context)
 {
-    struct sweep *sweep = mem_alloc(sizeof(*sweep));
-    *sweep = (struct sweep){.done = done, .context = context};
-    strings_take(&sweep->marks, mem_printf("HOME=%s/", workspace));
-    strings_take(&sweep->marks, mem_printf("TMPDIR=%s/", workspace));
-    loop_run_task(loop, end_marked, on_swept, sweep);
-    return sweep;
+    struct orphan_killer *killer = mem_alloc(sizeof(*killer));
+    *killer = (struct orphan_killer){.done = done, .context = context};
+    strings_take(&killer->prefixes, mem_printf("HOME=%s/", workspace));
+    strings_take(&killer->prefixes, mem_printf("TMPDIR=%s/", workspace));
+    loop_run_task(loop, kill_orphans, on_finished, killer);
+    return killer;
 }
 
-void sweep_forget(struct sweep *sweep)
+void orphan_killer_detach(struct orphan_killer *killer)
 {
-    if (sweep)
-        sweep->done = NULL;
+    if (killer)
+        killer->done = NULL;
 }

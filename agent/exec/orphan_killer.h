@@ -1,15 +1,19 @@
 /*
- * Ends what is left of a job whose supervisor and launcher were both killed. Nobody is the parent
- * of those processes any more, so they are known by a HOME or TMPDIR in the job's workspace.
+ * Kills the remaining processes of a job whose supervisor and launcher were both killed. They are
+ * not descendants of any agent process, so they are identified by their environment: their HOME or
+ * TMPDIR is inside the job's workspace.
  */
 #pragma once
 
 #include "common/os/loop.h"
 
-struct sweep;
+struct orphan_killer;
 
-/* Calls done later, once they are gone or given up on, and then frees itself. */
-struct sweep *sweep_start(uv_loop_t *loop, const char *workspace, loop_callback *done,
-                          void *context);
-/* It goes on, but does not call done. Takes NULL. */
-void sweep_forget(struct sweep *sweep);
+/*
+ * Works on another thread. When the processes are gone, or after a timeout, it calls done on the
+ * loop and frees itself.
+ */
+struct orphan_killer *orphan_killer_start(uv_loop_t *loop, const char *workspace,
+                                          loop_callback *done, void *context);
+/* Cancels the callback, but not the killing. Accepts NULL. */
+void orphan_killer_detach(struct orphan_killer *killer);

@@ -1,15 +1,16 @@
 /*
- * Within the supervisor, whose current folder is the spool. The job user may not enter a spool, so
- * each step that would is given a desk in its place: a new folder in the workspace, with copies of
- * the files that the step reads. What the step may write is copied back, and nothing else.
+ * An isolated step cannot enter the spool, so it gets a staging directory instead. This is a new
+ * directory in the workspace with copies of the spool files that the step reads. Afterwards, only
+ * the files that the step is expected to write are copied back.
  *
- * Without a job user there is no desk, and both calls do nothing.
+ * Both functions run in the supervisor, whose current directory is the spool. They do nothing if
+ * the plan has no staging directory. `step` is a verb of ci-workspace, or BUILTIN_SELFTEST.
  */
 #pragma once
 
 #include "agent/job/plan.h"
 
-/* step is a verb of ci-workspace, or BUILTIN_SELFTEST. */
-bool desk_lay(const struct plan *plan, const char *step, struct error *error);
-/* Once the step's processes are gone. Removes the desk. */
-bool desk_clear(const struct plan *plan, const char *step, struct error *error);
+/* Creates the staging directory and copies the step's input files into it. */
+bool staging_dir_copy_in(const struct plan *plan, const char *step, struct error *error);
+/* Copies the output files to the spool and removes the directory. The step must have ended. */
+bool staging_dir_copy_out(const struct plan *plan, const char *step, struct error *error);

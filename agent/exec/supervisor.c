@@ -1,3 +1,18 @@
+/*
+ * The steps of a supervisor
+ *
+ *  1. Create the log and read the plan. If the log cannot be created, the supervisor exits without
+ *     an outcome. An unreadable plan is an infrastructure error.
+ *  2. before_command_run() locks the caches, fetches and unpacks the source, and runs the setup
+ *     script. A source that no host could provide ends the job as not started. Any other failure
+ *     is an infrastructure error. Either way, steps 3 and 4 are skipped.
+ *  3. run_command() runs the job's command, and masks secrets in its output on the way to the log.
+ *  4. after_command_run() collects the results and the artifacts, unless the command could not be
+ *     started, was stopped, or left a process that cannot be killed.
+ *  5. The resource monitor corrects the outcome if the disk or the process table filled up.
+ *  6. Remove the workspace, write the outcome and wake the agent. If there is no outcome, the
+ *     launcher kills any remaining processes and the agent reports an infrastructure error.
+ */
 #include "agent/exec/supervisor.h"
 
 #include <errno.h>
@@ -10,49 +25,39 @@
 #include <unistd.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
+#include "agent/exec/after_command.h"
+#include "agent/exec/before_command.h"
 #include "agent/exec/staging_dir.h"
-#include "agent/exec/supervisor_state.h"
 #include "agent/job/results_file.h"
 #include "agent/job/script.h"
-#include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
-#include "agent/os/process_tree.h"
 #include "agent/os/ownership.h"
-#include "agent/workspace/workspace.h"
+#include "agent/os/process_tree.h"
 #include "common/jobfile/run_spec.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/signals.h"
 
-/* A longer command gains nothing to speak of from used folders, and leaves none. */
-#define BRIEF_COMMAND 100
-
-/* A full FIFO or an absent agent is no matter: the next reader looks at the spool itself. */
-static void wake_agent(const struct supervision *supervisor)
-{
-    file_write_all(supervisor->wake, "", 1);
-}
-
 static void add_to_log(const char *bytes, size_t length, void *context)
 {
-    struct supervision *supervisor = context;
+    struct supervisor *supervisor = context;
     capped_log_write(&supervisor->log, bytes, length);
-    wake_agent(supervisor);
+    supervisor_wake_agent(supervisor);
     if (supervisor->plan.checks_sanitizers)
         sanitizer_scan_write(&supervisor->sanitizers, bytes, length);
 }
 
 static void add_masked_to_log(const char *bytes, size_t length, void *context)
 {
-    struct supervision *supervisor = context;
+    struct supervisor *supervisor = context;
     struct buffer masked = {0};
     masker_write(supervisor->masker, bytes, length, &masked);
     add_to_log(buffer_text(&masked), masked.length, supervisor);
     buffer_free(&masked);
 }
 
-static void add_held_back_to_log(struct supervision *supervisor)
+static void flush_masker(struct supervisor *supervisor)
 {
     struct buffer masked = {0};
     masker_finish(supervisor->masker, &masked);
@@ -60,8 +65,8 @@ static void add_held_back_to_log(struct supervision *supervisor)
     buffer_free(&masked);
 }
 
-/* The signal that a shell reports with that status, if it is a crash. */
-static int crash_behind(int exit_status)
+/* Returns the signal if this is how a shell reports that its child crashed, and otherwise 0. */
+static int crash_signal_of(int exit_status)
 {
     static const int crashes[] = {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGKILL};
     for (size_t i = 0; i < ARRAY_SIZE(crashes); i++) {
@@ -71,20 +76,20 @@ static int crash_behind(int exit_status)
     return 0;
 }
 
-static char *explain_not_started(const struct plan *plan, int number)
+static char *explain_not_started(const struct plan *plan, int exec_error)
 {
     const char *program = plan->command.items[0];
-    if (number != ENOENT)
+    if (exec_error != ENOENT)
         return mem_printf("'%.200s' cannot be run (%s); check that it is an executable file for "
                           "that host",
-                          program, strerror(number));
+                          program, strerror(exec_error));
     if (script_runs_from_file(plan))
         return mem_printf("'%.200s' was not found on the host; install it there, or name another "
                           "interpreter in the script's #! line",
                           program);
     /* exec gives the same error for a missing interpreter or dynamic loader. */
     if (strchr(program, '/') &&
-        file_exists(*program == '/' ? program : path_in(plan->folder, program).text))
+        file_exists(*program == '/' ? program : path_in(plan->source_dir, program).text))
         return mem_printf("'%.200s' is there, but its interpreter is not; check its #! line and "
                           "its line endings, or build it for that host",
                           program);
@@ -97,16 +102,17 @@ static char *explain_not_started(const struct plan *plan, int number)
                       program);
 }
 
-static void note_not_started(struct outcome *outcome, const struct plan *plan, int number)
+static void set_not_started(struct outcome *outcome, const struct plan *plan, int exec_error)
 {
-    char *note = explain_not_started(plan, number);
+    char *note = explain_not_started(plan, exec_error);
     outcome_set(outcome, ENDING_NOT_STARTED, note);
     free(note);
 }
 
-static void note_status(struct outcome *outcome, int status)
+static void set_exit_status(struct outcome *outcome, int status)
 {
-    int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : crash_behind(WEXITSTATUS(status));
+    int signal_number =
+        WIFSIGNALED(status) ? WTERMSIG(status) : crash_signal_of(WEXITSTATUS(status));
     outcome_set(outcome, signal_number ? ENDING_KILLED : ENDING_EXITED, NULL);
     if (signal_number)
         snprintf(outcome->signal, sizeof(outcome->signal), "%s", signal_name(signal_number).text);
@@ -114,172 +120,139 @@ static void note_status(struct outcome *outcome, int status)
         outcome->exit_status = WEXITSTATUS(status);
 }
 
-static enum device_use read_evidence(const struct plan *plan)
+static enum device_use read_device_use(const struct plan *plan)
 {
-    int64_t length = plan->evidence ? file_size(plan->evidence) : 0;
+    int64_t length = plan->device_use_file ? file_size(plan->device_use_file) : 0;
     if (length == DEVICE_USE_QUEUED)
         return DEVICE_USE_YES;
     return length == DEVICE_USE_WATCHED && plan->opencl_only ? DEVICE_USE_NO : DEVICE_USE_UNKNOWN;
 }
 
-/* Returns whether the command ran, so that it may have left reports. */
-static bool run_command(struct supervision *supervisor)
+/* Returns whether the command ran, and so may have written reports. */
+static bool run_command(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
-    struct step step = supervisor->step;
-    step.argv = supervisor->plan.command.items;
-    step.env = supervisor->plan.env.items;
-    step.timeout = supervisor->plan.timeout;
-    step.view = supervisor->view;
+    const struct plan *plan = &supervisor->plan;
+    struct step step = supervisor->step_defaults;
+    step.program =
+        (struct step_program){STEP_JOB, plan->command.items, &plan->env, plan->source_dir};
+    step.timeout = plan->timeout;
     step.monitor = &supervisor->monitor;
     step.output = supervisor->masker ? add_masked_to_log : add_to_log;
     step.context = supervisor;
     struct step_result result = step_run(&step);
     if (supervisor->masker)
-        add_held_back_to_log(supervisor);
+        flush_masker(supervisor);
 
-    resource_monitor_command_ended(step.monitor, false); /* if it could not be started or ended */
+    resource_monitor_command_ended(step.monitor,
+                                   false); /* in case it never started or never exited */
     outcome->duration = result.duration;
-    outcome->device.use = read_evidence(&supervisor->plan);
+    outcome->device.use = read_device_use(plan);
     outcome->stuck_group = result.unkillable ? result.group : 0;
     if (result.fork_error)
-        supervision_fault(supervisor, "the host cannot start a process",
-                          strerror(result.fork_error));
+        supervisor_infra_error(supervisor, "the host cannot start a process",
+                               strerror(result.fork_error));
     else if (result.unkillable)
-        supervision_fault(supervisor, "a process of the job outlasted SIGKILL",
-                          "its driver may be stuck");
-    else if (result.host_error.code)
-        outcome_set(outcome, ENDING_INFRA_ERROR, result.host_error.message);
+        supervisor_infra_error(supervisor, "a process of the job outlasted SIGKILL",
+                               "its driver may be stuck");
+    else if (result.sandbox_error.code)
+        outcome_set(outcome, ENDING_INFRA_ERROR, result.sandbox_error.message);
     else if (result.exec_error)
-        note_not_started(outcome, &supervisor->plan, result.exec_error);
+        set_not_started(outcome, plan, result.exec_error);
     else if (result.stopped)
         outcome_set(outcome, ENDING_STOPPED, NULL);
     else if (result.timed_out)
         outcome_set(outcome, ENDING_TIMED_OUT, NULL);
     else
-        note_status(outcome, result.wait_status);
+        set_exit_status(outcome, result.wait_status);
     return !result.fork_error && !result.unkillable && !result.exec_error && !result.stopped;
 }
 
-/* The self-test writes its results itself, and so needs a desk as the helpers do. */
-static bool run_selftest(struct supervision *supervisor)
+/*
+ * The self-test writes its own results file, so it needs a staging directory as ci-workspace does.
+ */
+static bool run_selftest(struct supervisor *supervisor)
 {
     struct error error;
-    bool is_laid = desk_lay(&supervisor->plan, BUILTIN_SELFTEST, &error);
-    bool has_run = is_laid && run_command(supervisor);
-    if (!is_laid || !desk_clear(&supervisor->plan, BUILTIN_SELFTEST, &error))
+    bool is_staged = staging_dir_copy_in(&supervisor->plan, BUILTIN_SELFTEST, &error);
+    bool has_run = is_staged && run_command(supervisor);
+    if (!is_staged || !staging_dir_copy_out(&supervisor->plan, BUILTIN_SELFTEST, &error))
         outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
     return has_run;
 }
 
-/* Whether nothing of the attempt remains, in this process or below it. */
-static bool is_clean(const struct supervision *supervisor)
-{
-    return !supervisor->pouch && !process_tree_is_traced() && waitpid(-1, NULL, WNOHANG) < 0;
-}
-
-/* Returns whether the workspace is left for another attempt. */
-static bool clear_workspace(const struct supervision *supervisor,
-                            const struct workspace_state *before)
-{
-    const struct plan *plan = &supervisor->plan;
-    const struct outcome *outcome = &supervisor->outcome;
-    /* Any other job may have left a container running, with these folders mounted. */
-    bool passed_at_once = outcome->ending == ENDING_EXITED && !outcome->exit_status &&
-                          outcome->duration < BRIEF_COMMAND;
-    if (passed_at_once && !plan->user && is_clean(supervisor) &&
-        workspace_is_untouched(plan->workspace, before))
-        return true;
-    /* What cannot be removed now, the agent tries again and reports. */
-    ownership_remove_tree(plan->workspace, &(struct error){0});
-    return false;
-}
-
-/* Returns whether it has left the workspace for another attempt. */
-static bool carry_out_plan(struct supervision *supervisor, int log_fd)
+static void run_plan(struct supervisor *supervisor, int log_fd)
 {
     struct error error;
     struct plan *plan = &supervisor->plan;
-    bool ready = plan_read(plan, SPOOL_PLAN, &error);
-    supervisor->step.folder = plan->folder;
-    supervisor->step.user = plan->user;
-    supervisor->step.grace = plan->grace;
+    bool has_plan = plan_read(plan, SPOOL_PLAN, &error);
+    supervisor->step_defaults.executor = plan->executor;
+    supervisor->step_defaults.sandbox = &plan->sandbox;
+    supervisor->step_defaults.grace = plan->grace;
     capped_log_start(&supervisor->log, log_fd, plan->log_cap);
 
-    struct workspace_state before = {0};
-    if (ready) {
-        before = workspace_look(plan->workspace);
+    if (has_plan)
         resource_monitor_start(&supervisor->monitor, plan);
-    } else {
+    else
         outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
-    }
-    bool has_run = ready && before_command(supervisor) &&
+    bool has_run = has_plan && before_command_run(supervisor) &&
                    (plan->writes_results ? run_selftest(supervisor) : run_command(supervisor));
 
     supervisor->outcome.log_checksum = capped_log_finish(&supervisor->log);
     supervisor->outcome.log_length = supervisor->log.length;
     if (has_run)
-        after_command(supervisor);
+        after_command_run(supervisor);
     resource_monitor_finish(&supervisor->monitor, &supervisor->outcome);
     if (!results_file_checksum(".", &supervisor->outcome.results_checksum))
-        supervision_fault(supervisor, "the agent could not read the test results", strerror(errno));
-    supervision_release_caches(supervisor);
+        supervisor_infra_error(supervisor, "the agent could not read the test results",
+                               strerror(errno));
+    supervisor_unlock_caches(supervisor);
     if (supervisor->log.failure) {
-        supervision_fault(supervisor, "the agent could not write the log",
-                          strerror(supervisor->log.failure));
+        supervisor_infra_error(supervisor, "the agent could not write the log",
+                               strerror(supervisor->log.failure));
         supervisor->outcome.log_checksum = (struct checksum){0};
     }
-    bool is_left = ready && clear_workspace(supervisor, &before);
+    if (has_plan) /* if this fails, the agent tries again later and logs the error */
+        ownership_remove_tree(plan->workspace, &error);
     plan_free(plan);
-    return is_left;
 }
 
-static bool write_outcome(const struct supervision *supervisor, bool is_untouched)
+static bool write_outcome(const struct supervisor *supervisor)
 {
     json_t *json = outcome_to_json(&supervisor->outcome);
-    json_set_bool(json, SPOOL_UNTOUCHED, is_untouched);
     /* On a full disk, the plan's file is reused, since that needs no new block and no new inode. */
     struct error error;
     bool written =
         json_write_file(SPOOL_OUTCOME, json, &error) ||
         (json_overwrite_file(SPOOL_PLAN, json, &error) && rename(SPOOL_PLAN, SPOOL_OUTCOME) == 0);
     json_decref(json);
-    wake_agent(supervisor);
+    supervisor_wake_agent(supervisor);
     return written;
 }
 
-int supervisor_begin(void)
+bool supervisor_run(const struct launch_request *request)
 {
     setsid();
     process_tree_adopt_orphans();
-    return signals_watch_children();
-}
-
-enum shift_end supervise(struct charge *charge, int children_fd)
-{
-    int registration = spool_owner_register(charge->fds[CHARGE_FOLDER], SPOOL_SUPERVISOR);
-    int log_fd = children_fd >= 0 && fchdir(charge->fds[CHARGE_FOLDER]) == 0
-                     ? open(SPOOL_LOG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
-                     : -1;
+    int children_fd = signals_watch_children();
+    /* The registration lasts until this process exits. */
+    spool_owner_register(request->fds[LAUNCH_SPOOL], SPOOL_SUPERVISOR);
+    if (children_fd < 0 || fchdir(request->fds[LAUNCH_SPOOL]) != 0)
+        return false;
+    int log_fd = open(SPOOL_LOG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (log_fd < 0)
-        return SHIFT_FAILED;
-    struct supervision supervisor = {
-        .step = {.stop_fd = charge->fds[CHARGE_CONTROL], .children_fd = children_fd},
-        .wake = charge->fds[CHARGE_WAKE],
-        .pouch = pouch_open(charge->fds[CHARGE_POUCH]),
+        return false;
+
+    struct supervisor supervisor = {
+        .step_defaults = {.stop_fd = request->fds[LAUNCH_CONTROL], .children_fd = children_fd},
+        .wake_fd = request->fds[LAUNCH_WAKE],
+        .secrets = secrets_fd_read(request->fds[LAUNCH_SECRETS]),
     };
-    supervisor.masker = masker_open(json_object_get(supervisor.pouch, POUCH_SECRETS), MASKER_PLAIN);
-    bool is_untouched = carry_out_plan(&supervisor, log_fd);
-    bool can_go_on = is_clean(&supervisor);
+    supervisor.masker = masker_open(&supervisor.secrets.variables, MASKER_PLAIN);
+    run_plan(&supervisor, log_fd);
     masker_close(supervisor.masker);
     sanitizer_scan_free(&supervisor.sanitizers);
-    json_decref(supervisor.pouch);
+    job_secrets_free(&supervisor.secrets);
     close(log_fd);
-
-    if (!write_outcome(&supervisor, is_untouched))
-        return SHIFT_FAILED;
-    file_close(&registration);
-    charge_close(charge);
-    process_tree_forget();
-    return can_go_on && chdir("/") == 0 ? SHIFT_CLEAN : SHIFT_LAST;
+    return write_outcome(&supervisor);
 }

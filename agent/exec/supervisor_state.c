@@ -2,58 +2,75 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/cache/lru_dir.h"
 #include "agent/exec/staging_dir.h"
-#include "agent/job/secrets_fd.h"
-#include "agent/workspace/workspace.h"
+#include "common/os/file.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-void supervision_fault(struct supervision *supervisor, const char *what, const char *cause)
+void supervisor_wake_agent(const struct supervisor *supervisor)
+{
+    /* A full FIFO or an absent agent does no harm, because the agent always rereads the spool. */
+    file_write_all(supervisor->wake_fd, "", 1);
+}
+
+void supervisor_infra_error(struct supervisor *supervisor, const char *what, const char *cause)
 {
     char *note = mem_printf("%s: %s", what, cause);
     outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, note);
     free(note);
 }
 
-static void add_to_note(const char *bytes, size_t length, void *context)
+/* ---- Running ci-workspace ---- */
+
+/* Lets a step start in the directory, even if the job has removed it or changed its mode. */
+static void repair_source_dir(const char *dir, const struct job_user *user)
 {
-    struct buffer *note = context;
-    if (note->length < KIB)
-        buffer_append(note, bytes, length);
+    struct error ignored; /* if this fails, the step fails too and reports why */
+    struct stat status;
+    if (!job_user_impersonate(user, &ignored))
+        return;
+    if (!file_is_dir(dir)) {
+        unlink(dir);
+        file_make_dirs(dir, &ignored);
+    } else if (lstat(dir, &status) == 0 && S_ISDIR(status.st_mode) &&
+               (status.st_mode & S_IRWXU) != S_IRWXU) {
+        chmod(dir, status.st_mode | S_IRWXU);
+    }
+    job_user_restore(user);
 }
 
-/* As step.input, or -1. */
-static int open_input(const json_t *pouch, const char *key, struct error *error)
+static void keep_start_of_output(const char *bytes, size_t length, void *context)
 {
-    json_t *value = key ? json_object_get(pouch, key) : NULL;
-    if (!value)
-        return 0;
-    json_t *part = json_pack("{s:O}", key, value);
-    int input = pouch_seal(part, ".", error);
-    json_decref(part);
-    return input;
+    struct buffer *output = context;
+    if (output->length < KIB)
+        buffer_append(output, bytes, length);
 }
 
-static struct helper_run run_helper(struct supervision *supervisor, const struct strings *argv,
-                                    const char *pouch_key, int64_t timeout)
+static struct helper_result run_helper_step(struct supervisor *supervisor,
+                                            const struct strings *argv,
+                                            const struct job_secrets *secrets, int64_t timeout)
 {
-    struct helper_run run = {.status = -1};
-    struct buffer said = {0};
+    struct helper_result helper = {.status = -1};
+    struct buffer output = {0};
     struct error error;
-    struct step step = supervisor->step;
-    step.argv = argv->items;
-    step.env = supervisor->plan.helper_env.items;
+    const struct plan *plan = &supervisor->plan;
+    struct step step = supervisor->step_defaults;
+    step.program = (struct step_program){STEP_HELPER, argv->items,
+                                         plan->executor->isolates_agent ? &plan->helper_env : NULL,
+                                         plan->source_dir};
     step.timeout = timeout;
-    step.input = open_input(supervisor->pouch, pouch_key, &error);
-    step.output = add_to_note;
-    step.context = &said;
+    step.output = keep_start_of_output;
+    step.context = &output;
+    if (secrets && !job_secrets_is_empty(secrets))
+        step.input = secrets_fd_create(secrets, ".", &error);
     if (step.input < 0) {
-        text_copy_truncated(run.note, sizeof(run.note), error.message);
-        return run;
+        text_copy_truncated(helper.note, sizeof(helper.note), error.message);
+        return helper;
     }
     struct step_result result = step_run(&step);
     if (step.input)
@@ -61,58 +78,63 @@ static struct helper_run run_helper(struct supervision *supervisor, const struct
 
     int failure = result.fork_error ? result.fork_error : result.exec_error;
     bool exited = !failure && !result.timed_out && WIFEXITED(result.wait_status);
-    char *note = exited             ? text_trimmed(buffer_text(&said), said.length)
+    char *note = exited             ? text_trimmed(buffer_text(&output), output.length)
                  : failure          ? mem_printf("ci-workspace cannot run (%s)", strerror(failure))
                  : result.timed_out ? mem_printf("it took over %s", units_duration(timeout).text)
                                     : mem_printf("ci-workspace failed or ran out of memory");
     masker_clean(supervisor->masker, &note);
-    text_copy_truncated(run.note, sizeof(run.note), note);
-    run.status = exited ? WEXITSTATUS(result.wait_status) : -1;
-    run.timed_out = result.timed_out;
+    text_copy_truncated(helper.note, sizeof(helper.note), note);
+    helper.status = exited ? WEXITSTATUS(result.wait_status) : -1;
+    helper.timed_out = result.timed_out;
     if (result.stopped)
         outcome_set(&supervisor->outcome, ENDING_STOPPED, NULL);
-    buffer_free(&said);
+    buffer_free(&output);
     free(note);
-    return run;
+    return helper;
 }
 
-struct helper_run supervision_run_helper(struct supervision *supervisor, const struct strings *argv,
-                                         const char *pouch_key, int64_t timeout)
+struct helper_result supervisor_run_helper(struct supervisor *supervisor,
+                                           const struct strings *argv,
+                                           const struct job_secrets *secrets, int64_t timeout)
 {
+    const struct plan *plan = &supervisor->plan;
     const char *verb = argv->items[1];
-    struct helper_run run = {0};
+    struct helper_result helper = {0};
     struct error error;
-    workspace_reopen(supervisor->plan.folder, supervisor->plan.user);
-    bool is_laid = desk_lay(&supervisor->plan, verb, &error);
-    if (is_laid)
-        run = run_helper(supervisor, argv, pouch_key, timeout);
-    if (!is_laid || !desk_clear(&supervisor->plan, verb, &error)) {
-        run.status = -1;
-        text_copy_truncated(run.note, sizeof(run.note), error.message);
+    repair_source_dir(plan->source_dir, plan->sandbox.user);
+    bool is_staged = staging_dir_copy_in(plan, verb, &error);
+    if (is_staged)
+        helper = run_helper_step(supervisor, argv, secrets, timeout);
+    if (!is_staged || !staging_dir_copy_out(plan, verb, &error)) {
+        helper.status = -1;
+        text_copy_truncated(helper.note, sizeof(helper.note), error.message);
     }
-    return run;
+    return helper;
 }
 
-bool supervision_hold_caches(struct supervision *supervisor)
+/* ---- Caches ---- */
+
+bool supervisor_lock_caches(struct supervisor *supervisor)
 {
     const struct strings *caches = &supervisor->plan.caches;
+    const struct job_user *user = supervisor->plan.sandbox.user;
     struct error error;
-    bool ok = job_user_impersonate(supervisor->plan.user, &error);
-    supervisor->holds = mem_alloc((caches->count + 1) * sizeof(int));
+    bool ok = job_user_impersonate(user, &error);
+    int *locks = supervisor->cache_locks = mem_alloc((caches->count + 1) * sizeof(int));
     for (size_t i = 0; i < caches->count; i++) {
-        supervisor->holds[i] = ok ? lru_dir_lock(caches->items[i], LRU_LOCK_SHARED, &error) : -1;
-        ok = supervisor->holds[i] >= 0;
+        locks[i] = ok ? lru_dir_lock(caches->items[i], LRU_LOCK_SHARED, &error) : -1;
+        ok = locks[i] >= 0;
     }
-    job_user_restore(supervisor->plan.user);
+    job_user_restore(user);
     if (!ok)
         outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, error.message);
     return ok;
 }
 
-void supervision_release_caches(struct supervision *supervisor)
+void supervisor_unlock_caches(struct supervisor *supervisor)
 {
-    for (size_t i = 0; supervisor->holds && i < supervisor->plan.caches.count; i++)
-        lru_dir_unlock(&supervisor->holds[i]);
-    free(supervisor->holds);
-    supervisor->holds = NULL;
+    for (size_t i = 0; supervisor->cache_locks && i < supervisor->plan.caches.count; i++)
+        lru_dir_unlock(&supervisor->cache_locks[i]);
+    free(supervisor->cache_locks);
+    supervisor->cache_locks = NULL;
 }

@@ -1,43 +1,44 @@
-/* Within the supervisor: what its three stages share. The command itself is in supervisor.c. */
+/* The state of a supervisor, and the functions that its stages share. */
 #pragma once
 
 #include "agent/exec/capped_log.h"
-#include "agent/masking/masker.h"
 #include "agent/exec/step.h"
 #include "agent/job/plan.h"
+#include "agent/job/secrets_fd.h"
+#include "agent/masking/masker.h"
 #include "common/protocol/outcome.h"
 #include "common/triage/sanitizers/sanitizer_scan.h"
 
-struct supervision {
+struct supervisor {
     struct capped_log log;
     struct plan plan;
     struct outcome outcome;
-    struct step step;             /* what the steps share */
-    const struct mount_ns *view; /* the plan's, if the job gets one */
-    json_t *pouch;                /* NULL for a job with no secret and no credential */
-    struct masker *masker;        /* NULL for one with no secret */
-    int *holds;                   /* on plan.caches */
-    int wake;
+    struct step step_defaults; /* each step starts as a copy of this */
+    struct job_secrets secrets;
+    struct masker *masker; /* NULL for a job without secrets */
+    int *cache_locks;      /* one descriptor for each of plan.caches */
+    int wake_fd;
     struct resource_monitor monitor;
-    struct sanitizer_scan sanitizers; /* of the command's masked output */
+    struct sanitizer_scan sanitizers; /* scans the command's output after masking */
 };
 
-/* Fills the workspace and completes plan.env. If it returns false, it has set the outcome. */
-bool before_command(struct supervision *supervisor);
-/* Reads the results and packs the artifacts. */
-void after_command(struct supervision *supervisor);
+/* Tells the agent that the spool has changed. */
+void supervisor_wake_agent(const struct supervisor *supervisor);
+/* Sets the outcome to an infrastructure error with the note "WHAT: CAUSE". */
+void supervisor_infra_error(struct supervisor *supervisor, const char *what, const char *cause);
 
-/* A run of ci-workspace. What it prints never enters the log. */
-struct helper_run {
-    int status; /* -1 unless it exited */
+/* The result of running ci-workspace. Its output never goes to the job's log. */
+struct helper_result {
+    int status; /* -1 if it did not exit normally */
     bool timed_out;
-    char note[512]; /* what it printed, or what became of it */
+    char note[512]; /* its output with secrets masked, or the reason that it did not exit */
 };
 
-/* pouch_key names the one part of the pouch that it gets, or is NULL. */
-struct helper_run supervision_run_helper(struct supervision *supervisor, const struct strings *argv,
-                                         const char *pouch_key, int64_t timeout);
-void supervision_fault(struct supervision *supervisor, const char *what, const char *cause);
+/* Runs ci-workspace as a step. It receives `secrets`, which may be NULL, on standard input. */
+struct helper_result supervisor_run_helper(struct supervisor *supervisor,
+                                           const struct strings *argv,
+                                           const struct job_secrets *secrets, int64_t timeout);
 
-bool supervision_hold_caches(struct supervision *supervisor);
-void supervision_release_caches(struct supervision *supervisor);
+/* Prevents the job's caches from being evicted. On failure it sets the outcome. */
+bool supervisor_lock_caches(struct supervisor *supervisor);
+void supervisor_unlock_caches(struct supervisor *supervisor);

@@ -10,21 +10,21 @@
 
 #define CHECK_INTERVAL 500
 /*
- * A check that finds a process stopped adds STOP_PENALTY to its score, and any other check takes 1
- * off. So six stops in a row are fatal, and one every few seconds is not.
+ * Each check that finds a process stopped adds STOP_PENALTY to its score, and any other check
+ * subtracts 1. Six stops in a row therefore get it killed, but one every few seconds does not.
  */
 #define STOP_PENALTY 10
 #define FATAL_SCORE 60
 
 struct watchdog {
-    struct launcher *launcher;
+    struct launcher_client *launcher;
     const char *spool;
     struct timer *timer;
     int scores[SPOOL_OWNER_COUNT];
     bool killed_supervisor;
 };
 
-/* Returns whether the spool has such an owner. */
+/* Returns whether any process has that role for the spool. */
 static bool check_owner(struct watchdog *watchdog, enum spool_owner role)
 {
     int *score = &watchdog->scores[role];
@@ -47,13 +47,13 @@ static void on_timer(void *context)
 {
     struct watchdog *watchdog = context;
     bool has_supervisor = check_owner(watchdog, SPOOL_SUPERVISOR);
-    /* Without an owner, the request may be waiting for a stopped launcher to read it. */
+    /* If the spool has no owner yet, a stopped launcher may not have read the request. */
     if (!check_owner(watchdog, SPOOL_LAUNCHER) && !has_supervisor)
-        launcher_continue(watchdog->launcher);
+        launcher_client_continue(watchdog->launcher);
     timer_start(watchdog->timer, CHECK_INTERVAL);
 }
 
-struct watchdog *watchdog_open(struct launcher *launcher, const char *spool)
+struct watchdog *watchdog_open(struct launcher_client *launcher, const char *spool)
 {
     struct watchdog *watchdog = mem_alloc(sizeof(*watchdog));
     *watchdog = (struct watchdog){launcher, spool, timer_open(launcher->loop, on_timer, watchdog)};

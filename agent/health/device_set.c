@@ -32,13 +32,13 @@ struct device_set {
 static void on_discharged(void *context);
 
 struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
-                         const struct legacy_assignment *assignment)
+                         const struct assignment *assignment)
 {
-    size_t count = assignment_device_count(assignment);
+    size_t count = assignment->device_count;
     struct device_set *party = mem_alloc(sizeof(*party) + count * sizeof(struct guest));
     *party = (struct device_set){monitors, assignment->job_id, json_array(), .count = count};
     for (size_t i = 0; i < count; i++) {
-        party->guests[i] = (struct guest){party, assignment_device_key(assignment, i)};
+        party->guests[i] = (struct guest){party, assignment->devices[i].key};
         json_array_append(party->devices,
                           (json_t *)inventory_find(inventory, party->guests[i].key));
     }

@@ -8,7 +8,7 @@ struct device_set;
 
 /* Takes the assignment's devices as the inventory has them now. */
 struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
-                         const struct legacy_assignment *assignment);
+                         const struct assignment *assignment);
 /* Leaves any ward that it is in. No callback comes after this, and any of them may call it. */
 void device_set_close(struct device_set *party);
 

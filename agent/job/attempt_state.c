@@ -1,15 +1,16 @@
 #include "agent/job/attempt_state.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
 
-static const struct {
+static const struct transition {
     enum attempt_phase from;
     enum attempt_event event;
     enum attempt_phase to;
     unsigned actions;
-} STEPS[] = {
+} TRANSITIONS[] = {
     {PHASE_PREPARING, EVENT_PREPARED, PHASE_RUNNING, ACTION_LAUNCH},
     {PHASE_PREPARING, EVENT_ENDED, PHASE_ENDED, ACTION_FINISH},
     {PHASE_PREPARING, EVENT_UNWANTED, PHASE_ENDED, ACTION_DROP | ACTION_POLL},
@@ -19,88 +20,108 @@ static const struct {
     {PHASE_ENDED, EVENT_SETTLED, PHASE_ENDED, ACTION_DROP},
 };
 
-unsigned attempt_state_step(struct attempt_record *holding, enum attempt_event event)
+static void assert_invariants(const struct transition *transition)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(STEPS); i++) {
-        if (STEPS[i].from == holding->state && STEPS[i].event == event) {
-            holding->state = STEPS[i].to;
-            return STEPS[i].actions;
+    unsigned action = transition->actions & ~(unsigned)ACTION_POLL;
+    bool has_processes = transition->from == PHASE_RUNNING || transition->from == PHASE_STOPPING;
+    /* Phases only advance, so an attempt is launched, stopped and finished at most once each. */
+    assert(transition->to > transition->from || action == ACTION_DROP);
+    assert((action == ACTION_LAUNCH) == (transition->to == PHASE_RUNNING));
+    assert((action == ACTION_STOP) == (transition->to == PHASE_STOPPING));
+    /* An attempt that was launched always uploads an outcome before it is dropped. */
+    assert(!has_processes || transition->to != PHASE_ENDED || action == ACTION_FINISH);
+    assert(!has_processes || action != ACTION_DROP);
+}
+
+unsigned attempt_state_step(struct attempt_record *record, enum attempt_event event)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(TRANSITIONS); i++) {
+        const struct transition *transition = &TRANSITIONS[i];
+        if (transition->from == record->phase && transition->event == event) {
+            assert_invariants(transition);
+            record->phase = transition->to;
+            return transition->actions;
         }
     }
     return 0;
 }
 
-struct attempt_record *attempt_state_add(struct attempt_table *attempt_table, const char *token, const char *device,
-                             enum attempt_phase state)
+struct attempt_record *attempt_state_add(struct attempt_table *table,
+                                         const struct assignment *assignment,
+                                         enum attempt_phase phase, void *owner)
 {
-    struct attempt_record *holding = mem_alloc(sizeof(*holding));
-    *holding = (struct attempt_record){mem_strdup(token), .state = state};
-    strings_add(&holding->devices, device);
-    vec_push(&attempt_table->all, holding);
-    return holding;
+    assert(phase == PHASE_PREPARING || phase == PHASE_RUNNING); /* it is new or adopted */
+    assert(assignment->device_count > 0); /* otherwise no poll would list it */
+    struct attempt_record *record = mem_alloc(sizeof(*record));
+    *record =
+        (struct attempt_record){mem_strdup(assignment->token), .phase = phase, .owner = owner};
+    for (size_t i = 0; i < assignment->device_count; i++)
+        strings_add(&record->devices, assignment->devices[i].key);
+    vec_push(&table->all, record);
+    return record;
 }
 
-void attempt_state_remove(struct attempt_table *attempt_table, struct attempt_record *holding)
+void attempt_state_remove(struct attempt_table *table, struct attempt_record *record)
 {
-    vec_remove(&attempt_table->all, holding);
-    if (!attempt_table->all.count)
-        vec_free(&attempt_table->all);
-    free(holding->token);
-    strings_free(&holding->devices);
-    free(holding);
+    assert(vec_contains(&table->all, record));
+    vec_remove(&table->all, record);
+    if (!table->all.count)
+        vec_free(&table->all);
+    free(record->token);
+    strings_free(&record->devices);
+    free(record);
 }
 
-void attempt_state_describe(const struct attempt_table *attempt_table, struct legacy_sync_poll *poll)
+void attempt_state_describe(const struct attempt_table *table, struct legacy_sync_poll *poll)
 {
     size_t count = 0;
-    for (size_t i = 0; i < attempt_table->all.count; i++)
-        count += ((const struct attempt_record *)attempt_table->all.items[i])->devices.count;
+    for (size_t i = 0; i < table->all.count; i++)
+        count += ((const struct attempt_record *)table->all.items[i])->devices.count;
     poll->held = mem_alloc(count * sizeof(*poll->held));
     poll->held_count = 0;
-    for (size_t i = 0; i < attempt_table->all.count; i++) {
-        const struct attempt_record *holding = attempt_table->all.items[i];
-        for (size_t j = 0; j < holding->devices.count; j++)
+    for (size_t i = 0; i < table->all.count; i++) {
+        const struct attempt_record *record = table->all.items[i];
+        for (size_t j = 0; j < record->devices.count; j++)
             poll->held[poll->held_count++] =
-                (struct sync_held){holding->token, holding->state, holding->devices.items[j],
-                                   *holding->commit ? holding->commit : NULL};
+                (struct sync_held){record->token, record->phase, record->devices.items[j],
+                                   *record->commit ? record->commit : NULL};
     }
 }
 
-static bool is_listed(const json_t *attempts, const char *token)
+static bool is_in_reply(const struct sync_reply *reply, const char *token)
 {
-    for (size_t i = 0; i < json_array_size(attempts); i++) {
-        if (text_equal(json_get_text(json_array_get(attempts, i), "token"), token))
+    for (size_t i = 0; i < reply->attempt_count; i++) {
+        if (text_equal(reply->attempts[i].token, token))
             return true;
     }
     return false;
 }
 
-static bool is_held(const struct attempt_table *attempt_table, const char *token)
+static bool is_in_table(const struct attempt_table *table, const char *token)
 {
-    for (size_t i = 0; i < attempt_table->all.count; i++) {
-        if (text_equal(((const struct attempt_record *)attempt_table->all.items[i])->token, token))
+    for (size_t i = 0; i < table->all.count; i++) {
+        const struct attempt_record *record = table->all.items[i];
+        if (text_equal(record->token, token))
             return true;
     }
     return false;
 }
 
-void attempt_state_compare(const struct attempt_table *attempt_table, const json_t *reply, struct vec *unwanted,
-                      struct vec *assignments)
+void attempt_state_compare(const struct attempt_table *table, const struct sync_reply *reply,
+                           struct vec *unwanted, struct vec *assigned)
 {
-    const json_t *attempts = json_object_get(reply, "attempts");
-    for (size_t i = 0; i < attempt_table->all.count; i++) {
-        struct attempt_record *holding = attempt_table->all.items[i];
-        if (!is_listed(attempts, holding->token))
-            vec_push(unwanted, holding);
+    for (size_t i = 0; i < table->all.count; i++) {
+        struct attempt_record *record = table->all.items[i];
+        if (!is_in_reply(reply, record->token))
+            vec_push(unwanted, record);
     }
     /*
-     * An attempt that was finished and dropped while this reply travelled is still listed, but
-     * without an assignment, because the poll held it. So it cannot start twice.
+     * The reply may still list an attempt that was dropped after the poll was sent. It cannot start
+     * twice, because the server sends no assignment for an attempt that the poll listed.
      */
-    for (size_t i = 0; i < json_array_size(attempts); i++) {
-        const json_t *entry = json_array_get(attempts, i);
-        json_t *assignment = json_object_get(entry, "assignment");
-        if (assignment && !is_held(attempt_table, json_get_text(entry, "token")))
-            vec_push(assignments, assignment);
+    for (size_t i = 0; i < reply->attempt_count; i++) {
+        struct desired_attempt *desired = &reply->attempts[i];
+        if ((desired->assignment || desired->malformed) && !is_in_table(table, desired->token))
+            vec_push(assigned, desired);
     }
 }

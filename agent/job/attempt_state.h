@@ -1,14 +1,14 @@
 /*
- * The agent's half of the long poll: what it holds, and what to do about each event. It does no
- * I/O; an event goes in and the things to do come out.
+ * The state machine of an attempt on the agent, and the table of attempts that each poll reports.
+ * It does no I/O: the caller passes in an event and performs the actions that come back.
  *
  *              prepared            ended             settled
- *   PREPARING ─────────▶ RUNNING ─────────▶ ENDED ───────────▶ (gone)
+ *   PREPARING ─────────▶ RUNNING ─────────▶ ENDED ───────────▶ (removed)
  *     │   │                 │ unwanted       ▲ ▲
  *     │   │                 ▼        ended   │ │
  *     │   │              STOPPING ───────────┘ │
  *     │   └────────────────────────────────────┘ ended: it could not be started
- *     └──▶ (gone)  unwanted
+ *     └──▶ (removed)  unwanted
  */
 #pragma once
 
@@ -17,45 +17,49 @@
 
 struct attempt_record {
     char *token;
-    struct strings devices; /* their keys; the caller adds any beyond the first */
-    enum attempt_phase state;
-    char commit[COMMIT_ID_SIZE]; /* the caller sets it once git has checked one out */
-    void *owner;                 /* the caller's */
+    struct strings devices; /* the keys of its devices */
+    enum attempt_phase phase;
+    char commit[COMMIT_ID_SIZE]; /* the caller sets this after git has checked out a commit */
+    void *owner;                 /* the caller's own data for this attempt */
 };
 
 /* A zeroed struct is empty. */
 struct attempt_table {
-    struct vec all;
+    struct vec all; /* of struct attempt_record */
 };
 
 enum attempt_event {
-    EVENT_PREPARED, /* its source is here, and its device is fit */
-    EVENT_ENDED,    /* its processes are gone, and its device has been looked at */
-    EVENT_UNWANTED, /* the server does not want it */
-    EVENT_SETTLED,  /* the server has accepted or refused its outcome, for good */
+    EVENT_PREPARED, /* its bundles are downloaded and its devices are healthy */
+    EVENT_ENDED,    /* its processes are gone and its devices have been checked */
+    EVENT_UNWANTED, /* the server has cancelled it or given it up */
+    EVENT_SETTLED,  /* the server has accepted its outcome, or rejected it permanently */
 };
 
-/* As bits. An event that does not apply in a state gives none. */
+/* These are bit flags. */
 enum attempt_action {
     ACTION_LAUNCH = 1 << 0,
     ACTION_STOP = 1 << 1,
-    ACTION_FINISH = 1 << 2, /* send the outcome */
-    ACTION_DROP = 1 << 3,   /* remove all trace, and call attempt_state_remove() */
-    ACTION_POLL = 1 << 4,   /* the server may think its device is in use: tell it now */
+    ACTION_FINISH = 1 << 2, /* upload the outcome */
+    ACTION_DROP = 1 << 3,   /* remove its files, and call attempt_state_remove() */
+    ACTION_POLL = 1 << 4,   /* poll now, because the server may think its devices are in use */
 };
 
-struct attempt_record *attempt_state_add(struct attempt_table *attempt_table, const char *token, const char *device,
-                             enum attempt_phase state);
-void attempt_state_remove(struct attempt_table *attempt_table, struct attempt_record *holding);
+/* Copies the token and the device keys from the assignment. */
+struct attempt_record *attempt_state_add(struct attempt_table *table,
+                                         const struct assignment *assignment,
+                                         enum attempt_phase phase, void *owner);
+void attempt_state_remove(struct attempt_table *table, struct attempt_record *record);
 
-unsigned attempt_state_step(struct attempt_record *holding, enum attempt_event event);
+/* Returns the actions to perform, or 0 if the event does not apply in the current phase. */
+unsigned attempt_state_step(struct attempt_record *record, enum attempt_event event);
 
-/* Fills poll->held, which the caller frees. */
-void attempt_state_describe(const struct attempt_table *attempt_table, struct legacy_sync_poll *poll);
+/* Lists every attempt in the poll, which borrows the strings. */
+void attempt_state_describe(const struct attempt_table *table, struct legacy_sync_poll *poll);
 
 /*
- * Compares with the reply to the newest poll; older replies must not be given. Lists the holdings
- * that it leaves out, and the assignments (JSON) in it that are not held.
+ * Compares the table with the reply to the newest poll; never pass an older reply. Adds to
+ * `unwanted` each struct attempt_record that the reply omits, and to `assigned` each struct
+ * desired_attempt that is new.
  */
-void attempt_state_compare(const struct attempt_table *attempt_table, const json_t *reply, struct vec *unwanted,
-                      struct vec *assignments);
+void attempt_state_compare(const struct attempt_table *table, const struct sync_reply *reply,
+                           struct vec *unwanted, struct vec *assigned);

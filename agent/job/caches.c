@@ -28,60 +28,63 @@ static const struct cache_variable TOOLS[] = {
     {"triton", "TRITON_CACHE_DIR"}, {"cupy", "CUPY_CACHE_DIR"},
 };
 
-/* Names are users' text, so a folder is named by hashes. name is NULL for the drivers' folder. */
-static char *choose_folder(const char *lru_dir, const struct legacy_assignment *assignment, const char *name,
-                           struct plan *plan, struct error *error)
+/*
+ * Returns the directory for one cache, which the caller frees, or NULL on failure. name is NULL for
+ * the drivers' cache. Directories are named by hashes, because users choose the names.
+ */
+static char *choose_dir(const char *cache_dir, const struct assignment *assignment,
+                        const char *name, struct plan *plan, struct error *error)
 {
     const char *project = assignment->project;
-    char *entry = mem_printf("%s/%.16s%s%.16s", lru_dir, digest_of(project, strlen(project)).hex,
+    char *entry = mem_printf("%s/%.16s%s%.16s", cache_dir, digest_of(project, strlen(project)).hex,
                              name ? "-" : "", name ? digest_of(name, strlen(name)).hex : "");
     if (!assignment->untrusted && !lru_dir_is_evicting(entry)) {
         strings_add(&plan->caches, entry);
         return entry;
     }
-    char *passing = mem_printf("%s/cache/%s", plan->workspace, path_basename(entry));
+    char *temporary = mem_printf("%s/cache/%s", plan->workspace, path_basename(entry));
     free(entry);
-    if (file_make_dirs(passing, error))
-        return passing;
-    free(passing);
+    if (file_make_dirs(temporary, error))
+        return temporary;
+    free(temporary);
     return NULL;
 }
 
-static void set_variables(json_t *variables, const char *name, const char *folder,
-                          const struct plan *plan)
+static void set_variables(struct plan *plan, const char *name, const char *dir)
 {
-    char *own = mem_printf("CI_FARM_CACHE_%s", name);
-    for (char *at = own; *at; at++)
+    char *variable = mem_printf("CI_FARM_CACHE_%s", name);
+    for (char *at = variable; *at; at++)
         *at = isalnum((unsigned char)*at) ? (char)toupper((unsigned char)*at) : '_';
-    json_set_text(variables, own, folder);
-    free(own);
+    env_set(&plan->env, variable, dir);
+    free(variable);
     for (size_t i = 0; i < ARRAY_SIZE(TOOLS); i++) {
         if (text_equal(TOOLS[i].name, name))
-            json_set_text(variables, TOOLS[i].variable, folder);
+            env_set(&plan->env, TOOLS[i].variable, dir);
     }
-    /* Or it would never hit, since each attempt's workspace has a path of its own. */
-    if (text_equal(name, "ccache") && !plan->view.path) {
-        json_set_text(variables, "CCACHE_BASEDIR", plan->folder);
-        json_set_text(variables, "CCACHE_NOHASHDIR", "true");
+    /* Each workspace has a different path, so ccache would never hit without these settings. */
+    if (text_equal(name, "ccache") && !plan->sandbox.mounts.path) {
+        env_set(&plan->env, "CCACHE_BASEDIR", plan->source_dir);
+        env_set(&plan->env, "CCACHE_NOHASHDIR", "true");
     }
 }
 
-bool caches_plan(const char *lru_dir, const struct legacy_assignment *assignment, struct plan *plan,
-                 json_t *variables, struct error *error)
+bool caches_plan(const char *cache_dir, const struct assignment *assignment, struct plan *plan,
+                 struct error *error)
 {
-    char *kernels = choose_folder(lru_dir, assignment, NULL, plan, error);
-    bool ok = kernels != NULL;
-    for (size_t i = 0; ok && i < ARRAY_SIZE(DRIVERS); i++)
-        json_set_text(variables, DRIVERS[i].variable, path_in(kernels, DRIVERS[i].name).text);
+    char *kernels = choose_dir(cache_dir, assignment, NULL, plan, error);
+    if (!kernels)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(DRIVERS); i++)
+        env_set(&plan->env, DRIVERS[i].variable, path_in(kernels, DRIVERS[i].name).text);
     free(kernels);
 
-    for (size_t i = 0; ok && i < json_array_size(assignment->caches); i++) {
-        const char *name = json_string_value(json_array_get(assignment->caches, i));
-        char *folder = name ? choose_folder(lru_dir, assignment, name, plan, error) : NULL;
-        if (folder)
-            set_variables(variables, name, folder, plan);
-        ok = folder || !name;
-        free(folder);
+    for (size_t i = 0; i < assignment->caches.count; i++) {
+        const char *name = assignment->caches.items[i];
+        char *dir = choose_dir(cache_dir, assignment, name, plan, error);
+        if (!dir)
+            return false;
+        set_variables(plan, name, dir);
+        free(dir);
     }
-    return ok;
+    return true;
 }

@@ -1,12 +1,16 @@
-/* The folders that a project's jobs share on a host: drivers' kernels, and those a suite names. */
+/*
+ * The cache directories that a project's jobs share on a host: one for the kernels that drivers
+ * compile, and one for each name in the suite's `caches` field.
+ */
 #pragma once
 
 #include "agent/job/plan.h"
 #include "common/protocol/assignment.h"
 
 /*
- * Chooses the folders on the shelf, adds them to plan->caches, and sets the variables that lead to
- * them. An untrusted job gets empty ones in its workspace instead.
+ * Chooses the job's entries in cache_dir, adds them to plan->caches, and sets the variables in
+ * plan->env that point to them. An untrusted job gets empty directories in its workspace instead,
+ * and so does any job whose cache is waiting to be evicted.
  */
-bool caches_plan(const char *lru_dir, const struct legacy_assignment *assignment, struct plan *plan,
-                 json_t *variables, struct error *error);
+bool caches_plan(const char *cache_dir, const struct assignment *assignment, struct plan *plan,
+                 struct error *error);

@@ -1,5 +1,6 @@
 #include "agent/job/commit_file.h"
 
+#include "agent/job/spool.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"

@@ -99,8 +99,8 @@ static bool is_icd(const char *driver)
 }
 
 /* Releases env and returns NULL on failure. */
-static json_t *show_one_driver(json_t *env, const struct helper_programs *helpers, const char *driver,
-                               struct error *error)
+static json_t *show_one_driver(json_t *env, const struct helper_programs *helpers,
+                               const char *driver, struct error *error)
 {
     char *folder = icd_folder(helpers->icd_base, is_icd(driver) ? driver : NULL, error);
     if (!folder || (helpers->user && !icd_share_folder(folder, error))) {
@@ -193,22 +193,8 @@ static json_t *allowed_environment(void)
     return env;
 }
 
-json_t *environment_for_helpers(const struct job_user *user)
-{
-    json_t *env = allowed_environment();
-    json_t *all = inherit(true);
-    const char *name;
-    json_t *value;
-    json_object_foreach (all, name, value) {
-        if (matches_any(FOR_GIT, name))
-            json_object_set(env, name, value);
-    }
-    json_decref(all);
-    json_set_text(env, "HOME", user->home);
-    return env;
-}
-
-json_t *environment_for_device(const struct helper_programs *helpers, const json_t *device, struct error *error)
+json_t *environment_for_device(const struct helper_programs *helpers, const json_t *device,
+                               struct error *error)
 {
     return confine(lend_cache(allowed_environment(), helpers), helpers, device, error);
 }
@@ -238,43 +224,52 @@ json_t *environment_join_devices(const json_t *devices)
     return joined;
 }
 
-static void set_device_ids(json_t *env, const struct legacy_assignment *assignment)
+void environment_for_helpers(struct env *env, const struct job_user *user)
+{
+    env_init_for_job(env);
+    env_inherit_matching(env, FOR_GIT);
+    env_set(env, "HOME", user ? user->home : NULL);
+}
+
+void environment_init(struct env *env, const char *home, const char *tmp)
+{
+    json_t *allowed = allowed_environment();
+    environment_to_strings(allowed, &env->entries);
+    json_decref(allowed);
+    env_set(env, "CI", "true");
+    env_set(env, "HOME", home);
+    env_set(env, "TMPDIR", tmp);
+}
+
+static void set_device_ids(struct env *env, const struct assignment *assignment)
 {
     struct buffer ids = {0};
-    for (size_t i = 0; i < assignment_device_count(assignment); i++)
-        buffer_printf(&ids, "%s%" PRId64, i ? "," : "", assignment_device_id(assignment, i));
-    json_set_text(env, "CI_FARM_DEVICES", ids.data);
+    for (size_t i = 0; i < assignment->device_count; i++)
+        buffer_printf(&ids, "%s%" PRId64, i ? "," : "", assignment->devices[i].id);
+    env_set_int(env, "CI_FARM_DEVICE", assignment->devices[0].id);
+    env_set(env, "CI_FARM_DEVICES", ids.data);
     buffer_free(&ids);
 }
 
-static void set_number(json_t *env, const char *name, int64_t number)
+bool environment_add_job(struct env *env, const struct helper_programs *helpers,
+                         const json_t *device, const struct assignment *assignment,
+                         struct error *error)
 {
-    json_object_set_new(env, name, json_sprintf("%" PRId64, number));
-}
-
-json_t *environment_for_job(const struct helper_programs *helpers, const json_t *device,
-                            const struct legacy_assignment *assignment, const struct job_folders *folders,
-                            struct error *error)
-{
-    json_t *env = allowed_environment();
-    json_set_text(env, "CI", "true");
-    json_set_text(env, "HOME", folders->home);
-    json_set_text(env, "TMPDIR", folders->tmp);
-    json_object_update(env, folders->caches);
-
-    /* The job's own come here: over the defaults, and under the facts and the masks. */
-    json_object_update(env, assignment->env);
-
-    set_number(env, "CI_FARM_RUN", assignment->run_id);
-    set_number(env, "CI_FARM_JOB", assignment->job_id);
-    set_number(env, "CI_FARM_ATTEMPT", assignment->number);
-    set_number(env, "CI_FARM_DEVICE", assignment->device_id);
+    for (size_t i = 0; i < assignment->env.count; i++)
+        env_put(env, assignment->env.items[i]);
+    env_set_int(env, "CI_FARM_RUN", assignment->run_id);
+    env_set_int(env, "CI_FARM_JOB", assignment->job_id);
+    env_set_int(env, "CI_FARM_ATTEMPT", assignment->number);
     set_device_ids(env, assignment);
-    set_number(env, "CI_FARM_SHARD", assignment->shard);
-    set_number(env, "CI_FARM_SHARDS", assignment->shards);
-    json_set_text(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
-    json_set_text(env, "CI_FARM_DEVICE_MODEL", device_name(json_object_get(device, "attrs")));
-    return confine(env, helpers, device, error);
+    env_set_int(env, "CI_FARM_SHARD", assignment->shard);
+    env_set_int(env, "CI_FARM_SHARDS", assignment->shards);
+    env_set(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
+    env_set(env, "CI_FARM_DEVICE_MODEL", device_name(json_object_get(device, "attrs")));
+    json_t *confined = confine(variables_to_json(&env->entries), helpers, device, error);
+    env_free(env);
+    environment_to_strings(confined, &env->entries);
+    json_decref(confined);
+    return confined != NULL;
 }
 
 void environment_to_strings(const json_t *env, struct strings *variables)

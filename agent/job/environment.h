@@ -1,6 +1,7 @@
 /* The environments of jobs and probes, as JSON objects of strings for the caller to release. */
 #pragma once
 
+#include "agent/os/env.h"
 #include "agent/os/helper_programs.h"
 #include "common/protocol/assignment.h"
 
@@ -14,7 +15,7 @@ json_t *environment_for_probe(const struct helper_programs *helpers, const char 
                               struct error *error);
 
 /* For ci-workspace as the job user: the allowed part, and what git needs to reach a server. */
-json_t *environment_for_helpers(const struct job_user *user);
+void environment_for_helpers(struct env *env, const struct job_user *user);
 
 /* What any process confined to a device gets: the allowed part of the agent's, and the masks. */
 json_t *environment_for_device(const struct helper_programs *helpers, const json_t *device,
@@ -23,15 +24,12 @@ json_t *environment_for_device(const struct helper_programs *helpers, const json
 /* Several devices of one kind as one, whose masks name them all. The caller releases it. */
 json_t *environment_join_devices(const json_t *devices);
 
-struct job_folders {
-    const char *home;
-    const char *tmp;
-    json_t *caches; /* the variables that lead to the project's */
-};
-
-json_t *environment_for_job(const struct helper_programs *helpers, const json_t *device,
-                            const struct legacy_assignment *assignment, const struct job_folders *folders,
-                            struct error *error);
+/* Sets a job's defaults: the variables that it inherits from the agent, CI, HOME and TMPDIR. */
+void environment_init(struct env *env, const char *home, const char *tmp);
+/* Adds the suite's `env`, and then the CI_FARM variables and device masks, which override it. */
+bool environment_add_job(struct env *env, const struct helper_programs *helpers,
+                         const json_t *device, const struct assignment *assignment,
+                         struct error *error);
 
 /* As NAME=value, for exec. */
 void environment_to_strings(const json_t *env, struct strings *variables);

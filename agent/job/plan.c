@@ -1,98 +1,106 @@
 #include "agent/job/plan.h"
-#include "common/os/file.h"
 
+#include <stddef.h>
 #include <stdlib.h>
+
+#include "common/os/file.h"
+#include "common/util/json.h"
+
+/* A supervisor also reads the plans of the previous release, so the JSON keys must not change. */
+static const struct field {
+    const char *key;
+    enum { TEXT, LIST, FLAG, INTEGER } type;
+    size_t offset;
+} FIELDS[] = {
+    {"workspace", TEXT, offsetof(struct plan, workspace)},
+    {"folder", TEXT, offsetof(struct plan, source_dir)},
+    {"fetch", LIST, offsetof(struct plan, fetch)},
+    {"unpack", LIST, offsetof(struct plan, unpack)},
+    {"command", LIST, offsetof(struct plan, command)},
+    {"collect", LIST, offsetof(struct plan, collect)},
+    {"excerpt", LIST, offsetof(struct plan, excerpt)},
+    {"pack", LIST, offsetof(struct plan, pack)},
+    {"setup", TEXT, offsetof(struct plan, setup)},
+    {"env", LIST, offsetof(struct plan, env.entries)},
+    {"caches", LIST, offsetof(struct plan, caches)},
+    {"view_path", TEXT, offsetof(struct plan, sandbox.mounts.path)},
+    {"view_stage", TEXT, offsetof(struct plan, sandbox.mounts.scratch_dir)},
+    {"view_hidden", LIST, offsetof(struct plan, sandbox.mounts.hidden)},
+    {"desk", TEXT, offsetof(struct plan, staging_dir)},
+    {"helper_env", LIST, offsetof(struct plan, helper_env.entries)},
+    {"has_reports", FLAG, offsetof(struct plan, has_reports)},
+    {"checks_sanitizers", FLAG, offsetof(struct plan, checks_sanitizers)},
+    {"writes_results", FLAG, offsetof(struct plan, writes_results)},
+    {"evidence", TEXT, offsetof(struct plan, device_use_file)},
+    {"opencl_only", FLAG, offsetof(struct plan, opencl_only)},
+    {"timeout_ms", INTEGER, offsetof(struct plan, timeout)},
+    {"grace_ms", INTEGER, offsetof(struct plan, grace)},
+    {"log_cap", INTEGER, offsetof(struct plan, log_cap)},
+};
 
 bool plan_write(const struct plan *plan, const char *path, struct error *error)
 {
     json_t *json = json_object();
-    char *user = job_user_to_text(plan->user);
-    json_set_text(json, "workspace", plan->workspace);
-    json_set_text(json, "folder", plan->folder);
-    json_set_strings(json, "fetch", &plan->fetch);
-    json_set_strings(json, "unpack", &plan->unpack);
-    json_set_strings(json, "command", &plan->command);
-    json_set_strings(json, "collect", &plan->collect);
-    json_set_bool(json, "has_reports", plan->has_reports);
-    json_set_strings(json, "excerpt", &plan->excerpt);
-    json_set_strings(json, "pack", &plan->pack);
-    json_set_bool(json, "checks_sanitizers", plan->checks_sanitizers);
-    json_set_text(json, "setup", plan->setup);
-    json_set_strings(json, "caches", &plan->caches);
-    json_set_text(json, "view_path", plan->view.path);
-    json_set_text(json, "view_stage", plan->view.stage);
-    json_set_strings(json, "view_hidden", &plan->view.hidden);
+    for (const struct field *field = FIELDS; field < FIELDS + ARRAY_SIZE(FIELDS); field++) {
+        const void *value = (const char *)plan + field->offset;
+        if (field->type == TEXT)
+            json_set_text(json, field->key, *(char *const *)value);
+        else if (field->type == LIST)
+            json_set_strings(json, field->key, value);
+        else if (field->type == FLAG)
+            json_set_bool(json, field->key, *(const bool *)value);
+        else
+            json_set_int(json, field->key, *(const int64_t *)value);
+    }
+    char *user = job_user_to_text(plan->sandbox.user);
     json_set_text(json, "user", user);
-    json_set_text(json, "desk", plan->desk);
-    json_set_strings(json, "helper_env", &plan->helper_env);
-    json_set_strings(json, "env", &plan->env);
-    json_set_bool(json, "writes_results", plan->writes_results);
-    json_set_text(json, "evidence", plan->evidence);
-    json_set_bool(json, "opencl_only", plan->opencl_only);
-    json_set_int(json, "timeout_ms", plan->timeout);
-    json_set_int(json, "grace_ms", plan->grace);
-    json_set_int(json, "log_cap", plan->log_cap);
+    json_set_text(json, "executor", plan->executor->name);
     bool ok = json_overwrite_file(path, json, error);
     json_decref(json);
     free(user);
     return ok;
 }
 
+static bool is_complete(const struct plan *plan)
+{
+    return plan->workspace && plan->source_dir && plan->command.count && plan->executor &&
+           plan->executor->supports(&plan->sandbox) &&
+           plan->executor->isolates_agent == (plan->staging_dir != NULL);
+}
+
 bool plan_read(struct plan *plan, const char *path, struct error *error)
 {
+    *plan = (struct plan){0};
     json_t *json = json_read_file(path, error);
-    *plan = (struct plan){
-        .workspace = mem_strdup(json_get_text(json, "workspace")),
-        .folder = mem_strdup(json_get_text(json, "folder")),
-        .setup = mem_strdup(json_get_text(json, "setup")),
-        .view = {mem_strdup(json_get_text(json, "view_path")),
-                 mem_strdup(json_get_text(json, "view_stage"))},
-        .user = job_user_from_text(json_get_text(json, "user")),
-        .desk = mem_strdup(json_get_text(json, "desk")),
-        .writes_results = json_get_bool(json, "writes_results"),
-        .evidence = mem_strdup(json_get_text(json, "evidence")),
-        .opencl_only = json_get_bool(json, "opencl_only"),
-        .has_reports = json_get_bool(json, "has_reports"),
-        .checks_sanitizers = json_get_bool(json, "checks_sanitizers"),
-        .timeout = json_get_int(json, "timeout_ms"),
-        .grace = json_get_int(json, "grace_ms"),
-        .log_cap = json_get_int(json, "log_cap"),
-    };
     if (!json)
         return false;
-    json_get_strings(json, "fetch", &plan->fetch);
-    json_get_strings(json, "unpack", &plan->unpack);
-    json_get_strings(json, "command", &plan->command);
-    json_get_strings(json, "collect", &plan->collect);
-    json_get_strings(json, "excerpt", &plan->excerpt);
-    json_get_strings(json, "pack", &plan->pack);
-    json_get_strings(json, "caches", &plan->caches);
-    json_get_strings(json, "view_hidden", &plan->view.hidden);
-    json_get_strings(json, "helper_env", &plan->helper_env);
-    json_get_strings(json, "env", &plan->env);
+    for (const struct field *field = FIELDS; field < FIELDS + ARRAY_SIZE(FIELDS); field++) {
+        void *value = (char *)plan + field->offset;
+        if (field->type == TEXT)
+            *(char **)value = mem_strdup(json_get_text(json, field->key));
+        else if (field->type == LIST)
+            json_get_strings(json, field->key, value);
+        else if (field->type == FLAG)
+            *(bool *)value = json_get_bool(json, field->key);
+        else
+            *(int64_t *)value = json_get_int(json, field->key);
+    }
+    plan->sandbox.user = job_user_from_text(json_get_text(json, "user"));
+    /* An agent of the first release names no executor, and may be running when it is upgraded. */
+    const char *executor = json_get_text(json, "executor");
+    plan->executor = executor ? executor_find(executor) : executor_choose(&plan->sandbox);
     json_decref(json);
-    return (plan->workspace && plan->folder && plan->command.count && !plan->user == !plan->desk) ||
-           error_set(error, ERROR_INVALID, "%s is incomplete", path);
+    return is_complete(plan) || error_set(error, ERROR_INVALID, "%s is incomplete", path);
 }
 
 void plan_free(struct plan *plan)
 {
-    free(plan->workspace);
-    free(plan->folder);
-    free(plan->evidence);
-    free(plan->setup);
-    free(plan->view.path);
-    free(plan->view.stage);
-    strings_free(&plan->view.hidden);
-    strings_free(&plan->caches);
-    strings_free(&plan->pack);
-    strings_free(&plan->fetch);
-    strings_free(&plan->unpack);
-    strings_free(&plan->command);
-    strings_free(&plan->collect);
-    strings_free(&plan->excerpt);
-    free(plan->user);
-    free(plan->desk);
-    strings_free(&plan->helper_env);
-    strings_free(&plan->env);
+    for (const struct field *field = FIELDS; field < FIELDS + ARRAY_SIZE(FIELDS); field++) {
+        void *value = (char *)plan + field->offset;
+        if (field->type == TEXT)
+            free(*(char **)value);
+        else if (field->type == LIST)
+            strings_free(value);
+    }
+    free(plan->sandbox.user);
 }

@@ -1,47 +1,51 @@
-/* What a supervisor is to do, with every decision made: the agent writes it, the supervisor reads
- * it. */
+/*
+ * A plan tells a supervisor exactly what to run. The agent makes every decision and writes the plan
+ * to the spool, and the supervisor reads it from there.
+ */
 #pragma once
 
-#include "agent/sandbox/mount_ns.h"
-#include "common/util/json.h"
+#include "agent/sandbox/executor.h"
 
-/* In the workspace: where the setup script's variables are written. */
-#define PLAN_SETUP_DUMP "environment"
+/* These names are relative to the workspace. */
+#define WORKSPACE_SOURCE "src"
+#define WORKSPACE_HOME "home"
+#define WORKSPACE_TMP "tmp"
+#define WORKSPACE_SETUP_ENV "environment" /* the variables that the setup script leaves */
 
 struct plan {
-    char *workspace; /* removed at the end */
-    char *folder;    /* inside it: where each step runs */
+    char *workspace;  /* the supervisor removes it at the end */
+    char *source_dir; /* the working directory of every step, inside the workspace */
 
-    /* The steps, as argvs. All but the command may be empty. */
+    /* Each of these is the argv of one step. Only the command is required. */
     struct strings fetch;
     struct strings unpack;
     struct strings command;
     struct strings collect;
-    bool has_reports;       /* otherwise collect reads only the log */
-    struct strings excerpt; /* after a failure that no test explains; it takes one more word */
+    struct strings excerpt; /* the supervisor appends "failed" or "crashed" */
     struct strings pack;
-    bool checks_sanitizers; /* a sanitizer's report in the output is part of the outcome */
 
     char *setup;           /* a script to source for the command's environment, or NULL */
-    struct strings caches; /* entries of a shelf, to hold meanwhile */
-    struct mount_ns view; /* for the setup and the command */
+    struct env env;        /* the command's environment */
+    struct strings caches; /* entries of an LRU directory, to keep locked while the job runs */
 
-    /* With --job-user. Otherwise the helpers work in the spool, with the launcher's variables. */
-    struct job_user *user; /* who runs every step */
-    char *desk;            /* see staging_dir.h */
-    struct strings helper_env;
+    const struct executor *executor;
+    struct sandbox sandbox;
+    /* These two are set only if executor->isolates_agent is true. */
+    char *staging_dir;     /* see agent/exec/staging_dir.h */
+    struct env helper_env; /* the environment of ci-workspace */
 
-    struct strings env;  /* the command's */
-    bool detects_early_stop; /* see early_stop.h; used only while the plan is made */
-    bool writes_results; /* the command itself writes SPOOL_RESULTS */
-    char *evidence;      /* the file of agent/devices/backends/opencl/device_use.h, or NULL */
-    bool opencl_only;    /* so a job that made no queue did not use its device */
+    bool has_reports;        /* if false, the collect step reads only the log */
+    bool checks_sanitizers;  /* a sanitizer's report in the output is part of the outcome */
+    bool detects_early_stop; /* see early_stop.h; only the agent uses this */
+    bool writes_results;     /* the command writes SPOOL_RESULTS itself */
+    char *device_use_file;   /* where the OpenCL layer records that a queue was created, or NULL */
+    bool opencl_only;        /* the device has no other API, so without a queue it was not used */
     int64_t timeout;
-    int64_t grace; /* between asking the job's processes to end and killing them */
+    int64_t grace; /* the time between SIGTERM and SIGKILL */
     int64_t log_cap;
 };
 
 bool plan_write(const struct plan *plan, const char *path, struct error *error);
-/* Whatever the result, the caller calls plan_free(). */
+/* The caller calls plan_free(), whether or not this succeeds. */
 bool plan_read(struct plan *plan, const char *path, struct error *error);
 void plan_free(struct plan *plan);

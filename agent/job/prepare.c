@@ -1,181 +1,182 @@
 #include "agent/job/prepare.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
 #include "agent/job/caches.h"
 #include "agent/job/plan.h"
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
-#include "agent/os/ownership.h"
-#include "agent/workspace/workspace.h"
 #include "common/jobfile/run_spec.h"
 #include "common/jobfile/spec_checks.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 
-static void add_texts(struct strings *strings, const json_t *array)
+static void add_all(struct strings *argv, const struct strings *arguments)
 {
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        strings_add(strings, text ? text : "");
+    for (size_t i = 0; arguments && i < arguments->count; i++)
+        strings_add(argv, arguments->items[i]);
+}
+
+/* Returns the directory in which steps find the spool's files and write new ones. */
+static const char *exchange_dir(const struct plan *plan, const char *spool)
+{
+    return plan->staging_dir ? plan->staging_dir : spool;
+}
+
+static bool plan_mounts(struct plan *plan, const struct run_settings *settings,
+                        const struct assignment *assignment, struct error *error)
+{
+    struct mount_ns *mounts = &plan->sandbox.mounts;
+    if (assignment->untrusted && !assignment->builtin) {
+        /* Later jobs get their files from these. Spools contain hard links to cached bundles. */
+        strings_add(&mounts->hidden, settings->cache_dir);
+        strings_add(&mounts->hidden, settings->mirror_dir);
+        strings_add(&mounts->hidden, settings->bundle_dir);
+        strings_add(&mounts->hidden, settings->spool_dir);
     }
+    if (!assignment->workspace)
+        return true;
+    mounts->path = mem_strdup(assignment->workspace);
+    mounts->scratch_dir = path_join(plan->workspace, "mounts");
+    return spec_check_workspace(mounts->path, error) && file_make_dirs(mounts->scratch_dir, error);
+}
+
+static bool plan_executor(struct plan *plan, const struct job_user *user, struct error *error)
+{
+    plan->sandbox.user = user ? job_user_copy(user) : NULL;
+    plan->executor = executor_choose(&plan->sandbox);
+    if (!plan->executor)
+        return error_set(error, ERROR_INVALID, "no executor on this host can run the job");
+    if (!plan->executor->isolates_agent)
+        return true;
+    plan->staging_dir = path_join(plan->workspace, "staging");
+    environment_for_helpers(&plan->helper_env, user);
+    /* An isolated step cannot create a file at the top level of the workspace. */
+    struct path setup_env = path_in(plan->workspace, WORKSPACE_SETUP_ENV);
+    return !plan->setup || file_replace(setup_env.text, "", FILE_CACHED, error);
 }
 
 static bool plan_command(struct plan *plan, const struct helper_programs *helpers,
-                         const struct legacy_assignment *assignment, const char *spool,
+                         const struct assignment *assignment, const char *spool,
                          struct error *error)
 {
     if (text_equal(assignment->builtin, BUILTIN_SELFTEST)) {
         strings_add(&plan->command, helpers->selftest);
-        strings_add(&plan->command, path_in(spool, SPOOL_RESULTS).text);
+        strings_add(&plan->command, path_in(exchange_dir(plan, spool), SPOOL_RESULTS).text);
         plan->writes_results = true;
-    } else if (json_is_string(assignment->run)) {
-        return script_plan_command(plan, json_string_value(assignment->run), error);
+    } else if (assignment->script) {
+        return script_plan_command(plan, assignment->script, error);
     } else {
-        add_texts(&plan->command, assignment->run);
+        add_all(&plan->command, &assignment->argv);
     }
     return plan->command.count ||
            error_set(error, ERROR_INVALID, "this agent does not know the suite; upgrade it");
 }
 
-static void plan_helper(struct strings *argv, const struct helper_programs *helpers, const char *verb,
-                        const char *spool, const json_t *words)
+static void plan_helper(struct strings *argv, const char *program, const char *verb,
+                        const char *dir, const struct strings *arguments)
 {
-    strings_add(argv, helpers->workspace);
+    strings_add(argv, program);
     strings_add(argv, verb);
-    strings_add(argv, spool);
-    add_texts(argv, words);
+    strings_add(argv, dir);
+    add_all(argv, arguments);
+}
+
+static void plan_helpers(struct plan *plan, const struct run_settings *settings,
+                         const struct assignment *assignment, const char *spool)
+{
+    const char *program = settings->helpers.workspace;
+    const char *dir = exchange_dir(plan, spool);
+    if (assignment->git_url) {
+        plan_helper(&plan->fetch, program, "fetch", dir, NULL);
+        strings_add(&plan->fetch, settings->mirror_dir);
+    }
+    /* The unpack step also records which reports exist already, so a git checkout may need it. */
+    if (assignment->source || assignment->inputs.count ||
+        (assignment->git_url && plan->has_reports))
+        plan_helper(&plan->unpack, program, "unpack", dir, &assignment->reports);
+    if (!assignment->exit_status_only && !assignment->builtin)
+        plan_helper(&plan->collect, program, "collect", dir, &assignment->reports);
+    plan_helper(&plan->excerpt, program, "excerpt", dir, NULL);
+    if (assignment->artifacts.count)
+        plan_helper(&plan->pack, program, "pack", dir, &assignment->artifacts);
 }
 
 static bool plan_environment(struct plan *plan, const struct run_settings *settings,
-                             const struct legacy_assignment *assignment, const json_t *device,
+                             const struct assignment *assignment, const json_t *device,
                              struct error *error)
 {
     struct path home = path_in(plan->workspace, WORKSPACE_HOME);
     struct path tmp = path_in(plan->workspace, WORKSPACE_TMP);
-    json_t *caches = json_object();
-    json_t *env = NULL;
-    if (file_make_dirs(home.text, error) && file_make_dirs(tmp.text, error) &&
-        caches_plan(settings->cache_dir, assignment, plan, caches, error))
-        env = environment_for_job(&settings->helpers, device, assignment,
-                                  &(struct job_folders){home.text, tmp.text, caches}, error);
-    environment_to_strings(env, &plan->env);
-    json_decref(env);
-    json_decref(caches);
-    return env != NULL;
+    environment_init(&plan->env, home.text, tmp.text);
+    return file_make_dirs(home.text, error) && file_make_dirs(tmp.text, error) &&
+           caches_plan(settings->cache_dir, assignment, plan, error) &&
+           environment_add_job(&plan->env, &settings->helpers, device, assignment, error);
 }
 
-static bool plan_view(struct plan *plan, const struct run_settings *settings,
-                      const struct legacy_assignment *assignment, struct error *error)
-{
-    if (assignment->untrusted && !assignment->builtin) {
-        /* What later jobs will take their files from. A spool has hard links to cached bundles. */
-        const char *shared[] = {settings->cache_dir, settings->mirror_dir,
-                                settings->bundle_dir, settings->spool_dir};
-        for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
-            strings_add(&plan->view.hidden, shared[i]);
-    }
-    if (!assignment->workspace)
-        return true;
-    plan->view.path = mem_strdup(assignment->workspace);
-    plan->view.stage = path_join(plan->workspace, "view");
-    return spec_check_workspace(plan->view.path, error) &&
-           file_make_dirs(plan->view.stage, error);
-}
-
-static void plan_helpers(struct plan *plan, const struct run_settings *settings,
-                         const struct legacy_assignment *assignment, const char *spool)
-{
-    const struct helper_programs *helpers = &settings->helpers;
-    if (assignment->git_url) {
-        plan_helper(&plan->fetch, helpers, "fetch", spool, NULL);
-        strings_add(&plan->fetch, settings->mirror_dir);
-    }
-    if (assignment->source || json_array_size(assignment->inputs) ||
-        (assignment->git_url && plan->has_reports))
-        plan_helper(&plan->unpack, helpers, "unpack", spool, assignment->reports);
-    if (!assignment->exit_status_only && !assignment->builtin)
-        plan_helper(&plan->collect, helpers, "collect", spool, assignment->reports);
-    plan_helper(&plan->excerpt, helpers, "excerpt", spool, NULL);
-    if (json_array_size(assignment->artifacts))
-        plan_helper(&plan->pack, helpers, "pack", spool, assignment->artifacts);
-}
-
-static bool plan_evidence(struct plan *plan, const json_t *device, struct error *error)
+static bool plan_device_use(struct plan *plan, const json_t *device, struct error *error)
 {
     if (!json_object_get(json_object_get(device, "views"), "opencl"))
         return true;
-    plan->evidence = path_join(plan->workspace, "device-use");
+    plan->device_use_file = path_join(plan->workspace, "device-use");
     plan->opencl_only =
         json_array_size(json_object_get(json_object_get(device, "attrs"), "api")) == 1;
-    strings_take(&plan->env, mem_printf(JOB_ENV_DEVICE_USE "=%s", plan->evidence));
-    return file_replace(plan->evidence, "", FILE_CACHED, error);
+    env_set(&plan->env, JOB_ENV_DEVICE_USE, plan->device_use_file);
+    return file_replace(plan->device_use_file, "", FILE_CACHED, error);
 }
 
-static bool plan_rerun(struct plan *plan, const json_t *failed_tests, struct error *error)
+static bool plan_rerun(struct plan *plan, const struct assignment *assignment, struct error *error)
 {
-    if (!failed_tests)
+    if (!assignment->is_rerun)
         return true;
     struct buffer lines = {0};
-    for (size_t i = 0; i < json_array_size(failed_tests); i++) {
-        const char *name = json_string_value(json_array_get(failed_tests, i));
-        char *line = text_printable(name ? name : "");
+    for (size_t i = 0; i < assignment->failed_tests.count; i++) {
+        char *line = text_printable(assignment->failed_tests.items[i]);
         buffer_printf(&lines, "%s\n", line);
         free(line);
     }
     struct path path = path_in(plan->workspace, "failed-tests");
-    strings_take(&plan->env, mem_printf("CI_FARM_FAILED_TESTS=%s", path.text));
+    env_set(&plan->env, "CI_FARM_FAILED_TESTS", path.text);
     bool ok = file_replace(path.text, buffer_text(&lines), FILE_CACHED, error);
     buffer_free(&lines);
     return ok;
 }
 
-/* Last, since from then on the workspace is open to other jobs. */
-static bool plan_user(struct plan *plan, const struct job_user *user, struct error *error)
+/* This comes last, because other jobs of the same user can reach the workspace afterwards. */
+static bool prepare_sandbox(const struct plan *plan, struct error *error)
 {
-    if (!user)
-        return true;
-    plan->user = job_user_copy(user);
-    json_t *env = environment_for_helpers(user);
-    environment_to_strings(env, &plan->helper_env);
-    json_decref(env);
-    /* The user can add nothing to the workspace's own folder. */
-    struct path dump = path_in(plan->workspace, PLAN_SETUP_DUMP);
-    return (!plan->setup || file_replace(dump.text, "", FILE_CACHED, error)) &&
-           ownership_give_workspace(plan->workspace, user, error);
+    return !plan->executor->prepare ||
+           plan->executor->prepare(&plan->sandbox, plan->workspace, error);
 }
 
-bool prepare_attempt(const struct run_settings *settings, const struct legacy_assignment *assignment,
+bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
                      const json_t *devices, const char *spool, const char *workspace,
                      struct error *error)
 {
     json_t *device = environment_join_devices(devices);
     struct plan plan = {
         .workspace = mem_strdup(workspace),
-        .folder = path_join(workspace, WORKSPACE_SOURCE),
-        .has_reports = json_array_size(assignment->reports) > 0,
+        .source_dir = path_join(workspace, WORKSPACE_SOURCE),
+        .has_reports = assignment->reports.count > 0,
         .detects_early_stop = assignment->excuses_failures,
         .checks_sanitizers = !assignment->builtin && !assignment->allow_sanitizer_errors,
         .setup = mem_strdup(assignment->builtin ? NULL : settings->setup),
-        .desk = settings->helpers.user ? path_join(workspace, "desk") : NULL,
         .timeout = assignment->timeout,
         .grace = settings->grace,
         .log_cap = settings->log_cap,
     };
-    const char *papers = plan.desk ? plan.desk : spool;
-    plan_helpers(&plan, settings, assignment, papers);
-
-    bool ok = file_make_dirs(plan.folder, error) &&
-              plan_command(&plan, &settings->helpers, assignment, papers, error) &&
-              plan_view(&plan, settings, assignment, error) &&
+    bool ok = file_make_dirs(plan.source_dir, error) &&
+              plan_mounts(&plan, settings, assignment, error) &&
+              plan_executor(&plan, settings->helpers.user, error) &&
+              plan_command(&plan, &settings->helpers, assignment, spool, error) &&
               plan_environment(&plan, settings, assignment, device, error) &&
-              plan_evidence(&plan, device, error) &&
-              plan_rerun(&plan, assignment->failed_tests, error) &&
-              plan_user(&plan, settings->helpers.user, error) &&
-              plan_write(&plan, path_in(spool, SPOOL_PLAN).text, error);
+              plan_device_use(&plan, device, error) && plan_rerun(&plan, assignment, error);
+    if (ok)
+        plan_helpers(&plan, settings, assignment, spool);
+    ok = ok && prepare_sandbox(&plan, error) &&
+         plan_write(&plan, path_in(spool, SPOOL_PLAN).text, error);
     plan_free(&plan);
     json_decref(device);
     return ok;

@@ -1,9 +1,9 @@
-/* Turns an assignment into a fresh workspace and a plan in its spool. */
+/* Turns an assignment into a new workspace and a plan for the supervisor. */
 #pragma once
 
 #include "agent/job/environment.h"
 
-/* What is the same for every attempt on this agent. */
+/* The settings that are the same for every attempt on this agent. */
 struct run_settings {
     struct helper_programs helpers;
     char *spool_dir;
@@ -11,12 +11,13 @@ struct run_settings {
     const char *cache_dir;
     const char *mirror_dir;
     const char *bundle_dir;
-    const char *setup; /* absolute, or NULL */
+    const char *setup; /* the absolute path of the setup script, or NULL */
     int64_t grace;
     int64_t log_cap;
 };
 
-/* devices is an array of the inventory's entries. */
-bool prepare_attempt(const struct run_settings *settings, const struct legacy_assignment *assignment,
+/* Creates the workspace and writes SPOOL_PLAN. devices lists the inventory's entries for the job.
+ */
+bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
                      const json_t *devices, const char *spool, const char *workspace,
                      struct error *error);

@@ -8,67 +8,72 @@
 
 #include "common/os/file.h"
 #include "common/os/path.h"
+#include "common/protocol/assignment.h"
 
-json_t *pouch_take(json_t *assignment)
+bool job_secrets_is_empty(const struct job_secrets *secrets)
 {
-    static const char *const keys[] = {POUCH_SECRETS, POUCH_GIT_CREDENTIAL};
-    json_t *pouch = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        json_t *value = json_object_get(assignment, keys[i]);
-        if (json_object_size(value) || json_string_length(value)) {
-            pouch = pouch ? pouch : json_object();
-            json_object_set(pouch, keys[i], value);
-        }
-        json_object_del(assignment, keys[i]);
-    }
-    return pouch;
+    return !secrets->variables.entries.count && !secrets->git_credential;
 }
 
-static int open_nameless(const char *folder)
+bool job_secrets_check(const struct job_secrets *secrets, const struct strings *names,
+                       struct error *error)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (!env_get(&secrets->variables, names->items[i]))
+            return error_set(error, ERROR_NOT_FOUND,
+                             "the project no longer has the secret %s; set it, and retry",
+                             names->items[i]);
+    }
+    return true;
+}
+
+void job_secrets_free(struct job_secrets *secrets)
+{
+    env_free(&secrets->variables);
+    mem_replace(&secrets->git_credential, NULL);
+}
+
+static int open_anonymous_file(const char *dir)
 {
 #ifdef MFD_CLOEXEC
-    int in_memory = memfd_create("pouch", MFD_CLOEXEC);
+    int in_memory = memfd_create("secrets", MFD_CLOEXEC);
     if (in_memory >= 0)
         return in_memory;
 #endif
-    struct path name = path_in(folder, "pouch-XXXXXX");
+    struct path name = path_in(dir, "secrets-XXXXXX");
     int fd = mkostemp(name.text, O_CLOEXEC);
     if (fd >= 0)
         unlink(name.text);
     return fd;
 }
 
-bool pouch_check(const json_t *pouch, const json_t *names, struct error *error)
+int secrets_fd_create(const struct job_secrets *secrets, const char *dir, struct error *error)
 {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (name && !json_object_get(json_object_get(pouch, POUCH_SECRETS), name))
-            return error_set(error, ERROR_NOT_FOUND,
-                             "the project no longer has the secret %s; set it, and retry", name);
+    json_t *json = json_pack("{s:o}", "secrets", variables_to_json(&secrets->variables.entries));
+    json_set_text(json, "git_credential", secrets->git_credential);
+    int fd = open_anonymous_file(dir);
+    if (fd < 0 || json_dumpfd(json, fd, JSON_COMPACT) != 0 || lseek(fd, 0, SEEK_SET) != 0) {
+        error_errno(error, "cannot pass the job's secrets on");
+        file_close(&fd);
     }
-    return true;
+    json_decref(json);
+    return fd;
 }
 
-int pouch_seal(const json_t *pouch, const char *folder, struct error *error)
-{
-    int fd = open_nameless(folder);
-    if (fd >= 0 && json_dumpfd(pouch, fd, JSON_COMPACT) == 0 && lseek(fd, 0, SEEK_SET) == 0)
-        return fd;
-    error_errno(error, "cannot pass the job's secrets on");
-    file_close(&fd);
-    return -1;
-}
-
-json_t *pouch_open(int fd)
+struct job_secrets secrets_fd_read(int fd)
 {
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
+        return (struct job_secrets){0};
     struct buffer text = {0};
-    json_t *pouch = NULL;
-    /* Others hold the descriptor too, the launcher for as long as the job runs. */
+    json_t *json = NULL;
+    /* The file is truncated because the launcher keeps it open for as long as the job runs. */
     if (file_read_to_end(fd, status.st_size, &text) && ftruncate(fd, 0) == 0)
-        pouch = json_loadb(buffer_text(&text), text.length, 0, NULL);
+        json = json_loadb(buffer_text(&text), text.length, 0, NULL);
+    const char *credential = json_get_text_or(json, "git_credential", "");
+    struct job_secrets secrets = {{variables_from_json(json_object_get(json, "secrets"))},
+                                  *credential ? mem_strdup(credential) : NULL};
+    json_decref(json);
     buffer_free(&text);
-    return pouch;
+    return secrets;
 }

@@ -1,23 +1,29 @@
 /*
- * How secrets and the git credential travel from the agent to a supervisor, and on to its helpers:
- * as JSON in a file that has no name, and on Linux no place on a disk either.
+ * Passes a job's secrets from the agent to its supervisor, and from there to ci-workspace. They
+ * travel as JSON in an anonymous file, which on Linux exists only in memory.
  */
 #pragma once
 
-#include "common/util/json.h"
+#include "agent/os/env.h"
+#include "common/util/error.h"
 
-/* Its keys, which are also those of an assignment as the server sends it. */
-#define POUCH_SECRETS "secrets"
-#define POUCH_GIT_CREDENTIAL "git_credential"
+/* A zeroed struct is empty. */
+struct job_secrets {
+    struct env variables;
+    char *git_credential; /* may be NULL */
+};
 
-/* Moves both out of an assignment. Returns NULL if it has neither. */
-json_t *pouch_take(json_t *assignment);
+bool job_secrets_is_empty(const struct job_secrets *secrets);
+/* Fails if a name has no secret, which happens when a secret is deleted while the job is queued. */
+bool job_secrets_check(const struct job_secrets *secrets, const struct strings *names,
+                       struct error *error);
+/* Leaves the struct empty. */
+void job_secrets_free(struct job_secrets *secrets);
 
-/* Fails if one of the names, an array or NULL, has no secret: it was removed while the job waited.
+/*
+ * Writes the secrets to a new anonymous file. Returns a descriptor positioned at its start, or -1.
+ * On a system without memfd_create(), the file is created in dir and immediately unlinked.
  */
-bool pouch_check(const json_t *pouch, const json_t *names, struct error *error);
-
-/* Returns a descriptor at the start of such a file, or -1. folder is for systems that need one. */
-int pouch_seal(const json_t *pouch, const char *folder, struct error *error);
-/* Reads the file and empties it. Returns NULL if it is empty, or if fd is negative. */
-json_t *pouch_open(int fd);
+int secrets_fd_create(const struct job_secrets *secrets, const char *dir, struct error *error);
+/* Reads the file and truncates it. The result is empty if fd is not an open regular file. */
+struct job_secrets secrets_fd_read(int fd);

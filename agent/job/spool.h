@@ -1,52 +1,44 @@
 /*
- * An attempt's spool: the folder through which the agent and the supervisor talk, so that either
- * can go without the other. It lasts until the server has the result on disk.
+ * An attempt's spool is the directory through which the agent and the supervisor communicate, so
+ * that either process can continue without the other. It exists until the server has stored the
+ * result.
  *
- * The folder is locked for as long as the supervisor or anything of its job lives. A PID would
- * prove nothing.
+ * The directory is locked with flock() while the supervisor or any process of its job is alive. A
+ * lock is used instead of a PID file because process ids are reused.
+ *
+ * A new agent adopts the spools of the previous release, so these files must stay compatible.
  */
 #pragma once
 
-/* Written by the agent. */
+#include "common/protocol/assignment.h"
+
+/* The agent writes these files. */
 #define SPOOL_ASSIGNMENT "assignment.json"
 #define SPOOL_PLAN "plan.json"
-#define SPOOL_SOURCE "source"   /* a hard link to the bundle */
-#define SPOOL_INPUT "input-%zu" /* likewise, from 0: the artifacts of what the job needs */
+#define SPOOL_SOURCE "source"   /* a hard link to the source bundle */
+#define SPOOL_INPUT "input-%zu" /* hard links to the artifacts of dependencies, numbered from 0 */
 
-/* Written by the supervisor and its helpers. */
-#define SPOOL_LOG "log" /* made before anything runs: without it, nothing has */
+/* The supervisor and ci-workspace write these files. */
+#define SPOOL_LOG "log"       /* created before any step runs, so it shows that the job started */
+#define SPOOL_COMMIT "commit" /* see commit_file.h */
 #define SPOOL_RESULTS "results"
 #define SPOOL_REPORTS "reports"      /* a bundle of the report files that were read, if any */
-#define SPOOL_MASKED_REPORT "masked" /* one of them, while it is packed */
+#define SPOOL_MASKED_REPORT "masked" /* a temporary copy of one report, with secrets masked */
 #define SPOOL_ARTIFACTS "artifacts"  /* a bundle, if any glob matched */
-#define SPOOL_GIT_KEY "git-key"      /* ssh takes a key only from a file; gone before the command */
-#define SPOOL_SUMMARY "summary.json" /* of the results: their counts, and "process_per_test" */
-#define SPOOL_SHIPPED "shipped"      /* the reports that came with the source or an input */
-#define SPOOL_OUTCOME "outcome.json" /* last, once every process is gone or given up on */
+#define SPOOL_GIT_KEY "git-key"      /* the SSH key, which is removed before the command runs */
+#define SPOOL_SUMMARY "summary.json" /* test counts and other facts about the results */
+#define SPOOL_PREEXISTING "shipped"  /* fingerprints of reports that existed before the command */
+#define SPOOL_OUTCOME "outcome.json" /* written last, when the job's processes are gone or stuck   \
+                                      */
 
-/* In the summary: the first report of a sanitizer that a report file holds. */
+/* This field of the summary holds the first sanitizer report that was found in a report file. */
 #define SUMMARY_SANITIZER_REPORT "sanitizer_report"
 
-/* FIFOs. A byte in one says "the spool has changed", and in the other "stop". */
-#define SPOOL_WAKE "wake"
-#define SPOOL_CONTROL "control"
+/* These are FIFOs. */
+#define SPOOL_WAKE "wake"       /* a byte tells the agent that the spool has changed */
+#define SPOOL_CONTROL "control" /* a byte tells the supervisor to stop the job */
 
-/* The key of the outcome which says that the workspace is left, and is as good as new. */
-#define SPOOL_UNTOUCHED "workspace_untouched"
-
-/* The launcher's descriptor on which it gets charges (launch_request.h). */
-#define LAUNCHER_SOCKET 3
-
-/* Exit statuses of `ci-workspace collect`, beside 0. It prints the cause. */
-#define COLLECT_MISSING 10
-#define COLLECT_DAMAGED 11
-#define COLLECT_NO_RUNNER 12 /* it read the console, and recognised no test runner there */
-
-/* Of `ci-workspace pack`. */
-#define PACK_SOME 13 /* a glob matched nothing, or a file was left out */
-#define PACK_NOTHING 14
-#define PACK_SECRET 17 /* files with a secret were left out; the first line names them */
-
-/* Of `ci-workspace fetch` and `unpack`. Any other failure is the host's. */
-#define FILL_REFUSED 15     /* what the job asks for cannot be had anywhere */
-#define FILL_UNREACHABLE 16 /* the git server */
+/* Creates the directory and writes the assignment in it. */
+bool spool_create(const char *spool, const struct assignment *assignment, struct error *error);
+/* On success the caller frees the assignment. Any failure is ERROR_SYSTEM. */
+bool spool_read_assignment(const char *spool, struct assignment *assignment, struct error *error);

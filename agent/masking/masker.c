@@ -47,14 +47,12 @@ static void add_patterns(struct masker *masker, struct strings *texts, bool is_b
     }
 }
 
-static struct masker *open_with(const json_t *secrets, enum masker_mode mode,
+static struct masker *open_with(const struct env *secrets, enum masker_mode mode,
                                 void (*add_values)(struct strings *values, const char *secret))
 {
     struct strings values = {0};
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)secrets, name, value)
-        add_values(&values, json_is_string(value) ? json_string_value(value) : "");
+    for (size_t i = 0; secrets && i < secrets->entries.count; i++)
+        add_values(&values, strchr(secrets->entries.items[i], '=') + 1);
     if (!values.count)
         return NULL;
 
@@ -72,12 +70,12 @@ static struct masker *open_with(const json_t *secrets, enum masker_mode mode,
     return masker;
 }
 
-struct masker *masker_open(const json_t *secrets, enum masker_mode mode)
+struct masker *masker_open(const struct env *secrets, enum masker_mode mode)
 {
     return open_with(secrets, mode, secret_values_to_mask);
 }
 
-struct masker *masker_open_detector(const json_t *secrets)
+struct masker *masker_open_detector(const struct env *secrets)
 {
     return open_with(secrets, MASKER_XML, secret_values_to_detect);
 }

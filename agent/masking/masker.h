@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "agent/os/env.h"
 #include "common/util/buffer.h"
-#include "common/util/json.h"
 
 enum masker_mode {
     MASKER_PLAIN,
@@ -17,9 +17,9 @@ enum masker_mode {
 };
 
 /* secrets is an object of strings, or NULL. Returns NULL if there is nothing to mask. */
-struct masker *masker_open(const json_t *secrets, enum masker_mode mode);
+struct masker *masker_open(const struct env *secrets, enum masker_mode mode);
 /* For a caller that only asks whether a file holds a secret; see secret_values_to_detect(). */
-struct masker *masker_open_detector(const json_t *secrets);
+struct masker *masker_open_detector(const struct env *secrets);
 /* NULL is ignored. */
 void masker_close(struct masker *masker);
 

@@ -44,7 +44,7 @@ void process_tree_adopt_orphans(void)
     process_tree_forget();
 }
 
-bool process_tree_is_traced(void)
+bool process_tree_is_polled(void)
 {
     return tree.traced;
 }
@@ -99,7 +99,7 @@ static void look(const struct map *spared, bool read_marks)
     map_free(&table, free);
 }
 
-int64_t process_tree_trace(void)
+int64_t process_tree_poll(void)
 {
     if (!tree.traced)
         return HOUR;
@@ -116,7 +116,8 @@ static size_t signal_members(int signal_number, const struct map *spared)
     look(spared, tree.traced);
     size_t count = 0;
     struct map_cursor cursor = {0};
-    for (const struct process_entry *entry; (entry = map_next(&tree.descendants.members, &cursor));) {
+    for (const struct process_entry *entry;
+         (entry = map_next(&tree.descendants.members, &cursor));) {
         if (!entry->ended) { /* an orphan's new parent may never collect it */
             kill((pid_t)entry->id, signal_number);
             count++;

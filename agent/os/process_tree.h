@@ -15,7 +15,7 @@
 /* Makes this process the root of a tree. Call it first, and again in a fork that is to be one. */
 void process_tree_adopt_orphans(void);
 /* Whether orphans go elsewhere, so that having no child does not mean that nothing is left. */
-bool process_tree_is_traced(void);
+bool process_tree_is_polled(void);
 
 /* In a new child, once its environment is set: gives it a session and, if traced, the mark. */
 void process_tree_enter(void);
@@ -27,7 +27,7 @@ void process_tree_inherit(pid_t child);
 void process_tree_forget(void);
 
 /* Looks for new descendants if it is time. Returns the milliseconds until it next will be. */
-int64_t process_tree_trace(void);
+int64_t process_tree_poll(void);
 
 /*
  * Sends a signal, or 0 for none, to every live descendant, and returns how many there are. Children

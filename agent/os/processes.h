@@ -41,10 +41,3 @@ bool processes_adopt_orphans(void);
 
 /* Asks that this process be killed when its parent ends, where the system can. */
 void processes_die_with_parent(void);
-
-/*
- * Forks a child that calls `become`, which must exec or _exit(). A light one may share our memory
- * until then, which spares copying it, and must allocate nothing. posix_spawn() cannot ask to die
- * with its parent.
- */
-pid_t processes_start(void (*become)(void *context), void *context, bool is_light);

@@ -125,12 +125,3 @@ void processes_die_with_parent(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
-
-pid_t processes_start(void (*become)(void *context), void *context, bool is_light)
-{
-    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    pid_t id = is_light ? vfork() : fork();
-    if (id == 0)
-        become(context); /* NOLINT(clang-analyzer-unix.Vfork): it only prepares and execs */
-    return id;
-}

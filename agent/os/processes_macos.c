@@ -88,12 +88,3 @@ void processes_die_with_parent(void)
 {
     /* macOS has no such request. The launcher finds a dead supervisor's job by its mark. */
 }
-
-pid_t processes_start(void (*become)(void *context), void *context, bool is_light)
-{
-    (void)is_light; /* macOS has no vfork() any more */
-    pid_t id = fork();
-    if (id == 0)
-        become(context);
-    return id;
-}

@@ -1,6 +1,6 @@
 /*
- * A job's own view of the file tree: its files at a path of its choosing, and some of the agent's
- * folders hidden. The host's tree stays as it is. Each system has a back end.
+ * Gives a job its own view of the file system, in which its files appear at a fixed path and some
+ * of the agent's directories are hidden. The host's mounts do not change. Only Linux supports this.
  */
 #pragma once
 
@@ -9,16 +9,26 @@
 #include "common/util/vec.h"
 
 struct mount_ns {
-    char *path;            /* absolute: where the job's folder appears; or NULL */
-    char *stage;           /* with path: an empty folder in which to put the view together */
-    struct strings hidden; /* folders that are to look empty and take no writes */
+    char *path;            /* the absolute path at which the job's directory appears, or NULL */
+    char *scratch_dir;     /* with path: an empty directory in which to assemble the mounts */
+    struct strings hidden; /* directories that appear empty and read-only */
 };
 
-/*
- * In a new child: gives it the view, and moves it into folder as that is seen there. user, which
- * may be NULL, is who the child is about to become.
- */
-bool mount_ns_enter(const struct mount_ns *view, const char *folder, const struct job_user *user,
-                     struct error *error);
-/* Whether this host allows any view. Costs a fork, which it waits for. */
+/* Returns whether this host allows a mount namespace. It forks a child to try, and waits for it. */
 bool mount_ns_is_possible(const struct job_user *user);
+
+/*
+ * A job that asks for a fixed path must get it or fail. Hiding directories is only a precaution,
+ * which is skipped on a host that forbids namespaces.
+ */
+static inline bool mount_ns_is_needed(const struct mount_ns *mounts, const struct job_user *user)
+{
+    return mounts->path || (mounts->hidden.count && mount_ns_is_possible(user));
+}
+
+/*
+ * Call this in a new child. It creates the namespace and changes to dir, as that appears inside.
+ * user is the account that the child is about to switch to, or NULL.
+ */
+bool mount_ns_enter(const struct mount_ns *mounts, const char *dir, const struct job_user *user,
+                    struct error *error);

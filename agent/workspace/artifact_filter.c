@@ -74,7 +74,7 @@ void omissions_add_unreadable(struct omissions *omissions, const char *path)
     strings_take(&omissions->unreadable, mem_printf("%s (%s)", path, strerror(errno)));
 }
 
-void artifact_filter(struct strings *paths, const json_t *secrets, struct omissions *omissions)
+void artifact_filter(struct strings *paths, const struct env *secrets, struct omissions *omissions)
 {
     struct masker *detector = masker_open_detector(secrets);
     struct strings kept = {0};
@@ -91,7 +91,8 @@ void artifact_filter(struct strings *paths, const json_t *secrets, struct omissi
     masker_close(detector);
 }
 
-void artifact_filter_list(const struct strings *paths, const json_t *secrets, struct buffer *out)
+void artifact_filter_list(const struct strings *paths, const struct env *secrets,
+                          struct buffer *out)
 {
     struct masker *masker = masker_open(secrets, MASKER_PLAIN);
     size_t listed = 0;

@@ -9,6 +9,7 @@
 
 #include "agent/job/spool.h"
 #include "agent/workspace/artifact_filter.h"
+#include "agent/workspace/exit_status.h"
 #include "common/os/bundle.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
@@ -153,7 +154,7 @@ static void add_unsearchable(struct selection *selection, struct omissions *omis
 }
 
 /* Completes the sentence "The job failed because". */
-static void print_violation(const struct strings *paths, const json_t *secrets)
+static void print_violation(const struct strings *paths, const struct env *secrets)
 {
     struct buffer list = {0};
     artifact_filter_list(paths, secrets, &list);
@@ -163,7 +164,7 @@ static void print_violation(const struct strings *paths, const json_t *secrets)
     buffer_free(&list);
 }
 
-int artifacts_pack(const char *spool, char *const *globs, const json_t *secrets)
+int artifacts_pack(const char *spool, char *const *globs, const struct env *secrets)
 {
     struct selection selection = {0};
     struct omissions omissions = {0};

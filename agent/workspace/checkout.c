@@ -266,7 +266,7 @@ static bool check_out(const struct checkout *checkout, const struct repository *
 
 bool checkout_make(const struct checkout *checkout, struct error *error)
 {
-    const struct legacy_assignment *assignment = checkout->assignment;
+    const struct assignment *assignment = checkout->assignment;
     git_prepare(path_in(checkout->mirrors, ".known_hosts").text);
     return check_out(
         checkout, &(struct repository){assignment->git_url, assignment->git_revision, "."}, error);

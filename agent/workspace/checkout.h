@@ -7,7 +7,7 @@
 #include "common/protocol/assignment.h"
 
 struct checkout {
-    const struct legacy_assignment *assignment;
+    const struct assignment *assignment;
     const char *credential; /* or NULL */
     const char *mirrors;    /* a shelf */
     const char *key_file;   /* where an SSH key may lie meanwhile */

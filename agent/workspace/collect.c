@@ -11,6 +11,7 @@
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
 #include "agent/masking/masker.h"
+#include "agent/workspace/exit_status.h"
 #include "agent/workspace/raw_reports.h"
 #include "agent/workspace/sanitizer_reports.h"
 #include "common/os/file.h"
@@ -23,7 +24,7 @@
 #include "common/util/units.h"
 
 struct collection {
-    const json_t *secrets;
+    const struct env *secrets;
     json_t *shipped; /* fingerprints of the reports that came with the source */
     struct map seen; /* fingerprints of those that are done */
     struct strings read;
@@ -58,7 +59,7 @@ bool collect_note_shipped(const char *spool, char *const *globs, struct error *e
         json_set_bool(shipped, print, true);
         free(print);
     }
-    bool ok = json_write_file(path_in(spool, SPOOL_SHIPPED).text, shipped, error);
+    bool ok = json_write_file(path_in(spool, SPOOL_PREEXISTING).text, shipped, error);
     json_decref(shipped);
     strings_free(&paths);
     return ok;
@@ -191,8 +192,8 @@ static char *command_of(const char *spool)
     struct error unknown;
     plan_read(&plan, path_in(spool, SPOOL_PLAN).text, &unknown);
     struct buffer script = {0};
-    for (size_t i = 0; i < plan.env.count; i++) {
-        const char *variable = plan.env.items[i];
+    for (size_t i = 0; i < plan.env.entries.count; i++) {
+        const char *variable = plan.env.entries.items[i];
         size_t length = strcspn(variable, "=");
         buffer_printf(&script, "%.*s=", (int)length, variable);
         buffer_add_shell_word(&script, variable + length + (variable[length] != '\0'));
@@ -308,11 +309,11 @@ static bool write_summary(const struct collection *collection, const char *spool
     return ok;
 }
 
-int collect_results(const char *spool, char *const *globs, const json_t *secrets)
+int collect_results(const char *spool, char *const *globs, const struct env *secrets)
 {
     struct error error;
     struct collection collection = {secrets,
-                                    json_read_file(path_in(spool, SPOOL_SHIPPED).text, &error)};
+                                    json_read_file(path_in(spool, SPOOL_PREEXISTING).text, &error)};
     for (char *const *glob = globs; *glob; glob++)
         read_reports(&collection, *glob);
     read_console(&collection, spool, *globs != NULL);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "agent/os/env.h"
 #include "common/util/json.h"
 
 /* Before the command: notes the files that the globs match already, so that they cannot count. */
@@ -13,4 +14,4 @@ bool collect_note_shipped(const char *spool, char *const *globs, struct error *e
  * one of the COLLECT statuses in spool.h, or EXIT_NO_ANSWER; for all but 0 and COLLECT_NO_RUNNER it
  * prints why. secrets, which may be NULL, are masked in all that it writes.
  */
-int collect_results(const char *spool, char *const *globs, const json_t *secrets);
+int collect_results(const char *spool, char *const *globs, const struct env *secrets);

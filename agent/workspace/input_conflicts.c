@@ -54,15 +54,15 @@ static bool read_input(struct search *search, const char *spool, size_t index)
     return ok && !search->clashed;
 }
 
-bool clashes_check(const char *spool, const struct legacy_assignment *assignment, struct error *error)
+bool clashes_check(const char *spool, const struct assignment *assignment, struct error *error)
 {
     struct search search = {.error = error};
     bool ok = true;
-    for (size_t i = 0; ok && i < json_array_size(assignment->siblings); i++) {
-        const json_t *sibling = json_array_get(assignment->siblings, i);
-        search.suite = json_get_text_or(sibling, "suite", "");
-        search.maker = json_get_text_or(sibling, "maker", "");
-        ok = read_input(&search, spool, (size_t)json_get_int(sibling, "input"));
+    for (size_t i = 0; ok && i < assignment->sibling_count; i++) {
+        const struct sibling_input *sibling = &assignment->siblings[i];
+        search.suite = sibling->suite;
+        search.maker = sibling->producer;
+        ok = read_input(&search, spool, sibling->input);
     }
     map_free(&search.claims, free);
     return ok;

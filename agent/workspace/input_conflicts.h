@@ -7,4 +7,4 @@
 #include "common/protocol/assignment.h"
 
 /* Reads the inputs in the spool. A clash is ERROR_INVALID. */
-bool clashes_check(const char *spool, const struct legacy_assignment *assignment, struct error *error);
+bool clashes_check(const char *spool, const struct assignment *assignment, struct error *error);

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/masking/masker.h"
+#include "agent/job/results_file.h"
 #include "agent/job/spool.h"
-#include "agent/job/spool_results.h"
+#include "agent/masking/masker.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/report/text/log_lines.h"
 #include "common/report/report_reader.h"
+#include "common/report/text/log_lines.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/message_extractor.h"
 #include "common/triage/triage.h"
@@ -185,7 +185,7 @@ static char *find_excerpt(int fd, struct search search)
     return excerpt;
 }
 
-bool excerpt_add(const char *spool, bool crashed, const json_t *secrets, struct error *error)
+bool excerpt_add(const char *spool, bool crashed, const struct env *secrets, struct error *error)
 {
     int log = open(path_in(spool, SPOOL_LOG).text, O_RDONLY | O_CLOEXEC);
     if (log < 0)
@@ -204,7 +204,8 @@ bool excerpt_add(const char *spool, bool crashed, const json_t *secrets, struct 
     masker_clean(masker, &excerpt);
     masker_close(masker);
 
-    bool ok = spool_results_add_whole(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
+    bool ok =
+        results_file_add_job_result(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
     free(excerpt);
     return ok;
 }

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/masking/masker.h"
 #include "agent/job/spool.h"
+#include "agent/masking/masker.h"
 #include "agent/workspace/artifacts.h"
 #include "common/os/bundle.h"
 #include "common/os/file.h"
@@ -23,7 +23,7 @@ static bool is_other_encoding(const char *start, size_t length)
     return memchr(start, '\0', length < 4 ? length : 4) != NULL;
 }
 
-static enum masked_copy copy_masked(const char *path, const json_t *secrets, const char *copy)
+static enum masked_copy copy_masked(const char *path, const struct env *secrets, const char *copy)
 {
     char block[BLOCK_SIZE];
     struct masker *masker = masker_open(secrets, MASKER_XML);
@@ -47,7 +47,7 @@ static enum masked_copy copy_masked(const char *path, const json_t *secrets, con
     return !ok ? COPY_FAILED : masked ? COPY_MASKED : COPY_SAME;
 }
 
-static bool add_report(struct bundle_writer *writer, const char *path, const json_t *secrets,
+static bool add_report(struct bundle_writer *writer, const char *path, const struct env *secrets,
                        const char *spool, struct error *error)
 {
     struct path copy = path_in(spool, SPOOL_MASKED_REPORT);
@@ -68,7 +68,7 @@ static bool add_report(struct bundle_writer *writer, const char *path, const jso
     return ok;
 }
 
-void raw_reports_keep(const struct strings *paths, const json_t *secrets, const char *spool)
+void raw_reports_keep(const struct strings *paths, const struct env *secrets, const char *spool)
 {
     struct error error;
     struct path draft = path_in(spool, SPOOL_REPORTS ".part");

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "agent/masking/masker.h"
 #include "agent/job/spool.h"
+#include "agent/masking/masker.h"
 #include "common/os/file.h"
 #include "common/report/text/report_text.h"
 #include "common/triage/sanitizers/sanitizer_scan.h"
@@ -31,7 +31,7 @@ static void scan_text(const char *bytes, size_t length, void *context)
     scan_masked(search);
 }
 
-void sanitizer_reports_find(const struct strings *paths, const json_t *secrets, json_t *summary)
+void sanitizer_reports_find(const struct strings *paths, const struct env *secrets, json_t *summary)
 {
     struct search search = {.masker = masker_open(secrets, MASKER_XML)};
     const struct sanitizer_error *found = NULL;

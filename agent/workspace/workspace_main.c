@@ -14,6 +14,7 @@
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/checkout.h"
 #include "agent/workspace/collect.h"
+#include "agent/workspace/exit_status.h"
 #include "agent/workspace/input_conflicts.h"
 #include "agent/workspace/log_excerpt.h"
 #include "common/os/bundle.h"
@@ -27,7 +28,7 @@
 struct call {
     const char *spool;
     char **words;
-    const json_t *secrets;
+    const struct env *secrets;
     const char *git_credential;
 };
 
@@ -36,34 +37,22 @@ static int status_of_filling(bool ok, const struct error *error)
     if (ok)
         return EXIT_PASSED;
     puts(error->message);
-    return error->code == ERROR_INVALID       ? FILL_REFUSED
-           : error->code == ERROR_UNREACHABLE ? FILL_UNREACHABLE
+    return error->code == ERROR_INVALID       ? SOURCE_INVALID
+           : error->code == ERROR_UNREACHABLE ? SOURCE_UNREACHABLE
                                               : EXIT_NO_ANSWER;
-}
-
-/* Returns what the assignment borrows from, for the caller to release; or NULL. */
-static json_t *read_assignment(const char *spool, struct legacy_assignment *assignment,
-                               struct error *error)
-{
-    json_t *json = json_read_file(path_in(spool, SPOOL_ASSIGNMENT).text, error);
-    if (json && legacy_assignment_from_json(assignment, json, error))
-        return json;
-    json_decref(json);
-    error->code = ERROR_SYSTEM;
-    return NULL;
 }
 
 /* The word is the folder of mirrors. */
 static int fetch(const struct call *call)
 {
     struct error error;
-    struct legacy_assignment assignment;
-    json_t *json = read_assignment(call->spool, &assignment, &error);
-    bool ok = json && checkout_make(
-                          &(struct checkout){&assignment, call->git_credential, call->words[0],
-                                             path_in(call->spool, SPOOL_GIT_KEY).text, call->spool},
-                          &error);
-    json_decref(json);
+    struct assignment assignment = {0};
+    bool ok =
+        spool_read_assignment(call->spool, &assignment, &error) &&
+        checkout_make(&(struct checkout){&assignment, call->git_credential, call->words[0],
+                                         path_in(call->spool, SPOOL_GIT_KEY).text, call->spool},
+                      &error);
+    assignment_free(&assignment);
     return status_of_filling(ok, &error);
 }
 
@@ -77,10 +66,10 @@ static bool unpack_one(const char *path, const char *what, struct error *error)
 
 static bool check_inputs(const char *spool, struct error *error)
 {
-    struct legacy_assignment assignment;
-    json_t *json = read_assignment(spool, &assignment, error);
-    bool ok = json && clashes_check(spool, &assignment, error);
-    json_decref(json);
+    struct assignment assignment = {0};
+    bool ok = spool_read_assignment(spool, &assignment, error) &&
+              clashes_check(spool, &assignment, error);
+    assignment_free(&assignment);
     return ok;
 }
 
@@ -138,11 +127,11 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < ARRAY_SIZE(VERBS); i++) {
         if (argc < 3 + VERBS[i].fewest_words || !text_equal(argv[1], VERBS[i].name))
             continue;
-        json_t *pouch = pouch_open(STDIN_FILENO);
+        struct job_secrets secrets = secrets_fd_read(STDIN_FILENO);
+        const struct env *variables = secrets.variables.entries.count ? &secrets.variables : NULL;
         int status =
-            VERBS[i].run(&(struct call){argv[2], argv + 3, json_object_get(pouch, POUCH_SECRETS),
-                                        json_get_text(pouch, POUCH_GIT_CREDENTIAL)});
-        json_decref(pouch);
+            VERBS[i].run(&(struct call){argv[2], argv + 3, variables, secrets.git_credential});
+        job_secrets_free(&secrets);
         return status;
     }
     fputs("ci-workspace: this helper is run by ci-agent\n", stderr);

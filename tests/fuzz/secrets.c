@@ -16,18 +16,17 @@ static void mask_in_pieces(struct masker *masker, struct input input, size_t siz
 }
 
 /* Unless it has an asterisk, and so may be spelt by the mask itself. */
-static void check_gone(const json_t *secrets, const char *bytes, size_t length)
+static void check_gone(const struct env *secrets, const char *bytes, size_t length)
 {
-    const char *name;
-    const json_t *value;
-    json_object_foreach ((json_t *)secrets, name, value) {
-        char *secret = text_trimmed(json_string_value(value), json_string_length(value));
+    for (size_t i = 0; i < secrets->entries.count; i++) {
+        const char *value = strchr(secrets->entries.items[i], '=') + 1;
+        char *secret = text_trimmed(value, strlen(value));
         REQUIRE(!*secret || strchr(secret, '*') || !memmem(bytes, length, secret, strlen(secret)));
         free(secret);
     }
 }
 
-static void check_masking(const json_t *secrets, enum masker_mode mode, struct input input)
+static void check_masking(const struct env *secrets, enum masker_mode mode, struct input input)
 {
     struct masker *masker = masker_open(secrets, mode);
     if (!masker)
@@ -51,14 +50,16 @@ static void check_masking(const json_t *secrets, enum masker_mode mode, struct i
 /* Two secrets and a stream. Neither comes through, however the stream is cut. */
 static void fuzz_masker(struct input input)
 {
-    json_t *secrets = json_object();
+    struct env secrets = {0};
     for (const char *name = "AB"; *name; name++) {
         const char *secret = fuzz_line(&input);
-        json_set_text(secrets, name, strlen(secret) <= SECRET_LIMIT ? secret : NULL);
+        char *utf8 = text_repaired(secret, strlen(secret)); /* secrets arrive in JSON */
+        env_set(&secrets, name, strlen(secret) <= SECRET_LIMIT ? utf8 : NULL);
+        free(utf8);
     }
-    check_masking(secrets, MASKER_PLAIN, input);
-    check_masking(secrets, MASKER_XML, input);
-    json_decref(secrets);
+    check_masking(&secrets, MASKER_PLAIN, input);
+    check_masking(&secrets, MASKER_XML, input);
+    env_free(&secrets);
 }
 
 static bool have_one_origin(const char *a, const char *b)

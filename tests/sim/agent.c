@@ -10,8 +10,7 @@
 
 /* An attempt's spool and processes. */
 struct task {
-    json_t *json;
-    struct legacy_assignment assignment;
+    struct assignment assignment;
     bool has_run;
     bool alive;
     int64_t due; /* of its next step: the launch, the end, or sending the outcome */
@@ -95,7 +94,7 @@ static void launch(struct world *world, struct agent *agent, struct attempt_reco
 static void drop(struct agent *agent, struct attempt_record *holding)
 {
     struct task *task = holding->owner;
-    json_decref(task->json);
+    assignment_free(&task->assignment);
     free(task);
     attempt_state_remove(&agent->attempt_table, holding);
 }
@@ -117,18 +116,14 @@ static void handle(struct world *world, struct agent *agent, struct attempt_reco
         drop(agent, holding);
 }
 
-static void begin(struct world *world, struct agent *agent, json_t *json)
+static void begin(struct world *world, struct agent *agent, struct desired_attempt *desired)
 {
-    struct error error;
+    require(world, desired->assignment != NULL, "a bad assignment");
     struct task *task = mem_alloc(sizeof(*task));
-    task->json = json_incref(json);
+    task->assignment = *desired->assignment;
+    *desired->assignment = (struct assignment){0};
     task->due = world->now + pick(world, 2) * SECOND;
-    require(world, legacy_assignment_from_json(&task->assignment, json, &error), "a bad assignment");
-    struct attempt_record *holding = attempt_state_add(&agent->attempt_table, task->assignment.token,
-                                           task->assignment.device_key, PHASE_PREPARING);
-    for (size_t i = 1; i < assignment_device_count(&task->assignment); i++)
-        strings_add(&holding->devices, assignment_device_key(&task->assignment, i));
-    holding->owner = task;
+    attempt_state_add(&agent->attempt_table, &task->assignment, PHASE_PREPARING, task);
 }
 
 /*
@@ -152,13 +147,13 @@ static void step(struct world *world, struct agent *agent, struct attempt_record
 {
     struct task *task = holding->owner;
     bool is_on_sick_card = agent->has_sick_card && strings_contain(&holding->devices, "g0");
-    if (holding->state == PHASE_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
+    if (holding->phase == PHASE_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
         handle(world, agent, holding, EVENT_PREPARED);
         return;
     }
-    if (holding->state == PHASE_PREPARING)
+    if (holding->phase == PHASE_PREPARING)
         task->outcome = (struct outcome){ENDING_DECLINED};
-    else if (is_on_sick_card && holding->state != PHASE_ENDED)
+    else if (is_on_sick_card && holding->phase != PHASE_ENDED)
         task->outcome.device = (struct device_report){.fault = "Sick.", .unfit = true};
     handle(world, agent, holding, EVENT_ENDED);
     task->due = world->now + 3 * SECOND;
@@ -192,13 +187,16 @@ static void take_desired_state(struct world *world, struct agent *agent, const j
     int64_t driver = -1;
     text_to_int(json_get_text_or(reply, "inventory_digest", ""), &driver);
     agent->server_has_inventory = driver == agent->driver;
-    attempt_state_compare(&agent->attempt_table, reply, &unwanted, &assignments);
+    struct sync_reply parsed;
+    sync_reply_from_json(&parsed, reply);
+    attempt_state_compare(&agent->attempt_table, &parsed, &unwanted, &assignments);
     for (size_t i = 0; i < unwanted.count; i++)
         handle(world, agent, unwanted.items[i], EVENT_UNWANTED);
     for (size_t i = 0; i < assignments.count; i++)
         begin(world, agent, assignments.items[i]);
     vec_free(&unwanted);
     vec_free(&assignments);
+    sync_reply_free(&parsed);
     agent->next_poll = world->now;
 }
 
@@ -222,8 +220,8 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
         struct task *task = holding->owner;
         if (with_its_host && task->alive)
             *task =
-                (struct task){task->json, task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
-        holding->state = PHASE_RUNNING;
+                (struct task){task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
+        holding->phase = PHASE_RUNNING;
         if (!task->has_run || (with_its_host && one_in(world, 2))) { /* a spool is not synced */
             if (map_remove(&agent->launched, holding->token))
                 map_put(&agent->lost, holding->token, agent);

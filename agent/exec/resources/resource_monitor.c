@@ -85,7 +85,7 @@ static void sample_all(struct resource_monitor *monitor)
             note_shortage(monitor, resource);
     }
     sample_disk(monitor);
-    const struct job_user *user = monitor->plan->user;
+    const struct job_user *user = monitor->plan->sandbox.user;
     int64_t limit = process_limit_reached(user ? user->uid : getuid());
     if (limit) {
         monitor->process_limit = limit;

@@ -1,122 +1,64 @@
-"""Jobs that follow each other closely may share a supervisor or folders, and nothing else."""
+"""Jobs that run one after another share no supervisor, no directory and no file."""
 
 import os
 import resource
-import signal
 import sys
-from pathlib import Path
 
 import pytest
 
-from agent_helpers import await_clean, parent_of, printed_pids
-from lab import is_alive, wait_for
-from processes import descendants, kill
-from staged_jobs import await_end, verdicts_of
+from agent_helpers import await_clean, printed_pids
+from lab import wait_for
+from processes import descendants
 
-# Prints all that a job can learn of its folders, in words that are the same for fresh ones.
-SURVEY = f"""{sys.executable} -IS -c 'import os
-for folder in "..", ".", os.environ["HOME"], os.environ["TMPDIR"]:
-    labels = [name for name in os.listxattr(folder) if name.startswith("user.")]
-    print(oct(os.lstat(folder).st_mode), sorted(os.listdir(folder)), labels)'"""
+# Prints everything that a job can see of its directories. New directories always print the same.
+DESCRIBE_DIRS = f"""{sys.executable} -IS -c 'import os
+for directory in "..", ".", os.environ["HOME"], os.environ["TMPDIR"]:
+    labels = [name for name in os.listxattr(directory) if name.startswith("user.")]
+    print(oct(os.lstat(directory).st_mode), sorted(os.listdir(directory)), labels)'"""
 
 TRACES = [
-    "touch file", "touch ~/.hidden", "mkdir $TMPDIR/folder", "touch ../beside", "chmod 755 .",
+    "touch file", "touch ~/.hidden", "mkdir $TMPDIR/subdir", "touch ../beside", "chmod 755 .",
     "chmod 500 ~", "chmod g+s ..", "rmdir $TMPDIR", "rmdir ~; ln -s tmp ~", "mv ~ ../elsewhere",
     f"{sys.executable} -IS -c 'import os; os.setxattr(\".\", \"user.note\", b\"\")' 2>&- || true",
 ]
 
 
 def run_all(lab, commands):
-    """On one slot, so that each is waiting when the one before it ends."""
+    """There is one slot, so each job is already queued when the previous one ends."""
     runs = [lab.submit(command) for command in commands]
     jobs = [lab.finish(run)["jobs"][0] for run in runs]
     assert [job["verdict"] for job in jobs] == ["passed"] * len(jobs)
     return [lab.log(job) for job in jobs]
 
 
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
-
-class Interval:
-    """The moment between two jobs, made to last by stopping the launcher."""
-
-    def __init__(self, lab, **suite):
-        self.lab = lab
-        wait_for(lambda: self.run_first_job(suite), "the launcher to stay stopped")
-        wait_for(self.is_resting, "the supervisor to wait or end")
-
-    def run_first_job(self, suite):
-        """False if the agent's watchdog has continued the launcher before the job ended."""
-        gate = self.lab.gate()
-        run = self.lab.submit(f"echo pid $PPID ready; {gate.script}", **suite)
-        (self.supervisor,) = printed_pids(self.lab.await_log(run["jobs"][0], b"ready"))
-        self.launcher = parent_of(self.supervisor)
-        os.kill(self.launcher, signal.SIGSTOP)
-        gate.open()
-        assert self.lab.finish(run)["verdict"] == "passed"
-        return state_of(self.launcher) == "T"
-
-    def is_resting(self):
-        state, directory = state_of(self.supervisor), Path(f"/proc/{self.supervisor}/cwd")
-        return state == "Z" or (state == "S" and directory.resolve() == Path("/"))
-
-    def end_with(self, command):
-        run = self.lab.submit(command)
-        spools = self.lab.agents[0].data / "spool"
-        wait_for(lambda: list(spools.glob(f"{run['jobs'][0]['id']}-*/control")), "the request")
-        os.kill(self.launcher, signal.SIGCONT)
-        return run
-
-
-@pytest.fixture
-def interval(farm):
-    """Whatever becomes of the test, the launcher goes on."""
-    yield lambda **suite: Interval(farm, **suite)
-    for pid in descendants(farm.agents[0].process.pid):
-        kill(pid, signal.SIGCONT)
-
-
-def supervisor_of(lab, run):
-    (job,) = lab.finish(run)["jobs"]
-    assert verdicts_of(lab, job) == ["passed"]
-    return printed_pids(lab.log(job))[0]
-
-
 def test_no_job_finds_a_trace_of_another(farm):
-    (fresh,) = run_all(farm, [SURVEY])
+    (fresh,) = run_all(farm, [DESCRIBE_DIRS])
     assert fresh == b"0o40700 ['home', 'src', 'tmp'] []\n" + b"0o40700 [] []\n" * 3
-    commands = [each for trace in TRACES for each in (f"{SURVEY}; {trace}", SURVEY, SURVEY)]
+    commands = [each for trace in TRACES
+                for each in (f"{DESCRIBE_DIRS}; {trace}", DESCRIBE_DIRS, DESCRIBE_DIRS)]
     assert run_all(farm, commands) == [fresh] * len(commands)
     await_clean(farm.agents[0])
 
 
-def births(lab, ending):
-    """When each of many jobs' folders was made. A number alone may be used again."""
+def workspace_identities(lab, ending):
+    """Returns each job's directory as its inode and creation time, since inodes are reused."""
     runs = [lab.submit(f"stat -c '%i %w' .; {ending}") for _ in range(20)]
     logs = [lab.log(lab.finish(run)["jobs"][0]) for run in runs]
     if logs[0].endswith(b" -\n"):
-        pytest.skip("this file system does not say when a folder was made")
+        pytest.skip("this file system does not say when a directory was created")
     return logs
 
 
-def test_untouched_folders_serve_again_and_then_go(farm):
-    made = births(farm, "true")
-    assert len(set(made)) < len(made)
-    await_clean(farm.agents[0])
-    wait_for(lambda: len(descendants(farm.agents[0].process.pid)) == 1, "the launcher to be alone")
+@pytest.mark.parametrize("ending", ["true", "exit 1", "kill -9 $$", "touch file"])
+def test_each_job_gets_a_new_directory(farm, ending):
+    identities = workspace_identities(farm, f"sleep 0.02; {ending}")  # so the times differ
+    assert len(set(identities)) == len(identities)
 
 
-@pytest.mark.parametrize("ending", ["exit 1", "kill -9 $$", "touch file"])
-def test_the_folders_of_any_other_job_do_not(farm, ending):
-    made = births(farm, f"sleep 0.02; {ending}")  # so that no two are made in one tick
-    assert len(set(made)) == len(made)
-
-
-def test_what_a_longer_job_has_left_running_elsewhere_cannot_reach_the_next(farm):
-    """The test holds the folder as a container would, after `docker run -d -v $PWD:/src`."""
+def test_a_container_left_by_one_job_cannot_reach_the_next_jobs_directory(farm):
+    """The test keeps the directory open, as a container does after `docker run -d -v $PWD:/src`."""
     first, second = farm.gate(), farm.gate()
-    run = farm.submit(f"echo pid $$ ready; sleep 0.1; {first.script}")
+    run = farm.submit(f"echo pid $$ ready; {first.script}")
     (shell,) = printed_pids(farm.await_log(run["jobs"][0], b"ready"))
     held = os.open(f"/proc/{shell}/cwd", os.O_RDONLY)
     try:
@@ -132,7 +74,7 @@ def test_what_a_longer_job_has_left_running_elsewhere_cannot_reach_the_next(farm
     assert farm.log(farm.finish(run)["jobs"][0]) == b"ready\n"
 
 
-def test_a_job_in_used_folders_has_its_own_plan_log_and_results(farm):
+def test_each_job_has_its_own_plan_log_and_results(farm):
     tap = "echo 1..1; echo ok 1 - " + "long" * 500
     commands = [each for number in range(6) for each in (tap, "true", f"echo {number}")]
     runs = [farm.submit(command) for command in commands]
@@ -145,46 +87,14 @@ def test_a_job_in_used_folders_has_its_own_plan_log_and_results(farm):
     assert ["long" * 500 in "".join(each) for each in names] == [True, False, False] * 6
 
 
-def test_a_supervisor_that_is_free_takes_the_next_job(farm, interval):
-    between = interval()
-    assert supervisor_of(farm, between.end_with("echo pid $PPID")) == between.supervisor
+def test_each_job_has_its_own_supervisor_which_exits_with_it(farm):
+    supervisors = [printed_pids(log)[0] for log in run_all(farm, ["echo pid $PPID"] * 10)]
+    assert len(set(supervisors)) == len(supervisors)
+    await_clean(farm.agents[0])
+    wait_for(lambda: len(descendants(farm.agents[0].process.pid)) == 1, "the launcher to be alone")
 
 
-def test_one_that_has_held_a_secret_does_not(farm, interval):
-    farm.cli("secret", "set", "KEY", "--project", "test", stdin="a-secret-value")
-    between = interval(secrets=["KEY"])
-    assert supervisor_of(farm, between.end_with("echo pid $PPID")) != between.supervisor
-
-
-def test_one_that_is_killed_while_free_costs_no_attempt(farm, interval):
-    between = interval()
-    os.kill(between.supervisor, signal.SIGKILL)
-    await_end([between.supervisor])
-    assert supervisor_of(farm, between.end_with("echo pid $PPID")) != between.supervisor
-
-
-def test_one_that_is_killed_in_its_second_job_leaves_no_orphan(farm, interval):
-    between = interval()
-    run = between.end_with("""
-        [ $CI_FARM_ATTEMPT = 1 ] || exit 0
-        env -i setsid sleep 600 & echo pid $PPID pid $! ready
-        wait""")
-    supervisor, orphan = printed_pids(farm.await_log(run["jobs"][0], b"ready"))
-    assert supervisor == between.supervisor
-    os.kill(supervisor, signal.SIGKILL)
-    assert verdicts_of(farm, farm.finish(run)["jobs"][0]) == ["infra", "passed"]
-    assert not is_alive(orphan)
-
-
-def test_its_second_job_can_be_cancelled(farm, interval):
-    run = interval().end_with("echo pid $$ ready; sleep 600")
-    pids = printed_pids(farm.await_log(run["jobs"][0], b"ready"))
-    farm.cli("cancel", run["id"])
-    await_end(pids)
-    assert run_all(farm, ["echo next"] * 3) == [b"next\n"] * 3
-
-
-def test_many_supervisors_fit_under_a_low_limit_on_open_files_which_jobs_keep(lab):
+def test_many_jobs_run_under_a_low_limit_on_open_files_and_inherit_it(lab):
     lab.start_server()
     agent = lab.start_agent("agent", "--host-slots", "64").process.pid
     assert not descendants(agent), "the launcher must inherit the limit"

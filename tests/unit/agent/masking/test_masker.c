@@ -1,8 +1,9 @@
-/* Secrets in a stream, wherever it is cut. */
+/* Masking secrets in a stream, wherever the stream is split. */
 #include <ctype.h>
 #include <sodium.h>
 
 #include "agent/masking/masker.h"
+#include "common/protocol/assignment.h"
 #include "tests/unit/check.h"
 
 #define KEY "'-----BEGIN KEY-----\\nfirst/line+\\n}\\n  second=line\\r\\n-----END KEY-----\\n'"
@@ -10,12 +11,14 @@
 static struct masker *open_masker(const char *secrets, enum masker_mode mode)
 {
     json_t *json = quoted_json(secrets);
-    struct masker *masker = masker_open(json, mode);
+    struct env variables = {variables_from_json(json)};
+    struct masker *masker = masker_open(&variables, mode);
+    env_free(&variables);
     json_decref(json);
     return masker;
 }
 
-/* In three pieces, at every pair of places. */
+/* Splits the text into three pieces, at every possible pair of positions. */
 static void expect(const char *secrets, enum masker_mode mode, const char *text, const char *masked)
 {
     struct masker *masker = open_masker(secrets, mode);
@@ -140,21 +143,22 @@ TEST(base64_is_masked_at_any_alignment_and_wrapping)
         size_t before = next_random(&seed, 120), length = 8 + next_random(&seed, 200);
         for (size_t i = 0; i < length; i++)
             plain[before + i] = (char)('!' + next_random(&seed, 94));
-        json_t *secrets = json_pack("{s:s}", "A", plain + before);
+        struct env secrets = {0};
+        env_set(&secrets, "A", plain + before);
         sodium_bin2base64(encoded, sizeof(encoded), (unsigned char *)plain,
                           before + length + next_random(&seed, 5),
                           round % 2 ? sodium_base64_VARIANT_ORIGINAL
                                     : sodium_base64_VARIANT_URLSAFE_NO_PADDING);
-        struct masker *masker = masker_open(secrets, MASKER_PLAIN);
+        struct masker *masker = masker_open(&secrets, MASKER_PLAIN);
         char *left = mask_wrapped(masker, encoded, &seed);
         size_t others = 0;
         for (const char *at = left; *at; at++)
             others += *at != 'A' && *at != '*';
         check_contains(left, "***");
-        assert_in_range(others, 0, 2); /* the characters that it shares with its neighbours */
+        assert_in_range(others, 0, 2); /* these characters also encode neighbouring bytes */
         free(left);
         masker_close(masker);
-        json_decref(secrets);
+        env_free(&secrets);
     }
 }
 
@@ -163,11 +167,12 @@ TEST(base64_is_masked_at_any_alignment_and_wrapping)
     "'hosts':[{'value':'maple-5Hd20'}],'password':'oak7','key':'-----BEGIN "                       \
     "KEY-----\\nAb3/line+two'}"
 
-static json_t *as_secret(const char *quoted)
+static struct env as_secret(const char *quoted)
 {
     json_t *value = quoted_json(quoted);
     char *text = json_dumps(value, JSON_INDENT(2));
-    json_t *secrets = json_pack("{s:s}", "A", text);
+    struct env secrets = {0};
+    env_set(&secrets, "A", text);
     free(text);
     json_decref(value);
     return secrets;
@@ -175,13 +180,13 @@ static json_t *as_secret(const char *quoted)
 
 TEST(the_fields_of_a_json_secret_are_masked_but_not_its_short_words)
 {
-    json_t *secrets = as_secret(LOGIN);
-    struct masker *masker = masker_open(secrets, MASKER_PLAIN);
+    struct env secrets = as_secret(LOGIN);
+    struct masker *masker = masker_open(&secrets, MASKER_PLAIN);
     char *text = mem_strdup("bot user 443 4711 maple-5Hd20 oak7 Ab3/line+two bWFwbGUtNUhkMjA=");
     masker_clean(masker, &text);
     check_and_free(text, "bot user 443 *** *** *** *** ***");
     masker_close(masker);
-    json_decref(secrets);
+    env_free(&secrets);
 }
 
 TEST(a_detector_ignores_what_is_short_or_public)
@@ -194,22 +199,23 @@ TEST(a_detector_ignores_what_is_short_or_public)
         {"bWFwbGUtNUhkMjA", true},      {"oak7 4711 production", false},
         {"-----BEGIN KEY-----", false}, {"\"type\": \"service_account\",", false},
     };
-    json_t *secrets = as_secret(LOGIN), *short_secret = quoted_json("{'A':'hunter2'}");
-    struct masker *detector = masker_open_detector(secrets);
+    struct env secrets = as_secret(LOGIN), short_secret = {0};
+    env_set(&short_secret, "A", "hunter2");
+    struct masker *detector = masker_open_detector(&secrets);
     struct buffer out = {0};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         bool found = masker_write(detector, cases[i].text, strlen(cases[i].text), &out);
         found |= masker_finish(detector, &out);
         assert_int_equal(found, cases[i].is_secret);
     }
-    assert_null(masker_open_detector(short_secret));
+    assert_null(masker_open_detector(&short_secret));
     buffer_free(&out);
     masker_close(detector);
-    json_decref(secrets);
-    json_decref(short_secret);
+    env_free(&secrets);
+    env_free(&short_secret);
 }
 
-TEST(only_what_may_start_a_secret_is_held_back)
+TEST(only_a_possible_prefix_of_a_secret_is_buffered)
 {
     struct masker *masker = open_masker("{'A':'hunter2'}", MASKER_PLAIN);
     struct buffer out = {0};
@@ -228,7 +234,7 @@ TEST(only_what_may_start_a_secret_is_held_back)
     assert_null(open_masker("{}", MASKER_PLAIN));
 }
 
-TEST(what_a_cut_leaves_of_a_secret_is_masked)
+TEST(a_truncated_secret_is_masked)
 {
     static const char *const cases[][2] = {
         {"x hunter2-ab", "x ***"},
@@ -261,8 +267,8 @@ int main(void)
         cmocka_unit_test(base64_is_masked_at_any_alignment_and_wrapping),
         cmocka_unit_test(the_fields_of_a_json_secret_are_masked_but_not_its_short_words),
         cmocka_unit_test(a_detector_ignores_what_is_short_or_public),
-        cmocka_unit_test(only_what_may_start_a_secret_is_held_back),
-        cmocka_unit_test(what_a_cut_leaves_of_a_secret_is_masked),
+        cmocka_unit_test(only_a_possible_prefix_of_a_secret_is_buffered),
+        cmocka_unit_test(a_truncated_secret_is_masked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,7 @@
+/* The steps that a supervisor runs after the job's command, whether or not the command passed. */
+#pragma once
+
+#include "agent/exec/supervisor_state.h"
+
+/* Collects the test results, packs the artifacts, and records both in the outcome. */
+void after_command_run(struct supervisor *supervisor);
