@@ -9,16 +9,16 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* Long enough for a server to be restarted or upgraded. */
-#define PATIENCE (5 * MINUTE)
+/* Requests are retried for this long, which is enough to restart or upgrade the server. */
+#define RETRY_PERIOD (5 * MINUTE)
 #define DEVICES_PER_PAGE 500
-#define LONGEST_PAUSE MINUTE
+#define MAX_RETRY_AFTER MINUTE
 
 struct pending {
     struct cli *cli;
     bool done;
     json_t *response;
-    int64_t pause;
+    int64_t retry_delay;
 };
 
 bool cli_connect_to(struct cli *cli, const struct login *login)
@@ -37,30 +37,33 @@ bool cli_connect(struct cli *cli)
     return ok;
 }
 
-/* A fault that the server itself names, such as a damaged file, does not pass by waiting. */
+/* Returns whether the request failed in a way that may go away if it is retried. */
 static bool is_outage(const struct client_reply *reply)
 {
-    /* A fault of its own or a full disk needs a person, who should hear of it now. */
-    bool is_fault =
+    /* An internal error or a full disk needs an administrator, so report it immediately. */
+    bool is_server_error =
         (reply->status == 500 || reply->status == 507) && json_get_text(reply->json, "error");
-    return !reply->ok && reply->error.code == ERROR_UNREACHABLE && !is_fault;
+    return !reply->ok && reply->error.code == ERROR_UNREACHABLE && !is_server_error;
 }
 
-/* How long a busy server asks to be left alone, or 0. No wait makes a wrong token right. */
-static int64_t pause_asked_for(const struct client_reply *reply)
+/*
+ * Returns the delay from a Retry-After header, or 0. The header is ignored for a rejected token,
+ * which no delay would fix.
+ */
+static int64_t retry_after(const struct client_reply *reply)
 {
     const char *header = client_reply_header(reply, "Retry-After");
     int64_t seconds = 0;
     if (!header || client_reply_header(reply, "WWW-Authenticate") ||
         !text_to_int(header, &seconds) || seconds < 0)
         return 0;
-    return seconds < LONGEST_PAUSE / SECOND ? seconds * SECOND : LONGEST_PAUSE;
+    return seconds < MAX_RETRY_AFTER / SECOND ? seconds * SECOND : MAX_RETRY_AFTER;
 }
 
 int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply)
 {
-    int64_t asked = pause_asked_for(reply);
-    bool is_busy = asked > 0;
+    int64_t requested = retry_after(reply);
+    bool is_busy = requested > 0;
     cli->reached |= reply->ok || is_busy;
     if (!is_outage(reply)) {
         cli->failing_since = 0;
@@ -68,10 +71,11 @@ int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply)
     } else if (cli->reached && !cli->failing_since) {
         cli->failing_since = clock_monotonic();
         fprintf(stderr, PROGRAM ": %s; trying again for up to %s\n",
-                is_busy ? reply->error.message : "lost the server", units_duration(PATIENCE).text);
+                is_busy ? reply->error.message : "lost the server",
+                units_duration(RETRY_PERIOD).text);
     }
-    if (cli->failing_since && clock_monotonic() - cli->failing_since < PATIENCE)
-        return asked + client_backoff(cli->failures++);
+    if (cli->failing_since && clock_monotonic() - cli->failing_since < RETRY_PERIOD)
+        return requested + client_backoff(cli->failures++);
     if (!reply->ok)
         cli->error = reply->error;
     if (reply->status == 401)
@@ -84,7 +88,7 @@ static void on_reply(const struct client_reply *reply, void *context)
     struct pending *pending = context;
     pending->done = true;
     pending->response = reply->ok ? json_incref(reply->json) : NULL;
-    pending->pause = cli_retry_delay(pending->cli, reply);
+    pending->retry_delay = cli_retry_delay(pending->cli, reply);
 }
 
 json_t *cli_call(struct cli *cli, struct client_request request)
@@ -98,21 +102,22 @@ json_t *cli_call(struct cli *cli, struct client_request request)
             uv_run(&cli->loop, UV_RUN_ONCE);
         if (!pending.done)
             client_cancel(call);
-        else if (pending.pause < 0)
+        else if (pending.retry_delay < 0)
             return pending.response;
-        cli_sleep(cli, pending.pause);
+        cli_sleep(cli, pending.retry_delay);
     }
     error_set(&cli->error, ERROR_UNREACHABLE, "interrupted");
     return NULL;
 }
 
-json_t *cli_get(struct cli *cli, const char *path_format, ...)
+json_t *cli_send(struct cli *cli, const char *method, const json_t *body, const char *path_format,
+                 ...)
 {
     va_list arguments;
     va_start(arguments, path_format);
     char *path = mem_vprintf(path_format, arguments);
     va_end(arguments);
-    json_t *response = cli_call(cli, (struct client_request){"GET", path});
+    json_t *response = cli_call(cli, (struct client_request){method, path, .json = body});
     free(path);
     return response;
 }
@@ -142,29 +147,41 @@ static void set_flag(void *flag)
 
 void cli_sleep(struct cli *cli, int64_t duration)
 {
-    bool over = false;
-    struct timer *timer = timer_open(&cli->loop, set_flag, &over);
+    bool elapsed = false;
+    struct timer *timer = timer_open(&cli->loop, set_flag, &elapsed);
     timer_start(timer, duration);
-    while (!over && !cli->interrupted)
+    while (!elapsed && !cli->interrupted)
         uv_run(&cli->loop, UV_RUN_ONCE);
     timer_close(&timer);
 }
 
 void cli_catch_interrupts(struct cli *cli)
 {
-    if (cli->traps[0])
+    if (cli->signal_watches[0])
         return;
-    cli->traps[0] = signal_watch_open(&cli->loop, SIGINT, set_flag, &cli->interrupted);
-    cli->traps[1] = signal_watch_open(&cli->loop, SIGTERM, set_flag, &cli->interrupted);
+    cli->signal_watches[0] = signal_watch_open(&cli->loop, SIGINT, set_flag, &cli->interrupted);
+    cli->signal_watches[1] = signal_watch_open(&cli->loop, SIGTERM, set_flag, &cli->interrupted);
 }
 
 void cli_print_json(struct cli *cli, const json_t *json)
 {
-    if (cli->wrapper)
-        json_object_set(cli->wrapper, "run", (json_t *)json);
+    if (cli->json_wrapper)
+        json_object_set(cli->json_wrapper, "run", (json_t *)json);
     if (!cli->printed_json)
-        json_print(cli->wrapper ? cli->wrapper : json);
+        json_print(cli->json_wrapper ? cli->json_wrapper : json);
     cli->printed_json = true;
+}
+
+int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response))
+{
+    if (!response)
+        return COMMAND_FAILED;
+    if (cli->arguments.json)
+        cli_print_json(cli, response);
+    else
+        print(response);
+    json_decref(response);
+    return EXIT_PASSED;
 }
 
 bool cli_check_output(struct cli *cli)
@@ -172,9 +189,9 @@ bool cli_check_output(struct cli *cli)
     if (fflush(stdout) == 0 && !ferror(stdout))
         return true;
     struct stat status;
-    bool reader_left = fstat(fileno(stdout), &status) == 0 &&
+    bool pipe_closed = fstat(fileno(stdout), &status) == 0 &&
                        (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
-    return reader_left ||
+    return pipe_closed ||
            error_set(&cli->error, ERROR_SYSTEM,
                      "cannot write to standard output; check the disk that it goes to");
 }
@@ -197,8 +214,8 @@ void cli_close(struct cli *cli)
 {
     if (cli->client)
         client_close(cli->client);
-    for (size_t i = 0; i < ARRAY_SIZE(cli->traps); i++)
-        signal_watch_close(&cli->traps[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(cli->signal_watches); i++)
+        signal_watch_close(&cli->signal_watches[i]);
     loop_finish(&cli->loop);
     arguments_free(&cli->arguments);
 }

@@ -1,4 +1,7 @@
-/* What the commands of ci-farm share: their flags, and blocking calls to the server. */
+/*
+ * The state that all commands of ci-farm share: their flags, the connection to the server, and the
+ * last error. Requests block the caller, and are retried while the server is briefly unreachable.
+ */
 #pragma once
 
 #include "common/client/client.h"
@@ -8,38 +11,37 @@
 
 #define PROGRAM "ci-farm"
 #define EXIT_INTERRUPTED 130
-/* What a command returns, in place of an exit status, when it has set cli->error. */
+/* A command returns this instead of an exit status when it has set cli->error. */
 #define COMMAND_FAILED (-1)
 
-/* The flags of all commands; each command's table names its own. */
+/* The flags of all commands. Each command's table of fields lists the ones that it accepts. */
 struct flags {
-    char *file, *project, *suite, *each, *timeout, *branch, *commit, *reruns;
-    struct strings where, reports;
-    char *wait, *devices, *shards, *priority, *good, *bad, *test;
-    struct strings secrets, artifacts;
-    bool dry_run;
-    char *out;
-    bool raw_reports;
+    /* Submitting a run. These stay text, since the job file's parser checks them. */
+    char *file, *each, *timeout, *wait, *reruns, *devices, *shards, *priority;
+    struct strings where, reports, secrets, artifacts;
     json_t *env;
-    char *state;
-    char *verdict;
-    char *cursor;
-    int64_t limit;
-    int64_t page_cursor, device;
-    char *format;
-    bool csv, flakiest, slowest, all_rows;
-    bool no_source, detach, follow, selftest;
-    int64_t attempt, days, job;
-    char *data, *listen, *note, *duration;
-    char *role, *token_name, *url;
+    bool dry_run, no_source, detach;
+    char *good, *bad, *test; /* for `bisect` */
+
+    /* Filtering and paging. */
+    char *project, *suite, *branch, *commit, *state, *verdict, *token_name, *cursor;
+    int64_t job, attempt, device, days, limit, page_cursor;
+    bool flakiest, slowest, all_rows;
+
+    /* Output. */
+    char *out, *format;
+    bool csv, follow, raw_reports;
+
+    /* Setting up and administering a farm. */
+    char *data, *listen, *url, *role, *note, *duration;
+    bool self_signed, selftest;
     struct trust trust;
-    bool self_signed;
     struct {
         char *git_url, *job_file, *poll, *weight, *forge, *api_url, *repository;
-        char *credential, *forge_token, *announce_url; /* the files that hold them */
+        char *credential, *forge_token, *announce_url; /* paths of the files with these values */
         struct strings branches, schedules, unset;
         bool cancel_older, announce_devices, new_webhook_secret;
-    } settings; /* of a project */
+    } settings; /* for `project add` and `project set` */
 };
 #define FLAG(member) .offset = offsetof(struct flags, member)
 
@@ -50,14 +52,16 @@ struct cli {
     struct arguments arguments;
     struct error error;
     bool printed_json;
-    json_t *wrapper; /* borrowed; while it is set, the document goes inside it as "run" */
+    /* Borrowed. If it is set, the JSON output is placed inside it, in the field "run". */
+    json_t *json_wrapper;
 
     struct client *client;
-    bool reached;          /* the server has answered, so an outage is worth sitting out */
-    int64_t failing_since; /* 0 while it answers */
+    /* The server has responded before, so a failed request is worth retrying. */
+    bool reached;
+    int64_t failing_since; /* when the current outage began, or 0 */
     int failures;
 
-    struct signal_watch *traps[2];
+    struct signal_watch *signal_watches[2];
     bool interrupted;
 };
 
@@ -65,38 +69,49 @@ struct command {
     const char *name;
     const char *summary;
     struct command_syntax syntax;
-    int words; /* how many it takes; -1 to check for itself */
+    /* The number of positional arguments, or -1 if the command checks them itself. */
+    int positional_count;
+    /* Returns an exit status, or COMMAND_FAILED. */
     int (*run)(struct cli *cli);
 };
 
-/* Connects as the environment says, or else the saved login. */
+/* Connects to the server that the environment names, or else to that of the saved login. */
 bool cli_connect(struct cli *cli);
 bool cli_connect_to(struct cli *cli, const struct login *login);
 
-/* Returns the answer, for the caller to release, or NULL with cli->error set. */
+/* These return the response, which the caller releases, or NULL with cli->error set. */
 json_t *cli_call(struct cli *cli, struct client_request request);
-json_t *cli_get(struct cli *cli, const char *path_format, ...) PRINTF_LIKE(2);
-/* The whole answer of GET /devices, asked for a page at a time. */
+json_t *cli_send(struct cli *cli, const char *method, const json_t *body, const char *path_format,
+                 ...) PRINTF_LIKE(4);
+#define cli_get(cli, ...) cli_send(cli, "GET", NULL, __VA_ARGS__)
+/* Fetches every page of GET /devices, and merges them into one response. */
 json_t *cli_get_devices(struct cli *cli);
 /*
- * For calls made without cli_call(): notes how one went. Returns the pause before trying again, or
- * -1 if it needs no second try or deserves none, and then sets cli->error if it failed.
+ * Records the outcome of a request that was sent without cli_call(). Returns how long to wait
+ * before retrying, or -1 if it must not be retried. If it failed for good, this sets cli->error.
  */
 int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply);
-/* Runs the loop for that long, or until interrupted. */
+/* Runs the event loop for the given time, or until the user interrupts. */
 void cli_sleep(struct cli *cli, int64_t duration);
 
-/* From here on, SIGINT and SIGTERM set cli->interrupted and end any call, instead of the process.
+/*
+ * After this call, SIGINT and SIGTERM set cli->interrupted and abort the current request. They do
+ * not end the process.
  */
 void cli_catch_interrupts(struct cli *cli);
 
-/* Prints the one document of --json. */
+/* Prints the output of --json. Only the first call prints, so that the output is one document. */
 void cli_print_json(struct cli *cli, const json_t *json);
-/* Fails if output was lost, unless a pipe's reader had seen enough. */
+/*
+ * Prints a response as JSON or with print(), and releases it. Returns the command's exit status, or
+ * COMMAND_FAILED if response is NULL.
+ */
+int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response));
+/* Fails if standard output could not be written. A pipe that its reader closed is not an error. */
 bool cli_check_output(struct cli *cli);
-/* Where lines for people go: standard output, or standard error under --json. */
+/* Returns the stream for human-readable messages: stdout, or stderr with --json. */
 FILE *cli_message_stream(const struct cli *cli);
-/* The command's one word, as the id of what. */
+/* Parses the first argument as an id. `what` names the kind of id in the error, such as "run". */
 bool cli_parse_id(struct cli *cli, const char *what, int64_t *id);
 
 void cli_close(struct cli *cli);

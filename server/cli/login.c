@@ -12,7 +12,7 @@
 #define LOGIN_FILE "login.json"
 #define DEFAULT_URL "http://127.0.0.1:8470"
 
-static char *config_folder(struct error *error)
+static char *config_dir(struct error *error)
 {
     return path_for_user("XDG_CONFIG_HOME", ".config", error);
 }
@@ -20,11 +20,11 @@ static char *config_folder(struct error *error)
 bool login_load(struct login *login, struct error *error)
 {
     *login = (struct login){0};
-    char *folder = config_folder(error);
-    if (!folder)
+    char *dir = config_dir(error);
+    if (!dir)
         return true;
-    json_t *json = json_read_file(path_in(folder, LOGIN_FILE).text, error);
-    free(folder);
+    json_t *json = json_read_file(path_in(dir, LOGIN_FILE).text, error);
+    free(dir);
     if (!json)
         return error->code == ERROR_NOT_FOUND ||
                error_remedy(error, "remove the file, and run 'ci-farm login URL'");
@@ -38,7 +38,7 @@ bool login_load(struct login *login, struct error *error)
     return true;
 }
 
-static const char *variable(const char *name)
+static const char *nonempty_env(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
@@ -46,9 +46,9 @@ static const char *variable(const char *name)
 
 bool login_resolve(struct login *login, struct error *error)
 {
-    const char *url = variable("CI_FARM_URL");
-    const char *token = variable("CI_FARM_TOKEN");
-    if (token) /* as from CI_FARM_TOKEN=$(cat FILE) */
+    const char *url = nonempty_env("CI_FARM_URL");
+    const char *token = nonempty_env("CI_FARM_TOKEN");
+    if (token) /* CI_FARM_TOKEN=$(cat FILE) may include the file's byte-order mark. */
         token = text_skip_bom(token);
     if (!login_load(login, error) && !(url && token))
         return false;
@@ -73,8 +73,8 @@ bool login_resolve(struct login *login, struct error *error)
 
 bool login_save(const struct login *login, struct error *error)
 {
-    char *folder = config_folder(error);
-    if (!folder)
+    char *dir = config_dir(error);
+    if (!dir)
         return false;
     json_t *json = json_object();
     json_set_text(json, "url", login->url);
@@ -85,14 +85,16 @@ bool login_save(const struct login *login, struct error *error)
     if (login->trust.allow_http)
         json_set_bool(json, "allow_http", true);
     char *text = json_to_text(json);
-    /* Marked like a data folder, so that the token is never sent as source. */
-    bool ok = file_make_durable_dirs(folder, error) &&
-              file_replace(path_in(folder, DATA_DIR_MARKER).text, "", FILE_CACHED, error) &&
-              file_replace(path_in(folder, LOGIN_FILE).text, text, FILE_DURABLE, error);
+    /*
+     * The marker file stops `ci-farm run` from uploading this directory, and the token, as source.
+     */
+    bool ok = file_make_durable_dirs(dir, error) &&
+              file_replace(path_in(dir, DATA_DIR_MARKER).text, "", FILE_CACHED, error) &&
+              file_replace(path_in(dir, LOGIN_FILE).text, text, FILE_DURABLE, error);
     free(text);
     json_decref(json);
-    free(folder);
-    return ok || error_remedy(error, "set XDG_CONFIG_HOME to a folder that you can write to");
+    free(dir);
+    return ok || error_remedy(error, "set XDG_CONFIG_HOME to a directory that you can write to");
 }
 
 void login_free(struct login *login)

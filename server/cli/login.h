@@ -1,20 +1,23 @@
-/* Which server ci-farm talks to, and with what token. */
+/* The login says which server ci-farm uses, with which token, and how to verify the server. */
 #pragma once
 
 #include "common/client/trust.h"
 
 struct login {
     char *url;
-    char *token; /* may be NULL: a public farm can be read without one */
-    char *data;  /* the data folder, if `up` saved this login */
+    char *token; /* may be NULL, since a public farm needs no token for reading */
+    char *data;  /* the data directory, if `ci-farm up` saved this login */
     struct trust trust;
 };
 
-/* Whatever the result of these two, the caller calls login_free(). */
+/* The caller must call login_free() after these two functions, even if they fail. */
 
-/* The saved login; all NULL if there is none. */
+/* Loads the saved login. All fields are NULL if there is none. */
 bool login_load(struct login *login, struct error *error);
-/* The environment over the saved login, whose token and trust are for its own server alone. */
+/*
+ * Loads the saved login, and overrides it with the CI_FARM_* variables. The saved token and trust
+ * settings are used only for the server that they were saved for.
+ */
 bool login_resolve(struct login *login, struct error *error);
 
 bool login_save(const struct login *login, struct error *error);

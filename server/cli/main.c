@@ -1,4 +1,4 @@
-/* ci-farm: finds the command, and turns its result into an exit status. */
+/* The entry point of ci-farm. It finds the command, runs it, and returns its exit status. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -66,15 +66,16 @@ static int run_command(struct cli *cli, const struct command *command, int argc,
         options_parse(syntax, argc, argv, &cli->flags, &cli->arguments, &cli->error);
     int status = parsed == OPTIONS_ANSWERED ? EXIT_PASSED : COMMAND_FAILED;
     if (parsed == OPTIONS_PROCEED &&
-        (command->words < 0 ||
-         options_expect_positional(syntax, &cli->arguments, (size_t)command->words, &cli->error)))
+        (command->positional_count < 0 ||
+         options_expect_positional(syntax, &cli->arguments, (size_t)command->positional_count,
+                                   &cli->error)))
         status = command->run(cli);
     if (syntax->fields)
         fields_free(syntax->fields, &cli->flags);
     return status;
 }
 
-/* --help and --version, or else an error. */
+/* Handles a command line without a known command: prints --help or --version, or sets an error. */
 static int run_without_command(struct cli *cli, int argc, char **argv)
 {
     const char *names[ARRAY_SIZE(COMMANDS) + 1] = {NULL};

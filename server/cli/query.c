@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/protocol/device.h"
-#include "common/util/text.h"
 #include "common/util/units.h"
 
 void query_add_number(struct buffer *path, const char *name, int64_t value)
@@ -36,23 +34,11 @@ json_t *query_get_page(struct cli *cli, struct buffer *path, const char *rows)
     return page;
 }
 
-int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response))
-{
-    if (!response)
-        return COMMAND_FAILED;
-    if (cli->arguments.json)
-        cli_print_json(cli, response);
-    else
-        print(response);
-    json_decref(response);
-    return EXIT_PASSED;
-}
-
 struct download {
     struct cli *cli;
     struct buffer text; /* for --json */
     bool done, ok, started;
-    int64_t pause; /* before another try, or -1 */
+    int64_t retry_delay; /* before another try, or -1 */
 };
 
 static bool on_bytes(const char *bytes, size_t length, void *context)
@@ -65,28 +51,28 @@ static bool on_bytes(const char *bytes, size_t length, void *context)
     return true;
 }
 
-/* A download that broke is not tried again, since its start has been printed. */
+/* A download that fails midway is not retried, because its start has already been printed. */
 static void on_downloaded(const struct client_reply *reply, void *context)
 {
     struct download *download = context;
     download->done = true;
-    download->ok = reply->ok || ferror(stdout); /* main() judges lost output */
+    download->ok = reply->ok || ferror(stdout); /* main() reports a write error */
     if (download->started && !reply->ok)
         download->cli->error = reply->error;
-    download->pause = download->started ? -1 : cli_retry_delay(download->cli, reply);
+    download->retry_delay = download->started ? -1 : cli_retry_delay(download->cli, reply);
 }
 
 static void fetch(struct download *download, const char *path)
 {
     struct cli *cli = download->cli;
-    for (;; cli_sleep(cli, download->pause)) {
+    for (;; cli_sleep(cli, download->retry_delay)) {
         download->done = false;
         client_send(cli->client,
                     &(struct client_request){"GET", path, .sink = on_bytes, .wait = 10 * MINUTE,
                                              .done = on_downloaded, .context = download});
         while (!download->done)
             uv_run(&cli->loop, UV_RUN_ONCE);
-        if (download->pause < 0)
+        if (download->retry_delay < 0)
             return;
     }
 }
@@ -113,44 +99,4 @@ void query_print_next_page(const json_t *page)
     if (json_get_int(page, "next"))
         printf("\nThere may be more: add --cursor %" PRId64 ", or a larger --limit.\n",
                json_get_int(page, "next"));
-}
-
-/* "#3 NVIDIA H100", for the caller to free. */
-static char *device_label(const json_t *device)
-{
-    return mem_printf("#%" PRId64 " %s", json_get_int(device, "id"),
-                      device_name(json_object_get(device, "attrs")));
-}
-
-void cell_add_device(struct table *table, const json_t *device)
-{
-    char *label = device_label(device);
-    table_add(table, STYLE_PLAIN, "%s", label);
-    free(label);
-}
-
-void cell_add_status(struct table *table, const json_t *result)
-{
-    static const char *const marks[] = {"expected", "collateral", "flake", "stale"};
-    const char *status = json_get_text_or(result, "status", "-"), *mark = NULL;
-    for (size_t i = 0; !mark && i < ARRAY_SIZE(marks); i++)
-        mark = json_get_bool(result, marks[i]) && !text_equal(status, "flaky") ? marks[i] : NULL;
-    enum style style = text_equal(status, "passed")                                    ? STYLE_GOOD
-                       : text_equal(status, "failed") || text_equal(status, "crashed") ? STYLE_BAD
-                       : text_equal(status, "-")                                       ? STYLE_DIM
-                                                 : STYLE_WARNING;
-    if (mark)
-        table_add(table, style, "%s (%s)", status, mark);
-    else
-        table_add(table, style, "%s", status);
-}
-
-void cell_add_duration(struct table *table, const json_t *json, const char *key)
-{
-    int64_t microseconds = json_get_int(json, key);
-    if (!json_object_get(json, key))
-        table_add(table, STYLE_DIM, "-");
-    else
-        table_add(table, STYLE_PLAIN, "%s",
-                  microseconds < 1000 ? "<1ms" : units_duration(microseconds / 1000).text);
 }

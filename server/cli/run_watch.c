@@ -4,7 +4,7 @@
 
 #include "common/util/text.h"
 
-/* The first jobs that are not done are always asked for, to keep their waiting reasons current. */
+/* Every update also fetches this many unfinished jobs, so that their wait reasons stay current. */
 #define JOBS_REFRESHED 20
 
 static bool is_done(const json_t *job)
@@ -25,7 +25,7 @@ static void list_first_open_jobs(struct run_watch *watch, struct buffer *ids)
     }
 }
 
-/* jobs is in order of id. */
+/* Replaces or inserts a job in the array, which is sorted by id. */
 static void put_job(json_t *jobs, json_t *job)
 {
     int64_t id = json_get_int(job, "id");
@@ -55,7 +55,7 @@ bool run_watch_update(struct cli *cli, struct run_watch *watch, const char *wait
         return false;
     json_decref(watch->changed);
     watch->changed = json_incref(json_object_get(update, "jobs"));
-    /* An answer without a position is the whole run. */
+    /* A response without a position contains the whole run. */
     if (json_get_text(update, "position")) {
         json_t *jobs = json_object_get(watch->run, "jobs");
         for (size_t i = 0; i < json_array_size(watch->changed); i++)
@@ -67,7 +67,7 @@ bool run_watch_update(struct cli *cli, struct run_watch *watch, const char *wait
     return true;
 }
 
-/* An update has no counts of tests, so they are summed here. */
+/* An update does not include the run's test counts, so this sums them from the jobs. */
 static void sum_counts(json_t *run)
 {
     const json_t *jobs = json_object_get(run, "jobs");

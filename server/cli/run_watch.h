@@ -3,14 +3,14 @@
 
 #include "server/cli/cli.h"
 
-/* Start with run alone, which the watch takes over. End with run_watch_finish(). */
+/* Initialize only `run`, of which the watch takes ownership. Call run_watch_finish() at the end. */
 struct run_watch {
-    json_t *run;     /* with all its jobs */
-    json_t *changed; /* the jobs that the last update brought */
-    size_t first_open;
+    json_t *run;       /* includes all of its jobs */
+    json_t *changed;   /* the jobs in the last update */
+    size_t first_open; /* the index of the first job that is not done */
 };
 
-/* Waits up to wait (in seconds) for the run to end, and then updates it. */
+/* Waits up to `wait` seconds for the run to finish, and then updates the copy. */
 bool run_watch_update(struct cli *cli, struct run_watch *watch, const char *wait);
-/* Returns the run, for the caller to release. */
+/* Returns the run, which the caller releases. */
 json_t *run_watch_finish(struct run_watch *watch);

@@ -10,12 +10,12 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-#define LIMIT (64 * KIB)
+#define MAX_SIZE (64 * KIB)
 
 static bool read_text(int fd, struct buffer *text, struct error *error)
 {
     struct text_source source = {.fd = fd};
-    while (!source.ended && source.text.length <= 2 * LIMIT)
+    while (!source.ended && source.text.length <= 2 * MAX_SIZE)
         text_source_fill(&source);
     buffer_append(text, buffer_text(&source.text), source.text.length);
     return text_source_close(&source, error);
@@ -24,7 +24,9 @@ static bool read_text(int fd, struct buffer *text, struct error *error)
 static bool read_input(const char *path, const char *what, struct buffer *text, struct error *error)
 {
     if (!text_equal(path, "-")) {
-        /* The path is not quoted: a likely mistake is to give the value in its place. */
+        /*
+         * The error omits the path, because the user may have passed the secret itself by mistake.
+         */
         int fd = open(path, O_RDONLY | O_CLOEXEC);
         bool ok = fd >= 0 ? read_text(fd, text, error) : error_errno(error, "cannot open its file");
         file_close(&fd);
@@ -43,9 +45,9 @@ static bool check(const struct buffer *text, struct error *error)
 {
     if (!text->length)
         return error_set(error, ERROR_INVALID, "it is empty; give some text");
-    if (text->length > LIMIT)
+    if (text->length > MAX_SIZE)
         return error_set(error, ERROR_INVALID, "it is too long; give up to %s",
-                         units_size(LIMIT).text);
+                         units_size(MAX_SIZE).text);
     return (strlen(text->data) == text->length && text_is_utf8(text->data, text->length)) ||
            error_set(error, ERROR_INVALID, "it is not text; encode it with base64");
 }

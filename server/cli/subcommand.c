@@ -4,7 +4,8 @@
 
 #include "common/util/text.h"
 
-static const struct subcommand *find_verb(struct cli *cli, const struct subcommand *subcommands)
+static const struct subcommand *find_subcommand(struct cli *cli,
+                                                const struct subcommand *subcommands)
 {
     const struct strings *words = &cli->arguments.words;
     struct strings names = {0};
@@ -24,20 +25,23 @@ static const struct subcommand *find_verb(struct cli *cli, const struct subcomma
     return index < 0 ? NULL : &subcommands[index];
 }
 
-/* A word too many is not quoted, since it may be a secret. */
-static bool check_words(struct cli *cli, const struct subcommand *subcommand)
+/* The error does not quote an extra argument, because it may be a secret. */
+static bool check_argument_count(struct cli *cli, const struct subcommand *subcommand)
 {
     const char *command = cli->command->syntax.name;
     size_t count = cli->arguments.words.count - 1;
-    return (count == subcommand->words && !cli->arguments.has_command) ||
+    return (count == subcommand->positional_count && !cli->arguments.has_command) ||
            error_set(&cli->error, ERROR_INVALID, "'%s %s' takes %zu argument%s; see '%s --help'",
-                     command, subcommand->name, subcommand->words, text_plural((int64_t)subcommand->words), command);
+                     command, subcommand->name, subcommand->positional_count,
+                     text_plural((int64_t)subcommand->positional_count), command);
 }
 
 int subcommand_run(struct cli *cli, const struct subcommand *subcommands)
 {
-    const struct subcommand *subcommand = find_verb(cli, subcommands);
-    json_t *response = subcommand && check_words(cli, subcommand) && cli_connect(cli) ? subcommand->call(cli) : NULL;
+    const struct subcommand *subcommand = find_subcommand(cli, subcommands);
+    json_t *response = subcommand && check_argument_count(cli, subcommand) && cli_connect(cli)
+                           ? subcommand->call(cli)
+                           : NULL;
     if (!response)
         return COMMAND_FAILED;
     if (cli->arguments.json)
@@ -48,7 +52,7 @@ int subcommand_run(struct cli *cli, const struct subcommand *subcommands)
     return EXIT_PASSED;
 }
 
-void verbs_add_path(const struct cli *cli, const char *collection, struct buffer *path)
+void subcommand_add_path(const struct cli *cli, const char *collection, struct buffer *path)
 {
     char *name = mem_check(curl_easy_escape(NULL, cli->arguments.words.items[1], 0));
     buffer_printf(path, "/api/v1/%s/%s", collection, name);

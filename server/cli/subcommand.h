@@ -1,18 +1,18 @@
-/* Commands whose first word says what to do with a named thing: `secret set`, `project show`. */
+/* Runs commands that have subcommands, such as `secret set` and `project show`. */
 #pragma once
 
 #include "server/cli/cli.h"
 
-/* A table ends with a zeroed entry. */
+/* A table of subcommands ends with a zeroed entry. */
 struct subcommand {
     const char *name;
-    size_t words; /* how many follow it */
-    /* Returns the server's answer, or NULL with cli->error set. */
+    size_t positional_count; /* the number of arguments after its name */
+    /* Returns the server's response, or NULL with cli->error set. */
     json_t *(*call)(struct cli *cli);
     void (*print)(const struct cli *cli, const json_t *response);
 };
 
-/* Returns as a command does. */
+/* Runs the subcommand that the first argument names. Returns an exit status or COMMAND_FAILED. */
 int subcommand_run(struct cli *cli, const struct subcommand *subcommands);
-/* Adds "/api/v1/COLLECTION/" and the word that follows the verb. */
-void verbs_add_path(const struct cli *cli, const char *collection, struct buffer *path);
+/* Appends "/api/v1/COLLECTION/NAME" to path, where NAME is the subcommand's argument. */
+void subcommand_add_path(const struct cli *cli, const char *collection, struct buffer *path);

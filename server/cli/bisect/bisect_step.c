@@ -7,10 +7,11 @@
 #include "common/protocol/result.h"
 #include "common/protocol/verdict.h"
 #include "common/util/text.h"
+#include "server/cli/views/safe_print.h"
 
-/* As for `git bisect run`. */
+/* This exit status skips a commit, as it does in `git bisect run`. */
 #define CANNOT_TEST_STATUS 125
-#define RUN_LIMIT 3
+#define MAX_RUNS_PER_COMMIT 3
 #define TESTS_PER_PAGE 1000
 
 /* ---- The kind of device ---- */
@@ -26,7 +27,7 @@ static char *kind_of(const json_t *attrs)
                       json_get_text_or(attrs, "platform", "-"));
 }
 
-/* Adds to kinds, and to choices the same with a device of each. */
+/* Adds each kind of matching device to kinds, and a description with one device's id to choices. */
 static void list_kinds(const json_t *devices, const struct selector *selector,
                        struct strings *kinds, struct strings *choices)
 {
@@ -45,11 +46,11 @@ static void list_kinds(const json_t *devices, const struct selector *selector,
     }
 }
 
-bool bisect_step_choose_device_kind(struct bisect_context *trials)
+bool bisect_step_choose_device_kind(struct bisect_context *context)
 {
-    struct cli *cli = trials->cli;
+    struct cli *cli = context->cli;
     const struct suite_spec *suite =
-        run_spec_suite(&trials->submission.spec, trials->submission.asked.items[0]);
+        run_spec_suite(&context->submission.spec, context->submission.selected.items[0]);
     json_t *response = cli_get_devices(cli);
     if (!response)
         return false;
@@ -57,7 +58,7 @@ bool bisect_step_choose_device_kind(struct bisect_context *trials)
     list_kinds(json_object_get(response, "devices"), &suite->selector, &kinds, &choices);
     char *listed = strings_join(&choices, ", ");
     if (kinds.count == 1)
-        trials->kind = mem_strdup(kinds.items[0]);
+        context->kind = mem_strdup(kinds.items[0]);
     else if (!kinds.count)
         error_set(&cli->error, ERROR_INVALID, "no device matches '%s'; see '" PROGRAM " devices'",
                   suite->selector.text);
@@ -69,33 +70,33 @@ bool bisect_step_choose_device_kind(struct bisect_context *trials)
     strings_free(&kinds);
     strings_free(&choices);
     json_decref(response);
-    return trials->kind != NULL;
+    return context->kind != NULL;
 }
 
-/* ---- Judging a run ---- */
+/* ---- The result of a run ---- */
 
-/* Of a job's tests that match the pattern, if there is one. */
-struct tally {
+/* Counts of a job's tests. With --test, only the tests that match are counted. */
+struct test_counts {
     int64_t passed;
-    int64_t collateral; /* failed, but through another test's fault */
-    char *failure;      /* the first, as a reason */
+    int64_t collateral; /* failed only because an earlier test corrupted the device's context */
+    char *failure;      /* describes the first failure */
 };
 
-static void count_test(const char *pattern, const json_t *test, struct tally *tally)
+static void count_test(const char *pattern, const json_t *test, struct test_counts *counts)
 {
     const char *name = json_get_text_or(test, "name", "");
     const char *status = json_get_text_or(test, "status", "");
     if (json_get_bool(test, "whole_job") || (pattern && !test_name_matches(pattern, name)))
         return;
     if (text_equal(status, "passed") || text_equal(status, "flaky"))
-        tally->passed++;
+        counts->passed++;
     else if (json_get_bool(test, "collateral"))
-        tally->collateral++;
-    else if (!text_equal(status, "skipped") && !tally->failure)
-        tally->failure = mem_printf("%s %s", name, status);
+        counts->collateral++;
+    else if (!text_equal(status, "skipped") && !counts->failure)
+        counts->failure = mem_printf("%s %s", name, status);
 }
 
-static bool count_tests(struct cli *cli, const json_t *job, struct tally *tally)
+static bool count_tests(struct cli *cli, const json_t *job, struct test_counts *counts)
 {
     int64_t cursor = 0;
     do {
@@ -105,21 +106,21 @@ static bool count_tests(struct cli *cli, const json_t *job, struct tally *tally)
             return false;
         const json_t *tests = json_object_get(page, "tests");
         for (size_t i = 0; i < json_array_size(tests); i++)
-            count_test(cli->flags.test, json_array_get(tests, i), tally);
-        /* For a whole suite, all that matters is whether any test ran. */
-        bool enough = tally->failure || (!cli->flags.test && tally->passed);
+            count_test(cli->flags.test, json_array_get(tests, i), counts);
+        /* Without --test, it is enough to know whether any test ran. */
+        bool enough = counts->failure || (!cli->flags.test && counts->passed);
         cursor = enough ? 0 : json_get_int(page, "next");
         json_decref(page);
     } while (cursor);
     return true;
 }
 
-/* Takes reason over, and keeps the result that has precedence. */
-static void conclude(struct bisect_step *trial, enum step_result result, char *reason)
+/* Records a result if it has precedence over the current one. Takes ownership of reason. */
+static void record_result(struct bisect_step *step, enum step_result result, char *reason)
 {
-    if (result > trial->result) {
-        trial->result = result;
-        mem_replace(&trial->reason, reason);
+    if (result > step->result) {
+        step->result = result;
+        mem_replace(&step->reason, reason);
     }
     free(reason);
 }
@@ -132,94 +133,101 @@ static char *describe_job(const json_t *job)
                       (int)strlen(reason) - text_ends_with(reason, "."), reason);
 }
 
-static void judge_by_test(const char *pattern, const json_t *job, enum verdict verdict,
-                          const struct tally *tally, struct bisect_step *trial)
+static void evaluate_matching_tests(const char *pattern, const json_t *job, enum verdict verdict,
+                                    const struct test_counts *counts, struct bisect_step *step)
 {
-    /* A job that was cut short may not have reached the one among several that fails. */
-    bool cut_short = verdict == VERDICT_CRASHED || verdict == VERDICT_TIMEOUT;
-    if (tally->failure)
-        conclude(trial, STEP_BAD, mem_strdup(tally->failure));
-    else if (tally->collateral)
-        conclude(trial, STEP_SKIP, mem_strdup("an earlier test had ruined the device's context"));
-    else if (cut_short && strpbrk(pattern, "*?"))
-        conclude(trial, STEP_SKIP, describe_job(job));
-    else if (tally->passed)
-        conclude(trial, STEP_GOOD, NULL);
+    /* A job that crashed or timed out may not have reached the matching test that fails. */
+    bool ended_early = verdict == VERDICT_CRASHED || verdict == VERDICT_TIMEOUT;
+    if (counts->failure)
+        record_result(step, STEP_BAD, mem_strdup(counts->failure));
+    else if (counts->collateral)
+        record_result(step, STEP_SKIP,
+                      mem_strdup("an earlier test corrupted the device's context"));
+    else if (ended_early && strpbrk(pattern, "*?"))
+        record_result(step, STEP_SKIP, describe_job(job));
+    else if (counts->passed)
+        record_result(step, STEP_GOOD, NULL);
 }
 
-static bool judge_own_job(const struct bisect_context *trials, const json_t *job, enum verdict verdict,
-                          struct bisect_step *trial)
+static bool evaluate_selected_job(const struct bisect_context *context, const json_t *job,
+                                  enum verdict verdict, struct bisect_step *step)
 {
-    struct tally tally = {0};
-    bool ok = count_tests(trials->cli, job, &tally);
-    bool ran_tests = tally.passed || tally.failure || tally.collateral;
-    trial->ran_tests |= ran_tests;
-    if (trials->cli->flags.test)
-        judge_by_test(trials->cli->flags.test, job, verdict, &tally, trial);
+    struct test_counts counts = {0};
+    bool ok = count_tests(context->cli, job, &counts);
+    bool ran_tests = counts.passed || counts.failure || counts.collateral;
+    step->ran_tests |= ran_tests;
+    if (context->cli->flags.test)
+        evaluate_matching_tests(context->cli->flags.test, job, verdict, &counts, step);
     else if (verdict == VERDICT_PASSED)
-        conclude(trial, STEP_GOOD, NULL);
+        record_result(step, STEP_GOOD, NULL);
     else if (verdict == VERDICT_EMPTY ||
-             (verdict == VERDICT_FAILED && trials->expect_tests && !ran_tests))
-        conclude(trial, STEP_SKIP, describe_job(job));
+             (verdict == VERDICT_FAILED && context->expect_tests && !ran_tests))
+        record_result(step, STEP_SKIP, describe_job(job));
     else
-        conclude(trial, STEP_BAD, describe_job(job));
-    free(tally.failure);
+        record_result(step, STEP_BAD, describe_job(job));
+    free(counts.failure);
     return ok;
 }
 
-/* A new card or driver would make a change in the lab look like one in the code. */
-static bool check_kind(const struct bisect_context *trials, const json_t *job)
+/*
+ * Fails if the job ran on another kind of device, since a new GPU or driver could be mistaken for a
+ * change in the code.
+ */
+static bool check_kind(const struct bisect_context *context, const json_t *job)
 {
     const json_t *attrs = attrs_of(json_object_get(job, "device"));
     char *kind = attrs ? kind_of(attrs) : NULL;
-    bool same = !kind || text_equal(kind, trials->kind) ||
-                error_set(&trials->cli->error, ERROR_UNREACHABLE,
+    bool same = !kind || text_equal(kind, context->kind) ||
+                error_set(&context->cli->error, ERROR_UNREACHABLE,
                           "job %" PRId64 " ran on '%s', and the bisection began on '%s'; start "
                           "again, with --where narrowed to one",
-                          json_get_int(job, "id"), kind, trials->kind);
+                          json_get_int(job, "id"), kind, context->kind);
     free(kind);
     return same;
 }
 
-static bool judge_job(const struct bisect_context *trials, const json_t *job, struct bisect_step *trial)
+static bool evaluate_job(const struct bisect_context *context, const json_t *job,
+                         struct bisect_step *step)
 {
     enum verdict verdict = verdict_from_name(json_get_text(job, "verdict"));
-    bool is_own = strings_contain(&trials->submission.asked, json_get_text_or(job, "suite", ""));
-    if (is_own && !check_kind(trials, job))
+    bool is_selected =
+        strings_contain(&context->submission.selected, json_get_text_or(job, "suite", ""));
+    if (is_selected && !check_kind(context, job))
         return false;
     if (verdict == VERDICT_BLOCKED)
-        return true; /* its cause has a job of its own, or else judge_run() reports it */
+        return true; /* The job that blocked it decides the result, or else evaluate_run() does. */
     if (verdict == VERDICT_INFRA)
-        conclude(trial, STEP_INFRA_ERROR, describe_job(job));
+        record_result(step, STEP_INFRA_ERROR, describe_job(job));
     else if (verdict_exit_status(verdict) == EXIT_NO_ANSWER)
-        conclude(trial, STEP_NO_RESULT, describe_job(job));
+        record_result(step, STEP_NO_RESULT, describe_job(job));
     else if (verdict != VERDICT_PASSED &&
-             (!is_own || json_get_int(job, "exit_status") == CANNOT_TEST_STATUS))
-        conclude(trial, STEP_SKIP, describe_job(job));
-    else if (is_own)
-        return judge_own_job(trials, job, verdict, trial);
+             (!is_selected || json_get_int(job, "exit_status") == CANNOT_TEST_STATUS))
+        record_result(step, STEP_SKIP, describe_job(job));
+    else if (is_selected)
+        return evaluate_selected_job(context, job, verdict, step);
     return true;
 }
 
-static bool judge_run(const struct bisect_context *trials, const json_t *run, struct bisect_step *trial)
+static bool evaluate_run(const struct bisect_context *context, const json_t *run,
+                         struct bisect_step *step)
 {
     const json_t *jobs = json_object_get(run, "jobs");
-    const json_t *blocked = NULL, *red = NULL;
+    const json_t *blocked = NULL, *not_passed = NULL;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         enum verdict verdict = verdict_from_name(json_get_text(job, "verdict"));
-        if (!judge_job(trials, job, trial))
+        if (!evaluate_job(context, job, step))
             return false;
         blocked = verdict == VERDICT_BLOCKED ? job : blocked;
-        red = verdict != VERDICT_PASSED ? job : red;
+        not_passed = verdict != VERDICT_PASSED ? job : not_passed;
     }
-    if (blocked && trial->result < STEP_SKIP)
-        conclude(trial, STEP_NO_RESULT, describe_job(blocked));
-    if (trial->result == STEP_NO_TESTS) {
-        char *cause = red ? describe_job(red) : NULL;
-        conclude(trial, STEP_SKIP,
-                 mem_printf("no test that matches '%s' ran%s%s", trials->cli->flags.test,
-                            cause ? " in " : "", cause ? cause : ""));
+    if (blocked && step->result < STEP_SKIP)
+        record_result(step, STEP_NO_RESULT, describe_job(blocked));
+    if (step->result == STEP_NO_TESTS) {
+        char *cause = not_passed ? describe_job(not_passed) : NULL;
+        record_result(step, STEP_SKIP,
+                      mem_printf("no test that matches '%s' ran%s%s", context->cli->flags.test,
+                                 cause ? " in " : "", cause ? cause : ""));
         free(cause);
     }
     return true;
@@ -227,25 +235,15 @@ static bool judge_run(const struct bisect_context *trials, const json_t *run, st
 
 /* ---- Running ---- */
 
-static void say(struct cli *cli, int64_t run, const char *what, const char *reason)
-{
-    char *safe = text_printable(reason);
-    fprintf(cli_message_stream(cli), "  run %" PRId64 " %s: %s\n", run, what, safe);
-    fflush(cli_message_stream(cli));
-    free(safe);
-}
-
 static void cancel(struct cli *cli, int64_t run)
 {
-    char *path = mem_printf("/api/v1/runs/%" PRId64 "/cancel", run);
-    cli->interrupted = false; /* a second interrupt ends this call too */
-    json_decref(cli_call(cli, (struct client_request){"POST", path}));
+    cli->interrupted = false; /* Allow this request. A second interrupt aborts it. */
+    json_decref(cli_send(cli, "POST", NULL, "/api/v1/runs/%" PRId64 "/cancel", run));
     cli->interrupted = true;
-    free(path);
 }
 
-/* Takes run over, and returns it done; or NULL. */
-static json_t *await(struct cli *cli, json_t *run)
+/* Waits for a run to finish. Takes ownership of run, and returns its final state or NULL. */
+static json_t *wait_for_run(struct cli *cli, json_t *run)
 {
     int64_t id = json_get_int(run, "id");
     for (bool explained = false; run && !json_get_text(run, "verdict");) {
@@ -253,7 +251,8 @@ static json_t *await(struct cli *cli, json_t *run)
         run = cli_get(cli, "/api/v1/runs/%" PRId64 "?wait=%d", id, explained ? 30 : 5);
         const json_t *first = json_array_get(json_object_get(run, "jobs"), 0);
         if (!explained && text_equal(json_get_text(run, "state"), "queued"))
-            say(cli, id, "waits", json_get_text_or(first, "reason", ""));
+            safe_print_line(cli_message_stream(cli), "  run %" PRId64 " is waiting: %s", id,
+                            json_get_text_or(first, "reason", ""));
         explained = true;
     }
     if (!run && id && cli->interrupted)
@@ -261,21 +260,24 @@ static json_t *await(struct cli *cli, json_t *run)
     return run;
 }
 
-bool bisect_step_run(struct bisect_context *trials, struct bisect_step *trial)
+bool bisect_step_run(struct bisect_context *context, struct bisect_step *step)
 {
-    struct cli *cli = trials->cli;
+    struct cli *cli = context->cli;
     for (int runs = 1;; runs++) {
-        json_t *run = await(cli, submission_post(cli, trials->submission.body));
-        mem_replace(&trial->reason, NULL);
-        *trial = (struct bisect_step){.run = json_get_int(run, "id")};
-        bool ok = run && judge_run(trials, run, trial);
+        json_t *run = wait_for_run(cli, submission_post(cli, context->submission.body));
+        mem_replace(&step->reason, NULL);
+        *step = (struct bisect_step){.run = json_get_int(run, "id")};
+        bool ok = run && evaluate_run(context, run, step);
         json_decref(run);
-        if (!ok || (trial->result != STEP_INFRA_ERROR && trial->result != STEP_NO_RESULT))
+        if (!ok || (step->result != STEP_INFRA_ERROR && step->result != STEP_NO_RESULT))
             return ok;
-        if (trial->result == STEP_NO_RESULT || runs == RUN_LIMIT)
+        if (step->result == STEP_NO_RESULT || runs == MAX_RUNS_PER_COMMIT)
             return error_set(&cli->error, ERROR_UNREACHABLE,
-                             "the farm gave no answer in %s; see '" PROGRAM " show %" PRId64 "'",
-                             trial->reason, trial->run);
-        say(cli, trial->run, "met a lab fault, and is repeated", trial->reason);
+                             "the farm produced no result in %s; see '" PROGRAM " show %" PRId64
+                             "'",
+                             step->reason, step->run);
+        safe_print_line(cli_message_stream(cli),
+                        "  run %" PRId64 " had an infrastructure error, and is repeated: %s",
+                        step->run, step->reason);
     }
 }

@@ -1,23 +1,27 @@
-/* Runs a submission on one commit's source, and says whether that commit is good or bad. */
+/* One step of a bisection: runs the tests on one commit, and decides whether it is good or bad. */
 #pragma once
 
 #include "server/cli/submit/submission.h"
 
-/* In rising precedence among the jobs of a run: one that fails makes the commit bad. */
+/*
+ * These are in order of increasing precedence. A run's result is the highest among its jobs, so one
+ * failed job makes the commit bad.
+ */
 enum step_result {
-    STEP_NO_TESTS, /* of a job alone: it ran none of the tests in question */
+    STEP_NO_TESTS, /* no job has run a matching test; never returned */
     STEP_GOOD,
     STEP_SKIP,
-    STEP_INFRA_ERROR, /* bisect_step_run() tries again, and never returns these two */
-    STEP_NO_RESULT,
+    STEP_INFRA_ERROR, /* never returned: the run is repeated */
+    STEP_NO_RESULT,   /* never returned: the bisection fails */
     STEP_BAD,
 };
 
 struct bisect_context {
-    struct cli *cli; /* errors go to cli->error, and flags.test is the pattern or NULL */
+    struct cli *cli; /* Errors go to cli->error. flags.test is the pattern of tests, or NULL. */
     struct submission submission;
-    char *kind;        /* of the devices that the suites asked for must run on */
-    bool expect_tests; /* the bad end ran tests, so a commit that fails before any did not build */
+    char *kind; /* the kind of device that the selected suites must run on */
+    /* The bad commit ran tests, so a commit that fails before running any did not build. */
+    bool expect_tests;
 };
 
 struct bisect_step {
@@ -27,7 +31,7 @@ struct bisect_step {
     bool ran_tests;
 };
 
-/* Sets the kind; fails unless the devices that match are of exactly one. */
-bool bisect_step_choose_device_kind(struct bisect_context *trials);
-/* Submits the body as it is and waits. If it is interrupted, it cancels the run and fails. */
-bool bisect_step_run(struct bisect_context *trials, struct bisect_step *trial);
+/* Sets context->kind. Fails unless the devices that match the selector are all of one kind. */
+bool bisect_step_choose_device_kind(struct bisect_context *context);
+/* Submits the current body and waits for the run. If interrupted, it cancels the run and fails. */
+bool bisect_step_run(struct bisect_context *context, struct bisect_step *step);

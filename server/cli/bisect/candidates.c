@@ -5,7 +5,7 @@
 
 #include "common/util/map.h"
 
-void candidates_read(struct candidates *candidates_left, const char *lines)
+void candidates_read(struct candidates *set, const char *lines)
 {
     struct strings rows = {0};
     struct map by_id = {0};
@@ -25,111 +25,117 @@ void candidates_read(struct candidates *candidates_left, const char *lines)
         vec_push(&oldest_first, candidate);
         strings_free(&ids);
     }
-    *candidates_left = (struct candidates){.count = oldest_first.count};
+    *set = (struct candidates){.count = oldest_first.count};
     for (struct candidate *candidate; (candidate = vec_pop(&oldest_first));)
-        vec_push(&candidates_left->all, candidate);
-    candidates_left->bad = candidates_left->all.items[0];
+        vec_push(&set->all, candidate);
+    set->bad = set->all.items[0];
     vec_free(&oldest_first);
     map_free(&by_id, NULL);
     strings_free(&rows);
 }
 
-void candidates_free(struct candidates *candidates_left)
+void candidates_free(struct candidates *set)
 {
-    for (struct candidate *candidate; (candidate = vec_pop(&candidates_left->all));) {
+    for (struct candidate *candidate; (candidate = vec_pop(&set->all));) {
         vec_free(&candidate->parents);
         free(candidate->id);
         free(candidate);
     }
-    vec_free(&candidates_left->all);
+    vec_free(&set->all);
 }
 
-/* Stamps a commit and its ancestors that are not cleared with a new walk, and counts them. */
-static size_t walk_ancestors(struct candidates *candidates_left, struct candidate *start)
+/*
+ * Marks a commit and its ancestors with a new traversal number. Returns how many of them are not
+ * ruled out.
+ */
+static size_t walk_ancestors(struct candidates *set, struct candidate *start)
 {
     struct vec pending = {0};
     size_t count = 0;
-    start->walk = ++candidates_left->walk;
+    start->walk = ++set->walk;
     for (struct candidate *candidate = start; candidate; candidate = vec_pop(&pending), count++) {
         for (size_t i = 0; i < candidate->parents.count; i++) {
             struct candidate *parent = candidate->parents.items[i];
-            if (!parent->cleared && parent->walk != candidates_left->walk)
+            if (!parent->ruled_out && parent->walk != set->walk)
                 vec_push(&pending, parent);
-            parent->walk = candidates_left->walk;
+            parent->walk = set->walk;
         }
     }
     vec_free(&pending);
     return count;
 }
 
-static void count_ancestors(struct candidates *candidates_left, struct candidate *candidate)
+static void count_ancestors(struct candidates *set, struct candidate *candidate)
 {
     const struct candidate *parent = candidate->parents.count ? candidate->parents.items[0] : NULL;
     if (candidate->parents.count > 1)
-        candidate->ancestors = walk_ancestors(candidates_left, candidate);
+        candidate->ancestors = walk_ancestors(set, candidate);
     else
-        candidate->ancestors = 1 + (parent && !parent->cleared ? parent->ancestors : 0);
-}
-
-/* How far a commit is from the good ones and from the nearest of those already tried. */
-static size_t room_around(const struct candidate *candidate, const struct vec *tried)
-{
-    size_t room = candidate->ancestors;
-    for (size_t i = 0; i < tried->count; i++) {
-        size_t other = ((const struct candidate *)tried->items[i])->ancestors;
-        size_t distance =
-            other > candidate->ancestors ? other - candidate->ancestors : candidate->ancestors - other;
-        room = distance < room ? distance : room;
-    }
-    return room;
+        candidate->ancestors = 1 + (parent && !parent->ruled_out ? parent->ancestors : 0);
 }
 
 /*
- * With nothing skipped, this is the commit that halves the suspects. Commits that do not build come
- * in stretches, so after a skip it is the middle of the widest gap, not the skipped one's
- * neighbour.
+ * Returns a commit's distance from the good commits or the nearest tested one, whichever is less.
  */
-struct candidate *candidates_next(struct candidates *candidates_left)
+static size_t distance_to_tested(const struct candidate *candidate, const struct vec *tested)
 {
-    struct vec tried = {0}, untried = {0};
-    for (size_t i = candidates_left->all.count; i-- > 0;) {
-        struct candidate *candidate = candidates_left->all.items[i];
-        if (candidate->cleared)
+    size_t nearest = candidate->ancestors;
+    for (size_t i = 0; i < tested->count; i++) {
+        size_t other = ((const struct candidate *)tested->items[i])->ancestors;
+        size_t distance = other > candidate->ancestors ? other - candidate->ancestors
+                                                       : candidate->ancestors - other;
+        nearest = distance < nearest ? distance : nearest;
+    }
+    return nearest;
+}
+
+/*
+ * If no commit has been skipped, this chooses the commit that halves the candidates. Commits that
+ * do not build are usually consecutive, so after a skip it chooses the middle of the widest
+ * untested gap instead of a neighbour of the skipped commit.
+ */
+struct candidate *candidates_next(struct candidates *set)
+{
+    struct vec tested = {0}, untested = {0};
+    for (size_t i = set->all.count; i-- > 0;) {
+        struct candidate *candidate = set->all.items[i];
+        if (candidate->ruled_out)
             continue;
-        count_ancestors(candidates_left, candidate);
-        vec_push(candidate->skipped || candidate == candidates_left->bad ? &tried : &untried, candidate);
+        count_ancestors(set, candidate);
+        vec_push(candidate->skipped || candidate == set->bad ? &tested : &untested, candidate);
     }
     struct candidate *best = NULL;
-    size_t most = 0;
-    for (size_t i = 0; i < untried.count; i++) {
-        size_t room = room_around(untried.items[i], &tried);
-        if (!best || room > most) {
-            best = untried.items[i];
-            most = room;
+    size_t best_distance = 0;
+    for (size_t i = 0; i < untested.count; i++) {
+        size_t nearest = distance_to_tested(untested.items[i], &tested);
+        if (!best || nearest > best_distance) {
+            best = untested.items[i];
+            best_distance = nearest;
         }
     }
-    vec_free(&tried);
-    vec_free(&untried);
+    vec_free(&tested);
+    vec_free(&untested);
     return best;
 }
 
-static void clear(struct candidates *candidates_left, bool walked)
+/* Rules out the commits that the last traversal visited, or else those that it did not visit. */
+static void rule_out(struct candidates *set, bool visited)
 {
-    for (size_t i = 0; i < candidates_left->all.count; i++) {
-        struct candidate *candidate = candidates_left->all.items[i];
-        candidate->cleared |= (candidate->walk == candidates_left->walk) == walked;
+    for (size_t i = 0; i < set->all.count; i++) {
+        struct candidate *candidate = set->all.items[i];
+        candidate->ruled_out |= (candidate->walk == set->walk) == visited;
     }
 }
 
-void candidates_mark_good(struct candidates *candidates_left, struct candidate *good)
+void candidates_mark_good(struct candidates *set, struct candidate *good)
 {
-    candidates_left->count -= walk_ancestors(candidates_left, good);
-    clear(candidates_left, true);
+    set->count -= walk_ancestors(set, good);
+    rule_out(set, true);
 }
 
-void candidates_mark_bad(struct candidates *candidates_left, struct candidate *bad)
+void candidates_mark_bad(struct candidates *set, struct candidate *bad)
 {
-    candidates_left->bad = bad;
-    candidates_left->count = walk_ancestors(candidates_left, bad);
-    clear(candidates_left, false);
+    set->bad = bad;
+    set->count = walk_ancestors(set, bad);
+    rule_out(set, false);
 }

@@ -1,30 +1,29 @@
-/* The commits that may still be the first bad one, and which of them to test next. */
+/* Tracks the commits that could still be the first bad one, and chooses which to test next. */
 #pragma once
 
 #include "common/util/vec.h"
 
 struct candidate {
     char *id;
-    struct vec parents; /* those in the range */
-    bool cleared;
+    struct vec parents; /* only the parents inside the range */
+    bool ruled_out;
     bool skipped;
-    size_t ancestors; /* that are not cleared, itself included */
-    size_t walk;      /* the last walk that came by */
+    size_t ancestors; /* the ancestors that are not ruled out, including itself */
+    size_t walk;      /* the number of the last traversal that visited it */
 };
 
 struct candidates {
-    struct vec all; /* each before its parents */
-    struct candidate *bad;
-    size_t count; /* not cleared, bad included */
+    struct vec all;        /* in topological order, children before parents */
+    struct candidate *bad; /* the earliest commit that is known to be bad */
+    size_t count;          /* the commits that are not ruled out, including bad */
     size_t walk;
 };
 
-/* From the lines of `git rev-list --topo-order --parents BAD ^GOOD`, of which there is one at
- * least. */
-void candidates_read(struct candidates *candidates_left, const char *lines);
-void candidates_free(struct candidates *candidates_left);
+/* Parses the output of `git rev-list --topo-order --parents BAD ^GOOD`, which must not be empty. */
+void candidates_read(struct candidates *set, const char *lines);
+void candidates_free(struct candidates *set);
 
-/* The commit whose result would tell the most, or NULL if all but the bad one are skipped. */
-struct candidate *candidates_next(struct candidates *candidates_left);
-void candidates_mark_good(struct candidates *candidates_left, struct candidate *good);
-void candidates_mark_bad(struct candidates *candidates_left, struct candidate *bad);
+/* Returns the most informative commit to test, or NULL if only bad and skipped commits are left. */
+struct candidate *candidates_next(struct candidates *set);
+void candidates_mark_good(struct candidates *set, struct candidate *good);
+void candidates_mark_bad(struct candidates *set, struct candidate *bad);

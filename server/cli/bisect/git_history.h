@@ -1,25 +1,28 @@
-/* The commits of the checkout that holds the current folder. Nothing here writes to it. */
+/* Reads commits from the git checkout that contains the current directory, without changing it. */
 #pragma once
 
 #include "server/cli/cli.h"
 
 struct git_history {
     struct cli *cli;       /* errors go to cli->error */
-    char *top;             /* the checkout's folder */
-    char *prefix;          /* from there to the current folder */
+    char *top;             /* the root directory of the checkout */
+    char *prefix;          /* the path from the root to the current directory */
     struct strings absent; /* submodules that were never checked out, and are left empty */
 };
 
-/* Whatever the result, the caller calls git_history_close(). */
+/* The caller must call git_history_close(), even if this fails. */
 bool git_history_open(struct git_history *history, struct cli *cli);
 void git_history_close(struct git_history *history);
 
-/* What git printed, without the space around it, for the caller to free; or NULL. */
+/* Runs git, and returns its trimmed output, which the caller frees. Returns NULL if git fails. */
 char *git_history_run(struct git_history *history, const char *const *words);
-#define GIT_HISTORY_RUN(history, ...) git_history_run(history, (const char *const[]){__VA_ARGS__, NULL})
+#define GIT_HISTORY_RUN(history, ...)                                                              \
+    git_history_run(history, (const char *const[]){__VA_ARGS__, NULL})
 
 /*
- * Sends the current folder as it was at a commit, and sets source in spec. If that commit lacks the
- * folder, or the checkout lacks one of its submodules' commits, it sets *lack instead.
+ * Uploads the current directory as it was at a commit, and sets "source" in spec. If the commit
+ * does not have that directory, or a submodule's commit is not available, this uploads nothing and
+ * sets *skip_reason, which the caller frees.
  */
-bool git_history_upload(struct git_history *history, const char *commit, json_t *spec, char **lack);
+bool git_history_upload(struct git_history *history, const char *commit, json_t *spec,
+                        char **skip_reason);

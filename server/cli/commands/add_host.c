@@ -1,12 +1,12 @@
-/* ci-farm add-host: the line that makes another machine one of the farm's. */
+/* ci-farm add-host prints the shell command that adds another machine to the farm. */
 #include <stdlib.h>
 
 #include "common/util/digest.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 
-/* The same URL, with this machine's name in place of its host. */
-static char *by_own_name(const char *url, struct error *error)
+/* Returns the URL with its host replaced by this machine's name. The caller frees it. */
+static char *url_with_own_host(const char *url, struct error *error)
 {
     char name[UV_MAXHOSTNAMESIZE];
     size_t size = sizeof(name);
@@ -22,7 +22,10 @@ static char *by_own_name(const char *url, struct error *error)
     return result;
 }
 
-/* A pin holds under any name, so a login on the server itself serves other machines too. */
+/*
+ * Chooses the URL for other machines. A pinned fingerprint is valid under any host name, so a
+ * loopback URL can be replaced by this machine's name.
+ */
 static char *choose_url(struct cli *cli, struct login *login)
 {
     if (cli->flags.url) {
@@ -33,7 +36,7 @@ static char *choose_url(struct cli *cli, struct login *login)
         return NULL;
     }
     bool any_name = !login->trust.ca && (login->trust.fingerprint || login->trust.allow_http);
-    return any_name && url_is_loopback(login->url) ? by_own_name(login->url, &cli->error)
+    return any_name && url_is_loopback(login->url) ? url_with_own_host(login->url, &cli->error)
                                                    : mem_strdup(login->url);
 }
 
@@ -42,7 +45,7 @@ static json_t *create_token(struct cli *cli)
     char *name = mem_printf("hosts-%.8s", digest_random().hex);
     json_t *body = json_pack("{s:s,s:s}", "name", name, "role", "enrol");
     json_set_text(body, "for", cli->flags.duration ? cli->flags.duration : "1d");
-    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
+    json_t *response = cli_send(cli, "POST", body, "/api/v1/tokens");
     json_decref(body);
     free(name);
     return response;
@@ -56,8 +59,8 @@ static void add_flag(struct buffer *line, const char *flag, const char *value)
     }
 }
 
-/* echo is the shell's own, so the token is in no process's arguments and not in sudo's log. */
-static char *make_line(const char *url, const struct trust *trust, const char *token)
+/* echo is a shell builtin, so the token appears in no process's arguments and not in sudo's log. */
+static char *make_join_command(const char *url, const struct trust *trust, const char *token)
 {
     struct buffer line = {0};
     buffer_add(&line, "echo ");
@@ -74,7 +77,7 @@ static void print_advice(const struct login *login, const char *url, const json_
                          bool url_is_given)
 {
     fprintf(stderr,
-            "Run this on each machine that has ci-agent installed. It is good until %s,\n"
+            "Run this on each machine that has ci-agent installed. It is valid until %s,\n"
             "or until '" PROGRAM " token revoke %s'.\n",
             units_time(json_get_int(token, "expires_at")).text,
             json_get_text_or(token, "name", ""));
@@ -84,9 +87,9 @@ static void print_advice(const struct login *login, const char *url, const json_
                 "--listen 0.0.0.0:8470 --self-signed, or give a proxy's address as --url.\n",
                 url);
     else if (!url_is_given && url_is_loopback(login->url))
-        fprintf(stderr, "If they know the server by another name than %s, add --url.\n", url);
+        fprintf(stderr, "If the machines cannot reach the server as %s, add --url.\n", url);
     if (login->trust.ca)
-        fprintf(stderr, "Copy %s to each first.\n", login->trust.ca);
+        fprintf(stderr, "Copy %s to each machine first.\n", login->trust.ca);
 }
 
 static int run_add_host(struct cli *cli)
@@ -97,7 +100,7 @@ static int run_add_host(struct cli *cli)
     json_t *token = url ? create_token(cli) : NULL;
     int status = token ? EXIT_PASSED : COMMAND_FAILED;
     if (token) {
-        char *line = make_line(url, &login.trust, json_get_text_or(token, "token", ""));
+        char *line = make_join_command(url, &login.trust, json_get_text_or(token, "token", ""));
         print_advice(&login, url, token, cli->flags.url != NULL);
         json_set_text(token, "url", url);
         json_set_text(token, "fingerprint", login.trust.fingerprint);
@@ -116,19 +119,19 @@ static int run_add_host(struct cli *cli)
 
 static const struct field FLAGS[] = {
     {"url", FIELD_TEXT, FLAG(url), .argument = "URL",
-     .help = "where the machines reach the server"},
+     .help = "the URL at which the machines reach the server"},
     {"for", FIELD_TEXT, FLAG(duration), .argument = "DURATION",
-     .help = "how long the line is good; default 1d"},
+     .help = "how long the command is valid; default 1d"},
     {0},
 };
 
 const struct command ADD_HOST_COMMAND = {
     "add-host",
-    "print the line that adds a machine to the farm",
+    "print the command that adds a machine to the farm",
     {PROGRAM " add-host", "[OPTIONS]",
-     "Prints a line to paste on any number of machines. It holds a new enrolment\n"
-     "token, and the server's address and fingerprint as this login knows them.\n"
-     "Machines that have joined stay when the token expires.",
+     "Prints a command to paste on any number of machines. It contains a new\n"
+     "enrollment token, and the server's address and fingerprint from your login.\n"
+     "Machines that have joined stay in the farm after the token expires.",
      FLAGS, .takes_json = true},
     0,
     run_add_host,

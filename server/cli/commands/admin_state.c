@@ -1,17 +1,21 @@
-/* ci-farm hold, drain, quarantine, retire, resume and stop: operators' orders. */
+/*
+ * ci-farm hold, drain, quarantine, retire and resume set a device's or a host's admin state.
+ * ci-farm stop makes an agent exit.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/views/device_view.h"
 
-static const char *targets_of(const struct cli *cli)
+static const char *describe_targets(const struct cli *cli)
 {
     return cli->command == &STOP_COMMAND ? "a host's name" : "a device's id or a host's name";
 }
 
-/* Adds the path of the device or host that the word names. A number is a device. */
+/* Adds the API path of the device or host that an argument names. A number is a device id. */
 static bool add_target(struct cli *cli, const json_t *fleet, const char *word,
                        struct strings *paths)
 {
@@ -34,16 +38,16 @@ static bool add_target(struct cli *cli, const json_t *fleet, const char *word,
     }
     return error_set(&cli->error, ERROR_NOT_FOUND,
                      "there is no host '%s'; give %s from '" PROGRAM " devices'", word,
-                     targets_of(cli));
+                     describe_targets(cli));
 }
 
-/* All are looked up first, so that a mistake in the last leaves the first alone. */
+/* Resolves all targets before changing any, so that a mistake in one of them changes nothing. */
 static bool find_targets(struct cli *cli, struct strings *paths)
 {
     const struct strings *words = &cli->arguments.words;
     if (!words->count || cli->arguments.has_command)
         return error_set(&cli->error, ERROR_INVALID, "give %s from '" PROGRAM " devices'",
-                         targets_of(cli));
+                         describe_targets(cli));
     json_t *fleet = cli_connect(cli) ? cli_get(cli, "/api/v1/hosts") : NULL;
     bool ok = fleet != NULL;
     for (size_t i = 0; ok && i < words->count; i++)
@@ -52,7 +56,7 @@ static bool find_targets(struct cli *cli, struct strings *paths)
     return ok;
 }
 
-static int give_order(struct cli *cli)
+static int set_admin_state(struct cli *cli)
 {
     struct strings targets = {0};
     json_t *body = json_object();
@@ -61,65 +65,63 @@ static int give_order(struct cli *cli)
     json_set_text(body, "for", cli->flags.duration);
     bool ok = find_targets(cli, &targets);
     for (size_t i = 0; ok && i < targets.count; i++) {
-        char *path = mem_printf("/api/v1/%s/%s", targets.items[i], cli->command->name);
-        json_t *response = cli_call(cli, (struct client_request){"POST", path, .json = body});
+        json_t *response =
+            cli_send(cli, "POST", body, "/api/v1/%s/%s", targets.items[i], cli->command->name);
         json_array_extend(json_object_get(all, "devices"), json_object_get(response, "devices"));
         ok = response != NULL;
         json_decref(response);
-        free(path);
     }
-    if (ok && cli->arguments.json)
-        cli_print_json(cli, all);
-    else if (ok)
-        device_view_print_list(all);
+    int status = cli_print_response(cli, ok ? json_incref(all) : NULL, device_view_print_list);
     json_decref(all);
     json_decref(body);
     strings_free(&targets);
-    return ok ? EXIT_PASSED : COMMAND_FAILED;
+    return status;
 }
 
 #define NOTE_FLAG                                                                                  \
-    "note", FIELD_TEXT, FLAG(note), .argument = "TEXT", .help = "why, for others to read"
+    "note", FIELD_TEXT, FLAG(note), .argument = "TEXT", .help = "the reason, shown to other users"
 
-static const struct field ORDER_FLAGS[] = {{NOTE_FLAG}, {0}};
+static const struct field ADMIN_FLAGS[] = {{NOTE_FLAG}, {0}};
 static const struct field HOLD_FLAGS[] = {
     {NOTE_FLAG},
-    {"for", FIELD_TEXT, FLAG(duration), .argument = "DURATION", .help = "default 1h"},
+    {"for", FIELD_TEXT, FLAG(duration), .argument = "DURATION",
+     .help = "how long the hold lasts; default 1h"},
     {0},
 };
 
-#define ORDER_COMMAND(name, summary, description, flags)                                           \
+#define ADMIN_COMMAND(name, summary, description, flags)                                           \
     {                                                                                              \
         name, summary,                                                                             \
             {PROGRAM " " name, "DEVICE|HOST... [OPTIONS]",                                         \
              description "\nA number is a device's id; host=NAME is always a host.", flags,        \
              .takes_json = true},                                                                  \
-            -1, give_order                                                                         \
+            -1, set_admin_state                                                                    \
     }
 
-const struct command HOLD_COMMAND = ORDER_COMMAND(
-    "hold", "keep a device for debugging",
-    "Lets the running job finish, then keeps jobs and canaries off for a time.", HOLD_FLAGS);
-const struct command DRAIN_COMMAND = ORDER_COMMAND(
+const struct command HOLD_COMMAND = ADMIN_COMMAND(
+    "hold", "reserve a device for debugging",
+    "Lets the running job finish, then runs no jobs or health checks for a set time.", HOLD_FLAGS);
+const struct command DRAIN_COMMAND = ADMIN_COMMAND(
     "drain", "give a device no new jobs",
-    "Lets the running job finish, and starts no other until '" PROGRAM " resume'.", ORDER_FLAGS);
-const struct command QUARANTINE_COMMAND = ORDER_COMMAND(
+    "Lets the running job finish, and starts no other until '" PROGRAM " resume'.", ADMIN_FLAGS);
+const struct command QUARANTINE_COMMAND = ADMIN_COMMAND(
     "quarantine", "take a bad device out of service",
-    "Queues the running job again, and starts no other until '" PROGRAM " resume'.", ORDER_FLAGS);
-const struct command RETIRE_COMMAND = ORDER_COMMAND(
+    "Queues the running job again, and starts no other until '" PROGRAM " resume'.", ADMIN_FLAGS);
+const struct command RETIRE_COMMAND = ADMIN_COMMAND(
     "retire", "remove a device from future runs",
-    "Runs no longer count the device or wait for it. Its history stays.", ORDER_FLAGS);
-const struct command RESUME_COMMAND = ORDER_COMMAND(
+    "Runs stop using the device and stop waiting for it. Its history is kept.", ADMIN_FLAGS);
+const struct command RESUME_COMMAND = ADMIN_COMMAND(
     "resume", "put a device back in service",
-    "Lifts any order, and has the device checked now. If it is still sick, it stays out.",
-    ORDER_FLAGS);
+    "Ends a hold, drain, quarantine or retirement, and runs a health check. A device\n"
+    "that fails the check stays quarantined.",
+    ADMIN_FLAGS);
 const struct command STOP_COMMAND = {
     "stop",
-    "have an agent finish its jobs and stop",
+    "make an agent finish its jobs and exit",
     {PROGRAM " stop", "HOST...",
-     "Has each host's agent take no new job, and exit once its jobs are done. Its next\n"
-     "start takes jobs as usual; to keep them off, use '" PROGRAM " drain'.",
+     "Makes each host's agent take no new jobs, and exit when its jobs are done. It\n"
+     "takes jobs again when it restarts; to prevent that, use '" PROGRAM " drain'.",
      .takes_json = true},
     -1,
-    give_order,
+    set_admin_state,
 };

@@ -1,21 +1,23 @@
-/* ci-farm approve: lists the commits from forks that wait, or lets one run. */
+/* ci-farm approve lists the commits from forks that need approval, or approves one. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util/table.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/views/cells.h"
 
-static void print_triggers(const json_t *triggers)
+static void print_triggers(const json_t *response)
 {
+    const json_t *triggers = json_object_get(response, "approvals");
     struct table table = {"PROJECT|ORIGIN|AUTHOR|COMMIT|SINCE"};
     for (size_t i = 0; i < json_array_size(triggers); i++) {
         const json_t *trigger = json_array_get(triggers, i);
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "project", "-"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "origin", "-"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "author", "-"));
+        cell_add_text(&table, trigger, "project");
+        cell_add_text(&table, trigger, "origin");
+        cell_add_text(&table, trigger, "author");
         table_add(&table, STYLE_PLAIN, "%.16s", json_get_text_or(trigger, "commit", "-"));
-        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(trigger, "at")).text);
+        cell_add_time(&table, trigger, "at");
     }
     if (json_array_size(triggers))
         table_print(&table);
@@ -23,8 +25,9 @@ static void print_triggers(const json_t *triggers)
         puts("No commit waits for approval.");
 }
 
-static void print_approved(const json_t *triggers)
+static void print_approved(const json_t *response)
 {
+    const json_t *triggers = json_object_get(response, "approvals");
     for (size_t i = 0; i < json_array_size(triggers); i++) {
         const json_t *trigger = json_array_get(triggers, i);
         printf("Approved %s of %s at %s.\n", json_get_text_or(trigger, "origin", "-"),
@@ -36,7 +39,7 @@ static int run_approve(struct cli *cli)
 {
     const struct strings *words = &cli->arguments.words;
     if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words->count ? 1 : 0,
-                              &cli->error) ||
+                                   &cli->error) ||
         !cli_connect(cli))
         return COMMAND_FAILED;
     struct buffer path = {0};
@@ -50,18 +53,11 @@ static int run_approve(struct cli *cli)
     json_t *response =
         cli_call(cli, (struct client_request){words->count ? "POST" : "GET", path.data});
     buffer_free(&path);
-    if (!response)
-        return COMMAND_FAILED;
-    if (cli->arguments.json)
-        cli_print_json(cli, response);
-    else
-        (words->count ? print_approved : print_triggers)(json_object_get(response, "approvals"));
-    json_decref(response);
-    return EXIT_PASSED;
+    return cli_print_response(cli, response, words->count ? print_approved : print_triggers);
 }
 
 static const struct field APPROVE_FLAGS[] = {
-    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "in this project alone"},
+    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "only this project"},
     {0},
 };
 
@@ -69,8 +65,8 @@ const struct command APPROVE_COMMAND = {
     "approve",
     "let a commit from a fork run",
     {PROGRAM " approve", "[COMMIT] [--project NAME]",
-     "Lets one commit of a pull request from a fork run on the lab's machines, with no\n"
-     "secrets. Read it first. With no COMMIT, lists those that wait.",
+     "Lets one commit of a pull request from a fork run on your machines, without\n"
+     "secrets. Review it first. Without COMMIT, lists the commits that need approval.",
      APPROVE_FLAGS, .takes_json = true},
     -1,
     run_approve,

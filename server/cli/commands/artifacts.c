@@ -1,4 +1,4 @@
-/* ci-farm artifacts: lists what a job or a run's jobs have left, or downloads and unpacks it. */
+/* ci-farm artifacts lists the artifacts of a job or a run, or downloads and unpacks them. */
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,14 +16,17 @@
 #include "server/cli/views/file_listing.h"
 #include "server/cli/views/progress_bar.h"
 
-#define PAGE 5000
+#define FILES_PER_PAGE 5000
 
 static const char *kind_of(const struct cli *cli)
 {
     return cli->flags.raw_reports ? "reports" : "artifacts";
 }
 
-/* Ends with '?' or '&'. The attempt is named, so that a further one cannot mix two bundles. */
+/*
+ * Returns a path that ends with '?' or '&'. It always names the attempt, so that a newer attempt
+ * cannot replace the bundle between two requests.
+ */
 static char *route_for(const struct cli *cli, const json_t *job, const char *part)
 {
     struct buffer route = {0};
@@ -35,12 +38,12 @@ static char *route_for(const struct cli *cli, const json_t *job, const char *par
     return buffer_take(&route);
 }
 
-/* {"files", "next"} and, if there is a bundle, its "digest" and "size". */
+/* Returns {"files", "next"}, with "digest" and "size" if the job has a bundle. */
 static json_t *fetch_page(struct cli *cli, const json_t *job, int64_t cursor)
 {
     char *route = route_for(cli, job, "");
-    char *path = mem_printf("%slimit=%d&cursor=%" PRId64, route, PAGE, cursor);
-    /* The first to ask waits while the server reads the whole bundle. */
+    char *path = mem_printf("%slimit=%d&cursor=%" PRId64, route, FILES_PER_PAGE, cursor);
+    /* The first request for a bundle is slow, because the server reads all of it. */
     json_t *page = cli_call(cli, (struct client_request){"GET", path, .wait = 5 * MINUTE});
     free(path);
     free(route);
@@ -54,19 +57,19 @@ struct download {
     int fd;
     int64_t length;
     struct hasher hasher;
-    struct progress_bar meter;
+    struct progress_bar bar;
     bool write_failed;
-    bool answered;
-    bool whole;
-    int64_t pause; /* before the next try; -1 for none */
+    bool done;
+    bool complete;
+    int64_t retry_delay; /* the delay before the next try, or -1 to stop */
 };
 
-static bool take_bytes(const char *bytes, size_t length, void *context)
+static bool on_bytes(const char *bytes, size_t length, void *context)
 {
     struct download *download = context;
     hasher_add(&download->hasher, bytes, length);
     download->length += (int64_t)length;
-    progress_bar_update(download->length, &download->meter);
+    progress_bar_update(download->length, &download->bar);
     download->write_failed = !file_write_all(download->fd, bytes, length);
     return !download->write_failed ||
            error_errno(&download->cli->error, "cannot write the download");
@@ -75,39 +78,41 @@ static bool take_bytes(const char *bytes, size_t length, void *context)
 static void on_downloaded(const struct client_reply *reply, void *context)
 {
     struct download *download = context;
-    progress_bar_finish(&download->meter);
-    download->answered = true;
-    download->whole = reply->ok;
-    download->pause = download->write_failed ? -1 : cli_retry_delay(download->cli, reply);
+    progress_bar_finish(&download->bar);
+    download->done = true;
+    download->complete = reply->ok;
+    download->retry_delay = download->write_failed ? -1 : cli_retry_delay(download->cli, reply);
 }
 
-/* After an outage it goes on from where it was. */
+/*
+ * Downloads a bundle into fd and checks its digest. After an outage, it resumes at the same offset.
+ */
 static bool download_bundle(struct cli *cli, const json_t *job, const json_t *list, int fd)
 {
     char *route = route_for(cli, job, "/bundle");
     char *what = mem_printf("Downloading from job %" PRId64, json_get_int(job, "id"));
-    struct download download = {cli, fd, .meter = {what, json_get_int(list, "size")}};
+    struct download download = {cli, fd, .bar = {what, json_get_int(list, "size")}};
     hasher_start(&download.hasher);
-    while (download.pause >= 0) {
-        cli_sleep(cli, download.pause);
+    while (download.retry_delay >= 0) {
+        cli_sleep(cli, download.retry_delay);
         char *path = mem_printf("%soffset=%" PRId64, route, download.length);
-        download.answered = false;
+        download.done = false;
         client_send(cli->client,
-                    &(struct client_request){"GET", path, .sink = take_bytes, .done = on_downloaded,
+                    &(struct client_request){"GET", path, .sink = on_bytes, .done = on_downloaded,
                                              .context = &download});
-        while (!download.answered)
+        while (!download.done)
             uv_run(&cli->loop, UV_RUN_ONCE);
         free(path);
     }
     free(what);
     free(route);
-    return download.whole &&
+    return download.complete &&
            (text_equal(hasher_finish(&download.hasher).hex, json_get_text(list, "digest")) ||
             error_set(&cli->error, ERROR_UNREACHABLE, "the download arrived damaged; try again"));
 }
 
-/* "13-build": a suite's name is a user's text. */
-static char *name_folder(const json_t *job)
+/* Returns a directory name such as "13-build". Unsafe characters in the suite's name become '_'. */
+static char *job_dir_name(const json_t *job)
 {
     char *name = mem_printf("%" PRId64 "-%.60s", json_get_int(job, "id"),
                             json_get_text_or(job, "suite", ""));
@@ -118,55 +123,58 @@ static char *name_folder(const json_t *job)
     return name;
 }
 
-/* Unlike file_make_dirs(), with the modes that the user's umask asks for. */
-static bool make_folders(const char *path)
+/* Unlike file_make_dirs(), this creates directories with the modes that the user's umask allows. */
+static bool make_dirs(const char *path)
 {
     char *parent = path_parent(path);
-    bool ok = file_is_dir(path) || (!text_equal(parent, path) && make_folders(parent) &&
-                                       (mkdir(path, ACCESSPERMS) == 0 || file_is_dir(path)));
+    bool ok = file_is_dir(path) || (!text_equal(parent, path) && make_dirs(parent) &&
+                                    (mkdir(path, ACCESSPERMS) == 0 || file_is_dir(path)));
     free(parent);
     return ok;
 }
 
-/* An earlier download may have left a link with the name of a job's folder. */
-static bool unpack_in(const char *folder, bool follow, int bundle, struct error *error)
+/*
+ * `follow` is false for a job's own directory, because an earlier download may have left a symbolic
+ * link with that name.
+ */
+static bool unpack_in(const char *dir, bool follow, int bundle, struct error *error)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    int here = open(".", flags);
-    int there = make_folders(folder) ? open(folder, flags | (follow ? 0 : O_NOFOLLOW)) : -1;
-    bool ok = (here >= 0 && there >= 0 && fchdir(there) == 0 && lseek(bundle, 0, SEEK_SET) == 0) ||
-              error_errno(error, "cannot enter %s", folder);
-    ok = ok && (bundle_unpack(bundle, error) || error_prefix(error, "cannot unpack in %s", folder));
-    if (here >= 0 && fchdir(here) != 0)
-        ok = error_errno(error, "cannot return to the current folder");
-    file_close(&here);
-    file_close(&there);
+    int previous_dir = open(".", flags);
+    int target_dir = make_dirs(dir) ? open(dir, flags | (follow ? 0 : O_NOFOLLOW)) : -1;
+    bool ok = (previous_dir >= 0 && target_dir >= 0 && fchdir(target_dir) == 0 &&
+               lseek(bundle, 0, SEEK_SET) == 0) ||
+              error_errno(error, "cannot enter %s", dir);
+    ok = ok && (bundle_unpack(bundle, error) || error_prefix(error, "cannot unpack in %s", dir));
+    if (previous_dir >= 0 && fchdir(previous_dir) != 0)
+        ok = error_errno(error, "cannot return to the current directory");
+    file_close(&previous_dir);
+    file_close(&target_dir);
     return ok;
 }
 
-/* The bundle waits in DIR, without a name, since TMPDIR is often memory. */
-static bool save(struct cli *cli, const json_t *job, json_t *list, bool has_own_folder)
+/* The bundle is downloaded to an unlinked file in --out, because TMPDIR is often in memory. */
+static bool download_and_unpack(struct cli *cli, const json_t *job, json_t *list, bool has_own_dir)
 {
     const char *out = cli->flags.out;
-    struct path draft = path_in(out, ".ci-farm-XXXXXX");
-    int fd = make_folders(out) ? mkostemp(draft.text, O_CLOEXEC) : -1;
+    struct path temporary = path_in(out, ".ci-farm-XXXXXX");
+    int fd = make_dirs(out) ? mkostemp(temporary.text, O_CLOEXEC) : -1;
     if (fd < 0) {
         error_errno(&cli->error, "cannot write in %s", out);
         cli->error.code = ERROR_INVALID;
-        return error_remedy(&cli->error, "give --out a folder that you can write to");
+        return error_remedy(&cli->error, "give --out a directory that you can write to");
     }
-    unlink(draft.text);
-    char *name = name_folder(job);
-    char *folder = has_own_folder ? path_join(out, name) : mem_strdup(out);
-    bool ok =
-        download_bundle(cli, job, list, fd) && unpack_in(folder, !has_own_folder, fd, &cli->error);
+    unlink(temporary.text);
+    char *name = job_dir_name(job);
+    char *dir = has_own_dir ? path_join(out, name) : mem_strdup(out);
+    bool ok = download_bundle(cli, job, list, fd) && unpack_in(dir, !has_own_dir, fd, &cli->error);
     if (ok) {
-        json_set_text(list, "folder", folder);
+        json_set_text(list, "folder", dir);
         fprintf(cli_message_stream(cli), "The %s of job %" PRId64 " are in %s\n", kind_of(cli),
-                json_get_int(job, "id"), folder);
+                json_get_int(job, "id"), dir);
     }
     close(fd);
-    free(folder);
+    free(dir);
     free(name);
     return ok;
 }
@@ -184,7 +192,7 @@ static json_t *fetch_run_or_job(struct cli *cli, int64_t id)
     return found;
 }
 
-/* Takes page, the first, over. Only one page is in memory at a time. */
+/* Takes ownership of page, which is the first page. Only one page is in memory at a time. */
 static bool list_files(struct cli *cli, const json_t *job, json_t *page,
                        struct file_listing *listing)
 {
@@ -213,7 +221,7 @@ static bool add_job(struct cli *cli, const json_t *job, bool of_run, struct file
         json_pack("{s:O,s:O,s:O,s:O*}", "job", json_object_get(job, "id"), "suite",
                   json_object_get(job, "suite"), "digest", json_object_get(page, "digest"), "size",
                   json_object_get(page, "size"));
-    bool ok = !cli->flags.out || save(cli, job, bundle, of_run);
+    bool ok = !cli->flags.out || download_and_unpack(cli, job, bundle, of_run);
     if (ok && (cli->arguments.json || !cli->flags.out)) {
         file_listing_add_bundle(listing, bundle);
         ok = list_files(cli, job, json_incref(page), listing);
@@ -246,19 +254,21 @@ static int run_artifacts(struct cli *cli)
 }
 
 static const struct field FLAGS[] = {
-    {"out", FIELD_PATH, FLAG(out), .argument = "DIR", .help = "download and unpack them there"},
-    {"reports", FIELD_FLAG, FLAG(raw_reports), .help = "the raw report files instead"},
+    {"out", FIELD_PATH, FLAG(out), .argument = "DIR",
+     .help = "download and unpack the files into DIR"},
+    {"reports", FIELD_FLAG, FLAG(raw_reports),
+     .help = "use the raw report files instead of artifacts"},
     {"attempt", FIELD_INT, FLAG(attempt), 1, INT32_MAX, .argument = "N",
-     .help = "which attempt; default the last"},
+     .help = "the attempt to use; default: the last"},
     {0},
 };
 
 const struct command ARTIFACTS_COMMAND = {
     "artifacts",
-    "list or download the files that jobs have left",
+    "list or download the artifacts of a job or a run",
     {PROGRAM " artifacts", "JOB|RUN [OPTIONS]",
-     "Lists artifacts, or with --out unpacks them: a job's in DIR, and those of a\n"
-     "run's jobs each in a folder DIR/JOB-SUITE.",
+     "Lists artifacts, or downloads them with --out. A job's artifacts are unpacked\n"
+     "into DIR. For a run, each job's artifacts are unpacked into DIR/JOB-SUITE.",
      FLAGS, .takes_json = true},
     1,
     run_artifacts,

@@ -1,4 +1,4 @@
-/* ci-farm check: reads a job file as a run would, and says what it understood. */
+/* ci-farm check validates a job file, and prints the suites that it defines. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ static void list_needs(const struct suite_spec *suite, struct strings *names)
         strings_add(names, ((const struct suite_spec *)suite->needed.items[i])->name);
 }
 
-/* ---- For programs ---- */
+/* ---- JSON output ---- */
 
 static void set_git(json_t *json, const struct git_source *git)
 {
@@ -88,7 +88,7 @@ static void print_json(struct cli *cli, const struct run_spec *spec, const struc
     json_decref(json);
 }
 
-/* ---- For people ---- */
+/* ---- Table output ---- */
 
 static void add_row(struct table *table, const struct suite_spec *suite)
 {
@@ -122,9 +122,12 @@ static void print_table(const char *file, const struct run_spec *spec,
 
 /* ---- Names that may be misspelt ---- */
 
-/* Any word can be a label, and only a server knows which are, so this cannot be an error. */
-static void doubt_label(const struct document *document, const struct suite_spec *suite,
-                        const char *key, const char *name, struct strings *warnings)
+/*
+ * Warns if a name looks like a misspelt attribute. This is not an error, because any name can be a
+ * label, and only the server knows which labels exist.
+ */
+static void warn_if_misspelt(const struct document *document, const struct suite_spec *suite,
+                             const char *key, const char *name, struct strings *warnings)
 {
     static const char *const groupings[] = {"kind", "device", "one", NULL};
     const char *nearest = text_equal(key, "each") ? text_nearest(groupings, name) : NULL;
@@ -139,14 +142,14 @@ static void doubt_label(const struct document *document, const struct suite_spec
         strings_add(warnings, warning.message);
 }
 
-static void doubt_labels(const struct document *document, const struct run_spec *spec,
-                         struct strings *warnings)
+static void check_spelling(const struct document *document, const struct run_spec *spec,
+                           struct strings *warnings)
 {
     for (size_t i = 0; i < spec->suite_count; i++) {
         const struct suite_spec *suite = &spec->suites[i];
         for (size_t j = 0; j < suite->selector.count; j++)
-            doubt_label(document, suite, "where", suite->selector.terms[j].key, warnings);
-        doubt_label(document, suite, "each", suite->each, warnings);
+            warn_if_misspelt(document, suite, "where", suite->selector.terms[j].key, warnings);
+        warn_if_misspelt(document, suite, "each", suite->each, warnings);
     }
 }
 
@@ -169,7 +172,7 @@ static int run_check(struct cli *cli)
     struct strings warnings = {0};
     submission_name_project(document.root);
     bool ok = run_spec_read(&spec, &document, &cli->error);
-    doubt_labels(&document, &spec, &warnings);
+    check_spelling(&document, &spec, &warnings);
     if (ok && arguments->json)
         print_json(cli, &spec, &warnings);
     else if (ok)
@@ -186,8 +189,8 @@ const struct command CHECK_COMMAND = {
     "check",
     "validate a job file",
     {PROGRAM " check", "[FILE]",
-     "Validates a job file and prints its suites, each after those that it needs.\n"
-     "Needs no server. Exit status: 0 valid, 2 not.",
+     "Validates a job file and prints its suites in dependency order.\n"
+     "Needs no server. Exit status: 0 valid, 2 invalid.",
      CHECK_FLAGS, .takes_json = true},
     -1,
     run_check,

@@ -1,4 +1,7 @@
-/* The commands, and what one needs of another. */
+/*
+ * Declares the commands of ci-farm. To add one, define its struct command in this directory,
+ * declare it here, and list it in main.c.
+ */
 #pragma once
 
 #include "server/cli/cli.h"
@@ -17,14 +20,9 @@ extern const struct command HOLD_COMMAND, DRAIN_COMMAND, QUARANTINE_COMMAND, RET
     RESUME_COMMAND, STOP_COMMAND, POOLS_COMMAND;
 extern const struct command PROJECT_COMMAND, SECRET_COMMAND, APPROVE_COMMAND;
 
-/* Each needs a connected cli. */
+/* `ci-farm up` reuses these two functions. They need a connected cli. */
 
-/* Submits the built-in self-test and waits for it. Returns as a command does. */
+/* Submits the built-in self-test and waits for it. Returns an exit status or COMMAND_FAILED. */
 int selftest_run(struct cli *cli);
-/* Shows a run's progress until it is done, then its results. Takes run over. */
-int run_follow(struct cli *cli, json_t *run);
-/* The same, or under --detach says that it is submitted. */
-int run_follow_submitted(struct cli *cli, json_t *run);
-void device_view_print_list(const json_t *response);
-/* A link that signs one browser in, for the caller to free, or NULL. */
+/* Returns a one-time link that signs a browser in, which the caller frees, or NULL on error. */
 char *dashboard_link(struct cli *cli);

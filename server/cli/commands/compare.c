@@ -1,12 +1,13 @@
-/* ci-farm compare. */
+/* ci-farm compare lists the tests whose results differ between devices or runs. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
+#include "server/cli/views/cells.h"
 
-/* More columns than this fit no terminal, so a row then names its devices by status. */
+/* More columns than this do not fit a terminal, so each row then lists its devices by status. */
 #define COLUMNS_SHOWN 8
 #define DEVICES_NAMED 3
 
@@ -20,7 +21,7 @@ static bool spans_runs(const json_t *columns)
     return false;
 }
 
-/* "#3", or "12:#3" for that device in run 12. */
+/* Appends "#3" for device 3, or "12:#3" for device 3 in run 12. */
 static void add_column_name(struct buffer *out, const json_t *columns, size_t index, bool with_run)
 {
     const json_t *column = json_array_get(columns, index);
@@ -44,8 +45,8 @@ static void print_legend(const json_t *columns, bool with_run)
         add_column_name(&name, columns, i, with_run);
         table_add(&table, STYLE_PLAIN, "%s", name.data);
         cell_add_device(&table, device);
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(attrs, "host", "-"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(attrs, "driver", "-"));
+        cell_add_text(&table, attrs, "host");
+        cell_add_text(&table, attrs, "driver");
         table_add(&table, STYLE_PLAIN, "%" PRId64 "%s", json_get_int(first, "run"),
                   several ? " and others" : "");
         table_add(&table, STYLE_PLAIN, "%.10s",
@@ -55,7 +56,7 @@ static void print_legend(const json_t *columns, bool with_run)
     table_print(&table);
 }
 
-/* "passed: #1 #2 #3 and 9 more; failed: #4" */
+/* Adds a cell such as "failed: #4; passed: #1 #2 #3 and 9 more". */
 static void add_by_status(struct table *table, const json_t *columns, const json_t *cells,
                           bool with_run)
 {
@@ -151,10 +152,10 @@ static int run_compare(struct cli *cli)
 
 static const struct field COMPARE_FLAGS[] = {
     {"devices", FIELD_TEXT, FLAG(devices), .argument = "A,B",
-     .help = "two devices: in RUN, or else in their latest runs"},
-    {"all", FIELD_FLAG, FLAG(all_rows), .help = "list the tests that do not differ too"},
-    PROJECT_FLAG,
-    SUITE_FLAG,
+     .help = "compare two devices, in RUN or in their latest runs"},
+    {"all", FIELD_FLAG, FLAG(all_rows), .help = "also list the tests that do not differ"},
+    NAME_FILTER(project),
+    NAME_FILTER(suite),
     PAGE_FLAGS,
     {0},
 };

@@ -1,4 +1,4 @@
-/* ci-farm diagnose: what one report or log says, with no server. */
+/* ci-farm diagnose finds the causes of the failures in one report or log. It needs no server. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,8 +14,11 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/findings_view.h"
 
-/* A nameless file with the text, and then all that is left at from unless that is -1. */
-static int spool(const char *text, int from, struct error *error)
+/*
+ * Creates an unlinked temporary file that holds text, followed by the rest of the file `from`
+ * unless that is -1. Returns its descriptor, or -1 on error.
+ */
+static int copy_to_temporary(const char *text, int from, struct error *error)
 {
     char *path = path_temporary("ci-farm-diagnose-XXXXXX");
     int to = mkstemp(path);
@@ -25,18 +28,18 @@ static int spool(const char *text, int from, struct error *error)
         ok = length > 0 ? file_write_all(to, block, (size_t)length) : errno == EINTR;
     if (!ok || lseek(to, 0, SEEK_SET) < 0) {
         error_errno(error, "cannot copy it to %s", path);
-        error_remedy(error, "set TMPDIR to a folder with room");
+        error_remedy(error, "set TMPDIR to a directory with free space");
         file_close(&to);
     }
     free(path);
     return to;
 }
 
-/* Returns a file that can be read twice from its start, or -1. */
+/* Opens the input as a seekable file, because it is read twice. Returns -1 on error. */
 static int open_input(const char *path, struct error *error)
 {
     if (file_is_dir(path)) {
-        error_set(error, ERROR_INVALID, "it is a folder; name one report or log in it");
+        error_set(error, ERROR_INVALID, "it is a directory; name one report or log in it");
         return -1;
     }
     int fd = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -45,15 +48,15 @@ static int open_input(const char *path, struct error *error)
         error_remedy(error, "name a report or a log, or - for standard input");
     } else if (isatty(fd) || lseek(fd, 0, SEEK_CUR) != 0) {
         int pipe = fd;
-        fd = spool("", pipe, error);
+        fd = copy_to_temporary("", pipe, error);
         close(pipe);
     }
-    char *whole = fd >= 0 ? unwrap_file(fd) : NULL;
-    if (whole) {
+    char *unwrapped = fd >= 0 ? unwrap_file(fd) : NULL;
+    if (unwrapped) {
         close(fd);
-        fd = spool(whole, -1, error);
+        fd = copy_to_temporary(unwrapped, -1, error);
     }
-    free(whole);
+    free(unwrapped);
     return fd;
 }
 
@@ -151,10 +154,10 @@ static int run_diagnose(struct cli *cli)
 
 const struct command DIAGNOSE_COMMAND = {
     "diagnose",
-    "find the causes in a report or log; needs no server",
+    "find why the tests in a report or log failed",
     {PROGRAM " diagnose", "[--json] FILE",
-     "Reads a test report, a console log or a pasted piece of one, and groups its\n"
-     "failures by cause. FILE may be - for standard input.",
+     "Reads a test report, a console log or an excerpt of one, and groups its\n"
+     "failures by cause. It needs no server. FILE may be - for standard input.",
      .takes_json = true},
     1,
     run_diagnose,

@@ -1,13 +1,15 @@
-/* ci-farm explain and export. */
+/*
+ * ci-farm explain prints why a run failed, and ci-farm export prints it as JUnit XML or Markdown.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
-#include "server/cli/views/explain_view.h"
 #include "server/cli/query.h"
+#include "server/cli/views/explain_view.h"
 
-/* Names the first job of the first finding. */
+/* Suggests retrying the first job of the first finding. */
 static void add_retry_hint(const json_t *explanation, struct buffer *out)
 {
     const json_t *finding = json_array_get(json_object_get(explanation, "findings"), 0);
@@ -41,7 +43,7 @@ static int run_explain(struct cli *cli)
     if (!cli_parse_id(cli, "run or job", &id) || !cli_connect(cli))
         return COMMAND_FAILED;
     return cli_print_response(cli, cli_get(cli, "/api/v1/runs/%" PRId64 "/explain", id),
-                        print_explanation);
+                              print_explanation);
 }
 
 static int run_export(struct cli *cli)
@@ -60,7 +62,7 @@ static int run_export(struct cli *cli)
 
 const struct command EXPLAIN_COMMAND = {
     "explain",
-    "say why a run's tests fail, where, and since when",
+    "explain why a run's tests fail, where, and since when",
     {PROGRAM " explain", "RUN|JOB",
      "Groups the failures of a run, or of one job, by cause. For each cause it says\n"
      "which devices have it, whether the main branch has it, and when it last passed.",

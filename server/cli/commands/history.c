@@ -1,4 +1,4 @@
-/* ci-farm history and tests. */
+/* ci-farm history prints one test's past results, and ci-farm tests lists tests. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,8 @@
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
+#include "server/cli/views/cells.h"
+#include "server/cli/views/safe_print.h"
 
 #define STATUSES_SHOWN 20
 #define MESSAGE_WIDTH 60
@@ -21,8 +23,8 @@ static void add_drift(struct table *table, const json_t *json)
         table_add(table, STYLE_DIM, "-");
 }
 
-/* Oldest first, as a runner prints them. */
-static void add_strip(struct table *table, const json_t *statuses)
+/* Adds a cell with one character for each result, oldest first, as test runners print them. */
+static void add_status_characters(struct table *table, const json_t *statuses)
 {
     struct buffer strip = {0};
     size_t count = json_array_size(statuses);
@@ -44,9 +46,8 @@ static void print_devices(const json_t *devices)
         const int64_t columns[] = {counts.passed, counts.failed + counts.crashed, counts.skipped,
                                    json_get_int(summary, "flakes")};
         cell_add_device(&table, device);
-        table_add(&table, STYLE_PLAIN, "%s",
-                  json_get_text_or(json_object_get(device, "attrs"), "host", "-"));
-        add_strip(&table, json_object_get(summary, "statuses"));
+        cell_add_host(&table, device);
+        add_status_characters(&table, json_object_get(summary, "statuses"));
         for (size_t j = 0; j < ARRAY_SIZE(columns); j++)
             table_add(&table, columns[j] ? STYLE_PLAIN : STYLE_DIM, "%" PRId64, columns[j]);
         cell_add_duration(&table, summary, "median_microseconds");
@@ -62,17 +63,17 @@ static void print_results(const json_t *results)
         const json_t *result = json_array_get(results, i);
         const json_t *device = json_object_get(result, "device");
         const char *message = json_get_text_or(result, "message", "");
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(result, "run"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(result, "branch", "-"));
+        cell_add_int(&table, result, "run");
+        cell_add_text(&table, result, "branch");
         table_add(&table, STYLE_PLAIN, "%.10s%s", json_get_text_or(result, "commit", "-"),
                   json_get_bool(result, "dirty") ? " (modified)" : "");
         table_add(&table, STYLE_PLAIN, "#%" PRId64, json_get_int(device, "id"));
-        table_add(&table, STYLE_PLAIN, "%s",
-                  json_get_text_or(json_object_get(device, "attrs"), "driver", "-"));
+        cell_add_text(&table, json_object_get(device, "attrs"), "driver");
         cell_add_status(&table, result);
         cell_add_duration(&table, result, "microseconds");
         add_drift(&table, result);
-        table_add(&table, STYLE_DIM, "%.*s", (int)text_truncated_length(message, MESSAGE_WIDTH), message);
+        table_add(&table, STYLE_DIM, "%.*s", (int)text_truncated_length(message, MESSAGE_WIDTH),
+                  message);
     }
     table_print(&table);
 }
@@ -80,13 +81,9 @@ static void print_results(const json_t *results)
 static void print_history(const json_t *page)
 {
     const json_t *test = json_object_get(page, "test");
-    char *heading =
-        mem_printf("%s (%s, suite %s)", json_get_text_or(test, "name", ""),
-                   json_get_text_or(test, "project", ""), json_get_text_or(test, "suite", ""));
-    char *printable = text_printable(heading);
-    printf("%s\n\n", printable);
-    free(printable);
-    free(heading);
+    safe_print_line(stdout, "%s (%s, suite %s)", json_get_text_or(test, "name", ""),
+                    json_get_text_or(test, "project", ""), json_get_text_or(test, "suite", ""));
+    putchar('\n');
     if (!json_array_size(json_object_get(page, "results"))) {
         puts("No results match.");
         return;
@@ -97,7 +94,9 @@ static void print_history(const json_t *page)
     query_print_next_page(page);
 }
 
-/* Up to two tests that the parameter finds. */
+/*
+ * Searches for tests with one query parameter, and stops after finding two. Returns NULL on error.
+ */
 static json_t *find_tests(struct cli *cli, const char *parameter)
 {
     json_t *tests = json_array();
@@ -122,7 +121,10 @@ static json_t *find_tests(struct cli *cli, const char *parameter)
     return tests;
 }
 
-/* By its whole name, or else by a part of it that no other test has. 0 with cli->error set. */
+/*
+ * Finds the test by its full name, or else by a part of the name that no other test has. Returns
+ * its id, or 0 with cli->error set.
+ */
 static int64_t find_test(struct cli *cli)
 {
     json_t *tests = find_tests(cli, "name");
@@ -166,8 +168,8 @@ static void print_tests(const json_t *page)
     for (size_t i = 0; i < json_array_size(tests); i++) {
         const json_t *test = json_array_get(tests, i);
         if (flaky) {
-            table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(test, "flakes"));
-            table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(test, "last_at")).text);
+            cell_add_int(&table, test, "flakes");
+            cell_add_time(&table, test, "last_at");
         } else if (slow) {
             cell_add_duration(&table, test, "microseconds");
             cell_add_device(&table, json_object_get(test, "device"));
@@ -209,13 +211,13 @@ static int run_tests(struct cli *cli)
                                    : "");
     client_add_query(&path, "match", words ? cli->arguments.words.items[0] : NULL);
     return cli_print_response(cli, query_get_page(cli, &path, "tests"),
-                        flags->flakiest ? print_flakiest : print_tests);
+                              flags->flakiest ? print_flakiest : print_tests);
 }
 
 static const struct field HISTORY_FLAGS[] = {
-    PROJECT_FLAG,
-    SUITE_FLAG,
-    BRANCH_FLAG,
+    NAME_FILTER(project),
+    NAME_FILTER(suite),
+    NAME_FILTER(branch),
     {"device", FIELD_INT, FLAG(device), 1, INT64_MAX, .argument = "ID", .help = "only this device"},
     PAGE_FLAGS,
     {0},
@@ -225,19 +227,21 @@ const struct command HISTORY_COMMAND = {
     "history",
     "print a test's results by device",
     {PROGRAM " history", "TEST [OPTIONS]",
-     "Prints a test's latest results, and sums them up by device. TEST is its name, or\n"
-     "a part that no other has. In the strip of results, . passed, F failed,\n"
-     "C crashed, s was skipped and ~ was flaky.",
+     "Prints a test's latest results, with a summary for each device. TEST is its name,\n"
+     "or a unique part of it. The column OLD TO NEW has one character for each result:\n"
+     "'.' passed, 'F' failed, 'C' crashed, 's' skipped and '~' flaky. DRIFT is the\n"
+     "largest numerical error that a failed comparison reported.",
      HISTORY_FLAGS, .takes_json = true},
     1,
     run_history,
 };
 
 static const struct field TESTS_FLAGS[] = {
-    {"flakiest", FIELD_FLAG, FLAG(flakiest), .help = "those that were flaky most often"},
-    {"slowest", FIELD_FLAG, FLAG(slowest), .help = "the slowest in each suite's latest run"},
-    PROJECT_FLAG,
-    SUITE_FLAG,
+    {"flakiest", FIELD_FLAG, FLAG(flakiest), .help = "list the tests that were flaky most often"},
+    {"slowest", FIELD_FLAG, FLAG(slowest),
+     .help = "list the slowest tests of each suite's latest run"},
+    NAME_FILTER(project),
+    NAME_FILTER(suite),
     {"days", FIELD_INT, FLAG(days), 1, 10000, .argument = "N",
      .help = "count the flakes of the last N days; default 30"},
     PAGE_FLAGS,
@@ -248,8 +252,9 @@ const struct command TESTS_COMMAND = {
     "tests",
     "list tests by name, or the flakiest or slowest",
     {PROGRAM " tests", "[PATTERN] [OPTIONS]\n--flakiest|--slowest [OPTIONS]",
-     "Lists the tests whose names hold PATTERN, or match it if it has * or ?.", TESTS_FLAGS,
-     .takes_json = true},
+     "Lists the tests whose names contain PATTERN. If PATTERN has the wildcards * or ?,\n"
+     "it must match the whole name.",
+     TESTS_FLAGS, .takes_json = true},
     -1,
     run_tests,
 };

@@ -1,4 +1,4 @@
-/* ci-farm login and dashboard: letting the CLI and a browser in. */
+/* ci-farm login saves a server and a token, and ci-farm dashboard signs a browser in. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -6,22 +6,25 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/login.h"
 
-/* The file is named in full, since later commands run from anywhere. */
-static void take_trust(struct login *login, const struct trust *flags)
+/*
+ * Sets how to verify the server. The CA file's path is made absolute, because later commands can
+ * run in any directory.
+ */
+static void set_trust(struct login *login, const struct trust *flags)
 {
     trust_add(&login->trust, flags);
     trust_add_environment(&login->trust);
-    char folder[PATH_MAX];
+    char dir[PATH_MAX];
     const char *ca = login->trust.ca;
-    if (ca && *ca != '/' && getcwd(folder, sizeof(folder)))
-        mem_replace(&login->trust.ca, path_in(folder, ca).text);
+    if (ca && *ca != '/' && getcwd(dir, sizeof(dir)))
+        mem_replace(&login->trust.ca, path_in(dir, ca).text);
 }
 
 static int run_login(struct cli *cli)
 {
     struct login login = {client_clean_url(cli->arguments.words.items[0], &cli->error)};
     json_t *response = NULL;
-    take_trust(&login, &cli->flags.trust);
+    set_trust(&login, &cli->flags.trust);
     if (login.url && trust_check(&login.trust, login.url, &cli->error))
         login.token = client_read_token(&cli->error);
     if (login.token && cli_connect_to(cli, &login))
@@ -46,11 +49,12 @@ static const struct field LOGIN_FLAGS[] = {
 
 const struct command LOGIN_COMMAND = {
     "login",
-    "remember a server and its token",
+    "save a server's address and a token",
     {PROGRAM " login", "URL [OPTIONS]",
-     "Reads a token from standard input, checks it against the server, and saves both\n"
-     "under XDG_CONFIG_HOME, with how to verify the server. CI_FARM_URL,\n"
-     "CI_FARM_TOKEN, CI_FARM_CA, CI_FARM_FINGERPRINT and CI_FARM_ALLOW_HTTP win.",
+     "Reads a token from standard input and checks it with the server. Then saves the\n"
+     "URL, the token and the options below under XDG_CONFIG_HOME. CI_FARM_URL,\n"
+     "CI_FARM_TOKEN, CI_FARM_CA, CI_FARM_FINGERPRINT and CI_FARM_ALLOW_HTTP override\n"
+     "the saved values.",
      LOGIN_FLAGS, .takes_json = true},
     1,
     run_login,
@@ -58,11 +62,14 @@ const struct command LOGIN_COMMAND = {
 
 char *dashboard_link(struct cli *cli)
 {
-    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/sign-in-codes"});
-    /* After '#', so that the code is in no request line and no proxy's log. */
+    json_t *response = cli_send(cli, "POST", NULL, "/api/v1/sign-in-codes");
+    /*
+     * The code is in the URL's fragment, so it is never sent in a request line or logged by a
+     * proxy.
+     */
     char *link = response ? mem_printf("%s/#sign-in=%s", client_url(cli->client),
-                                     json_get_text_or(response, "code", ""))
-                        : NULL;
+                                       json_get_text_or(response, "code", ""))
+                          : NULL;
     json_decref(response);
     return link;
 }
@@ -86,7 +93,8 @@ const struct command DASHBOARD_COMMAND = {
     "dashboard",
     "print a link that signs a browser in",
     {PROGRAM " dashboard", "[--json]",
-     "Prints a link to the dashboard that signs one browser in, once, within a day.",
+     "Prints a link to the dashboard that signs one browser in. The link works once,\n"
+     "and expires after a day.",
      .takes_json = true},
     0,
     run_dashboard,

@@ -1,4 +1,4 @@
-/* ci-farm logs: one job's log byte for byte, or those of a run's jobs, labelled. */
+/* ci-farm logs prints one job's log byte for byte, or the labelled logs of a run's jobs. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +9,15 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/run_watch.h"
 #include "server/cli/views/run_view.h"
+#include "server/cli/views/safe_print.h"
 
 #define FOLLOW_WAIT_SECONDS 20
-#define LONGEST_HELD_LINE ((size_t)64 * 1024)
+#define MAX_BUFFERED_LINE ((size_t)64 * 1024)
 
 enum layout {
     LAYOUT_RAW,
-    LAYOUT_PREFIXED, /* several at once: whole lines, each after its job's id */
-    LAYOUT_KEPT,     /* for --json */
+    LAYOUT_PREFIXED, /* for following several jobs: each line starts with its job's id */
+    LAYOUT_JSON,     /* collected in memory for --json */
 };
 
 struct reader {
@@ -25,12 +26,12 @@ struct reader {
     int64_t job_id;
     int64_t attempt; /* 0 until the job has one */
     int64_t offset;
-    struct buffer held;
+    struct buffer buffered;
     struct timer *timer;
     struct client_call *call;
     bool complete; /* the attempt's log has ended */
     bool failed;
-    bool resting; /* no call is open or due */
+    bool idle; /* no request is in progress or scheduled */
 };
 
 struct logs {
@@ -40,33 +41,33 @@ struct logs {
     struct vec readers;
 };
 
-static void print_held_lines(struct reader *reader, bool all)
+static void print_buffered_lines(struct reader *reader, bool all)
 {
-    struct buffer *held = &reader->held;
+    struct buffer *buffered = &reader->buffered;
     size_t start = 0;
-    while (start < held->length) {
-        const char *end = memchr(held->data + start, '\n', held->length - start);
-        if (!end && !all && held->length - start < LONGEST_HELD_LINE)
+    while (start < buffered->length) {
+        const char *end = memchr(buffered->data + start, '\n', buffered->length - start);
+        if (!end && !all && buffered->length - start < MAX_BUFFERED_LINE)
             break;
-        size_t length = end ? (size_t)(end - held->data) - start : held->length - start;
+        size_t length = end ? (size_t)(end - buffered->data) - start : buffered->length - start;
         printf("[%" PRId64 "] ", reader->job_id);
-        fwrite(held->data + start, 1, length, stdout);
+        fwrite(buffered->data + start, 1, length, stdout);
         putchar('\n');
         start += length + (end != NULL);
     }
-    buffer_drop_front(held, start);
+    buffer_drop_front(buffered, start);
 }
 
-static bool take_bytes(const char *bytes, size_t length, void *context)
+static bool on_bytes(const char *bytes, size_t length, void *context)
 {
     struct reader *reader = context;
     reader->offset += (int64_t)length;
     if (reader->layout == LAYOUT_RAW)
         fwrite(bytes, 1, length, stdout);
     else
-        buffer_append(&reader->held, bytes, length);
+        buffer_append(&reader->buffered, bytes, length);
     if (reader->layout == LAYOUT_PREFIXED)
-        print_held_lines(reader, false);
+        print_buffered_lines(reader, false);
     if (fflush(stdout) != 0)
         exit(cli_check_output(reader->cli) ? EXIT_PASSED
                                            : (int)error_report(&reader->cli->error, PROGRAM));
@@ -76,20 +77,20 @@ static bool take_bytes(const char *bytes, size_t length, void *context)
 static void on_read(const struct client_reply *reply, void *context)
 {
     struct reader *reader = context;
-    int64_t pause = cli_retry_delay(reader->cli, reply);
+    int64_t retry_delay = cli_retry_delay(reader->cli, reply);
     const char *attempt = client_reply_header(reply, "CI-Farm-Attempt");
     reader->call = NULL;
     if (attempt)
         text_to_int(attempt, &reader->attempt);
     reader->complete =
         reply->ok && text_equal(client_reply_header(reply, "CI-Farm-Log-Complete"), "true");
-    reader->failed = !reply->ok && pause < 0;
-    reader->resting =
+    reader->failed = !reply->ok && retry_delay < 0;
+    reader->idle =
         reader->failed || (reply->ok && (reader->complete || !reader->cli->flags.follow));
-    if (!reader->resting)
-        timer_start(reader->timer, pause);
+    if (!reader->idle)
+        timer_start(reader->timer, retry_delay);
     else if (reader->layout == LAYOUT_PREFIXED)
-        print_held_lines(reader, true);
+        print_buffered_lines(reader, true);
 }
 
 static void read_more(void *context)
@@ -101,9 +102,9 @@ static void read_more(void *context)
                   reader->job_id, reader->offset, wait);
     if (reader->attempt)
         buffer_printf(&path, "&attempt=%" PRId64, reader->attempt);
-    reader->resting = false;
+    reader->idle = false;
     reader->call = client_send(reader->cli->client,
-                               &(struct client_request){"GET", path.data, .sink = take_bytes,
+                               &(struct client_request){"GET", path.data, .sink = on_bytes,
                                                         .wait = wait * SECOND, .done = on_read,
                                                         .context = reader});
     buffer_free(&path);
@@ -116,19 +117,18 @@ static struct reader *add_reader(struct logs *logs, const json_t *job, size_t jo
     struct reader *reader = mem_alloc(sizeof(*reader));
     *reader = (struct reader){
         .cli = cli,
-        .layout = cli->arguments.json            ? LAYOUT_KEPT
+        .layout = cli->arguments.json            ? LAYOUT_JSON
                   : several && cli->flags.follow ? LAYOUT_PREFIXED
                                                  : LAYOUT_RAW,
         .job_id = json_get_int(job, "id"),
         .attempt = cli->flags.attempt,
         .timer = timer_open(&cli->loop, read_more, reader),
     };
-    if (several && reader->layout != LAYOUT_KEPT) {
+    if (several && reader->layout != LAYOUT_JSON) {
         char *label = run_view_job_label(job);
-        char *safe = text_printable(label);
-        printf("%s==> %s <==\n", logs->readers.count && !cli->flags.follow ? "\n" : "", safe);
-        fflush(stdout);
-        free(safe);
+        if (logs->readers.count && !cli->flags.follow)
+            putchar('\n');
+        safe_print_line(stdout, "==> %s <==", label);
         free(label);
     }
     vec_push(&logs->readers, reader);
@@ -136,10 +136,10 @@ static struct reader *add_reader(struct logs *logs, const json_t *job, size_t jo
     return reader;
 }
 
-/* Goes on to the job's next attempt, if a lab fault gave it one. Returns whether there is more. */
+/* Moves on to the job's next attempt, if it was retried. Returns whether more output may come. */
 static bool has_more(struct reader *reader, const json_t *job)
 {
-    if (!reader->resting)
+    if (!reader->idle)
         return true;
     if (reader->failed || !reader->cli->flags.follow || reader->cli->flags.attempt)
         return false;
@@ -147,7 +147,7 @@ static bool has_more(struct reader *reader, const json_t *job)
         return !json_get_text(job, "verdict");
     reader->attempt++;
     reader->offset = 0;
-    buffer_truncate(&reader->held, 0);
+    buffer_truncate(&reader->buffered, 0);
     fprintf(stderr, PROGRAM ": job %" PRId64 " starts again, as attempt %" PRId64 "\n",
             reader->job_id, reader->attempt);
     read_more(reader);
@@ -155,7 +155,7 @@ static bool has_more(struct reader *reader, const json_t *job)
 }
 
 /* Starts a reader for each new job. Returns whether any log may still grow. */
-static bool tend_readers(struct logs *logs, const json_t *jobs)
+static bool update_readers(struct logs *logs, const json_t *jobs)
 {
     bool more = false;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
@@ -163,7 +163,7 @@ static bool tend_readers(struct logs *logs, const json_t *jobs)
         struct reader *reader = i < logs->readers.count
                                     ? logs->readers.items[i]
                                     : add_reader(logs, job, json_array_size(jobs));
-        while (!logs->cli->flags.follow && !reader->resting)
+        while (!logs->cli->flags.follow && !reader->idle)
             uv_run(&logs->cli->loop, UV_RUN_ONCE);
         if (reader->failed)
             return false;
@@ -172,7 +172,7 @@ static bool tend_readers(struct logs *logs, const json_t *jobs)
     return more;
 }
 
-/* The run's jobs, or the one job in an array; NULL on failure. */
+/* Returns an array of the run's jobs, or of the one job. Returns NULL on error. */
 static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
 {
     if (watch->run)
@@ -186,29 +186,29 @@ static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
     return jobs || !response ? jobs : json_pack("[o]", response);
 }
 
-static size_t count_resting(const struct logs *logs)
+static size_t count_idle(const struct logs *logs)
 {
     size_t count = 0;
     for (size_t i = 0; i < logs->readers.count; i++)
-        count += ((const struct reader *)logs->readers.items[i])->resting;
+        count += ((const struct reader *)logs->readers.items[i])->idle;
     return count;
 }
 
-/* Lets the readers work for a second, or until one comes to rest. */
-static void let_read(struct logs *logs)
+/* Runs the readers for one second, or until one of them becomes idle. */
+static void run_readers(struct logs *logs)
 {
-    size_t resting = count_resting(logs);
-    for (int i = 0; i < 50 && count_resting(logs) == resting; i++)
+    size_t idle = count_idle(logs);
+    for (int i = 0; i < 50 && count_idle(logs) == idle; i++)
         cli_sleep(logs->cli, SECOND / 50);
 }
 
-/* Frees the readers, and returns whether all of them got their logs. */
+/* Adds each reader's JSON entry to entries, and frees the readers. Returns false if any failed. */
 static bool close_readers(struct logs *logs, json_t *entries)
 {
     bool ok = true;
     for (size_t i = 0; i < logs->readers.count; i++) {
         struct reader *reader = logs->readers.items[i];
-        char *text = text_repaired(buffer_text(&reader->held), reader->held.length);
+        char *text = text_repaired(buffer_text(&reader->buffered), reader->buffered.length);
         json_array_append_new(entries,
                               json_pack("{s:I,s:I,s:b,s:s}", "job", (json_int_t)reader->job_id,
                                         "attempt", (json_int_t)reader->attempt, "complete",
@@ -217,7 +217,7 @@ static bool close_readers(struct logs *logs, json_t *entries)
         free(text);
         client_cancel(reader->call);
         timer_close(&reader->timer);
-        buffer_free(&reader->held);
+        buffer_free(&reader->buffered);
         free(reader);
     }
     vec_free(&logs->readers);
@@ -239,8 +239,8 @@ static int run_logs(struct cli *cli)
         error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
                   logs.id);
 
-    while (jobs && tend_readers(&logs, jobs)) {
-        let_read(&logs);
+    while (jobs && update_readers(&logs, jobs)) {
+        run_readers(&logs);
         json_decref(jobs);
         jobs = fetch_jobs(&logs, &watch);
     }
@@ -255,9 +255,10 @@ static int run_logs(struct cli *cli)
 }
 
 static const struct field FLAGS[] = {
-    {"follow", FIELD_FLAG, FLAG(follow), .letter = 'f', .help = "keep printing until the end"},
+    {"follow", FIELD_FLAG, FLAG(follow), .letter = 'f',
+     .help = "print new output until the jobs finish"},
     {"attempt", FIELD_INT, FLAG(attempt), 1, INT32_MAX, .argument = "N",
-     .help = "which attempt; default the last"},
+     .help = "the attempt to use; default: the last"},
     {0},
 };
 
@@ -265,8 +266,8 @@ const struct command LOGS_COMMAND = {
     "logs",
     "print the log of a job, or of a run's jobs",
     {PROGRAM " logs", "JOB|RUN [OPTIONS]",
-     "Prints a job's log exactly as it was written. The logs of a run with several\n"
-     "jobs come under headings or, with --follow, line by line after each job's id.",
+     "Prints a job's log exactly as it was written. For a run with several jobs, each\n"
+     "log gets a heading. With --follow, each line starts with its job's id instead.",
      FLAGS, .takes_json = true},
     1,
     run_logs,

@@ -1,4 +1,4 @@
-/* ci-farm pools: the Slurm pools, their allocations and their last errors. */
+/* ci-farm pools lists the Slurm pools, their allocations and their last errors. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,6 +6,7 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/views/cells.h"
 
 static void print_pools(const json_t *pools)
 {
@@ -13,14 +14,13 @@ static void print_pools(const json_t *pools)
     for (size_t i = 0; i < json_array_size(pools); i++) {
         const json_t *pool = json_array_get(pools, i);
         const char *state = json_get_text_or(pool, "state", "-");
-        int64_t retry_at = json_get_int(pool, "retry_at");
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(pool, "name", "-"));
+        cell_add_text(&table, pool, "name");
         table_add(&table, text_equal(state, "failing") ? STYLE_BAD : STYLE_PLAIN, "%s", state);
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(pool, "device"));
+        cell_add_int(&table, pool, "device");
         table_add(&table, STYLE_PLAIN, "%zu of %" PRId64,
                   json_array_size(json_object_get(pool, "allocations")), json_get_int(pool, "max"));
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(pool, "wanted"));
-        table_add(&table, STYLE_DIM, "%s", retry_at ? units_time(retry_at).text : "-");
+        cell_add_int(&table, pool, "wanted");
+        cell_add_time(&table, pool, "retry_at");
     }
     table_print(&table);
 }
@@ -29,12 +29,12 @@ static void add_allocation(struct table *table, const json_t *pool, const json_t
 {
     int64_t job = json_get_int(allocation, "slurm_job");
     const char *reason = json_get_text(allocation, "reason");
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(pool, "name", "-"));
+    cell_add_text(table, pool, "name");
     table_add(table, STYLE_PLAIN, job ? "%" PRId64 : "-", job);
     table_add(table, STYLE_PLAIN, reason ? "%s (%s)" : "%s",
               json_get_text_or(allocation, "state", "unknown"), reason);
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(allocation, "host", "-"));
-    table_add(table, STYLE_PLAIN, "%" PRId64, json_get_int(allocation, "attempts"));
+    cell_add_text(table, allocation, "host");
+    cell_add_int(table, allocation, "attempts");
 }
 
 static void print_allocations(const json_t *pools)
@@ -65,30 +65,29 @@ static void print_errors(const json_t *pools)
     }
 }
 
-static int run_pools(struct cli *cli)
+static void print_all(const json_t *response)
 {
-    json_t *response = cli_connect(cli) ? cli_get(cli, "/api/v1/pools") : NULL;
-    if (!response)
-        return COMMAND_FAILED;
     const json_t *pools = json_object_get(response, "pools");
-    if (cli->arguments.json) {
-        cli_print_json(cli, response);
-    } else if (!json_array_size(pools)) {
+    if (!json_array_size(pools)) {
         puts("The server has no Slurm pool; it reads them from its --slurm FILE.");
     } else {
         print_pools(pools);
         print_allocations(pools);
         print_errors(pools);
     }
-    json_decref(response);
-    return EXIT_PASSED;
+}
+
+static int run_pools(struct cli *cli)
+{
+    return cli_print_response(cli, cli_connect(cli) ? cli_get(cli, "/api/v1/pools") : NULL,
+                              print_all);
 }
 
 const struct command POOLS_COMMAND = {
     "pools",
     "list the Slurm pools",
     {PROGRAM " pools", "",
-     "Lists the server's Slurm pools, their allocations, and what last went wrong.",
+     "Lists the server's Slurm pools, their allocations, and their last errors.",
      .takes_json = true},
     0,
     run_pools,

@@ -5,47 +5,52 @@
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/secret_input.h"
-#include "server/cli/views/project_view.h"
 #include "server/cli/subcommand.h"
+#include "server/cli/views/project_view.h"
 
-/* A flag's field is named as the API's key. A FIELD_PATH is a file that holds the value. */
+/*
+ * Each flag's field has the name of the API's field. A FIELD_PATH flag names a file that holds a
+ * secret value.
+ */
 #define SETTING(member) .offset = offsetof(struct flags, settings.member)
 static const struct field PROJECT_FLAGS[] = {
     {"git_url", FIELD_TEXT, SETTING(git_url), .argument = "URL",
-     .help = "as the server and the agents reach it"},
+     .help = "the repository, for the server and the agents"},
     {"job_file", FIELD_TEXT, SETTING(job_file), .argument = "PATH",
-     .help = "default farm.yml or farm.yaml"},
+     .help = "the job file; default farm.yml or farm.yaml"},
     {"credential", FIELD_PATH, SETTING(credential), .argument = "FILE",
      .help = "an SSH key, a token or USER:PASSWORD", .flag = "credential-file"},
-    {"poll", FIELD_TEXT, SETTING(poll), .argument = "DURATION", .help = "default 1m; 0 for never"},
+    {"poll", FIELD_TEXT, SETTING(poll), .argument = "DURATION",
+     .help = "polling interval; default 1m, 0 for never"},
     {"branches", FIELD_LIST, SETTING(branches), .argument = "PATTERN",
-     .help = "such as 'release/*' or '!wip/*'; default all", .flag = "branch"},
+     .help = "branches to test, such as 'release/*' or '!wip/*'", .flag = "branch"},
     {"schedules", FIELD_LIST, SETTING(schedules), .argument = "LINE",
-     .help = "'CRON BRANCH [SUITE...]', in UTC", .flag = "schedule"},
+     .help = "a schedule in UTC: 'CRON BRANCH [SUITE...]'", .flag = "schedule"},
     {"cancel_older", FIELD_FLAG, SETTING(cancel_older),
      .help = "a push cancels its branch's older runs"},
     {"weight", FIELD_TEXT, SETTING(weight), .argument = "N",
-     .help = "its share of busy devices; default 1"},
+     .help = "the project's share of devices; default 1"},
     {"forge", FIELD_TEXT, SETTING(forge), .argument = "NAME",
      .help = "github, gitlab or gitea; default from the git URL"},
-    {"api_url", FIELD_TEXT, SETTING(api_url), .argument = "URL", .help = "the forge's; likewise"},
+    {"api_url", FIELD_TEXT, SETTING(api_url), .argument = "URL",
+     .help = "the forge's API; default from the git URL"},
     {"repository", FIELD_TEXT, SETTING(repository), .argument = "PATH",
-     .help = "OWNER/NAME at the forge; likewise"},
+     .help = "OWNER/NAME at the forge; default from the git URL"},
     {"forge_token", FIELD_PATH, SETTING(forge_token), .argument = "FILE",
      .help = "a token that may set commit statuses", .flag = "forge-token-file"},
     {"announce_url", FIELD_PATH, SETTING(announce_url), .argument = "FILE",
-     .help = "a URL that is told of finished runs", .flag = "announce-url-file"},
+     .help = "a webhook URL to notify of finished runs", .flag = "announce-url-file"},
     {"announce_devices", FIELD_FLAG, SETTING(announce_devices),
-     .help = "tell it of fenced and missing devices too"},
+     .help = "also announce quarantined and missing devices"},
     {"new_webhook_secret", FIELD_FLAG, SETTING(new_webhook_secret),
      .help = "replace the webhook's secret, and show it"},
     {"unset", FIELD_LIST, SETTING(unset), .argument = "FLAG",
-     .help = "put a setting back to its default"},
+     .help = "reset a setting to its default"},
     {0},
 };
 
-static bool add_hidden(struct cli *cli, const struct field *field, const char *path,
-                       bool *used_input, json_t *body)
+static bool add_secret_setting(struct cli *cli, const struct field *field, const char *path,
+                               bool *used_input, json_t *body)
 {
     if (text_equal(path, "-") && *used_input)
         return error_set(&cli->error, ERROR_INVALID,
@@ -60,7 +65,7 @@ static bool add_hidden(struct cli *cli, const struct field *field, const char *p
     return ok;
 }
 
-/* By its flag or by its key. The server refuses what is neither. */
+/* Accepts the name of a flag or of an API field. The server rejects any other name. */
 static void add_unset(const char *word, json_t *body)
 {
     word += strspn(word, "-");
@@ -90,7 +95,7 @@ static bool add_settings(struct cli *cli, json_t *body)
         if (field->type == FIELD_LIST && slot != unset && ((const struct strings *)slot)->count)
             json_set_strings(body, field->name, slot);
         if (field->type == FIELD_PATH && *(char *const *)slot &&
-            !add_hidden(cli, field, *(char *const *)slot, &used_input, body))
+            !add_secret_setting(cli, field, *(char *const *)slot, &used_input, body))
             return false;
     }
     return true;
@@ -99,7 +104,7 @@ static bool add_settings(struct cli *cli, json_t *body)
 static json_t *call_project(struct cli *cli, const char *method, const json_t *body)
 {
     struct buffer path = {0};
-    verbs_add_path(cli, "projects", &path);
+    subcommand_add_path(cli, "projects", &path);
     json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
     buffer_free(&path);
     return response;
@@ -111,7 +116,7 @@ static json_t *add_project(struct cli *cli)
     json_t *response = NULL;
     json_set_text(body, "name", cli->arguments.words.items[1]);
     if (add_settings(cli, body))
-        response = cli_call(cli, (struct client_request){"POST", "/api/v1/projects", .json = body});
+        response = cli_send(cli, "POST", body, "/api/v1/projects");
     json_decref(body);
     return response;
 }
@@ -124,7 +129,7 @@ static json_t *set_project(struct cli *cli)
     return response;
 }
 
-/* Or "project show NAME --poll 5m" would seem to have worked. */
+/* Rejects setting flags, so that "project show NAME --poll 5m" does not appear to succeed. */
 static bool check_no_settings(struct cli *cli)
 {
     json_t *body = json_object();
@@ -182,9 +187,9 @@ const struct command PROJECT_COMMAND = {
     "register a repository, so that pushes start runs",
     {PROGRAM " project",
      "add NAME --git-url URL [OPTIONS]\nset NAME OPTIONS\nshow|remove NAME\nlist",
-     "The server runs the job file of each new commit. 'set' changes only what it is\n"
-     "given; --branch and --schedule can be repeated, and replace the whole list.\n"
-     "A FILE of - is standard input.",
+     "The server runs the job file of each new commit, on every branch by default.\n"
+     "'set' changes only the settings that you give. --branch and --schedule may\n"
+     "repeat, and replace the whole list. A FILE of - is standard input.",
      PROJECT_FLAGS, .takes_json = true},
     -1,
     run_project,

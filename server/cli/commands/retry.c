@@ -1,8 +1,9 @@
-/* ci-farm retry: runs again the jobs of a run that did not pass, or exactly one job. */
+/* ci-farm retry repeats the jobs of a run that did not pass, or exactly one job. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "server/cli/commands/commands.h"
+#include "server/cli/run_follow.h"
 
 static int run_retry(struct cli *cli)
 {
@@ -14,9 +15,8 @@ static int run_retry(struct cli *cli)
     }
     if ((!id && !cli_parse_id(cli, "run", &id)) || !cli_connect(cli))
         return COMMAND_FAILED;
-    char *path = mem_printf("/api/v1/%s/%" PRId64 "/retry", cli->flags.job ? "jobs" : "runs", id);
-    json_t *run = cli_call(cli, (struct client_request){"POST", path});
-    free(path);
+    json_t *run = cli_send(cli, "POST", NULL, "/api/v1/%s/%" PRId64 "/retry",
+                           cli->flags.job ? "jobs" : "runs", id);
     return run ? run_follow_submitted(cli, run) : COMMAND_FAILED;
 }
 
@@ -29,11 +29,11 @@ static const struct field FLAGS[] = {
 
 const struct command RETRY_COMMAND = {
     "retry",
-    "run again what did not pass, or one job",
+    "repeat the jobs that did not pass, or one job",
     {PROGRAM " retry", "RUN [OPTIONS]\n--job JOB [OPTIONS]",
-     "Makes a new run of the jobs that did not pass, on the same source and with the\n"
+     "Submits a new run of the jobs that did not pass, with the same source and the\n"
      "builds that passed. With --job, repeats one job with the same source, artifacts,\n"
-     "variables, shard and kind of device. Waits, and exits as 'run' would.",
+     "variables, shard and kind of device. Then waits as 'run' does.",
      FLAGS, .takes_json = true},
     -1,
     run_retry,

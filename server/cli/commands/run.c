@@ -1,26 +1,22 @@
-/* ci-farm run and selftest: builds a job file from the flags or farm.yml, and submits it. */
+/*
+ * ci-farm run and ci-farm selftest submit a run and follow it.
+ *
+ * 1. The request is built from the command line or the job file. Invalid input fails here, before
+ *    the server is contacted.
+ * 2. The current directory is uploaded, unless the server already has the same bundle.
+ * 3. The run is submitted with an idempotency key, so that a retry cannot create a second run.
+ * 4. The CLI follows the run, and exits with a status that reflects its verdict. If the user
+ *    interrupts it or the server stays unreachable, the run continues on the server.
+ */
 
 #include "server/cli/commands/commands.h"
-#include "server/cli/views/plan_view.h"
+#include "server/cli/run_follow.h"
 #include "server/cli/submit/source.h"
 #include "server/cli/submit/submission.h"
+#include "server/cli/views/plan_view.h"
 
-static int show_plan(struct cli *cli, json_t *body)
-{
-    json_t *plan =
-        cli_call(cli, (struct client_request){"POST", "/api/v1/runs?dry_run=1", NULL, body});
-    if (!plan)
-        return COMMAND_FAILED;
-    if (cli->arguments.json)
-        cli_print_json(cli, plan);
-    else
-        plan_view_print(plan);
-    json_decref(plan);
-    return EXIT_PASSED;
-}
-
-/* A run whose every suite is fetched with git has no use for this folder. */
-static bool uses_folder(const struct run_spec *spec)
+/* The current directory is not needed if every suite takes its source from git. */
+static bool uses_current_dir(const struct run_spec *spec)
 {
     for (size_t i = 0; !spec->git.url && i < spec->suite_count; i++) {
         if (!spec->suites[i].git.url)
@@ -33,12 +29,13 @@ static int submit(struct cli *cli, const struct submission *submission, bool wit
 {
     json_t *body = submission->body;
     json_set_text(body, "commit", cli->flags.commit); /* source_upload() checks it */
-    with_source &= !cli->flags.dry_run && uses_folder(&submission->spec);
+    with_source &= !cli->flags.dry_run && uses_current_dir(&submission->spec);
     if ((!cli->client && !cli_connect(cli)) || (with_source && !source_upload(cli, body)))
         return COMMAND_FAILED;
     json_set_text(body, "branch", cli->flags.branch);
     if (cli->flags.dry_run)
-        return show_plan(cli, body);
+        return cli_print_response(cli, cli_send(cli, "POST", body, "/api/v1/runs?dry_run=1"),
+                                  plan_view_print);
 
     json_t *run = submission_post(cli, body);
     return run ? run_follow_submitted(cli, run) : COMMAND_FAILED;
@@ -59,10 +56,11 @@ static int run_run(struct cli *cli)
 static const struct field RUN_FLAGS[] = {
     {FILE_FLAG},
     {PROJECT_FLAG},
-    {"suite", FIELD_TEXT, FLAG(suite), .argument = "NAME", .help = "default: the command's name"},
+    {"suite", FIELD_TEXT, FLAG(suite), .argument = "NAME",
+     .help = "the suite's name; default: the command's name"},
     {WHERE_FLAG},
     {"each", FIELD_TEXT, FLAG(each), .argument = "KEY",
-     .help = "a job per kind (default), device, one, or attribute"},
+     .help = "kind (default), device, one, or an attribute"},
     {DEVICES_FLAG},
     {"shards", FIELD_TEXT, FLAG(shards), .argument = "N",
      .help = "split the suite over this many jobs; default 1"},
@@ -75,9 +73,11 @@ static const struct field RUN_FLAGS[] = {
     {WAIT_FLAG},
     {RERUNS_FLAG},
     {PRIORITY_FLAG},
-    {"branch", FIELD_TEXT, FLAG(branch), .argument = "NAME", .help = "default: the checkout's"},
-    {"commit", FIELD_TEXT, FLAG(commit), .argument = "ID", .help = "default: the checkout's"},
-    {"no_source", FIELD_FLAG, FLAG(no_source), .help = "do not send the current folder"},
+    {"branch", FIELD_TEXT, FLAG(branch), .argument = "NAME",
+     .help = "the branch to record; default: the checkout's"},
+    {"commit", FIELD_TEXT, FLAG(commit), .argument = "ID",
+     .help = "the commit to record; default: the checkout's"},
+    {"no_source", FIELD_FLAG, FLAG(no_source), .help = "do not upload the current directory"},
     {"dry_run", FIELD_FLAG, FLAG(dry_run),
      .help = "show the jobs and their devices, and run nothing"},
     {DETACH_FLAG},
@@ -88,10 +88,11 @@ const struct command RUN_COMMAND = {
     "run",
     "run a command or a job file on the farm",
     {PROGRAM " run", "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] [-f FILE] [SUITE...]",
-     "Sends the current folder, runs a command or a job file's suites on the matching\n"
-     "devices, and prints the results by device. Flags override the job file for the\n"
-     "suites that you name, and not for those that come along as needs.\n"
-     "Exit status: 0 passed, 1 did not pass, 2 bad input, 3 the farm gave no answer.",
+     "Uploads the current directory, runs a command or a job file's suites on the\n"
+     "matching devices, and prints the results by device. There is one job for each\n"
+     "kind of device, or for each value of --each KEY. Options override the job file\n"
+     "for the suites that you name, but not for the suites that those need.\n"
+     "Exit status: 0 passed, 1 failed, 2 bad input, 3 the farm produced no result.",
      RUN_FLAGS, .takes_json = true},
     -1,
     run_run,
@@ -104,7 +105,7 @@ int selftest_run(struct cli *cli)
                   "builtin", BUILTIN_SELFTEST, "where", "type=gpu|accelerator|cpu|emulated|host",
                   "each", "device", "timeout", "5m", "wait", "10m"),
     };
-    strings_add(&submission.asked, "selftest");
+    strings_add(&submission.selected, "selftest");
     int status =
         submission_apply_flags(cli, &submission) ? submit(cli, &submission, false) : COMMAND_FAILED;
     submission_free(&submission);
@@ -115,10 +116,10 @@ static const struct field SELFTEST_FLAGS[] = {{WHERE_FLAG}, {DETACH_FLAG}, {0}};
 
 const struct command SELFTEST_COMMAND = {
     "selftest",
-    "run known-answer kernels on each device",
+    "check that each device computes correct results",
     {PROGRAM " selftest", "[OPTIONS]",
-     "Runs the agents' built-in suite of known-answer kernels on each device.", SELFTEST_FLAGS,
-     .takes_json = true},
+     "Runs the agents' built-in test kernels on each device, and checks their results.",
+     SELFTEST_FLAGS, .takes_json = true},
     0,
     selftest_run,
 };

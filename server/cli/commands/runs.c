@@ -1,4 +1,4 @@
-/* ci-farm runs and queue. */
+/* ci-farm runs lists runs, and ci-farm queue lists the jobs that are waiting or running. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,6 +6,7 @@
 #include "common/protocol/result.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/views/cells.h"
 #include "server/cli/views/run_view.h"
 
 #define DEFAULT_LIMIT 20
@@ -25,16 +26,11 @@ static int list(struct cli *cli, const char *route, void (*print)(const json_t *
     client_add_query(&path, "verdict", flags->verdict);
     json_t *page = cli_connect(cli) ? cli_get(cli, "%s", path.data) : NULL;
     buffer_free(&path);
-    if (!page)
-        return COMMAND_FAILED;
-    if (cli->arguments.json)
-        cli_print_json(cli, page);
-    else
-        print(page);
-    if (!cli->arguments.json && json_get_int(page, "next"))
-        printf("For more, add --cursor %" PRId64 ".\n", json_get_int(page, "next"));
-    json_decref(page);
-    return EXIT_PASSED;
+    int64_t next = json_get_int(page, "next");
+    int status = cli_print_response(cli, page, print);
+    if (next && !cli->arguments.json)
+        printf("For more, add --cursor %" PRId64 ".\n", next);
+    return status;
 }
 
 static void print_runs(const json_t *page)
@@ -50,9 +46,9 @@ static void print_runs(const json_t *page)
         struct counts counts = counts_from_json(json_object_get(run, "counts"));
         enum style style;
         const char *status = run_view_status(run, &style);
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(run, "id"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "project", "-"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(run, "branch", "-"));
+        cell_add_int(&table, run, "id");
+        cell_add_text(&table, run, "project");
+        cell_add_text(&table, run, "branch");
         table_add(&table, STYLE_PLAIN, "%.10s%s", json_get_text_or(run, "commit", "-"),
                   json_get_bool(run, "dirty") ? "+" : "");
         table_add(&table, style, "%s", status);
@@ -60,7 +56,7 @@ static void print_runs(const json_t *page)
                   json_get_int(run, "job_count"));
         table_add(&table, STYLE_PLAIN, "%" PRId64, counts.passed);
         table_add(&table, STYLE_PLAIN, "%" PRId64, counts.failed + counts.crashed);
-        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(run, "created_at")).text);
+        cell_add_time(&table, run, "created_at");
         if (json_get_int(run, "retry_of"))
             table_add(&table, STYLE_DIM, "retry of %" PRId64, json_get_int(run, "retry_of"));
         else
@@ -106,9 +102,11 @@ static int run_queue(struct cli *cli)
 
 #define FILTER(name, word)                                                                         \
 #name, FIELD_TEXT, FLAG(name), .argument = (word), .help = "only this " #name
-#define LIMIT_FLAG "limit", FIELD_INT, FLAG(limit), 1, 1000, .argument = "N", .help = "default 20"
+#define LIMIT_FLAG                                                                                 \
+    "limit", FIELD_INT, FLAG(limit), 1, 1000, .argument = "N",                                     \
+                                              .help = "the number of rows; default 20"
 #define CURSOR_FLAG                                                                                \
-    "cursor", FIELD_TEXT, FLAG(cursor), .argument = "ID", .help = "go on from the page before"
+    "cursor", FIELD_TEXT, FLAG(cursor), .argument = "ID", .help = "continue from the previous page"
 
 static const struct field RUNS_FLAGS[] = {
     {FILTER(project, "NAME")},
@@ -141,9 +139,9 @@ static const struct field QUEUE_FLAGS[] = {
 
 const struct command QUEUE_COMMAND = {
     "queue",
-    "list the jobs that wait or run, and why they wait",
+    "list the jobs that are waiting or running",
     {PROGRAM " queue", "[OPTIONS]",
-     "Lists the jobs that are not done, oldest first, and why they wait.", QUEUE_FLAGS,
+     "Lists the jobs that are not done, oldest first, and why they are waiting.", QUEUE_FLAGS,
      .takes_json = true},
     0,
     run_queue,

@@ -1,4 +1,4 @@
-/* ci-farm search. */
+/* ci-farm search finds a failure across runs, and shows which device attributes go with it. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,12 +8,14 @@
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
+#include "server/cli/views/cells.h"
+#include "server/cli/views/safe_print.h"
 
-/* The breakdown is of one page, so the page is large and only its start is shown. */
+/* The breakdown covers only one page, so a large page is fetched and only its start is shown. */
 #define MATCHES_READ 500
 #define MATCHES_SHOWN 15
 #define VALUES_SHOWN 4
-/* Signatures are 63-bit hashes, so a number this long is one, and a short one is an error code. */
+/* Signatures are 63-bit hashes. A shorter number is more likely an error code to search for. */
 #define SIGNATURE_DIGITS 12
 
 static void print_matches(const json_t *matches)
@@ -23,14 +25,13 @@ static void print_matches(const json_t *matches)
     for (size_t i = 0; i < count && i < MATCHES_SHOWN; i++) {
         const json_t *match = json_array_get(matches, i);
         const json_t *device = json_object_get(match, "device");
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "run"));
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "job"));
-        table_add(&table, STYLE_DIM, "%s", units_time(json_get_int(match, "started_at")).text);
+        cell_add_int(&table, match, "run");
+        cell_add_int(&table, match, "job");
+        cell_add_time(&table, match, "started_at");
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(match, "suite", ""));
         cell_add_device(&table, device);
-        table_add(&table, STYLE_PLAIN, "%s",
-                  json_get_text_or(json_object_get(device, "attrs"), "host", "-"));
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(match, "failures"));
+        cell_add_host(&table, device);
+        cell_add_int(&table, match, "failures");
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(match, "test", ""));
     }
     table_print(&table);
@@ -38,7 +39,7 @@ static void print_matches(const json_t *matches)
         printf("And %zu older jobs; --json lists them.\n", count - MATCHES_SHOWN);
 }
 
-/* An attribute that all the devices share tells nothing. */
+/* Omits the attributes that have the same value on every device. */
 static void print_breakdown(json_t *breakdown)
 {
     struct table table = {"ATTRIBUTE|VALUE|>MATCHES|>OF JOBS"};
@@ -53,7 +54,7 @@ static void print_breakdown(json_t *breakdown)
             table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(entry, "value", ""));
             table_add(&table, matches ? STYLE_BAD : STYLE_DIM, "%" PRId64, matches);
             if (json_object_get(entry, "jobs"))
-                table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(entry, "jobs"));
+                cell_add_int(&table, entry, "jobs");
             else
                 table_add(&table, STYLE_DIM, "-");
         }
@@ -67,19 +68,20 @@ static void print_breakdown(json_t *breakdown)
 static void print_only_on(const json_t *page)
 {
     const json_t *devices = json_object_get(page, "devices");
-    const json_t *rivals = json_object_get(page, "or_only_on");
+    const json_t *alternatives = json_object_get(page, "or_only_on");
     struct buffer terms = {0};
     findings_format_terms(json_object_get(page, "only_on"), &terms);
-    for (size_t i = 0; i < json_array_size(rivals) && i < VALUES_SHOWN; i++) {
+    for (size_t i = 0; i < json_array_size(alternatives) && i < VALUES_SHOWN; i++) {
         buffer_add(&terms, i ? "; " : ", or equally ");
-        findings_format_terms(json_array_get(rivals, i), &terms);
+        findings_format_terms(json_array_get(alternatives, i), &terms);
     }
-    char *printable = text_printable(buffer_text(&terms));
-    if (terms.length)
-        printf("\nSeen on %" PRId64 " device%s and not on %" PRId64 ": only on %s\n",
-               json_get_int(devices, "failing"), text_plural(json_get_int(devices, "failing")),
-               json_get_int(devices, "passing"), printable);
-    free(printable);
+    if (terms.length) {
+        int64_t failing = json_get_int(devices, "failing");
+        putchar('\n');
+        safe_print_line(stdout, "Seen on %" PRId64 " device%s and not on %" PRId64 ": only on %s",
+                        failing, text_plural(failing), json_get_int(devices, "passing"),
+                        terms.data);
+    }
     buffer_free(&terms);
 }
 
@@ -109,9 +111,9 @@ static int run_search(struct cli *cli)
 }
 
 static const struct field SEARCH_FLAGS[] = {
-    PROJECT_FLAG,
-    SUITE_FLAG,
-    BRANCH_FLAG,
+    NAME_FILTER(project),
+    NAME_FILTER(suite),
+    NAME_FILTER(branch),
     {"days", FIELD_INT, FLAG(days), 1, 10000, .argument = "N", .help = "only the last N days"},
     PAGE_FLAGS,
     {0},
@@ -121,8 +123,8 @@ const struct command SEARCH_COMMAND = {
     "search",
     "find a failure across runs, by device attribute",
     {PROGRAM " search", "TEXT|SIGNATURE [OPTIONS]",
-     "Finds the jobs with a failure whose message or trace holds TEXT, or that has a\n"
-     "signature from 'explain', and counts them by each attribute of their devices.",
+     "Finds the jobs with a failure whose message or trace contains TEXT, or that has\n"
+     "a SIGNATURE from 'explain'. Counts the jobs by each attribute of their devices.",
      SEARCH_FLAGS, .takes_json = true},
     1,
     run_search,

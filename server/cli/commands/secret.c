@@ -7,6 +7,7 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/secret_input.h"
 #include "server/cli/subcommand.h"
+#include "server/cli/views/cells.h"
 
 static bool check_target(struct cli *cli)
 {
@@ -22,7 +23,7 @@ static bool check_target(struct cli *cli)
 static json_t *call_secret(struct cli *cli, const char *method, const json_t *body)
 {
     struct buffer path = {0};
-    verbs_add_path(cli, "secrets", &path);
+    subcommand_add_path(cli, "secrets", &path);
     client_add_query(&path, "project", cli->flags.project);
     json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
     buffer_free(&path);
@@ -75,10 +76,10 @@ static void print_list(const struct cli *cli, const json_t *response)
     struct table table = {"PROJECT|SECRET|SET"};
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(secret, "project", "-"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(secret, "name", "-"));
+        cell_add_text(&table, secret, "project");
+        cell_add_text(&table, secret, "name");
         if (json_get_bool(secret, "lost"))
-            table_add(&table, STYLE_BAD, "under another key; set it again");
+            table_add(&table, STYLE_BAD, "encrypted with another key; set it again");
         else
             table_add(&table, STYLE_PLAIN, "%s", units_time(json_get_int(secret, "set_at")).text);
     }
@@ -100,7 +101,8 @@ static int run_secret(struct cli *cli)
 }
 
 static const struct field SECRET_FLAGS[] = {
-    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "whose secret it is"},
+    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME",
+     .help = "the project that owns the secret"},
     {0},
 };
 
@@ -109,8 +111,9 @@ const struct command SECRET_COMMAND = {
     "set, list and remove a project's secrets",
     {PROGRAM " secret",
      "set NAME --project NAME < FILE\nlist [--project NAME]\nremove NAME --project NAME",
-     "A suite that names a secret gets it as a variable, masked in its log. The value\n"
-     "comes from standard input, less one final line break, and cannot be read back.",
+     "A suite that names a secret gets it as an environment variable, and its value is\n"
+     "masked in the log. 'set' reads the value from standard input, and removes one\n"
+     "final newline. The value cannot be read back.",
      SECRET_FLAGS, .takes_json = true},
     -1,
     run_secret,

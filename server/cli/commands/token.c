@@ -1,4 +1,4 @@
-/* ci-farm token create, list and revoke; and ci-farm audit. */
+/* ci-farm token creates, lists and revokes tokens, and ci-farm audit shows what they changed. */
 #include <stdlib.h>
 
 #include "common/util/text.h"
@@ -6,17 +6,7 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
 #include "server/cli/subcommand.h"
-
-static void add_time(struct table *table, const json_t *json, const char *key)
-{
-    int64_t time = json_get_int(json, key);
-    table_add(table, STYLE_DIM, "%s", time ? units_time(time).text : "-");
-}
-
-static void add_text(struct table *table, const json_t *json, const char *key)
-{
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(json, key, "-"));
-}
+#include "server/cli/views/cells.h"
 
 static json_t *create_token(struct cli *cli)
 {
@@ -26,16 +16,16 @@ static json_t *create_token(struct cli *cli)
     json_set_text(body, "role", flags->role ? flags->role : flags->project ? "submit" : NULL);
     json_set_text(body, "project", flags->project);
     json_set_text(body, "for", flags->duration);
-    json_t *response = cli_call(cli, (struct client_request){"POST", "/api/v1/tokens", .json = body});
+    json_t *response = cli_send(cli, "POST", body, "/api/v1/tokens");
     json_decref(body);
     return response;
 }
 
-/* The secret alone is on standard output, so that it can go straight to a file. */
+/* Only the token goes to standard output, so that it can be redirected to a file. */
 static void print_created(const struct cli *cli, const json_t *token)
 {
     (void)cli;
-    fprintf(stderr, "Made the %s token %s. It is shown this once.\n",
+    fprintf(stderr, "Created the %s token %s. It is shown only once.\n",
             json_get_text_or(token, "role", ""), json_get_text_or(token, "name", ""));
     puts(json_get_text_or(token, "token", ""));
 }
@@ -55,15 +45,15 @@ static void print_tokens(const struct cli *cli, const json_t *response)
 {
     (void)cli;
     const json_t *tokens = json_object_get(response, "tokens");
-    struct table table = {"NAME|ROLE|PROJECT|ENROLLED BY|MADE|EXPIRES"};
+    struct table table = {"NAME|ROLE|PROJECT|ENROLLED BY|CREATED|EXPIRES"};
     for (size_t i = 0; i < json_array_size(tokens); i++) {
         const json_t *token = json_array_get(tokens, i);
-        add_text(&table, token, "name");
-        add_text(&table, token, "role");
-        add_text(&table, token, "project");
-        add_text(&table, token, "enrolled_by");
-        add_time(&table, token, "created_at");
-        add_time(&table, token, "expires_at");
+        cell_add_text(&table, token, "name");
+        cell_add_text(&table, token, "role");
+        cell_add_text(&table, token, "project");
+        cell_add_text(&table, token, "enrolled_by");
+        cell_add_time(&table, token, "created_at");
+        cell_add_time(&table, token, "expires_at");
     }
     if (json_array_size(tokens))
         table_print(&table);
@@ -74,7 +64,7 @@ static void print_tokens(const struct cli *cli, const json_t *response)
 static json_t *revoke_token(struct cli *cli)
 {
     struct buffer path = {0};
-    verbs_add_path(cli, "tokens", &path);
+    subcommand_add_path(cli, "tokens", &path);
     json_t *response = cli_call(cli, (struct client_request){"DELETE", path.data});
     buffer_free(&path);
     return response;
@@ -85,10 +75,11 @@ static void print_revoked(const struct cli *cli, const json_t *token)
     (void)cli;
     printf("Revoked %s.\n", json_get_text_or(token, "name", ""));
     if (json_get_text(token, "file"))
-        printf("A new token is in %s in the server's data folder.\n", json_get_text(token, "file"));
+        printf("A new token is in %s in the server's data directory.\n",
+               json_get_text(token, "file"));
     if (json_get_bool(token, "may_enrol_again"))
-        printf("If its agent still has the enrolment token '%s', it enrols again at once. To keep "
-               "it out, revoke that first.\n",
+        printf("If its agent still has the enrollment token '%s', it enrolls again immediately. To "
+               "prevent that, revoke the enrollment token first.\n",
                json_get_text_or(token, "enrolled_by", ""));
 }
 
@@ -105,9 +96,10 @@ static int run_token(struct cli *cli)
 
 static const struct field TOKEN_FLAGS[] = {
     {"role", FIELD_TEXT, FLAG(role), .argument = "ROLE", .help = "admin, submit, read or enrol"},
-    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME", .help = "of a submit token"},
+    {"project", FIELD_TEXT, FLAG(project), .argument = "NAME",
+     .help = "the project that a submit token may use"},
     {"for", FIELD_TEXT, FLAG(duration), .argument = "DURATION",
-     .help = "after which it expires; default never"},
+     .help = "how long the token is valid; default: forever"},
     {0},
 };
 
@@ -132,14 +124,14 @@ static void print_entries(const json_t *page)
         const json_t *entry = json_array_get(entries, i);
         const char *path = json_get_text_or(entry, "path", "");
         static const char prefix[] = "/api/v1";
-        add_time(&table, entry, "at");
+        cell_add_time(&table, entry, "at");
         table_add(&table, STYLE_PLAIN, "%s%s", json_get_text_or(entry, "token", "-"),
                   json_get_bool(entry, "browser") ? " (browser)" : "");
-        add_text(&table, entry, "address");
-        add_text(&table, entry, "project");
+        cell_add_text(&table, entry, "address");
+        cell_add_text(&table, entry, "project");
         table_add(&table, STYLE_PLAIN, "%s %s", json_get_text_or(entry, "method", ""),
                   text_starts_with(path, prefix) ? path + sizeof(prefix) - 1 : path);
-        add_text(&table, entry, "detail");
+        cell_add_text(&table, entry, "detail");
     }
     if (json_array_size(entries))
         table_print(&table);
@@ -157,8 +149,9 @@ static int run_audit(struct cli *cli)
 }
 
 static const struct field AUDIT_FLAGS[] = {
-    {"by", FIELD_TEXT, FLAG(token_name), .argument = "NAME", .help = "only the token of this name"},
-    PROJECT_FLAG,
+    {"by", FIELD_TEXT, FLAG(token_name), .argument = "NAME",
+     .help = "only requests made with this token"},
+    NAME_FILTER(project),
     PAGE_FLAGS,
     {0},
 };

@@ -1,4 +1,4 @@
-/* ci-farm up: a server and an agent on this machine, for as long as the command runs. */
+/* ci-farm up runs a server and an agent on this machine until the user stops it. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -19,30 +19,35 @@
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/login.h"
+#include "server/cli/views/device_view.h"
 
-#define START_RECHECK 20
-#define SERVE_RECHECK 500
+#define START_POLL_MS 20
+#define SERVE_POLL_MS 500
 
 struct daemon {
     const char *name;
-    pid_t id; /* 0 while it is not running */
+    pid_t pid; /* 0 while it is not running */
     struct path log;
 };
 
-struct farm {
+struct local_farm {
     struct cli *cli;
     struct login login;
     struct daemon server;
     struct daemon agent;
-    char *live_devices; /* a selector: the self-test must not wait for one that has gone */
+    /*
+     * A selector for the devices that are present, so the self-test does not wait for a removed
+     * one.
+     */
+    char *live_devices;
 };
 
-static _Noreturn void become_daemon(char *const *argv, int log)
+static _Noreturn void exec_daemon(char *const *argv, int log)
 {
-    /* Out of the terminal's group: on Ctrl-C the agent must stop before its server does. */
+    /* Leave the terminal's process group, so that Ctrl-C can stop the agent before the server. */
     signals_reset();
     setsid();
-    unsetenv("CI_FARM_CA"); /* these two are for some other farm */
+    unsetenv("CI_FARM_CA"); /* these two variables describe another farm */
     unsetenv("CI_FARM_FINGERPRINT");
 #ifdef __linux__
     prctl(PR_SET_PDEATHSIG, SIGINT);
@@ -55,8 +60,8 @@ static _Noreturn void become_daemon(char *const *argv, int log)
     _exit(EXIT_BAD_INPUT);
 }
 
-/* argv[0] is left for the program's path. */
-static bool start_daemon(struct farm *farm, struct daemon *daemon, char **argv)
+/* Sets argv[0] to the program's path, so the caller leaves it empty. */
+static bool start_daemon(struct local_farm *farm, struct daemon *daemon, char **argv)
 {
     struct error *error = &farm->cli->error;
     char *log_name = mem_printf("%s.log", daemon->name);
@@ -66,22 +71,25 @@ static bool start_daemon(struct farm *farm, struct daemon *daemon, char **argv)
     if (!argv[0])
         return false;
     int log = open(daemon->log.text, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
-    pid_t id = log >= 0 ? fork() : -1;
-    if (id == 0)
-        become_daemon(argv, log);
-    daemon->id = id > 0 ? id : 0;
+    pid_t pid = log >= 0 ? fork() : -1;
+    if (pid == 0)
+        exec_daemon(argv, log);
+    daemon->pid = pid > 0 ? pid : 0;
     file_close(&log);
     free(argv[0]);
-    return id > 0 || error_errno(error, "cannot start %s", daemon->name);
+    return pid > 0 || error_errno(error, "cannot start %s", daemon->name);
 }
 
-/* If the daemon has ended, its last line is the error. */
-static bool is_running(struct farm *farm, struct daemon *daemon)
+/*
+ * Returns false with cli->error set if the daemon has exited. For invalid input, the error is the
+ * last line of its log.
+ */
+static bool is_running(struct local_farm *farm, struct daemon *daemon)
 {
     int status = 0;
-    if (!daemon->id || waitpid(daemon->id, &status, WNOHANG) == 0)
+    if (!daemon->pid || waitpid(daemon->pid, &status, WNOHANG) == 0)
         return true;
-    daemon->id = 0;
+    daemon->pid = 0;
     struct buffer log = {0};
     struct error *error = &farm->cli->error;
     file_read(daemon->log.text, GIB, &log, error);
@@ -97,8 +105,8 @@ static bool is_running(struct farm *farm, struct daemon *daemon)
     return false;
 }
 
-/* Returns false once a daemon has ended or the user has had enough. */
-static bool keep_watch(struct farm *farm, int64_t duration)
+/* Sleeps for the given time. Returns false if a daemon has exited or the user has interrupted. */
+static bool sleep_while_running(struct local_farm *farm, int64_t duration)
 {
     cli_sleep(farm->cli, duration);
     return !farm->cli->interrupted && is_running(farm, &farm->server) &&
@@ -107,28 +115,31 @@ static bool keep_watch(struct farm *farm, int64_t duration)
 
 static void stop_daemon(const struct daemon *daemon)
 {
-    if (daemon->id && kill(daemon->id, SIGINT) == 0)
-        waitpid(daemon->id, NULL, 0);
+    if (daemon->pid && kill(daemon->pid, SIGINT) == 0)
+        waitpid(daemon->pid, NULL, 0);
 }
 
-/* Taking the folder for a moment gives the usual errors, and makes it safe to clear a stale URL. */
-static bool claim_folder(struct farm *farm)
+/*
+ * Locks the data directory briefly. This reports a directory that is unusable or in use, and makes
+ * it safe to remove a stale URL file.
+ */
+static bool prepare_data_dir(struct local_farm *farm)
 {
     struct error *error = &farm->cli->error;
     const char *given = farm->cli->flags.data;
     char *path = given ? mem_strdup(given) : path_for_user("XDG_DATA_HOME", ".local/share", error);
-    struct data_dir folder;
-    bool ok = path && data_dir_open(&folder, path, error);
+    struct data_dir dir;
+    bool ok = path && data_dir_open(&dir, path, error);
     if (ok) {
-        farm->login.data = mem_strdup(folder.path);
-        unlink(path_in(folder.path, "url").text);
-        data_dir_close(&folder);
+        farm->login.data = mem_strdup(dir.path);
+        unlink(path_in(dir.path, "url").text);
+        data_dir_close(&dir);
     }
     free(path);
     return ok;
 }
 
-static bool start_server(struct farm *farm)
+static bool start_server(struct local_farm *farm)
 {
     struct cli *cli = farm->cli;
     struct login *login = &farm->login;
@@ -145,7 +156,7 @@ static bool start_server(struct farm *farm)
         *next = "--allow-http";
     bool ok = start_daemon(farm, &farm->server, argv);
     while (ok && !file_exists(url_file.text))
-        ok = keep_watch(farm, START_RECHECK);
+        ok = sleep_while_running(farm, START_POLL_MS);
     if (ok) {
         login->url = file_read_trimmed(url_file.text, &cli->error);
         login->token = file_read_trimmed(path_in(login->data, "admin.token").text, &cli->error);
@@ -157,7 +168,9 @@ static bool start_server(struct farm *farm)
     return login->url && login->token && cli_connect_to(cli, login);
 }
 
-/* A selector for the devices that are present, for the caller to free; NULL if none is. */
+/*
+ * Returns a selector for the devices in service, which the caller frees, or NULL if there are none.
+ */
 static char *select_live_devices(const json_t *response)
 {
     struct buffer ids = {0};
@@ -172,7 +185,7 @@ static char *select_live_devices(const json_t *response)
 }
 
 /* Returns the farm's devices once the agent has reported them. */
-static json_t *start_agent(struct farm *farm)
+static json_t *start_agent(struct local_farm *farm)
 {
     struct path token = path_in(farm->login.data, "enroll.token");
     struct path data = path_in(farm->login.data, "agent");
@@ -182,7 +195,7 @@ static json_t *start_agent(struct farm *farm)
     argv[7] = trust->fingerprint ? "--fingerprint" : trust->allow_http ? "--allow-http" : NULL;
     argv[8] = trust->fingerprint;
     bool ok = start_daemon(farm, &farm->agent, argv);
-    while (ok && keep_watch(farm, START_RECHECK)) {
+    while (ok && sleep_while_running(farm, START_POLL_MS)) {
         json_t *response = cli_get(farm->cli, "/api/v1/devices");
         farm->live_devices = select_live_devices(response);
         if (!response || farm->live_devices)
@@ -192,34 +205,35 @@ static json_t *start_agent(struct farm *farm)
     return NULL;
 }
 
-/* A login to another server is never replaced. */
-static void offer_login(struct farm *farm)
+/* Saves the login for this farm, unless the user is logged in to another server. */
+static void save_login(struct local_farm *farm)
 {
     struct login saved;
     struct error error;
     const struct login *ours = &farm->login;
     const char *pin = ours->trust.fingerprint;
-    bool vacant = login_load(&saved, &error) && (!saved.url || text_equal(saved.url, ours->url) ||
-                                                 text_equal(saved.data, ours->data));
-    if (!vacant || !login_save(ours, &error))
+    bool may_replace =
+        login_load(&saved, &error) &&
+        (!saved.url || text_equal(saved.url, ours->url) || text_equal(saved.data, ours->data));
+    if (!may_replace || !login_save(ours, &error))
         fprintf(cli_message_stream(farm->cli),
                 "The saved login is left as it is (%s). To use this farm:\n"
                 "  export CI_FARM_URL=%s CI_FARM_TOKEN=$(cat '%s/admin.token')%s%s%s\n",
-                saved.url && !vacant ? saved.url : error.message, ours->url, ours->data,
+                saved.url && !may_replace ? saved.url : error.message, ours->url, ours->data,
                 pin ? " CI_FARM_FINGERPRINT=" : "", pin ? pin : "",
                 ours->trust.allow_http ? " CI_FARM_ALLOW_HTTP=1" : "");
     login_free(&saved);
 }
 
-static int serve(struct farm *farm, json_t *devices)
+static int serve(struct local_farm *farm, json_t *devices)
 {
     struct cli *cli = farm->cli;
-    FILE *prose = cli_message_stream(cli);
-    offer_login(farm);
+    FILE *messages = cli_message_stream(cli);
+    save_login(farm);
     char *link = dashboard_link(cli);
     if (!link)
         return COMMAND_FAILED;
-    fprintf(prose, "The farm is up at %s, with its data in %s\n\n", farm->login.url,
+    fprintf(messages, "The farm is up at %s, with its data in %s\n\n", farm->login.url,
             farm->login.data);
     json_set_text(devices, "url", farm->login.url);
     json_set_text(devices, "dashboard", link);
@@ -230,30 +244,30 @@ static int serve(struct farm *farm, json_t *devices)
 
     int status = EXIT_PASSED;
     if (cli->flags.selftest) {
-        fputs("\n", prose);
-        cli->wrapper = devices;
+        fputs("\n", messages);
+        cli->json_wrapper = devices;
         strings_add(&cli->flags.where, farm->live_devices);
         status = selftest_run(cli);
         strings_free(&cli->flags.where);
-        cli->wrapper = NULL;
+        cli->json_wrapper = NULL;
     }
     if (status == COMMAND_FAILED || status == EXIT_INTERRUPTED) {
         free(link);
         return status;
     }
-    bool stays = !cli->flags.selftest || isatty(STDIN_FILENO);
-    fprintf(prose, "\nDashboard: %s\n%s\n", link,
-            stays ? "Ctrl-C stops the farm."
-                  : "Standard input is no terminal, so the farm stops here; '" PROGRAM
-                    " up' starts it again.");
+    bool keeps_running = !cli->flags.selftest || isatty(STDIN_FILENO);
+    fprintf(messages, "\nDashboard: %s\n%s\n", link,
+            keeps_running ? "Ctrl-C stops the farm."
+                          : "Standard input is not a terminal, so the farm stops here; '" PROGRAM
+                            " up' starts it again.");
     fflush(NULL);
     free(link);
-    while (stays && keep_watch(farm, SERVE_RECHECK))
+    while (keeps_running && sleep_while_running(farm, SERVE_POLL_MS))
         continue;
-    return !stays ? status : cli->interrupted ? EXIT_PASSED : COMMAND_FAILED;
+    return !keeps_running ? status : cli->interrupted ? EXIT_PASSED : COMMAND_FAILED;
 }
 
-/* Before anything is started or written. The packages of the three programs come separately. */
+/* Checks that the server and the agent are installed, since they are packaged separately. */
 static bool find_daemons(struct error *error)
 {
 #ifdef __linux__
@@ -278,11 +292,11 @@ static bool find_daemons(struct error *error)
 
 static int run_up(struct cli *cli)
 {
-    struct farm farm = {cli, .server = {"ci-server"}, .agent = {"ci-agent"}};
+    struct local_farm farm = {cli, .server = {"ci-server"}, .agent = {"ci-agent"}};
     if (!find_daemons(&cli->error))
         return COMMAND_FAILED;
     cli_catch_interrupts(cli);
-    json_t *devices = claim_folder(&farm) && start_server(&farm) ? start_agent(&farm) : NULL;
+    json_t *devices = prepare_data_dir(&farm) && start_server(&farm) ? start_agent(&farm) : NULL;
     int status = devices            ? serve(&farm, devices)
                  : cli->interrupted ? EXIT_INTERRUPTED
                                     : COMMAND_FAILED;
@@ -298,14 +312,16 @@ static int run_up(struct cli *cli)
 }
 
 static const struct field FLAGS[] = {
-    {"data", FIELD_PATH, FLAG(data), .argument = "DIR", .help = "default ~/.local/share/ci-farm"},
-    {"listen", FIELD_TEXT, FLAG(listen), .argument = "ADDRESS", .help = "default 127.0.0.1:8470"},
+    {"data", FIELD_PATH, FLAG(data), .argument = "DIR",
+     .help = "the data directory; default ~/.local/share/ci-farm"},
+    {"listen", FIELD_TEXT, FLAG(listen), .argument = "ADDRESS",
+     .help = "the server's address; default 127.0.0.1:8470"},
     {"self_signed", FIELD_FLAG, FLAG(self_signed),
-     .help = "serve HTTPS, with a certificate of its own"},
+     .help = "serve HTTPS with a self-signed certificate"},
     {"allow_http", FIELD_FLAG, FLAG(trust.allow_http),
-     .help = "serve plain HTTP beyond this machine"},
+     .help = "serve plain HTTP to other machines"},
     {"selftest", FIELD_FLAG, FLAG(selftest),
-     .help = "run the self-test; with no terminal, exit after it"},
+     .help = "run the self-test; exit after it if not on a terminal"},
     {0},
 };
 
@@ -313,8 +329,8 @@ const struct command UP_COMMAND = {
     "up",
     "start a server and an agent on this machine",
     {PROGRAM " up", "[OPTIONS]",
-     "Runs a farm of this one machine until Ctrl-C, and logs " PROGRAM " in to it\n"
-     "unless it is logged in to another server.",
+     "Runs a server and an agent until you press Ctrl-C. Also logs " PROGRAM " in to\n"
+     "that server, unless it is logged in to another server.",
      FLAGS, .takes_json = true},
     0,
     run_up,

@@ -1,9 +1,12 @@
-/* The current folder as a run's source. */
+/* Packs the current directory into a bundle, and uploads it as the source of a run. */
 #pragma once
 
 #include "server/cli/cli.h"
 
-/* Sends the folder unless the server has it, and sets source, branch, commit and dirty in spec. */
+/*
+ * Uploads the current directory unless the server already has that bundle. Sets "source" in spec
+ * and, in a git checkout, "branch", "commit" and "dirty".
+ */
 bool source_upload(struct cli *cli, json_t *spec);
-/* The same for just these paths from the current folder. Sets source alone. */
+/* Uploads only the given paths, which are relative to the current directory. Sets only "source". */
 bool source_upload_paths(struct cli *cli, const struct strings *paths, json_t *spec);

@@ -12,8 +12,8 @@
 
 /* ---- From a command ---- */
 
-/* JSON carries text alone, and repairing an argument would change what the command gets. */
-static bool check_text(struct cli *cli, const struct strings *words)
+/* JSON can hold only UTF-8, and replacing invalid bytes would change the command's arguments. */
+static bool check_utf8(struct cli *cli, const struct strings *words)
 {
     for (size_t i = 0; i < words->count; i++) {
         if (!text_is_utf8(words->items[i], strlen(words->items[i])))
@@ -31,22 +31,23 @@ static bool from_command(struct cli *cli, struct submission *submission)
         return error_set(&cli->error, ERROR_INVALID,
                          "give either a command after '--' or a job file's suites; see '%s --help'",
                          cli->command->syntax.name);
-    const char *name = cli->flags.suite ? cli->flags.suite : path_basename(arguments->command.items[0]);
-    if (!check_text(cli, &arguments->command) ||
+    const char *name =
+        cli->flags.suite ? cli->flags.suite : path_basename(arguments->command.items[0]);
+    if (!check_utf8(cli, &arguments->command) ||
         (cli->flags.suite && !name_check("suite", name, &cli->error)))
         return false;
-    struct error unusable;
-    name = name_check("suite", name, &unusable) ? name : "command";
+    struct error ignored;
+    name = name_check("suite", name, &ignored) ? name : "command";
     json_t *suite = json_object();
     json_set_strings(suite, "run", &arguments->command);
     submission->body = json_pack("{s:{s:o}}", "suites", name, suite);
-    strings_add(&submission->asked, name);
+    strings_add(&submission->selected, name);
     return true;
 }
 
 /* ---- From a job file ---- */
 
-static bool picks(const char *word, const struct suite_spec *suite)
+static bool name_matches(const char *word, const struct suite_spec *suite)
 {
     if (!text_starts_with(word, suite->base_name))
         return false;
@@ -54,17 +55,17 @@ static bool picks(const char *word, const struct suite_spec *suite)
     return !*suffix || text_equal(word, suite->name) || matrix_matches(suite->variant, suffix);
 }
 
-static bool ask_by_name(struct cli *cli, const struct run_spec *spec, const char *word,
-                        struct strings *asked)
+static bool select_by_name(struct cli *cli, const struct run_spec *spec, const char *word,
+                           struct strings *selected)
 {
     bool found = false;
     for (size_t i = 0; i < spec->suite_count; i++) {
         const struct suite_spec *suite = &spec->suites[i];
-        if (!picks(word, suite))
+        if (!name_matches(word, suite))
             continue;
         found = true;
-        if (!strings_contain(asked, suite->name))
-            strings_add(asked, suite->name);
+        if (!strings_contain(selected, suite->name))
+            strings_add(selected, suite->name);
     }
     if (found)
         return true;
@@ -75,20 +76,23 @@ static bool ask_by_name(struct cli *cli, const struct run_spec *spec, const char
                : error_remedy(&cli->error, "a command goes after '--'");
 }
 
-/* With no names it is all but the builds, which --where must not move to a GPU. */
-static bool ask(struct cli *cli, const struct run_spec *spec, struct strings *asked)
+/*
+ * Selects the suites that the user named. By default it selects all except builds (suites whose
+ * artifacts others need), so that --where does not move a build to a GPU.
+ */
+static bool select_suites(struct cli *cli, const struct run_spec *spec, struct strings *selected)
 {
     struct strings *words = &cli->arguments.words;
     if (cli->flags.suite)
         strings_add(words, cli->flags.suite);
     for (size_t i = 0; i < words->count; i++) {
-        if (!ask_by_name(cli, spec, words->items[i], asked))
+        if (!select_by_name(cli, spec, words->items[i], selected))
             return false;
     }
     for (size_t i = 0; !words->count && i < spec->suite_count; i++) {
         const struct suite_spec *suite = &spec->suites[i];
         if (!suite->dependants.count || !suite->artifacts.count)
-            strings_add(asked, suite->name);
+            strings_add(selected, suite->name);
     }
     return true;
 }
@@ -100,8 +104,11 @@ static void set_list(json_t *suite, const char *key, const struct strings *list)
         json_set_strings(suite, key, list);
 }
 
-/* One variant as a suite by itself, with each value in the one form that flags can add to. */
-static json_t *spell_out(const struct suite_spec *suite)
+/*
+ * Returns one matrix variant as a standalone suite. Its lists are normalized to arrays, so that
+ * flags can append to them.
+ */
+static json_t *expand_variant(const struct suite_spec *suite)
 {
     json_t *value = json_copy(suite->value);
     struct strings needs = {0};
@@ -116,13 +123,13 @@ static json_t *spell_out(const struct suite_spec *suite)
     return value;
 }
 
-/* Those asked for and all that they need, in the file's order. */
-static json_t *select_suites(const struct run_spec *spec, const struct strings *asked)
+/* Returns the selected suites and all the suites that they need, in the order of the file. */
+static json_t *suites_with_dependencies(const struct run_spec *spec, const struct strings *selected)
 {
     bool *wanted = mem_alloc(spec->suite_count * sizeof(*wanted));
     for (size_t i = spec->order.count; i-- > 0;) {
         const struct suite_spec *suite = spec->order.items[i];
-        wanted[suite - spec->suites] |= strings_contain(asked, suite->name);
+        wanted[suite - spec->suites] |= strings_contain(selected, suite->name);
         for (size_t j = 0; j < suite->needed.count; j++) {
             const struct suite_spec *needed = suite->needed.items[j];
             wanted[needed - spec->suites] |= wanted[suite - spec->suites];
@@ -131,7 +138,7 @@ static json_t *select_suites(const struct run_spec *spec, const struct strings *
     json_t *suites = json_object();
     for (size_t i = 0; i < spec->suite_count; i++) {
         if (wanted[i])
-            json_object_set_new(suites, spec->suites[i].name, spell_out(&spec->suites[i]));
+            json_object_set_new(suites, spec->suites[i].name, expand_variant(&spec->suites[i]));
     }
     free(wanted);
     return suites;
@@ -163,10 +170,12 @@ static bool from_file(struct cli *cli, struct submission *submission)
                    ? false
                    : error_remedy(&cli->error,
                                   "name a job file with -f, or put '--' before a command");
-    bool ok = run_spec_read(&spec, &document, &cli->error) && ask(cli, &spec, &submission->asked);
+    bool ok = run_spec_read(&spec, &document, &cli->error) &&
+              select_suites(cli, &spec, &submission->selected);
     if (ok) {
         submission->body = json_incref(document.root);
-        json_object_set_new(submission->body, "suites", select_suites(&spec, &submission->asked));
+        json_object_set_new(submission->body, "suites",
+                            suites_with_dependencies(&spec, &submission->selected));
     }
     run_spec_free(&spec);
     document_free(&document);
@@ -187,8 +196,8 @@ static void add_to_list(json_t *suite, const char *key, const struct strings *mo
     strings_free(&list);
 }
 
-static bool override(const struct flags *flags, const char *name, json_t *suite,
-                     struct error *error)
+static bool apply_flags_to_suite(const struct flags *flags, const char *name, json_t *suite,
+                                 struct error *error)
 {
     if (!matrix_agree(flags->env, json_object_get(suite, "matrix")))
         return error_set(error, ERROR_INVALID,
@@ -217,19 +226,19 @@ static bool override(const struct flags *flags, const char *name, json_t *suite,
 void submission_name_project(json_t *body)
 {
     char current[PATH_MAX];
-    struct error unusable;
+    struct error ignored;
     const json_t *given = json_object_get(body, "project");
     if ((!given || json_is_null(given)) && getcwd(current, sizeof(current)) &&
-        name_check("project", path_basename(current), &unusable))
+        name_check("project", path_basename(current), &ignored))
         json_set_text(body, "project", path_basename(current));
 }
 
 bool submission_apply_flags(struct cli *cli, struct submission *submission)
 {
     const json_t *suites = json_object_get(submission->body, "suites");
-    for (size_t i = 0; i < submission->asked.count; i++) {
-        const char *name = submission->asked.items[i];
-        if (!override(&cli->flags, name, json_object_get(suites, name), &cli->error))
+    for (size_t i = 0; i < submission->selected.count; i++) {
+        const char *name = submission->selected.items[i];
+        if (!apply_flags_to_suite(&cli->flags, name, json_object_get(suites, name), &cli->error))
             return false;
     }
     json_set_text(submission->body, "project", cli->flags.project);
@@ -245,7 +254,7 @@ bool submission_prepare(struct cli *cli, struct submission *submission)
 
 json_t *submission_post(struct cli *cli, json_t *body)
 {
-    /* With a key, a submission whose reply was lost can be sent again. */
+    /* The idempotency key makes it safe to send the request again if the response is lost. */
     char *key = mem_printf("Idempotency-Key: %s", digest_random().hex);
     json_t *run = cli_call(cli, (struct client_request){"POST", "/api/v1/runs", key, body});
     free(key);
@@ -255,6 +264,6 @@ json_t *submission_post(struct cli *cli, json_t *body)
 void submission_free(struct submission *submission)
 {
     run_spec_free(&submission->spec);
-    strings_free(&submission->asked);
+    strings_free(&submission->selected);
     json_decref(submission->body);
 }

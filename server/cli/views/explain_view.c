@@ -7,7 +7,7 @@
 #include "common/util/text.h"
 
 #define BRIEF_ITEMS 3
-#define WHOLE_ITEMS 10
+#define FULL_ITEMS 10
 
 struct view {
     struct buffer *out;
@@ -15,7 +15,7 @@ struct view {
     size_t limit;
 };
 
-/* Empties text. */
+/* Appends "label: text" unless total, the number of items, is 0. Frees text. */
 static void add_line(const struct view *view, const char *label, struct buffer *text, size_t total)
 {
     if (total > view->limit)
@@ -54,7 +54,7 @@ static void add_listing(const struct view *view, const json_t *explanation,
              (size_t)json_get_int(json_object_get(explanation, "totals"), listing->key));
 }
 
-static void add_unused(const struct view *view, const json_t *jobs)
+static void add_device_unused(const struct view *view, const json_t *jobs)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < json_array_size(jobs) && i < view->limit; i++) {
@@ -67,14 +67,14 @@ static void add_unused(const struct view *view, const json_t *jobs)
     add_line(view, "Passed, but never seen to use the device", &text, json_array_size(jobs));
 }
 
-static void add_unjudged(const struct view *view, const json_t *jobs)
+static void add_jobs_without_result(const struct view *view, const json_t *jobs)
 {
     size_t count = json_array_size(jobs);
     for (size_t i = 0; i < count && i < view->limit; i++) {
         const json_t *job = json_array_get(jobs, i);
         const char *verdict = json_get_text(job, "verdict");
         char *label = mem_printf("Job %" PRId64 " %s", json_get_int(job, "job"),
-                                 verdict ? "says nothing of the code" : "is not done");
+                                 verdict ? "did not test the code" : "is not done");
         struct buffer text = {0};
         buffer_add(&text, verdict ? json_get_text_or(job, "reason", verdict)
                                   : json_get_text_or(job, "state", "?"));
@@ -85,7 +85,7 @@ static void add_unjudged(const struct view *view, const json_t *jobs)
         buffer_printf(view->out, "And %zu more such jobs.\n", count - view->limit);
 }
 
-/* Each run once, since most groups share theirs. */
+/* Lists each baseline run once, since most groups of devices share the same one. */
 static void add_baselines(const struct view *view, const json_t *explanation)
 {
     const json_t *baselines = json_object_get(explanation, "baselines");
@@ -111,26 +111,28 @@ static void add_baselines(const struct view *view, const json_t *explanation)
     map_free(&seen, NULL);
 }
 
-void explain_view(const json_t *explanation, enum findings_detail length, struct buffer *out,
+void explain_view(const json_t *explanation, enum findings_detail detail, struct buffer *out,
                   bool colour)
 {
     const json_t *findings = json_object_get(explanation, "findings");
     buffer_add(out, json_array_size(findings) ? "\n" : "");
-    findings_view(findings, length, out, colour);
+    findings_view(findings, detail, out, colour);
 
-    struct buffer asides = {0};
-    struct view view = {&asides, colour, length == FINDINGS_BRIEF ? BRIEF_ITEMS : WHOLE_ITEMS};
+    struct buffer listings = {0};
+    struct view view = {&listings, colour, detail == FINDINGS_BRIEF ? BRIEF_ITEMS : FULL_ITEMS};
     if (json_get_bool(explanation, "truncated"))
-        buffer_add(&asides, "There are too many failures to read: these are each job's first.\n");
+        buffer_add(
+            &listings,
+            "There are too many failures to analyse, so only the first of each job are shown.\n");
     for (const struct findings_listing *listing = FINDINGS_LISTINGS; listing->key; listing++)
         add_listing(&view, explanation, listing);
-    /* In brief, the jobs' own reasons have said these. */
-    if (length == FINDINGS_FULL) {
-        add_unused(&view, json_object_get(explanation, "device_unused"));
-        add_unjudged(&view, json_object_get(explanation, "unjudged"));
+    /* The brief form omits these, because the jobs' reasons already report them. */
+    if (detail == FINDINGS_FULL) {
+        add_device_unused(&view, json_object_get(explanation, "device_unused"));
+        add_jobs_without_result(&view, json_object_get(explanation, "unjudged"));
         add_baselines(&view, explanation);
     }
-    if (asides.length)
-        buffer_printf(out, "\n%s", asides.data);
-    buffer_free(&asides);
+    if (listings.length)
+        buffer_printf(out, "\n%s", listings.data);
+    buffer_free(&listings);
 }

@@ -1,8 +1,10 @@
-/* What the route /runs/ID/explain answers, as people read it. */
+/* Formats the response of GET /runs/ID/explain for people to read. */
 #pragma once
 
 #include "server/cli/views/findings_view.h"
 
-/* Adds paragraphs, each after a blank line; nothing if there is nothing to say. */
-void explain_view(const json_t *explanation, enum findings_detail length, struct buffer *out,
+/*
+ * Appends paragraphs, each preceded by a blank line. Appends nothing if there is nothing to report.
+ */
+void explain_view(const json_t *explanation, enum findings_detail detail, struct buffer *out,
                   bool colour);

@@ -66,7 +66,7 @@ static void print_bundle(const struct file_listing *listing, json_t *bundle)
     fputs("      \"files\": [", stdout);
 }
 
-/* ---- Either ---- */
+/* ---- Public functions ---- */
 
 void file_listing_add_bundle(struct file_listing *listing, json_t *bundle)
 {

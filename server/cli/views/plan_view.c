@@ -6,11 +6,13 @@
 #include "common/protocol/device.h"
 #include "common/util/table.h"
 #include "common/util/text.h"
+#include "server/cli/views/cells.h"
 #include "server/cli/views/run_view.h"
+#include "server/cli/views/safe_print.h"
 
 #define DEVICES_SHOWN 4
 
-/* "#3 on gpu-01, #7 on gpu-02 (offline)" */
+/* Returns text such as "#3 on gpu-01, #7 on gpu-02 (offline)". The caller frees it. */
 static char *describe_devices(const json_t *devices)
 {
     struct buffer text = {0};
@@ -43,7 +45,7 @@ static void add_row(struct table *table, const json_t *job)
     char *needed = strings_join(&needs, ", ");
     char *devices = describe_devices(json_object_get(job, "devices"));
     int64_t shards = json_get_int(job, "shards");
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(job, "suite", "-"));
+    cell_add_text(table, job, "suite");
     if (shards > 1)
         table_add(table, STYLE_PLAIN, "%" PRId64 "/%" PRId64, json_get_int(job, "shard") + 1,
                   shards);
@@ -70,14 +72,9 @@ void plan_view_print(const json_t *plan)
     for (size_t i = 0; i < count; i++) {
         const json_t *job = json_array_get(jobs, i);
         const char *reason = json_get_text(job, "reason");
-        if (!reason || json_get_int(job, "shard"))
-            continue;
-        char *line =
-            mem_printf("%s on %s: %s", json_get_text_or(job, "suite", "-"), group_of(job), reason);
-        char *safe = text_printable(line);
-        puts(safe);
-        free(safe);
-        free(line);
+        if (reason && !json_get_int(job, "shard"))
+            safe_print_line(stdout, "%s on %s: %s", json_get_text_or(job, "suite", "-"),
+                            group_of(job), reason);
     }
     struct buffer left_out = {0};
     run_view_left_out(plan, &left_out);

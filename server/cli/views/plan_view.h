@@ -1,7 +1,7 @@
-/* The answer to a dry run, as people read it. */
+/* Prints the plan that a dry run returns. */
 #pragma once
 
 #include "common/util/json.h"
 
-/* Prints a row a job, with the devices that could take it, and then why any would wait. */
+/* Prints each job with the devices that could run it, and then why any job would have to wait. */
 void plan_view_print(const json_t *plan);

@@ -5,25 +5,25 @@
 #include "common/util/table.h"
 #include "common/util/units.h"
 
-#define WORTH_SHOWING (16 * MIB)
+#define MIN_SIZE_SHOWN (16 * MIB)
 
 void progress_bar_update(int64_t done, void *context)
 {
-    struct progress_bar *meter = context;
-    int64_t percent = meter->total >= WORTH_SHOWING ? done * 100 / meter->total : 0;
-    if (percent <= meter->percent_shown || percent > 100)
+    struct progress_bar *bar = context;
+    int64_t percent = bar->total >= MIN_SIZE_SHOWN ? done * 100 / bar->total : 0;
+    if (percent <= bar->percent_shown || percent > 100)
         return;
     bool redraws = stream_is_terminal(stderr);
-    if (redraws || percent / 25 > meter->percent_shown / 25)
-        fprintf(stderr, "%s%s: %" PRId64 "%% of %s%s", redraws ? "\r" : "", meter->what, percent,
-                units_size(meter->total).text, redraws ? "\033[K" : "\n");
-    meter->percent_shown = percent;
-    meter->drawn = redraws;
+    if (redraws || percent / 25 > bar->percent_shown / 25)
+        fprintf(stderr, "%s%s: %" PRId64 "%% of %s%s", redraws ? "\r" : "", bar->what, percent,
+                units_size(bar->total).text, redraws ? "\033[K" : "\n");
+    bar->percent_shown = percent;
+    bar->drawn = redraws;
 }
 
-void progress_bar_finish(struct progress_bar *meter)
+void progress_bar_finish(struct progress_bar *bar)
 {
-    if (meter->drawn)
+    if (bar->drawn)
         fputs("\r\033[K", stderr);
-    meter->drawn = false;
+    bar->drawn = false;
 }

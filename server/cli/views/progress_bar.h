@@ -1,20 +1,20 @@
 /*
- * The progress of a large transfer, on standard error: one line that is redrawn on a terminal, and
- * elsewhere a line for each quarter. A small transfer shows nothing.
+ * Shows the progress of a large transfer on standard error. On a terminal it redraws one line, and
+ * elsewhere it prints a line at each quarter. A small transfer shows nothing.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Start with what and total. */
+/* Initialize `what` and `total`, and leave the rest zero. */
 struct progress_bar {
-    const char *what; /* "Sending the source" */
+    const char *what; /* such as "Sending the source" */
     int64_t total;
     int64_t percent_shown;
     bool drawn;
 };
 
-/* A callback, whose context is the meter. */
+/* The context is the struct progress_bar, so that this can be used as a callback. */
 void progress_bar_update(int64_t done, void *context);
-void progress_bar_finish(struct progress_bar *meter);
+void progress_bar_finish(struct progress_bar *bar);

@@ -6,6 +6,8 @@
 #include "common/util/table.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
+#include "server/cli/views/cells.h"
+#include "server/cli/views/safe_print.h"
 
 static void print_line(const char *label, const char *format, ...) PRINTF_LIKE(2);
 
@@ -15,9 +17,7 @@ static void print_line(const char *label, const char *format, ...)
     va_start(arguments, format);
     char *text = mem_vprintf(format, arguments);
     va_end(arguments);
-    char *line = text_printable(text);
-    printf("%-16s %s\n", label, line);
-    free(line);
+    safe_print_line(stdout, "%-16s %s", label, text);
     free(text);
 }
 
@@ -35,7 +35,7 @@ static struct units_text time_of(const json_t *object)
     return units_time(json_get_int(object, "at"));
 }
 
-static void print_starts(const json_t *project)
+static void print_trigger_settings(const json_t *project)
 {
     int64_t poll = json_get_int(project, "poll_ms");
     char *branches = joined(project, "branches", "all");
@@ -71,18 +71,18 @@ static void print_forge(const json_t *project, const char *server_url)
     const char *url = json_get_text(project, "webhook_url");
     print_line("Webhook URL", "%s%s", url ? url : server_url,
                url ? "" : json_get_text_or(project, "webhook_path", ""));
-    const json_t *refusal = json_object_get(project, "last_refusal");
-    if (refusal)
-        print_line("Last refusal", "%s: %s", time_of(refusal).text,
-                   json_get_text_or(refusal, "error", ""));
+    const json_t *rejected = json_object_get(project, "last_refusal");
+    if (rejected)
+        print_line("Last refusal", "%s: %s", time_of(rejected).text,
+                   json_get_text_or(rejected, "error", ""));
 }
 
 static void add_trigger(struct table *table, const json_t *trigger)
 {
     const char *state = json_get_text_or(trigger, "state", "");
     const char *note = json_get_text(trigger, "note");
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "origin", "-"));
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(trigger, "branch", "-"));
+    cell_add_text(table, trigger, "origin");
+    cell_add_text(table, trigger, "branch");
     table_add(table, STYLE_PLAIN, "%.12s", json_get_text_or(trigger, "commit", "-"));
     if (text_equal(state, "started"))
         table_add(table, STYLE_PLAIN, "run %" PRId64, json_get_int(trigger, "run"));
@@ -95,20 +95,21 @@ static void add_trigger(struct table *table, const json_t *trigger)
 
 static void add_delivery(struct table *table, const json_t *delivery)
 {
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(delivery, "event", "-"));
-    table_add(table, STYLE_PLAIN, "%s", json_get_text_or(delivery, "outcome", "-"));
+    cell_add_text(table, delivery, "event");
+    cell_add_text(table, delivery, "outcome");
 }
 
-static void add_undelivered(struct table *table, const json_t *letter)
+static void add_undelivered(struct table *table, const json_t *notification)
 {
-    bool abandoned = json_get_bool(letter, "abandoned");
-    table_add(table, STYLE_PLAIN, "%s of %.12s", json_get_text_or(letter, "kind", "-"),
-              json_get_text_or(letter, "about", "-"));
+    bool abandoned = json_get_bool(notification, "abandoned");
+    table_add(table, STYLE_PLAIN, "%s of %.12s", json_get_text_or(notification, "kind", "-"),
+              json_get_text_or(notification, "about", "-"));
     table_add(table, abandoned ? STYLE_BAD : STYLE_WARNING, "%s after %s",
-              abandoned ? "gave up" : "will try again", json_get_text_or(letter, "cause", "-"));
+              abandoned ? "gave up" : "will try again",
+              json_get_text_or(notification, "cause", "-"));
 }
 
-/* No line is cut to the terminal's width: a cause is what the reader came for. */
+/* Lines are not truncated to the terminal's width, because they end with the error messages. */
 static void print_history(const json_t *rows, const char *headings,
                           void (*add_row)(struct table *, const json_t *))
 {
@@ -137,7 +138,7 @@ void project_view_print(const json_t *project, const char *server_url)
         print_line("Repository", "%s%s", git_url,
                    json_get_bool(project, "has_credential") ? ", with a credential" : "");
         print_line("Job file", "%s", json_get_text_or(project, "job_file", ""));
-        print_starts(project);
+        print_trigger_settings(project);
         print_forge(project, server_url);
     }
     if (webhook_secret)
@@ -163,9 +164,9 @@ void project_view_print_list(const json_t *projects)
     for (size_t i = 0; i < json_array_size(projects); i++) {
         const json_t *project = json_array_get(projects, i);
         const json_t *poll = json_object_get(project, "last_poll");
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(project, "name", "-"));
-        table_add(&table, STYLE_PLAIN, "%" PRId64, json_get_int(project, "weight"));
-        table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(project, "git_url", "-"));
+        cell_add_text(&table, project, "name");
+        cell_add_int(&table, project, "weight");
+        cell_add_text(&table, project, "git_url");
         if (json_get_text(poll, "error"))
             table_add(&table, STYLE_BAD, "failed");
         else

@@ -52,20 +52,20 @@ def git(lab, *words, cwd=None):
 
 
 def commit(lab, subject, files, cwd=None):
-    folder = cwd or lab.project
-    if not (folder / ".git").exists():
-        folder.mkdir(exist_ok=True)
-        git(lab, "init", cwd=folder)
+    root = cwd or lab.project
+    if not (root / ".git").exists():
+        root.mkdir(exist_ok=True)
+        git(lab, "init", cwd=root)
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    git(lab, "add", "--all", cwd=folder)
-    git(lab, "commit", "--allow-empty", "-m", subject, cwd=folder)
-    return git(lab, "rev-parse", "HEAD", cwd=folder)
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    git(lab, "add", "--all", cwd=root)
+    git(lab, "commit", "--allow-empty", "-m", subject, cwd=root)
+    return git(lab, "rev-parse", "HEAD", cwd=root)
 
 
 def history(lab, states):
-    """A commit for each word, which is a key of SCRIPTS or else a script."""
+    """Makes one commit for each state, which is a key of SCRIPTS or else a script."""
     return [commit(lab, f"Step {i}", {"check.sh": SCRIPTS.get(state, state)})
             for i, state in enumerate(states)]
 
@@ -74,13 +74,13 @@ def bisect(lab, good, *words, bad="HEAD", **options):
     return lab.cli_json("bisect", "--good", good, "--bad", bad, *words, **options)
 
 
-def results(answer):
-    return {step["commit"]: step["result"] for step in answer["steps"]}
+def results(result):
+    return {step["commit"]: step["result"] for step in result["steps"]}
 
 
-def snapshot(folder):
+def snapshot(root):
     return {path: (path.stat().st_mtime_ns, path.read_bytes())
-            for path in folder.rglob("*") if path.is_file()}
+            for path in root.rglob("*") if path.is_file()}
 
 
 @pytest.mark.plain_only
@@ -94,7 +94,7 @@ def test_a_bug_on_one_kind_of_device_is_found_among_sixteen_commits(lab):
                     f"#define UNRELATED \"{'not ok' if i % 2 else 'ok'}\"\n")
         source = settings + PROGRAM + ("this does not compile" if i in broken else "")
         commits.append(commit(lab, f"Change {i}", {"fits.c": source}))
-    (lab.project / "farm.yml").write_text(JOB_FILE)  # in no commit
+    (lab.project / "farm.yml").write_text(JOB_FILE)  # not committed
     (lab.project / "fits.c").write_text("work in progress")
     before = snapshot(lab.project)
     words = ("--test", "group_fits", "unit")
@@ -104,12 +104,12 @@ def test_a_bug_on_one_kind_of_device_is_found_among_sixteen_commits(lab):
     error = bisect(lab, commits[0], *words, "--where", "model~pthread", status=2)["error"]
     assert error.startswith("--bad HEAD passes on pthread")
 
-    answer = bisect(lab, commits[0], *words, "--where", "model~oclgrind")
-    found = answer["first_bad"]
+    result = bisect(lab, commits[0], *words, "--where", "model~oclgrind")
+    found = result["first_bad"]
     assert (found["commit"], found["subject"]) == (commits[planted], f"Change {planted}")
-    assert found["reason"] == "group_fits failed" and "Oclgrind" in answer["kind"]
-    assert "skipped" in results(answer).values() and len(answer["steps"]) <= 9
-    for step in answer["steps"]:
+    assert found["reason"] == "group_fits failed" and "Oclgrind" in result["kind"]
+    assert "skipped" in results(result).values() and len(result["steps"]) <= 9
+    for step in result["steps"]:
         i = commits.index(step["commit"])
         assert step["result"] == ("skipped" if i in broken else "bad" if i >= planted else "good")
         run = lab.get(f"/runs/{step['run']}")
@@ -119,9 +119,9 @@ def test_a_bug_on_one_kind_of_device_is_found_among_sixteen_commits(lab):
 
 def test_skipped_commits_leave_a_range(farm):
     commits = history(farm, ["good", "good", "skip", "skip", "bad", "bad"])
-    answer = bisect(farm, commits[0], *ON_HOST, *CHECK, status=1)
-    assert "first_bad" not in answer
-    assert [step["commit"] for step in answer["candidates"]] == commits[2:5]
+    result = bisect(farm, commits[0], *ON_HOST, *CHECK, status=1)
+    assert "first_bad" not in result
+    assert [step["commit"] for step in result["candidates"]] == commits[2:5]
     text = farm.cli("bisect", "--good", commits[1], "--bad", commits[4], *ON_HOST, *CHECK,
                     status=1).stdout
     assert "It is one of these 3:" in text and f"{commits[2]} Step 2\n" in text
@@ -133,11 +133,11 @@ def test_a_commit_at_which_the_test_does_not_run_is_skipped(farm):
     commits = history(farm, [tap("ok 1 - sum"), tap("ok 1 - sum"), "exit 2",
                              tap("ok 1 - sum # SKIP"), tap("ok 1 - sum"), tap("not ok 1 - sum")])
     for words in [("--test", "sum"), ()]:
-        answer = bisect(farm, commits[0], *ON_HOST, *words, *CHECK)
-        assert answer["first_bad"]["commit"] == commits[5]
-        assert results(answer)[commits[2]] == "skipped"
+        result = bisect(farm, commits[0], *ON_HOST, *words, *CHECK)
+        assert result["first_bad"]["commit"] == commits[5]
+        assert results(result)[commits[2]] == "skipped"
     error = bisect(farm, commits[0], *ON_HOST, "--test", "smu", *CHECK, status=2)["error"]
-    assert error.startswith("--bad HEAD cannot be judged: no test that matches 'smu' ran")
+    assert error.startswith("--bad HEAD cannot be tested: no test that matches 'smu' ran")
 
 
 @pytest.mark.parametrize("check, culprit", [("test ! -e side2", "side2"),
@@ -153,29 +153,29 @@ def test_merges(farm, check, culprit):
     git(farm, "merge", "side")
     commits["merge"] = git(farm, "rev-parse", "HEAD")
     commit(farm, "after", {})
-    answer = bisect(farm, commits["root"], *ON_HOST, *CHECK)
-    assert answer["first_bad"]["commit"] == commits[culprit]
+    result = bisect(farm, commits["root"], *ON_HOST, *CHECK)
+    assert result["first_bad"]["commit"] == commits[culprit]
 
 
-def test_ends_that_cannot_be_right_are_refused(farm):
-    def refusal(good, *words, **options):
+def test_impossible_ends_are_refused(farm):
+    def error_of(good, *words, **options):
         return bisect(farm, good, *(words or ON_HOST), *CHECK, status=2, **options)["error"]
-    assert "run this in the project's git checkout" in refusal("HEAD")
+    assert "run this in the project's git checkout" in error_of("HEAD")
     commits = history(farm, ["good", "bad", "bad"])
-    git(farm, "checkout", "-b", "mended", commits[1])
+    git(farm, "checkout", "-b", "fixed", commits[1])
     history(farm, ["good"])
     git(farm, "checkout", "main")
-    assert "has no commit 'nowhere'" in refusal("nowhere")
-    assert "has no commit '--all'" in refusal("--all")
-    assert "give the older commit as --good" in refusal("HEAD", bad=commits[0])
-    assert "no device matches 'vendor=none'" in refusal(commits[0], "--where", "vendor=none")
-    assert "--where SELECTOR" in refusal(commits[0], "--timeout", "1m")
+    assert "has no commit 'nowhere'" in error_of("nowhere")
+    assert "has no commit '--all'" in error_of("--all")
+    assert "give the older commit as --good" in error_of("HEAD", bad=commits[0])
+    assert "no device matches 'vendor=none'" in error_of(commits[0], "--where", "vendor=none")
+    assert "--where SELECTOR" in error_of(commits[0], "--timeout", "1m")
     assert farm.get("/runs")["runs"] == []
-    assert "--good HEAD~ fails too" in refusal("HEAD~")
-    assert f"forked at {commits[1][:10]}, which is bad already" in refusal("mended")
+    assert "--good HEAD~ fails too" in error_of("HEAD~")
+    assert f"forked at {commits[1][:10]}, which is bad already" in error_of("fixed")
 
 
-def test_a_subfolder_is_sent_with_its_submodule_as_it_was(farm):
+def test_a_subdirectory_is_sent_with_its_submodule_as_it_was(farm):
     library = farm.dir / "library"
     versions = [commit(farm, state, {"check.sh": SCRIPTS[state]}, cwd=library)
                 for state in ("good", "good", "bad", "bad")]
@@ -187,13 +187,13 @@ def test_a_subfolder_is_sent_with_its_submodule_as_it_was(farm):
         commits.append(commit(farm, "Update the library", {}))
     for _ in ("checked out", "only kept by git"):
         before = snapshot(farm.project)
-        answer = bisect(farm, commits[0], *ON_HOST, *CHECK, cwd=farm.project / "app")
-        assert answer["first_bad"]["commit"] == commits[2]
+        result = bisect(farm, commits[0], *ON_HOST, *CHECK, cwd=farm.project / "app")
+        assert result["first_bad"]["commit"] == commits[2]
         assert snapshot(farm.project) == before
         git(farm, "submodule", "deinit", "--all")
 
 
-def test_a_lab_fault_is_not_blamed_on_the_commit(lab):
+def test_an_infrastructure_error_is_not_blamed_on_the_commit(lab):
     lab.start_server("--lease", "2s")
     first = lab.start_agent("first")
     mark, gate = lab.dir / "reached", lab.gate()
@@ -206,11 +206,11 @@ def test_a_lab_fault_is_not_blamed_on_the_commit(lab):
     first.stop(signal.SIGINT)
     lab.start_agent("second")
     out, err = child.communicate(timeout=TIMEOUT)
-    assert "met a lab fault, and is repeated" in err
+    assert "had an infrastructure error, and is repeated" in err
     assert json.loads(out)["first_bad"]["commit"] == commits[2]
 
 
-def test_an_interrupt_cancels_the_run_and_says_how_to_go_on(farm):
+def test_an_interrupt_cancels_the_run_and_says_how_to_resume(farm):
     mark, scratch = farm.dir / "reached", farm.dir / "scratch"
     scratch.mkdir()
     commits = history(farm, ["good", f"touch '{mark}'; {farm.gate().script}", "bad"])

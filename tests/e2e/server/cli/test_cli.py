@@ -1,4 +1,4 @@
-"""ci-farm's commands, as a script sees them."""
+"""The commands of ci-farm, used as a script would use them."""
 
 import json
 import re
@@ -142,14 +142,14 @@ def test_ctrl_c_leaves_the_run_and_says_so(farm):
     assert child.stdout.readline() == "Run 1: project\n"
     child.send_signal(signal.SIGINT)
     assert child.communicate(timeout=TIMEOUT)[1] == (
-        "\nRun 1 carries on without you. Follow it with 'ci-farm wait 1', "
+        "\nRun 1 continues on the server. Follow it with 'ci-farm wait 1', "
         "or stop it with 'ci-farm cancel 1'.\n")
     assert child.returncode == 130
     gate.open()
     farm.cli("wait", 1)
 
 
-def test_run_rides_out_a_restart_of_the_server(farm):
+def test_run_survives_a_restart_of_the_server(farm):
     gate = farm.gate()
     child = farm.spawn("ci-farm", "run", "--json", *ON_HOST, "--", "sh", "-c", gate.script,
                        text=True)
@@ -193,17 +193,17 @@ def test_rates_and_their_filters(farm):
     assert farm.cli("rates").stdout.split()[-6:] == ["66.6%", "2", "1", "0", "0", "0"]
 
 
-def test_login_is_saved_and_goes_to_its_own_server_alone(lab):
+def test_login_is_saved_and_is_sent_only_to_its_own_server(lab):
     lab.start_server()
     env = {**NO_LOGIN, "XDG_CONFIG_HOME": str(lab.dir / "config")}
-    said = lab.cli("login", lab.url + "/", stdin=f" {lab.token}\r\n", env=env).stdout
-    assert said == f"Logged in to {lab.url}.\n"
+    output = lab.cli("login", lab.url + "/", stdin=f" {lab.token}\r\n", env=env).stdout
+    assert output == f"Logged in to {lab.url}.\n"
     assert lab.cli_json("login", lab.url, stdin=lab.token, env=env) == {"url": lab.url}
     saved = lab.dir / "config" / "ci-farm" / "login.json"
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert lab.cli_json("devices", env=env)["devices"] == []
 
-    other_name = lab.url.replace("127.0.0.1", "127.1")  # the same address, spelled otherwise
+    other_name = lab.url.replace("127.0.0.1", "127.1")  # the same address in another form
     refused = lab.cli("devices", env={**env, "CI_FARM_URL": other_name}, status=3)
     assert "a token is needed" in refused.stderr
     lab.cli("devices", env={**env, "CI_FARM_TOKEN": "wrong"}, status=3)
@@ -220,7 +220,7 @@ def test_selftest_runs_on_each_device(lab):
     assert all(job["counts"]["passed"] > 0 for job in run["jobs"])
 
 
-def test_every_where_must_hold(lab):
+def test_a_device_must_match_every_where_flag(lab):
     lab.start_server()
     for name, rack in [("a", "1"), ("b", "2"), ("c", "2")]:
         lab.start_agent(name, "--label", f"rack={rack}")

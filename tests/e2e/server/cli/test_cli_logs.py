@@ -1,4 +1,4 @@
-"""ci-farm logs."""
+"""ci-farm logs, for single jobs, whole runs and --follow."""
 
 import signal
 
@@ -75,7 +75,7 @@ def test_each_attempt_has_its_log(farm):
         f"ci-farm: job {job['id']} has no attempt 3; it has had 2\n")
 
 
-def test_a_reader_that_has_seen_enough_is_no_error(farm):
+def test_a_closed_pipe_is_not_an_error(farm):
     job = farm.run_job("seq 200000")
     child = farm.spawn("ci-farm", "logs", job["id"])
     assert child.stdout.readline() == b"1\n"

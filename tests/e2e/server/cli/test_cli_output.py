@@ -1,4 +1,4 @@
-"""What ci-farm run shows a person: on a terminal, and through a pipe."""
+"""The output of ci-farm run, on a terminal and through a pipe."""
 
 import os
 import pty
@@ -35,7 +35,7 @@ class Screen:
         assert select.select([self.fd], [], [], TIMEOUT)[0], self.seen
         try:
             piece = os.read(self.fd, 65536)
-        except OSError:  # how a terminal says that its other end is closed
+        except OSError:  # a pty raises EIO when its other end is closed
             return False
         self.seen += piece
         return bool(piece)
@@ -53,7 +53,7 @@ class Screen:
 
 
 def check_results(text):
-    """The table, then the failures, then the verdict."""
+    """Checks for the table, then the failures, then the verdict."""
     heading, row, *rest = text.splitlines()
     assert heading.split() == "JOB SUITE DEVICE HOST RESULT PASS FAIL SKIP TIME".split()
     assert row.split()[:2] == ["2", "unit"]
@@ -107,7 +107,7 @@ def test_a_test_cannot_send_control_codes_to_the_reader(farm):
         assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text)
 
 
-def test_many_failures_are_cut_short_and_a_bare_one_shows_its_log(farm):
+def test_many_failures_are_truncated_and_an_unexplained_one_shows_its_log(farm):
     cases = "".join(f'<testcase name="t{i}"><failure message="m{i}"/></testcase>' for i in range(9))
     (farm.project / "results").write_text(f"<testsuite>{cases}</testsuite>")
     text = farm.cli(*RUN, "cp results report.xml", status=1).stdout

@@ -1,4 +1,4 @@
-"""ci-farm diagnose, on whole reports and on what mail and build services make of them."""
+"""ci-farm diagnose, on whole reports and on excerpts that mail and build services have mangled."""
 
 import json
 import os
@@ -21,8 +21,8 @@ def diagnose(lab, text):
     return lab.cli_json("diagnose", "-", stdin=text)
 
 
-def kinds(answer):
-    return [finding["kind"] for finding in answer["findings"]]
+def kinds(result):
+    return [finding["kind"] for finding in result["findings"]]
 
 
 def junit(*failures):
@@ -32,15 +32,15 @@ def junit(*failures):
 
 
 def test_a_native_assertion_is_shown_and_a_missing_module_set_apart(lab):
-    answer = lab.cli_json("diagnose", FAILURES / "a-native-assertion.log")
-    assert not answer["complete"]
-    assert kinds(answer) == ["crash", "missing-module"]
-    assert "Assertion `block->event_count == 0' failed" in answer["findings"][0]["text"]
-    assert "scipy" in answer["findings"][1]["text"]
+    result = lab.cli_json("diagnose", FAILURES / "a-native-assertion.log")
+    assert not result["complete"]
+    assert kinds(result) == ["crash", "missing-module"]
+    assert "Assertion `block->event_count == 0' failed" in result["findings"][0]["text"]
+    assert "scipy" in result["findings"][1]["text"]
 
 
-def test_the_test_in_flight_is_named(lab):
-    answer = diagnose(lab, textwrap.dedent("""\
+def test_the_test_that_was_running_is_named(lab):
+    result = diagnose(lab, textwrap.dedent("""\
         [==========] Running 3 tests from 1 test suite.
         [ RUN      ] Pool.OutOfMemory
         error: out of memory, as this test intends
@@ -48,24 +48,24 @@ def test_the_test_in_flight_is_named(lab):
         [ RUN      ] Pool.Release
         unit: pool.cc:31: void release(): Assertion `count > 0' failed.
         """))
-    assert (answer["counts"]["passed"], answer["counts"]["crashed"]) == (1, 1)
-    [finding] = answer["findings"]
+    assert (result["counts"]["passed"], result["counts"]["crashed"]) == (1, 1)
+    [finding] = result["findings"]
     assert (finding["kind"], finding["tests"]) == ("crash", ["Pool::Release"])
     assert "Pool::Release" in finding["text"] and "count > 0" in finding["text"]
 
 
 def test_compile_errors_on_two_back_ends_are_one_fault(lab):
-    answer = lab.cli_json("diagnose", FAILURES / "b-kernel-compile.log")
-    assert kinds(answer) == ["kernel-compile"]
-    assert "format" not in answer and answer["tests"] == []
+    result = lab.cli_json("diagnose", FAILURES / "b-kernel-compile.log")
+    assert kinds(result) == ["kernel-compile"]
+    assert "format" not in result and result["tests"] == []
 
 
 @pytest.mark.parametrize("name", ["c-two-causes.log", "c-two-causes.xml"])
 def test_eight_failures_are_two_causes(lab, name):
-    answer = lab.cli_json("diagnose", FAILURES / name)
-    assert answer["complete"]
-    assert (answer["counts"]["passed"], answer["counts"]["failed"]) == (27, 8)
-    assert [(f["kind"], len(f["tests"])) for f in answer["findings"]] == [
+    result = lab.cli_json("diagnose", FAILURES / name)
+    assert result["complete"]
+    assert (result["counts"]["passed"], result["counts"]["failed"]) == (27, 8)
+    assert [(f["kind"], len(f["tests"])) for f in result["findings"]] == [
         ("nan", 6), ("missing-module", 2)]
 
 
@@ -112,7 +112,7 @@ def test_a_paste_may_be_wrapped_stamped_and_quoted(lab, name, expected):
 
 
 def test_a_fragment_cut_at_both_ends_shows_several_findings(lab):
-    answer = diagnose(lab, textwrap.dedent("""\
+    result = diagnose(lab, textwrap.dedent("""\
         nan=True)
             with pytest.raises(torch.cuda.OutOfMemoryError):
         E   ModuleNotFoundError: No module named 'cupy'
@@ -122,21 +122,21 @@ def test_a_fragment_cut_at_both_ends_shows_several_findings(lab):
         Failed to initialize NVML: Driver/library version mismatch
          x: array([4.6006e-41, 8.9683e-44, 2.3049e-41], dtype=float32)
          y: array([1., 2., 3"""))
-    assert kinds(answer) == ["driver-mismatch", "byte-order", "missing-module"]
+    assert kinds(result) == ["driver-mismatch", "byte-order", "missing-module"]
 
 
 def test_evidence_outside_any_test_is_found(lab):
-    answer = diagnose(lab, textwrap.dedent("""\
+    result = diagnose(lab, textwrap.dedent("""\
         1..1
         ok 1 - survives being out of memory
         Memory access fault by GPU node-1 (Agent handle: 0x1992010) on address 0x54fc00000.
         """))
-    assert (answer["format"], kinds(answer)) == ("tap", ["device-fault"])
+    assert (result["format"], kinds(result)) == ("tap", ["device-fault"])
 
 
 def test_a_cause_past_the_limit_of_a_trace_is_found(lab):
     source = "        step()\n" * 3000
-    answer = diagnose(lab, textwrap.dedent("""\
+    result = diagnose(lab, textwrap.dedent("""\
         ==================== test session starts ====================
         collected 1 item
 
@@ -150,7 +150,7 @@ def test_a_cause_past_the_limit_of_a_trace_is_found(lab):
         test_big.py:3001: RuntimeError
         ===================== 1 failed in 0.12s =====================
         """).format(source, ILLEGAL))
-    assert kinds(answer) == ["device-fault"]
+    assert kinds(result) == ["device-fault"]
 
 
 def test_an_ordinary_build_log_has_no_findings(lab):
@@ -163,8 +163,8 @@ def test_a_warning_keeps_its_source_wherever_a_long_log_is_cut(lab):
     assert kinds(diagnose(lab, log)) == []
 
 
-def test_what_a_passing_test_printed_is_no_finding(lab):
-    answer = diagnose(lab, textwrap.dedent("""\
+def test_what_a_passing_test_printed_is_not_a_finding(lab):
+    result = diagnose(lab, textwrap.dedent("""\
         ==================== test session starts ====================
         collected 2 items
 
@@ -178,7 +178,7 @@ def test_what_a_passing_test_printed_is_no_finding(lab):
         error: CUDA out of memory, retrying
         ===================== 2 passed in 0.12s =====================
         """))
-    assert (answer["counts"]["passed"], answer["findings"]) == (2, [])
+    assert (result["counts"]["passed"], result["findings"]) == (2, [])
 
 
 def test_a_thousand_failures_read_as_one_fault_and_its_collateral(lab):
@@ -203,7 +203,7 @@ def test_under_ctest_no_failure_is_collateral(lab):
 
 def test_a_file_that_cannot_be_read_is_bad_input(lab):
     assert "nothing.log: cannot open it" in lab.cli("diagnose", "nothing.log", status=2).stderr
-    assert "it is a folder" in lab.cli("diagnose", ".", status=2).stderr
+    assert "it is a directory" in lab.cli("diagnose", ".", status=2).stderr
     bomb = '<?xml version="1.0"?><!DOCTYPE t [<!ENTITY a "b">]><testsuite>&a;</testsuite>'
     assert "entit" in lab.cli("diagnose", "-", stdin=bomb, status=2).stderr
 
@@ -215,7 +215,7 @@ def test_an_empty_or_binary_file_has_no_findings(lab):
 
 
 @pytest.mark.plain_only
-def test_memory_does_not_follow_the_size_of_a_log(lab):
+def test_memory_does_not_grow_with_the_size_of_a_log(lab):
     def peak(copies):
         path = lab.project / "big.log"
         with path.open("w") as log:

@@ -1,4 +1,4 @@
-"""What ci-farm run sends, judged by what the job finds in its workspace."""
+"""Which files ci-farm run uploads, checked by listing the job's workspace."""
 
 import os
 import shutil
@@ -16,15 +16,15 @@ def git(lab, *words, cwd=None):
                           check=True, capture_output=True, text=True).stdout.strip()
 
 
-def write(folder, *names):
+def write(root, *names):
     for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(os.fsencode(name))
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(os.fsencode(name))
 
 
-def commit_all(lab, folder):
+def commit_all(lab, cwd):
     for words in (["init"], ["add", "."], ["commit", "-m", "Add files"]):
-        git(lab, *words, cwd=folder)
+        git(lab, *words, cwd=cwd)
 
 
 def send(lab, *flags, **options):
@@ -64,7 +64,7 @@ def test_a_clean_checkout_names_its_branch_and_commit(checkout):
     assert "branch" not in run and run["commit"] == head
 
 
-def test_a_modified_checkout_goes_as_it_is_and_is_dirty(checkout):
+def test_a_modified_checkout_is_sent_as_it_is_and_is_dirty(checkout):
     write(checkout.project, "new")
     run, files = send(checkout)
     assert (files, run["dirty"]) == (TRACKED | {"new"}, True)
@@ -95,13 +95,13 @@ def test_modes_links_and_odd_names(checkout):
     assert output_of(checkout, script) == "sub\n../nowhere\nsub/inner"
 
 
-def test_a_tracked_folder_that_became_a_link(checkout):
+def test_a_tracked_directory_that_became_a_link(checkout):
     shutil.move(checkout.project / "sub", checkout.dir / "elsewhere")
     (checkout.project / "sub").symlink_to(checkout.dir / "elsewhere")
     assert send(checkout)[1] == {".gitignore", "top", "sub"}
 
 
-def test_a_subfolder_goes_alone(checkout):
+def test_only_the_current_subdirectory_is_sent(checkout):
     write(checkout.project, "sub/ignored.o", "out/built.o")
     run, files = send(checkout, cwd=checkout.project / "sub")
     assert (files, run["project"], run["branch"]) == ({"inner", "deep/leaf"}, "sub", "main")
@@ -109,7 +109,7 @@ def test_a_subfolder_goes_alone(checkout):
     assert files == {"built.o"} and "commit" not in run
 
 
-def test_submodules_and_nested_checkouts_go_too(checkout):
+def test_submodules_and_nested_checkouts_are_sent_too(checkout):
     library = checkout.dir / "library"
     write(library, "code")
     commit_all(checkout, library)
@@ -129,7 +129,7 @@ def test_a_checkout_with_no_commit_yet(farm):
     assert (files, run["dirty"], "commit" in run) == ({"first"}, True, False)
 
 
-def test_a_loose_folder_goes_whole(farm):
+def test_a_directory_outside_git_is_sent_whole(farm):
     write(farm.project, ".hidden", "a/b.o")
     (farm.project / "empty").mkdir()
     os.mkfifo(farm.project / "pipe")
@@ -139,30 +139,30 @@ def test_a_loose_folder_goes_whole(farm):
     assert send(farm, "--no-source")[1] == set()
 
 
-def test_folders_that_are_surely_a_mistake_are_refused(farm):
+def test_directories_that_are_surely_a_mistake_are_refused(farm):
     with (farm.project / "sparse").open("wb") as sparse:
         sparse.truncate(1 << 30)
-    for folder, cause in [(farm.project, "more than 256"), (farm.dir / "home", "home folder"),
-                          (farm.dir, "home folder"), ("/", "home folder"),
-                          (farm.server.data, "data folder"),
-                          (farm.server.data / "logs", "data folder"),
-                          (farm.agents[0].data / "cache", "data folder")]:
-        (line,) = farm.cli("run", *LIST_FILES, cwd=folder, status=2).stderr.splitlines()
+    for cwd, cause in [(farm.project, "more than 256"), (farm.dir / "home", "home directory"),
+                       (farm.dir, "home directory"), ("/", "home directory"),
+                       (farm.server.data, "data directory"),
+                       (farm.server.data / "logs", "data directory"),
+                       (farm.agents[0].data / "cache", "data directory")]:
+        (line,) = farm.cli("run", *LIST_FILES, cwd=cwd, status=2).stderr.splitlines()
         assert cause in line and line.endswith("add --no-source")
-        assert send(farm, "--no-source", cwd=folder)[1] == set()
+        assert send(farm, "--no-source", cwd=cwd)[1] == set()
     assert blobs(farm) == []
 
 
-def test_a_workspace_or_a_checkout_inside_a_data_folder_goes(farm):
+def test_a_workspace_or_a_checkout_inside_a_data_directory_is_sent(farm):
     workspace, clone = farm.agents[0].data / "work/7/src", farm.server.data / "clone"
     write(workspace, "code")
     write(clone, "sub/code")
     commit_all(farm, clone)
-    for folder in (workspace, clone / "sub"):
-        assert send(farm, cwd=folder)[1] == {"code"}
+    for cwd in (workspace, clone / "sub"):
+        assert send(farm, cwd=cwd)[1] == {"code"}
 
 
-def test_a_data_folder_and_the_login_are_never_sent(farm):
+def test_a_data_directory_and_the_login_are_never_sent(farm):
     write(farm.project, "code")
     shutil.copytree(farm.server.data, farm.project / "var/farm")
     env = {"XDG_CONFIG_HOME": str(farm.project / "config")}

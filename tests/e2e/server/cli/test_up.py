@@ -1,4 +1,4 @@
-"""ci-farm up."""
+"""ci-farm up, which starts a server and an agent on this machine."""
 
 import json
 import signal
@@ -40,10 +40,10 @@ def saved_login(lab):
 
 
 def test_up_logs_in_and_keeps_its_runs_for_the_next_start(lab):
-    child, said = start(lab)
+    child, output = start(lab)
     url = saved_login(lab)["url"]
-    assert f"up at {url}, with its data in {lab.dir}/home/.local/share/ci-farm\n" in said
-    assert f"Dashboard: {url}/#sign-in=" in said
+    assert f"up at {url}, with its data in {lab.dir}/home/.local/share/ci-farm\n" in output
+    assert f"Dashboard: {url}/#sign-in=" in output
     run = lab.cli_json("run", "--where", "type=host", "--", "true")
     stop(child)
 
@@ -57,9 +57,9 @@ def test_a_login_to_another_server_is_never_replaced(lab):
     lab.start_server()
     lab.cli("login", lab.url, stdin=lab.token)
     before = saved_login(lab)
-    child, said = start(lab, "--data", lab.dir / "data")
-    assert f"The saved login is left as it is ({lab.url})" in said
-    assert "export CI_FARM_URL=" in said
+    child, output = start(lab, "--data", lab.dir / "data")
+    assert f"The saved login is left as it is ({lab.url})" in output
+    assert "export CI_FARM_URL=" in output
     stop(child)
     assert saved_login(lab) == before
 
@@ -79,9 +79,9 @@ def test_no_process_is_left(lab, how):
 
 
 def test_selftest_without_a_terminal_exits_with_the_runs_status(lab):
-    said = lab.cli(*UP, "--selftest", env=lab.driver_env("oclgrind")).stdout
-    assert said.count(" passed  ") == 2 and "\nRun 1: passed\n" in said
-    assert "the farm stops here" in said
+    output = lab.cli(*UP, "--selftest", env=lab.driver_env("oclgrind")).stdout
+    assert output.count(" passed  ") == 2 and "\nRun 1: passed\n" in output
+    assert "the farm stops here" in output
     assert not (Path(saved_login(lab)["data"]) / "url").exists()
 
 
@@ -100,6 +100,6 @@ def test_selftest_prints_one_json_document_with_the_run(lab):
 
 def test_the_self_test_does_not_wait_for_a_device_that_has_gone(lab):
     lab.cli(*UP, "--selftest", env=lab.driver_env("oclgrind"))
-    answer = lab.cli_json(*UP, "--selftest")
-    assert [device["state"] for device in answer["devices"]] == ["missing", "idle"]
-    assert [job["device"]["attrs"]["type"] for job in answer["run"]["jobs"]] == ["host"]
+    document = lab.cli_json(*UP, "--selftest")
+    assert [device["state"] for device in document["devices"]] == ["missing", "idle"]
+    assert [job["device"]["attrs"]["type"] for job in document["run"]["jobs"]] == ["host"]
