@@ -29,7 +29,11 @@ SERVER = [
     "server/metrics/", "server/projects/", "server/notify/", "server/triggers/", "server/auth/",
     "server/service/", "server/slurm/", "server/api/", "server/",
 ]
-STACKS = [COMMON + AGENT, COMMON + SERVER, COMMON + ["server/cli/"]]
+CLI = [
+    "server/cli/views/", "server/cli/", "server/cli/submit/", "server/cli/bisect/",
+    "server/cli/commands/", "server/cli/main.c",
+]
+STACKS = [COMMON + AGENT, COMMON + SERVER, COMMON + CLI]
 
 # These do no I/O and read no clock, so that the simulation can run them.
 STATE_MACHINES = (

@@ -24,16 +24,16 @@ struct call {
 static void on_done(const struct process_result *result, void *context)
 {
     struct call *call = context;
-    const char *said = buffer_text(&result->errors);
+    const char *errors = buffer_text(&result->errors);
     call->done = true;
     call->ok = result->ok;
     buffer_append(call->output, result->output.data, result->output.length);
     if (!result->ok)
-        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s", result->ending, *said ? ": " : "",
-                  (int)strcspn(said, "\n"), said);
+        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s", result->ending, *errors ? ": " : "",
+                  (int)strcspn(errors, "\n"), errors);
 }
 
-/* Runs the start of a command followed by words, and adds what it prints to output. */
+/* Runs the command in start, with words as further arguments. Appends its output to output. */
 static bool run(struct cli *cli, const char *const *start, const char *const *words,
                 struct buffer *output)
 {
@@ -82,27 +82,30 @@ void git_history_close(struct git_history *history)
     strings_free(&history->absent);
 }
 
-/* ---- A commit's files, in a folder of our own ---- */
+/* ---- Exporting a commit to a temporary directory ---- */
 
 struct copy {
     struct git_history *history;
-    char *index; /* in place of the repository's */
+    char *index; /* a temporary index file, used instead of the repository's */
     char *tree;
-    char *lack;
+    char *skip_reason;
 };
 
-/* Keeps git from writing to the repository, and from leaving out or adding any file. */
-static bool git_into(const struct copy *copy, const char *repository, const char *folder,
+/*
+ * Runs git with dir as its work tree. The settings stop it from writing to the repository, and from
+ * omitting or adding files.
+ */
+static bool git_into(const struct copy *copy, const char *repository, const char *dir,
                      const char *const *words, struct buffer *output)
 {
     char *index = mem_printf("GIT_INDEX_FILE=%s", copy->index);
     const char *settings = "--work-tree=. -c core.sparseCheckout=false -c core.splitIndex=false "
                            "-c core.fsmonitor=false -c core.hooksPath=/dev/null "
                            "-c submodule.recurse=false";
-    const char *const place[] = {"env", index, "git", "-C", folder, "--git-dir", repository};
+    const char *const prefix[] = {"env", index, "git", "-C", dir, "--git-dir", repository};
     struct strings start = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(place); i++)
-        strings_add(&start, place[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(prefix); i++)
+        strings_add(&start, prefix[i]);
     strings_split(&start, settings, ' ');
     bool ok = run(copy->history->cli, (const char *const *)start.items, words, output);
     strings_free(&start);
@@ -110,9 +113,12 @@ static bool git_into(const struct copy *copy, const char *repository, const char
     return ok;
 }
 #define GIT_INTO(output, ...)                                                                      \
-    git_into(copy, repository, folder.text, (const char *const[]){__VA_ARGS__, NULL}, output)
+    git_into(copy, repository, dir.text, (const char *const[]){__VA_ARGS__, NULL}, output)
 
-/* Where it is checked out, or else where git keeps one that has since been removed or moved. */
+/*
+ * Returns a submodule's git directory, or NULL if it was never checked out. It also finds a
+ * submodule that has since been removed or moved, because git keeps those under modules/.
+ */
 static char *find_submodule(struct git_history *history, const char *repository, const char *name,
                             const char *path)
 {
@@ -120,18 +126,19 @@ static char *find_submodule(struct git_history *history, const char *repository,
     if (file_exists(checked_out))
         return checked_out;
     free(checked_out);
-    char *place = path_join("modules", name);
-    char *kept = GIT_HISTORY_RUN(history, "--git-dir", repository, "rev-parse", "--git-path", place);
-    if (kept && !file_is_dir(kept))
-        mem_replace(&kept, NULL);
-    free(place);
-    return kept;
+    char *module_path = path_join("modules", name);
+    char *git_dir =
+        GIT_HISTORY_RUN(history, "--git-dir", repository, "rev-parse", "--git-path", module_path);
+    if (git_dir && !file_is_dir(git_dir))
+        mem_replace(&git_dir, NULL);
+    free(module_path);
+    return git_dir;
 }
 
 static bool copy_commit(struct copy *copy, const char *repository, const char *commit,
                         const char *path);
 
-/* entry is "COMMIT\tNAME", of the repository that is at outer. */
+/* entry is "COMMIT\tNAME". outer is the path of the repository that contains the submodule. */
 static bool copy_submodule(struct copy *copy, const char *repository, const char *outer,
                            const char *entry)
 {
@@ -140,30 +147,30 @@ static bool copy_submodule(struct copy *copy, const char *repository, const char
     const char *name = entry + strlen(commit) + 1;
     char *path = *outer ? path_join(outer, name) : mem_strdup(name);
     bool is_sent = text_starts_with(path, history->prefix);
-    char *own = is_sent ? find_submodule(history, repository, name, path) : NULL;
-    char *found = own ? GIT_HISTORY_RUN(history, "--git-dir", own, "cat-file", "-t", commit) : NULL;
-    bool ok = !found || copy_commit(copy, own, commit, path);
-    if (own && !found && !copy->lack)
-        copy->lack = mem_printf("the submodule %s lacks the commit %.10s; 'git fetch' there may "
-                                "bring it",
-                                path, commit);
-    if (is_sent && !own && !strings_contain(&history->absent, path))
+    char *git_dir = is_sent ? find_submodule(history, repository, name, path) : NULL;
+    char *found =
+        git_dir ? GIT_HISTORY_RUN(history, "--git-dir", git_dir, "cat-file", "-t", commit) : NULL;
+    bool ok = !found || copy_commit(copy, git_dir, commit, path);
+    if (git_dir && !found && !copy->skip_reason)
+        copy->skip_reason = mem_printf(
+            "the submodule %s lacks the commit %.10s; try 'git fetch' in it", path, commit);
+    if (is_sent && !git_dir && !strings_contain(&history->absent, path))
         strings_add(&history->absent, path);
     free(found);
-    free(own);
+    free(git_dir);
     free(path);
     free(commit);
     return ok;
 }
 
-/* Through an index, since `git archive` leaves out what is marked export-ignore. */
+/* This uses an index, because `git archive` omits the files that are marked export-ignore. */
 static bool copy_commit(struct copy *copy, const char *repository, const char *commit,
                         const char *path)
 {
-    struct path folder = path_in(copy->tree, path);
+    struct path dir = path_in(copy->tree, path);
     struct buffer ignored = {0}, entries = {0};
     unlink(copy->index);
-    bool ok = file_make_dirs(folder.text, &copy->history->cli->error) &&
+    bool ok = file_make_dirs(dir.text, &copy->history->cli->error) &&
               GIT_INTO(&ignored, "read-tree", commit) &&
               GIT_INTO(&ignored, "checkout-index", "--all") &&
               GIT_INTO(&entries, "ls-tree", "-r", "-z", commit);
@@ -177,13 +184,13 @@ static bool copy_commit(struct copy *copy, const char *repository, const char *c
     return ok;
 }
 
-static bool list_tree(const char *folder, struct strings *paths, struct error *error)
+static bool list_tree(const char *dir, struct strings *paths, struct error *error)
 {
     struct strings names = {0};
-    bool ok = file_list(folder, &names, error);
+    bool ok = file_list(dir, &names, error);
     for (size_t i = 0; ok && i < names.count; i++) {
-        char *path = text_equal(folder, ".") ? mem_strdup(names.items[i])
-                                             : path_join(folder, names.items[i]);
+        char *path =
+            text_equal(dir, ".") ? mem_strdup(names.items[i]) : path_join(dir, names.items[i]);
         struct stat status;
         strings_take(paths, path);
         if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
@@ -193,55 +200,57 @@ static bool list_tree(const char *folder, struct strings *paths, struct error *e
     return ok;
 }
 
-static bool send_folder(struct cli *cli, const char *folder, json_t *spec)
+static bool upload_dir(struct cli *cli, const char *dir, json_t *spec)
 {
     struct strings paths = {0};
-    int back = open(".", O_RDONLY | O_CLOEXEC);
+    int previous_dir = open(".", O_RDONLY | O_CLOEXEC);
     bool ok =
-        (back >= 0 && chdir(folder) == 0) || error_errno(&cli->error, "cannot enter %s", folder);
+        (previous_dir >= 0 && chdir(dir) == 0) || error_errno(&cli->error, "cannot enter %s", dir);
     ok = ok && list_tree(".", &paths, &cli->error) && source_upload_paths(cli, &paths, spec);
-    if (back >= 0 && fchdir(back) != 0)
+    if (previous_dir >= 0 && fchdir(previous_dir) != 0)
         ok = error_errno(&cli->error, "cannot return to the checkout");
-    file_close(&back);
+    file_close(&previous_dir);
     strings_free(&paths);
     return ok;
 }
 
-/* A link in its place does not count: it could lead out of the copy. */
-static bool holds_folder(const char *tree, const char *prefix)
+/* Returns whether tree has the directory prefix. A link that leads out of tree does not count. */
+static bool contains_dir(const char *tree, const char *prefix)
 {
-    struct path folder = path_in(tree, prefix);
-    char *real = realpath(folder.text, NULL);
-    bool holds = real && file_is_dir(real) && text_starts_with(real, tree);
+    struct path dir = path_in(tree, prefix);
+    char *real = realpath(dir.text, NULL);
+    bool contains = real && file_is_dir(real) && text_starts_with(real, tree);
     free(real);
-    return holds;
+    return contains;
 }
 
-static char *make_scratch_folder(struct error *error)
+static char *make_temporary_dir(struct error *error)
 {
     char *name = path_temporary("ci-farm-XXXXXX");
-    char *folder = mkdtemp(name) ? realpath(name, NULL) : NULL;
-    if (!folder) {
+    char *dir = mkdtemp(name) ? realpath(name, NULL) : NULL;
+    if (!dir) {
         error_errno(error, "cannot create %s", name);
-        error_remedy(error, "set TMPDIR to a folder that you can write to");
+        error_remedy(error, "set TMPDIR to a directory that you can write to");
     }
     free(name);
-    return folder;
+    return dir;
 }
 
-bool git_history_upload(struct git_history *history, const char *commit, json_t *spec, char **lack)
+bool git_history_upload(struct git_history *history, const char *commit, json_t *spec,
+                        char **skip_reason)
 {
     struct cli *cli = history->cli;
-    char *scratch = make_scratch_folder(&cli->error);
+    char *scratch = make_temporary_dir(&cli->error);
     if (!scratch)
         return false;
     struct copy copy = {history, path_join(scratch, "index"), path_join(scratch, "tree")};
     char *repository = GIT_HISTORY_RUN(history, "rev-parse", "--absolute-git-dir");
     bool ok = repository && copy_commit(&copy, repository, commit, "");
-    if (ok && !copy.lack && !holds_folder(copy.tree, history->prefix))
-        copy.lack = mem_printf("it has no folder %s", history->prefix);
-    ok = ok && (copy.lack || send_folder(cli, path_in(copy.tree, history->prefix).text, spec));
-    *lack = copy.lack;
+    if (ok && !copy.skip_reason && !contains_dir(copy.tree, history->prefix))
+        copy.skip_reason = mem_printf("it has no directory %s", history->prefix);
+    ok =
+        ok && (copy.skip_reason || upload_dir(cli, path_in(copy.tree, history->prefix).text, spec));
+    *skip_reason = copy.skip_reason;
 
     struct error ignored;
     file_remove_tree(scratch, &ignored);

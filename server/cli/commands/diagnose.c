@@ -8,8 +8,8 @@
 
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/triage/diagnosis.h"
 #include "common/report/text/unwrap.h"
+#include "common/triage/diagnosis.h"
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/findings_view.h"

@@ -17,44 +17,52 @@
 #include "common/util/units.h"
 #include "server/cli/views/progress_bar.h"
 
-/* Outside a checkout nothing says what is source, so a large folder is most likely a mistake. */
-#define LOOSE_SIZE_LIMIT (256 * MIB)
-#define LOOSE_FILE_LIMIT 50000
-#define REMEDY "run from the project's folder, or add --no-source"
+/* Outside a git checkout, every file is uploaded, so a large directory is probably a mistake. */
+#define MAX_SIZE_OUTSIDE_GIT (256 * MIB)
+#define MAX_FILES_OUTSIDE_GIT 50000
+#define REMEDY "run from the project's directory, or add --no-source"
 
 struct listing {
     struct cli *cli;
     struct strings paths;
     int64_t size;
-    bool unvouched; /* git status does not cover some file: untracked, or told to look away */
+    bool has_unchecked_files; /* A file is untracked, or marked so that `git status` does not check
+                                 it. */
 };
 
-static bool is_data_folder(const char *path)
+static bool is_data_dir(const char *path)
 {
     return file_exists(path_in(path, DATA_DIR_MARKER).text);
 }
 
-/* The length of the longest start of an absolute path that is a folder holding name; or -1. */
-static int nearest_holder(const char *path, const char *name)
+/*
+ * Finds the nearest ancestor of an absolute path, or the path itself, that contains name. Returns
+ * the length of that directory's path, or -1 if there is none.
+ */
+static int find_ancestor_with(const char *path, const char *name)
 {
-    char *folder = mem_strdup(path);
-    bool found = file_exists(path_in(folder, name).text);
-    for (char *slash; !found && (slash = strrchr(folder, '/'));) {
+    char *dir = mem_strdup(path);
+    bool found = file_exists(path_in(dir, name).text);
+    for (char *slash; !found && (slash = strrchr(dir, '/'));) {
         *slash = '\0';
-        found = file_exists(path_in(folder, name).text);
+        found = file_exists(path_in(dir, name).text);
     }
-    int length = found ? (int)strlen(folder) : -1;
-    free(folder);
+    int length = found ? (int)strlen(dir) : -1;
+    free(dir);
     return length;
 }
 
-/* Refuses a data folder and any part of one. A checkout or a job's workspace in it is no part. */
+/*
+ * Refuses to upload a farm's data directory or any part of it, because it holds tokens. A git
+ * checkout or a job's workspace inside it is allowed.
+ */
 static bool check_not_farm_data(const char *current, struct error *error)
 {
-    int data = nearest_holder(current, DATA_DIR_MARKER);
-    return data < 0 || nearest_holder(current, ".git") > data ||
+    int data = find_ancestor_with(current, DATA_DIR_MARKER);
+    return data < 0 || find_ancestor_with(current, ".git") > data ||
            text_starts_with(current + data, "/" DATA_DIR_WORK "/") ||
-           error_set(error, ERROR_INVALID, "%.*s is a farm's data folder; " REMEDY, data, current);
+           error_set(error, ERROR_INVALID, "%.*s is a farm's data directory; " REMEDY, data,
+                     current);
 }
 
 /* ---- In a git checkout ---- */
@@ -69,20 +77,20 @@ struct git_call {
 static void on_git_done(const struct process_result *result, void *context)
 {
     struct git_call *call = context;
-    const char *said = buffer_text(&result->errors);
+    const char *errors = buffer_text(&result->errors);
     call->done = true;
     call->ok = result->ok;
     buffer_append(call->output, result->output.data, result->output.length);
     if (!result->ok)
-        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s; mend that, or add --no-source",
-                  result->ending, *said ? ": " : "", (int)strcspn(said, "\n"), said);
+        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s; fix that, or add --no-source",
+                  result->ending, *errors ? ": " : "", (int)strcspn(errors, "\n"), errors);
 }
 
-static bool git(struct cli *cli, const char *folder, const char *words, struct buffer *output)
+static bool git(struct cli *cli, const char *dir, const char *words, struct buffer *output)
 {
     struct strings argv = {0};
     strings_split(&argv, "git --no-optional-locks -C", ' ');
-    strings_add(&argv, folder);
+    strings_add(&argv, dir);
     strings_split(&argv, words, ' ');
     struct git_call call = {.output = output, .error = &cli->error};
     process_run(&cli->loop, argv.items, NULL, 10 * MINUTE, on_git_done, &call);
@@ -92,8 +100,8 @@ static bool git(struct cli *cli, const char *folder, const char *words, struct b
     return call.ok;
 }
 
-/* What git printed, or NULL if it failed or printed nothing. */
-static char *git_says(struct cli *cli, const char *words)
+/* Returns git's trimmed output, or NULL if it failed or printed nothing. The caller frees it. */
+static char *git_output(struct cli *cli, const char *words)
 {
     struct buffer output = {0};
     bool ok = git(cli, ".", words, &output) && output.length;
@@ -102,33 +110,36 @@ static char *git_says(struct cli *cli, const char *words)
     return text;
 }
 
-/* Below a data folder, or below a link: git still lists what a folder held before it became one. */
-static bool is_out_of_bounds(const char *path)
+/*
+ * Returns whether a parent of path is a data directory or a symbolic link. git still lists the
+ * files of a tracked directory after it has been replaced by a link.
+ */
+static bool is_excluded(const char *path)
 {
-    char *folder = mem_strdup(path);
-    bool out = false;
-    for (char *slash; !out && (slash = strrchr(folder, '/'));) {
+    char *dir = mem_strdup(path);
+    bool excluded = false;
+    for (char *slash; !excluded && (slash = strrchr(dir, '/'));) {
         struct stat status;
         *slash = '\0';
-        out = is_data_folder(folder) || (lstat(folder, &status) == 0 && S_ISLNK(status.st_mode));
+        excluded = is_data_dir(dir) || (lstat(dir, &status) == 0 && S_ISLNK(status.st_mode));
     }
-    free(folder);
-    return out;
+    free(dir);
+    return excluded;
 }
 
-static bool list_checkout(struct listing *listing, const char *folder)
+static bool list_checkout(struct listing *listing, const char *dir)
 {
     struct buffer output = {0};
     bool ok =
-        git(listing->cli, folder, "ls-files -z -v --cached --others --exclude-standard", &output);
+        git(listing->cli, dir, "ls-files -z -v --cached --others --exclude-standard", &output);
     const char *previous = "";
-    /* Each entry is a letter, a space and a path. A file in conflict has several in a row. */
+    /* Each entry is a status letter, a space and a path. A conflicted file has several entries. */
     for (size_t at = 0; ok && at + 2 < output.length; at += strlen(output.data + at) + 1) {
         const char *name = output.data + at + 2;
-        char *path = text_equal(folder, ".") ? mem_strdup(name) : path_join(folder, name);
+        char *path = text_equal(dir, ".") ? mem_strdup(name) : path_join(dir, name);
         struct stat status;
-        if (!text_equal(name, previous) && lstat(path, &status) == 0 && !is_out_of_bounds(path)) {
-            listing->unvouched |= output.data[at] != 'H';
+        if (!text_equal(name, previous) && lstat(path, &status) == 0 && !is_excluded(path)) {
+            listing->has_unchecked_files |= output.data[at] != 'H';
             if (S_ISDIR(status.st_mode) && file_exists(path_in(path, ".git").text))
                 ok = list_checkout(listing, path); /* a submodule */
             else
@@ -141,74 +152,77 @@ static bool list_checkout(struct listing *listing, const char *folder)
     return ok;
 }
 
-/* A folder that its checkout ignores is on its own. */
+/* A directory that its checkout ignores counts as outside the checkout. */
 static bool is_in_checkout(struct cli *cli, const char *current)
 {
-    bool found = nearest_holder(current, ".git") >= 0;
-    char *ignored = found && !file_exists(".git") ? git_says(cli, "check-ignore .") : NULL;
+    bool found = find_ancestor_with(current, ".git") >= 0;
+    char *ignored = found && !file_exists(".git") ? git_output(cli, "check-ignore .") : NULL;
     found &= !ignored;
     free(ignored);
     return found;
 }
 
-/* Whether --commit has the files of HEAD. If it names a commit of the checkout, sets its full id.
+/*
+ * Returns whether --commit has the same tree as HEAD. If it names a commit in the checkout, this
+ * also sets "commit" in spec to the full id.
  */
 static bool read_given_commit(struct cli *cli, json_t *spec)
 {
     const char *given = cli->flags.commit;
     if (!*given || !spec_check_git_revision(given, &(struct error){0}))
         return false;
-    char *ask_commit = mem_printf("rev-parse --verify --quiet %s^{commit}", given);
-    char *ask_tree = mem_printf("rev-parse --verify --quiet %s^{tree}", given);
-    char *commit = git_says(cli, ask_commit);
-    char *tree = git_says(cli, ask_tree);
-    char *own_tree = git_says(cli, "rev-parse --verify --quiet HEAD^{tree}");
-    bool same = commit && text_equal(tree, own_tree);
+    char *commit_query = mem_printf("rev-parse --verify --quiet %s^{commit}", given);
+    char *tree_query = mem_printf("rev-parse --verify --quiet %s^{tree}", given);
+    char *commit = git_output(cli, commit_query);
+    char *tree = git_output(cli, tree_query);
+    char *head_tree = git_output(cli, "rev-parse --verify --quiet HEAD^{tree}");
+    bool same = commit && text_equal(tree, head_tree);
     json_set_text(spec, "commit", commit);
-    free(own_tree);
+    free(head_tree);
     free(tree);
     free(commit);
-    free(ask_tree);
-    free(ask_commit);
+    free(tree_query);
+    free(commit_query);
     return same;
 }
 
 static void describe_checkout(const struct listing *listing, json_t *spec)
 {
-    char *commit = git_says(listing->cli, "rev-parse --verify --quiet HEAD");
-    char *branch = git_says(listing->cli, "symbolic-ref --short --quiet HEAD");
-    char *changes = git_says(listing->cli, "status --porcelain --untracked-files=no");
+    char *commit = git_output(listing->cli, "rev-parse --verify --quiet HEAD");
+    char *branch = git_output(listing->cli, "symbolic-ref --short --quiet HEAD");
+    char *changes = git_output(listing->cli, "status --porcelain --untracked-files=no");
     const char *given = listing->cli->flags.commit;
     json_set_text(spec, "commit", given ? NULL : commit);
     json_set_text(spec, "branch", branch);
     bool is_other_commit = given && !read_given_commit(listing->cli, spec);
-    json_set_bool(spec, "dirty", changes || listing->unvouched || is_other_commit);
+    json_set_bool(spec, "dirty", changes || listing->has_unchecked_files || is_other_commit);
     free(commit);
     free(branch);
     free(changes);
 }
 
-/* ---- Anywhere else ---- */
+/* ---- Outside a git checkout ---- */
 
-static bool list_loose(struct listing *listing, const char *folder)
+static bool list_all_files(struct listing *listing, const char *dir)
 {
     struct error *error = &listing->cli->error;
     struct strings names = {0};
-    bool ok = file_list(folder, &names, error) || error_remedy(error, REMEDY);
+    bool ok = file_list(dir, &names, error) || error_remedy(error, REMEDY);
     for (size_t i = 0; ok && i < names.count; i++) {
-        char *path = text_equal(folder, ".") ? mem_strdup(names.items[i])
-                                             : path_join(folder, names.items[i]);
+        char *path =
+            text_equal(dir, ".") ? mem_strdup(names.items[i]) : path_join(dir, names.items[i]);
         struct stat status;
-        if (lstat(path, &status) == 0 && !(S_ISDIR(status.st_mode) && is_data_folder(path))) {
+        if (lstat(path, &status) == 0 && !(S_ISDIR(status.st_mode) && is_data_dir(path))) {
             strings_add(&listing->paths, path);
             listing->size += S_ISREG(status.st_mode) ? status.st_size : 0;
-            if (listing->size > LOOSE_SIZE_LIMIT || listing->paths.count > LOOSE_FILE_LIMIT)
+            if (listing->size > MAX_SIZE_OUTSIDE_GIT ||
+                listing->paths.count > MAX_FILES_OUTSIDE_GIT)
                 ok = error_set(error, ERROR_INVALID,
-                               "this folder is no git checkout and holds more than %s or %d "
+                               "this directory is not a git checkout and holds more than %s or %d "
                                "files; " REMEDY,
-                               units_size(LOOSE_SIZE_LIMIT).text, LOOSE_FILE_LIMIT);
+                               units_size(MAX_SIZE_OUTSIDE_GIT).text, MAX_FILES_OUTSIDE_GIT);
             else if (S_ISDIR(status.st_mode))
-                ok = list_loose(listing, path);
+                ok = list_all_files(listing, path);
         }
         free(path);
     }
@@ -216,14 +230,15 @@ static bool list_loose(struct listing *listing, const char *folder)
     return ok;
 }
 
-static bool holds_home(const char *current)
+static bool contains_home(const char *current)
 {
     const char *variable = getenv("HOME");
     char *home = variable ? realpath(variable, NULL) : NULL;
     size_t length = text_equal(current, "/") ? 0 : strlen(current);
-    bool holds = home && text_starts_with(home, current) && (!home[length] || home[length] == '/');
+    bool contains =
+        home && text_starts_with(home, current) && (!home[length] || home[length] == '/');
     free(home);
-    return holds;
+    return contains;
 }
 
 static bool list_source(struct listing *listing, json_t *spec)
@@ -231,13 +246,14 @@ static bool list_source(struct listing *listing, json_t *spec)
     struct error *error = &listing->cli->error;
     char current[PATH_MAX];
     if (!getcwd(current, sizeof(current)))
-        return error_errno(error, "cannot find the current folder");
+        return error_errno(error, "cannot find the current directory");
     if (!check_not_farm_data(current, error))
         return false;
     if (!is_in_checkout(listing->cli, current))
-        return holds_home(current) ? error_set(error, ERROR_INVALID,
-                                               "this would send your whole home folder; " REMEDY)
-                                   : list_loose(listing, ".");
+        return contains_home(current)
+                   ? error_set(error, ERROR_INVALID,
+                               "this would send your whole home directory; " REMEDY)
+                   : list_all_files(listing, ".");
     if (!list_checkout(listing, "."))
         return false;
     strings_sort(&listing->paths);
@@ -245,20 +261,20 @@ static bool list_source(struct listing *listing, json_t *spec)
     return true;
 }
 
-/* ---- Sending ---- */
+/* ---- Uploading ---- */
 
 static bool pack(const struct strings *paths, int bundle, struct error *error)
 {
-    struct progress_bar meter = {"Packing the source"};
+    struct progress_bar bar = {"Packing the source"};
     for (size_t i = 0; i < paths->count; i++) {
         struct stat status;
         if (lstat(paths->items[i], &status) == 0 && S_ISREG(status.st_mode))
-            meter.total += status.st_size;
+            bar.total += status.st_size;
     }
-    struct bundle_writer writer = {bundle, BUNDLE_REPRODUCIBLE, progress_bar_update, &meter};
+    struct bundle_writer writer = {bundle, BUNDLE_REPRODUCIBLE, progress_bar_update, &bar};
     bool ok = bundle_pack(&writer, paths, error);
-    progress_bar_finish(&meter);
-    return ok || error_remedy(error, "mend that, or add --no-source");
+    progress_bar_finish(&bar);
+    return ok || error_remedy(error, "fix that, or add --no-source");
 }
 
 static bool upload(struct cli *cli, int bundle, json_t *spec)
@@ -269,11 +285,12 @@ static bool upload(struct cli *cli, int bundle, json_t *spec)
     struct path route = path_in("/api/v1/sources", digest.hex);
     json_t *response = cli_get(cli, "%s", route.text);
     if (!response && cli->error.code == ERROR_NOT_FOUND) {
-        struct progress_bar meter = {"Sending the source", lseek(bundle, 0, SEEK_END)};
-        response = cli_call(cli, (struct client_request){
-                                   "PUT", route.text, .file = bundle, .file_length = meter.total,
-                                   .on_sent = progress_bar_update, .meter = &meter, .wait = 5 * MINUTE});
-        progress_bar_finish(&meter);
+        struct progress_bar bar = {"Sending the source", lseek(bundle, 0, SEEK_END)};
+        response = cli_call(cli, (struct client_request){"PUT", route.text, .file = bundle,
+                                                         .file_length = bar.total,
+                                                         .on_sent = progress_bar_update,
+                                                         .meter = &bar, .wait = 5 * MINUTE});
+        progress_bar_finish(&bar);
     }
     json_set_text(spec, "source", digest.hex);
     json_decref(response);
@@ -289,7 +306,7 @@ bool source_upload_paths(struct cli *cli, const struct strings *paths, json_t *s
         unlink(name);
     else
         ok = error_errno(&cli->error, "cannot create %s", name) ||
-             error_remedy(&cli->error, "set TMPDIR to a folder that you can write to");
+             error_remedy(&cli->error, "set TMPDIR to a directory that you can write to");
     ok = ok && pack(paths, bundle, &cli->error) && upload(cli, bundle, spec);
     file_close(&bundle);
     free(name);

@@ -38,7 +38,7 @@ def test_a_hold_is_for_an_hour_unless_told_otherwise(farm):
     assert (device["state"], device["order"]["to"]) == ("held", "host")
     since = farm.get("/devices/1")["events"][0]["at"]
     assert device["order"]["until"] - since == pytest.approx(3600_000, abs=60_000)
-    assert "Device 1 is held until 2" in farm.cli("devices").stdout
+    assert "Device 1 is on hold until 2" in farm.cli("devices").stdout
 
     farm.cli("hold", "host=agent", "--for", "1s")
     assert farm.run_job("true")["verdict"] == "passed"
