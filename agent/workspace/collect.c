@@ -19,6 +19,7 @@
 #include "common/os/wildcard.h"
 #include "common/report/console/invocations.h"
 #include "common/report/reconcile.h"
+#include "common/report/report_reader.h"
 #include "common/report/text/unwrap.h"
 #include "common/util/text.h"
 #include "common/util/units.h"

@@ -184,7 +184,8 @@ static void pair_in_flight(struct results *reports, struct side *written, struct
  * than that it passed or failed. A crash or a timeout leaves no report, and so is news. */
 static bool is_plain_wrapper(const struct test_result *test)
 {
-    static const char *const hosts_to_notify[] = {"Exception", "Timeout", "Not Run", "Subprocess", "Child"};
+    static const char *const hosts_to_notify[] = {"Exception", "Timeout", "Not Run", "Subprocess",
+                                                  "Child"};
     for (size_t i = 0; test->message && i < ARRAY_SIZE(hosts_to_notify); i++) {
         if (text_starts_with(test->message, hosts_to_notify[i]))
             return false;
@@ -222,7 +223,7 @@ static void add_unpaired(struct results *reports, const struct side *written,
  * one of its subtests is. */
 static void correct_skips(struct results *reports, const struct report *console)
 {
-    bool is_pytest = text_equal(console->format, "console-pytest");
+    bool is_pytest = text_equal(console->format, FORMAT_PYTEST);
     for (size_t i = 0; i < reports->tests.count; i++) {
         struct test_result *test = reports->tests.items[i];
         if (test->status != TEST_SKIPPED)
@@ -244,7 +245,7 @@ void reconcile(struct results *reports, bool are_whole, const struct report *con
     if (are_whole && !theirs.failed && !theirs.crashed && !theirs.flaky)
         return;
     /* Equal counts suggest one run under two schemes of names. */
-    bool may_wrap = text_equal(console->format, "console-ctest") ||
+    bool may_wrap = text_equal(console->format, FORMAT_CTEST) ||
                     (ours.passed == theirs.passed && ours.failed == theirs.failed);
     struct side written = side_of(reports), printed = side_of(&console->results);
     for (size_t i = 0; written.count && i < ARRAY_SIZE(ROUNDS); i++)

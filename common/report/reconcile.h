@@ -1,7 +1,7 @@
 /* Sets what an attempt printed against the reports that it wrote. */
 #pragma once
 
-#include "common/report/report_reader.h"
+#include "common/report/report.h"
 
 /*
  * Adds to the reports' results the failures and the tests in flight that only the console shows.

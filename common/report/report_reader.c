@@ -1,6 +1,5 @@
 #include "common/report/report_reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/report/console/console.h"
@@ -47,12 +46,4 @@ bool report_read_output(int fd, const char *command, struct report *report, stru
     ok = text_source_close(&source, error) && ok;
     report->complete &= ok;
     return ok;
-}
-
-void report_free(struct report *report)
-{
-    free(report->note);
-    free(report->skip_reason);
-    results_free(&report->results);
-    *report = (struct report){0};
 }

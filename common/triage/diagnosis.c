@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "common/report/text/log_lines.h"
+#include "common/report/text/report_text.h"
 #include "common/triage/describe.h"
 #include "common/triage/exception_blocks.h"
 #include "common/triage/findings.h"
-#include "common/report/text/report_text.h"
 #include "common/util/text.h"
 
 /* These keep memory from following the size of a log that no runner explains. */
@@ -238,7 +238,7 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
     struct diagnosis diagnosis = {0};
     off_t start = lseek(fd, 0, SEEK_CUR);
     index_failures(&diagnosis, &report->results);
-    bool ok = text_equal(report->format, "junit") || read_log(&diagnosis, fd, error);
+    bool ok = text_equal(report->format, FORMAT_JUNIT) || read_log(&diagnosis, fd, error);
     triage_results(&report->results, report->process_per_test, on_result, &diagnosis);
 
     /* Where the runner names a cause's tests, a heading would only name one of them again. */

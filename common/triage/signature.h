@@ -1,7 +1,9 @@
 /* Reduces a message to what stays the same from one failure with its cause to the next. */
 #pragma once
 
-#include "common/triage/triage.h"
+#include <stdint.h>
+
+#include "common/triage/triage_kind.h"
 #include "common/util/buffer.h"
 
 /*

@@ -9,78 +9,86 @@
 #include "common/util/text.h"
 
 static const char *const DEVICES[] = {
-    "gpus",   "gpu",    "devices",      "device",      "cuda",
-    "opencl", "metal",  "mps",          "hip",         "rocm",
-    "xpu",    "vulkan", "sycl",         "nvidia",      "amd",
-    "tpu",    "npu",    "accelerators", "accelerator", "graphics card",
-    "webgpu", "oneapi", "level zero",   "amdgpu",      NULL};
+    "gpus",   "gpu",        "devices", "device",       "cuda",        "opencl",        "metal",
+    "mps",    "hip",        "rocm",    "xpu",          "vulkan",      "sycl",          "nvidia",
+    "amd",    "tpu",        "npu",     "accelerators", "accelerator", "graphics card", "webgpu",
+    "oneapi", "level zero", "amdgpu",  NULL,
+};
 static const char *const QUALIFIERS[] = {
     "capable",   "enabled", "compatible", "usable",   "suitable",     "available",  "visible",
     "supported", "working", "physical",   "real",     "compute",      "default",    "hardware",
     "support",   "runtime", "driver",     "drivers",  "platforms",    "platform",   "backend",
     "card",      "context", "or",         "apple",    "intel",        "any",        "an",
     "a",         "the",     "valid",      "discrete", "at least one", "at least 1", "one",
-    "1",         "torch",   "system",     NULL};
-static const char *const LACK_BEFORE[] = {"no",
-                                          "without",
-                                          "requires",
-                                          "require",
-                                          "requiring",
-                                          "needs",
-                                          "need",
-                                          "missing",
-                                          "lack of",
-                                          "not find",
-                                          "n't find",
-                                          "cannot find",
-                                          "unable to find",
-                                          "failed to find",
-                                          "not detect",
-                                          "not have",
-                                          "n't have",
-                                          "not initialize",
-                                          "failed to initialize",
-                                          "unable to initialize",
-                                          "not compiled with",
-                                          "not built with",
-                                          "zero",
-                                          "neither",
-                                          NULL};
-static const char *const LACK_AFTER[] = {"not available",
-                                         "not found",
-                                         "not present",
-                                         "not detected",
-                                         "not enabled",
-                                         "not installed",
-                                         "not visible",
-                                         "unavailable",
-                                         "missing",
-                                         "required",
-                                         "needed",
-                                         "absent",
-                                         "disabled",
-                                         "isn't available",
-                                         "count is 0",
-                                         "count == 0",
-                                         "does not exist",
-                                         "could not be found",
-                                         "initialization failed",
-                                         "is available() is false",
-                                         "is available() returned false",
-                                         NULL};
+    "1",         "torch",   "system",     NULL,
+};
+static const char *const LACK_BEFORE[] = {
+    "no",
+    "without",
+    "requires",
+    "require",
+    "requiring",
+    "needs",
+    "need",
+    "missing",
+    "lack of",
+    "not find",
+    "n't find",
+    "cannot find",
+    "unable to find",
+    "failed to find",
+    "not detect",
+    "not have",
+    "n't have",
+    "not initialize",
+    "failed to initialize",
+    "unable to initialize",
+    "not compiled with",
+    "not built with",
+    "zero",
+    "neither",
+    NULL,
+};
+static const char *const LACK_AFTER[] = {
+    "not available",
+    "not found",
+    "not present",
+    "not detected",
+    "not enabled",
+    "not installed",
+    "not visible",
+    "unavailable",
+    "missing",
+    "required",
+    "needed",
+    "absent",
+    "disabled",
+    "isn't available",
+    "count is 0",
+    "count == 0",
+    "does not exist",
+    "could not be found",
+    "initialization failed",
+    "is available() is false",
+    "is available() returned false",
+    NULL,
+};
 /* What may follow the device without narrowing it. */
 static const char *const ENDINGS[] = {
     "found", "present",  "detected", "exists",     "is",       "are",         "was",
     "were",  "on",       "in",       "to",         "here",     "attached",    "installed",
     "so",    "and",      "nor",      "for target", "for this", "for testing", "for these",
-    "could", "skipping", "skip",     "but",        NULL};
+    "could", "skipping", "skip",     "but",        NULL,
+};
 /* What may come before it. */
-static const char *const OPENINGS[] = {"because", "since", "as",   "skipped", "skipping",
-                                       "skip",    "if",    "when", "target",  "support for",
-                                       "test",    "but",   NULL};
-static const char *const DEMANDS[] = {"multi",      "multiple",   "second", "two",
-                                      "more than",  "fewer than", "enough", "capability",
-                                      "at least 2", "peer",       NULL};
+static const char *const OPENINGS[] = {
+    "because", "since",  "as",          "skipped", "skipping", "skip", "if",
+    "when",    "target", "support for", "test",    "but",      NULL,
+};
+static const char *const DEMANDS[] = {
+    "multi",  "multiple",   "second",     "two",  "more than", "fewer than",
+    "enough", "capability", "at least 2", "peer", NULL,
+};
 
 /* Past the run of words that name a device in general, or NULL if no such run starts at at. */
 static const char *after_device(const char *at)

@@ -6,21 +6,6 @@
 #include "common/triage/phrase.h"
 #include "common/util/text.h"
 
-const char *const TRIAGE_KIND_NAMES[] = {"other",
-                                         "byte-order",
-                                         "nan",
-                                         "tolerance",
-                                         "kernel-compile",
-                                         "driver-mismatch",
-                                         "out-of-memory",
-                                         "device-fault",
-                                         "missing-module",
-                                         "crash",
-                                         "no-device-skip",
-                                         "timeout",
-                                         "empty",
-                                         NULL};
-
 static bool recognise_words(const char *text, bool wary, const char *output, struct triage *triage)
 {
     struct matches matches;
@@ -54,8 +39,8 @@ static bool recognise(const char *text, const char *output, struct triage *triag
                      recognise_numbers(text, false, triage, drift));
 }
 
-static bool recognise_raised(const struct extracted_messages *speech, const char *output, struct triage *triage,
-                             struct drift *drift)
+static bool recognise_raised(const struct extracted_messages *speech, const char *output,
+                             struct triage *triage, struct drift *drift)
 {
     for (size_t i = 0; i < speech->count; i++) {
         if (recognise(buffer_text(&speech->raised[i]), output, triage, drift))
@@ -108,7 +93,8 @@ static const char *root_of(const struct extracted_messages *speech)
 }
 
 /* The words that best stand for a failure that nothing recognises. */
-static const char *headline_of(const struct extracted_messages *detail, const struct extracted_messages *message)
+static const char *headline_of(const struct extracted_messages *detail,
+                               const struct extracted_messages *message)
 {
     static const char *const empty_words[] = {
         "failed", "failure", "error", "collection failure", "test failed", "test setup failure",
@@ -159,7 +145,8 @@ static bool recognise_sanitizer(const char *text, bool at_start, struct triage *
     return found;
 }
 
-static void triage_failure(const struct test_result *result, const struct extracted_messages *detail,
+static void triage_failure(const struct test_result *result,
+                           const struct extracted_messages *detail,
                            const struct extracted_messages *message, struct triage *triage)
 {
     bool crashed = result->status == TEST_CRASHED;
@@ -172,8 +159,8 @@ static void triage_failure(const struct test_result *result, const struct extrac
 
     /* What was printed may say why the process died, or which fault a library ran into. */
     struct triage printed;
-    bool wants_more =
-        !known || crashed || triage->kind == TRIAGE_CRASH || triage->merges_into == TRIAGE_DEVICE_FAULT;
+    bool wants_more = !known || crashed || triage->kind == TRIAGE_CRASH ||
+                      triage->merges_into == TRIAGE_DEVICE_FAULT;
     if (wants_more && *output && recognise_words(output, true, output, &printed) &&
         (!known || !printed.merges_into || printed.kind != triage->kind) &&
         (!known || triage->kind != TRIAGE_DEVICE_FAULT || printed.kind != TRIAGE_CRASH)) {
@@ -200,7 +187,7 @@ void triage_result(const struct test_result *result, struct triage *triage)
     if (result->status == TEST_SKIPPED) {
         if (triage_skip_lacks_device(result->message))
             describe_cause(triage, TRIAGE_NO_DEVICE_SKIP, "no device",
-                             "Skipped for lack of a device");
+                           "Skipped for lack of a device");
         else
             describe_cause(triage, TRIAGE_OTHER, "skipped", "Skipped");
         if (result->message)

@@ -6,25 +6,7 @@
 #pragma once
 
 #include "common/protocol/result.h"
-
-/* The numbers are stored in the database: add to them, never change them. */
-enum triage_kind {
-    TRIAGE_OTHER = 0,
-    TRIAGE_BYTE_ORDER = 1,
-    TRIAGE_NAN = 2,
-    TRIAGE_TOLERANCE = 3,
-    TRIAGE_KERNEL_COMPILE = 4,
-    TRIAGE_DRIVER_MISMATCH = 5,
-    TRIAGE_OUT_OF_MEMORY = 6,
-    TRIAGE_DEVICE_FAULT = 7,
-    TRIAGE_MISSING_MODULE = 8,
-    TRIAGE_CRASH = 9,
-    TRIAGE_NO_DEVICE_SKIP = 10,
-    /* These two come of a job's verdict, not of any text. */
-    TRIAGE_TIMEOUT = 11,
-    TRIAGE_EMPTY = 12,
-};
-extern const char *const TRIAGE_KIND_NAMES[];
+#include "common/triage/triage_kind.h"
 
 /* The largest difference between computed and expected values. Each is -1 if unknown. */
 struct drift {

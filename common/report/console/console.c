@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/console/console_run.h"
+#include "common/report/console/empty_run.h"
 #include "common/report/console/invocations.h"
 #include "common/report/formats/junit.h"
-#include "common/report/console/empty_run.h"
-#include "common/report/console/console_run.h"
 #include "common/util/text.h"
 
 #define LIVE_LIMIT 6
@@ -16,9 +16,8 @@
  * summary would give the count anyway. */
 #define UNCONFIRMED_LIMIT 100000
 
-static const struct runner *const RUNNERS[] = {
-    &PYTEST_RUNNER, &GTEST_RUNNER, &CTEST_RUNNER, &UNITTEST_RUNNER, &TAP_RUNNER,
-};
+#define FORMAT_ADDRESS(format) &(format),
+static const struct runner *const RUNNERS[] = {CONSOLE_FORMATS(FORMAT_ADDRESS)};
 
 /* The sum of finished runs. */
 struct total {
@@ -52,42 +51,6 @@ struct console {
     int64_t make_status;
     bool overflowed;
 };
-
-struct line run_unindented(const struct run *run, const struct line *line)
-{
-    struct line inner = *line;
-    size_t indent = (size_t)(line->body - line->text);
-    size_t margin = indent < run->margin ? indent : run->margin;
-    inner.text += margin;
-    inner.length -= margin;
-    return inner;
-}
-
-void run_leave_out(struct run *run, int64_t count)
-{
-    if (count > 0)
-        run->unrun += count < RESULT_LIMIT ? count : RESULT_LIMIT;
-}
-
-void run_note(struct run *run, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    if (!run->note)
-        run->note = mem_vprintf(format, arguments);
-    va_end(arguments);
-}
-
-void run_note_stop(struct run *run, const char *runner)
-{
-    for (size_t i = 0; i < run->ledger.entries.count; i++) {
-        const struct entry *entry = ledger_at(&run->ledger, i);
-        if (entry->mark == MARK_OPEN)
-            run_note(run, "%s stopped in the middle of %.200s", runner,
-                     entry->result.name ? entry->result.name : "a test");
-    }
-    run_note(run, "%s stopped before its summary", runner);
-}
 
 static void add_heading(struct total *total, const char *format, size_t size, const char *note)
 {
@@ -420,7 +383,8 @@ static bool opens_xml(const struct console *console, const struct line *line)
     const char *rest = scan(scan_optional(line->body, "<?xml%*>"), "<testsuite");
     rest = scan_optional(rest, "s");
     const char *format = console->total.report.format;
-    return rest && (*rest == ' ' || *rest == '>') && (!format || text_equal(format, "junit")) &&
+    return rest && (*rest == ' ' || *rest == '>') &&
+           (!format || text_equal(format, FORMAT_JUNIT)) &&
            (!console->live_count || !console->live[0].run->is_confirmed);
 }
 

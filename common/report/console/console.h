@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/report/report_reader.h"
+#include "common/report/report.h"
 #include "common/report/text/text_source.h"
 
 /* Reads the source to its end into an empty report. Fails only to refuse it. command is what

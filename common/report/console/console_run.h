@@ -3,6 +3,7 @@
 
 #include "common/report/console/invocations.h"
 #include "common/report/console/result_list.h"
+#include "common/report/report.h"
 #include "common/report/text/scan.h"
 
 /* One run of a runner in a log. A reader's own state starts with this, and starts zeroed. */
@@ -56,7 +57,17 @@ struct runner {
     void (*finish)(struct run *run);
 };
 
-extern const struct runner PYTEST_RUNNER, UNITTEST_RUNNER, GTEST_RUNNER, CTEST_RUNNER, TAP_RUNNER;
+/* The table of formats, in the order in which they are tried. To add a format, define its struct in
+ * a new file in formats/ and add a line here. */
+#define CONSOLE_FORMATS(X)                                                                         \
+    X(PYTEST_RUNNER)                                                                               \
+    X(GTEST_RUNNER)                                                                                \
+    X(CTEST_RUNNER)                                                                                \
+    X(UNITTEST_RUNNER)                                                                             \
+    X(TAP_RUNNER)
+
+#define DECLARE_FORMAT(format) extern const struct runner format;
+CONSOLE_FORMATS(DECLARE_FORMAT)
 
 /* The line without the run's margin, which it has if it was pasted as a block of code. */
 struct line run_unindented(const struct run *run, const struct line *line);

@@ -1,5 +1,6 @@
 #include "common/report/console/empty_run.h"
 
+#include "common/report/report.h"
 #include "common/report/text/scan.h"
 #include "common/util/text.h"
 
@@ -13,8 +14,8 @@ static const struct summary {
     const char *format;
     int status;
 } SUMMARIES[] = {
-    {"No test configuration file found!", "console-ctest"},
-    {"No tests were found!!!", "console-ctest", 8},
+    {"No test configuration file found!", FORMAT_CTEST},
+    {"No tests were found!!!", FORMAT_CTEST, 8},
 
     {"No tests ran$", "console-catch2", 2},
     {"No tests ran.$", "console-catch2"},

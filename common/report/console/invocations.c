@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "common/os/path.h"
-#include "common/report/console/console_run.h"
 #include "common/report/console/shell_expand.h"
+#include "common/report/report.h"
+#include "common/report/text/scan.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
 
 #define BLANKS " \t\r\"'"
@@ -104,7 +106,7 @@ static void take_option(struct command *command, const char *word)
     const char *maxfail = command->awaits_maxfail ? word : scan(word, "--maxfail=");
     int64_t limit = 1; /* if the value is unknown */
     scan_number(maxfail, "%d$", &limit);
-    bool is_pytest = text_equal(command->format, PYTEST_RUNNER.format);
+    bool is_pytest = text_equal(command->format, FORMAT_PYTEST);
     if (maxfail || is_enabled_option(word, RUNNER_OPTIONS) ||
         (is_pytest && has_short_option(word, 'x')))
         lower_limit(&command->failure_limit, limit);
@@ -135,7 +137,7 @@ static void take_xdist_option(struct command *command, const char *word)
 static void add_options(const struct command *command, struct invocations *found)
 {
     struct fail_fast_options *unittest = &found->fail_fast[SILENT_UNITTEST];
-    bool is_unittest = command->format ? text_equal(command->format, UNITTEST_RUNNER.format)
+    bool is_unittest = command->format ? text_equal(command->format, FORMAT_UNITTEST)
                                        : command->is_python && command->names_test;
     lower_limit(&unittest->failure_limit,
                 command->has_failfast || (is_unittest && command->has_unittest_option));
@@ -176,10 +178,10 @@ static void take_word(struct command *command, const char *word)
     const char *program = path_basename(word);
     bool may_be_program = !command->is_past_program || command->is_wrapped;
     if (text_equal(word, "-mpytest") || (may_be_program && text_index(PYTESTS, program) >= 0))
-        command->format = PYTEST_RUNNER.format;
+        command->format = FORMAT_PYTEST;
     else if (text_equal(word, "-munittest") ||
              (command->awaits_module && text_equal(word, "unittest")))
-        command->format = UNITTEST_RUNNER.format;
+        command->format = FORMAT_UNITTEST;
 
     command->is_python |=
         command->format ||
@@ -192,7 +194,7 @@ static void take_word(struct command *command, const char *word)
                            strstr(program, "test");
     command->is_git |= may_be_program && text_equal(program, "git");
     take_option(command, word);
-    if (text_equal(command->format, PYTEST_RUNNER.format))
+    if (text_equal(command->format, FORMAT_PYTEST))
         take_xdist_option(command, word);
     command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/console/console_run.h"
 #include "common/report/crash.h"
 #include "common/report/formats/gtest_skip.h"
 #include "common/report/formats/junit.h"
-#include "common/report/console/console_run.h"
 #include "common/util/text.h"
 
 /* Beyond any -j; it bounds the output that is held. */
@@ -314,5 +314,5 @@ static void finish(struct run *run)
 }
 
 const struct runner CTEST_RUNNER = {
-    "console-ctest", sizeof(struct ctest), find_header, opens, take, finish,
+    FORMAT_CTEST, sizeof(struct ctest), find_header, opens, take, finish,
 };

@@ -399,7 +399,8 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
     const char *timestamp = attribute(attributes, "timestamp");
     junit->interrupted.count = 0;
     *suite = (struct suite){
-        .name = mem_strndup(name ? name : "", name ? text_truncated_length(name, RESULT_NAME_LIMIT) : 0),
+        .name = mem_strndup(name ? name : "",
+                            name ? text_truncated_length(name, RESULT_NAME_LIMIT) : 0),
         .depth = junit->depth,
         .totals = {count_attribute(attributes, "tests"),
                    count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),
@@ -537,7 +538,7 @@ struct junit *junit_open(struct report *report)
     struct junit *junit = mem_alloc(sizeof(*junit));
     junit->parser = mem_check(XML_ParserCreate("UTF-8"));
     junit->report = report;
-    report->format = "junit";
+    report->format = FORMAT_JUNIT;
     XML_SetUserData(junit->parser, junit);
     XML_SetElementHandler(junit->parser, on_start, on_end);
     XML_SetCharacterDataHandler(junit->parser, on_text);
@@ -575,7 +576,8 @@ bool junit_close(struct junit *junit, struct error *error)
         junit->report->complete = false;
         junit->report->note = mem_strdup("its run was interrupted");
     }
-    junit->report->process_per_test = junit->report->results.tests.count && !junit->has_shared_process;
+    junit->report->process_per_test =
+        junit->report->results.tests.count && !junit->has_shared_process;
     bool ok = !junit->refusal || error_set(error, ERROR_INVALID, "%s", junit->refusal);
 
     for (size_t i = 0; i < junit->suite_count; i++)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/report/report_reader.h"
+#include "common/report/report.h"
 
 /* The name of a failure that belongs to a suite and to none of its tests. */
 #define SUITE_FAILURE_NAME "(suite)"

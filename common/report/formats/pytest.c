@@ -380,5 +380,5 @@ static void finish(struct run *run)
 }
 
 const struct runner PYTEST_RUNNER = {
-    "console-pytest", sizeof(struct pytest), find_header, opens, take, finish,
+    FORMAT_PYTEST, sizeof(struct pytest), find_header, opens, take, finish,
 };

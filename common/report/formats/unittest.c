@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/report/formats/pytest_text.h"
 #include "common/report/console/console_run.h"
+#include "common/report/formats/pytest_text.h"
 #include "common/report/formats/unittest_text.h"
 #include "common/util/text.h"
 
@@ -485,7 +485,7 @@ static void finish(struct run *run)
         bool is_in_dots =
             !unittest->is_verbose && !unittest->blocks.entries.count && !unittest->ran;
         if (is_in_dots && (run->is_confirmed || shows_death(unittest))) {
-            is_under_pytest |= text_equal(unittest->expected, PYTEST_RUNNER.format);
+            is_under_pytest |= text_equal(unittest->expected, FORMAT_PYTEST);
             run->is_confirmed = true;
             add_unseen_test(unittest);
         }
@@ -495,7 +495,7 @@ static void finish(struct run *run)
     }
     /* With -q, pytest's first line of dots is bare too. */
     if (is_under_pytest && !unittest->is_verbose && !unittest->has_summary)
-        run->format = PYTEST_RUNNER.format;
+        run->format = FORMAT_PYTEST;
     if (!unittest->has_summary || ledger_count(&run->ledger, 0, MARK_OPEN))
         run_note_stop(run, run->format + strlen("console-"));
     run->may_have_stopped = ends_at_first_failure(&run->ledger);
@@ -505,5 +505,5 @@ static void finish(struct run *run)
 }
 
 const struct runner UNITTEST_RUNNER = {
-    "console-unittest", sizeof(struct unittest), find_header, opens, take, finish,
+    FORMAT_UNITTEST, sizeof(struct unittest), find_header, opens, take, finish,
 };
