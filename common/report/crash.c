@@ -49,11 +49,12 @@ static bool is_runner_line(const char *line)
 /* A script that wraps a test exits normally, and its shell reports the death. */
 static bool is_shell_line(const char *line)
 {
-    static const char *const deaths[] = {"Segmentation fault", "Bus error", "Illegal instruction",
-                                         "Floating point exception", "Aborted"};
+    static const char *const signal_names[] = {"Segmentation fault", "Bus error",
+                                               "Illegal instruction", "Floating point exception",
+                                               "Aborted"};
     line = scan_optional(line, "%*: line %d: %d ");
-    for (size_t i = 0; i < ARRAY_SIZE(deaths); i++) {
-        const char *rest = scan(line, deaths[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(signal_names); i++) {
+        const char *rest = scan(line, signal_names[i]);
         if (rest && (!*rest || scan(rest, " (core dumped)") || text_starts_with(rest, "  ")))
             return true;
     }

@@ -22,13 +22,13 @@ struct side {
     size_t count;
 };
 
-enum extent { WHOLE_NAME, CLASS_AND_TEST, TEST_ALONE };
+enum name_part { WHOLE_NAME, CLASS_AND_TEST, TEST_ALONE };
 
 /* From the surest way to pair two tests to the least sure. */
-static const struct round {
-    enum extent extent;
+static const struct pairing_pass {
+    enum name_part part;
     bool needs_same_status;
-} ROUNDS[] = {
+} PASSES[] = {
     {WHOLE_NAME, true},  {CLASS_AND_TEST, true},  {TEST_ALONE, true},
     {WHOLE_NAME, false}, {CLASS_AND_TEST, false},
 };
@@ -39,7 +39,7 @@ static enum test_status plain_status(const struct test_result *test)
 }
 
 /* Where the test's own name starts, or its class's. */
-static const char *start_of(const char *name, enum extent extent)
+static const char *find_name_part(const char *name, enum name_part part)
 {
     const char *own = name, *class = name, *after_dot = name;
     for (const char *at = name; *at && *at != '['; at++) {
@@ -50,20 +50,21 @@ static const char *start_of(const char *name, enum extent extent)
             own = after_dot = ++at + 1;
         }
     }
-    return extent == TEST_ALONE ? own : class;
+    return part == TEST_ALONE ? own : class;
 }
 
 /* Runners escape names differently, so a loose key has letters and digits alone. It also lacks the
  * " (b.xml)" that tells namesakes apart. */
-static void make_key(struct buffer *key, const struct test_result *test, const struct round *round)
+static void make_key(struct buffer *key, const struct test_result *test,
+                     const struct pairing_pass *pass)
 {
     buffer_truncate(key, 0);
-    buffer_add_char(key, (char)('0' + (round->needs_same_status ? plain_status(test) : 0)));
-    if (round->extent == WHOLE_NAME) {
+    buffer_add_char(key, (char)('0' + (pass->needs_same_status ? plain_status(test) : 0)));
+    if (pass->part == WHOLE_NAME) {
         buffer_add(key, test->name);
         return;
     }
-    const char *at = start_of(test->name, round->extent);
+    const char *at = find_name_part(test->name, pass->part);
     const char *end = text_ends_with(at, ")") ? strrchr(at, '(') : NULL;
     for (end = end && end > at ? end : at + strlen(at); at < end; at++) {
         if (text_starts_with(at, "#x"))
@@ -73,7 +74,8 @@ static void make_key(struct buffer *key, const struct test_result *test, const s
     }
 }
 
-static void pair_round(struct side *written, struct side *printed, const struct round *round)
+static void pair_by_name(struct side *written, struct side *printed,
+                         const struct pairing_pass *pass)
 {
     struct map queues = {0};
     struct buffer key = {0};
@@ -81,7 +83,7 @@ static void pair_round(struct side *written, struct side *printed, const struct 
         struct item *item = &printed->items[i];
         if (item->partner || item->test->unnamed)
             continue;
-        make_key(&key, item->test, round);
+        make_key(&key, item->test, pass);
         item->next = map_get(&queues, key.data);
         map_put(&queues, key.data, item);
     }
@@ -89,7 +91,7 @@ static void pair_round(struct side *written, struct side *printed, const struct 
         struct item *item = &written->items[i];
         if (item->partner || item->test->unnamed)
             continue;
-        make_key(&key, item->test, round);
+        make_key(&key, item->test, pass);
         item->partner = map_remove(&queues, key.data);
         if (item->partner)
             item->partner->partner = item;
@@ -100,7 +102,7 @@ static void pair_round(struct side *written, struct side *printed, const struct 
     buffer_free(&key);
 }
 
-static struct side side_of(const struct results *results)
+static struct side make_side(const struct results *results)
 {
     struct side side = {mem_alloc((results->tests.count + 1) * sizeof(struct item)),
                         results->tests.count};
@@ -111,8 +113,8 @@ static struct side side_of(const struct results *results)
 
 /* Of one test's two verdicts, the console's stands if the report has none, or hides a failure or
  * a crash. */
-static void correct(struct results *reports, struct test_result *written,
-                    const struct test_result *printed)
+static void correct_result(struct results *reports, struct test_result *written,
+                           const struct test_result *printed)
 {
     bool is_hidden = test_status_is_failing(printed->status) &&
                      (written->status == TEST_PASSED || written->status == TEST_SKIPPED);
@@ -129,9 +131,9 @@ static void correct(struct results *reports, struct test_result *written,
     /* pytest-rerunfailures leaves the failed attempts out of the report. */
     is_hidden |= printed->status == TEST_FLAKY && written->status == TEST_PASSED;
     if (is_hidden || written->status == TEST_CRASHED) {
-        bool says_more = printed->status != written->status || printed->message;
+        bool has_better_text = printed->status != written->status || printed->message;
         written->status = printed->status;
-        if (says_more)
+        if (has_better_text)
             test_result_set_text(written, printed->message, printed->detail, &reports->text_bytes);
     }
 }
@@ -156,7 +158,7 @@ static void pair_unnamed_flaky(struct side *written, struct side *printed)
 }
 
 /* A report's nameless test in flight is the one that the console names. */
-static void pair_in_flight(struct results *reports, struct side *written, struct side *printed)
+static void pair_unfinished(struct results *reports, struct side *written, struct side *printed)
 {
     size_t next = 0;
     for (size_t i = 0; i < written->count; i++) {
@@ -194,26 +196,27 @@ static bool is_plain_wrapper(const struct test_result *test)
 }
 
 static void add_unpaired(struct results *reports, const struct side *written,
-                         const struct side *printed, bool are_whole, bool may_wrap)
+                         const struct side *printed, bool reports_complete, bool may_wrap)
 {
     /* Those that no name paired, each of which may be one that the console left unnamed. */
-    size_t spare[STATUS_COUNT] = {0};
+    size_t unpaired[STATUS_COUNT] = {0};
     for (size_t i = 0; i < written->count; i++)
-        spare[plain_status(written->items[i].test)] += !written->items[i].partner;
+        unpaired[plain_status(written->items[i].test)] += !written->items[i].partner;
     int64_t processes = reports->processes;
     const struct item *paired = NULL; /* the latest */
     for (size_t i = 0; i < printed->count; i++) {
         struct test_result test = *printed->items[i].test;
-        size_t *left = &spare[plain_status(&test)];
+        size_t *left = &unpaired[plain_status(&test)];
         if (printed->items[i].partner) {
             paired = &printed->items[i];
-            correct(reports, paired->partner->test, &test);
+            correct_result(reports, paired->partner->test, &test);
         } else if (*left && (test.unnamed || (may_wrap && is_plain_wrapper(&test)))) {
             --*left;
-        } else if ((!are_whole || test_status_is_failing(test.status)) &&
+        } else if ((!reports_complete || test_status_is_failing(test.status)) &&
                    reports->tests.count < RESULT_LIMIT) {
-            bool goes_on = paired && paired->test->process == test.process;
-            test.process = goes_on ? paired->partner->test->process : processes + test.process;
+            bool is_same_process = paired && paired->test->process == test.process;
+            test.process =
+                is_same_process ? paired->partner->test->process : processes + test.process;
             results_add_distinct(reports, &test);
         }
     }
@@ -238,22 +241,25 @@ static void correct_skips(struct results *reports, const struct report *console)
     }
 }
 
-void reconcile(struct results *reports, bool are_whole, const struct report *console)
+void reconcile(struct results *reports, bool reports_complete, const struct report *console)
 {
     correct_skips(reports, console);
-    struct counts ours = results_count(reports), theirs = results_count(&console->results);
-    if (are_whole && !theirs.failed && !theirs.crashed && !theirs.flaky)
+    struct counts written_counts = results_count(reports),
+                  printed_counts = results_count(&console->results);
+    if (reports_complete && !printed_counts.failed && !printed_counts.crashed &&
+        !printed_counts.flaky)
         return;
     /* Equal counts suggest one run under two schemes of names. */
     bool may_wrap = text_equal(console->format, FORMAT_CTEST) ||
-                    (ours.passed == theirs.passed && ours.failed == theirs.failed);
-    struct side written = side_of(reports), printed = side_of(&console->results);
-    for (size_t i = 0; written.count && i < ARRAY_SIZE(ROUNDS); i++)
-        pair_round(&written, &printed, &ROUNDS[i]);
-    if (ours.passed == theirs.passed)
+                    (written_counts.passed == printed_counts.passed &&
+                     written_counts.failed == printed_counts.failed);
+    struct side written = make_side(reports), printed = make_side(&console->results);
+    for (size_t i = 0; written.count && i < ARRAY_SIZE(PASSES); i++)
+        pair_by_name(&written, &printed, &PASSES[i]);
+    if (written_counts.passed == printed_counts.passed)
         pair_unnamed_flaky(&written, &printed);
-    pair_in_flight(reports, &written, &printed);
-    add_unpaired(reports, &written, &printed, are_whole, may_wrap);
+    pair_unfinished(reports, &written, &printed);
+    add_unpaired(reports, &written, &printed, reports_complete, may_wrap);
     free(written.items);
     free(printed.items);
 }

@@ -8,4 +8,4 @@
  * If the reports are not whole, it adds every test that only the console shows. No test is counted
  * twice, though the two may name it differently or the console not at all.
  */
-void reconcile(struct results *reports, bool are_whole, const struct report *console);
+void reconcile(struct results *reports, bool reports_complete, const struct report *console);

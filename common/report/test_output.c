@@ -8,40 +8,40 @@
 #include "common/report/text/scan.h"
 #include "common/util/text.h"
 
-enum rank { RANK_NONE, RANK_HINT, RANK_ERROR, RANK_FAILURE, RANK_LAST_WORDS, RANK_ENDING };
+enum rank { RANK_NONE, RANK_HINT, RANK_ERROR, RANK_FAILURE, RANK_FATAL_MESSAGE, RANK_TERMINATION };
 
 /* The first row whose texts are both in a line applies. */
-static const struct sign {
+static const struct indicator {
     const char *text;
     const char *also;
     enum rank rank;
     bool is_fatal;
-} SIGNS[] = {
-    {"Assertion ", "thread: [", RANK_LAST_WORDS}, /* in a kernel, which the host survives */
-    {"Assertion `", "failed", RANK_LAST_WORDS, true},
-    {"Assertion '", "failed", RANK_LAST_WORDS, true},
-    {"Assertion \"", "failed", RANK_LAST_WORDS, true},
-    {"Assertion failed", "", RANK_LAST_WORDS, true},
-    {"what():", "", RANK_LAST_WORDS, true},
-    {"Check failed:", "", RANK_LAST_WORDS, true},
-    {"Memory access fault by GPU", "", RANK_LAST_WORDS, true},
-    {"Sanitizer:", "ERROR", RANK_LAST_WORDS, true},
-    {"LLVM ERROR:", "", RANK_LAST_WORDS, true},
-    {"*** ", "detected ***", RANK_LAST_WORDS, true},
-    {"double free or corruption", "", RANK_LAST_WORDS, true},
-    {"(): invalid ", "", RANK_LAST_WORDS, true},
-    {"Fatal Python error", "", RANK_ENDING, true},
-    {"Windows fatal exception", "", RANK_ENDING, true},
-    {"+ Timeout +", "", RANK_ENDING, true},
-    {"terminate called", "", RANK_ENDING, true},
-    {"terminating ", "uncaught exception", RANK_LAST_WORDS, true},
-    {"(core dumped)", "", RANK_ENDING, true},
-    {"Segmentation fault", "", RANK_ENDING, true},
-    {"Bus error", "", RANK_ENDING, true},
-    {"Illegal instruction", "", RANK_ENDING, true},
-    {"Floating point exception", "", RANK_ENDING, true},
-    {"Abort trap", "", RANK_ENDING, true},
-    {"eceived signal", "SIG", RANK_ENDING, true},
+} INDICATORS[] = {
+    {"Assertion ", "thread: [", RANK_FATAL_MESSAGE}, /* in a kernel, which the host survives */
+    {"Assertion `", "failed", RANK_FATAL_MESSAGE, true},
+    {"Assertion '", "failed", RANK_FATAL_MESSAGE, true},
+    {"Assertion \"", "failed", RANK_FATAL_MESSAGE, true},
+    {"Assertion failed", "", RANK_FATAL_MESSAGE, true},
+    {"what():", "", RANK_FATAL_MESSAGE, true},
+    {"Check failed:", "", RANK_FATAL_MESSAGE, true},
+    {"Memory access fault by GPU", "", RANK_FATAL_MESSAGE, true},
+    {"Sanitizer:", "ERROR", RANK_FATAL_MESSAGE, true},
+    {"LLVM ERROR:", "", RANK_FATAL_MESSAGE, true},
+    {"*** ", "detected ***", RANK_FATAL_MESSAGE, true},
+    {"double free or corruption", "", RANK_FATAL_MESSAGE, true},
+    {"(): invalid ", "", RANK_FATAL_MESSAGE, true},
+    {"Fatal Python error", "", RANK_TERMINATION, true},
+    {"Windows fatal exception", "", RANK_TERMINATION, true},
+    {"+ Timeout +", "", RANK_TERMINATION, true},
+    {"terminate called", "", RANK_TERMINATION, true},
+    {"terminating ", "uncaught exception", RANK_FATAL_MESSAGE, true},
+    {"(core dumped)", "", RANK_TERMINATION, true},
+    {"Segmentation fault", "", RANK_TERMINATION, true},
+    {"Bus error", "", RANK_TERMINATION, true},
+    {"Illegal instruction", "", RANK_TERMINATION, true},
+    {"Floating point exception", "", RANK_TERMINATION, true},
+    {"Abort trap", "", RANK_TERMINATION, true},
+    {"eceived signal", "SIG", RANK_TERMINATION, true},
     {"rror:", "", RANK_ERROR},
     {"ERROR", "", RANK_HINT},
     {"FAIL", "", RANK_HINT},
@@ -61,19 +61,19 @@ static bool is_shell_report(const char *text)
     return false;
 }
 
-static struct sign sign_in(const char *text)
+static struct indicator find_indicator(const char *text)
 {
     if (scan(text, "E "))
-        return (struct sign){.rank = RANK_FAILURE};
-    for (size_t i = 0; i < ARRAY_SIZE(SIGNS); i++) {
-        if (strstr(text, SIGNS[i].text) && strstr(text, SIGNS[i].also))
-            return SIGNS[i];
+        return (struct indicator){.rank = RANK_FAILURE};
+    for (size_t i = 0; i < ARRAY_SIZE(INDICATORS); i++) {
+        if (strstr(text, INDICATORS[i].text) && strstr(text, INDICATORS[i].also))
+            return INDICATORS[i];
     }
     bool died = is_shell_report(text);
-    return (struct sign){.rank = died ? RANK_ENDING : RANK_NONE, .is_fatal = died};
+    return (struct indicator){.rank = died ? RANK_TERMINATION : RANK_NONE, .is_fatal = died};
 }
 
-static void note_frame(struct output *output, const char *text)
+static void read_stack_frame(struct test_output *output, const char *text)
 {
     output->under_pytest |= strstr(text, "_pytest/") || strstr(text, "_pytest\\");
     output->under_xdist |= strstr(text, "xdist/remote.py") || strstr(text, "execnet/");
@@ -94,30 +94,30 @@ static void note_frame(struct output *output, const char *text)
     free(file);
 }
 
-static void set_cause(struct output *output, enum rank rank, const char *text, size_t length)
+static void set_cause(struct test_output *output, enum rank rank, const char *text, size_t length)
 {
     buffer_truncate(&output->cause, 0);
     buffer_append(&output->cause, text, length);
     output->cause_rank = (int)rank;
-    output->cause_goes_on = false;
+    output->cause_continues = false;
 }
 
 /* GoogleTest's "t.cc:6: Failure" and what follows, worded as in its XML. */
-static bool note_failure(struct output *output, const char *text)
+static bool read_gtest_failure(struct test_output *output, const char *text)
 {
-    bool opens = text_ends_with(text, ": Failure") || text_ends_with(text, ": Skipped");
-    if (opens && output->cause_rank < RANK_FAILURE) {
+    bool starts_failure = text_ends_with(text, ": Failure") || text_ends_with(text, ": Skipped");
+    if (starts_failure && output->cause_rank < RANK_FAILURE) {
         set_cause(output, RANK_FAILURE, text, strlen(text) - strlen(": Failure"));
-        output->cause_goes_on = true;
-    } else if (opens || scan(text, "[ FAILED ]") || scan(text, "[ SKIPPED ]")) {
-        output->cause_goes_on = false;
-    } else if (output->cause_goes_on && output->cause.length < RESULT_MESSAGE_LIMIT) {
+        output->cause_continues = true;
+    } else if (starts_failure || scan(text, "[ FAILED ]") || scan(text, "[ SKIPPED ]")) {
+        output->cause_continues = false;
+    } else if (output->cause_continues && output->cause.length < RESULT_MESSAGE_LIMIT) {
         buffer_printf(&output->cause, "\n%s", text);
     }
-    return opens;
+    return starts_failure;
 }
 
-void output_add(struct output *output, const struct line *line, const char *text)
+void test_output_add(struct test_output *output, const struct line *line, const char *text)
 {
     excerpt_add_line(&output->text, line, text);
     const char *body = scan(text, "%_");
@@ -125,43 +125,45 @@ void output_add(struct output *output, const struct line *line, const char *text
         return;
     output->lines++;
     /* What a death test's child printed says nothing of this process. */
-    if (note_failure(output, text) || scan(body, "[ DEATH ]"))
+    if (read_gtest_failure(output, text) || scan(body, "[ DEATH ]"))
         return;
-    if (output->in_dump)
-        note_frame(output, body);
-    struct sign sign = sign_in(body);
-    if (sign.is_fatal && !output->is_fatal)
+    if (output->in_stack_dump)
+        read_stack_frame(output, body);
+    struct indicator indicator = find_indicator(body);
+    if (indicator.is_fatal && !output->is_fatal)
         output->fatal_line = output->lines;
-    output->is_fatal |= sign.is_fatal;
-    if (sign.rank == RANK_ENDING) {
-        output->in_dump = strstr(body, "Python") || strstr(body, "Windows") || strchr(body, '+');
-        if (!output->ending)
-            output->ending = mem_strdup(strstr(body, "+ Timeout +") ? "Timeout" : body);
-    } else if ((int)sign.rank > output->cause_rank &&
-               (!output->ending || sign.rank == RANK_LAST_WORDS)) {
+    output->is_fatal |= indicator.is_fatal;
+    if (indicator.rank == RANK_TERMINATION) {
+        output->in_stack_dump =
+            strstr(body, "Python") || strstr(body, "Windows") || strchr(body, '+');
+        if (!output->termination)
+            output->termination = mem_strdup(strstr(body, "+ Timeout +") ? "Timeout" : body);
+    } else if ((int)indicator.rank > output->cause_rank &&
+               (!output->termination || indicator.rank == RANK_FATAL_MESSAGE)) {
         body = scan_optional(body, "E ");
-        set_cause(output, sign.rank, body, strlen(body));
+        set_cause(output, indicator.rank, body, strlen(body));
     }
 }
 
-void output_add_text(struct output *output, const char *text)
+void test_output_add_text(struct test_output *output, const char *text)
 {
     while (*text) {
         size_t length = strcspn(text, "\n");
         char *copy = mem_strndup(text, length);
-        output_add(output, &(struct line){0}, copy);
+        test_output_add(output, &(struct line){0}, copy);
         free(copy);
         text += length + (text[length] != '\0');
     }
 }
 
-char *output_message(const struct output *output, bool crashed)
+char *test_output_message(const struct test_output *output, bool crashed)
 {
     struct buffer message = {0};
     buffer_add(&message, buffer_text(&output->cause));
-    if (output->ending && output->cause_rank != RANK_LAST_WORDS && !output->cause_goes_on) {
+    if (output->termination && output->cause_rank != RANK_FATAL_MESSAGE &&
+        !output->cause_continues) {
         buffer_separate(&message, "\n");
-        buffer_add(&message, output->ending);
+        buffer_add(&message, output->termination);
     }
     if (message.length)
         return buffer_take(&message);
@@ -172,19 +174,19 @@ char *output_message(const struct output *output, bool crashed)
     return buffer_take(&message);
 }
 
-void output_clear(struct output *output)
+void test_output_clear(struct test_output *output)
 {
-    free(output->ending);
+    free(output->termination);
     free(output->test_file);
     free(output->test_function);
     excerpt_clear(&output->text);
     buffer_truncate(&output->cause, 0);
-    *output = (struct output){.text = output->text, .cause = output->cause};
+    *output = (struct test_output){.text = output->text, .cause = output->cause};
 }
 
-void output_free(struct output *output)
+void test_output_free(struct test_output *output)
 {
-    output_clear(output);
+    test_output_clear(output);
     excerpt_free(&output->text);
     buffer_free(&output->cause);
 }

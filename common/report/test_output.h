@@ -4,19 +4,19 @@
 #include "common/report/text/excerpt.h"
 
 /* A zeroed struct is empty. */
-struct output {
+struct test_output {
     struct excerpt text;
     size_t lines; /* that are not blank */
 
     struct buffer cause; /* the most telling line, or GoogleTest's first failure */
     int cause_rank;
-    bool cause_goes_on;
-    char *ending;      /* "Segmentation fault" and the like */
+    bool cause_continues;
+    char *termination; /* "Segmentation fault" and the like */
     bool is_fatal;     /* a process died, though perhaps only a child of the test */
     size_t fatal_line; /* the first to say so, from 1 */
 
     /* From the stack that Python dumps as it dies. */
-    bool in_dump;
+    bool in_stack_dump;
     char *test_file;
     char *test_function;
     bool under_pytest;
@@ -25,11 +25,11 @@ struct output {
 };
 
 /* Adds text, which is all or the rest of the line. */
-void output_add(struct output *output, const struct line *line, const char *text);
+void test_output_add(struct test_output *output, const struct line *line, const char *text);
 /* Adds every line of a text. */
-void output_add_text(struct output *output, const char *text);
+void test_output_add_text(struct test_output *output, const char *text);
 /* The cause and the ending, or else the last line of a crash and the first of any other failure.
  * For the caller to free; it may be empty. */
-char *output_message(const struct output *output, bool crashed) NEVER_NULL;
-void output_clear(struct output *output);
-void output_free(struct output *output);
+char *test_output_message(const struct test_output *output, bool crashed) NEVER_NULL;
+void test_output_clear(struct test_output *output);
+void test_output_free(struct test_output *output);

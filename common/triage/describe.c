@@ -23,13 +23,13 @@ static void set_text(char *field, size_t size, const char *text)
     field[length] = '\0';
 }
 
-void describe_cause(struct triage *triage, enum triage_kind kind, const char *normal,
-                      const char *sentence)
+void describe_cause(struct triage *triage, enum triage_kind kind, const char *signature_text,
+                    const char *sentence)
 {
     *triage = (struct triage){kind, .next = rules_next_step(kind), .drift = {-1, -1}};
-    SET_TEXT(triage->normal, normal);
+    SET_TEXT(triage->signature_text, signature_text);
     SET_TEXT(triage->sentence, sentence);
-    triage->signature = signature_hash(kind, triage->normal);
+    triage->signature = signature_hash(kind, triage->signature_text);
 }
 
 void describe_crash(struct triage *triage)
@@ -50,13 +50,14 @@ static void set_evidence(struct triage *triage, const char *start, const char *e
     char *printable = text_printable(buffer_text(&line));
     SET_TEXT(triage->evidence, printable);
     if (strlen(printable) >= sizeof(triage->evidence))
-        memcpy(triage->evidence + text_truncated_length(printable, sizeof(triage->evidence) - 4), "...", 4);
+        memcpy(triage->evidence + text_truncated_length(printable, sizeof(triage->evidence) - 4),
+               "...", 4);
     free(printable);
     buffer_free(&line);
 }
 
 /* The start of the line around at, without the progress dots that a runner left on it. */
-static const char *words_start(const char *text, const char *at)
+static const char *evidence_start(const char *text, const char *at)
 {
     const char *start = phrase_line_start(text, at);
     const char *dots = memmem(start, (size_t)(at - start), "...", 3);
@@ -69,7 +70,7 @@ static const char *words_start(const char *text, const char *at)
 
 void describe_evidence(struct triage *triage, const char *text, const char *at)
 {
-    set_evidence(triage, words_start(text, at), phrase_line_end(at));
+    set_evidence(triage, evidence_start(text, at), phrase_line_end(at));
 }
 
 /* Adds the module or file at at, without its quotes, its folder or a wrap inside it. */
@@ -122,32 +123,32 @@ static const char *find_diagnostic(const char *text)
     return NULL;
 }
 
-static void add_subject(const struct rule *rule, const char *text, struct match match,
-                        struct buffer *subject)
+static void add_detail(const struct rule *rule, const char *text, struct match match,
+                       struct buffer *detail)
 {
     const char *start = match.start;
-    switch (rule->subject) {
-    case SUBJECT_NAME_AFTER:
-        add_name(match.end, subject);
+    switch (rule->detail) {
+    case DETAIL_NAME_AFTER:
+        add_name(match.end, detail);
         /* One package's modules go missing together. */
         if (phrase_at(match.start, "module named"))
-            buffer_truncate(subject, strcspn(buffer_text(subject), "."));
+            buffer_truncate(detail, strcspn(buffer_text(detail), "."));
         break;
-    case SUBJECT_NAME_BEFORE:
+    case DETAIL_NAME_BEFORE:
         while (start > text && (is_blank(start[-1]) || start[-1] == ':'))
             start--;
         while (start > text && !is_blank(start[-1]))
             start--;
-        add_name(start, subject);
+        add_name(start, detail);
         break;
-    case SUBJECT_PACKAGE:
-        add_package(match, subject);
+    case DETAIL_PACKAGE:
+        add_package(match, detail);
         break;
-    case SUBJECT_LINE:
-        signature_normalise(match.start, phrase_line_end(match.end), subject);
+    case DETAIL_LINE:
+        signature_normalise(match.start, phrase_line_end(match.end), detail);
         break;
-    case SUBJECT_COMMAND:
-        condition_add_missing_command(text, match, subject);
+    case DETAIL_COMMAND:
+        condition_add_missing_command(text, match, detail);
         break;
     default:
         break;
@@ -167,24 +168,24 @@ static const char *attribute_of(const struct rule *rule, const char *diagnostic)
 void describe_match(struct triage *triage, const struct rule *rule, const char *text,
                     struct match match, const char *output)
 {
-    struct buffer subject = {0}, normal = {0}, sentence = {0};
-    add_subject(rule, text, match, &subject);
+    struct buffer detail = {0}, signature_text = {0}, sentence = {0};
+    add_detail(rule, text, match, &detail);
     const char *log = text, *diagnostic = NULL;
-    if (rule->subject == SUBJECT_DIAGNOSTIC && !(diagnostic = find_diagnostic(log)))
+    if (rule->detail == DETAIL_DIAGNOSTIC && !(diagnostic = find_diagnostic(log)))
         diagnostic = find_diagnostic(log = output);
     if (diagnostic)
-        signature_normalise(diagnostic, phrase_line_end(diagnostic), &subject);
+        signature_normalise(diagnostic, phrase_line_end(diagnostic), &detail);
 
-    buffer_printf(&normal, "%s%s%s", rule->cause, subject.length ? ": " : "",
-                  buffer_text(&subject));
+    buffer_printf(&signature_text, "%s%s%s", rule->cause, detail.length ? ": " : "",
+                  buffer_text(&detail));
     buffer_add(&sentence, rule->sentence);
-    if (subject.length && rule->subject != SUBJECT_LINE && !diagnostic)
-        buffer_printf(&sentence, " (%s)", subject.data);
-    describe_cause(triage, rule->kind, normal.data, sentence.data);
+    if (detail.length && rule->detail != DETAIL_LINE && !diagnostic)
+        buffer_printf(&sentence, " (%s)", detail.data);
+    describe_cause(triage, rule->kind, signature_text.data, sentence.data);
     triage->sticky = rule->flags & RULE_STICKY;
     triage->next = rule->next ? rule->next : triage->next;
     triage->attribute = attribute_of(rule, diagnostic);
-    if ((rule->flags & RULE_VAGUE) || (rule->subject == SUBJECT_DIAGNOSTIC && !diagnostic))
+    if ((rule->flags & RULE_GENERIC) || (rule->detail == DETAIL_DIAGNOSTIC && !diagnostic))
         triage->merges_into = rule->kind;
 
     const char *end = phrase_line_end(match.end);
@@ -193,16 +194,16 @@ void describe_match(struct triage *triage, const struct rule *rule, const char *
     else if (*end && phrase_at(phrase_skip_blanks(end), "what():"))
         describe_evidence(triage, text, phrase_skip_blanks(end));
     else
-        set_evidence(triage, words_start(text, match.start), end);
-    buffer_free(&subject);
-    buffer_free(&normal);
+        set_evidence(triage, evidence_start(text, match.start), end);
+    buffer_free(&detail);
+    buffer_free(&signature_text);
     buffer_free(&sentence);
 }
 
 void describe_missing_command(struct triage *triage, const char *text, const char *name)
 {
     const struct rule *rule = RULES;
-    while (rule->subject != SUBJECT_NAME_AFTER || !text_equal(rule->cause, "missing command"))
+    while (rule->detail != DETAIL_NAME_AFTER || !text_equal(rule->cause, "missing command"))
         rule++;
     describe_match(triage, rule, text, (struct match){name, name}, "");
 }
@@ -224,30 +225,31 @@ void describe_sanitizer_error(struct triage *triage, const struct sanitizer_erro
         }
     }
     /* Vulkan's messages start with the name of the rule, whose number matters. */
-    struct buffer normal = {0};
+    struct buffer signature_text = {0};
     const char *message = error->message;
-    buffer_printf(&normal, "%s: ", error->tool);
+    buffer_printf(&signature_text, "%s: ", error->tool);
     if (*message == '[')
-        buffer_append(&normal, message, strcspn(message, "]"));
+        buffer_append(&signature_text, message, strcspn(message, "]"));
     else
-        signature_normalise(message, phrase_line_end(message), &normal);
+        signature_normalise(message, phrase_line_end(message), &signature_text);
     char *sentence = mem_printf("%s reported an error", error->tool);
-    describe_cause(triage, kind, normal.data, sentence);
+    describe_cause(triage, kind, signature_text.data, sentence);
     triage->from_sanitizer = true;
     triage->next = "read the sanitizer's report in the log";
     const char *evidence = *error->line == '=' ? message : error->line;
     set_evidence(triage, evidence, evidence + strlen(evidence));
     free(sentence);
-    buffer_free(&normal);
+    buffer_free(&signature_text);
 }
 
-void describe_numbers(struct triage *triage, const char *text, const struct numeric *numeric)
+void describe_numbers(struct triage *triage, const char *text,
+                      const struct numeric_analysis *numeric)
 {
-    const struct swap *swap = &numeric->swap;
-    switch (numeric->verdict) {
+    const struct byte_swap *swap = &numeric->swap;
+    switch (numeric->symptom) {
     case NUMERIC_SWAPPED:
         describe_cause(triage, TRIAGE_BYTE_ORDER, "bytes swapped",
-                         "The values are the expected ones with their bytes swapped");
+                       "The values are the expected ones with their bytes swapped");
         snprintf(triage->evidence, sizeof(triage->evidence), "as a %s, %.*g is %.*g swapped",
                  swap->type, swap->example.a.is_integer ? 19 : 10, swap->example.a.value,
                  swap->example.b.is_integer ? 19 : 10, swap->example.b.value);
@@ -261,7 +263,7 @@ void describe_numbers(struct triage *triage, const char *text, const struct nume
         break;
     default:
         describe_cause(triage, TRIAGE_TOLERANCE, "small drift",
-                         "The results are close, but outside the tolerance");
+                       "The results are close, but outside the tolerance");
     }
     triage->drift = numeric->drift;
     describe_evidence(triage, text, numeric->where);
@@ -277,7 +279,7 @@ static bool is_preamble(const char *line, const char *end)
 
 /* The end of the first statement: a line, what it announces, and the rest of it if it was wrapped.
  */
-static const char *headline_end(const char *start)
+static const char *first_sentence_end(const char *start)
 {
     const char *line = start, *end = phrase_line_end(line);
     for (int extra = 0; *end == '\n' && end - start < HEADLINE_LIMIT;) {
@@ -297,7 +299,7 @@ static const char *headline_end(const char *start)
 }
 
 /* Past what runners put around an exception's own words. */
-static const char *unwrapped(const char *start, const char **end)
+static const char *strip_runner_wrapper(const char *start, const char **end)
 {
     const char *inner =
         phrases_at(start, PHRASES("failed on setup with \"", "failed on teardown with \"",
@@ -311,49 +313,49 @@ static const char *unwrapped(const char *start, const char **end)
 }
 
 /* The strings in a failed comparison are the test's data, as its numbers are, but not numbers. */
-static void drop_strings(struct buffer *normal)
+static void drop_strings(struct buffer *signature_text)
 {
     size_t length = 0;
-    for (const char *at = normal->data; *at; at++) {
+    for (const char *at = signature_text->data; *at; at++) {
         const char *close = *at == '\'' || *at == '"' ? strchr(at + 1, *at) : NULL;
-        normal->data[length++] = (char)(close ? '$' : *at);
+        signature_text->data[length++] = (char)(close ? '$' : *at);
         at = close ? close : at;
     }
-    buffer_truncate(normal, length);
+    buffer_truncate(signature_text, length);
 }
 
 /* Arrays that are wrong in different ways have different causes, under one headline. */
-static const char *pattern_words(const char *text)
+static const char *describe_array_pattern(const char *text)
 {
     static const char *const words[] = {
         [PATTERN_NONE] = NULL,
         [PATTERN_ZEROS] = "The values shown on one side are all zero",
         [PATTERN_REORDERED] = "The values shown are the expected ones in another order",
     };
-    struct numeric numeric = {0};
+    struct numeric_analysis numeric = {0};
     if (strpbrk(text, "[{"))
-        numeric_read(text, false, &numeric);
+        numeric_analyse(text, false, &numeric);
     return words[numeric.pattern];
 }
 
 /* Whether a normalised headline has values, and no word but those that any comparison has. */
-static bool is_bare_comparison(const char *normal)
+static bool is_bare_comparison(const char *signature_text)
 {
     static const char *const words[] = {
         "assert", "assertion", "error", "failed", "expected", "actual", "equality",
         "equal",  "values",    "these", "which",  "array",    "true",   "false",
         "none",   "got",       "but",   "was",    "not",      "is",     "of",
         "to",     "be",        "in",    "left",   "right",    NULL};
-    for (const char *at = normal; *at;) {
+    for (const char *at = signature_text; *at;) {
         at = is_letter(*at) ? phrases_at(at, words) : at + 1;
         if (!at)
             return false;
     }
-    return strpbrk(normal, "#$") || strstr(normal, "`left ");
+    return strpbrk(signature_text, "#$") || strstr(signature_text, "`left ");
 }
 
 /* The length of a test's name without its parameters: "[1-2]", " (n=1)" or GoogleTest's "/3". */
-static size_t stem_length(const char *test)
+static size_t length_without_parameters(const char *test)
 {
     size_t length = strcspn(test, "["), digits = 0;
     const char *bracket = memchr(test, '(', length);
@@ -365,48 +367,50 @@ static size_t stem_length(const char *test)
 }
 
 /* "assert 1 == 2" and "assert 404 == 200" have one cause only if one assertion made them both. */
-static void add_origin(struct buffer *normal, const char *statement, const char *test)
+static void add_assertion_location(struct buffer *signature_text, const char *statement,
+                                   const char *test)
 {
     if (*statement)
-        buffer_printf(normal, " at %s", statement);
+        buffer_printf(signature_text, " at %s", statement);
     else if (test)
-        buffer_printf(normal, " in %.*s", (int)stem_length(test), test);
+        buffer_printf(signature_text, " in %.*s", (int)length_without_parameters(test), test);
 }
 
 void describe_unknown(struct triage *triage, const char *text, const char *statement,
                       const char *test)
 {
-    struct buffer padded = {0}, normal = {0};
+    struct buffer padded = {0}, signature_text = {0};
     buffer_printf(&padded, "\n%.*s", 2 * HEADLINE_LIMIT, text);
     const char *start = phrase_skip_blanks(padded.data);
     if (message_starts_assertion(start))
         start = phrase_skip_blanks(phrase_line_end(start));
-    const char *end = headline_end(start);
-    start = unwrapped(start, &end);
-    signature_normalise(start, end, &normal);
-    const char *words = buffer_text(&normal);
+    const char *end = first_sentence_end(start);
+    start = strip_runner_wrapper(start, &end);
+    signature_normalise(start, end, &signature_text);
+    const char *words = buffer_text(&signature_text);
     if (phrases_at(words, PHRASES("assert `", "assertion error: `", "expected equality")))
-        drop_strings(&normal);
+        drop_strings(&signature_text);
 
     const char *rest =
         phrases_at(words, PHRASES("assertion error: false is not true", "assertion error",
                                   "assert false", "assert not true"));
-    bool says_little = *statement && rest && !rest[strspn(rest, ": ")];
-    if (says_little) {
+    bool is_uninformative = *statement && rest && !rest[strspn(rest, ": ")];
+    if (is_uninformative) {
         start = statement;
         end = statement + strlen(statement);
-        buffer_truncate(&normal, 0);
-        signature_normalise(start, end, &normal);
+        buffer_truncate(&signature_text, 0);
+        signature_normalise(start, end, &signature_text);
     } else if (is_bare_comparison(words)) {
-        add_origin(&normal, statement, test);
+        add_assertion_location(&signature_text, statement, test);
     }
-    const char *pattern = pattern_words(text);
+    const char *pattern = describe_array_pattern(text);
     if (pattern)
         describe_cause(triage, TRIAGE_OTHER, pattern, pattern);
     else
-        describe_cause(triage, TRIAGE_OTHER, normal.length ? normal.data : "no message",
-                         normal.length ? "Failed" : "Failed with no message");
+        describe_cause(triage, TRIAGE_OTHER,
+                       signature_text.length ? signature_text.data : "no message",
+                       signature_text.length ? "Failed" : "Failed with no message");
     set_evidence(triage, start, end);
     buffer_free(&padded);
-    buffer_free(&normal);
+    buffer_free(&signature_text);
 }

@@ -13,29 +13,30 @@
 
 /* These keep memory from following the size of a log that no runner explains. */
 #define PENDING_LIMIT 256
-#define LOOSE_FINDING_LIMIT 200
-#define LOOSE_NAME_LIMIT 20000
+#define UNATTRIBUTED_CAUSE_LIMIT 200
+#define UNATTRIBUTED_NAME_LIMIT 20000
 #define SANITIZER_ERROR_LIMIT 50
 
 /* A cause that the log shows, and the test under whose heading it stands, if any. */
-struct clue {
+struct log_cause {
     struct triage triage;
     char *test;
 };
 
 /* The failed tests that go by one short name. */
-struct namesake {
+struct failed_test {
     const struct test_result *result; /* NULL if there are several */
-    bool has_clue;
+    bool has_log_cause;
 };
 
 struct diagnosis {
-    struct map failed;  /* short name -> struct namesake */
-    struct map better;  /* a test's full name -> the struct triage that its section gave */
-    struct map seen;    /* the short names of other sections */
-    struct vec pending; /* of struct clue, until it is known that no passing test printed them */
-    struct vec loose;   /* of struct clue */
-    struct map loose_signatures;
+    struct map failed;         /* short name -> struct failed_test */
+    struct map section_causes; /* a test's full name -> the struct triage that its section gave */
+    struct map seen;           /* the short names of other sections */
+    struct vec
+        pending; /* of struct log_cause, until it is known that no passing test printed them */
+    struct vec unattributed; /* of struct log_cause */
+    struct map unattributed_signatures;
     const char *test; /* of the episode in hand */
     struct findings findings;
     bool has_reasons; /* the runner says why some test failed */
@@ -71,13 +72,13 @@ static void index_failures(struct diagnosis *diagnosis, const struct results *re
             continue;
         diagnosis->has_reasons |= has_text(result);
         char *key = short_name(result->name);
-        struct namesake *namesake = map_get(&diagnosis->failed, key);
-        if (namesake) {
-            namesake->result = NULL;
+        struct failed_test *failed_test = map_get(&diagnosis->failed, key);
+        if (failed_test) {
+            failed_test->result = NULL;
         } else {
-            namesake = mem_alloc(sizeof(*namesake));
-            namesake->result = result;
-            map_put(&diagnosis->failed, key, namesake);
+            failed_test = mem_alloc(sizeof(*failed_test));
+            failed_test->result = result;
+            map_put(&diagnosis->failed, key, failed_test);
         }
         free(key);
     }
@@ -89,87 +90,89 @@ static bool is_informative(const struct triage *triage)
 }
 
 /* A failed test's section may say more than its result, which is cut and was read line by line. */
-static void offer(struct diagnosis *diagnosis, struct namesake *namesake,
-                  const struct triage *triage)
+static void set_section_cause(struct diagnosis *diagnosis, struct failed_test *failed_test,
+                              const struct triage *triage)
 {
-    if (!namesake->result || namesake->has_clue ||
-        (is_unknown(triage) && has_text(namesake->result)))
+    if (!failed_test->result || failed_test->has_log_cause ||
+        (is_unknown(triage) && has_text(failed_test->result)))
         return;
     struct triage *copy = mem_alloc(sizeof(*copy));
     *copy = *triage;
-    map_put(&diagnosis->better, namesake->result->name, copy);
-    namesake->has_clue = true;
+    map_put(&diagnosis->section_causes, failed_test->result->name, copy);
+    failed_test->has_log_cause = true;
 }
 
-static void free_clue(struct clue *clue)
+static void free_log_cause(struct log_cause *log_cause)
 {
-    free(clue->test);
-    free(clue);
+    free(log_cause->test);
+    free(log_cause);
 }
 
-static void keep(struct diagnosis *diagnosis, struct clue *clue)
+static void keep_unattributed(struct diagnosis *diagnosis, struct log_cause *log_cause)
 {
-    struct map *signatures = &diagnosis->loose_signatures;
-    bool is_known = map_get_id(signatures, clue->triage.signature) != NULL;
-    bool has_room = is_known
-                        ? clue->test && diagnosis->loose.count < LOOSE_NAME_LIMIT
-                        : signatures->count < LOOSE_FINDING_LIMIT || is_informative(&clue->triage);
-    if (has_room && diagnosis->loose.count < LOOSE_NAME_LIMIT + LOOSE_FINDING_LIMIT) {
-        map_put_id(signatures, clue->triage.signature, signatures);
-        vec_push(&diagnosis->loose, clue);
+    struct map *signatures = &diagnosis->unattributed_signatures;
+    bool is_known = map_get_id(signatures, log_cause->triage.signature) != NULL;
+    bool has_room =
+        is_known
+            ? log_cause->test && diagnosis->unattributed.count < UNATTRIBUTED_NAME_LIMIT
+            : signatures->count < UNATTRIBUTED_CAUSE_LIMIT || is_informative(&log_cause->triage);
+    if (has_room &&
+        diagnosis->unattributed.count < UNATTRIBUTED_NAME_LIMIT + UNATTRIBUTED_CAUSE_LIMIT) {
+        map_put_id(signatures, log_cause->triage.signature, signatures);
+        vec_push(&diagnosis->unattributed, log_cause);
     } else {
-        free_clue(clue);
+        free_log_cause(log_cause);
     }
 }
 
-static void on_border(enum test_boundary border, void *context)
+static void on_boundary(enum test_boundary boundary, void *context)
 {
     struct diagnosis *diagnosis = context;
     for (size_t i = 0; i < diagnosis->pending.count; i++) {
-        struct clue *clue = diagnosis->pending.items[i];
+        struct log_cause *log_cause = diagnosis->pending.items[i];
         /* These end a program, so what passed after them was another. */
-        bool is_fatal =
-            clue->triage.kind == TRIAGE_CRASH || clue->triage.kind == TRIAGE_MISSING_MODULE;
-        if (border == BOUNDARY_NOT_PASSED || (border == BOUNDARY_MAYBE_PASSED && is_fatal))
-            keep(diagnosis, clue);
+        bool is_fatal = log_cause->triage.kind == TRIAGE_CRASH ||
+                        log_cause->triage.kind == TRIAGE_MISSING_MODULE;
+        if (boundary == BOUNDARY_NOT_PASSED || (boundary == BOUNDARY_MAYBE_PASSED && is_fatal))
+            keep_unattributed(diagnosis, log_cause);
         else
-            free_clue(clue);
+            free_log_cause(log_cause);
     }
     diagnosis->pending.count = 0;
 }
 
-static struct clue *new_clue(const struct triage *triage, const char *test)
+static struct log_cause *new_log_cause(const struct triage *triage, const char *test)
 {
-    struct clue *clue = mem_alloc(sizeof(*clue));
-    *clue = (struct clue){*triage, mem_strdup(test)};
-    return clue;
+    struct log_cause *log_cause = mem_alloc(sizeof(*log_cause));
+    *log_cause = (struct log_cause){*triage, mem_strdup(test)};
+    return log_cause;
 }
 
 static void on_found(const struct triage *triage, void *context)
 {
     struct diagnosis *diagnosis = context;
     char *key = diagnosis->test ? short_name(diagnosis->test) : NULL;
-    struct namesake *namesake = key ? map_get(&diagnosis->failed, key) : NULL;
+    struct failed_test *failed_test = key ? map_get(&diagnosis->failed, key) : NULL;
     free(key);
-    if (namesake) {
-        offer(diagnosis, namesake, triage);
+    if (failed_test) {
+        set_section_cause(diagnosis, failed_test, triage);
         return;
     }
     /* Beside a runner's own failures, an unknown exception is as a rule a script giving up. */
     if (is_unknown(triage) && diagnosis->has_reasons)
         return;
     if (diagnosis->pending.count == PENDING_LIMIT)
-        on_border(BOUNDARY_NOT_PASSED, diagnosis);
-    vec_push(&diagnosis->pending, new_clue(triage, diagnosis->test));
+        on_boundary(BOUNDARY_NOT_PASSED, diagnosis);
+    vec_push(&diagnosis->pending, new_log_cause(triage, diagnosis->test));
 }
 
-static void on_episode(const char *test, const char *text, void *context)
+static void on_block(const char *test, const char *text, void *context)
 {
     struct diagnosis *diagnosis = context;
     char *key = test ? short_name(test) : NULL;
     /* A summary's line repeats, in fewer words, what the test's section said. */
     bool is_repeat = key && strstr(test, ".py") && map_get(&diagnosis->seen, key);
-    if (key && diagnosis->seen.count < LOOSE_NAME_LIMIT)
+    if (key && diagnosis->seen.count < UNATTRIBUTED_NAME_LIMIT)
         map_put(&diagnosis->seen, key, diagnosis);
     free(key);
     diagnosis->test = test;
@@ -184,17 +187,17 @@ static void on_skip(const char *test, const char *reason, void *context)
     struct triage triage;
     triage_result(&(struct test_result){.status = TEST_SKIPPED, .message = (char *)reason},
                   &triage);
-    keep(context, new_clue(&triage, test));
+    keep_unattributed(context, new_log_cause(&triage, test));
 }
 
 static bool read_log(struct diagnosis *diagnosis, int fd, struct error *error)
 {
-    struct exception_blocks episodes = {{on_episode, on_border, on_skip, diagnosis}};
+    struct exception_blocks blocks = {{on_block, on_boundary, on_skip, diagnosis}};
     struct text_source source = {.fd = fd};
     struct log_lines lines = {&source};
     for (struct line line; log_lines_next(&lines, &line);)
-        exception_blocks_add(&episodes, line.text);
-    exception_blocks_finish(&episodes);
+        exception_blocks_add(&blocks, line.text);
+    exception_blocks_finish(&blocks);
     log_lines_free(&lines);
     return text_source_close(&source, error);
 }
@@ -205,9 +208,10 @@ static void on_result(const struct test_result *result, const struct triage *tri
     struct diagnosis *diagnosis = context;
     if (result->status == TEST_FLAKY)
         return;
-    const struct triage *better = map_get(&diagnosis->better, result->name);
-    if (better && !is_informative(triage) && (is_informative(better) || !triage->merges_into))
-        triage = better;
+    const struct triage *section_causes = map_get(&diagnosis->section_causes, result->name);
+    if (section_causes && !is_informative(triage) &&
+        (is_informative(section_causes) || !triage->merges_into))
+        triage = section_causes;
     findings_visit(result, triage, cause, &diagnosis->findings);
 }
 
@@ -242,27 +246,27 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
     triage_results(&report->results, report->process_per_test, on_result, &diagnosis);
 
     /* Where the runner names a cause's tests, a heading would only name one of them again. */
-    for (size_t i = 0; i < diagnosis.loose.count; i++) {
-        struct clue *clue = diagnosis.loose.items[i];
-        if (findings_have_signature(&diagnosis.findings, clue->triage.signature))
-            mem_replace(&clue->test, NULL);
+    for (size_t i = 0; i < diagnosis.unattributed.count; i++) {
+        struct log_cause *log_cause = diagnosis.unattributed.items[i];
+        if (findings_have_signature(&diagnosis.findings, log_cause->triage.signature))
+            mem_replace(&log_cause->test, NULL);
     }
     bool has_skips = findings_have_kind(&diagnosis.findings, TRIAGE_NO_DEVICE_SKIP);
-    for (size_t i = 0; i < diagnosis.loose.count; i++) {
-        struct clue *clue = diagnosis.loose.items[i];
-        if (!has_skips || clue->triage.kind != TRIAGE_NO_DEVICE_SKIP)
-            findings_add(&diagnosis.findings, &clue->triage, clue->test);
-        free_clue(clue);
+    for (size_t i = 0; i < diagnosis.unattributed.count; i++) {
+        struct log_cause *log_cause = diagnosis.unattributed.items[i];
+        if (!has_skips || log_cause->triage.kind != TRIAGE_NO_DEVICE_SKIP)
+            findings_add(&diagnosis.findings, &log_cause->triage, log_cause->test);
+        free_log_cause(log_cause);
     }
     ok = ok && add_sanitizer_errors(&diagnosis.findings, fd, start, error);
     json_t *json = ok ? findings_to_json(&diagnosis.findings) : NULL;
 
     findings_free(&diagnosis.findings);
     vec_free(&diagnosis.pending);
-    vec_free(&diagnosis.loose);
-    map_free(&diagnosis.loose_signatures, NULL);
+    vec_free(&diagnosis.unattributed);
+    map_free(&diagnosis.unattributed_signatures, NULL);
     map_free(&diagnosis.seen, NULL);
-    map_free(&diagnosis.better, free);
+    map_free(&diagnosis.section_causes, free);
     map_free(&diagnosis.failed, free);
     return json;
 }

@@ -10,15 +10,15 @@
 
 /* What a runner's line says of the episodes since the last such line. */
 enum test_boundary {
-    BOUNDARY_NOT_PASSED,         /* nothing excuses them */
-    BOUNDARY_PASSED,        /* a test or a whole run printed them, and then passed */
+    BOUNDARY_NOT_PASSED,  /* nothing excuses them */
+    BOUNDARY_PASSED,      /* a test or a whole run printed them, and then passed */
     BOUNDARY_MAYBE_PASSED /* something passed, which may or may not have printed them */
 };
 
 struct exception_blocks_handler {
     /* test is the name in the episode's heading, or NULL. */
-    void (*episode)(const char *test, const char *text, void *context);
-    void (*border)(enum test_boundary border, void *context);
+    void (*block)(const char *test, const char *text, void *context);
+    void (*boundary)(enum test_boundary boundary, void *context);
     /* A skip's reason. test may be NULL. */
     void (*skip)(const char *test, const char *reason, void *context);
     void *context;
@@ -29,15 +29,15 @@ struct exception_blocks {
     struct exception_blocks_handler handler;
     struct buffer text;
     struct buffer test;
-    size_t pinned; /* the start of a long episode that is kept, with its end */
-    bool has_raised, has_comparison, in_traceback, in_marks, linked;
-    bool is_excused; /* in a part of pytest's report that lists no failures */
-    bool is_running; /* a test or a run has started, and not yet ended */
+    size_t kept_length; /* the start of a long episode that is kept, with its end */
+    bool has_exception, has_comparison, in_traceback, in_marked_lines, is_chained;
+    bool in_ignored_section; /* in a part of pytest's report that lists no failures */
+    bool is_running;         /* a test or a run has started, and not yet ended */
     struct buffer skip, skipped_test;
-    bool skip_goes_on; /* the next line may hold the rest of the reason */
+    bool skip_continues; /* the next line may hold the rest of the reason */
 };
 
 /* Takes a line without its prefixes and colour codes. */
-void exception_blocks_add(struct exception_blocks *episodes, const char *line);
+void exception_blocks_add(struct exception_blocks *blocks, const char *line);
 /* Hands over the last episode, and frees. */
-void exception_blocks_finish(struct exception_blocks *episodes);
+void exception_blocks_finish(struct exception_blocks *blocks);

@@ -120,18 +120,19 @@ bool findings_have_kind(const struct findings *findings, enum triage_kind kind)
 }
 
 /* The one group that a vague one is part of, or NULL. */
-static const struct group *joined_by(const struct findings *findings, const struct group *vague)
+static const struct group *find_merge_target(const struct findings *findings,
+                                             const struct group *generic)
 {
     const struct group *found = NULL;
-    for (size_t i = 0; vague->triage.merges_into && i < findings->groups.count; i++) {
+    for (size_t i = 0; generic->triage.merges_into && i < findings->groups.count; i++) {
         const struct group *group = findings->groups.items[i];
-        if (group->triage.kind != vague->triage.merges_into || group->triage.merges_into)
+        if (group->triage.kind != generic->triage.merges_into || group->triage.merges_into)
             continue;
         /* Two tests that each ended a process of their own are two crashes. */
         if (group->triage.kind == TRIAGE_CRASH && group->tests.list.count &&
-            vague->tests.list.count)
+            generic->tests.list.count)
             continue;
-        if (found && vague->tests.list.count)
+        if (found && generic->tests.list.count)
             return NULL;
         found = found ? found : group;
     }
@@ -141,7 +142,7 @@ static const struct group *joined_by(const struct findings *findings, const stru
 /* A group, and the vague ones that join it. */
 struct finding {
     const struct group *group;
-    struct vec joined;
+    struct vec merged;
 };
 
 static void add_drift(struct buffer *text, struct drift drift)
@@ -159,7 +160,7 @@ static char *text_of(const struct finding *finding, const char *in_flight)
     size_t collateral = finding->group->collateral.list.count;
     struct buffer text = {0};
     buffer_add(&text, triage->sentence);
-    if (triage->kind == TRIAGE_NAN && finding->joined.count)
+    if (triage->kind == TRIAGE_NAN && finding->merged.count)
         buffer_add(&text, " or are out of range, which often has one cause");
     if (triage->kind == TRIAGE_TOLERANCE || triage->kind == TRIAGE_OTHER)
         add_drift(&text, triage->drift);
@@ -188,8 +189,8 @@ static json_t *finding_to_json(const struct finding *finding)
     const char *in_flight = NULL;
     struct names tests = {0};
     struct strings signatures = {0};
-    for (size_t i = 0; i <= finding->joined.count; i++) {
-        const struct group *group = i ? finding->joined.items[i - 1] : first;
+    for (size_t i = 0; i <= finding->merged.count; i++) {
+        const struct group *group = i ? finding->merged.items[i - 1] : first;
         for (size_t j = 0; j < group->tests.list.count; j++)
             names_add(&tests, group->tests.list.items[j]);
         strings_take(&signatures, mem_printf("%" PRId64, group->triage.signature));
@@ -233,9 +234,9 @@ json_t *findings_to_json(const struct findings *findings)
     struct finding *list = mem_alloc((count + 1) * sizeof(*list));
     for (size_t i = 0; i < count; i++) {
         struct group *group = findings->groups.items[i];
-        const struct group *target = joined_by(findings, group);
+        const struct group *target = find_merge_target(findings, group);
         if (target)
-            vec_push(&list[target->position].joined, group);
+            vec_push(&list[target->position].merged, group);
         else
             list[i].group = group;
     }
@@ -248,7 +249,7 @@ json_t *findings_to_json(const struct findings *findings)
     json_t *json = json_array();
     for (size_t i = 0; i < kept; i++) {
         json_array_append_new(json, finding_to_json(&list[i]));
-        vec_free(&list[i].joined);
+        vec_free(&list[i].merged);
     }
     free(list);
     return json;

@@ -8,7 +8,7 @@
 #include "common/triage/phrase.h"
 
 #define BUCKETS 1024
-#define TOKEN_REACH 200
+#define TOKEN_SCAN_LIMIT 200
 #define DIFF_LINES 12
 
 /* The phrases by their first letters. It is small enough to build for each text. */
@@ -64,9 +64,9 @@ static bool is_inside_name(const char *text, const char *start, const char *end)
     if (memchr(start, ' ', (size_t)(end - start)) || !is_name(end[-1]))
         return false;
     const char *from = start, *to = end;
-    while (from > text && start - from < TOKEN_REACH && is_in_token(from[-1]))
+    while (from > text && start - from < TOKEN_SCAN_LIMIT && is_in_token(from[-1]))
         from--;
-    while (to - end < TOKEN_REACH && is_in_token(*to))
+    while (to - end < TOKEN_SCAN_LIMIT && is_in_token(*to))
         to++;
     if (is_lower(*start) && ((start > from && start[-1] == '_') || *end == '_'))
         return true;
@@ -89,7 +89,7 @@ static bool is_parameter(const char *line, const char *at)
 }
 
 /* As in: assert 'out of memory' in 'all is well'. */
-static bool is_sought(const char *line, const char *at, const char *line_end)
+static bool is_searched_for(const char *line, const char *at, const char *line_end)
 {
     return phrases_find(line, at, PHRASES("assert `", "assertion error: `", "didn't match: `")) &&
            phrases_find(at, line_end, PHRASES("` in `", "` not found in", "` does not match"));
@@ -112,24 +112,24 @@ static bool is_compared_string(const char *text, const char *at)
 
 bool match_is_mention(const char *text, const char *start, const char *end)
 {
-    static const char *const hopes[] = {"did not raise",
-                                        "not raised",
-                                        "regex:",
-                                        "regex pattern `",
-                                        "expected regex",
-                                        "error msg:",
-                                        "throws an exception of type",
-                                        "raises(",
-                                        "assert raises",
-                                        "expect throw",
-                                        "require throws",
-                                        "no exception was thrown",
-                                        NULL};
+    static const char *const expectations[] = {"did not raise",
+                                               "not raised",
+                                               "regex:",
+                                               "regex pattern `",
+                                               "expected regex",
+                                               "error msg:",
+                                               "throws an exception of type",
+                                               "raises(",
+                                               "assert raises",
+                                               "expect throw",
+                                               "require throws",
+                                               "no exception was thrown",
+                                               NULL};
     const char *line = phrase_line_start(text, start);
     const char *line_end = phrase_line_end(end);
     return is_inside_name(text, start, end) || is_parameter(line, start) ||
            phrases_before(line, start, PHRASES("not a", "not an", "not", "isn't an", "isn't a")) ||
-           phrases_find(line, line_end, hopes) || is_sought(line, start, line_end) ||
+           phrases_find(line, line_end, expectations) || is_searched_for(line, start, line_end) ||
            is_compared_string(text, start);
 }
 
@@ -154,9 +154,9 @@ static bool stands_alone(const char *text, const char *start, const char *end)
     const char *line = phrase_line_start(text, start);
     while (start > line && start[-1] == ' ')
         start--;
-    bool opens =
+    bool starts_message =
         start == line || !is_letter(start[-1]) || !memchr(line, ' ', (size_t)(start - line));
-    return opens && (!*end || strchr("\n:", *end) || (*end == ' ' && !is_letter(end[1])));
+    return starts_message && (!*end || strchr("\n:", *end) || (*end == ' ' && !is_letter(end[1])));
 }
 
 /* GoogleTest and Catch2 quote the source of what they compared. */
@@ -169,18 +169,20 @@ static bool is_expression(const char *text, const char *at)
            phrase_at(phrase_skip_blanks(phrase_line_end(at)), "which is:");
 }
 
-static bool counts(const struct rule *rule, const char *text, struct match match, bool wary)
+static bool is_valid_match(const struct rule *rule, const char *text, struct match match,
+                           bool strict)
 {
     if ((rule->condition && !rule->condition(text, match)) ||
         match_is_mention(text, match.start, match.end) || is_expression(text, match.start))
         return false;
-    if ((rule->flags & RULE_ALONE) &&
+    if ((rule->flags & RULE_STANDALONE) &&
         (!is_upper(*match.start) || !stands_alone(text, match.start, match.end)))
         return false;
-    if (rule->flags & RULE_NATIVE)
-        return !message_skip_exception_name(phrase_skip_blanks(phrase_line_start(text, match.start)));
-    return !wary || !(rule->flags & RULE_WEAK) || stands_alone(text, match.start, match.end) ||
-           match_is_on_error_line(text, match.start);
+    if (rule->flags & RULE_NOT_IN_EXCEPTION)
+        return !message_skip_exception_name(
+            phrase_skip_blanks(phrase_line_start(text, match.start)));
+    return !strict || !(rule->flags & RULE_COMMON_WORDS) ||
+           stands_alone(text, match.start, match.end) || match_is_on_error_line(text, match.start);
 }
 
 enum api { API_NONE, API_CUDA, API_OPENCL, API_VULKAN };
@@ -233,7 +235,7 @@ static void match_code(const char *text, const char *word, const char *after,
     }
 }
 
-void match_rules(const char *text, bool wary, struct matches *matches)
+void match_rules(const char *text, bool strict, struct matches *matches)
 {
     struct phrase_index index;
     index_phrases(&index);
@@ -248,7 +250,7 @@ void match_rules(const char *text, bool wary, struct matches *matches)
                 continue;
             if (rule == RULE_COUNT)
                 match_code(text, at, match.end, matches);
-            else if (!matches->of[rule].start && counts(&RULES[rule], text, match, wary))
+            else if (!matches->of[rule].start && is_valid_match(&RULES[rule], text, match, strict))
                 matches->of[rule] = match;
         }
     }

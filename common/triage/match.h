@@ -14,7 +14,7 @@ struct matches {
 };
 
 /* With wary set, everyday words count only where a program reports an error with them. */
-void match_rules(const char *text, bool wary, struct matches *matches);
+void match_rules(const char *text, bool strict, struct matches *matches);
 
 /* Whether the words there only name something: a test, a file, or an error that was hoped for. */
 bool match_is_mention(const char *text, const char *start, const char *end);

@@ -11,16 +11,16 @@
 #define TRACEBACK "Traceback (most recent call"
 
 struct reader {
-    struct extracted_messages *speech;
-    bool has_marks;        /* pytest has marked the exception's lines with E */
-    bool raising;          /* unmarked lines belong to the exception */
-    bool in_traceback;     /* the next line that is no frame is the exception */
-    bool in_source;        /* indented lines are source */
-    bool captured;         /* past the heading of the captured output */
-    bool linked;           /* the next exception is another in the chain */
-    bool root_is_last;     /* as Java prints a chain */
-    size_t frame_indent;   /* source is indented further than this */
-    struct buffer *latest; /* where the rest of a wrapped line goes; NULL to drop it */
+    struct extracted_messages *messages;
+    bool has_pytest_markers; /* pytest has marked the exception's lines with E */
+    bool in_exception;       /* unmarked lines belong to the exception */
+    bool in_traceback;       /* the next line that is no frame is the exception */
+    bool in_source;          /* indented lines are source */
+    bool captured;           /* past the heading of the captured output */
+    bool is_chained;         /* the next exception is another in the chain */
+    bool root_is_last;       /* as Java prints a chain */
+    size_t frame_indent;     /* source is indented further than this */
+    struct buffer *latest;   /* where the rest of a wrapped line goes; NULL to drop it */
     bool after_blank;
     bool after_title;
     int title_lines; /* how many more may be the name of a Catch2 test */
@@ -228,44 +228,44 @@ static bool is_argument(const char *line)
     return end > line && *end == ' ' && text_starts_with(end + strspn(end, " "), "= ");
 }
 
-static struct buffer *raised(struct reader *reader)
+static struct buffer *current_exception(struct reader *reader)
 {
-    struct extracted_messages *speech = reader->speech;
-    if (!speech->count || (reader->linked && speech->count < EXCEPTION_CHAIN_LIMIT))
-        speech->count++;
-    reader->linked = false;
-    return &speech->raised[speech->count - 1];
+    struct extracted_messages *messages = reader->messages;
+    if (!messages->count || (reader->is_chained && messages->count < EXCEPTION_CHAIN_LIMIT))
+        messages->count++;
+    reader->is_chained = false;
+    return &messages->exceptions[messages->count - 1];
 }
 
-static void note_statement(struct reader *reader, const char *words)
+static void record_statement(struct reader *reader, const char *words)
 {
-    struct extracted_messages *speech = reader->speech;
-    if (speech->count || !is_letter(*words))
+    struct extracted_messages *messages = reader->messages;
+    if (messages->count || !is_letter(*words))
         return;
-    buffer_truncate(&speech->statement, 0);
-    buffer_add(&speech->statement, words);
+    buffer_truncate(&messages->statement, 0);
+    buffer_add(&messages->statement, words);
 }
 
 /* Follows frames, source and the links of a chain. Returns whether the line is one of those. */
-static bool take_structure(struct reader *reader, const char *line, size_t indent, bool marked)
+static bool read_structure(struct reader *reader, const char *line, size_t indent, bool marked)
 {
     const char *words = line + indent;
     if (message_is_chain_link(words)) {
-        reader->linked = true;
-        reader->raising = false;
+        reader->is_chained = true;
+        reader->in_exception = false;
     } else if (strstr(words, TRACEBACK) && !marked) {
         reader->in_traceback = true;
-        reader->raising = false;
+        reader->in_exception = false;
     } else if (is_frame(line, indent)) {
         reader->in_source = *words != '(';
         reader->frame_indent = indent;
         reader->in_traceback |= !marked && *words == 'F' && strstr(words, ", in ");
     } else if (reader->in_source && indent > reader->frame_indent &&
                (marked || !message_skip_exception_name(words))) {
-        note_statement(reader, words);
+        record_statement(reader, words);
     } else if (is_ruler(words)) {
         reader->captured |= strstr(words, " Captured ") != NULL;
-        reader->raising = false;
+        reader->in_exception = false;
         bool opens_title = strspn(words, "-") == CATCH2_RULER && !reader->title_lines;
         reader->after_title |= opens_title;
         reader->title_lines = opens_title ? CATCH2_TITLE_LIMIT : 0;
@@ -279,24 +279,24 @@ static bool take_structure(struct reader *reader, const char *line, size_t inden
 }
 
 /* Where a line without pytest's mark belongs. */
-static struct buffer *place(struct reader *reader, const char *line, size_t indent)
+static struct buffer *choose_destination(struct reader *reader, const char *line, size_t indent)
 {
     const char *words = line + indent;
-    if (reader->has_marks && !reader->captured) {
+    if (reader->has_pytest_markers && !reader->captured) {
         if (*line == '>')
-            note_statement(reader, phrase_skip_blanks(line + 1));
+            record_statement(reader, phrase_skip_blanks(line + 1));
         bool follows_mark =
-            !reader->after_blank && reader->latest && reader->latest != &reader->speech->output;
+            !reader->after_blank && reader->latest && reader->latest != &reader->messages->output;
         if (*line == '>' || (!follows_mark && (indent >= 4 || is_argument(line))))
             return NULL;
-        if (!reader->after_blank && reader->latest != &reader->speech->output)
+        if (!reader->after_blank && reader->latest != &reader->messages->output)
             return reader->latest;
     }
     bool is_exception = message_skip_exception_name(words) != NULL;
 
     /* What Catch2 checked is source, but it is what tells one of its failures from another. */
-    if (reader->raising && indent == 2 && phrases_at(words, PHRASES("require(", "check(")))
-        return raised(reader);
+    if (reader->in_exception && indent == 2 && phrases_at(words, PHRASES("require(", "check(")))
+        return current_exception(reader);
     if (!is_exception && (is_status(words) || looks_like_source(words, indent)))
         return NULL;
     if (!is_exception && !reader->in_traceback && is_warning(words)) {
@@ -304,28 +304,28 @@ static struct buffer *place(struct reader *reader, const char *line, size_t inde
         reader->frame_indent = 0;
         return NULL;
     }
-    if (reader->captured || reader->has_marks)
-        return &reader->speech->output;
+    if (reader->captured || reader->has_pytest_markers)
+        return &reader->messages->output;
 
     if (reader->after_blank && !is_exception && is_prose(words) &&
         !phrases_at(words, PHRASES("arrays are not", "not equal to", "x and y", "nan location")))
-        reader->raising = false;
+        reader->in_exception = false;
     /* Catch2 follows a test's title with its place, which opens nothing. */
     if (reader->after_title && is_bare_place(words, words + strlen(words)))
         return NULL;
     if (text_starts_with(words, "Caused by: "))
-        reader->linked = reader->root_is_last = reader->raising = true;
+        reader->is_chained = reader->root_is_last = reader->in_exception = true;
     if (reader->in_traceback && !is_exception && !reader->after_blank && !strchr(words, ':'))
         return NULL; /* the rest of a wrapped frame */
-    reader->raising |= reader->in_traceback || is_exception || message_starts_assertion(words);
+    reader->in_exception |= reader->in_traceback || is_exception || message_starts_assertion(words);
     reader->in_traceback = false;
-    return reader->raising ? raised(reader) : &reader->speech->output;
+    return reader->in_exception ? current_exception(reader) : &reader->messages->output;
 }
 
 static void read_line(struct reader *reader, const char *line)
 {
     const char *marked =
-        reader->has_marks && !reader->captured ? message_skip_pytest_marker(line) : NULL;
+        reader->has_pytest_markers && !reader->captured ? message_skip_pytest_marker(line) : NULL;
     if (marked && !reader->latest)
         reader->in_source &= reader->frame_indent > 0;
     line = marked ? marked : line;
@@ -334,10 +334,11 @@ static void read_line(struct reader *reader, const char *line)
         reader->after_blank = true;
         return;
     }
-    if (line[indent] && take_structure(reader, line, indent, marked))
+    if (line[indent] && read_structure(reader, line, indent, marked))
         reader->latest = NULL;
     else
-        reader->latest = marked ? raised(reader) : place(reader, line, indent);
+        reader->latest =
+            marked ? current_exception(reader) : choose_destination(reader, line, indent);
     reader->after_blank = false;
     if (reader->latest) {
         buffer_add(reader->latest, line);
@@ -345,7 +346,7 @@ static void read_line(struct reader *reader, const char *line)
     }
 }
 
-static bool has_marks(const char *text)
+static bool has_pytest_markers(const char *text)
 {
     const char *at = strstr(text, "E ");
     while (at && ((at > text && at[-1] != '\n') || !message_skip_pytest_marker(at)))
@@ -353,25 +354,25 @@ static bool has_marks(const char *text)
     return at != NULL;
 }
 
-void messages_extract(struct extracted_messages *speech, const char *text)
+void messages_extract(struct extracted_messages *messages, const char *text)
 {
     char *copy = without_colour(text);
-    struct reader reader = {speech, has_marks(copy), .after_blank = true};
+    struct reader reader = {messages, has_pytest_markers(copy), .after_blank = true};
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
         read_line(&reader, line);
-    for (size_t i = 0; reader.root_is_last && i < speech->count / 2; i++) {
-        struct buffer outer = speech->raised[i];
-        speech->raised[i] = speech->raised[speech->count - 1 - i];
-        speech->raised[speech->count - 1 - i] = outer;
+    for (size_t i = 0; reader.root_is_last && i < messages->count / 2; i++) {
+        struct buffer outer = messages->exceptions[i];
+        messages->exceptions[i] = messages->exceptions[messages->count - 1 - i];
+        messages->exceptions[messages->count - 1 - i] = outer;
     }
     free(copy);
 }
 
-void messages_free(struct extracted_messages *speech)
+void messages_free(struct extracted_messages *messages)
 {
-    for (size_t i = 0; i < speech->count; i++)
-        buffer_free(&speech->raised[i]);
-    buffer_free(&speech->output);
-    buffer_free(&speech->statement);
-    speech->count = 0;
+    for (size_t i = 0; i < messages->count; i++)
+        buffer_free(&messages->exceptions[i]);
+    buffer_free(&messages->output);
+    buffer_free(&messages->statement);
+    messages->count = 0;
 }

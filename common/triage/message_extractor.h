@@ -14,14 +14,14 @@
 /* A zeroed struct is empty. */
 struct extracted_messages {
     /* The text of each exception or failed assertion in a chain, the root cause first. */
-    struct buffer raised[EXCEPTION_CHAIN_LIMIT];
+    struct buffer exceptions[EXCEPTION_CHAIN_LIMIT];
     size_t count;
     struct buffer output;    /* whatever else was printed */
     struct buffer statement; /* the source line at which the root cause was raised */
 };
 
-void messages_extract(struct extracted_messages *speech, const char *text);
-void messages_free(struct extracted_messages *speech);
+void messages_extract(struct extracted_messages *messages, const char *text);
+void messages_free(struct extracted_messages *messages);
 
 /* Each takes a line, which may end with a newline. */
 

@@ -4,14 +4,14 @@
 
 #define GAP_LIMIT 40
 #define WILDCARD_LIMIT 300
-#define LINE_REACH 400
+#define LINE_SCAN_LIMIT 400
 
 static bool is_separator(char c)
 {
     return is_blank(c) || c == '_' || c == '-' || c == '.';
 }
 
-static bool is_like(char actual, char wanted)
+static bool char_matches(char actual, char wanted)
 {
     if (wanted == '`')
         return actual == '`' || actual == '\'' || actual == '"';
@@ -21,7 +21,7 @@ static bool is_like(char actual, char wanted)
 static const char *after_wildcard(const char *at, const char *rest)
 {
     for (size_t i = 0; i < WILDCARD_LIMIT && at[i]; i++) {
-        const char *end = is_like(at[i], *rest) ? phrase_at(at + i, rest) : NULL;
+        const char *end = char_matches(at[i], *rest) ? phrase_at(at + i, rest) : NULL;
         if (end)
             return end;
     }
@@ -39,12 +39,13 @@ const char *phrase_at(const char *at, const char *phrase)
             continue;
         }
         at += *at == '\n' && wanted > phrase;
-        if (!is_like(*at, *wanted))
+        if (!char_matches(*at, *wanted))
             return NULL;
         at++;
     }
-    bool goes_on = is_letter(at[-1]) && (is_lower(*at) || (is_upper(*at) && is_upper(at[-1])));
-    return goes_on ? NULL : at;
+    bool word_continues =
+        is_letter(at[-1]) && (is_lower(*at) || (is_upper(*at) && is_upper(at[-1])));
+    return word_continues ? NULL : at;
 }
 
 const char *phrases_at(const char *at, const char *const *phrases)
@@ -61,15 +62,15 @@ const char *phrases_at(const char *at, const char *const *phrases)
 
 const char *phrases_find(const char *start, const char *end, const char *const *phrases)
 {
-    bool opens[256] = {false};
+    bool may_start[256] = {false};
     for (const char *const *phrase = phrases; *phrase; phrase++) {
         unsigned char first = (unsigned char)**phrase;
-        opens[first] = true;
-        opens[is_lower(**phrase) ? first - 'a' + 'A' : first] = true;
+        may_start[first] = true;
+        may_start[is_lower(**phrase) ? first - 'a' + 'A' : first] = true;
     }
-    opens['\''] = opens['"'] = opens['`'];
+    may_start['\''] = may_start['"'] = may_start['`'];
     for (const char *at = start; at < end; at++) {
-        if (opens[(unsigned char)*at] && (!is_letter(*at) || phrase_may_start(start, at)) &&
+        if (may_start[(unsigned char)*at] && (!is_letter(*at) || phrase_may_start(start, at)) &&
             phrases_at(at, phrases))
             return at;
     }
@@ -82,9 +83,9 @@ const char *phrase_before(const char *text, const char *end, const char *phrase)
     for (size_t left = strlen(phrase); left--;) {
         if (phrase[left] == ' ')
             continue;
-        while (at > text && end - at < LINE_REACH && is_blank(at[-1]))
+        while (at > text && end - at < LINE_SCAN_LIMIT && is_blank(at[-1]))
             at--;
-        if (at == text || !is_like(*--at, phrase[left]))
+        if (at == text || !char_matches(*--at, phrase[left]))
             return NULL;
     }
     return !is_letter(*at) || phrase_may_start(text, at) ? at : NULL;
@@ -92,7 +93,7 @@ const char *phrase_before(const char *text, const char *end, const char *phrase)
 
 const char *phrases_before(const char *text, const char *end, const char *const *phrases)
 {
-    for (size_t gap = 0; gap < LINE_REACH && end > text && is_blank(end[-1]); gap++)
+    for (size_t gap = 0; gap < LINE_SCAN_LIMIT && end > text && is_blank(end[-1]); gap++)
         end--;
     for (; end > text && *phrases; phrases++) {
         const char *start = phrase_before(text, end, *phrases);
@@ -105,7 +106,7 @@ const char *phrases_before(const char *text, const char *end, const char *const 
 const char *phrase_line_start(const char *text, const char *at)
 {
     const char *start = at;
-    while (start > text && start[-1] != '\n' && at - start < LINE_REACH)
+    while (start > text && start[-1] != '\n' && at - start < LINE_SCAN_LIMIT)
         start--;
     return start;
 }
@@ -113,7 +114,7 @@ const char *phrase_line_start(const char *text, const char *at)
 const char *phrase_line_end(const char *at)
 {
     const char *end = at;
-    while (*end && *end != '\n' && end - at < LINE_REACH)
+    while (*end && *end != '\n' && end - at < LINE_SCAN_LIMIT)
         end++;
     return end;
 }

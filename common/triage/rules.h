@@ -6,24 +6,24 @@
 enum rule_flag {
     RULE_STICKY = 1,
     /* Everyday words, which count in a program's output only on a line that reports an error. */
-    RULE_WEAK = 2,
+    RULE_COMMON_WORDS = 2,
     /* Says only that something of its kind happened; any other row of the kind says more. */
-    RULE_VAGUE = 4,
+    RULE_GENERIC = 4,
     /* The end of the process, unless an exception carries the same words. */
-    RULE_NATIVE = 8,
+    RULE_NOT_IN_EXCEPTION = 8,
     /* A shell's one word, which counts only at the end of a line that has no other. */
-    RULE_ALONE = 16,
+    RULE_STANDALONE = 16,
 };
 
 /* What tells one cause from another under the same row. */
-enum rule_subject {
-    SUBJECT_NONE,
-    SUBJECT_NAME_AFTER,  /* the module or file that follows the phrase */
-    SUBJECT_NAME_BEFORE, /* the file that comes before it */
-    SUBJECT_PACKAGE,     /* the package that lacks a name */
-    SUBJECT_DIAGNOSTIC,  /* the compiler's first complaint */
-    SUBJECT_LINE,        /* the whole line, normalised */
-    SUBJECT_COMMAND,     /* the program that a shell could not find */
+enum rule_detail {
+    DETAIL_NONE,
+    DETAIL_NAME_AFTER,  /* the module or file that follows the phrase */
+    DETAIL_NAME_BEFORE, /* the file that comes before it */
+    DETAIL_PACKAGE,     /* the package that lacks a name */
+    DETAIL_DIAGNOSTIC,  /* the compiler's first complaint */
+    DETAIL_LINE,        /* the whole line, normalised */
+    DETAIL_COMMAND,     /* the program that a shell could not find */
 };
 
 struct match;
@@ -36,7 +36,7 @@ struct rule {
     unsigned flags;
     int cuda;   /* the error's number in CUDA, which HIP shares; 0 if it has none */
     int opencl; /* and in OpenCL */
-    enum rule_subject subject;
+    enum rule_detail detail;
     const char *next;      /* where it differs from that of the kind */
     const char *attribute; /* see struct triage */
     /* NULL, or what must also hold for a match; see conditions.h. */

@@ -151,13 +151,13 @@ void signature_normalise(const char *start, const char *end, struct buffer *out)
         buffer_truncate(out, out->length - 1);
 }
 
-int64_t signature_hash(enum triage_kind kind, const char *normal)
+int64_t signature_hash(enum triage_kind kind, const char *signature_text)
 {
     struct buffer text = {0};
     buffer_printf(&text, "%s:", TRIAGE_KIND_NAMES[kind]);
-    for (; *normal; normal++) {
-        if (*normal != ' ')
-            buffer_add_char(&text, *normal);
+    for (; *signature_text; signature_text++) {
+        if (*signature_text != ' ')
+            buffer_add_char(&text, *signature_text);
     }
     struct digest digest = digest_of(text.data, text.length);
     buffer_free(&text);

@@ -13,4 +13,4 @@
 void signature_normalise(const char *start, const char *end, struct buffer *out);
 
 /* Spaces do not count, so that it does not matter where a line was wrapped. */
-int64_t signature_hash(enum triage_kind kind, const char *normal);
+int64_t signature_hash(enum triage_kind kind, const char *signature_text);

@@ -22,7 +22,7 @@ static const char *const QUALIFIERS[] = {
     "a",         "the",     "valid",      "discrete", "at least one", "at least 1", "one",
     "1",         "torch",   "system",     NULL,
 };
-static const char *const LACK_BEFORE[] = {
+static const char *const ABSENCE_BEFORE[] = {
     "no",
     "without",
     "requires",
@@ -49,7 +49,7 @@ static const char *const LACK_BEFORE[] = {
     "neither",
     NULL,
 };
-static const char *const LACK_AFTER[] = {
+static const char *const ABSENCE_AFTER[] = {
     "not available",
     "not found",
     "not present",
@@ -85,7 +85,7 @@ static const char *const OPENINGS[] = {
     "because", "since",  "as",          "skipped", "skipping", "skip", "if",
     "when",    "target", "support for", "test",    "but",      NULL,
 };
-static const char *const DEMANDS[] = {
+static const char *const EXTRA_REQUIREMENTS[] = {
     "multi",  "multiple",   "second",     "two",  "more than", "fewer than",
     "enough", "capability", "at least 2", "peer", NULL,
 };
@@ -98,7 +98,7 @@ static const char *after_device(const char *at)
     for (;;) {
         const char *device = phrases_at(at, DEVICES);
         const char *word = device ? device : phrases_at(at, QUALIFIERS);
-        if (!word || is_digit(*word) || (named && phrases_at(at, LACK_AFTER)))
+        if (!word || is_digit(*word) || (named && phrases_at(at, ABSENCE_AFTER)))
             return named ? end : NULL;
         named |= device != NULL;
         end = word + (text_starts_with(word, "(s)") ? 3 : 0);
@@ -122,13 +122,13 @@ static bool opens_clause(const char *reason, const char *at)
     return at == reason || strchr(".,;:([\n-", at[-1]) || phrases_before(reason, at, OPENINGS);
 }
 
-static bool is_said_absent(const char *at)
+static bool is_followed_by_absence(const char *at)
 {
     at += strspn(at, " '\"`_.");
     const char *verb = phrases_at(at, PHRASES("is", "are", "was", "were"));
-    if (verb && !phrases_at(at, LACK_AFTER))
+    if (verb && !phrases_at(at, ABSENCE_AFTER))
         at = phrase_skip_blanks(verb);
-    const char *end = phrases_at(at, LACK_AFTER);
+    const char *end = phrases_at(at, ABSENCE_AFTER);
     return end && !phrase_at(phrase_skip_blanks(end), "with") &&
            (!phrase_at(at, "missing") || ends_clause(end));
 }
@@ -142,7 +142,7 @@ static bool follows_only(const char *reason, const char *at)
 }
 
 /* "GPU only" or "only runs on CUDA". */
-static bool is_only_place(const char *reason, const char *at, const char *end)
+static bool is_device_only(const char *reason, const char *at, const char *end)
 {
     const char *only = phrase_at(end + strspn(end, " -_"), "only");
     if (only)
@@ -150,15 +150,15 @@ static bool is_only_place(const char *reason, const char *at, const char *end)
                (ends_clause(only) ||
                 phrases_at(phrase_skip_blanks(only), PHRASES("test", "tests")));
     return follows_only(reason, at) && phrases_before(reason, at, PHRASES("on", "for", "with")) &&
-           ends_clause(end) && !is_said_absent(end);
+           ends_clause(end) && !is_followed_by_absence(end);
 }
 
 /* "Requires no GPU" or "only without a GPU": the test was skipped because there is one. */
-static bool wants_none(const char *reason, const char *lack)
+static bool requires_no_device(const char *reason, const char *absence)
 {
-    return phrases_at(lack, PHRASES("no", "without", "missing", "zero", "0")) &&
-           (follows_only(reason, lack) ||
-            phrases_before(reason, lack,
+    return phrases_at(absence, PHRASES("no", "without", "missing", "zero", "0")) &&
+           (follows_only(reason, absence) ||
+            phrases_before(reason, absence,
                            PHRASES("requires", "require", "needs", "need", "expects", "assumes",
                                    "must have", "must run", "must be run")));
 }
@@ -168,7 +168,7 @@ bool triage_skip_lacks_device(const char *reason)
     if (!reason)
         return false;
     const char *limit = reason + strnlen(reason, RESULT_MESSAGE_LIMIT);
-    if (phrases_find(reason, limit, DEMANDS))
+    if (phrases_find(reason, limit, EXTRA_REQUIREMENTS))
         return false;
     for (const char *at = reason; at < limit; at++) {
         const char *end = phrase_may_start(reason, at) ? after_device(at) : NULL;
@@ -177,12 +177,12 @@ bool triage_skip_lacks_device(const char *reason)
         const char *before = at > reason && at[-1] == '_' ? at - 1 : at;
         const char *zero = phrase_before(reason, at, "0");
         bool is_none = zero && (zero == reason || zero[-1] == ' ');
-        const char *lack = is_none ? zero : phrases_before(reason, before, LACK_BEFORE);
-        if (lack && ends_clause(end) && !wants_none(reason, lack))
+        const char *absence = is_none ? zero : phrases_before(reason, before, ABSENCE_BEFORE);
+        if (absence && ends_clause(end) && !requires_no_device(reason, absence))
             return true;
-        if (opens_clause(reason, at) && is_said_absent(end) && !follows_only(reason, at))
+        if (opens_clause(reason, at) && is_followed_by_absence(end) && !follows_only(reason, at))
             return true;
-        if (is_only_place(reason, at, end))
+        if (is_device_only(reason, at, end))
             return true;
         at = end - 1;
     }

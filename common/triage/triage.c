@@ -6,10 +6,10 @@
 #include "common/triage/phrase.h"
 #include "common/util/text.h"
 
-static bool recognise_words(const char *text, bool wary, const char *output, struct triage *triage)
+static bool recognise_rule(const char *text, bool strict, const char *output, struct triage *triage)
 {
     struct matches matches;
-    match_rules(text, wary, &matches);
+    match_rules(text, strict, &matches);
     for (size_t i = 0; i < RULE_COUNT; i++) {
         if (matches.of[i].start) {
             describe_match(triage, &RULES[i], text, matches.of[i], output);
@@ -20,30 +20,30 @@ static bool recognise_words(const char *text, bool wary, const char *output, str
 }
 
 /* Sets *drift even where the values are too far apart for any verdict. */
-static bool recognise_numbers(const char *text, bool wary, struct triage *triage,
+static bool recognise_numbers(const char *text, bool strict, struct triage *triage,
                               struct drift *drift)
 {
-    struct numeric numeric;
-    numeric_read(text, wary, &numeric);
-    if (numeric.verdict)
+    struct numeric_analysis numeric;
+    numeric_analyse(text, strict, &numeric);
+    if (numeric.symptom)
         describe_numbers(triage, text, &numeric);
     else if (drift->absolute < 0 && drift->relative < 0)
         *drift = numeric.drift;
-    return numeric.verdict != NUMERIC_NOTHING;
+    return numeric.symptom != NUMERIC_NOTHING;
 }
 
 static bool recognise(const char *text, const char *output, struct triage *triage,
                       struct drift *drift)
 {
-    return *text && (recognise_words(text, false, output, triage) ||
+    return *text && (recognise_rule(text, false, output, triage) ||
                      recognise_numbers(text, false, triage, drift));
 }
 
-static bool recognise_raised(const struct extracted_messages *speech, const char *output,
-                             struct triage *triage, struct drift *drift)
+static bool recognise_exceptions(const struct extracted_messages *messages, const char *output,
+                                 struct triage *triage, struct drift *drift)
 {
-    for (size_t i = 0; i < speech->count; i++) {
-        if (recognise(buffer_text(&speech->raised[i]), output, triage, drift))
+    for (size_t i = 0; i < messages->count; i++) {
+        if (recognise(buffer_text(&messages->exceptions[i]), output, triage, drift))
             return true;
     }
     return false;
@@ -51,65 +51,65 @@ static bool recognise_raised(const struct extracted_messages *speech, const char
 
 /* Python raises the same error for any missing file. Only the statement that raised it shows that
  * the file was a program which subprocess tried to start. */
-static bool recognise_failed_spawn(const struct extracted_messages *speech, struct triage *triage)
+static bool recognise_failed_spawn(const struct extracted_messages *messages, struct triage *triage)
 {
     static const char *const spawns[] = {"raise child exception type(",
                                          "self pid = os posix spawn(", NULL};
-    const char *raised = buffer_text(&speech->raised[0]);
-    const char *name = phrase_at(phrase_skip_blanks(raised),
+    const char *exceptions = buffer_text(&messages->exceptions[0]);
+    const char *name = phrase_at(phrase_skip_blanks(exceptions),
                                  "file not found error: [errno 2] no such file or directory:");
-    if (!name || !phrases_at(buffer_text(&speech->statement), spawns))
+    if (!name || !phrases_at(buffer_text(&messages->statement), spawns))
         return false;
-    describe_missing_command(triage, raised, name);
+    describe_missing_command(triage, exceptions, name);
     return true;
 }
 
 /* "assert (0 <= a).all()" and its like print no values, but say what was wrong with them. */
-static bool recognise_statement(const struct extracted_messages *speech, struct triage *triage)
+static bool recognise_statement(const struct extracted_messages *messages, struct triage *triage)
 {
-    if (recognise_failed_spawn(speech, triage))
+    if (recognise_failed_spawn(messages, triage))
         return true;
-    const char *statement = buffer_text(&speech->statement);
-    const char *end = statement + speech->statement.length;
-    const char *raised = phrase_skip_blanks(buffer_text(&speech->raised[0]));
-    if (!phrases_at(raised, PHRASES("assert", "assertion error")) ||
+    const char *statement = buffer_text(&messages->statement);
+    const char *end = statement + messages->statement.length;
+    const char *exceptions = phrase_skip_blanks(buffer_text(&messages->exceptions[0]));
+    if (!phrases_at(exceptions, PHRASES("assert", "assertion error")) ||
         !phrases_find(statement, end, PHRASES("all(")) ||
         !phrases_find(statement, end,
                       PHRASES("(0 <", ">= 0)", "> 0)", "< 1)", "<= 1)", "< 1.0)", "<= 1.0)")))
         return false;
     describe_numbers(triage, statement,
-                     &(struct numeric){NUMERIC_OUT_OF_RANGE, statement, {-1, -1}});
+                     &(struct numeric_analysis){NUMERIC_OUT_OF_RANGE, statement, {-1, -1}});
     return true;
 }
 
 /* The root of the chain, unless that is only a cache's miss, on which the real work began. */
-static const char *root_of(const struct extracted_messages *speech)
+static const char *root_cause(const struct extracted_messages *messages)
 {
     size_t root = 0;
-    while (root + 1 < speech->count &&
-           phrase_at(phrase_skip_blanks(buffer_text(&speech->raised[root])), "key error"))
+    while (root + 1 < messages->count &&
+           phrase_at(phrase_skip_blanks(buffer_text(&messages->exceptions[root])), "key error"))
         root++;
-    return buffer_text(&speech->raised[root]);
+    return buffer_text(&messages->exceptions[root]);
 }
 
 /* The words that best stand for a failure that nothing recognises. */
-static const char *headline_of(const struct extracted_messages *detail,
-                               const struct extracted_messages *message)
+static const char *best_description(const struct extracted_messages *detail,
+                                    const struct extracted_messages *message)
 {
-    static const char *const empty_words[] = {
+    static const char *const generic_messages[] = {
         "failed", "failure", "error", "collection failure", "test failed", "test setup failure",
         NULL};
     if (detail->count || message->count)
-        return root_of(detail->count ? detail : message);
+        return root_cause(detail->count ? detail : message);
     /* Rust names the thread, which is the test, and puts the message on the next line. */
     const char *panic = strstr(buffer_text(&detail->output), " panicked at ");
     const char *panic_end = panic ? phrase_line_end(panic) : NULL;
     if (panic && panic_end[-1] == ':' && *phrase_skip_blanks(panic_end))
         return phrase_skip_blanks(panic_end);
-    const char *said = phrase_skip_blanks(buffer_text(&message->output));
-    const char *rest = phrases_at(said, empty_words);
-    if (*said && (!rest || *phrase_skip_blanks(rest)))
-        return said;
+    const char *printed_message = phrase_skip_blanks(buffer_text(&message->output));
+    const char *rest = phrases_at(printed_message, generic_messages);
+    if (*printed_message && (!rest || *phrase_skip_blanks(rest)))
+        return printed_message;
     const char *output = buffer_text(&detail->output);
     const char *error =
         phrases_find(output, output + detail->output.length,
@@ -117,7 +117,7 @@ static const char *headline_of(const struct extracted_messages *detail,
     return error ? phrase_line_start(output, error) : output;
 }
 
-static bool says_why_it_died(const struct triage *triage)
+static bool can_explain_crash(const struct triage *triage)
 {
     return triage->kind >= TRIAGE_KERNEL_COMPILE && triage->kind <= TRIAGE_CRASH;
 }
@@ -152,16 +152,16 @@ static void triage_failure(const struct test_result *result,
     bool crashed = result->status == TEST_CRASHED;
     const char *output = buffer_text(&detail->output);
     struct drift drift = {-1, -1};
-    bool known = recognise_raised(detail, output, triage, &drift) ||
-                 recognise_raised(message, output, triage, &drift) ||
+    bool known = recognise_exceptions(detail, output, triage, &drift) ||
+                 recognise_exceptions(message, output, triage, &drift) ||
                  recognise(buffer_text(&message->output), output, triage, &drift) ||
                  recognise_statement(detail, triage);
 
     /* What was printed may say why the process died, or which fault a library ran into. */
     struct triage printed;
-    bool wants_more = !known || crashed || triage->kind == TRIAGE_CRASH ||
-                      triage->merges_into == TRIAGE_DEVICE_FAULT;
-    if (wants_more && *output && recognise_words(output, true, output, &printed) &&
+    bool should_check_output = !known || crashed || triage->kind == TRIAGE_CRASH ||
+                               triage->merges_into == TRIAGE_DEVICE_FAULT;
+    if (should_check_output && *output && recognise_rule(output, true, output, &printed) &&
         (!known || !printed.merges_into || printed.kind != triage->kind) &&
         (!known || triage->kind != TRIAGE_DEVICE_FAULT || printed.kind != TRIAGE_CRASH)) {
         *triage = printed;
@@ -173,10 +173,10 @@ static void triage_failure(const struct test_result *result,
     if (!known && !detail->count && *output)
         known = recognise_numbers(output, true, triage, &drift);
 
-    if (crashed && !(known && says_why_it_died(triage))) {
+    if (crashed && !(known && can_explain_crash(triage))) {
         describe_crash(triage);
     } else if (!known) {
-        describe_unknown(triage, headline_of(detail, message), buffer_text(&detail->statement),
+        describe_unknown(triage, best_description(detail, message), buffer_text(&detail->statement),
                          name_of(result));
         triage->drift = drift;
     }
@@ -216,15 +216,16 @@ static bool is_restatement(const struct rule *rule, unsigned reported)
     case TRIAGE_MISSING_MODULE:
         return same || (reported & 1U << TRIAGE_DRIVER_MISMATCH);
     case TRIAGE_CRASH:
-        return same || ((rule->flags & RULE_NATIVE) && (reported & 1U << TRIAGE_DEVICE_FAULT));
+        return same ||
+               ((rule->flags & RULE_NOT_IN_EXCEPTION) && (reported & 1U << TRIAGE_DEVICE_FAULT));
     default:
         return same;
     }
 }
 
 /* Reports each cause in the text. Returns the kinds reported, with those that were before. */
-static unsigned report_words(const char *text, unsigned reported, triage_found *found,
-                             void *context)
+static unsigned report_rule_matches(const char *text, unsigned reported, triage_found *found,
+                                    void *context)
 {
     struct matches matches;
     match_rules(text, true, &matches);
@@ -243,11 +244,11 @@ static unsigned report_words(const char *text, unsigned reported, triage_found *
 static void report_comparison(const char *text, const struct triage *first, triage_found *found,
                               void *context)
 {
-    if (!says_why_it_died(first))
+    if (!can_explain_crash(first))
         return;
-    struct numeric numeric;
-    numeric_read(text, true, &numeric);
-    if (numeric.verdict == NUMERIC_SWAPPED || (numeric.verdict && numeric.has_labels)) {
+    struct numeric_analysis numeric;
+    numeric_analyse(text, true, &numeric);
+    if (numeric.symptom == NUMERIC_SWAPPED || (numeric.symptom && numeric.has_labels)) {
         struct triage triage;
         describe_numbers(&triage, text, &numeric);
         found(&triage, context);
@@ -256,31 +257,33 @@ static void report_comparison(const char *text, const struct triage *first, tria
 
 void triage_log_text(const char *text, triage_found *found, void *context)
 {
-    struct extracted_messages speech = {0};
+    struct extracted_messages messages = {0};
     struct triage triage;
     struct drift drift = {-1, -1};
-    messages_extract(&speech, text);
-    const char *output = buffer_text(&speech.output);
+    messages_extract(&messages, text);
+    const char *output = buffer_text(&messages.output);
 
     unsigned reported = 0;
-    if (speech.count) {
-        if (!recognise_raised(&speech, output, &triage, &drift) &&
-            !recognise_statement(&speech, &triage)) {
-            describe_unknown(&triage, root_of(&speech), buffer_text(&speech.statement), NULL);
+    if (messages.count) {
+        if (!recognise_exceptions(&messages, output, &triage, &drift) &&
+            !recognise_statement(&messages, &triage)) {
+            describe_unknown(&triage, root_cause(&messages), buffer_text(&messages.statement),
+                             NULL);
             triage.drift = drift;
         }
         found(&triage, context);
         /* With no test to end it, an exception's text runs on into whatever was printed next. */
-        reported = report_words(buffer_text(&speech.raised[speech.count - 1]),
-                                speech.count == 1 ? 1U << triage.kind : ~(1U << TRIAGE_CRASH),
-                                found, context);
-        report_comparison(buffer_text(&speech.raised[speech.count - 1]), &triage, found, context);
-        reported = speech.count == 1 ? reported : 1U << triage.kind;
+        reported = report_rule_matches(
+            buffer_text(&messages.exceptions[messages.count - 1]),
+            messages.count == 1 ? 1U << triage.kind : ~(1U << TRIAGE_CRASH), found, context);
+        report_comparison(buffer_text(&messages.exceptions[messages.count - 1]), &triage, found,
+                          context);
+        reported = messages.count == 1 ? reported : 1U << triage.kind;
     }
     if (*output) {
-        report_words(output, reported, found, context);
+        report_rule_matches(output, reported, found, context);
         if (recognise_numbers(output, true, &triage, &drift))
             found(&triage, context);
     }
-    messages_free(&speech);
+    messages_free(&messages);
 }

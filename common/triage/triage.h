@@ -17,11 +17,11 @@ struct drift {
 /* Holds no pointers but to constants, so it may be copied and needs no freeing. */
 struct triage {
     enum triage_kind kind;
-    int64_t signature;  /* from 1 to 2^63 - 1; the same on every host */
-    char normal[256];   /* what the signature is a hash of, besides the kind */
-    char sentence[256]; /* what happened, with no full stop */
-    char evidence[256]; /* the words that say so, on one line; may be empty */
-    const char *next;   /* what to try, or NULL */
+    int64_t signature;        /* from 1 to 2^63 - 1; the same on every host */
+    char signature_text[256]; /* what the signature is a hash of, besides the kind */
+    char sentence[256];       /* what happened, with no full stop */
+    char evidence[256];       /* the words that say so, on one line; may be empty */
+    const char *next;         /* what to try, or NULL */
     /* The attribute of a device that such a cause lies in, such as "memory"; or NULL. */
     const char *attribute;
     bool sticky;         /* the process cannot use its device again */

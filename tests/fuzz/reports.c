@@ -89,7 +89,7 @@ static void check_triage(const struct triage *triage, void *context)
 {
     (void)context;
     REQUIRE(triage->signature > 0 && triage->kind <= TRIAGE_NO_DEVICE_SKIP);
-    REQUIRE(strlen(triage->normal) < sizeof(triage->normal));
+    REQUIRE(strlen(triage->signature_text) < sizeof(triage->signature_text));
     REQUIRE(strlen(triage->sentence) < sizeof(triage->sentence));
     REQUIRE(strlen(triage->evidence) < sizeof(triage->evidence) && !strchr(triage->evidence, '\n'));
     REQUIRE(triage->drift.absolute == -1 || triage->drift.absolute >= 0);

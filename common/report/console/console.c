@@ -9,50 +9,51 @@
 #include "common/report/formats/junit.h"
 #include "common/util/text.h"
 
-#define LIVE_LIMIT 6
+#define OPEN_RUN_LIMIT 6
 /* An unconfirmed run is given up after this many lines that are not its own. */
-#define PATIENCE 200
+#define IDLE_LINE_LIMIT 200
 /* It is also given up at this many entries: they are more likely a progress bar than tests, and a
  * summary would give the count anyway. */
 #define UNCONFIRMED_LIMIT 100000
 
 #define FORMAT_ADDRESS(format) &(format),
-static const struct runner *const RUNNERS[] = {CONSOLE_FORMATS(FORMAT_ADDRESS)};
+static const struct console_format *const FORMATS[] = {CONSOLE_FORMATS(FORMAT_ADDRESS)};
 
 /* The sum of finished runs. */
-struct total {
+struct run_totals {
     struct report report;
     size_t largest;        /* the size of the run that gave the format */
     bool shares_processes; /* some of its tests ran in one */
     bool has_unannounced;  /* a run stopped short, and had not said how many tests it has */
-    struct repeats repeats;
+    struct retry_tracker retries;
 };
 
-struct live_run {
-    const struct runner *runner;
-    struct run *run;
-    struct total later; /* the runs that began and finished since its last line */
+struct open_run {
+    const struct console_format *reader;
+    struct console_run *run;
+    struct run_totals later; /* the runs that began and finished since its last line */
     size_t idle_lines;
 };
 
 struct console {
     struct log_lines lines;
-    struct live_run live[LIVE_LIMIT]; /* the earliest first */
-    size_t live_count;
-    struct total total;
+    struct open_run open_runs[OPEN_RUN_LIMIT]; /* the earliest first */
+    size_t open_count;
+    struct run_totals total;
     char *label;
-    struct invocations awaited; /* of the command; less the runs that were seen */
-    const char *echoed;         /* the format of a runner whose command was the last line */
-    struct buffer unread_echo;  /* that line, until it is asked whether it is such a command */
-    bool retries_ctest;         /* the command has CTest run its failures again */
-    struct no_tests no_tests;
+    struct invocations invocations; /* of the command; less the runs that were seen */
+    const char *echoed_format;      /* the format of a runner whose command was the last line */
+    struct buffer pending_echo;     /* that line, until it is asked whether it is such a command */
+    bool retries_ctest;             /* the command has CTest run its failures again */
+    struct empty_run empty_run;
     size_t line_count, runner_lines;
     size_t unittest_runs;
     int64_t make_status;
     bool overflowed;
 };
 
-static void add_heading(struct total *total, const char *format, size_t size, const char *note)
+static void merge_format_and_note(struct run_totals *total, const char *format, size_t size,
+                                  const char *note)
 {
     if (!total->report.format || size > total->largest) {
         total->report.format = format;
@@ -62,8 +63,8 @@ static void add_heading(struct total *total, const char *format, size_t size, co
         total->report.note = mem_strdup(note);
 }
 
-static void add_omissions(struct total *total, int64_t unrun, bool may_have_stopped,
-                          const char *skip_reason)
+static void merge_unrun(struct run_totals *total, int64_t unrun, bool may_have_stopped,
+                        const char *skip_reason)
 {
     total->report.unrun += unrun;
     total->report.may_have_stopped |= may_have_stopped;
@@ -71,119 +72,119 @@ static void add_omissions(struct total *total, int64_t unrun, bool may_have_stop
         total->report.skip_reason = mem_strdup(skip_reason);
 }
 
-static void add_total(struct total *total, const struct total *more)
+static void merge_totals(struct run_totals *total, const struct run_totals *more)
 {
     const struct vec *tests = &more->report.results.tests;
     if (more->report.format)
-        add_heading(total, more->report.format, more->largest, more->report.note);
+        merge_format_and_note(total, more->report.format, more->largest, more->report.note);
     total->shares_processes |= more->shares_processes;
     total->has_unannounced |= more->has_unannounced;
-    add_omissions(total, more->report.unrun, more->report.may_have_stopped,
-                  more->report.skip_reason);
+    merge_unrun(total, more->report.unrun, more->report.may_have_stopped, more->report.skip_reason);
     if (more->report.no_tests_status)
         total->report.no_tests_status = more->report.no_tests_status;
-    repeats_begin(&total->repeats, &total->report.results, (struct repeat_hints){0});
+    retry_tracker_begin_run(&total->retries, &total->report.results, (struct retry_hints){0});
     for (size_t i = 0; i < tests->count; i++)
-        repeats_survey(&total->repeats, tests->items[i]);
+        retry_tracker_inspect(&total->retries, tests->items[i]);
     for (size_t i = 0; i < tests->count; i++)
-        repeats_add(&total->repeats, &total->report.results, tests->items[i], false);
+        retry_tracker_add(&total->retries, &total->report.results, tests->items[i], false);
 }
 
-static void forget(struct total *total)
+static void clear_totals(struct run_totals *total)
 {
     if (!total->report.format)
         return;
     report_free(&total->report);
-    repeats_free(&total->repeats);
-    *total = (struct total){0};
+    retry_tracker_free(&total->retries);
+    *total = (struct run_totals){0};
 }
 
-static void close_last(struct console *console, bool counts)
+static void finish_last_run(struct console *console, bool keep_results)
 {
-    struct live_run *live = &console->live[--console->live_count];
-    struct total *total = console->live_count ? &live[-1].later : &console->total;
-    struct run *run = live->run;
-    live->runner->finish(run);
-    if (counts && run->is_confirmed) {
-        console->overflowed |= run->ledger.overflowed;
-        add_heading(total, run->format, run->ledger.entries.count, run->note);
-        total->shares_processes |= live->runner != &CTEST_RUNNER && run->ledger.entries.count;
-        if (console->awaited.count &&
-            (live->runner == &PYTEST_RUNNER || live->runner == &UNITTEST_RUNNER))
-            console->awaited.count--;
-        add_omissions(total, run->unrun, run->may_have_stopped, run->skip_reason);
-        total->has_unannounced |= run->note && !run->is_announced;
-        console->unittest_runs += live->runner == &UNITTEST_RUNNER;
-        bool may_be_retried = console->retries_ctest && live->runner == &CTEST_RUNNER;
-        repeats_begin(&total->repeats, &total->report.results,
-                      (struct repeat_hints){run->is_retry, may_be_retried});
-        ledger_close(&run->ledger, &total->repeats, &total->report.results);
+    struct open_run *entry = &console->open_runs[--console->open_count];
+    struct run_totals *total = console->open_count ? &entry[-1].later : &console->total;
+    struct console_run *run = entry->run;
+    entry->reader->finish(run);
+    if (keep_results && run->is_confirmed) {
+        console->overflowed |= run->list.overflowed;
+        merge_format_and_note(total, run->format, run->list.entries.count, run->note);
+        total->shares_processes |= entry->reader != &CTEST_CONSOLE && run->list.entries.count;
+        if (console->invocations.count &&
+            (entry->reader == &PYTEST_CONSOLE || entry->reader == &UNITTEST_CONSOLE))
+            console->invocations.count--;
+        merge_unrun(total, run->unrun, run->may_have_stopped, run->skip_reason);
+        total->has_unannounced |= run->note && !run->has_test_count;
+        console->unittest_runs += entry->reader == &UNITTEST_CONSOLE;
+        bool may_be_retried = console->retries_ctest && entry->reader == &CTEST_CONSOLE;
+        retry_tracker_begin_run(&total->retries, &total->report.results,
+                                (struct retry_hints){run->is_retry, may_be_retried});
+        result_list_publish(&run->list, &total->retries, &total->report.results);
     }
-    if (counts)
-        add_total(total, &live->later);
+    if (keep_results)
+        merge_totals(total, &entry->later);
     console->overflowed |= total->report.results.tests.count > RESULT_LIMIT;
-    forget(&live->later);
-    ledger_free(&run->ledger);
-    output_free(&run->output);
+    clear_totals(&entry->later);
+    result_list_free(&run->list);
+    test_output_free(&run->output);
     free(run->note);
     free(run->skip_reason);
     free(run);
 }
 
-static struct run *last_run(const struct console *console)
+static struct console_run *last_run(const struct console *console)
 {
-    return console->live_count ? console->live[console->live_count - 1].run : NULL;
+    return console->open_count ? console->open_runs[console->open_count - 1].run : NULL;
 }
 
-static void read_echo(struct console *console)
+static void parse_pending_echo(struct console *console)
 {
-    if (console->unread_echo.length) {
-        struct invocations echo = invocations_find(console->unread_echo.data);
-        console->echoed = echo.format;
-        invocations_add_options(&console->awaited, &echo);
+    if (console->pending_echo.length) {
+        struct invocations echo = invocations_find(console->pending_echo.data);
+        console->echoed_format = echo.format;
+        invocations_add_options(&console->invocations, &echo);
     }
-    buffer_truncate(&console->unread_echo, 0);
+    buffer_truncate(&console->pending_echo, 0);
 }
 
 /* What the command and the lines around the runs say of them. */
-static void brief(struct console *console, struct run *run)
+static void set_context(struct console *console, struct console_run *run)
 {
-    read_echo(console);
-    const struct invocations *awaited = &console->awaited;
-    bool is_awaited = awaited->count || awaited->may_repeat;
+    parse_pending_echo(console);
+    const struct invocations *invocations = &console->invocations;
+    bool is_expected = invocations->count || invocations->may_repeat;
     run->label = console->label;
-    run->commands = awaited;
-    run->expected = console->echoed || !is_awaited ? console->echoed : awaited->format;
-    run->is_overdue = console->echoed || awaited->count;
+    run->commands = invocations;
+    run->expected =
+        console->echoed_format || !is_expected ? console->echoed_format : invocations->format;
+    run->is_expected_missing = console->echoed_format || invocations->count;
 }
 
 /* Offers the line to each run, the latest first. */
-static bool offer(struct console *console, const struct line *line, bool is_header)
+static bool offer_line(struct console *console, const struct line *line, bool is_header)
 {
     bool is_interrupted = false;
-    for (size_t i = console->live_count; i-- > 0;) {
-        struct live_run *live = &console->live[i];
-        struct run *run = live->run;
-        is_interrupted |= live->later.report.format != NULL;
+    for (size_t i = console->open_count; i-- > 0;) {
+        struct open_run *entry = &console->open_runs[i];
+        struct console_run *run = entry->run;
+        is_interrupted |= entry->later.report.format != NULL;
         run->is_interrupted = is_interrupted;
-        run->sees_header = is_header;
-        brief(console, run);
-        bool may_go_on =
+        run->at_header = is_header;
+        set_context(console, run);
+        bool may_continue =
             !is_interrupted || (run->is_confirmed && !is_header && !run->output.is_fatal);
-        if (may_go_on && live->runner->take(run, line)) {
-            while (console->live_count > i + 1)
-                close_last(console, false);
-            forget(&live->later);
-            live->idle_lines = 0;
+        if (may_continue && entry->reader->read_line(run, line)) {
+            while (console->open_count > i + 1)
+                finish_last_run(console, false);
+            clear_totals(&entry->later);
+            entry->idle_lines = 0;
             if (run->is_confirmed) {
                 console->runner_lines = console->line_count;
-                console->overflowed |= run->ledger.overflowed;
-            } else if (run->ledger.overflowed || run->ledger.entries.count > UNCONFIRMED_LIMIT) {
-                close_last(console, false);
+                console->overflowed |= run->list.overflowed;
+            } else if (run->list.overflowed || run->list.entries.count > UNCONFIRMED_LIMIT) {
+                finish_last_run(console, false);
             }
             return true;
         }
-        live->idle_lines++;
+        entry->idle_lines++;
         is_interrupted |= run->is_confirmed;
     }
     return false;
@@ -193,67 +194,69 @@ static bool offer(struct console *console, const struct line *line, bool is_head
 static void add_output(struct console *console, const struct line *line, size_t below)
 {
     for (size_t i = below; i-- > 0;) {
-        struct run *run = console->live[i].run;
+        struct console_run *run = console->open_runs[i].run;
         if (run->has_ended)
             continue;
         if (!run->is_interrupted || !run->output.is_fatal)
-            output_add(&run->output, line, line->text);
+            test_output_add(&run->output, line, line->text);
         if (run->is_confirmed)
             return;
     }
 }
 
-static void open_run(struct console *console, const struct runner *runner, bool is_confirmed,
-                     const struct line *line, bool is_header)
+static void start_run(struct console *console, const struct console_format *reader,
+                      bool is_confirmed, const struct line *line, bool is_header)
 {
-    for (const struct run *last; (last = last_run(console)); close_last(console, true)) {
+    for (const struct console_run *last; (last = last_run(console));
+         finish_last_run(console, true)) {
         if (!last->has_ended && (last->is_confirmed || !is_confirmed) &&
-            console->live_count < LIVE_LIMIT)
+            console->open_count < OPEN_RUN_LIMIT)
             break;
     }
-    const struct run *outer = NULL;
-    for (size_t i = 0; i < console->live_count; i++)
-        outer = console->live[i].run->is_confirmed ? console->live[i].run : outer;
-    struct run *run = mem_alloc(runner->size);
-    *run = (struct run){
-        .format = runner->format,
+    const struct console_run *outer = NULL;
+    for (size_t i = 0; i < console->open_count; i++)
+        outer = console->open_runs[i].run->is_confirmed ? console->open_runs[i].run : outer;
+    struct console_run *run = mem_alloc(reader->size);
+    *run = (struct console_run){
+        .format = reader->format,
         .is_confirmed = is_confirmed,
-        .is_inside = outer != NULL,
-        .follows_death = outer && outer->output.is_fatal,
-        .sees_header = is_header,
+        .is_nested_run = outer != NULL,
+        .follows_crash = outer && outer->output.is_fatal,
+        .at_header = is_header,
         .margin = (size_t)(line->body - line->text),
     };
-    brief(console, run);
-    console->live[console->live_count++] = (struct live_run){runner, run};
-    if (!runner->take(run, line))
-        output_add(&run->output, line, line->text);
+    set_context(console, run);
+    console->open_runs[console->open_count++] = (struct open_run){reader, run};
+    if (!reader->read_line(run, line))
+        test_output_add(&run->output, line, line->text);
     else if (run->is_confirmed)
         console->runner_lines = console->line_count;
 }
 
 /* A mere likeness does not displace a run of its own kind. */
-static bool has_room_for_likeness(const struct console *console, const struct runner *runner)
+static bool allows_possible_start(const struct console *console,
+                                  const struct console_format *reader)
 {
-    for (size_t i = console->live_count; i-- > 0;) {
-        const struct run *run = console->live[i].run;
-        bool is_same_kind = console->live[i].runner == runner;
+    for (size_t i = console->open_count; i-- > 0;) {
+        const struct console_run *run = console->open_runs[i].run;
+        bool is_same_kind = console->open_runs[i].reader == reader;
         if (run->has_ended)
             continue;
         if (run->is_confirmed)
             return !is_same_kind || run->is_interrupted;
-        if (is_same_kind && console->live[i].idle_lines <= PATIENCE)
+        if (is_same_kind && console->open_runs[i].idle_lines <= IDLE_LINE_LIMIT)
             return false;
     }
     return true;
 }
 
-static bool open_midway(struct console *console, const struct line *line)
+static bool start_run_without_header(struct console *console, const struct line *line)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
-        const struct runner *runner = RUNNERS[i];
-        enum opening opening = runner->opens(line);
-        if (opening == OPENS_RUN || (opening && has_room_for_likeness(console, runner))) {
-            open_run(console, runner, opening == OPENS_RUN, line, false);
+    for (size_t i = 0; i < ARRAY_SIZE(FORMATS); i++) {
+        const struct console_format *reader = FORMATS[i];
+        enum run_start start = reader->detect_start(line);
+        if (start == START_CERTAIN || (start && allows_possible_start(console, reader))) {
+            start_run(console, reader, start == START_CERTAIN, line, false);
             return true;
         }
     }
@@ -261,7 +264,7 @@ static bool open_midway(struct console *console, const struct line *line)
 }
 
 /* PyTorch's run_test.py and its like say "Running test_cuda ..." before each file. */
-static void note_label(struct console *console, const struct line *line)
+static void record_label(struct console *console, const struct line *line)
 {
     const char *name = scan(line->body, "Running ");
     const char *end = scan(name, "%* ");
@@ -276,23 +279,23 @@ static void note_label(struct console *console, const struct line *line)
     free(label);
 }
 
-static void forget_echo(struct console *console)
+static void clear_echo(struct console *console)
 {
-    console->echoed = NULL;
-    buffer_truncate(&console->unread_echo, 0);
+    console->echoed_format = NULL;
+    buffer_truncate(&console->pending_echo, 0);
 }
 
 /* make and sh -x print a command before they run it. */
-static void note_echo(struct console *console, const struct line *line, bool is_taken)
+static void record_echo(struct console *console, const struct line *line, bool is_consumed)
 {
     if (*line->body)
-        forget_echo(console);
-    if (!is_taken && scan_find(line->body, "test"))
-        buffer_add(&console->unread_echo, line->body);
+        clear_echo(console);
+    if (!is_consumed && scan_find(line->body, "test"))
+        buffer_add(&console->pending_echo, line->body);
 }
 
 /* "make[1]: *** [Makefile:7: test] Error 8". Each make around that one only adds its own 2. */
-static void note_make_error(struct console *console, const struct line *line)
+static void record_make_error(struct console *console, const struct line *line)
 {
     int64_t status;
     const char *rest = scan(scan_optional(scan(line->body, "%w"), "[%d]"), ": *** [");
@@ -304,30 +307,32 @@ static void note_make_error(struct console *console, const struct line *line)
 /* Returns whether a run took the line. */
 static bool dispatch(struct console *console, const struct line *line)
 {
-    bool is_taken = offer(console, line, false) || (*line->body && open_midway(console, line));
+    bool is_consumed = offer_line(console, line, false) ||
+                       (*line->body && start_run_without_header(console, line));
 
-    const struct run *last = last_run(console);
-    if (!is_taken || (last && !last->is_confirmed))
-        add_output(console, line, console->live_count - is_taken);
-    if (!is_taken)
-        note_label(console, line);
-    note_echo(console, line, is_taken);
-    note_make_error(console, line);
-    no_tests_add_line(&console->no_tests, line->body);
-    if (last && !last->is_confirmed && console->live[console->live_count - 1].idle_lines > PATIENCE)
-        close_last(console, true);
-    return is_taken;
+    const struct console_run *last = last_run(console);
+    if (!is_consumed || (last && !last->is_confirmed))
+        add_output(console, line, console->open_count - is_consumed);
+    if (!is_consumed)
+        record_label(console, line);
+    record_echo(console, line, is_consumed);
+    record_make_error(console, line);
+    empty_run_add_line(&console->empty_run, line->body);
+    if (last && !last->is_confirmed &&
+        console->open_runs[console->open_count - 1].idle_lines > IDLE_LINE_LIMIT)
+        finish_last_run(console, true);
+    return is_consumed;
 }
 
 /* What stands before a header is an earlier run's unfinished line, or a prefix of every line. */
-static void split_before(struct console *console, struct line *line, const char *header)
+static void split_at_header(struct console *console, struct line *line, const char *header)
 {
     char *before = text_trimmed(line->text, (size_t)(header - line->text));
     struct line first = {before, strlen(before), before, line->channel};
-    bool is_taken = dispatch(console, &first);
-    const struct run *last = last_run(console);
+    bool is_consumed = dispatch(console, &first);
+    const struct console_run *last = last_run(console);
     free(before);
-    if (!is_taken && (!last || last->has_ended || !last->is_confirmed) &&
+    if (!is_consumed && (!last || last->has_ended || !last->is_confirmed) &&
         strchr(" \t]|>:", header[-1])) {
         log_lines_learn_prefix(&console->lines, line, header);
     } else {
@@ -336,21 +341,21 @@ static void split_before(struct console *console, struct line *line, const char 
     }
 }
 
-static void read_line(struct console *console, struct line *line)
+static void process_line(struct console *console, struct line *line)
 {
-    const struct run *last = last_run(console);
-    bool is_quoted = last && last->is_quoting && last->is_confirmed && !last->has_ended;
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
-        const struct runner *runner = RUNNERS[i];
-        const char *header = runner->find_header(line);
+    const struct console_run *last = last_run(console);
+    bool is_quoted = last && last->is_showing_output && last->is_confirmed && !last->has_ended;
+    for (size_t i = 0; i < ARRAY_SIZE(FORMATS); i++) {
+        const struct console_format *reader = FORMATS[i];
+        const char *header = reader->find_header(line);
         if (!header || (is_quoted && header > line->text))
             continue;
         if (header > line->text)
-            split_before(console, line, header);
-        read_echo(console);
-        forget_echo(console);
-        if (!offer(console, line, true))
-            open_run(console, runner, true, line, true);
+            split_at_header(console, line, header);
+        parse_pending_echo(console);
+        clear_echo(console);
+        if (!offer_line(console, line, true))
+            start_run(console, reader, true, line, true);
         return;
     }
     dispatch(console, line);
@@ -359,68 +364,68 @@ static void read_line(struct console *console, struct line *line)
 /* Some runners print their XML on the console, among other output. */
 static bool read_xml(struct console *console, struct line *line, struct error *error)
 {
-    struct total xml = {0};
+    struct run_totals xml = {0};
     struct junit *junit = junit_open(&xml.report);
-    bool goes_on;
+    bool wants_more;
     do {
         console->runner_lines = console->line_count++;
-        goes_on = junit_add(junit, line->text, line->length) &&
-                  (line->unfinished || junit_add(junit, "\n", 1));
-    } while (goes_on && junit_is_inside(junit) && log_lines_next(&console->lines, line));
+        wants_more = junit_add(junit, line->text, line->length) &&
+                     (line->unfinished || junit_add(junit, "\n", 1));
+    } while (wants_more && junit_is_inside(junit) && log_lines_next(&console->lines, line));
     console->line_count = console->runner_lines;
     bool ok = junit_close(junit, error);
     xml.has_unannounced = xml.report.note != NULL;
     xml.largest = xml.report.results.tests.count;
     xml.shares_processes = xml.largest && !xml.report.process_per_test;
-    add_total(&console->total, &xml);
+    merge_totals(&console->total, &xml);
     console->overflowed |= console->total.report.results.tests.count > RESULT_LIMIT;
     report_free(&xml.report);
     return ok;
 }
 
-static bool opens_xml(const struct console *console, const struct line *line)
+static bool starts_xml(const struct console *console, const struct line *line)
 {
     const char *rest = scan(scan_optional(line->body, "<?xml%*>"), "<testsuite");
     rest = scan_optional(rest, "s");
     const char *format = console->total.report.format;
     return rest && (*rest == ' ' || *rest == '>') &&
            (!format || text_equal(format, FORMAT_JUNIT)) &&
-           (!console->live_count || !console->live[0].run->is_confirmed);
+           (!console->open_count || !console->open_runs[0].run->is_confirmed);
 }
 
 bool console_read(struct text_source *source, const char *command, struct report *report,
                   struct error *error)
 {
     struct console console = {.lines = {source},
-                              .awaited = invocations_find(command ? command : ""),
+                              .invocations = invocations_find(command ? command : ""),
                               .retries_ctest = command && strstr(command, "--rerun-failed")};
     bool ok = true;
     for (struct line line; ok && !console.overflowed && log_lines_next(&console.lines, &line);) {
         console.line_count++;
-        if (*line.body == '<' && opens_xml(&console, &line))
+        if (*line.body == '<' && starts_xml(&console, &line))
             ok = read_xml(&console, &line, error);
         else
-            read_line(&console, &line);
+            process_line(&console, &line);
     }
-    if (console.live_count)
+    if (console.open_count)
         last_run(&console)->ends_log = true;
-    while (console.live_count)
-        close_last(&console, !console.overflowed);
+    while (console.open_count)
+        finish_last_run(&console, !console.overflowed);
     log_lines_free(&console.lines);
     free(console.label);
-    buffer_free(&console.unread_echo);
+    buffer_free(&console.pending_echo);
     *report = console.total.report;
-    if (console.no_tests.format && !report->results.tests.count) {
-        report->format = report->format ? report->format : console.no_tests.format;
-        report->no_tests_status = console.no_tests.status;
+    if (console.empty_run.format && !report->results.tests.count) {
+        report->format = report->format ? report->format : console.empty_run.format;
+        report->no_tests_status = console.empty_run.status;
     }
     report->may_have_stopped = invocations_may_have_stopped(
-        &console.awaited, SILENT_UNITTEST, console.unittest_runs, report->may_have_stopped);
+        &console.invocations, SILENT_UNITTEST, console.unittest_runs, report->may_have_stopped);
     report->tests_announced =
         report->format && !console.total.has_unannounced && !report->may_have_stopped;
     report->make_status = (int)console.make_status;
     report->runner_lines = console.runner_lines;
-    repeats_free(&console.total.repeats);
+    retry_tracker_free(&console.total.retries);
     report->process_per_test = report->results.tests.count && !console.total.shares_processes;
     report->complete = ok && !console.overflowed && report->format && !report->note;
     if (console.overflowed)

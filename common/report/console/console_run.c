@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-struct line run_unindented(const struct run *run, const struct line *line)
+struct line console_run_unindent(const struct console_run *run, const struct line *line)
 {
     struct line inner = *line;
     size_t indent = (size_t)(line->body - line->text);
@@ -12,13 +12,13 @@ struct line run_unindented(const struct run *run, const struct line *line)
     return inner;
 }
 
-void run_leave_out(struct run *run, int64_t count)
+void console_run_add_unrun(struct console_run *run, int64_t count)
 {
     if (count > 0)
         run->unrun += count < RESULT_LIMIT ? count : RESULT_LIMIT;
 }
 
-void run_note(struct run *run, const char *format, ...)
+void console_run_set_incomplete(struct console_run *run, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -27,13 +27,13 @@ void run_note(struct run *run, const char *format, ...)
     va_end(arguments);
 }
 
-void run_note_stop(struct run *run, const char *runner)
+void console_run_set_stopped(struct console_run *run, const char *runner)
 {
-    for (size_t i = 0; i < run->ledger.entries.count; i++) {
-        const struct entry *entry = ledger_at(&run->ledger, i);
+    for (size_t i = 0; i < run->list.entries.count; i++) {
+        const struct result_entry *entry = result_list_at(&run->list, i);
         if (entry->mark == MARK_OPEN)
-            run_note(run, "%s stopped in the middle of %.200s", runner,
-                     entry->result.name ? entry->result.name : "a test");
+            console_run_set_incomplete(run, "%s stopped in the middle of %.200s", runner,
+                                       entry->result.name ? entry->result.name : "a test");
     }
-    run_note(run, "%s stopped before its summary", runner);
+    console_run_set_incomplete(run, "%s stopped before its summary", runner);
 }

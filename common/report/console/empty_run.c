@@ -68,12 +68,12 @@ static const struct summary {
     {"%d passing (%d"},
 };
 
-void no_tests_add_line(struct no_tests *seen, const char *line)
+void empty_run_add_line(struct empty_run *seen, const char *line)
 {
     for (size_t i = 0; !seen->some_ran && i < ARRAY_SIZE(SUMMARIES); i++) {
         const struct summary *summary = &SUMMARIES[i];
         if (scan(line, summary->pattern)) {
-            *seen = (struct no_tests){summary->format, summary->status, !summary->format};
+            *seen = (struct empty_run){summary->format, summary->status, !summary->format};
             return;
         }
     }

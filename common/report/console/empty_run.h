@@ -7,10 +7,10 @@
 #include <stdbool.h>
 
 /* What a log's lines have said so far. A zeroed struct has seen none. */
-struct no_tests {
+struct empty_run {
     const char *format; /* of the last runner to say that it ran no test, or NULL */
     int status;         /* with which some version of that runner then exits, besides 0 */
     bool some_ran;      /* a runner said that it ran a test */
 };
 
-void no_tests_add_line(struct no_tests *seen, const char *line);
+void empty_run_add_line(struct empty_run *seen, const char *line);

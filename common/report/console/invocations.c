@@ -11,12 +11,13 @@
 #include "common/util/text.h"
 
 #define BLANKS " \t\r\"'"
-#define BREAKS "\n;&|()`"
+#define COMMAND_SEPARATORS "\n;&|()`"
 
-static const char *const PYTESTS[] = {"pytest", "pytest-3", "py.test", "py.test-3", NULL};
+static const char *const PYTEST_PROGRAMS[] = {"pytest", "pytest-3", "py.test", "py.test-3", NULL};
 /* A command follows these at once. The first two start the lines that shells echo. */
-static const char *const LEADERS[] = {"+",   "$",  "!",  "{",  "if",  "then", "else", "do",
-                                      "run", "-c", "-m", "--", "-ec", "-lc",  "exec", NULL};
+static const char *const COMMAND_PREFIXES[] = {"+",    "$",   "!",    "{",  "if", "then",
+                                               "else", "do",  "run",  "-c", "-m", "--",
+                                               "-ec",  "-lc", "exec", NULL};
 /* A command follows these after flags of their own. */
 static const char *const WRAPPERS[] = {
     "env",
@@ -53,7 +54,7 @@ struct command {
     bool is_past_program; /* the next word is an argument */
     bool is_wrapped;
     bool awaits_module;
-    bool shows_no_tests;
+    bool prints_no_results;
     bool is_python;
     bool is_git;
     bool names_test;  /* its program or Python script has "test" in its name */
@@ -101,7 +102,7 @@ static bool is_enabled_option(const char *word, const char *const *options)
     return false;
 }
 
-static void take_option(struct command *command, const char *word)
+static void read_option(struct command *command, const char *word)
 {
     const char *maxfail = command->awaits_maxfail ? word : scan(word, "--maxfail=");
     int64_t limit = 1; /* if the value is unknown */
@@ -123,7 +124,7 @@ static void take_option(struct command *command, const char *word)
     command->has_ambiguous_option |= !command->is_git && is_enabled_option(word, AMBIGUOUS_OPTIONS);
 }
 
-static void take_xdist_option(struct command *command, const char *word)
+static void read_xdist_option(struct command *command, const char *word)
 {
     const char *value =
         scan(word, "--numprocesses") ? scan(word, "--numprocesses") : scan(word, "-n");
@@ -142,7 +143,7 @@ static void add_options(const struct command *command, struct invocations *found
     lower_limit(&unittest->failure_limit,
                 command->has_failfast || (is_unittest && command->has_unittest_option));
     unittest->on_other_program |= command->has_unittest_option;
-    unittest->runner_count += is_unittest && command->format && !command->shows_no_tests;
+    unittest->runner_count += is_unittest && command->format && !command->prints_no_results;
 
     struct fail_fast_options *writer = &found->fail_fast[SILENT_REPORT_WRITER];
     bool is_runner = command->format || command->names_junit || command->names_test;
@@ -173,11 +174,12 @@ static bool sets_failfast(const char *script)
     return false;
 }
 
-static void take_word(struct command *command, const char *word)
+static void read_word(struct command *command, const char *word)
 {
     const char *program = path_basename(word);
     bool may_be_program = !command->is_past_program || command->is_wrapped;
-    if (text_equal(word, "-mpytest") || (may_be_program && text_index(PYTESTS, program) >= 0))
+    if (text_equal(word, "-mpytest") ||
+        (may_be_program && text_index(PYTEST_PROGRAMS, program) >= 0))
         command->format = FORMAT_PYTEST;
     else if (text_equal(word, "-munittest") ||
              (command->awaits_module && text_equal(word, "unittest")))
@@ -193,31 +195,31 @@ static void take_word(struct command *command, const char *word)
     command->names_test |= (may_be_program || text_ends_with(program, ".py")) && *word != '-' &&
                            strstr(program, "test");
     command->is_git |= may_be_program && text_equal(program, "git");
-    take_option(command, word);
+    read_option(command, word);
     if (text_equal(command->format, FORMAT_PYTEST))
-        take_xdist_option(command, word);
-    command->shows_no_tests |= text_index(RUNS_NO_TESTS, word) >= 0;
+        read_xdist_option(command, word);
+    command->prints_no_results |= text_index(RUNS_NO_TESTS, word) >= 0;
     command->is_wrapped |= may_be_program && text_index(WRAPPERS, program) >= 0;
     command->awaits_module = text_equal(word, "-m");
     bool is_assignment = !command->is_past_program && strchr(word, '=');
-    command->is_past_program = !is_assignment && text_index(LEADERS, word) < 0;
+    command->is_past_program = !is_assignment && text_index(COMMAND_PREFIXES, word) < 0;
 }
 
 /* Returns where the command ends. */
 static const char *read_command(const char *at, struct invocations *found, bool *in_loop)
 {
     struct command command = {0};
-    while (*(at += strspn(at, BLANKS)) && !strchr(BREAKS, *at)) {
-        size_t length = strcspn(at, *at == '#' ? "\n" : BLANKS BREAKS);
+    while (*(at += strspn(at, BLANKS)) && !strchr(COMMAND_SEPARATORS, *at)) {
+        size_t length = strcspn(at, *at == '#' ? "\n" : BLANKS COMMAND_SEPARATORS);
         char word[256];
         snprintf(word, sizeof(word), "%.*s", (int)(length < sizeof(word) ? length : 0), at);
-        command.shows_no_tests |= *at == '>' && at[1] != '&';
+        command.prints_no_results |= *at == '>' && at[1] != '&';
         *in_loop |= !command.is_past_program && text_index(LOOPS, word) >= 0;
         if (*at != '#' && !text_equal(word, ",")) /* a comma separates a Python list's items */
-            take_word(&command, word);
+            read_word(&command, word);
         at += length;
     }
-    if (command.format && !command.shows_no_tests) {
+    if (command.format && !command.prints_no_results) {
         found->format = command.format;
         found->count++;
         found->may_repeat = *in_loop;
@@ -229,7 +231,7 @@ static const char *read_command(const char *at, struct invocations *found, bool 
 static void read_commands(const char *text, struct invocations *found)
 {
     bool in_loop = false;
-    for (const char *at = text; *at; at += strspn(at, BREAKS))
+    for (const char *at = text; *at; at += strspn(at, COMMAND_SEPARATORS))
         at = read_command(at, found, &in_loop);
 }
 

@@ -7,66 +7,67 @@
 #include "common/report/crash.h"
 #include "common/util/text.h"
 
-struct entry *ledger_add(struct ledger *ledger, const char *name, enum mark mark)
+struct result_entry *result_list_add(struct result_list *list, const char *name, enum mark mark)
 {
-    struct entry *entry = mem_alloc(sizeof(*entry));
+    struct result_entry *entry = mem_alloc(sizeof(*entry));
     entry->result = (struct test_result){.name = mem_strdup(name), .microseconds = -1};
     entry->mark = mark;
-    vec_push(&ledger->entries, entry);
-    ledger->overflowed |= ledger->entries.count > RESULT_LIMIT;
+    vec_push(&list->entries, entry);
+    list->overflowed |= list->entries.count > RESULT_LIMIT;
     return entry;
 }
 
-struct entry *ledger_at(const struct ledger *ledger, size_t index)
+struct result_entry *result_list_at(const struct result_list *list, size_t index)
 {
-    return ledger->entries.items[index];
+    return list->entries.items[index];
 }
 
-const char *ledger_group(struct ledger *ledger, const char *name, size_t length)
+const char *result_list_intern_group(struct result_list *list, const char *name, size_t length)
 {
-    struct strings *groups = &ledger->groups;
+    struct strings *groups = &list->groups;
     const char *last = groups->count ? groups->items[groups->count - 1] : NULL;
     if (!last || strncmp(last, name, length) != 0 || last[length])
         strings_take(groups, mem_strndup(name, length));
     return groups->items[groups->count - 1];
 }
 
-void ledger_set_text(struct ledger *ledger, struct entry *entry, const char *message,
-                     const char *detail)
+void result_list_set_text(struct result_list *list, struct result_entry *entry, const char *message,
+                          const char *detail)
 {
-    test_result_set_text(&entry->result, message, detail, &ledger->text_bytes);
+    test_result_set_text(&entry->result, message, detail, &list->text_bytes);
 }
 
-void ledger_set_output(struct ledger *ledger, struct entry *entry, const struct output *output)
+void result_list_set_output(struct result_list *list, struct result_entry *entry,
+                            const struct test_output *output)
 {
-    char *message = output_message(output, entry->mark == MARK_OPEN);
+    char *message = test_output_message(output, entry->mark == MARK_OPEN);
     char *detail = excerpt_detail(NULL, &output->text);
-    ledger_set_text(ledger, entry, message, entry->mark == MARK_SKIPPED ? NULL : detail);
+    result_list_set_text(list, entry, message, entry->mark == MARK_SKIPPED ? NULL : detail);
     free(message);
     free(detail);
 }
 
-size_t ledger_count(const struct ledger *ledger, size_t from, enum mark mark)
+size_t result_list_count(const struct result_list *list, size_t from, enum mark mark)
 {
     size_t count = 0;
-    for (size_t i = from; i < ledger->entries.count; i++)
-        count += ledger_at(ledger, i)->mark == mark;
+    for (size_t i = from; i < list->entries.count; i++)
+        count += result_list_at(list, i)->mark == mark;
     return count;
 }
 
-int64_t ledger_tests(const struct ledger *ledger)
+int64_t result_list_test_count(const struct result_list *list)
 {
-    return (int64_t)(ledger->entries.count - ledger_count(ledger, 0, MARK_DROPPED));
+    return (int64_t)(list->entries.count - result_list_count(list, 0, MARK_DROPPED));
 }
 
-void ledger_settle(struct ledger *ledger, size_t from, enum mark mark, int64_t wanted)
+void result_list_adjust_count(struct result_list *list, size_t from, enum mark mark, int64_t wanted)
 {
-    int64_t count = (int64_t)ledger_count(ledger, from, mark);
-    ledger->overflowed |= wanted > RESULT_LIMIT;
-    for (; count < wanted && !ledger->overflowed; count++)
-        ledger_add(ledger, NULL, mark);
-    for (size_t i = ledger->entries.count; count > wanted && i > from; i--) {
-        struct entry *entry = ledger_at(ledger, i - 1);
+    int64_t count = (int64_t)result_list_count(list, from, mark);
+    list->overflowed |= wanted > RESULT_LIMIT;
+    for (; count < wanted && !list->overflowed; count++)
+        result_list_add(list, NULL, mark);
+    for (size_t i = list->entries.count; count > wanted && i > from; i--) {
+        struct result_entry *entry = result_list_at(list, i - 1);
         if (entry->mark == mark && !entry->result.name) {
             entry->mark = MARK_DROPPED;
             count--;
@@ -74,10 +75,11 @@ void ledger_settle(struct ledger *ledger, size_t from, enum mark mark, int64_t w
     }
 }
 
-struct entry *ledger_next_unnamed(const struct ledger *ledger, size_t *from, enum mark mark)
+struct result_entry *result_list_next_unnamed(const struct result_list *list, size_t *from,
+                                              enum mark mark)
 {
-    while (*from < ledger->entries.count) {
-        struct entry *entry = ledger_at(ledger, (*from)++);
+    while (*from < list->entries.count) {
+        struct result_entry *entry = result_list_at(list, (*from)++);
         if (entry->mark == mark && !entry->result.name)
             return entry;
     }
@@ -89,52 +91,52 @@ bool mark_is_failing(enum mark mark)
     return mark == MARK_FAILED || mark == MARK_ERROR || mark == MARK_UNEXPECTED_PASS;
 }
 
-static int gravity(enum mark mark)
+static int severity(enum mark mark)
 {
     if (mark == MARK_OPEN)
         return 4;
     if (mark_is_failing(mark))
         return 3;
-    return mark == MARK_PASSED || mark == MARK_EXCUSED_PASS ? 2 : mark != MARK_RERUN;
+    return mark == MARK_PASSED || mark == MARK_XPASS ? 2 : mark != MARK_RERUN;
 }
 
-static void merge(struct ledger *ledger, struct entry *first, struct entry *later)
+static void merge(struct result_list *list, struct result_entry *first, struct result_entry *later)
 {
     struct test_result *kept = &first->result;
     first->was_retried |= first->mark == MARK_RERUN || later->mark == MARK_RERUN;
     kept->notes.marks |= later->result.notes.marks;
-    if (gravity(later->mark) > gravity(first->mark)) {
+    if (severity(later->mark) > severity(first->mark)) {
         first->mark = later->mark;
         kept->microseconds = later->result.microseconds;
-        ledger_set_text(ledger, first, later->result.message, later->result.detail);
+        result_list_set_text(list, first, later->result.message, later->result.detail);
     } else if (mark_is_failing(later->mark) && later->result.detail) {
         char *detail = kept->detail ? mem_printf("%s\n\n%s", kept->detail, later->result.detail)
                                     : mem_strdup(later->result.detail);
-        ledger_set_text(ledger, first, kept->detail ? kept->message : later->result.message,
-                        detail);
+        result_list_set_text(list, first, kept->detail ? kept->message : later->result.message,
+                             detail);
         free(detail);
     }
-    ledger_set_text(ledger, later, NULL, NULL);
+    result_list_set_text(list, later, NULL, NULL);
     later->mark = MARK_DROPPED;
 }
 
-void ledger_fold(struct ledger *ledger, size_t from)
+void result_list_merge_duplicates(struct result_list *list, size_t from)
 {
-    struct map firsts = {0};
-    for (size_t i = from; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    struct map first_by_name = {0};
+    for (size_t i = from; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (!entry->result.name || !entry->mark)
             continue;
-        struct entry *first = map_get(&firsts, entry->result.name);
+        struct result_entry *first = map_get(&first_by_name, entry->result.name);
         if (first)
-            merge(ledger, first, entry);
+            merge(list, first, entry);
         else
-            map_put(&firsts, entry->result.name, entry);
+            map_put(&first_by_name, entry->result.name, entry);
     }
-    map_free(&firsts, NULL);
+    map_free(&first_by_name, NULL);
 }
 
-static enum test_status status_of(const struct entry *entry)
+static enum test_status status_of(const struct result_entry *entry)
 {
     if (entry->mark == MARK_OPEN)
         return TEST_CRASHED;
@@ -145,7 +147,7 @@ static enum test_status status_of(const struct entry *entry)
     return entry->was_retried ? TEST_FLAKY : TEST_PASSED;
 }
 
-static void free_entry(struct entry *entry)
+static void free_entry(struct result_entry *entry)
 {
     free(entry->result.name);
     free(entry->result.message);
@@ -153,7 +155,8 @@ static void free_entry(struct entry *entry)
     free(entry);
 }
 
-static void publish(struct entry *entry, struct repeats *repeats, struct results *results)
+static void publish(struct result_entry *entry, struct retry_tracker *retries,
+                    struct results *results)
 {
     struct test_result *result = &entry->result;
     if (result->unnamed)
@@ -164,39 +167,40 @@ static void publish(struct entry *entry, struct repeats *repeats, struct results
     if (!result->message && entry->mark == MARK_UNEXPECTED_PASS)
         result->message = mem_strdup("unexpected success");
     crash_mark(result, false);
-    repeats_add(repeats, results, result, entry->is_distinct);
+    retry_tracker_add(retries, results, result, entry->is_distinct);
 }
 
-void ledger_close(struct ledger *ledger, struct repeats *repeats, struct results *results)
+void result_list_publish(struct result_list *list, struct retry_tracker *retries,
+                         struct results *results)
 {
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         entry->result.status = status_of(entry);
         entry->result.unnamed = !entry->result.name;
         if (entry->mark)
-            repeats_survey(repeats, &entry->result);
+            retry_tracker_inspect(retries, &entry->result);
     }
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->mark)
-            publish(entry, repeats, results);
+            publish(entry, retries, results);
         free_entry(entry);
     }
-    ledger->entries.count = 0;
-    ledger_free(ledger);
+    list->entries.count = 0;
+    result_list_free(list);
 }
 
-void ledger_free(struct ledger *ledger)
+void result_list_free(struct result_list *list)
 {
-    for (struct entry *entry; (entry = vec_pop(&ledger->entries));)
+    for (struct result_entry *entry; (entry = vec_pop(&list->entries));)
         free_entry(entry);
-    vec_free(&ledger->entries);
-    strings_free(&ledger->groups);
-    *ledger = (struct ledger){0};
+    vec_free(&list->entries);
+    strings_free(&list->groups);
+    *list = (struct result_list){0};
 }
 
 /* In ".Fatal" the F belongs to the word, and in ".Fpython:" it does not. */
-static size_t before_word(const char *text, size_t count)
+static size_t exclude_word_start(const char *text, size_t count)
 {
     static const char *const whole_words[] = {"python", "pytest", "terminate", "test"};
     const char *next = text + count;
@@ -205,9 +209,9 @@ static size_t before_word(const char *text, size_t count)
             return count;
     }
     if (islower((unsigned char)*next)) {
-        bool was_small = count && islower((unsigned char)text[count - 1]);
+        bool was_lower = count && islower((unsigned char)text[count - 1]);
         count -= count && isalpha((unsigned char)text[count - 1]);
-        count -= was_small && count && isupper((unsigned char)text[count - 1]);
+        count -= was_lower && count && isupper((unsigned char)text[count - 1]);
     } else if (isupper((unsigned char)*next) && isupper((unsigned char)next[1])) {
         while (count && isupper((unsigned char)text[count - 1]))
             count--;
@@ -215,14 +219,14 @@ static size_t before_word(const char *text, size_t count)
     return count;
 }
 
-size_t marks_leading(const char *text, const char *alphabet)
+size_t mark_count_leading(const char *text, const char *alphabet)
 {
     size_t count = strspn(text, alphabet);
     if (!count || !text[count])
         return count;
     if (text_starts_with(text, "./") || text_starts_with(text, "../"))
         return 0;
-    count = before_word(text, count);
+    count = exclude_word_start(text, count);
     /* Letters alone before a space are more likely a word, or the margin of a traceback. */
     return memchr(text, '.', count) || (text[count] != ' ' && text[count] != ':') ? count : 0;
 }

@@ -4,88 +4,90 @@
 
 /* A name under which some test has failed. */
 struct failure {
-    const char *namesake; /* the test that the name now stands for, if not the first to have it */
-    int64_t process;      /* in which it last failed */
-    bool is_open;         /* it has not passed since */
+    const char
+        *current_name;  /* the test that the name now stands for, if not the first to have it */
+    int64_t process;    /* in which it last failed */
+    bool is_unresolved; /* it has not passed since */
     bool is_retriable;
-    bool stands; /* it failed in two runs, and a retry of the later says nothing of the earlier */
+    bool is_permanent; /* it failed in two runs, and a retry of the later says nothing of the
+                          earlier */
 };
 
-void repeats_begin(struct repeats *repeats, const struct results *results,
-                   struct repeat_hints hints)
+void retry_tracker_begin_run(struct retry_tracker *retries, const struct results *results,
+                             struct retry_hints hints)
 {
-    repeats->hints = hints;
-    repeats->first_process = results->processes;
-    repeats->size = 0;
-    repeats->has_others = repeats->has_sound = false;
+    retries->hints = hints;
+    retries->first_process = results->processes;
+    retries->test_count = 0;
+    retries->has_other_tests = retries->has_non_failing = false;
 }
 
-void repeats_survey(struct repeats *repeats, const struct test_result *result)
+void retry_tracker_inspect(struct retry_tracker *retries, const struct test_result *result)
 {
-    const struct failure *failure = result->name ? map_get(&repeats->failures, result->name) : NULL;
-    repeats->size++;
-    repeats->has_others |= !result->unnamed && !(failure && failure->is_retriable);
-    repeats->has_others |= repeats->size > repeats->retriable;
-    repeats->has_sound |= !test_status_is_failing(result->status);
+    const struct failure *failure = result->name ? map_get(&retries->failures, result->name) : NULL;
+    retries->test_count++;
+    retries->has_other_tests |= !result->unnamed && !(failure && failure->is_retriable);
+    retries->has_other_tests |= retries->test_count > retries->retriable;
+    retries->has_non_failing |= !test_status_is_failing(result->status);
 }
 
-static void set_retriable(struct repeats *repeats, struct failure *failure, bool is_retriable)
+static void set_retriable(struct retry_tracker *retries, struct failure *failure, bool is_retriable)
 {
-    repeats->retriable -= failure->is_retriable;
-    repeats->retriable += is_retriable;
+    retries->retriable -= failure->is_retriable;
+    retries->retriable += is_retriable;
     failure->is_retriable = is_retriable;
 }
 
 /* Whether the run in hand only tries that failure again. */
-static bool is_retried(const struct repeats *repeats, const struct failure *failure)
+static bool is_retried(const struct retry_tracker *retries, const struct failure *failure)
 {
-    return !failure->stands && (failure->process >= repeats->first_process ||
-                                repeats->hints.is_retry || !repeats->has_others);
+    return !failure->is_permanent && (failure->process >= retries->first_process ||
+                                      retries->hints.is_retry || !retries->has_other_tests);
 }
 
-static void note_failure(struct repeats *repeats, const char *name, int64_t process)
+static void record_failure(struct retry_tracker *retries, const char *name, int64_t process)
 {
-    struct failure *failure = map_get(&repeats->failures, name);
+    struct failure *failure = map_get(&retries->failures, name);
     if (!failure) {
         failure = mem_alloc(sizeof(*failure));
-        map_put(&repeats->failures, name, failure);
+        map_put(&retries->failures, name, failure);
     }
-    failure->stands = failure->is_open && !is_retried(repeats, failure);
-    if (!failure->is_open)
-        set_retriable(repeats, failure, repeats->has_sound || repeats->hints.may_be_retried);
-    failure->is_open = true;
+    failure->is_permanent = failure->is_unresolved && !is_retried(retries, failure);
+    if (!failure->is_unresolved)
+        set_retriable(retries, failure, retries->has_non_failing || retries->hints.may_be_retried);
+    failure->is_unresolved = true;
     failure->process = process;
 }
 
-void repeats_add(struct repeats *repeats, struct results *results, const struct test_result *result,
-                 bool is_distinct)
+void retry_tracker_add(struct retry_tracker *retries, struct results *results,
+                       const struct test_result *result, bool is_distinct)
 {
     struct test_result test = *result;
-    test.process += repeats->first_process;
+    test.process += retries->first_process;
     if (is_distinct || test.unnamed) {
         results_add_distinct(results, &test);
         return;
     }
-    struct failure *failure = map_get(&repeats->failures, test.name);
+    struct failure *failure = map_get(&retries->failures, test.name);
     bool passes = test.status == TEST_PASSED || test.status == TEST_FLAKY;
-    if (failure && failure->is_open && passes && !is_retried(repeats, failure)) {
+    if (failure && failure->is_unresolved && passes && !is_retried(retries, failure)) {
         results_add_distinct(results, &test);
         const struct test_result *added = results->tests.items[results->tests.count - 1];
-        failure->namesake = added->name;
+        failure->current_name = added->name;
     } else {
-        test.name = failure && failure->namesake ? (char *)failure->namesake : test.name;
+        test.name = failure && failure->current_name ? (char *)failure->current_name : test.name;
         results_add(results, &test);
     }
     if (test_status_is_failing(test.status)) {
-        note_failure(repeats, result->name, test.process);
+        record_failure(retries, result->name, test.process);
     } else if (failure && passes) {
-        failure->is_open = false;
-        set_retriable(repeats, failure, false);
+        failure->is_unresolved = false;
+        set_retriable(retries, failure, false);
     }
 }
 
-void repeats_free(struct repeats *repeats)
+void retry_tracker_free(struct retry_tracker *retries)
 {
-    map_free(&repeats->failures, free);
-    *repeats = (struct repeats){0};
+    map_free(&retries->failures, free);
+    *retries = (struct retry_tracker){0};
 }

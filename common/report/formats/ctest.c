@@ -26,20 +26,21 @@ static const struct verdict {
 };
 
 struct test {
-    struct entry *entry;
-    struct output output;
+    struct result_entry *entry;
+    struct test_output output;
     char *verdict; /* CTest's words for how it failed */
 };
 
 struct ctest {
-    struct run run;
-    struct map running;  /* a test's number -> struct test */
-    struct map numbers;  /* those that have a verdict */
-    struct test *ended;  /* the last to end, whose output may follow */
-    struct test *newest; /* the last to start, while it runs */
-    int64_t wrapped;     /* the number on a result line that was broken before its verdict, or 0 */
-    int channel;         /* of its own lines, if a launcher numbers them */
-    int nesting;         /* runs of CTest within the output of a test */
+    struct console_run run;
+    struct map running;          /* a test's number -> struct test */
+    struct map finished_numbers; /* those that have a verdict */
+    struct test *last_finished;  /* the last to end, whose output may follow */
+    struct test *last_started;   /* the last to start, while it runs */
+    int64_t
+        wrapped_number; /* the number on a result line that was broken before its verdict, or 0 */
+    int channel;        /* of its own lines, if a launcher numbers them */
+    int nesting;        /* runs of CTest within the output of a test */
     bool has_header, has_summary, lists_failures;
     int64_t failed, total; /* as the summary says */
     int64_t announced;     /* the N of "n/N" */
@@ -74,30 +75,30 @@ static const struct verdict *find_verdict(const char *text, const char **at)
     return scan(text, "Passed") ? &VERDICTS[ARRAY_SIZE(VERDICTS) - 1] : NULL;
 }
 
-static enum opening opens(const struct line *line)
+static enum run_start detect_start(const struct line *line)
 {
     const char *at;
     const char *result = after_result(line->body, NULL);
     if ((result && strstr(result, " ..") && find_verdict(result, &at)) ||
         scan(line->body, "%d%% tests passed, %d tests failed") ||
         scan(line->body, "The following tests FAILED:"))
-        return OPENS_RUN;
-    return after_start(line->body, NULL) ? OPENS_PERHAPS : OPENS_NOTHING;
+        return START_CERTAIN;
+    return after_start(line->body, NULL) ? START_POSSIBLE : START_NONE;
 }
 
 static void close_test(struct ctest *ctest, struct test *test)
 {
-    struct entry *entry = test->entry;
-    struct ledger *ledger = &ctest->run.ledger;
+    struct result_entry *entry = test->entry;
+    struct result_list *list = &ctest->run.list;
     char *skip = entry->mark == MARK_PASSED
-                     ? gtest_environment_skip(buffer_text(&test->output.text.text))
+                     ? gtest_skip_environment_reason(buffer_text(&test->output.text.text))
                      : NULL;
     if (skip) {
         entry->mark = MARK_SKIPPED;
-        ledger_set_text(ledger, entry, skip, NULL);
+        result_list_set_text(list, entry, skip, NULL);
         free(skip);
     } else if (entry->mark != MARK_PASSED) {
-        ledger_set_output(ledger, entry, &test->output);
+        result_list_set_output(list, entry, &test->output);
         /* "Failed" adds nothing to the status, but "Timeout" or "SegFault" does. */
         const char *printed = entry->result.message;
         bool is_bare = !test->verdict || (printed && (text_equal(test->verdict, "Failed") ||
@@ -105,39 +106,39 @@ static void close_test(struct ctest *ctest, struct test *test)
         char *message = is_bare   ? mem_strdup(printed)
                         : printed ? mem_printf("%s: %s", test->verdict, printed)
                                   : mem_strdup(test->verdict);
-        ledger_set_text(ledger, entry, message, entry->result.detail);
+        result_list_set_text(list, entry, message, entry->result.detail);
         free(message);
     }
     if (entry->mark == MARK_FAILED) {
         entry->result.status = TEST_FAILED;
         crash_mark(&entry->result, true);
     }
-    output_free(&test->output);
+    test_output_free(&test->output);
     free(test->verdict);
     free(test);
 }
 
-static void close_ended(struct ctest *ctest)
+static void close_last_finished(struct ctest *ctest)
 {
-    if (ctest->ended)
-        close_test(ctest, ctest->ended);
-    ctest->ended = NULL;
+    if (ctest->last_finished)
+        close_test(ctest, ctest->last_finished);
+    ctest->last_finished = NULL;
 }
 
 static struct test *start_test(struct ctest *ctest, int64_t number, const char *name, size_t length)
 {
     struct test *test = map_remove_id(&ctest->running, number);
-    close_ended(ctest);
+    close_last_finished(ctest);
     if (test)
         close_test(ctest, test);
     char *copy = text_trimmed(name, length);
-    char *round = strrchr(copy, '(');
-    if (round && round > copy && scan(round, "(run %d/%d)$"))
-        round[-1] = '\0';
+    char *repetition = strrchr(copy, '(');
+    if (repetition && repetition > copy && scan(repetition, "(run %d/%d)$"))
+        repetition[-1] = '\0';
     test = mem_alloc(sizeof(*test));
-    test->entry = ledger_add(&ctest->run.ledger, copy, MARK_OPEN);
+    test->entry = result_list_add(&ctest->run.list, copy, MARK_OPEN);
     map_put_id(&ctest->running, number, test);
-    ctest->newest = test;
+    ctest->last_started = test;
     free(copy);
     return test;
 }
@@ -158,7 +159,7 @@ static void end_test(struct ctest *ctest, int64_t number, const char *text)
 {
     const char *at;
     const struct verdict *verdict = find_verdict(text, &at);
-    ctest->wrapped = verdict ? 0 : number;
+    ctest->wrapped_number = verdict ? 0 : number;
     if (!verdict)
         return;
     struct test *test = map_remove_id(&ctest->running, number);
@@ -172,14 +173,14 @@ static void end_test(struct ctest *ctest, int64_t number, const char *text)
     test->entry->result.microseconds = junit_parse_time(time);
     if (verdict->mark != MARK_PASSED)
         test->verdict = verdict_words(text, at, time);
-    close_ended(ctest);
-    ctest->ended = test;
-    ctest->newest = NULL;
+    close_last_finished(ctest);
+    ctest->last_finished = test;
+    ctest->last_started = NULL;
     ctest->run.is_confirmed = true;
-    map_put_id(&ctest->numbers, number, ctest);
+    map_put_id(&ctest->finished_numbers, number, ctest);
 }
 
-static bool take_progress(struct ctest *ctest, const struct line *line)
+static bool read_progress(struct ctest *ctest, const struct line *line)
 {
     int64_t number;
     const char *name = after_start(line->body, &number);
@@ -199,15 +200,15 @@ static bool take_progress(struct ctest *ctest, const struct line *line)
             test->entry->mark = MARK_DROPPED;
         start_test(ctest, number, name, (size_t)(dots - name));
         end_test(ctest, number, dots);
-    } else if (ctest->wrapped && map_get_id(&ctest->running, ctest->wrapped)) {
-        end_test(ctest, ctest->wrapped, line->body);
+    } else if (ctest->wrapped_number && map_get_id(&ctest->running, ctest->wrapped_number)) {
+        end_test(ctest, ctest->wrapped_number, line->body);
     } else {
         return false;
     }
     return true;
 }
 
-static bool take_summary(struct ctest *ctest, const char *text)
+static bool read_summary(struct ctest *ctest, const char *text)
 {
     int64_t number;
     const char *name = scan_number(text, "%d - ", &number);
@@ -219,13 +220,13 @@ static bool take_summary(struct ctest *ctest, const char *text)
         ctest->has_summary = true;
     } else if (scan(text, "No tests were found!!!")) {
         ctest->has_summary = true;
-    } else if (scan(text, "Total Tests: %d") && !ctest->run.ledger.entries.count) {
+    } else if (scan(text, "Total Tests: %d") && !ctest->run.list.entries.count) {
         ctest->run.is_confirmed = false; /* it only listed them */
     } else if (scan(text, "The following tests ")) {
         ctest->lists_failures = strstr(text, "FAILED") != NULL;
     } else if (name && ctest->lists_failures && strrchr(name, '(')) {
         const char *why = strrchr(name, '(');
-        if (!map_get_id(&ctest->numbers, number)) {
+        if (!map_get_id(&ctest->finished_numbers, number)) {
             struct test *test = map_get_id(&ctest->running, number);
             test = test ? test : start_test(ctest, number, name, (size_t)(why - name));
             test->entry->mark = MARK_FAILED;
@@ -236,7 +237,7 @@ static bool take_summary(struct ctest *ctest, const char *text)
     } else {
         return false;
     }
-    ctest->newest = NULL;
+    ctest->last_started = NULL;
     ctest->run.has_ended = true;
     return true;
 }
@@ -247,7 +248,7 @@ static bool is_nested(struct ctest *ctest, const struct line *line, bool is_head
     if (is_header) {
         ctest->nesting++;
     } else if (!ctest->nesting) {
-        return ctest->ended && ctest->ended->output.lines && !ctest->has_summary &&
+        return ctest->last_finished && ctest->last_finished->output.lines && !ctest->has_summary &&
                ctest->has_header && scan(line->body, "The following tests ");
     } else if (scan(line->body, "%d%% tests passed") || scan(line->body, "No tests were found")) {
         ctest->nesting--;
@@ -255,64 +256,65 @@ static bool is_nested(struct ctest *ctest, const struct line *line, bool is_head
     return true;
 }
 
-static bool take(struct run *run, const struct line *line)
+static bool read_line(struct console_run *run, const struct line *line)
 {
     struct ctest *ctest = (struct ctest *)run;
-    if (!run->is_quoting)
+    if (!run->is_showing_output)
         ctest->channel = line->channel;
     bool is_own = line->channel < 0 || line->channel == ctest->channel;
     struct test *test = is_own ? NULL : map_get_id(&ctest->running, line->channel);
-    bool is_header = run->sees_header && find_header(line);
-    bool shows_output = ctest->ended && ctest->ended->entry->mark != MARK_PASSED;
-    run->is_quoting = true;
+    bool is_header = run->at_header && find_header(line);
+    bool shows_output = ctest->last_finished && ctest->last_finished->entry->mark != MARK_PASSED;
+    run->is_showing_output = true;
     if (run->has_ended)
-        return is_own && take_summary(ctest, line->body);
+        return is_own && read_summary(ctest, line->body);
     if (test) {
-        output_add(&test->output, line, line->text);
+        test_output_add(&test->output, line, line->text);
         run->is_confirmed = true;
         return true;
     }
     if (is_header && !shows_output) {
-        bool is_first = !ctest->has_header && !run->ledger.entries.count;
+        bool is_first = !ctest->has_header && !run->list.entries.count;
         ctest->has_header = true;
         run->is_confirmed |= is_first;
         run->has_ended = !is_first;
         return is_first;
     }
     if (!is_nested(ctest, line, is_header) &&
-        (take_progress(ctest, line) ||
-         ((run->is_confirmed || opens(line)) && take_summary(ctest, line->body))))
+        (read_progress(ctest, line) ||
+         ((run->is_confirmed || detect_start(line)) && read_summary(ctest, line->body))))
         return true;
-    test = shows_output ? ctest->ended : ctest->newest;
+    test = shows_output ? ctest->last_finished : ctest->last_started;
     if (test && !scan(line->body, "test %d$"))
-        output_add(&test->output, line, line->text);
-    return run->is_confirmed && (!run->sees_header || shows_output || !is_own);
+        test_output_add(&test->output, line, line->text);
+    return run->is_confirmed && (!run->at_header || shows_output || !is_own);
 }
 
-static void finish(struct run *run)
+static void finish(struct console_run *run)
 {
     struct ctest *ctest = (struct ctest *)run;
-    struct ledger *ledger = &run->ledger;
+    struct result_list *list = &run->list;
     struct map_cursor cursor = {0};
-    int64_t started = (int64_t)(ctest->numbers.count + ctest->running.count);
-    run->is_announced = ctest->announced > 0;
-    run_leave_out(run, ctest->announced - (started > ctest->total ? started : ctest->total));
-    close_ended(ctest);
+    int64_t started = (int64_t)(ctest->finished_numbers.count + ctest->running.count);
+    run->has_test_count = ctest->announced > 0;
+    console_run_add_unrun(run,
+                          ctest->announced - (started > ctest->total ? started : ctest->total));
+    close_last_finished(ctest);
     for (struct test *test; (test = map_next(&ctest->running, &cursor));)
         close_test(ctest, test);
     /* The part of the log that is missing held the others. */
-    if (ctest->total > (int64_t)ctest->numbers.count) {
-        ledger_settle(ledger, 0, MARK_FAILED, ctest->failed);
-        ledger_settle(ledger, 0, MARK_PASSED,
-                      ctest->total - ctest->failed -
-                          (int64_t)ledger_count(ledger, 0, MARK_SKIPPED));
+    if (ctest->total > (int64_t)ctest->finished_numbers.count) {
+        result_list_adjust_count(list, 0, MARK_FAILED, ctest->failed);
+        result_list_adjust_count(list, 0, MARK_PASSED,
+                                 ctest->total - ctest->failed -
+                                     (int64_t)result_list_count(list, 0, MARK_SKIPPED));
     }
-    if (!ctest->has_summary || ledger_count(ledger, 0, MARK_OPEN))
-        run_note_stop(run, "CTest");
+    if (!ctest->has_summary || result_list_count(list, 0, MARK_OPEN))
+        console_run_set_stopped(run, "CTest");
     map_free(&ctest->running, NULL);
-    map_free(&ctest->numbers, NULL);
+    map_free(&ctest->finished_numbers, NULL);
 }
 
-const struct runner CTEST_RUNNER = {
-    FORMAT_CTEST, sizeof(struct ctest), find_header, opens, take, finish,
+const struct console_format CTEST_CONSOLE = {
+    FORMAT_CTEST, sizeof(struct ctest), find_header, detect_start, read_line, finish,
 };

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/report/console/console_run.h"
 #include "common/report/formats/gtest_skip.h"
 #include "common/report/formats/junit.h"
-#include "common/report/console/console_run.h"
 #include "common/util/text.h"
 
 enum tag { TAG_RUN, TAG_OK, TAG_FAILED, TAG_SKIPPED, TAG_DISABLED, TAG_PASSED, TAG_BAR, TAG_RULE };
@@ -26,21 +26,22 @@ struct tagged {
 };
 
 struct gtest {
-    struct run run;
-    struct map open;       /* a name -> its open entries, linked */
-    struct map failed;     /* the names that have, as the summary lists them again */
-    struct entry *current; /* the one that the output belongs to */
+    struct console_run run;
+    struct map open;              /* a name -> its open entries, linked */
+    struct map failed;            /* the names that have, as the summary lists them again */
+    struct result_entry *current; /* the one that the output belongs to */
     char *suite;
-    char *wrapped; /* a tag whose line was broken before the name */
+    char *wrapped_tag; /* a tag whose line was broken before the name */
     int headers, summaries;
     bool in_summary;
     bool is_sharded;
     int64_t announced;                 /* by the headers */
     int64_t passed, skipped, disabled; /* as the summaries say */
     size_t disabled_seen;
-    int64_t loose_skips; /* printed between the last verdict and the summary, as in brief output */
+    int64_t skips_before_summary; /* printed between the last verdict and the summary, as in brief
+                                     output */
     /* A process that began within a test is that test's child, if it also ends within it. */
-    struct entry *parent;
+    struct result_entry *parent;
     size_t child_start;
     int64_t child_announced;
     bool child_has_ended;
@@ -65,10 +66,10 @@ static bool find_tag(const char *text, struct tagged *tagged)
 
 static const char *find_header(const struct line *line)
 {
-    const char *round = scan(line->body, "Repeating all tests (iteration %d)");
-    const char *bar = round ? NULL : scan_find(line->text, "[==========] ");
+    const char *iteration = scan(line->body, "Repeating all tests (iteration %d)");
+    const char *bar = iteration ? NULL : scan_find(line->text, "[==========] ");
     const char *rest = scan_optional(scan(bar, "[==========] "), "%w: ");
-    return round ? line->body : scan(rest, "Running %d test") ? bar : NULL;
+    return iteration ? line->body : scan(rest, "Running %d test") ? bar : NULL;
 }
 
 static bool is_summary(const struct tagged *tagged)
@@ -83,24 +84,24 @@ static bool is_result_heading(const char *text)
            (scan(text, "%*:%d: %w$") || scan(text, "unknown file"));
 }
 
-static enum opening opens(const struct line *line)
+static enum run_start detect_start(const struct line *line)
 {
     struct tagged tagged;
     if (!find_tag(line->text, &tagged)) {
-        bool is_near =
+        bool is_possible =
             scan(line->body, "Running main() from") ||
             scan(line->body, "Note: This is test shard") ||
             (strchr("ed", line->text[line->length - 1]) && is_result_heading(line->body));
-        return is_near ? OPENS_PERHAPS : OPENS_NOTHING;
+        return is_possible ? START_POSSIBLE : START_NONE;
     }
     size_t length = strcspn(tagged.rest, " ");
     bool has_name = memchr(tagged.rest, '.', length) && tagged.rest[length - 1] != '.';
-    bool is_sure = tagged.tag == TAG_RUN ? has_name && !tagged.rest[length]
-                   : tagged.tag <= TAG_SKIPPED
-                       ? (has_name && text_ends_with(tagged.rest, " ms)")) ||
-                             scan(tagged.rest, "%d %w, listed below")
-                       : is_summary(&tagged);
-    return is_sure ? OPENS_RUN : OPENS_NOTHING;
+    bool is_certain = tagged.tag == TAG_RUN ? has_name && !tagged.rest[length]
+                      : tagged.tag <= TAG_SKIPPED
+                          ? (has_name && text_ends_with(tagged.rest, " ms)")) ||
+                                scan(tagged.rest, "%d %w, listed below")
+                          : is_summary(&tagged);
+    return is_certain ? START_CERTAIN : START_NONE;
 }
 
 static char *test_name(const char *text)
@@ -114,40 +115,41 @@ static char *test_name(const char *text)
 }
 
 /* A failure between tests is the suite's own or the environment's, and the XML may lack it. */
-static void take_loose_output(struct gtest *gtest)
+static void flush_pending_output(struct gtest *gtest)
 {
-    struct run *run = &gtest->run;
-    if (!run->ledger.entries.count && !run->skip_reason)
+    struct console_run *run = &gtest->run;
+    if (!run->list.entries.count && !run->skip_reason)
         run->skip_reason = gtest_skip_reason(buffer_text(&run->output.text.text));
     if (gtest->current) {
         if (run->output.lines)
-            ledger_set_output(&run->ledger, gtest->current, &run->output);
+            result_list_set_output(&run->list, gtest->current, &run->output);
     } else if (gtest->headers && !gtest->open.count &&
                strstr(buffer_text(&run->output.text.text), ": Failure\n")) {
         char *name = gtest->suite ? mem_printf("%s::" SUITE_FAILURE_NAME, gtest->suite)
                                   : mem_strdup(SUITE_FAILURE_NAME);
-        ledger_set_output(&run->ledger, ledger_add(&run->ledger, name, MARK_FAILED), &run->output);
+        result_list_set_output(&run->list, result_list_add(&run->list, name, MARK_FAILED),
+                               &run->output);
         map_put(&gtest->failed, name, gtest);
         free(name);
     }
     gtest->current = NULL;
-    output_clear(&run->output);
+    test_output_clear(&run->output);
 }
 
 static void start_test(struct gtest *gtest, const char *name)
 {
-    take_loose_output(gtest);
+    flush_pending_output(gtest);
     gtest->in_summary = false;
-    gtest->current = ledger_add(&gtest->run.ledger, name, MARK_OPEN);
+    gtest->current = result_list_add(&gtest->run.list, name, MARK_OPEN);
     gtest->current->next = map_get(&gtest->open, name);
     map_put(&gtest->open, name, gtest->current);
 }
 
-static void forget_child(struct gtest *gtest)
+static void discard_child_process(struct gtest *gtest)
 {
-    struct ledger *ledger = &gtest->run.ledger;
-    for (size_t i = gtest->child_start; i < ledger->entries.count; i++)
-        ledger_at(ledger, i)->mark = MARK_DROPPED;
+    struct result_list *list = &gtest->run.list;
+    for (size_t i = gtest->child_start; i < list->entries.count; i++)
+        result_list_at(list, i)->mark = MARK_DROPPED;
     gtest->announced -= gtest->child_announced;
     gtest->headers--;
     gtest->summaries--;
@@ -156,7 +158,7 @@ static void forget_child(struct gtest *gtest)
 }
 
 /* Without RUN lines, what came before the first failure was printed by other tests. */
-static void keep_own_output(struct output *output)
+static void keep_own_output(struct test_output *output)
 {
     const char *text = buffer_text(&output->text.text);
     const char *start = text;
@@ -168,24 +170,24 @@ static void keep_own_output(struct output *output)
     while (start > text && start[-1] != '\n')
         start--;
     char *own = mem_strdup(start);
-    output_clear(output);
-    output_add_text(output, own);
+    test_output_clear(output);
+    test_output_add_text(output, own);
     free(own);
 }
 
 static void end_test(struct gtest *gtest, const char *name, const struct tagged *tagged)
 {
-    struct run *run = &gtest->run;
-    struct entry *entry = map_remove(&gtest->open, name);
+    struct console_run *run = &gtest->run;
+    struct result_entry *entry = map_remove(&gtest->open, name);
     if (entry && entry->next)
         map_put(&gtest->open, name, entry->next);
     if (entry && entry == gtest->parent && gtest->child_has_ended)
-        forget_child(gtest);
+        discard_child_process(gtest);
     if (entry == gtest->parent || gtest->child_has_ended)
         gtest->parent = NULL;
     if (!entry) {
         keep_own_output(&run->output);
-        entry = ledger_add(&run->ledger, name, MARK_OPEN);
+        entry = result_list_add(&run->list, name, MARK_OPEN);
     }
     entry->mark = tagged->tag == TAG_OK       ? MARK_PASSED
                   : tagged->tag == TAG_FAILED ? MARK_FAILED
@@ -194,16 +196,16 @@ static void end_test(struct gtest *gtest, const char *name, const struct tagged 
     if (scan_number(strrchr(tagged->rest, '('), "(%d ms)", &milliseconds))
         entry->result.microseconds = milliseconds * 1000;
     if (entry->mark == MARK_PASSED)
-        ledger_set_text(&run->ledger, entry, NULL, NULL);
+        result_list_set_text(&run->list, entry, NULL, NULL);
     else if (run->output.lines)
-        ledger_set_output(&run->ledger, entry, &run->output);
+        result_list_set_output(&run->list, entry, &run->output);
     if (entry->mark == MARK_FAILED)
         map_put(&gtest->failed, name, gtest);
     gtest->current = NULL;
-    output_clear(&run->output);
+    test_output_clear(&run->output);
 }
 
-static void take_summary_line(struct gtest *gtest, const char *name, const struct tagged *tagged)
+static void read_summary_line(struct gtest *gtest, const char *name, const struct tagged *tagged)
 {
     int64_t count;
     if (scan_number(scan_optional(tagged->rest, "%w: "), "%d test", &count)) {
@@ -214,19 +216,19 @@ static void take_summary_line(struct gtest *gtest, const char *name, const struc
                            ? mem_printf("%s:" SUITE_FAILURE_NAME, name)
                            : mem_strdup(name);
         if (!map_get(&gtest->failed, failed))
-            ledger_add(&gtest->run.ledger, failed, MARK_FAILED);
+            result_list_add(&gtest->run.list, failed, MARK_FAILED);
         free(failed);
     }
 }
 
-static bool take_verdict(struct gtest *gtest, const char *name, const struct tagged *tagged)
+static bool read_verdict(struct gtest *gtest, const char *name, const struct tagged *tagged)
 {
     bool is_open = map_get(&gtest->open, name);
     bool is_timed = text_ends_with(tagged->rest, " ms)");
     if (scan(scan_optional(tagged->rest, "%w: "), "%d test"))
         gtest->in_summary = true;
     if (gtest->in_summary && !is_timed && (!is_open || tagged->tag != TAG_OK))
-        take_summary_line(gtest, name, tagged);
+        read_summary_line(gtest, name, tagged);
     else if (is_open ||
              (!gtest->run.has_ended && strstr(name, "::") && (is_timed || !gtest->headers)))
         end_test(gtest, name, tagged);
@@ -235,19 +237,19 @@ static bool take_verdict(struct gtest *gtest, const char *name, const struct tag
     return true;
 }
 
-static bool take_bar(struct gtest *gtest, const struct tagged *tagged)
+static bool read_header_or_summary(struct gtest *gtest, const struct tagged *tagged)
 {
-    struct entry *current = gtest->current;
-    if (gtest->run.has_ended || (!gtest->run.sees_header && !is_summary(tagged)))
+    struct result_entry *current = gtest->current;
+    if (gtest->run.has_ended || (!gtest->run.at_header && !is_summary(tagged)))
         return false;
     /* After a death, the next process is a run of its own, which may be a retry. */
-    if (gtest->run.sees_header && gtest->run.output.is_fatal && gtest->open.count == 1)
+    if (gtest->run.at_header && gtest->run.output.is_fatal && gtest->open.count == 1)
         return false;
-    const char *loose = buffer_text(&gtest->run.output.text.text);
-    for (gtest->loose_skips = 0; (loose = strstr(loose, ": Skipped\n")); loose++)
-        gtest->loose_skips++;
-    take_loose_output(gtest);
-    gtest->in_summary = !gtest->run.sees_header;
+    const char *pending = buffer_text(&gtest->run.output.text.text);
+    for (gtest->skips_before_summary = 0; (pending = strstr(pending, ": Skipped\n")); pending++)
+        gtest->skips_before_summary++;
+    flush_pending_output(gtest);
+    gtest->in_summary = !gtest->run.at_header;
     gtest->headers += !gtest->in_summary;
     gtest->summaries += gtest->in_summary;
     gtest->child_has_ended = gtest->in_summary;
@@ -258,36 +260,36 @@ static bool take_bar(struct gtest *gtest, const struct tagged *tagged)
     if (!gtest->in_summary && current && !gtest->is_sharded) {
         gtest->child_announced = count;
         gtest->parent = current;
-        gtest->child_start = gtest->run.ledger.entries.count;
+        gtest->child_start = gtest->run.list.entries.count;
     }
     return true;
 }
 
-static bool take_tagged(struct gtest *gtest, const char *name, const struct tagged *tagged)
+static bool read_tagged(struct gtest *gtest, const char *name, const struct tagged *tagged)
 {
-    bool is_over = gtest->run.has_ended;
+    bool has_run_ended = gtest->run.has_ended;
     if (tagged->tag == TAG_BAR)
-        return take_bar(gtest, tagged);
-    if (tagged->tag == TAG_RULE && !is_over) {
+        return read_header_or_summary(gtest, tagged);
+    if (tagged->tag == TAG_RULE && !has_run_ended) {
         const char *suite = scan(tagged->rest, "%d %w from ");
-        take_loose_output(gtest);
+        flush_pending_output(gtest);
         free(gtest->suite);
         gtest->suite = suite && !strstr(suite, " total)") ? test_name(suite) : NULL;
-    } else if (tagged->tag == TAG_RUN && !is_over) {
+    } else if (tagged->tag == TAG_RUN && !has_run_ended) {
         start_test(gtest, name);
-    } else if (tagged->tag == TAG_DISABLED && !is_over) {
-        take_loose_output(gtest);
-        struct ledger *ledger = &gtest->run.ledger;
-        ledger_set_text(ledger, ledger_add(ledger, name, MARK_SKIPPED), "disabled", NULL);
+    } else if (tagged->tag == TAG_DISABLED && !has_run_ended) {
+        flush_pending_output(gtest);
+        struct result_list *list = &gtest->run.list;
+        result_list_set_text(list, result_list_add(list, name, MARK_SKIPPED), "disabled", NULL);
         gtest->disabled_seen++;
     } else {
         return tagged->tag != TAG_RUN && tagged->tag != TAG_RULE && tagged->tag != TAG_DISABLED &&
-               take_verdict(gtest, name, tagged);
+               read_verdict(gtest, name, tagged);
     }
     return true;
 }
 
-static bool take_untagged(struct gtest *gtest, const char *text)
+static bool read_untagged(struct gtest *gtest, const char *text)
 {
     int64_t count;
     if (gtest->in_summary && scan_number(text, "YOU HAVE %d DISABLED", &count)) {
@@ -302,61 +304,62 @@ static bool take_untagged(struct gtest *gtest, const char *text)
     return false;
 }
 
-static bool take_text(struct gtest *gtest, const struct line *line, const char *text)
+static bool read_text(struct gtest *gtest, const struct line *line, const char *text)
 {
-    struct run *run = &gtest->run;
+    struct console_run *run = &gtest->run;
     struct tagged tagged;
     if (!find_tag(text, &tagged))
-        return !run->is_interrupted && take_untagged(gtest, line->body);
+        return !run->is_interrupted && read_untagged(gtest, line->body);
     if (!*tagged.rest && !run->is_interrupted) {
-        mem_replace(&gtest->wrapped, tagged.start);
+        mem_replace(&gtest->wrapped_tag, tagged.start);
         return run->is_confirmed;
     }
     char *name = test_name(tagged.rest);
     bool is_known = run->is_interrupted ? tagged.tag != TAG_RUN && map_get(&gtest->open, name)
-                                        : run->is_confirmed || run->sees_header || opens(line);
+                                        : run->is_confirmed || run->at_header || detect_start(line);
     if (is_known && tagged.start > text && tagged.tag != TAG_OK) {
         char *before = mem_strndup(text, (size_t)(tagged.start - text));
-        output_add(&run->output, line, before);
+        test_output_add(&run->output, line, before);
         free(before);
     }
-    bool is_taken = is_known && take_tagged(gtest, name, &tagged);
+    bool is_consumed = is_known && read_tagged(gtest, name, &tagged);
     free(name);
-    run->is_confirmed |= is_taken;
+    run->is_confirmed |= is_consumed;
     run->has_ended = gtest->in_summary && gtest->summaries >= gtest->headers &&
                      (!gtest->open.count || !gtest->parent);
-    return is_taken;
+    return is_consumed;
 }
 
-static bool take(struct run *run, const struct line *line)
+static bool read_line(struct console_run *run, const struct line *line)
 {
     struct gtest *gtest = (struct gtest *)run;
-    if (!gtest->wrapped)
-        return take_text(gtest, line, line->text);
-    char *joined = mem_printf("%s %s", gtest->wrapped, line->body);
-    mem_replace(&gtest->wrapped, NULL);
-    bool is_taken = take_text(gtest, line, joined);
+    if (!gtest->wrapped_tag)
+        return read_text(gtest, line, line->text);
+    char *joined = mem_printf("%s %s", gtest->wrapped_tag, line->body);
+    mem_replace(&gtest->wrapped_tag, NULL);
+    bool is_consumed = read_text(gtest, line, joined);
     free(joined);
-    return is_taken;
+    return is_consumed;
 }
 
 /* Brief output names only the failures, and no output names a disabled suite's tests. */
 static void add_unlisted(struct gtest *gtest)
 {
-    struct ledger *ledger = &gtest->run.ledger;
+    struct result_list *list = &gtest->run.list;
     if (gtest->summaries != 1 || gtest->headers > 1 || gtest->run.is_retry)
         return;
     int64_t listed = (int64_t)gtest->disabled_seen;
     const char *reason = gtest->run.skip_reason;
-    ledger_settle(ledger, 0, MARK_PASSED, reason ? 0 : gtest->passed);
-    ledger_settle(ledger, 0, MARK_SKIPPED, (reason ? gtest->passed : gtest->skipped) + listed);
-    for (size_t i = 0; reason && i < ledger->entries.count; i++)
-        ledger_set_text(ledger, ledger_at(ledger, i), reason, NULL);
-    size_t first = ledger->entries.count;
+    result_list_adjust_count(list, 0, MARK_PASSED, reason ? 0 : gtest->passed);
+    result_list_adjust_count(list, 0, MARK_SKIPPED,
+                             (reason ? gtest->passed : gtest->skipped) + listed);
+    for (size_t i = 0; reason && i < list->entries.count; i++)
+        result_list_set_text(list, result_list_at(list, i), reason, NULL);
+    size_t first = list->entries.count;
     if (gtest->disabled > listed)
-        ledger_settle(ledger, first, MARK_SKIPPED, gtest->disabled - listed);
-    for (size_t i = first; i < ledger->entries.count; i++)
-        ledger_set_text(ledger, ledger_at(ledger, i), "disabled", NULL);
+        result_list_adjust_count(list, first, MARK_SKIPPED, gtest->disabled - listed);
+    for (size_t i = first; i < list->entries.count; i++)
+        result_list_set_text(list, result_list_at(list, i), "disabled", NULL);
 }
 
 /*
@@ -366,12 +369,12 @@ static void add_unlisted(struct gtest *gtest)
  */
 static int64_t drop_skips_after_stop(struct gtest *gtest)
 {
-    struct ledger *ledger = &gtest->run.ledger;
+    struct result_list *list = &gtest->run.list;
     const char *place = NULL;
     bool has_two_places = false;
-    size_t end = ledger->entries.count;
-    for (; end > 0 && ledger_at(ledger, end - 1)->mark == MARK_SKIPPED; end--) {
-        const char *message = ledger_at(ledger, end - 1)->result.message;
+    size_t end = list->entries.count;
+    for (; end > 0 && result_list_at(list, end - 1)->mark == MARK_SKIPPED; end--) {
+        const char *message = result_list_at(list, end - 1)->result.message;
         if (message && strchr(message, '\n'))
             return 0;
         if (!text_equal(message, "disabled")) {
@@ -379,16 +382,16 @@ static int64_t drop_skips_after_stop(struct gtest *gtest)
             place = message;
         }
     }
-    const struct entry *last = end ? ledger_at(ledger, end - 1) : NULL;
+    const struct result_entry *last = end ? result_list_at(list, end - 1) : NULL;
     if (!last || last->mark != MARK_FAILED)
         return 0;
-    bool looks_stopped = has_two_places && ledger_count(ledger, 0, MARK_FAILED) == 1 &&
+    bool looks_stopped = has_two_places && result_list_count(list, 0, MARK_FAILED) == 1 &&
                          !text_ends_with(last->result.name, SUITE_FAILURE_NAME);
     if (!gtest->run.commands->gtest_fails_fast && !looks_stopped)
         return 0;
-    int64_t count = gtest->headers ? 0 : gtest->loose_skips;
-    for (size_t i = end; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    int64_t count = gtest->headers ? 0 : gtest->skips_before_summary;
+    for (size_t i = end; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (!text_equal(entry->result.message, "disabled")) {
             entry->mark = MARK_DROPPED;
             count++;
@@ -398,29 +401,29 @@ static int64_t drop_skips_after_stop(struct gtest *gtest)
     return count;
 }
 
-static void finish(struct run *run)
+static void finish(struct console_run *run)
 {
     struct gtest *gtest = (struct gtest *)run;
-    take_loose_output(gtest);
-    int64_t started = ledger_tests(&run->ledger) - (int64_t)gtest->disabled_seen;
-    run->is_announced = gtest->announced > 0;
+    flush_pending_output(gtest);
+    int64_t started = result_list_test_count(&run->list) - (int64_t)gtest->disabled_seen;
+    run->has_test_count = gtest->announced > 0;
     if (gtest->summaries < gtest->headers)
-        run_leave_out(run, gtest->announced - started);
+        console_run_add_unrun(run, gtest->announced - started);
     else
-        run_leave_out(run, drop_skips_after_stop(gtest));
+        console_run_add_unrun(run, drop_skips_after_stop(gtest));
     /* If the global environment skips, no test starts, and the summary calls them all passed. */
     if (started || gtest->skipped)
         mem_replace(&run->skip_reason, NULL);
-    ledger_fold(&run->ledger, 0);
+    result_list_merge_duplicates(&run->list, 0);
     add_unlisted(gtest);
     if (gtest->open.count || !gtest->summaries || gtest->summaries < gtest->headers)
-        run_note_stop(run, "GoogleTest");
+        console_run_set_stopped(run, "GoogleTest");
     map_free(&gtest->open, NULL);
     map_free(&gtest->failed, NULL);
     free(gtest->suite);
-    free(gtest->wrapped);
+    free(gtest->wrapped_tag);
 }
 
-const struct runner GTEST_RUNNER = {
-    "console-gtest", sizeof(struct gtest), find_header, opens, take, finish,
+const struct console_format GTEST_CONSOLE = {
+    "console-gtest", sizeof(struct gtest), find_header, detect_start, read_line, finish,
 };

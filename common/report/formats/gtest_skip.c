@@ -14,7 +14,7 @@ char *gtest_skip_reason(const char *text)
     return length ? mem_strndup(reason, length) : mem_strdup(GTEST_NEVER_STARTED);
 }
 
-char *gtest_environment_skip(const char *output)
+char *gtest_skip_environment_reason(const char *output)
 {
     const char *start = strstr(output, "] Global test environment set-up.");
     bool ran_none =

@@ -8,4 +8,4 @@
  * text has no skip. Without a reason it is GTEST_NEVER_STARTED. */
 char *gtest_skip_reason(const char *text);
 /* The same if the text is all that a program printed, and its global environment skipped. */
-char *gtest_environment_skip(const char *output);
+char *gtest_skip_environment_reason(const char *output);

@@ -36,7 +36,7 @@ struct test_case {
     int depth;
     bool interrupted;
     bool unnamed, failed, skipped, flaky, todo;
-    bool is_crash, is_retry, is_ctests;
+    bool is_crash, is_retry, is_from_ctest;
     bool never_started; /* GoogleTest lists it all the same */
     char *message;
     struct excerpt trace;
@@ -45,10 +45,10 @@ struct test_case {
 
 struct junit {
     XML_Parser parser;
-    struct xml_feed feed;
-    struct buffer piece;
+    struct xml_repair feed;
+    struct buffer repaired;
     struct report *report;
-    const char *refusal;
+    const char *rejection;
     int depth;
     struct suite suites[DEPTH_LIMIT]; /* the open ones */
     size_t suite_count;
@@ -56,7 +56,7 @@ struct junit {
     bool has_shared_process; /* some case is not CTest's */
     struct map files;        /* a test's name -> the file of the first case to have it */
     struct strings paths;    /* owns those */
-    struct junit_repeats repeats;
+    struct junit_duplicates duplicates;
     struct vec interrupted;  /* the results of this suite's cases that pytest left without a name */
     struct test_case test;   /* open while it has a name */
     struct excerpt *capture; /* where text goes now, if anywhere */
@@ -131,13 +131,14 @@ static bool is_epoch(const char *timestamp)
 static char *qualified_name(const struct junit *junit, const char *class, const char *name)
 {
     /* Runners' stand-ins for a suite, which would only make every name longer. */
-    static const char *const fillers[] = {"", "pytest", "(empty)", "NonTestSuiteFailure", NULL};
+    static const char *const placeholders[] = {"", "pytest", "(empty)", "NonTestSuiteFailure",
+                                               NULL};
     struct buffer full = {0};
     size_t count = junit->suite_count;
     for (size_t i = 0; i <= count; i++) {
         const char *part = i < count ? junit->suites[i].name : class;
         const char *next = i + 1 < count ? junit->suites[i + 1].name : i < count ? class : name;
-        if (text_index(fillers, part) < 0 && !text_equal(part, next)) {
+        if (text_index(placeholders, part) < 0 && !text_equal(part, next)) {
             buffer_add(&full, part);
             buffer_add(&full, "::");
         }
@@ -147,7 +148,7 @@ static char *qualified_name(const struct junit *junit, const char *class, const 
 }
 
 /* GoogleTest has a status too, but also a result, and a suite for a class. */
-static bool is_ctests_case(const char **attributes)
+static bool is_ctest_case(const char **attributes)
 {
     static const char *const statuses[] = {"run", "fail", "notrun", "disabled", NULL};
     return text_index(statuses, attribute(attributes, "status")) >= 0 &&
@@ -216,7 +217,7 @@ static void open_case(struct junit *junit, const char **attributes)
         .skipped = is_any_word(status, not_run) || is_word(result, "skipped"),
         .is_crash = is_any_word(status, crashed) || is_any_word(result, crashed),
         .is_retry = is_later_attempt(attributes),
-        .is_ctests = is_ctests_case(attributes),
+        .is_from_ctest = is_ctest_case(attributes),
         .never_started = junit->suite_count && junit->suites[0].has_started &&
                          text_equal(status, "run") && result &&
                          is_epoch(attribute(attributes, "timestamp")),
@@ -261,11 +262,11 @@ static void open_child(struct junit *junit, const char *element, const char **at
 /* Gives text its escapes back, in place, so that colour codes can be shown or stripped. */
 static char *restore_escapes(char *text)
 {
-    char *to = strstr(text, XML_FEED_ESCAPE);
+    char *to = strstr(text, XML_REPAIR_ESCAPE);
     for (const char *from = to; to && *from; to++) {
-        bool escape = text_starts_with(from, XML_FEED_ESCAPE);
+        bool escape = text_starts_with(from, XML_REPAIR_ESCAPE);
         *to = (char)(escape ? '\x1b' : *from);
-        from += escape ? strlen(XML_FEED_ESCAPE) : 1;
+        from += escape ? strlen(XML_REPAIR_ESCAPE) : 1;
     }
     if (to)
         *to = '\0';
@@ -286,23 +287,25 @@ static enum test_status status_of(const struct test_case *test, bool closed)
 static char *message_of(const struct test_case *test, enum test_status status)
 {
     /* These say no more than the status, so the trace or the output may say better. */
-    static const char *const bare[] = {"Failed", "collection failure", "collection skipped", NULL};
+    static const char *const generic_messages[] = {"Failed", "collection failure",
+                                                   "collection skipped", NULL};
     const struct buffer *trace = &test->trace.text;
     const struct buffer *text = trace->length ? trace : &test->output.text;
-    bool is_bare = text_index(bare, test->message) >= 0 || scan(test->message, "SKIP_%w");
-    if (test->message && !(is_bare && text->length))
+    bool is_generic =
+        text_index(generic_messages, test->message) >= 0 || scan(test->message, "SKIP_%w");
+    if (test->message && !(is_generic && text->length))
         return text_trimmed(test->message, strlen(test->message));
-    if (trace->length && !is_bare)
+    if (trace->length && !is_generic)
         return text_trimmed(trace->data, strcspn(trace->data, "\n"));
-    struct output output = {0};
-    output_add_text(&output, buffer_text(text));
-    char *message = output_message(&output, status == TEST_CRASHED);
-    output_free(&output);
+    struct test_output output = {0};
+    test_output_add_text(&output, buffer_text(text));
+    char *message = test_output_message(&output, status == TEST_CRASHED);
+    test_output_free(&output);
     return message;
 }
 
 /* Cases that differ in their file alone are two tests, and the later is named after its own. */
-static void tell_from_namesake(struct junit *junit, struct test_case *test)
+static void disambiguate_by_file(struct junit *junit, struct test_case *test)
 {
     struct strings *paths = &junit->paths;
     const char *first = map_get(&junit->files, test->name);
@@ -319,13 +322,14 @@ static void tell_from_namesake(struct junit *junit, struct test_case *test)
 
 /* If GoogleTest's global environment skips, no test starts, yet each is listed as completed. CTest
  * takes that program's exit status for a pass. */
-static void note_environment_skip(struct test_case *test)
+static void detect_environment_skip(struct test_case *test)
 {
     if (test->failed || test->skipped)
         return;
     char *reason = test->never_started ? mem_strdup(GTEST_NEVER_STARTED)
-                   : test->is_ctests   ? gtest_environment_skip(buffer_text(&test->output.text))
-                                       : NULL;
+                   : test->is_from_ctest
+                       ? gtest_skip_environment_reason(buffer_text(&test->output.text))
+                       : NULL;
     if (reason) {
         test->skipped = true;
         mem_replace(&test->message, reason);
@@ -335,7 +339,7 @@ static void note_environment_skip(struct test_case *test)
 
 /* With --gtest_fail_fast, the tests after a failure are listed as skipped. So are those of a suite
  * whose set-up skips or fails, but that suite has started and none of its tests has failed. */
-static bool follows_stop(const struct junit *junit, const struct test_case *test)
+static bool follows_fail_fast_stop(const struct junit *junit, const struct test_case *test)
 {
     if (!test->never_started || !test->skipped)
         return false;
@@ -351,7 +355,7 @@ static void add_case(struct junit *junit, const struct test_result *result)
         results_remove(results, &junit->interrupted);
         junit->interrupted.count = 0;
     }
-    junit_repeats_add(&junit->repeats, results, result, junit->test.is_retry);
+    junit_duplicates_add(&junit->duplicates, results, result, junit->test.is_retry);
     if (junit->test.interrupted && result->status == TEST_CRASHED)
         vec_push(&junit->interrupted, results->tests.items[results->tests.count - 1]);
 }
@@ -359,10 +363,10 @@ static void add_case(struct junit *junit, const struct test_result *result)
 static void close_case(struct junit *junit, bool closed)
 {
     struct test_case *test = &junit->test;
-    bool never_ran = follows_stop(junit, test);
-    note_environment_skip(test);
+    bool never_ran = follows_fail_fast_stop(junit, test);
+    detect_environment_skip(test);
     if (test->file)
-        tell_from_namesake(junit, test);
+        disambiguate_by_file(junit, test);
     struct test_result result = {restore_escapes(test->name), status_of(test, closed),
                                  test->microseconds, .unnamed = test->unnamed};
     if (result.status != TEST_PASSED)
@@ -373,7 +377,7 @@ static void close_case(struct junit *junit, bool closed)
             excerpt_append(&test->trace, test->message, length);
         result.detail = restore_escapes(excerpt_detail(&test->trace, &test->output));
     }
-    crash_mark(&result, test->is_ctests);
+    crash_mark(&result, test->is_from_ctest);
     if (test->is_crash && result.status == TEST_FAILED)
         result.notes.marks |= MARK_CRASH;
     if (never_ran)
@@ -404,7 +408,7 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
         .depth = junit->depth,
         .totals = {count_attribute(attributes, "tests"),
                    count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),
-                   junit->report->results.tests.count, junit->repeats.laters.count},
+                   junit->report->results.tests.count, junit->duplicates.duplicates.count},
         .declared_skips = count_attribute(attributes, "skipped"),
         .is_catch2 = text_equal(attribute(attributes, "hostname"), "tbd"),
         .has_started = timestamp && !is_epoch(timestamp),
@@ -446,7 +450,7 @@ static void close_suite(struct junit *junit)
     struct suite *suite = &junit->suites[junit->suite_count - 1];
     struct report *report = junit->report;
     suite->totals.failing_cases = (int64_t)(junit->failures - suite->failures_before);
-    junit_repeats_settle(&junit->repeats, &report->results, &suite->totals);
+    junit_duplicates_resolve(&junit->duplicates, &report->results, &suite->totals);
     find_passed_subtests(&report->results, suite);
     if (suite->is_catch2)
         report->no_tests_status = suite->declared_skips ? CATCH2_ALL_SKIPPED : CATCH2_NO_TESTS;
@@ -473,14 +477,14 @@ static void on_start(void *context, const char *element, const char **attributes
     struct junit *junit = context;
     element = local_name(element);
     if (++junit->depth > DEPTH_LIMIT) {
-        junit->refusal = "it passes the limit of 200 levels; nest its suites less deeply";
+        junit->rejection = "it passes the limit of 200 levels; nest its suites less deeply";
     } else if (junit->test.name) {
         /* A list of failures may hold one, but output that is markup does not. */
         if (junit->depth == junit->test.depth + 1 ||
             (!junit->capture && is_failure_element(element)))
             open_child(junit, element, attributes);
     } else if (is_word(element, "testcase")) {
-        junit->has_shared_process = junit->has_shared_process || !is_ctests_case(attributes);
+        junit->has_shared_process = junit->has_shared_process || !is_ctest_case(attributes);
         open_case(junit, attributes);
     } else if (is_failure_element(element)) {
         /* Outside any case it is the suite's own, such as a failed set-up, and counts as one. */
@@ -491,7 +495,7 @@ static void on_start(void *context, const char *element, const char **attributes
     } else if (is_word(element, "testsuites")) {
         open_suite(junit, NULL, attributes);
     }
-    if (junit->refusal)
+    if (junit->rejection)
         XML_StopParser(junit->parser, XML_FALSE);
 }
 
@@ -506,8 +510,8 @@ static void on_end(void *context, const char *element)
         junit->capture = NULL;
     else if (junit->suite_count && depth == junit->suites[junit->suite_count - 1].depth)
         close_suite(junit);
-    if (junit->report->results.tests.count > RESULT_LIMIT && !junit->refusal) {
-        junit->refusal = "it passes the limit of 2000000 tests; split the suite into shards";
+    if (junit->report->results.tests.count > RESULT_LIMIT && !junit->rejection) {
+        junit->rejection = "it passes the limit of 2000000 tests; split the suite into shards";
         XML_StopParser(junit->parser, XML_FALSE);
     }
 }
@@ -522,7 +526,7 @@ static void on_text(void *context, const char *text, int length)
 static bool parse(struct junit *junit, const char *text, size_t length, bool last)
 {
     struct report *report = junit->report;
-    if (report->note || junit->refusal)
+    if (report->note || junit->rejection)
         return false;
     if (XML_Parse(junit->parser, text, (int)length, last) == XML_STATUS_OK)
         return true;
@@ -549,11 +553,11 @@ struct junit *junit_open(struct report *report)
 
 static bool feed(struct junit *junit, const char *bytes, size_t length, bool last)
 {
-    buffer_truncate(&junit->piece, 0);
-    xml_feed_add(&junit->feed, bytes, length, last, &junit->piece);
-    if (junit->feed.refusal)
-        junit->refusal = junit->feed.refusal;
-    return parse(junit, buffer_text(&junit->piece), junit->piece.length, false);
+    buffer_truncate(&junit->repaired, 0);
+    xml_repair_add(&junit->feed, bytes, length, last, &junit->repaired);
+    if (junit->feed.rejection)
+        junit->rejection = junit->feed.rejection;
+    return parse(junit, buffer_text(&junit->repaired), junit->repaired.length, false);
 }
 
 bool junit_add(struct junit *junit, const char *bytes, size_t length)
@@ -578,16 +582,16 @@ bool junit_close(struct junit *junit, struct error *error)
     }
     junit->report->process_per_test =
         junit->report->results.tests.count && !junit->has_shared_process;
-    bool ok = !junit->refusal || error_set(error, ERROR_INVALID, "%s", junit->refusal);
+    bool ok = !junit->rejection || error_set(error, ERROR_INVALID, "%s", junit->rejection);
 
     for (size_t i = 0; i < junit->suite_count; i++)
         free(junit->suites[i].name);
     vec_free(&junit->interrupted);
-    junit_repeats_free(&junit->repeats);
+    junit_duplicates_free(&junit->duplicates);
     map_free(&junit->files, NULL);
     strings_free(&junit->paths);
-    buffer_free(&junit->piece);
-    xml_feed_free(&junit->feed);
+    buffer_free(&junit->repaired);
+    xml_repair_free(&junit->feed);
     XML_ParserFree(junit->parser);
     free(junit);
     return ok;

@@ -28,8 +28,8 @@ static void join_teardown(struct results *results, struct test_result *test,
     free(detail);
 }
 
-void junit_repeats_add(struct junit_repeats *repeats, struct results *results,
-                       const struct test_result *result, bool is_retry)
+void junit_duplicates_add(struct junit_duplicates *cases, struct results *results,
+                          const struct test_result *result, bool is_retry)
 {
     struct test_result *first = result->unnamed ? NULL : map_get(&results->by_name, result->name);
     if (first && is_teardown_error(result)) {
@@ -39,51 +39,51 @@ void junit_repeats_add(struct junit_repeats *repeats, struct results *results,
     } else {
         results_add_distinct(results, result);
         if (first) {
-            vec_push(&repeats->firsts, first);
-            vec_push(&repeats->laters, results->tests.items[results->tests.count - 1]);
+            vec_push(&cases->originals, first);
+            vec_push(&cases->duplicates, results->tests.items[results->tests.count - 1]);
         }
     }
 }
 
 /* Some runners' "tests" counts assertions and may agree by chance, so a pass after a failure also
  * needs totals that leave a failure out. */
-static bool shows_retries(const struct junit_repeats *repeats, const struct results *results,
+static bool shows_retries(const struct junit_duplicates *cases, const struct results *results,
                           const struct junit_totals *totals)
 {
-    size_t repeated = repeats->laters.count - totals->first_repeat;
+    size_t repeated = cases->duplicates.count - totals->first_duplicate;
     if (totals->tests != (int64_t)(results->tests.count - totals->first_test - repeated))
         return false;
-    for (size_t i = totals->first_repeat; i < repeats->laters.count; i++) {
-        const struct test_result *later = repeats->laters.items[i];
+    for (size_t i = totals->first_duplicate; i < cases->duplicates.count; i++) {
+        const struct test_result *later = cases->duplicates.items[i];
         if (!test_status_is_failing(later->status) && totals->failing_cases &&
             totals->failures >= totals->failing_cases &&
-            test_status_is_failing(((struct test_result *)repeats->firsts.items[i])->status))
+            test_status_is_failing(((struct test_result *)cases->originals.items[i])->status))
             return false;
     }
     return true;
 }
 
-void junit_repeats_settle(struct junit_repeats *repeats, struct results *results,
-                          const struct junit_totals *totals)
+void junit_duplicates_resolve(struct junit_duplicates *cases, struct results *results,
+                              const struct junit_totals *totals)
 {
     if (!totals->tests) /* the suite around it may have totals */
         return;
-    if (shows_retries(repeats, results, totals)) {
+    if (shows_retries(cases, results, totals)) {
         struct vec joined = {0};
-        for (size_t i = totals->first_repeat; i < repeats->laters.count; i++) {
-            struct test_result attempt = *(struct test_result *)repeats->laters.items[i];
-            attempt.name = ((struct test_result *)repeats->firsts.items[i])->name;
+        for (size_t i = totals->first_duplicate; i < cases->duplicates.count; i++) {
+            struct test_result attempt = *(struct test_result *)cases->duplicates.items[i];
+            attempt.name = ((struct test_result *)cases->originals.items[i])->name;
             results_add(results, &attempt);
-            vec_push(&joined, repeats->laters.items[i]);
+            vec_push(&joined, cases->duplicates.items[i]);
         }
         results_remove(results, &joined);
         vec_free(&joined);
     }
-    repeats->firsts.count = repeats->laters.count = totals->first_repeat;
+    cases->originals.count = cases->duplicates.count = totals->first_duplicate;
 }
 
-void junit_repeats_free(struct junit_repeats *repeats)
+void junit_duplicates_free(struct junit_duplicates *cases)
 {
-    vec_free(&repeats->firsts);
-    vec_free(&repeats->laters);
+    vec_free(&cases->originals);
+    vec_free(&cases->duplicates);
 }

@@ -26,35 +26,35 @@ static bool is_collection(const char *text)
     return rest && (!*rest || scan(rest, " / "));
 }
 
-static enum opening opens(const struct line *line)
+static enum run_start detect_start(const struct line *line)
 {
     const char *text = line->body;
     char last = line->text[line->length - 1];
     struct pytest_verdict verdict;
     struct pytest_summary summary;
-    enum pytest_part part = *text == '=' ? pytest_part_opened(text) : PYTEST_PROGRESS;
+    enum pytest_part part = *text == '=' ? pytest_part_started(text) : PYTEST_PROGRESS;
     if (part != PYTEST_PROGRESS)
-        return part == PYTEST_LIST    ? OPENS_RUN
-               : part == PYTEST_OTHER ? OPENS_NOTHING
-                                      : OPENS_PERHAPS;
+        return part == PYTEST_SHORT_SUMMARY ? START_CERTAIN
+               : part == PYTEST_OTHER       ? START_NONE
+                                            : START_POSSIBLE;
     if ((last == ']' && pytest_is_line_of_marks(text)) || is_collection(text) ||
         scan(text, "bringing up nodes..."))
-        return OPENS_RUN;
+        return START_CERTAIN;
     if ((last == 's' || last == '=' || last == ')') && pytest_parse_summary(text, &summary))
-        return summary.is_whole ? OPENS_RUN : OPENS_NOTHING;
+        return summary.is_complete ? START_CERTAIN : START_NONE;
     if (!scan_find(text, "::") || !strstr(text, ".py::"))
-        return OPENS_NOTHING;
+        return START_NONE;
     const char *after = after_worker(text) ? after_worker(text) : text;
     if (pytest_parse_verdict(after, &verdict))
-        return pytest_id_length(scan(verdict.rest, "%_")) ? OPENS_RUN : OPENS_NOTHING;
+        return pytest_id_length(scan(verdict.rest, "%_")) ? START_CERTAIN : START_NONE;
     size_t length = pytest_id_length(text);
     return length && (pytest_find_verdict(text + length, &verdict) || strstr(text, " Fatal Python"))
-               ? OPENS_RUN
-               : OPENS_NOTHING;
+               ? START_CERTAIN
+               : START_NONE;
 }
 
 /* "collected 9 items / 2 deselected / 1 skipped / 7 selected", or xdist's word for it. */
-static bool take_collected(struct pytest *pytest, const char *text)
+static bool read_collected(struct pytest *pytest, const char *text)
 {
     const char *rest =
         scan_number(scan_optional(text, "collecting ... "), "collected %d item", &pytest->selected);
@@ -73,12 +73,12 @@ static bool take_collected(struct pytest *pytest, const char *text)
         pytest->is_parallel = true;
     else if (!strstr(text, "collected "))
         return false;
-    output_clear(&pytest->run.output);
+    test_output_clear(&pytest->run.output);
     return true;
 }
 
 /* What plugins say, after the collection, of the tests that are to run. */
-static void note_selection(struct pytest *pytest, const char *text)
+static void read_selection(struct pytest *pytest, const char *text)
 {
     static const char *const counts[] = {"%d workers [%d item", "%d worker [%d item", "gw%d [%d]",
                                          "Running %d items in this shard"};
@@ -91,21 +91,21 @@ static void note_selection(struct pytest *pytest, const char *text)
         scan(text, "run-last-failure: rerun previous") && !strstr(text, " first");
 }
 
-static void leave_current(struct pytest *pytest)
+static void close_current(struct pytest *pytest)
 {
-    struct run *run = &pytest->run;
+    struct console_run *run = &pytest->run;
     if (pytest->current && run->output.lines)
-        ledger_set_output(&run->ledger, pytest->current, &run->output);
+        result_list_set_output(&run->list, pytest->current, &run->output);
     pytest->current = NULL;
-    output_clear(&run->output);
+    test_output_clear(&run->output);
 }
 
-static struct entry *start_test(struct pytest *pytest, const char *text, size_t length)
+static struct result_entry *start_test(struct pytest *pytest, const char *text, size_t length)
 {
     char *id = mem_strndup(text, length);
-    struct entry *entry = map_get(&pytest->open, id);
+    struct result_entry *entry = map_get(&pytest->open, id);
     if (!entry) {
-        entry = ledger_add(&pytest->run.ledger, id, MARK_OPEN);
+        entry = result_list_add(&pytest->run.list, id, MARK_OPEN);
         map_put(&pytest->open, id, entry);
     }
     pytest->is_verbose = true;
@@ -113,7 +113,7 @@ static struct entry *start_test(struct pytest *pytest, const char *text, size_t 
     return entry;
 }
 
-static void mark_if_worker_died(struct pytest *pytest, struct entry *entry)
+static void mark_if_worker_died(struct pytest *pytest, struct result_entry *entry)
 {
     /* If the only worker died, a later verdict proves that xdist replaced it and continued. */
     if (!pytest->awaits_crash && pytest->run.commands->xdist_workers == 1)
@@ -125,13 +125,13 @@ static void mark_if_worker_died(struct pytest *pytest, struct entry *entry)
         entry->result.notes.marks |= MARK_CRASH;
 }
 
-static void end_test(struct pytest *pytest, struct entry *entry,
+static void end_test(struct pytest *pytest, struct result_entry *entry,
                      const struct pytest_verdict *verdict)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     if (verdict->is_subtest) {
         if (verdict->mark)
-            ledger_add(ledger, entry->result.name, verdict->mark)->is_secondary = true;
+            result_list_add(list, entry->result.name, verdict->mark)->is_secondary = true;
         return;
     }
     map_remove(&pytest->open, entry->result.name);
@@ -142,13 +142,13 @@ static void end_test(struct pytest *pytest, struct entry *entry,
     char *message =
         reason ? mem_strndup(reason, end ? (size_t)(end - reason) : strlen(reason)) : NULL;
     if (!mark_is_failing(entry->mark))
-        ledger_set_text(ledger, entry, entry->mark == MARK_EXCUSED_PASS ? NULL : message, NULL);
+        result_list_set_text(list, entry, entry->mark == MARK_XPASS ? NULL : message, NULL);
     else if (pytest->run.output.lines && (entry == pytest->current || pytest->run.output.is_fatal))
-        ledger_set_output(ledger, entry, &pytest->run.output);
+        result_list_set_output(list, entry, &pytest->run.output);
     free(message);
     if (entry == pytest->current || mark_is_failing(entry->mark)) {
         pytest->current = NULL;
-        output_clear(&pytest->run.output);
+        test_output_clear(&pytest->run.output);
     }
 }
 
@@ -160,7 +160,7 @@ static size_t worker_id_length(const struct pytest *pytest, const char *id)
     return origin ? (size_t)(origin - id) : length ? length : strlen(id);
 }
 
-static bool take_worker_line(struct pytest *pytest, const char *text)
+static bool read_worker_line(struct pytest *pytest, const char *text)
 {
     struct pytest_verdict verdict;
     const char *word = after_worker(text);
@@ -174,12 +174,12 @@ static bool take_worker_line(struct pytest *pytest, const char *text)
     if (id && *id)
         end_test(pytest, start_test(pytest, id, worker_id_length(pytest, id)), &verdict);
     else
-        mem_replace(&pytest->wrapped, text);
+        mem_replace(&pytest->wrapped_line, text);
     return true;
 }
 
 /* What follows an id, on its line or, if the test printed something, on a later one. */
-static bool take_verdict(struct pytest *pytest, const struct line *line, const char *text,
+static bool read_verdict(struct pytest *pytest, const struct line *line, const char *text,
                          bool follows_id)
 {
     struct pytest_verdict verdict;
@@ -193,46 +193,46 @@ static bool take_verdict(struct pytest *pytest, const struct line *line, const c
         return false;
     if (start > text) {
         char *before = mem_strndup(text, (size_t)(start - text));
-        output_add(&pytest->run.output, line, before);
+        test_output_add(&pytest->run.output, line, before);
         free(before);
     }
     end_test(pytest, pytest->current, &verdict);
     return true;
 }
 
-static bool take_verbose_line(struct pytest *pytest, const struct line *line, bool has_progress)
+static bool read_verbose_line(struct pytest *pytest, const struct line *line, bool has_progress)
 {
     const char *text = line->body;
     size_t length = pytest_id_length(text);
     struct pytest_verdict verdict;
     bool is_python = length && (*text == ':' || memmem(text, length, ".py::", strlen(".py::")));
     if (!length || (!is_python && !has_progress && pytest->current))
-        return pytest->current && !pytest->is_parallel && take_verdict(pytest, line, text, false);
+        return pytest->current && !pytest->is_parallel && read_verdict(pytest, line, text, false);
     if (pytest->run.is_interrupted && pytest->current &&
         !pytest_find_verdict(text + length, &verdict))
         return false;
-    struct entry *entry = start_test(pytest, text, length);
+    struct result_entry *entry = start_test(pytest, text, length);
     if (entry != pytest->current && !(pytest->is_parallel && pytest->run.output.is_fatal))
-        leave_current(pytest);
+        close_current(pytest);
     pytest->current = entry;
     const char *rest = scan(text + length, "%_");
     if (scan(rest, "<- "))
         rest = scan(rest, "<- %* ") ? scan(rest, "<- %* ") : "";
     pytest->has_child = pytest_is_line_of_marks(rest);
-    if (!take_verdict(pytest, line, rest, true))
-        output_add(&pytest->run.output, line, rest);
+    if (!read_verdict(pytest, line, rest, true))
+        test_output_add(&pytest->run.output, line, rest);
     return true;
 }
 
-static bool take_marks(struct pytest *pytest, const struct line *line, const char *progress)
+static bool read_marks(struct pytest *pytest, const struct line *line, const char *progress)
 {
-    struct run *run = &pytest->run;
+    struct console_run *run = &pytest->run;
     size_t file = line->continued ? 0 : pytest_file_length(line->text, progress != NULL);
     const char *marks = scan_optional(line->text + file, file ? " " : "");
     size_t count = strspn(marks, PYTEST_MARKS);
     const char *rest = scan(marks + count, "%_");
     if (count <= strspn(marks, "-,uy") || (*rest && rest != progress && !scan(rest, "[$"))) {
-        count = marks_leading(marks, ".FEsxXR");
+        count = mark_count_leading(marks, ".FEsxXR");
         rest = marks + count;
     } else {
         rest = "";
@@ -240,93 +240,96 @@ static bool take_marks(struct pytest *pytest, const struct line *line, const cha
     if (!file && !count)
         return false;
     if (file)
-        pytest->file = ledger_group(&run->ledger, line->text, file);
+        pytest->file = result_list_intern_group(&run->list, line->text, file);
     for (size_t i = 0; i < count; i++) {
         if (strchr("u,-y", marks[i]))
             continue;
-        struct entry *entry = ledger_add(&run->ledger, NULL, (enum mark)marks[i]);
+        struct result_entry *entry = result_list_add(&run->list, NULL, (enum mark)marks[i]);
         entry->group = pytest->file;
         mark_if_worker_died(pytest, entry);
         /* xdist fails the test of a worker that died, after that worker's last words. */
         if (entry->mark == MARK_FAILED && run->output.is_fatal) {
-            ledger_set_output(&run->ledger, entry, &run->output);
-            output_clear(&run->output);
+            result_list_set_output(&run->list, entry, &run->output);
+            test_output_clear(&run->output);
         }
     }
     if (!run->output.is_fatal)
-        output_clear(&run->output);
-    output_add(&run->output, line, rest);
+        test_output_clear(&run->output);
+    test_output_add(&run->output, line, rest);
     return true;
 }
 
-static bool take_progress(struct pytest *pytest, const struct line *line)
+static bool read_progress(struct pytest *pytest, const struct line *line)
 {
-    struct run *run = &pytest->run;
+    struct console_run *run = &pytest->run;
     bool is_last = false;
     const char *progress = pytest_find_progress(line->body, &is_last);
-    if (!run->ledger.entries.count)
-        note_selection(pytest, line->body);
-    if (!run->ledger.entries.count && take_collected(pytest, line->body))
+    if (!run->list.entries.count)
+        read_selection(pytest, line->body);
+    if (!run->list.entries.count && read_collected(pytest, line->body))
         return true;
     if (scan_find(line->body, "[gw%d] node down: Not properly terminated"))
         pytest->has_lost_worker = pytest->awaits_crash = true;
-    if (take_worker_line(pytest, line->body)) {
+    if (read_worker_line(pytest, line->body)) {
         pytest->is_at_end = strstr(line->body, "] [100%] ") != NULL;
         return true;
     }
     /* Marks after a death or after the end are the next run's. */
-    bool takes_marks = !pytest->is_verbose && !run->is_interrupted &&
-                       (pytest->is_parallel || !run->output.is_fatal) &&
-                       (!pytest->is_at_end || pytest->has_header || scan(line->body, "E "));
-    bool is_taken = take_verbose_line(pytest, line, progress != NULL) ||
-                    (takes_marks && take_marks(pytest, line, progress)) || progress == line->body;
-    pytest->has_child |= !is_taken && pytest->current && pytest_is_line_of_marks(line->body);
-    if (is_taken && progress)
+    bool accepts_marks = !pytest->is_verbose && !run->is_interrupted &&
+                         (pytest->is_parallel || !run->output.is_fatal) &&
+                         (!pytest->is_at_end || pytest->has_header || scan(line->body, "E "));
+    bool is_consumed = read_verbose_line(pytest, line, progress != NULL) ||
+                       (accepts_marks && read_marks(pytest, line, progress)) ||
+                       progress == line->body;
+    pytest->has_child |= !is_consumed && pytest->current && pytest_is_line_of_marks(line->body);
+    if (is_consumed && progress)
         pytest->is_at_end = is_last;
-    return is_taken;
+    return is_consumed;
 }
 
-static bool take(struct run *run, const struct line *indented)
+static bool read_line(struct console_run *run, const struct line *indented)
 {
-    const struct line inner = run_unindented(run, indented), *line = &inner;
+    const struct line inner = console_run_unindent(run, indented), *line = &inner;
     struct pytest *pytest = (struct pytest *)run;
-    if (run->sees_header && pytest->part == PYTEST_PROGRESS) {
-        bool is_first = !pytest->has_header && !run->ledger.entries.count && find_header(line);
+    if (run->at_header && pytest->part == PYTEST_PROGRESS) {
+        bool is_first = !pytest->has_header && !run->list.entries.count && find_header(line);
         pytest->has_header |= is_first;
         return is_first;
     }
     /* Its own stack was dumped, so nothing more can come of it. */
-    if (run->output.under_pytest && !pytest->is_parallel && !scan(run->output.ending, "Timeout"))
+    if (run->output.under_pytest && !pytest->is_parallel &&
+        !scan(run->output.termination, "Timeout"))
         return false;
-    if (pytest->wrapped) {
-        char *joined = mem_printf("%s %s", pytest->wrapped, line->body);
-        mem_replace(&pytest->wrapped, NULL);
-        take_worker_line(pytest, joined);
+    if (pytest->wrapped_line) {
+        char *joined = mem_printf("%s %s", pytest->wrapped_line, line->body);
+        mem_replace(&pytest->wrapped_line, NULL);
+        read_worker_line(pytest, joined);
         free(joined);
         return true;
     }
     pytest->has_child &= pytest->current != NULL;
-    if (!pytest->has_child && pytest_take_section_line(pytest, line))
+    if (!pytest->has_child && pytest_read_section_line(pytest, line))
         return true;
     if (pytest->part != PYTEST_PROGRESS || run->has_ended)
         return false;
     char *marks = pytest->is_verbose ? NULL : pytest_without_inner_progress(line->body);
-    bool is_taken = take_progress(
+    bool is_consumed = read_progress(
         pytest, marks ? &(struct line){marks, strlen(marks), marks, line->channel} : line);
     free(marks);
-    return is_taken;
+    return is_consumed;
 }
 
 /* Marks do not show a test's start, so one is in flight unless all have ended. */
-static bool has_unseen_test(const struct pytest *pytest)
+static bool has_unfinished_test(const struct pytest *pytest)
 {
-    const struct ledger *ledger = &pytest->run.ledger;
-    size_t ended = ledger->entries.count - ledger_count(ledger, 0, MARK_RERUN) -
-                   ledger_count(ledger, 0, MARK_ERROR);
-    bool is_cut = pytest->is_aborted || (pytest->part == PYTEST_PROGRESS && !pytest->has_summary);
-    bool has_begun = ledger->entries.count || pytest->file || pytest->run.output.test_function ||
-                     pytest->summary.counts[MARK_PASSED] || pytest->listed.entries.count;
-    return is_cut && has_begun && !pytest->is_verbose && !pytest->is_at_end &&
+    const struct result_list *list = &pytest->run.list;
+    size_t ended = list->entries.count - result_list_count(list, 0, MARK_RERUN) -
+                   result_list_count(list, 0, MARK_ERROR);
+    bool is_truncated =
+        pytest->is_aborted || (pytest->part == PYTEST_PROGRESS && !pytest->has_summary);
+    bool has_begun = list->entries.count || pytest->file || pytest->run.output.test_function ||
+                     pytest->summary.counts[MARK_PASSED] || pytest->short_summary.entries.count;
+    return is_truncated && has_begun && !pytest->is_verbose && !pytest->is_at_end &&
            !pytest->is_stopped && (!pytest->selected || (int64_t)ended < pytest->selected);
 }
 
@@ -337,48 +340,49 @@ static bool has_unseen_test(const struct pytest *pytest)
  */
 static void count_unrun(struct pytest *pytest)
 {
-    struct run *run = &pytest->run;
+    struct console_run *run = &pytest->run;
     int64_t announced = pytest->announced ? pytest->announced : pytest->selected;
     int64_t files = pytest->errors_in_collection + pytest->skipped_in_collection;
-    int64_t left = announced - ledger_tests(&run->ledger) + (pytest->has_summary ? files : 0);
-    run->is_announced = announced > 0 || pytest->is_at_end;
+    int64_t left =
+        announced - result_list_test_count(&run->list) + (pytest->has_summary ? files : 0);
+    run->has_test_count = announced > 0 || pytest->is_at_end;
     bool is_stopped = pytest->is_stopped || pytest->has_lost_worker;
     if (pytest->is_at_end || (!run->note && !is_stopped))
         return;
     bool is_exact = announced > 0 && !pytest->errors_in_collection;
-    run_leave_out(run, left < 1 && is_stopped && !is_exact ? 1 : left);
+    console_run_add_unrun(run, left < 1 && is_stopped && !is_exact ? 1 : left);
 }
 
-static void finish(struct run *run)
+static void finish(struct console_run *run)
 {
     struct pytest *pytest = (struct pytest *)run;
     pytest_close_section(pytest);
-    if (has_unseen_test(pytest)) {
-        pytest->current = ledger_add(&run->ledger, NULL, MARK_OPEN);
+    if (has_unfinished_test(pytest)) {
+        pytest->current = result_list_add(&run->list, NULL, MARK_OPEN);
         pytest->current->group = pytest->file;
         pytest_name_from_stack(pytest->current, &run->output);
     }
-    leave_current(pytest);
-    pytest_tally(pytest);
+    close_current(pytest);
+    pytest_merge(pytest);
 
     /* With -qq there is neither a header nor a summary. */
-    bool is_whole =
+    bool is_complete =
         pytest->has_summary || (!pytest->has_header && !pytest->is_verbose &&
                                 !run->output.is_fatal && (pytest->is_at_end || pytest->is_stopped));
-    if (!is_whole || ledger_count(&run->ledger, 0, MARK_OPEN))
-        run_note_stop(run, "pytest");
+    if (!is_complete || result_list_count(&run->list, 0, MARK_OPEN))
+        console_run_set_stopped(run, "pytest");
     if (pytest->is_aborted)
-        run_note(run, "pytest was interrupted");
+        console_run_set_incomplete(run, "pytest was interrupted");
     count_unrun(pytest);
     map_free(&pytest->open, NULL);
-    ledger_free(&pytest->listed);
-    ledger_free(&pytest->sections);
+    result_list_free(&pytest->short_summary);
+    result_list_free(&pytest->sections);
     excerpt_free(&pytest->trace);
     excerpt_free(&pytest->captured);
     buffer_free(&pytest->message);
-    free(pytest->wrapped);
+    free(pytest->wrapped_line);
 }
 
-const struct runner PYTEST_RUNNER = {
-    FORMAT_PYTEST, sizeof(struct pytest), find_header, opens, take, finish,
+const struct console_format PYTEST_CONSOLE = {
+    FORMAT_PYTEST, sizeof(struct pytest), find_header, detect_start, read_line, finish,
 };

@@ -7,13 +7,19 @@
  */
 #pragma once
 
-#include "common/report/formats/pytest_text.h"
 #include "common/report/console/console_run.h"
+#include "common/report/formats/pytest_text.h"
 
-enum pytest_part { PYTEST_PROGRESS, PYTEST_FAILURES, PYTEST_ERRORS, PYTEST_LIST, PYTEST_OTHER };
+enum pytest_part {
+    PYTEST_PROGRESS,
+    PYTEST_FAILURES,
+    PYTEST_ERRORS,
+    PYTEST_SHORT_SUMMARY,
+    PYTEST_OTHER
+};
 
 struct pytest {
-    struct run run;
+    struct console_run run;
     enum pytest_part part;
     bool has_header;
     bool is_verbose;
@@ -30,30 +36,30 @@ struct pytest {
     int64_t skipped_in_collection; /* whole files, which the progress does not show */
     const char *file;              /* whose marks these are */
     struct map open;               /* an id -> its entry */
-    struct entry *current;         /* the open one that the output belongs to */
+    struct result_entry *current;  /* the open one that the output belongs to */
     bool has_child;                /* it ran pytest -q, whose sections are not this run's */
-    char *wrapped;                 /* a line of xdist's that was broken before the id */
+    char *wrapped_line;            /* a line of xdist's that was broken before the id */
 
     bool has_summary;
     struct pytest_summary summary;
-    struct ledger listed;   /* the lines of the short summary */
-    struct ledger sections; /* the tracebacks, under their titles */
+    struct result_list short_summary; /* the lines of the short summary */
+    struct result_list sections;      /* the tracebacks, under their titles */
 
     /* The section that is being read. */
-    struct entry *section;
+    struct result_entry *section;
     struct excerpt trace, captured;
     struct buffer message;
     bool in_message;
     bool in_captured;
     int nesting;             /* runs of pytest within the captured output */
-    bool has_quoted_summary; /* one that ends such a run, or else this one */
+    bool has_nested_summary; /* one that ends such a run, or else this one */
 };
 
 /* The part of the output that a banner opens, or PYTEST_PROGRESS if the line is none. */
-enum pytest_part pytest_part_opened(const char *text);
+enum pytest_part pytest_part_started(const char *text);
 /* Takes a line that ends the progress or comes after it. */
-bool pytest_take_section_line(struct pytest *pytest, const struct line *line);
+bool pytest_read_section_line(struct pytest *pytest, const struct line *line);
 void pytest_close_section(struct pytest *pytest);
 
 /* Leaves the ledger with one entry for each test, under its final name. */
-void pytest_tally(struct pytest *pytest);
+void pytest_merge(struct pytest *pytest);

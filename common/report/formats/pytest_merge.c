@@ -8,16 +8,16 @@
 #include "common/report/formats/pytest.h"
 #include "common/util/text.h"
 
-static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR,        MARK_PASSED,
-                                    MARK_EXPECTED_FAILURE, MARK_EXCUSED_PASS, MARK_SKIPPED};
+static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR, MARK_PASSED,
+                                    MARK_EXPECTED_FAILURE, MARK_XPASS, MARK_SKIPPED};
 
 /* Entries by a key, each queue in the order of the ledger. */
-typedef char *key_function(const struct entry *entry);
+typedef char *key_function(const struct result_entry *entry);
 
-static void fill_queues(struct map *queues, const struct ledger *ledger, key_function *key_of)
+static void fill_queues(struct map *queues, const struct result_list *list, key_function *key_of)
 {
-    for (size_t i = ledger->entries.count; i-- > 0;) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = list->entries.count; i-- > 0;) {
+        struct result_entry *entry = result_list_at(list, i);
         char *key = entry->result.name ? key_of(entry) : NULL;
         if (key) {
             entry->next = map_get(queues, key);
@@ -28,16 +28,16 @@ static void fill_queues(struct map *queues, const struct ledger *ledger, key_fun
 }
 
 /* Frees the key. */
-static struct entry *dequeue(struct map *queues, char *key)
+static struct result_entry *dequeue(struct map *queues, char *key)
 {
-    struct entry *entry = map_remove(queues, key);
+    struct result_entry *entry = map_remove(queues, key);
     if (entry && entry->next)
         map_put(queues, key, entry->next);
     free(key);
     return entry;
 }
 
-static char *id_key(const struct entry *entry)
+static char *id_key(const struct result_entry *entry)
 {
     return mem_printf("%c%s", entry->mark, entry->result.name);
 }
@@ -55,7 +55,7 @@ static char *title_key(enum mark mark, const char *title, size_t length)
     return buffer_take(&key);
 }
 
-static char *entry_title_key(const struct entry *entry)
+static char *entry_title_key(const struct result_entry *entry)
 {
     const char *id = entry->result.name;
     const char *title = strstr(id, "::") ? strstr(id, "::") + 2 : id;
@@ -63,32 +63,35 @@ static char *entry_title_key(const struct entry *entry)
 }
 
 /* The entry of a verdict that the progress showed without a name, or else a new one. */
-static struct entry *claim(struct ledger *ledger, size_t *cursors, enum mark mark, bool was_shown)
+static struct result_entry *claim_unnamed(struct result_list *list, size_t *cursors, enum mark mark,
+                                          bool was_shown)
 {
-    struct entry *entry = was_shown ? ledger_next_unnamed(ledger, &cursors[mark], mark) : NULL;
-    return entry ? entry : ledger_add(ledger, NULL, mark);
+    struct result_entry *entry =
+        was_shown ? result_list_next_unnamed(list, &cursors[mark], mark) : NULL;
+    return entry ? entry : result_list_add(list, NULL, mark);
 }
 
-static void apply_list(struct pytest *pytest)
+static void apply_short_summary(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     struct map queues = {0};
     size_t cursors[128] = {0};
-    if (pytest->listed.entries.count)
-        fill_queues(&queues, ledger, id_key);
-    for (size_t i = 0; i < pytest->listed.entries.count; i++) {
-        const struct entry *line = ledger_at(&pytest->listed, i);
+    if (pytest->short_summary.entries.count)
+        fill_queues(&queues, list, id_key);
+    for (size_t i = 0; i < pytest->short_summary.entries.count; i++) {
+        const struct result_entry *line = result_list_at(&pytest->short_summary, i);
         const char *id = line->result.name;
-        struct entry *entry = id ? dequeue(&queues, id_key(line)) : NULL;
+        struct result_entry *entry = id ? dequeue(&queues, id_key(line)) : NULL;
         if (!id)
             continue;
         if (!entry) {
-            entry = claim(ledger, cursors, line->mark, strstr(id, "::") && !line->is_secondary);
+            entry =
+                claim_unnamed(list, cursors, line->mark, strstr(id, "::") && !line->is_secondary);
             entry->result.name = mem_strdup(id);
             entry->is_secondary = line->is_secondary;
         }
-        if (line->result.message && line->mark != MARK_EXCUSED_PASS)
-            ledger_set_text(ledger, entry, line->result.message, entry->result.detail);
+        if (line->result.message && line->mark != MARK_XPASS)
+            result_list_set_text(list, entry, line->result.message, entry->result.detail);
     }
     map_free(&queues, NULL);
 }
@@ -116,8 +119,9 @@ static char *id_from_title(const char *file, const char *title, size_t length)
     return buffer_take(&id);
 }
 
-static struct entry *entry_for_section(struct pytest *pytest, struct map *queues, size_t *cursors,
-                                       const struct entry *section, bool may_add)
+static struct result_entry *entry_for_section(struct pytest *pytest, struct map *queues,
+                                              size_t *cursors, const struct result_entry *section,
+                                              bool may_add)
 {
     const char *file = scan(section->result.name, "ERROR collecting ");
     const char *title = file ? file : section->result.name;
@@ -127,12 +131,12 @@ static struct entry *entry_for_section(struct pytest *pytest, struct map *queues
         title = strstr(crashed, "::") + 2;
         whole = length = strlen(title) - (*title != '\0');
     }
-    struct entry *entry = dequeue(queues, title_key(section->mark, title, whole));
+    struct result_entry *entry = dequeue(queues, title_key(section->mark, title, whole));
     if (!entry && length < whole)
         entry = dequeue(queues, title_key(section->mark, title, length));
     if (entry || !may_add)
         return entry;
-    entry = claim(&pytest->run.ledger, cursors, section->mark, !file && length == whole);
+    entry = claim_unnamed(&pytest->run.list, cursors, section->mark, !file && length == whole);
     entry->result.name =
         file ? mem_strdup(file)
              : id_from_title(entry->group ? entry->group : section->group, title, length);
@@ -142,19 +146,19 @@ static struct entry *entry_for_section(struct pytest *pytest, struct map *queues
 
 static void apply_sections(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     struct map queues = {0};
     size_t cursors[128] = {0};
     size_t named[128] = {0};
-    fill_queues(&queues, ledger, entry_title_key);
-    for (size_t i = 0; i < ledger->entries.count; i++)
-        named[ledger_at(ledger, i)->mark] += ledger_at(ledger, i)->result.name != NULL;
+    fill_queues(&queues, list, entry_title_key);
+    for (size_t i = 0; i < list->entries.count; i++)
+        named[result_list_at(list, i)->mark] += result_list_at(list, i)->result.name != NULL;
     for (size_t i = 0; i < pytest->sections.entries.count; i++) {
-        struct entry *section = ledger_at(&pytest->sections, i);
+        struct result_entry *section = result_list_at(&pytest->sections, i);
         /* If every failure has its name already, an unknown title is text that a test printed. */
-        bool may_add = !pytest->has_summary || !pytest->summary.is_whole ||
+        bool may_add = !pytest->has_summary || !pytest->summary.is_complete ||
                        pytest->summary.counts[section->mark] > (int64_t)named[section->mark];
-        struct entry *entry = entry_for_section(pytest, &queues, cursors, section, may_add);
+        struct result_entry *entry = entry_for_section(pytest, &queues, cursors, section, may_add);
         if (!entry)
             continue;
         /* Before the section, the progress may have shown a worker's last words, or -s output. */
@@ -162,37 +166,37 @@ static void apply_sections(struct pytest *pytest)
         char *detail =
             mem_printf("%s%s%s", own->detail ? own->detail : "", earlier->detail ? "\n" : "",
                        earlier->detail ? earlier->detail : "");
-        ledger_set_text(ledger, entry, own->message ? own->message : earlier->message, detail);
-        ledger_set_text(&pytest->sections, section, NULL, NULL);
+        result_list_set_text(list, entry, own->message ? own->message : earlier->message, detail);
+        result_list_set_text(&pytest->sections, section, NULL, NULL);
         entry->is_secondary |= section->is_secondary;
-        entry->is_explained = true;
+        entry->has_traceback = true;
         free(detail);
     }
     map_free(&queues, NULL);
 }
 
 /* In a run that came to its end, a test without a verdict had it garbled by its own output. */
-static void settle_open(struct pytest *pytest)
+static void resolve_open_entries(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
-    struct map judged = {0};
+    struct result_list *list = &pytest->run.list;
+    struct map with_verdict = {0};
     int64_t missing[128];
     for (size_t i = 0; i < ARRAY_SIZE(COUNTED); i++)
         missing[COUNTED[i]] =
-            pytest->summary.counts[COUNTED[i]] - (int64_t)ledger_count(ledger, 0, COUNTED[i]);
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+            pytest->summary.counts[COUNTED[i]] - (int64_t)result_list_count(list, 0, COUNTED[i]);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->result.name && entry->mark != MARK_OPEN && entry->mark != MARK_RERUN)
-            map_put(&judged, entry->result.name, entry);
+            map_put(&with_verdict, entry->result.name, entry);
     }
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->mark != MARK_OPEN || !entry->result.name)
             continue;
-        const struct entry *verdict = map_get(&judged, entry->result.name);
+        const struct result_entry *verdict = map_get(&with_verdict, entry->result.name);
         if (verdict) {
             entry->mark = verdict->mark;
-            ledger_set_text(ledger, entry, verdict->result.message, NULL);
+            result_list_set_text(list, entry, verdict->result.message, NULL);
             continue;
         }
         for (size_t j = 0; j < ARRAY_SIZE(COUNTED) && entry->mark == MARK_OPEN; j++) {
@@ -202,26 +206,26 @@ static void settle_open(struct pytest *pytest)
         if (entry->mark == MARK_OPEN && !pytest->is_aborted && !pytest->run.note)
             entry->mark = MARK_DROPPED; /* the output garbled its id instead */
         if (entry->mark != MARK_OPEN && !mark_is_failing(entry->mark))
-            ledger_set_text(ledger, entry, NULL, NULL);
+            result_list_set_text(list, entry, NULL, NULL);
     }
-    map_free(&judged, NULL);
+    map_free(&with_verdict, NULL);
 }
 
-static void settle_counts(struct pytest *pytest)
+static void match_summary_counts(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     if (pytest->open.count)
-        settle_open(pytest);
+        resolve_open_entries(pytest);
     for (size_t i = 0; i < ARRAY_SIZE(COUNTED); i++) {
         int64_t wanted = pytest->summary.counts[COUNTED[i]];
         /* The summary counts skipped subtests too. */
         int64_t most =
-            (int64_t)ledger_count(ledger, 0, MARK_SKIPPED) + pytest->skipped_in_collection;
+            (int64_t)result_list_count(list, 0, MARK_SKIPPED) + pytest->skipped_in_collection;
         if (COUNTED[i] == MARK_SKIPPED && pytest->is_verbose && !pytest->is_parallel &&
-            pytest->selected && (int64_t)ledger->entries.count >= pytest->selected && wanted > most)
+            pytest->selected && (int64_t)list->entries.count >= pytest->selected && wanted > most)
             wanted = most;
-        if (wanted || pytest->summary.is_whole)
-            ledger_settle(ledger, 0, COUNTED[i], wanted);
+        if (wanted || pytest->summary.is_complete)
+            result_list_adjust_count(list, 0, COUNTED[i], wanted);
     }
 }
 
@@ -230,12 +234,12 @@ static void settle_counts(struct pytest *pytest)
  * Drops up to so many passes that come just before an R, and returns how many. In ".R." the first
  * may be another test's, so with needs_error only attempts that lead to a teardown error go.
  */
-static int64_t drop_repeated_passes(struct ledger *ledger, int64_t most, bool needs_error)
+static int64_t drop_repeated_passes(struct result_list *list, int64_t most, bool needs_error)
 {
     int64_t count = 0;
     bool leads_to_error = false;
-    for (size_t i = ledger->entries.count; count < most && i-- > 0;) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = list->entries.count; count < most && i-- > 0;) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->mark == MARK_PASSED && entry->precedes_rerun && !entry->result.name &&
             (leads_to_error || !needs_error)) {
             entry->mark = MARK_DROPPED;
@@ -248,22 +252,22 @@ static int64_t drop_repeated_passes(struct ledger *ledger, int64_t most, bool ne
 }
 
 /* A teardown error or a failed subtest stands beside its test's own pass, which has no name. */
-static void drop_outweighed_passes(struct pytest *pytest)
+static void drop_superseded_passes(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     struct map tests = {0};
     int64_t surplus = 0, unexplained = 0;
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->result.name && !entry->is_secondary)
             map_put(&tests, entry->result.name, entry);
         /* A worker that dies in a teardown has shown its test's pass. */
-        unexplained += (entry->mark == MARK_ERROR && !entry->is_explained) ||
+        unexplained += (entry->mark == MARK_ERROR && !entry->has_traceback) ||
                        (entry->result.notes.marks & MARK_CRASH);
     }
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
-        struct entry *before = i ? ledger_at(ledger, i - 1) : NULL;
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
+        struct result_entry *before = i ? result_list_at(list, i - 1) : NULL;
         if (!entry->is_secondary || map_get(&tests, entry->result.name))
             continue;
         map_put(&tests, entry->result.name, entry);
@@ -273,47 +277,48 @@ static void drop_outweighed_passes(struct pytest *pytest)
             surplus++;
     }
     map_free(&tests, NULL);
-    ledger_fold(ledger, 0);
+    result_list_merge_duplicates(list, 0);
     int64_t selected =
         pytest->is_parallel && pytest->announced ? pytest->announced : pytest->selected;
     /* Without tracebacks, only the number of tests tells that some errors were in teardown. */
-    int64_t excess = (int64_t)(ledger->entries.count - ledger_count(ledger, 0, MARK_DROPPED)) -
+    int64_t excess = (int64_t)(list->entries.count - result_list_count(list, 0, MARK_DROPPED)) -
                      surplus - selected - pytest->skipped_in_collection;
     int64_t repeated = selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
-    int64_t dropped = drop_repeated_passes(ledger, repeated, true);
+    int64_t dropped = drop_repeated_passes(list, repeated, true);
     if (selected > 0)
-        dropped += drop_repeated_passes(ledger, repeated - dropped, false);
+        dropped += drop_repeated_passes(list, repeated - dropped, false);
     excess -= dropped;
     unexplained += pytest->reruns - dropped;
     if (selected > 0 && excess > 0)
         surplus += excess < unexplained ? excess : unexplained;
-    ledger_settle(ledger, 0, MARK_PASSED, (int64_t)ledger_count(ledger, 0, MARK_PASSED) - surplus);
+    result_list_adjust_count(list, 0, MARK_PASSED,
+                             (int64_t)result_list_count(list, 0, MARK_PASSED) - surplus);
 }
 
 /* An "R" is an earlier attempt of the test whose mark comes next. */
 static void drop_unnamed_reruns(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    struct result_list *list = &pytest->run.list;
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->mark != MARK_RERUN || entry->result.name)
             continue;
         entry->mark = MARK_DROPPED;
         pytest->reruns++;
         if (i && !pytest->is_parallel)
-            ledger_at(ledger, i - 1)->precedes_rerun = true;
-        if (i + 1 < ledger->entries.count && !pytest->is_parallel)
-            ledger_at(ledger, i + 1)->was_retried = true;
+            result_list_at(list, i - 1)->precedes_rerun = true;
+        if (i + 1 < list->entries.count && !pytest->is_parallel)
+            result_list_at(list, i + 1)->was_retried = true;
     }
 }
 
-static char *file_of(const struct entry *entry)
+static char *file_of(const struct result_entry *entry)
 {
     const char *id = entry->result.name ? entry->result.name : entry->group;
     return mem_strndup(id ? id : "", id ? strcspn(id, ":") : 0);
 }
 
-static char *start_of_reason(const struct entry *entry)
+static char *start_of_reason(const struct result_entry *entry)
 {
     const char *reason = entry->result.message;
     size_t length = reason && text_ends_with(reason, "...") ? strlen(reason) - 3 : 0;
@@ -324,63 +329,63 @@ static char *start_of_reason(const struct entry *entry)
  * The short summary gives skips' reasons by file, not by test, and the verbose line cuts them to
  * fit. A skip takes the next reason for its file; if it has the start of one, only one that fits.
  */
-static void give_reasons(struct pytest *pytest)
+static void assign_skip_reasons(struct pytest *pytest)
 {
-    struct ledger *ledger = &pytest->run.ledger;
+    struct result_list *list = &pytest->run.list;
     struct map by_file = {0};
     size_t cursor = 0;
-    for (size_t i = pytest->listed.entries.count; i-- > 0;) {
-        struct entry *line = ledger_at(&pytest->listed, i);
+    for (size_t i = pytest->short_summary.entries.count; i-- > 0;) {
+        struct result_entry *line = result_list_at(&pytest->short_summary, i);
         if (line->mark == MARK_SKIPPED && line->group && line->result.message) {
             line->next = map_get(&by_file, line->group);
             map_put(&by_file, line->group, line);
         }
     }
-    for (size_t i = 0; by_file.buckets && i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; by_file.buckets && i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (entry->mark != MARK_SKIPPED)
             continue;
         char *start = start_of_reason(entry);
-        struct entry *line = dequeue(&by_file, file_of(entry));
-        while (!line && !entry->result.message && cursor < pytest->listed.entries.count) {
-            line = ledger_next_unnamed(&pytest->listed, &cursor, MARK_SKIPPED);
-            line = line && !line->is_explained ? line : NULL;
+        struct result_entry *line = dequeue(&by_file, file_of(entry));
+        while (!line && !entry->result.message && cursor < pytest->short_summary.entries.count) {
+            line = result_list_next_unnamed(&pytest->short_summary, &cursor, MARK_SKIPPED);
+            line = line && !line->has_traceback ? line : NULL;
         }
         if (line && line->result.message &&
             (!entry->result.message || (*start && text_starts_with(line->result.message, start))))
-            ledger_set_text(ledger, entry, line->result.message, NULL);
+            result_list_set_text(list, entry, line->result.message, NULL);
         if (line)
-            line->is_explained = true;
+            line->has_traceback = true;
         free(start);
     }
     map_free(&by_file, NULL);
 }
 
-static void give_final_names(struct ledger *ledger)
+static void assign_final_names(struct result_list *list)
 {
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         const char *id = entry->result.name ? entry->result.name : entry->group;
         char *name = id ? pytest_name(id) : NULL;
         if (entry->result.name) {
             free(entry->result.name);
             entry->result.name = name;
         } else if (name) {
-            entry->group = ledger_group(ledger, name, strlen(name));
+            entry->group = result_list_intern_group(list, name, strlen(name));
             free(name);
         }
     }
 }
 
-void pytest_tally(struct pytest *pytest)
+void pytest_merge(struct pytest *pytest)
 {
-    pytest->has_summary |= pytest->has_quoted_summary;
+    pytest->has_summary |= pytest->has_nested_summary;
     drop_unnamed_reruns(pytest);
-    apply_list(pytest);
+    apply_short_summary(pytest);
     apply_sections(pytest);
     if (pytest->has_summary)
-        settle_counts(pytest);
-    drop_outweighed_passes(pytest);
-    give_reasons(pytest);
-    give_final_names(&pytest->run.ledger);
+        match_summary_counts(pytest);
+    drop_superseded_passes(pytest);
+    assign_skip_reasons(pytest);
+    assign_final_names(&pytest->run.list);
 }

@@ -5,17 +5,22 @@
 #include "common/report/formats/pytest.h"
 #include "common/util/text.h"
 
-enum pytest_part pytest_part_opened(const char *text)
+enum pytest_part pytest_part_started(const char *text)
 {
     static const struct {
         const char *title;
         enum pytest_part part;
     } parts[] = {
-        {"FAILURES$", PYTEST_FAILURES},       {"ERRORS$", PYTEST_ERRORS},
-        {"short test summary", PYTEST_LIST},  {"PASSES$", PYTEST_OTHER},
-        {"XPASSES$", PYTEST_OTHER},           {"XFAILURES$", PYTEST_OTHER},
-        {"warnings summary", PYTEST_OTHER},   {"slowest ", PYTEST_OTHER},
-        {"rerun test summary", PYTEST_OTHER}, {"tests coverage", PYTEST_OTHER},
+        {"FAILURES$", PYTEST_FAILURES},
+        {"ERRORS$", PYTEST_ERRORS},
+        {"short test summary", PYTEST_SHORT_SUMMARY},
+        {"PASSES$", PYTEST_OTHER},
+        {"XPASSES$", PYTEST_OTHER},
+        {"XFAILURES$", PYTEST_OTHER},
+        {"warnings summary", PYTEST_OTHER},
+        {"slowest ", PYTEST_OTHER},
+        {"rerun test summary", PYTEST_OTHER},
+        {"tests coverage", PYTEST_OTHER},
     };
     char *title = *text == '=' ? pytest_banner(text, '=') : NULL;
     enum pytest_part part = PYTEST_PROGRESS;
@@ -32,7 +37,7 @@ void pytest_close_section(struct pytest *pytest)
     if (pytest->section) {
         char *detail = excerpt_detail(&pytest->trace, &pytest->captured);
         char *message = text_trimmed(buffer_text(&pytest->message), pytest->message.length);
-        ledger_set_text(&pytest->sections, pytest->section, message, detail);
+        result_list_set_text(&pytest->sections, pytest->section, message, detail);
         free(message);
         free(detail);
     }
@@ -43,7 +48,7 @@ void pytest_close_section(struct pytest *pytest)
     buffer_truncate(&pytest->message, 0);
 }
 
-static bool take_title(struct pytest *pytest, const char *text)
+static bool read_title(struct pytest *pytest, const char *text)
 {
     char *title = *text == '_' && !scan(text, "_ _ _") ? pytest_banner(text, '_') : NULL;
     if (!title)
@@ -53,7 +58,7 @@ static bool take_title(struct pytest *pytest, const char *text)
     pytest_close_section(pytest);
     if (pytest->part != PYTEST_OTHER) {
         enum mark mark = pytest->part == PYTEST_ERRORS ? MARK_ERROR : MARK_FAILED;
-        pytest->section = ledger_add(&pytest->sections, name, mark);
+        pytest->section = result_list_add(&pytest->sections, name, mark);
         pytest->section->is_secondary = teardown != NULL;
     }
     free(title);
@@ -61,7 +66,7 @@ static bool take_title(struct pytest *pytest, const char *text)
 }
 
 /* The message is the last exception: the last run of "E" lines, or the end of a native trace. */
-static void note_message(struct pytest *pytest, const struct line *line)
+static void update_message(struct pytest *pytest, const struct line *line)
 {
     const char *text = line->text;
     bool is_marked = scan(text, "E ") || scan(text, "E$");
@@ -79,7 +84,7 @@ static void note_message(struct pytest *pytest, const struct line *line)
     pytest->in_message = is_marked;
 }
 
-static void take_trace_line(struct pytest *pytest, const struct line *line)
+static void read_trace_line(struct pytest *pytest, const struct line *line)
 {
     const char *text = line->text;
     if (*text == '-') {
@@ -98,16 +103,16 @@ static void take_trace_line(struct pytest *pytest, const struct line *line)
     }
     size_t path = strcspn(text, ": ");
     if (!pytest->section->group && path > 3 && scan(text + path - 3, ".py:%d:"))
-        pytest->section->group = ledger_group(&pytest->sections, text, path);
-    note_message(pytest, line);
+        pytest->section->group = result_list_intern_group(&pytest->sections, text, path);
+    update_message(pytest, line);
     excerpt_add_line(&pytest->trace, line, text);
 }
 
 /* "FAILED a.py::test - why", "ERROR a.py", "SKIPPED [2] a.py:7: why", "SUBFAILED(i=1) a.py::test"
  */
-static bool take_listed(struct pytest *pytest, const char *text)
+static bool read_short_summary_line(struct pytest *pytest, const char *text)
 {
-    struct ledger *listed = &pytest->listed;
+    struct result_list *short_summary = &pytest->short_summary;
     struct pytest_verdict verdict;
     const char *subtest = strstr(text, " SUBFAIL "); /* the plugin puts the parameters first */
     if (!pytest_parse_verdict(subtest ? subtest + 1 : text, &verdict) || !verdict.mark ||
@@ -118,11 +123,11 @@ static bool take_listed(struct pytest *pytest, const char *text)
     const char *place = scan_number(id, " [%d] ", &count);
     if (place && verdict.mark == MARK_SKIPPED) {
         const char *reason = strstr(place, ": ");
-        const char *file = ledger_group(listed, place, strcspn(place, ":"));
-        for (int64_t i = 0; i < count && !listed->overflowed; i++) {
-            struct entry *entry = ledger_add(listed, NULL, MARK_SKIPPED);
+        const char *file = result_list_intern_group(short_summary, place, strcspn(place, ":"));
+        for (int64_t i = 0; i < count && !short_summary->overflowed; i++) {
+            struct result_entry *entry = result_list_add(short_summary, NULL, MARK_SKIPPED);
             entry->group = file;
-            ledger_set_text(listed, entry, reason ? reason + 2 : NULL, NULL);
+            result_list_set_text(short_summary, entry, reason ? reason + 2 : NULL, NULL);
         }
         return true;
     }
@@ -137,28 +142,29 @@ static bool take_listed(struct pytest *pytest, const char *text)
     if (!length)
         return false;
     char *name = mem_strndup(id, length);
-    struct entry *entry = ledger_add(listed, name, verdict.mark);
+    struct result_entry *entry = result_list_add(short_summary, name, verdict.mark);
     entry->is_secondary = verdict.is_subtest;
-    ledger_set_text(listed, entry, scan_optional(scan(id + length, "%_"), "- "), NULL);
+    result_list_set_text(short_summary, entry, scan_optional(scan(id + length, "%_"), "- "), NULL);
     free(name);
     return true;
 }
 
 /* "!!!! Interrupted: 1 error during collection !!!!" and the like. */
-static bool take_alarm(struct pytest *pytest, const char *text)
+static bool read_interruption(struct pytest *pytest, const char *text)
 {
     char *title = *text == '!' ? pytest_banner(text, '!') : NULL;
-    bool is_proper = title && (strstr(title, "stopping after") || strstr(title, "during collect") ||
-                               strstr(title, "Test failed, continuing from"));
+    bool is_orderly_stop =
+        title && (strstr(title, "stopping after") || strstr(title, "during collect") ||
+                  strstr(title, "Test failed, continuing from"));
     bool is_abort =
-        title && !is_proper &&
+        title && !is_orderly_stop &&
         (strstr(title, "Interrupt") || strstr(title, "Exit") || strstr(title, "timeout"));
-    pytest->is_stopped |= is_proper;
+    pytest->is_stopped |= is_orderly_stop;
     pytest->is_aborted |= is_abort;
     if (is_abort && !pytest->run.output.lines)
-        output_add_text(&pytest->run.output, title);
+        test_output_add_text(&pytest->run.output, title);
     free(title);
-    return is_proper || is_abort;
+    return is_orderly_stop || is_abort;
 }
 
 /* Whether a summary fits this run, and is not one that a test printed. */
@@ -166,11 +172,11 @@ static bool is_own_summary(const struct pytest *pytest, const struct pytest_summ
                            const char *text)
 {
     int64_t failing = summary->counts[MARK_FAILED] + summary->counts[MARK_ERROR];
-    bool is_exposed = pytest->in_captured || pytest->current;
+    bool may_be_test_output = pytest->in_captured || pytest->current;
     if (pytest->has_header && *text != '=' && !text_ends_with(text, "="))
         return false;
-    return !is_exposed || ((*text == '=') == (pytest->has_header || pytest->is_verbose) &&
-                           failing >= (int64_t)pytest->sections.entries.count);
+    return !may_be_test_output || ((*text == '=') == (pytest->has_header || pytest->is_verbose) &&
+                                   failing >= (int64_t)pytest->sections.entries.count);
 }
 
 /* Follows a run of pytest within a test's captured output. Returns whether the line is in one. */
@@ -180,10 +186,10 @@ static bool is_nested(struct pytest *pytest, const struct line *line)
     struct pytest_summary summary;
     if (!pytest->in_captured)
         return false;
-    if (pytest->run.sees_header && strstr(text, "test session starts")) {
+    if (pytest->run.at_header && strstr(text, "test session starts")) {
         pytest->nesting++;
     } else if (!pytest->nesting) {
-        enum pytest_part part = pytest_part_opened(text);
+        enum pytest_part part = pytest_part_started(text);
         /* A quiet run has no header, and shows in its progress or in a part that is already past.
          */
         pytest->nesting = (part == PYTEST_FAILURES && pytest->part != PYTEST_ERRORS) ||
@@ -192,7 +198,7 @@ static bool is_nested(struct pytest *pytest, const struct line *line)
     } else if (pytest_parse_summary(text, &summary)) {
         pytest->nesting--;
         /* If that run died, this is our own summary. Only the end of the log can tell. */
-        pytest->has_quoted_summary = is_own_summary(pytest, &summary, text);
+        pytest->has_nested_summary = is_own_summary(pytest, &summary, text);
         pytest->summary = summary;
     }
     return true;
@@ -205,13 +211,13 @@ static bool ends_listing(const char *text)
     return scan(scan_optional(text, "%d/"), "%w %w collected") && strstr(text, " in ");
 }
 
-static bool take_ending(struct pytest *pytest, const struct line *line)
+static bool read_section_start_or_summary(struct pytest *pytest, const struct line *line)
 {
     struct pytest_summary summary;
-    enum pytest_part part = pytest_part_opened(line->body);
+    enum pytest_part part = pytest_part_started(line->body);
     if (part != PYTEST_PROGRESS) {
         pytest->part = part;
-        pytest->run.is_quoting = true;
+        pytest->run.is_showing_output = true;
     } else if (pytest_parse_summary(line->body, &summary) &&
                is_own_summary(pytest, &summary, line->body)) {
         pytest->summary = summary;
@@ -220,23 +226,24 @@ static bool take_ending(struct pytest *pytest, const struct line *line)
         pytest->has_summary = pytest->run.has_ended = true;
         pytest->run.is_confirmed = pytest->sections.entries.count != 0;
         pytest->summary = (struct pytest_summary){0};
-    } else if (!take_alarm(pytest, line->body)) {
+    } else if (!read_interruption(pytest, line->body)) {
         return false;
     }
-    pytest->has_quoted_summary = false;
+    pytest->has_nested_summary = false;
     pytest_close_section(pytest);
     return true;
 }
 
-bool pytest_take_section_line(struct pytest *pytest, const struct line *line)
+bool pytest_read_section_line(struct pytest *pytest, const struct line *line)
 {
-    struct run *run = &pytest->run;
+    struct console_run *run = &pytest->run;
     if (run->has_ended)
-        return take_alarm(pytest, line->body);
+        return read_interruption(pytest, line->body);
     if (scan(line->body, "INTERNALERROR>"))
-        run_note(run, "pytest met an internal error");
-    bool shows_next_run = run->sees_header || (!pytest->has_header && pytest->part == PYTEST_LIST &&
-                                               pytest_is_line_of_marks(line->body));
+        console_run_set_incomplete(run, "pytest met an internal error");
+    bool shows_next_run =
+        run->at_header || (!pytest->has_header && pytest->part == PYTEST_SHORT_SUMMARY &&
+                           pytest_is_line_of_marks(line->body));
     if (shows_next_run && !pytest->in_captured && pytest->part != PYTEST_PROGRESS) {
         run->has_ended = true;
         return false;
@@ -245,23 +252,23 @@ bool pytest_take_section_line(struct pytest *pytest, const struct line *line)
         excerpt_add_line(&pytest->captured, line, line->text);
         return true;
     }
-    if (take_ending(pytest, line))
+    if (read_section_start_or_summary(pytest, line))
         return true;
     /* A fragment may begin with the lines of the short summary. */
-    if (pytest->part == PYTEST_PROGRESS && !pytest->has_header && !run->ledger.entries.count &&
-        take_listed(pytest, line->body)) {
-        pytest->part = PYTEST_LIST;
+    if (pytest->part == PYTEST_PROGRESS && !pytest->has_header && !run->list.entries.count &&
+        read_short_summary_line(pytest, line->body)) {
+        pytest->part = PYTEST_SHORT_SUMMARY;
     } else if (pytest->part == PYTEST_PROGRESS) {
         return false;
-    } else if (pytest->part == PYTEST_LIST) {
+    } else if (pytest->part == PYTEST_SHORT_SUMMARY) {
         /* With -qq the run ends here, without a word. */
-        run->is_quoting = pytest->has_header;
-        if (!take_listed(pytest, line->body) && !pytest->has_header)
+        run->is_showing_output = pytest->has_header;
+        if (!read_short_summary_line(pytest, line->body) && !pytest->has_header)
             return false;
-    } else if (!take_title(pytest, line->text)) {
-        take_trace_line(pytest, line);
+    } else if (!read_title(pytest, line->text)) {
+        read_trace_line(pytest, line);
     }
-    run->is_confirmed |= pytest->sections.entries.count || pytest->listed.entries.count;
-    run->ledger.overflowed |= pytest->sections.overflowed || pytest->listed.overflowed;
+    run->is_confirmed |= pytest->sections.entries.count || pytest->short_summary.entries.count;
+    run->list.overflowed |= pytest->sections.overflowed || pytest->short_summary.overflowed;
     return run->is_confirmed;
 }

@@ -38,7 +38,7 @@ bool pytest_parse_summary(const char *text, struct pytest_summary *summary)
         {"error", MARK_ERROR},
         {"skipped", MARK_SKIPPED},
         {"xfailed", MARK_EXPECTED_FAILURE},
-        {"xpassed", MARK_EXCUSED_PASS},
+        {"xpassed", MARK_XPASS},
         {"deselected", MARK_DROPPED},
         {"warning", MARK_DROPPED},
     };
@@ -68,7 +68,7 @@ bool pytest_parse_summary(const char *text, struct pytest_summary *summary)
     }
     const char *end = scan(scan_optional(scan(rest, " in %f"), " second"), "s");
     end = scan(scan_optional(end, " (%*)"), "%_");
-    summary->is_whole = scan(rest, " in") != NULL;
+    summary->is_complete = scan(rest, " in") != NULL;
     if (!is_known)
         return false;
     return end ? !end[strspn(end, "=")]
@@ -131,7 +131,7 @@ bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict)
         enum mark mark;
     } words[] = {
         {"PASSED", MARK_PASSED},   {"FAILED", MARK_FAILED},          {"ERROR", MARK_ERROR},
-        {"SKIPPED", MARK_SKIPPED}, {"XFAIL", MARK_EXPECTED_FAILURE}, {"XPASS", MARK_EXCUSED_PASS},
+        {"SKIPPED", MARK_SKIPPED}, {"XFAIL", MARK_EXPECTED_FAILURE}, {"XPASS", MARK_XPASS},
         {"RERUN", MARK_RERUN},     {"xfail", MARK_EXPECTED_FAILURE}, {"SUBFAIL", MARK_FAILED},
         {"SUBPASS", MARK_DROPPED}, {"SUBSKIP", MARK_DROPPED},        {"SUBXFAIL", MARK_DROPPED},
     };
@@ -228,7 +228,7 @@ char *pytest_name(const char *id)
     return buffer_take(&name);
 }
 
-void pytest_name_from_stack(struct entry *entry, const struct output *output)
+void pytest_name_from_stack(struct result_entry *entry, const struct test_output *output)
 {
     if (entry->result.name || !output->test_function)
         return;

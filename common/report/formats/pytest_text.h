@@ -15,7 +15,7 @@ struct pytest_verdict {
 /* The final line: "1 failed, 85 passed in 0.10s". */
 struct pytest_summary {
     int64_t counts[128]; /* by mark */
-    bool is_whole;       /* it was not broken before its end */
+    bool is_complete;    /* it was not broken before its end */
 };
 
 /* The title between two bars of the character, for the caller to free; or NULL. One bar will do,
@@ -43,4 +43,4 @@ size_t pytest_id_length(const char *text);
 /* The name in pytest's JUnit report: "a.b.Class::test[x y]". For the caller to free. */
 char *pytest_name(const char *id) NEVER_NULL;
 /* Names an entry after the test in Python's dying stack, if the output shows one. */
-void pytest_name_from_stack(struct entry *entry, const struct output *output);
+void pytest_name_from_stack(struct result_entry *entry, const struct test_output *output);

@@ -23,22 +23,22 @@ struct level {
     size_t indent;
     size_t first_entry;
     int64_t points;
-    int64_t plan;  /* or -1 */
-    char *started; /* the subtest that was announced and has no point yet */
-    char *held;    /* a point that ended with "{": its children follow it */
+    int64_t plan;         /* or -1 */
+    char *started;        /* the subtest that was announced and has no point yet */
+    char *buffered_point; /* a point that ended with "{": its children follow it */
 };
 
 struct tap {
-    struct run run;
+    struct console_run run;
     struct level levels[DEPTH_LIMIT];
     size_t depth;
-    bool has_version, is_numbered, has_bailed, has_gaps;
-    size_t dashed; /* points like "ok - text" */
+    bool has_version, is_numbered, has_bailed, has_other_lines;
+    size_t described_points; /* points like "ok - text" */
     /* The latest points without a number, among numbered ones, and the first of their entries. */
     int64_t unnumbered;
     size_t first_unnumbered;
 
-    struct entry *last; /* the one that diagnostics belong to */
+    struct result_entry *last; /* the one that diagnostics belong to */
     struct excerpt diagnostics;
     struct buffer message;
     bool follows_point;
@@ -79,19 +79,19 @@ static const char *find_header(const struct line *line)
     return scan(text, "TAP version %d$") ? line->text : NULL;
 }
 
-static enum opening opens(const struct line *line)
+static enum run_start detect_start(const struct line *line)
 {
     struct point point;
-    bool is_like = after_plan(line->body, NULL) || after_subtest(line->body) ||
-                   (parse_point(line->body, &point) && (point.number || *point.rest == '-'));
-    return is_like ? OPENS_PERHAPS : OPENS_NOTHING;
+    bool looks_like_tap = after_plan(line->body, NULL) || after_subtest(line->body) ||
+                          (parse_point(line->body, &point) && (point.number || *point.rest == '-'));
+    return looks_like_tap ? START_POSSIBLE : START_NONE;
 }
 
 /* ---- What follows a point ---- */
 
 static void close_point(struct tap *tap)
 {
-    struct entry *entry = tap->last;
+    struct result_entry *entry = tap->last;
     if (entry && entry->mark == MARK_FAILED) {
         char *detail = excerpt_detail(&tap->diagnostics, NULL);
         if (entry->result.detail) {
@@ -99,8 +99,9 @@ static void close_point(struct tap *tap)
             free(detail);
             detail = both;
         }
-        ledger_set_text(&tap->run.ledger, entry,
-                        tap->message.length ? tap->message.data : entry->result.message, detail);
+        result_list_set_text(&tap->run.list, entry,
+                             tap->message.length ? tap->message.data : entry->result.message,
+                             detail);
         free(detail);
     }
     tap->last = NULL;
@@ -116,7 +117,7 @@ static void add_to_message(struct tap *tap, const char *text, size_t length)
     }
 }
 
-static void take_yaml_key(struct tap *tap, const char *text, size_t indent)
+static void read_yaml_key(struct tap *tap, const char *text, size_t indent)
 {
     const char *value = scan(text, "%w:%_");
     if (!value)
@@ -137,7 +138,7 @@ static void take_yaml_key(struct tap *tap, const char *text, size_t indent)
 }
 
 /* A block that is never closed ends where the indentation or the protocol comes back. */
-static bool take_yaml(struct tap *tap, const struct line *line, size_t indent)
+static bool read_yaml(struct tap *tap, const struct line *line, size_t indent)
 {
     struct point point;
     if (tap->in_literal && (!*line->body || indent > tap->literal_indent)) {
@@ -154,14 +155,14 @@ static bool take_yaml(struct tap *tap, const struct line *line, size_t indent)
         return false;
     } else {
         tap->in_literal = false;
-        take_yaml_key(tap, line->body, indent);
+        read_yaml_key(tap, line->body, indent);
     }
     excerpt_add_line(&tap->diagnostics, line,
                      line->text + (indent < tap->yaml_indent ? indent : tap->yaml_indent));
     return true;
 }
 
-static void take_comment(struct tap *tap, const struct line *line)
+static void read_comment(struct tap *tap, const struct line *line)
 {
     static const char *const closing[] = {"Looks like", "not ok", "ok ", "tests %d$", "Totals:"};
     const char *text = line->body + 1 + (line->body[1] == ' ');
@@ -171,7 +172,7 @@ static void take_comment(struct tap *tap, const struct line *line)
             close_point(tap);
     }
     if (!tap->last || tap->last->mark != MARK_FAILED) {
-        output_add(&tap->run.output, line, text);
+        test_output_add(&tap->run.output, line, text);
         return;
     }
     excerpt_add_line(&tap->diagnostics, line, text);
@@ -185,19 +186,22 @@ static void take_comment(struct tap *tap, const struct line *line)
 static void check_plan(struct tap *tap, const struct level *level)
 {
     if (level->plan >= 0 && level->plan != level->points)
-        run_note(&tap->run, "its TAP plan is for %" PRId64 " tests, and %" PRId64 " ran",
-                 level->plan, level->points);
-    run_leave_out(&tap->run, level->plan - level->points - (level->started && !tap->has_bailed));
+        console_run_set_incomplete(&tap->run,
+                                   "its TAP plan is for %" PRId64 " tests, and %" PRId64 " ran",
+                                   level->plan, level->points);
+    console_run_add_unrun(&tap->run,
+                          level->plan - level->points - (level->started && !tap->has_bailed));
 }
 
-static void put_under(struct tap *tap, size_t first, const char *parent, enum mark mark)
+static void prefix_with_parent(struct tap *tap, size_t first, const char *parent, enum mark mark)
 {
-    struct ledger *ledger = &tap->run.ledger;
-    for (size_t i = first; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    struct result_list *list = &tap->run.list;
+    for (size_t i = first; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         if (*parent && entry->result.name) {
-            char *name = mem_printf("%.*s::%s", (int)text_truncated_length(parent, RESULT_NAME_LIMIT), parent,
-                                    entry->result.name);
+            char *name =
+                mem_printf("%.*s::%s", (int)text_truncated_length(parent, RESULT_NAME_LIMIT),
+                           parent, entry->result.name);
             free(entry->result.name);
             entry->result.name = name;
         }
@@ -209,13 +213,13 @@ static void put_under(struct tap *tap, size_t first, const char *parent, enum ma
 /* Leaves the levels deeper than indent. Returns the first entry of those, if they had any. */
 static size_t leave_levels(struct tap *tap, size_t indent)
 {
-    size_t first = tap->run.ledger.entries.count;
+    size_t first = tap->run.list.entries.count;
     while (tap->depth > 1 && tap->levels[tap->depth - 1].indent > indent) {
         struct level *level = &tap->levels[--tap->depth];
         first = level->first_entry;
         check_plan(tap, level);
         free(level->started);
-        free(level->held);
+        free(level->buffered_point);
     }
     return first;
 }
@@ -225,7 +229,7 @@ static struct level *enter_level(struct tap *tap, size_t indent)
     struct level *level = &tap->levels[tap->depth - 1];
     if (indent > level->indent && tap->depth < DEPTH_LIMIT) {
         level = &tap->levels[tap->depth++];
-        *level = (struct level){indent, tap->run.ledger.entries.count, .plan = -1};
+        *level = (struct level){indent, tap->run.list.entries.count, .plan = -1};
     }
     return level;
 }
@@ -252,9 +256,9 @@ static char *split_description(const char *text, const char **directive)
     return trimmed;
 }
 
-static void take_point(struct tap *tap, const struct point *point, size_t indent)
+static void add_point(struct tap *tap, const struct point *point, size_t indent)
 {
-    struct ledger *ledger = &tap->run.ledger;
+    struct result_list *list = &tap->run.list;
     size_t first_child = leave_levels(tap, indent);
     struct level *level = enter_level(tap, indent);
     const char *directive;
@@ -265,32 +269,32 @@ static void take_point(struct tap *tap, const struct point *point, size_t indent
     const char *own = *name ? name : level->started ? level->started : "";
 
     /* A parent counts only if its children leave its failure unexplained. */
-    bool is_leaf = first_child == ledger->entries.count;
-    put_under(tap, first_child, own, mark);
-    if (is_leaf || (mark == MARK_FAILED && !ledger_count(ledger, first_child, MARK_FAILED))) {
-        tap->last = ledger_add(ledger, *own ? own : NULL, mark);
+    bool is_leaf = first_child == list->entries.count;
+    prefix_with_parent(tap, first_child, own, mark);
+    if (is_leaf || (mark == MARK_FAILED && !result_list_count(list, first_child, MARK_FAILED))) {
+        tap->last = result_list_add(list, *own ? own : NULL, mark);
         tap->last->is_distinct = true;
         if (mark == MARK_SKIPPED)
-            ledger_set_text(ledger, tap->last, reason, NULL);
+            result_list_set_text(list, tap->last, reason, NULL);
         else if (mark == MARK_FAILED)
-            ledger_set_output(ledger, tap->last, &tap->run.output);
+            result_list_set_output(list, tap->last, &tap->run.output);
     }
     level->points++;
     mem_replace(&level->started, NULL);
-    output_clear(&tap->run.output);
+    test_output_clear(&tap->run.output);
     free(name);
 }
 
 /* Points without a number were only a test's output if the next number or the plan leaves no room
  * for them. count is how many points that says there have been. */
-static void settle_unnumbered(struct tap *tap, int64_t count)
+static void resolve_unnumbered(struct tap *tap, int64_t count)
 {
     struct level *top = &tap->levels[0];
-    struct ledger *ledger = &tap->run.ledger;
+    struct result_list *list = &tap->run.list;
     if (tap->unnumbered && count == top->points - tap->unnumbered) {
         close_point(tap);
-        for (size_t i = tap->first_unnumbered; i < ledger->entries.count; i++)
-            ledger_at(ledger, i)->mark = MARK_DROPPED;
+        for (size_t i = tap->first_unnumbered; i < list->entries.count; i++)
+            result_list_at(list, i)->mark = MARK_DROPPED;
         top->points = count;
         tap->run.has_ended = false;
     }
@@ -298,36 +302,37 @@ static void settle_unnumbered(struct tap *tap, int64_t count)
 }
 
 /* Whether a point that is not indented goes on from the last, or belongs to something else. */
-static bool goes_on(struct tap *tap, const struct point *point)
+static bool continues_run(struct tap *tap, const struct point *point)
 {
     const struct level *top = &tap->levels[0];
     bool restarts = point->number == 1 && top->points && (top->plan < 0 || tap->run.has_ended);
     tap->run.has_ended |= restarts;
     if (tap->run.is_interrupted)
         return point->number == top->points + 1;
-    bool is_telling = *point->rest == '-' || !point->is_ok;
+    bool is_distinctive = *point->rest == '-' || !point->is_ok;
     if (!point->number)
-        return tap->is_numbered ? !tap->run.has_ended && is_telling
-                                : !tap->run.has_ended || is_telling;
+        return tap->is_numbered ? !tap->run.has_ended && is_distinctive
+                                : !tap->run.has_ended || is_distinctive;
     return !restarts && (!tap->run.has_ended || point->number == top->points + 1);
 }
 
 /* One "ok" and one "1..5" may both be chance. Points in order, or just as planned, are not. */
-static void weigh(struct tap *tap, const struct point *point)
+static void update_confirmation(struct tap *tap, const struct point *point)
 {
     const struct level *top = &tap->levels[0];
     const struct level *level = &tap->levels[tap->depth - 1];
     bool is_in_order = point && point->number == level->points;
     bool is_described = point && (*point->rest == '-' || *point->rest == '#');
-    tap->dashed += is_described;
+    tap->described_points += is_described;
     tap->run.is_confirmed |=
-        (is_in_order && (top->plan > 0 || level->points > 1 || is_described)) || tap->dashed > 1 ||
-        (top->plan > 0 && (tap->dashed || (top->points > 1 && !tap->has_gaps))) ||
-        (top->plan > 0 && top->plan == top->points && (tap->is_numbered || !tap->has_gaps));
+        (is_in_order && (top->plan > 0 || level->points > 1 || is_described)) ||
+        tap->described_points > 1 ||
+        (top->plan > 0 && (tap->described_points || (top->points > 1 && !tap->has_other_lines))) ||
+        (top->plan > 0 && top->plan == top->points && (tap->is_numbered || !tap->has_other_lines));
     tap->run.has_ended = top->plan >= 0 && top->points >= top->plan;
 }
 
-static bool take_plan(struct tap *tap, int64_t count, const char *rest, size_t indent)
+static bool read_plan(struct tap *tap, int64_t count, const char *rest, size_t indent)
 {
     struct level *top = &tap->levels[0];
     if (indent <= top->indent && top->plan >= 0) {
@@ -337,50 +342,53 @@ static bool take_plan(struct tap *tap, int64_t count, const char *rest, size_t i
     leave_levels(tap, indent);
     struct level *level = enter_level(tap, indent);
     if (level == top)
-        settle_unnumbered(tap, count);
+        resolve_unnumbered(tap, count);
     level->plan = count;
     tap->run.is_confirmed |= !count && level == top && (!*rest || strcasestr(rest, "skip"));
-    weigh(tap, NULL);
+    update_confirmation(tap, NULL);
     return true;
 }
 
-static bool take_point_line(struct tap *tap, const struct line *line, size_t indent)
+static bool read_point_line(struct tap *tap, const struct line *line, size_t indent)
 {
     struct point point;
     struct level *top = &tap->levels[0];
-    struct level *holder = NULL;
+    struct level *buffered_level = NULL;
     for (size_t i = 0; i < tap->depth && text_equal(line->body, "}"); i++)
-        holder = tap->levels[i].held && tap->levels[i].indent == indent ? &tap->levels[i] : holder;
-    if (!parse_point(holder ? holder->held : line->body, &point))
+        buffered_level = tap->levels[i].buffered_point && tap->levels[i].indent == indent
+                             ? &tap->levels[i]
+                             : buffered_level;
+    if (!parse_point(buffered_level ? buffered_level->buffered_point : line->body, &point))
         return false;
     bool is_top = indent <= top->indent;
     if (point.number)
-        settle_unnumbered(tap, is_top ? point.number - 1 : top->points);
-    if (is_top ? !goes_on(tap, &point) : tap->run.has_ended || (!point.number && tap->is_numbered))
+        resolve_unnumbered(tap, is_top ? point.number - 1 : top->points);
+    if (is_top ? !continues_run(tap, &point)
+               : tap->run.has_ended || (!point.number && tap->is_numbered))
         return false;
     close_point(tap);
-    if (!holder && text_ends_with(line->body, " {")) {
+    if (!buffered_level && text_ends_with(line->body, " {")) {
         struct level *level = enter_level(tap, indent);
-        free(level->held);
-        level->held = text_trimmed(line->body, strlen(line->body) - 1);
+        free(level->buffered_point);
+        level->buffered_point = text_trimmed(line->body, strlen(line->body) - 1);
         return true;
     }
     if (!point.number && tap->is_numbered && !tap->unnumbered++)
-        tap->first_unnumbered = tap->run.ledger.entries.count;
+        tap->first_unnumbered = tap->run.list.entries.count;
     tap->is_numbered |= point.number != 0;
-    take_point(tap, &point, indent);
-    weigh(tap, &point);
-    if (holder)
-        mem_replace(&holder->held, NULL);
+    add_point(tap, &point, indent);
+    update_confirmation(tap, &point);
+    if (buffered_level)
+        mem_replace(&buffered_level->buffered_point, NULL);
     tap->follows_point = true;
     return true;
 }
 
-static bool take_protocol(struct tap *tap, const struct line *line, size_t indent)
+static bool read_protocol_line(struct tap *tap, const struct line *line, size_t indent)
 {
     int64_t count;
     const char *rest;
-    bool is_free = !tap->run.has_ended && !tap->run.is_interrupted;
+    bool is_active = !tap->run.has_ended && !tap->run.is_interrupted;
     if (find_header(line)) {
         bool is_first = !tap->has_version && !tap->levels[0].points && tap->levels[0].plan < 0;
         tap->has_version = true;
@@ -388,84 +396,85 @@ static bool take_protocol(struct tap *tap, const struct line *line, size_t inden
         tap->run.has_ended |= !is_first && indent <= tap->levels[0].indent;
         return !tap->run.has_ended;
     }
-    if (is_free && (rest = after_plan(line->body, &count)))
-        return take_plan(tap, count, rest, indent);
-    if (is_free && (rest = after_subtest(line->body))) {
+    if (is_active && (rest = after_plan(line->body, &count)))
+        return read_plan(tap, count, rest, indent);
+    if (is_active && (rest = after_subtest(line->body))) {
         close_point(tap);
         leave_levels(tap, indent);
         mem_replace(&enter_level(tap, indent)->started, rest);
         return true;
     }
     if (!tap->run.is_interrupted && (rest = scan(line->body, "Bail out!%_"))) {
-        run_note(&tap->run, "its TAP bails out%s%.200s", *rest ? ": " : "", rest);
+        console_run_set_incomplete(&tap->run, "its TAP bails out%s%.200s", *rest ? ": " : "", rest);
         tap->run.is_confirmed = tap->run.has_ended = tap->has_bailed = true;
         return true;
     }
-    return !tap->has_bailed && take_point_line(tap, line, indent);
+    return !tap->has_bailed && read_point_line(tap, line, indent);
 }
 
-static bool take(struct run *run, const struct line *line)
+static bool read_line(struct console_run *run, const struct line *line)
 {
     struct tap *tap = (struct tap *)run;
     size_t indent = (size_t)(line->body - line->text);
     bool follows_point = tap->follows_point;
-    run->is_quoting = true;
+    run->is_showing_output = true;
     tap->follows_point = false;
     if (!tap->depth)
         tap->levels[tap->depth++] = (struct level){indent, .plan = -1};
     /* The log began within a subtest. */
-    if (indent < tap->levels[0].indent && tap->depth < DEPTH_LIMIT && opens(line)) {
+    if (indent < tap->levels[0].indent && tap->depth < DEPTH_LIMIT && detect_start(line)) {
         memmove(tap->levels + 1, tap->levels, tap->depth++ * sizeof(tap->levels[0]));
         tap->levels[0] = (struct level){indent, .plan = -1};
         run->has_ended = false;
     }
 
-    if (tap->in_yaml && take_yaml(tap, line, indent))
+    if (tap->in_yaml && read_yaml(tap, line, indent))
         return true;
     if (follows_point && text_equal(line->body, "---")) {
         tap->in_yaml = true;
         tap->yaml_indent = indent;
         return true;
     }
-    if (take_protocol(tap, line, indent))
+    if (read_protocol_line(tap, line, indent))
         return true;
     bool is_comment = *line->body == '#' && !run->is_interrupted && !after_subtest(line->body);
     if (is_comment)
-        take_comment(tap, line);
+        read_comment(tap, line);
     tap->follows_point = follows_point && (is_comment || !*line->body);
-    tap->has_gaps |= !is_comment && *line->body;
+    tap->has_other_lines |= !is_comment && *line->body;
     return is_comment && run->is_confirmed;
 }
 
-static void finish(struct run *run)
+static void finish(struct console_run *run)
 {
     struct tap *tap = (struct tap *)run;
     const struct level *top = &tap->levels[0];
     struct level *deepest = &tap->levels[tap->depth - 1];
     close_point(tap);
     if (deepest->started && !tap->has_bailed) {
-        struct entry *entry =
-            ledger_add(&run->ledger, *deepest->started ? deepest->started : NULL, MARK_OPEN);
-        ledger_set_output(&run->ledger, entry, &run->output);
-        run_note_stop(run, "its TAP");
+        struct result_entry *entry =
+            result_list_add(&run->list, *deepest->started ? deepest->started : NULL, MARK_OPEN);
+        result_list_set_output(&run->list, entry, &run->output);
+        console_run_set_stopped(run, "its TAP");
     }
     for (size_t i = tap->depth - 1; i > 0; i--) {
         const char *parent = tap->levels[i - 1].started;
-        put_under(tap, tap->levels[i].first_entry, parent ? parent : "", MARK_OPEN);
+        prefix_with_parent(tap, tap->levels[i].first_entry, parent ? parent : "", MARK_OPEN);
     }
     check_plan(tap, top);
-    run->is_announced = top->plan >= 0;
+    run->has_test_count = top->plan >= 0;
     for (size_t i = 1; i < tap->depth; i++)
         check_plan(tap, &tap->levels[i]);
-    run_leave_out(run, tap->has_bailed && !run->unrun);
+    console_run_add_unrun(run, tap->has_bailed && !run->unrun);
     if (top->plan < 0)
-        run_note(run, "its TAP ends without a plan");
+        console_run_set_incomplete(run, "its TAP ends without a plan");
     for (size_t i = 0; i < tap->depth; i++) {
         free(tap->levels[i].started);
-        free(tap->levels[i].held);
+        free(tap->levels[i].buffered_point);
     }
     excerpt_free(&tap->diagnostics);
     buffer_free(&tap->message);
 }
 
-const struct runner TAP_RUNNER = {"tap", sizeof(struct tap), find_header, opens, take, finish};
+const struct console_format TAP_CONSOLE = {"tap",        sizeof(struct tap), find_header,
+                                           detect_start, read_line,          finish};

@@ -15,13 +15,13 @@
 
 #define MARKS ".FEsxu"
 /* Fewer dots than this are an ellipsis, and a death further from them is something else's. */
-#define TELLING_DOTS 4
-#define TELLING_DISTANCE 3
+#define MIN_DOTS 4
+#define MAX_CRASH_DISTANCE 3
 
 struct unittest {
-    struct run run;
-    struct entry *current; /* the open one that the output belongs to */
-    enum mark guess;       /* a verdict that the current one's output ran into */
+    struct console_run run;
+    struct result_entry *current; /* the open one that the output belongs to */
+    enum mark trailing_verdict;   /* a verdict that the current one's output ran into */
     bool awaits_docstring;
     bool is_verbose;
     bool is_noisy;        /* something else was printed among the dots */
@@ -29,17 +29,17 @@ struct unittest {
     const char *label;    /* the run's, as of the last dots */
     const char *expected; /* likewise, if those could be that runner's last; else NULL */
 
-    struct ledger blocks; /* the tracebacks */
-    struct entry *block;
+    struct result_list tracebacks; /* the tracebacks */
+    struct result_entry *traceback;
     struct excerpt trace;
     struct buffer message;
     bool in_frames, in_message;
 
-    int64_t ran;   /* as the last "Ran N tests" says, plus one; 0 before it */
-    char *wrapped; /* the start of a summary that was broken */
+    int64_t ran;           /* as the last "Ran N tests" says, plus one; 0 before it */
+    char *wrapped_summary; /* the start of a summary that was broken */
     bool has_summary;
-    struct entry *parent; /* the test that was open when the summary's process began */
-    size_t first;         /* that process's first entry */
+    struct result_entry *parent; /* the test that was open when the summary's process began */
+    size_t first;                /* that process's first entry */
 };
 
 static const char *find_header(const struct line *line)
@@ -48,38 +48,38 @@ static const char *find_header(const struct line *line)
     return NULL;
 }
 
-static enum opening opens(const struct line *line)
+static enum run_start detect_start(const struct line *line)
 {
     const char *text = line->body;
     struct unittest_id id;
     if (scan(text, "Ran %d %w in %fs$") || scan(text, "Fatal Python error"))
-        return OPENS_PERHAPS;
+        return START_POSSIBLE;
     if (unittest_parse_heading(text, &id))
-        return OPENS_RUN;
+        return START_CERTAIN;
     if (unittest_parse_id(text, &id) && id.is_typical)
-        return scan(id.rest, " ...") ? OPENS_RUN : !*id.rest ? OPENS_PERHAPS : OPENS_NOTHING;
-    size_t count = marks_leading(text, MARKS);
-    return count && (memchr(text, '.', count) || !text[count]) ? OPENS_PERHAPS : OPENS_NOTHING;
+        return scan(id.rest, " ...") ? START_CERTAIN : !*id.rest ? START_POSSIBLE : START_NONE;
+    size_t count = mark_count_leading(text, MARKS);
+    return count && (memchr(text, '.', count) || !text[count]) ? START_POSSIBLE : START_NONE;
 }
 
 /* ---- Progress ---- */
 
-static void leave_current(struct unittest *unittest)
+static void close_current(struct unittest *unittest)
 {
-    struct run *run = &unittest->run;
-    struct entry *entry = unittest->current;
-    if (entry && unittest->guess && !run->output.is_fatal)
-        entry->mark = unittest->guess;
+    struct console_run *run = &unittest->run;
+    struct result_entry *entry = unittest->current;
+    if (entry && unittest->trailing_verdict && !run->output.is_fatal)
+        entry->mark = unittest->trailing_verdict;
     if (entry && (entry->mark == MARK_OPEN || mark_is_failing(entry->mark)))
-        ledger_set_output(&run->ledger, entry, &run->output);
+        result_list_set_output(&run->list, entry, &run->output);
     unittest->current = NULL;
-    unittest->guess = MARK_DROPPED;
-    output_clear(&run->output);
+    unittest->trailing_verdict = MARK_DROPPED;
+    test_output_clear(&run->output);
 }
 
-static bool take_verdict(struct unittest *unittest, const char *text)
+static bool read_verdict(struct unittest *unittest, const char *text)
 {
-    struct ledger *ledger = &unittest->run.ledger;
+    struct result_list *list = &unittest->run.list;
     char *reason;
     enum mark mark = unittest_parse_verdict(text, &reason);
     /* Old Pythons give the verdict of a class's fixture without a name. */
@@ -87,48 +87,50 @@ static bool take_verdict(struct unittest *unittest, const char *text)
         free(reason);
         return false;
     }
-    struct entry *entry = unittest->current ? unittest->current : ledger_add(ledger, NULL, mark);
+    struct result_entry *entry =
+        unittest->current ? unittest->current : result_list_add(list, NULL, mark);
     entry->mark = mark;
-    unittest->guess = MARK_DROPPED;
-    leave_current(unittest);
+    unittest->trailing_verdict = MARK_DROPPED;
+    close_current(unittest);
     if (reason)
-        ledger_set_text(ledger, entry, reason, NULL);
+        result_list_set_text(list, entry, reason, NULL);
     free(reason);
     return true;
 }
 
-static void take_output(struct unittest *unittest, const struct line *line, const char *text)
+static void add_output(struct unittest *unittest, const struct line *line, const char *text)
 {
     if (*text)
-        unittest->guess = unittest_final_verdict(text);
+        unittest->trailing_verdict = unittest_final_verdict(text);
     if (line)
-        output_add(&unittest->run.output, line, text);
+        test_output_add(&unittest->run.output, line, text);
 }
 
 /* A docstring may hold dots of its own, so the verdict follows the last. */
-static void take_after_dots(struct unittest *unittest, const struct line *line, const char *text)
+static void read_after_ellipsis(struct unittest *unittest, const struct line *line,
+                                const char *text)
 {
     const char *rest = "";
     for (const char *dots = text; (dots = strstr(dots, " ...")); dots++) {
         rest = scan(dots, " ...%_");
-        if (take_verdict(unittest, rest))
+        if (read_verdict(unittest, rest))
             return;
     }
-    take_output(unittest, line, rest);
+    add_output(unittest, line, rest);
 }
 
-static void take_test_line(struct unittest *unittest, const struct line *line,
+static void read_test_line(struct unittest *unittest, const struct line *line,
                            struct unittest_id *id)
 {
-    struct run *run = &unittest->run;
+    struct console_run *run = &unittest->run;
     for (bool has_next = true; has_next;) {
         char *name = unittest_name(id, run->label);
-        struct entry *current = unittest->current;
+        struct result_entry *current = unittest->current;
         /* A test whose subtests did not all pass gets no verdict of its own. */
         if (current && id->has_parameters && text_equal(current->result.name, name))
             current->mark = MARK_DROPPED;
-        leave_current(unittest);
-        unittest->current = ledger_add(&run->ledger, name, MARK_OPEN);
+        close_current(unittest);
+        unittest->current = result_list_add(&run->list, name, MARK_OPEN);
         unittest->current->is_secondary = id->is_fixture;
         free(name);
         /* Nor does it get a line break, in old Pythons. */
@@ -141,60 +143,61 @@ static void take_test_line(struct unittest *unittest, const struct line *line,
     unittest->is_verbose = true;
     unittest->awaits_docstring = !strstr(id->rest, " ...");
     run->is_confirmed |= !unittest->awaits_docstring;
-    take_after_dots(unittest, line, id->rest);
+    read_after_ellipsis(unittest, line, id->rest);
 }
 
 /* Dots do not show a test's start, so the one in flight gets its entry only now. */
-static void add_unseen_test(struct unittest *unittest)
+static void add_unfinished_test(struct unittest *unittest)
 {
-    struct run *run = &unittest->run;
-    unittest->current = ledger_add(&run->ledger, NULL, MARK_OPEN);
+    struct console_run *run = &unittest->run;
+    unittest->current = result_list_add(&run->list, NULL, MARK_OPEN);
     unittest->current->group = unittest->label;
     pytest_name_from_stack(unittest->current, &run->output);
-    leave_current(unittest);
+    close_current(unittest);
 }
 
 /*
  * A runner that leaves without a word leaves its line of marks open. If something was printed after
  * them, they must be no ellipsis or dot file, and nothing else may stand for that run.
  */
-static bool could_be_last_marks(const struct run *run, const struct line *line, size_t count)
+static bool could_be_last_marks(const struct console_run *run, const struct line *line,
+                                size_t count)
 {
     char next = line->text[count];
     if (line->unfinished && !next)
         return true;
-    return run->is_overdue && count >= 2 && next != ' ' && memchr(line->text, '.', count) &&
-           !(count == 3 && scan(line->text, "..."));
+    return run->is_expected_missing && count >= 2 && next != ' ' &&
+           memchr(line->text, '.', count) && !(count == 3 && scan(line->text, "..."));
 }
 
 /* Whether the dots so far, and what came after them, can only be a run that died. */
-static bool shows_death(const struct unittest *unittest)
+static bool shows_crash(const struct unittest *unittest)
 {
-    const struct run *run = &unittest->run;
-    const struct output *output = &run->output;
-    size_t marks = run->ledger.entries.count;
-    size_t dots = ledger_count(&run->ledger, 0, MARK_PASSED);
+    const struct console_run *run = &unittest->run;
+    const struct test_output *output = &run->output;
+    size_t marks = run->list.entries.count;
+    size_t dots = result_list_count(&run->list, 0, MARK_PASSED);
     bool is_mixed = dots >= 2 && dots < marks;
-    if (run->is_inside && (!run->follows_death || !marks))
+    if (run->is_nested_run && (!run->follows_crash || !marks))
         return false;
     /* A worker's stack may come before all of pytest's own output, which is buffered. */
     if (output->under_xdist && !run->ends_log)
         return false;
     if ((output->under_pytest || output->under_unittest) && (marks || output->test_function))
         return true;
-    if (unittest->expected && run->ends_log && output->lines <= TELLING_DISTANCE)
+    if (unittest->expected && run->ends_log && output->lines <= MAX_CRASH_DISTANCE)
         return true;
     if (output->is_fatal)
         return is_mixed || (marks && unittest->label) ||
-               (dots >= TELLING_DOTS && output->fatal_line <= TELLING_DISTANCE) ||
-               (dots && output->fatal_line == 1 && !output->ending);
+               (dots >= MIN_DOTS && output->fatal_line <= MAX_CRASH_DISTANCE) ||
+               (dots && output->fatal_line == 1 && !output->termination);
     return unittest->is_unfinished && (is_mixed || unittest->label) && !unittest->is_noisy;
 }
 
-static bool take_marks(struct unittest *unittest, const struct line *line)
+static bool read_marks(struct unittest *unittest, const struct line *line)
 {
-    struct run *run = &unittest->run;
-    size_t count = marks_leading(line->text, MARKS);
+    struct console_run *run = &unittest->run;
+    size_t count = mark_count_leading(line->text, MARKS);
     bool is_last;
     if (!count || (line->text[count] && !memchr(line->text, '.', count)))
         return false;
@@ -203,89 +206,90 @@ static bool take_marks(struct unittest *unittest, const struct line *line)
         return false;
     }
     bool is_next_file = run->label && !text_equal(run->label, unittest->label);
-    if (run->ledger.entries.count && (run->output.is_fatal || is_next_file)) {
-        run->is_confirmed = run->is_confirmed || shows_death(unittest);
+    if (run->list.entries.count && (run->output.is_fatal || is_next_file)) {
+        run->is_confirmed = run->is_confirmed || shows_crash(unittest);
         run->has_ended = !run->is_confirmed; /* those dots were something else */
         if (run->has_ended)
             return false;
-        add_unseen_test(unittest);
+        add_unfinished_test(unittest);
     }
     if (is_next_file)
-        unittest->label = ledger_group(&run->ledger, run->label, strlen(run->label));
+        unittest->label = result_list_intern_group(&run->list, run->label, strlen(run->label));
     for (size_t i = 0; i < count; i++)
-        ledger_add(&run->ledger, NULL, (enum mark)line->text[i])->group = unittest->label;
+        result_list_add(&run->list, NULL, (enum mark)line->text[i])->group = unittest->label;
     unittest->is_noisy |= line->text[count] != '\0';
     unittest->is_unfinished = line->unfinished;
     unittest->expected = could_be_last_marks(run, line, count) ? run->expected : NULL;
-    output_clear(&run->output);
-    output_add(&run->output, line, line->text + count);
+    test_output_clear(&run->output);
+    test_output_add(&run->output, line, line->text + count);
     return true;
 }
 
-static bool take_progress(struct unittest *unittest, const struct line *line)
+static bool read_progress(struct unittest *unittest, const struct line *line)
 {
-    struct run *run = &unittest->run;
+    struct console_run *run = &unittest->run;
     struct unittest_id id;
-    if (unittest->is_verbose && take_verdict(unittest, line->body))
+    if (unittest->is_verbose && read_verdict(unittest, line->body))
         return true;
     if (run->is_interrupted)
         return false;
     if (unittest_parse_id(line->body, &id) &&
         (strstr(id.rest, " ...") ? id.is_typical || !unittest->current
                                  : id.is_typical && !*id.rest)) {
-        if (!unittest->is_verbose && !run->is_confirmed && run->ledger.entries.count) {
+        if (!unittest->is_verbose && !run->is_confirmed && run->list.entries.count) {
             run->has_ended = true; /* those dots were something else */
             return false;
         }
-        take_test_line(unittest, line, &id);
+        read_test_line(unittest, line, &id);
         return true;
     }
     if (unittest->awaits_docstring && (strstr(line->text, " ...") || scan(line->body, "..."))) {
         char *spaced = mem_printf(" %s", line->body);
         unittest->awaits_docstring = false;
         run->is_confirmed = true;
-        take_after_dots(unittest, line, spaced);
+        read_after_ellipsis(unittest, line, spaced);
         free(spaced);
         return true;
     }
     if (!unittest->is_verbose)
-        return take_marks(unittest, line);
-    take_output(unittest, NULL, line->body);
+        return read_marks(unittest, line);
+    add_output(unittest, NULL, line->body);
     return false;
 }
 
 /* ---- Tracebacks ---- */
 
-static void close_block(struct unittest *unittest)
+static void close_traceback(struct unittest *unittest)
 {
-    if (unittest->block) {
+    if (unittest->traceback) {
         char *detail = excerpt_detail(&unittest->trace, NULL);
         char *message = text_trimmed(buffer_text(&unittest->message), unittest->message.length);
-        ledger_set_text(&unittest->blocks, unittest->block, message, detail);
+        result_list_set_text(&unittest->tracebacks, unittest->traceback, message, detail);
         free(message);
         free(detail);
     }
-    unittest->block = NULL;
+    unittest->traceback = NULL;
     unittest->in_frames = unittest->in_message = false;
     excerpt_clear(&unittest->trace);
     buffer_truncate(&unittest->message, 0);
 }
 
-static void open_block(struct unittest *unittest, const char *text, const struct unittest_id *id)
+static void open_traceback(struct unittest *unittest, const char *text,
+                           const struct unittest_id *id)
 {
     char *name = unittest_name(id, unittest->run.label);
     enum mark mark = *text == 'F' ? MARK_FAILED : *text == 'E' ? MARK_ERROR : MARK_UNEXPECTED_PASS;
-    close_block(unittest);
-    leave_current(unittest);
-    unittest->block = ledger_add(&unittest->blocks, name, mark);
-    unittest->block->is_secondary = id->is_fixture;
-    unittest->run.ledger.overflowed |= unittest->blocks.overflowed;
-    unittest->run.is_confirmed = unittest->run.is_quoting = true;
+    close_traceback(unittest);
+    close_current(unittest);
+    unittest->traceback = result_list_add(&unittest->tracebacks, name, mark);
+    unittest->traceback->is_secondary = id->is_fixture;
+    unittest->run.list.overflowed |= unittest->tracebacks.overflowed;
+    unittest->run.is_confirmed = unittest->run.is_showing_output = true;
     free(name);
 }
 
 /* The message is what follows the frames of the last traceback. */
-static void take_trace_line(struct unittest *unittest, const struct line *line)
+static void read_trace_line(struct unittest *unittest, const struct line *line)
 {
     const char *text = line->text;
     if (scan(text, "Traceback (most recent")) {
@@ -307,13 +311,13 @@ static void take_trace_line(struct unittest *unittest, const struct line *line)
 
 /* Finds the first entry of the process that ran this many tests: the first of all, or one that
  * follows an open test. */
-static void find_start(struct unittest *unittest, int64_t ran)
+static void find_process_start(struct unittest *unittest, int64_t ran)
 {
-    const struct ledger *ledger = &unittest->run.ledger;
+    const struct result_list *list = &unittest->run.list;
     int64_t count = 0, best = INT64_MAX;
     const char *later = NULL;
-    for (size_t i = ledger->entries.count;; i--) {
-        struct entry *before = i ? ledger_at(ledger, i - 1) : NULL;
+    for (size_t i = list->entries.count;; i--) {
+        struct result_entry *before = i ? result_list_at(list, i - 1) : NULL;
         if ((!before || before->mark == MARK_OPEN) && llabs(count - ran) < best) {
             best = llabs(count - ran);
             unittest->first = i;
@@ -330,127 +334,129 @@ static void find_start(struct unittest *unittest, int64_t ran)
         later = is_test ? before->result.name : later;
     }
     /* A verbose run died, and this summary is that of a later one in dots. */
-    if (best && unittest->is_verbose && ledger->entries.count &&
-        ledger_at(ledger, ledger->entries.count - 1)->mark == MARK_OPEN)
-        unittest->first = ledger->entries.count;
+    if (best && unittest->is_verbose && list->entries.count &&
+        result_list_at(list, list->entries.count - 1)->mark == MARK_OPEN)
+        unittest->first = list->entries.count;
 }
 
-static void apply_blocks(struct unittest *unittest)
+static void apply_tracebacks(struct unittest *unittest)
 {
-    struct ledger *ledger = &unittest->run.ledger;
+    struct result_list *list = &unittest->run.list;
     size_t cursors[128];
     for (size_t i = 0; i < ARRAY_SIZE(cursors); i++)
         cursors[i] = unittest->first;
-    close_block(unittest);
-    for (size_t i = 0; i < unittest->blocks.entries.count; i++) {
-        const struct entry *block = ledger_at(&unittest->blocks, i);
-        struct entry *entry = unittest->is_verbose
-                                  ? NULL
-                                  : ledger_next_unnamed(ledger, &cursors[block->mark], block->mark);
-        entry = entry ? entry : ledger_add(ledger, NULL, block->mark);
-        entry->result.name = mem_strdup(block->result.name);
-        entry->is_secondary = block->is_secondary;
-        ledger_set_text(ledger, entry, block->result.message, block->result.detail);
+    close_traceback(unittest);
+    for (size_t i = 0; i < unittest->tracebacks.entries.count; i++) {
+        const struct result_entry *traceback = result_list_at(&unittest->tracebacks, i);
+        struct result_entry *entry =
+            unittest->is_verbose
+                ? NULL
+                : result_list_next_unnamed(list, &cursors[traceback->mark], traceback->mark);
+        entry = entry ? entry : result_list_add(list, NULL, traceback->mark);
+        entry->result.name = mem_strdup(traceback->result.name);
+        entry->is_secondary = traceback->is_secondary;
+        result_list_set_text(list, entry, traceback->result.message, traceback->result.detail);
     }
-    ledger_free(&unittest->blocks);
+    result_list_free(&unittest->tracebacks);
 }
 
 static void apply_summary(struct unittest *unittest, const int64_t *counts)
 {
     static const enum mark counted[] = {MARK_FAILED, MARK_ERROR, MARK_UNEXPECTED_PASS, MARK_SKIPPED,
                                         MARK_EXPECTED_FAILURE};
-    struct ledger *ledger = &unittest->run.ledger;
+    struct result_list *list = &unittest->run.list;
     int64_t ran = unittest->ran - 1;
-    leave_current(unittest);
-    find_start(unittest, ran);
-    unittest->is_verbose &= unittest->first < ledger->entries.count;
+    close_current(unittest);
+    find_process_start(unittest, ran);
+    unittest->is_verbose &= unittest->first < list->entries.count;
     size_t first = unittest->first;
-    for (size_t i = first; i < ledger->entries.count; i++) {
-        struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = first; i < list->entries.count; i++) {
+        struct result_entry *entry = result_list_at(list, i);
         /* A traceback will say so if it failed, and says more than its output. */
         if (entry->mark == MARK_OPEN)
             entry->mark = unittest->is_verbose ? MARK_PASSED : MARK_DROPPED;
         if (entry->mark == MARK_PASSED || (mark_is_failing(entry->mark) && unittest->is_verbose))
-            ledger_set_text(ledger, entry, NULL, NULL);
+            result_list_set_text(list, entry, NULL, NULL);
     }
-    apply_blocks(unittest);
+    apply_tracebacks(unittest);
     for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
-        ledger_settle(ledger, first, counted[i], counts[counted[i]]);
-    ledger_fold(ledger, first);
+        result_list_adjust_count(list, first, counted[i], counts[counted[i]]);
+    result_list_merge_duplicates(list, first);
 
     /* Passes are what is left, but skipped classes and subtests are counted and did not run. */
     int64_t passed = ran;
-    for (size_t i = first; i < ledger->entries.count; i++) {
-        const struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = first; i < list->entries.count; i++) {
+        const struct result_entry *entry = result_list_at(list, i);
         passed -= entry->mark && entry->mark != MARK_PASSED && !entry->is_secondary;
     }
-    int64_t seen = (int64_t)ledger_count(ledger, first, MARK_PASSED);
+    int64_t seen = (int64_t)result_list_count(list, first, MARK_PASSED);
     if (seen < passed || seen > passed + counts[MARK_SKIPPED])
-        ledger_settle(ledger, first, MARK_PASSED, passed);
+        result_list_adjust_count(list, first, MARK_PASSED, passed);
     unittest->has_summary = unittest->run.has_ended = unittest->run.is_confirmed = true;
 }
 
 /* A verdict right after a summary is that of the test whose child printed it. */
-static bool take_parent_verdict(struct unittest *unittest, const struct line *line)
+static bool read_parent_verdict(struct unittest *unittest, const struct line *line)
 {
-    struct ledger *ledger = &unittest->run.ledger;
+    struct result_list *list = &unittest->run.list;
     if (!*line->body || !unittest->parent || !unittest->is_verbose)
         return false;
     unittest->current = unittest->parent;
     unittest->parent = NULL;
-    size_t count = ledger->entries.count;
-    if (!take_verdict(unittest, line->body)) {
+    size_t count = list->entries.count;
+    if (!read_verdict(unittest, line->body)) {
         unittest->current = NULL;
         return false;
     }
     for (size_t i = unittest->first; i < count; i++)
-        ledger_at(ledger, i)->mark = MARK_DROPPED;
-    unittest->has_summary = unittest->run.has_ended = unittest->run.is_quoting = false;
+        result_list_at(list, i)->mark = MARK_DROPPED;
+    unittest->has_summary = unittest->run.has_ended = unittest->run.is_showing_output = false;
     unittest->first = 0;
     unittest->ran = 0;
     return true;
 }
 
 /* A summary that leaves out tracebacks already seen is one that a test printed. */
-static bool take_result(struct unittest *unittest, const char *text)
+static bool read_result(struct unittest *unittest, const char *text)
 {
     int64_t counts[128];
-    char *whole =
-        unittest->wrapped ? mem_printf("%s %s", unittest->wrapped, text) : mem_strdup(text);
-    bool is_result = unittest_parse_result(whole, counts);
-    bool is_broken = is_result && !unittest->wrapped && strchr(whole, '(') && !strchr(whole, ')');
-    bool is_own = is_result && !is_broken &&
+    char *joined = unittest->wrapped_summary ? mem_printf("%s %s", unittest->wrapped_summary, text)
+                                             : mem_strdup(text);
+    bool is_result = unittest_parse_result(joined, counts);
+    bool is_wrapped =
+        is_result && !unittest->wrapped_summary && strchr(joined, '(') && !strchr(joined, ')');
+    bool is_own = is_result && !is_wrapped &&
                   counts[MARK_FAILED] + counts[MARK_ERROR] + counts[MARK_UNEXPECTED_PASS] >=
-                      (int64_t)unittest->blocks.entries.count;
-    mem_replace(&unittest->wrapped, is_broken ? whole : NULL);
-    free(whole);
+                      (int64_t)unittest->tracebacks.entries.count;
+    mem_replace(&unittest->wrapped_summary, is_wrapped ? joined : NULL);
+    free(joined);
     if (is_own)
         apply_summary(unittest, counts);
-    return is_own || is_broken;
+    return is_own || is_wrapped;
 }
 
-static bool take(struct run *run, const struct line *indented)
+static bool read_line(struct console_run *run, const struct line *indented)
 {
-    const struct line inner = run_unindented(run, indented), *line = &inner;
+    const struct line inner = console_run_unindent(run, indented), *line = &inner;
     struct unittest *unittest = (struct unittest *)run;
     const char *text = line->body;
     struct unittest_id id;
     int64_t ran;
     if (run->has_ended)
-        return take_parent_verdict(unittest, line);
-    if (run->sees_header)
+        return read_parent_verdict(unittest, line);
+    if (run->at_header)
         return false;
-    if (unittest->ran && take_result(unittest, text))
+    if (unittest->ran && read_result(unittest, text))
         return true;
     if (scan_number(text, "Ran %d test", &ran) && strstr(text, " in ")) {
         unittest->ran = ran + 1;
     } else if (unittest_parse_heading(text, &id)) {
-        open_block(unittest, text, &id);
+        open_traceback(unittest, text, &id);
     } else if (unittest_is_rule(text)) {
-        return unittest->block != NULL;
-    } else if (unittest->block) {
-        take_trace_line(unittest, line);
-    } else if (!take_progress(unittest, line)) {
+        return unittest->traceback != NULL;
+    } else if (unittest->traceback) {
+        read_trace_line(unittest, line);
+    } else if (!read_progress(unittest, line)) {
         unittest->is_noisy |= *text != '\0';
         return false;
     }
@@ -462,48 +468,49 @@ static bool take(struct run *run, const struct line *indented)
  * test, or a named pass after the first failure, proves that it continued. Unnamed passes prove
  * nothing, because they may have been appended to match the summary.
  */
-static bool ends_at_first_failure(const struct ledger *ledger)
+static bool ends_at_first_failure(const struct result_list *list)
 {
     bool has_failure = false;
-    for (size_t i = 0; i < ledger->entries.count; i++) {
-        const struct entry *entry = ledger_at(ledger, i);
+    for (size_t i = 0; i < list->entries.count; i++) {
+        const struct result_entry *entry = result_list_at(list, i);
         bool is_failing = mark_is_failing(entry->mark);
         if (has_failure && entry->result.name && !entry->is_secondary &&
             (is_failing || entry->mark == MARK_PASSED))
             return false;
         has_failure |= is_failing && entry->result.name;
     }
-    return has_failure || ledger_count(ledger, 0, MARK_FAILED) ||
-           ledger_count(ledger, 0, MARK_ERROR) || ledger_count(ledger, 0, MARK_UNEXPECTED_PASS);
+    return has_failure || result_list_count(list, 0, MARK_FAILED) ||
+           result_list_count(list, 0, MARK_ERROR) ||
+           result_list_count(list, 0, MARK_UNEXPECTED_PASS);
 }
 
-static void finish(struct run *run)
+static void finish(struct console_run *run)
 {
     struct unittest *unittest = (struct unittest *)run;
     bool is_under_pytest = run->output.under_pytest;
     if (!unittest->has_summary) {
         bool is_in_dots =
-            !unittest->is_verbose && !unittest->blocks.entries.count && !unittest->ran;
-        if (is_in_dots && (run->is_confirmed || shows_death(unittest))) {
+            !unittest->is_verbose && !unittest->tracebacks.entries.count && !unittest->ran;
+        if (is_in_dots && (run->is_confirmed || shows_crash(unittest))) {
             is_under_pytest |= text_equal(unittest->expected, FORMAT_PYTEST);
             run->is_confirmed = true;
-            add_unseen_test(unittest);
+            add_unfinished_test(unittest);
         }
-        leave_current(unittest);
-        apply_blocks(unittest);
-        ledger_fold(&run->ledger, 0);
+        close_current(unittest);
+        apply_tracebacks(unittest);
+        result_list_merge_duplicates(&run->list, 0);
     }
     /* With -q, pytest's first line of dots is bare too. */
     if (is_under_pytest && !unittest->is_verbose && !unittest->has_summary)
         run->format = FORMAT_PYTEST;
-    if (!unittest->has_summary || ledger_count(&run->ledger, 0, MARK_OPEN))
-        run_note_stop(run, run->format + strlen("console-"));
-    run->may_have_stopped = ends_at_first_failure(&run->ledger);
-    free(unittest->wrapped);
+    if (!unittest->has_summary || result_list_count(&run->list, 0, MARK_OPEN))
+        console_run_set_stopped(run, run->format + strlen("console-"));
+    run->may_have_stopped = ends_at_first_failure(&run->list);
+    free(unittest->wrapped_summary);
     excerpt_free(&unittest->trace);
     buffer_free(&unittest->message);
 }
 
-const struct runner UNITTEST_RUNNER = {
-    FORMAT_UNITTEST, sizeof(struct unittest), find_header, opens, take, finish,
+const struct console_format UNITTEST_CONSOLE = {
+    FORMAT_UNITTEST, sizeof(struct unittest), find_header, detect_start, read_line, finish,
 };

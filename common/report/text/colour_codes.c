@@ -9,26 +9,26 @@
 #define ESCAPE '\x1b'
 
 /* The length of the stand-in for an escape byte that ends just before `at`, or 0. */
-static size_t stand_in_length(const char *start, const char *at)
+static size_t escaped_form_length(const char *start, const char *at)
 {
-#define STAND_IN(text)                                                                             \
+#define FORM(text)                                                                                 \
     {                                                                                              \
         text, sizeof(text) - 1                                                                     \
     }
     static const struct {
         const char *text;
         size_t length;
-    } stand_ins[] = {
-        STAND_IN("^["),           STAND_IN("\\x1b"),        STAND_IN("\\x1B"),
-        STAND_IN("\\033"),        STAND_IN("\\e"),          STAND_IN("\\u001b"),
-        STAND_IN("\\u001B"),      STAND_IN("#x1B"),         STAND_IN("#033"),
-        STAND_IN("&#27;"),        STAND_IN("<ESC>"),        STAND_IN("ESC"),
-        STAND_IN("\xef\xbf\xbd"), STAND_IN("\xe2\x90\x9b"), STAND_IN("\xe2\x86\x90"),
+    } escaped_forms[] = {
+        FORM("^["),           FORM("\\x1b"),        FORM("\\x1B"),        FORM("\\033"),
+        FORM("\\e"),          FORM("\\u001b"),      FORM("\\u001B"),      FORM("#x1B"),
+        FORM("#033"),         FORM("&#27;"),        FORM("<ESC>"),        FORM("ESC"),
+        FORM("\xef\xbf\xbd"), FORM("\xe2\x90\x9b"), FORM("\xe2\x86\x90"),
     };
-#undef STAND_IN
-    for (size_t i = 0; i < ARRAY_SIZE(stand_ins); i++) {
-        size_t length = stand_ins[i].length;
-        if ((size_t)(at - start) >= length && memcmp(at - length, stand_ins[i].text, length) == 0)
+#undef FORM
+    for (size_t i = 0; i < ARRAY_SIZE(escaped_forms); i++) {
+        size_t length = escaped_forms[i].length;
+        if ((size_t)(at - start) >= length &&
+            memcmp(at - length, escaped_forms[i].text, length) == 0)
             return length;
     }
     return 0;
@@ -50,7 +50,7 @@ static const char *after_sequence(const char *at)
 }
 
 /* Whether "[32m", with no escape before it, is a code, as against "a[m]" or "test_wait[5m-gpu]". */
-static bool is_bare_code(struct colour *colour, char before, const char *numbers,
+static bool is_bare_code(struct colour_state *colour, char before, const char *numbers,
                          const char *letter)
 {
     size_t length = (size_t)(letter - numbers);
@@ -79,7 +79,7 @@ static bool is_bare_code(struct colour *colour, char before, const char *numbers
     return is_code;
 }
 
-size_t colour_strip(struct colour *colour, char *text)
+size_t colour_codes_strip(struct colour_state *colour, char *text)
 {
     char *to = text;
     for (const char *from = text; *from;) {
@@ -96,9 +96,9 @@ size_t colour_strip(struct colour *colour, char *text)
                 letter++;
             bool may_be_code = *letter == 'm' || *letter == 'K';
             char before = (char)(to > text ? to[-1] : ' ');
-            size_t stand_in = may_be_code ? stand_in_length(text, to) : 0;
-            if (stand_in || (may_be_code && is_bare_code(colour, before, from + 1, letter))) {
-                to -= stand_in;
+            size_t escaped_length = may_be_code ? escaped_form_length(text, to) : 0;
+            if (escaped_length || (may_be_code && is_bare_code(colour, before, from + 1, letter))) {
+                to -= escaped_length;
                 from = letter + 1;
             } else {
                 *to++ = *from++;

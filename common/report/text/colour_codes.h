@@ -8,10 +8,10 @@
 #include <stddef.h>
 
 /* What earlier lines showed. Start with a zeroed struct. */
-struct colour {
+struct colour_state {
     bool has_bare_codes; /* this log lost its escape bytes */
     bool is_on;          /* such a code awaits its reset */
 };
 
 /* In place. Returns the new length. */
-size_t colour_strip(struct colour *colour, char *text);
+size_t colour_codes_strip(struct colour_state *colour, char *text);

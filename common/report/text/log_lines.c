@@ -6,7 +6,7 @@
 #include "common/util/text.h"
 
 /* The unread text, with enough of it at hand to hold a whole line and what ends it. */
-static const char *unread(struct log_lines *lines, size_t *available)
+static const char *fill_unread(struct log_lines *lines, size_t *available)
 {
     struct text_source *source = lines->source;
     while (source->text.length - lines->at < LINE_LIMIT + 8 && !source->ended) {
@@ -19,19 +19,19 @@ static const char *unread(struct log_lines *lines, size_t *available)
 }
 
 /* Eight bytes at a time, since nearly every line is: no byte is below a space or past ASCII. */
-static bool is_plain(const char *text, size_t length)
+static bool is_printable_ascii(const char *text, size_t length)
 {
     const uint64_t ones = 0x0101010101010101U;
-    uint64_t odd = 0;
+    uint64_t high_bits = 0;
     size_t at = 0;
     for (; at + 8 <= length; at += 8) {
         uint64_t word;
         memcpy(&word, text + at, 8);
-        odd |= word | (word - ones * ' ');
+        high_bits |= word | (word - ones * ' ');
     }
     for (; at < length; at++)
-        odd |= (signed char)text[at] < ' ' ? 0x80 : 0;
-    return !(odd & ones * 0x80);
+        high_bits |= (signed char)text[at] < ' ' ? 0x80 : 0;
+    return !(high_bits & ones * 0x80);
 }
 
 /* Bytes that are not UTF-8 are taken for Latin-1, which keeps different names different. */
@@ -45,14 +45,14 @@ static void add_repaired(struct buffer *out, const char *text, size_t length)
             continue;
         }
         size_t size = text_char_length(text + at, length - at);
-        bool is_mark = size == 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0;
-        bool is_hard_space = size ? byte == 0xc2 && text[at + 1] == '\xa0' : byte == 0xa0;
-        if (size && byte && byte != '\b' && !is_mark && !is_hard_space) {
+        bool is_bom = size == 3 && memcmp(text + at, "\xef\xbb\xbf", 3) == 0;
+        bool is_no_break_space = size ? byte == 0xc2 && text[at + 1] == '\xa0' : byte == 0xa0;
+        if (size && byte && byte != '\b' && !is_bom && !is_no_break_space) {
             at += size;
             continue;
         }
         buffer_append(out, text + kept, at - kept);
-        if (is_hard_space)
+        if (is_no_break_space)
             buffer_add_char(out, ' ');
         else if (!size)
             buffer_append(out, (char[]){(char)(0xc0 | byte >> 6), (char)(byte & 0xbf)}, 2);
@@ -63,16 +63,18 @@ static void add_repaired(struct buffer *out, const char *text, size_t length)
 }
 
 /* Finds the next line's end, says in `line` how it ends, and steps past it. Returns its length. */
-static size_t cut_line(struct log_lines *lines, const char *text, size_t available, struct line *line)
+static size_t find_line_end(struct log_lines *lines, const char *text, size_t available,
+                            struct line *line)
 {
     size_t window = available < LINE_LIMIT ? available : LINE_LIMIT;
     /* In steps, so that a long run of short overwritten lines is not searched again for each. */
     const char *end = NULL;
     for (size_t at = 0; !end && at < window; at += 256) {
         size_t step = window - at < 256 ? window - at : 256;
-        const char *feed = memchr(text + at, '\n', step);
-        const char *back = memchr(text + at, '\r', feed ? (size_t)(feed - text) - at : step);
-        end = back ? back : feed;
+        const char *line_feed = memchr(text + at, '\n', step);
+        const char *carriage_return =
+            memchr(text + at, '\r', line_feed ? (size_t)(line_feed - text) - at : step);
+        end = carriage_return ? carriage_return : line_feed;
     }
     if (!end) {
         size_t length = available > LINE_LIMIT ? LINE_LIMIT / 2 : available;
@@ -89,7 +91,7 @@ static size_t cut_line(struct log_lines *lines, const char *text, size_t availab
     return (size_t)(end - text);
 }
 
-static void start_at(struct line *line, const char *start)
+static void set_line_start(struct line *line, const char *start)
 {
     line->length -= (size_t)(start - line->text);
     line->text = start;
@@ -100,17 +102,17 @@ static void start_at(struct line *line, const char *start)
 bool log_lines_next(struct log_lines *lines, struct line *line)
 {
     size_t available;
-    const char *text = unread(lines, &available);
+    const char *text = fill_unread(lines, &available);
     if (!available)
         return false;
     if (!lines->has_line_feeds && !lines->at)
         lines->has_line_feeds = memchr(text, '\n', available) != NULL;
     *line = (struct line){.channel = -1, .continued = lines->in_long_line};
-    size_t length = cut_line(lines, text, available, line);
+    size_t length = find_line_end(lines, text, available, line);
     lines->in_long_line = line->unfinished;
 
     struct buffer *out = &lines->line;
-    bool plain = is_plain(text, length);
+    bool plain = is_printable_ascii(text, length);
     buffer_truncate(out, 0);
     if (plain)
         buffer_append(out, text, length);
@@ -118,7 +120,7 @@ bool log_lines_next(struct log_lines *lines, struct line *line)
         add_repaired(out, text, length);
     length = out->length;
     if (!plain || memchr(out->data, '[', length))
-        length = colour_strip(&lines->colour, out->data);
+        length = colour_codes_strip(&lines->colour, out->data);
     while (length && (out->data[length - 1] == ' ' || out->data[length - 1] == '\t') &&
            (!line->unfinished || lines->at == lines->source->text.length))
         length--;
@@ -126,15 +128,16 @@ bool log_lines_next(struct log_lines *lines, struct line *line)
 
     line->text = out->data;
     line->length = length;
-    start_at(line,
-             line->continued ? out->data : prefix_skip(&lines->prefix, out->data, &line->channel));
+    set_line_start(line, line->continued
+                             ? out->data
+                             : log_prefix_skip(&lines->prefix, out->data, &line->channel));
     return true;
 }
 
 void log_lines_learn_prefix(struct log_lines *lines, struct line *line, const char *start)
 {
-    prefix_learn(&lines->prefix, line->text, (size_t)(start - line->text));
-    start_at(line, start);
+    log_prefix_learn(&lines->prefix, line->text, (size_t)(start - line->text));
+    set_line_start(line, start);
 }
 
 void log_lines_free(struct log_lines *lines)

@@ -36,8 +36,8 @@ struct log_lines {
     size_t at;           /* in the source's text */
     bool in_long_line;   /* the last piece was not the end of its line */
     bool has_line_feeds; /* without any, a carriage return is a line break */
-    struct colour colour;
-    struct prefix prefix;
+    struct colour_state colour;
+    struct log_prefix prefix;
     struct buffer line;
 };
 

@@ -164,14 +164,14 @@ static const char *after_known(const char *text, int *channel)
 }
 
 /* Jenkins and mock leave two spaces, which the first line that has a prefix shows. */
-static const char *after_wide_gap(struct prefix *prefix, const char *text)
+static const char *after_wide_gap(struct log_prefix *prefix, const char *text)
 {
     if (*text && (!prefix->gap || *text != ' '))
         prefix->gap = *text == ' ' && text[1] != ' ' ? 2 : 1;
     return text + (prefix->gap == 2 && *text == ' ');
 }
 
-const char *prefix_skip(struct prefix *prefix, const char *text, int *channel)
+const char *log_prefix_skip(struct log_prefix *prefix, const char *text, int *channel)
 {
     int quotes = 0;
     bool may_be_learned = *prefix->learned;
@@ -194,7 +194,7 @@ const char *prefix_skip(struct prefix *prefix, const char *text, int *channel)
     return text;
 }
 
-void prefix_learn(struct prefix *prefix, const char *example, size_t length)
+void log_prefix_learn(struct log_prefix *prefix, const char *example, size_t length)
 {
     if (length && length < PREFIX_LIMIT) {
         memcpy(prefix->learned, example, length);

@@ -32,7 +32,7 @@ static size_t add_reference(const char *at, struct buffer *out)
 }
 
 /* Takes the character, reference or delimiter at at. Returns its length. */
-static size_t take_markup(enum xml_state *state, const char *at, struct buffer *out)
+static size_t read_markup(enum xml_state *state, const char *at, struct buffer *out)
 {
     if (*state == IN_TAG) {
         *state = *at == '>' ? IN_TEXT : IN_TAG;
@@ -54,7 +54,7 @@ static size_t take_markup(enum xml_state *state, const char *at, struct buffer *
 }
 
 /* Moves the text that is ready from the source to out. */
-static void take_xml_text(enum xml_state *state, struct text_source *source, struct buffer *out)
+static void extract_xml_text(enum xml_state *state, struct text_source *source, struct buffer *out)
 {
     static const char *const stops[] = {[IN_TEXT] = "<&", [IN_TAG] = ">", [IN_CDATA] = "]"};
     const char *text = buffer_text(&source->text);
@@ -66,7 +66,7 @@ static void take_xml_text(enum xml_state *state, struct text_source *source, str
         at += plain;
         if (at == length || (!source->ended && length - at < LOOKAHEAD))
             break;
-        at += take_markup(state, text + at, out);
+        at += read_markup(state, text + at, out);
     }
     buffer_drop_front(&source->text, at);
 }
@@ -83,7 +83,7 @@ bool report_text_read(int fd, report_text_sink *sink, void *context, struct erro
     for (;; text_source_fill(&source)) {
         struct buffer *ready = is_xml ? &text : &source.text;
         if (is_xml)
-            take_xml_text(&state, &source, &text);
+            extract_xml_text(&state, &source, &text);
         sink(buffer_text(ready), ready->length, context);
         buffer_truncate(ready, 0);
         if (source.ended)

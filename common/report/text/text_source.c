@@ -7,12 +7,12 @@
 
 #include "common/util/text.h"
 
-static void read_piece(struct text_source *source, struct buffer *into)
+static void read_chunk(struct text_source *source, struct buffer *into)
 {
-    char piece[TEXT_SOURCE_CHUNK];
+    char chunk[TEXT_SOURCE_CHUNK];
     size_t length = 0;
-    while (length < sizeof(piece) && !source->ended) {
-        ssize_t count = read(source->fd, piece + length, sizeof(piece) - length);
+    while (length < sizeof(chunk) && !source->ended) {
+        ssize_t count = read(source->fd, chunk + length, sizeof(chunk) - length);
         if (count > 0) {
             length += (size_t)count;
         } else if (count == 0 || errno != EINTR) {
@@ -20,20 +20,20 @@ static void read_piece(struct text_source *source, struct buffer *into)
             source->ended = true;
         }
     }
-    buffer_append(into, piece, length);
+    buffer_append(into, chunk, length);
 }
 
 /* Without a mark, UTF-16 shows in the zero half of its first two characters. */
-static const char *wide_encoding(const struct buffer *text)
+static const char *detect_utf16(const struct buffer *text)
 {
-    const char *start = text->data;
-    if (text->length >= 2 && memcmp(start, "\xff\xfe", 2) == 0)
+    const char *first_bytes = text->data;
+    if (text->length >= 2 && memcmp(first_bytes, "\xff\xfe", 2) == 0)
         return "UTF-16LE";
-    if (text->length >= 2 && memcmp(start, "\xfe\xff", 2) == 0)
+    if (text->length >= 2 && memcmp(first_bytes, "\xfe\xff", 2) == 0)
         return "UTF-16BE";
-    if (text->length >= 4 && start[0] && !start[1] && start[2] && !start[3])
+    if (text->length >= 4 && first_bytes[0] && !first_bytes[1] && first_bytes[2] && !first_bytes[3])
         return "UTF-16LE";
-    if (text->length >= 4 && !start[0] && start[1] && !start[2] && start[3])
+    if (text->length >= 4 && !first_bytes[0] && first_bytes[1] && !first_bytes[2] && first_bytes[3])
         return "UTF-16BE";
     return NULL;
 }
@@ -43,12 +43,12 @@ static void convert(struct text_source *source)
     char *in = source->raw.data;
     size_t in_left = source->raw.length;
     while (in_left >= 2) {
-        char piece[4096];
-        char *out = piece;
-        size_t out_left = sizeof(piece);
+        char chunk[4096];
+        char *out = chunk;
+        size_t out_left = sizeof(chunk);
         bool failed = iconv(source->converter, &in, &in_left, &out, &out_left) == (size_t)-1;
         int reason = failed ? errno : 0;
-        buffer_append(&source->text, piece, sizeof(piece) - out_left);
+        buffer_append(&source->text, chunk, sizeof(chunk) - out_left);
         if (reason == EINVAL) /* half a surrogate pair: the rest comes with the next read */
             break;
         if (reason == EILSEQ) {
@@ -60,9 +60,9 @@ static void convert(struct text_source *source)
     buffer_drop_front(&source->raw, source->raw.length - in_left);
 }
 
-static void start(struct text_source *source)
+static void detect_encoding(struct text_source *source)
 {
-    const char *encoding = wide_encoding(&source->text);
+    const char *encoding = detect_utf16(&source->text);
     source->started = true;
     if (encoding) {
         source->converter = iconv_open("UTF-8", encoding);
@@ -79,11 +79,11 @@ static void start(struct text_source *source)
 
 void text_source_fill(struct text_source *source)
 {
-    read_piece(source, source->converts ? &source->raw : &source->text);
+    read_chunk(source, source->converts ? &source->raw : &source->text);
     if (source->converts)
         convert(source);
     else if (!source->started)
-        start(source);
+        detect_encoding(source);
 }
 
 bool text_source_close(struct text_source *source, struct error *error)

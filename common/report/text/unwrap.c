@@ -15,7 +15,7 @@
 #include "common/util/text.h"
 #include "common/util/vec.h"
 
-#define NARROWEST 40
+#define MIN_WIDTH 40
 
 struct paste {
     struct strings lines;
@@ -34,10 +34,10 @@ static const char *unquoted(const char *line)
 
 static bool has_prefix(const char *line)
 {
-    struct prefix prefix = {0};
+    struct log_prefix prefix = {0};
     int channel = -1;
     line = unquoted(line);
-    return prefix_skip(&prefix, line, &channel) > line && channel < 0;
+    return log_prefix_skip(&prefix, line, &channel) > line && channel < 0;
 }
 
 static size_t length_of(const struct paste *paste, size_t index)
@@ -53,16 +53,16 @@ static bool follows_full_line(const struct paste *paste, size_t index)
     return length_of(paste, index - 1) + lead + strcspn(line + lead, " ") + 4 >= paste->width;
 }
 
-static bool is_rest_of_prefixed(const struct paste *paste, size_t index)
+static bool continues_prefixed_line(const struct paste *paste, size_t index)
 {
     const char *line = paste->lines.items[index];
     return index > paste->first && *unquoted(line) && !has_prefix(line) &&
            follows_full_line(paste, index);
 }
 
-static bool prove_by_prefix(struct paste *paste)
+static bool detect_wrap_by_prefix(struct paste *paste)
 {
-    size_t prefixed = 0, rests = 0, strays = 0, cut_at_width = 0;
+    size_t prefixed = 0, continuations = 0, unexplained = 0, cut_at_width = 0;
     for (size_t i = 0; i < paste->lines.count; i++) {
         if (has_prefix(paste->lines.items[i])) {
             paste->first = prefixed++ ? paste->first : i;
@@ -75,22 +75,22 @@ static bool prove_by_prefix(struct paste *paste)
             paste->width = length_of(paste, i);
     }
     for (size_t i = paste->first + 1; i <= paste->last; i++) {
-        bool is_rest = is_rest_of_prefixed(paste, i);
-        rests += is_rest;
-        cut_at_width += is_rest && length_of(paste, i - 1) == paste->width;
-        strays +=
-            !is_rest && *unquoted(paste->lines.items[i]) && !has_prefix(paste->lines.items[i]);
+        bool is_continuation = continues_prefixed_line(paste, i);
+        continuations += is_continuation;
+        cut_at_width += is_continuation && length_of(paste, i - 1) == paste->width;
+        unexplained += !is_continuation && *unquoted(paste->lines.items[i]) &&
+                       !has_prefix(paste->lines.items[i]);
     }
-    paste->splits_words = cut_at_width * 4 >= rests * 3;
-    return paste->width >= NARROWEST && rests >= 2 && strays * 10 <= rests;
+    paste->splits_words = cut_at_width * 4 >= continuations * 3;
+    return paste->width >= MIN_WIDTH && continuations >= 2 && unexplained * 10 <= continuations;
 }
 
-static bool prove_by_ruler(struct paste *paste)
+static bool detect_wrap_by_ruler(struct paste *paste)
 {
     paste->width = 0;
     for (size_t i = 0; i < paste->lines.count; i++)
         paste->width = length_of(paste, i) > paste->width ? length_of(paste, i) : paste->width;
-    for (size_t i = 1; paste->width >= NARROWEST && i < paste->lines.count; i++) {
+    for (size_t i = 1; paste->width >= MIN_WIDTH && i < paste->lines.count; i++) {
         const char *rest = unquoted(paste->lines.items[i]);
         const char mark[] = {*rest, *rest, '\0'};
         if ((*rest == '=' || *rest == '_') && !rest[strspn(rest, mark)] &&
@@ -102,7 +102,7 @@ static bool prove_by_ruler(struct paste *paste)
 }
 
 /* A line may also be full by chance, so what runners start a line with stays on its own. */
-static bool is_rest_of_full(const struct paste *paste, size_t index)
+static bool continues_full_line(const struct paste *paste, size_t index)
 {
     static const char *const openings[] = {"E  ", "FAILED ", "ERROR ", "[ ", "test_", "  File "};
     const char *line = unquoted(paste->lines.items[index]);
@@ -122,13 +122,13 @@ char *unwrap_text(const char *text)
         if (text_ends_with(paste.lines.items[i], "\r"))
             paste.lines.items[i][length_of(&paste, i) - 1] = '\0';
     }
-    bool by_prefix = prove_by_prefix(&paste);
-    bool is_wrapped = by_prefix || prove_by_ruler(&paste);
+    bool by_prefix = detect_wrap_by_prefix(&paste);
+    bool is_wrapped = by_prefix || detect_wrap_by_ruler(&paste);
     bool in_log = false;
     for (size_t i = 0; is_wrapped && i < paste.lines.count; i++) {
         const char *line = paste.lines.items[i];
-        bool joins =
-            by_prefix ? in_log && is_rest_of_prefixed(&paste, i) : i && is_rest_of_full(&paste, i);
+        bool joins = by_prefix ? in_log && continues_prefixed_line(&paste, i)
+                               : i && continues_full_line(&paste, i);
         in_log = joins || has_prefix(line);
         if (!joins)
             buffer_add(&out, i ? "\n" : "");
@@ -147,8 +147,8 @@ char *unwrap_file(int fd)
         return NULL;
     size_t size = (size_t)status.st_size;
     char *text = mem_alloc(size + 1);
-    char *whole =
+    char *joined =
         file_read_at(fd, text, size, 0) && strlen(text) == size ? unwrap_text(text) : NULL;
     free(text);
-    return whole;
+    return joined;
 }

@@ -20,9 +20,9 @@ static bool is_allowed(unsigned long code)
            (code >= 0xe000 && code < 0xfffe) || (code >= 0x10000 && code <= 0x10ffff);
 }
 
-static const char *stand_in(unsigned long code)
+static const char *replacement_for(unsigned long code)
 {
-    return code == 0x1b ? XML_FEED_ESCAPE : REPLACEMENT;
+    return code == 0x1b ? XML_REPAIR_ESCAPE : REPLACEMENT;
 }
 
 /* Each function from here to step() handles what starts at `at`, and returns its length. */
@@ -49,19 +49,19 @@ static size_t clean_reference(const char *at, struct buffer *out)
         return put(out, "&amp;", 1);
     size_t length = (size_t)(end + 1 - at);
     if (!is_allowed(code))
-        return put(out, stand_in(code), length);
+        return put(out, replacement_for(code), length);
     buffer_append(out, at, length);
     return length;
 }
 
-static size_t clean_character(const struct xml_feed *feed, const char *at, struct buffer *out)
+static size_t clean_character(const struct xml_repair *repair, const char *at, struct buffer *out)
 {
     unsigned char byte = (unsigned char)*at;
     size_t length = text_char_length(at, 4); /* the text's NUL ends a character that is cut */
-    if (!length && feed->is_latin)
+    if (!length && repair->is_latin)
         buffer_append(out, (char[]){(char)(0xc0 | byte >> 6), (char)(byte & 0xbf)}, 2);
     else if (!length || (length == 1 && !is_allowed(byte)))
-        buffer_add(out, stand_in(byte));
+        buffer_add(out, replacement_for(byte));
     else if (text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf"))
         buffer_add(out, REPLACEMENT);
     else
@@ -69,102 +69,102 @@ static size_t clean_character(const struct xml_feed *feed, const char *at, struc
     return length ? length : 1;
 }
 
-static size_t drop_until(struct xml_feed *feed, const char *end)
+static size_t drop_until(struct xml_repair *repair, const char *end)
 {
-    feed->place = XML_IN_DROPPED;
-    feed->dropped_end = end;
+    repair->place = XML_IN_DROPPED;
+    repair->dropped_end = end;
     return 2;
 }
 
 /* The bytes decide between UTF-8 and a code page, as the declaration is often wrong. */
-static size_t open_declaration(struct xml_feed *feed, const char *at)
+static size_t open_declaration(struct xml_repair *repair, const char *at)
 {
     char *text = mem_strndup(at, strnlen(at, LOOKAHEAD));
     text[strcspn(text, ">")] = '\0';
-    feed->is_latin |=
+    repair->is_latin |=
         strcasestr(text, "iso-8859-1") || strcasestr(text, "1252") || strcasestr(text, "latin");
     free(text);
-    return drop_until(feed, ">");
+    return drop_until(repair, ">");
 }
 
-static size_t open_markup(struct xml_feed *feed, const char *at, struct buffer *out)
+static size_t open_markup(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     if (at[1] == '?')
-        return open_declaration(feed, at);
+        return open_declaration(repair, at);
     if (at[1] == '!' && text_starts_with(at, "<![CDATA[")) {
-        feed->place = XML_IN_CDATA;
+        repair->place = XML_IN_CDATA;
         return put(out, "<![CDATA[", strlen("<![CDATA["));
     }
     if (at[1] == '!')
-        return drop_until(feed, text_starts_with(at, "<!--") ? "-->" : ">");
+        return drop_until(repair, text_starts_with(at, "<!--") ? "-->" : ">");
     if (at[1] && !isalpha((unsigned char)at[1]) && at[1] != '/' && at[1] != '_')
         return put(out, "&lt;", 1);
-    feed->place = XML_IN_TAG;
-    feed->tag_length = 0;
-    feed->is_verdict = strncasecmp(at, "<failure", strlen("<failure")) == 0 ||
-                       strncasecmp(at, "<error", strlen("<error")) == 0 ||
-                       strncasecmp(at, "<skipped", strlen("<skipped")) == 0;
+    repair->place = XML_IN_TAG;
+    repair->tag_length = 0;
+    repair->is_result_tag = strncasecmp(at, "<failure", strlen("<failure")) == 0 ||
+                            strncasecmp(at, "<error", strlen("<error")) == 0 ||
+                            strncasecmp(at, "<skipped", strlen("<skipped")) == 0;
     return put(out, "<", 1);
 }
 
-static size_t step_dropped(struct xml_feed *feed, const char *at, struct buffer *out)
+static size_t step_dropped(struct xml_repair *repair, const char *at, struct buffer *out)
 {
-    if (text_starts_with(at, feed->dropped_end)) {
-        feed->place = XML_IN_TEXT;
-        return strlen(feed->dropped_end);
+    if (text_starts_with(at, repair->dropped_end)) {
+        repair->place = XML_IN_TEXT;
+        return strlen(repair->dropped_end);
     }
-    if (!feed->dropped_end[1] && text_starts_with(at, "<!ENTITY"))
-        feed->refusal = "it declares XML entities, which can expand without bound; write the "
-                        "report without them";
+    if (!repair->dropped_end[1] && text_starts_with(at, "<!ENTITY"))
+        repair->rejection = "it declares XML entities, which can expand without bound; write the "
+                            "report without them";
     return put(out, *at == '\n' ? "\n" : "", 1); /* for the line numbers in messages */
 }
 
-static size_t close_value(struct xml_feed *feed, struct buffer *out)
+static size_t close_value(struct xml_repair *repair, struct buffer *out)
 {
-    const char *end = buffer_text(&feed->value_end);
-    if (feed->value_hash) {
+    const char *end = buffer_text(&repair->value_end);
+    if (repair->value_hash) {
         /* Start at a whole reference and character. The hash keeps long names apart. */
         const char *semicolon = memchr(end, ';', 16);
         end = semicolon ? semicolon + 1 : end;
         while ((*end & 0xc0) == 0x80)
             end++;
-        buffer_printf(out, "[... %08" PRIx32 " ...]", feed->value_hash);
+        buffer_printf(out, "[... %08" PRIx32 " ...]", repair->value_hash);
     }
     buffer_add(out, end);
-    buffer_add_char(out, feed->quote);
-    buffer_truncate(&feed->value_end, 0);
-    feed->place = XML_IN_TAG;
+    buffer_add_char(out, repair->quote);
+    buffer_truncate(&repair->value_end, 0);
+    repair->place = XML_IN_TAG;
     return 1;
 }
 
-static size_t step_tag(struct xml_feed *feed, const char *at, struct buffer *out)
+static size_t step_tag(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     if (*at == '>') {
-        feed->place = XML_IN_TEXT;
+        repair->place = XML_IN_TEXT;
     } else if (*at == '"' || *at == '\'') {
-        feed->place = XML_IN_VALUE;
-        feed->quote = *at;
-        feed->value_length = 0;
-        feed->value_hash = 0;
+        repair->place = XML_IN_VALUE;
+        repair->quote = *at;
+        repair->value_length = 0;
+        repair->value_hash = 0;
     }
-    return clean_character(feed, at, out);
+    return clean_character(repair, at, out);
 }
 
 /* One character that is not plain, or the markup that it starts. */
-static size_t step(struct xml_feed *feed, const char *at, struct buffer *out)
+static size_t step(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     bool ends_cdata = *at == ']' && text_starts_with(at, "]]>");
-    if (feed->place == XML_IN_TAG)
-        return step_tag(feed, at, out);
-    if (feed->place == XML_IN_CDATA) {
-        feed->place = ends_cdata ? XML_IN_TEXT : XML_IN_CDATA;
-        return ends_cdata ? put(out, "]]>", 3) : clean_character(feed, at, out);
+    if (repair->place == XML_IN_TAG)
+        return step_tag(repair, at, out);
+    if (repair->place == XML_IN_CDATA) {
+        repair->place = ends_cdata ? XML_IN_TEXT : XML_IN_CDATA;
+        return ends_cdata ? put(out, "]]>", 3) : clean_character(repair, at, out);
     }
     if (*at == '&')
         return clean_reference(at, out);
     if (*at == '<')
-        return feed->place == XML_IN_TEXT ? open_markup(feed, at, out) : put(out, "&lt;", 1);
-    return ends_cdata ? put(out, "]]&gt;", 3) : clean_character(feed, at, out);
+        return repair->place == XML_IN_TEXT ? open_markup(repair, at, out) : put(out, "&lt;", 1);
+    return ends_cdata ? put(out, "]]&gt;", 3) : clean_character(repair, at, out);
 }
 
 static size_t copy_plain(const char *at, size_t available, struct buffer *out)
@@ -183,63 +183,65 @@ static size_t copy_plain(const char *at, size_t available, struct buffer *out)
     return length;
 }
 
-static size_t step_value(struct xml_feed *feed, const char *at, size_t available,
+static size_t step_value(struct xml_repair *repair, const char *at, size_t available,
                          struct buffer *out)
 {
-    if (*at == feed->quote)
-        return close_value(feed, out);
-    struct buffer *end = &feed->value_end;
-    struct buffer *into = feed->value_length < VALUE_END_SIZE ? out : end;
+    if (*at == repair->quote)
+        return close_value(repair, out);
+    struct buffer *end = &repair->value_end;
+    struct buffer *into = repair->value_length < VALUE_END_SIZE ? out : end;
     size_t taken = copy_plain(at, available, into);
-    taken = taken ? taken : step(feed, at, into);
-    feed->value_length += taken;
+    taken = taken ? taken : step(repair, at, into);
+    repair->value_length += taken;
     if (end->length > 2 * VALUE_END_SIZE) {
-        feed->value_hash = (feed->value_hash * 31 + map_stable_hash(end->data, VALUE_END_SIZE)) | 1;
+        repair->value_hash =
+            (repair->value_hash * 31 + map_stable_hash(end->data, VALUE_END_SIZE)) | 1;
         buffer_drop_front(end, VALUE_END_SIZE);
     }
     return taken;
 }
 
-static size_t clean_next(struct xml_feed *feed, const char *at, size_t available,
+static size_t clean_next(struct xml_repair *repair, const char *at, size_t available,
                          struct buffer *out)
 {
-    if (feed->place == XML_IN_DROPPED)
-        return step_dropped(feed, at, out);
-    if (feed->place == XML_IN_VALUE)
-        return step_value(feed, at, available, out);
+    if (repair->place == XML_IN_DROPPED)
+        return step_dropped(repair, at, out);
+    if (repair->place == XML_IN_VALUE)
+        return step_value(repair, at, available, out);
     size_t taken = copy_plain(at, available, out);
-    return taken ? taken : step(feed, at, out);
+    return taken ? taken : step(repair, at, out);
 }
 
-void xml_feed_add(struct xml_feed *feed, const char *bytes, size_t length, bool is_last,
-                  struct buffer *out)
+void xml_repair_add(struct xml_repair *repair, const char *bytes, size_t length, bool is_last,
+                    struct buffer *out)
 {
-    buffer_append(&feed->pending, bytes, length);
-    const char *text = feed->pending.data;
-    length = feed->pending.length;
+    buffer_append(&repair->pending, bytes, length);
+    const char *text = repair->pending.data;
+    length = repair->pending.length;
     /* Nothing that needs a look ahead goes on past the end of a tag's line. */
-    bool is_whole = is_last || (length >= 2 && memcmp(text + length - 2, ">\n", 2) == 0);
-    size_t end = is_whole ? length : length > LOOKAHEAD ? length - LOOKAHEAD : 0;
+    bool is_complete = is_last || (length >= 2 && memcmp(text + length - 2, ">\n", 2) == 0);
+    size_t end = is_complete ? length : length > LOOKAHEAD ? length - LOOKAHEAD : 0;
     size_t at = 0;
-    while (at < end && !feed->refusal) {
+    while (at < end && !repair->rejection) {
         size_t before = out->length;
-        at += clean_next(feed, text + at, end - at, out);
-        if (feed->place == XML_IN_TAG || feed->place == XML_IN_VALUE)
-            feed->tag_length += out->length - before;
-        if (feed->tag_length > XML_FEED_TAG_LIMIT)
-            feed->refusal = "a tag in it passes the limit of 1 MiB; put long text in an element";
+        at += clean_next(repair, text + at, end - at, out);
+        if (repair->place == XML_IN_TAG || repair->place == XML_IN_VALUE)
+            repair->tag_length += out->length - before;
+        if (repair->tag_length > XML_REPAIR_TAG_LIMIT)
+            repair->rejection =
+                "a tag in it passes the limit of 1 MiB; put long text in an element";
     }
-    buffer_drop_front(&feed->pending, at);
+    buffer_drop_front(&repair->pending, at);
 
     /* A report that is cut in the middle of a verdict has still given it. */
-    if (is_last && feed->is_verdict && feed->place == XML_IN_VALUE)
-        close_value(feed, out);
-    if (is_last && feed->is_verdict && feed->place == XML_IN_TAG)
+    if (is_last && repair->is_result_tag && repair->place == XML_IN_VALUE)
+        close_value(repair, out);
+    if (is_last && repair->is_result_tag && repair->place == XML_IN_TAG)
         buffer_add_char(out, '>');
 }
 
-void xml_feed_free(struct xml_feed *feed)
+void xml_repair_free(struct xml_repair *repair)
 {
-    buffer_free(&feed->value_end);
-    buffer_free(&feed->pending);
+    buffer_free(&repair->value_end);
+    buffer_free(&repair->pending);
 }

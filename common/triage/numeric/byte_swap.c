@@ -13,7 +13,7 @@
 
 #define BITS_NEEDED 15.0
 /* Where one side is garbage already, the only rival is other garbage. */
-#define BITS_NEEDED_OF_GARBAGE 10.0
+#define BITS_NEEDED_FOR_GARBAGE 10.0
 #define MISFIT_COST 10.0
 #define NO_FIT (-1.0)
 
@@ -77,33 +77,33 @@ static unsigned byte_of(uint64_t pattern, int index)
 }
 
 /* How far a choice of bytes has got: from the top of a's pattern, and so from the bottom of b's. */
-enum progress { AT_LOW = 1, AT_HIGH = 2, REACHES_LOW = 4, WITHIN_HIGH = 8, PROGRESS_COUNT = 16 };
+enum search_state { AT_LOW = 1, AT_HIGH = 2, REACHES_LOW = 4, WITHIN_HIGH = 8, STATE_COUNT = 16 };
 
 /* The progress after one more byte, as a set of one, or the empty set if it leaves a's range. */
-static unsigned advance(unsigned progress, unsigned byte, const unsigned bounds[4])
+static unsigned advance(unsigned state, unsigned byte, const unsigned bounds[4])
 {
-    if (byte > 0xff || ((progress & AT_LOW) && byte < bounds[0]) ||
-        ((progress & AT_HIGH) && byte > bounds[1]))
+    if (byte > 0xff || ((state & AT_LOW) && byte < bounds[0]) ||
+        ((state & AT_HIGH) && byte > bounds[1]))
         return 0;
-    unsigned next =
-        (byte == bounds[0] ? progress & AT_LOW : 0) | (byte == bounds[1] ? progress & AT_HIGH : 0) |
-        (byte == bounds[2] ? progress & REACHES_LOW : (byte > bounds[2]) * REACHES_LOW) |
-        (byte == bounds[3] ? progress & WITHIN_HIGH : (byte < bounds[3]) * WITHIN_HIGH);
+    unsigned next = (byte == bounds[0] ? state & AT_LOW : 0) |
+                    (byte == bounds[1] ? state & AT_HIGH : 0) |
+                    (byte == bounds[2] ? state & REACHES_LOW : (byte > bounds[2]) * REACHES_LOW) |
+                    (byte == bounds[3] ? state & WITHIN_HIGH : (byte < bounds[3]) * WITHIN_HIGH);
     return 1U << next;
 }
 
 /* Only how a byte compares with the four bounds matters, so a few values stand for all 256. */
-static bool ranges_meet(struct range a, struct range b, int bytes)
+static bool ranges_overlap_reversed(struct range a, struct range b, int bytes)
 {
-    unsigned reached = 1U << (PROGRESS_COUNT - 1);
+    unsigned reached = 1U << (STATE_COUNT - 1);
     for (int i = 0; i < bytes && reached; i++) {
         const unsigned bounds[4] = {byte_of(a.low, bytes - 1 - i), byte_of(a.high, bytes - 1 - i),
                                     byte_of(b.low, i), byte_of(b.high, i)};
         unsigned next = 0;
-        for (unsigned progress = 0; progress < PROGRESS_COUNT; progress++) {
-            for (unsigned j = 0; (reached >> progress & 1) && j < 4; j++)
-                next |= advance(progress, bounds[j], bounds) |
-                        advance(progress, bounds[j] + 1, bounds) | advance(progress, 0, bounds);
+        for (unsigned state = 0; state < STATE_COUNT; state++) {
+            for (unsigned j = 0; (reached >> state & 1) && j < 4; j++)
+                next |= advance(state, bounds[j], bounds) | advance(state, bounds[j] + 1, bounds) |
+                        advance(state, 0, bounds);
         }
         reached = next;
     }
@@ -111,18 +111,18 @@ static bool ranges_meet(struct range a, struct range b, int bytes)
 }
 
 /* How many values the byte takes over the range. */
-static double spread(struct range range, int index)
+static double byte_value_count(struct range range, int index)
 {
     return fmin(256, 1 + ldexp((double)(range.high - range.low), -8 * index));
 }
 
-static double weigh_ranges(struct range a, struct range b, int bytes)
+static double score_ranges(struct range a, struct range b, int bytes)
 {
-    if (!ranges_meet(a, b, bytes))
+    if (!ranges_overlap_reversed(a, b, bytes))
         return NO_FIT;
     double chance = 1;
     for (int i = 0; i < bytes; i++)
-        chance *= fmin(1, (spread(a, i) + spread(b, bytes - 1 - i) - 1) / 256);
+        chance *= fmin(1, (byte_value_count(a, i) + byte_value_count(b, bytes - 1 - i) - 1) / 256);
     return -log2(chance);
 }
 
@@ -133,10 +133,10 @@ static double weigh_ranges(struct range a, struct range b, int bytes)
 static bool read_float(const struct format *format, const struct printed_number *number,
                        struct range readings[2])
 {
-    double magnitude = fabs(number->value), slack = number->slack * 1.001;
+    double magnitude = fabs(number->value), rounding_error = number->rounding_error * 1.001;
     uint64_t sign = sign_of(format);
     if (isnan(magnitude) || magnitude == 0) {
-        readings[0] = magnitude == 0 ? (struct range){0, nearest_pattern(format, slack)}
+        readings[0] = magnitude == 0 ? (struct range){0, nearest_pattern(format, rounding_error)}
                                      : (struct range){infinity_of(format) + 1, sign - 1};
         readings[1] = (struct range){readings[0].low | sign, readings[0].high | sign};
         return true;
@@ -144,29 +144,29 @@ static bool read_float(const struct format *format, const struct printed_number 
     uint64_t nearest = nearest_pattern(format, magnitude);
     sign = number->value < 0 ? sign : 0;
     readings[0] = (struct range){nearest | sign, nearest | sign};
-    readings[1] = (struct range){nearest_pattern(format, magnitude - slack) | sign,
-                                 nearest_pattern(format, magnitude + slack) | sign};
-    return isinf(magnitude) || fabs(magnitude_of(format, nearest) - magnitude) <= slack;
+    readings[1] = (struct range){nearest_pattern(format, magnitude - rounding_error) | sign,
+                                 nearest_pattern(format, magnitude + rounding_error) | sign};
+    return isinf(magnitude) || fabs(magnitude_of(format, nearest) - magnitude) <= rounding_error;
 }
 
-static bool says_little(double value)
+static bool is_uninformative(double value)
 {
     return !isfinite(value) || value == 0;
 }
 
-static double weigh_floats(const struct format *format, const struct printed_pair *pair)
+static double score_floats(const struct format *format, const struct printed_pair *pair)
 {
     struct range a[2], b[2];
     if (!read_float(format, &pair->a, a) || !read_float(format, &pair->b, b))
         return NO_FIT;
     /* A kernel that wrote nothing, or NaN, fits every round number. */
-    bool is_mute = says_little(pair->a.value) || says_little(pair->b.value);
-    if (!is_mute && !ranges_meet(a[1], b[1], format->width / 8))
+    bool has_uninformative = is_uninformative(pair->a.value) || is_uninformative(pair->b.value);
+    if (!has_uninformative && !ranges_overlap_reversed(a[1], b[1], format->width / 8))
         return NO_FIT;
     double best = NO_FIT;
     for (int i = 0; i < 4; i++) {
-        double bits = weigh_ranges(a[i / 2], b[i % 2], format->width / 8);
-        if (bits >= 0 && is_mute)
+        double bits = score_ranges(a[i / 2], b[i % 2], format->width / 8);
+        if (bits >= 0 && has_uninformative)
             return 0;
         /* Each guess at an exact value is one more try for chance. */
         if (bits >= 0)
@@ -184,7 +184,7 @@ static bool read_integer(const struct format *format, const struct printed_numbe
     double limit = ldexp(1, format->width);
     if (!(number->value >= -limit / 2 && number->value <= limit))
         return false;
-    if (!number->is_integer && (number->slack > 0.5 || fabs(number->value) > 0x1p53 ||
+    if (!number->is_integer && (number->rounding_error > 0.5 || fabs(number->value) > 0x1p53 ||
                                 number->value != floor(number->value)))
         return false;
     *pattern = number->is_integer ? number->bits : (uint64_t)(int64_t)number->value;
@@ -192,7 +192,7 @@ static bool read_integer(const struct format *format, const struct printed_numbe
     return *pattern != 0;
 }
 
-static double weigh_integers(const struct format *format, const struct printed_pair *pair)
+static double score_integers(const struct format *format, const struct printed_pair *pair)
 {
     uint64_t a, b;
     int bytes = format->width / 8;
@@ -214,7 +214,7 @@ static double weigh_integers(const struct format *format, const struct printed_p
 }
 
 /* Numbers that are nearly equal share their top bytes, so a fit would say little. */
-static bool is_telling(const struct printed_pair *pairs, size_t index)
+static bool is_informative_pair(const struct printed_pair *pairs, size_t index)
 {
     double a = pairs[index].a.value, b = pairs[index].b.value;
     if (a == b || (isnan(a) && isnan(b)) || (isfinite(a - b) && fabs(a - b) <= 0.1 * fabs(b)))
@@ -229,34 +229,35 @@ static bool is_telling(const struct printed_pair *pairs, size_t index)
 
 static bool is_garbage(double value)
 {
-    return !says_little(value) && (fabs(value) > 1e40 || fabs(value) < 1e-46);
+    return !is_uninformative(value) && (fabs(value) > 1e40 || fabs(value) < 1e-46);
 }
 
 static bool format_explains(const struct format *format, const struct printed_pair *pairs,
-                            size_t count, bool is_named, struct swap *swap)
+                            size_t count, bool is_named, struct byte_swap *swap)
 {
     double total = is_named ? 3 : 0, best = 0;
     size_t fits = 0, misfits = 0, garbage = 0;
     for (size_t i = 0; i < count && misfits <= 1 + fits / 4; i++) {
         const struct printed_pair *pair = &pairs[i];
-        if (!is_telling(pairs, i))
+        if (!is_informative_pair(pairs, i))
             continue;
         double bits =
-            format->fraction_bits ? weigh_floats(format, pair) : weigh_integers(format, pair);
+            format->fraction_bits ? score_floats(format, pair) : score_integers(format, pair);
         misfits += bits < 0;
         fits += bits >= 0;
         garbage += is_garbage(pair->a.value) != is_garbage(pair->b.value);
         total += bits < 0 ? -MISFIT_COST : bits;
         if (bits > best) {
             best = bits;
-            *swap = (struct swap){format->name, *pair};
+            *swap = (struct byte_swap){format->name, *pair};
         }
     }
     bool mostly_garbage = garbage * 2 > fits;
-    return fits >= 3 * misfits && total >= (mostly_garbage ? BITS_NEEDED_OF_GARBAGE : BITS_NEEDED);
+    return fits >= 3 * misfits && total >= (mostly_garbage ? BITS_NEEDED_FOR_GARBAGE : BITS_NEEDED);
 }
 
-bool swap_explains(const struct printed_pair *pairs, size_t count, int widths, struct swap *swap)
+bool byte_swap_explains(const struct printed_pair *pairs, size_t count, int widths,
+                        struct byte_swap *swap)
 {
     bool a_has_float = false, b_has_float = false;
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 
 #include "common/triage/numeric/printed_numbers.h"
 
-struct swap {
+struct byte_swap {
     const char *type;            /* "float32", "16-bit integer", ... */
     struct printed_pair example; /* the pair that shows it best */
 };
@@ -12,4 +12,5 @@ struct swap {
  * True only where chance would hardly give the same. widths are those of the printed dtypes, in
  * bits and or-ed together; no other is tried, unless it is 0.
  */
-bool swap_explains(const struct printed_pair *pairs, size_t count, int widths, struct swap *swap);
+bool byte_swap_explains(const struct printed_pair *pairs, size_t count, int widths,
+                        struct byte_swap *swap);

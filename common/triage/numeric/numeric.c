@@ -7,13 +7,13 @@
 #include "common/triage/phrase.h"
 
 /* Up to this share of a value, an error is drift rather than a wrong answer. */
-#define SMALL 0.05
+#define DRIFT_LIMIT 0.05
 #define LARGEST_TOLERANCE 0.1
 /* A bound above this may as well be a time or a rate, unless the words say otherwise. */
-#define PLAIN_TOLERANCE 1e-3
+#define OBVIOUS_TOLERANCE 1e-3
 #define PATTERN_LENGTH 3
-#define WILD 1e30
-#define LABEL_REACH 400
+#define HUGE_VALUE 1e30
+#define LABEL_DISTANCE 400
 /* A text may hold any number of comparisons, and the first few tell its cause. */
 #define COMPARISON_LIMIT 12
 #define CONTEXT_CHECK_LIMIT ((size_t)16)
@@ -39,24 +39,24 @@ static const struct {
 };
 
 static const char *const EQUALITIES[] = {"==", "!=", "vs", "vs.", "instead of", NULL};
-static const char *const ORDERS[] = {"<=",
-                                     ">=",
-                                     "<",
-                                     ">",
-                                     "not less than or equal to",
-                                     "not less than",
-                                     "not greater than or equal to",
-                                     "not greater than",
-                                     "exceeds tolerance",
-                                     "exceeds threshold",
-                                     "exceeds",
-                                     ", which exceeds",
-                                     NULL};
+static const char *const INEQUALITIES[] = {"<=",
+                                           ">=",
+                                           "<",
+                                           ">",
+                                           "not less than or equal to",
+                                           "not less than",
+                                           "not greater than or equal to",
+                                           "not greater than",
+                                           "exceeds tolerance",
+                                           "exceeds threshold",
+                                           "exceeds",
+                                           ", which exceeds",
+                                           NULL};
 
-struct reading {
+struct analyser {
     const char *text;
-    bool wary;
-    struct numeric *numeric;
+    bool strict;
+    struct numeric_analysis *numeric;
     size_t comparisons;
     size_t context_checks; /* of the line around a number, which are the costly part */
     struct drift stated, seen;
@@ -66,15 +66,16 @@ struct reading {
     bool has_fraction; /* they are not all integers */
 };
 
-static void conclude(struct reading *reading, enum numeric_verdict verdict, const char *where)
+static void record_symptom(struct analyser *analyser, enum numeric_symptom symptom,
+                           const char *where)
 {
-    if (verdict > reading->numeric->verdict) {
-        reading->numeric->verdict = verdict;
-        reading->numeric->where = where;
+    if (symptom > analyser->numeric->symptom) {
+        analyser->numeric->symptom = symptom;
+        analyser->numeric->where = where;
     }
 }
 
-static enum role role_of(const char *text, const struct printed *printed)
+static enum role role_of(const char *text, const struct printed_value *printed)
 {
     const char *end = printed->start;
     while (end > text && printed->start - end < 40 &&
@@ -94,33 +95,35 @@ static enum role role_of(const char *text, const struct printed *printed)
 }
 
 /* The largest difference is printed with more digits than the value that it comes from. */
-static void sharpen(const struct reading *reading, struct printed_number *number, double other)
+static void refine_precision(const struct analyser *analyser, struct printed_number *number,
+                             double other)
 {
-    const struct printed_number *stated = &reading->stated_absolute;
-    if (stated->slack < number->slack && fabs(other) < stated->slack / 1000 &&
-        fabs(fabs(number->value) - stated->value) <= number->slack) {
+    const struct printed_number *stated = &analyser->stated_absolute;
+    if (stated->rounding_error < number->rounding_error &&
+        fabs(other) < stated->rounding_error / 1000 &&
+        fabs(fabs(number->value) - stated->value) <= number->rounding_error) {
         number->value = copysign(stated->value, number->value);
-        number->slack = stated->slack * 1.002;
+        number->rounding_error = stated->rounding_error * 1.002;
     }
 }
 
-static void compare_pair(struct reading *reading, const struct printed_pair *pair,
+static void compare_pair(struct analyser *analyser, const struct printed_pair *pair,
                          const char *where)
 {
     double a = pair->a.value, b = pair->b.value;
     if (isnan(a) != isnan(b))
-        conclude(reading, NUMERIC_NAN, where);
+        record_symptom(analyser, NUMERIC_NAN, where);
     if (isnan(a) || isnan(b) || a == b) {
-        reading->scale = fmax(reading->scale, isfinite(a) ? fabs(a) : 0);
+        analyser->scale = fmax(analyser->scale, isfinite(a) ? fabs(a) : 0);
         return;
     }
-    if ((fabs(a) > WILD) != (fabs(b) > WILD))
-        conclude(reading, NUMERIC_OUT_OF_RANGE, where);
-    reading->scale = fmax(reading->scale, fmin(fabs(a), fabs(b)));
-    reading->has_fraction |= !pair->a.is_integer || !pair->b.is_integer;
-    reading->seen.absolute = fmax(reading->seen.absolute, fabs(a - b));
-    reading->seen.relative = fmax(reading->seen.relative, fabs(a - b) / fabs(b != 0 ? b : a));
-    reading->drift_at = reading->drift_at ? reading->drift_at : where;
+    if ((fabs(a) > HUGE_VALUE) != (fabs(b) > HUGE_VALUE))
+        record_symptom(analyser, NUMERIC_OUT_OF_RANGE, where);
+    analyser->scale = fmax(analyser->scale, fmin(fabs(a), fabs(b)));
+    analyser->has_fraction |= !pair->a.is_integer || !pair->b.is_integer;
+    analyser->seen.absolute = fmax(analyser->seen.absolute, fabs(a - b));
+    analyser->seen.relative = fmax(analyser->seen.relative, fabs(a - b) / fabs(b != 0 ? b : a));
+    analyser->drift_at = analyser->drift_at ? analyser->drift_at : where;
 }
 
 static enum numeric_pattern pattern_of(const struct printed_pair *pairs, size_t count)
@@ -142,32 +145,32 @@ static enum numeric_pattern pattern_of(const struct printed_pair *pairs, size_t 
     return same_values ? PATTERN_REORDERED : PATTERN_NONE;
 }
 
-static void compare(struct reading *reading, const struct printed *actual,
-                    const struct printed *expected)
+static void compare(struct analyser *analyser, const struct printed_value *actual,
+                    const struct printed_value *expected)
 {
     struct printed_pair pairs[PRINTED_LIMIT];
     size_t count =
-        actual->is_array == expected->is_array ? printed_align(actual, expected, pairs) : 0;
-    reading->comparisons++;
+        actual->is_array == expected->is_array ? printed_numbers_align(actual, expected, pairs) : 0;
+    analyser->comparisons++;
     for (size_t i = 0; i < count; i++) {
-        compare_pair(reading, &pairs[i], actual->start);
-        sharpen(reading, &pairs[i].a, pairs[i].b.value);
-        sharpen(reading, &pairs[i].b, pairs[i].a.value);
+        compare_pair(analyser, &pairs[i], actual->start);
+        refine_precision(analyser, &pairs[i].a, pairs[i].b.value);
+        refine_precision(analyser, &pairs[i].b, pairs[i].a.value);
     }
-    if (!reading->numeric->pattern)
-        reading->numeric->pattern = pattern_of(pairs, count);
-    if (reading->numeric->verdict != NUMERIC_SWAPPED &&
-        swap_explains(pairs, count, actual->width | expected->width, &reading->numeric->swap))
-        conclude(reading, NUMERIC_SWAPPED, actual->start);
+    if (!analyser->numeric->pattern)
+        analyser->numeric->pattern = pattern_of(pairs, count);
+    if (analyser->numeric->symptom != NUMERIC_SWAPPED &&
+        byte_swap_explains(pairs, count, actual->width | expected->width, &analyser->numeric->swap))
+        record_symptom(analyser, NUMERIC_SWAPPED, actual->start);
 }
 
-static bool is_unit_bound(const struct printed *printed)
+static bool is_unit_bound(const struct printed_value *printed)
 {
     double value = fabs(printed->numbers[0].value);
     return !printed->is_array && (value == 0 || value == 1);
 }
 
-static bool is_tolerance(const char *text, const struct printed *bound)
+static bool is_tolerance(const char *text, const struct printed_value *bound)
 {
     static const char *const times[] = {"too long", "too slow", "elapsed",  "took",
                                         "seconds",  "latency",  "duration", NULL};
@@ -178,32 +181,32 @@ static bool is_tolerance(const char *text, const struct printed *bound)
     double value = bound->numbers[0].value;
     if (value <= 0 || value > LARGEST_TOLERANCE)
         return false;
-    const char *start = bound->start - text > LABEL_REACH ? bound->start - LABEL_REACH : text;
-    const char *end = bound->end + strnlen(bound->end, LABEL_REACH);
+    const char *start = bound->start - text > LABEL_DISTANCE ? bound->start - LABEL_DISTANCE : text;
+    const char *end = bound->end + strnlen(bound->end, LABEL_DISTANCE);
     return phrases_find(start, end, errors) ||
-           (value <= PLAIN_TOLERANCE && !phrases_find(start, end, times));
+           (value <= OBVIOUS_TOLERANCE && !phrases_find(start, end, times));
 }
 
 /* "error < tolerance" or "value < 1", which did not hold. */
-static void compare_order(struct reading *reading, const struct printed *left,
-                          const struct printed *right)
+static void compare_inequality(struct analyser *analyser, const struct printed_value *left,
+                               const struct printed_value *right)
 {
     double value = left->numbers[0].value, bound = right->numbers[0].value;
-    const struct printed *bounded = is_unit_bound(right)  ? left
-                                    : is_unit_bound(left) ? right
-                                                          : NULL;
-    if ((bounded && (bounded->is_array || !bounded->numbers[0].is_integer)) || value > WILD) {
-        conclude(reading, NUMERIC_OUT_OF_RANGE, left->start);
+    const struct printed_value *bounded = is_unit_bound(right)  ? left
+                                          : is_unit_bound(left) ? right
+                                                                : NULL;
+    if ((bounded && (bounded->is_array || !bounded->numbers[0].is_integer)) || value > HUGE_VALUE) {
+        record_symptom(analyser, NUMERIC_OUT_OF_RANGE, left->start);
     } else if (!left->is_array && !right->is_array && value >= bound &&
-               is_tolerance(reading->text, right)) {
-        reading->stated.absolute = fmax(reading->stated.absolute, value);
-        reading->has_fraction = true;
-        reading->drift_at = left->start;
+               is_tolerance(analyser->text, right)) {
+        analyser->stated.absolute = fmax(analyser->stated.absolute, value);
+        analyser->has_fraction = true;
+        analyser->drift_at = left->start;
     }
 }
 
 /* Whether the text between two numbers is one of the operators. */
-static bool joined_by(const struct printed *left, const struct printed *right,
+static bool joined_by(const struct printed_value *left, const struct printed_value *right,
                       const char *const *operators)
 {
     const char *at = phrase_skip_blanks(left->end + strspn(left->end, ")"));
@@ -218,7 +221,8 @@ static bool is_opposite(enum role a, enum role b)
 }
 
 /* Relates a number to the one just before it, if an operator stands between them. */
-static bool read_infix(struct reading *reading, const struct printed *left, struct printed *right)
+static bool read_infix(struct analyser *analyser, const struct printed_value *left,
+                       struct printed_value *right)
 {
     const char *between = phrase_skip_blanks(left->end);
     if (right->start - left->end > 40 || between >= right->start)
@@ -228,40 +232,43 @@ static bool read_infix(struct reading *reading, const struct printed *left, stru
         return false;
     }
     /* In "(0.1 + 0.2) == 0.3", 0.2 is not what was compared. */
-    if ((*left->end == ')' && phrases_before(reading->text, left->start, PHRASES("+", "-", "*"))) ||
+    if ((*left->end == ')' &&
+         phrases_before(analyser->text, left->start, PHRASES("+", "-", "*"))) ||
         (right->end[0] == ' ' && right->end[1] && strchr("+-*/", right->end[1]) &&
          right->end[2] == ' ' && is_digit(right->end[3])))
         return false;
-    bool equates = joined_by(left, right, EQUALITIES);
+    bool is_equality = joined_by(left, right, EQUALITIES);
     /* GoogleTest's "Expected: (a) < (b), actual: 2 vs 1". */
-    const char *line = equates ? phrase_line_start(reading->text, left->start) : left->start;
-    bool orders =
-        phrases_find(line, left->start, PHRASES(") <", ") >")) || joined_by(left, right, ORDERS);
-    if (orders)
-        compare_order(reading, left, right);
-    else if (equates || (left->is_array && right->is_array && joined_by(left, right, PHRASES(","))))
-        compare(reading, left, right);
-    return orders || equates;
+    const char *line = is_equality ? phrase_line_start(analyser->text, left->start) : left->start;
+    bool is_inequality = phrases_find(line, left->start, PHRASES(") <", ") >")) ||
+                         joined_by(left, right, INEQUALITIES);
+    if (is_inequality)
+        compare_inequality(analyser, left, right);
+    else if (is_equality ||
+             (left->is_array && right->is_array && joined_by(left, right, PHRASES(","))))
+        compare(analyser, left, right);
+    return is_inequality || is_equality;
 }
 
-static void read_stated(struct reading *reading, enum role role, const struct printed *printed)
+static void read_stated(struct analyser *analyser, enum role role,
+                        const struct printed_value *printed)
 {
     double value = printed->numbers[0].value;
-    double *slot = role == ROLE_ABSOLUTE ? &reading->stated.absolute : &reading->stated.relative;
+    double *slot = role == ROLE_ABSOLUTE ? &analyser->stated.absolute : &analyser->stated.relative;
     /* A relative difference is also NaN or infinite where zero was expected. */
     if (isfinite(value))
         *slot = fmax(*slot, value);
     if (role == ROLE_ABSOLUTE && !isfinite(value))
-        conclude(reading, isnan(value) ? NUMERIC_NAN : NUMERIC_OUT_OF_RANGE, printed->start);
+        record_symptom(analyser, isnan(value) ? NUMERIC_NAN : NUMERIC_OUT_OF_RANGE, printed->start);
     if (role == ROLE_ABSOLUTE) {
-        reading->stated_absolute = printed->numbers[0];
-        reading->drift_at = printed->start;
+        analyser->stated_absolute = printed->numbers[0];
+        analyser->drift_at = printed->start;
     }
-    reading->has_fraction |= role == ROLE_ABSOLUTE && !printed->numbers[0].is_integer;
-    reading->drift_at = reading->drift_at ? reading->drift_at : printed->start;
+    analyser->has_fraction |= role == ROLE_ABSOLUTE && !printed->numbers[0].is_integer;
+    analyser->drift_at = analyser->drift_at ? analyser->drift_at : printed->start;
 }
 
-static bool holds_nan(const struct printed *printed)
+static bool holds_nan(const struct printed_value *printed)
 {
     for (size_t i = 0; i < printed->count; i++) {
         if (isnan(printed->numbers[i].value))
@@ -271,62 +278,63 @@ static bool holds_nan(const struct printed *printed)
 }
 
 /* NaN, or a value said to be out of range, that is compared with nothing. */
-static void read_lone(struct reading *reading, const struct printed *printed, enum role role)
+static void read_uncompared(struct analyser *analyser, const struct printed_value *printed,
+                            enum role role)
 {
-    const char *text = reading->text, *start = printed->start, *end = printed->end;
+    const char *text = analyser->text, *start = printed->start, *end = printed->end;
     bool has_nan = holds_nan(printed);
-    bool may_be_bounded = !has_nan && !printed->numbers[0].is_integer && !reading->wary;
-    if (reading->numeric->verdict >= NUMERIC_NAN || (!has_nan && !may_be_bounded) ||
-        reading->context_checks >= CONTEXT_CHECK_LIMIT * (has_nan ? 2 : 1))
+    bool may_be_bounded = !has_nan && !printed->numbers[0].is_integer && !analyser->strict;
+    if (analyser->numeric->symptom >= NUMERIC_NAN || (!has_nan && !may_be_bounded) ||
+        analyser->context_checks >= CONTEXT_CHECK_LIMIT * (has_nan ? 2 : 1))
         return;
-    reading->context_checks++;
+    analyser->context_checks++;
     if (may_be_bounded &&
         phrases_find(phrase_line_start(text, start), phrase_line_end(end),
                      PHRASES("out of range", "outside", "not in [", "not in range")))
-        conclude(reading, NUMERIC_OUT_OF_RANGE, start);
+        record_symptom(analyser, NUMERIC_OUT_OF_RANGE, start);
     /* NumPy takes NaN as equal to NaN, so in its arrays only compare_pair() can tell. */
     if (!has_nan || (printed->is_array && role != ROLE_NONE) || role == ROLE_RELATIVE)
         return;
     bool is_quoted = start > text && strchr("'\"", start[-1]) && *end == start[-1];
     bool is_name_part = *end == '=' || (*end == '-' && is_letter(end[1]));
     if (!is_quoted && !is_name_part && !match_is_mention(text, start, end) &&
-        (!reading->wary || match_is_on_error_line(text, start)))
-        conclude(reading, NUMERIC_NAN, start);
+        (!analyser->strict || match_is_on_error_line(text, start)))
+        record_symptom(analyser, NUMERIC_NAN, start);
 }
 
-static void read_numbers(struct reading *reading)
+static void read_numbers(struct analyser *analyser)
 {
-    struct printed slots[2], labelled;
-    struct printed *printed = &slots[0], *previous = NULL;
+    struct printed_value slots[2], labelled;
+    struct printed_value *printed = &slots[0], *previous = NULL;
     enum role waiting = ROLE_NONE;
-    for (const char *at = reading->text;
-         reading->comparisons < COMPARISON_LIMIT && printed_next(reading->text, at, printed);
+    for (const char *at = analyser->text; analyser->comparisons < COMPARISON_LIMIT &&
+                                          printed_numbers_next(analyser->text, at, printed);
          at = previous->end) {
-        enum role role = role_of(reading->text, printed);
-        read_lone(reading, printed, role);
+        enum role role = role_of(analyser->text, printed);
+        read_uncompared(analyser, printed, role);
         /* The third value in GoogleTest's report of EXPECT_NEAR is the tolerance. */
         bool is_third = previous && role == ROLE_EITHER && phrase_at(previous->end, ", and");
         if (is_third || phrase_at(phrase_skip_blanks(printed->end), "which is"))
             role = ROLE_NONE;
 
         if (role == ROLE_ABSOLUTE || role == ROLE_RELATIVE) {
-            read_stated(reading, role, printed);
-        } else if (is_opposite(waiting, role) && printed->start - labelled.end < LABEL_REACH) {
-            compare(reading, role == ROLE_ACTUAL ? printed : &labelled,
+            read_stated(analyser, role, printed);
+        } else if (is_opposite(waiting, role) && printed->start - labelled.end < LABEL_DISTANCE) {
+            compare(analyser, role == ROLE_ACTUAL ? printed : &labelled,
                     role == ROLE_ACTUAL ? &labelled : printed);
-            reading->numeric->has_labels = true;
+            analyser->numeric->has_labels = true;
             waiting = ROLE_NONE;
         } else if (role != ROLE_NONE) {
             labelled = *printed;
             waiting = role;
-        } else if (previous && read_infix(reading, previous, printed)) {
+        } else if (previous && read_infix(analyser, previous, printed)) {
             waiting = ROLE_NONE;
         }
         previous = printed;
         printed = &slots[printed == &slots[0]];
     }
     if (waiting == ROLE_ACTUAL && holds_nan(&labelled))
-        conclude(reading, NUMERIC_NAN, labelled.start);
+        record_symptom(analyser, NUMERIC_NAN, labelled.start);
 }
 
 /* Checks for NaN that print no value. */
@@ -342,20 +350,21 @@ static const char *find_nan_check(const char *text, const char *end)
     return !phrase_at(at, "isnan") || wanted_none ? at : NULL;
 }
 
-static bool is_small(const struct reading *reading, struct drift drift, const char *end)
+static bool is_small(const struct analyser *analyser, struct drift drift, const char *end)
 {
     if (drift.absolute <= 0 && drift.relative <= 0)
         return false;
-    if (drift.relative >= 0 && drift.relative <= SMALL)
+    if (drift.relative >= 0 && drift.relative <= DRIFT_LIMIT)
         return true;
     /* Near zero the relative error of any drift is large, so measure against the other values. */
-    if (reading->scale > 0)
-        return drift.absolute >= 0 && drift.absolute <= reading->scale * SMALL / 5;
-    bool all_differ = drift.relative > SMALL && phrases_find(reading->text, end, PHRASES("(100"));
-    return drift.absolute >= 0 && drift.absolute <= SMALL && !all_differ;
+    if (analyser->scale > 0)
+        return drift.absolute >= 0 && drift.absolute <= analyser->scale * DRIFT_LIMIT / 5;
+    bool all_differ =
+        drift.relative > DRIFT_LIMIT && phrases_find(analyser->text, end, PHRASES("(100"));
+    return drift.absolute >= 0 && drift.absolute <= DRIFT_LIMIT && !all_differ;
 }
 
-void numeric_read(const char *text, bool wary, struct numeric *numeric)
+void numeric_analyse(const char *text, bool strict, struct numeric_analysis *numeric)
 {
     static const char *const failures[] = {"fail",      "failed",    "failure",   "mismatch",
                                            "assert",    "assertion", "not equal", "mismatched",
@@ -363,23 +372,24 @@ void numeric_read(const char *text, bool wary, struct numeric *numeric)
     static const char *const inexact[] = {
         "tolerance", "approx", "almost equal", "not close", "exceeds", "within", NULL};
     const char *end = text + strlen(text);
-    struct reading reading = {text, wary, numeric, .stated = {-1, -1}, .seen = {-1, -1}};
-    *numeric = (struct numeric){.drift = {-1, -1}};
-    read_numbers(&reading);
+    struct analyser analyser = {text, strict, numeric, .stated = {-1, -1}, .seen = {-1, -1}};
+    *numeric = (struct numeric_analysis){.drift = {-1, -1}};
+    read_numbers(&analyser);
 
-    const char *check = numeric->verdict < NUMERIC_NAN ? find_nan_check(text, end) : NULL;
-    if (check && (!wary || phrase_at(check, "nan location") || match_is_on_error_line(text, check)))
-        conclude(&reading, NUMERIC_NAN, check);
-    if (reading.drift_at && numeric->verdict < NUMERIC_NAN) {
-        bool is_stated = reading.stated.absolute >= 0 || reading.stated.relative >= 0;
-        struct drift drift = is_stated ? reading.stated : reading.seen;
-        bool is_inexact = reading.has_fraction || phrases_find(text, end, inexact);
+    const char *check = numeric->symptom < NUMERIC_NAN ? find_nan_check(text, end) : NULL;
+    if (check &&
+        (!strict || phrase_at(check, "nan location") || match_is_on_error_line(text, check)))
+        record_symptom(&analyser, NUMERIC_NAN, check);
+    if (analyser.drift_at && numeric->symptom < NUMERIC_NAN) {
+        bool is_stated = analyser.stated.absolute >= 0 || analyser.stated.relative >= 0;
+        struct drift drift = is_stated ? analyser.stated : analyser.seen;
+        bool is_inexact = analyser.has_fraction || phrases_find(text, end, inexact);
         if ((is_inexact || is_stated) && isfinite(drift.absolute) && isfinite(drift.relative))
             numeric->drift = drift;
-        if (is_inexact && is_small(&reading, drift, end))
-            conclude(&reading, NUMERIC_DRIFT, reading.drift_at);
+        if (is_inexact && is_small(&analyser, drift, end))
+            record_symptom(&analyser, NUMERIC_DRIFT, analyser.drift_at);
     }
-    if (wary && numeric->verdict && numeric->verdict != NUMERIC_SWAPPED && !numeric->has_labels &&
+    if (strict && numeric->symptom && numeric->symptom != NUMERIC_SWAPPED && !numeric->has_labels &&
         !phrases_find(text, end, failures))
-        numeric->verdict = NUMERIC_NOTHING;
+        numeric->symptom = NUMERIC_NOTHING;
 }

@@ -6,7 +6,7 @@
 #include "common/triage/triage.h"
 
 /* The later says more. */
-enum numeric_verdict {
+enum numeric_symptom {
     NUMERIC_NOTHING,
     NUMERIC_DRIFT,
     NUMERIC_OUT_OF_RANGE,
@@ -17,14 +17,14 @@ enum numeric_verdict {
 /* What tells one wrong array from another, where there is no verdict. */
 enum numeric_pattern { PATTERN_NONE, PATTERN_ZEROS, PATTERN_REORDERED };
 
-struct numeric {
-    enum numeric_verdict verdict;
+struct numeric_analysis {
+    enum numeric_symptom symptom;
     const char *where; /* in the text, unless the verdict is NUMERIC_NOTHING */
     struct drift drift;
-    struct swap swap;
+    struct byte_swap swap;
     enum numeric_pattern pattern;
     bool has_labels; /* values were named as the actual and the expected one */
 };
 
 /* With wary set, the text is any output, in which numbers count only beside signs of a failure. */
-void numeric_read(const char *text, bool wary, struct numeric *numeric);
+void numeric_analyse(const char *text, bool strict, struct numeric_analysis *numeric);

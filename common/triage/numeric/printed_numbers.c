@@ -7,7 +7,7 @@
 #include "common/triage/phrase.h"
 #include "common/util/text.h"
 
-#define SPELLING_LIMIT 48
+#define LITERAL_LIMIT 48
 #define PLUS_MINUS "\xc2\xb1"
 
 static const char *const WRAPPERS[] = {"array(",   "tensor(",  "approx(",   "abs(",    "float16(",
@@ -40,17 +40,17 @@ static bool continues_number(const char *so_far, const char *at, bool in_array)
     return after > at && (in_array || !strchr(" :/", *after) || !*after);
 }
 
-static void set_value(const char *spelling, struct printed_number *number)
+static void set_value(const char *literal, struct printed_number *number)
 {
-    const char *point = strchr(spelling, '.');
-    const char *exponent = strpbrk(spelling, "eE");
+    const char *point = strchr(literal, '.');
+    const char *exponent = strpbrk(literal, "eE");
     double decimals = point ? (double)digits_at(point + 1) : 0;
-    number->value = strtod(spelling, NULL);
-    number->slack = 0.5 * pow(10, (exponent ? strtod(exponent + 1, NULL) : 0) - decimals);
-    if (isinf(number->slack)) /* 1e999 is no less exact than inf */
-        number->slack = 0;
+    number->value = strtod(literal, NULL);
+    number->rounding_error = 0.5 * pow(10, (exponent ? strtod(exponent + 1, NULL) : 0) - decimals);
+    if (isinf(number->rounding_error)) /* 1e999 is no less exact than inf */
+        number->rounding_error = 0;
     number->is_integer = !point && !exponent;
-    number->bits = number->is_integer ? strtoull(spelling, NULL, 10) : 0;
+    number->bits = number->is_integer ? strtoull(literal, NULL, 10) : 0;
 }
 
 static const char *read_word(const char *at, struct printed_number *number)
@@ -84,14 +84,14 @@ static const char *read_number(const char *at, bool in_array, struct printed_num
     if (at[0] == '0' && lowered(at[1]) == 'x')
         return read_hex(at, number);
 
-    char spelling[SPELLING_LIMIT + 1] = "";
+    char literal[LITERAL_LIMIT + 1] = "";
     size_t length = 0;
     bool has_digit = false, has_point = false, has_exponent = false;
-    for (; length < SPELLING_LIMIT; at++) {
-        at += *at == '\n' && length && continues_number(spelling, at + 1, in_array);
+    for (; length < LITERAL_LIMIT; at++) {
+        at += *at == '\n' && length && continues_number(literal, at + 1, in_array);
         const char *ahead = *at ? at + 1 + (at[1] == '\n') : at;
         bool is_sign =
-            (*at == '-' || *at == '+') && (!length || lowered(spelling[length - 1]) == 'e');
+            (*at == '-' || *at == '+') && (!length || lowered(literal[length - 1]) == 'e');
         bool is_point = *at == '.' && !has_point && !has_exponent && at[1] != '.';
         bool is_exponent = lowered(*at) == 'e' && has_digit && !has_exponent &&
                            (is_digit(*ahead) || *ahead == '-' || *ahead == '+');
@@ -100,16 +100,16 @@ static const char *read_number(const char *at, bool in_array, struct printed_num
         has_digit |= is_digit(*at);
         has_point |= is_point;
         has_exponent |= is_exponent;
-        spelling[length++] = *at;
+        literal[length++] = *at;
     }
     if (!has_digit)
         return NULL;
     /* Outside an array, a bare point ends a sentence. */
-    if (!in_array && spelling[length - 1] == '.') {
-        spelling[length - 1] = '\0';
+    if (!in_array && literal[length - 1] == '.') {
+        literal[length - 1] = '\0';
         at--;
     }
-    set_value(spelling, number);
+    set_value(literal, number);
     return at + (*at && strchr("fjLU", *at) && !is_letter(at[1]));
 }
 
@@ -122,7 +122,7 @@ static const char *after_ellipsis(const char *at)
     return digits && text_starts_with(at + 1 + digits, " chars]") ? at + digits + 8 : NULL;
 }
 
-static const char *read_array(const char *at, struct printed *printed)
+static const char *read_array(const char *at, struct printed_value *printed)
 {
     unsigned char part = 0;
     bool ignore_next = false, overflowed = false;
@@ -163,7 +163,7 @@ static const char *read_array(const char *at, struct printed *printed)
             break;
         at = end;
     } while (depth > 0);
-    printed->is_whole = depth == 0 && !overflowed;
+    printed->is_complete = depth == 0 && !overflowed;
     return at;
 }
 
@@ -179,14 +179,14 @@ static const char *wrapper_close(const char *start)
 }
 
 /* Takes in "array(" before and ", dtype=float32)" after. */
-static void add_wrapper(const char *text, struct printed *printed)
+static void add_wrapper(const char *text, struct printed_value *printed)
 {
     const char *start = phrases_before(text, printed->start, WRAPPERS);
     if (!start)
         return;
     printed->start = start - text >= 3 && text_starts_with(start - 3, "np.") ? start - 3 : start;
     const char *close = wrapper_close(printed->end);
-    if (close && (printed->is_whole || !printed->is_array)) {
+    if (close && (printed->is_complete || !printed->is_array)) {
         const char *type =
             phrases_find(printed->end, close, PHRASES("float", "bfloat", "int", "uint"));
         if (type)
@@ -195,7 +195,7 @@ static void add_wrapper(const char *text, struct printed *printed)
     }
 }
 
-static bool may_open(const char *text, const char *at)
+static bool may_start_value(const char *text, const char *at)
 {
     char before = (char)(at > text ? at[-1] : ' ');
     if (is_name(before) || before == '.')
@@ -205,10 +205,10 @@ static bool may_open(const char *text, const char *at)
     return is_digit(*at) || *at == '-' || lowered(*at) == 'n' || lowered(*at) == 'i';
 }
 
-bool printed_next(const char *text, const char *at, struct printed *printed)
+bool printed_numbers_next(const char *text, const char *at, struct printed_value *printed)
 {
     for (; *at; at++) {
-        if (!may_open(text, at))
+        if (!may_start_value(text, at))
             continue;
         printed->count = 0;
         printed->width = 0;
@@ -216,7 +216,7 @@ bool printed_next(const char *text, const char *at, struct printed *printed)
         printed->is_array = *at == '[' || *at == '{';
         if (printed->is_array) {
             printed->end = read_array(at, printed);
-            if (printed->count < (printed->is_whole ? 1U : 2U)) {
+            if (printed->count < (printed->is_complete ? 1U : 2U)) {
                 at += strspn(at, "[{ \n") - 1;
                 continue;
             }
@@ -225,7 +225,7 @@ bool printed_next(const char *text, const char *at, struct printed *printed)
             if (!printed->end || is_name(*printed->end))
                 continue;
             printed->count = 1;
-            printed->is_whole = true;
+            printed->is_complete = true;
         }
         add_wrapper(text, printed);
         return true;
@@ -233,7 +233,7 @@ bool printed_next(const char *text, const char *at, struct printed *printed)
     return false;
 }
 
-static size_t part_length(const struct printed *printed, size_t from)
+static size_t part_length(const struct printed_value *printed, size_t from)
 {
     size_t end = from;
     while (end < printed->count && printed->numbers[end].part == printed->numbers[from].part)
@@ -241,8 +241,8 @@ static size_t part_length(const struct printed *printed, size_t from)
     return end - from;
 }
 
-size_t printed_align(const struct printed *a, const struct printed *b,
-                     struct printed_pair pairs[PRINTED_LIMIT])
+size_t printed_numbers_align(const struct printed_value *a, const struct printed_value *b,
+                             struct printed_pair pairs[PRINTED_LIMIT])
 {
     /* From the front, for as long as the ellipses fall in the same places. */
     size_t count = 0;
@@ -256,7 +256,7 @@ size_t printed_align(const struct printed *a, const struct printed *b,
     }
     /* Then from the back, up to the last ellipsis. */
     unsigned char last_a = a->numbers[a->count - 1].part, last_b = b->numbers[b->count - 1].part;
-    if (!a->is_whole || !b->is_whole || (!last_a && !last_b))
+    if (!a->is_complete || !b->is_complete || (!last_a && !last_b))
         return count;
     size_t front = count;
     for (size_t i = a->count, j = b->count; i > front && j > front; i--, j--) {

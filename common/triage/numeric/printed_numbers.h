@@ -8,30 +8,30 @@
 
 struct printed_number {
     double value;
-    double slack;            /* half a unit of its last digit */
+    double rounding_error;   /* half a unit of its last digit */
     unsigned long long bits; /* in two's complement, if it is an integer */
     bool is_integer;         /* it has no point and no exponent */
     unsigned char part;      /* how many ellipses come before it in its array */
 };
 
 /* One number, or the first numbers of an array in the order of print. */
-struct printed {
+struct printed_value {
     struct printed_number numbers[PRINTED_LIMIT];
     size_t count;
     bool is_array;
-    bool is_whole;     /* its last number is the array's last */
+    bool is_complete;  /* its last number is the array's last */
     int width;         /* in bits, if a dtype gives it; else 0 */
     const char *start; /* with any wrapper, such as "array(" */
     const char *end;
 };
 
 /* Reads the first number or array that starts at or after at. False if there is none. */
-bool printed_next(const char *text, const char *at, struct printed *printed);
+bool printed_numbers_next(const char *text, const char *at, struct printed_value *printed);
 
 struct printed_pair {
     struct printed_number a, b;
 };
 
 /* Fills pairs with the numbers that stand at the same place in both. Returns how many. */
-size_t printed_align(const struct printed *a, const struct printed *b,
-                     struct printed_pair pairs[PRINTED_LIMIT]);
+size_t printed_numbers_align(const struct printed_value *a, const struct printed_value *b,
+                             struct printed_pair pairs[PRINTED_LIMIT]);

@@ -13,7 +13,7 @@
 #define CTEST_LABEL "CTest MemCheck found defects: "
 #define VALGRIND_XML_LABEL "Valgrind XML error: "
 /* How far from a marker its location, process id or opening quote may be. */
-#define REACH 400
+#define MARKER_DISTANCE 400
 
 /* marker points at the format's marker within line. */
 typedef bool format_reader(struct sanitizer_context *context, const char *line, const char *marker,
@@ -30,7 +30,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 static const char *skip_back(const char *line, const char *end, const char *characters)
 {
     const char *at = end;
-    while (at > line && end - at < REACH && strchr(characters, at[-1]))
+    while (at > line && end - at < MARKER_DISTANCE && strchr(characters, at[-1]))
         at--;
     return at;
 }
@@ -229,7 +229,7 @@ static bool read_ubsan(struct sanitizer_context *context, const char *line, cons
     (void)context;
     const char *text = marker + strlen(": runtime error: ");
     const char *start = marker;
-    while (start > line && marker - start < REACH && !is_blank(start[-1]) &&
+    while (start > line && marker - start < MARKER_DISTANCE && !is_blank(start[-1]) &&
            !strchr("\"'[", start[-1]))
         start--;
     const char *file_end = skip_back(start, marker, DIGITS ":");
@@ -360,7 +360,7 @@ static const struct format {
 static bool is_quoted(const char *line, const char *start)
 {
     bool after_bracket = false;
-    for (const char *at = start; at > line && start - at < REACH;) {
+    for (const char *at = start; at > line && start - at < MARKER_DISTANCE;) {
         char c = *--at;
         const char *before = skip_back(line, at, " ");
         if (c == '"' || c == '\'')

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum sanitizer_signal {
+enum sanitizer_line_kind {
     SANITIZER_ERROR,
     /* A leak, which Valgrind prints even if its options say that it is no error. */
     SANITIZER_LEAK,
@@ -17,7 +17,7 @@ enum sanitizer_signal {
 };
 
 struct sanitizer_line {
-    enum sanitizer_signal signal;
+    enum sanitizer_line_kind signal;
     const char *tool;    /* a constant, such as "UBSan" */
     bool checks_device;  /* the tool checks kernels or API calls, not host code */
     const char *start;   /* of the tool's own text, after any prefix */

@@ -69,7 +69,7 @@ static void resolve_leak(struct sanitizer_scan *scan, const struct sanitizer_lin
             error->is_unconfirmed = false;
             scan->confirmed++;
         } else {
-            scan->growing = scan->growing == error ? NULL : scan->growing;
+            scan->collecting = scan->collecting == error ? NULL : scan->collecting;
             vec_remove(&scan->errors, error);
             free_error(error);
         }
@@ -109,17 +109,17 @@ static bool add_match(struct sanitizer_scan *scan, const struct sanitizer_line *
     buffer_printf(&error->report, "%s%s", match->label ? match->label : "", error->line);
     vec_push(&scan->errors, error);
     scan->confirmed += !is_leak;
-    scan->growing = error;
+    scan->collecting = error;
     return true;
 }
 
 static void add_to_report(struct sanitizer_scan *scan, const char *line)
 {
     char *text = shortened(line, NULL);
-    if (scan->growing->report.length + strlen(text) < REPORT_LIMIT)
-        buffer_printf(&scan->growing->report, "\n%s", text);
+    if (scan->collecting->report.length + strlen(text) < REPORT_LIMIT)
+        buffer_printf(&scan->collecting->report, "\n%s", text);
     else
-        scan->growing = NULL;
+        scan->collecting = NULL;
     free(text);
 }
 
@@ -137,7 +137,7 @@ static void load_line(struct sanitizer_scan *scan, const char *bytes, size_t len
         if (!line.data[i] || line.data[i] == '\r')
             line.data[i] = ' ';
     }
-    length = length ? colour_strip(&(struct colour){0}, line.data) : 0;
+    length = length ? colour_codes_strip(&(struct colour_state){0}, line.data) : 0;
     while (length && is_blank(line.data[length - 1]))
         length--;
     buffer_truncate(&line, length);
@@ -154,7 +154,7 @@ static void scan_window(struct sanitizer_scan *scan, const char *bytes, size_t l
                    sanitizer_format_match(&scan->context, line, &match);
     scan->has_text |= scan->previous.length && !(matches && match.is_previous);
     bool starts_report = matches && add_match(scan, &match) && !match.is_previous;
-    if (scan->growing && !starts_report)
+    if (scan->collecting && !starts_report)
         add_to_report(scan, line);
 }
 
@@ -163,9 +163,9 @@ static size_t scan_lines(struct sanitizer_scan *scan, const char *bytes, size_t 
 {
     bool may_match = sanitizer_format_may_match(bytes, length);
     size_t done = 0;
-    while (scan->growing || wants_errors(scan)) {
+    while (scan->collecting || wants_errors(scan)) {
         /* Most output has no marker. Only its last line matters, as the one before the next. */
-        if (!may_match && !scan->growing && !scan->context.in_ctest_defects) {
+        if (!may_match && !scan->collecting && !scan->context.in_ctest_defects) {
             const char *end = text_find_last(bytes + done, '\n', length - done);
             const char *before =
                 end ? text_find_last(bytes + done, '\n', (size_t)(end - bytes) - done) : NULL;
@@ -197,7 +197,7 @@ const struct sanitizer_error *sanitizer_scan_finish(struct sanitizer_scan *scan)
         sanitizer_scan_write(scan, "\n", 1);
     buffer_truncate(&scan->line, 0);
     scan->context = (struct sanitizer_context){0};
-    scan->growing = NULL;
+    scan->collecting = NULL;
     return scan->errors.count ? scan->errors.items[0] : NULL;
 }
 

@@ -28,7 +28,7 @@ struct sanitizer_scan {
 
     struct buffer pending; /* the start of a line that has not ended */
     struct buffer line, previous;
-    struct sanitizer_error *growing; /* whose report takes the next line */
+    struct sanitizer_error *collecting; /* whose report takes the next line */
     size_t confirmed;
     bool has_text;
     struct sanitizer_context context;

@@ -61,7 +61,7 @@ TEST(each_message_has_its_kind_and_only_one_cause_shares_a_signature)
             right &= (samples[j].triage.signature == triage->signature) ==
                      text_equal(samples[j].cause, sample->cause);
         if (!right)
-            print_error("%s (%s) for:\n%s", TRIAGE_KIND_NAMES[triage->kind], triage->normal,
+            print_error("%s (%s) for:\n%s", TRIAGE_KIND_NAMES[triage->kind], triage->signature_text,
                         sample->text);
         wrong += !right;
     }
@@ -102,10 +102,10 @@ TEST(an_array_may_run_into_an_equals_sign)
 
 TEST(a_number_past_any_double_is_infinite)
 {
-    struct printed printed;
+    struct printed_value printed;
     const char *text = "1e+3064";
-    assert_true(printed_next(text, text, &printed));
-    assert_true(printed.numbers[0].value > 1e308 && printed.numbers[0].slack == 0);
+    assert_true(printed_numbers_next(text, text, &printed));
+    assert_true(printed.numbers[0].value > 1e308 && printed.numbers[0].rounding_error == 0);
     assert_int_not_equal(triage_of("assert [0.5, 1e+3064] == [256, 1]", NULL).kind,
                          TRIAGE_BYTE_ORDER);
 }
@@ -136,7 +136,7 @@ TEST(signatures_are_stable)
 {
     assert_int_equal(triage_of(ILLEGAL, NULL).signature, 2566701912530541581);
     struct triage triage = triage_of("ValueError: 12 rows in /a/b.csv, at 0x7f00", NULL);
-    assert_string_equal(triage.normal, "ValueError: # rows in PATH, at #");
+    assert_string_equal(triage.signature_text, "ValueError: # rows in PATH, at #");
     assert_int_equal(triage.signature, 7748905020356283865);
 }
 
