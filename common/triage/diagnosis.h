@@ -1,7 +1,7 @@
 /* All that one file can tell: its tests, and the causes in them and in the text around them. */
 #pragma once
 
-#include "common/report/report.h"
+#include "common/report/report_reader.h"
 
 /*
  * The findings (see findings.h) of a report that was read from fd. The file is read again from fd's

@@ -89,7 +89,7 @@ static struct cause *cause_from_verdict(struct inquiry *inquiry, const struct fa
     bool tells = phrases_find(logged.evidence, logged.evidence + strlen(logged.evidence),
                               PHRASES("error", "fail", "failed", "fatal", "mismatch", "not found"));
     char *sentence = ending_of(sample);
-    char *normal = mem_printf("%s %s", tells ? logged.normal : "", sentence);
+    char *normal = mem_printf("%s %s", tells ? logged.signature_text : "", sentence);
     describe_cause(&triage, kind, normal, sentence);
     if (tells)
         memcpy(triage.evidence, logged.evidence, sizeof(triage.evidence));
@@ -104,7 +104,7 @@ static struct cause *cause_of_skip(struct inquiry *inquiry, const struct failure
 {
     struct triage triage;
     describe_cause(&triage, TRIAGE_NO_DEVICE_SKIP, "no device",
-                     "Skipped for lack of a device, although the job held one");
+                   "Skipped for lack of a device, although the job held one");
     if (!map_get_id(&inquiry->causes, triage.signature)) {
         struct triage skip;
         triage_again(inquiry, failure, &skip);

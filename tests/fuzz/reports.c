@@ -1,11 +1,12 @@
 /* What jobs print and write: reports, consoles and failures' text. */
 #include <unistd.h>
 
-#include "common/report/text/log_lines.h"
 #include "common/report/reconcile.h"
+#include "common/report/report_reader.h"
+#include "common/report/text/log_lines.h"
+#include "common/report/text/unwrap.h"
 #include "common/triage/diagnosis.h"
 #include "common/triage/triage.h"
-#include "common/report/text/unwrap.h"
 #include "server/cli/views/findings_view.h"
 #include "tests/fuzz/fuzz.h"
 
