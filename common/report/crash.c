@@ -6,10 +6,10 @@
 #include "common/report/text/scan.h"
 #include "common/util/text.h"
 
-/* How a runner starts the line in which it reports a crash. */
+/* Each pattern matches the start of the line in which a runner reports a crash. */
 static const char *const RUNNER_LINES[] = {
     "worker '%*' crashed while running",                /* pytest-xdist */
-    "Worker '%*' crashed while running",                /* its older versions */
+    "Worker '%*' crashed while running",                /* older pytest-xdist */
     "%*:%*: running the test CRASHED with signal",      /* pytest-forked */
     "SIG%w - ",                                         /* Catch2 and doctest */
     "%*:%d: FATAL ERROR: test case CRASHED",            /* doctest's console */
@@ -19,7 +19,7 @@ static const char *const RUNNER_LINES[] = {
     "signal: 'SIG",                                     /* Node.js */
 };
 
-/* CTest's names for the ways in which a process dies, as its JUnit report gives them. */
+/* CTest's JUnit report uses these messages for a process that was killed by a signal. */
 static const char *const CTEST_STATUSES[] = {
     "SEGFAULT",
     "ILLEGAL",
@@ -46,7 +46,8 @@ static bool is_runner_line(const char *line)
     return false;
 }
 
-/* A script that wraps a test exits normally, and its shell reports the death. */
+/* Returns whether the line is a shell's report of a crash. A script that wraps a test exits
+ * normally, so this line is the only evidence. */
 static bool is_shell_line(const char *line)
 {
     static const char *const signal_names[] = {"Segmentation fault", "Bus error",

@@ -14,7 +14,7 @@
 struct item {
     struct test_result *test;
     struct item *partner; /* the same test on the other side */
-    struct item *next;    /* of those with one key */
+    struct item *next;    /* the next item with the same key */
 };
 
 struct side {
@@ -24,7 +24,7 @@ struct side {
 
 enum name_part { WHOLE_NAME, CLASS_AND_TEST, TEST_ALONE };
 
-/* From the surest way to pair two tests to the least sure. */
+/* The passes that pair tests by name, from the most reliable to the least. */
 static const struct pairing_pass {
     enum name_part part;
     bool needs_same_status;
@@ -38,7 +38,7 @@ static enum test_status plain_status(const struct test_result *test)
     return test->status == TEST_FLAKY ? TEST_PASSED : test->status;
 }
 
-/* Where the test's own name starts, or its class's. */
+/* Returns where the test's own name starts, or where its class's name starts. */
 static const char *find_name_part(const char *name, enum name_part part)
 {
     const char *own = name, *class = name, *after_dot = name;
@@ -53,8 +53,10 @@ static const char *find_name_part(const char *name, enum name_part part)
     return part == TEST_ALONE ? own : class;
 }
 
-/* Runners escape names differently, so a loose key has letters and digits alone. It also lacks the
- * " (b.xml)" that tells namesakes apart. */
+/*
+ * Builds the key by which a pass pairs tests. Runners escape names differently, so a partial key
+ * keeps only letters and digits. It also omits the " (b.xml)" that distinguishes tests of one name.
+ */
 static void make_key(struct buffer *key, const struct test_result *test,
                      const struct pairing_pass *pass)
 {
@@ -111,8 +113,8 @@ static struct side make_side(const struct results *results)
     return side;
 }
 
-/* Of one test's two verdicts, the console's stands if the report has none, or hides a failure or
- * a crash. */
+/* Updates a report's result from the console's result for the same test. The console wins if the
+ * report has no verdict, or if it omits a failure, a crash or a rerun. */
 static void correct_result(struct results *reports, struct test_result *written,
                            const struct test_result *printed)
 {
@@ -157,7 +159,7 @@ static void pair_unnamed_flaky(struct side *written, struct side *printed)
     }
 }
 
-/* A report's nameless test in flight is the one that the console names. */
+/* Pairs each unnamed, unfinished test in the report with one on the console, and takes its name. */
 static void pair_unfinished(struct results *reports, struct side *written, struct side *printed)
 {
     size_t next = 0;
@@ -182,8 +184,8 @@ static void pair_unfinished(struct results *reports, struct side *written, struc
     }
 }
 
-/* Whether CTest's test only ran a program whose own tests are in the reports, and said no more
- * than that it passed or failed. A crash or a timeout leaves no report, and so is news. */
+/* Returns whether a CTest test may be only a wrapper for a program whose tests are in the reports.
+ * A crash or a timeout leaves no report, so such a test must be counted separately. */
 static bool is_plain_wrapper(const struct test_result *test)
 {
     static const char *const hosts_to_notify[] = {"Exception", "Timeout", "Not Run", "Subprocess",
@@ -195,15 +197,17 @@ static bool is_plain_wrapper(const struct test_result *test)
     return !test_result_is_crash(test);
 }
 
+/* Applies the console's results: corrects the paired tests and adds the unpaired ones. */
 static void add_unpaired(struct results *reports, const struct side *written,
                          const struct side *printed, bool reports_complete, bool may_wrap)
 {
-    /* Those that no name paired, each of which may be one that the console left unnamed. */
+    /* Counts the reports' unpaired tests by status. Each may be a test that the console did not
+     * name. */
     size_t unpaired[STATUS_COUNT] = {0};
     for (size_t i = 0; i < written->count; i++)
         unpaired[plain_status(written->items[i].test)] += !written->items[i].partner;
     int64_t processes = reports->processes;
-    const struct item *paired = NULL; /* the latest */
+    const struct item *paired = NULL; /* the most recent item that has a partner */
     for (size_t i = 0; i < printed->count; i++) {
         struct test_result test = *printed->items[i].test;
         size_t *left = &unpaired[plain_status(&test)];
@@ -222,8 +226,8 @@ static void add_unpaired(struct results *reports, const struct side *written,
     }
 }
 
-/* The reports lack GoogleTest's reason for skipping every test, and pytest's call a test skipped if
- * one of its subtests is. */
+/* Corrects two kinds of skip. GoogleTest's report omits the reason when its global environment
+ * skips every test. pytest's report calls a test skipped if one of its subtests was skipped. */
 static void correct_skips(struct results *reports, const struct report *console)
 {
     bool is_pytest = text_equal(console->format, FORMAT_PYTEST);
@@ -249,7 +253,7 @@ void reconcile(struct results *reports, bool reports_complete, const struct repo
     if (reports_complete && !printed_counts.failed && !printed_counts.crashed &&
         !printed_counts.flaky)
         return;
-    /* Equal counts suggest one run under two schemes of names. */
+    /* Equal counts suggest that both sides show the same run under different names. */
     bool may_wrap = text_equal(console->format, FORMAT_CTEST) ||
                     (written_counts.passed == printed_counts.passed &&
                      written_counts.failed == printed_counts.failed);

@@ -1,11 +1,11 @@
-/* Sets what an attempt printed against the reports that it wrote. */
+/* Combines the results on an attempt's console with the results in its report files. */
 #pragma once
 
 #include "common/report/report.h"
 
 /*
- * Adds to the reports' results the failures and the tests in flight that only the console shows.
- * If the reports are not whole, it adds every test that only the console shows. No test is counted
- * twice, though the two may name it differently or the console not at all.
+ * Adds to `reports` the failed and unfinished tests that only the console shows. If the reports are
+ * incomplete, it adds every test that only the console shows. No test is counted twice, even if the
+ * two sides name it differently or the console does not name it.
  */
 void reconcile(struct results *reports, bool reports_complete, const struct report *console);

@@ -10,24 +10,26 @@
 #define FORMAT_CTEST "console-ctest"
 
 struct report {
-    /* "junit", "tap", "console-pytest", "console-unittest", "console-gtest" or "console-ctest";
-     * or one of those in no_tests.c. NULL if no runner is recognised. Of several in one log, the
-     * one that ran the most tests. */
+    /*
+     * The format is "junit", "tap", "console-pytest", "console-unittest", "console-gtest",
+     * "console-ctest" or a name from empty_run.c. It is NULL if no runner was recognised. If a log
+     * has several formats, this is the one that ran the most tests.
+     */
     const char *format;
-    bool complete;         /* it has a format, and every run in it came to its proper end */
-    char *note;            /* why a recognised report is not complete: "it is cut short" */
+    bool complete;         /* the format is known, and every run ended normally */
+    char *note;            /* why a recognised report is incomplete, such as "it is cut short" */
     bool process_per_test; /* each test ran in a process of its own, as under CTest */
     struct results results;
-    int64_t unrun;            /* at least so many tests never had their turn */
-    int no_tests_status;      /* with which its runner exits if no test ran; else 0 */
-    int64_t failure_elements; /* in JUnit XML, where one test may have several */
+    int64_t unrun;            /* a lower bound on the tests that never started */
+    int no_tests_status;      /* the runner's exit status when no test runs, or 0 */
+    int64_t failure_elements; /* JUnit's failure elements; one test may have several */
 
-    /* What only a console tells. */
-    bool may_have_stopped; /* a runner that does not say so was told to stop at a failure */
+    /* Only a console log sets the fields below. */
+    bool may_have_stopped; /* a fail-fast option may have stopped the runner silently */
     char *skip_reason;     /* why GoogleTest's global environment skipped every test, or NULL */
-    bool tests_announced;  /* each run that stopped short had said how many tests it has */
-    int make_status;       /* of the step whose failure make reported; else 0 */
-    size_t runner_lines;   /* how many lines the log has up to a runner's last */
+    bool tests_announced;  /* every run that ended early had printed its test count */
+    int make_status;       /* the exit status of the step that make reported, or 0 */
+    size_t runner_lines;   /* the number of the last line that a runner printed */
 };
 
 void report_free(struct report *report);

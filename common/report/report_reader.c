@@ -15,7 +15,7 @@ static bool starts_as_junit(const struct buffer *start)
         if (memmem(start->data, start->length, signs[i], strlen(signs[i])))
             return true;
     }
-    /* Other formats have a TestSuite too, but not as their root. */
+    /* Other formats also have a TestSuite element, but not as their root. */
     const char *root = scan_optional(text, "<?xml%*>");
     root += strspn(root, " \t\r\n");
     return strncasecmp(root, "<testsuite", strlen("<testsuite")) == 0;

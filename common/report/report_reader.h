@@ -1,13 +1,15 @@
-/* Reads a test report or a console log, in whichever format it proves to be. */
+/* The entry point for reading test results. It detects whether a file is JUnit XML
+ * (formats/junit.h) or a console log (console/console.h), and reads it into a struct report. */
 #pragma once
 
 #include "common/report/report.h"
 
 /*
- * Reads in one pass, so fd may be a pipe. A damaged report gives what can be read. Fails only for a
- * read error, or to refuse what passes the limits or declares XML entities. Whatever the result,
- * the caller frees the report.
+ * Reads the file in one pass, so fd may be a pipe. A damaged report yields the results that can be
+ * read. Fails only if a read fails, or if the report exceeds a limit or declares XML entities. The
+ * caller frees the report, even after a failure.
  */
 bool report_read(int fd, struct report *report, struct error *error);
-/* The same for what a command printed. Its text, or NULL, tells which runners to expect. */
+/* Reads a command's output in the same way. `command` is its text, from which the reader learns
+ * which runners and options to expect. It may be NULL. */
 bool report_read_output(int fd, const char *command, struct report *report, struct error *error);

@@ -10,14 +10,14 @@
 
 enum rank { RANK_NONE, RANK_HINT, RANK_ERROR, RANK_FAILURE, RANK_FATAL_MESSAGE, RANK_TERMINATION };
 
-/* The first row whose texts are both in a line applies. */
+/* The first row applies whose `text` and `also` both occur in the line. */
 static const struct indicator {
     const char *text;
     const char *also;
     enum rank rank;
     bool is_fatal;
 } INDICATORS[] = {
-    {"Assertion ", "thread: [", RANK_FATAL_MESSAGE}, /* in a kernel, which the host survives */
+    {"Assertion ", "thread: [", RANK_FATAL_MESSAGE}, /* a GPU kernel's; the process survives */
     {"Assertion `", "failed", RANK_FATAL_MESSAGE, true},
     {"Assertion '", "failed", RANK_FATAL_MESSAGE, true},
     {"Assertion \"", "failed", RANK_FATAL_MESSAGE, true},
@@ -48,7 +48,7 @@ static const struct indicator {
     {"illegal ", "", RANK_HINT},
 };
 
-/* As a shell reports a child's death: alone, or after "line 3: 4242 ". */
+/* Returns whether a shell reports a killed child, alone on the line or after "line 3: 4242 ". */
 static bool is_shell_report(const char *text)
 {
     static const char *const words[] = {"Aborted", "Killed", "Terminated"};
@@ -84,7 +84,7 @@ static void read_stack_frame(struct test_output *output, const char *text)
     if (!function)
         return;
     char *file = mem_strndup(path, (size_t)(end - 1 - path));
-    /* A helper may be called test_something too, but seldom in a file that is. */
+    /* A helper function may also be named test_something, so prefer a frame in a test file. */
     bool is_better = !output->test_file || (!strstr(path_basename(output->test_file), "test") &&
                                             strstr(path_basename(file), "test"));
     if (is_better && text_starts_with(function, "test")) {
@@ -102,7 +102,8 @@ static void set_cause(struct test_output *output, enum rank rank, const char *te
     output->cause_continues = false;
 }
 
-/* GoogleTest's "t.cc:6: Failure" and what follows, worded as in its XML. */
+/* Collects GoogleTest's "t.cc:6: Failure" and the lines after it, worded as in its XML report.
+ * Returns whether the line starts a failure or a skip. */
 static bool read_gtest_failure(struct test_output *output, const char *text)
 {
     bool starts_failure = text_ends_with(text, ": Failure") || text_ends_with(text, ": Skipped");
@@ -124,7 +125,7 @@ void test_output_add(struct test_output *output, const struct line *line, const 
     if (!*body)
         return;
     output->lines++;
-    /* What a death test's child printed says nothing of this process. */
+    /* The output of a death test's child process says nothing about this process. */
     if (read_gtest_failure(output, text) || scan(body, "[ DEATH ]"))
         return;
     if (output->in_stack_dump)

@@ -10,41 +10,42 @@
 #include "common/util/text.h"
 
 #define OPEN_RUN_LIMIT 6
-/* An unconfirmed run is given up after this many lines that are not its own. */
+/* An unconfirmed run is abandoned after this many lines that do not belong to it. */
 #define IDLE_LINE_LIMIT 200
-/* It is also given up at this many entries: they are more likely a progress bar than tests, and a
- * summary would give the count anyway. */
+/* It is also abandoned at this many entries. They are more likely a progress bar than tests, and a
+ * summary line would supply the count anyway. */
 #define UNCONFIRMED_LIMIT 100000
 
 #define FORMAT_ADDRESS(format) &(format),
 static const struct console_format *const FORMATS[] = {CONSOLE_FORMATS(FORMAT_ADDRESS)};
 
-/* The sum of finished runs. */
+/* The combined results of finished runs. */
 struct run_totals {
     struct report report;
-    size_t largest;        /* the size of the run that gave the format */
-    bool shares_processes; /* some of its tests ran in one */
-    bool has_unannounced;  /* a run stopped short, and had not said how many tests it has */
+    size_t largest;        /* the number of tests in the run that set the format */
+    bool shares_processes; /* some tests shared a process */
+    bool has_unannounced;  /* a run ended early without printing its test count */
     struct retry_tracker retries;
 };
 
 struct open_run {
     const struct console_format *reader;
     struct console_run *run;
-    struct run_totals later; /* the runs that began and finished since its last line */
+    struct run_totals later; /* the runs that started and finished since this run's last line */
     size_t idle_lines;
 };
 
 struct console {
     struct log_lines lines;
-    struct open_run open_runs[OPEN_RUN_LIMIT]; /* the earliest first */
+    struct open_run open_runs[OPEN_RUN_LIMIT]; /* oldest first */
     size_t open_count;
     struct run_totals total;
     char *label;
-    struct invocations invocations; /* of the command; less the runs that were seen */
-    const char *echoed_format;      /* the format of a runner whose command was the last line */
-    struct buffer pending_echo;     /* that line, until it is asked whether it is such a command */
-    bool retries_ctest;             /* the command has CTest run its failures again */
+    /* The command's runners; `count` drops as their runs are seen. */
+    struct invocations invocations;
+    const char *echoed_format;  /* the runner that the previous line invoked, or NULL */
+    struct buffer pending_echo; /* the previous line, which is parsed as a command only on demand */
+    bool retries_ctest;         /* the command has ctest --rerun-failed */
     struct empty_run empty_run;
     size_t line_count, runner_lines;
     size_t unittest_runs;
@@ -98,6 +99,7 @@ static void clear_totals(struct run_totals *total)
     *total = (struct run_totals){0};
 }
 
+/* Finishes the newest open run. With keep_results, its results are added to the totals. */
 static void finish_last_run(struct console *console, bool keep_results)
 {
     struct open_run *entry = &console->open_runs[--console->open_count];
@@ -145,7 +147,7 @@ static void parse_pending_echo(struct console *console)
     buffer_truncate(&console->pending_echo, 0);
 }
 
-/* What the command and the lines around the runs say of them. */
+/* Gives the run the context that comes from the command and from the lines between runs. */
 static void set_context(struct console *console, struct console_run *run)
 {
     parse_pending_echo(console);
@@ -158,7 +160,8 @@ static void set_context(struct console *console, struct console_run *run)
     run->is_expected_missing = console->echoed_format || invocations->count;
 }
 
-/* Offers the line to each run, the latest first. */
+/* Offers the line to each open run, newest first. Returns whether one consumed it. If an older run
+ * consumes it, the newer runs were output of one of its tests and are discarded. */
 static bool offer_line(struct console *console, const struct line *line, bool is_header)
 {
     bool is_interrupted = false;
@@ -190,7 +193,7 @@ static bool offer_line(struct console *console, const struct line *line, bool is
     return false;
 }
 
-/* Gives a line to the runs whose test may have printed it. */
+/* Adds a line to the output of each run whose current test may have printed it. */
 static void add_output(struct console *console, const struct line *line, size_t below)
 {
     for (size_t i = below; i-- > 0;) {
@@ -204,6 +207,7 @@ static void add_output(struct console *console, const struct line *line, size_t 
     }
 }
 
+/* Starts a run at this line, after finishing the open runs that cannot contain it. */
 static void start_run(struct console *console, const struct console_format *reader,
                       bool is_confirmed, const struct line *line, bool is_header)
 {
@@ -233,7 +237,8 @@ static void start_run(struct console *console, const struct console_format *read
         console->runner_lines = console->line_count;
 }
 
-/* A mere likeness does not displace a run of its own kind. */
+/* Returns whether a line that only resembles this format may start a run. It may not while a run of
+ * the same format is active. */
 static bool allows_possible_start(const struct console *console,
                                   const struct console_format *reader)
 {
@@ -263,7 +268,7 @@ static bool start_run_without_header(struct console *console, const struct line 
     return false;
 }
 
-/* PyTorch's run_test.py and its like say "Running test_cuda ..." before each file. */
+/* Wrappers such as PyTorch's run_test.py print "Running test_cuda ..." before each file. */
 static void record_label(struct console *console, const struct line *line)
 {
     const char *name = scan(line->body, "Running ");
@@ -285,7 +290,9 @@ static void clear_echo(struct console *console)
     buffer_truncate(&console->pending_echo, 0);
 }
 
-/* make and sh -x print a command before they run it. */
+/*
+ * Remembers a line that may be a command, since make and sh -x print commands before running them.
+ */
 static void record_echo(struct console *console, const struct line *line, bool is_consumed)
 {
     if (*line->body)
@@ -294,7 +301,7 @@ static void record_echo(struct console *console, const struct line *line, bool i
         buffer_add(&console->pending_echo, line->body);
 }
 
-/* "make[1]: *** [Makefile:7: test] Error 8". Each make around that one only adds its own 2. */
+/* Reads "make[1]: *** [Makefile:7: test] Error 8". An enclosing make reports only status 2. */
 static void record_make_error(struct console *console, const struct line *line)
 {
     int64_t status;
@@ -304,7 +311,7 @@ static void record_make_error(struct console *console, const struct line *line)
         console->make_status = status;
 }
 
-/* Returns whether a run took the line. */
+/* Processes a line that is not a header. Returns whether a run consumed it. */
 static bool dispatch(struct console *console, const struct line *line)
 {
     bool is_consumed = offer_line(console, line, false) ||
@@ -324,7 +331,8 @@ static bool dispatch(struct console *console, const struct line *line)
     return is_consumed;
 }
 
-/* What stands before a header is an earlier run's unfinished line, or a prefix of every line. */
+/* Handles text that precedes a header on its line. It is either the unfinished last line of an
+ * earlier run, or a prefix that every line of this log has. */
 static void split_at_header(struct console *console, struct line *line, const char *header)
 {
     char *before = text_trimmed(line->text, (size_t)(header - line->text));
@@ -361,7 +369,7 @@ static void process_line(struct console *console, struct line *line)
     dispatch(console, line);
 }
 
-/* Some runners print their XML on the console, among other output. */
+/* Reads a JUnit report that a runner printed on the console among other output. */
 static bool read_xml(struct console *console, struct line *line, struct error *error)
 {
     struct run_totals xml = {0};

@@ -7,8 +7,8 @@
 #define NO_CATCH2_CASES "<OverallResultsCases successes=\"0\" failures=\"0\" expectedFailures=\"0\""
 #define NODE_MARK "\xe2\x84\xb9" /* U+2139, the information sign */
 
-/* The first row that matches the start of a line applies. A row without a format says that tests
- * ran, which matters where one command starts many programs. */
+/* The first row that matches the start of a line applies. A row without a format means that tests
+ * ran, which matters when one command starts many test programs. */
 static const struct summary {
     const char *pattern;
     const char *format;
@@ -20,7 +20,7 @@ static const struct summary {
     {"No tests ran$", "console-catch2", 2},
     {"No tests ran.$", "console-catch2"},
     {"test cases: %d | %d skipped$", "console-catch2", 4},
-    {"test cases: 0 |", "console-doctest"}, /* its "[doctest] " is removed as a prefix */
+    {"test cases: 0 |", "console-doctest"}, /* "[doctest] " was removed as a prefix */
     {"test cases: %d |"},
     {"All tests passed (%d assertion"},
     {"Passed %d test case"},

@@ -1,16 +1,14 @@
-/*
- * Runners whose consoles have no reader here still end with a line that says whether any test ran.
- * Most of them exit with 0 if none did, so that line is all that tells an empty job from a pass.
- */
+/* Detects that no test ran, for runners that have no reader in formats/. Most of them exit with 0
+ * in that case, so only their summary line distinguishes an empty job from a pass. */
 #pragma once
 
 #include <stdbool.h>
 
-/* What a log's lines have said so far. A zeroed struct has seen none. */
+/* What the summary lines have shown so far. Start with a zeroed struct. */
 struct empty_run {
-    const char *format; /* of the last runner to say that it ran no test, or NULL */
-    int status;         /* with which some version of that runner then exits, besides 0 */
-    bool some_ran;      /* a runner said that it ran a test */
+    const char *format; /* the last runner that reported no tests, or NULL */
+    int status;         /* a nonzero status that some versions then exit with, or 0 */
+    bool some_ran;      /* some runner reported that it ran a test */
 };
 
 void empty_run_add_line(struct empty_run *seen, const char *line);

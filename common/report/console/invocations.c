@@ -14,11 +14,11 @@
 #define COMMAND_SEPARATORS "\n;&|()`"
 
 static const char *const PYTEST_PROGRAMS[] = {"pytest", "pytest-3", "py.test", "py.test-3", NULL};
-/* A command follows these at once. The first two start the lines that shells echo. */
+/* The word after one of these is a program. "+" and "$" start the commands that shells echo. */
 static const char *const COMMAND_PREFIXES[] = {"+",    "$",   "!",    "{",  "if", "then",
                                                "else", "do",  "run",  "-c", "-m", "--",
                                                "-ec",  "-lc", "exec", NULL};
-/* A command follows these after flags of their own. */
+/* These programs run another program, whose name follows their own options. */
 static const char *const WRAPPERS[] = {
     "env",
     "time",
@@ -48,7 +48,7 @@ static const char *const RUNNER_OPTIONS[] = {
 /* Test runners have these options, but so do other programs. */
 static const char *const AMBIGUOUS_OPTIONS[] = {"--abort", "-aa", "--bail", "--fail-fast", NULL};
 
-/* One simple command, as far as it has been read. */
+/* What is known about one simple command from the words read so far. */
 struct command {
     const char *format;
     bool is_past_program; /* the next word is an argument */
@@ -72,13 +72,13 @@ struct command {
     int64_t failure_limit;     /* from an option that only runners have; 0 if there is none */
 };
 
-/* "-vf" has f. */
+/* Returns whether a group of short options, such as "-vf", includes the letter. */
 static bool has_short_option(const char *word, char letter)
 {
     return word[0] == '-' && !word[1 + strspn(word + 1, "bcfqsvx")] && strchr(word, letter);
 }
 
-/* "junit" or "--reporter=JUnit::out=r.xml", but no file's name. */
+/* Matches "junit" and "--reporter=JUnit::out=r.xml", but not a file name such as "junit.xml". */
 static bool is_junit_reporter(const char *word)
 {
     word = scan_optional(word, "-%w=");
@@ -159,7 +159,7 @@ static void add_options(const struct command *command, struct invocations *found
         found->xdist_workers = command->xdist_workers;
 }
 
-/* Whether Python code turns unittest's option on, as "unittest.main(failfast = True)" does. */
+/* Returns whether Python code enables the option, as "unittest.main(failfast = True)" does. */
 static bool sets_failfast(const char *script)
 {
     for (const char *at = script; (at = strstr(at, "failfast")); at++) {
@@ -205,7 +205,7 @@ static void read_word(struct command *command, const char *word)
     command->is_past_program = !is_assignment && text_index(COMMAND_PREFIXES, word) < 0;
 }
 
-/* Returns where the command ends. */
+/* Reads one simple command, and returns where it ends. */
 static const char *read_command(const char *at, struct invocations *found, bool *in_loop)
 {
     struct command command = {0};

@@ -1,7 +1,7 @@
 /*
- * Whether a shell script or a command line runs pytest or unittest. Both can start with bare dots,
- * which alone would not tell a test run from a build's progress bar. Also whether it tells a runner
- * to stop at a failure, which not every runner's output shows.
+ * Finds the test runners that a shell script invokes, and their options. The console readers need
+ * this for two reasons. pytest and unittest can start with bare dots, which look like a build's
+ * progress bar. Also, not every runner's output shows that a fail-fast option stopped it.
  */
 #pragma once
 
@@ -24,15 +24,16 @@ struct fail_fast_options {
 };
 
 struct invocations {
-    const char *format; /* of the last one's console; NULL if there is none */
+    const char *format; /* the format of the last pytest or unittest command, or NULL */
     size_t count;
-    bool may_repeat; /* one follows the start of a loop */
+    bool may_repeat; /* that command may be inside a loop */
     bool gtest_fails_fast;
     int64_t xdist_workers; /* the largest "-n" of any pytest; 0 if none has the option */
     struct fail_fast_options fail_fast[SILENT_RUNNER_COUNT];
 };
 
-/* Leaves out those that only ask a question, such as --version, or that print to a file. */
+/* Parses the script. `count` excludes commands that run no tests, such as "pytest --version", and
+ * commands whose output goes to a file. */
 struct invocations invocations_find(const char *script);
 /* Adds the options of `more`, without counting its commands. */
 void invocations_add_options(struct invocations *found, const struct invocations *more);

@@ -199,7 +199,8 @@ void result_list_free(struct result_list *list)
     *list = (struct result_list){0};
 }
 
-/* In ".Fatal" the F belongs to the word, and in ".Fpython:" it does not. */
+/* Removes from `count` the letters that start a following word. In ".Fatal" the F belongs to the
+ * word, but in ".Fpython:" it is a mark. */
 static size_t exclude_word_start(const char *text, size_t count)
 {
     static const char *const whole_words[] = {"python", "pytest", "terminate", "test"};
@@ -227,6 +228,6 @@ size_t mark_count_leading(const char *text, const char *alphabet)
     if (text_starts_with(text, "./") || text_starts_with(text, "../"))
         return 0;
     count = exclude_word_start(text, count);
-    /* Letters alone before a space are more likely a word, or the margin of a traceback. */
+    /* Letters without a dot before a space or colon are more likely a word or a traceback's "E". */
     return memchr(text, '.', count) || (text[count] != ' ' && text[count] != ':') ? count : 0;
 }

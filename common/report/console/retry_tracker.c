@@ -2,15 +2,14 @@
 
 #include <stdlib.h>
 
-/* A name under which some test has failed. */
+/* The state of a test name that has failed at least once. */
 struct failure {
-    const char
-        *current_name;  /* the test that the name now stands for, if not the first to have it */
-    int64_t process;    /* in which it last failed */
-    bool is_unresolved; /* it has not passed since */
+    const char *current_name; /* the numbered name that later results are added under, or NULL */
+    int64_t process;          /* the process in which it last failed */
+    bool is_unresolved;       /* it has not passed since */
     bool is_retriable;
-    bool is_permanent; /* it failed in two runs, and a retry of the later says nothing of the
-                          earlier */
+    /* It failed in two runs, and a retry of the second does not clear the first. */
+    bool is_permanent;
 };
 
 void retry_tracker_begin_run(struct retry_tracker *retries, const struct results *results,
@@ -38,7 +37,7 @@ static void set_retriable(struct retry_tracker *retries, struct failure *failure
     failure->is_retriable = is_retriable;
 }
 
-/* Whether the run in hand only tries that failure again. */
+/* Returns whether the current run is a retry of this failure. */
 static bool is_retried(const struct retry_tracker *retries, const struct failure *failure)
 {
     return !failure->is_permanent && (failure->process >= retries->first_process ||

@@ -1,4 +1,5 @@
-/* CTest's console. What its tests print, other runners' results included, is only their output. */
+/* Reads CTest's console output. Whatever a test prints, including another runner's results, is
+ * treated as that test's output. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +9,10 @@
 #include "common/report/formats/junit.h"
 #include "common/util/text.h"
 
-/* Beyond any -j; it bounds the output that is held. */
+/* This exceeds any real -j, and bounds the output that is kept in memory. */
 #define RUNNING_LIMIT 1024
 
-/* The first that a result line holds applies. CTest fails a test that it could not start. */
+/* The first row found in a result line applies. CTest fails a test that it could not start. */
 static const struct verdict {
     const char *text;
     enum mark mark;
@@ -28,21 +29,20 @@ static const struct verdict {
 struct test {
     struct result_entry *entry;
     struct test_output output;
-    char *verdict; /* CTest's words for how it failed */
+    char *verdict; /* CTest's description of the failure */
 };
 
 struct ctest {
     struct console_run run;
-    struct map running;          /* a test's number -> struct test */
-    struct map finished_numbers; /* those that have a verdict */
-    struct test *last_finished;  /* the last to end, whose output may follow */
-    struct test *last_started;   /* the last to start, while it runs */
-    int64_t
-        wrapped_number; /* the number on a result line that was broken before its verdict, or 0 */
-    int channel;        /* of its own lines, if a launcher numbers them */
-    int nesting;        /* runs of CTest within the output of a test */
+    struct map running;          /* test number -> struct test */
+    struct map finished_numbers; /* the numbers of the tests that have a verdict */
+    struct test *last_finished;  /* its output may follow its result line */
+    struct test *last_started;   /* NULL once any test finishes */
+    int64_t wrapped_number; /* the test whose result line was wrapped before its verdict, or 0 */
+    int channel;            /* the line prefix of CTest's own lines, if a launcher numbers them */
+    int nesting;            /* the depth of CTest runs within a test's output */
     bool has_header, has_summary, lists_failures;
-    int64_t failed, total; /* as the summary says */
+    int64_t failed, total; /* from the summary */
     int64_t announced;     /* the N of "n/N" */
 };
 
@@ -143,7 +143,7 @@ static struct test *start_test(struct ctest *ctest, int64_t number, const char *
     return test;
 }
 
-/* "Exception: SegFault" from "***Exception: SegFault  0.01 sec". */
+/* Returns "Exception: SegFault" for "***Exception: SegFault  0.01 sec". The caller frees it. */
 static char *verdict_words(const char *text, const char *at, const char *time)
 {
     const char *start = at;
@@ -166,7 +166,7 @@ static void end_test(struct ctest *ctest, int64_t number, const char *text)
     const char *time = text_ends_with(at, " sec") ? at + strlen(at) - strlen(" sec") : NULL;
     while (time && time > at && time[-1] != ' ')
         time--;
-    time = time != at ? time : NULL; /* it is a word of its own, after the verdict */
+    time = time != at ? time : NULL; /* the time is a separate word after the verdict */
     test->entry->mark = verdict->mark;
     if (text_equal(verdict->text, "***Exception"))
         test->entry->result.notes.marks |= MARK_CRASH;
@@ -196,7 +196,7 @@ static bool read_progress(struct ctest *ctest, const struct line *line)
     if (test && text_starts_with(name, test->entry->result.name)) {
         end_test(ctest, number, name + strlen(test->entry->result.name));
     } else if (dots && ctest->running.count < RUNNING_LIMIT) {
-        if (test) /* its Start line was broken */
+        if (test) /* its Start line was wrapped */
             test->entry->mark = MARK_DROPPED;
         start_test(ctest, number, name, (size_t)(dots - name));
         end_test(ctest, number, dots);
@@ -221,7 +221,7 @@ static bool read_summary(struct ctest *ctest, const char *text)
     } else if (scan(text, "No tests were found!!!")) {
         ctest->has_summary = true;
     } else if (scan(text, "Total Tests: %d") && !ctest->run.list.entries.count) {
-        ctest->run.is_confirmed = false; /* it only listed them */
+        ctest->run.is_confirmed = false; /* it only listed the tests */
     } else if (scan(text, "The following tests ")) {
         ctest->lists_failures = strstr(text, "FAILED") != NULL;
     } else if (name && ctest->lists_failures && strrchr(name, '(')) {
@@ -242,7 +242,8 @@ static bool read_summary(struct ctest *ctest, const char *text)
     return true;
 }
 
-/* A test that runs CTest itself shows all of that run after its own result line. */
+/* Returns whether the line belongs to a nested CTest run. If a test runs CTest itself, that whole
+ * run is printed after the test's result line. */
 static bool is_nested(struct ctest *ctest, const struct line *line, bool is_header)
 {
     if (is_header) {
@@ -302,7 +303,7 @@ static void finish(struct console_run *run)
     close_last_finished(ctest);
     for (struct test *test; (test = map_next(&ctest->running, &cursor));)
         close_test(ctest, test);
-    /* The part of the log that is missing held the others. */
+    /* If part of the log is missing, add unnamed tests to match the summary. */
     if (ctest->total > (int64_t)ctest->finished_numbers.count) {
         result_list_adjust_count(list, 0, MARK_FAILED, ctest->failed);
         result_list_adjust_count(list, 0, MARK_PASSED,

@@ -1,6 +1,7 @@
 /*
- * GoogleTest's console, and cmocka's, which copies it. One run may hold several processes whose
- * lines are mixed, such as shards or MPI ranks. Tests are named as in the XML: "Suite::Test".
+ * Reads the console output of GoogleTest, and of cmocka, which imitates it. One run may interleave
+ * the lines of several processes, such as shards or MPI ranks. Tests are named as in the XML
+ * report: "Suite::Test".
  */
 #include <stdlib.h>
 #include <string.h>
@@ -19,28 +20,28 @@ static const char *const TAGS[] = {
     [TAG_BAR] = "[==========]",      [TAG_RULE] = "[----------]",
 };
 
+/* A line that contains one of TAGS. */
 struct tagged {
     enum tag tag;
-    const char *start; /* what the test printed without a line break comes before */
+    const char *start; /* where the tag starts; a test's unterminated output may precede it */
     const char *rest;
 };
 
 struct gtest {
     struct console_run run;
-    struct map open;              /* a name -> its open entries, linked */
-    struct map failed;            /* the names that have, as the summary lists them again */
-    struct result_entry *current; /* the one that the output belongs to */
+    struct map open;              /* test name -> linked list of its unfinished entries */
+    struct map failed;            /* the names of failed tests, which the summary repeats */
+    struct result_entry *current; /* the test that is printing output */
     char *suite;
-    char *wrapped_tag; /* a tag whose line was broken before the name */
+    char *wrapped_tag; /* a tag whose line was wrapped before the test's name */
     int headers, summaries;
     bool in_summary;
     bool is_sharded;
-    int64_t announced;                 /* by the headers */
-    int64_t passed, skipped, disabled; /* as the summaries say */
+    int64_t announced;                 /* the sum of the headers' test counts */
+    int64_t passed, skipped, disabled; /* from the summaries */
     size_t disabled_seen;
-    int64_t skips_before_summary; /* printed between the last verdict and the summary, as in brief
-                                     output */
-    /* A process that began within a test is that test's child, if it also ends within it. */
+    int64_t skips_before_summary; /* skips printed after the last verdict, as with --gtest_brief */
+    /* A process that starts and ends within one test is that test's child. */
     struct result_entry *parent;
     size_t child_start;
     int64_t child_announced;
@@ -114,7 +115,8 @@ static char *test_name(const char *text)
                       dot + 1);
 }
 
-/* A failure between tests is the suite's own or the environment's, and the XML may lack it. */
+/* Assigns the pending output to the current test. A failure between tests belongs to the suite or
+ * the global environment. The XML report may omit it, so it gets its own entry. */
 static void flush_pending_output(struct gtest *gtest)
 {
     struct console_run *run = &gtest->run;
@@ -157,7 +159,7 @@ static void discard_child_process(struct gtest *gtest)
     gtest->in_summary = false;
 }
 
-/* Without RUN lines, what came before the first failure was printed by other tests. */
+/* Without RUN lines, the output before the first failure came from other tests, so drop it. */
 static void keep_own_output(struct test_output *output)
 {
     const char *text = buffer_text(&output->text.text);
@@ -242,7 +244,7 @@ static bool read_header_or_summary(struct gtest *gtest, const struct tagged *tag
     struct result_entry *current = gtest->current;
     if (gtest->run.has_ended || (!gtest->run.at_header && !is_summary(tagged)))
         return false;
-    /* After a death, the next process is a run of its own, which may be a retry. */
+    /* After a crash, the next process is a separate run, which may be a retry. */
     if (gtest->run.at_header && gtest->run.output.is_fatal && gtest->open.count == 1)
         return false;
     const char *pending = buffer_text(&gtest->run.output.text.text);
@@ -342,7 +344,8 @@ static bool read_line(struct console_run *run, const struct line *line)
     return is_consumed;
 }
 
-/* Brief output names only the failures, and no output names a disabled suite's tests. */
+/* Adds the tests that only the summary counts. Brief output names only the failures, and no output
+ * names the tests of a disabled suite. */
 static void add_unlisted(struct gtest *gtest)
 {
     struct result_list *list = &gtest->run.list;
@@ -364,8 +367,9 @@ static void add_unlisted(struct gtest *gtest)
 
 /*
  * With --gtest_fail_fast, each test after the failure is shown as a skip without a reason, at its
- * own line. A bare GTEST_SKIP() looks the same, so unless the option is known to be set, it takes
- * skips at two places. Returns how many tests never ran, and drops their entries.
+ * own source line. A bare GTEST_SKIP() looks the same, so unless the option is known to be set,
+ * skips at two different lines are required. Drops their entries, and returns how many tests never
+ * ran.
  */
 static int64_t drop_skips_after_stop(struct gtest *gtest)
 {
@@ -411,7 +415,9 @@ static void finish(struct console_run *run)
         console_run_add_unrun(run, gtest->announced - started);
     else
         console_run_add_unrun(run, drop_skips_after_stop(gtest));
-    /* If the global environment skips, no test starts, and the summary calls them all passed. */
+    /*
+     * If the global environment skips, no test starts, but the summary counts them all as passed.
+     */
     if (started || gtest->skipped)
         mem_replace(&run->skip_reason, NULL);
     result_list_merge_duplicates(&run->list, 0);

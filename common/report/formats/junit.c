@@ -25,8 +25,8 @@ struct suite {
     struct junit_totals totals;
     int64_t declared_skips;
     bool is_catch2;
-    bool has_started, never_started; /* as its timestamp says; neither if it has none */
-    size_t failures_before;          /* that the report had shown when it opened */
+    bool has_started, never_started; /* from its timestamp; both are false if it has none */
+    size_t failures_before;          /* junit.failures when the suite opened */
 };
 
 struct test_case {
@@ -37,7 +37,7 @@ struct test_case {
     bool interrupted;
     bool unnamed, failed, skipped, flaky, todo;
     bool is_crash, is_retry, is_from_ctest;
-    bool never_started; /* GoogleTest lists it all the same */
+    bool never_started; /* GoogleTest lists such a test anyway */
     char *message;
     struct excerpt trace;
     struct excerpt output;
@@ -50,23 +50,23 @@ struct junit {
     struct report *report;
     const char *rejection;
     int depth;
-    struct suite suites[DEPTH_LIMIT]; /* the open ones */
+    struct suite suites[DEPTH_LIMIT]; /* the open suites, outermost first */
     size_t suite_count;
-    size_t failures;         /* the cases so far that show one, even if it was excused */
-    bool has_shared_process; /* some case is not CTest's */
-    struct map files;        /* a test's name -> the file of the first case to have it */
-    struct strings paths;    /* owns those */
+    size_t failures;         /* the cases so far that have a failure, including flaky ones */
+    bool has_shared_process; /* some case was not written by CTest */
+    struct map files;        /* test name -> the file of the first case with that name */
+    struct strings paths;    /* owns the values in `files` */
     struct junit_duplicates duplicates;
-    struct vec interrupted;  /* the results of this suite's cases that pytest left without a name */
-    struct test_case test;   /* open while it has a name */
-    struct excerpt *capture; /* where text goes now, if anywhere */
+    struct vec interrupted;  /* the results in this suite that pytest left unnamed */
+    struct test_case test;   /* the open case; its name is NULL if none is open */
+    struct excerpt *capture; /* receives character data; may be NULL */
 };
 
 int64_t junit_parse_time(const char *text)
 {
     if (!text)
         return -1;
-    /* A comma groups thousands if a point follows it, and is the decimal mark otherwise. */
+    /* A comma is a thousands separator if a point follows it, and the decimal mark otherwise. */
     const char *comma = strrchr(text, ',');
     bool decimal_comma = comma && !strchr(comma, '.');
     char number[64];
@@ -107,7 +107,7 @@ static bool is_word(const char *text, const char *word)
     return text && strcasecmp(text, word) == 0;
 }
 
-/* words ends with NULL. */
+/* `words` ends with NULL. */
 static bool is_any_word(const char *text, const char *const *words)
 {
     while (*words && !is_word(text, *words))
@@ -122,7 +122,7 @@ static bool is_failure_element(const char *element)
     return is_any_word(element, names);
 }
 
-/* GoogleTest dates what never started at time 0, in the local time zone. */
+/* GoogleTest gives time 0, in the local time zone, to whatever never started. */
 static bool is_epoch(const char *timestamp)
 {
     return scan(timestamp, "1970-01-01T") || scan(timestamp, "1969-12-31T");
@@ -130,7 +130,7 @@ static bool is_epoch(const char *timestamp)
 
 static char *qualified_name(const struct junit *junit, const char *class, const char *name)
 {
-    /* Runners' stand-ins for a suite, which would only make every name longer. */
+    /* Runners use these when there is no real suite name. They would only lengthen every name. */
     static const char *const placeholders[] = {"", "pytest", "(empty)", "NonTestSuiteFailure",
                                                NULL};
     struct buffer full = {0};
@@ -147,7 +147,8 @@ static char *qualified_name(const struct junit *junit, const char *class, const 
     return buffer_take(&full);
 }
 
-/* GoogleTest has a status too, but also a result, and a suite for a class. */
+/* Returns whether CTest wrote the case. GoogleTest also writes `status`, but it adds `result` and
+ * uses the suite as the class name. */
 static bool is_ctest_case(const char **attributes)
 {
     static const char *const statuses[] = {"run", "fail", "notrun", "disabled", NULL};
@@ -156,7 +157,7 @@ static bool is_ctest_case(const char **attributes)
            text_equal(attribute(attributes, "name"), attribute(attributes, "classname"));
 }
 
-/* Whether a status or a result says that the test went wrong, in any case or inflection. */
+/* Returns whether a status or result attribute means failure, in any letter case or word form. */
 static bool is_failing_word(const char *word)
 {
     static const char *const stems[] = {"fail",  "err",   "crash",  "timeout", "timed",    "abort",
@@ -168,7 +169,7 @@ static bool is_failing_word(const char *word)
     return false;
 }
 
-/* After a crash, Catch2 2 leaves out its suite's name, with which each class starts. */
+/* After a crash, Catch2 2 omits the suite's name. Each class name starts with it. */
 static void restore_suite_name(struct junit *junit, const char *class)
 {
     struct suite *suite = junit->suite_count ? &junit->suites[junit->suite_count - 1] : NULL;
@@ -193,7 +194,7 @@ static void open_case(struct junit *junit, const char **attributes)
     const char *class = attribute(attributes, "classname");
     const char *status = attribute(attributes, "status");
     const char *result = attribute(attributes, "result");
-    const char *failure = attribute(attributes, "failure"); /* Node's */
+    const char *failure = attribute(attributes, "failure"); /* written by Node */
     char number[48];
     restore_suite_name(junit, class);
     /* GoogleTest writes a suite's own failure as a case with an empty name. */
@@ -208,7 +209,7 @@ static void open_case(struct junit *junit, const char **attributes)
         .file = mem_strdup(attribute(attributes, "file")),
         .microseconds = junit_parse_time(attribute(attributes, "time")),
         .depth = junit->depth,
-        /* pytest leaves the test in which it was interrupted as a case with only a time. */
+        /* pytest writes an interrupted test as a case that has only a time. */
         .interrupted = !name && junit->suite_count &&
                        text_equal(junit->suites[junit->suite_count - 1].name, "pytest"),
         .unnamed = unnamed,
@@ -226,14 +227,14 @@ static void open_case(struct junit *junit, const char **attributes)
 
 static void open_child(struct junit *junit, const char *element, const char **attributes)
 {
-    /* CTest fails a test that it could not start, but writes it down as skipped. */
+    /* CTest fails a test that it could not start, but reports it as skipped. */
     static const char *const not_started[] = {"Unable to find executable", "Required Files Missing",
                                               "Fixture dependency failed", NULL};
     struct test_case *test = &junit->test;
     const char *message = attribute(attributes, "message");
     const char *type = attribute(attributes, "type");
     bool skips = is_word(element, "skipped") || is_word(element, "skip");
-    /* After a failure these only repeat it. */
+    /* After a failure element, these only repeat it. */
     bool fails_again = is_word(element, "rerunFailure") || is_word(element, "rerunError");
     bool fails = is_failure_element(element) || (fails_again && !test->failed) ||
                  (skips && text_index(not_started, message) >= 0);
@@ -247,7 +248,7 @@ static void open_child(struct junit *junit, const char *element, const char **at
     test->flaky |= flakes;
     test->todo |=
         skips && (text_equal(type, "todo") || scan(message, "TEST_CASE tagged with !mayfail"));
-    /* Criterion's type, and cargo-nextest's. */
+    /* Criterion uses the type "crash", and cargo-nextest uses "test abort". */
     test->is_crash |= fails && (is_word(type, "crash") || scan(type, "test abort") ||
                                 is_word(element, "crash") || is_word(element, "crashed"));
 
@@ -259,7 +260,7 @@ static void open_child(struct junit *junit, const char *element, const char **at
         excerpt_append(junit->capture, "\n", 1);
 }
 
-/* Gives text its escapes back, in place, so that colour codes can be shown or stripped. */
+/* Restores the escape bytes in place, so that colour codes can be shown or stripped. */
 static char *restore_escapes(char *text)
 {
     char *to = strstr(text, XML_REPAIR_ESCAPE);
@@ -286,7 +287,7 @@ static enum test_status status_of(const struct test_case *test, bool closed)
 
 static char *message_of(const struct test_case *test, enum test_status status)
 {
-    /* These say no more than the status, so the trace or the output may say better. */
+    /* These messages add nothing to the status, so the trace or the output is preferred. */
     static const char *const generic_messages[] = {"Failed", "collection failure",
                                                    "collection skipped", NULL};
     const struct buffer *trace = &test->trace.text;
@@ -304,7 +305,7 @@ static char *message_of(const struct test_case *test, enum test_status status)
     return message;
 }
 
-/* Cases that differ in their file alone are two tests, and the later is named after its own. */
+/* Cases that differ only in their file are two tests. The later one gets its file in its name. */
 static void disambiguate_by_file(struct junit *junit, struct test_case *test)
 {
     struct strings *paths = &junit->paths;
@@ -320,8 +321,8 @@ static void disambiguate_by_file(struct junit *junit, struct test_case *test)
     }
 }
 
-/* If GoogleTest's global environment skips, no test starts, yet each is listed as completed. CTest
- * takes that program's exit status for a pass. */
+/* If GoogleTest's global environment skips, no test starts, but each is listed as completed. CTest
+ * treats that program's exit status as a pass. Marks such a case as skipped. */
 static void detect_environment_skip(struct test_case *test)
 {
     if (test->failed || test->skipped)
@@ -337,8 +338,10 @@ static void detect_environment_skip(struct test_case *test)
     free(reason);
 }
 
-/* With --gtest_fail_fast, the tests after a failure are listed as skipped. So are those of a suite
- * whose set-up skips or fails, but that suite has started and none of its tests has failed. */
+/*
+ * With --gtest_fail_fast, the tests after a failure are listed as skipped. So are the tests of a
+ * suite whose set-up skips or fails, but that suite has started and none of its tests has failed.
+ */
 static bool follows_fail_fast_stop(const struct junit *junit, const struct test_case *test)
 {
     if (!test->never_started || !test->skipped)
@@ -350,7 +353,7 @@ static bool follows_fail_fast_stop(const struct junit *junit, const struct test_
 static void add_case(struct junit *junit, const struct test_result *result)
 {
     struct results *results = &junit->report->results;
-    /* Under pytest-rerunfailures, such a case is an earlier attempt of a test that crashes. */
+    /* Under pytest-rerunfailures, the interrupted cases were earlier attempts of this test. */
     if (result->notes.marks & MARK_CRASH) {
         results_remove(results, &junit->interrupted);
         junit->interrupted.count = 0;
@@ -415,15 +418,16 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
         .never_started = is_epoch(timestamp),
         .failures_before = junit->failures,
     };
-    /* xmlrunner adds the time of the run, which would give every run new names. */
+    /* xmlrunner appends the time of the run, which would give the tests new names in every run. */
     char *dash = strrchr(suite->name, '-');
     if (scan(dash, "-%d$") && strlen(dash) == strlen("-20240101120000"))
         *dash = '\0';
 }
 
 /*
- * pytest lists a test as skipped if one of its subtests is, and counts the others in its totals. So
- * if those have passes and every case is skipped, some case passed: the slowest is taken for it.
+ * pytest lists a test as skipped if one of its subtests was skipped, but counts the other subtests
+ * in the totals. If the totals include passes and every case is skipped, some case really passed.
+ * The slowest case is assumed to be that one.
  */
 static void find_passed_subtests(struct results *results, const struct suite *suite)
 {
@@ -444,7 +448,8 @@ static void find_passed_subtests(struct results *results, const struct suite *su
     }
 }
 
-/* Totals count attempts and subtests, so they may well pass the cases. They may not stand alone. */
+/* A suite's totals count attempts and subtests, so they may exceed the number of cases. If they
+ * declare a failure that no case shows, a failed test is added for the suite. */
 static void close_suite(struct junit *junit)
 {
     struct suite *suite = &junit->suites[junit->suite_count - 1];
@@ -465,7 +470,7 @@ static void close_suite(struct junit *junit)
     junit->suite_count--;
 }
 
-/* Without a namespace prefix. */
+/* Returns the element's name without its namespace prefix. */
 static const char *local_name(const char *element)
 {
     const char *colon = strrchr(element, ':');
@@ -479,7 +484,9 @@ static void on_start(void *context, const char *element, const char **attributes
     if (++junit->depth > DEPTH_LIMIT) {
         junit->rejection = "it passes the limit of 200 levels; nest its suites less deeply";
     } else if (junit->test.name) {
-        /* A list of failures may hold one, but output that is markup does not. */
+        /*
+         * A failure may be nested in a list of failures, but markup in captured output is ignored.
+         */
         if (junit->depth == junit->test.depth + 1 ||
             (!junit->capture && is_failure_element(element)))
             open_child(junit, element, attributes);
@@ -487,7 +494,7 @@ static void on_start(void *context, const char *element, const char **attributes
         junit->has_shared_process = junit->has_shared_process || !is_ctest_case(attributes);
         open_case(junit, attributes);
     } else if (is_failure_element(element)) {
-        /* Outside any case it is the suite's own, such as a failed set-up, and counts as one. */
+        /* A failure outside any case, such as a failed set-up, counts as one test of the suite. */
         open_case(junit, (const char *[]){"name", SUITE_FAILURE_NAME, NULL});
         open_child(junit, element, attributes);
     } else if (is_word(element, "testsuite")) {
@@ -546,7 +553,7 @@ struct junit *junit_open(struct report *report)
     XML_SetUserData(junit->parser, junit);
     XML_SetElementHandler(junit->parser, on_start, on_end);
     XML_SetCharacterDataHandler(junit->parser, on_text);
-    /* Inside our root, a report may have several of its own, and cannot declare entities. */
+    /* Inside this wrapper, a report may have several root elements and cannot declare entities. */
     parse(junit, "<" WRAPPER ">", strlen("<" WRAPPER ">"), false);
     return junit;
 }

@@ -1,9 +1,9 @@
 /*
- * Reads JUnit XML, as written by pytest, GoogleTest, CTest, Surefire and their kin. It streams.
+ * A streaming reader of JUnit XML, as written by pytest, GoogleTest, CTest, Surefire and others.
  *
- * Each case gets the name "suite::class::name", without parts that are empty or that the next part
- * repeats. A damaged report keeps what came before the damage; a case that was still open there and
- * had no verdict is crashed. The names of elements and attributes may be in any letter case.
+ * Each case is named "suite::class::name", without the parts that are empty or that the next part
+ * repeats. A damaged report keeps the cases before the damage. A case that was still open there and
+ * had no verdict counts as crashed. Element and attribute names may be in any letter case.
  */
 #pragma once
 
@@ -12,14 +12,15 @@
 /* The name of a failure that belongs to a suite and to none of its tests. */
 #define SUITE_FAILURE_NAME "(suite)"
 
-/* Fills an empty report. */
+/* Creates a reader that fills `report`, which must be empty. */
 struct junit *junit_open(struct report *report) NEVER_NULL;
-/* Takes the next UTF-8. False once more would be of no use. */
+/* Parses the next chunk of UTF-8. Returns false once the reader will accept no more. */
 bool junit_add(struct junit *junit, const char *bytes, size_t length);
-/* Whether the text so far leaves an element open. */
+/* Returns whether an element is still open after the input so far. */
 bool junit_is_inside(const struct junit *junit);
-/* Frees the reader. Fails only to refuse the report. */
+/* Finishes the report and frees the reader. Fails if the report exceeds a limit or declares
+ * entities. */
 bool junit_close(struct junit *junit, struct error *error);
 
-/* A time attribute in microseconds, or -1: "1.5", "1,5", "1,234.5", "1E-07", "250ms". */
+/* Returns a time such as "1.5", "1,5", "1,234.5", "1E-07" or "250ms" in microseconds, or -1. */
 int64_t junit_parse_time(const char *text);

@@ -5,7 +5,7 @@
 
 #include "common/report/text/scan.h"
 
-/* pytest writes a second case for an error in teardown, and xdist for a crash there. */
+/* pytest writes a second case for an error in teardown, and xdist does so for a crash there. */
 static bool is_teardown_error(const struct test_result *result)
 {
     const char *message = result->message;
@@ -13,7 +13,7 @@ static bool is_teardown_error(const struct test_result *result)
            (strcasestr(message, "teardown") || scan(message, "failed on setup with \"worker "));
 }
 
-/* If the test had failed already, that failure is why. */
+/* Merges a teardown error into its test. If the test had already failed, its message is kept. */
 static void join_teardown(struct results *results, struct test_result *test,
                           const struct test_result *teardown)
 {
@@ -45,8 +45,11 @@ void junit_duplicates_add(struct junit_duplicates *cases, struct results *result
     }
 }
 
-/* Some runners' "tests" counts assertions and may agree by chance, so a pass after a failure also
- * needs totals that leave a failure out. */
+/*
+ * Returns whether the totals count each name once, which means that the duplicates are retries.
+ * Some runners count assertions in "tests", which may match by chance. A pass after a failure is
+ * therefore a retry only if the totals also omit a failure.
+ */
 static bool shows_retries(const struct junit_duplicates *cases, const struct results *results,
                           const struct junit_totals *totals)
 {
@@ -66,7 +69,7 @@ static bool shows_retries(const struct junit_duplicates *cases, const struct res
 void junit_duplicates_resolve(struct junit_duplicates *cases, struct results *results,
                               const struct junit_totals *totals)
 {
-    if (!totals->tests) /* the suite around it may have totals */
+    if (!totals->tests) /* the enclosing suite may have totals */
         return;
     if (shows_retries(cases, results, totals)) {
         struct vec joined = {0};

@@ -1,4 +1,4 @@
-/* pytest's console, up to the end of its progress: marks, verbose lines, and xdist's. */
+/* Reads pytest's progress output: lines of marks, verbose lines, and xdist's lines. */
 #include "common/report/formats/pytest.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@ static const char *find_header(const struct line *line)
     return start;
 }
 
-/* "[gw0] [ 50%] " */
+/* Skips xdist's "[gw0] [ 50%] ". */
 static const char *after_worker(const char *text)
 {
     return scan_optional(scan(text, "[gw%d] "), "[%*] ");
@@ -53,7 +53,7 @@ static enum run_start detect_start(const struct line *line)
                : START_NONE;
 }
 
-/* "collected 9 items / 2 deselected / 1 skipped / 7 selected", or xdist's word for it. */
+/* Reads "collected 9 items / 2 deselected / 1 skipped / 7 selected", or xdist's equivalent. */
 static bool read_collected(struct pytest *pytest, const char *text)
 {
     const char *rest =
@@ -77,7 +77,7 @@ static bool read_collected(struct pytest *pytest, const char *text)
     return true;
 }
 
-/* What plugins say, after the collection, of the tests that are to run. */
+/* Reads the lines in which plugins say, after collection, which tests will run. */
 static void read_selection(struct pytest *pytest, const char *text)
 {
     static const char *const counts[] = {"%d workers [%d item", "%d worker [%d item", "gw%d [%d]",
@@ -152,7 +152,7 @@ static void end_test(struct pytest *pytest, struct result_entry *entry,
     }
 }
 
-/* Another worker's output may follow the id on its line. */
+/* Returns the length of the node id. Another worker's output may follow it on the same line. */
 static size_t worker_id_length(const struct pytest *pytest, const char *id)
 {
     const char *origin = strstr(id, " <- ");
@@ -178,17 +178,18 @@ static bool read_worker_line(struct pytest *pytest, const char *text)
     return true;
 }
 
-/* What follows an id, on its line or, if the test printed something, on a later one. */
+/* Reads the current test's verdict. It follows the node id, or is on a later line if the test
+ * printed something. */
 static bool read_verdict(struct pytest *pytest, const struct line *line, const char *text,
                          bool follows_id)
 {
     struct pytest_verdict verdict;
     const char *start = pytest_find_verdict(text, &verdict);
-    /* With -s, a teardown's output runs on from the verdict. */
+    /* With -s, a teardown's output directly follows the verdict. */
     if (!start && pytest_parse_verdict(text, &verdict) && !strchr(" :_", *verdict.rest) &&
         verdict.mark != MARK_ERROR)
         start = text;
-    /* Words before it on a later line are more likely the test's own verdict on something. */
+    /* On a later line, a verdict that follows other words is more likely the test's own output. */
     if (!start || (!follows_id && start > text && start[-1] == ' ' && !strchr(verdict.rest, '[')))
         return false;
     if (start > text) {
@@ -247,7 +248,7 @@ static bool read_marks(struct pytest *pytest, const struct line *line, const cha
         struct result_entry *entry = result_list_add(&run->list, NULL, (enum mark)marks[i]);
         entry->group = pytest->file;
         mark_if_worker_died(pytest, entry);
-        /* xdist fails the test of a worker that died, after that worker's last words. */
+        /* When a worker dies, xdist prints its crash output and then fails the test that it ran. */
         if (entry->mark == MARK_FAILED && run->output.is_fatal) {
             result_list_set_output(&run->list, entry, &run->output);
             test_output_clear(&run->output);
@@ -274,7 +275,7 @@ static bool read_progress(struct pytest *pytest, const struct line *line)
         pytest->is_at_end = strstr(line->body, "] [100%] ") != NULL;
         return true;
     }
-    /* Marks after a death or after the end are the next run's. */
+    /* Marks after a crash or after 100% belong to the next run. */
     bool accepts_marks = !pytest->is_verbose && !run->is_interrupted &&
                          (pytest->is_parallel || !run->output.is_fatal) &&
                          (!pytest->is_at_end || pytest->has_header || scan(line->body, "E "));
@@ -296,7 +297,7 @@ static bool read_line(struct console_run *run, const struct line *indented)
         pytest->has_header |= is_first;
         return is_first;
     }
-    /* Its own stack was dumped, so nothing more can come of it. */
+    /* pytest itself crashed and printed its stack, so no later line belongs to this run. */
     if (run->output.under_pytest && !pytest->is_parallel &&
         !scan(run->output.termination, "Timeout"))
         return false;
@@ -319,7 +320,9 @@ static bool read_line(struct console_run *run, const struct line *indented)
     return is_consumed;
 }
 
-/* Marks do not show a test's start, so one is in flight unless all have ended. */
+/*
+ * Marks do not show when a test starts, so one is assumed to be running unless all have finished.
+ */
 static bool has_unfinished_test(const struct pytest *pytest)
 {
     const struct result_list *list = &pytest->run.list;
@@ -334,9 +337,10 @@ static bool has_unfinished_test(const struct pytest *pytest)
 }
 
 /*
- * -x says that it stops even after the last test, and a broken file hides its tests' number. xdist
- * gives up once too many workers have died, and with -q it does not say so. The progress may lack
- * its 100% after any crash, so the run counts as stopped unless the worker was provably replaced.
+ * Counts the tests that never ran. -x reports a stop even after the last test, and a file that
+ * fails collection hides how many tests it has. xdist gives up once too many workers have died, and
+ * with -q it does not say so. The progress may lack its 100% after any crash, so the run counts as
+ * stopped unless the worker was provably replaced.
  */
 static void count_unrun(struct pytest *pytest)
 {

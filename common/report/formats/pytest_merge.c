@@ -1,6 +1,7 @@
 /*
- * Puts together what pytest said of each test. The progress gives the order, the short summary the
- * names, the sections the tracebacks, and the final line the true counts. Any may be missing.
+ * Combines what pytest printed about each test. The progress gives the order, the short summary
+ * gives the names, the sections give the tracebacks, and the final line gives the true counts. Any
+ * of them may be missing.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 static const enum mark COUNTED[] = {MARK_FAILED,           MARK_ERROR, MARK_PASSED,
                                     MARK_EXPECTED_FAILURE, MARK_XPASS, MARK_SKIPPED};
 
-/* Entries by a key, each queue in the order of the ledger. */
+/* Returns the key under which an entry is queued, or NULL to omit it. The caller frees the key. */
 typedef char *key_function(const struct result_entry *entry);
 
 static void fill_queues(struct map *queues, const struct result_list *list, key_function *key_of)
@@ -27,7 +28,7 @@ static void fill_queues(struct map *queues, const struct result_list *list, key_
     }
 }
 
-/* Frees the key. */
+/* Removes and returns the first entry that is queued under the key, or NULL. Frees the key. */
 static struct result_entry *dequeue(struct map *queues, char *key)
 {
     struct result_entry *entry = map_remove(queues, key);
@@ -42,7 +43,7 @@ static char *id_key(const struct result_entry *entry)
     return mem_printf("%c%s", entry->mark, entry->result.name);
 }
 
-/* A section's title is the id without its file, and with dots for the colons. */
+/* A section's title is the node id without its file, and with "." in place of "::". */
 static char *title_key(enum mark mark, const char *title, size_t length)
 {
     struct buffer key = {0};
@@ -62,7 +63,7 @@ static char *entry_title_key(const struct result_entry *entry)
     return mark_is_failing(entry->mark) ? title_key(entry->mark, title, strlen(title)) : NULL;
 }
 
-/* The entry of a verdict that the progress showed without a name, or else a new one. */
+/* Returns the next unnamed entry that the progress showed with this mark, or adds a new one. */
 static struct result_entry *claim_unnamed(struct result_list *list, size_t *cursors, enum mark mark,
                                           bool was_shown)
 {
@@ -96,7 +97,7 @@ static void apply_short_summary(struct pytest *pytest)
     map_free(&queues, NULL);
 }
 
-/* The test's part of "test_a [label] (i=1)", which is a subtest's title. */
+/* Returns the length of the test's name in a title. A subtest's title is "test_a [label] (i=1)". */
 static size_t test_title_length(const char *title)
 {
     size_t length = strcspn(title, " [");
@@ -155,13 +156,14 @@ static void apply_sections(struct pytest *pytest)
         named[result_list_at(list, i)->mark] += result_list_at(list, i)->result.name != NULL;
     for (size_t i = 0; i < pytest->sections.entries.count; i++) {
         struct result_entry *section = result_list_at(&pytest->sections, i);
-        /* If every failure has its name already, an unknown title is text that a test printed. */
+        /* If every failure already has a name, an unknown title is text that a test printed. */
         bool may_add = !pytest->has_summary || !pytest->summary.is_complete ||
                        pytest->summary.counts[section->mark] > (int64_t)named[section->mark];
         struct result_entry *entry = entry_for_section(pytest, &queues, cursors, section, may_add);
         if (!entry)
             continue;
-        /* Before the section, the progress may have shown a worker's last words, or -s output. */
+        /* Keep what the progress showed earlier, such as a worker's crash output or output under
+         * -s. */
         const struct test_result *own = &section->result, *earlier = &entry->result;
         char *detail =
             mem_printf("%s%s%s", own->detail ? own->detail : "", earlier->detail ? "\n" : "",
@@ -175,7 +177,8 @@ static void apply_sections(struct pytest *pytest)
     map_free(&queues, NULL);
 }
 
-/* In a run that came to its end, a test without a verdict had it garbled by its own output. */
+/* If the run reached its summary, a test without a verdict had it garbled by its own output. Infers
+ * those verdicts from the summary's counts. */
 static void resolve_open_entries(struct pytest *pytest)
 {
     struct result_list *list = &pytest->run.list;
@@ -204,7 +207,7 @@ static void resolve_open_entries(struct pytest *pytest)
                 entry->mark = COUNTED[j];
         }
         if (entry->mark == MARK_OPEN && !pytest->is_aborted && !pytest->run.note)
-            entry->mark = MARK_DROPPED; /* the output garbled its id instead */
+            entry->mark = MARK_DROPPED; /* its node id was garbled instead */
         if (entry->mark != MARK_OPEN && !mark_is_failing(entry->mark))
             result_list_set_text(list, entry, NULL, NULL);
     }
@@ -231,8 +234,9 @@ static void match_summary_counts(struct pytest *pytest)
 
 /*
  * pytest-rerunfailures shows a pass for each attempt of a test whose teardown fails: ".R.R.E".
- * Drops up to so many passes that come just before an R, and returns how many. In ".R." the first
- * may be another test's, so with needs_error only attempts that lead to a teardown error go.
+ * Drops up to `most` passes that directly precede an R, and returns how many it dropped. In ".R."
+ * the first pass may belong to another test, so with needs_error it drops only attempts that lead
+ * to a teardown error.
  */
 static int64_t drop_repeated_passes(struct result_list *list, int64_t most, bool needs_error)
 {
@@ -251,7 +255,7 @@ static int64_t drop_repeated_passes(struct result_list *list, int64_t most, bool
     return count;
 }
 
-/* A teardown error or a failed subtest stands beside its test's own pass, which has no name. */
+/* A test with a teardown error or a failed subtest also has an unnamed pass. Drops those passes. */
 static void drop_superseded_passes(struct pytest *pytest)
 {
     struct result_list *list = &pytest->run.list;
@@ -261,7 +265,7 @@ static void drop_superseded_passes(struct pytest *pytest)
         struct result_entry *entry = result_list_at(list, i);
         if (entry->result.name && !entry->is_secondary)
             map_put(&tests, entry->result.name, entry);
-        /* A worker that dies in a teardown has shown its test's pass. */
+        /* If a worker dies in a teardown, its test's pass has already been printed. */
         unexplained += (entry->mark == MARK_ERROR && !entry->has_traceback) ||
                        (entry->result.notes.marks & MARK_CRASH);
     }
@@ -280,7 +284,7 @@ static void drop_superseded_passes(struct pytest *pytest)
     result_list_merge_duplicates(list, 0);
     int64_t selected =
         pytest->is_parallel && pytest->announced ? pytest->announced : pytest->selected;
-    /* Without tracebacks, only the number of tests tells that some errors were in teardown. */
+    /* Without tracebacks, only the number of tests shows that some errors were in teardown. */
     int64_t excess = (int64_t)(list->entries.count - result_list_count(list, 0, MARK_DROPPED)) -
                      surplus - selected - pytest->skipped_in_collection;
     int64_t repeated = selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
@@ -326,8 +330,9 @@ static char *start_of_reason(const struct result_entry *entry)
 }
 
 /*
- * The short summary gives skips' reasons by file, not by test, and the verbose line cuts them to
- * fit. A skip takes the next reason for its file; if it has the start of one, only one that fits.
+ * The short summary lists skip reasons by file, not by test, and verbose lines truncate them. Each
+ * skip gets the next reason for its file. If it already has a truncated reason, the full one must
+ * start with it.
  */
 static void assign_skip_reasons(struct pytest *pytest)
 {

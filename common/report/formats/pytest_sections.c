@@ -1,4 +1,4 @@
-/* What pytest prints after its progress: tracebacks, the short summary and the final line. */
+/* Reads what pytest prints after its progress: tracebacks, the short summary and the final line. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,7 +65,9 @@ static bool read_title(struct pytest *pytest, const char *text)
     return true;
 }
 
-/* The message is the last exception: the last run of "E" lines, or the end of a native trace. */
+/*
+ * The message is the last exception: the last group of "E" lines, or the end of a native traceback.
+ */
 static void update_message(struct pytest *pytest, const struct line *line)
 {
     const char *text = line->text;
@@ -108,13 +110,13 @@ static void read_trace_line(struct pytest *pytest, const struct line *line)
     excerpt_add_line(&pytest->trace, line, text);
 }
 
-/* "FAILED a.py::test - why", "ERROR a.py", "SKIPPED [2] a.py:7: why", "SUBFAILED(i=1) a.py::test"
- */
+/* Reads "FAILED a.py::test - why", "ERROR a.py", "SKIPPED [2] a.py:7: why" or "SUBFAILED(i=1)
+ * a.py::test". */
 static bool read_short_summary_line(struct pytest *pytest, const char *text)
 {
     struct result_list *short_summary = &pytest->short_summary;
     struct pytest_verdict verdict;
-    const char *subtest = strstr(text, " SUBFAIL "); /* the plugin puts the parameters first */
+    const char *subtest = strstr(text, " SUBFAIL "); /* pytest-subtests puts parameters first */
     if (!pytest_parse_verdict(subtest ? subtest + 1 : text, &verdict) || !verdict.mark ||
         verdict.mark == MARK_RERUN)
         return false;
@@ -149,7 +151,7 @@ static bool read_short_summary_line(struct pytest *pytest, const char *text)
     return true;
 }
 
-/* "!!!! Interrupted: 1 error during collection !!!!" and the like. */
+/* Reads a banner such as "!!!! Interrupted: 1 error during collection !!!!". */
 static bool read_interruption(struct pytest *pytest, const char *text)
 {
     char *title = *text == '!' ? pytest_banner(text, '!') : NULL;
@@ -167,7 +169,7 @@ static bool read_interruption(struct pytest *pytest, const char *text)
     return is_orderly_stop || is_abort;
 }
 
-/* Whether a summary fits this run, and is not one that a test printed. */
+/* Returns whether a summary is consistent with this run, and so was not printed by a test. */
 static bool is_own_summary(const struct pytest *pytest, const struct pytest_summary *summary,
                            const char *text)
 {
@@ -179,7 +181,7 @@ static bool is_own_summary(const struct pytest *pytest, const struct pytest_summ
                                    failing >= (int64_t)pytest->sections.entries.count);
 }
 
-/* Follows a run of pytest within a test's captured output. Returns whether the line is in one. */
+/* Tracks pytest runs within a test's captured output. Returns whether the line is part of one. */
 static bool is_nested(struct pytest *pytest, const struct line *line)
 {
     const char *text = line->text;
@@ -190,21 +192,21 @@ static bool is_nested(struct pytest *pytest, const struct line *line)
         pytest->nesting++;
     } else if (!pytest->nesting) {
         enum pytest_part part = pytest_part_started(text);
-        /* A quiet run has no header, and shows in its progress or in a part that is already past.
-         */
+        /* A quiet run has no header. It is detected by its marks, or by a part that this run has
+         * passed. */
         pytest->nesting = (part == PYTEST_FAILURES && pytest->part != PYTEST_ERRORS) ||
                           part == PYTEST_ERRORS || pytest_is_line_of_marks(text);
         return pytest->nesting;
     } else if (pytest_parse_summary(text, &summary)) {
         pytest->nesting--;
-        /* If that run died, this is our own summary. Only the end of the log can tell. */
+        /* If the nested run crashed, this is the outer run's summary. Later lines will decide. */
         pytest->has_nested_summary = is_own_summary(pytest, &summary, text);
         pytest->summary = summary;
     }
     return true;
 }
 
-/* --collect-only runs nothing, and is no run unless collecting failed. */
+/* Matches the last line of --collect-only, which counts as a run only if collection failed. */
 static bool ends_listing(const char *text)
 {
     text = scan(text + strspn(text, "="), "%_");
@@ -254,14 +256,14 @@ bool pytest_read_section_line(struct pytest *pytest, const struct line *line)
     }
     if (read_section_start_or_summary(pytest, line))
         return true;
-    /* A fragment may begin with the lines of the short summary. */
+    /* A partial log may start with the lines of the short summary. */
     if (pytest->part == PYTEST_PROGRESS && !pytest->has_header && !run->list.entries.count &&
         read_short_summary_line(pytest, line->body)) {
         pytest->part = PYTEST_SHORT_SUMMARY;
     } else if (pytest->part == PYTEST_PROGRESS) {
         return false;
     } else if (pytest->part == PYTEST_SHORT_SUMMARY) {
-        /* With -qq the run ends here, without a word. */
+        /* With -qq the run ends here, without a final line. */
         run->is_showing_output = pytest->has_header;
         if (!read_short_summary_line(pytest, line->body) && !pytest->has_header)
             return false;

@@ -8,7 +8,7 @@
 #include "common/report/text/scan.h"
 #include "common/util/text.h"
 
-/* Bounds the search for the end of an id or for a verdict, which would otherwise be quadratic. */
+/* This bounds the search for the end of a node id, which would otherwise be quadratic. */
 #define TRY_LIMIT 32
 
 char *pytest_banner(const char *text, char bar)
@@ -147,7 +147,9 @@ bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict)
     return false;
 }
 
-/* Whether nothing follows a verdict but a reason, a time or progress, even on a broken line. */
+/*
+ * Returns whether only a reason, a time or the progress follows a verdict, even on a wrapped line.
+ */
 static bool ends_line(const struct pytest_verdict *verdict)
 {
     const char *rest = verdict->rest;
@@ -163,7 +165,8 @@ static bool ends_line(const struct pytest_verdict *verdict)
 const char *pytest_find_verdict(const char *text, struct pytest_verdict *verdict)
 {
     for (const char *at = text; (at = strpbrk(at, "PFESXRx")); at++) {
-        /* Output may run into the word, but "CUDA_ERROR" and "Result: FAILED" are no verdicts. */
+        /* Output may directly precede the word, but "CUDA_ERROR" and "Result: FAILED" are not
+         * verdicts. */
         bool stands_alone = at == text || (!isupper((unsigned char)at[-1]) && at[-1] != '_' &&
                                            (at[-1] != ' ' || at < text + 2 || at[-2] != ':'));
         if (stands_alone && pytest_parse_verdict(at, verdict) && ends_line(verdict))
@@ -172,8 +175,8 @@ const char *pytest_find_verdict(const char *text, struct pytest_verdict *verdict
     return NULL;
 }
 
-/* Parameters may hold anything, so they end at the first bracket after which the line makes sense.
- */
+/* Returns the end of a node id's parameters. They may contain anything, so they end at the first
+ * bracket after which the rest of the line parses. */
 static const char *end_of_parameters(const char *open)
 {
     const char *balanced = NULL;
@@ -187,7 +190,7 @@ static const char *end_of_parameters(const char *open)
         const char *next = scan_optional(scan(end, "%_"), "<- %* ");
         if ((pytest_parse_verdict(next, &verdict) && ends_line(&verdict)) || scan(end, " - "))
             return end;
-        /* In a line that is only an id, a later bracket that balances nothing is still part. */
+        /* If the line is only a node id, a later unbalanced bracket is still part of it. */
         if (!*end && (!balanced || depth < 0))
             return end;
         if (!balanced && depth <= 0)

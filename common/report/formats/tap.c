@@ -1,6 +1,7 @@
 /*
- * The Test Anything Protocol, with subtests and YAML blocks. Only leaves count, under the names of
- * their parents. Each test point is a test of its own, even if another has the same description.
+ * Reads the Test Anything Protocol, including subtests and YAML blocks. A "point" is TAP's term for
+ * an "ok" or "not ok" line. Only leaf tests count, and their names include their parents' names.
+ * Each point is a separate test, even if another has the same description.
  */
 #include <ctype.h>
 #include <inttypes.h>
@@ -14,18 +15,18 @@
 
 struct point {
     bool is_ok;
-    int64_t number; /* or 0 */
+    int64_t number; /* 0 if it has none */
     const char *rest;
 };
 
-/* The points at one indentation. */
+/* The state of one level of subtests, which is identified by its indentation. */
 struct level {
     size_t indent;
     size_t first_entry;
     int64_t points;
-    int64_t plan;         /* or -1 */
-    char *started;        /* the subtest that was announced and has no point yet */
-    char *buffered_point; /* a point that ended with "{": its children follow it */
+    int64_t plan;         /* the N of "1..N", or -1 */
+    char *started;        /* a subtest that was announced and has no point yet */
+    char *buffered_point; /* a point that ended with "{", whose children follow it */
 };
 
 struct tap {
@@ -33,12 +34,13 @@ struct tap {
     struct level levels[DEPTH_LIMIT];
     size_t depth;
     bool has_version, is_numbered, has_bailed, has_other_lines;
-    size_t described_points; /* points like "ok - text" */
-    /* The latest points without a number, among numbered ones, and the first of their entries. */
+    size_t described_points; /* the number of points such as "ok - text" */
+    /* The number of recent unnumbered points among numbered ones, and the index of their first
+     * entry. */
     int64_t unnumbered;
     size_t first_unnumbered;
 
-    struct result_entry *last; /* the one that diagnostics belong to */
+    struct result_entry *last; /* the test that following diagnostics belong to */
     struct excerpt diagnostics;
     struct buffer message;
     bool follows_point;
@@ -87,7 +89,7 @@ static enum run_start detect_start(const struct line *line)
     return looks_like_tap ? START_POSSIBLE : START_NONE;
 }
 
-/* ---- What follows a point ---- */
+/* ---- Diagnostics ---- */
 
 static void close_point(struct tap *tap)
 {
@@ -137,7 +139,8 @@ static void read_yaml_key(struct tap *tap, const char *text, size_t indent)
         tap->last->mark = MARK_DROPPED;
 }
 
-/* A block that is never closed ends where the indentation or the protocol comes back. */
+/* Returns whether the line is in the YAML block. An unterminated block ends where the indentation
+ * drops or TAP lines resume. */
 static bool read_yaml(struct tap *tap, const struct line *line, size_t indent)
 {
     struct point point;
@@ -176,7 +179,7 @@ static void read_comment(struct tap *tap, const struct line *line)
         return;
     }
     excerpt_add_line(&tap->diagnostics, line, text);
-    /* These say where it failed, and the rest why. */
+    /* These lines give the location of the failure. The others give the reason. */
     if (!scan(words, "Failed test") && !scan(words, "at %* line %d") && !scan(words, "(in test"))
         add_to_message(tap, words, strlen(words));
 }
@@ -210,7 +213,8 @@ static void prefix_with_parent(struct tap *tap, size_t first, const char *parent
     }
 }
 
-/* Leaves the levels deeper than indent. Returns the first entry of those, if they had any. */
+/* Closes the levels deeper than `indent`. Returns the index of their first entry, or the entry
+ * count if there is none. */
 static size_t leave_levels(struct tap *tap, size_t indent)
 {
     size_t first = tap->run.list.entries.count;
@@ -234,7 +238,7 @@ static struct level *enter_level(struct tap *tap, size_t indent)
     return level;
 }
 
-/* Returns the description, for the caller to free. Sets *directive past "# ", if there is one. */
+/* Returns the description, which the caller frees. Sets *directive to its SKIP or TODO, or NULL. */
 static char *split_description(const char *text, const char **directive)
 {
     struct buffer name = {0};
@@ -268,7 +272,7 @@ static void add_point(struct tap *tap, const struct point *point, size_t indent)
     enum mark mark = is_skip ? MARK_SKIPPED : point->is_ok ? MARK_PASSED : MARK_FAILED;
     const char *own = *name ? name : level->started ? level->started : "";
 
-    /* A parent counts only if its children leave its failure unexplained. */
+    /* A parent counts as a test only if it failed and none of its children did. */
     bool is_leaf = first_child == list->entries.count;
     prefix_with_parent(tap, first_child, own, mark);
     if (is_leaf || (mark == MARK_FAILED && !result_list_count(list, first_child, MARK_FAILED))) {
@@ -285,8 +289,8 @@ static void add_point(struct tap *tap, const struct point *point, size_t indent)
     free(name);
 }
 
-/* Points without a number were only a test's output if the next number or the plan leaves no room
- * for them. count is how many points that says there have been. */
+/* Drops the recent unnumbered points if the numbering leaves no room for them, because they were
+ * then a test's output. `count` is the number of points implied by the next number or the plan. */
 static void resolve_unnumbered(struct tap *tap, int64_t count)
 {
     struct level *top = &tap->levels[0];
@@ -301,7 +305,7 @@ static void resolve_unnumbered(struct tap *tap, int64_t count)
     tap->unnumbered = 0;
 }
 
-/* Whether a point that is not indented goes on from the last, or belongs to something else. */
+/* Returns whether a top-level point continues this run. */
 static bool continues_run(struct tap *tap, const struct point *point)
 {
     const struct level *top = &tap->levels[0];
@@ -316,7 +320,9 @@ static bool continues_run(struct tap *tap, const struct point *point)
     return !restarts && (!tap->run.has_ended || point->number == top->points + 1);
 }
 
-/* One "ok" and one "1..5" may both be chance. Points in order, or just as planned, are not. */
+/*
+ * A single "ok" or "1..5" may be chance. Points in sequence, or that match the plan, confirm a run.
+ */
 static void update_confirmation(struct tap *tap, const struct point *point)
 {
     const struct level *top = &tap->levels[0];
@@ -421,7 +427,7 @@ static bool read_line(struct console_run *run, const struct line *line)
     tap->follows_point = false;
     if (!tap->depth)
         tap->levels[tap->depth++] = (struct level){indent, .plan = -1};
-    /* The log began within a subtest. */
+    /* The log started inside a subtest. */
     if (indent < tap->levels[0].indent && tap->depth < DEPTH_LIMIT && detect_start(line)) {
         memmove(tap->levels + 1, tap->levels, tap->depth++ * sizeof(tap->levels[0]));
         tap->levels[0] = (struct level){indent, .plan = -1};

@@ -1,9 +1,10 @@
 /*
- * The console of Python's unittest, in dots or verbose. It has no header, so one run here may hold
- * processes that died before the one that printed a summary: its count tells where that one began.
+ * Reads the console output of Python's unittest, as dots or verbose lines. unittest prints no
+ * header, so one run here may include processes that crashed before the one that printed a summary.
+ * The summary's count shows where that process started.
  *
- * Bare dots are a run only once a summary, a traceback or a death confirms them, or if the log
- * ends in them and a runner is known to have been started.
+ * Bare dots count as a run only if a summary, a traceback or a crash confirms them, or if the log
+ * ends with them and the command is known to start a runner.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,32 +15,34 @@
 #include "common/util/text.h"
 
 #define MARKS ".FEsxu"
-/* Fewer dots than this are an ellipsis, and a death further from them is something else's. */
+/*
+ * Fewer dots are an ellipsis. A crash message more lines away from the dots is unrelated to them.
+ */
 #define MIN_DOTS 4
 #define MAX_CRASH_DISTANCE 3
 
 struct unittest {
     struct console_run run;
-    struct result_entry *current; /* the open one that the output belongs to */
-    enum mark trailing_verdict;   /* a verdict that the current one's output ran into */
+    struct result_entry *current; /* the test that is printing output */
+    enum mark trailing_verdict;   /* a verdict at the end of that test's last line of output */
     bool awaits_docstring;
     bool is_verbose;
     bool is_noisy;        /* something else was printed among the dots */
     bool is_unfinished;   /* the last line of dots has no line break */
-    const char *label;    /* the run's, as of the last dots */
-    const char *expected; /* likewise, if those could be that runner's last; else NULL */
+    const char *label;    /* run.label when the last dots were read */
+    const char *expected; /* run.expected then, if they could be its last dots; else NULL */
 
-    struct result_list tracebacks; /* the tracebacks */
+    struct result_list tracebacks;
     struct result_entry *traceback;
     struct excerpt trace;
     struct buffer message;
     bool in_frames, in_message;
 
-    int64_t ran;           /* as the last "Ran N tests" says, plus one; 0 before it */
-    char *wrapped_summary; /* the start of a summary that was broken */
+    int64_t ran;           /* one more than the N of the last "Ran N tests", or 0 */
+    char *wrapped_summary; /* the first part of a wrapped result line */
     bool has_summary;
-    struct result_entry *parent; /* the test that was open when the summary's process began */
-    size_t first;                /* that process's first entry */
+    struct result_entry *parent; /* the unfinished test when the summary's process started */
+    size_t first;                /* the index of that process's first entry */
 };
 
 static const char *find_header(const struct line *line)
@@ -82,7 +85,7 @@ static bool read_verdict(struct unittest *unittest, const char *text)
     struct result_list *list = &unittest->run.list;
     char *reason;
     enum mark mark = unittest_parse_verdict(text, &reason);
-    /* Old Pythons give the verdict of a class's fixture without a name. */
+    /* Old Python versions print the verdict of a class fixture without a name. */
     if (!mark || (!unittest->current && mark == MARK_PASSED)) {
         free(reason);
         return false;
@@ -106,7 +109,7 @@ static void add_output(struct unittest *unittest, const struct line *line, const
         test_output_add(&unittest->run.output, line, text);
 }
 
-/* A docstring may hold dots of its own, so the verdict follows the last. */
+/* A docstring may contain " ..." too, so each occurrence is tried. */
 static void read_after_ellipsis(struct unittest *unittest, const struct line *line,
                                 const char *text)
 {
@@ -133,7 +136,9 @@ static void read_test_line(struct unittest *unittest, const struct line *line,
         unittest->current = result_list_add(&run->list, name, MARK_OPEN);
         unittest->current->is_secondary = id->is_fixture;
         free(name);
-        /* Nor does it get a line break, in old Pythons. */
+        /*
+         * In old Python versions it gets no line break either, so the next test follows directly.
+         */
         const char *after = scan(id->rest, " ... ");
         struct unittest_id next;
         has_next = after && unittest_parse_id(after, &next) && next.is_typical;
@@ -146,7 +151,7 @@ static void read_test_line(struct unittest *unittest, const struct line *line,
     read_after_ellipsis(unittest, line, id->rest);
 }
 
-/* Dots do not show a test's start, so the one in flight gets its entry only now. */
+/* Adds an entry for the test that was running. Dots do not show when a test starts. */
 static void add_unfinished_test(struct unittest *unittest)
 {
     struct console_run *run = &unittest->run;
@@ -157,8 +162,9 @@ static void add_unfinished_test(struct unittest *unittest)
 }
 
 /*
- * A runner that leaves without a word leaves its line of marks open. If something was printed after
- * them, they must be no ellipsis or dot file, and nothing else may stand for that run.
+ * Returns whether these marks could be the last output of a runner that exited silently, which
+ * leaves its line unterminated. If text follows them, they must not look like an ellipsis or a dot
+ * file, and the log must have no other run for that runner.
  */
 static bool could_be_last_marks(const struct console_run *run, const struct line *line,
                                 size_t count)
@@ -170,7 +176,7 @@ static bool could_be_last_marks(const struct console_run *run, const struct line
            memchr(line->text, '.', count) && !(count == 3 && scan(line->text, "..."));
 }
 
-/* Whether the dots so far, and what came after them, can only be a run that died. */
+/* Returns whether the dots and the output after them can only be a run that crashed. */
 static bool shows_crash(const struct unittest *unittest)
 {
     const struct console_run *run = &unittest->run;
@@ -180,7 +186,7 @@ static bool shows_crash(const struct unittest *unittest)
     bool is_mixed = dots >= 2 && dots < marks;
     if (run->is_nested_run && (!run->follows_crash || !marks))
         return false;
-    /* A worker's stack may come before all of pytest's own output, which is buffered. */
+    /* An xdist worker's stack may precede all of pytest's own output, which is buffered. */
     if (output->under_xdist && !run->ends_log)
         return false;
     if ((output->under_pytest || output->under_unittest) && (marks || output->test_function))
@@ -208,7 +214,7 @@ static bool read_marks(struct unittest *unittest, const struct line *line)
     bool is_next_file = run->label && !text_equal(run->label, unittest->label);
     if (run->list.entries.count && (run->output.is_fatal || is_next_file)) {
         run->is_confirmed = run->is_confirmed || shows_crash(unittest);
-        run->has_ended = !run->is_confirmed; /* those dots were something else */
+        run->has_ended = !run->is_confirmed; /* otherwise the dots were not a run */
         if (run->has_ended)
             return false;
         add_unfinished_test(unittest);
@@ -237,7 +243,7 @@ static bool read_progress(struct unittest *unittest, const struct line *line)
         (strstr(id.rest, " ...") ? id.is_typical || !unittest->current
                                  : id.is_typical && !*id.rest)) {
         if (!unittest->is_verbose && !run->is_confirmed && run->list.entries.count) {
-            run->has_ended = true; /* those dots were something else */
+            run->has_ended = true; /* the earlier dots were not a run */
             return false;
         }
         read_test_line(unittest, line, &id);
@@ -288,7 +294,7 @@ static void open_traceback(struct unittest *unittest, const char *text,
     free(name);
 }
 
-/* The message is what follows the frames of the last traceback. */
+/* Adds a line to the traceback. The message is the text after the last traceback's frames. */
 static void read_trace_line(struct unittest *unittest, const struct line *line)
 {
     const char *text = line->text;
@@ -309,8 +315,8 @@ static void read_trace_line(struct unittest *unittest, const struct line *line)
 
 /* ---- The summary ---- */
 
-/* Finds the first entry of the process that ran this many tests: the first of all, or one that
- * follows an open test. */
+/* Finds the first entry of the process that ran this many tests. It is either the first entry of
+ * all, or one that follows an unfinished test. */
 static void find_process_start(struct unittest *unittest, int64_t ran)
 {
     const struct result_list *list = &unittest->run.list;
@@ -325,7 +331,7 @@ static void find_process_start(struct unittest *unittest, int64_t ran)
         }
         if (!before)
             break;
-        /* A death that dots go on from was a child's, and no test of its own. */
+        /* If dots continue after a crash, a child process crashed, and that entry is not a test. */
         bool is_test =
             before->mark && !before->is_secondary &&
             (unittest->is_verbose ? before->result.name && !text_equal(before->result.name, later)
@@ -333,7 +339,7 @@ static void find_process_start(struct unittest *unittest, int64_t ran)
         count += is_test;
         later = is_test ? before->result.name : later;
     }
-    /* A verbose run died, and this summary is that of a later one in dots. */
+    /* A verbose run crashed, and this summary belongs to a later run that printed dots. */
     if (best && unittest->is_verbose && list->entries.count &&
         result_list_at(list, list->entries.count - 1)->mark == MARK_OPEN)
         unittest->first = list->entries.count;
@@ -372,7 +378,7 @@ static void apply_summary(struct unittest *unittest, const int64_t *counts)
     size_t first = unittest->first;
     for (size_t i = first; i < list->entries.count; i++) {
         struct result_entry *entry = result_list_at(list, i);
-        /* A traceback will say so if it failed, and says more than its output. */
+        /* If the test failed, a traceback will show that, with better detail than its output. */
         if (entry->mark == MARK_OPEN)
             entry->mark = unittest->is_verbose ? MARK_PASSED : MARK_DROPPED;
         if (entry->mark == MARK_PASSED || (mark_is_failing(entry->mark) && unittest->is_verbose))
@@ -383,7 +389,8 @@ static void apply_summary(struct unittest *unittest, const int64_t *counts)
         result_list_adjust_count(list, first, counted[i], counts[counted[i]]);
     result_list_merge_duplicates(list, first);
 
-    /* Passes are what is left, but skipped classes and subtests are counted and did not run. */
+    /* The remaining tests passed. The summary's skips may include classes and subtests, which are
+     * not among the tests that ran. */
     int64_t passed = ran;
     for (size_t i = first; i < list->entries.count; i++) {
         const struct result_entry *entry = result_list_at(list, i);
@@ -395,7 +402,9 @@ static void apply_summary(struct unittest *unittest, const int64_t *counts)
     unittest->has_summary = unittest->run.has_ended = unittest->run.is_confirmed = true;
 }
 
-/* A verdict right after a summary is that of the test whose child printed it. */
+/*
+ * A verdict directly after a summary belongs to the test whose child process printed that summary.
+ */
 static bool read_parent_verdict(struct unittest *unittest, const struct line *line)
 {
     struct result_list *list = &unittest->run.list;
@@ -416,7 +425,8 @@ static bool read_parent_verdict(struct unittest *unittest, const struct line *li
     return true;
 }
 
-/* A summary that leaves out tracebacks already seen is one that a test printed. */
+/* Reads "OK" or "FAILED (...)". If it counts fewer failures than the tracebacks already seen, a
+ * test printed it. */
 static bool read_result(struct unittest *unittest, const char *text)
 {
     int64_t counts[128];
@@ -500,7 +510,7 @@ static void finish(struct console_run *run)
         apply_tracebacks(unittest);
         result_list_merge_duplicates(&run->list, 0);
     }
-    /* With -q, pytest's first line of dots is bare too. */
+    /* With -q, pytest's first line of dots has no header either. */
     if (is_under_pytest && !unittest->is_verbose && !unittest->has_summary)
         run->format = FORMAT_PYTEST;
     if (!unittest->has_summary || result_list_count(&run->list, 0, MARK_OPEN))

@@ -66,7 +66,7 @@ char *unittest_name(const struct unittest_id *id, const char *label)
 enum mark unittest_parse_verdict(const char *text, char **reason)
 {
     const char *quoted = scan(text, "skipped ");
-    const char *plain = scan(text, "skip: "); /* PyTorch's */
+    const char *plain = scan(text, "skip: "); /* printed by PyTorch */
     *reason = NULL;
     if (quoted && (*quoted == '\'' || *quoted == '"')) {
         size_t length = strlen(quoted + 1);
@@ -104,7 +104,7 @@ bool unittest_parse_result(const char *text, int64_t *counts)
         {"failures=%d", MARK_FAILED},
         {"errors=%d", MARK_ERROR},
         {"skipped=%d", MARK_SKIPPED},
-        {"SKIP=%d", MARK_SKIPPED}, /* nose's */
+        {"SKIP=%d", MARK_SKIPPED}, /* printed by nose */
         {"expected failures=%d", MARK_EXPECTED_FAILURE},
         {"unexpected successes=%d", MARK_UNEXPECTED_PASS},
     };

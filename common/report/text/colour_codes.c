@@ -8,7 +8,7 @@
 
 #define ESCAPE '\x1b'
 
-/* The length of the stand-in for an escape byte that ends just before `at`, or 0. */
+/* Returns the length of the textual form of an escape byte that ends just before `at`, or 0. */
 static size_t escaped_form_length(const char *start, const char *at)
 {
 #define FORM(text)                                                                                 \
@@ -34,7 +34,7 @@ static size_t escaped_form_length(const char *start, const char *at)
     return 0;
 }
 
-/* Past the sequence that starts with a real escape byte. */
+/* Returns the end of the sequence that starts with a real escape byte. */
 static const char *after_sequence(const char *at)
 {
     char kind = *++at;
@@ -49,7 +49,8 @@ static const char *after_sequence(const char *at)
     return *at >= '0' && *at <= '~' ? at + 1 : at;
 }
 
-/* Whether "[32m", with no escape before it, is a code, as against "a[m]" or "test_wait[5m-gpu]". */
+/* Returns whether text such as "[32m" is a colour code that lost its escape byte, and not part of
+ * something like "a[m]" or "test_wait[5m-gpu]". */
 static bool is_bare_code(struct colour_state *colour, char before, const char *numbers,
                          const char *letter)
 {

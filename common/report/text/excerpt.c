@@ -6,7 +6,9 @@
 #include "common/protocol/result.h"
 #include "common/util/text.h"
 
-/* More than a detail keeps of either end, so that the seam between the two never shows. */
+/*
+ * This exceeds what a detail keeps of either end, so the join between the two ends never appears.
+ */
 #define END_SIZE ((size_t)RESULT_DETAIL_LIMIT)
 
 void excerpt_append(struct excerpt *excerpt, const char *bytes, size_t length)

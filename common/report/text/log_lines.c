@@ -5,7 +5,7 @@
 
 #include "common/util/text.h"
 
-/* The unread text, with enough of it at hand to hold a whole line and what ends it. */
+/* Returns the unread text, after buffering enough of it for a whole line and its terminator. */
 static const char *fill_unread(struct log_lines *lines, size_t *available)
 {
     struct text_source *source = lines->source;
@@ -18,7 +18,8 @@ static const char *fill_unread(struct log_lines *lines, size_t *available)
     return buffer_text(&source->text) + lines->at;
 }
 
-/* Eight bytes at a time, since nearly every line is: no byte is below a space or past ASCII. */
+/* Returns whether no byte is below a space or above ASCII. Nearly every line qualifies, so this
+ * checks eight bytes at a time. */
 static bool is_printable_ascii(const char *text, size_t length)
 {
     const uint64_t ones = 0x0101010101010101U;
@@ -34,7 +35,8 @@ static bool is_printable_ascii(const char *text, size_t length)
     return !(high_bits & ones * 0x80);
 }
 
-/* Bytes that are not UTF-8 are taken for Latin-1, which keeps different names different. */
+/* Appends the text as valid UTF-8. Invalid bytes are read as Latin-1, so that different test names
+ * stay different. */
 static void add_repaired(struct buffer *out, const char *text, size_t length)
 {
     size_t kept = 0;
@@ -62,12 +64,13 @@ static void add_repaired(struct buffer *out, const char *text, size_t length)
     buffer_append(out, text + kept, length - kept);
 }
 
-/* Finds the next line's end, says in `line` how it ends, and steps past it. Returns its length. */
+/* Finds the end of the next line, records how it ends in `line`, and advances past it. Returns the
+ * line's length. */
 static size_t find_line_end(struct log_lines *lines, const char *text, size_t available,
                             struct line *line)
 {
     size_t window = available < LINE_LIMIT ? available : LINE_LIMIT;
-    /* In steps, so that a long run of short overwritten lines is not searched again for each. */
+    /* Search in steps, so that many short overwritten lines do not each scan the whole window. */
     const char *end = NULL;
     for (size_t at = 0; !end && at < window; at += 256) {
         size_t step = window - at < 256 ? window - at : 256;

@@ -8,7 +8,7 @@
 
 #define STACK_LIMIT 6
 
-/* Past the one space that ends a prefix, which an empty line may lack. */
+/* Skips the single space that ends a prefix. An empty line may lack it. */
 static const char *after_gap(const char *text)
 {
     return !text || !*text ? text : *text == ' ' || *text == '\t' ? text + 1 : NULL;
@@ -24,7 +24,7 @@ static const char *after_any(const char *text, const char *const *patterns)
     return text;
 }
 
-/* A time of day, with or without a date, a zone and brackets. */
+/* Skips a time of day, which may have a date, a time zone and brackets. */
 static const char *after_time(const char *text)
 {
     static const char *const dates[] = {"%d-%d-%dT", "%d-%d-%d ", "%d/%d/%d ", "%d.%d.%d ", NULL};
@@ -53,11 +53,13 @@ static const char *after_time(const char *text)
     return end ? scan_optional(end, "%_[Step %d/%d] ") : after_gap(at);
 }
 
-/* The prefixes that start with a name. Most lines start with a word, so it is passed only once. */
+/*
+ * Skips a prefix that starts with a name. Most lines start with a word, so it is scanned only once.
+ */
 static const char *after_label(const char *text)
 {
     static const char *const labels[] = {
-        " %d %d:%d:%f %w %w[%d]:", /* the journal */
+        " %d %d:%d:%f %w %w[%d]:", /* journalctl */
         " %d %d:%d:%f",            /* ts */
         " util.py:%d:",            /* mock */
         " #%d:",                   /* Cloud Build */
@@ -88,7 +90,7 @@ static const char *after_job_and_step(const char *text)
     return scan(time, "%d-%d-%dT") ? after_time(time) : NULL;
 }
 
-/* "[gpu-tests] ", as task runners label a step's lines; but no row of an array, nor xdist's. */
+/* Skips a task runner's step label, such as "[gpu-tests] ", but not an array or an xdist worker. */
 static const char *after_step_name(const char *text)
 {
     static const char *const others[] = {"[gw%d]", "[nan",   "[inf ", "[inf,",
@@ -116,6 +118,7 @@ static const char *after_tag(const char *text)
     return rest > text ? rest : after_step_name(text);
 }
 
+/* Skips text that equals the example except for its numbers. */
 static const char *after_learned(const char *text, const char *example)
 {
     while (*example) {
@@ -136,7 +139,8 @@ static const char *after_learned(const char *text, const char *example)
     return text;
 }
 
-/* pytest marks the failing source line with ">" too, but not on two lines running. */
+/* Skips one level of mail quoting. pytest also marks the failing source line with ">", but never
+ * two consecutive lines. */
 static const char *after_quote(const char *text, int depth, int last_depth)
 {
     if (text[1] == '>')
@@ -163,7 +167,7 @@ static const char *after_known(const char *text, int *channel)
     return rest;
 }
 
-/* Jenkins and mock leave two spaces, which the first line that has a prefix shows. */
+/* Jenkins and mock put two spaces after the prefix. The first prefixed line shows the width. */
 static const char *after_wide_gap(struct log_prefix *prefix, const char *text)
 {
     if (*text && (!prefix->gap || *text != ' '))

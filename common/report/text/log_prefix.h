@@ -1,18 +1,20 @@
-/* What build services, containers, launchers and mail put before each line of a log. */
+/*
+ * Removes the prefixes that CI services, containers, launchers and mail add to each line of a log.
+ */
 #pragma once
 
 #include <stddef.h>
 
 #define PREFIX_LIMIT 160
 
-/* What earlier lines showed. Start with a zeroed struct. */
+/* The state that is carried between lines. Start with a zeroed struct. */
 struct log_prefix {
-    int quotes;                 /* how deeply the last line was quoted */
+    int quotes;                 /* the mail quoting depth of the previous line */
     int gap;                    /* the spaces after a prefix: 1 or 2, or 0 until one is seen */
     char learned[PREFIX_LIMIT]; /* an example of this log's own prefix */
 };
 
-/* Past the line's prefixes, with its indentation kept. Sets *channel to N if one is "N: ". */
+/* Returns the line after its prefixes, with its indentation. Sets *channel to N for "N: ". */
 const char *log_prefix_skip(struct log_prefix *prefix, const char *text, int *channel);
-/* From now on, also skips what differs from this example in its numbers alone. */
+/* Makes later calls also skip any prefix that differs from this example only in its numbers. */
 void log_prefix_learn(struct log_prefix *prefix, const char *example, size_t length);

@@ -8,12 +8,12 @@
 
 #define CDATA_START "<![CDATA["
 #define CDATA_END "]]>"
-/* No reference or delimiter is longer, so none is split if this much follows its start. */
+/* No character reference or delimiter is longer, so none is split if this much input follows. */
 #define LOOKAHEAD 12
 
 enum xml_state { IN_TEXT, IN_TAG, IN_CDATA };
 
-/* Decodes the reference at at if it stands for an ASCII character. Returns the length used. */
+/* Decodes a character reference if it is for an ASCII character. Returns the length consumed. */
 static size_t add_reference(const char *at, struct buffer *out)
 {
     static const char *const names[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&apos;"};
@@ -31,7 +31,7 @@ static size_t add_reference(const char *at, struct buffer *out)
     return is_ascii ? (size_t)(end + 1 - at) : 1;
 }
 
-/* Takes the character, reference or delimiter at at. Returns its length. */
+/* Consumes one character, reference or delimiter. Returns its length. */
 static size_t read_markup(enum xml_state *state, const char *at, struct buffer *out)
 {
     if (*state == IN_TAG) {

@@ -1,4 +1,4 @@
-/* The text in a report file: a log as it is, or what an XML report holds between its tags. */
+/* Extracts the text of a report file: a log unchanged, or the text between an XML report's tags. */
 #pragma once
 
 #include "common/util/error.h"

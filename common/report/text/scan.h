@@ -2,10 +2,15 @@
  * Matches the start of a line against a small pattern. Unlike regexec(), it rejects most lines on
  * their first byte, and it never backtracks.
  *
- *     %d  digits       %f  digits, with a fraction or not     %_  spaces or tabs, or none
- *     %w  a word: letters, digits and "_-."                   %%  a percent sign
- *     %*c anything up to and including the character c        $   the end, if last
- *     a space stands for one or more, as mail and web pages squeeze them
+ *     %d   digits
+ *     %f   digits with an optional fraction
+ *     %w   a word of letters, digits and "_-."
+ *     %_   zero or more spaces or tabs
+ *     %*c  everything up to and including the character c
+ *     %%   a percent sign
+ *     $    the end of the text, if it ends the pattern
+ *
+ * A space matches one or more spaces or tabs, because mail and web pages collapse them.
  */
 #pragma once
 
@@ -13,10 +18,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Implements scan_number(), which callers use instead. */
 const char *scan_rest(const char *text, const char *pattern, int64_t *number);
 
-/* Returns what follows the match, or NULL; text may be NULL, so that calls can be chained. The last
- * %d is stored in number, unless that is NULL. */
+/* Returns the text after the match, or NULL. `text` may be NULL, so that calls can be chained. The
+ * value of the last %d is stored in *number, unless `number` is NULL. */
 static inline const char *scan_number(const char *text, const char *pattern, int64_t *number)
 {
     bool is_literal = *pattern != '%' && *pattern != ' ' && *pattern != '$';
@@ -28,12 +34,12 @@ static inline const char *scan(const char *text, const char *pattern)
     return scan_number(text, pattern, NULL);
 }
 
-/* Past the match if there is one, and otherwise text itself. */
+/* Returns the text after the match, or `text` itself if there is no match. */
 static inline const char *scan_optional(const char *text, const char *pattern)
 {
     const char *rest = scan(text, pattern);
     return rest ? rest : text;
 }
 
-/* Where the pattern first matches in text, or NULL. It must start with a plain character. */
+/* Returns the first match anywhere in the text, or NULL. The pattern must start with a literal. */
 const char *scan_find(const char *text, const char *pattern);

@@ -23,7 +23,7 @@ static void read_chunk(struct text_source *source, struct buffer *into)
     buffer_append(into, chunk, length);
 }
 
-/* Without a mark, UTF-16 shows in the zero half of its first two characters. */
+/* Without a byte-order mark, UTF-16 is detected by the zero bytes in its first two characters. */
 static const char *detect_utf16(const struct buffer *text)
 {
     const char *first_bytes = text->data;
@@ -49,7 +49,7 @@ static void convert(struct text_source *source)
         bool failed = iconv(source->converter, &in, &in_left, &out, &out_left) == (size_t)-1;
         int reason = failed ? errno : 0;
         buffer_append(&source->text, chunk, sizeof(chunk) - out_left);
-        if (reason == EINVAL) /* half a surrogate pair: the rest comes with the next read */
+        if (reason == EINVAL) /* half of a surrogate pair; the next read has the rest */
             break;
         if (reason == EILSEQ) {
             buffer_add(&source->text, "\xef\xbf\xbd");

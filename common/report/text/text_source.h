@@ -1,4 +1,4 @@
-/* A file's text, a piece at a time, without its byte-order mark and out of UTF-16. Pipes work. */
+/* Reads a file or a pipe in chunks, removes any byte-order mark, and converts UTF-16 to UTF-8. */
 #pragma once
 
 #include <iconv.h>
@@ -8,20 +8,19 @@
 
 #define TEXT_SOURCE_CHUNK 65536
 
-/* Start with a zeroed struct and an fd, which stays the caller's. */
+/* Start with a zeroed struct and an fd. The caller keeps ownership of the fd. */
 struct text_source {
     int fd;
-    struct buffer text; /* read and not yet used: the caller drops what it is done with */
+    struct buffer text; /* the caller removes the text that it has consumed */
     bool ended;
-    int failure; /* errno, if a read failed; that ends it too */
+    int failure; /* the errno of a failed read, which also ends the input */
     bool started;
     bool converts;
     iconv_t converter;
-    struct buffer raw; /* read, and not yet converted */
+    struct buffer raw; /* UTF-16 that has not been converted yet */
 };
 
-/* Appends the next piece to text, unless it has ended. Bytes that are not UTF-8 pass as they are.
- */
+/* Appends the next chunk to `text`, unless the input has ended. Invalid UTF-8 is not changed. */
 void text_source_fill(struct text_source *source);
-/* Fails if a read did. */
+/* Frees the source. Fails if any read failed. */
 bool text_source_close(struct text_source *source, struct error *error);

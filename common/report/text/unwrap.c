@@ -1,7 +1,7 @@
 /*
- * Joining lines that were never one would damage a sound log, so there must be proof of a wrap:
- * lines that lack the prefix of all the others and only ever follow a full line, or a runner's
- * ruler broken at a width that no line exceeds.
+ * Joining lines that were never one would damage a good log, so wrapping must be proven. There are
+ * two kinds of proof: lines that lack the prefix of the others and always follow a full line, or a
+ * runner's separator line that is broken at a width that no line exceeds.
  */
 #include "common/report/text/unwrap.h"
 
@@ -19,12 +19,12 @@
 
 struct paste {
     struct strings lines;
-    size_t first, last; /* the lines with a prefix are among these */
+    size_t first, last; /* the first and last lines that have a prefix */
     size_t width;
     bool splits_words;
 };
 
-/* Past a mail's quoting, which may have been added after the wrap. */
+/* Skips mail quoting, which may have been added after the wrapping. */
 static const char *unquoted(const char *line)
 {
     while (line[0] == '>' && (line[1] == '>' || line[1] == ' ' || !line[1]))
@@ -45,7 +45,7 @@ static size_t length_of(const struct paste *paste, size_t index)
     return strlen(paste->lines.items[index]);
 }
 
-/* Whether the line's first word would not have fitted on the line before. */
+/* Returns whether the line's first word would not have fitted on the previous line. */
 static bool follows_full_line(const struct paste *paste, size_t index)
 {
     const char *line = unquoted(paste->lines.items[index]);
@@ -69,7 +69,7 @@ static bool detect_wrap_by_prefix(struct paste *paste)
             paste->last = i;
         }
     }
-    /* A word too long for any line may stick out. */
+    /* A single word may be longer than the wrap width, so lines without a space are ignored. */
     for (size_t i = paste->first; prefixed && i <= paste->last; i++) {
         if (strchr(unquoted(paste->lines.items[i]), ' ') && length_of(paste, i) > paste->width)
             paste->width = length_of(paste, i);
@@ -101,7 +101,7 @@ static bool detect_wrap_by_ruler(struct paste *paste)
     return false;
 }
 
-/* A line may also be full by chance, so what runners start a line with stays on its own. */
+/* A line may be full by chance, so text that typically starts a runner's line is never joined. */
 static bool continues_full_line(const struct paste *paste, size_t index)
 {
     static const char *const openings[] = {"E  ", "FAILED ", "ERROR ", "[ ", "test_", "  File "};

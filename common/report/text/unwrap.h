@@ -1,10 +1,10 @@
-/* Joins again the lines of a pasted log that a mail program or a terminal has wrapped. */
+/* Rejoins the lines of a pasted log that a mail program or a terminal has wrapped. */
 #pragma once
 
-/* Larger files are logs as their programs wrote them, not pastes. */
+/* A larger file is assumed to be an original log, not a paste. */
 #define UNWRAP_LIMIT 1000000
 
-/* The text with its lines whole, for the caller to free; NULL unless it is plainly wrapped. */
+/* Returns the rejoined text, or NULL unless it is clearly wrapped. The caller frees it. */
 char *unwrap_text(const char *text);
-/* The same for a file, whose position stays as it is. */
+/* Does the same for a file, without changing the file's position. */
 char *unwrap_file(int fd);

@@ -8,7 +8,7 @@
 #include "common/util/map.h"
 #include "common/util/text.h"
 
-/* Enough to see the whole of a declaration, a character reference or a character. */
+/* This much input holds a whole declaration, character reference or character. */
 #define LOOKAHEAD 256
 /* A long value keeps about this much of its start, and at least as much of its end. */
 #define VALUE_END_SIZE ((size_t)16384)
@@ -25,7 +25,7 @@ static const char *replacement_for(unsigned long code)
     return code == 0x1b ? XML_REPAIR_ESCAPE : REPLACEMENT;
 }
 
-/* Each function from here to step() handles what starts at `at`, and returns its length. */
+/* Each function from here to step() handles the input at `at`, and returns the length consumed. */
 
 static size_t put(struct buffer *out, const char *text, size_t taken)
 {
@@ -57,7 +57,7 @@ static size_t clean_reference(const char *at, struct buffer *out)
 static size_t clean_character(const struct xml_repair *repair, const char *at, struct buffer *out)
 {
     unsigned char byte = (unsigned char)*at;
-    size_t length = text_char_length(at, 4); /* the text's NUL ends a character that is cut */
+    size_t length = text_char_length(at, 4); /* the terminating NUL ends a truncated character */
     if (!length && repair->is_latin)
         buffer_append(out, (char[]){(char)(0xc0 | byte >> 6), (char)(byte & 0xbf)}, 2);
     else if (!length || (length == 1 && !is_allowed(byte)))
@@ -76,7 +76,7 @@ static size_t drop_until(struct xml_repair *repair, const char *end)
     return 2;
 }
 
-/* The bytes decide between UTF-8 and a code page, as the declaration is often wrong. */
+/* The declared encoding is often wrong, so it applies only to bytes that are not valid UTF-8. */
 static size_t open_declaration(struct xml_repair *repair, const char *at)
 {
     char *text = mem_strndup(at, strnlen(at, LOOKAHEAD));
@@ -116,14 +116,14 @@ static size_t step_dropped(struct xml_repair *repair, const char *at, struct buf
     if (!repair->dropped_end[1] && text_starts_with(at, "<!ENTITY"))
         repair->rejection = "it declares XML entities, which can expand without bound; write the "
                             "report without them";
-    return put(out, *at == '\n' ? "\n" : "", 1); /* for the line numbers in messages */
+    return put(out, *at == '\n' ? "\n" : "", 1); /* keeps line numbers in errors correct */
 }
 
 static size_t close_value(struct xml_repair *repair, struct buffer *out)
 {
     const char *end = buffer_text(&repair->value_end);
     if (repair->value_hash) {
-        /* Start at a whole reference and character. The hash keeps long names apart. */
+        /* Resume at a whole reference and character. The hash keeps long names distinct. */
         const char *semicolon = memchr(end, ';', 16);
         end = semicolon ? semicolon + 1 : end;
         while ((*end & 0xc0) == 0x80)
@@ -150,7 +150,7 @@ static size_t step_tag(struct xml_repair *repair, const char *at, struct buffer 
     return clean_character(repair, at, out);
 }
 
-/* One character that is not plain, or the markup that it starts. */
+/* Handles one special character, or the markup that it starts. */
 static size_t step(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     bool ends_cdata = *at == ']' && text_starts_with(at, "]]>");
@@ -218,7 +218,7 @@ void xml_repair_add(struct xml_repair *repair, const char *bytes, size_t length,
     buffer_append(&repair->pending, bytes, length);
     const char *text = repair->pending.data;
     length = repair->pending.length;
-    /* Nothing that needs a look ahead goes on past the end of a tag's line. */
+    /* No construct that needs lookahead continues past a line that ends with a tag. */
     bool is_complete = is_last || (length >= 2 && memcmp(text + length - 2, ">\n", 2) == 0);
     size_t end = is_complete ? length : length > LOOKAHEAD ? length - LOOKAHEAD : 0;
     size_t at = 0;
@@ -233,7 +233,7 @@ void xml_repair_add(struct xml_repair *repair, const char *bytes, size_t length,
     }
     buffer_drop_front(&repair->pending, at);
 
-    /* A report that is cut in the middle of a verdict has still given it. */
+    /* If the report is truncated inside a result tag, close the tag so that the result counts. */
     if (is_last && repair->is_result_tag && repair->place == XML_IN_VALUE)
         close_value(repair, out);
     if (is_last && repair->is_result_tag && repair->place == XML_IN_TAG)
