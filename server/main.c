@@ -8,7 +8,7 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/db/backup.h"
+#include "server/db/maintenance/backup.h"
 #include "server/projects/url_checks.h"
 #include "server/server.h"
 
@@ -110,7 +110,7 @@ static const struct command_syntax BACKUP = {
 
 static bool back_up(const struct server_settings *settings, struct error *error)
 {
-    struct backup_tally tally = {0};
+    struct backup_stats tally = {0};
     if (!settings->out)
         return error_set(error, ERROR_INVALID,
                          "no directory for the backup is given; add --out DIR");

@@ -9,8 +9,8 @@
 #include "common/os/path.h"
 #include "server/api/middleware.h"
 #include "server/api/routes.h"
-#include "server/db/backup.h"
-#include "server/db/restore.h"
+#include "server/db/maintenance/backup.h"
+#include "server/db/maintenance/restore.h"
 #include "server/http/listener.h"
 #include "server/http/tls.h"
 #include "server/slurm/slurm.h"
@@ -70,7 +70,7 @@ static bool open_state(struct server *server, const struct server_settings *sett
     server->auth.public_reads = settings->public_reads;
     service->automation.url = settings->url;
     service->automation.announce_url = settings->announce_url;
-    service->space = (struct space){data->path, settings->min_free};
+    service->space = (struct space_guard){data->path, settings->min_free};
     service->scheduler = scheduler_open(settings->lease, &secret);
 
     service->logs.folder = data_dir_make(data, "logs", error);
@@ -80,7 +80,7 @@ static bool open_state(struct server *server, const struct server_settings *sett
         return false;
     service->store = open_store(server, error);
     return service->store &&
-           store_load_farm(service->store, service->scheduler, service_now(), error) &&
+           store_load_scheduler(service->store, service->scheduler, service_now(), error) &&
            restore_check_logs(service->logs.folder, service->scheduler->last_attempt_id, error) &&
            registry_open(&service->registry, service->store, data, error) &&
            token_table_open(&server->auth.tokens, service->store, data, error) &&
@@ -195,7 +195,7 @@ static bool start_server(struct server *server, const struct server_settings *se
         !restore_check_database(server->data.path, error))
         return false;
     unlink(path_in(server->data.path, "url").text);
-    unlink(path_in(server->data.path, BACKUP_MARK).text);
+    unlink(path_in(server->data.path, BACKUP_MARKER).text);
     unlink(path_in(server->data.path, "fingerprint").text);
     enum transport transport = settings->tls_cert || settings->self_signed ? TRANSPORT_TLS
                                : settings->allow_http                      ? TRANSPORT_PLAIN

@@ -1,7 +1,7 @@
 /* Starts the parts of the server in order, serves until a signal arrives, and stops them. */
 #pragma once
 
-#include "server/db/retention.h"
+#include "server/db/maintenance/retention.h"
 #include "server/http/http.h"
 #include "server/service/quota.h"
 

@@ -1,7 +1,7 @@
 /* What the main branch did before a run, on the same kinds of device. */
 #pragma once
 
-#include "server/db/samples.h"
+#include "server/db/results/job_results.h"
 
 /* Zero but for the first two. It owns all that its functions return. */
 struct past {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/db/lookups.h"
+#include "server/db/queries/lookups.h"
 
 static const struct sample *first_of(const struct column *column)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/analysis/baseline.h"
-#include "server/db/queries.h"
+#include "server/db/queries/queries.h"
 
 struct column {
     struct vec samples;

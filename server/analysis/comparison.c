@@ -9,7 +9,7 @@
 
 #include "common/util/text.h"
 #include "server/analysis/columns.h"
-#include "server/db/lookups.h"
+#include "server/db/queries/lookups.h"
 
 /* A page ends after reading about this many results, however few rows it has. */
 #define RESULTS_READ 1000000
@@ -85,7 +85,7 @@ static json_t *cell_to_json(const struct cell *cell, char presence)
         return presence == SUITE_WHOLE ? json_pack("{s:s}", "status", "absent") : json_object();
     json_t *json = json_pack("{s:I, s:i, s:i}", "job", (json_int_t)cell->sample->job_id, "status",
                              cell->result.status, "marks", cell->result.marks);
-    query_spell_result(json);
+    query_format_result(json);
     if (cell->result.microseconds >= 0)
         json_set_int(json, "microseconds", cell->result.microseconds);
     return json;

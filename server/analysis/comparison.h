@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "server/db/queries.h"
+#include "server/db/queries/queries.h"
 
 /* id: a run. All its columns are compared with each other. */
 store_query comparison_of_run;

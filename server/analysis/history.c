@@ -5,7 +5,7 @@
 
 #include "common/util/text.h"
 #include "server/analysis/baseline.h"
-#include "server/db/lookups.h"
+#include "server/db/queries/lookups.h"
 
 #define RANKING_LIMIT 1000
 

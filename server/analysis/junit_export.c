@@ -8,7 +8,7 @@
 #include "common/protocol/result.h"
 #include "common/protocol/verdict.h"
 #include "common/util/text.h"
-#include "server/db/lookups.h"
+#include "server/db/queries/lookups.h"
 
 #define RESULTS_AT_ONCE 2000
 

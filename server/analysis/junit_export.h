@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/util/buffer.h"
-#include "server/db/queries.h"
+#include "server/db/queries/queries.h"
 
 /* Start with a zeroed struct. */
 struct junit_export {

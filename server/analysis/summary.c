@@ -8,7 +8,7 @@
 #include "common/protocol/device.h"
 #include "common/triage/findings.h"
 #include "common/util/text.h"
-#include "server/analysis/explain.h"
+#include "server/analysis/explain/explain.h"
 
 #define JOBS_SHOWN 50
 #define FINDINGS_SHOWN 10

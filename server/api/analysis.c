@@ -5,10 +5,10 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/analysis/comparison.h"
-#include "server/analysis/explain.h"
+#include "server/analysis/explain/explain.h"
 #include "server/analysis/history.h"
 #include "server/api/routes.h"
-#include "server/db/lookups.h"
+#include "server/db/queries/lookups.h"
 
 #define DAYS_LIMIT 10000
 #define FLAKE_DAYS 30

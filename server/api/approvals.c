@@ -4,7 +4,7 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "server/api/routes.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 
 #define LIST_LIMIT 1000
 /* Anyone can craft a second commit whose id starts with the same seven digits. */

@@ -7,7 +7,7 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/api/routes.h"
-#include "server/db/overviews.h"
+#include "server/db/queries/overviews.h"
 
 #define DAYS_DEFAULT 14
 #define DAYS_LIMIT 366

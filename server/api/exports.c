@@ -43,7 +43,7 @@ static int64_t read_block(void *context, int64_t position, char *bytes, size_t c
     return file_read_at(task->fd, bytes, capacity, position) ? (int64_t)capacity : -1;
 }
 
-static store_answer on_piece;
+static store_read_done on_piece;
 
 static void request_next_piece(struct export_task *task)
 {

@@ -122,12 +122,12 @@ static void accept_staged(struct finish *finish, struct attempt *attempt)
 
 static bool check_space(struct finish *finish)
 {
-    struct space *space = &finish->service->space;
+    struct space_guard *space = &finish->service->space;
     int64_t needed = store_staging_bytes_needed(finish->staging);
     /* The database never shrinks, so using up the minimum free space would block new runs. */
-    if (space_is_large(space, needed))
+    if (space_guard_is_large_write(space, needed))
         finish->space_use = SPACE_NEW_WORK;
-    return space_check(space, finish->space_use, needed, &finish->error);
+    return space_guard_check(space, finish->space_use, needed, &finish->error);
 }
 
 static void continue_staging(const struct error *error, void *context)

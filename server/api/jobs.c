@@ -4,7 +4,7 @@
 
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
-#include "server/db/overviews.h"
+#include "server/db/queries/overviews.h"
 #include "server/scheduler/runs/git_commits.h"
 
 static void on_job(json_t *job, const struct error *error, void *context)

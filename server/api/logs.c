@@ -129,7 +129,7 @@ static json_t *find_running(const struct scheduler *scheduler,
                      (json_int_t)attempt->number);
 }
 
-static void look_up_attempt(struct http_request *request, store_answer *done)
+static void look_up_attempt(struct http_request *request, store_read_done *done)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters = {0};

@@ -50,7 +50,7 @@ static void await_writable(struct http_request *request, int64_t deadline)
     struct service *service = service_of(request);
     struct error error;
     if (store_check_writable(service->store, &error) &&
-        space_check(&service->space, SPACE_COMMIT, 0, &error)) {
+        space_guard_check(&service->space, SPACE_COMMIT, 0, &error)) {
         scopes_check(service->store, request, call_handler);
     } else if (error.code == ERROR_NO_SPACE || clock_monotonic() >= deadline) {
         http_reply_failure(request, &error);

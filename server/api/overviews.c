@@ -6,7 +6,7 @@
 #include "server/api/device_filter.h"
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
-#include "server/db/overviews.h"
+#include "server/db/queries/overviews.h"
 
 #define DAYS_DEFAULT 14
 #define DAYS_LIMIT 366
@@ -293,5 +293,5 @@ void overviews_list_names(struct http_request *request)
 {
     struct query_parameters parameters = {.project = http_query(request, "project"),
                                           .since = start_of_last(NAME_DAYS)};
-    api_reply_with_query(request, query_names, &parameters, "name");
+    api_reply_with_query(request, query_filter_choices, &parameters, "name");
 }

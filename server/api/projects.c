@@ -8,7 +8,7 @@
 #include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "server/api/routes.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 #include "server/triggers/poller.h"
 
 #define HISTORY_LENGTH 20

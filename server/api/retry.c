@@ -5,7 +5,7 @@
 #include "common/util/text.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
-#include "server/db/overviews.h"
+#include "server/db/queries/overviews.h"
 #include "server/scheduler/runs/git_commits.h"
 #include "server/storage/blobs.h"
 
@@ -82,7 +82,7 @@ static const struct run *create_retry(struct http_request *request, const json_t
         (job ? check_job_bundles(service, &spec, job, error)
              : check_run_bundles(service, &spec, old, error)) &&
         service_check_secrets(service, &spec, error) &&
-        space_check(&service->space, SPACE_NEW_WORK, 0, error))
+        space_guard_check(&service->space, SPACE_NEW_WORK, 0, error))
         run = (job ? scheduler_retry_job : scheduler_retry)(service->scheduler, &spec, old,
                                                             service_now(), error);
     run_spec_free(&spec);
@@ -119,7 +119,7 @@ static void on_job_with_run_id(json_t *job, const struct error *failure, void *c
     json_decref(job);
 }
 
-static void read_by_id(struct http_request *request, store_query *query, store_answer *done)
+static void read_by_id(struct http_request *request, store_query *query, store_read_done *done)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters = {0};

@@ -57,7 +57,7 @@ void runs_reply(struct http_request *request, unsigned status, int64_t id)
     const struct service *service = service_of(request);
     const struct run *run = scheduler_run(service->scheduler, id);
     const struct query_parameters parameters = {.id = id};
-    store_answer *done = status == 201 ? on_new_run : on_run;
+    store_read_done *done = status == 201 ? on_new_run : on_run;
     if (run && run->jobs.count <= SMALL_RUN)
         store_read_back(service->store, query_run, &parameters, done, request);
     else

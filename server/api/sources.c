@@ -6,7 +6,7 @@
 #include "common/util/units.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
-#include "server/db/access.h"
+#include "server/db/tables/access.h"
 #include "server/storage/blobs.h"
 
 struct source_upload {
@@ -52,7 +52,7 @@ static void store_upload(void *task)
 {
     struct source_upload *upload = task;
     const struct http_request *request = upload->request;
-    upload->ok = blob_admit(service_of(request)->blob_dir, request->argument, request->body_fd,
+    upload->ok = blob_add_file(service_of(request)->blob_dir, request->argument, request->body_fd,
                             request->body_path, &upload->error);
 }
 

@@ -44,7 +44,7 @@ static bool has_waited_too_long(const struct api *api, int64_t attempt_id)
 {
     struct service *service = api->service;
     struct error full;
-    if (!space_check(&service->space, SPACE_OPEN_WORK, ORDINARY_UPLOAD, &full)) {
+    if (!space_guard_check(&service->space, SPACE_OPEN_WORK, ORDINARY_UPLOAD, &full)) {
         free(map_remove_id(&service->upload_refused_at, attempt_id));
         return false;
     }
@@ -83,7 +83,7 @@ void uploads_check_body_space(struct http_request *request, int64_t length)
     struct error error;
     int64_t id;
     bool is_agent = request->route->access == ROLE_AGENT;
-    if (space_check(&service->space, is_agent ? SPACE_OPEN_WORK : SPACE_NEW_WORK, length, &error))
+    if (space_guard_check(&service->space, is_agent ? SPACE_OPEN_WORK : SPACE_NEW_WORK, length, &error))
         return;
     /* A reply before the body cannot wait for a commit, so 410 is sent only if none is pending. */
     bool names_attempt = is_agent && text_to_int(request->argument, &id);
@@ -132,7 +132,7 @@ void uploads_append_log(struct http_request *request)
 struct chunk_write {
     struct http_request *request;
     char *name;
-    struct blob_piece piece;
+    struct blob_chunk piece;
     int64_t stored;
     bool ok;
     struct error error;
@@ -148,7 +148,7 @@ static void store_chunk(void *context)
 {
     struct chunk_write *task = context;
     const struct service *service = service_of(task->request);
-    task->ok = blob_add_piece(service->blob_dir, &task->piece, &task->stored, &task->error);
+    task->ok = blob_add_chunk(service->blob_dir, &task->piece, &task->stored, &task->error);
 }
 
 static void on_chunk_stored(void *context)
@@ -162,9 +162,9 @@ static void on_chunk_stored(void *context)
     free(task);
 }
 
-static bool parse_chunk(struct http_request *request, struct blob_piece *piece)
+static bool parse_chunk(struct http_request *request, struct blob_chunk *piece)
 {
-    *piece = (struct blob_piece){.digest = http_query(request, "digest"),
+    *piece = (struct blob_chunk){.digest = http_query(request, "digest"),
                                  .bytes = buffer_text(&request->body),
                                  .length = request->body.length};
     if (!params_int(request, "size", 1, BUNDLE_SIZE_LIMIT, &piece->size) ||
@@ -181,7 +181,7 @@ static bool parse_chunk(struct http_request *request, struct blob_piece *piece)
 void uploads_append_bundle(struct http_request *request)
 {
     struct service *service = service_of(request);
-    struct blob_piece piece;
+    struct blob_chunk piece;
     struct error error;
     struct attempt *attempt = uploads_require_attempt(request);
     if (!attempt || !parse_chunk(request, &piece))
@@ -190,7 +190,7 @@ void uploads_append_bundle(struct http_request *request)
         reply_to_chunk(request, 0, true);
         return;
     }
-    if (!space_check(&service->space, SPACE_OPEN_WORK, piece.size - piece.offset, &error) &&
+    if (!space_guard_check(&service->space, SPACE_OPEN_WORK, piece.size - piece.offset, &error) &&
         !file_exists(blob_path(service->blob_dir, piece.digest).text)) {
         uploads_refuse_no_space(request, attempt, &error);
         return;

@@ -8,7 +8,7 @@
 #include "common/os/file.h"
 #include "common/util/text.h"
 #include "server/api/routes.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 #include "server/triggers/trigger.h"
 
 #define HEADER_LIMIT 100

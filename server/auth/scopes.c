@@ -5,7 +5,7 @@
 #include "common/config/field.h"
 #include "common/util/text.h"
 #include "server/auth/auth.h"
-#include "server/db/access.h"
+#include "server/db/tables/access.h"
 #include "server/http/params.h"
 
 struct ownership_check {
@@ -46,7 +46,7 @@ static void look_up_owner(struct store *store, struct http_request *request, htt
     *check = (struct ownership_check){request, next, mem_strdup(source), status};
     struct query_parameters parameters = {
         .id = id, .key = check->source, .project = request->identity->project};
-    store_read_as(store, READ_LOOKUP, source ? query_own_source : query_own_work, &parameters,
+    store_read_as(store, READ_LOOKUP, source ? query_granted_source : query_owned_run, &parameters,
                   on_ownership, check);
 }
 

@@ -232,7 +232,7 @@ static bool report(const struct db *db, struct error *error)
     return db_ok(db) || error_prefix(error, "cannot load the database");
 }
 
-bool store_load_farm(struct store *store, struct scheduler *scheduler, struct instant now,
+bool store_load_scheduler(struct store *store, struct scheduler *scheduler, struct instant now,
                      struct error *error)
 {
     struct db *db = store_loading_db(store);

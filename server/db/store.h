@@ -10,7 +10,7 @@
 
 #include "common/os/loop.h"
 #include "common/util/histogram.h"
-#include "server/db/queries.h"
+#include "server/db/queries/queries.h"
 #include "server/scheduler/scheduler.h"
 
 struct store;
@@ -28,7 +28,7 @@ void store_close(struct store *store);
 
 /* ---- Loading: before the first commit ---- */
 
-bool store_load_farm(struct store *store, struct scheduler *scheduler, struct instant now,
+bool store_load_scheduler(struct store *store, struct scheduler *scheduler, struct instant now,
                      struct error *error);
 
 /* ---- Writing ---- */
@@ -102,14 +102,14 @@ const struct histogram *store_commit_durations(const struct store *store);
 /* ---- Reading ---- */
 
 /* result is the callee's to release; it is NULL if nothing was found, or if error is not NULL. */
-typedef void store_answer(json_t *result, const struct error *error, void *context);
+typedef void store_read_done(json_t *result, const struct error *error, void *context);
 
 /*
  * Sees all writes so far or, during a stall, all that were committed. The strings in parameters
  * must last until the answer.
  */
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,
-                store_answer *answer, void *context);
+                store_read_done *answer, void *context);
 
 enum read_class {
     READ_NORMAL,
@@ -122,11 +122,11 @@ enum read_class {
 };
 /* store_read() is this with READ_NORMAL. */
 void store_read_as(struct store *store, enum read_class class, store_query *query,
-                   const struct query_parameters *parameters, store_answer *answer, void *context);
+                   const struct query_parameters *parameters, store_read_done *answer, void *context);
 /*
  * READ_AFTER_COMMIT for a few rows that were just written. The writer reads them from its own
  * cache, which spares a change of thread, and holds up the next commit meanwhile.
  */
 void store_read_back(struct store *store, store_query *query,
-                     const struct query_parameters *parameters, store_answer *answer,
+                     const struct query_parameters *parameters, store_read_done *answer,
                      void *context);

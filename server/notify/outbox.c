@@ -8,7 +8,7 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/db/outbox.h"
+#include "server/db/tables/outbox.h"
 
 #define MOMENT 10
 #define FIRST_PAUSE (SECOND / 2)
@@ -67,9 +67,9 @@ static void end_letter(struct destination *destination, struct letter *letter, c
     if (cause) {
         log_warning("gave up on the %s of %s for %s: %s", destination->kind, letter->thread,
                     destination->project ? destination->project : "the server", cause);
-        store_abandon_letter(store, letter->id, destination->project, cause);
+        store_abandon_message(store, letter->id, destination->project, cause);
     } else {
-        store_remove_letter(store, letter->id);
+        store_remove_message(store, letter->id);
     }
     vec_remove(&destination->letters, letter);
     free_letter(letter);
@@ -96,7 +96,7 @@ static void on_posted(const struct post_result *result, void *context)
         end_letter(destination, letter, result->cause);
     } else {
         letter->due = clock_monotonic() + backoff(letter->tries++);
-        store_delay_letter(destination->outbox->store, letter->id, result->cause);
+        store_record_message_failure(destination->outbox->store, letter->id, result->cause);
     }
     store_commit(destination->outbox->store, NULL, NULL);
     timer_start(destination->timer, 0);
@@ -174,7 +174,7 @@ static void free_destination(struct destination *destination)
     free(destination);
 }
 
-static void remember(const struct stored_letter *stored, void *context)
+static void remember(const struct stored_message *stored, void *context)
 {
     struct letter *letter = mem_alloc(sizeof(*letter));
     *letter = (struct letter){stored->id, mem_strdup(stored->thread), json_incref(stored->body),
@@ -204,8 +204,8 @@ static void await_disk(void *context)
 void outbox_add(struct outbox *outbox, const char *project, const char *kind, const char *thread,
                 json_t *body)
 {
-    struct stored_letter letter = {++outbox->last_id, project, kind, thread, body, clock_wall()};
-    store_add_letter(outbox->store, &letter);
+    struct stored_message letter = {++outbox->last_id, project, kind, thread, body, clock_wall()};
+    store_add_message(outbox->store, &letter);
     if (outbox->multi) {
         remember(&letter, outbox);
         timer_start(outbox->save_timer, 0);
@@ -251,7 +251,7 @@ struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_writer *
     *outbox = (struct outbox){loop, store, writer, context, http_post_open_multi(loop)};
     outbox->save_timer = timer_open(loop, await_disk, outbox);
     timer_start(outbox->save_timer, 0);
-    if (store_load_letters(store, remember, outbox, &outbox->last_id, error))
+    if (store_load_outbox(store, remember, outbox, &outbox->last_id, error))
         return outbox;
     outbox_stop(outbox);
     outbox_close(outbox);

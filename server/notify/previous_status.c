@@ -5,7 +5,7 @@
 
 #include "common/os/log.h"
 #include "common/util/text.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 #include "server/triggers/trigger.h"
 
 #define QUESTION "cancelled_run"
@@ -62,7 +62,7 @@ bool precedent_apply(const struct automation *automation, const char *project, j
     json_set_bool(question, "asked", true);
     struct lookup *lookup = mem_alloc(sizeof(*lookup));
     *lookup = (struct lookup){automation, mem_strdup(project), json_incref(status)};
-    store_read_as(automation->store, READ_AFTER_COMMIT, query_precedent,
+    store_read_as(automation->store, READ_AFTER_COMMIT, query_previous_run,
                   &(struct query_parameters){
                       .project = lookup->project,
                       .commit = json_get_text(status, "commit"),

@@ -6,7 +6,7 @@
 #include "common/os/log.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "server/db/projects.h"
+#include "server/db/tables/projects.h"
 
 static const char *const KIND_NAMES[] = {"secret", "setting", NULL};
 
@@ -136,7 +136,7 @@ void registry_set_heads(struct registry *registry, struct registered_project *pr
 void registry_set_scheduled(struct registry *registry, struct registered_project *project, int64_t until)
 {
     project->scheduled_until = until;
-    store_save_scheduled(registry->store, project->name, until);
+    store_save_scheduled_until(registry->store, project->name, until);
 }
 
 /* No name holds a line break, so no two values share a label. */

@@ -61,7 +61,7 @@ int64_t service_submit_run(struct service *service, const struct document *job_f
     const struct run *run = NULL;
     if (run_spec_read(&spec, job_file, error) && check_source(service, &spec, error) &&
         service_check_secrets(service, &spec, error) &&
-        space_check(&service->space, SPACE_NEW_WORK, 0, error))
+        space_guard_check(&service->space, SPACE_NEW_WORK, 0, error))
         run = scheduler_submit(service->scheduler, &spec, service_now(), error);
     run_spec_free(&spec);
     if (!run)
@@ -78,7 +78,7 @@ static bool has_room(void *context, struct error *error)
 {
     struct service *service = context;
     return quota_check_queue(&service->quota, service->scheduler, error) &&
-           space_check(&service->space, SPACE_NEW_WORK, 0, error);
+           space_guard_check(&service->space, SPACE_NEW_WORK, 0, error);
 }
 
 static int64_t submit_triggered(void *service, const struct document *job_file, struct error *error)

@@ -15,7 +15,7 @@
 #include "server/http/waiters.h"
 #include "server/metrics/counters.h"
 #include "server/service/quota.h"
-#include "server/storage/disk_guard.h"
+#include "server/storage/space_guard.h"
 #include "server/storage/log_queue.h"
 #include "server/triggers/automation.h"
 
@@ -28,7 +28,7 @@ struct service {
     struct automation automation;
     struct log_queue logs;
     char *blob_dir;
-    struct space space;
+    struct space_guard space;
     struct quota quota;
 
     struct counters counters;

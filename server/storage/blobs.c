@@ -29,7 +29,7 @@ bool blob_touch(const char *folder, const char *digest)
     return utimensat(AT_FDCWD, blob_path(folder, digest).text, NULL, 0) == 0;
 }
 
-bool blob_admit(const char *folder, const char *digest, int fd, const char *path,
+bool blob_add_file(const char *folder, const char *digest, int fd, const char *path,
                 struct error *error)
 {
     struct digest actual;
@@ -77,7 +77,7 @@ static int open_draft(const char *folder, const char *name, struct path *path, s
     return fd;
 }
 
-static bool extend_draft(const char *folder, const struct blob_piece *piece, int fd,
+static bool extend_draft(const char *folder, const struct blob_chunk *piece, int fd,
                          const char *path, int64_t *stored, struct error *error)
 {
     int64_t end = piece->offset + (int64_t)piece->length;
@@ -87,7 +87,7 @@ static bool extend_draft(const char *folder, const struct blob_piece *piece, int
             return error_errno(error, "the server cannot store an upload");
         *stored = end;
     }
-    if (*stored < piece->size || blob_admit(folder, piece->digest, fd, path, error))
+    if (*stored < piece->size || blob_add_file(folder, piece->digest, fd, path, error))
         return true;
     if (error->code == ERROR_INVALID) {
         error->code = ERROR_CONFLICT;
@@ -96,7 +96,7 @@ static bool extend_draft(const char *folder, const struct blob_piece *piece, int
     return false;
 }
 
-bool blob_add_piece(const char *folder, const struct blob_piece *piece, int64_t *stored,
+bool blob_add_chunk(const char *folder, const struct blob_chunk *piece, int64_t *stored,
                     struct error *error)
 {
     struct path draft;

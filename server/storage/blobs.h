@@ -14,11 +14,11 @@ struct path blob_path(const char *folder, const char *digest);
 bool blob_touch(const char *folder, const char *digest);
 
 /* Checks that the open file at path has that digest, syncs it, and moves it into the store. */
-bool blob_admit(const char *folder, const char *digest, int fd, const char *path,
+bool blob_add_file(const char *folder, const char *digest, int fd, const char *path,
                 struct error *error);
 
 /* A piece of a blob that arrives in several. Sending one twice, even at once, does no harm. */
-struct blob_piece {
+struct blob_chunk {
     const char *name; /* the sender's own for the whole, which lasts a day past its last piece */
     const char *digest;
     int64_t size; /* of the whole */
@@ -31,7 +31,7 @@ struct blob_piece {
  * Sets *stored to where the next piece should start; to the size once the blob is in the store. A
  * whole that has another digest is dropped, with ERROR_CONFLICT.
  */
-bool blob_add_piece(const char *folder, const struct blob_piece *piece, int64_t *stored,
+bool blob_add_chunk(const char *folder, const struct blob_chunk *piece, int64_t *stored,
                     struct error *error);
 
 /*

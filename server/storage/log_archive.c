@@ -37,7 +37,7 @@ static uint32_t get_little_endian(const unsigned char *bytes)
     return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
-static bool write_table(const struct log_packer *packer, int out)
+static bool write_table(const struct log_compressor *packer, int out)
 {
     struct buffer table = {0};
     add_little_endian(&table, SKIPPABLE_MAGIC);
@@ -52,7 +52,7 @@ static bool write_table(const struct log_packer *packer, int out)
 }
 
 /* The packer moves on only past frames that are written, so it can go on after a failure. */
-static bool write_frames(struct log_packer *packer, int in, int64_t end, int out)
+static bool write_frames(struct log_compressor *packer, int in, int64_t end, int out)
 {
     size_t bound = ZSTD_compressBound(FRAME_SIZE);
     char *text = mem_resize(NULL, FRAME_SIZE, 1);
@@ -83,27 +83,27 @@ static bool write_frames(struct log_packer *packer, int in, int64_t end, int out
     return packer->packed == end;
 }
 
-bool log_packer_is_behind(const struct log_packer *packer, int64_t length)
+bool log_compressor_is_behind(const struct log_compressor *packer, int64_t length)
 {
     return length - (packer ? packer->packed : 0) >= (int64_t)FRAME_SIZE;
 }
 
-void log_packer_catch_up(struct log_packer *packer, int in, int64_t length, int out)
+void log_compressor_catch_up(struct log_compressor *packer, int in, int64_t length, int out)
 {
     write_frames(packer, in, length - length % (int64_t)FRAME_SIZE, out);
 }
 
-bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int out,
+bool log_compressor_finish(struct log_compressor *packer, int in, int64_t length, int out,
                        struct checksum *checksum, struct error *error)
 {
     bool ok = (write_frames(packer, in, length, out) && write_table(packer, out)) ||
               error_errno(error, "cannot compress a log");
     *checksum = checksum_finish(&packer->summer);
-    log_packer_reset(packer);
+    log_compressor_reset(packer);
     return ok;
 }
 
-void log_packer_reset(struct log_packer *packer)
+void log_compressor_reset(struct log_compressor *packer)
 {
     buffer_free(&packer->entries);
     packer->packed = packer->written = 0;

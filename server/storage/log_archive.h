@@ -9,7 +9,7 @@
 #include "common/util/error.h"
 
 /* Compresses and sums a log while it grows. Start with a zeroed struct, and do not move it. */
-struct log_packer {
+struct log_compressor {
     int64_t packed;  /* of the log */
     int64_t written; /* of the archive */
     struct buffer entries;
@@ -17,13 +17,13 @@ struct log_packer {
 };
 
 /* Whether a log of that length has a whole frame to pack. NULL stands for a new packer. */
-bool log_packer_is_behind(const struct log_packer *packer, int64_t length);
+bool log_compressor_is_behind(const struct log_compressor *packer, int64_t length);
 /* Packs the whole frames among the first length bytes of in. What fails is left for later. */
-void log_packer_catch_up(struct log_packer *packer, int in, int64_t length, int out);
+void log_compressor_catch_up(struct log_compressor *packer, int in, int64_t length, int out);
 /* Packs the rest, ends the archive, and resets the packer, also on failure. */
-bool log_packer_finish(struct log_packer *packer, int in, int64_t length, int out,
+bool log_compressor_finish(struct log_compressor *packer, int in, int64_t length, int out,
                        struct checksum *checksum, struct error *error);
-void log_packer_reset(struct log_packer *packer);
+void log_compressor_reset(struct log_compressor *packer);
 
 struct log_archive;
 

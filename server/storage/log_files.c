@@ -31,14 +31,14 @@ static int64_t attempt_before(const char *name, const char *suffix)
     return text_equal(end, suffix) ? id : 0;
 }
 
-int64_t log_attempt(const char *name)
+int64_t log_attempt_id(const char *name)
 {
     return attempt_before(name, SEALED) + attempt_before(name, PLAIN);
 }
 
-int64_t log_or_draft_attempt(const char *name)
+int64_t log_or_partial_attempt_id(const char *name)
 {
-    return log_attempt(name) + attempt_before(name, DRAFT);
+    return log_attempt_id(name) + attempt_before(name, DRAFT);
 }
 
 static int64_t find_in_part(const char *part, int64_t attempt_id)
@@ -48,7 +48,7 @@ static int64_t find_in_part(const char *part, int64_t attempt_id)
     int64_t found = 0;
     file_list(part, &names, &unreadable);
     for (size_t i = 0; !found && i < names.count; i++) {
-        int64_t id = log_attempt(names.items[i]);
+        int64_t id = log_attempt_id(names.items[i]);
         found = id > attempt_id ? id : 0;
     }
     strings_free(&names);
@@ -141,28 +141,28 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
 }
 
 /* Drops what a crash or a failed write has left past the packer, and starts over if it is gone. */
-static int open_draft(const char *path, struct log_packer *packer)
+static int open_draft(const char *path, struct log_compressor *packer)
 {
     int out = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     int64_t length = out >= 0 ? lseek(out, 0, SEEK_END) : 0;
     if (length < packer->written)
-        log_packer_reset(packer);
+        log_compressor_reset(packer);
     if (length > packer->written && ftruncate(out, packer->written) != 0)
         file_close(&out);
     return out;
 }
 
-void log_pack_ahead(const char *folder, int64_t attempt_id, struct log_packer *packer)
+void log_compress_ahead(const char *folder, int64_t attempt_id, struct log_compressor *packer)
 {
     int in = open(log_path(folder, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
     int out = in >= 0 ? open_draft(log_path(folder, attempt_id, DRAFT).text, packer) : -1;
     if (out >= 0)
-        log_packer_catch_up(packer, in, lseek(in, 0, SEEK_END), out);
+        log_compressor_catch_up(packer, in, lseek(in, 0, SEEK_END), out);
     file_close(&out);
     file_close(&in);
 }
 
-static bool compress_log(const char *folder, int64_t attempt_id, struct log_packer *packer,
+static bool compress_log(const char *folder, int64_t attempt_id, struct log_compressor *packer,
                          const struct log_reader *log, const char *expected_checksum,
                          struct error *error)
 {
@@ -172,7 +172,7 @@ static bool compress_log(const char *folder, int64_t attempt_id, struct log_pack
     if (out < 0)
         return error_errno(error, "cannot write %s", draft.text);
 
-    bool ok = log_packer_finish(packer, log->fd, log->length, out, &checksum, error);
+    bool ok = log_compressor_finish(packer, log->fd, log->length, out, &checksum, error);
     bool wrong = ok && expected_checksum && !text_equal(checksum.hex, expected_checksum);
     if (wrong)
         ok = error_set(error, ERROR_CONFLICT, "the stored log has another checksum; send it again");
@@ -185,7 +185,7 @@ static bool compress_log(const char *folder, int64_t attempt_id, struct log_pack
     return ok;
 }
 
-bool log_seal(const char *folder, int64_t attempt_id, struct log_packer *packer,
+bool log_seal(const char *folder, int64_t attempt_id, struct log_compressor *packer,
               const struct outcome *outcome, int64_t *stored, struct error *error)
 {
     struct log_reader log;

@@ -16,19 +16,19 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
                 size_t length, int64_t *stored, struct error *error);
 
 /* Does what it can of the sealing now, so that a long log does not hold up its job's end. */
-void log_pack_ahead(const char *folder, int64_t attempt_id, struct log_packer *packer);
+void log_compress_ahead(const char *folder, int64_t attempt_id, struct log_compressor *packer);
 
 /*
  * Compresses the log and syncs it. Given an outcome, fails with ERROR_CONFLICT unless the log is
  * the one that it describes; one that is wrong, not just short, is dropped to be sent again.
  * The packer is a new one, or the one that has packed ahead.
  */
-bool log_seal(const char *folder, int64_t attempt_id, struct log_packer *packer,
+bool log_seal(const char *folder, int64_t attempt_id, struct log_compressor *packer,
               const struct outcome *outcome, int64_t *stored, struct error *error);
 
 /* The attempt whose log has that file name, or 0. The second also knows unfinished archives. */
-int64_t log_attempt(const char *name);
-int64_t log_or_draft_attempt(const char *name);
+int64_t log_attempt_id(const char *name);
+int64_t log_or_partial_attempt_id(const char *name);
 /* Any attempt later than that one which has a log, or 0. */
 int64_t log_find_after(const char *folder, int64_t attempt_id);
 

@@ -20,7 +20,7 @@ struct log_write {
     size_t length;
     int64_t offset;
     const struct outcome *outcome;
-    struct log_packer *packer; /* the write's own while it is under way; or NULL */
+    struct log_compressor *packer; /* the write's own while it is under way; or NULL */
 
     struct log_write *next;
     bool failed;
@@ -31,7 +31,7 @@ struct log_write {
 static void free_packer(void *packer)
 {
     if (packer)
-        log_packer_reset(packer);
+        log_compressor_reset(packer);
     free(packer);
 }
 
@@ -43,7 +43,7 @@ static void perform(void *task)
         write->failed = !log_append(folder, write->attempt_id, write->offset, write->bytes,
                                     write->length, &write->stored, &write->error);
     else if (write->action == LOG_PACK)
-        log_pack_ahead(folder, write->attempt_id, write->packer);
+        log_compress_ahead(folder, write->attempt_id, write->packer);
     else
         write->failed = !log_seal(folder, write->attempt_id, write->packer, write->outcome,
                                   &write->stored, &write->error);
@@ -86,7 +86,7 @@ static void on_performed(void *task)
 
     /* A step of its own, so that the agent sends its next piece meanwhile. */
     if (write->action == LOG_APPEND && !write->next &&
-        log_packer_is_behind(map_get_id(&queue->packers, id), write->stored))
+        log_compressor_is_behind(map_get_id(&queue->packers, id), write->stored))
         enqueue(&(struct log_write){queue, id, LOG_PACK});
     if (write->next)
         begin(write->next);

@@ -27,7 +27,7 @@ bool log_scan_lines(struct log_reader *log, int64_t *offset, json_t *counts)
     char *block = mem_alloc(LOG_SCAN_BLOCK);
     bool ok = true;
     for (int64_t start = *offset;
-         *offset - start < LOG_SCAN_STRETCH && log->length - *offset >= LOG_SCAN_BLOCK;
+         *offset - start < LOG_SCAN_BYTES_PER_CALL && log->length - *offset >= LOG_SCAN_BLOCK;
          *offset += LOG_SCAN_BLOCK) {
         ok = read_exactly(log, *offset, block, LOG_SCAN_BLOCK);
         if (!ok)
@@ -123,7 +123,7 @@ bool log_scan_search(struct log_reader *log, const struct log_search *search, in
 {
     struct chunk *chunk = mem_alloc(sizeof(*chunk));
     bool ok = true;
-    for (int64_t start = *offset; *offset < log->length && *offset - start < LOG_SCAN_STRETCH &&
+    for (int64_t start = *offset; *offset < log->length && *offset - start < LOG_SCAN_BYTES_PER_CALL &&
                                   json_array_size(matches) < search->limit;) {
         bool is_last = log->length - *offset <= (int64_t)CHUNK;
         size_t length = is_last ? (size_t)(log->length - *offset) : CHUNK;

@@ -10,7 +10,7 @@
 #include "server/storage/log_files.h"
 
 #define LOG_SCAN_BLOCK (64 * KIB)
-#define LOG_SCAN_STRETCH (32 * MIB)
+#define LOG_SCAN_BYTES_PER_CALL (32 * MIB)
 #define LOG_SCAN_TEXT_LIMIT 256
 
 /* Appends the count of newlines in each whole block. *offset is a multiple of LOG_SCAN_BLOCK. */

@@ -9,7 +9,7 @@
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/util/text.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 #include "server/notify/notifications.h"
 #include "server/notify/outbox.h"
 #include "server/triggers/poller.h"
@@ -23,7 +23,7 @@ static void watch(struct automation *automation, struct registered_project *proj
     scheduler_set_weight(automation->scheduler, project->name, project->settings.weight);
     if (!project->settings.git_url || automation->stopped)
         return;
-    store_hasten_triggers(automation->store, project->name);
+    store_reset_trigger_backoff(automation->store, project->name);
     map_put(&automation->pollers, project->name, poller_open(automation, project, delay));
     if (!map_get(&automation->starters, project->name))
         map_put(&automation->starters, project->name, starter_open(automation, project));

@@ -6,7 +6,7 @@
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/util/units.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 #include "server/notify/notifications.h"
 #include "server/triggers/git_mirror.h"
 #include "server/triggers/trigger.h"
@@ -34,7 +34,7 @@ struct starter {
 static void conclude(struct starter *starter, const struct trigger_outcome *outcome)
 {
     struct automation *automation = starter->automation;
-    store_conclude_trigger(automation->store, json_get_int(starter->trigger, "id"), outcome);
+    store_save_trigger_outcome(automation->store, json_get_int(starter->trigger, "id"), outcome);
     json_decref(starter->trigger);
     starter->trigger = NULL;
     starter_wake(starter);

@@ -7,7 +7,7 @@
 
 #include "common/os/clock.h"
 #include "common/util/text.h"
-#include "server/db/triggers.h"
+#include "server/db/tables/triggers.h"
 
 /* No branch can have a colon in its name, so none can be taken for a pull request, or it for one.
  */
@@ -66,7 +66,7 @@ static char *take_pull(struct automation *automation, const struct registered_pr
     };
     bool closed = event->kind == EVENT_PULL_CLOSED;
     if (closed)
-        store_drop_unapproved(automation->store, project->name, branch);
+        store_remove_unapproved_triggers(automation->store, project->name, branch);
     else
         add(automation, &trigger, event->commit);
     char *outcome = closed ? mem_printf("taken: %s is closed", origin)

@@ -33,7 +33,7 @@ static void fuzz_log_archive(struct input input)
     struct error error;
     int log = fuzz_file(input), archive = fuzz_file((struct input){"", 0});
     read_archive(log, NULL);
-    REQUIRE(log_packer_finish(&(struct log_packer){0}, log, (int64_t)input.length, archive,
+    REQUIRE(log_compressor_finish(&(struct log_compressor){0}, log, (int64_t)input.length, archive,
                               &checksum, &error));
     read_archive(archive, &input);
 

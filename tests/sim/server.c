@@ -158,7 +158,7 @@ static void restart(struct world *world)
     trace(world, "the server is killed, and starts again");
     commit_and_close_farm(world);
     open_farm(world);
-    require(world, store_load_farm(server->store, server->scheduler, now_of(world), &error), "%s",
+    require(world, store_load_scheduler(server->store, server->scheduler, now_of(world), &error), "%s",
             error.message);
     char *loaded = audit_describe(server->scheduler);
     require(world, text_equal(loaded, server->committed),

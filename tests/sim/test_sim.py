@@ -15,7 +15,7 @@ PLANTED = {
     "a job of several devices reserves nothing": (
         "server/scheduler/queue/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
     "a rerun enters the rates twice": (
-        "server/db/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
+        "server/db/results/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
 }
 
 

@@ -13,7 +13,7 @@
 #define ATTEMPT 7
 #define FRAME ((int64_t)256 * 1024)
 
-static struct log_packer packer;
+static struct log_compressor packer;
 
 static void expect_capped(const char *text, size_t step, const char *expected)
 {
@@ -125,7 +125,7 @@ static void leave_draft(void)
 
 static void forget_packing(void)
 {
-    log_packer_reset(&packer);
+    log_compressor_reset(&packer);
 }
 
 static void lose_draft(void)
@@ -149,9 +149,9 @@ TEST(a_log_that_was_packed_ahead_is_exact_whatever_became_of_its_draft)
         int64_t stored;
         for (size_t length = FRAME + 5; length < text.length; length += FRAME) {
             assert_true(log_append(FOLDER, ATTEMPT, 0, text.data, length, &stored, &error));
-            assert_true(log_packer_is_behind(&packer, stored));
-            log_pack_ahead(FOLDER, ATTEMPT, &packer);
-            assert_false(log_packer_is_behind(&packer, stored));
+            assert_true(log_compressor_is_behind(&packer, stored));
+            log_compress_ahead(FOLDER, ATTEMPT, &packer);
+            assert_false(log_compressor_is_behind(&packer, stored));
         }
         mishaps[i]();
         append(FOLDER, 0, text.data);

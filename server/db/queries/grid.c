@@ -1,0 +1,153 @@
+/* Commits by devices: each commit's jobs, merged into a cell for each device or group of them. */
+#include <stdlib.h>
+
+#include "common/protocol/result.h"
+#include "common/util/text.h"
+#include "server/db/db.h"
+#include "server/db/queries/overviews.h"
+
+/* A page ends early once its commits have had this many jobs. */
+#define JOB_BUDGET 20000
+
+/* clang-format off */
+
+/*
+ * A commit keeps the place of its first run, so a retry does not bring an old one to the top. A run
+ * with no commit is a row by itself.
+ */
+#define COMMITS(index, of_branch) \
+    "SELECT id AS run, commit_id AS 'commit', branch, created_at FROM runs r INDEXED BY " index \
+    " WHERE project = ?1 AND " of_branch " AND id < ?3 AND NOT dirty AND NOT EXISTS" \
+    "  (SELECT 1 FROM runs INDEXED BY runs_of_commit WHERE project = ?1" \
+    "    AND commit_id = r.commit_id AND id < r.id AND " of_branch " AND NOT dirty)" \
+    " ORDER BY id DESC LIMIT ?4"
+
+/* In the order in which they speak for their task: the newest first, the cancelled last. */
+#define JOBS_OF_COMMIT \
+    "SELECT CASE WHEN j.device_id IS NULL THEN NULL WHEN ?6 = 'device' THEN j.device_id" \
+    "   ELSE ifnull(v.attrs ->> ?6, '') END," \
+    "  json_array(j.suite, j.shard, j.group_key), ifnull(j.verdict, j.state), j.id, j.run_id," \
+    "  a.passed - a.repeated_passed, a.failed - a.repeated_failed," \
+    "  a.crashed - a.repeated_crashed, a.skipped - a.repeated_skipped, a.flaky - a.repeated_flaky" \
+    " FROM (SELECT ?3 AS id UNION SELECT id FROM runs INDEXED BY runs_of_commit" \
+    "   WHERE project = ?1 AND commit_id = ?4 AND (?2 IS NULL OR branch = ?2) AND NOT dirty) r" \
+    " CROSS JOIN jobs j ON j.run_id = r.id" \
+    " LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts" \
+    " LEFT JOIN devices d ON d.id = j.device_id LEFT JOIN device_revisions v" \
+    "  ON v.device_id = d.id AND v.revision = ifnull(a.device_revision, d.revision)" \
+    " WHERE j.suite = ifnull(?5, j.suite) ORDER BY j.verdict IS 'cancelled', j.id DESC"
+
+/* clang-format on */
+
+enum job_column { COLUMN, TASK, STATUS, JOB, RUN, FIRST_COUNT };
+
+/* A cell shows the last of these that a job of it has. */
+static const char *const RISING_WEIGHT[] = {
+    "passed", "cancelled", "queued",  "running", "blocked", "expired",
+    "infra",  "empty",     "timeout", "failed",  "crashed", NULL,
+};
+
+static void add_job(json_t *cell, sqlite3_stmt *job)
+{
+    static const char *const names[] = {"passed", "failed", "crashed", "skipped", "flaky"};
+    const char *status = db_text(job, STATUS);
+    if (!json_object_size(cell))
+        json_object_set_new(cell, "counts", json_object());
+    if (text_index(RISING_WEIGHT, status) >
+        text_index(RISING_WEIGHT, json_get_text(cell, "status"))) {
+        json_set_text(cell, "status", status);
+        json_set_int(cell, "job", sqlite3_column_int64(job, JOB));
+        json_set_int(cell, "run", sqlite3_column_int64(job, RUN));
+    }
+    json_set_int(cell, "jobs", json_get_int(cell, "jobs") + 1);
+    json_t *counts = json_object_get(cell, "counts");
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        json_set_int(counts, names[i],
+                     json_get_int(counts, names[i]) +
+                         sqlite3_column_int64(job, FIRST_COUNT + (int)i));
+}
+
+static json_t *member(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+/* Returns whether key is new to the set. */
+static bool add_once(struct map *set, const char *key)
+{
+    if (map_get(set, key))
+        return false;
+    map_put(set, key, set);
+    return true;
+}
+
+/* Returns how many jobs it read. */
+static int64_t fill_row(struct db *db, json_t *row, const char *project,
+                        const struct query_parameters *parameters)
+{
+    struct map tasks = {0}, tasks_in_cells = {0};
+    int64_t count = 0;
+    json_t *cells = member(row, "cells");
+    sqlite3_stmt *job = db_query(
+        db, JOBS_OF_COMMIT,
+        SQL_VALUES(SQL_TEXT(project), SQL_TEXT(parameters->branch),
+                   SQL_INT(json_get_int(row, "run")), SQL_TEXT(json_get_text(row, "commit")),
+                   SQL_TEXT(parameters->suite), SQL_TEXT(parameters->key)));
+    for (; db_next(db, job); count++) {
+        const char *column = db_text(job, COLUMN);
+        char *task_in_cell = mem_printf("%s%s", db_text(job, TASK), column ? column : "");
+        if (add_once(&tasks, db_text(job, TASK))) {
+            add_job(member(row, "all"), job);
+            if (!column)
+                add_job(member(row, "unplaced"), job);
+        }
+        /* A device keeps its own result when a retry goes to another of its kind. */
+        if (column && add_once(&tasks_in_cells, task_in_cell))
+            add_job(member(cells, column), job);
+        free(task_in_cell);
+    }
+    map_free(&tasks, NULL);
+    map_free(&tasks_in_cells, NULL);
+    return count;
+}
+
+json_t *query_grid(struct db *db, const struct query_parameters *parameters)
+{
+    json_t *grid = db_object(db, "SELECT project FROM runs ORDER BY id DESC LIMIT 1", NULL);
+    grid = grid ? grid : json_object();
+    json_set_text(grid, "project", parameters->project);
+    const char *project = json_get_text(grid, "project");
+    json_t *commits =
+        db_array(db,
+                 parameters->branch ? COMMITS("runs_by_branch", "branch = ?2")
+                                    : COMMITS("runs_by_project", "?2 IS NULL"),
+                 SQL_VALUES(SQL_TEXT(project), SQL_TEXT(parameters->branch),
+                            SQL_INT(parameters->cursor ? parameters->cursor : INT64_MAX),
+                            SQL_INT(parameters->limit + 1)));
+
+    json_t *rows = json_array();
+    int64_t jobs = 0;
+    for (size_t i = 0; i < json_array_size(commits); i++) {
+        json_t *row = json_array_get(commits, i);
+        if ((int64_t)i == parameters->limit || jobs >= JOB_BUDGET) {
+            json_set_int(grid, "next", json_get_int(json_array_get(commits, i - 1), "run"));
+            break;
+        }
+        jobs += fill_row(db, row, project, parameters);
+        json_array_append(rows, row);
+    }
+    json_decref(commits);
+    json_object_set_new(grid, "rows", rows);
+    return grid;
+}
+
+json_t *query_job_spec(struct db *db, const struct query_parameters *parameters)
+{
+    return db_object(db,
+                     "SELECT j.id, suite, spec AS 'spec{}', commit_id, dirty AS 'dirty?',"
+                     "  git_commits AS 'git_commits{}' FROM jobs j JOIN runs r ON r.id = j.run_id"
+                     " JOIN submissions USING (run_id) WHERE j.id = ?",
+                     SQL_VALUES(SQL_INT(parameters->id)));
+}

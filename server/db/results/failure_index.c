@@ -1,0 +1,124 @@
+/*
+ * An attempt's row holds its project, suite and branch, each between two of its own control
+ * character, so that a filter narrows a search as its text does. Its reason, messages and traces
+ * follow. SQLite keeps only which runs of three characters occur in the row.
+ */
+#include "server/db/results/failure_index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util/buffer.h"
+#include "common/util/map.h"
+#include "common/util/text.h"
+#include "common/util/units.h"
+
+/*
+ * This bounds the writer's time: indexing costs it some 0.2 ms for a KiB of traces, and ten times
+ * that for random text. An attempt with more has TOO_LONG, and every search reads it.
+ */
+#define BYTES_INDEXED (32 * KIB)
+#define TOO_LONG "\4\4\4"
+/* A long text gives this many of its trigrams, evenly spread, since each costs a lookup. */
+#define TRIGRAMS_ASKED 24
+
+enum { PROJECT_MARK = 1, SUITE_MARK, BRANCH_MARK };
+
+static void add_name(struct buffer *words, char mark, const char *name)
+{
+    buffer_printf(words, "%c%s%c", mark, name ? name : "", mark);
+}
+
+/* ---- Writing ---- */
+
+/* One fault often fails many tests in the same words. Stops adding once there is too much. */
+static void add_once(struct failure_texts *texts, const char *text)
+{
+    if (!text || texts->all.length > BYTES_INDEXED || map_get(&texts->seen, text))
+        return;
+    map_put(&texts->seen, text, texts);
+    buffer_add(&texts->all, text);
+}
+
+void failure_texts_add(struct failure_texts *texts, const struct test_result *test)
+{
+    texts->any = true;
+    add_once(texts, test->message);
+    add_once(texts, test->detail);
+}
+
+void failure_texts_free(struct failure_texts *texts)
+{
+    map_free(&texts->seen, NULL);
+    buffer_free(&texts->all);
+}
+
+void failure_index_add(struct db *db, const struct result_batch *batch)
+{
+    const struct buffer *texts = &batch->texts.all;
+    struct buffer words = {0};
+    if (!batch->texts.any)
+        return;
+    add_name(&words, PROJECT_MARK, batch->project);
+    add_name(&words, SUITE_MARK, batch->suite);
+    add_name(&words, BRANCH_MARK, batch->branch);
+    buffer_add(&words, batch->reason ? batch->reason : "");
+    buffer_add(&words, texts->length > BYTES_INDEXED ? TOO_LONG : buffer_text(texts));
+    db_run(db, "INSERT INTO failure_index (rowid, words) VALUES (?, ?)",
+           SQL_VALUES(SQL_INT(batch->attempt_id), SQL_TEXT(words.data)));
+    buffer_free(&words);
+}
+
+/* ---- Asking ---- */
+
+/* In bytes; 0 unless three whole characters start the text. */
+static size_t trigram_length(const char *text, size_t length)
+{
+    size_t used = 0;
+    for (int i = 0; i < 3; i++) {
+        size_t more = used < length ? text_char_length(text + used, length - used) : 0;
+        if (!more)
+            return 0;
+        used += more;
+    }
+    return used;
+}
+
+/* Adds each as a string in FTS5's quotes, so that nothing in the text is syntax. */
+static void add_trigrams(struct buffer *query, const char *text)
+{
+    size_t length = strlen(text), step = 1 + length / TRIGRAMS_ASKED;
+    for (size_t at = 0, due = 0; at < length; at++) {
+        size_t count = at >= due ? trigram_length(text + at, length - at) : 0;
+        if (!count)
+            continue;
+        due = at + step;
+        buffer_separate(query, " AND ");
+        buffer_add_char(query, '"');
+        for (size_t i = at; i < at + count; i++)
+            buffer_printf(query, "%c%s", text[i], text[i] == '"' ? "\"" : "");
+        buffer_add_char(query, '"');
+    }
+}
+
+static void add_filter(struct buffer *query, char mark, const char *name)
+{
+    struct buffer marked = {0};
+    if (name)
+        add_name(&marked, mark, name);
+    add_trigrams(query, buffer_text(&marked));
+    buffer_free(&marked);
+}
+
+char *failure_index_query(const struct query_parameters *parameters)
+{
+    struct buffer words = {0}, query = {0};
+    add_trigrams(&words, parameters->text);
+    if (words.length)
+        buffer_printf(&query, "((%s) OR \"" TOO_LONG "\")", words.data);
+    buffer_free(&words);
+    add_filter(&query, PROJECT_MARK, parameters->project);
+    add_filter(&query, SUITE_MARK, parameters->suite);
+    add_filter(&query, BRANCH_MARK, parameters->branch);
+    return query.length ? buffer_take(&query) : NULL;
+}

@@ -1,0 +1,210 @@
+#include "server/db/results/job_results.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/protocol/device.h"
+#include "common/util/text.h"
+#include "server/db/results/job_result_sql.h"
+#include "server/db/results/setup_digest.h"
+
+const char *const ENVIRONMENT_KEYS[] = {"driver", "cuda", "opencl_driver", NULL};
+
+static struct sample *sample_from(json_t *row)
+{
+    struct sample *sample = mem_alloc(sizeof(*sample));
+    *sample = (struct sample){
+        .attempt_id = json_get_int(row, "id"),
+        .job_id = json_get_int(row, "job_id"),
+        .run_id = json_get_int(row, "run_id"),
+        .suite_id = json_get_int(row, "suite_id"),
+        .track_id = json_get_int(row, "track_id"),
+        .device_id = json_get_int(row, "device_id"),
+        .lead_id = json_get_int(row, "lead_id"),
+        .shard = json_get_int(row, "shard"),
+        .shards = json_get_int(row, "shards"),
+        .reruns = json_get_int(row, "reruns"),
+        .finished_at = json_get_int(row, "finished_at"),
+        .suite = json_get_text_or(row, "suite", ""),
+        .selector = json_get_text(row, "selector"),
+        .group = json_get_text_or(row, "group_key", ""),
+        .reason = json_get_text_or(row, "reason", ""),
+        .signal = json_get_text(row, "signal"),
+        .branch = json_get_text(row, "branch"),
+        .commit = json_get_text(row, "commit_id"),
+        .git_revision = json_get_text(row, "git_revision"),
+        .commit_order = json_get_int(row, "commit_order"),
+        .setup_digest = json_get_int(row, "setup_digest"),
+        .attrs = json_object_get(row, "attrs"),
+        .verdict = verdict_from_name(json_get_text(row, "verdict")),
+        .counts = counts_from_json(row),
+        .stale = json_get_int(row, "stale"),
+        .no_device = json_get_int(row, "no_device"),
+        .complete = json_get_int(row, "complete"),
+        .left_device_unused = text_equal(json_get_text(row, "used_device"), "no"),
+        .unnamed_passes = json_get_int(row, "unnamed_passes"),
+        .unnamed_failures = json_get_int(row, "unnamed_failures"),
+        .names_digest = json_get_int(row, "names_digest"),
+        .skips_digest = json_get_int(row, "skips_digest"),
+        .failures_digest = json_get_int(row, "failures_digest"),
+        .row = row,
+    };
+    return sample;
+}
+
+void samples_load(struct db *db, const char *sql, const struct sql_value *values,
+                  struct vec *samples)
+{
+    for (sqlite3_stmt *rows = db_query(db, sql, values); db_next(db, rows);)
+        vec_push(samples, sample_from(db_row_to_json(rows)));
+}
+
+/* A job that left no results has no stored sample, so its digest comes from its job file. */
+static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *samples, size_t first)
+{
+    struct run_spec spec = {0};
+    json_t *submission = NULL;
+    for (size_t i = first; i < samples->count; i++) {
+        struct sample *sample = samples->items[i];
+        if (sample->suite_id)
+            continue;
+        if (!submission) {
+            submission = db_object(db, "SELECT spec AS 'spec{}' FROM submissions WHERE run_id = ?",
+                                   SQL_VALUES(SQL_INT(run_id)));
+            if (!submission ||
+                !run_spec_from_json(&spec, json_object_get(submission, "spec"), &(struct error){0}))
+                break;
+        }
+        const struct suite_spec *suite = run_spec_suite(&spec, sample->suite);
+        sample->setup_digest = suite ? setup_digest(&spec, suite) : 0;
+    }
+    run_spec_free(&spec);
+    json_decref(submission);
+}
+
+void samples_of_run(struct db *db, int64_t run_id, struct vec *samples)
+{
+    size_t first = samples->count;
+    samples_load(db,
+                 SAMPLE_COLUMNS
+                 " FROM jobs j CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
+                 " LEFT JOIN samples s ON s.attempt_id = a.id" SAMPLE_DEVICE " WHERE j.run_id = ?"
+                 "  AND j.verdict IN ('passed', 'failed', 'crashed', 'timeout', 'empty')"
+                 " ORDER BY j.id",
+                 SQL_VALUES(SQL_INT(run_id)), samples);
+    fill_setup_digests(db, run_id, samples, first);
+}
+
+void samples_of_commit(struct db *db, const struct sample *like, struct vec *samples)
+{
+    samples_load(
+        db,
+        SAMPLE_COLUMNS
+        " FROM tracks t CROSS JOIN samples s ON s.attempt_id IN ("
+        "  SELECT attempt_id FROM samples WHERE track_id = t.id AND commit_id = ?5"
+        "   AND attempt_id < ?6 ORDER BY attempt_id DESC LIMIT 64)" SAMPLE_JOB SAMPLE_DEVICE
+        " WHERE t.suite_id = ?1 AND t.model = ?2 AND t.platform = ?3 AND s.run_id < ?7"
+        " ORDER BY s.attempt_id DESC",
+        SQL_VALUES(SQL_INT(like->suite_id), TRACK_VALUES(like->attrs), SQL_TEXT(like->commit),
+                   SQL_INT(like->attempt_id), SQL_INT(like->run_id)),
+        samples);
+}
+
+void samples_free(struct vec *samples)
+{
+    for (struct sample *sample; (sample = vec_pop(samples));) {
+        json_decref(sample->row);
+        free(sample);
+    }
+    vec_free(samples);
+}
+
+struct run_place samples_place(const struct run_filter *filter)
+{
+    const struct sample *like = filter->like;
+    bool is_on_branch = text_equal(like->branch, filter->branch);
+    return (struct run_place){is_on_branch ? like->commit_order : like->run_id, like->run_id};
+}
+
+struct run_place samples_find_run(struct db *db, const struct run_filter *filter,
+                                  struct run_place before)
+{
+    /* By the suite's name, since a job that left no results has no row among the samples. */
+    json_t *row = db_object(
+        db,
+        "SELECT s.commit_order, s.run_id"
+        " FROM runs r CROSS JOIN suites u ON u.project = r.project AND u.name = ?2"
+        " CROSS JOIN tracks t ON t.suite_id = u.id AND t.model = ?3 AND t.platform = ?4"
+        " CROSS JOIN (SELECT 1 AS green UNION ALL SELECT ?8) colour"
+        " CROSS JOIN samples s ON s.attempt_id = (SELECT attempt_id FROM samples"
+        "  WHERE track_id = t.id AND branch = ?7 AND setup_digest = ?11"
+        "   AND green = colour.green AND (commit_order, run_id) < (?9, ?10) AND run_id < ?1"
+        "  ORDER BY commit_order DESC, run_id DESC LIMIT 1)"
+        " WHERE r.id = ?1 AND (t.driver = ?5 OR NOT ?6)"
+        " ORDER BY s.commit_order DESC, s.run_id DESC LIMIT 1",
+        SQL_VALUES(SQL_INT(filter->like->run_id), SQL_TEXT(filter->like->suite),
+                   TRACK_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
+                   SQL_TEXT(filter->branch), SQL_INT(filter->green), SQL_INT(before.commit_order),
+                   SQL_INT(before.run_id), SQL_INT(filter->like->setup_digest)));
+    struct run_place place = {json_get_int(row, "commit_order"), json_get_int(row, "run_id")};
+    json_decref(row);
+    return place;
+}
+
+bool samples_share_attribute(const struct sample *a, const struct sample *b, const char *key)
+{
+    return text_equal(json_get_text(a->attrs, key), json_get_text(b->attrs, key));
+}
+
+bool samples_share_environment(const struct sample *a, const struct sample *b)
+{
+    for (const char *const *key = ENVIRONMENT_KEYS; *key; key++) {
+        if (!samples_share_attribute(a, b, *key))
+            return false;
+    }
+    return true;
+}
+
+bool samples_share_model(const struct sample *a, const struct sample *b)
+{
+    return text_equal(device_name(a->attrs), device_name(b->attrs)) &&
+           samples_share_attribute(a, b, "platform");
+}
+
+bool sample_names_all(const struct sample *sample)
+{
+    bool never_began = !sample->names_digest && sample->verdict != VERDICT_PASSED;
+    return sample->complete && !never_began && !sample->unnamed_passes && !sample->unnamed_failures;
+}
+
+#define RESULTS "SELECT test_id, ifnull(microseconds, -1), status, marks FROM results"
+
+static size_t read_results(struct db *db, sqlite3_stmt *rows, struct stored_result *results)
+{
+    size_t count = 0;
+    while (db_next(db, rows))
+        results[count++] = (struct stored_result){
+            sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
+            (enum test_status)sqlite3_column_int(rows, 2), (unsigned)sqlite3_column_int(rows, 3)};
+    return count;
+}
+
+size_t sample_results(struct db *db, const struct sample *sample, int64_t after,
+                      struct stored_result *results, size_t capacity)
+{
+    sqlite3_stmt *rows =
+        db_query(db, RESULTS " WHERE attempt_id = ? AND test_id > ? ORDER BY test_id LIMIT ?",
+                 SQL_VALUES(SQL_INT(sample->attempt_id), SQL_INT(after), SQL_INT(capacity)));
+    return read_results(db, rows, results);
+}
+
+size_t sample_slowest(struct db *db, const struct sample *sample, struct stored_result *results,
+                      size_t capacity)
+{
+    sqlite3_stmt *rows = db_query(db,
+                                  RESULTS " WHERE attempt_id = ? AND microseconds > 0"
+                                          "  AND NOT marks & 65" /* unnamed or uncounted */
+                                          " ORDER BY microseconds DESC, test_id LIMIT ?",
+                                  SQL_VALUES(SQL_INT(sample->attempt_id), SQL_INT(capacity)));
+    return read_results(db, rows, results);
+}

@@ -1,0 +1,48 @@
+/* Tokens, what they own, and the audit log. Writes add to the store's current batch. */
+#pragma once
+
+#include "server/db/store.h"
+
+/* What does not apply is 0 or NULL. */
+struct stored_token {
+    const char *name;
+    const char *digest;
+    const char *role;
+    int64_t host_id;
+    int64_t expires_at;
+    const char *project;
+    const char *enrolled_by;
+    int64_t created_at;
+};
+
+/* Before the first commit: drops the tokens that have expired, and reports the rest. */
+bool store_load_tokens(struct store *store, int64_t now,
+                       void (*found)(const struct stored_token *token, void *context),
+                       void *context, struct error *error);
+void store_save_token(struct store *store, const struct stored_token *token);
+void store_remove_token(struct store *store, const char *name);
+
+void store_grant_source(struct store *store, const char *source, const char *project);
+/* For a bundle that is gone. */
+void store_revoke_source(struct store *store, const char *source);
+
+struct audit_entry {
+    int64_t at;
+    const char *token;
+    const char *role;
+    bool browser;
+    const char *address;
+    const char *method;
+    const char *path;
+    const char *project; /* or NULL */
+    const char *detail;  /* or NULL */
+};
+
+void store_add_audit(struct store *store, const struct audit_entry *entry);
+
+/* id, project -> an object if the run or job with that id is the project's */
+store_query query_owned_run;
+/* key, project -> an object if the project has uploaded the source with that digest */
+store_query query_granted_source;
+/* key (a token's name), project, cursor, limit -> {"entries": [...], "next"}, newest first */
+store_query query_audit;
