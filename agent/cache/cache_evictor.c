@@ -3,62 +3,62 @@
 #include "common/os/clock.h"
 #include "common/util/units.h"
 
-#define SHORTEST_REST 250
-#define LONGEST_REST MINUTE
-#define REST_PER_WORK 20
+#define MIN_PAUSE 250
+#define MAX_PAUSE MINUTE
+#define PAUSE_TO_WORK_RATIO 20
 
-static void trim(void *context)
+static void evict(void *context)
 {
-    struct cache_evictor *trimmer = context;
-    int64_t cap = trimmer->lru_dir.cap;
-    trimmer->lru_dir.cap = trimmer->emptying ? 0 : cap;
-    if (job_user_impersonate(trimmer->user, &(struct error){0})) {
-        lru_dir_evict(&trimmer->lru_dir);
-        job_user_restore(trimmer->user);
+    struct cache_evictor *evictor = context;
+    int64_t cap = evictor->lru_dir.cap;
+    evictor->lru_dir.cap = evictor->emptying ? 0 : cap;
+    if (job_user_impersonate(evictor->user, &(struct error){0})) {
+        lru_dir_evict(&evictor->lru_dir);
+        job_user_restore(evictor->user);
     }
-    trimmer->lru_dir.cap = cap;
+    evictor->lru_dir.cap = cap;
 }
 
-static void on_rested(void *context)
+static void on_pause_ended(void *context)
 {
-    struct cache_evictor *trimmer = context;
-    trimmer->busy = false;
-    if (trimmer->wanted)
-        cache_evictor_request(trimmer);
+    struct cache_evictor *evictor = context;
+    evictor->busy = false;
+    if (evictor->requested)
+        cache_evictor_request(evictor);
 }
 
-static void on_trimmed(void *context)
+static void on_evicted(void *context)
 {
-    struct cache_evictor *trimmer = context;
-    trimmer->emptying = false;
-    if (trimmer->lru_dir.stopping)
+    struct cache_evictor *evictor = context;
+    evictor->emptying = false;
+    if (evictor->lru_dir.stopping)
         return;
-    int64_t rest = SHORTEST_REST + REST_PER_WORK * (clock_monotonic() - trimmer->started);
-    if (!trimmer->timer)
-        trimmer->timer = timer_open(trimmer->loop, on_rested, trimmer);
-    timer_start(trimmer->timer, rest < LONGEST_REST ? rest : LONGEST_REST);
+    int64_t delay = MIN_PAUSE + PAUSE_TO_WORK_RATIO * (clock_monotonic() - evictor->started);
+    if (!evictor->timer)
+        evictor->timer = timer_open(evictor->loop, on_pause_ended, evictor);
+    timer_start(evictor->timer, delay < MAX_PAUSE ? delay : MAX_PAUSE);
 }
 
-void cache_evictor_request(struct cache_evictor *trimmer)
+void cache_evictor_request(struct cache_evictor *evictor)
 {
-    trimmer->wanted = trimmer->busy;
-    if (trimmer->busy || trimmer->lru_dir.stopping)
+    evictor->requested = evictor->busy;
+    if (evictor->busy || evictor->lru_dir.stopping)
         return;
-    trimmer->busy = true;
-    trimmer->started = clock_monotonic();
-    loop_run_task(trimmer->loop, trim, on_trimmed, trimmer);
+    evictor->busy = true;
+    evictor->started = clock_monotonic();
+    loop_run_task(evictor->loop, evict, on_evicted, evictor);
 }
 
-void cache_evictor_evict_all(struct cache_evictor *trimmer)
+void cache_evictor_evict_all(struct cache_evictor *evictor)
 {
-    if (trimmer->busy)
+    if (evictor->busy)
         return;
-    trimmer->emptying = true;
-    cache_evictor_request(trimmer);
+    evictor->emptying = true;
+    cache_evictor_request(evictor);
 }
 
-void cache_evictor_stop(struct cache_evictor *trimmer)
+void cache_evictor_stop(struct cache_evictor *evictor)
 {
-    trimmer->lru_dir.stopping = true;
-    timer_close(&trimmer->timer);
+    evictor->lru_dir.stopping = true;
+    timer_close(&evictor->timer);
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/cache/shortage.h"
-#include "agent/exec/resources/disk_usage.h"
+#include "agent/cache/disk_state.h"
 #include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"

@@ -18,13 +18,13 @@
 
 struct item {
     const char *name;
-    bool is_folder;
-    bool condemned;
+    bool is_dir;
+    bool is_evicting;
     struct timespec used;
     int64_t size;
 };
 
-static struct path lock_of(const char *entry)
+static struct path lock_path(const char *entry)
 {
     struct path lock;
     const char *name = path_basename(entry);
@@ -34,7 +34,7 @@ static struct path lock_of(const char *entry)
 
 static int open_lock(const char *entry)
 {
-    return open(lock_of(entry).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return open(lock_path(entry).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
 static bool wait_for_lock(int fd, int operation)
@@ -46,17 +46,17 @@ static bool wait_for_lock(int fd, int operation)
     return true;
 }
 
-int lru_dir_lock(const char *entry, enum lru_dir_lock hold, struct error *error)
+int lru_dir_lock(const char *entry, enum lru_lock_mode mode, struct error *error)
 {
-    char *folder = path_parent(entry);
-    int fd = file_make_dirs(folder, error) ? open_lock(entry) : -1;
-    bool ok = (fd >= 0 && wait_for_lock(fd, hold == LRU_LOCK_EXCLUSIVE ? LOCK_EX : LOCK_SH)) ||
+    char *parent = path_parent(entry);
+    int fd = file_make_dirs(parent, error) ? open_lock(entry) : -1;
+    bool ok = (fd >= 0 && wait_for_lock(fd, mode == LRU_LOCK_EXCLUSIVE ? LOCK_EX : LOCK_SH)) ||
               error_errno(error, "cannot lock %s", entry);
     if (ok && file_make_dirs(entry, error))
         futimens(fd, NULL);
     else
         file_close(&fd);
-    free(folder);
+    free(parent);
     return fd;
 }
 
@@ -69,10 +69,10 @@ void lru_dir_unlock(int *fd)
 
 bool lru_dir_is_evicting(const char *entry)
 {
-    return file_size(lock_of(entry).text) > 0;
+    return file_size(lock_path(entry).text) > 0;
 }
 
-/* ---- Trimming ---- */
+/* ---- Eviction ---- */
 
 struct measurement {
     const struct lru_dir *lru_dir;
@@ -103,20 +103,20 @@ static int compare_times(struct timespec a, struct timespec b)
     return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
 }
 
-static int by_use(const void *a, const void *b)
+static int by_last_use(const void *a, const void *b)
 {
     return compare_times(((const struct item *)a)->used, ((const struct item *)b)->used);
 }
 
-static bool describe(const struct lru_dir *lru_dir, const char *name, struct item *item)
+static bool read_item(const struct lru_dir *lru_dir, const char *name, struct item *item)
 {
     struct path path = path_in(lru_dir->dir, name);
     struct stat status;
     if (name[0] == '.' || lstat(path.text, &status) != 0)
         return false;
     *item = (struct item){name, S_ISDIR(status.st_mode)};
-    bool has_lock = item->is_folder && stat(lock_of(path.text).text, &status) == 0;
-    item->condemned = has_lock && status.st_size;
+    bool has_lock = item->is_dir && stat(lock_path(path.text).text, &status) == 0;
+    item->is_evicting = has_lock && status.st_size;
     item->used = file_modified(&status);
     const struct item *before = has_lock ? map_get(&lru_dir->sizes, name) : NULL;
     bool unchanged = before && compare_times(before->used, item->used) == 0;
@@ -124,12 +124,12 @@ static bool describe(const struct lru_dir *lru_dir, const char *name, struct ite
     return true;
 }
 
-static void remember(struct lru_dir *lru_dir, const struct item *items, size_t count)
+static void cache_sizes(struct lru_dir *lru_dir, const struct item *items, size_t count)
 {
     map_free(&lru_dir->sizes, free);
     lru_dir->sizes = (struct map){0};
     for (size_t i = 0; i < count; i++) {
-        if (items[i].is_folder) {
+        if (items[i].is_dir) {
             struct item *copy = mem_alloc(sizeof(*copy));
             *copy = (struct item){.used = items[i].used, .size = items[i].size};
             map_put(&lru_dir->sizes, items[i].name, copy);
@@ -137,24 +137,24 @@ static void remember(struct lru_dir *lru_dir, const struct item *items, size_t c
     }
 }
 
-/* A folder is moved aside first, so that its next user neither waits nor finds a part of it. */
-static bool drop(const struct lru_dir *lru_dir, const struct item *item)
+/* A directory is renamed first, so that its next user neither waits nor finds it half removed. */
+static bool evict(const struct lru_dir *lru_dir, const struct item *item)
 {
     struct path path = path_in(lru_dir->dir, item->name);
-    if (!item->is_folder)
+    if (!item->is_dir)
         return unlink(path.text) == 0;
     struct path trash = path_in(lru_dir->dir, TRASH);
     struct error ignored;
     int lock = open_lock(path.text);
-    bool dropped = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0 &&
+    bool evicted = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && ftruncate(lock, 0) == 0 &&
                    (rename(path.text, trash.text) == 0 || file_remove_tree(path.text, &ignored));
     file_close(&lock);
     file_remove_tree(trash.text, &ignored);
-    return dropped;
+    return evicted;
 }
 
-/* Holds can overlap without end, and an entry that is never free could grow without end. */
-static void condemn(const struct lru_dir *lru_dir, const struct item *item)
+/* If jobs keep overlapping, an entry is never unlocked and could grow without limit. */
+static void mark_for_eviction(const struct lru_dir *lru_dir, const struct item *item)
 {
     int lock = open_lock(path_in(lru_dir->dir, item->name).text);
     if (lock >= 0)
@@ -162,27 +162,27 @@ static void condemn(const struct lru_dir *lru_dir, const struct item *item)
     file_close(&lock);
 }
 
-static void make_room(const struct lru_dir *lru_dir, struct item *items, size_t count)
+static void evict_to_cap(const struct lru_dir *lru_dir, struct item *items, size_t count)
 {
     int64_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        /* One that is too large by itself goes in any case, so no other need go for its sake. */
-        bool must_go = items[i].condemned || items[i].size > lru_dir->cap;
-        if (must_go && !drop(lru_dir, &items[i]) && items[i].is_folder)
-            condemn(lru_dir, &items[i]);
-        items[i].size = must_go ? 0 : items[i].size;
+        /* An entry that exceeds the cap by itself is always evicted, so it displaces no other. */
+        bool must_evict = items[i].is_evicting || items[i].size > lru_dir->cap;
+        if (must_evict && !evict(lru_dir, &items[i]) && items[i].is_dir)
+            mark_for_eviction(lru_dir, &items[i]);
+        items[i].size = must_evict ? 0 : items[i].size;
         total += items[i].size;
     }
-    qsort(items, count, sizeof(*items), by_use);
+    qsort(items, count, sizeof(*items), by_last_use);
     for (size_t i = 0; i < count && total > lru_dir->cap && !lru_dir->stopping; i++) {
-        if (items[i].size && drop(lru_dir, &items[i])) {
+        if (items[i].size && evict(lru_dir, &items[i])) {
             total -= items[i].size;
             items[i].size = 0;
         }
     }
     for (size_t i = 0; i < count && total > lru_dir->cap && !lru_dir->stopping; i++) {
-        if (items[i].size && items[i].is_folder)
-            condemn(lru_dir, &items[i]);
+        if (items[i].size && items[i].is_dir)
+            mark_for_eviction(lru_dir, &items[i]);
         total -= items[i].size;
     }
 }
@@ -196,10 +196,10 @@ void lru_dir_evict(struct lru_dir *lru_dir)
     struct item *items = mem_alloc((names.count + 1) * sizeof(*items));
     size_t count = 0;
     for (size_t i = 0; i < names.count; i++)
-        count += describe(lru_dir, names.items[i], &items[count]);
-    remember(lru_dir, items, count);
+        count += read_item(lru_dir, names.items[i], &items[count]);
+    cache_sizes(lru_dir, items, count);
     if (!lru_dir->stopping)
-        make_room(lru_dir, items, count);
+        evict_to_cap(lru_dir, items, count);
     free(items);
     strings_free(&names);
 }

@@ -1,9 +1,11 @@
 /*
- * A folder whose entries are kept for reuse under a cap: bundles, caches or git mirrors. An entry
- * is dropped whole, since no tool expects to find half of its cache, and never while it is held.
+ * A directory of cached entries, such as bundles, job caches or git mirrors, with
+ * least-recently-used eviction. An entry is evicted as a whole, because tools do not expect to find
+ * half of a cache, and never while it is locked.
  *
- * Beside an entry that is a folder lies ".NAME.lock". Its lock is the hold, its time is the last
- * use, and it is not empty while the entry is to be dropped as soon as it is free.
+ * Each entry that is a directory has a sibling file ".NAME.lock". Users of the entry flock() that
+ * file, and its modification time is the entry's last use. If the file is not empty, the entry is
+ * to be evicted as soon as it is unlocked.
  */
 #pragma once
 
@@ -12,23 +14,23 @@
 #include "common/util/error.h"
 #include "common/util/map.h"
 
-enum lru_dir_lock { LRU_LOCK_SHARED, LRU_LOCK_EXCLUSIVE };
+enum lru_lock_mode { LRU_LOCK_SHARED, LRU_LOCK_EXCLUSIVE };
 
-/* Waits for the hold, and creates the entry if need be. Returns a descriptor, or -1. */
-int lru_dir_lock(const char *entry, enum lru_dir_lock hold, struct error *error);
-/* Sets *fd to -1, which it may be already. */
+/* Waits for the lock, and creates the entry if it is missing. Returns a descriptor, or -1. */
+int lru_dir_lock(const char *entry, enum lru_lock_mode mode, struct error *error);
+/* Unlocks the entry and sets *fd to -1. It may already be -1. */
 void lru_dir_unlock(int *fd);
-/* Whether a newcomer should stay away, so that the entry's holders can run out. */
+/* Returns whether the entry is waiting to be evicted, in which case new jobs must not lock it. */
 bool lru_dir_is_evicting(const char *entry);
 
-/* Start with folder and cap. */
+/* Set dir and cap, and zero the rest. */
 struct lru_dir {
     char *dir;
     int64_t cap;
-    atomic_bool stopping; /* set from any thread to cut a trim short */
-    struct map sizes;     /* by name, so that only what was used since is measured again */
+    atomic_bool stopping; /* any thread may set this to interrupt an eviction */
+    struct map sizes;     /* cached by name, so that unused entries are not measured again */
 };
 
-/* Drops what was used longest ago until the rest fits. Blocks; one thread at a time. */
+/* Evicts the least recently used entries until the rest fit. It blocks, and is not thread-safe. */
 void lru_dir_evict(struct lru_dir *lru_dir);
 void lru_dir_free(struct lru_dir *lru_dir);

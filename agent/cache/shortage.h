@@ -1,7 +1,8 @@
 /*
- * Tells the agent and its supervisors that one of them has found a shared resource exhausted, since
- * a shortage can be over before each has sampled it. Each resource has a marker file in the agent's
- * data directory. Only its modification time changes, which is possible on a full disk.
+ * Lets the agent and its supervisors tell each other that a shared resource has run out, because a
+ * shortage can end before each of them has sampled it. Each resource has a marker file in the
+ * agent's data directory. Only the file's modification time changes, which works even on a full
+ * disk.
  */
 #pragma once
 
@@ -10,11 +11,14 @@
 
 #include "common/util/error.h"
 
-/* The first two equal those of enum disk_resource. */
+/* The first two values equal those of enum disk_resource. */
 enum resource { RESOURCE_BYTES, RESOURCE_INODES, RESOURCE_PROCESSES, RESOURCE_COUNT };
 
 bool shortage_create_markers(const char *data_directory, struct error *error);
 void shortage_announce(const char *data_directory, enum resource resource);
-/* Whether it has been announced since the call that set *seen. The first call only sets that. */
+/*
+ * Returns whether there was an announcement since *seen, and updates it. A zeroed *seen gives
+ * false.
+ */
 bool shortage_was_announced(const char *data_directory, enum resource resource,
                             struct timespec *seen);

@@ -12,10 +12,10 @@ void capped_log_start(struct capped_log *log, int fd, int64_t cap)
 {
     int64_t tail = cap / 4 < MIB ? cap / 4 : MIB;
     *log = (struct capped_log){.fd = fd, .head_limit = cap - tail, .tail_limit = (size_t)tail};
-    checksum_start(&log->summer);
+    checksum_start(&log->checksum);
 }
 
-static void put(struct capped_log *log, const char *bytes, size_t length)
+static void write_to_file(struct capped_log *log, const char *bytes, size_t length)
 {
     if (log->failure)
         return;
@@ -23,7 +23,7 @@ static void put(struct capped_log *log, const char *bytes, size_t length)
         log->failure = errno;
         return;
     }
-    checksum_add(&log->summer, bytes, length);
+    checksum_add(&log->checksum, bytes, length);
     log->length += (int64_t)length;
 }
 
@@ -38,7 +38,7 @@ void capped_log_write(struct capped_log *log, const char *bytes, size_t length)
 {
     int64_t room = log->head_limit - log->length;
     size_t head = (int64_t)length < room ? length : (size_t)room;
-    put(log, bytes, head);
+    write_to_file(log, bytes, head);
     if (head == length)
         return;
     buffer_append(&log->tail, bytes + head, length - head);
@@ -53,10 +53,10 @@ struct checksum capped_log_finish(struct capped_log *log)
         char *notice = mem_printf(
             "\n[ci-farm: the log passed its cap of %s; %" PRId64 " bytes were dropped here]\n",
             units_size(log->head_limit + (int64_t)log->tail_limit).text, log->dropped);
-        put(log, notice, strlen(notice));
+        write_to_file(log, notice, strlen(notice));
         free(notice);
     }
-    put(log, buffer_text(&log->tail), log->tail.length);
+    write_to_file(log, buffer_text(&log->tail), log->tail.length);
     buffer_free(&log->tail);
-    return checksum_finish(&log->summer);
+    return checksum_finish(&log->checksum);
 }

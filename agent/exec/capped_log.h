@@ -1,4 +1,6 @@
-/* The supervisor's log file: every byte up to a cap, and past it the start, a notice and the end.
+/*
+ * Writes a job's log file. If the log exceeds its cap, the file keeps the start and the end, with a
+ * notice in place of the middle.
  */
 #pragma once
 
@@ -6,10 +8,10 @@
 #include "common/util/checksum.h"
 
 struct capped_log {
-    struct checksum_state summer;
+    struct checksum_state checksum;
     int fd;
-    int64_t length;     /* in the file */
-    int64_t head_limit; /* what is past this waits in tail, until the end is known */
+    int64_t length;     /* the bytes written to the file so far */
+    int64_t head_limit; /* later bytes are buffered in tail until the log ends */
     size_t tail_limit;
     struct buffer tail;
     int64_t dropped;
@@ -18,5 +20,5 @@ struct capped_log {
 
 void capped_log_start(struct capped_log *log, int fd, int64_t cap);
 void capped_log_write(struct capped_log *log, const char *bytes, size_t length);
-/* Writes what was held back, and returns the checksum of the file. */
+/* Writes the buffered tail, and returns the checksum of the file. */
 struct checksum capped_log_finish(struct capped_log *log);

@@ -8,5 +8,5 @@
 #include "common/util/error.h"
 
 bool commit_file_write(const char *spool, const char *commit, struct error *error);
-/* Leaves commit unchanged and returns false if the spool names no commit. */
+/* Returns false, and leaves commit unchanged, if the spool names no commit. */
 bool commit_file_read(const char *spool, char commit[COMMIT_ID_SIZE]);

@@ -3,15 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/job/plan.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/vec.h"
 
 /* The job can write to its temporary directory under any user. */
-#define MARKER "tmp/.ci-farm-stopped-early"
+#define MARKER WORKSPACE_TMP "/.ci-farm-stopped-early"
 
-/* A pending `exit` is no further work. One is appended, so that the DEBUG trap always runs. */
+/* An `exit` does not count as a skipped command. One is appended, so the DEBUG trap always runs. */
 #define TRAPS                                                                                      \
     "ci_farm_stop() { trap - DEBUG; case $BASH_COMMAND in exit | exit\\ *) ;;"                     \
     " *) : >| '%s' ;; esac; exit \"$ci_farm_status\"; }; set -E;"                                  \

@@ -11,9 +11,11 @@
 
 #include <stdbool.h>
 
-/* Returns a copy of a bash script that has the traps and the same line numbers. The caller frees
- * it. */
+/*
+ * Returns a copy of a bash script with the traps added and the same line numbers. The caller frees
+ * it.
+ */
 char *early_stop_instrument(const char *script, const char *workspace);
 
-/* Returns whether the script that ran in this workspace left commands out. */
+/* Returns whether the script that ran in this workspace skipped commands after a failure. */
 bool early_stop_happened(const char *workspace);

@@ -16,13 +16,13 @@ bool results_file_checksum(const char *spool, struct checksum *checksum)
     if (fd < 0 && errno != ENOENT)
         return false;
     char block[BLOCK_SIZE];
-    struct checksum_state summer;
+    struct checksum_state state;
     ssize_t count = 0;
-    checksum_start(&summer);
+    checksum_start(&state);
     while (fd >= 0 && (count = read(fd, block, sizeof(block))) > 0)
-        checksum_add(&summer, block, (size_t)count);
+        checksum_add(&state, block, (size_t)count);
     file_close(&fd);
-    *checksum = checksum_finish(&summer);
+    *checksum = checksum_finish(&state);
     return count == 0;
 }
 

@@ -17,7 +17,7 @@
 static const char *const SHELLS_WITH_PIPEFAIL[] = {"bash", "zsh", "ksh", "ksh93", "mksh", NULL};
 static const char *const SHELLS_WITHOUT_PIPEFAIL[] = {"sh", "dash", "ash", "csh", "tcsh", NULL};
 
-/* An absolute path, since a job may set its own PATH. NULL if the host has no bash. */
+/* Returns an absolute path, because a job may set its own PATH, or NULL if there is no bash. */
 static char *find_bash(void)
 {
     if (access("/bin/bash", X_OK) == 0)
@@ -35,7 +35,7 @@ static char *find_bash(void)
     return found;
 }
 
-/* The options with which a shell stops at a failed command. Other programs get none. */
+/* Adds the options that make a shell stop at a failed command. Other programs get none. */
 static void add_error_options(struct strings *argv, const char *program)
 {
     if (text_index(SHELLS_WITH_PIPEFAIL, path_basename(program)) >= 0)
@@ -102,7 +102,7 @@ static size_t add_env_prefix(struct strings *argv, const struct strings *words)
     return at < words->count ? at : 0;
 }
 
-/* words are those of a #! line. Its own options come last, so that `+e` overrides ours. */
+/* Adds the interpreter from a #! line. The line's own options come last, so `+e` overrides ours. */
 static void add_interpreter(struct strings *argv, const struct strings *words)
 {
     size_t at = add_env_prefix(argv, words);
@@ -124,7 +124,7 @@ static void add_interpreter(struct strings *argv, const struct strings *words)
     free(bash);
 }
 
-/* A copy without a byte-order mark, and with LF for each CRLF if the first line ends with one. */
+/* Returns a copy without a byte-order mark. If the first line ends with CRLF, all become LF. */
 static char *normalize(const char *script)
 {
     script = text_skip_bom(script);

@@ -15,5 +15,5 @@ void script_add_default_shell(struct strings *argv);
  */
 bool script_plan_command(struct plan *plan, const char *script, struct error *error);
 
-/* Whether the first word of plan->command is the interpreter of such a file. */
+/* Returns whether plan->command is an interpreter that runs such a file. */
 bool script_runs_from_file(const struct plan *plan);

@@ -13,5 +13,8 @@ enum spool_owner { SPOOL_SUPERVISOR, SPOOL_LAUNCHER, SPOOL_OWNER_COUNT };
 
 /* Returns a descriptor that registers this process until it is closed, or -1. */
 int spool_owner_register(int spool_fd, enum spool_owner role);
-/* 0 if no process has that role. An owner must not call it, since that would release its lock. */
+/*
+ * Returns 0 if no process has that role. An owner must not call this, because closing any
+ * descriptor of the file would release its lock.
+ */
 pid_t spool_owner_find(const char *spool, enum spool_owner role);

@@ -10,20 +10,20 @@
 #include "common/util/text.h"
 
 #define MASK "***"
-#define SHORTEST_REMNANT 4
+#define SHORTEST_FRAGMENT 4
 #define BYTE_VALUES (UCHAR_MAX + 1)
 
 struct masker {
     enum masker_mode mode;
     struct strings texts, base64_texts;
-    struct secret_pattern *patterns; /* they point into those */
+    struct secret_pattern *patterns; /* these point into texts and base64_texts */
     size_t pattern_count;
     struct vec by_first_byte[BYTE_VALUES];
-    /* The first two bytes of every possible match, which rule out nearly all positions. */
+    /* A table of the first two bytes of every possible match, which rules out most positions. */
     bool may_start[BYTE_VALUES][BYTE_VALUES];
-    struct buffer held;
-    size_t covered; /* how much of held a mask stands for already */
-    size_t column;  /* the characters of base64 directly before held */
+    struct buffer pending;
+    size_t covered; /* how many bytes of pending belong to a mask that was already written */
+    size_t column;  /* the number of base64 characters directly before pending */
 };
 
 static void index_pattern(struct masker *masker, struct secret_pattern *pattern)
@@ -89,26 +89,26 @@ void masker_close(struct masker *masker)
     free(masker->patterns);
     strings_free(&masker->texts);
     strings_free(&masker->base64_texts);
-    buffer_free(&masker->held);
+    buffer_free(&masker->pending);
     free(masker);
 }
 
 /* ---- Matching ---- */
 
-/* How many characters of base64 come directly before that position, as far as it matters. */
+/* Counts the base64 characters directly before that position, up to the wrap column. */
 static size_t column_at(const struct masker *masker, size_t at)
 {
     size_t count = 0;
     while (count < at && count < SECRET_MATCH_WRAP_COLUMN &&
-           secret_match_is_base64(masker->held.data[at - count - 1]))
+           secret_match_is_base64(masker->pending.data[at - count - 1]))
         count++;
     return count == at ? count + masker->column : count;
 }
 
 static long longest_match(const struct masker *masker, size_t at, bool at_end)
 {
-    const unsigned char *bytes = (const unsigned char *)masker->held.data + at;
-    size_t available = masker->held.length - at;
+    const unsigned char *bytes = (const unsigned char *)masker->pending.data + at;
+    size_t available = masker->pending.length - at;
     if (available > 1 && !masker->may_start[bytes[0]][bytes[1]])
         return SECRET_NO_MATCH;
     struct secret_input input = {(const char *)bytes, available, at_end, masker->mode == MASKER_XML,
@@ -124,12 +124,12 @@ static long longest_match(const struct masker *masker, size_t at, bool at_end)
     return longest;
 }
 
-/* Every position is tried, also within a match, so that secrets which overlap vanish together. */
+/* Every position is tried, even inside a match, so that overlapping secrets are all masked. */
 static bool release(struct masker *masker, bool at_end, struct buffer *out)
 {
-    const char *bytes = buffer_text(&masker->held);
-    size_t length = masker->held.length;
-    size_t done = masker->covered; /* up to here, all is copied or masked */
+    const char *bytes = buffer_text(&masker->pending);
+    size_t length = masker->pending.length;
+    size_t done = masker->covered; /* everything before this has been copied or masked */
     size_t at = 0;
     bool masked = false;
     for (; at < length; at++) {
@@ -148,13 +148,13 @@ static bool release(struct masker *masker, bool at_end, struct buffer *out)
         buffer_append(out, bytes + done, at - done);
     masker->covered = done > at ? done - at : 0;
     masker->column = at_end ? 0 : column_at(masker, at);
-    buffer_drop_front(&masker->held, at);
+    buffer_drop_front(&masker->pending, at);
     return masked;
 }
 
 bool masker_write(struct masker *masker, const char *bytes, size_t length, struct buffer *out)
 {
-    buffer_append(&masker->held, bytes, length);
+    buffer_append(&masker->pending, bytes, length);
     return release(masker, false, out);
 }
 
@@ -168,19 +168,22 @@ void masker_clean(struct masker *masker, char **text)
     if (!masker || !*text)
         return;
     struct buffer out = {0};
-    buffer_add(&masker->held, *text);
+    buffer_add(&masker->pending, *text);
     release(masker, true, &out);
     free(*text);
     *text = buffer_take(&out);
 }
 
-/* ---- What a cut leaves of a secret ---- */
+/* ---- Partial secrets in truncated text ---- */
 
-/* The length of the longest start of a secret that ends the text, or end of one that starts it. */
-static size_t measure_remnant(const struct masker *masker, const char *text, size_t length,
-                              bool ends_text)
+/*
+ * Returns the length of the longest prefix of a secret that ends the text, if ends_text is true, or
+ * else of the longest suffix of a secret that starts it.
+ */
+static size_t measure_fragment(const struct masker *masker, const char *text, size_t length,
+                               bool ends_text)
 {
-    size_t longest = SHORTEST_REMNANT - 1;
+    size_t longest = SHORTEST_FRAGMENT - 1;
     for (size_t i = 0; i < masker->pattern_count; i++) {
         const char *pattern = masker->patterns[i].text;
         size_t whole = strlen(pattern);
@@ -190,14 +193,14 @@ static size_t measure_remnant(const struct masker *masker, const char *text, siz
                 longest = part;
         }
     }
-    return longest < SHORTEST_REMNANT ? 0 : longest;
+    return longest < SHORTEST_FRAGMENT ? 0 : longest;
 }
 
 static void add_between_cuts(const struct masker *masker, const char *text, size_t length,
                              bool cut_before, bool cut_after, struct buffer *out)
 {
-    size_t head = cut_before ? measure_remnant(masker, text, length, false) : 0;
-    size_t tail = cut_after ? measure_remnant(masker, text + head, length - head, true) : 0;
+    size_t head = cut_before ? measure_fragment(masker, text, length, false) : 0;
+    size_t tail = cut_after ? measure_fragment(masker, text + head, length - head, true) : 0;
     buffer_add(out, head ? MASK : "");
     buffer_append(out, text + head, length - head - tail);
     buffer_add(out, tail ? MASK : "");

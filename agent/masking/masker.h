@@ -1,10 +1,9 @@
 /*
- * Replaces secrets with "***" in a stream of bytes. How the stream is cut into pieces makes no
- * difference, and all that it ever holds back is an end that may turn out to start a secret.
+ * Replaces secrets with "***" in a stream of bytes. The result does not depend on how the stream is
+ * split into writes. The masker buffers only trailing bytes that could be the start of a secret.
  *
- * It knows each secret's values (secret_values.h) in their escaped and base64 forms
- * (secret_encodings.h), and matches those through percent-encoding and line wrapping
- * (secret_match.h).
+ * secret_values.h chooses the texts to look for, secret_encodings.h adds their escaped and base64
+ * forms, and secret_match.h matches those even if they are percent-encoded or wrapped across lines.
  */
 #pragma once
 
@@ -13,25 +12,27 @@
 
 enum masker_mode {
     MASKER_PLAIN,
-    MASKER_XML, /* also where any of a secret's characters is written as a reference */
+    MASKER_XML, /* also matches characters that are written as XML references */
 };
 
-/* secrets is an object of strings, or NULL. Returns NULL if there is nothing to mask. */
+/* Masks the values in secrets, which may be NULL. Returns NULL if there is nothing to mask. */
 struct masker *masker_open(const struct env *secrets, enum masker_mode mode);
-/* For a caller that only asks whether a file holds a secret; see secret_values_to_detect(). */
+/* Opens a masker for testing whether a file contains a secret; see secret_values_to_detect(). */
 struct masker *masker_open_detector(const struct env *secrets);
-/* NULL is ignored. */
+/* Accepts NULL. */
 void masker_close(struct masker *masker);
 
-/* Both add to out what is now certain, and return whether they masked anything. */
+/* Appends to out the bytes that are safe to release. Returns whether it masked anything. */
 bool masker_write(struct masker *masker, const char *bytes, size_t length, struct buffer *out);
-/* Ends the stream. The next write starts another. */
+/* Ends the stream and releases the rest in the same way. The next write starts a new stream. */
 bool masker_finish(struct masker *masker, struct buffer *out);
 
-/* Between streams: replaces *text with a masked copy. It may be NULL, and so may masker. */
+/*
+ * Replaces *text with a masked copy. Either may be NULL. Do not call it in the middle of a stream.
+ */
 void masker_clean(struct masker *masker, char **text);
 /*
- * The same for a text that may have been shortened: also masks what is left of a secret on either
- * side of "..." or a line "[...]", and at the end if that may be a cut too.
+ * Does the same for a text that may have been truncated. It also masks a partial secret on either
+ * side of "..." or of a line "[...]", and at the end of the text if may_end_early is true.
  */
 void masker_clean_shortened(struct masker *masker, char **text, bool may_end_early);

@@ -13,42 +13,42 @@
 #define SHORTEST_BASE64 7
 
 struct style {
-    const char *quotes;  /* which, like the backslash, get one before them */
-    const char *numeral; /* the format of a character that is written by its number */
+    const char *quotes; /* these characters, and the backslash, get a backslash before them */
+    const char *number_format; /* for a character that is written as a number */
     enum { NUMBERS_CONTROLS, NUMBERS_BYTES, NUMBERS_UTF16, NUMBERS_CODE_POINTS } numbers;
-    const char *markup; /* which is written by its number too */
+    const char *markup; /* these characters are also written as numbers */
 };
 
-/* The first two are also tried on top of the others. */
+/* The first OUTER_STYLES are also applied to the output of every style. */
 static const struct style STYLES[] = {
-    {"\"", "\\u%04x", NUMBERS_CONTROLS, ""},    /* JSON */
-    {"'", "\\x%02x", NUMBERS_CONTROLS, ""},     /* Python's repr */
-    {"", "\\x%02x", NUMBERS_CONTROLS, ""},      /* the same, between the other quotes */
-    {"'", "\\x%02x", NUMBERS_BYTES, ""},        /* Python's bytes */
-    {"", "\\x%02x", NUMBERS_BYTES, ""},         /* likewise */
-    {"\"", "\\x%02X", NUMBERS_BYTES, ""},       /* GoogleTest */
-    {"\"", "\\u%04x", NUMBERS_UTF16, ""},       /* Python's JSON */
-    {"\"", "\\u%04x", NUMBERS_CONTROLS, "<>&"}, /* Go's */
-    {"", "\\x%02x", NUMBERS_CODE_POINTS, ""},   /* pytest's parameters */
-    {"'", "\\x%02x", NUMBERS_CODE_POINTS, ""},  /* Python's ascii() */
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, ""},                    /* JSON */
+    {"'", "\\x%02x", NUMBERS_CONTROLS, ""},                     /* Python's repr */
+    {"", "\\x%02x", NUMBERS_CONTROLS, ""},                      /* the same, in double quotes */
+    {"'", "\\x%02x", NUMBERS_BYTES, ""},                        /* Python's bytes */
+    {"", "\\x%02x", NUMBERS_BYTES, ""},                         /* the same, in double quotes */
+    {"\"", "\\x%02X", NUMBERS_BYTES, ""},                       /* GoogleTest */
+    {"\"", "\\u%04x", NUMBERS_UTF16, ""},                       /* Python's JSON */
+    {"\"", "\\u%04x", NUMBERS_CONTROLS, "<>&"},                 /* Go's */
+    {"", "\\x%02x", NUMBERS_CODE_POINTS, ""},                   /* pytest's parameters */
+    {"'", "\\x%02x", NUMBERS_CODE_POINTS, ""},                  /* Python's ascii() */
     {" !\"$&'()*,;<>?[]^`{|}", "\\%03o", NUMBERS_CONTROLS, ""}, /* bash's printf %q */
 };
 #define OUTER_STYLES 2
 
-static void add_code(struct buffer *out, const struct style *style, const char *bytes,
-                     size_t length)
+static void add_code_point(struct buffer *out, const struct style *style, const char *bytes,
+                           size_t length)
 {
     unsigned code = (unsigned char)*bytes & (0x7fU >> length);
     for (size_t i = 1; i < length; i++)
         code = code << 6 | ((unsigned char)bytes[i] & 0x3f);
-    const char *numeral = style->numeral;
+    const char *number_format = style->number_format;
     if (style->numbers == NUMBERS_CODE_POINTS && code > 0xff) {
-        numeral = code >= FIRST_WIDE_CODE ? "\\U%08x" : "\\u%04x";
+        number_format = code >= FIRST_WIDE_CODE ? "\\U%08x" : "\\u%04x";
     } else if (code >= FIRST_WIDE_CODE) {
-        buffer_printf(out, numeral, FIRST_SURROGATE + ((code - FIRST_WIDE_CODE) >> 10));
+        buffer_printf(out, number_format, FIRST_SURROGATE + ((code - FIRST_WIDE_CODE) >> 10));
         code = SECOND_SURROGATE + (code & 0x3ff);
     }
-    buffer_printf(out, numeral, code);
+    buffer_printf(out, number_format, code);
 }
 
 static char *escape(const char *text, const struct style *style)
@@ -62,14 +62,14 @@ static char *escape(const char *text, const struct style *style)
                           ? text_char_length(at, (size_t)(end - at))
                           : 0;
         if (wide)
-            add_code(&out, style, at, wide);
+            add_code_point(&out, style, at, wide);
         else if (control)
             buffer_printf(&out, "\\%c", "tnr"[control - controls]);
         else if (byte == '\\' || strchr(style->quotes, byte))
             buffer_printf(&out, "\\%c", byte);
         else if (byte < ' ' || strchr(style->markup, byte) ||
                  (byte >= 0x7f && style->numbers == NUMBERS_BYTES))
-            buffer_printf(&out, style->numeral, byte);
+            buffer_printf(&out, style->number_format, byte);
         else
             buffer_add_char(&out, *at);
         at += wide ? wide : 1;
@@ -77,7 +77,7 @@ static char *escape(const char *text, const struct style *style)
     return buffer_take(&out);
 }
 
-/* As `set -x` shows a word. */
+/* Quotes the text as `set -x` does. */
 static char *quote_for_shell(const char *text)
 {
     struct strings parts = {0};
@@ -87,31 +87,31 @@ static char *quote_for_shell(const char *text)
     return quoted;
 }
 
-static void take(struct strings *spellings, char *spelling)
+static void add_unique(struct strings *encodings, char *encoding)
 {
-    if (strings_contain(spellings, spelling))
-        free(spelling);
+    if (strings_contain(encodings, encoding))
+        free(encoding);
     else
-        strings_take(spellings, spelling);
+        strings_take(encodings, encoding);
 }
 
-void secret_encodings_add(struct strings *spellings, const char *text)
+void secret_encodings_add(struct strings *encodings, const char *text)
 {
-    struct strings own = {0}; /* apart, or a secret of many lines would cost their square */
-    take(&own, mem_strdup(text));
-    take(&own, quote_for_shell(text));
+    struct strings own = {0}; /* a separate list keeps deduplication from being quadratic */
+    add_unique(&own, mem_strdup(text));
+    add_unique(&own, quote_for_shell(text));
     for (size_t i = 0; i < ARRAY_SIZE(STYLES); i++) {
         char *once = escape(text, &STYLES[i]);
         for (size_t j = 0; j < OUTER_STYLES; j++)
-            take(&own, escape(once, &STYLES[j]));
-        take(&own, once);
+            add_unique(&own, escape(once, &STYLES[j]));
+        add_unique(&own, once);
     }
     for (size_t i = 0; i < own.count; i++)
-        strings_add(spellings, own.items[i]);
+        strings_add(encodings, own.items[i]);
     strings_free(&own);
 }
 
-/* The text after offset other bytes, and before the suffix. The caller frees the result. */
+/* Encodes `offset` filler bytes, the text and the suffix. The caller frees the result. */
 static char *encode_base64(size_t offset, const char *text, const char *suffix)
 {
     char *plain = mem_printf("%*s%s%s", (int)offset, "", text, suffix);

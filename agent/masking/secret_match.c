@@ -7,7 +7,7 @@
 #include "common/util/text.h"
 
 #define LONGEST_REFERENCE 12 /* "&#x0010FFFF;" */
-/* Of the indentation or prefix, such as CTest's "12: ", before the next line of wrapped base64. */
+/* The longest indentation or prefix, such as CTest's "12: ", on a line of wrapped base64. */
 #define LONGEST_PREFIX 64
 
 /* ---- XML's references ---- */
@@ -22,7 +22,7 @@ static void encode_utf8(unsigned long code, char character[5])
     character[more + 1] = '\0';
 }
 
-/* The code point that "amp" or "#38" stands for, or 0. */
+/* Returns the code point that "amp" or "#38" stands for, or 0. */
 static unsigned long code_of(const char *name)
 {
     static const char *const names[] = {"amp", "lt", "gt", "quot", "apos", NULL};
@@ -71,7 +71,7 @@ static long read_percent(const char *bytes, size_t available, char character[5])
     return *character ? 3 : SECRET_NO_MATCH;
 }
 
-/* The other byte that may stand for the pattern's, or the same one. */
+/* Returns the other byte that may stand for `wanted`, or `wanted` itself if there is none. */
 static char alternative(const struct secret_pattern *pattern, char wanted)
 {
     if (pattern->is_base64)
@@ -79,7 +79,7 @@ static char alternative(const struct secret_pattern *pattern, char wanted)
     return (char)(wanted == ' ' ? '+' : wanted);
 }
 
-/* Matches the input's character at at, and moves *wanted past it. Returns its length. */
+/* Matches the character at offset `at`, and advances *wanted. Returns its length in the input. */
 static long match_character(const struct secret_pattern *pattern, const char **wanted,
                             const struct secret_input *input, size_t at, bool decodes)
 {
@@ -116,7 +116,7 @@ bool secret_match_is_base64(char c)
     return isalnum((unsigned char)c) || c == '+' || c == '/' || c == '-' || c == '_';
 }
 
-/* The length of the line break at at, which a quoted string or an XML attribute escapes. */
+/* Returns the length of the line break at offset `at`, which may be escaped or encoded. */
 static long read_line_break(const struct secret_input *input, size_t at)
 {
     static const char *const breaks[] = {"\n", "\r\n", "\\n", "\\r\\n", "&#10;", "%0A"};
@@ -166,7 +166,7 @@ static long match_from(const struct secret_pattern *pattern, const struct secret
 {
     for (; *position.wanted; position.column++) {
         long length = match_character(pattern, &position.wanted, input, position.at, decodes);
-        /* Short lines are never joined, so the log does not hold back the end of each line. */
+        /* Short lines are never joined. Otherwise the end of every log line would be delayed. */
         if (length == SECRET_NO_MATCH && pattern->is_base64 && position.at &&
             position.column >= SECRET_MATCH_WRAP_COLUMN)
             return match_next_line(pattern, input, position);

@@ -1,4 +1,4 @@
-/* Matches one pattern of a secret against the start of some bytes, through their encodings. */
+/* Matches one pattern of a secret against the start of the input, decoding the input as it goes. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 /* Encoders wrap base64 at 60, 64 or 76 columns. */
 #define SECRET_MATCH_WRAP_COLUMN 60
 
-/* A match gives its length, or one of these. */
+/* A matching function returns the length of the match, or one of these values. */
 enum { SECRET_NO_MATCH = 0, SECRET_UNDECIDED = -1 };
 
 struct secret_pattern {
@@ -30,5 +30,5 @@ long secret_match(const struct secret_pattern *pattern, const struct secret_inpu
 bool secret_match_second_bytes(const struct secret_pattern *pattern, char first, bool is_xml,
                                bool second[256]);
 
-/* In either alphabet. */
+/* Accepts both the standard and the URL-safe alphabet. */
 bool secret_match_is_base64(char c);

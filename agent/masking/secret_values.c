@@ -7,7 +7,7 @@
 #include "common/util/json.h"
 #include "common/util/text.h"
 
-/* A shorter line, such as a brace of JSON, gives nothing away and would be masked everywhere. */
+/* A shorter line, such as a JSON brace, reveals nothing and would be masked everywhere. */
 #define SHORTEST_LINE 3
 /* A shorter field is likely to be an ordinary word, unless its key says that it is a credential. */
 #define SHORTEST_FIELD 8
@@ -56,7 +56,7 @@ static bool is_lower_case_word(const char *text)
     return !*text;
 }
 
-/* A PEM header, an INI section, a comment, or a YAML key without a value. */
+/* Recognises a PEM header, an INI section, a comment, or a YAML key without a value. */
 static bool is_structure(const char *line)
 {
     char *text = text_trimmed(line, strlen(line));

@@ -1,5 +1,5 @@
-/* Tells one boot of this host from the next. Each system has a back end. */
+/* Identifies the current boot of this host. Linux and macOS each have an implementation. */
 #pragma once
 
-/* For the caller to free; NULL if the system does not tell. */
+/* Returns NULL if the system provides no id. The caller frees the result. */
 char *boot_id(void);

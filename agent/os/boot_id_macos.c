@@ -4,7 +4,7 @@
 
 #include "common/util/mem.h"
 
-/* Not kern.boottime, which moves when the clock is set. */
+/* kern.boottime would not work as an id, because it changes when the clock is set. */
 char *boot_id(void)
 {
     char id[64] = "";

@@ -1,24 +1,28 @@
 /*
- * Works out, from successive tables of processes, which descend from one of them. It remembers what
- * it has seen, so a descendant stays one after it has lost its parent. It makes no system call.
+ * Tracks the descendants of a process through successive snapshots of the process table. A process
+ * that was once seen as a descendant remains one after its parent exits. This module makes no
+ * system calls.
  */
 #pragma once
 
 #include "agent/os/processes.h"
 
-/* Start with the root's id, and the rest zeroed. */
+/* Set root to a process id, and zero the rest. */
 struct descendants {
     int64_t root;
-    struct map members;  /* id -> struct process_entry, as of the last update */
-    struct map sessions; /* those that a member founded; nobody else can enter one */
+    struct map members;  /* struct process_entry by id, as of the last update */
+    struct map sessions; /* sessions that a member created; no other process can join them */
 };
 
-/* For what is known by other means. These count from the next update. */
-void descendants_claim(struct descendants *descendants, const struct process_entry *entry);
-void descendants_claim_session(struct descendants *descendants, int64_t session);
+/* These add a process or a session that is known to belong. They take effect at the next update. */
+void descendants_add(struct descendants *descendants, const struct process_entry *entry);
+void descendants_add_session(struct descendants *descendants, int64_t session);
 
-/* The root's children whose ids are in spared, which may be NULL, do not count, nor do theirs. */
-void descendants_update(struct descendants *descendants, const struct map *table, const struct map *spared);
+/*
+ * Ignores the root's children whose ids are in `excluded`, and their descendants. It may be NULL.
+ */
+void descendants_update(struct descendants *descendants, const struct map *table,
+                        const struct map *excluded);
 
-/* Forgets all but the root. */
+/* Forgets everything except the root. */
 void descendants_clear(struct descendants *descendants);

@@ -5,12 +5,14 @@
 
 #include "common/util/text.h"
 
-/* A missing dependency is reported under that library's name, and is a fault. */
+/*
+ * A missing dependency is reported under its own name. That is a broken driver, not an absent one.
+ */
 bool dynamic_library_is_absent(const char *name, const char *cause)
 {
     if (!text_starts_with(cause, "dlopen("))
         return text_starts_with(cause, name) && strstr(cause, "No such file");
-    /* macOS lists each place that it tried and, in brackets, why that would not do. */
+    /* macOS lists each path that it tried, with the reason for rejecting it in parentheses. */
     if (strstr(cause, "Library not loaded"))
         return false;
     for (const char *why = cause; (why = strstr(why, "' (")); why++) {
@@ -25,14 +27,14 @@ void *dynamic_library_open(const char *name, struct error *error)
     void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *cause = dlerror();
-        error_set(error, dynamic_library_is_absent(name, cause) ? ERROR_NOT_FOUND : ERROR_SYSTEM, "%s",
-                  cause);
+        error_set(error, dynamic_library_is_absent(name, cause) ? ERROR_NOT_FOUND : ERROR_SYSTEM,
+                  "%s", cause);
     }
     return library;
 }
 
 bool dynamic_library_bind(void *library, const struct library_symbol *symbols, void *functions,
-                  struct error *error)
+                          struct error *error)
 {
     for (; symbols->name; symbols++) {
         void *address = dlsym(library, symbols->name);

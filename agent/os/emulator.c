@@ -12,11 +12,11 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* qemu answers for /proc/self as though it were not there, but leaves this folder as it is. */
-#define TRUE_SELF "/proc/thread-self"
-#define SEEMING_SELF "/proc/self"
+/* qemu makes /proc/self describe the emulated program, but /proc/thread-self describes qemu. */
+#define HOST_SELF "/proc/thread-self"
+#define GUEST_SELF "/proc/self"
 
-/* What a helper's emulator must share with ours. Others, such as a debugger's port, it must not. */
+/* The options that a helper's emulator inherits. Others, such as a debugger's port, would clash. */
 static const struct qemu_option {
     const char *flag;
     const char *variable;
@@ -36,13 +36,13 @@ static void read_command_line(const char *self, struct strings *words)
     buffer_free(&line);
 }
 
-/* The value that our emulator was given, for the caller to free, or NULL. */
+/* Returns the value that our own emulator was given, or NULL. The caller frees it. */
 static char *value_of(const struct qemu_option *option)
 {
     struct strings all = {0};
     struct strings own = {0};
-    read_command_line(TRUE_SELF, &all);
-    read_command_line(SEEMING_SELF, &own);
+    read_command_line(HOST_SELF, &all);
+    read_command_line(GUEST_SELF, &own);
     const char *value = getenv(option->variable);
     for (size_t i = 1; i + 1 + own.count < all.count; i++) {
         const char *flag = all.items[i] + text_starts_with(all.items[i], "--");
@@ -55,8 +55,7 @@ static char *value_of(const struct qemu_option *option)
     return result;
 }
 
-/* As variables, which suit any command: qemu, a script around it, or an emulator of another make.
- */
+/* Options are passed as variables, which also works if the command is a wrapper or is not qemu. */
 static void add_options(struct buffer *script)
 {
     for (size_t i = 0; i < ARRAY_SIZE(QEMU_OPTIONS); i++) {
@@ -70,7 +69,7 @@ static void add_options(struct buffer *script)
     }
 }
 
-/* Takes path, which may be NULL. */
+/* Takes ownership of path, which may be NULL. */
 static void add_command(struct strings *commands, char *path)
 {
     struct buffer command = {0};
@@ -81,38 +80,38 @@ static void add_command(struct strings *commands, char *path)
     free(path);
 }
 
-/* An absolute path for the caller to free, or NULL. */
+/* Returns an absolute path, which the caller frees, or NULL. */
 static char *find_program(const char *name)
 {
     if (strchr(name, '/'))
         return realpath(name, NULL);
     const char *search = getenv("PATH");
-    struct strings folders = {0};
+    struct strings dirs = {0};
     char *found = NULL;
-    strings_split(&folders, search ? search : "/usr/local/bin:/usr/bin:/bin", ':');
-    for (size_t i = 0; !found && i < folders.count; i++) {
-        struct path path = path_in(*folders.items[i] ? folders.items[i] : ".", name);
+    strings_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ':');
+    for (size_t i = 0; !found && i < dirs.count; i++) {
+        struct path path = path_in(*dirs.items[i] ? dirs.items[i] : ".", name);
         if (access(path.text, X_OK) == 0 && !file_is_dir(path.text))
             found = realpath(path.text, NULL);
     }
-    strings_free(&folders);
+    strings_free(&dirs);
     return found;
 }
 
 void emulator_guess_commands(struct strings *commands)
 {
-    char *running = realpath(TRUE_SELF "/exe", NULL);
-    char *own = realpath(SEEMING_SELF "/exe", NULL);
+    char *running = realpath(HOST_SELF "/exe", NULL);
+    char *own = realpath(GUEST_SELF "/exe", NULL);
     if (text_equal(running, own))
         mem_replace(&running, NULL);
     add_command(commands, running);
     free(own);
 
-    static const char *const endings[] = {"", "-static"};
+    static const char *const suffixes[] = {"", "-static"};
     struct utsname system = {0};
     uname(&system);
-    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-        char *name = mem_printf("qemu-%s%s", system.machine, endings[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        char *name = mem_printf("qemu-%s%s", system.machine, suffixes[i]);
         add_command(commands, find_program(name));
         free(name);
     }
@@ -126,7 +125,7 @@ char *emulator_chosen_command(void)
         free(command);
         return NULL;
     }
-    /* Helpers run in other folders and with another PATH, so look the first word up now. */
+    /* Helpers run in other directories and with another PATH, so the program is resolved here. */
     size_t length = strcspn(command, " \t");
     char *first = mem_strndup(command, length);
     char *path = find_program(first);
@@ -142,8 +141,7 @@ char *emulator_chosen_command(void)
     return command;
 }
 
-char *emulator_wrap(const char *command, const char *program, const char *folder,
-                    struct error *error)
+char *emulator_wrap(const char *command, const char *program, const char *dir, struct error *error)
 {
     struct buffer script = {0};
     buffer_add(&script, "#!/bin/sh\n");
@@ -152,16 +150,16 @@ char *emulator_wrap(const char *command, const char *program, const char *folder
     buffer_add_shell_word(&script, program);
     buffer_add(&script, " \"$@\"\n");
 
-    /* By way of a draft: the jobs of an earlier agent may run the script at any moment. */
-    char *path = path_join(folder, path_basename(program));
-    char *draft = mem_printf("%s.draft", path);
-    bool ok = file_make_dirs(folder, error) &&
-              file_replace(draft, buffer_text(&script), FILE_CACHED, error) &&
-              ((chmod(draft, 0755) == 0 && rename(draft, path) == 0) ||
+    /* The script is replaced atomically, because a previous agent's jobs may run it at any time. */
+    char *path = path_join(dir, path_basename(program));
+    char *temporary = mem_printf("%s.draft", path);
+    bool ok = file_make_dirs(dir, error) &&
+              file_replace(temporary, buffer_text(&script), FILE_CACHED, error) &&
+              ((chmod(temporary, 0755) == 0 && rename(temporary, path) == 0) ||
                error_errno(error, "cannot write %s", path));
     if (!ok)
         mem_replace(&path, NULL);
-    free(draft);
+    free(temporary);
     buffer_free(&script);
     return path;
 }

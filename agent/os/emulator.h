@@ -1,22 +1,23 @@
 /*
- * An agent under qemu's user-mode emulation has helpers that the kernel cannot execute. This finds
- * the commands that may be able to, and writes scripts that start a helper through one.
+ * When the agent runs under qemu's user-mode emulation, the kernel cannot execute its helper
+ * programs directly. This module finds an emulator, and writes scripts that start a helper with it.
  */
 #pragma once
 
 #include "common/util/error.h"
 #include "common/util/vec.h"
 
-/* A command for the shell, to which a helper's path and arguments are added. */
+/* Its value is a shell command, to which a helper's path and arguments are appended. */
 #define EMULATOR_VARIABLE "CI_FARM_EMULATOR"
 
-/* Adds the emulator that runs this process, then the usual one for its processor on PATH. */
+/* Adds the emulator that runs this process, and then any qemu for this architecture on PATH. */
 void emulator_guess_commands(struct strings *commands);
 
-/* The caller frees the result: the emulator that EMULATOR_VARIABLE names, or NULL. */
+/* Returns the command in EMULATOR_VARIABLE, or NULL if it is not set. The caller frees it. */
 char *emulator_chosen_command(void);
 
-/* Writes a script in folder that runs program, from any folder and environment. Returns its path.
+/*
+ * Writes a script in dir that runs the program under the emulator, whatever the script's working
+ * directory and environment. Returns its path, which the caller frees, or NULL.
  */
-char *emulator_wrap(const char *command, const char *program, const char *folder,
-                    struct error *error);
+char *emulator_wrap(const char *command, const char *program, const char *dir, struct error *error);

@@ -15,17 +15,17 @@
 #include "common/util/units.h"
 
 #define TRIAL_SECONDS 30
-#define EMULATED_FOLDER "emulated"
+#define EMULATED_DIR "emulated"
 
 #ifdef __APPLE__
-#define HAS_LAYER false /* Apple's OpenCL has no loader to take one */
+#define HAS_LAYER false /* Apple's OpenCL has no ICD loader, and so no layers */
 #else
 #define HAS_LAYER true
 #endif
 
-#define HELPERS(helpers)                                                                             \
+#define PROGRAM_PATHS(helpers)                                                                     \
     {                                                                                              \
-        &(helpers)->launcher, &(helpers)->probe, &(helpers)->selftest, &(helpers)->workspace               \
+        &(helpers)->launcher, &(helpers)->probe, &(helpers)->selftest, &(helpers)->workspace       \
     }
 
 static bool find(char **slot, const char *name, struct error *error)
@@ -34,8 +34,8 @@ static bool find(char **slot, const char *name, struct error *error)
     return *slot != NULL;
 }
 
-/* execve, since libuv and execvp would have a shell read a foreign program as a script. */
-static _Noreturn void become_trial(const char *launcher, int output)
+/* This uses execve(), because libuv and execvp() would run a foreign binary as a shell script. */
+static _Noreturn void exec_trial(const char *launcher, int output)
 {
     const char *libraries = getenv("LD_LIBRARY_PATH");
     char *argv[] = {(char *)launcher, LAUNCHER_CHECK_FLAG, NULL};
@@ -48,41 +48,41 @@ static _Noreturn void become_trial(const char *launcher, int output)
     _exit(EXIT_NO_ANSWER);
 }
 
-/* Whether the launcher starts as the helpers must: elsewhere, and in a bare environment. */
-static bool starts(const char *launcher, struct error *error)
+/* Returns whether the launcher starts in another directory and with a minimal environment. */
+static bool can_start(const char *launcher, struct error *error)
 {
     int output[2] = {-1, -1};
     pid_t child = file_open_pipe(output) ? fork() : -1;
     if (child == 0)
-        become_trial(launcher, output[1]);
-    struct buffer said = {0};
+        exec_trial(launcher, output[1]);
+    struct buffer output_text = {0};
     if (child < 0)
-        buffer_add(&said, strerror(errno));
+        buffer_add(&output_text, strerror(errno));
     file_close(&output[1]);
     if (child > 0)
-        file_read_to_end(output[0], 64 * KIB, &said);
+        file_read_to_end(output[0], 64 * KIB, &output_text);
     file_close(&output[0]);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
 
-    const char *text = said.length ? buffer_text(&said) : "it gave no answer";
+    const char *text = output_text.length ? buffer_text(&output_text) : "it gave no answer";
     bool ok = strstr(text, LAUNCHER_CHECK_ANSWER) ||
               error_set(error, ERROR_SYSTEM, "%.*s", (int)strcspn(text, "\n"), text);
-    buffer_free(&said);
+    buffer_free(&output_text);
     return ok;
 }
 
-/* If the emulator works, has every helper start through it. */
+/* If the emulator works, this replaces each helper's path with that of a wrapper script. */
 static bool emulate(struct helper_programs *helpers, const char *command, struct error *error)
 {
-    struct path folder = path_in(helpers->icd_base, EMULATED_FOLDER);
-    char *trial = emulator_wrap(command, helpers->launcher, folder.text, error);
-    bool ok = trial && starts(trial, error);
+    struct path dir = path_in(helpers->icd_base, EMULATED_DIR);
+    char *trial = emulator_wrap(command, helpers->launcher, dir.text, error);
+    bool ok = trial && can_start(trial, error);
     free(trial);
 
-    char **paths[] = HELPERS(helpers);
+    char **paths[] = PROGRAM_PATHS(helpers);
     for (size_t i = 0; ok && i < ARRAY_SIZE(paths); i++) {
-        char *script = emulator_wrap(command, *paths[i], folder.text, error);
+        char *script = emulator_wrap(command, *paths[i], dir.text, error);
         free(*paths[i]);
         *paths[i] = script;
         ok = script != NULL;
@@ -94,7 +94,7 @@ static bool emulate_if_needed(struct helper_programs *helpers, struct error *err
 {
     struct strings commands = {0};
     char *chosen = emulator_chosen_command();
-    bool ok = !chosen && starts(helpers->launcher, error);
+    bool ok = !chosen && can_start(helpers->launcher, error);
     if (chosen)
         strings_take(&commands, chosen);
     else if (!ok)
@@ -104,7 +104,7 @@ static bool emulate_if_needed(struct helper_programs *helpers, struct error *err
 
     if (!ok && chosen) {
         error_prefix(error, "cannot start the agent's helpers through " EMULATOR_VARIABLE);
-        error_remedy(error, "mend that command, or unset it");
+        error_remedy(error, "fix that command, or unset it");
         error->code = ERROR_INVALID;
     } else if (!ok) {
         error_prefix(error, "cannot start the agent's helpers");
@@ -115,28 +115,33 @@ static bool emulate_if_needed(struct helper_programs *helpers, struct error *err
     return ok;
 }
 
-bool helper_programs_find(struct helper_programs *helpers, const char *icd_base, struct error *error)
+bool helper_programs_find(struct helper_programs *helpers, const char *icd_base,
+                          struct error *error)
 {
     *helpers = (struct helper_programs){.icd_base = mem_strdup(icd_base)};
     if (!HAS_LAYER)
         helpers->layer = mem_strdup("");
-    return find(&helpers->launcher, "ci-launcher", error) && find(&helpers->probe, "ci-probe", error) &&
+    return find(&helpers->launcher, "ci-launcher", error) &&
+           find(&helpers->probe, "ci-probe", error) &&
            find(&helpers->selftest, "ci-selftest", error) &&
            find(&helpers->workspace, "ci-workspace", error) &&
            (!HAS_LAYER || find(&helpers->layer, "opencl-layer.so", error)) &&
            emulate_if_needed(helpers, error);
 }
 
-bool helper_programs_set_user(struct helper_programs *helpers, const struct job_user *user, struct error *error)
+bool helper_programs_set_user(struct helper_programs *helpers, const struct job_user *user,
+                              struct error *error)
 {
-    struct path scripts = path_in(helpers->icd_base, EMULATED_FOLDER);
+    struct path scripts = path_in(helpers->icd_base, EMULATED_DIR);
     helpers->user = user;
     return ownership_set_dir(path_in(helpers->icd_base, HELPER_POCL_CACHE).text, user, error) &&
-           (!user || (ownership_allow_traversal(helpers->icd_base, error) &&
-                      (!file_exists(scripts.text) || ownership_allow_traversal(scripts.text, error))));
+           (!user ||
+            (ownership_allow_traversal(helpers->icd_base, error) &&
+             (!file_exists(scripts.text) || ownership_allow_traversal(scripts.text, error))));
 }
 
-void helper_programs_start_argv(const struct helper_programs *helpers, const char *program, struct strings *argv)
+void helper_programs_start_argv(const struct helper_programs *helpers, const char *program,
+                                struct strings *argv)
 {
     if (helpers->user) {
         strings_add(argv, helpers->launcher);
@@ -148,7 +153,7 @@ void helper_programs_start_argv(const struct helper_programs *helpers, const cha
 
 void helper_programs_free(struct helper_programs *helpers)
 {
-    char **paths[] = HELPERS(helpers);
+    char **paths[] = PROGRAM_PATHS(helpers);
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
         free(*paths[i]);
     free(helpers->layer);

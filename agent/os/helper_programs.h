@@ -1,37 +1,43 @@
-/* Where the agent's helper programs are, and where it keeps folders of .icd files. */
+/* Locates the agent's helper programs, and checks that they can be started. */
 #pragma once
 
 #include "agent/os/job_user.h"
 #include "common/util/vec.h"
 
-/* Under the installation's prefix. */
+/* This path is relative to the installation's prefix. */
 #define HELPER_PROGRAMS_DIR "libexec/ci-farm"
 
-/* ci-launcher gives this answer to this flag, which shows that helpers can be started. */
+/* ci-launcher prints this answer when it is given this flag, which shows that it can start. */
 #define LAUNCHER_CHECK_FLAG "--check"
 #define LAUNCHER_CHECK_ANSWER "ci-launcher works"
 
-/* ci-launcher FLAG USER PROGRAM [WORD...] becomes that user, and then that program. */
+/* `ci-launcher --as USER PROGRAM [ARGUMENT...]` switches to the user and executes the program. */
 #define LAUNCHER_USER_FLAG "--as"
 
-/* In icd_base: the cache of the probes and canaries. */
+/* PoCL's cache for probes and health checks. The path is relative to icd_base. */
 #define HELPER_POCL_CACHE "pocl-cache"
 
-/* Under emulation, each program here is a script that starts the real one (emulator.h). */
+/* Under emulation, each path names a script that starts the real program (see emulator.h). */
 struct helper_programs {
     char *launcher;
     char *probe;
     char *selftest;
     char *workspace;
-    char *layer; /* empty on macOS */
-    char *icd_base;
-    const struct job_user *user; /* who runs jobs, probes and canaries; or NULL */
+    char *layer;                 /* the OpenCL layer; an empty string on macOS */
+    char *icd_base;              /* holds generated directories of OpenCL .icd files */
+    const struct job_user *user; /* runs jobs, probes and health checks; may be NULL */
 };
 
-/* Whatever the result, the caller calls helper_programs_free(). */
-bool helper_programs_find(struct helper_programs *helpers, const char *icd_base, struct error *error);
-/* Sets the user, which may be NULL, and gives it what it needs in icd_base. */
-bool helper_programs_set_user(struct helper_programs *helpers, const struct job_user *user, struct error *error);
-/* Starts an argv that runs one of the programs as that user. libuv would drop its groups. */
-void helper_programs_start_argv(const struct helper_programs *helpers, const char *program, struct strings *argv);
+/* The caller calls helper_programs_free(), whether or not this succeeds. */
+bool helper_programs_find(struct helper_programs *helpers, const char *icd_base,
+                          struct error *error);
+/* Sets the user, which may be NULL, and gives it access to what it needs in icd_base. */
+bool helper_programs_set_user(struct helper_programs *helpers, const struct job_user *user,
+                              struct error *error);
+/*
+ * Begins an argv that runs a helper program as the job user. libuv's own option for this would drop
+ * the user's supplementary groups.
+ */
+void helper_programs_start_argv(const struct helper_programs *helpers, const char *program,
+                                struct strings *argv);
 void helper_programs_free(struct helper_programs *helpers);

@@ -30,7 +30,7 @@ struct job_user *job_user_find(const char *name, struct error *error)
     if (!account) {
         error_set(error, ERROR_INVALID,
                   "the job user '%.100s' does not exist; create it, as with 'useradd --system "
-                  "--groups video,render %.100s', or mend --job-user",
+                  "--groups video,render %.100s', or fix --job-user",
                   name, name);
         return NULL;
     }
@@ -43,11 +43,11 @@ struct job_user *job_user_find(const char *name, struct error *error)
     }
     struct job_user ids = {account->pw_uid, account->pw_gid};
     text_copy_truncated(ids.home, sizeof(ids.home), account->pw_dir);
-    int room = (int)sysconf(_SC_NGROUPS_MAX); /* a process can be in no more */
-    int count = room;
-    listed_group *groups = mem_alloc((size_t)room * sizeof(*groups));
+    int capacity = (int)sysconf(_SC_NGROUPS_MAX); /* the most groups that a process can have */
+    int count = capacity;
+    listed_group *groups = mem_alloc((size_t)capacity * sizeof(*groups));
     getgrouplist(name, (listed_group)ids.gid, groups, &count);
-    ids.group_count = (size_t)(count < room ? count : room);
+    ids.group_count = (size_t)(count < capacity ? count : capacity);
 
     struct job_user *user = make_user(ids.group_count);
     *user = ids;
@@ -83,7 +83,7 @@ struct job_user *job_user_from_text(const char *text)
     struct job_user *user = ids.count >= 2 ? make_user(ids.count - 2) : NULL;
     for (size_t i = 0; user && i < ids.count; i++) {
         int64_t id;
-        /* To the system, an id of all ones means "leave it as it is". */
+        /* System calls treat an id of all ones as "leave unchanged". */
         if (!text_to_int(ids.items[i], &id) || id < 0 || id >= UINT32_MAX) {
             free(user);
             user = NULL;
@@ -99,7 +99,7 @@ struct job_user *job_user_from_text(const char *text)
 
 bool job_user_join_groups(const struct job_user *user)
 {
-    /* On macOS the first of the groups is the effective one, so that is set last. */
+    /* On macOS, setgroups() also sets the effective group, so setgid() must come after it. */
     return !user ||
            (setgroups((int)user->group_count, user->groups) == 0 && setgid(user->gid) == 0);
 }
@@ -110,7 +110,7 @@ bool job_user_become(const struct job_user *user)
         return true;
     if (!job_user_join_groups(user) || setuid(user->uid) != 0)
         return false;
-    /* A service's secure bits can have capabilities outlast the change. */
+    /* A service's securebits can preserve capabilities, so check that root cannot be regained. */
     bool is_final = setuid(0) != 0;
     errno = EPERM;
     return is_final;

@@ -1,4 +1,4 @@
-/* The C library changes the ids for files in one thread, and the others in all. */
+/* setfsuid() and setfsgid() affect one thread, whereas the C library applies setuid() to all. */
 #include <sys/fsuid.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@ bool job_user_impersonate(const struct job_user *user, struct error *error)
         return true;
     setfsgid(user->gid);
     setfsuid(user->uid);
-    /* They report no failure, but return the id that was in force. */
+    /* These calls never report failure. They return the previous id, so a second call checks it. */
     if ((gid_t)setfsgid(user->gid) == user->gid && (uid_t)setfsuid(user->uid) == user->uid)
         return true;
     job_user_restore(user);

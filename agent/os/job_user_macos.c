@@ -2,10 +2,10 @@
 
 #include "agent/os/job_user.h"
 
-/* KAUTH_UID_NONE and KAUTH_GID_NONE of <sys/kauth.h> */
+/* This is KAUTH_UID_NONE and KAUTH_GID_NONE from <sys/kauth.h>. */
 #define NO_ID (~(uid_t)0 - 100)
 
-/* Apple discourages the call, and has no other that changes one thread. */
+/* Apple has deprecated this call, but offers no other way to change one thread's ids. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 bool job_user_impersonate(const struct job_user *user, struct error *error)

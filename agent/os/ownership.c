@@ -7,56 +7,57 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 
-bool ownership_allow_traversal(const char *folder, struct error *error)
+bool ownership_allow_traversal(const char *dir, struct error *error)
 {
     struct stat status;
-    return (stat(folder, &status) == 0 &&
-            chmod(folder, (status.st_mode & ALLPERMS) | S_IXGRP | S_IXOTH) == 0) ||
-           error_errno(error, "cannot open the way through %s", folder);
+    return (stat(dir, &status) == 0 &&
+            chmod(dir, (status.st_mode & ALLPERMS) | S_IXGRP | S_IXOTH) == 0) ||
+           error_errno(error, "cannot make %s traversable", dir);
 }
 
-static bool empty_as_owner(const char *folder, const struct stat *status, struct error *error)
+static bool empty_as_owner(const char *dir, const struct stat *status, struct error *error)
 {
     const struct job_user owner = {status->st_uid, status->st_gid};
     struct strings names = {0};
     if (!job_user_impersonate(&owner, error))
         return false;
-    chmod(folder, S_IRWXU);
-    bool ok = file_list(folder, &names, error);
+    chmod(dir, S_IRWXU);
+    bool ok = file_list(dir, &names, error);
     for (size_t i = 0; i < names.count; i++)
-        ok &= file_remove_tree(path_in(folder, names.items[i]).text, error);
+        ok &= file_remove_tree(path_in(dir, names.items[i]).text, error);
     job_user_restore(&owner);
     strings_free(&names);
     return ok;
 }
 
-bool ownership_set_dir(const char *folder, const struct job_user *user, struct error *error)
+bool ownership_set_dir(const char *dir, const struct job_user *user, struct error *error)
 {
-    if (!user && (geteuid() != 0 || !file_exists(folder)))
+    if (!user && (geteuid() != 0 || !file_exists(dir)))
         return true;
     struct stat status = {0};
-    struct stat above = {0};
-    char *parent = path_parent(folder);
-    bool ok = file_make_dirs(folder, error) &&
-              ((stat(folder, &status) == 0 && stat(parent, &above) == 0) ||
-               error_errno(error, "cannot look at %s", folder));
+    struct stat parent_status = {0};
+    char *parent = path_parent(dir);
+    bool ok = file_make_dirs(dir, error) &&
+              ((stat(dir, &status) == 0 && stat(parent, &parent_status) == 0) ||
+               error_errno(error, "cannot look at %s", dir));
     free(parent);
     if (!ok)
         return false;
-    /* The parent's owner, since a network's file system may give root's files to another. */
-    bool is_settled =
-        user ? status.st_uid == user->uid : status.st_uid == 0 || status.st_uid == above.st_uid;
-    return is_settled || (empty_as_owner(folder, &status, error) &&
-                          (chown(folder, user ? user->uid : 0, user ? user->gid : getegid()) == 0 ||
-                           error_errno(error, "cannot change the owner of %s", folder)));
+    /* The parent's owner also counts as the agent, because NFS may map root to another user. */
+    bool has_right_owner = user ? status.st_uid == user->uid
+                                : status.st_uid == 0 || status.st_uid == parent_status.st_uid;
+    return has_right_owner ||
+           (empty_as_owner(dir, &status, error) &&
+            (chown(dir, user ? user->uid : 0, user ? user->gid : getegid()) == 0 ||
+             error_errno(error, "cannot change the owner of %s", dir)));
 }
 
-static bool give_contents(const char *folder, const struct job_user *user, struct error *error)
+static bool give_contents(const char *dir, const struct job_user *user, struct error *error)
 {
     struct strings names = {0};
-    bool ok = file_list(folder, &names, error);
+    bool ok = file_list(dir, &names, error);
     for (size_t i = 0; ok && i < names.count; i++) {
-        char *path = path_join(folder, names.items[i]);
+        char *path = path_join(dir, names.items[i]);
         ok = (!file_is_dir(path) || give_contents(path, user, error)) &&
              (lchown(path, user->uid, user->gid) == 0 ||
               error_errno(error, "cannot give %s to the job user", path));
@@ -66,13 +67,15 @@ static bool give_contents(const char *folder, const struct job_user *user, struc
     return ok;
 }
 
-bool ownership_give_workspace(const char *workspace, const struct job_user *user, struct error *error)
+bool ownership_give_workspace(const char *workspace, const struct job_user *user,
+                              struct error *error)
 {
-    return !user || (give_contents(workspace, user, error) && ownership_allow_traversal(workspace, error));
+    return !user ||
+           (give_contents(workspace, user, error) && ownership_allow_traversal(workspace, error));
 }
 
-/* By what is on disk, and not by the settings: the agent that lent it may have had others. */
-static bool remove_if_lent(const char *path, struct error *error)
+/* This goes by the owner on disk, because a previous agent may have had another job user. */
+static bool remove_if_job_owned(const char *path, struct error *error)
 {
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid == 0)
@@ -81,19 +84,19 @@ static bool remove_if_lent(const char *path, struct error *error)
            (rmdir(path) == 0 || error_errno(error, "cannot remove %s", path));
 }
 
-bool ownership_remove_tree(const char *folder, struct error *error)
+bool ownership_remove_tree(const char *dir, struct error *error)
 {
     struct stat status;
     struct strings names = {0};
     bool ok = true;
-    if (geteuid() == 0 && lstat(folder, &status) == 0 && S_ISDIR(status.st_mode)) {
+    if (geteuid() == 0 && lstat(dir, &status) == 0 && S_ISDIR(status.st_mode)) {
         if (status.st_uid != 0)
-            return remove_if_lent(folder, error);
+            return remove_if_job_owned(dir, error);
         if (status.st_mode & S_IXOTH)
-            ok = file_list(folder, &names, error);
+            ok = file_list(dir, &names, error);
     }
     for (size_t i = 0; i < names.count; i++)
-        ok &= remove_if_lent(path_in(folder, names.items[i]).text, error);
+        ok &= remove_if_job_owned(path_in(dir, names.items[i]).text, error);
     strings_free(&names);
-    return ok && file_remove_tree(folder, error);
+    return ok && file_remove_tree(dir, error);
 }

@@ -1,23 +1,26 @@
 /*
- * Folders that are lent to the job user. Each lies in a folder of the agent's, which the user may
- * pass through and not change, so a job cannot swap it for a link. What is inside is the user's,
- * and the agent touches it with that user's rights alone.
+ * Gives directories to the job user, and removes them safely. The parent of such a directory
+ * belongs to the agent. The user can traverse that parent but not change it, so a job cannot
+ * replace the directory with a symbolic link. The agent accesses the contents only with the user's
+ * permissions.
  */
 #pragma once
 
 #include "agent/os/job_user.h"
 
-/* Lets every user reach what they know the name of in this folder, and may open. */
-bool ownership_allow_traversal(const char *folder, struct error *error);
+/* Lets every user traverse the directory, but not list it. */
+bool ownership_allow_traversal(const char *dir, struct error *error);
 
 /*
- * Creates the folder if need be, and makes it the user's; or with NULL, takes it back. A folder
- * that changes hands is emptied first, so that nobody uses what another has left there.
+ * Creates the directory if necessary and makes the user its owner. If user is NULL, it returns the
+ * directory to the agent. A directory is emptied when its owner changes, so that the new owner
+ * never uses files that the previous one left.
  */
-bool ownership_set_dir(const char *folder, const struct job_user *user, struct error *error);
+bool ownership_set_dir(const char *dir, const struct job_user *user, struct error *error);
 
-/* Gives the user all that a new, private workspace holds, and then opens the way into it. */
-bool ownership_give_workspace(const char *workspace, const struct job_user *user, struct error *error);
+/* Gives the user everything in a new, private workspace, and then makes it traversable. */
+bool ownership_give_workspace(const char *workspace, const struct job_user *user,
+                              struct error *error);
 
-/* As file_remove_tree(), for a folder that may be lent or hold some that are. */
-bool ownership_remove_tree(const char *folder, struct error *error);
+/* Works like file_remove_tree(), but the directory or its children may belong to a job user. */
+bool ownership_remove_tree(const char *dir, struct error *error);

@@ -20,7 +20,7 @@ static void *await_hangup(void *context)
 
 void parent_watch_start(void)
 {
-    static struct pollfd output = {.events = POLLHUP}; /* macOS reports it only if asked */
+    static struct pollfd output = {.events = POLLHUP}; /* macOS reports POLLHUP only on request */
     pthread_t thread;
     output.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (output.fd >= 0 && pthread_create(&thread, NULL, await_hangup, &output) == 0)

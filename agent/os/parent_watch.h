@@ -1,8 +1,9 @@
 /*
- * A helper that loads a driver may hang there, and the deadline that would end it is its agent's.
- * So that it cannot outlive an agent that is killed, it ends once nobody reads its output.
+ * Makes a helper program exit when the agent is gone. A helper can hang inside a driver, and only
+ * the agent enforces its timeout. The helper therefore exits when its standard output has no
+ * reader.
  */
 #pragma once
 
-/* Call before loading a driver, and before standard output is moved. */
+/* Call this before loading a driver, and before redirecting standard output. */
 void parent_watch_start(void);

@@ -1,4 +1,6 @@
-/* The limits on the number of processes. Each system has a back end. */
+/*
+ * Detects that a limit on processes has been reached. Linux and macOS each have an implementation.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +14,7 @@ static inline bool process_limit_is_near(int64_t count, int64_t limit)
 }
 
 /*
- * A limit that applies to our children when they run as that user, and that has been reached; or 0.
- * It counts what the system counts: on Linux, threads as well as processes.
+ * Returns a limit that has been reached and that applies to our children when they run as that
+ * user, or 0 if there is none. On Linux, threads count as well as processes.
  */
 int64_t process_limit_reached(uid_t user);

@@ -12,7 +12,7 @@
 /* Once process ids have wrapped around, the kernel leaves the first 300 unused. */
 #define RESERVED_IDS 300
 
-/* 0 if the file is absent or holds no number, as pids.max does without a limit. */
+/* Returns 0 if the file is missing or holds no number, as pids.max does when there is no limit. */
 static int64_t read_number(const char *directory, const char *name)
 {
     int64_t number;
@@ -51,11 +51,11 @@ static int64_t count_tasks_of(uid_t user)
 
 static int64_t user_limit_reached(uid_t user, int64_t all_tasks)
 {
-    struct rlimit most;
-    if (user == 0 || getrlimit(RLIMIT_NPROC, &most) != 0 || most.rlim_cur > INT32_MAX)
+    struct rlimit rlimit;
+    if (user == 0 || getrlimit(RLIMIT_NPROC, &rlimit) != 0 || rlimit.rlim_cur > INT32_MAX)
         return 0;
-    int64_t limit = (int64_t)most.rlim_cur;
-    /* The first comparison spares a scan of /proc on all but a crowded host. */
+    int64_t limit = (int64_t)rlimit.rlim_cur;
+    /* The first comparison avoids scanning /proc unless the host as a whole is near the limit. */
     return process_limit_is_near(all_tasks, limit) &&
                    process_limit_is_near(count_tasks_of(user), limit)
                ? limit
@@ -75,7 +75,7 @@ static int64_t hierarchy_limit_reached(const char *mount, char *path)
     return 0;
 }
 
-/* systemd's TasksMax and the limits of containers. Each line is "NUMBER:CONTROLLERS:PATH". */
+/* This covers systemd's TasksMax and container limits. Each line is "NUMBER:CONTROLLERS:PATH". */
 static int64_t cgroup_limit_reached(void)
 {
     char *text = file_read_trimmed("/proc/self/cgroup", &(struct error){0});

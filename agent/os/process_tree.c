@@ -11,114 +11,115 @@
 #include "common/util/units.h"
 #include "common/util/vec.h"
 
-#define MARK_VARIABLE "CI_FARM_TREE"
-#define TRACE_INTERVAL 250
+#define MARKER_VARIABLE "CI_FARM_TREE"
+#define POLL_INTERVAL 250
 
 /* A process is the root of one tree at most. */
 static struct {
-    bool traced;
-    struct digest family; /* random, and shared with the roots that we fork */
-    struct strings marks; /* "VARIABLE=value": our own, then those inherited */
+    bool is_polled;
+    struct digest marker_prefix; /* random, and shared with the roots that we fork */
+    struct strings markers;      /* "VARIABLE=value": our own, then those inherited */
     struct descendants descendants;
-    int64_t next_trace;
+    int64_t next_poll;
 } tree;
 
 void process_tree_inherit(pid_t child)
 {
-    strings_take(&tree.marks, mem_printf(MARK_VARIABLE "=%.16s-%d", tree.family.hex, (int)child));
+    strings_take(&tree.markers,
+                 mem_printf(MARKER_VARIABLE "=%.16s-%d", tree.marker_prefix.hex, (int)child));
 }
 
 void process_tree_forget(void)
 {
     descendants_clear(&tree.descendants);
-    strings_free(&tree.marks);
+    strings_free(&tree.markers);
     process_tree_inherit(getpid());
 }
 
 void process_tree_adopt_orphans(void)
 {
-    tree.traced = !processes_adopt_orphans();
-    if (!*tree.family.hex)
-        tree.family = digest_random();
+    tree.is_polled = !processes_adopt_orphans();
+    if (!*tree.marker_prefix.hex)
+        tree.marker_prefix = digest_random();
     tree.descendants.root = getpid();
     process_tree_forget();
 }
 
 bool process_tree_is_polled(void)
 {
-    return tree.traced;
+    return tree.is_polled;
 }
 
 void process_tree_enter(void)
 {
     setsid();
     processes_die_with_parent();
-    if (tree.traced)
-        putenv(tree.marks.items[0]);
+    if (tree.is_polled)
+        putenv(tree.markers.items[0]);
 }
 
 void process_tree_add(pid_t child)
 {
-    descendants_claim_session(&tree.descendants, child);
-    tree.next_trace = clock_monotonic() + TRACE_INTERVAL;
+    descendants_add_session(&tree.descendants, child);
+    tree.next_poll = clock_monotonic() + POLL_INTERVAL;
 }
 
-static bool is_marked(int64_t id)
+static bool has_marker(int64_t id)
 {
     struct buffer strings = {0};
     bool marked = false;
     processes_read_environment(id, &strings);
     for (size_t at = 0; !marked && at < strings.length; at += strlen(strings.data + at) + 1)
-        marked = strings_contain(&tree.marks, strings.data + at);
+        marked = strings_contain(&tree.markers, strings.data + at);
     buffer_free(&strings);
     return marked;
 }
 
-static void claim_marked(const struct map *table)
+static void add_marked_processes(const struct map *table)
 {
     const struct process_entry *root = map_get_id(table, tree.descendants.root);
     struct map_cursor cursor = {0};
     for (const struct process_entry *entry; (entry = map_next(table, &cursor));) {
         bool is_older = root && entry->started < root->started;
         if (!is_older && !entry->ended && !map_get_id(&tree.descendants.members, entry->id) &&
-            is_marked(entry->id))
-            descendants_claim(&tree.descendants, entry);
+            has_marker(entry->id))
+            descendants_add(&tree.descendants, entry);
     }
 }
 
-/* Marks are costly to read and do not fade, so they are read only when the answer is needed. */
-static void look(const struct map *spared, bool read_marks)
+/* Markers are slow to read and do not disappear over time, so the regular poll skips them. */
+static void scan(const struct map *excluded, bool read_markers)
 {
     struct map table = {0};
     processes_list(&table);
-    descendants_update(&tree.descendants, &table, spared);
-    if (read_marks) {
-        claim_marked(&table);
-        descendants_update(&tree.descendants, &table, spared);
+    descendants_update(&tree.descendants, &table, excluded);
+    if (read_markers) {
+        add_marked_processes(&table);
+        descendants_update(&tree.descendants, &table, excluded);
     }
     map_free(&table, free);
 }
 
 int64_t process_tree_poll(void)
 {
-    if (!tree.traced)
+    if (!tree.is_polled)
         return HOUR;
-    int64_t left = tree.next_trace - clock_monotonic();
+    int64_t left = tree.next_poll - clock_monotonic();
     if (left > 0)
         return left;
-    look(NULL, false);
-    tree.next_trace = clock_monotonic() + TRACE_INTERVAL;
-    return TRACE_INTERVAL;
+    scan(NULL, false);
+    tree.next_poll = clock_monotonic() + POLL_INTERVAL;
+    return POLL_INTERVAL;
 }
 
-static size_t signal_members(int signal_number, const struct map *spared)
+static size_t signal_members(int signal_number, const struct map *excluded)
 {
-    look(spared, tree.traced);
+    scan(excluded, tree.is_polled);
     size_t count = 0;
     struct map_cursor cursor = {0};
     for (const struct process_entry *entry;
          (entry = map_next(&tree.descendants.members, &cursor));) {
-        if (!entry->ended) { /* an orphan's new parent may never collect it */
+        if (!entry->ended) { /* a zombie does not count, since its new parent may never reap it */
             kill((pid_t)entry->id, signal_number);
             count++;
         }
@@ -126,9 +127,11 @@ static size_t signal_members(int signal_number, const struct map *spared)
     return count;
 }
 
-size_t process_tree_signal(int signal_number, const struct map *spared)
+size_t process_tree_signal(int signal_number, const struct map *excluded)
 {
-    /* A table is not read in an instant: a process can fork and end, and neither be in it. */
-    size_t count = signal_members(signal_number, spared);
-    return count ? count : signal_members(signal_number, spared);
+    /*
+     * A scan is not atomic. It can miss both a process that exits and the child that it has forked.
+     */
+    size_t count = signal_members(signal_number, excluded);
+    return count ? count : signal_members(signal_number, excluded);
 }

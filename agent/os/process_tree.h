@@ -1,9 +1,11 @@
 /*
- * All the processes below this one, those that left their group or lost their parent included.
+ * Finds and signals all descendants of this process, including those that have left their process
+ * group or lost their parent.
  *
- * Linux hands us the orphans, so the tree is all that descends from us now. On macOS and under qemu
- * we have to trace them: by looking often and remembering (descendants.h), and by a mark in the
- * environment, which they inherit.
+ * On Linux this process is a child subreaper, so orphans become its children. On macOS and under
+ * qemu, the tree has to be polled instead. It is then tracked through snapshots of the process
+ * table (see descendants.h), and through a marker variable that descendants inherit in their
+ * environment.
  */
 #pragma once
 
@@ -12,25 +14,28 @@
 
 #include "common/util/map.h"
 
-/* Makes this process the root of a tree. Call it first, and again in a fork that is to be one. */
+/*
+ * Makes this process the root of a tree. Call it first, and again in a child that becomes a root.
+ */
 void process_tree_adopt_orphans(void);
-/* Whether orphans go elsewhere, so that having no child does not mean that nothing is left. */
+/* Returns whether the tree is polled. If so, descendants may exist even when there is no child. */
 bool process_tree_is_polled(void);
 
-/* In a new child, once its environment is set: gives it a session and, if traced, the mark. */
+/* Call this in a new child after setting its environment. It adds a session and the marker. */
 void process_tree_enter(void);
-/* In its parent, afterwards. */
+/* Call this in the parent after forking a child. */
 void process_tree_add(pid_t child);
-/* Takes over what is left of the tree of a child that was a root, and has died. */
+/* Adopts the remaining descendants of a child that was a root itself and has died. */
 void process_tree_inherit(pid_t child);
-/* Forgets the trees that were inherited, and all that was remembered. */
+/* Forgets the adopted trees and all tracked descendants. */
 void process_tree_forget(void);
 
-/* Looks for new descendants if it is time. Returns the milliseconds until it next will be. */
+/* Looks for new descendants if a poll is due. Returns the milliseconds until the next poll. */
 int64_t process_tree_poll(void);
 
 /*
- * Sends a signal, or 0 for none, to every live descendant, and returns how many there are. Children
- * whose ids are in spared, which may be NULL, are left out together with all below them.
+ * Sends a signal to every live descendant, and returns how many there are. Signal 0 only counts
+ * them. Children whose ids are in `excluded`, which may be NULL, are skipped with their
+ * descendants.
  */
-size_t process_tree_signal(int signal_number, const struct map *spared);
+size_t process_tree_signal(int signal_number, const struct map *excluded);

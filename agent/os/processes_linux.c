@@ -15,7 +15,7 @@
 
 #define ENVIRONMENT_LIMIT (8 * MIB)
 
-/* Of /proc/PID/stat, numbered as in proc(5). */
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum stat_field {
     STAT_STATE = 3,
     STAT_PARENT = 4,
@@ -32,7 +32,7 @@ static bool read_file(int64_t id, const char *name, int64_t limit, struct buffer
     return file_read(path, limit, contents, &gone);
 }
 
-/* The line is "PID (NAME) STATE NUMBER NUMBER ...", with any NAME. */
+/* The line is "PID (NAME) STATE NUMBER NUMBER ...". NAME may contain any character. */
 static struct process_entry *parse_entry(int64_t id, const char *line)
 {
     char *rest = strrchr(line, ')');
@@ -50,7 +50,7 @@ static struct process_entry *parse_entry(int64_t id, const char *line)
         .parent = fields[STAT_PARENT],
         .session = fields[STAT_SESSION],
         .started = fields[STAT_STARTED],
-        .ended = zombie && fields[STAT_THREADS] <= 1, /* the state is the first thread's alone */
+        .ended = zombie && fields[STAT_THREADS] <= 1, /* the state is only the main thread's */
         .tasks = fields[STAT_THREADS],
     };
     return entry;
@@ -118,7 +118,7 @@ void processes_visit_deleted_files(void (*visit)(const char *path, const struct 
 
 bool processes_adopt_orphans(void)
 {
-    return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; /* qemu refuses */
+    return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0; /* this fails under qemu */
 }
 
 void processes_die_with_parent(void)

@@ -6,11 +6,11 @@
 #include <sys/sysctl.h>
 #include <unistd.h>
 
-/* For the processes that start between asking for the table's size and reading it. */
+/* This leaves room for processes that start between querying the size and reading the table. */
 #define SPARE_ROOM (64 * sizeof(struct kinfo_proc))
 #define MICROSECONDS 1000000
 
-/* One call, where libproc needs one for each process and refuses those of other users. */
+/* sysctl() takes one call. libproc takes one per process, and refuses other users' processes. */
 static struct kinfo_proc *read_table(size_t *count)
 {
     int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_ALL};
@@ -35,7 +35,7 @@ void processes_list(struct map *table)
     struct kinfo_proc *all = read_table(&count);
     for (size_t i = 0; i < count; i++) {
         const struct extern_proc *process = &all[i].kp_proc;
-        if (process->p_pid == 0) /* the kernel; to getsid() and kill(), 0 means us */
+        if (process->p_pid == 0) /* the kernel; getsid() and kill() would take 0 for ourselves */
             continue;
         struct timeval started = process->p_starttime;
         struct process_entry *entry = mem_alloc(sizeof(*entry));
@@ -81,10 +81,10 @@ void processes_visit_deleted_files(void (*visit)(const char *path, const struct 
 
 bool processes_adopt_orphans(void)
 {
-    return false; /* launchd gets them all */
+    return false; /* launchd adopts all orphans */
 }
 
 void processes_die_with_parent(void)
 {
-    /* macOS has no such request. The launcher finds a dead supervisor's job by its mark. */
+    /* macOS cannot do this. The launcher finds a dead supervisor's job by its marker variable. */
 }

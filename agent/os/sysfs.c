@@ -7,18 +7,18 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 
-char *sysfs_text(const char *folder, const char *name)
+char *sysfs_text(const char *dir, const char *name)
 {
     struct error unknown;
-    char *text = file_read_trimmed(path_in(folder, name).text, &unknown);
+    char *text = file_read_trimmed(path_in(dir, name).text, &unknown);
     if (text && !*text)
         mem_replace(&text, NULL);
     return text;
 }
 
-bool sysfs_number(const char *folder, const char *name, int64_t *number)
+bool sysfs_number(const char *dir, const char *name, int64_t *number)
 {
-    char *text = sysfs_text(folder, name);
+    char *text = sysfs_text(dir, name);
     bool known = text && text_to_int(text, number);
     free(text);
     return known;

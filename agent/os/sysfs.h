@@ -1,4 +1,6 @@
-/* Reads the kernel's small files. What cannot be read is unknown. */
+/*
+ * Reads small files in sysfs. A value that cannot be read is treated as unknown, not as an error.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,9 +8,11 @@
 
 #define SYSFS_PCI_DEVICES "/sys/bus/pci/devices"
 
-/* For the caller to free; NULL if the file is empty or cannot be read. */
-char *sysfs_text(const char *folder, const char *name);
-/* A file that holds one decimal number. */
-bool sysfs_number(const char *folder, const char *name, int64_t *number);
-/* The number in text, which may be NULL, on the line "KEY DECIMAL". Zero if there is none. */
+/* Returns NULL if the file is empty or unreadable. The caller frees the result. */
+char *sysfs_text(const char *dir, const char *name);
+/* Reads a file that contains one decimal number. */
+bool sysfs_number(const char *dir, const char *name, int64_t *number);
+/*
+ * Returns the number from the line "KEY NUMBER" in text, or 0 if there is none. text may be NULL.
+ */
 uint64_t sysfs_property(const char *text, const char *key);

@@ -14,7 +14,7 @@
 #define BLOCK_SIZE 65536
 #define LIST_LIMIT 220
 
-enum finding { CLEAN, HAS_SECRET, UNREADABLE };
+enum scan_result { CLEAN, HAS_SECRET, UNREADABLE };
 
 static bool text_has_secret(struct masker *detector, const char *text)
 {
@@ -27,7 +27,7 @@ static bool text_has_secret(struct masker *detector, const char *text)
     return found;
 }
 
-static enum finding search_contents(struct masker *detector, int fd)
+static enum scan_result search_contents(struct masker *detector, int fd)
 {
     char block[BLOCK_SIZE];
     struct buffer discarded = {0};
@@ -42,8 +42,8 @@ static enum finding search_contents(struct masker *detector, int fd)
     return found ? HAS_SECRET : count < 0 ? UNREADABLE : CLEAN;
 }
 
-/* For UNREADABLE, errno says why. */
-static enum finding inspect(struct masker *detector, const char *path)
+/* Sets errno if it returns UNREADABLE. */
+static enum scan_result inspect(struct masker *detector, const char *path)
 {
     struct stat status;
     if (text_has_secret(detector, path))
@@ -61,12 +61,12 @@ static enum finding inspect(struct masker *detector, const char *path)
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return UNREADABLE;
-    enum finding finding =
+    enum scan_result result =
         detector && S_ISREG(status.st_mode) ? search_contents(detector, fd) : CLEAN;
     int cause = errno;
     close(fd);
     errno = cause;
-    return finding;
+    return result;
 }
 
 void omissions_add_unreadable(struct omissions *omissions, const char *path)
@@ -80,11 +80,11 @@ void artifact_filter(struct strings *paths, const struct env *secrets, struct om
     struct strings kept = {0};
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        enum finding finding = inspect(detector, path);
-        if (finding == UNREADABLE)
+        enum scan_result result = inspect(detector, path);
+        if (result == UNREADABLE)
             omissions_add_unreadable(omissions, path);
         else
-            strings_add(finding == HAS_SECRET ? &omissions->secret : &kept, path);
+            strings_add(result == HAS_SECRET ? &omissions->secret : &kept, path);
     }
     strings_free(paths);
     *paths = kept;

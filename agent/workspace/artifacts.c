@@ -17,12 +17,14 @@
 #include "common/util/map.h"
 #include "common/util/text.h"
 
-/* No path here has a link before its last part, so packing and unpacking follow none. */
+/*
+ * Only the last component of a selected path can be a link, so packing and unpacking follow none.
+ */
 struct selection {
     struct strings paths;
     struct map seen;
     struct strings unsearchable; /* directories that may hide a match */
-    struct map walked;           /* folders whose contents are in */
+    struct map walked;           /* directories whose contents have been selected */
 };
 
 char *artifacts_resolve(const char *path)
@@ -38,12 +40,12 @@ char *artifacts_resolve(const char *path)
     return relative;
 }
 
-static char *join(const char *folder, const char *name)
+static char *join(const char *dir, const char *name)
 {
-    return *folder ? path_join(folder, name) : mem_strdup(name);
+    return *dir ? path_join(dir, name) : mem_strdup(name);
 }
 
-/* With the folders above it, which have modes and times too. */
+/* Selects the path and its parent directories, so that their modes and times are kept too. */
 static void select_one(struct selection *selection, const char *path)
 {
     if (text_equal(path, ".") || map_get(&selection->seen, path))
@@ -55,7 +57,7 @@ static void select_one(struct selection *selection, const char *path)
     free(parent);
 }
 
-/* "" is the workspace itself. Its .git is the source, which a dependant gets anyway. */
+/* "" is the workspace itself. Its .git is skipped, because dependent jobs get the source anyway. */
 static void select_tree(struct selection *selection, const char *path)
 {
     struct stat status;
@@ -78,31 +80,31 @@ static void select_tree(struct selection *selection, const char *path)
 }
 
 /*
- * A match that was reached through links is taken from where it really is, with those links, so
- * that the same path leads to it again. Returns false if one of them leads out of the workspace.
+ * If a match was reached through links, this selects the real file and those links, so that the
+ * same path works after unpacking. Returns false if one of the links leads out of the workspace.
  */
 static bool select_match(struct selection *selection, const char *match)
 {
     struct strings parts = {0};
     struct strings links = {0};
     strings_split(&parts, match, '/');
-    char *place = mem_strdup("");
-    for (size_t i = 0; place && i < parts.count; i++) {
+    char *resolved = mem_strdup("");
+    for (size_t i = 0; resolved && i < parts.count; i++) {
         struct stat status;
-        char *next = join(place, parts.items[i]);
-        bool is_passed_link =
+        char *next = join(resolved, parts.items[i]);
+        bool is_inner_link =
             i + 1 < parts.count && lstat(next, &status) == 0 && S_ISLNK(status.st_mode);
-        free(place);
-        place = is_passed_link ? artifacts_resolve(next) : next;
-        if (is_passed_link)
+        free(resolved);
+        resolved = is_inner_link ? artifacts_resolve(next) : next;
+        if (is_inner_link)
             strings_take(&links, next);
     }
-    bool inside = place != NULL;
+    bool inside = resolved != NULL;
     for (size_t i = 0; inside && i < links.count; i++)
         select_one(selection, links.items[i]);
     if (inside)
-        select_tree(selection, place);
-    free(place);
+        select_tree(selection, resolved);
+    free(resolved);
     strings_free(&links);
     strings_free(&parts);
     return inside;
@@ -127,22 +129,22 @@ static void select_glob(struct selection *selection, const char *glob, struct bu
 
 static bool write_bundle(struct strings *paths, const char *spool, struct error *error)
 {
-    struct path draft = path_in(spool, SPOOL_ARTIFACTS ".part");
-    int fd = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    struct path temporary = path_in(spool, SPOOL_ARTIFACTS ".part");
+    int fd = open(temporary.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
-        return error_errno(error, "cannot write %s", draft.text);
+        return error_errno(error, "cannot write %s", temporary.text);
     bool ok = bundle_pack(&(struct bundle_writer){fd, BUNDLE_EXACT}, paths, error);
     close(fd);
-    if (ok && file_size(draft.text) > BUNDLE_SIZE_LIMIT)
+    if (ok && file_size(temporary.text) > BUNDLE_SIZE_LIMIT)
         ok = error_set(error, ERROR_INVALID, "they pass the limit of %s when compressed",
                        units_size(BUNDLE_SIZE_LIMIT).text);
-    ok = ok && (rename(draft.text, path_in(spool, SPOOL_ARTIFACTS).text) == 0 ||
-                error_errno(error, "cannot write %s", draft.text));
-    unlink(draft.text);
+    ok = ok && (rename(temporary.text, path_in(spool, SPOOL_ARTIFACTS).text) == 0 ||
+                error_errno(error, "cannot write %s", temporary.text));
+    unlink(temporary.text);
     return ok;
 }
 
-/* The filter has reported those that a glob also selected. */
+/* Skips directories that a glob also selected, because artifact_filter() has reported those. */
 static void add_unsearchable(struct selection *selection, struct omissions *omissions)
 {
     for (size_t i = 0; i < selection->unsearchable.count; i++) {
@@ -185,8 +187,8 @@ int artifacts_pack(const char *spool, char *const *globs, const struct env *secr
 
     int status = !selection.paths.count ? PACK_NOTHING : note.length ? PACK_SOME : EXIT_PASSED;
     if (selection.paths.count && !write_bundle(&selection.paths, spool, &error)) {
-        bool is_ours = error.code == ERROR_SYSTEM || error.code == ERROR_NO_SPACE;
-        status = is_ours ? EXIT_NO_ANSWER : PACK_NOTHING;
+        bool is_host_error = error.code == ERROR_SYSTEM || error.code == ERROR_NO_SPACE;
+        status = is_host_error ? EXIT_NO_ANSWER : PACK_NOTHING;
         puts(error.message);
     } else if (note.length || (status && !omissions.secret.count)) {
         puts(note.length ? note.data : "the workspace is empty");

@@ -20,22 +20,22 @@
 
 #define DEPTH_LIMIT 16
 #define SUBMODULE_MODE "160000 "
-#define LONG_AGO 946684800 /* the year 2000 */
+#define FALLBACK_TIME 946684800 /* the year 2000 */
 
 struct repository {
     const char *url;
     const char *revision;
-    const char *folder;
-    int depth; /* of submodules */
+    const char *dir;
+    int depth; /* 0 for the main repository, 1 for its submodules, and so on */
 };
 
 static bool check_out(const struct checkout *checkout, const struct repository *repository,
                       struct error *error);
 
-static bool git_in(const char *folder, const char *const *words, struct buffer *output,
+static bool git_in(const char *dir, const char *const *words, struct buffer *output,
                    struct error *error)
 {
-    bool ok = git_run(&(struct git_call){folder, words, .output = output}, error);
+    bool ok = git_run(&(struct git_call){dir, words, .output = output}, error);
     if (!ok)
         error->code = ERROR_SYSTEM;
     return ok;
@@ -43,20 +43,21 @@ static bool git_in(const char *folder, const char *const *words, struct buffer *
 
 /* ---- One repository ---- */
 
-/* A stranger's .gitmodules could name any other repository that the credential opens. */
-static bool may_log_in(const struct checkout *checkout, const struct repository *repository)
+/* The .gitmodules of untrusted code could name any other repository that the credential opens. */
+static bool may_send_credential(const struct checkout *checkout,
+                                const struct repository *repository)
 {
-    char *home = git_url_origin(checkout->assignment->git_url);
+    char *project_origin = git_url_origin(checkout->assignment->git_url);
     char *origin = git_url_origin(repository->url);
-    bool may = checkout->credential && text_equal(home, origin) &&
-               !(repository->depth && checkout->assignment->untrusted);
-    free(home);
+    bool allowed = checkout->credential && text_equal(project_origin, origin) &&
+                   !(repository->depth && checkout->assignment->untrusted);
+    free(project_origin);
     free(origin);
-    return may;
+    return allowed;
 }
 
-static bool explain(const struct repository *repository, const struct mirror *mirror,
-                    struct error *error)
+static bool explain_fetch_error(const struct repository *repository,
+                                const struct git_mirror *mirror, struct error *error)
 {
     char *url = git_url_public(repository->url);
     if (error->code == ERROR_NOT_FOUND) {
@@ -80,69 +81,69 @@ static bool explain(const struct repository *repository, const struct mirror *mi
     return false;
 }
 
-static bool copy_commit(const struct mirror *mirror, const char *commit, const char *folder,
+static bool copy_commit(const struct git_mirror *mirror, const char *commit, const char *dir,
                         struct error *error)
 {
     char *url = git_url_public(mirror->url);
-    bool ok = git_in(folder, GIT_WORDS("init", "--quiet", "--template="), NULL, error) &&
-              git_in(folder, GIT_WORDS("remote", "add", "--", "origin", url), NULL, error) &&
-              git_in(folder,
+    bool ok = git_in(dir, GIT_WORDS("init", "--quiet", "--template="), NULL, error) &&
+              git_in(dir, GIT_WORDS("remote", "add", "--", "origin", url), NULL, error) &&
+              git_in(dir,
                      GIT_WORDS("fetch", "--quiet", "--no-tags", "--depth=1",
-                               "--no-recurse-submodules", "--", mirror->folder, commit),
+                               "--no-recurse-submodules", "--", mirror->dir, commit),
                      NULL, error);
     free(url);
     return ok || error_prefix(error, "cannot copy the commit from its mirror");
 }
 
-/* Returns the commit's id, for the caller to free. */
-static char *bring_commit(const struct checkout *checkout, const struct repository *repository,
-                          struct error *error)
+/* Fetches the commit into the repository. Returns its id, which the caller frees, or NULL. */
+static char *fetch_into_repository(const struct checkout *checkout,
+                                   const struct repository *repository, struct error *error)
 {
     char *key = mem_printf("%s\n%s", checkout->assignment->project, repository->url);
-    char *folder = mem_printf("%s/%.32s", checkout->mirrors, digest_of(key, strlen(key)).hex);
+    char *dir = mem_printf("%s/%.32s", checkout->mirrors, digest_of(key, strlen(key)).hex);
     struct git_login login = {checkout->credential, repository->url, checkout->key_file};
-    struct mirror mirror = {folder, repository->url,
-                            may_log_in(checkout, repository) ? &login : NULL};
-    int hold = lru_dir_lock(folder, LRU_LOCK_EXCLUSIVE, error);
-    char *commit = hold >= 0 ? mirror_obtain(&mirror, repository->revision, error) : NULL;
-    if (hold >= 0 && !commit)
-        explain(repository, &mirror, error);
-    if (commit && !copy_commit(&mirror, commit, repository->folder, error)) {
-        file_remove_tree(folder, &(struct error){0}); /* it may be damaged */
+    struct git_mirror mirror = {dir, repository->url,
+                                may_send_credential(checkout, repository) ? &login : NULL};
+    int lock = lru_dir_lock(dir, LRU_LOCK_EXCLUSIVE, error);
+    char *commit = lock >= 0 ? git_mirror_fetch(&mirror, repository->revision, error) : NULL;
+    if (lock >= 0 && !commit)
+        explain_fetch_error(repository, &mirror, error);
+    if (commit && !copy_commit(&mirror, commit, repository->dir, error)) {
+        file_remove_tree(dir, &(struct error){0}); /* it allowed be damaged */
         mem_replace(&commit, NULL);
     }
-    lru_dir_unlock(&hold);
-    free(folder);
+    lru_dir_unlock(&lock);
+    free(dir);
     free(key);
     return commit;
 }
 
 /*
- * Files get their commit's time, the same on every host. With the time of the checkout they would
- * be newer than what another job has built from them, and make would build it all again.
+ * Files get their commit's time, which is the same on every host. With the time of the checkout,
+ * they would be newer than artifacts that another job built from them, and make would rebuild
+ * those.
  */
-static bool find_time(const char *folder, struct timespec *time, struct error *error)
+static bool read_commit_time(const char *dir, struct timespec *time, struct error *error)
 {
     struct buffer seconds = {0};
-    bool ok = git_in(folder, GIT_WORDS("log", "-1", "--no-show-signature", "--format=%ct"),
-                     &seconds, error);
+    bool ok =
+        git_in(dir, GIT_WORDS("log", "-1", "--no-show-signature", "--format=%ct"), &seconds, error);
     int64_t committed = strtoll(buffer_text(&seconds), NULL, 10);
     bool is_past = committed > 0 && committed <= clock_wall() / SECOND;
-    *time = (struct timespec){is_past ? committed : LONG_AGO};
+    *time = (struct timespec){is_past ? committed : FALLBACK_TIME};
     buffer_free(&seconds);
     return ok;
 }
 
 /* ---- Submodules ---- */
 
-/* .gitmodules as {"submodule.NAME.KEY": value}. */
-static json_t *read_modules(const char *folder)
+/* Returns the settings in .gitmodules as a table from "submodule.NAME.KEY" to the value. */
+static json_t *read_gitmodules(const char *dir)
 {
     struct buffer list = {0};
     struct error absent;
     json_t *settings = json_object();
-    git_in(folder, GIT_WORDS("config", "-z", "--list", "--blob", "HEAD:.gitmodules"), &list,
-           &absent);
+    git_in(dir, GIT_WORDS("config", "-z", "--list", "--blob", "HEAD:.gitmodules"), &list, &absent);
     for (size_t at = 0; at < list.length; at += strlen(list.data + at) + 1) {
         const char *value = strchr(list.data + at, '\n');
         if (value)
@@ -153,7 +154,8 @@ static json_t *read_modules(const char *folder)
     return settings;
 }
 
-static const char *module_setting(json_t *settings, const char *path, const char *key)
+/* Returns a setting of the submodule at that path, or NULL. */
+static const char *submodule_setting(json_t *settings, const char *path, const char *key)
 {
     const char *name;
     json_t *value;
@@ -172,51 +174,54 @@ static bool check_submodule(const struct repository *parent, const struct reposi
                             struct error *error)
 {
     if (!module->url)
-        return error_set(error, ERROR_INVALID, "its relative URL climbs too far; mend .gitmodules");
+        return error_set(error, ERROR_INVALID,
+                         "its relative URL has too many '..' parts; fix .gitmodules");
     if (module->depth > DEPTH_LIMIT)
         return error_set(error, ERROR_INVALID, "submodules nest over %d deep; look for a loop",
                          DEPTH_LIMIT);
     if (git_url_transport(module->url) == GIT_LOCAL && git_url_transport(parent->url) != GIT_LOCAL)
         return error_set(error, ERROR_INVALID,
                          "its URL is a path on the host; give one that every host can fetch");
-    /* Where letter case is ignored, a link in the commit can take a submodule's place. */
-    char *real = artifacts_resolve(module->folder);
+    /*
+     * On a case-insensitive file system, a link in the commit can replace a submodule's directory.
+     */
+    char *real = artifacts_resolve(module->dir);
     struct strings names = {0};
-    bool is_ready = real && file_list(module->folder, &names, error) && !names.count;
+    bool is_ready = real && file_list(module->dir, &names, error) && !names.count;
     strings_free(&names);
     free(real);
     return is_ready ||
-           error_set(error, ERROR_INVALID, "its path is no empty folder; mend the commit");
+           error_set(error, ERROR_INVALID, "its path is not an empty directory; fix the commit");
 }
 
-/* As git does, it passes over one that .gitmodules does not list, or tells it not to update. */
+/* Like git, this skips a submodule that .gitmodules does not list, or marks with update=none. */
 static bool check_out_submodule(const struct checkout *checkout, const struct repository *parent,
                                 const char *path, const char *commit, struct error *error)
 {
-    json_t *settings = read_modules(parent->folder);
-    const char *given = module_setting(settings, path, "url");
-    bool wanted = given && !text_equal(module_setting(settings, path, "update"), "none");
+    json_t *settings = read_gitmodules(parent->dir);
+    const char *given = submodule_setting(settings, path, "url");
+    bool wanted = given && !text_equal(submodule_setting(settings, path, "update"), "none");
     char *url = wanted ? git_url_resolve(parent->url, given) : NULL;
-    char *folder = path_join(parent->folder, path);
-    struct repository module = {url, commit, folder, parent->depth + 1};
+    char *dir = path_join(parent->dir, path);
+    struct repository module = {url, commit, dir, parent->depth + 1};
     bool ok = !wanted ||
               (check_submodule(parent, &module, error) && check_out(checkout, &module, error)) ||
               error_prefix(error, "submodule %.60s", path);
-    free(folder);
+    free(dir);
     free(url);
     json_decref(settings);
     return ok;
 }
 
-/* Each entry of the index is "MODE ID STAGE\tPATH". */
-static bool complete_files(const struct checkout *checkout, const struct repository *repository,
-                           struct error *error)
+/* Sets file times and checks out submodules. Each index entry is "MODE ID STAGE\tPATH". */
+static bool finish_checkout(const struct checkout *checkout, const struct repository *repository,
+                            struct error *error)
 {
-    const char *folder = repository->folder;
+    const char *dir = repository->dir;
     struct buffer index = {0};
     struct timespec times[2];
-    bool ok = find_time(folder, &times[0], error) &&
-              git_in(folder, GIT_WORDS("ls-files", "--stage", "-z"), &index, error);
+    bool ok = read_commit_time(dir, &times[0], error) &&
+              git_in(dir, GIT_WORDS("ls-files", "--stage", "-z"), &index, error);
     times[1] = times[0];
     for (size_t at = 0; ok && at < index.length; at += strlen(index.data + at) + 1) {
         const char *entry = index.data + at;
@@ -227,17 +232,17 @@ static bool complete_files(const struct checkout *checkout, const struct reposit
             ok = check_out_submodule(checkout, repository, path, commit, error);
             free(commit);
         } else {
-            utimensat(AT_FDCWD, path_in(folder, path).text, times, AT_SYMLINK_NOFOLLOW);
+            utimensat(AT_FDCWD, path_in(dir, path).text, times, AT_SYMLINK_NOFOLLOW);
         }
     }
     buffer_free(&index);
-    /* Or `git diff-index` and `git describe --dirty` would take the new times for changes. */
-    return ok && git_in(folder, GIT_WORDS("update-index", "-q", "--refresh"), NULL, error);
+    /* Otherwise `git diff-index` and `git describe --dirty` would see the new times as changes. */
+    return ok && git_in(dir, GIT_WORDS("update-index", "-q", "--refresh"), NULL, error);
 }
 
-static bool write_files(const char *folder, const char *commit, struct error *error)
+static bool write_files(const char *dir, const char *commit, struct error *error)
 {
-    if (git_in(folder, GIT_WORDS("checkout", "--quiet", "--detach", commit), NULL, error))
+    if (git_in(dir, GIT_WORDS("checkout", "--quiet", "--detach", commit), NULL, error))
         return true;
     if (strstr(error->message, "invalid path"))
         error->code = ERROR_INVALID;
@@ -255,11 +260,11 @@ static bool check_out(const struct checkout *checkout, const struct repository *
                          "'%.200s' has neither a plain host name nor an absolute path; write it "
                          "like https://host/path.git, user@host:path or /path",
                          repository->url);
-    char *commit = bring_commit(checkout, repository, error);
+    char *commit = fetch_into_repository(checkout, repository, error);
     bool is_reported = !repository->depth && checkout->spool;
     bool ok = commit && (!is_reported || commit_file_write(checkout->spool, commit, error)) &&
-              write_files(repository->folder, commit, error) &&
-              complete_files(checkout, repository, error);
+              write_files(repository->dir, commit, error) &&
+              finish_checkout(checkout, repository, error);
     free(commit);
     return ok;
 }

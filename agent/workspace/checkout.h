@@ -1,6 +1,7 @@
 /*
- * Fills the current folder with a revision of a git repository and its submodules, each through a
- * mirror. The result is a checkout one commit deep, which shares no file with the mirrors.
+ * Checks out a revision of a git repository and its submodules in the current directory. Each
+ * repository is fetched through a local mirror. The result is a shallow clone that shares no file
+ * with the mirrors.
  */
 #pragma once
 
@@ -8,11 +9,13 @@
 
 struct checkout {
     const struct assignment *assignment;
-    const char *credential; /* or NULL */
-    const char *mirrors;    /* a shelf */
-    const char *key_file;   /* where an SSH key may lie meanwhile */
-    const char *spool;      /* gets the id of the commit (commit_file.h), unless it is NULL */
+    const char *credential; /* may be NULL */
+    const char *mirrors;    /* an LRU directory (see agent/cache/lru_dir.h) */
+    const char *key_file;   /* where an SSH key may be stored during the fetch */
+    const char *spool;      /* receives the commit's id (see commit_file.h); may be NULL */
 };
 
-/* ERROR_INVALID if no host could do better, and ERROR_UNREACHABLE if a server gave no answer. */
+/*
+ * Fails with ERROR_INVALID if it would fail on any host, or ERROR_UNREACHABLE if a server is down.
+ */
 bool checkout_make(const struct checkout *checkout, struct error *error);

@@ -26,9 +26,9 @@
 
 struct collection {
     const struct env *secrets;
-    json_t *shipped; /* fingerprints of the reports that came with the source */
-    struct map seen; /* fingerprints of those that are done */
-    struct strings read;
+    json_t *preexisting; /* fingerprints of the reports that existed before the command */
+    struct map seen;     /* fingerprints of the reports that have been handled */
+    struct strings read; /* the paths of the reports that were read */
     struct results results;
     bool process_per_test;
     int64_t unrun; /* this and the next three are as in struct report */
@@ -37,10 +37,10 @@ struct collection {
     int no_tests_status;
     int64_t failure_elements; /* summed over the reports */
     int status;
-    char *note; /* on the first thing that went wrong */
+    char *note; /* describes the first problem */
 };
 
-/* Differs once a file has been written, and owes nothing to the clock being right. */
+/* The fingerprint changes when a file is written, and does not depend on a correct clock. */
 static char *fingerprint(const char *path)
 {
     struct stat status = {0};
@@ -49,25 +49,25 @@ static char *fingerprint(const char *path)
                       (intmax_t)file_modified(&status).tv_sec, file_modified(&status).tv_nsec);
 }
 
-bool collect_note_shipped(const char *spool, char *const *globs, struct error *error)
+bool collect_record_preexisting(const char *spool, char *const *globs, struct error *error)
 {
     struct strings paths = {0};
-    json_t *shipped = json_object();
+    json_t *preexisting = json_object();
     for (; *globs; globs++)
         wildcard_expand(*globs, &paths);
     for (size_t i = 0; i < paths.count; i++) {
-        char *print = fingerprint(paths.items[i]);
-        json_set_bool(shipped, print, true);
-        free(print);
+        char *key = fingerprint(paths.items[i]);
+        json_set_bool(preexisting, key, true);
+        free(key);
     }
-    bool ok = json_write_file(path_in(spool, SPOOL_PREEXISTING).text, shipped, error);
-    json_decref(shipped);
+    bool ok = json_write_file(path_in(spool, SPOOL_PREEXISTING).text, preexisting, error);
+    json_decref(preexisting);
     strings_free(&paths);
     return ok;
 }
 
-/* Takes the note over. */
-static void complain(struct collection *collection, int status, char *note)
+/* Only the first problem is kept. Takes ownership of note. */
+static void record_problem(struct collection *collection, int status, char *note)
 {
     if (collection->status) {
         free(note);
@@ -88,7 +88,7 @@ static bool read_file(const char *path, const char *command, struct report *repo
     return ok;
 }
 
-/* A name in two files is two tests: a pass in one must not stand for a failure in the other. */
+/* The same name in two files counts as two tests, so that a pass cannot hide a failure. */
 static void add_results(struct collection *collection, struct results *own, const char *path)
 {
     struct results *all = &collection->results;
@@ -100,8 +100,8 @@ static void add_results(struct collection *collection, struct results *own, cons
     int64_t first_process = all->processes;
     for (size_t i = 0; i < own->tests.count; i++) {
         if (all->tests.count == RESULT_LIMIT) {
-            complain(collection, COLLECT_DAMAGED,
-                     mem_printf("its reports pass the limit of %d tests", RESULT_LIMIT));
+            record_problem(collection, COLLECT_DAMAGED,
+                           mem_printf("its reports pass the limit of %d tests", RESULT_LIMIT));
             return;
         }
         struct test_result test = *(struct test_result *)own->tests.items[i];
@@ -113,7 +113,9 @@ static void add_results(struct collection *collection, struct results *own, cons
     }
 }
 
-/* Names that differed only in a secret must stay apart, or one test would pass for a rerun. */
+/*
+ * Names that differ only in a secret must stay distinct, or one would look like the other's rerun.
+ */
 static void mask_results(struct collection *collection)
 {
     struct masker *masker = masker_open(collection->secrets, MASKER_PLAIN);
@@ -139,8 +141,8 @@ static void read_report(struct collection *collection, const char *path)
         damage =
             file_size(path) ? "it is not JUnit XML, TAP or a known runner's output" : "it is empty";
     if (damage)
-        complain(collection, COLLECT_DAMAGED,
-                 mem_printf("the report %s is damaged: %s", path, damage));
+        record_problem(collection, COLLECT_DAMAGED,
+                       mem_printf("the report %s is damaged: %s", path, damage));
     if (report.results.tests.count)
         collection->process_per_test =
             report.process_per_test &&
@@ -161,32 +163,35 @@ static void read_reports(struct collection *collection, const char *glob)
     wildcard_expand_checked(glob, &paths, &unreadable);
     if (unreadable.count) {
         const char *path = unreadable.items[0];
-        complain(collection, COLLECT_DAMAGED,
-                 mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
-                            file_is_dir(path) ? "is a directory that cannot be searched"
-                                              : "is a dangling link or cannot be reached"));
+        record_problem(collection, COLLECT_DAMAGED,
+                       mem_printf("a report that matches %s may be missed, since %s %s", glob, path,
+                                  file_is_dir(path) ? "is a directory that cannot be searched"
+                                                    : "is a dangling link or cannot be reached"));
     }
     strings_free(&unreadable);
     for (size_t i = 0; i < paths.count; i++) {
-        char *print = fingerprint(paths.items[i]);
-        bool is_fresh = !json_object_get(collection->shipped, print);
-        if (is_fresh && !map_get(&collection->seen, print))
+        char *key = fingerprint(paths.items[i]);
+        bool is_fresh = !json_object_get(collection->preexisting, key);
+        if (is_fresh && !map_get(&collection->seen, key))
             read_report(collection, paths.items[i]);
-        map_put(&collection->seen, print, collection);
+        map_put(&collection->seen, key, collection);
         fresh += is_fresh;
-        free(print);
+        free(key);
     }
     if (!fresh)
-        complain(collection, COLLECT_MISSING,
-                 paths.count ? mem_printf("the report %s came with the source and was not written "
-                                          "again",
-                                          paths.items[0])
-                             : mem_printf("it wrote no report that matches %s", glob));
+        record_problem(collection, COLLECT_MISSING,
+                       paths.count
+                           ? mem_printf("the report %s came with the source and was not written "
+                                        "again",
+                                        paths.items[0])
+                           : mem_printf("it wrote no report that matches %s", glob));
     strings_free(&paths);
 }
 
-/* Returns the job's command after an assignment for each of its variables, which may hold a
- * runner's options. The caller frees it. It is empty if the plan cannot be read. */
+/*
+ * Returns the job's command, preceded by an assignment for each of its variables, which may contain
+ * a runner's options. The caller frees it. It is empty if the plan cannot be read.
+ */
 static char *command_of(const char *spool)
 {
     struct plan plan;
@@ -211,7 +216,7 @@ static char *command_of(const char *spool)
     return buffer_take(&script);
 }
 
-/* A job may relay another system's log, which that system has wrapped. */
+/* A job may print another system's log, whose long lines that system has wrapped. */
 static struct path console_path(const char *spool)
 {
     struct error error;
@@ -239,9 +244,10 @@ static void check_fail_fast(struct collection *collection, const struct report *
         (has_reports_alone && !collection->unrun &&
          invocations_may_have_stopped(&commands, SILENT_REPORT_WRITER, runs, failures))) {
         collection->tests_announced = false;
-        complain(collection, COLLECT_DAMAGED,
-                 mem_strdup("its runner was told to stop at a failure, so an unknown number of "
-                            "tests never ran"));
+        record_problem(
+            collection, COLLECT_DAMAGED,
+            mem_strdup("its runner was told to stop at a failure, so an unknown number of "
+                       "tests never ran"));
     }
 }
 
@@ -263,14 +269,14 @@ static void read_console(struct collection *collection, const char *spool, bool 
         if (is_read)
             reconcile(&collection->results, collection->status == 0, &console);
     } else if (!is_read && error.code != ERROR_NOT_FOUND) {
-        complain(collection, COLLECT_DAMAGED,
-                 mem_printf("its output cannot be read as results: %s", error.message));
+        record_problem(collection, COLLECT_DAMAGED,
+                       mem_printf("its output cannot be read as results: %s", error.message));
     } else if (!console.format) {
         collection->status = COLLECT_NO_RUNNER;
     } else {
         if (!console.complete)
-            complain(collection, COLLECT_DAMAGED,
-                     mem_printf("its output is incomplete: %s", console.note));
+            record_problem(collection, COLLECT_DAMAGED,
+                           mem_printf("its output is incomplete: %s", console.note));
         add_results(collection, &console.results, SPOOL_LOG);
     }
     check_fail_fast(collection, &console, command);
@@ -280,15 +286,15 @@ static void read_console(struct collection *collection, const char *spool, bool 
 
 static bool write_results(const struct results *results, const char *spool, struct error *error)
 {
-    struct path draft = path_in(spool, SPOOL_RESULTS ".part");
-    FILE *out = fopen(draft.text, "we");
+    struct path temporary = path_in(spool, SPOOL_RESULTS ".part");
+    FILE *out = fopen(temporary.text, "we");
     bool ok = out != NULL;
     for (size_t i = 0; ok && i < results->tests.count; i++)
         ok = test_result_write(results->tests.items[i], out);
     if (out && fclose(out) != 0)
         ok = false;
-    return (ok && rename(draft.text, path_in(spool, SPOOL_RESULTS).text) == 0) ||
-           error_errno(error, "cannot write %s", draft.text);
+    return (ok && rename(temporary.text, path_in(spool, SPOOL_RESULTS).text) == 0) ||
+           error_errno(error, "cannot write %s", temporary.text);
 }
 
 static bool write_summary(const struct collection *collection, const char *spool,
@@ -324,7 +330,7 @@ int collect_results(const char *spool, char *const *globs, const struct env *sec
               (write_results(&collection.results, spool, &error) &&
                write_summary(&collection, spool, &error));
     if (ok && collection.read.count)
-        raw_reports_keep(&collection.read, secrets, spool);
+        raw_reports_pack(&collection.read, secrets, spool);
     if (!ok || collection.note)
         puts(ok ? collection.note : error.message);
 
@@ -332,6 +338,6 @@ int collect_results(const char *spool, char *const *globs, const struct env *sec
     results_free(&collection.results);
     strings_free(&collection.read);
     map_free(&collection.seen, NULL);
-    json_decref(collection.shipped);
+    json_decref(collection.preexisting);
     return ok ? collection.status : EXIT_NO_ANSWER;
 }

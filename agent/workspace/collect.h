@@ -1,17 +1,21 @@
-/* Reads an attempt's results from its reports and its console. The current folder is its workspace.
+/*
+ * Reads an attempt's test results from its report files and its log. Globs are relative to the
+ * current directory.
  */
 #pragma once
 
 #include "agent/os/env.h"
-#include "common/util/json.h"
+#include "common/util/error.h"
 
-/* Before the command: notes the files that the globs match already, so that they cannot count. */
-bool collect_note_shipped(const char *spool, char *const *globs, struct error *error);
+/* Call this before the command. It records the reports that already exist, so they are ignored. */
+bool collect_record_preexisting(const char *spool, char *const *globs, struct error *error);
 
 /*
- * After it: writes SPOOL_RESULTS and SPOOL_SUMMARY, and SPOOL_REPORTS if it read any file. Without
- * globs it reads the console alone, and writes nothing if no runner is recognised there. Returns 0,
- * one of the COLLECT statuses in spool.h, or EXIT_NO_ANSWER; for all but 0 and COLLECT_NO_RUNNER it
- * prints why. secrets, which may be NULL, are masked in all that it writes.
+ * Call this after the command. It writes SPOOL_RESULTS and SPOOL_SUMMARY, and also SPOOL_REPORTS if
+ * it read any file. Without globs it reads only the log, and writes nothing unless it recognises a
+ * test runner there. secrets, which may be NULL, are masked in everything that it writes.
+ *
+ * Returns 0, one of the COLLECT statuses in exit_status.h, or EXIT_NO_ANSWER. It prints the reason
+ * for any status except 0 and COLLECT_NO_RUNNER.
  */
 int collect_results(const char *spool, char *const *globs, const struct env *secrets);

@@ -9,26 +9,25 @@
 #include "common/util/text.h"
 
 #define SHORTEST_ID 4
-#define WHOLE_ID 40
+#define FULL_ID 40
 
 static bool is_hex(const char *revision)
 {
     return !revision[strspn(revision, "0123456789abcdefABCDEF")];
 }
 
-/* A fetch that was cut short can leave a commit without all that belongs to it. */
-static char *find_commit(const struct mirror *mirror, const char *name)
+/* Also checks the commit's objects, because an interrupted fetch can leave some missing. */
+static char *find_commit(const struct git_mirror *mirror, const char *name)
 {
     struct buffer id = {0};
     struct error absent;
     char *peeled = mem_printf("%s^{commit}", name);
-    bool found =
-        git_run(&(struct git_call){mirror->folder,
-                                   GIT_WORDS("--git-dir=.", "rev-parse", "--verify", peeled),
-                                   .output = &id},
-                &absent);
+    bool found = git_run(
+        &(struct git_call){mirror->dir, GIT_WORDS("--git-dir=.", "rev-parse", "--verify", peeled),
+                           .output = &id},
+        &absent);
     buffer_truncate(&id, strcspn(buffer_text(&id), "\n"));
-    found = found && git_run(&(struct git_call){mirror->folder,
+    found = found && git_run(&(struct git_call){mirror->dir,
                                                 GIT_WORDS("--git-dir=.", "rev-list", "--objects",
                                                           "--quiet", id.data, "--not", "--all")},
                              &absent);
@@ -38,26 +37,27 @@ static char *find_commit(const struct mirror *mirror, const char *name)
     return commit;
 }
 
-static bool fetch(const struct mirror *mirror, const char *refspec, struct error *error)
+static bool fetch(const struct git_mirror *mirror, const char *refspec, struct error *error)
 {
-    /* With a single name, pruning would take "main" for a ref that has gone. */
+    /* With a single name, --prune would treat "main" as a ref that has been deleted. */
     const char *pruning = strchr(refspec, '*') ? "--prune" : "--no-prune";
     const char *const *words =
         GIT_WORDS("--git-dir=.", "fetch", "--quiet", "--no-tags", pruning, "--update-shallow",
                   "--no-recurse-submodules", "--", mirror->url, refspec);
-    return git_run(&(struct git_call){mirror->folder, words, mirror->login}, error);
+    return git_run(&(struct git_call){mirror->dir, words, mirror->login}, error);
 }
 
-static char *fetch_commit(const struct mirror *mirror, const char *revision, struct error *error)
+static char *fetch_commit(const struct git_mirror *mirror, const char *revision,
+                          struct error *error)
 {
-    /* A server knows "main", and "main~2" is worked out here. */
+    /* The server only resolves "main". A suffix, as in "main~2", is resolved locally. */
     char *base = mem_strndup(revision, strcspn(revision, "~^"));
-    /* Each keeps a ref, so that the next fetch can tell the server what we have. */
+    /* Each revision keeps a ref, so that the next fetch can tell the server what we have. */
     char *ref = mem_printf("refs/wanted/%.16s", digest_of(base, strlen(base)).hex);
     char *refspec = mem_printf("+%s:%s", base, ref);
     char *name = mem_printf("%s%s", ref, revision + strlen(base));
     bool fetched = fetch(mirror, refspec, error);
-    /* No server takes a short id, and old ones take no id at all. */
+    /* No server accepts an abbreviated id, and old servers accept no id at all. */
     if (!fetched && is_hex(base) && strlen(base) >= SHORTEST_ID &&
         (error->code == ERROR_NOT_FOUND || error->code == ERROR_SYSTEM)) {
         fetched = fetch(mirror, "+refs/*:refs/all/*", error);
@@ -73,10 +73,10 @@ static char *fetch_commit(const struct mirror *mirror, const char *revision, str
     return commit;
 }
 
-static bool start_afresh(const struct mirror *mirror, struct error *error)
+static bool recreate(const struct git_mirror *mirror, struct error *error)
 {
-    bool ok = file_remove_tree(mirror->folder, error) && file_make_dirs(mirror->folder, error) &&
-              git_run(&(struct git_call){mirror->folder,
+    bool ok = file_remove_tree(mirror->dir, error) && file_make_dirs(mirror->dir, error) &&
+              git_run(&(struct git_call){mirror->dir,
                                          GIT_WORDS("init", "--quiet", "--bare", "--template=")},
                       error);
     if (!ok)
@@ -84,15 +84,15 @@ static bool start_afresh(const struct mirror *mirror, struct error *error)
     return ok;
 }
 
-char *mirror_obtain(const struct mirror *mirror, const char *revision, struct error *error)
+char *git_mirror_fetch(const struct git_mirror *mirror, const char *revision, struct error *error)
 {
-    if (file_exists(path_in(mirror->folder, "HEAD").text)) {
-        bool is_id = is_hex(revision) && strlen(revision) == WHOLE_ID;
+    if (file_exists(path_in(mirror->dir, "HEAD").text)) {
+        bool is_id = is_hex(revision) && strlen(revision) == FULL_ID;
         char *commit = is_id ? find_commit(mirror, revision) : NULL;
         commit = commit ? commit : fetch_commit(mirror, revision, error);
-        /* Otherwise the fault may be the mirror's: a lock left by a kill, a file cut by a crash. */
+        /* ERROR_SYSTEM may mean a damaged mirror, such as a stale lock or a truncated file. */
         if (commit || error->code != ERROR_SYSTEM)
             return commit;
     }
-    return start_afresh(mirror, error) ? fetch_commit(mirror, revision, error) : NULL;
+    return recreate(mirror, error) ? fetch_commit(mirror, revision, error) : NULL;
 }

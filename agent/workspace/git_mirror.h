@@ -1,17 +1,17 @@
-/* A bare repository that keeps what was fetched from one URL for one project. Hold it alone. */
+/* A mirror is a bare repository that caches what one project has fetched from one URL. */
 #pragma once
 
 #include "common/git/git.h"
 
-struct mirror {
-    const char *folder;
+struct git_mirror {
+    const char *dir;
     const char *url;
-    const struct git_login *login; /* or NULL */
+    const struct git_login *login; /* may be NULL */
 };
 
 /*
- * Returns the id of the commit that a revision names, for the caller to free, once the mirror has
- * it. Asks the server unless the revision is a whole id that is here already. Errors are
- * git_run()'s.
+ * Makes sure that the mirror has the commit that a revision names. Returns its id, which the caller
+ * frees, or NULL with an error from git_run(). It contacts the server unless the revision is a full
+ * commit id that the mirror already has. The caller must have locked the mirror exclusively.
  */
-char *mirror_obtain(const struct mirror *mirror, const char *revision, struct error *error);
+char *git_mirror_fetch(const struct git_mirror *mirror, const char *revision, struct error *error);

@@ -17,34 +17,35 @@
 #include "common/triage/triage.h"
 #include "common/util/units.h"
 
-#define SEARCHED (4 * MIB) /* of the log's end */
-#define LAST_LINES ((size_t)2 * KIB)
+#define SEARCHED_TAIL (4 * MIB)
+/* If nothing better is found, the excerpt is about this much of the log's end. */
+#define FALLBACK_SIZE ((size_t)2 * KIB)
 
-enum worth { WORTHLESS, SOME_FAILURE, KNOWN_CAUSE };
+enum relevance { IRRELEVANT, SOME_FAILURE, KNOWN_CAUSE };
 
 struct search {
     bool has_failures;
-    unsigned known_kinds; /* as bits: those of the failed tests */
+    unsigned known_kinds; /* a bit set of the triage kinds of the failed tests */
     char *best;
-    enum worth best_worth;
-    bool best_lacks_tool; /* best reports a missing command or module */
-    bool lacks_tool;      /* so does the episode in hand */
-    bool is_settled;      /* nothing that passes later can have printed it */
-    enum worth worth;     /* of the episode in hand */
-    size_t runner_lines;  /* up to a runner's last line; 0 if that is unknown or does not matter */
+    enum relevance best_relevance;
+    bool best_lacks_tool;     /* best reports a missing command or module */
+    bool lacks_tool;          /* the current block reports one */
+    bool is_final;            /* a test that passes later cannot have printed best */
+    enum relevance relevance; /* of the current block */
+    size_t runner_lines;      /* lines up to the runner's last one; 0 if unknown or not needed */
 };
 
-static bool holds_any(const char *text, const char *const *phrases)
+static bool contains_any(const char *text, const char *const *phrases)
 {
     while (*phrases && !strcasestr(text, *phrases))
         phrases++;
     return *phrases != NULL;
 }
 
-/* Whether the text only passes on that another program failed. */
-static bool is_relay(const char *text)
+/* Returns whether the text only reports that another program failed. */
+static bool only_reports_exit(const char *text)
 {
-    static const char *const relays[] = {
+    static const char *const phrases[] = {
         "CalledProcessError",
         "InvocationError",
         "returned exit code",
@@ -53,7 +54,7 @@ static bool is_relay(const char *text)
         "warning",
         NULL,
     };
-    return holds_any(text, relays) || (strcasestr(text, "test") && strstr(text, " fail"));
+    return contains_any(text, phrases) || (strcasestr(text, "test") && strstr(text, " fail"));
 }
 
 static void on_found(const struct triage *triage, void *context)
@@ -62,38 +63,38 @@ static void on_found(const struct triage *triage, void *context)
     bool is_known = triage->kind != TRIAGE_OTHER && !triage->merges_into;
     search->lacks_tool |= triage->kind == TRIAGE_MISSING_MODULE;
     if (is_known && !(search->known_kinds & 1U << triage->kind))
-        search->worth = KNOWN_CAUSE;
-    else if (!search->worth && !search->has_failures)
-        search->worth = SOME_FAILURE;
+        search->relevance = KNOWN_CAUSE;
+    else if (!search->relevance && !search->has_failures)
+        search->relevance = SOME_FAILURE;
 }
 
-/* The first known cause, since later errors follow from it; or else the last failure. */
-static void on_episode(const char *test, const char *text, void *context)
+/* Keeps the first known cause, since later errors follow from it, or else the last failure. */
+static void on_block(const char *test, const char *text, void *context)
 {
     struct search *search = context;
-    search->worth = WORTHLESS;
+    search->relevance = IRRELEVANT;
     search->lacks_tool = false;
-    bool may_replace = search->best_worth != KNOWN_CAUSE || search->best_lacks_tool;
+    bool may_replace = search->best_relevance != KNOWN_CAUSE || search->best_lacks_tool;
     if (may_replace && !(test && search->has_failures))
         triage_log_text(text, on_found, search);
     /* A script may tolerate a missing tool and then fail for another cause. */
-    if (search->best_worth == KNOWN_CAUSE && (search->lacks_tool || is_relay(text)))
+    if (search->best_relevance == KNOWN_CAUSE && (search->lacks_tool || only_reports_exit(text)))
         return;
-    if (search->worth) {
+    if (search->relevance) {
         search->best_lacks_tool = search->lacks_tool;
         mem_replace(&search->best, text);
-        search->best_worth = search->worth;
+        search->best_relevance = search->relevance;
     }
 }
 
-static void on_border(enum test_boundary border, void *context)
+static void on_boundary(enum test_boundary boundary, void *context)
 {
     struct search *search = context;
-    if (border == BOUNDARY_PASSED && !search->is_settled) {
+    if (boundary == BOUNDARY_PASSED && !search->is_final) {
         mem_replace(&search->best, NULL);
-        search->best_worth = WORTHLESS;
+        search->best_relevance = IRRELEVANT;
     }
-    search->is_settled |= border == BOUNDARY_NOT_PASSED && search->best_worth == KNOWN_CAUSE;
+    search->is_final |= boundary == BOUNDARY_NOT_PASSED && search->best_relevance == KNOWN_CAUSE;
 }
 
 static void on_skip(const char *test, const char *reason, void *context)
@@ -101,8 +102,8 @@ static void on_skip(const char *test, const char *reason, void *context)
     (void)test, (void)reason, (void)context;
 }
 
-static void note_failure(const struct test_result *result, const struct triage *triage,
-                         const struct test_result *cause, void *context)
+static void add_failed_test(const struct test_result *result, const struct triage *triage,
+                            const struct test_result *cause, void *context)
 {
     (void)cause;
     struct search *search = context;
@@ -110,11 +111,11 @@ static void note_failure(const struct test_result *result, const struct triage *
         return;
     search->has_failures = true;
     search->known_kinds |= 1U << triage->kind | (result->status == TEST_CRASHED) << TRIAGE_CRASH;
-    /* Values that differ belong to some test, whatever its report kept of them. */
+    /* A numeric mismatch always belongs to a test, even if that test's report omits it. */
     search->known_kinds |= 1U << TRIAGE_NAN | 1U << TRIAGE_TOLERANCE | 1U << TRIAGE_BYTE_ORDER;
 }
 
-static struct search search_besides_results(const char *spool)
+static struct search search_from_results(const char *spool)
 {
     struct search search = {0};
     struct results results = {0};
@@ -123,12 +124,12 @@ static struct search search_besides_results(const char *spool)
         results_read(&results, in, &(struct error){0});
         fclose(in);
     }
-    triage_results(&results, true, note_failure, &search);
+    triage_results(&results, true, add_failed_test, &search);
     results_free(&results);
     return search;
 }
 
-/* Whether a line after the runner's last tells of an error, other than that the runner failed. */
+/* Returns whether a line after the runner's output reports an error of its own. */
 static bool is_later_error(const char *text)
 {
     static const char *const errors[] = {
@@ -136,7 +137,8 @@ static bool is_later_error(const char *text)
         ": not found", "command not found", "Permission denied",         "terminate called",
         "CMake Error", "panicked at",       "undefined reference",       NULL,
     };
-    return !is_relay(text) && (message_skip_exception_name(text) || holds_any(text, errors));
+    return !only_reports_exit(text) &&
+           (message_skip_exception_name(text) || contains_any(text, errors));
 }
 
 static size_t count_runner_lines(int fd)
@@ -147,36 +149,36 @@ static size_t count_runner_lines(int fd)
     return count;
 }
 
-static void seek_searched(int fd)
+static void seek_to_tail(int fd)
 {
-    if (lseek(fd, -SEARCHED, SEEK_END) < 0) /* the log is shorter */
+    if (lseek(fd, -SEARCHED_TAIL, SEEK_END) < 0) /* the log is shorter */
         lseek(fd, 0, SEEK_SET);
 }
 
-/* NULL if there is nothing to add. */
+/* Returns NULL if there is nothing to add. */
 static char *find_excerpt(int fd, struct search search)
 {
-    struct exception_blocks episodes = {{on_episode, on_border, on_skip, &search}};
+    struct exception_blocks blocks = {{on_block, on_boundary, on_skip, &search}};
     struct text_source source = {.fd = fd};
     struct log_lines lines = {&source};
     struct buffer last = {0};
     size_t number = 0;
     bool has_later_error = false;
     for (struct line line; log_lines_next(&lines, &line);) {
-        exception_blocks_add(&episodes, line.text);
+        exception_blocks_add(&blocks, line.text);
         if (++number <= search.runner_lines)
             continue;
         has_later_error |= search.runner_lines && is_later_error(line.body);
         buffer_printf(&last, "%s\n", line.text);
-        const char *cut = last.length > 2 * LAST_LINES
-                              ? strchr(last.data + last.length - LAST_LINES, '\n')
+        const char *cut = last.length > 2 * FALLBACK_SIZE
+                              ? strchr(last.data + last.length - FALLBACK_SIZE, '\n')
                               : NULL;
         if (cut && cut[1])
             buffer_drop_front(&last, (size_t)(cut + 1 - last.data));
         else if (cut)
-            buffer_drop_front(&last, last.length - LAST_LINES);
+            buffer_drop_front(&last, last.length - FALLBACK_SIZE);
     }
-    exception_blocks_finish(&episodes);
+    exception_blocks_finish(&blocks);
     log_lines_free(&lines);
     text_source_close(&source, &(struct error){0});
     char *excerpt =
@@ -185,21 +187,22 @@ static char *find_excerpt(int fd, struct search search)
     return excerpt;
 }
 
-bool excerpt_add(const char *spool, bool crashed, const struct env *secrets, struct error *error)
+bool log_excerpt_add(const char *spool, bool crashed, const struct env *secrets,
+                     struct error *error)
 {
     int log = open(path_in(spool, SPOOL_LOG).text, O_RDONLY | O_CLOEXEC);
     if (log < 0)
         return error_errno(error, "cannot read the log");
-    struct search search = search_besides_results(spool);
-    seek_searched(log);
+    struct search search = search_from_results(spool);
+    seek_to_tail(log);
     search.runner_lines = search.has_failures ? count_runner_lines(log) : 0;
-    seek_searched(log);
+    seek_to_tail(log);
     char *excerpt = find_excerpt(log, search);
     close(log);
     if (!excerpt)
         return true;
     crashed &= !search.has_failures;
-    /* Colour codes, which are gone now, may have kept a secret from being recognised. */
+    /* Colour codes have been removed, and may have hidden a secret when the log was masked. */
     struct masker *masker = masker_open(secrets, MASKER_PLAIN);
     masker_clean(masker, &excerpt);
     masker_close(masker);

@@ -17,7 +17,7 @@
 
 enum masked_copy { COPY_FAILED, COPY_SAME, COPY_MASKED };
 
-/* UTF-16 and the like, in which a secret is other bytes than those that we look for. */
+/* Detects UTF-16 and UTF-32, in which the masker would not recognise a secret. */
 static bool is_other_encoding(const char *start, size_t length)
 {
     return memchr(start, '\0', length < 4 ? length : 4) != NULL;
@@ -68,17 +68,17 @@ static bool add_report(struct bundle_writer *writer, const char *path, const str
     return ok;
 }
 
-void raw_reports_keep(const struct strings *paths, const struct env *secrets, const char *spool)
+void raw_reports_pack(const struct strings *paths, const struct env *secrets, const char *spool)
 {
     struct error error;
-    struct path draft = path_in(spool, SPOOL_REPORTS ".part");
-    struct bundle_writer writer = {open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
-                                   BUNDLE_REPRODUCIBLE};
+    struct path temporary = path_in(spool, SPOOL_REPORTS ".part");
+    struct bundle_writer writer = {
+        open(temporary.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), BUNDLE_REPRODUCIBLE};
     bool ok = writer.out >= 0;
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = add_report(&writer, paths->items[i], secrets, spool, &error);
     if (!bundle_finish(&writer, ok, &error) ||
-        rename(draft.text, path_in(spool, SPOOL_REPORTS).text) != 0)
-        unlink(draft.text);
+        rename(temporary.text, path_in(spool, SPOOL_REPORTS).text) != 0)
+        unlink(temporary.text);
     file_close(&writer.out);
 }

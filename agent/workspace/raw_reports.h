@@ -1,11 +1,10 @@
-/* The report files themselves, as they leave the host: with secrets masked, in SPOOL_REPORTS. */
+/* Bundles the original report files for upload, as SPOOL_REPORTS, with secrets masked. */
 #pragma once
 
 #include "agent/os/env.h"
-#include "common/util/json.h"
 
 /*
- * Packs them from the current folder. The results stand without them, so this leaves out what it
- * cannot read, cannot mask, or finds to lie outside the folder.
+ * Paths are relative to the current directory. The results do not depend on the bundle, so this
+ * silently skips files that it cannot read or mask, and files outside that directory.
  */
-void raw_reports_keep(const struct strings *paths, const struct env *secrets, const char *spool);
+void raw_reports_pack(const struct strings *paths, const struct env *secrets, const char *spool);

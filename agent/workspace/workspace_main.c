@@ -1,7 +1,8 @@
 /*
- * ci-workspace VERB SPOOL [WORD...]: the supervisor's steps that parse what users supply, and so
- * have a program of their own. The current folder is the attempt's, and standard input may be a
- * pouch.
+ * ci-workspace VERB SPOOL [ARGUMENT...] runs the steps of a job that parse user-supplied data. They
+ * are a separate program so that a crash cannot take down the supervisor, and so that an executor
+ * can isolate them. The current directory is the job's source directory. Standard input may carry
+ * secrets (see agent/job/secrets_fd.h).
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -25,14 +26,14 @@
 
 #define COLLECT_MEMORY (2 * GIB)
 
-struct call {
+struct invocation {
     const char *spool;
-    char **words;
+    char **arguments;
     const struct env *secrets;
     const char *git_credential;
 };
 
-static int status_of_filling(bool ok, const struct error *error)
+static int source_exit_status(bool ok, const struct error *error)
 {
     if (ok)
         return EXIT_PASSED;
@@ -42,18 +43,19 @@ static int status_of_filling(bool ok, const struct error *error)
                                               : EXIT_NO_ANSWER;
 }
 
-/* The word is the folder of mirrors. */
-static int fetch(const struct call *call)
+/* The argument is the directory of git mirrors. */
+static int fetch(const struct invocation *invocation)
 {
     struct error error;
     struct assignment assignment = {0};
     bool ok =
-        spool_read_assignment(call->spool, &assignment, &error) &&
-        checkout_make(&(struct checkout){&assignment, call->git_credential, call->words[0],
-                                         path_in(call->spool, SPOOL_GIT_KEY).text, call->spool},
-                      &error);
+        spool_read_assignment(invocation->spool, &assignment, &error) &&
+        checkout_make(
+            &(struct checkout){&assignment, invocation->git_credential, invocation->arguments[0],
+                               path_in(invocation->spool, SPOOL_GIT_KEY).text, invocation->spool},
+            &error);
     assignment_free(&assignment);
-    return status_of_filling(ok, &error);
+    return source_exit_status(ok, &error);
 }
 
 static bool unpack_one(const char *path, const char *what, struct error *error)
@@ -68,54 +70,57 @@ static bool check_inputs(const char *spool, struct error *error)
 {
     struct assignment assignment = {0};
     bool ok = spool_read_assignment(spool, &assignment, error) &&
-              clashes_check(spool, &assignment, error);
+              input_conflicts_check(spool, &assignment, error);
     assignment_free(&assignment);
     return ok;
 }
 
-/* The words are the globs of the reports. */
-static int unpack(const struct call *call)
+/* The arguments are the globs of the reports. */
+static int unpack(const struct invocation *invocation)
 {
     struct error error;
-    struct path source = path_in(call->spool, SPOOL_SOURCE);
+    struct path source = path_in(invocation->spool, SPOOL_SOURCE);
     bool ok = !file_exists(source.text) || unpack_one(source.text, "the source", &error);
     for (size_t i = 0, more = true; ok && more; i++) {
-        char *input = mem_printf("%s/" SPOOL_INPUT, call->spool, i);
+        char *input = mem_printf("%s/" SPOOL_INPUT, invocation->spool, i);
         more = file_exists(input);
-        ok = !more || ((i != 1 || check_inputs(call->spool, &error)) && /* one cannot clash */
-                       unpack_one(input, "the artifacts of a suite that it needs", &error));
+        ok = !more ||
+             ((i != 1 || check_inputs(invocation->spool, &error)) && /* a conflict needs two */
+              unpack_one(input, "the artifacts of a suite that it needs", &error));
         free(input);
     }
-    return status_of_filling(ok && collect_note_shipped(call->spool, call->words, &error), &error);
+    return source_exit_status(
+        ok && collect_record_preexisting(invocation->spool, invocation->arguments, &error), &error);
 }
 
-static int collect(const struct call *call)
+static int collect(const struct invocation *invocation)
 {
-#ifndef __SANITIZE_ADDRESS__ /* which maps terabytes */
+#ifndef __SANITIZE_ADDRESS__ /* AddressSanitizer maps terabytes */
     setrlimit(RLIMIT_AS, &(struct rlimit){COLLECT_MEMORY, COLLECT_MEMORY});
 #endif
-    return collect_results(call->spool, call->words, call->secrets);
+    return collect_results(invocation->spool, invocation->arguments, invocation->secrets);
 }
 
-/* The word is "crashed" or "failed". */
-static int excerpt(const struct call *call)
+/* The argument is "crashed" or "failed". */
+static int excerpt(const struct invocation *invocation)
 {
     struct error error;
-    if (excerpt_add(call->spool, text_equal(call->words[0], "crashed"), call->secrets, &error))
+    if (log_excerpt_add(invocation->spool, text_equal(invocation->arguments[0], "crashed"),
+                        invocation->secrets, &error))
         return EXIT_PASSED;
     puts(error.message);
     return EXIT_NO_ANSWER;
 }
 
-static int pack(const struct call *call)
+static int pack(const struct invocation *invocation)
 {
-    return artifacts_pack(call->spool, call->words, call->secrets);
+    return artifacts_pack(invocation->spool, invocation->arguments, invocation->secrets);
 }
 
 static const struct {
     const char *name;
-    int (*run)(const struct call *call);
-    int fewest_words;
+    int (*run)(const struct invocation *invocation);
+    int min_arguments;
 } VERBS[] = {
     {"fetch", fetch, 1},     {"unpack", unpack, 0}, {"collect", collect, 0},
     {"excerpt", excerpt, 1}, {"pack", pack, 1},
@@ -125,12 +130,12 @@ int main(int argc, char **argv)
 {
     digest_init();
     for (size_t i = 0; i < ARRAY_SIZE(VERBS); i++) {
-        if (argc < 3 + VERBS[i].fewest_words || !text_equal(argv[1], VERBS[i].name))
+        if (argc < 3 + VERBS[i].min_arguments || !text_equal(argv[1], VERBS[i].name))
             continue;
         struct job_secrets secrets = secrets_fd_read(STDIN_FILENO);
         const struct env *variables = secrets.variables.entries.count ? &secrets.variables : NULL;
-        int status =
-            VERBS[i].run(&(struct call){argv[2], argv + 3, variables, secrets.git_credential});
+        int status = VERBS[i].run(
+            &(struct invocation){argv[2], argv + 3, variables, secrets.git_credential});
         job_secrets_free(&secrets);
         return status;
     }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <time.h>
 
 #include "agent/job/spool.h"
@@ -16,42 +15,17 @@
 #define STAT_BLOCK 512
 #define RECENT_SECONDS 5
 
-/* Each threshold is a share of the capacity, up to these amounts. */
-static const int64_t EXHAUSTED_BELOW[] = {[DISK_BYTES] = 16 * MIB, [DISK_INODES] = 8};
+/* A job can be the cause if it uses a tenth of the capacity or this amount, whichever is less. */
 static const int64_t CAUSE_FROM[] = {[DISK_BYTES] = 10 * GIB, [DISK_INODES] = 1000000};
-#define EXHAUSTED_SHARE 64
 #define CAUSE_SHARE 10
 
 struct usage {
     enum disk_resource resource;
     dev_t device;       /* files on other file systems do not count */
-    time_t since;       /* nor do files that have not changed since then */
+    time_t since;       /* files that have not changed since then do not count */
     int64_t amount;     /* in bytes or inodes */
     time_t last_change; /* of any file that counts */
 };
-
-struct disk_state disk_state_read(const char *directory)
-{
-    struct statvfs disk;
-    if (statvfs(directory, &disk) != 0)
-        return (struct disk_state){0};
-    int64_t block = (int64_t)disk.f_frsize;
-    return (struct disk_state){{(int64_t)disk.f_blocks * block, (int64_t)disk.f_files},
-                               {(int64_t)disk.f_bavail * block, (int64_t)disk.f_favail}};
-}
-
-static int64_t share_of(int64_t capacity, int64_t divisor, int64_t most)
-{
-    return capacity / divisor < most ? capacity / divisor : most;
-}
-
-/* File systems refuse writes a little before they report that nothing is left. */
-bool disk_is_exhausted(const struct disk_state *state, enum disk_resource resource)
-{
-    int64_t capacity = state->capacity[resource];
-    return capacity > 0 && state->available[resource] <=
-                               share_of(capacity, EXHAUSTED_SHARE, EXHAUSTED_BELOW[resource]);
-}
 
 static void add_file(struct usage *usage, const struct stat *status)
 {
@@ -85,8 +59,8 @@ struct attempt_files {
     struct plan plan;
     char *spool;
     time_t started;
-    struct usage deleted;      /* by the files that are open and have no name */
-    struct map deleted_inodes; /* their numbers, since several processes may have one open */
+    struct usage deleted;      /* used by files that are deleted but still open */
+    struct map deleted_inodes; /* their inode numbers, since several processes may share one */
 };
 
 static void list_attempts(struct vec *attempts, struct usage empty)
@@ -102,7 +76,8 @@ static void list_attempts(struct vec *attempts, struct usage empty)
         struct stat status = {0};
         stat(path.text, &status);
         attempt->started = file_modified(&status).tv_sec;
-        plan_read(&attempt->plan, path.text, &ignored); /* without one, only its spool counts */
+        plan_read(&attempt->plan, path.text,
+                  &ignored); /* without a plan, only the spool is measured */
         vec_push(attempts, attempt);
     }
     strings_free(&names);
@@ -126,7 +101,7 @@ static size_t count_users(const struct vec *attempts, const char *cache)
     return count;
 }
 
-/* Such as one from tmpfile(), which takes space for as long as it is open. */
+/* A deleted file, such as one from tmpfile(), takes space for as long as it is open. */
 static void add_deleted_file(const char *path, const struct stat *status, void *context)
 {
     const struct vec *attempts = context;
@@ -179,10 +154,11 @@ int64_t disk_usage_if_cause(const struct plan *plan, const struct disk_state *at
     free_attempts(&attempts);
 
     int64_t was_free = at_start->available[resource];
+    int64_t share = at_start->capacity[resource] / CAUSE_SHARE;
     /* Otherwise the disk was nearly full before the job began, or something else has filled it. */
     bool jobs_filled_it =
         total > was_free / 2 &&
-        own.amount >= share_of(at_start->capacity[resource], CAUSE_SHARE, CAUSE_FROM[resource]);
+        own.amount >= (share < CAUSE_FROM[resource] ? share : CAUSE_FROM[resource]);
     /* The files of a larger job may have been removed before they could be measured. */
     bool is_largest =
         own.amount == largest && own.amount >= disk_state_read(plan->workspace).available[resource];

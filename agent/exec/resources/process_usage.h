@@ -1,4 +1,4 @@
-/* Whether a job is the reason that the host can start no more processes. */
+/* Decides whether a job is the reason that the host cannot start more processes. */
 #pragma once
 
 #include "agent/os/processes.h"

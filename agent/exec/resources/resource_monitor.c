@@ -17,15 +17,16 @@
 
 #define SAMPLE_INTERVAL 100
 #define ATTRIBUTION_INTERVAL SECOND
-/* Sampling and attribution each wait this many times as long as they took, besides. */
+/* Each interval is extended by this many times the duration of the work, to limit its CPU use. */
 #define COST_FACTOR 20
 #define COST_LIMIT 50 /* a slower sample was delayed by other work, and is not costly itself */
-/* How long the job that is the cause gets to print its own errors and exit. */
+/* The job that caused a shortage gets this long to print its own errors and exit. */
 #define STOP_DELAY (2 * SECOND)
-/* A failure this soon after a shortage is put down to it, even without an error message. */
+/* A failure this soon after a shortage is attributed to it, even without an error message. */
 #define SUSPECT_PERIOD (2 * SECOND)
 #define SEARCHED_TAIL (16 * MIB)
 
+/* Some phrases omit their first letter, so that they match with either capitalisation. */
 static const char *const DISK_ERRORS[] = {"o space left on device", "ENOSPC", "disk is full", NULL};
 static const char *const PROCESS_ERRORS[] = {
     "esource temporarily unavailable",
@@ -70,9 +71,9 @@ static void announce_shortage(struct resource_monitor *monitor, enum resource re
 static void sample_disk(struct resource_monitor *monitor)
 {
     struct disk_state disk = disk_state_read(monitor->plan->workspace);
-    if (disk_is_exhausted(&disk, DISK_BYTES))
+    if (disk_state_is_exhausted(&disk, DISK_BYTES))
         announce_shortage(monitor, RESOURCE_BYTES);
-    if (disk_is_exhausted(&disk, DISK_INODES))
+    if (disk_state_is_exhausted(&disk, DISK_INODES))
         announce_shortage(monitor, RESOURCE_INODES);
     monitor->disk_sampled_at = clock_monotonic();
 }
@@ -98,7 +99,7 @@ static void sample_all(struct resource_monitor *monitor)
 
 /* ---- Attribution ---- */
 
-/* NULL unless this job is the cause. */
+/* Returns NULL unless this job is the cause. */
 static char *describe_process_violation(const struct resource_monitor *monitor)
 {
     struct map table = {0};
@@ -149,7 +150,7 @@ void resource_monitor_start(struct resource_monitor *monitor, const struct plan 
 {
     *monitor = (struct resource_monitor){plan, disk_state_read(plan->workspace),
                                          .next_sample = clock_monotonic() + SAMPLE_INTERVAL};
-    char *work = path_parent(plan->workspace); /* which is DATA/work/NAME */
+    char *work = path_parent(plan->workspace); /* the workspace is DATA/work/NAME */
     char *data = path_parent(work);
     monitor->data_directory = path_in(data, ".");
     free(data);
@@ -163,7 +164,7 @@ int64_t resource_monitor_poll(struct resource_monitor *monitor)
     int64_t now = clock_monotonic();
     if (now >= monitor->next_sample)
         sample_all(monitor);
-    else if (now > monitor->disk_sampled_at) /* the output may be an error, and a clean-up follow */
+    else if (now > monitor->disk_sampled_at) /* the job may print an error and then clean up */
         sample_disk(monitor);
     if (now >= monitor->next_attribution)
         attribute(monitor);

@@ -15,7 +15,7 @@ from lab import wait_for
 from staged_jobs import StagedJob, verdicts_of
 
 MIB = 1 << 20
-FLOOR = ("--min-free", "8M")
+MIN_FREE = ("--min-free", "8M")
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def holders():
 
 
 class SmallDisk:
-    """Puts one of a lab's data folders on 32 MiB, and has its daemons start where they see that."""
+    """Mounts a 32 MiB tmpfs on a data directory, in a namespace where the daemons then start."""
 
     def __init__(self, lab, holders, name):
         (lab.dir / name).mkdir()
@@ -58,16 +58,16 @@ class SmallDisk:
 
 
 @pytest.mark.plain_only
-@pytest.mark.parametrize("floor", ["8M", "0"])
-def test_a_full_server_keeps_open_work_waiting_and_recovers(lab, holders, floor):
+@pytest.mark.parametrize("min_free", ["8M", "0"])
+def test_a_full_server_keeps_open_work_waiting_and_recovers(lab, holders, min_free):
     disk = SmallDisk(lab, holders, "server")
-    server = lab.start_server("--min-free", floor)
+    server = lab.start_server("--min-free", min_free)
     agent = lab.start_agent()
     staged = StagedJob(lab)
     disk.fill()
     staged.print_second_part()
     agent.await_log("make room")
-    if floor != "0":
+    if min_free != "0":
         refusal = lab.cli("run", "--where", "type=host", "--no-source", "--", "true", status=3)
         assert "make room" in refusal.stderr
     disk.ballast.unlink()
@@ -88,7 +88,7 @@ def many_tests(count):
 ], ids=["results", "artifacts"])
 def test_an_upload_that_never_fits_frees_its_device(lab, holders, script, settings):
     SmallDisk(lab, holders, "server")
-    lab.start_server(*FLOOR, "--max-space-wait", "200ms")
+    lab.start_server(*MIN_FREE, "--max-space-wait", "200ms")
     agent = lab.start_agent()
     job = lab.run_job(script, retries=0, **settings)
     assert job["verdict"] == "infra" and "too large: cannot store" in job["reason"]
@@ -101,7 +101,7 @@ def test_an_upload_that_never_fits_frees_its_device(lab, holders, script, settin
 def test_a_large_result_is_stored_once_there_is_room(lab, holders):
     disk = SmallDisk(lab, holders, "server")
     disk.ballast.write_bytes(bytes(14 * MIB))
-    lab.start_server(*FLOOR)
+    lab.start_server(*MIN_FREE)
     agent = lab.start_agent()
     run = lab.submit(many_tests(20_000))
     agent.await_log("cannot store")
@@ -132,10 +132,10 @@ def test_a_commit_that_finds_the_disk_full_is_repeated(lab, holders):
     assert [device["attrs"]["driver"] for device in lab.devices()] == [str(driver)] * 60
 
 
-def test_a_full_agent_holds_its_devices_and_recovers(lab, holders):
+def test_a_full_agent_takes_no_jobs_and_recovers(lab, holders):
     disk = SmallDisk(lab, holders, "agent-0")
     lab.start_server()
-    agent = lab.start_agent("agent", *FLOOR)
+    agent = lab.start_agent("agent", *MIN_FREE)
     gate = lab.gate()
     run = lab.submit(f"echo ready; {gate.script}; seq 100000")
     (job,) = run["jobs"]
@@ -159,7 +159,7 @@ def test_a_full_agent_holds_its_devices_and_recovers(lab, holders):
 def test_an_agent_whose_caches_fill_its_disk_empties_them(lab, holders):
     SmallDisk(lab, holders, "agent-0")
     lab.start_server()
-    agent = lab.start_agent("agent", *FLOOR)
+    agent = lab.start_agent("agent", *MIN_FREE)
     filler = lab.run_job(f'head -c {26 * MIB} /dev/zero > $CI_FARM_CACHE_DATA/filler',
                          caches=["data"])
     assert filler["verdict"] == "passed"
@@ -169,7 +169,7 @@ def test_an_agent_whose_caches_fill_its_disk_empties_them(lab, holders):
 
 
 @pytest.mark.plain_only
-def test_below_the_floor_a_compute_device_is_held_too(lab):
+def test_low_disk_space_also_makes_a_compute_device_unavailable(lab):
     lab.start_server()
     agent = lab.start_agent(drivers=["pocl"])
     agent.stop()

@@ -1,4 +1,4 @@
-"""The link between an agent and its server fails in each way that a link can."""
+"""The network between an agent and its server fails in various ways, and no job is lost."""
 
 import itertools
 import random
@@ -43,7 +43,7 @@ def fail(proxy, fault, *routes):
 @pytest.mark.plain_only
 def test_a_job_runs_once_and_whole_when_most_calls_of_each_kind_fail(lab, connect, fault):
     proxy = connect("1h")
-    # Two in a row, since libcurl itself repeats a call that a kept connection has lost.
+    # Two faults in a row, because libcurl itself retries once on a reused connection.
     turns = defaultdict(lambda: itertools.cycle([fault, fault, Fault.NONE]))
     proxy.choose = lambda path: next(turns[path.partition("?")[0]])
     content = random.Random(1).randbytes(1_500_000)
@@ -59,7 +59,7 @@ def test_a_job_runs_once_and_whole_when_most_calls_of_each_kind_fail(lab, connec
 
 
 @pytest.mark.plain_only
-def test_a_job_outlives_a_cut_within_its_lease(lab, connect):
+def test_a_job_outlives_a_partition_within_its_lease(lab, connect):
     proxy = connect("1h")
     staged = StagedJob(lab)
     proxy.cut()
@@ -90,7 +90,7 @@ def test_half_open_connections_cost_no_lease_however_many_were_kept(lab, connect
 
 
 @pytest.mark.plain_only
-def test_past_the_lease_a_job_moves_and_its_processes_are_ended_when_the_link_is_back(lab, connect):
+def test_past_the_lease_a_job_moves_and_its_processes_are_ended_on_reconnection(lab, connect):
     proxy = connect("2s")
     run, pids = first_attempt_hangs(lab, retries=10)
     proxy.cut()

@@ -93,7 +93,7 @@ def test_a_killed_supervisors_job_is_ended_and_tried_again(farm):
 
 
 @pytest.mark.parametrize("victim", [0, 2], ids=["the command", "its shell's child"])
-def test_a_term_that_reaches_the_job_before_its_supervisor_is_not_the_jobs_fault(lab, victim):
+def test_a_sigterm_that_reaches_the_job_before_its_supervisor_is_not_the_jobs_fault(lab, victim):
     lab.start_server()
     lab.start_agent("agent", "--grace", "1h")
     run = lab.submit("""
@@ -223,10 +223,10 @@ def test_a_job_is_ended_when_its_launcher_and_its_supervisor_are_both_killed(far
 
 
 def install(build, prefix):
-    """As a package does: each file is a new one under the old name."""
-    for folder in ("bin", "libexec"):
-        shutil.rmtree(prefix / folder, ignore_errors=True)
-        shutil.copytree(build / folder, prefix / folder)
+    """Replaces each file with a new one of the same name, as a package manager does."""
+    for directory in ("bin", "libexec"):
+        shutil.rmtree(prefix / directory, ignore_errors=True)
+        shutil.copytree(build / directory, prefix / directory)
 
 
 @pytest.mark.plain_only
@@ -250,7 +250,7 @@ def test_a_job_outlives_an_upgrade_of_both_sides(lab):
 
 
 def cut_power(agent):
-    """All are frozen first, so that none sees another end."""
+    """Stops every process before killing any, so that none can react to another's death."""
     pids = [agent.process.pid, *descendants(agent.process.pid)]
     for how in (signal.SIGSTOP, signal.SIGKILL):
         for pid in pids:
@@ -268,7 +268,7 @@ def empty_files(spool):
 @pytest.mark.parametrize(
     "damage", [lambda spool: None, lambda spool: os.truncate(spool / "log", 3), empty_files,
                shutil.rmtree], ids=["whole", "log_cut_short", "files_empty", "lost"])
-def test_after_a_reboot_a_job_runs_again_whatever_became_of_its_spool(lab, damage):
+def test_after_a_reboot_a_job_runs_again_whatever_the_state_of_its_spool(lab, damage):
     lab.start_server("--lease", "1h")
     agent = lab.start_agent()
     run, _ = first_attempt_hangs(lab)

@@ -26,7 +26,7 @@ DAMAGES = {
 
 
 def finish_without(lab, daemon):
-    """Has a job end while the daemon is down. Returns the run and the job's spool."""
+    """Lets a job finish while the daemon is down. Returns the run and the job's spool."""
     gate = lab.gate()
     run = lab.submit(f"echo ready; {gate.script}; {TAP}")
     lab.await_log(run["jobs"][0], b"ready")

@@ -1,4 +1,4 @@
-"""What an agent puts around a command: its setup script, caches, and a fixed workspace path."""
+"""The environment of a job's command: the setup script, caches, and a fixed workspace path."""
 
 import os
 import shutil
@@ -60,10 +60,10 @@ def test_the_setup_script_prepares_the_environment_but_not_the_masks(lab):
     assert "cannot read the setup script" in refusal.stderr
 
 
-def test_a_cache_lasts_within_its_project_and_a_stranger_cannot_touch_it(farm):
+def test_a_cache_is_shared_within_its_project_and_hidden_from_untrusted_jobs(farm):
     script = """test "$CCACHE_DIR" = "$CI_FARM_CACHE_CCACHE"; mkdir -p "$POCL_CACHE_DIR"
-        for folder in "$CCACHE_DIR" "$CI_FARM_CACHE_MY_DATA" "$POCL_CACHE_DIR"; do
-            echo "$WHO" >> "$folder/seen"; cat "$folder/seen"; done"""
+        for dir in "$CCACHE_DIR" "$CI_FARM_CACHE_MY_DATA" "$POCL_CACHE_DIR"; do
+            echo "$WHO" >> "$dir/seen"; cat "$dir/seen"; done"""
 
     def seen(who, **run):
         suite = {"run": script, "caches": ["ccache", "my-data"], "env": {"WHO": who}}
@@ -81,7 +81,7 @@ def test_a_cache_lasts_within_its_project_and_a_stranger_cannot_touch_it(farm):
     assert (job["verdict"], farm.log(job)) == ("passed", b"")
 
 
-def test_caches_are_trimmed_but_never_under_a_running_job(lab):
+def test_caches_are_evicted_but_never_while_a_job_uses_them(lab):
     lab.start_server()
     agent = lab.start_agent("agent", "--host-slots", "2", "--job-cache", "1M",
                             "--source-cache", "0")
@@ -90,25 +90,25 @@ def test_caches_are_trimmed_but_never_under_a_running_job(lab):
     held = lab.submit(f"sh -c '{fill}' \"$PIP_CACHE_DIR\" held \"{gate.script}\"", caches=["pip"])
     lab.await_log(held["jobs"][0], b"filled")
     lab.run_job(f"sh -c '{fill}' \"$POCL_CACHE_DIR\" kernel", project="other")
-    wait_for(lambda: not list(agent.data.glob("cache/*/pocl/kernel")), "the kernels to go")
+    wait_for(lambda: not list(agent.data.glob("cache/*/pocl/kernel")), "the kernels to be evicted")
     gate.open()
     assert lab.log(lab.finish(held)["jobs"][0]) == b"filled\nheld\n"
-    wait_for(lambda: not list(agent.data.glob("cache/*/held")), "the cache to go")
+    wait_for(lambda: not list(agent.data.glob("cache/*/held")), "the cache to be evicted")
 
     (lab.project / "file").write_text("sent")
     assert lab.log(lab.cli_json("run", "--where", "type=host", "--", "cat", "file")["jobs"][0]
                    ) == b"sent"
-    wait_for(lambda: not list(agent.data.glob("sources/*")), "the bundle to go")
+    wait_for(lambda: not list(agent.data.glob("sources/*")), "the bundle to be evicted")
 
 
-@pytest.mark.plain_only("CMake takes the time, and the next test has the sanitizers")
+@pytest.mark.plain_only("CMake is slow, and the next test runs under the sanitizers")
 def test_cmake_builds_in_one_job_and_ctest_runs_in_others(lab):
     need_namespaces()
     lab.start_server()
     lab.start_agent("agent", "--host-slots", "2")
     (lab.project / "CMakeLists.txt").write_text(CMAKE_LISTS)
     (lab.project / "demo.c").write_text("int main(void) { return 0; }\n")
-    # Each shard waits for the other, so both are at that path at once.
+    # Each shard waits for the other, so both use that path at the same time.
     meet = (f"echo $CI_FARM_SHARD > mine; touch {lab.dir}/$CI_FARM_SHARD; until [ -e "
             f"{lab.dir}/0 -a -e {lab.dir}/1 ]; do sleep 0.02; done; cat mine; pwd")
     (lab.project / "farm.yml").write_text(f"""
@@ -149,26 +149,26 @@ def check_fixed_paths(lab, uid):
     assert job["verdict"] == "infra" and "choose another path" in job["reason"]
 
 
-def test_the_path_need_not_exist_and_the_host_is_not_changed(farm):
+def test_a_fixed_workspace_path_need_not_exist_and_the_host_is_not_changed(farm):
     need_namespaces()
     check_fixed_paths(farm, os.getuid())
 
 
 @pytest.mark.plain_only("it copies the programs to where any user can run them")
-def test_a_plain_user_keeps_its_own_id(build):
+def test_an_unprivileged_agents_job_keeps_its_user_id(build):
     if os.getuid():
-        pytest.skip("as a plain user, the test before has shown it")
+        pytest.skip("without root, the previous test covers this")
     need_namespaces(AS_NOBODY)
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
+        directory = Path(name)
         for part in ("bin", "libexec"):
-            shutil.copytree(build / part, folder / "build" / part)
-        lab = Lab(folder / "build", folder)
+            shutil.copytree(build / part, directory / "build" / part)
+        lab = Lab(directory / "build", directory)
         try:
             lab.start_server()
             agent = lab.start_agent()
             agent.stop()
-            subprocess.run(["chown", "-R", str(NOBODY), folder], check=True)
+            subprocess.run(["chown", "-R", str(NOBODY), directory], check=True)
             agent.argv[:0] = AS_NOBODY
             agent.start()
             check_fixed_paths(lab, NOBODY)
@@ -176,12 +176,12 @@ def test_a_plain_user_keeps_its_own_id(build):
             lab.close()
 
 
-@pytest.mark.plain_only("the sanitizers see the same code in the tests before")
+@pytest.mark.plain_only("earlier tests run the same code under the sanitizers")
 def test_a_host_without_namespaces_says_what_to_do(farm):
     need_namespaces()
     (agent,) = farm.agents
     agent.stop()
-    # The limits are those of the agent's own user namespace, and end with it.
+    # These limits apply only to the agent's own user namespace, and not to the host.
     forbid = 'for kind in user mnt; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done'
     agent.argv[:0] = ["unshare", "-Ur", "sh", "-ec", f'{forbid}; exec "$@"', "sh"]
     agent.start()

@@ -1,4 +1,4 @@
-"""Secrets on the agent: in the job's environment, and nowhere else."""
+"""Secrets appear in the job's environment, and nowhere else on the agent or in its uploads."""
 
 import signal
 
@@ -23,7 +23,7 @@ def set_secrets(lab, **secrets):
         lab.cli("secret", "set", name, "--project", "test", stdin=value)
 
 
-def test_they_reach_the_job_and_no_file_or_log(farm):
+def test_secrets_reach_the_job_and_no_file_or_log(farm):
     set_secrets(farm, TOKEN=TOKEN, KEY=KEY)
     gate = farm.gate()
     run = farm.submit(
@@ -45,7 +45,7 @@ def test_they_reach_the_job_and_no_file_or_log(farm):
     assert farm.log(farm.run_job('echo "${TOKEN-unset}"')) == b"unset\n"
 
 
-def test_they_are_masked_in_results_and_raw_reports(farm):
+def test_secrets_are_masked_in_results_and_raw_reports(farm):
     set_secrets(farm, TOKEN=TOKEN, KEY=KEY)
     job = farm.run_job(["/usr/bin/python3", "-c", WRITE_REPORT], secrets=["TOKEN", "KEY"],
                        reports=["r.xml"])
@@ -69,14 +69,14 @@ subprocess.run(["bash", "-xc", ': "$ODD"'])
 
 
 @pytest.mark.parametrize("odd", ["\\", '"', "'", "'\"\\", "é", "\U0001f511 <&>", "a\tb"])
-def test_they_are_masked_when_printed_as_quoted_strings(farm, odd):
+def test_secrets_are_masked_when_printed_as_quoted_strings(farm, odd):
     set_secrets(farm, ODD=f"HEAD{odd}TAIL")
     lines = farm.log(farm.run_job(["/usr/bin/python3", "-c", PRINT_QUOTED], secrets=["ODD"]))
     assert [line.count(b"***") for line in lines.splitlines()] == [1] * 16, lines
     assert b"HEAD" not in lines and b"TAIL" not in lines
 
 
-def test_pytest_gives_none_away_in_a_failed_comparison(farm):
+def test_pytest_reveals_no_secret_in_a_failed_comparison(farm):
     set_secrets(farm, ODD="HEAD\"a'ss\\w<o>&rd-TAIL")
     job = farm.run_job("""
         printf 'import os\\ndef test_it(): assert os.environ["ODD"] == "x"' > test_it.py
@@ -107,7 +107,7 @@ subprocess.run('echo "$LOGIN" | base64', shell=True)
 """
 
 
-def test_they_are_masked_in_base64_in_urls_and_as_json_fields(farm):
+def test_secrets_are_masked_in_base64_in_urls_and_as_json_fields(farm):
     token = "maple 5Hd20/harbour?>~ and enough to be wrapped"
     set_secrets(farm, LOGIN=f'{{\n  "user": "bot",\n  "token": "{token}"\n}}')
     job = farm.run_job(["/usr/bin/python3", "-c", PRINT_ENCODED], secrets=["LOGIN"])

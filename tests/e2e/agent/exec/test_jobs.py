@@ -1,4 +1,4 @@
-"""A job on a host device: its log, its surroundings, and every way in which it can end."""
+"""A job on a host device: its log, its environment, and every way in which it can end."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ import pytest
 from agent_helpers import await_clean, counts, job_states, only_job, printed_pids, restart
 from lab import is_alive, wait_for
 
-# Long enough never to end by itself, yet bounded should a test fail.
+# This outlasts any test, but does not run forever if a test fails.
 SLEEP = "sleep 600"
 
 
@@ -68,9 +68,9 @@ def test_a_log_past_the_cap_keeps_its_start_and_its_end(lab):
     assert lab.log(lab.run_job("head -c 4096 <(seq 100000)")) == content[:4096]
 
 
-# ---- Surroundings ----
+# ---- Environment and workspace ----
 
-def test_the_environment_holds_the_facts_and_only_the_allowed_part_of_the_agents(lab):
+def test_a_job_gets_the_ci_farm_variables_and_only_the_allowed_ones_of_the_agent(lab):
     private = ["AWS_PROFILE", "CI_FARM_TOKEN", "SSH_AUTH_SOCK", "http_proxy_user", "NVIDIA_API_KEY",
                "CUDA_LICENSE_TOKEN", "NEO4J_AUTH", "NEON_DATABASE_URL"]
     allowed = {"POCL_DEBUG": "0", "RUSTICL_ENABLE": "llvmpipe", "LD_LIBRARY_PATH": "/opt/driver",
@@ -80,9 +80,9 @@ def test_the_environment_holds_the_facts_and_only_the_allowed_part_of_the_agents
     (job,) = run["jobs"]
     env = environment_of(lab.log(job))
 
-    folders = ["HOME", "TMPDIR", "OCL_ICD_VENDORS", "POCL_CACHE_DIR", "CUDA_CACHE_PATH",
+    directories = ["HOME", "TMPDIR", "OCL_ICD_VENDORS", "POCL_CACHE_DIR", "CUDA_CACHE_PATH",
                "MESA_SHADER_CACHE_DIR"]
-    for name in folders:
+    for name in directories:
         assert Path(env.pop(name)).is_relative_to(agent.data), name
     attrs = job["device"]["attrs"]
     assert env.pop("CI_FARM_DEVICE_MODEL") == attrs.get("model", "host")
@@ -118,12 +118,12 @@ def test_a_job_inherits_no_descriptor_and_no_ignored_signal(farm):
     agent.argv = ["/bin/sh", "-c", careless, "sh", *agent.argv]
     restart(farm, agent)
 
-    # The fourth is the listing's own.
+    # Descriptor 3 is the directory that ls is reading.
     assert farm.log(farm.run_job(["ls", "/proc/self/fd"])).split() == [b"0", b"1", b"2", b"3"]
     assert farm.log(farm.run_job(["readlink", "/proc/self/fd/0"])) == b"/dev/null\n"
     status = farm.log(farm.run_job(["cat", "/proc/self/status"])).decode()
     masks = dict(line.split(":\t") for line in status.splitlines() if line.startswith("Sig"))
-    standard_signals = 2**31 - 1  # the next two are the C library's, which it lets nobody reset
+    standard_signals = 2**31 - 1  # the C library reserves the next two, so they cannot be reset
     assert int(masks["SigIgn"], 16) & standard_signals == 0
     assert int(masks["SigBlk"], 16) == 0
 
@@ -134,16 +134,16 @@ def test_arguments_reach_the_command_unchanged(farm):
     assert farm.log(job).decode() == "".join(f"[{word}]" for word in words)
 
 
-def agent_bound_by_modes(farm):
+def agent_without_dac_override(farm):
     (agent,) = farm.agents
-    if os.geteuid() == 0:  # whom no mode would stop
+    if os.geteuid() == 0:  # root would otherwise ignore file permissions
         agent.argv = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *agent.argv]
         restart(farm, agent)
     return agent
 
 
-def test_a_job_may_do_away_with_its_folder(farm):
-    agent = agent_bound_by_modes(farm)
+def test_a_job_may_remove_its_own_directory(farm):
+    agent = agent_without_dac_override(farm)
     for ending in ('rm -r "$PWD"', 'rm -r "${PWD%/*}"', 'rmdir "$PWD"; touch "$PWD"', "chmod 0 ."):
         job = farm.run_job(f"echo 1..1; echo ok 1 - seen; {ending}")
         assert (job["verdict"], job["counts"]) == ("passed", counts(passed=1)), job
@@ -153,18 +153,18 @@ def test_a_job_may_do_away_with_its_folder(farm):
 
 
 def test_each_job_has_a_fresh_workspace_which_is_then_removed(farm):
-    agent = agent_bound_by_modes(farm)
+    agent = agent_without_dac_override(farm)
     outside = farm.dir / "outside"
     outside.mkdir()
     (outside / "kept").touch()
     script = f"""
         find . "$HOME" "$TMPDIR" -mindepth 1
-        for folder in . "$HOME" "$TMPDIR"; do
-            mkdir -p "$folder/a/b"
-            touch "$folder/a/b/file"
-            ln -s {outside} "$folder/a/link"
-            chmod 0 "$folder/a/b"
-            chmod 500 "$folder/a" "$folder"
+        for dir in . "$HOME" "$TMPDIR"; do
+            mkdir -p "$dir/a/b"
+            touch "$dir/a/b/file"
+            ln -s {outside} "$dir/a/link"
+            chmod 0 "$dir/a/b"
+            chmod 500 "$dir/a" "$dir"
         done"""
     for _ in range(2):
         job = farm.run_job(script)
@@ -173,7 +173,7 @@ def test_each_job_has_a_fresh_workspace_which_is_then_removed(farm):
     assert (outside / "kept").exists()
 
 
-def test_host_slots_bound_the_jobs_at_a_time(lab):
+def test_host_slots_limit_the_number_of_concurrent_jobs(lab):
     start(lab, "--host-slots", "2")
     gates = [lab.gate() for _ in range(3)]
     runs = [lab.submit(f"echo started; {gate.script}") for gate in gates]
@@ -259,7 +259,7 @@ def test_nothing_that_a_job_left_behind_outlives_it(lab):
     assert [is_alive(pid) for pid in printed_pids(lab.log(job))] == [False] * 5
 
 
-def test_a_cancelled_job_holds_its_device_until_its_processes_are_gone(lab):
+def test_a_cancelled_job_keeps_its_device_until_its_processes_are_gone(lab):
     start(lab, "--grace", "5m")
     cleanup = lab.gate()
     run = lab.submit(f"""

@@ -15,7 +15,7 @@ SHELL_LINES = ["", "#!\n", "#!/bin/bash\n", "#! /bin/bash -u\n", "#!/usr/bin/env
 
 
 def results(lab, scripts):
-    """The verdict and the log of each script."""
+    """Returns the verdict and the log of each script."""
     runs = {script: lab.submit(script) for script in scripts}
     jobs = {script: lab.finish(run)["jobs"][0] for script, run in runs.items()}
     return {script: (job["verdict"], lab.log(job).decode()) for script, job in jobs.items()}

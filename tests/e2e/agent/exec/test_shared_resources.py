@@ -16,7 +16,7 @@ from staged_jobs import verdicts_of
 
 FILL_SPACE = "cat /dev/zero > big"
 FILL_INODES = "for i in $(seq 1000); do : > file-$i; done"
-# Bounded, in case the limit does not hold.
+# The loop is bounded, in case the limit is not enforced.
 FILL_PROCESSES = "dash -c 'for i in $(seq 100); do sleep 600 & done'"
 
 
@@ -41,7 +41,7 @@ def disk(lab):
 
 @pytest.fixture
 def few_processes(site):
-    """The agent runs as a user of its own, who may have 60 processes and threads."""
+    """The agent runs as an unused user, who is limited to 60 processes and threads."""
     agent = site.start_agent("agent", "--host-slots", "3", "--grace", "200ms")
     user = 1_000_000 + os.getpid()
     for path in [agent.data, *agent.data.rglob("*")]:
@@ -72,7 +72,7 @@ class Neighbour:
         self.writer.write(b"\n")
 
     def verdicts(self):
-        """Without repeats, since the agent may decline the retry."""
+        """Omits repeated verdicts, because the agent may decline the retry."""
         self.lab.finish(self.run)
         self.writer.close()
         return list(dict.fromkeys(verdicts_of(self.lab, self.job)))
@@ -142,7 +142,7 @@ def test_an_agent_without_inodes_takes_no_job(lab, disk):
     assert lab.run_job("true", retries=0)["verdict"] == "passed"
 
 
-def test_the_job_that_fills_the_process_table_fails_and_its_neighbours_are_judged_fairly(
+def test_the_job_that_fills_the_process_table_fails_and_its_neighbours_are_not_blamed(
         few_processes):
     lab = few_processes
     # The first reports its error long after the shortage, as a test runner's summary does.

@@ -1,4 +1,4 @@
-"""SIGSTOP to a supervisor, a launcher or a helper holds neither a job nor its device."""
+"""SIGSTOP to a supervisor, a launcher or a helper blocks neither a job nor its device."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from staged_jobs import await_end, first_attempt_hangs, verdicts_of
 
 @pytest.fixture
 def farm(lab):
-    """With one slot, so that a job that is never released blocks the next."""
+    """The agent has one slot, so a job that is never released blocks the next."""
     lab.start_server()
     lab.start_agent("agent", "--host-slots", "1", "--grace", "200ms")
     return lab

@@ -1,4 +1,4 @@
-"""--job-user: what a job can do as the account "nobody", and what it no longer can."""
+"""--job-user: what a job can and cannot do when it runs as the account "nobody"."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from staged_jobs import await_end, first_attempt_hangs, verdicts_of
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = ("--job-user", "nobody")
 REPORT = "echo '<testsuite><testcase name=\"a\"/></testsuite>' > r.xml"
-ONE_BUILD = pytest.mark.plain_only("the sanitizers see the same code in the tests before")
+ONE_BUILD = pytest.mark.plain_only("earlier tests run the same code under the sanitizers")
 
 
 def run_suites(lab, suites, **run):
@@ -43,7 +43,7 @@ def need_mount_namespaces():
         pytest.skip("root has no mount namespaces here")
 
 
-def test_a_job_has_all_that_it_would_have_as_the_agents_user(site):
+def test_setup_caches_secrets_reports_and_artifacts_work_as_the_job_user(site):
     (site.dir / "setup.sh").write_text("export SET_UP_BY=$(id -un)\n")
     agent = site.start_agent("agent", *AS_NOBODY, "--setup", site.dir / "setup.sh")
     site.cli("secret", "set", "KEY", "--project", "test", stdin="0123456789")
@@ -69,7 +69,7 @@ def test_a_job_has_all_that_it_would_have_as_the_agents_user(site):
     site.cli("run", "--where", "type=host", "--", "grep", "sent", "file")
 
 
-def test_a_job_gets_the_artifacts_of_several_and_hears_of_a_clash(site):
+def test_a_job_gets_the_artifacts_of_several_shards_and_fails_on_a_conflict(site):
     site.start_agent("agent", *AS_NOBODY)
     jobs = run_suites(site, {
         "apart": {"run": "touch part$CI_FARM_SHARD", "shards": 2, "artifacts": ["part*"]},
@@ -81,7 +81,7 @@ def test_a_job_gets_the_artifacts_of_several_and_hears_of_a_clash(site):
     assert "one would overwrite the other" in jobs["clash"]["reason"]
 
 
-def test_the_token_the_spool_and_the_agents_processes_are_closed_to_it(site):
+def test_a_job_cannot_reach_the_token_the_spool_or_the_agents_processes(site):
     agent = site.start_agent("agent", *AS_NOBODY, env={"PRIVATE": "the agent's own"})
     data, pid = agent.data, agent.process.pid
     job = site.run_job(f"""
@@ -107,9 +107,9 @@ def test_links_lead_nowhere_that_the_job_could_not_go(site):
     private.mkdir(0o700)
     (private / "r.xml").write_text('<testsuite><testcase name="private"/></testsuite>')
     job = site.run_job(
-        f"""ln -s {private}/r.xml r.xml; ln -s {private} folder; ln -s /etc open; touch own
-            ln -s {private} $HOME/folder; ln -s {private} $(dirname $POCL_CACHE_DIR)/folder""",
-        reports=["r.xml"], artifacts=["own", "r.xml", "folder/*", "open/passwd"])
+        f"""ln -s {private}/r.xml r.xml; ln -s {private} dir; ln -s /etc open; touch own
+            ln -s {private} $HOME/dir; ln -s {private} $(dirname $POCL_CACHE_DIR)/dir""",
+        reports=["r.xml"], artifacts=["own", "r.xml", "dir/*", "open/passwd"])
     assert job["verdict"] != "passed" and job["counts"]["passed"] == 0
     assert files_of(site, job) == ["own", "r.xml"]
     (link,) = (file for file in site.get(f"/jobs/{job['id']}/artifacts")["files"]
@@ -120,7 +120,7 @@ def test_links_lead_nowhere_that_the_job_could_not_go(site):
 
 
 @ONE_BUILD
-def test_a_fixed_workspace_gives_it_no_rights(site):
+def test_a_fixed_workspace_gives_a_job_no_privileges(site):
     need_mount_namespaces()
     site.start_agent("agent", *AS_NOBODY)
     (site.dir / "private/open").mkdir(parents=True)
@@ -132,13 +132,13 @@ def test_a_fixed_workspace_gives_it_no_rights(site):
     assert site.log(jobs["fixed"]) == b"nobody\n/ci-farm-test/deep\nNoNewPrivs:\t1\n"
     assert files_of(site, jobs["fixed"]) == ["made"]
     assert jobs["closed"]["verdict"] == "infra" and "Permission denied" in jobs["closed"]["reason"]
-    stranger = run_suites(site, untrusted=True, suites={"main": {
+    untrusted = run_suites(site, untrusted=True, suites={"main": {
         "run": "touch $PIP_CACHE_DIR/a; ls ../../../cache", "caches": ["pip"]}})["main"]
-    assert (stranger["verdict"], site.log(stranger)) == ("passed", b"")
+    assert (untrusted["verdict"], site.log(untrusted)) == ("passed", b"")
 
 
 @ONE_BUILD
-def test_git_fetches_with_its_rights(site):
+def test_git_fetches_as_the_job_user(site):
     agent = site.start_agent("agent", *AS_NOBODY)
     origin = site.dir / "origin"
     subprocess.run(f"""git init -qb main {origin}; cd {origin}; echo text > file; git add file
@@ -155,7 +155,7 @@ def test_git_fetches_with_its_rights(site):
 
 
 @ONE_BUILD
-def test_devices_are_listed_checked_and_tested_as_it(site):
+def test_devices_are_listed_checked_and_tested_as_the_job_user(site):
     data = site.dir / "agent-0"
     cache = data / "icd/pocl-cache"
     site.start_agent("agent", *AS_NOBODY, drivers=["oclgrind"])
@@ -175,19 +175,19 @@ def test_devices_are_listed_checked_and_tested_as_it(site):
 
 
 @ONE_BUILD
-def test_it_can_start_helpers_that_go_through_an_emulator(site):
+def test_the_job_user_can_start_helpers_that_go_through_an_emulator(site):
     site.start_agent("agent", *AS_NOBODY, env={"CI_FARM_EMULATOR": "env"})
     assert site.run_job(REPORT, reports=["r.xml"])["counts"]["passed"] == 1
     assert site.get("/devices")["problems"] == []
 
 
 @ONE_BUILD
-def test_it_has_its_own_groups_and_none_of_the_agents(site):
+def test_the_job_user_has_its_own_groups_and_none_of_the_agents(site):
     need_mount_namespaces()
     groups = site.dir / "group"
     groups.write_text(Path("/etc/group").read_text() + "ci-farm-test:x:54321:nobody\n")
     agent = site.start_agent("agent", *AS_NOBODY)
-    # The file of groups is changed in the agent's own namespace alone.
+    # /etc/group is replaced only in the agent's own mount namespace.
     agent.argv[:0] = ["setpriv", "--groups", "54322", "unshare", "-m", "sh", "-ec",
                       f'mount --bind {groups} /etc/group; exec "$@"', "sh"]
     restart(site, agent)
@@ -197,7 +197,7 @@ def test_it_has_its_own_groups_and_none_of_the_agents(site):
 
 @ONE_BUILD
 @pytest.mark.parametrize("victims", ["agent", "supervisor", "launcher and supervisor"])
-def test_its_processes_are_ended_whatever_is_killed(site, victims):
+def test_a_jobs_processes_end_whichever_agent_process_is_killed(site, victims):
     agent = site.start_agent("agent", *AS_NOBODY)
     run, pids = first_attempt_hangs(site)
     supervisor = parent_of(pids[0])
@@ -216,7 +216,7 @@ def test_its_processes_are_ended_whatever_is_killed(site, victims):
 
 
 @ONE_BUILD
-def test_caches_are_trimmed_and_never_pass_to_another_user(site):
+def test_caches_are_evicted_and_never_pass_to_another_user(site):
     agent = site.start_agent("agent", "--job-cache", "1M")
 
     def cached():
@@ -227,13 +227,13 @@ def test_caches_are_trimmed_and_never_pass_to_another_user(site):
     assert (cached(), cached()) == (b"", b"nobody\n")
     site.run_job("head -c 2M /dev/urandom > $UV_CACHE_DIR/large", caches=["uv"])
     wait_for(lambda: not any("large" in files for _, _, files in os.walk(agent.data / "cache")),
-             "the trimming")
+             "the eviction")
     del agent.argv[-2:]
     restart(site, agent)
     assert cached() == b""
 
 
-def test_a_user_that_cannot_be_had_is_refused(lab):
+def test_an_unusable_job_user_is_refused(lab):
     lab.start_server()
     assert "'no-such-user' does not exist; create it" in agent_call(
         lab, "--job-user", "no-such-user")
@@ -244,7 +244,7 @@ def test_a_user_that_cannot_be_had_is_refused(lab):
 
 
 @ONE_BUILD
-def test_a_host_that_would_break_the_promise_is_refused(site):
+def test_the_agent_refuses_to_start_if_jobs_would_not_be_isolated(site):
     assert "only root may run jobs as 'nobody'" in agent_call(site, *AS_NOBODY, user=1)
 
     token = site.dir / "open.token"
@@ -257,23 +257,23 @@ def test_a_host_that_would_break_the_promise_is_refused(site):
         path.chmod(mode)
         assert f"the job user 'nobody' {words}" in agent_call(site, *AS_NOBODY)
         path.chmod(0o755)
-    for capability, words in (("setuid", "cannot be taken on"), ("kill", "may not end")):
-        said = subprocess.run(
+    for capability, words in (("setuid", "cannot be switched to"), ("kill", "may not kill")):
+        done = subprocess.run(
             ["setpriv", f"--bounding-set=-{capability}", site.bin / "ci-agent", *AS_NOBODY,
              "--data", site.dir / "data", "--token-file", site.server.data / "enroll.token",
              "--server", site.url], env=site.env, capture_output=True, text=True, timeout=60)
-        assert said.returncode == 2 and words in said.stderr and "as root" in said.stderr
+        assert done.returncode == 2 and words in done.stderr and "as root" in done.stderr
     assert site.get("/hosts")["hosts"] == []
 
 
-def test_the_doctor_tries_the_devices_as_it(site):
-    def remarks(*flags, status):
-        said = site.call("ci-agent", "doctor", "--json", "--data", site.dir / "data", *flags,
+def test_doctor_checks_the_devices_as_the_job_user(site):
+    def run_doctor(*flags, status):
+        done = site.call("ci-agent", "doctor", "--json", "--data", site.dir / "data", *flags,
                          env=site.driver_env("oclgrind"), status=status)
-        return {(remark["check"], remark["status"]): remark["message"]
-                for remark in json.loads(said.stdout)["checks"]}
-    found = remarks(*AS_NOBODY, status=None)
+        return {(check["check"], check["status"]): check["message"]
+                for check in json.loads(done.stdout)["checks"]}
+    found = run_doctor(*AS_NOBODY, status=None)
     assert "nobody" in found["job user", "ok"] and "canary passed" in found["drivers", "ok"]
-    found = remarks(*AS_NOBODY, "--token-file", "/etc/passwd", status=1)
+    found = run_doctor(*AS_NOBODY, "--token-file", "/etc/passwd", status=1)
     assert "can read the token" in found["job user", "fault"]
     assert not (site.dir / "data").exists()

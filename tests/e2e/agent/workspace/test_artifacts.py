@@ -33,7 +33,7 @@ def files_of(lab, job, kind="artifacts"):
     return {file["path"]: file for file in lab.get(f"/jobs/{job['id']}/{kind}")["files"]}
 
 
-def test_a_dependant_gets_modes_links_folders_and_times_intact(farm):
+def test_a_dependent_job_gets_modes_links_directories_and_times_intact(farm):
     jobs = run_suites(
         farm,
         build={"run": BUILD + f"{REPORT}; {DESCRIBE}", "artifacts": ["out/**", "r.xml"]},
@@ -46,7 +46,7 @@ def test_a_dependant_gets_modes_links_folders_and_times_intact(farm):
     assert jobs["stale"]["verdict"] == "empty" and "not written again" in jobs["stale"]["reason"]
 
 
-def test_they_are_listed_served_and_unpacked(farm):
+def test_artifacts_are_listed_served_and_unpacked(farm):
     job = farm.run_job(BUILD + f"echo '<script>' > 'out/a\"b.html'; {REPORT}",
                        artifacts=["out"], reports=["r.xml"])
     route = f"/api/v1/jobs/{job['id']}/artifacts"
@@ -84,7 +84,7 @@ def test_they_are_listed_served_and_unpacked(farm):
     assert "no job or run" in farm.cli("artifacts", 999, status=2).stderr
 
 
-def test_they_are_kept_however_the_command_ends(farm):
+def test_artifacts_are_kept_however_the_command_ends(farm):
     endings = {"failed": "exit 1", "crashed": "kill -SEGV $$", "timeout": "sleep 600"}
     jobs = run_suites(farm, **{
         verdict: {"run": f"echo > dump; {ending}", "artifacts": ["dump"],
@@ -94,7 +94,7 @@ def test_they_are_kept_however_the_command_ends(farm):
         assert (job["verdict"], list(files_of(farm, job))) == (verdict, ["dump"])
 
 
-def test_a_glob_that_matches_nothing_is_said(farm):
+def test_a_glob_that_matches_nothing_is_reported(farm):
     jobs = run_suites(
         farm,
         some={"run": "touch a", "artifacts": ["a", "b*"]},
@@ -141,11 +141,11 @@ class Attempt:
         return self.call("POST", "finish", json.dumps(outcome).encode() + b"\n")
 
 
-def test_an_upload_is_fenced_checked_and_taken_up_again(lab):
+def test_an_upload_is_authorized_verified_and_resumed(lab):
     lab.start_server()
     agent = ScriptedAgent(lab)
-    enrolment = (lab.server.data / "enroll.token").read_text().strip()
-    stranger = agent.post("enrol", {"name": "stranger"}, enrolment)["token"]
+    enroll_token = (lab.server.data / "enroll.token").read_text().strip()
+    stranger = agent.post("enrol", {"name": "stranger"}, enroll_token)["token"]
     lab.http("POST", "/api/v1/runs", {"project": "test", "suites": {
         "build": {"where": "type=host", "run": "true", "artifacts": ["a"]},
         "use": {"where": "type=host", "run": "true", "needs": ["build"]}}})
@@ -219,7 +219,7 @@ def test_variants_and_shards_may_not_overwrite_one_another(farm):
     assert all(name in jobs["use-same"]["reason"] for name in ("same[P=a]", "same[P=b]"))
 
 
-def test_what_cannot_be_read_is_named_and_the_rest_is_kept(lab):
+def test_unreadable_files_are_named_and_the_rest_are_uploaded(lab):
     lab.start_server()
     agent = lab.start_agent()
     if not os.getuid():  # Root reads any file while it has these capabilities.

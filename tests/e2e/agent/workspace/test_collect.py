@@ -20,10 +20,10 @@ UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override
 
 
 class Attempt:
-    def __init__(self, program, folder):
+    def __init__(self, program, directory):
         self.program = program
-        self.spool = folder / "spool"
-        self.workspace = folder / "workspace"
+        self.spool = directory / "spool"
+        self.workspace = directory / "workspace"
         self.spool.mkdir()
         self.workspace.mkdir()
         (self.workspace / "test_sums.py").write_text(TESTS)

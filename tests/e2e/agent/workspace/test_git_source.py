@@ -15,31 +15,31 @@ REFUSED, UNREACHABLE = 15, 16
 class Fetcher:
     """`ci-workspace fetch`, as a supervisor runs it."""
 
-    def __init__(self, build, folder):
-        self.program, self.folder, self.count = build / "libexec/ci-farm/ci-workspace", folder, 0
+    def __init__(self, build, root):
+        self.program, self.root, self.count = build / "libexec/ci-farm/ci-workspace", root, 0
 
     def start(self, url, revision, credential=None, **assignment):
         self.count += 1
-        self.spool = self.folder / f"spool-{self.count}"
-        self.files = self.folder / f"files-{self.count}"
+        self.spool = self.root / f"spool-{self.count}"
+        self.files = self.root / f"files-{self.count}"
         self.spool.mkdir()
         self.files.mkdir()
         (self.spool / "assignment.json").write_text(json.dumps({
             "attempt_id": 1, "token": "0" * 64, "project": "test", "suite": "a", "device_key": "a",
             "timeout_ms": 1, "git_url": str(url), "git_revision": revision, **assignment}))
-        (self.spool / "pouch").write_text(json.dumps({"git_credential": credential}))
-        with (self.spool / "pouch").open("r+") as pouch:
+        (self.spool / "secrets").write_text(json.dumps({"git_credential": credential}))
+        with (self.spool / "secrets").open("r+") as secrets:
             return subprocess.Popen(
-                [self.program, "fetch", self.spool, self.folder / "mirrors"], cwd=self.files,
-                env={"PATH": f"{self.folder}/bin:/usr/bin:/bin", "HOME": str(self.folder)},
-                stdin=pouch, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+                [self.program, "fetch", self.spool, self.root / "mirrors"], cwd=self.files,
+                env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "HOME": str(self.root)},
+                stdin=secrets, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def __call__(self, *args, status=0, **options):
-        """Returns the text of "file", or else what went wrong."""
+        """Returns the text of "file", or the error message if a failure is expected."""
         child = self.start(*args, **options)
-        said = child.communicate()[0]
-        assert child.returncode == status, said
-        return said if status else (self.files / "file").read_text()
+        output = child.communicate()[0]
+        assert child.returncode == status, output
+        return output if status else (self.files / "file").read_text()
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def fetch(build, tmp_path):
     return Fetcher(build, tmp_path)
 
 
-@pytest.mark.plain_only("git takes the time, and the tests below have the sanitizers")
+@pytest.mark.plain_only("git is slow, and the tests below run under the sanitizers")
 def test_a_revision_is_any_commit_branch_tag_or_pull_request(fetch, app):
     first, second, third = (app.commit(text) for text in ("1", "2", "3"))
     app.git("tag", "-a", "-m", "one", "v1", first)
@@ -70,7 +70,7 @@ def test_a_revision_is_any_commit_branch_tag_or_pull_request(fetch, app):
     assert "was refused" in fetch(app.path, first, project="other", status=REFUSED)
 
 
-def test_a_mirror_serves_jobs_at_once_and_mends_itself(fetch, app, tmp_path):
+def test_a_mirror_serves_concurrent_jobs_and_repairs_itself(fetch, app, tmp_path):
     app.commit("1")
     children = [fetch.start(app.path, "main") for _ in range(3)]
     assert [(child.communicate()[0], child.returncode) for child in children] == [("", 0)] * 3
@@ -93,7 +93,7 @@ def test_neither_url_nor_revision_can_be_an_option_or_a_command(fetch, app, tmp_
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_credential_goes_to_its_own_host_alone(fetch, app, serve, tmp_path):
+def test_the_credential_is_sent_only_to_its_own_host(fetch, app, serve, tmp_path):
     home, other = serve(), serve()
     url, login = f"{home.url}/org/app", f"me:{PASSWORD}"
     (tmp_path / ".gitconfig").write_text("[credential]\nhelper = store\n")
@@ -105,7 +105,7 @@ def test_the_credential_goes_to_its_own_host_alone(fetch, app, serve, tmp_path):
     assert "no credential was sent" in fetch(url, "main", status=REFUSED)
     assert "project's git credential" in fetch(url, "main", "wrong", status=REFUSED)
     assert "submodule lib" in fetch(url, "main", login, untrusted=True, status=REFUSED)
-    home.is_modern = False  # so it takes no commit id that is not a branch's
+    home.is_modern = False  # so it accepts only the commit ids of branch tips
     assert fetch(url, "main", login) == "app" and home.logins[-1] == login
     assert [(fetch.files / name / "file").read_text() for name in ("lib", "lib/deep")] == [
         "lib", "deep"]
@@ -124,8 +124,8 @@ def test_the_credential_goes_to_its_own_host_alone(fetch, app, serve, tmp_path):
     assert not (tmp_path / ".git-credentials").exists()
 
 
-def test_an_ssh_key_is_a_private_file_for_the_fetch_alone(fetch, app, tmp_path):
-    """In place of an SSH server: the real client reads the options, and the command runs here."""
+def test_an_ssh_key_is_a_private_file_that_exists_only_during_the_fetch(fetch, app, tmp_path):
+    """There is no SSH server. The real client parses the options, and the command runs locally."""
     app.commit("1")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/ssh").write_text(f"""#!/bin/sh -e
@@ -140,7 +140,7 @@ def test_an_ssh_key_is_a_private_file_for_the_fetch_alone(fetch, app, tmp_path):
     for line in ("batchmode yes", "identitiesonly yes", "stricthostkeychecking accept-new",
                  f"userknownhostsfile {tmp_path}/mirrors/.known_hosts "):
         assert line in options
-    assert sorted(os.listdir(fetch.spool)) == ["assignment.json", "commit", "pouch"]
+    assert sorted(os.listdir(fetch.spool)) == ["assignment.json", "commit", "secrets"]
 
 
 def test_a_job_starts_from_a_checkout_and_failures_are_told_apart(lab, app, serve):
@@ -152,7 +152,7 @@ def test_a_job_starts_from_a_checkout_and_failures_are_told_apart(lab, app, serv
     here = {"url": str(app.path), "revision": "main"}
     job = lab.run_job("git rev-parse HEAD", git=here, reports=["r.xml"])
     assert (lab.log(job).decode().strip(), job["verdict"]) == (commit, "empty")
-    wait_for(lambda: not list(agent.data.glob("mirrors/*/HEAD")), "the mirror to go")
+    wait_for(lambda: not list(agent.data.glob("mirrors/*/HEAD")), "the mirror to be evicted")
 
     job = lab.run_job("true", git={**here, "revision": "absent"})
     assert (job["verdict"], job["attempts"]) == ("failed", 1) and "no revision" in job["reason"]

@@ -17,7 +17,7 @@ def report(*cases):
 
 
 def writing(files):
-    """Shell that writes these files."""
+    """Returns shell commands that write these files."""
     return "".join(f'mkdir -p "$(dirname {path})"; printf %s {shlex.quote(text)} > {path}\n'
                    for path, text in files.items())
 
@@ -113,7 +113,7 @@ def test_a_clean_report_does_not_excuse_a_bad_ending(farm):
 
 
 @pytest.mark.parametrize("runner", ["pytest -q", "unittest"])
-def test_a_runner_that_leaves_silently_after_a_few_dots_does_not_pass(farm, runner):
+def test_a_runner_that_exits_silently_after_a_few_dots_does_not_pass(farm, runner):
     tests = ("import os, unittest\n"
              "class Sums(unittest.TestCase):\n"
              "    def test_a(self): pass\n"
@@ -123,7 +123,7 @@ def test_a_runner_that_leaves_silently_after_a_few_dots_does_not_pass(farm, runn
     assert (job["verdict"], job["counts"]) == ("crashed", counts(passed=1, crashed=1))
 
 
-def test_a_pipe_in_the_reports_place_holds_nothing_up(farm):
+def test_a_pipe_in_place_of_a_report_does_not_block(farm):
     assert farm.run_job("mkfifo r.xml", reports=["r.xml"])["verdict"] == "empty"
 
 

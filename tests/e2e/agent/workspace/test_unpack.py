@@ -1,4 +1,4 @@
-"""`ci-workspace unpack` on bundles that try to leave their folder."""
+"""`ci-workspace unpack` on bundles that try to leave their directory."""
 
 import copy
 import io
@@ -29,7 +29,7 @@ def hard_link(name, target):
     return entry(name, tarfile.LNKTYPE, target, mode=0o777)
 
 
-def folder(name, mode=0o755):
+def directory(name, mode=0o755):
     return entry(name, tarfile.DIRTYPE, mode=mode)
 
 
@@ -63,10 +63,10 @@ def unpack(build, tmp_path):
 @pytest.mark.parametrize("bundles", [
     [[entry("@/outside/new")]],
     [[entry("../outside/new")]],
-    [[folder("a"), entry("a/../../outside/kept")]],
+    [[directory("a"), entry("a/../../outside/kept")]],
     [[link("a", "../outside"), entry("a/new")]],
     [[link("a", "@/outside")], [entry("a/kept")]],
-    [[link("a", "b"), link("b", "../outside")], [], [folder("a/new")]],
+    [[link("a", "b"), link("b", "../outside")], [], [directory("a/new")]],
     [[hard_link("a", "@/outside/kept"), entry("a")]],
     [[hard_link("a", "../outside/kept")]],
     [[link("a", "../outside")], [hard_link("b", "a/kept")]],
@@ -79,19 +79,19 @@ def test_an_entry_that_leads_out_is_refused(unpack, bundles):
 
 
 def test_a_link_is_replaced_and_never_followed(unpack, tmp_path):
-    links = [link("file", "../outside/kept"), link("folder", "../outside"),
-             folder("late", 0o777), link("late", "../outside")]
-    assert unpack(links, [entry("file"), folder("folder/", 0o777), entry("folder/kept")]
+    links = [link("file", "../outside/kept"), link("dir", "../outside"),
+             directory("late", 0o777), link("late", "../outside")]
+    assert unpack(links, [entry("file"), directory("dir/", 0o777), entry("dir/kept")]
                   ).returncode == 0
-    assert [(tmp_path / "inside" / name).read_text() for name in ("file", "folder/kept")] == [
+    assert [(tmp_path / "inside" / name).read_text() for name in ("file", "dir/kept")] == [
         "new", "new"]
 
 
 def test_devices_and_set_id_bits_are_left_out(unpack, tmp_path):
     source = [entry("device", tarfile.CHRTYPE), entry("disk", tarfile.BLKTYPE),
               entry("pipe", tarfile.FIFOTYPE), entry("program", mode=0o6755),
-              hard_link("same", "program"), folder("locked", 0o3555)]
-    assert unpack(source, [folder("locked", 0o555), entry("locked/more")]).returncode == 0
+              hard_link("same", "program"), directory("locked", 0o3555)]
+    assert unpack(source, [directory("locked", 0o555), entry("locked/more")]).returncode == 0
     modes = {path.name: stat.S_IMODE(path.stat().st_mode)
              for path in (tmp_path / "inside").rglob("*")}
     assert modes == {"program": 0o755, "same": 0o755, "locked": 0o555, "more": 0o644}

@@ -1,5 +1,4 @@
-/* The #! line of a job's script. tests/e2e/agent/exec/test_scripts.py runs the commands that
- * result. */
+/* Parsing the #! line of a script. tests/e2e/agent/exec/test_scripts.py runs the commands. */
 #include "agent/job/script.h"
 #include "tests/unit/check.h"
 
@@ -9,8 +8,7 @@ static uint32_t next_random(uint32_t *seed)
     return *seed >> 16;
 }
 
-/* Adds a random word to words, and to the line with the quotes and blanks that a person might use.
- */
+/* Adds a random word to words, and appends it to the line with random quoting and spacing. */
 static void add_random_word(uint32_t *seed, struct strings *words, struct buffer *line)
 {
     static const char *const pieces[] = {"a", "+x", "=", " ", "\t", "#", "é", "$HOME", "\\"};

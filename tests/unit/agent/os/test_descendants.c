@@ -1,4 +1,4 @@
-/* Which processes are a job's, where the system does not hand orphans to its supervisor. */
+/* Tracking a job's processes on a system that does not make orphans children of the supervisor. */
 #include <unistd.h>
 
 #include "agent/os/descendants.h"
@@ -9,11 +9,12 @@
 #define ROOT 10
 #define LARGEST_ID 99
 
-/* Each is {id, parent, session, started}. The root and a stranger are always there. */
-#define UPDATE(descendants, spared, ...)                                                               \
-    update(descendants, spared, (struct process_entry[]){__VA_ARGS__, {0}})
+/* Each entry is {id, parent, session, started}. The root and an unrelated process always exist. */
+#define UPDATE(descendants, excluded, ...)                                                         \
+    update(descendants, excluded, (struct process_entry[]){__VA_ARGS__, {0}})
 
-static void update(struct descendants *descendants, const struct map *spared, struct process_entry *entries)
+static void update(struct descendants *descendants, const struct map *excluded,
+                   struct process_entry *entries)
 {
     struct process_entry always[] = {{INIT, 0, INIT, 1}, {ROOT, INIT, 5, 2}, {5, INIT, 5, 1}};
     struct map table = {0};
@@ -21,7 +22,7 @@ static void update(struct descendants *descendants, const struct map *spared, st
         map_put_id(&table, always[i].id, &always[i]);
     for (; entries->id; entries++)
         map_put_id(&table, entries->id, entries);
-    descendants_update(descendants, &table, spared);
+    descendants_update(descendants, &table, excluded);
     map_free(&table, NULL);
 }
 
@@ -45,7 +46,7 @@ TEST(descendants_count_at_any_depth_and_in_any_session)
     descendants_clear(&descendants);
 }
 
-TEST(a_child_still_in_the_roots_session_brings_in_none_of_it)
+TEST(a_child_in_the_roots_session_does_not_add_that_session)
 {
     struct descendants descendants = {ROOT};
     for (int round = 0; round < 2; round++) {
@@ -67,7 +68,7 @@ TEST(an_orphan_is_remembered_and_so_are_its_later_children)
 TEST(an_orphan_that_was_never_seen_is_known_by_its_session)
 {
     struct descendants descendants = {ROOT};
-    descendants_claim_session(&descendants, 20);
+    descendants_add_session(&descendants, 20);
     UPDATE(&descendants, NULL, {21, INIT, 20, 4}, {30, 21, 30, 5}, {31, INIT, 30, 6});
     check_members(&descendants, "21 30 31");
     UPDATE(&descendants, NULL, {22, INIT, 20, 7}, {32, INIT, 30, 7});
@@ -75,7 +76,7 @@ TEST(an_orphan_that_was_never_seen_is_known_by_its_session)
     descendants_clear(&descendants);
 }
 
-TEST(a_stranger_that_gets_a_members_id_is_left_alone)
+TEST(a_process_that_reuses_a_members_id_is_not_a_member)
 {
     struct descendants descendants = {ROOT};
     UPDATE(&descendants, NULL, {20, ROOT, 20, 3});
@@ -86,27 +87,27 @@ TEST(a_stranger_that_gets_a_members_id_is_left_alone)
     descendants_clear(&descendants);
 }
 
-TEST(a_claimed_process_brings_its_children_but_not_a_strangers_session)
+TEST(an_added_process_adds_its_children_but_not_its_session)
 {
     struct descendants descendants = {ROOT};
-    descendants_claim(&descendants, &(struct process_entry){30, 5, 5, 7});
+    descendants_add(&descendants, &(struct process_entry){30, 5, 5, 7});
     UPDATE(&descendants, NULL, {30, 5, 5, 7}, {31, 30, 5, 8}, {50, 5, 5, 8});
     check_members(&descendants, "30 31");
     descendants_clear(&descendants);
 }
 
-TEST(a_spared_child_is_left_out_with_all_below_it)
+TEST(an_excluded_child_is_skipped_with_its_descendants)
 {
     struct descendants descendants = {ROOT};
-    struct map spared = {0};
-    map_put_id(&spared, 20, &descendants);
-    UPDATE(&descendants, &spared, {20, ROOT, 20, 3}, {21, 20, 21, 4}, {30, ROOT, 30, 5});
+    struct map excluded = {0};
+    map_put_id(&excluded, 20, &descendants);
+    UPDATE(&descendants, &excluded, {20, ROOT, 20, 3}, {21, 20, 21, 4}, {30, ROOT, 30, 5});
     check_members(&descendants, "30");
-    map_free(&spared, NULL);
+    map_free(&excluded, NULL);
     descendants_clear(&descendants);
 }
 
-TEST(a_ring_of_reused_ids_does_no_harm)
+TEST(a_cycle_of_reused_ids_does_no_harm)
 {
     struct descendants descendants = {ROOT};
     UPDATE(&descendants, NULL, {20, 21, 5, 3}, {21, 20, 5, 4});
@@ -133,13 +134,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(descendants_count_at_any_depth_and_in_any_session),
-        cmocka_unit_test(a_child_still_in_the_roots_session_brings_in_none_of_it),
+        cmocka_unit_test(a_child_in_the_roots_session_does_not_add_that_session),
         cmocka_unit_test(an_orphan_is_remembered_and_so_are_its_later_children),
         cmocka_unit_test(an_orphan_that_was_never_seen_is_known_by_its_session),
-        cmocka_unit_test(a_stranger_that_gets_a_members_id_is_left_alone),
-        cmocka_unit_test(a_claimed_process_brings_its_children_but_not_a_strangers_session),
-        cmocka_unit_test(a_spared_child_is_left_out_with_all_below_it),
-        cmocka_unit_test(a_ring_of_reused_ids_does_no_harm),
+        cmocka_unit_test(a_process_that_reuses_a_members_id_is_not_a_member),
+        cmocka_unit_test(an_added_process_adds_its_children_but_not_its_session),
+        cmocka_unit_test(an_excluded_child_is_skipped_with_its_descendants),
+        cmocka_unit_test(a_cycle_of_reused_ids_does_no_harm),
         cmocka_unit_test(the_systems_table_has_our_parent_as_the_system_calls_describe_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
