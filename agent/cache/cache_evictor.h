@@ -21,8 +21,8 @@ struct cache_evictor {
 };
 
 /* Requests a pass, because the directory may have grown or an entry may have been unlocked. */
-void cache_evictor_request(struct cache_evictor *trimmer);
+void cache_evictor_request(struct cache_evictor *evictor);
 /* Evicts every entry that is not locked. Does nothing if the evictor is busy. */
-void cache_evictor_evict_all(struct cache_evictor *trimmer);
+void cache_evictor_evict_all(struct cache_evictor *evictor);
 /* After this, let the loop finish and then call lru_dir_free(). */
-void cache_evictor_stop(struct cache_evictor *trimmer);
+void cache_evictor_stop(struct cache_evictor *evictor);

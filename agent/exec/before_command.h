@@ -1,5 +1,4 @@
-/* The steps that a supervisor runs before the job's command: git, unpacking and the setup script.
- */
+/* The steps that a supervisor runs before the command: git, unpacking and the setup script. */
 #pragma once
 
 #include "agent/exec/supervisor_state.h"

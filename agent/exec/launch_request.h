@@ -25,6 +25,5 @@ struct launch_request {
 bool launch_request_send(int socket, const struct launch_request *request);
 /* Waits for a request. Returns false if the other end has closed the socket. */
 bool launch_request_receive(int socket, struct launch_request *request);
-/* Closes the descriptors in the order above, so that the FIFOs are closed before the lock is free.
- */
+/* Closes the descriptors in the order above, so the FIFOs are closed before the lock is free. */
 void launch_request_close(struct launch_request *request);

@@ -50,12 +50,14 @@ bool process_tree_is_polled(void)
     return tree.is_polled;
 }
 
-void process_tree_enter(void)
+void process_tree_exec(char *const *argv, const char *dir)
 {
     setsid();
-    processes_die_with_parent();
+    processes_die_with_parent(); /* a later change of user would cancel this */
     if (tree.is_polled)
         putenv(tree.markers.items[0]);
+    if (!dir || chdir(dir) == 0)
+        execvp(argv[0], argv);
 }
 
 void process_tree_add(pid_t child)

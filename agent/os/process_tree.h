@@ -21,8 +21,12 @@ void process_tree_adopt_orphans(void);
 /* Returns whether the tree is polled. If so, descendants may exist even when there is no child. */
 bool process_tree_is_polled(void);
 
-/* Call this in a new child after setting its environment. It adds a session and the marker. */
-void process_tree_enter(void);
+/*
+ * Call this in a new child, after setting its environment and any change of user. It starts a
+ * session, asks to be killed when the parent dies, adds the marker, changes to dir unless that is
+ * NULL, and executes argv. It returns only on failure, and then sets errno.
+ */
+void process_tree_exec(char *const *argv, const char *dir);
 /* Call this in the parent after forking a child. */
 void process_tree_add(pid_t child);
 /* Adopts the remaining descendants of a child that was a root itself and has died. */

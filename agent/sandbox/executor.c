@@ -1,8 +1,5 @@
 #include "agent/sandbox/executor.h"
 
-#include <unistd.h>
-
-#include "agent/os/process_tree.h"
 #include "common/util/text.h"
 
 /* These are in order of preference. */
@@ -27,11 +24,4 @@ const struct executor *executor_find(const char *name)
             return EXECUTORS[i];
     }
     return NULL;
-}
-
-void executor_exec(char *const *argv, const char *dir)
-{
-    process_tree_enter();
-    if (!dir || chdir(dir) == 0)
-        execvp(argv[0], argv);
 }

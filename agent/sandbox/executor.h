@@ -45,8 +45,8 @@ struct executor {
     bool (*prepare)(const struct sandbox *sandbox, const char *workspace, struct error *error);
     /*
      * Called in a new child of the supervisor, whose standard streams and environment are already
-     * those of the step. It isolates the process and ends with executor_exec(). An executor that
-     * uses another program, such as a container runtime, passes that program's argv.
+     * those of the step. It isolates the process and ends with process_tree_exec(). An executor
+     * that uses another program, such as a container runtime, passes that program's argv.
      *
      * It returns only on failure. It sets `error` if the isolation failed, which is an
      * infrastructure error. Otherwise errno says why the program could not be run.
@@ -62,10 +62,3 @@ extern const struct executor EXECUTOR_PLAIN;
 const struct executor *executor_choose(const struct sandbox *sandbox);
 /* Returns NULL if no executor has that name. */
 const struct executor *executor_find(const char *name);
-
-/*
- * The last part of every exec function: it joins the supervisor's process tree, changes to dir
- * unless that is NULL, and executes argv. It must follow any change of user, because Linux then
- * clears the signal that kills a child when its parent dies. On failure it returns and sets errno.
- */
-void executor_exec(char *const *argv, const char *dir);

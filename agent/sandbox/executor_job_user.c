@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/os/ownership.h"
+#include "agent/os/process_tree.h"
 #include "agent/sandbox/executor.h"
 
 static bool supports(const struct sandbox *sandbox)
@@ -29,7 +30,7 @@ static void exec_step(const struct sandbox *sandbox, const struct step_program *
     if (use_mounts && !mount_ns_enter(&sandbox->mounts, program->dir, user, error))
         return;
     if (job_user_become(user))
-        executor_exec(program->argv, use_mounts ? NULL : program->dir);
+        process_tree_exec(program->argv, use_mounts ? NULL : program->dir);
     else
         error_errno(error, "cannot become the job user");
 }

@@ -2,6 +2,7 @@
  * Runs steps as the agent's own user, with all of the agent's access. A job gets a mount namespace
  * only if it asks for a fixed workspace path or is untrusted.
  */
+#include "agent/os/process_tree.h"
 #include "agent/sandbox/executor.h"
 
 static bool supports(const struct sandbox *sandbox)
@@ -14,7 +15,7 @@ static void exec_step(const struct sandbox *sandbox, const struct step_program *
 {
     bool use_mounts = program->kind == STEP_JOB && mount_ns_is_needed(&sandbox->mounts, NULL);
     if (!use_mounts || mount_ns_enter(&sandbox->mounts, program->dir, NULL, error))
-        executor_exec(program->argv, use_mounts ? NULL : program->dir);
+        process_tree_exec(program->argv, use_mounts ? NULL : program->dir);
 }
 
 const struct executor EXECUTOR_PLAIN = {

@@ -45,7 +45,7 @@ static bool enter_user_namespace(void)
     return ok;
 }
 
-/* With slave propagation, the job sees the host's later mounts, but the host sees none of its. */
+/* With slave propagation, the job sees the host's later mounts, but not the other way round. */
 static bool enter_namespace(const struct job_user *user)
 {
     /* A new user namespace would have no mapping for the job user's id. */

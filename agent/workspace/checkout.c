@@ -109,7 +109,7 @@ static char *fetch_into_repository(const struct checkout *checkout,
     if (lock >= 0 && !commit)
         explain_fetch_error(repository, &mirror, error);
     if (commit && !copy_commit(&mirror, commit, repository->dir, error)) {
-        file_remove_tree(dir, &(struct error){0}); /* it allowed be damaged */
+        file_remove_tree(dir, &(struct error){0}); /* the mirror may be damaged */
         mem_replace(&commit, NULL);
     }
     lru_dir_unlock(&lock);

@@ -230,7 +230,10 @@ static struct path console_path(const char *spool)
     return is_joined ? joined : log;
 }
 
-/* A report alone does not show that its runner stopped at a failure, and unittest never does. */
+/*
+ * A report file does not show that its runner stopped at the first failure, and neither does
+ * unittest's output. The command's options are therefore checked as well.
+ */
 static void check_fail_fast(struct collection *collection, const struct report *console,
                             const char *command)
 {

@@ -81,7 +81,7 @@ def test_a_job_gets_the_ci_farm_variables_and_only_the_allowed_ones_of_the_agent
     env = environment_of(lab.log(job))
 
     directories = ["HOME", "TMPDIR", "OCL_ICD_VENDORS", "POCL_CACHE_DIR", "CUDA_CACHE_PATH",
-               "MESA_SHADER_CACHE_DIR"]
+                   "MESA_SHADER_CACHE_DIR"]
     for name in directories:
         assert Path(env.pop(name)).is_relative_to(agent.data), name
     attrs = job["device"]["attrs"]
