@@ -21,8 +21,9 @@ FILES_agent = $(call program,ci-agent) $(call $(SERVICE_MANAGER)_service,ci-agen
 	$(SETTINGS)/agent.yml=share/ci-farm/agent.yml \
 	$(call keep_name,libexec/ci-farm,$(HELPERS) $(if $(HAS_LAYER),$(LAYER))) \
 	deploy/$(SERVICE_MANAGER)/start-agent-service.sh=libexec/ci-farm/start-agent-service
-FILES_cli = $(call program,ci-farm) README.md=share/doc/ci-farm/README.md \
+FILES_cli = $(call program,ci-farm) $(call keep_name,share/doc/ci-farm,$(wildcard *.md)) \
 	$(call keep_name,share/doc/ci-farm/docs,$(wildcard docs/*.*)) \
+	$(call keep_name,share/doc/ci-farm/docs/guides,$(wildcard docs/guides/*.md)) \
 	$(call keep_name,share/doc/ci-farm/configs,$(wildcard configs/*.*)) \
 	$(call keep_name,share/doc/ci-farm/configs/example,$(wildcard configs/example/*.*))
 FILES = $(foreach part,$(PARTS),$(FILES_$(part)))

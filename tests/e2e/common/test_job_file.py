@@ -89,7 +89,7 @@ def published_examples():
     """Whole job files, and settings of a suite that a page shows by themselves."""
     texts = [path.read_text() for path in (ROOT / "configs").rglob("*.yml")]
     examples = [text for text in texts if re.search("^suites:", text, re.MULTILINE)]
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
             value = yaml.safe_load(block)
             if "suites" in value:
