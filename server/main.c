@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/client/web_url.h"
 #include "common/config/options.h"
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/db/maintenance/backup.h"
-#include "server/projects/url_checks.h"
 #include "server/server.h"
 
 #define PROGRAM "ci-server"

@@ -85,11 +85,11 @@ static bool copy_commit(const struct git_mirror *mirror, const char *commit, con
                         struct error *error)
 {
     char *url = git_url_public(mirror->url);
-    bool ok = git_in(dir, GIT_WORDS("init", "--quiet", "--template="), NULL, error) &&
-              git_in(dir, GIT_WORDS("remote", "add", "--", "origin", url), NULL, error) &&
+    bool ok = git_in(dir, GIT_ARGS("init", "--quiet", "--template="), NULL, error) &&
+              git_in(dir, GIT_ARGS("remote", "add", "--", "origin", url), NULL, error) &&
               git_in(dir,
-                     GIT_WORDS("fetch", "--quiet", "--no-tags", "--depth=1",
-                               "--no-recurse-submodules", "--", mirror->dir, commit),
+                     GIT_ARGS("fetch", "--quiet", "--no-tags", "--depth=1",
+                              "--no-recurse-submodules", "--", mirror->dir, commit),
                      NULL, error);
     free(url);
     return ok || error_prefix(error, "cannot copy the commit from its mirror");
@@ -102,8 +102,10 @@ static char *fetch_into_repository(const struct checkout *checkout,
     char *key = mem_printf("%s\n%s", checkout->assignment->project, repository->url);
     char *dir = mem_printf("%s/%.32s", checkout->mirrors, digest_of(key, strlen(key)).hex);
     struct git_login login = {checkout->credential, repository->url, checkout->key_file};
+    struct path known_hosts = path_in(checkout->mirrors, ".known_hosts");
     struct git_mirror mirror = {dir, repository->url,
-                                may_send_credential(checkout, repository) ? &login : NULL};
+                                may_send_credential(checkout, repository) ? &login : NULL,
+                                known_hosts.text};
     int lock = lru_dir_lock(dir, LRU_LOCK_EXCLUSIVE, error);
     char *commit = lock >= 0 ? git_mirror_fetch(&mirror, repository->revision, error) : NULL;
     if (lock >= 0 && !commit)
@@ -127,7 +129,7 @@ static bool read_commit_time(const char *dir, struct timespec *time, struct erro
 {
     struct buffer seconds = {0};
     bool ok =
-        git_in(dir, GIT_WORDS("log", "-1", "--no-show-signature", "--format=%ct"), &seconds, error);
+        git_in(dir, GIT_ARGS("log", "-1", "--no-show-signature", "--format=%ct"), &seconds, error);
     int64_t committed = strtoll(buffer_text(&seconds), NULL, 10);
     bool is_past = committed > 0 && committed <= clock_wall() / SECOND;
     *time = (struct timespec){is_past ? committed : FALLBACK_TIME};
@@ -143,7 +145,7 @@ static json_t *read_gitmodules(const char *dir)
     struct buffer list = {0};
     struct error absent;
     json_t *settings = json_object();
-    git_in(dir, GIT_WORDS("config", "-z", "--list", "--blob", "HEAD:.gitmodules"), &list, &absent);
+    git_in(dir, GIT_ARGS("config", "-z", "--list", "--blob", "HEAD:.gitmodules"), &list, &absent);
     for (size_t at = 0; at < list.length; at += strlen(list.data + at) + 1) {
         const char *value = strchr(list.data + at, '\n');
         if (value)
@@ -221,7 +223,7 @@ static bool finish_checkout(const struct checkout *checkout, const struct reposi
     struct buffer index = {0};
     struct timespec times[2];
     bool ok = read_commit_time(dir, &times[0], error) &&
-              git_in(dir, GIT_WORDS("ls-files", "--stage", "-z"), &index, error);
+              git_in(dir, GIT_ARGS("ls-files", "--stage", "-z"), &index, error);
     times[1] = times[0];
     for (size_t at = 0; ok && at < index.length; at += strlen(index.data + at) + 1) {
         const char *entry = index.data + at;
@@ -237,12 +239,12 @@ static bool finish_checkout(const struct checkout *checkout, const struct reposi
     }
     buffer_free(&index);
     /* Otherwise `git diff-index` and `git describe --dirty` would see the new times as changes. */
-    return ok && git_in(dir, GIT_WORDS("update-index", "-q", "--refresh"), NULL, error);
+    return ok && git_in(dir, GIT_ARGS("update-index", "-q", "--refresh"), NULL, error);
 }
 
 static bool write_files(const char *dir, const char *commit, struct error *error)
 {
-    if (git_in(dir, GIT_WORDS("checkout", "--quiet", "--detach", commit), NULL, error))
+    if (git_in(dir, GIT_ARGS("checkout", "--quiet", "--detach", commit), NULL, error))
         return true;
     if (strstr(error->message, "invalid path"))
         error->code = ERROR_INVALID;
@@ -272,7 +274,6 @@ static bool check_out(const struct checkout *checkout, const struct repository *
 bool checkout_make(const struct checkout *checkout, struct error *error)
 {
     const struct assignment *assignment = checkout->assignment;
-    git_prepare(path_in(checkout->mirrors, ".known_hosts").text);
     return check_out(
         checkout, &(struct repository){assignment->git_url, assignment->git_revision, "."}, error);
 }

@@ -23,14 +23,14 @@ static char *find_commit(const struct git_mirror *mirror, const char *name)
     struct error absent;
     char *peeled = mem_printf("%s^{commit}", name);
     bool found = git_run(
-        &(struct git_call){mirror->dir, GIT_WORDS("--git-dir=.", "rev-parse", "--verify", peeled),
+        &(struct git_call){mirror->dir, GIT_ARGS("--git-dir=.", "rev-parse", "--verify", peeled),
                            .output = &id},
         &absent);
     buffer_truncate(&id, strcspn(buffer_text(&id), "\n"));
-    found = found && git_run(&(struct git_call){mirror->dir,
-                                                GIT_WORDS("--git-dir=.", "rev-list", "--objects",
-                                                          "--quiet", id.data, "--not", "--all")},
-                             &absent);
+    found = found &&
+            git_run(&(struct git_call){mirror->dir, GIT_ARGS("--git-dir=.", "rev-list", "--objects",
+                                                             "--quiet", id.data, "--not", "--all")},
+                    &absent);
     char *commit = found ? mem_strdup(id.data) : NULL;
     buffer_free(&id);
     free(peeled);
@@ -42,9 +42,11 @@ static bool fetch(const struct git_mirror *mirror, const char *refspec, struct e
     /* With a single name, --prune would treat "main" as a ref that has been deleted. */
     const char *pruning = strchr(refspec, '*') ? "--prune" : "--no-prune";
     const char *const *words =
-        GIT_WORDS("--git-dir=.", "fetch", "--quiet", "--no-tags", pruning, "--update-shallow",
-                  "--no-recurse-submodules", "--", mirror->url, refspec);
-    return git_run(&(struct git_call){mirror->dir, words, mirror->login}, error);
+        GIT_ARGS("--git-dir=.", "fetch", "--quiet", "--no-tags", pruning, "--update-shallow",
+                 "--no-recurse-submodules", "--", mirror->url, refspec);
+    return git_run(
+        &(struct git_call){mirror->dir, words, mirror->login, .known_hosts = mirror->known_hosts},
+        error);
 }
 
 static char *fetch_commit(const struct git_mirror *mirror, const char *revision,
@@ -77,7 +79,7 @@ static bool recreate(const struct git_mirror *mirror, struct error *error)
 {
     bool ok = file_remove_tree(mirror->dir, error) && file_make_dirs(mirror->dir, error) &&
               git_run(&(struct git_call){mirror->dir,
-                                         GIT_WORDS("init", "--quiet", "--bare", "--template=")},
+                                         GIT_ARGS("init", "--quiet", "--bare", "--template=")},
                       error);
     if (!ok)
         error->code = ERROR_SYSTEM;

@@ -7,6 +7,7 @@ struct git_mirror {
     const char *dir;
     const char *url;
     const struct git_login *login; /* may be NULL */
+    const char *known_hosts;       /* the file of SSH host keys */
 };
 
 /*

@@ -52,11 +52,7 @@ char *client_clean_url(const char *url, struct error *error)
     while (text_ends_with(clean, "/"))
         clean[strlen(clean) - 1] = '\0';
 
-    CURLU *parsed = mem_check(curl_url());
-    bool valid = (text_starts_with(clean, "http://") || text_starts_with(clean, "https://")) &&
-                 !strpbrk(clean, "?# ") && curl_url_set(parsed, CURLUPART_URL, clean, 0) == 0;
-    curl_url_cleanup(parsed);
-    if (valid)
+    if (web_url_check(clean, error) && !strpbrk(clean, "?#"))
         return clean;
     free(clean);
     error_set(error, ERROR_INVALID, "'%s' is no server's URL; write it like https://farm:8470",

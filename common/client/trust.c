@@ -1,30 +1,13 @@
 #include "common/client/trust.h"
 
-#include <arpa/inet.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "common/util/text.h"
 
 #define PIN_PREFIX "sha256//"
-
-bool url_is_loopback(const char *url)
-{
-    CURLU *parsed = mem_check(curl_url());
-    char *host = NULL;
-    struct in_addr address;
-    bool is_loopback =
-        curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-        (strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]") ||
-         (text_starts_with(host, "127.") && inet_pton(AF_INET, host, &address) == 1));
-    curl_free(host);
-    curl_url_cleanup(parsed);
-    return is_loopback;
-}
 
 void trust_add(struct trust *trust, const struct trust *other)
 {

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 
+#include "common/client/web_url.h"
 #include "common/config/field.h"
 
 /* A zeroed struct trusts the system's certificate authorities, and allows HTTP only on loopback. */
@@ -35,5 +36,3 @@ bool trust_check(const struct trust *trust, const char *url, struct error *error
 bool trust_apply(const struct trust *trust, CURL *transfer);
 /* If the transfer failed because the server was not trusted, sets the error and returns true. */
 bool trust_explain(const char *url, CURLcode result, const char *cause, struct error *error);
-
-bool url_is_loopback(const char *url);

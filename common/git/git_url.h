@@ -1,4 +1,10 @@
-/* The addresses of git repositories: URLs, scp's "user@host:path", and local paths. */
+/*
+ * Parses the addresses of git repositories: URLs, the scp-like form "user@host:path", and local
+ * paths. libcurl cannot parse the last two, and ci-workspace does not link it. HTTP URLs that go to
+ * libcurl are parsed by libcurl itself, in common/client/web_url.h.
+ *
+ * The caller frees every `char *` result.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,15 +13,33 @@
 
 enum git_transport { GIT_LOCAL, GIT_HTTP, GIT_SSH, GIT_OTHER };
 
+/* Offsets into an address. They are all 0 for a local path. */
+struct git_url_parts {
+    size_t authority; /* after "://"; 0 in the scp-like form */
+    size_t host;      /* after "user@" */
+    size_t path;      /* at the character that ends the host and its port */
+};
+
+struct git_url_parts git_url_split(const char *url);
 enum git_transport git_url_transport(const char *url);
-/* Whether it is an absolute path, or has a host that cannot be read as anything more. */
+
+/* These test a URL with a scheme for "user@" and for "user:password@". */
+bool git_url_has_user(const char *url);
+bool git_url_has_password(const char *url);
+/* Returns true if git or ssh could read the address as an option or as a remote helper to run. */
+bool git_url_looks_like_command(const char *url);
+/* Returns true for an absolute path, and for a host that has no special characters. */
 bool git_url_is_plain(const char *url);
 
-/* Results are for the caller to free. */
-
-/* "https://host:port" in lower case, without a user; "ssh://host" for scp's form; "" if local. */
+/* Returns the host in lower case, without a port. */
+char *git_url_host(const char *url) NEVER_NULL;
+/* Returns "scheme://host:port" in lower case, "ssh://host" for the scp-like form, or "" if local.
+ */
 char *git_url_origin(const char *url) NEVER_NULL;
-/* Without the user and password of an HTTP URL: for messages, and for the job's eyes. */
+/* Removes the user and password from an HTTP URL, so that it can be shown or given to a job. */
 char *git_url_public(const char *url) NEVER_NULL;
-/* A submodule's URL, which may start with "./" or "../". NULL if it climbs past base's host. */
+/*
+ * Resolves a submodule's URL, which may start with "./" or "../", against its parent repository's.
+ * Returns NULL if the result would leave base's host.
+ */
 char *git_url_resolve(const char *base, const char *url);

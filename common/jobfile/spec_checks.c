@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/git/git_url.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/vec.h"
@@ -97,17 +98,11 @@ bool spec_check_workspace(char *path, struct error *error)
 
 bool spec_check_git_url(const char *url, struct error *error)
 {
-    const char *after_scheme = url + strspn(url, ALPHANUMERIC "+.-");
-    const char *start = text_starts_with(after_scheme, "://") ? after_scheme + 3 : url;
-    const char *at = text_find_last(start, '@', strcspn(start, "/"));
-    const char *host = at ? at + 1 : start;
-    if (start != url && at && memchr(start, ':', (size_t)(at - start)))
+    if (git_url_has_password(url))
         return error_set(error, ERROR_INVALID,
                          "the URL holds a password, which would be stored with the run; give the "
                          "project a credential instead");
-    /* "NAME::ADDRESS" has git run the program git-remote-NAME. */
-    bool plain = url[0] != '-' && start[0] != '-' && host[0] != '-' &&
-                 !text_starts_with(after_scheme, "::") && !has_control_character(url);
+    bool plain = !git_url_looks_like_command(url) && !has_control_character(url);
     return plain || error_set(error, ERROR_INVALID,
                               "'%.200s' is no repository's address; write it like "
                               "https://host/path.git, user@host:path or /path",

@@ -124,6 +124,15 @@ bool text_is_utf8(const char *bytes, size_t length)
     return true;
 }
 
+bool text_is_one_line(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at < ' ' || *at == 0x7f)
+            return false;
+    }
+    return text_is_utf8(text, strlen(text));
+}
+
 char *text_repaired(const char *bytes, size_t length)
 {
     struct buffer out = {0};

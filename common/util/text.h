@@ -28,6 +28,8 @@ bool text_to_int(const char *text, int64_t *value);
 /* Returns the length in bytes of the first UTF-8 character, or 0 if it is malformed. */
 size_t text_char_length(const char *bytes, size_t available);
 bool text_is_utf8(const char *bytes, size_t length);
+/* Returns true for valid UTF-8 that contains no ASCII control character. */
+bool text_is_one_line(const char *text);
 /* Returns a copy in which U+FFFD replaces each NUL and each byte that is not valid UTF-8. */
 char *text_repaired(const char *bytes, size_t length) NEVER_NULL;
 /*

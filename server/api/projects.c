@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/git/git_url.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/protocol/device.h"
@@ -38,7 +39,7 @@ static json_t *describe(const struct service *service, const struct registered_p
     json_set_bool(json, "has_credential", has_encrypted(service, project, SETTING_CREDENTIAL));
     json_set_bool(json, "has_forge_token", has_encrypted(service, project, SETTING_FORGE_TOKEN));
     char *url = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
-    char *site = url ? web_url_site(url) : NULL;
+    char *site = url ? git_url_origin(url) : NULL;
     json_set_text(json, "announces_to", site);
     free(site);
     free(url);

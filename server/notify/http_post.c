@@ -12,9 +12,9 @@
 #include "common/util/units.h"
 
 #define TIMEOUT_SECONDS 30L
-#define KEPT_OF_ANSWER 4096
-#define QUOTED_OF_ANSWER 300
-/* Rate limits are by the hour; a longer pause is a wrong clock or a wrong unit. */
+#define RESPONSE_LIMIT 4096
+#define QUOTE_LIMIT 300
+/* Rate limits reset every hour, so a longer pause implies a wrong clock or a wrong unit. */
 #define PAUSE_LIMIT HOUR
 
 struct http_post {
@@ -22,7 +22,7 @@ struct http_post {
     struct post_request request;
     CURL *transfer;
     struct curl_slist *headers;
-    struct buffer answer;
+    struct buffer response;
     post_done *done;
     void *context;
 };
@@ -36,46 +36,46 @@ void post_request_free(struct post_request *request)
     *request = (struct post_request){0};
 }
 
-static int64_t as_pause(int64_t seconds)
+static int64_t clamp_pause(int64_t seconds)
 {
     return seconds < 1 ? SECOND : seconds > PAUSE_LIMIT / SECOND ? PAUSE_LIMIT : seconds * SECOND;
 }
 
-/* In the order that GitHub documents. 0 if the answer names no time. */
-static int64_t pause_asked(const struct post_response *answer, int64_t wall_now)
+/* Reads the headers in the order that GitHub documents. Returns 0 if none gives a time. */
+static int64_t requested_pause(const struct post_response *response, int64_t wall_now)
 {
     int64_t reset;
-    if (answer->retry_after > 0)
-        return as_pause(answer->retry_after);
-    if (text_equal(answer->remaining, "0") && answer->reset && text_to_int(answer->reset, &reset) &&
-        reset > 0)
-        return as_pause(reset - wall_now / SECOND);
+    if (response->retry_after > 0)
+        return clamp_pause(response->retry_after);
+    if (text_equal(response->remaining, "0") && response->reset &&
+        text_to_int(response->reset, &reset) && reset > 0)
+        return clamp_pause(reset - wall_now / SECOND);
     return 0;
 }
 
-static void describe(const struct post_request *request, const struct post_response *answer,
+static void describe(const struct post_request *request, const struct post_response *response,
                      struct post_result *result)
 {
-    bool repeats_secret = request->secret && strstr(answer->body, request->secret);
-    char *quoted = text_printable(repeats_secret ? "" : answer->body);
-    snprintf(result->cause, sizeof(result->cause), "status %ld%s%.*s", answer->status,
-             *quoted ? ": " : "", (int)text_truncated_length(quoted, QUOTED_OF_ANSWER), quoted);
+    bool repeats_secret = request->secret && strstr(response->body, request->secret);
+    char *quoted = text_printable(repeats_secret ? "" : response->body);
+    snprintf(result->cause, sizeof(result->cause), "status %ld%s%.*s", response->status,
+             *quoted ? ": " : "", (int)text_truncated_length(quoted, QUOTE_LIMIT), quoted);
     free(quoted);
 }
 
-struct post_result http_post_classify(const struct post_request *request, const struct post_response *answer,
-                              int64_t wall_now)
+struct post_result http_post_classify(const struct post_request *request,
+                                      const struct post_response *response, int64_t wall_now)
 {
-    long status = answer->status;
-    struct post_result result = {POST_REFUSED, pause_asked(answer, wall_now)};
+    long status = response->status;
+    struct post_result result = {POST_REFUSED, requested_pause(response, wall_now)};
     if (status / 100 == 2 ||
-        (status == 400 && request->already_done && strstr(answer->body, request->already_done))) {
+        (status == 400 && request->already_done && strstr(response->body, request->already_done))) {
         result.outcome = POST_DELIVERED;
         return result;
     }
-    describe(request, answer, &result);
+    describe(request, response, &result);
     if (status == 429 ||
-        (status == 403 && (result.pause || strcasestr(answer->body, "rate limit")))) {
+        (status == 403 && (result.pause || strcasestr(response->body, "rate limit")))) {
         result.outcome = POST_RATE_LIMITED;
         result.pause = result.pause ? result.pause : MINUTE;
     } else if (status >= 500 || status == 408 || status == 409 || status == 425) {
@@ -84,7 +84,7 @@ struct post_result http_post_classify(const struct post_request *request, const 
     return result;
 }
 
-/* GitLab's names lack the "X-". */
+/* GitLab sends the same headers without the "X-" prefix. */
 static char *rate_header(CURL *transfer, const char *name)
 {
     struct curl_header *header;
@@ -93,16 +93,16 @@ static char *rate_header(CURL *transfer, const char *name)
     return found ? mem_strdup(header->value) : NULL;
 }
 
-static struct post_result read_answer(const struct http_post *post)
+static struct post_result read_response(const struct http_post *post)
 {
     char *remaining = rate_header(post->transfer, "X-RateLimit-Remaining");
     char *reset = rate_header(post->transfer, "X-RateLimit-Reset");
-    struct post_response answer = {0, buffer_text(&post->answer), 0, remaining, reset};
+    struct post_response response = {0, buffer_text(&post->response), 0, remaining, reset};
     curl_off_t retry_after = 0;
-    curl_easy_getinfo(post->transfer, CURLINFO_RESPONSE_CODE, &answer.status);
+    curl_easy_getinfo(post->transfer, CURLINFO_RESPONSE_CODE, &response.status);
     curl_easy_getinfo(post->transfer, CURLINFO_RETRY_AFTER, &retry_after);
-    answer.retry_after = retry_after;
-    struct post_result result = http_post_classify(&post->request, &answer, clock_wall());
+    response.retry_after = retry_after;
+    struct post_result result = http_post_classify(&post->request, &response, clock_wall());
     free(remaining);
     free(reset);
     return result;
@@ -114,7 +114,7 @@ static void on_finished(CURL *transfer, CURLcode code)
     curl_easy_getinfo(transfer, CURLINFO_PRIVATE, (char **)&post);
     struct post_result result = {POST_FAILED};
     if (code == CURLE_OK)
-        result = read_answer(post);
+        result = read_response(post);
     else
         text_copy_truncated(result.cause, sizeof(result.cause), curl_easy_strerror(code));
     post_done *done = post->done;
@@ -130,14 +130,14 @@ struct multi *http_post_open_multi(uv_loop_t *loop)
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
 {
-    struct buffer *answer = context;
-    if (answer->length < KEPT_OF_ANSWER)
-        buffer_append(answer, bytes, size * count);
+    struct buffer *response = context;
+    if (response->length < RESPONSE_LIMIT)
+        buffer_append(response, bytes, size * count);
     return size * count;
 }
 
 struct http_post *http_post_send(struct multi *multi, struct post_request *request, post_done *done,
-                       void *context)
+                                 void *context)
 {
     struct http_post *post = mem_alloc(sizeof(*post));
     CURL *transfer = mem_check(curl_easy_init());
@@ -148,7 +148,7 @@ struct http_post *http_post_send(struct multi *multi, struct post_request *reque
     for (size_t i = 0; i < headers->count; i++)
         post->headers = mem_check(curl_slist_append(post->headers, headers->items[i]));
 
-    /* Redirects are not followed: a token goes only where its project's settings say. */
+    /* Redirects are not followed, so a token goes only to the URL in the project's settings. */
     curl_easy_setopt(transfer, CURLOPT_URL, post->request.url);
     curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, post->request.body);
     curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, post->headers);
@@ -156,11 +156,11 @@ struct http_post *http_post_send(struct multi *multi, struct post_request *reque
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
 #if LIBCURL_VERSION_NUM >= 0x075700
-    /* Or a timeout would wait, on the loop, for a name lookup that hangs. */
+    /* Without this, a timeout would block the loop until a hung name lookup returned. */
     curl_easy_setopt(transfer, CURLOPT_QUICK_EXIT, 1L);
 #endif
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &post->answer);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, &post->response);
     curl_easy_setopt(transfer, CURLOPT_PRIVATE, post);
     multi_add(multi, transfer);
     return post;
@@ -174,6 +174,6 @@ void http_post_cancel(struct http_post *post)
     curl_easy_cleanup(post->transfer);
     curl_slist_free_all(post->headers);
     post_request_free(&post->request);
-    buffer_free(&post->answer);
+    buffer_free(&post->response);
     free(post);
 }

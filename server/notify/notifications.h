@@ -1,17 +1,39 @@
-/* What others are told: commit statuses and announcements, added to the outbox. */
+/*
+ * Turns the events of runs and devices into messages in the outbox. There are two kinds: commit
+ * statuses for a project's forge, and announcements for the webhook of a project or of the server.
+ * Everything runs on the loop's thread.
+ */
 #pragma once
 
 #include "server/notify/outbox.h"
-#include "server/triggers/automation.h"
+#include "server/projects/registry.h"
 
-/* Part of automation_open(). */
-bool notices_open(struct automation *automation, const struct data_dir *data, struct error *error);
+struct notifier {
+    /* The owner sets these before notifier_open(), and keeps them valid. */
+    struct store *store;
+    const struct scheduler *scheduler;
+    const struct registry *registry;
+    const char *url;          /* the server's public URL, or NULL */
+    const char *announce_url; /* the server's own webhook, or NULL */
 
-/* For runs that began or ended, and devices' events. Call it before the effects are committed. */
-void notifier_handle_effects(struct automation *automation, const struct scheduler_effects *effects);
-/* For a trigger that has no run. VERDICT_NONE is pending. */
-void notifier_report_trigger(struct automation *automation, const struct registered_project *project,
-                         const json_t *trigger, enum verdict verdict, const char *description);
+    struct outbox *outbox;
+    char *announce_secret;  /* signs the announcements to announce_url */
+    struct map open_runs;   /* the ids of runs whose pending status has been queued */
+    struct map quarantined; /* the ids of devices whose recovery should be announced */
+};
 
-/* Its context is the struct outbound. */
-outbox_writer notices_write;
+/* Call this after the scheduler and the registry are loaded, and before the store's first commit.
+ */
+bool notifier_open(struct notifier *notifier, uv_loop_t *loop, const struct data_dir *data,
+                   struct error *error);
+/* Call this after outbox_stop(), once the store is idle. */
+void notifier_close(struct notifier *notifier);
+
+/*
+ * Queues messages for runs that started or ended, and for device events. Call it before the effects
+ * are committed, so that they and their messages are in one transaction.
+ */
+void notifier_handle_effects(struct notifier *notifier, const struct scheduler_effects *effects);
+/* Queues a commit status for a trigger that has no run. VERDICT_NONE means pending. */
+void notifier_report_trigger(struct notifier *notifier, const struct registered_project *project,
+                             const json_t *trigger, enum verdict verdict, const char *description);

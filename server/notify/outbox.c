@@ -1,121 +1,117 @@
 #include "server/notify/outbox.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "common/client/multi.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
+#include "common/util/backoff.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/db/tables/outbox.h"
 
-#define MOMENT 10
-#define FIRST_PAUSE (SECOND / 2)
-#define LONGEST_PAUSE (15 * MINUTE)
-/* Long enough for an outage over a weekend. */
-#define PATIENCE (3 * DAY)
+#define NOT_YET_DELAY 10
+#define FIRST_DELAY (SECOND / 2)
+#define LONGEST_DELAY (15 * MINUTE)
+/* This is long enough to outlast an outage over a weekend. */
+#define GIVE_UP_AGE (3 * DAY)
 
-struct letter {
+struct message {
     int64_t id;
-    char *thread;
+    char *subject;
     json_t *body;
     int64_t created_at;
     int64_t tries;
-    int64_t due; /* on the steady clock */
+    int64_t due; /* the time of the next try, on the monotonic clock */
 };
 
 struct destination {
     struct outbox *outbox;
     char *project;
     char *kind;
-    struct vec letters; /* oldest first */
+    struct vec messages; /* oldest first */
     struct timer *timer;
     int64_t paused_until;
-    struct letter *sending;
+    struct message *sending;
     struct http_post *post;
 };
 
 struct outbox {
     uv_loop_t *loop;
     struct store *store;
-    outbox_writer *writer;
+    outbox_prepare *prepare;
     void *context;
     struct multi *multi; /* NULL once stopped */
     struct vec destinations;
     struct timer *save_timer;
     int64_t last_id;
-    int64_t saved_id; /* letters up to this one are on disk */
+    int64_t saved_id; /* messages up to this one are on disk */
 };
 
-struct saving {
+struct commit {
     struct outbox *outbox;
     int64_t last_id;
 };
 
-static void free_letter(struct letter *letter)
+static void free_message(struct message *message)
 {
-    json_decref(letter->body);
-    free(letter->thread);
-    free(letter);
+    json_decref(message->body);
+    free(message->subject);
+    free(message);
 }
 
-/* cause is NULL for one that has arrived, or need not. */
-static void end_letter(struct destination *destination, struct letter *letter, const char *cause)
+/* Removes a message. cause is NULL if it was delivered, and otherwise says why it was not. */
+static void finish_message(struct destination *destination, struct message *message,
+                           const char *cause)
 {
     struct store *store = destination->outbox->store;
     if (cause) {
-        log_warning("gave up on the %s of %s for %s: %s", destination->kind, letter->thread,
+        log_warning("gave up on the %s of %s for %s: %s", destination->kind, message->subject,
                     destination->project ? destination->project : "the server", cause);
-        store_abandon_message(store, letter->id, destination->project, cause);
+        store_abandon_message(store, message->id, destination->project, cause);
     } else {
-        store_remove_message(store, letter->id);
+        store_remove_message(store, message->id);
     }
-    vec_remove(&destination->letters, letter);
-    free_letter(letter);
-}
-
-static int64_t backoff(int64_t tries)
-{
-    int64_t pause = tries < 11 ? FIRST_PAUSE << tries : LONGEST_PAUSE;
-    return pause - randombytes_uniform((uint32_t)pause / 4);
+    vec_remove(&destination->messages, message);
+    free_message(message);
 }
 
 static void on_posted(const struct post_result *result, void *context)
 {
     struct destination *destination = context;
-    struct letter *letter = destination->sending;
+    struct message *message = destination->sending;
     destination->sending = NULL;
     destination->post = NULL;
     destination->paused_until = clock_monotonic() + result->pause;
-    /* Its age alone would give up on the first failure after the server's own long outage. */
-    bool hopeless = letter->tries >= 10 && clock_wall() - letter->created_at > PATIENCE;
+    /* The tries also count, or a message would get only one after a long outage of this server. */
+    bool expired = message->tries >= 10 && clock_wall() - message->created_at > GIVE_UP_AGE;
     if (result->outcome == POST_DELIVERED) {
-        end_letter(destination, letter, NULL);
-    } else if (result->outcome == POST_REFUSED || hopeless) {
-        end_letter(destination, letter, result->cause);
+        finish_message(destination, message, NULL);
+    } else if (result->outcome == POST_REFUSED || expired) {
+        finish_message(destination, message, result->cause);
     } else {
-        letter->due = clock_monotonic() + backoff(letter->tries++);
-        store_record_message_failure(destination->outbox->store, letter->id, result->cause);
+        int64_t delay = backoff_delay(FIRST_DELAY, LONGEST_DELAY, message->tries++);
+        message->due = clock_monotonic() + backoff_jitter(delay, delay / 4);
+        store_record_message_failure(destination->outbox->store, message->id, result->cause);
     }
     store_commit(destination->outbox->store, NULL, NULL);
     timer_start(destination->timer, 0);
 }
 
-/* Of the letters that lead their threads, the one that is due first; or NULL. */
-static struct letter *next_letter(const struct destination *destination, int64_t now)
+/* Considers the oldest message of each subject. Returns the one that is due first, or NULL. */
+static struct message *next_message(const struct destination *destination, int64_t now)
 {
-    struct map threads = {0};
-    struct letter *next = NULL;
-    for (size_t i = 0; i < destination->letters.count && (!next || next->due > now); i++) {
-        struct letter *letter = destination->letters.items[i];
-        if (letter->id > destination->outbox->saved_id || map_get(&threads, letter->thread))
+    struct map subjects = {0};
+    struct message *next = NULL;
+    for (size_t i = 0; i < destination->messages.count && (!next || next->due > now); i++) {
+        struct message *message = destination->messages.items[i];
+        if (message->id > destination->outbox->saved_id || map_get(&subjects, message->subject))
             continue;
-        map_put(&threads, letter->thread, letter);
-        if (!next || letter->due < next->due)
-            next = letter;
+        map_put(&subjects, message->subject, message);
+        if (!next || message->due < next->due)
+            next = message;
     }
-    map_free(&threads, NULL);
+    map_free(&subjects, NULL);
     return next;
 }
 
@@ -124,24 +120,25 @@ static void send_next(void *context)
     struct destination *destination = context;
     struct outbox *outbox = destination->outbox;
     int64_t now = clock_monotonic();
-    struct letter *letter = destination->post ? NULL : next_letter(destination, now);
-    if (!letter)
+    struct message *message = destination->post ? NULL : next_message(destination, now);
+    if (!message)
         return;
-    int64_t due = letter->due > destination->paused_until ? letter->due : destination->paused_until;
+    int64_t due =
+        message->due > destination->paused_until ? message->due : destination->paused_until;
     if (due > now) {
         timer_start(destination->timer, due - now);
         return;
     }
     struct post_request request = {0};
-    enum outbox_answer answer = outbox->writer(outbox->context, destination->project,
-                                               destination->kind, letter->body, &request);
-    if (answer == OUTBOX_NOT_YET) {
-        timer_start(destination->timer, MOMENT);
-    } else if (answer == OUTBOX_SEND) {
-        destination->sending = letter;
+    enum outbox_action action = outbox->prepare(outbox->context, destination->project,
+                                                destination->kind, message->body, &request);
+    if (action == OUTBOX_NOT_YET) {
+        timer_start(destination->timer, NOT_YET_DELAY);
+    } else if (action == OUTBOX_SEND) {
+        destination->sending = message;
         destination->post = http_post_send(outbox->multi, &request, on_posted, destination);
     } else {
-        end_letter(destination, letter, "the settings no longer say where it goes");
+        finish_message(destination, message, "the settings no longer say where it goes");
         store_commit(outbox->store, NULL, NULL);
         timer_start(destination->timer, 0);
     }
@@ -166,48 +163,48 @@ static void free_destination(struct destination *destination)
 {
     http_post_cancel(destination->post);
     timer_close(&destination->timer);
-    for (struct letter *letter; (letter = vec_pop(&destination->letters));)
-        free_letter(letter);
-    vec_free(&destination->letters);
+    for (struct message *message; (message = vec_pop(&destination->messages));)
+        free_message(message);
+    vec_free(&destination->messages);
     free(destination->project);
     free(destination->kind);
     free(destination);
 }
 
-static void remember(const struct stored_message *stored, void *context)
+static void enqueue(const struct stored_message *stored, void *context)
 {
-    struct letter *letter = mem_alloc(sizeof(*letter));
-    *letter = (struct letter){stored->id, mem_strdup(stored->thread), json_incref(stored->body),
-                              stored->created_at};
-    vec_push(&find_destination(context, stored->project, stored->kind)->letters, letter);
+    struct message *message = mem_alloc(sizeof(*message));
+    *message = (struct message){stored->id, mem_strdup(stored->thread), json_incref(stored->body),
+                                stored->created_at};
+    vec_push(&find_destination(context, stored->project, stored->kind)->messages, message);
 }
 
-static void on_saved(void *context)
+static void on_committed(void *context)
 {
-    struct saving *saving = context;
-    struct outbox *outbox = saving->outbox;
-    outbox->saved_id = saving->last_id;
+    struct commit *commit = context;
+    struct outbox *outbox = commit->outbox;
+    outbox->saved_id = commit->last_id;
     for (size_t i = 0; i < outbox->destinations.count; i++)
         timer_start(((struct destination *)outbox->destinations.items[i])->timer, 0);
-    free(saving);
+    free(commit);
 }
 
-/* From a timer, so as not to cut in two the batch that a letter belongs to. */
-static void await_disk(void *context)
+/* This runs from a timer, so that it does not split the batch in which a message was added. */
+static void commit_new_messages(void *context)
 {
     struct outbox *outbox = context;
-    struct saving *saving = mem_alloc(sizeof(*saving));
-    *saving = (struct saving){outbox, outbox->last_id};
-    store_commit(outbox->store, on_saved, saving);
+    struct commit *commit = mem_alloc(sizeof(*commit));
+    *commit = (struct commit){outbox, outbox->last_id};
+    store_commit(outbox->store, on_committed, commit);
 }
 
-void outbox_add(struct outbox *outbox, const char *project, const char *kind, const char *thread,
+void outbox_add(struct outbox *outbox, const char *project, const char *kind, const char *subject,
                 json_t *body)
 {
-    struct stored_message letter = {++outbox->last_id, project, kind, thread, body, clock_wall()};
-    store_add_message(outbox->store, &letter);
+    struct stored_message message = {++outbox->last_id, project, kind, subject, body, clock_wall()};
+    store_add_message(outbox->store, &message);
     if (outbox->multi) {
-        remember(&letter, outbox);
+        enqueue(&message, outbox);
         timer_start(outbox->save_timer, 0);
     }
     json_decref(body);
@@ -217,7 +214,7 @@ size_t outbox_count(const struct outbox *outbox)
 {
     size_t count = 0;
     for (size_t i = 0; i < outbox->destinations.count; i++)
-        count += ((const struct destination *)outbox->destinations.items[i])->letters.count;
+        count += ((const struct destination *)outbox->destinations.items[i])->messages.count;
     return count;
 }
 
@@ -227,8 +224,8 @@ void outbox_retry_now(struct outbox *outbox, const char *project)
         struct destination *destination = outbox->destinations.items[i];
         if (!text_equal(destination->project, project))
             continue;
-        for (size_t j = 0; j < destination->letters.count; j++)
-            ((struct letter *)destination->letters.items[j])->due = 0;
+        for (size_t j = 0; j < destination->messages.count; j++)
+            ((struct message *)destination->messages.items[j])->due = 0;
         timer_start(destination->timer, 0);
     }
 }
@@ -244,14 +241,14 @@ void outbox_forget(struct outbox *outbox, const char *project)
     }
 }
 
-struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_writer *writer,
+struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_prepare *prepare,
                            void *context, struct error *error)
 {
     struct outbox *outbox = mem_alloc(sizeof(*outbox));
-    *outbox = (struct outbox){loop, store, writer, context, http_post_open_multi(loop)};
-    outbox->save_timer = timer_open(loop, await_disk, outbox);
+    *outbox = (struct outbox){loop, store, prepare, context, http_post_open_multi(loop)};
+    outbox->save_timer = timer_open(loop, commit_new_messages, outbox);
     timer_start(outbox->save_timer, 0);
-    if (store_load_outbox(store, remember, outbox, &outbox->last_id, error))
+    if (store_load_outbox(store, enqueue, outbox, &outbox->last_id, error))
         return outbox;
     outbox_stop(outbox);
     outbox_close(outbox);

@@ -1,46 +1,47 @@
 /*
- * Letters that are owed to other services. Each is on disk before it is sent and until it has
- * arrived, so it arrives at least once.
+ * A transactional outbox for messages to other services. Each message is on disk before it is sent
+ * and stays there until it is delivered, so it is delivered at least once.
  *
- * A destination is one project's (or the server's) letters of one kind. It gets one at a time, as
- * forges ask. Within it, letters of one thread keep their order, and a failing one holds up no
- * other thread.
+ * A destination is the queue of one kind of message for one project, or for the server. It sends
+ * one message at a time, as forges require. Messages with the same subject (a commit, a run or a
+ * device) keep their order, and a failing message does not delay those of other subjects.
  */
 #pragma once
 
 #include "server/db/store.h"
 #include "server/notify/http_post.h"
 
-#define LETTER_STATUS "status"
-#define LETTER_ANNOUNCEMENT "announcement"
+#define OUTBOX_STATUS "status"
+#define OUTBOX_ANNOUNCEMENT "announcement"
 
-enum outbox_answer {
+enum outbox_action {
     OUTBOX_SEND,
-    OUTBOX_NOT_YET, /* ask again in a moment */
-    OUTBOX_NOWHERE, /* it has nowhere to go any more */
+    OUTBOX_NOT_YET,        /* call again shortly */
+    OUTBOX_NO_DESTINATION, /* the settings no longer give a destination, so drop the message */
 };
 
 /*
- * Addresses a letter as it is about to go, so that no token is stored with it and a mended setting
- * applies. project is NULL for the server's own. It may amend the body.
+ * Builds a message's request just before it is sent, so that no token is stored with the message
+ * and a corrected setting takes effect. project is NULL for the server's own messages. The callback
+ * may change the body.
  */
-typedef enum outbox_answer outbox_writer(void *context, const char *project, const char *kind,
-                                         json_t *body, struct post_request *request);
+typedef enum outbox_action outbox_prepare(void *context, const char *project, const char *kind,
+                                          json_t *body, struct post_request *request);
 
-/* Before the store's first commit. */
-struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_writer *writer,
+/* Loads the undelivered messages. Call it before the store's first commit. */
+struct outbox *outbox_open(uv_loop_t *loop, struct store *store, outbox_prepare *prepare,
                            void *context, struct error *error);
-/* Sends no more. Letters that are added after this go at the next start. */
+/* Stops sending. Messages that are added later are stored, and sent after the next start. */
 void outbox_stop(struct outbox *outbox);
-/* Once it is stopped, and the store is no longer busy. */
+/* Call this after outbox_stop(), once the store is idle. */
 void outbox_close(struct outbox *outbox);
 
-/* Takes body over, and adds to the store's batch. */
-void outbox_add(struct outbox *outbox, const char *project, const char *kind, const char *thread,
+/* Takes ownership of body, and adds the message to the store's batch. */
+void outbox_add(struct outbox *outbox, const char *project, const char *kind, const char *subject,
                 json_t *body);
-/* The letters that are still owed. */
+/* Returns the number of undelivered messages. */
 size_t outbox_count(const struct outbox *outbox);
-/* Ends the pauses of a project's letters, whose settings have changed. */
+/* Cancels the back-off of a project's messages. Call it when the project's settings change. */
 void outbox_retry_now(struct outbox *outbox, const char *project);
-/* For a project that is being removed, whose rows go with it. */
+/* Drops a project's messages from memory. Their rows are deleted together with the project. */
 void outbox_forget(struct outbox *outbox, const char *project);

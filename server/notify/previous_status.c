@@ -6,25 +6,26 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "server/db/tables/triggers.h"
-#include "server/triggers/trigger.h"
+#include "server/notify/commit_status.h"
+#include "server/projects/project_settings.h"
 
-#define QUESTION "cancelled_run"
+#define LOOKUP_KEY "cancelled_run"
 
-/* It outlives its letter if the project is removed meanwhile. */
+/* A lookup outlives its message if the project is removed meanwhile. */
 struct lookup {
-    const struct automation *automation;
+    const char *server_url;
     char *project;
     json_t *status;
 };
 
-void precedent_ask(json_t *status, const struct run *run)
+void previous_status_request(json_t *status, const struct run *run)
 {
-    json_object_set_new(status, QUESTION,
+    json_object_set_new(status, LOOKUP_KEY,
                         json_pack("{s:I,s:b}", "id", (json_int_t)run->id, "scheduled",
                                   text_equal(run->spec.origin, ORIGIN_SCHEDULE)));
 }
 
-static void amend(const struct lookup *lookup, const json_t *run)
+static void copy_status_of_run(const struct lookup *lookup, const json_t *run)
 {
     json_t *status = lookup->status;
     int64_t id = json_get_int(run, "id");
@@ -34,8 +35,8 @@ static void amend(const struct lookup *lookup, const json_t *run)
     json_object_set_new(status, "description",
                         json_sprintf("Run %" PRId64 ": %s. Run %" PRId64 " was cancelled", id,
                                      verdict ? verdict : "under way",
-                                     json_get_int(json_object_get(status, QUESTION), "id")));
-    char *link = automation_run_url(lookup->automation, id);
+                                     json_get_int(json_object_get(status, LOOKUP_KEY), "id")));
+    char *link = commit_status_run_url(lookup->server_url, id);
     json_set_text(status, "link", link);
     free(link);
 }
@@ -46,27 +47,28 @@ static void on_found(json_t *run, const struct error *error, void *context)
     if (error)
         log_warning("the statuses of the project %s: %s", lookup->project, error->message);
     if (run)
-        amend(lookup, run);
-    json_object_del(lookup->status, QUESTION);
+        copy_status_of_run(lookup, run);
+    json_object_del(lookup->status, LOOKUP_KEY);
     json_decref(lookup->status);
     json_decref(run);
     free(lookup->project);
     free(lookup);
 }
 
-bool precedent_apply(const struct automation *automation, const char *project, json_t *status)
+bool previous_status_resolve(struct store *store, const char *server_url, const char *project,
+                             json_t *status)
 {
-    json_t *question = json_object_get(status, QUESTION);
-    if (!question || json_get_bool(question, "asked"))
-        return !question;
-    json_set_bool(question, "asked", true);
+    json_t *request = json_object_get(status, LOOKUP_KEY);
+    if (!request || json_get_bool(request, "asked"))
+        return !request;
+    json_set_bool(request, "asked", true);
     struct lookup *lookup = mem_alloc(sizeof(*lookup));
-    *lookup = (struct lookup){automation, mem_strdup(project), json_incref(status)};
-    store_read_as(automation->store, READ_AFTER_COMMIT, query_previous_run,
+    *lookup = (struct lookup){server_url, mem_strdup(project), json_incref(status)};
+    store_read_as(store, READ_AFTER_COMMIT, query_previous_run,
                   &(struct query_parameters){
                       .project = lookup->project,
                       .commit = json_get_text(status, "commit"),
-                      .key = json_get_bool(question, "scheduled") ? ORIGIN_SCHEDULE : ORIGIN_PUSH},
+                      .key = json_get_bool(request, "scheduled") ? ORIGIN_SCHEDULE : ORIGIN_PUSH},
                   on_found, lookup);
     return false;
 }

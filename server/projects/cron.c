@@ -8,9 +8,8 @@
 #include "common/util/units.h"
 #include "common/util/vec.h"
 
-/* 29 February can be eight years away. */
+/* The search must reach the next 29 February, which can be eight years away. */
 #define HORIZON (DAY * 366 * 9)
-#define BLANKS " \t\r\n"
 
 static const char *const MONTHS[] = {"jan", "feb", "mar", "apr", "may", "jun", "jul",
                                      "aug", "sep", "oct", "nov", "dec", NULL};
@@ -19,7 +18,7 @@ static const char *const WEEKDAYS[] = {"sun", "mon", "tue", "wed", "thu", "fri",
 static const struct part {
     const char *name;
     int min, max;
-    const char *const *names; /* from min */
+    const char *const *names; /* the names of the values, starting at min */
 } PARTS[CRON_PARTS] = {
     {"minute", 0, 59},           {"hour", 0, 23}, {"day", 1, 31}, {"month", 1, 12, MONTHS},
     {"weekday", 0, 7, WEEKDAYS},
@@ -32,15 +31,6 @@ static const struct {
     {"@weekly", "0 0 * * 0"}, {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
 };
 
-void cron_split_words(struct strings *words, const char *text)
-{
-    for (text += strspn(text, BLANKS); *text; text += strspn(text, BLANKS)) {
-        size_t length = strcspn(text, BLANKS);
-        strings_take(words, mem_strndup(text, length));
-        text += length;
-    }
-}
-
 static bool read_value(const struct part *part, const char *text, int64_t *value)
 {
     int index = part->names ? text_index(part->names, text) : -1;
@@ -48,7 +38,7 @@ static bool read_value(const struct part *part, const char *text, int64_t *value
     return index >= 0 || (text_to_int(text, value) && *value >= part->min && *value <= part->max);
 }
 
-/* Ends text at the separator, and returns what followed it; NULL if there is none. */
+/* Truncates text at the separator and returns what followed it, or NULL if there is none. */
 static char *cut_at(char *text, char separator)
 {
     char *found = strchr(text, separator);
@@ -57,7 +47,7 @@ static char *cut_at(char *text, char separator)
     return found;
 }
 
-/* "*", "5" or "1-5", each with or without "/STEP". */
+/* Parses "*", "5" or "1-5", each with an optional "/STEP". */
 static bool read_range(const struct part *part, char *text, uint64_t *allowed)
 {
     const char *step_text = cut_at(text, '/');
@@ -115,7 +105,7 @@ bool cron_parse(struct cron *cron, const char *text, struct error *error)
             text = SHORTHANDS[i].fields;
     }
     struct strings fields = {0};
-    cron_split_words(&fields, text);
+    strings_split_words(&fields, text);
     bool ok = read_fields(cron, &fields, error);
     strings_free(&fields);
     return ok;

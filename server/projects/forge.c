@@ -1,14 +1,8 @@
 #include "server/projects/forge.h"
 
-#include <curl/curl.h>
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/util/text.h"
-
-/* GitLab's limit on a status's link and name. */
-#define FIELD_LIMIT 255
 
 static const struct payload_paths GITHUB_PATHS = {
     .repository = "repository.full_name",
@@ -19,8 +13,9 @@ static const struct payload_paths GITHUB_PATHS = {
     .base_id = "pull_request.base.repo.id",
     .author = "pull_request.user.login",
     /* The last is Gitea's spelling. */
-    .starts = (const char *const[]){"opened", "reopened", "synchronize", "synchronized", NULL},
-    .ends = (const char *const[]){"closed", NULL},
+    .start_actions =
+        (const char *const[]){"opened", "reopened", "synchronize", "synchronized", NULL},
+    .close_actions = (const char *const[]){"closed", NULL},
 };
 
 static const struct payload_paths GITLAB_PATHS = {
@@ -31,16 +26,14 @@ static const struct payload_paths GITLAB_PATHS = {
     .head_id = "object_attributes.source_project_id",
     .base_id = "object_attributes.target_project_id",
     .author = "user.username",
-    .starts = (const char *const[]){"open", "reopen", "update", NULL},
-    .ends = (const char *const[]){"close", "merge", NULL},
+    .start_actions = (const char *const[]){"open", "reopen", "update", NULL},
+    .close_actions = (const char *const[]){"close", "merge", NULL},
     .new_commits = "object_attributes.oldrev",
 };
 
-enum { GITEA, GITLAB, GITHUB };
-
 /* Gitea is first because it sends GitHub's headers too. Forgejo sends Gitea's. */
 const struct forge FORGES[] = {
-    [GITEA] =
+    [FORGE_GITEA] =
         {
             .name = "gitea",
             .api_path = "/api/v1",
@@ -56,11 +49,11 @@ const struct forge FORGES[] = {
             .states = {"pending", "success", "failure", "error", "error"},
             .description_limit = 255,
         },
-    [GITLAB] =
+    [FORGE_GITLAB] =
         {
             .name = "gitlab",
             .api_path = "/api/v4",
-            .nests = true,
+            .has_subgroups = true,
             .event_header = "X-Gitlab-Event",
             .delivery_header = "X-Gitlab-Event-UUID",
             .auth_header = "X-Gitlab-Token",
@@ -73,7 +66,7 @@ const struct forge FORGES[] = {
             .states = {"pending", "success", "failed", "failed", "canceled"},
             .description_limit = 255,
         },
-    [GITHUB] =
+    [FORGE_GITHUB] =
         {
             .name = "github",
             .api_path = "/api/v3",
@@ -108,8 +101,8 @@ const struct forge *forge_of_remote(const struct remote *remote)
         const char *host_start;
         int forge;
     } hosts[] = {
-        {"github.", GITHUB}, {"gitlab.", GITLAB},     {"gitea.", GITEA},
-        {"forgejo.", GITEA}, {"codeberg.org", GITEA},
+        {"github.", FORGE_GITHUB}, {"gitlab.", FORGE_GITLAB},     {"gitea.", FORGE_GITEA},
+        {"forgejo.", FORGE_GITEA}, {"codeberg.org", FORGE_GITEA},
     };
     for (size_t i = 0; remote->host && i < ARRAY_SIZE(hosts); i++) {
         if (text_starts_with(remote->host, hosts[i].host_start))
@@ -118,99 +111,23 @@ const struct forge *forge_of_remote(const struct remote *remote)
     return NULL;
 }
 
-/* What comes before it is the folder under which the site is served. */
+/* Returns the OWNER/NAME part of a path. Any earlier part is the prefix of the forge's site. */
 static const char *repository_in(const struct forge *forge, const char *path)
 {
-    const char *last = forge->nests ? NULL : strrchr(path, '/');
+    const char *last = forge->has_subgroups ? NULL : strrchr(path, '/');
     const char *before = last ? text_find_last(path, '/', (size_t)(last - path)) : NULL;
     return before ? before + 1 : path;
 }
 
 char *forge_guess_api_url(const struct forge *forge, const struct remote *remote)
 {
-    if (forge == &FORGES[GITHUB] && text_equal(remote->host, "github.com"))
+    if (forge == &FORGES[FORGE_GITHUB] && text_equal(remote->host, "github.com"))
         return mem_strdup("https://api.github.com");
-    int folder = (int)(repository_in(forge, remote->path) - remote->path);
-    return mem_printf("%s/%.*s%s", remote->site, folder, remote->path, forge->api_path + 1);
+    int prefix_length = (int)(repository_in(forge, remote->path) - remote->path);
+    return mem_printf("%s/%.*s%s", remote->site, prefix_length, remote->path, forge->api_path + 1);
 }
 
 char *forge_guess_repository(const struct forge *forge, const struct remote *remote)
 {
     return mem_strdup(repository_in(forge, remote->path));
-}
-
-static enum forge_state state_of(const char *verdict_text)
-{
-    enum verdict verdict = verdict_from_name(verdict_text);
-    if (verdict == VERDICT_NONE)
-        return FORGE_PENDING;
-    if (verdict == VERDICT_CANCELLED)
-        return FORGE_CANCELLED;
-    enum exit_status status = verdict_exit_status(verdict);
-    return status == EXIT_PASSED         ? FORGE_PASSED
-           : status == EXIT_TESTS_FAILED ? FORGE_FAILED
-                                         : FORGE_ERROR;
-}
-
-/* Counts bytes, which is within any count of characters. GitHub refuses those of four bytes. */
-static void set_fitted(json_t *body, const char *key, const char *text, size_t limit)
-{
-    char *line = text_printable(text);
-    struct buffer fitted = {0};
-    for (size_t at = 0, end = strlen(line); at < end;) {
-        size_t length = text_char_length(line + at, end - at);
-        if (length && length < 4)
-            buffer_append(&fitted, line + at, length);
-        else
-            buffer_add_char(&fitted, '?');
-        at += length ? length : 1;
-    }
-    if (fitted.length > limit) {
-        buffer_truncate(&fitted, text_truncated_length(fitted.data, limit - strlen("...")));
-        buffer_add(&fitted, "...");
-    }
-    json_set_text(body, key, buffer_text(&fitted));
-    buffer_free(&fitted);
-    free(line);
-}
-
-/* GitLab files a status under a ref, and can find none for a commit that is on no branch. */
-static void address_to_gitlab(const struct forge_account *account, const json_t *status,
-                              json_t *body, struct post_request *request)
-{
-    int64_t fork = json_get_int(status, "fork");
-    char *ref = fork ? mem_printf("%s/%" PRId64 "/head", account->forge->pull_refs, fork)
-                     : mem_strdup(json_get_text(status, "branch"));
-    json_set_text(body, "ref", ref);
-    char *project = mem_check(curl_easy_escape(NULL, account->repository, 0));
-    request->url = mem_printf("%s/projects/%s/statuses/%s", account->api_url, project,
-                              json_get_text(status, "commit"));
-    request->already_done = "Cannot transition status";
-    curl_free(project);
-    free(ref);
-}
-
-void forge_write_status(const struct forge_account *account, const json_t *status,
-                        struct post_request *request)
-{
-    const struct forge *forge = account->forge;
-    const char *link = json_get_text(status, "link");
-    json_t *body = json_object();
-    json_set_text(body, "state", forge->states[state_of(json_get_text(status, "verdict"))]);
-    set_fitted(body, "context", json_get_text(status, "context"), FIELD_LIMIT);
-    set_fitted(body, "description", json_get_text(status, "description"), forge->description_limit);
-    if (link && strlen(link) <= FIELD_LIMIT)
-        json_set_text(body, "target_url", link);
-
-    if (forge == &FORGES[GITLAB])
-        address_to_gitlab(account, status, body, request);
-    else
-        request->url = mem_printf("%s/repos/%s/statuses/%s", account->api_url, account->repository,
-                                  json_get_text(status, "commit"));
-    if (forge == &FORGES[GITHUB])
-        strings_add(&request->headers, "Accept: application/vnd.github+json");
-    strings_take(&request->headers, mem_printf("%s%s", forge->authorization, account->token));
-    request->secret = mem_strdup(account->token);
-    request->body = json_to_text(body);
-    json_decref(body);
 }

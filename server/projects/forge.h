@@ -1,15 +1,13 @@
 /*
- * GitHub, GitLab and Gitea: what they send, and what they take. No I/O, and safe on any thread.
- * forge.c has their table and their statuses; forge_events.c reads their webhooks.
+ * Describes the supported forges (GitHub, GitLab and Gitea). forge.c has one table entry for each,
+ * and forge_events.c reads their webhooks. The functions do no I/O and are safe on any thread.
  */
 #pragma once
 
-#include "common/protocol/verdict.h"
 #include "common/util/buffer.h"
 #include "common/util/digest.h"
 #include "common/util/json.h"
-#include "server/notify/http_post.h"
-#include "server/projects/url_checks.h"
+#include "server/projects/repository.h"
 
 enum webhook_auth {
     WEBHOOK_SIGNED_BODY,    /* "sha256=" and an HMAC of the body as sent */
@@ -21,8 +19,8 @@ enum forge_state { FORGE_PENDING, FORGE_PASSED, FORGE_FAILED, FORGE_ERROR, FORGE
 
 struct forge {
     const char *name;
-    const char *api_path; /* on a site of one's own */
-    bool nests;           /* a repository's path may have more than two parts */
+    const char *api_path; /* the API's path on a self-hosted instance */
+    bool has_subgroups;   /* a repository's path may have more than two parts */
 
     const char *event_header, *delivery_header, *auth_header;
     enum webhook_auth auth;
@@ -30,51 +28,40 @@ struct forge {
     const char *pull_refs; /* where the base repository keeps a pull request's head */
     const struct payload_paths *paths;
 
-    const char *authorization; /* a header, up to the token */
+    const char *authorization; /* the start of the header that carries the API token */
     const char *states[FORGE_CANCELLED + 1];
     size_t description_limit;
 };
 
-/* Ends with a zeroed entry. The first whose event_header a request has is its sender. */
+enum { FORGE_GITEA, FORGE_GITLAB, FORGE_GITHUB };
+
+/*
+ * The table ends with a zeroed entry. A webhook belongs to the first entry whose event_header it
+ * has.
+ */
 extern const struct forge FORGES[];
 
 const struct forge *forge_find(const char *name, struct error *error);
-/* NULL unless the host's name gives it away. */
+/* Guesses the forge from the host's name. Returns NULL if it cannot. */
 const struct forge *forge_of_remote(const struct remote *remote);
-/* For the caller to free. The remote is not a local one. */
+/* The remote must not be local. The caller frees the result. */
 char *forge_guess_api_url(const struct forge *forge, const struct remote *remote);
 char *forge_guess_repository(const struct forge *forge, const struct remote *remote);
 
-/* ---- Commit statuses ---- */
-
-struct forge_account {
-    const struct forge *forge;
-    const char *api_url;
-    const char *repository;
-    const char *token;
-};
-
-/*
- * status is {"commit", "context", "description"}, with "verdict" unless it is pending, and perhaps
- * "link", "branch", and "fork", the number of a pull request from a fork.
- */
-void forge_write_status(const struct forge_account *account, const json_t *status,
-                        struct post_request *request);
-
 /* ---- Webhooks ---- */
 
-/* Where a payload has each fact, as keys joined by dots. */
+/* The location of each value in a webhook's JSON payload, as keys joined by dots. */
 struct payload_paths {
     const char *repository, *action, *number, *commit, *head_id, *base_id, *author;
-    const char *const *starts; /* the actions that bring a commit */
-    const char *const *ends;
-    const char *new_commits; /* absent from an "update" that changed only the title or the like */
+    const char *const *start_actions; /* the pull request actions that bring a new commit */
+    const char *const *close_actions;
+    const char *new_commits; /* absent from an "update" that brings no commit */
 };
 
 struct forge_delivery {
     const struct forge *forge;
-    const char *event; /* these two from its headers */
-    const char *auth;
+    const char *event; /* the value of the forge's event_header */
+    const char *auth;  /* the value of the forge's auth_header */
     const char *body;
     size_t length;
 };
@@ -83,20 +70,22 @@ enum forge_event_kind { EVENT_IGNORED, EVENT_PUSH, EVENT_PULL, EVENT_PULL_CLOSED
 
 struct forge_event {
     enum forge_event_kind kind;
-    const char *why; /* it is ignored */
+    const char *why; /* the reason, for EVENT_IGNORED */
     char *repository;
     char *commit;
-    char *branch;   /* of a push */
-    int64_t number; /* the rest are of a pull request */
+    char *branch;   /* for a push */
+    int64_t number; /* this and the following members are for a pull request */
     char *author;
     bool from_fork;
 };
 
-/* Fails with ERROR_REFUSED unless the sender knew the secret. Call forge_event_free() either way.
+/*
+ * Authenticates and parses a webhook. Fails with ERROR_REFUSED unless the sender knew the secret.
+ * Call forge_event_free() in either case.
  */
 bool forge_read_event(const struct forge_delivery *delivery, const char *secret,
                       struct forge_event *event, struct error *error);
 void forge_event_free(struct forge_event *event);
 
-/* HMAC-SHA256. */
+/* Returns the HMAC-SHA256 of the bytes. */
 struct digest forge_sign(const char *secret, const char *bytes, size_t length);

@@ -1,4 +1,4 @@
-/* Checks that a webhook's sender knew the secret, and only then reads what it says. */
+/* Authenticates a webhook, and parses its payload only after that has succeeded. */
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,28 +20,28 @@ struct digest forge_sign(const char *secret, const char *bytes, size_t length)
     return signature;
 }
 
-/* Digests are compared, so that the time taken tells neither where they differ nor a length. */
+/* Compares digests in constant time, so that timing reveals neither contents nor lengths. */
 static bool same_secret(const char *a, const char *b)
 {
     return sodium_memcmp(digest_of(a, strlen(a)).hex, digest_of(b, strlen(b)).hex, DIGEST_LENGTH) ==
            0;
 }
 
-static bool is_proven(const struct forge_delivery *delivery, const char *secret,
-                      const struct buffer *payload)
+static bool is_authentic(const struct forge_delivery *delivery, const char *secret,
+                         const struct buffer *payload)
 {
     static const char prefix[] = "sha256=";
-    const char *proof = delivery->auth;
+    const char *auth = delivery->auth;
     if (delivery->forge->auth == WEBHOOK_TOKEN)
-        return same_secret(proof, secret);
+        return same_secret(auth, secret);
     if (delivery->forge->auth == WEBHOOK_SIGNED_PAYLOAD)
-        return same_secret(proof, forge_sign(secret, buffer_text(payload), payload->length).hex);
-    return text_starts_with(proof, prefix) &&
-           same_secret(proof + strlen(prefix),
+        return same_secret(auth, forge_sign(secret, buffer_text(payload), payload->length).hex);
+    return text_starts_with(auth, prefix) &&
+           same_secret(auth + strlen(prefix),
                        forge_sign(secret, delivery->body, delivery->length).hex);
 }
 
-/* The body itself, or the one field of a form. No JSON starts as a form does. */
+/* The payload is the body or, if the body is a form, its "payload" field. */
 static void find_payload(const struct forge_delivery *delivery, struct buffer *payload)
 {
     if (!text_starts_with(delivery->body, FORM_FIELD)) {
@@ -81,7 +81,7 @@ static bool ignore(struct forge_event *event, const char *why)
     return true;
 }
 
-static bool lacks(const char *what, struct error *error)
+static bool fail_missing_field(const char *what, struct error *error)
 {
     return error_set(error, ERROR_INVALID,
                      "the payload has no valid '%s'; send the forge's own payload", what);
@@ -92,7 +92,7 @@ static bool read_push(const json_t *payload, struct forge_event *event, struct e
     const char *ref = text_at(payload, "ref");
     const char *commit = text_at(payload, "after");
     if (!ref || !commit)
-        return lacks(ref ? "after" : "ref", error);
+        return fail_missing_field(ref ? "after" : "ref", error);
     if (!text_starts_with(ref, BRANCH_PREFIX))
         return ignore(event, "it is for a tag, not a branch");
     if (json_get_bool(payload, "deleted") || (*commit && !commit[strspn(commit, "0")]))
@@ -101,35 +101,35 @@ static bool read_push(const json_t *payload, struct forge_event *event, struct e
     event->branch = mem_strdup(ref + strlen(BRANCH_PREFIX));
     event->commit = mem_strdup(commit);
     if (!branch_is_valid(event->branch))
-        return lacks("ref", error);
-    return commit_id_is_valid(commit) || lacks("after", error);
+        return fail_missing_field("ref", error);
+    return commit_id_is_valid(commit) || fail_missing_field("after", error);
 }
 
 static bool read_pull(const struct payload_paths *paths, const json_t *payload,
                       struct forge_event *event, struct error *error)
 {
     const char *action = text_at(payload, paths->action);
-    bool ends = action && text_index(paths->ends, action) >= 0;
-    bool starts = action && text_index(paths->starts, action) >= 0;
+    bool closes = action && text_index(paths->close_actions, action) >= 0;
+    bool starts = action && text_index(paths->start_actions, action) >= 0;
     if (paths->new_commits && text_equal(action, "update"))
         starts = text_at(payload, paths->new_commits) != NULL;
-    if (!starts && !ends)
+    if (!starts && !closes)
         return ignore(event, "it brings no new commit");
 
-    event->kind = ends ? EVENT_PULL_CLOSED : EVENT_PULL;
+    event->kind = closes ? EVENT_PULL_CLOSED : EVENT_PULL;
     event->number = json_integer_value(value_at(payload, paths->number));
     event->commit = mem_strdup(text_at(payload, paths->commit));
     event->author = mem_strdup(text_at(payload, paths->author));
-    /* It is a fork unless the payload shows otherwise: one that was deleted has no id. */
+    /* Assume a fork unless the payload shows otherwise. A deleted fork has no id. */
     int64_t head = json_integer_value(value_at(payload, paths->head_id));
     event->from_fork = head <= 0 || head != json_integer_value(value_at(payload, paths->base_id));
-    /* Gitea lets anyone push straight to a pull request, whose head is then no branch. */
+    /* Gitea lets anyone push directly to a pull request, whose head is then not a branch. */
     const char *head_ref = text_at(payload, "pull_request.head.ref");
     event->from_fork |= head_ref && text_starts_with(head_ref, "refs/");
     event->from_fork |= json_integer_value(value_at(payload, "pull_request.flow")) != 0;
     if (event->number <= 0)
-        return lacks(paths->number, error);
-    return ends || commit_id_is_valid(event->commit) || lacks(paths->commit, error);
+        return fail_missing_field(paths->number, error);
+    return closes || commit_id_is_valid(event->commit) || fail_missing_field(paths->commit, error);
 }
 
 static bool read_payload(const struct forge_delivery *delivery, const struct buffer *text,
@@ -142,7 +142,7 @@ static bool read_payload(const struct forge_delivery *delivery, const struct buf
     if (!is_push && !text_equal(delivery->event, forge->pull_event))
         return ignore(event, "only pushes to branches and pull requests start runs");
 
-    /* A commit's message may hold anything. */
+    /* A commit message may contain a NUL. */
     json_t *payload = json_loadb(buffer_text(text), text->length, JSON_ALLOW_NUL, NULL);
     if (!payload)
         return error_set(error, ERROR_INVALID,
@@ -164,7 +164,7 @@ bool forge_read_event(const struct forge_delivery *delivery, const char *secret,
                          "there is no %s header; give the webhook the project's secret", header);
     struct buffer payload = {0};
     find_payload(delivery, &payload);
-    bool ok = is_proven(delivery, secret, &payload)
+    bool ok = is_authentic(delivery, secret, &payload)
                   ? read_payload(delivery, &payload, event, error)
                   : error_set(error, ERROR_REFUSED,
                               "%s does not fit the project's secret; get one with 'ci-farm project "

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "common/client/client.h"
+#include "common/client/web_url.h"
+#include "common/git/git_command.h"
 #include "common/jobfile/job_file_names.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
@@ -37,12 +39,12 @@ static const struct field SCHEDULE_FIELDS[] = {
 
 static const struct document NO_FILE;
 
-/* As a crontab has it: the time, then the branch, then any suites. */
+/* Parses a schedule that is written on one line: the time, the branch, and then any suites. */
 static void split_schedule(struct schedule *schedule, const char *line)
 {
     struct strings words = {0};
     struct buffer when = {0};
-    cron_split_words(&words, line);
+    strings_split_words(&words, line);
     size_t time_words = words.count && *words.items[0] == '@' ? 1 : CRON_PARTS;
     for (size_t i = 0; i < words.count; i++) {
         if (i < time_words) {
@@ -148,7 +150,7 @@ static bool check_repository(struct project_settings *settings, struct error *er
     if (!name)
         return true;
     const char *slash = strchr(name, '/');
-    bool has_parts = settings->forge->nests || (slash && slash == strrchr(name, '/'));
+    bool has_parts = settings->forge->has_subgroups || (slash && slash == strrchr(name, '/'));
     return (has_parts && *name && !name[strspn(name, allowed)] && path_stays_inside(name) &&
             !text_ends_with(name, "/")) ||
            error_set(error, ERROR_INVALID, "'%s' is no repository; write it like OWNER/NAME", name);
@@ -214,22 +216,17 @@ void project_settings_free(struct project_settings *settings)
     *settings = (struct project_settings){.weight = 1};
 }
 
-bool credential_is_key(const char *credential)
-{
-    return text_starts_with(credential, "-----BEGIN");
-}
-
 static bool check_credential(const struct project_settings *settings, struct buffer *value,
                              struct error *error)
 {
-    enum remote_kind kind = settings->remote.kind;
-    if (credential_is_key(value->data)) {
-        buffer_add_char(value, '\n'); /* without which ssh refuses a key */
-        return kind != REMOTE_HTTP ||
+    enum git_transport transport = settings->remote.transport;
+    if (git_credential_is_key(value->data)) {
+        buffer_add_char(value, '\n'); /* ssh refuses a key that has no final newline */
+        return transport != GIT_HTTP ||
                error_set(error, ERROR_INVALID,
                          "an SSH key cannot open an HTTP URL; give a token, or an SSH URL");
     }
-    if (kind == REMOTE_SSH)
+    if (transport == GIT_SSH)
         return error_set(error, ERROR_INVALID,
                          "an SSH URL needs a private key; give one that starts with -----BEGIN");
     return !strchr(value->data, '\n') ||
@@ -255,7 +252,7 @@ static bool check_sealed(const struct project_settings *settings, const char *na
 }
 
 char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
-                                    const char *value, struct error *error)
+                                        const char *value, struct error *error)
 {
     value = text_skip_bom(value);
     char *trimmed = text_trimmed(value, strlen(value));

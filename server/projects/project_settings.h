@@ -1,38 +1,43 @@
-/* A project's settings, checked, with the defaults and what its git URL implies filled in. */
+/* Parses and checks a project's settings, and fills in defaults and what the git URL implies. */
 #pragma once
 
 #include "common/config/field.h"
 #include "server/projects/cron.h"
 #include "server/projects/forge.h"
 
-/* The settings that are sealed, and so are not among those below. */
+/* These settings are stored encrypted in the registry, and are not in struct project_settings. */
 #define SETTING_CREDENTIAL "credential"
 #define SETTING_FORGE_TOKEN "forge_token"
 #define SETTING_ANNOUNCE_URL "announce_url"
 #define SETTING_ANNOUNCE_SECRET "announce_secret"
 #define SETTING_WEBHOOK_SECRET "webhook_secret"
 
+/* The origins of the runs that a project starts automatically. */
+#define ORIGIN_PUSH "push"
+#define ORIGIN_SCHEDULE "schedule"
+#define ORIGIN_PULL "pull request " /* followed by its number */
+
 struct schedule {
     char *when;
-    struct cron cron; /* when, parsed */
+    struct cron cron; /* parsed from `when` */
     char *branch;
-    struct strings suites; /* empty for all */
+    struct strings suites; /* empty to run every suite */
 };
 
 struct project_settings {
-    char *git_url; /* NULL if nothing but a person starts its runs */
+    char *git_url; /* NULL if its runs are only started manually */
     struct remote remote;
     char *job_file;
-    int64_t poll; /* 0 for never */
+    int64_t poll; /* the interval between polls, or 0 for no polling */
     struct strings branches;
     json_t *schedule_values;
-    struct vec schedules; /* those, parsed */
+    struct vec schedules; /* parsed from schedule_values */
     bool cancel_older;
     int64_t weight;
     bool announce_devices;
 
     char *forge_name;
-    const struct forge *forge; /* or NULL; with one, the next two are known */
+    const struct forge *forge; /* may be NULL; if set, so are api_url and repository */
     char *api_url;
     char *repository;
 };
@@ -43,8 +48,9 @@ bool project_settings_read(struct project_settings *settings, const json_t *give
 json_t *project_settings_to_json(const struct project_settings *settings, int64_t now);
 void project_settings_free(struct project_settings *settings);
 
-/* Checks a sealed setting that goes with these, and returns it tidied, to be freed; or NULL. */
+/*
+ * Checks the value of a sealed setting against the other settings. Returns it without surrounding
+ * whitespace or carriage returns, or NULL if it is invalid. The caller frees the result.
+ */
 char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
-                                    const char *value, struct error *error);
-/* Whether a credential is an SSH key, and not a password or a token. */
-bool credential_is_key(const char *credential);
+                                        const char *value, struct error *error);

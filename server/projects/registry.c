@@ -10,7 +10,7 @@
 
 static const char *const KIND_NAMES[] = {"secret", "setting", NULL};
 
-static struct registered_project *remember(struct registry *registry, const char *name)
+static struct registered_project *add_project(struct registry *registry, const char *name)
 {
     struct registered_project *project = mem_alloc(sizeof(*project));
     project->name = mem_strdup(name);
@@ -22,7 +22,7 @@ static struct registered_project *remember(struct registry *registry, const char
     return project;
 }
 
-static void free_registration(void *entity)
+static void free_project(void *entity)
 {
     struct registered_project *project = entity;
     for (size_t i = 0; i < SEALED_KINDS; i++)
@@ -37,7 +37,7 @@ static void free_registration(void *entity)
 
 static void load_project(struct registry *registry, const json_t *row)
 {
-    struct registered_project *project = remember(registry, json_get_text(row, "name"));
+    struct registered_project *project = add_project(registry, json_get_text(row, "name"));
     struct error error;
     json_object_update(project->given, json_object_get(row, "settings"));
     project->heads = json_incref(json_object_get(row, "heads"));
@@ -46,7 +46,7 @@ static void load_project(struct registry *registry, const json_t *row)
         log_warning("the project %s starts no runs: %s", project->name, error.message);
 }
 
-/* A value that does not open is kept, since the key that it needs may yet be restored. */
+/* A value that cannot be decrypted is kept, because its key file may yet be restored. */
 static void load_sealed(struct registry *registry, json_t *row)
 {
     struct registered_project *project = registry_find(registry, json_get_text(row, "project"));
@@ -65,7 +65,7 @@ bool registry_open(struct registry *registry, struct store *store, const struct 
                    struct error *error)
 {
     registry->store = store;
-    if (!secret_box_open(&registry->sealer, path_in(data->path, REGISTRY_KEY_FILE).text, error))
+    if (!secret_box_open(&registry->secret_box, path_in(data->path, REGISTRY_KEY_FILE).text, error))
         return false;
     json_t *all = store_load_projects(store, error);
     if (!all)
@@ -82,8 +82,8 @@ bool registry_open(struct registry *registry, struct store *store, const struct 
 
 void registry_close(struct registry *registry)
 {
-    map_free(&registry->projects, free_registration);
-    secret_box_close(&registry->sealer);
+    map_free(&registry->projects, free_project);
+    secret_box_close(&registry->secret_box);
 }
 
 struct registered_project *registry_find(const struct registry *registry, const char *name)
@@ -95,7 +95,7 @@ struct registered_project *registry_ensure(struct registry *registry, const char
 {
     struct registered_project *project = registry_find(registry, name);
     if (!project) {
-        project = remember(registry, name);
+        project = add_project(registry, name);
         store_save_project(registry->store, name, project->given);
     }
     return project;
@@ -104,7 +104,8 @@ struct registered_project *registry_ensure(struct registry *registry, const char
 void registry_list(const struct registry *registry, struct strings *names)
 {
     struct map_cursor cursor = {0};
-    for (const struct registered_project *project; (project = map_next(&registry->projects, &cursor));)
+    for (const struct registered_project *project;
+         (project = map_next(&registry->projects, &cursor));)
         strings_add(names, project->name);
     strings_sort(names);
 }
@@ -112,11 +113,11 @@ void registry_list(const struct registry *registry, struct strings *names)
 void registry_remove(struct registry *registry, struct registered_project *project)
 {
     store_remove_project(registry->store, project->name);
-    free_registration(map_remove(&registry->projects, project->name));
+    free_project(map_remove(&registry->projects, project->name));
 }
 
-void registry_set_settings(struct registry *registry, struct registered_project *project, json_t *given,
-                           struct project_settings *settings)
+void registry_set_settings(struct registry *registry, struct registered_project *project,
+                           json_t *given, struct project_settings *settings)
 {
     json_decref(project->given);
     project->given = json_incref(given);
@@ -126,30 +127,33 @@ void registry_set_settings(struct registry *registry, struct registered_project 
     store_save_project(registry->store, project->name, given);
 }
 
-void registry_set_heads(struct registry *registry, struct registered_project *project, json_t *heads)
+void registry_set_heads(struct registry *registry, struct registered_project *project,
+                        json_t *heads)
 {
     json_decref(project->heads);
     project->heads = json_incref(heads);
     store_save_heads(registry->store, project->name, heads);
 }
 
-void registry_set_scheduled(struct registry *registry, struct registered_project *project, int64_t until)
+void registry_set_scheduled(struct registry *registry, struct registered_project *project,
+                            int64_t until)
 {
     project->scheduled_until = until;
     store_save_scheduled_until(registry->store, project->name, until);
 }
 
-/* No name holds a line break, so no two values share a label. */
-static char *label_for(const struct registered_project *project, enum sealed_kind kind, const char *name)
+/* Names cannot contain a newline, so each value has a unique label. */
+static char *label_for(const struct registered_project *project, enum sealed_kind kind,
+                       const char *name)
 {
     return mem_printf("%s\n%s\n%s", project->name, KIND_NAMES[kind], name);
 }
 
-void registry_seal(struct registry *registry, struct registered_project *project, enum sealed_kind kind,
-                   const char *name, const char *value)
+void registry_seal(struct registry *registry, struct registered_project *project,
+                   enum sealed_kind kind, const char *name, const char *value)
 {
     char *label = label_for(project, kind, name);
-    char *sealed = value ? secret_box_seal(&registry->sealer, label, value) : NULL;
+    char *sealed = value ? secret_box_seal(&registry->secret_box, label, value) : NULL;
     int64_t now = clock_wall();
     store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, sealed, now);
     if (sealed)
@@ -169,7 +173,7 @@ char *registry_unseal(const struct registry *registry, const struct registered_p
     if (!sealed)
         return NULL;
     char *label = label_for(project, kind, name);
-    char *value = secret_box_unseal(&registry->sealer, label, sealed);
+    char *value = secret_box_unseal(&registry->secret_box, label, sealed);
     free(label);
     return value;
 }

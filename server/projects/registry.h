@@ -1,6 +1,7 @@
 /*
- * The projects that have settings or secrets, all in memory and on the loop's thread. Values stay
- * sealed until they are used. Each change adds to the store's current batch.
+ * The registry keeps every project that has settings or secrets in memory, and is used on the
+ * loop's thread. Secret values stay sealed (encrypted) until they are needed. Each change is added
+ * to the store's current batch.
  */
 #pragma once
 
@@ -12,25 +13,25 @@
 #define REGISTRY_KEY_FILE "secrets.key"
 
 enum sealed_kind {
-    SEALED_SECRET,  /* for the jobs that name it */
-    SEALED_SETTING, /* for the server: a credential, a token */
+    SEALED_SECRET,  /* a secret for the jobs that request it */
+    SEALED_SETTING, /* a credential or token that the server itself uses */
     SEALED_KINDS,
 };
 
 struct registered_project {
     char *name;
-    json_t *given;                /* its settings, without defaults */
+    json_t *given;                /* its settings as the user gave them */
     json_t *sealed[SEALED_KINDS]; /* name -> {"sealed", "set_at"} */
     json_t *heads;                /* branch -> commit; NULL before the first poll */
-    int64_t scheduled_until;      /* its schedules' times up to this one have had their triggers */
+    int64_t scheduled_until;      /* schedules have been triggered up to this time */
 
-    struct project_settings settings; /* given, parsed */
-    json_t *last_refusal;             /* of a webhook: {"at", "error"}, or NULL */
+    struct project_settings settings; /* parsed from `given` */
+    json_t *last_refusal;             /* the last refused webhook: {"at", "error"}, or NULL */
 };
 
 struct registry {
     struct store *store;
-    struct secret_box sealer;
+    struct secret_box secret_box;
     struct map projects; /* by name */
 };
 
@@ -38,26 +39,31 @@ bool registry_open(struct registry *registry, struct store *store, const struct 
                    struct error *error);
 void registry_close(struct registry *registry);
 
-/* NULL if there is none. */
+/* Returns NULL if the project is not registered. */
 struct registered_project *registry_find(const struct registry *registry, const char *name);
-/* The same, but creates it with no settings. */
+/* Returns the project, and first registers it with no settings if necessary. */
 struct registered_project *registry_ensure(struct registry *registry, const char *name) NEVER_NULL;
-/* Adds their names, sorted. */
+/* Appends the projects' names, sorted. */
 void registry_list(const struct registry *registry, struct strings *names);
 void registry_remove(struct registry *registry, struct registered_project *project);
 
-/* Takes the contents of settings over. */
-void registry_set_settings(struct registry *registry, struct registered_project *project, json_t *given,
-                           struct project_settings *settings);
-void registry_set_heads(struct registry *registry, struct registered_project *project, json_t *heads);
-void registry_set_scheduled(struct registry *registry, struct registered_project *project, int64_t until);
+/* Takes ownership of the contents of *settings, and adds a reference to `given`. */
+void registry_set_settings(struct registry *registry, struct registered_project *project,
+                           json_t *given, struct project_settings *settings);
+void registry_set_heads(struct registry *registry, struct registered_project *project,
+                        json_t *heads);
+void registry_set_scheduled(struct registry *registry, struct registered_project *project,
+                            int64_t until);
 
-/* A NULL value removes it. */
-void registry_seal(struct registry *registry, struct registered_project *project, enum sealed_kind kind,
-                   const char *name, const char *value);
-/* For the caller to free. NULL if project is NULL or lacks the value, or the key does not fit. */
+/* Encrypts and stores a value. A NULL value removes the stored one. */
+void registry_seal(struct registry *registry, struct registered_project *project,
+                   enum sealed_kind kind, const char *name, const char *value);
+/*
+ * Decrypts a value, which the caller frees. Returns NULL if project is NULL, if the value is not
+ * set, or if it was sealed with another key.
+ */
 char *registry_unseal(const struct registry *registry, const struct registered_project *project,
                       enum sealed_kind kind, const char *name);
-/* Whether registry_unseal() would give it. */
+/* Returns true if registry_unseal() would succeed. */
 bool registry_has(const struct registry *registry, const struct registered_project *project,
                   enum sealed_kind kind, const char *name);

@@ -18,13 +18,13 @@ char *secret_file_load_or_create(const char *path, struct error *error)
     return exists ? file_read_trimmed(path, error) : NULL;
 }
 
-bool secret_box_open(struct secret_box *sealer, const char *key_path, struct error *error)
+bool secret_box_open(struct secret_box *box, const char *key_path, struct error *error)
 {
     char *hex = secret_file_load_or_create(key_path, error);
     if (!hex)
         return false;
-    bool ok = digest_is_valid(hex) && sodium_hex2bin(sealer->key, sizeof(sealer->key), hex,
-                                                     DIGEST_LENGTH, NULL, NULL, NULL) == 0;
+    bool ok = digest_is_valid(hex) &&
+              sodium_hex2bin(box->key, sizeof(box->key), hex, DIGEST_LENGTH, NULL, NULL, NULL) == 0;
     sodium_memzero(hex, strlen(hex));
     free(hex);
     return ok || error_set(error, ERROR_INVALID,
@@ -33,38 +33,38 @@ bool secret_box_open(struct secret_box *sealer, const char *key_path, struct err
                            key_path);
 }
 
-void secret_box_close(struct secret_box *sealer)
+void secret_box_close(struct secret_box *box)
 {
-    sodium_memzero(sealer->key, sizeof(sealer->key));
+    sodium_memzero(box->key, sizeof(box->key));
 }
 
 /* The sealed form is base64 of a random nonce and the ciphertext. */
-char *secret_box_seal(const struct secret_box *sealer, const char *label, const char *text)
+char *secret_box_seal(const struct secret_box *box, const char *label, const char *text)
 {
     size_t length = strlen(text) + OVERHEAD;
-    unsigned char *box = mem_alloc(length);
-    randombytes_buf(box, NONCE_LENGTH);
+    unsigned char *bytes = mem_alloc(length);
+    randombytes_buf(bytes, NONCE_LENGTH);
     crypto_aead_xchacha20poly1305_ietf_encrypt(
-        box + NONCE_LENGTH, NULL, (const unsigned char *)text, strlen(text),
-        (const unsigned char *)label, strlen(label), NULL, box, sealer->key);
+        bytes + NONCE_LENGTH, NULL, (const unsigned char *)text, strlen(text),
+        (const unsigned char *)label, strlen(label), NULL, bytes, box->key);
     size_t size = sodium_base64_encoded_len(length, BASE64);
-    char *sealed = sodium_bin2base64(mem_alloc(size), size, box, length, BASE64);
-    free(box);
+    char *sealed = sodium_bin2base64(mem_alloc(size), size, bytes, length, BASE64);
+    free(bytes);
     return sealed;
 }
 
-char *secret_box_unseal(const struct secret_box *sealer, const char *label, const char *sealed)
+char *secret_box_unseal(const struct secret_box *box, const char *label, const char *sealed)
 {
     size_t capacity = strlen(sealed), length = 0;
-    unsigned char *box = mem_alloc(capacity + 1);
+    unsigned char *bytes = mem_alloc(capacity + 1);
     char *text = mem_alloc(capacity + 1);
     bool ok =
-        sodium_base642bin(box, capacity, sealed, capacity, NULL, &length, NULL, BASE64) == 0 &&
+        sodium_base642bin(bytes, capacity, sealed, capacity, NULL, &length, NULL, BASE64) == 0 &&
         length >= OVERHEAD &&
         crypto_aead_xchacha20poly1305_ietf_decrypt(
-            (unsigned char *)text, NULL, NULL, box + NONCE_LENGTH, length - NONCE_LENGTH,
-            (const unsigned char *)label, strlen(label), box, sealer->key) == 0;
-    free(box);
+            (unsigned char *)text, NULL, NULL, bytes + NONCE_LENGTH, length - NONCE_LENGTH,
+            (const unsigned char *)label, strlen(label), bytes, box->key) == 0;
+    free(bytes);
     if (!ok)
         mem_replace(&text, NULL);
     return text;

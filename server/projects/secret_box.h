@@ -1,6 +1,6 @@
 /*
- * Seals text with XChaCha20-Poly1305 under a key that is kept beside the database and not in it, so
- * that a copy of the database gives nothing away.
+ * Seals (encrypts and authenticates) text with XChaCha20-Poly1305. The key is in a file beside the
+ * database, so a copy of the database alone reveals no secret.
  */
 #pragma once
 
@@ -12,14 +12,20 @@ struct secret_box {
     unsigned char key[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
 };
 
-/* The text of a private file, which is filled with 256 random bits if it is absent; or NULL. */
+/*
+ * Returns a private file's text, which the caller frees, or NULL on failure. If the file does not
+ * exist, creates it with 256 random bits in hex.
+ */
 char *secret_file_load_or_create(const char *path, struct error *error);
 
-/* Makes the key file if it is absent. */
-bool secret_box_open(struct secret_box *sealer, const char *key_path, struct error *error);
-void secret_box_close(struct secret_box *sealer);
+/* Creates the key file if it does not exist. */
+bool secret_box_open(struct secret_box *box, const char *key_path, struct error *error);
+void secret_box_close(struct secret_box *box);
 
-/* The label says whose value it is: a sealed text opens under its own label alone. */
-char *secret_box_seal(const struct secret_box *sealer, const char *label, const char *text) NEVER_NULL;
-/* For the caller to free. NULL if it is damaged, or was sealed under another key or label. */
-char *secret_box_unseal(const struct secret_box *sealer, const char *label, const char *sealed);
+/* The label is authenticated, so the result can only be unsealed with the same label. */
+char *secret_box_seal(const struct secret_box *box, const char *label, const char *text) NEVER_NULL;
+/*
+ * Returns NULL if the text is damaged or was sealed with another key or label. The caller frees the
+ * result.
+ */
+char *secret_box_unseal(const struct secret_box *box, const char *label, const char *sealed);

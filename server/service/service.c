@@ -173,7 +173,7 @@ void service_apply_effects(struct service *service)
     const struct scheduler_effects *effects = &service->scheduler->effects;
     struct instant now = service_now();
     store_save_effects(service->store, effects, now.wall);
-    notifier_handle_effects(&service->automation, effects);
+    notifier_handle_effects(&service->automation.notifier, effects);
     counters_record_effects(&service->counters, effects);
     if (service->current_request)
         audit_record_default(service->store, service->current_request);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/client/web_url.h"
 #include "common/util/text.h"
-#include "server/projects/url_checks.h"
 
 #define NAME_LIMIT 32
 

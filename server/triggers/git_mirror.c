@@ -1,16 +1,23 @@
-/* Each step is one git: create if need be, fetch, find the head, find the file, read it. */
+/*
+ * Reading a job file runs git up to five times: init if there is no mirror, fetch, show-ref to find
+ * the head, ls-tree to find the file, and cat-file to read it. Each step's callback starts the
+ * next, so the steps appear below in reverse order.
+ */
 #include "server/triggers/git_mirror.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/jobfile/job_file_names.h"
 #include "common/os/file.h"
+#include "common/os/log.h"
+#include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-#define FETCH_DEADLINE (30 * MINUTE)
-#define LOCAL_DEADLINE MINUTE
+#define FETCH_TIMEOUT (30 * MINUTE)
+#define LOCAL_TIMEOUT MINUTE
 #define FILE_LIMIT MIB
 #define SHA256_LENGTH 64
 #define PULL_REF "refs/farm/pull"
@@ -21,14 +28,60 @@ struct mirror_read {
     char *ref, *commit;
     bool is_head;
     bool found_alternate; /* the job file has its other default name */
-    struct git_child *call;
+    struct git_process *git;
     mirror_done *done;
     void *context;
 };
 
-#define RUN_GIT(read, deadline, next, ...)                                                         \
-    ((read)->call = automation_git((read)->automation, (read)->project,                                \
-                                 (const char *const[]){__VA_ARGS__, NULL}, deadline, next, read))
+/* A project's name may contain any character, so its directory is named by the name's digest. */
+static struct path mirror_path(const struct automation *automation,
+                               const struct registered_project *project)
+{
+    return path_in(automation->mirrors, digest_of(project->name, strlen(project->name)).hex);
+}
+
+struct git_process *git_mirror_run(const struct automation *automation,
+                                   const struct registered_project *project,
+                                   const char *const *args, int64_t timeout, git_process_done *done,
+                                   void *context)
+{
+    struct path mirror = mirror_path(automation, project);
+    struct path key_file = path_in(automation->scratch, digest_random().hex);
+    char *credential =
+        registry_unseal(automation->registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
+    struct git_login login = {credential, project->settings.git_url, key_file.text};
+    struct git_call call = {
+        .args = args,
+        .login = credential ? &login : NULL,
+        .profile = GIT_PROFILE_SERVER,
+        .git_dir = mirror.text,
+        .known_hosts = automation->known_hosts,
+    };
+    struct git_process *git = git_process_start(automation->loop, &call, timeout, done, context);
+    free(credential);
+    return git;
+}
+
+static void remove_tree(void *path)
+{
+    struct error error;
+    if (!file_remove_tree(path, &error))
+        log_warning("%s", error.message);
+}
+
+void git_mirror_discard(const struct automation *automation,
+                        const struct registered_project *project)
+{
+    char *trash = path_join(automation->scratch, digest_random().hex);
+    if (rename(mirror_path(automation, project).text, trash) == 0)
+        loop_run_task(automation->loop, remove_tree, free, trash);
+    else
+        free(trash);
+}
+
+#define RUN_GIT(read, timeout, next, ...)                                                          \
+    ((read)->git = git_mirror_run((read)->automation, (read)->project, GIT_ARGS(__VA_ARGS__),      \
+                                  timeout, next, read))
 
 static void free_read(struct mirror_read *read)
 {
@@ -42,24 +95,27 @@ static const char *job_file_path(const struct mirror_read *read)
     return read->found_alternate ? ALTERNATE_JOB_FILE : read->project->settings.job_file;
 }
 
-/* The second path to look for, or NULL. */
+/* Returns the second path at which to look for the job file, or NULL. */
 static const char *alternate_path(const struct mirror_read *read)
 {
     return text_equal(read->project->settings.job_file, DEFAULT_JOB_FILE) ? ALTERNATE_JOB_FILE
                                                                           : NULL;
 }
 
-static void finish(struct mirror_read *read, enum mirror_finding finding, const struct buffer *file,
+static void finish(struct mirror_read *read, enum mirror_status status, const struct buffer *file,
                    const char *cause)
 {
-    struct mirror_result result = {finding, read->commit, read->is_head,
-                                   file,    cause,        job_file_path(read)};
+    struct mirror_result result = {status, read->commit, read->is_head,
+                                   file,   cause,        job_file_path(read)};
     read->done(&result, read->context);
     free_read(read);
 }
 
-/* A git that was killed leaves locks, and a machine that lost power leaves empty objects. */
-static void fail(struct mirror_read *read, enum mirror_finding finding, const char *cause)
+/*
+ * Ends the read, and discards the mirror if git's message shows that it is damaged. A killed git
+ * leaves lock files, and a power loss leaves empty objects.
+ */
+static void fail(struct mirror_read *read, enum mirror_status status, const char *cause)
 {
     static const char *const damage[] = {
         ".lock'",   "corrupt",    "not a git repository",  "bad object",
@@ -67,9 +123,9 @@ static void fail(struct mirror_read *read, enum mirror_finding finding, const ch
     };
     for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
         if (strstr(cause, damage[i]))
-            automation_discard_mirror(read->automation, read->project);
+            git_mirror_discard(read->automation, read->project);
     }
-    finish(read, finding, NULL, cause);
+    finish(read, status, NULL, cause);
 }
 
 static void on_file(const struct buffer *output, const char *cause, void *context)
@@ -94,7 +150,7 @@ static void on_entry(const struct buffer *output, const char *cause, void *conte
     struct strings words = {0};
     struct error error;
     int64_t size = 0;
-    cron_split_words(&words, buffer_text(output));
+    strings_split_words(&words, buffer_text(output));
     if (words.count < 4) {
         error_set(&error, ERROR_NOT_FOUND, "the commit has no %s", path);
         finish(read, MIRROR_NO_FILE, NULL, error.message);
@@ -104,11 +160,11 @@ static void on_entry(const struct buffer *output, const char *cause, void *conte
     } else if (!text_starts_with(words.items[0], "100") || !text_to_int(words.items[3], &size) ||
                size > FILE_LIMIT) {
         error_set(&error, ERROR_INVALID,
-                  "%s is a link, a folder or larger than %s; commit a plain file there", path,
+                  "%s is a link, a directory or larger than %s; commit a plain file there", path,
                   units_size(FILE_LIMIT).text);
         finish(read, MIRROR_BAD_FILE, NULL, error.message);
     } else {
-        RUN_GIT(read, LOCAL_DEADLINE, on_file, "cat-file", "blob", words.items[2]);
+        RUN_GIT(read, LOCAL_TIMEOUT, on_file, "cat-file", "blob", words.items[2]);
     }
     strings_free(&words);
 }
@@ -127,7 +183,7 @@ static void on_head(const struct buffer *output, const char *cause, void *contex
         return;
     }
     char *commit = mem_printf("%s^{commit}", read->commit);
-    RUN_GIT(read, LOCAL_DEADLINE, on_entry, "ls-tree", "--full-tree", "--long", commit, "--",
+    RUN_GIT(read, LOCAL_TIMEOUT, on_entry, "ls-tree", "--full-tree", "--long", commit, "--",
             read->project->settings.job_file, alternate_path(read));
     free(commit);
 }
@@ -141,7 +197,7 @@ static void on_fetched(const struct buffer *output, const char *cause, void *con
 {
     struct mirror_read *read = context;
     if (output)
-        RUN_GIT(read, LOCAL_DEADLINE, on_head, "show-ref", "--verify", "--hash", "--",
+        RUN_GIT(read, LOCAL_TIMEOUT, on_head, "show-ref", "--verify", "--hash", "--",
                 is_pull(read) ? PULL_REF : read->ref);
     else
         fail(read, strstr(cause, "couldn't find remote ref") ? MIRROR_NO_COMMIT : MIRROR_FAILED,
@@ -151,7 +207,7 @@ static void on_fetched(const struct buffer *output, const char *cause, void *con
 static void fetch(struct mirror_read *read)
 {
     char *pull = is_pull(read) ? mem_printf("+%s:" PULL_REF, read->ref) : NULL;
-    RUN_GIT(read, FETCH_DEADLINE, on_fetched, "fetch", "--quiet", "--prune", "--no-tags",
+    RUN_GIT(read, FETCH_TIMEOUT, on_fetched, "fetch", "--quiet", "--prune", "--no-tags",
             "--no-recurse-submodules", "--", read->project->settings.git_url,
             "+refs/heads/*:refs/heads/*", pull);
     free(pull);
@@ -165,26 +221,26 @@ static void on_created(const struct buffer *output, const char *cause, void *con
         fail(context, MIRROR_FAILED, cause);
 }
 
-struct mirror_read *mirror_read(struct automation *automation, const struct registered_project *project,
-                                const char *ref, const char *commit, mirror_done *done,
-                                void *context)
+struct mirror_read *git_mirror_read(struct automation *automation,
+                                    const struct registered_project *project, const char *ref,
+                                    const char *commit, mirror_done *done, void *context)
 {
     struct mirror_read *read = mem_alloc(sizeof(*read));
-    *read = (struct mirror_read){automation,           project,      mem_strdup(ref),
+    *read = (struct mirror_read){automation,         project,      mem_strdup(ref),
                                  mem_strdup(commit), .done = done, .context = context};
     bool is_sha256 = commit && strlen(commit) == SHA256_LENGTH;
-    if (file_exists(path_in(automation_mirror(automation, project).text, "HEAD").text))
+    if (file_exists(path_in(mirror_path(automation, project).text, "HEAD").text))
         fetch(read);
     else
-        RUN_GIT(read, LOCAL_DEADLINE, on_created, "init", "--quiet", "--bare",
+        RUN_GIT(read, LOCAL_TIMEOUT, on_created, "init", "--quiet", "--bare",
                 "--template=", is_sha256 ? "--object-format=sha256" : NULL);
     return read;
 }
 
-void mirror_cancel(struct mirror_read *read)
+void git_mirror_cancel(struct mirror_read *read)
 {
     if (!read)
         return;
-    git_child_cancel(read->call);
+    git_process_cancel(read->git);
     free_read(read);
 }

@@ -1,34 +1,45 @@
-/* Brings a project's mirror up to date, and reads the job file at one commit. */
+/* The server keeps a bare mirror of each project's repository, from which it reads job files. */
 #pragma once
 
+#include "common/git/git_process.h"
 #include "server/triggers/automation.h"
 
-enum mirror_finding {
+/* Runs git on the project's mirror, which need not exist, with the project's credential. */
+struct git_process *git_mirror_run(const struct automation *automation,
+                                   const struct registered_project *project,
+                                   const char *const *args, int64_t timeout, git_process_done *done,
+                                   void *context);
+/* Moves the mirror away, and deletes its files on another thread. */
+void git_mirror_discard(const struct automation *automation,
+                        const struct registered_project *project);
+
+enum mirror_status {
     MIRROR_FOUND,
     MIRROR_NO_FILE,
-    MIRROR_BAD_FILE,  /* a link, a folder, or too large */
-    MIRROR_NO_COMMIT, /* not yet, or no longer */
+    MIRROR_BAD_FILE,  /* the job file is a link, a directory, too large or ambiguous */
+    MIRROR_NO_COMMIT, /* the repository does not have the commit yet, or has lost it */
     MIRROR_FAILED,
 };
 
-/* Valid during the callback alone. */
+/* The result is valid only during the callback. */
 struct mirror_result {
-    enum mirror_finding finding;
-    const char *commit;        /* NULL if none was asked for and the ref was not found */
-    bool is_head;              /* the ref is at that commit now */
-    const struct buffer *file; /* if it was found */
-    const char *cause;         /* if it was not */
-    const char *path;          /* of the file in the commit */
+    enum mirror_status status;
+    const char *commit;        /* NULL if no commit was requested and the ref was not found */
+    bool is_head;              /* the ref points to that commit */
+    const struct buffer *file; /* the job file's contents, for MIRROR_FOUND */
+    const char *cause;         /* the reason for any other status */
+    const char *path;          /* the job file's path in the commit */
 };
 
 typedef void mirror_done(const struct mirror_result *result, void *context);
 
 /*
- * One at a time for each project. A NULL commit stands for the ref's head. Calls done once, later,
- * unless it is cancelled first.
+ * Updates the mirror and reads the job file at a commit, or at the ref's head if commit is NULL.
+ * Only one read may be in progress for each project. Calls done exactly once, and never before
+ * returning, unless the read is cancelled first.
  */
-struct mirror_read *mirror_read(struct automation *automation, const struct registered_project *project,
-                                const char *ref, const char *commit, mirror_done *done,
-                                void *context);
+struct mirror_read *git_mirror_read(struct automation *automation,
+                                    const struct registered_project *project, const char *ref,
+                                    const char *commit, mirror_done *done, void *context);
 /* NULL is ignored. */
-void mirror_cancel(struct mirror_read *read);
+void git_mirror_cancel(struct mirror_read *read);

@@ -7,16 +7,17 @@
 #include "common/os/log.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
+#include "server/triggers/git_mirror.h"
 #include "server/triggers/trigger.h"
 
-#define POLL_DEADLINE (2 * MINUTE)
-#define DEFAULT_BRANCH_MARK "ref: " BRANCH_PREFIX
+#define POLL_TIMEOUT (2 * MINUTE)
+#define SYMREF_PREFIX "ref: " BRANCH_PREFIX
 
 struct poller {
     struct automation *automation;
     struct registered_project *project;
     struct timer *poll_timer, *schedule_timer;
-    struct git_child *call;
+    struct git_process *git;
     int64_t polled_at;
     char *failure;
 };
@@ -26,7 +27,7 @@ struct listing {
     char *default_branch;
 };
 
-/* Lines are "COMMIT\tREF", after one "ref: REF\tHEAD". */
+/* Parses `git ls-remote --symref`: one line "ref: REF\tHEAD", then lines "COMMIT\tREF". */
 static void read_listing(struct listing *listing, const char *output)
 {
     struct strings lines = {0};
@@ -37,8 +38,8 @@ static void read_listing(struct listing *listing, const char *output)
         if (!ref)
             continue;
         *ref++ = '\0';
-        if (text_equal(ref, "HEAD") && text_starts_with(value, DEFAULT_BRANCH_MARK))
-            mem_replace(&listing->default_branch, value + strlen(DEFAULT_BRANCH_MARK));
+        if (text_equal(ref, "HEAD") && text_starts_with(value, SYMREF_PREFIX))
+            mem_replace(&listing->default_branch, value + strlen(SYMREF_PREFIX));
         else if (text_starts_with(ref, BRANCH_PREFIX) && commit_id_is_valid(value) &&
                  branch_is_valid(ref + strlen(BRANCH_PREFIX)))
             json_set_text(listing->heads, ref + strlen(BRANCH_PREFIX), value);
@@ -50,8 +51,12 @@ static void read_listing(struct listing *listing, const char *output)
             mem_strdup(json_object_get(listing->heads, "main") ? "main" : "master");
 }
 
-/* Every head is noted, wanted or not, so that a wider pattern does not run old branches. */
-static void take_listing(struct poller *poller, const struct listing *listing)
+/*
+ * Adds a trigger for each branch that has moved, or on the first poll for the default branch only.
+ * Every head is recorded, even if no pattern matches it, so that widening the patterns later does
+ * not run old branches.
+ */
+static void trigger_changed_branches(struct poller *poller, const struct listing *listing)
 {
     struct automation *automation = poller->automation;
     struct registered_project *project = poller->project;
@@ -72,7 +77,7 @@ static void take_listing(struct poller *poller, const struct listing *listing)
 static void on_listed(const struct buffer *output, const char *cause, void *context)
 {
     struct poller *poller = context;
-    poller->call = NULL;
+    poller->git = NULL;
     poller->polled_at = clock_wall();
     if (cause && !poller->failure)
         log_warning("cannot poll the project %s: %s", poller->project->name, cause);
@@ -80,7 +85,7 @@ static void on_listed(const struct buffer *output, const char *cause, void *cont
     if (output) {
         struct listing listing = {json_object()};
         read_listing(&listing, buffer_text(output));
-        take_listing(poller, &listing);
+        trigger_changed_branches(poller, &listing);
         json_decref(listing.heads);
         free(listing.default_branch);
     }
@@ -93,18 +98,18 @@ static void poll_now(void *context)
     const char *url = poller->project->settings.git_url;
     const char *const arguments[] = {"ls-remote", "--symref",     "--", url,
                                      "HEAD",      "refs/heads/*", NULL};
-    poller->call = automation_git(poller->automation, poller->project, arguments, POLL_DEADLINE,
-                                on_listed, poller);
+    poller->git = git_mirror_run(poller->automation, poller->project, arguments, POLL_TIMEOUT,
+                                 on_listed, poller);
 }
 
-/* However many of a schedule's times have passed since the last look, it runs once. */
+/* A schedule runs once, however many of its times have passed since the last check. */
 static void check_schedules(void *context)
 {
     struct poller *poller = context;
     struct automation *automation = poller->automation;
     struct registered_project *project = poller->project;
     int64_t now = clock_wall();
-    /* A clock that was far ahead must not silence the schedules until it has caught up. */
+    /* Reset a time that is far in the future, or a wrong clock would suspend the schedules. */
     bool changed = project->scheduled_until > now + DAY;
     for (size_t i = 0; i < project->settings.schedules.count; i++) {
         const struct schedule *schedule = project->settings.schedules.items[i];
@@ -117,11 +122,12 @@ static void check_schedules(void *context)
         registry_set_scheduled(automation->registry, project, now);
         store_commit(automation->store, NULL, NULL);
     }
-    /* Each minute, and not at the next time, because timers do not follow the wall clock. */
+    /* Check every minute, because timers do not follow changes to the wall clock. */
     timer_start(poller->schedule_timer, MINUTE - now % MINUTE);
 }
 
-struct poller *poller_open(struct automation *automation, struct registered_project *project, int64_t delay)
+struct poller *poller_open(struct automation *automation, struct registered_project *project,
+                           int64_t delay)
 {
     struct poller *poller = mem_alloc(sizeof(*poller));
     poller->automation = automation;
@@ -139,7 +145,7 @@ void poller_close(struct poller *poller)
 {
     if (!poller)
         return;
-    git_child_cancel(poller->call);
+    git_process_cancel(poller->git);
     timer_close(&poller->poll_timer);
     timer_close(&poller->schedule_timer);
     free(poller->failure);

@@ -1,3 +1,14 @@
+/*
+ * The steps for each trigger, and what happens when one fails:
+ *
+ * 1. Query the pending trigger that is due first. A failed query is repeated after a minute.
+ * 2. Skip a pull request whose commit a push has already run. Put an unapproved pull request from
+ *    a fork on hold.
+ * 3. Check that the queue and the disk have room. If not, check again every second.
+ * 4. Fetch the commit and read its job file. A failed fetch is retried with back-off, and finally
+ *    reported as an infrastructure error. A commit that has no job file is skipped.
+ * 5. Submit the run. An invalid job file gives the commit a failed status.
+ */
 #include "server/triggers/run_starter.h"
 
 #include <inttypes.h>
@@ -5,84 +16,86 @@
 
 #include "common/os/clock.h"
 #include "common/os/log.h"
+#include "common/util/backoff.h"
 #include "common/util/units.h"
 #include "server/db/tables/triggers.h"
-#include "server/notify/notifications.h"
 #include "server/triggers/git_mirror.h"
-#include "server/triggers/trigger.h"
+#include "server/triggers/job_file.h"
 
-#define PAUSE_FOR_ROOM SECOND
-#define LONGEST_PAUSE (5 * MINUTE)
-/* A forge may announce a commit a little before it serves it: these tries take two minutes. */
-#define TRIES_FOR_A_COMMIT 8
-/* About a day. */
-#define TRIES_FOR_A_FETCH 300
+#define CAPACITY_RETRY_DELAY SECOND
+#define LONGEST_DELAY (5 * MINUTE)
+/* A forge may send a webhook shortly before it serves the commit. These tries take two minutes. */
+#define MISSING_COMMIT_TRIES 8
+/* These tries take about a day. */
+#define FETCH_TRIES 300
 
-struct starter {
+struct run_starter {
     struct automation *automation;
-    const struct registered_project *project; /* NULL once it is closed, and awaits only its query */
+    const struct registered_project *project; /* NULL if closed while a query is in progress */
     char *name;
     struct timer *timer;
     bool querying;
-    bool woken;   /* since the last query began */
-    bool crowded; /* the last trigger found no room, and says so */
+    bool woken;       /* it was woken after the last query began */
+    bool no_capacity; /* the last trigger found no capacity, and that was recorded */
     json_t *trigger;
     struct mirror_read *read;
 };
 
-/* Goes into one transaction with the trigger's run and its status. */
-static void conclude(struct starter *starter, const struct trigger_outcome *outcome)
+/* Records the outcome in the same transaction as the trigger's run and its commit status. */
+static void finish_trigger(struct run_starter *starter, const struct trigger_outcome *outcome)
 {
     struct automation *automation = starter->automation;
     store_save_trigger_outcome(automation->store, json_get_int(starter->trigger, "id"), outcome);
     json_decref(starter->trigger);
     starter->trigger = NULL;
-    starter_wake(starter);
+    run_starter_wake(starter);
     automation->settle(automation->context);
 }
 
-static void refuse(struct starter *starter, enum verdict verdict, const char *cause)
+static void fail_trigger(struct run_starter *starter, enum verdict verdict, const char *cause)
 {
     const json_t *trigger = starter->trigger;
     log_warning("no run for %s of the project %s: %s", json_get_text(trigger, "branch"),
                 starter->name, cause);
-    notifier_report_trigger(starter->automation, starter->project, trigger, verdict, cause);
-    conclude(starter, &(struct trigger_outcome){
-                          verdict == VERDICT_FAILED ? TRIGGER_INVALID : TRIGGER_FAILED, cause});
+    notifier_report_trigger(&starter->automation->notifier, starter->project, trigger, verdict,
+                            cause);
+    finish_trigger(starter,
+                   &(struct trigger_outcome){
+                       verdict == VERDICT_FAILED ? TRIGGER_INVALID : TRIGGER_FAILED, cause});
 }
 
-static void try_later(struct starter *starter, int64_t most_tries, const char *cause)
+static void retry_later(struct run_starter *starter, int64_t max_tries, const char *cause)
 {
     int64_t tries = json_get_int(starter->trigger, "tries");
-    if (tries + 1 >= most_tries) {
+    if (tries + 1 >= max_tries) {
         struct error error;
         error_set(&error, ERROR_UNREACHABLE, "Cannot fetch the commit: %s", cause);
-        refuse(starter, VERDICT_INFRA, error.message);
+        fail_trigger(starter, VERDICT_INFRA, error.message);
         return;
     }
-    int64_t pause = tries < 8 ? SECOND << tries : LONGEST_PAUSE;
-    conclude(starter,
-             &(struct trigger_outcome){TRIGGER_PENDING, cause, .not_before = clock_wall() + pause});
+    int64_t delay = backoff_delay(SECOND, LONGEST_DELAY, tries);
+    finish_trigger(starter, &(struct trigger_outcome){TRIGGER_PENDING, cause,
+                                                      .not_before = clock_wall() + delay});
 }
 
-/* Otherwise leaves the trigger pending, in its place and with none of its tries spent. */
-static bool find_room(struct starter *starter)
+/* If there is no capacity, the trigger stays pending and keeps its place and its tries. */
+static bool check_capacity(struct run_starter *starter)
 {
     struct error error;
-    bool is_news = !starter->crowded;
-    starter->crowded = !starter->automation->has_room(starter->automation->context, &error);
-    if (starter->crowded && is_news) {
+    bool had_capacity = !starter->no_capacity;
+    starter->no_capacity = !starter->automation->has_room(starter->automation->context, &error);
+    if (starter->no_capacity && had_capacity) {
         log_warning("the commits of the project %s wait: %s", starter->name, error.message);
-        conclude(starter, &(struct trigger_outcome){TRIGGER_PENDING, error.message});
-    } else if (starter->crowded) {
+        finish_trigger(starter, &(struct trigger_outcome){TRIGGER_PENDING, error.message});
+    } else if (starter->no_capacity) {
         json_decref(starter->trigger);
         starter->trigger = NULL;
-        timer_start(starter->timer, PAUSE_FOR_ROOM);
+        timer_start(starter->timer, CAPACITY_RETRY_DELAY);
     }
-    return !starter->crowded;
+    return !starter->no_capacity;
 }
 
-static void submit(struct starter *starter, const struct mirror_result *result)
+static void submit(struct run_starter *starter, const struct mirror_result *result)
 {
     struct automation *automation = starter->automation;
     struct document job_file;
@@ -90,65 +103,65 @@ static void submit(struct starter *starter, const struct mirror_result *result)
     int64_t id = 0;
     if (document_parse(&job_file, result->path, buffer_text(result->file), result->file->length,
                        &error)) {
-        if (trigger_fill_job_file(starter->project, starter->trigger, result->is_head, &job_file,
-                                  &error))
+        if (job_file_apply_trigger(starter->project, starter->trigger, result->is_head, &job_file,
+                                   &error))
             id = automation->submit(automation->context, &job_file, &error);
         document_free(&job_file);
     }
     if (!id) {
-        refuse(starter, VERDICT_FAILED, error.message);
+        fail_trigger(starter, VERDICT_FAILED, error.message);
         return;
     }
     log_info("run %" PRId64 " of the project %s: %s at %.12s", id, starter->name,
              json_get_text(starter->trigger, "branch"), result->commit);
-    conclude(starter,
-             &(struct trigger_outcome){TRIGGER_STARTED, .commit = result->commit, .run_id = id});
+    finish_trigger(starter, &(struct trigger_outcome){TRIGGER_STARTED, .commit = result->commit,
+                                                      .run_id = id});
 }
 
 static void on_read(const struct mirror_result *result, void *context)
 {
-    struct starter *starter = context;
+    struct run_starter *starter = context;
     starter->read = NULL;
     json_set_text(starter->trigger, "commit", result->commit);
-    if (result->finding == MIRROR_FAILED)
-        try_later(starter, TRIES_FOR_A_FETCH, result->cause);
+    if (result->status == MIRROR_FAILED)
+        retry_later(starter, FETCH_TRIES, result->cause);
     else if (json_get_int(starter->trigger, "run") && !result->is_head)
-        /* Only an old delivery again, and not a branch that has gone back to this commit. */
-        conclude(starter, &(struct trigger_outcome){TRIGGER_STARTED});
-    else if (result->finding == MIRROR_NO_COMMIT)
-        try_later(starter, TRIES_FOR_A_COMMIT, result->cause);
-    else if (result->finding == MIRROR_NO_FILE)
-        conclude(starter, &(struct trigger_outcome){TRIGGER_SKIPPED, result->cause});
-    else if (result->finding == MIRROR_BAD_FILE)
-        refuse(starter, VERDICT_FAILED, result->cause);
-    else if (find_room(starter))
+        /* This is a repeated old webhook, and not a branch that has returned to this commit. */
+        finish_trigger(starter, &(struct trigger_outcome){TRIGGER_STARTED});
+    else if (result->status == MIRROR_NO_COMMIT)
+        retry_later(starter, MISSING_COMMIT_TRIES, result->cause);
+    else if (result->status == MIRROR_NO_FILE)
+        finish_trigger(starter, &(struct trigger_outcome){TRIGGER_SKIPPED, result->cause});
+    else if (result->status == MIRROR_BAD_FILE)
+        fail_trigger(starter, VERDICT_FAILED, result->cause);
+    else if (check_capacity(starter))
         submit(starter, result);
 }
 
-static void take(struct starter *starter, json_t *trigger)
+static void process_trigger(struct run_starter *starter, json_t *trigger)
 {
-    int64_t pause = json_get_int(trigger, "not_before") - clock_wall();
-    /* A longer one than we ever set means that the clock went back. */
-    if (pause > 0 && pause <= LONGEST_PAUSE) {
-        timer_start(starter->timer, pause);
+    int64_t delay = json_get_int(trigger, "not_before") - clock_wall();
+    /* A delay longer than the maximum means that the wall clock went back, so ignore it. */
+    if (delay > 0 && delay <= LONGEST_DELAY) {
+        timer_start(starter->timer, delay);
         return;
     }
     starter->trigger = json_incref(trigger);
     if (json_get_bool(trigger, "pushed")) {
-        conclude(starter,
-                 &(struct trigger_outcome){TRIGGER_SKIPPED, "the commit has a run from its push"});
+        finish_trigger(starter, &(struct trigger_outcome){TRIGGER_SKIPPED,
+                                                          "the commit has a run from its push"});
     } else if (json_get_bool(trigger, "untrusted") && !json_get_bool(trigger, "approved")) {
-        notifier_report_trigger(starter->automation, starter->project, trigger, VERDICT_NONE,
-                            "Waits for a maintainer's approval");
-        conclude(starter, &(struct trigger_outcome){TRIGGER_HELD});
-    } else if (find_room(starter)) {
+        notifier_report_trigger(&starter->automation->notifier, starter->project, trigger,
+                                VERDICT_NONE, "Waits for a maintainer's approval");
+        finish_trigger(starter, &(struct trigger_outcome){TRIGGER_HELD});
+    } else if (check_capacity(starter)) {
         starter->read =
-            mirror_read(starter->automation, starter->project, json_get_text(trigger, "ref"),
-                        json_get_text(trigger, "commit"), on_read, starter);
+            git_mirror_read(starter->automation, starter->project, json_get_text(trigger, "ref"),
+                            json_get_text(trigger, "commit"), on_read, starter);
     }
 }
 
-static void free_starter(struct starter *starter)
+static void free_starter(struct run_starter *starter)
 {
     free(starter->name);
     free(starter);
@@ -156,7 +169,7 @@ static void free_starter(struct starter *starter)
 
 static void on_trigger(json_t *trigger, const struct error *error, void *context)
 {
-    struct starter *starter = context;
+    struct run_starter *starter = context;
     starter->querying = false;
     if (!starter->project) {
         free_starter(starter);
@@ -165,16 +178,16 @@ static void on_trigger(json_t *trigger, const struct error *error, void *context
         timer_start(starter->timer, MINUTE);
     } else {
         if (trigger)
-            take(starter, trigger);
+            process_trigger(starter, trigger);
         if (starter->woken)
-            starter_wake(starter);
+            run_starter_wake(starter);
     }
     json_decref(trigger);
 }
 
-static void look(void *context)
+static void query_next(void *context)
 {
-    struct starter *starter = context;
+    struct run_starter *starter = context;
     if (starter->querying || starter->trigger)
         return;
     starter->woken = false;
@@ -183,26 +196,31 @@ static void look(void *context)
                   &(struct query_parameters){.project = starter->name}, on_trigger, starter);
 }
 
-/* Later, since a read ends the store's batch and the caller may have more to add to it. */
-void starter_wake(struct starter *starter)
+/*
+ * The query is deferred because a read ends the store's batch, which the caller may still extend.
+ */
+void run_starter_wake(struct run_starter *starter)
 {
+    if (!starter)
+        return;
     starter->woken = true;
     timer_start(starter->timer, 0);
 }
 
-struct starter *starter_open(struct automation *automation, const struct registered_project *project)
+struct run_starter *run_starter_open(struct automation *automation,
+                                     const struct registered_project *project)
 {
-    struct starter *starter = mem_alloc(sizeof(*starter));
-    *starter = (struct starter){automation, project, mem_strdup(project->name)};
-    starter->timer = timer_open(automation->loop, look, starter);
+    struct run_starter *starter = mem_alloc(sizeof(*starter));
+    *starter = (struct run_starter){automation, project, mem_strdup(project->name)};
+    starter->timer = timer_open(automation->loop, query_next, starter);
     return starter;
 }
 
-void starter_close(struct starter *starter)
+void run_starter_close(struct run_starter *starter)
 {
     if (!starter)
         return;
-    mirror_cancel(starter->read);
+    git_mirror_cancel(starter->read);
     timer_close(&starter->timer);
     json_decref(starter->trigger);
     starter->project = NULL;

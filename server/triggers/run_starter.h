@@ -1,11 +1,12 @@
-/* Takes a project's pending triggers from the store, one at a time, and makes their runs. */
+/* Takes a project's pending triggers from the store, one at a time, and submits their runs. */
 #pragma once
 
 #include "server/triggers/automation.h"
 
-/* The project's git URL must not change while it is open. */
-struct starter *starter_open(struct automation *automation, const struct registered_project *project);
-/* Looks for triggers, after all writes so far. */
-void starter_wake(struct starter *starter);
-/* The trigger in hand stays pending. NULL is ignored. */
-void starter_close(struct starter *starter);
+/* The project's git URL must not change while the starter is open. */
+struct run_starter *run_starter_open(struct automation *automation,
+                                     const struct registered_project *project);
+/* Looks for a pending trigger once all writes so far are committed. NULL is ignored. */
+void run_starter_wake(struct run_starter *starter);
+/* A trigger that is being processed stays pending. NULL is ignored. */
+void run_starter_close(struct run_starter *starter);

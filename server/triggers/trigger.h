@@ -1,27 +1,18 @@
-/* A trigger is a reason to run a commit. Its key makes one of the same reason, however often told.
+/*
+ * Records triggers. A trigger is a reason to run a commit: a push, a pull request or a schedule.
+ * Each has a unique key, so an event that is reported twice starts only one run.
+ *
+ * These functions add to the store's batch and wake the project's run starter.
  */
 #pragma once
 
 #include "server/triggers/automation.h"
 
-#define ORIGIN_PUSH "push"
-#define ORIGIN_SCHEDULE "schedule"
-#define ORIGIN_PULL "pull request " /* and its number */
-
-/* These add to the store's batch, and wake the project's starter. */
-
-/* A delivery, unlike a poll, also tries again a commit that made no run the first time. */
+/* Set `delivered` for a webhook. Unlike a poll, it also retries a commit that failed to start. */
 void trigger_add_push(struct automation *automation, const struct registered_project *project,
                       const char *branch, const char *commit, bool delivered);
 void trigger_add_scheduled(struct automation *automation, const struct registered_project *project,
                            const struct schedule *schedule);
-/* Returns what became of the event, in words for the caller to free. */
+/* Handles a webhook's event. Returns a description of the outcome, which the caller frees. */
 char *trigger_handle_event(struct automation *automation, const struct registered_project *project,
-                         const struct forge *forge, const struct forge_event *event);
-
-/*
- * Makes a job file into the run of a trigger, which is a row of query_next_trigger with its
- * "commit" known. is_head says that its branch has not moved on.
- */
-bool trigger_fill_job_file(const struct registered_project *project, const json_t *trigger, bool is_head,
-                           struct document *job_file, struct error *error);
+                           const struct forge *forge, const struct forge_event *event);

@@ -213,17 +213,14 @@ static bool check_answer(const struct trip *trip)
 bool doctor_check_route(struct checkup *checkup, const char *url, const struct trust *trust)
 {
     struct trip trip = {checkup, url, trust};
-    CURLU *parsed = mem_check(curl_url());
-    curl_url_set(parsed, CURLUPART_URL, url, 0);
-    curl_url_get(parsed, CURLUPART_HOST, &trip.host, 0);
-    curl_url_get(parsed, CURLUPART_PORT, &trip.port, CURLU_DEFAULT_PORT);
-    curl_url_cleanup(parsed);
+    trip.host = web_url_host(url);
+    trip.port = web_url_port(url);
     travel(&trip);
     bool ok = (trip.proxy_variable ? check_proxy(&trip)
                                    : check_lookup(&trip) && check_connection(&trip)) &&
               check_tls(&trip) && check_answer(&trip);
-    curl_free(trip.host);
-    curl_free(trip.port);
+    free(trip.host);
+    free(trip.port);
     buffer_free(&trip.answer);
     return ok;
 }

@@ -5,60 +5,25 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/git/git_process.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/os/process.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/cli/submit/source.h"
 
 #define SUBMODULE_ENTRY "160000 commit "
 
-struct call {
-    struct error *error;
-    struct buffer *output;
-    bool done;
-    bool ok;
-};
-
-static void on_done(const struct process_result *result, void *context)
+static bool run_git(struct cli *cli, struct git_call call)
 {
-    struct call *call = context;
-    const char *errors = buffer_text(&result->errors);
-    call->done = true;
-    call->ok = result->ok;
-    buffer_append(call->output, result->output.data, result->output.length);
-    if (!result->ok)
-        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s", result->ending, *errors ? ": " : "",
-                  (int)strcspn(errors, "\n"), errors);
-}
-
-/* Runs the command in start, with words as further arguments. Appends its output to output. */
-static bool run(struct cli *cli, const char *const *start, const char *const *words,
-                struct buffer *output)
-{
-    struct strings argv = {0};
-    while (*start)
-        strings_add(&argv, *start++);
-    while (*words)
-        strings_add(&argv, *words++);
-    struct call call = {&cli->error, output};
-    struct process *process = process_run(&cli->loop, argv.items, NULL, HOUR, on_done, &call);
-    while (!call.done && !cli->interrupted)
-        uv_run(&cli->loop, UV_RUN_ONCE);
-    if (!call.done) {
-        process_cancel(process);
-        error_set(&cli->error, ERROR_UNREACHABLE, "interrupted");
-    }
-    strings_free(&argv);
-    return call.ok;
+    call.profile = GIT_PROFILE_USER;
+    return git_process_run(&cli->loop, &call, HOUR, &cli->interrupted, &cli->error);
 }
 
 char *git_history_run(struct git_history *history, const char *const *words)
 {
-    static const char *const start[] = {"git", "--no-optional-locks", NULL};
     struct buffer output = {0};
-    bool ok = run(history->cli, start, words, &output);
+    bool ok = run_git(history->cli, (struct git_call){.args = words, .output = &output});
     char *text = ok ? text_trimmed(buffer_text(&output), output.length) : NULL;
     buffer_free(&output);
     return text;
@@ -91,29 +56,15 @@ struct copy {
     char *skip_reason;
 };
 
-/*
- * Runs git with dir as its work tree. The settings stop it from writing to the repository, and from
- * omitting or adding files.
- */
+/* Runs git with dir as its work tree and with the temporary index. */
 static bool git_into(const struct copy *copy, const char *repository, const char *dir,
-                     const char *const *words, struct buffer *output)
+                     const char *const *args, struct buffer *output)
 {
-    char *index = mem_printf("GIT_INDEX_FILE=%s", copy->index);
-    const char *settings = "--work-tree=. -c core.sparseCheckout=false -c core.splitIndex=false "
-                           "-c core.fsmonitor=false -c core.hooksPath=/dev/null "
-                           "-c submodule.recurse=false";
-    const char *const prefix[] = {"env", index, "git", "-C", dir, "--git-dir", repository};
-    struct strings start = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(prefix); i++)
-        strings_add(&start, prefix[i]);
-    strings_split(&start, settings, ' ');
-    bool ok = run(copy->history->cli, (const char *const *)start.items, words, output);
-    strings_free(&start);
-    free(index);
-    return ok;
+    return run_git(copy->history->cli,
+                   (struct git_call){dir, args, .output = output, .git_dir = repository,
+                                     .index_file = copy->index});
 }
-#define GIT_INTO(output, ...)                                                                      \
-    git_into(copy, repository, dir.text, (const char *const[]){__VA_ARGS__, NULL}, output)
+#define GIT_INTO(output, ...) git_into(copy, repository, dir.text, GIT_ARGS(__VA_ARGS__), output)
 
 /*
  * Returns a submodule's git directory, or NULL if it was never checked out. It also finds a

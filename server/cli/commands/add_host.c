@@ -10,15 +10,9 @@ static char *url_with_own_host(const char *url, struct error *error)
 {
     char name[UV_MAXHOSTNAMESIZE];
     size_t size = sizeof(name);
-    char *whole = NULL;
-    CURLU *parsed = mem_check(curl_url());
-    bool ok = uv_os_gethostname(name, &size) == 0 &&
-              curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-              curl_url_set(parsed, CURLUPART_HOST, name, 0) == CURLUE_OK &&
-              curl_url_get(parsed, CURLUPART_URL, &whole, 0) == CURLUE_OK;
-    char *result = client_clean_url(ok ? whole : url, error);
-    curl_free(whole);
-    curl_url_cleanup(parsed);
+    char *renamed = uv_os_gethostname(name, &size) == 0 ? web_url_with_host(url, name) : NULL;
+    char *result = client_clean_url(renamed ? renamed : url, error);
+    free(renamed);
     return result;
 }
 

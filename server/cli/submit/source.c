@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/git/git_process.h"
 #include "common/jobfile/spec_checks.h"
 #include "common/os/bundle.h"
 #include "common/os/data_dir.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
-#include "common/os/process.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
@@ -67,37 +67,16 @@ static bool check_not_farm_data(const char *current, struct error *error)
 
 /* ---- In a git checkout ---- */
 
-struct git_call {
-    bool done;
-    bool ok;
-    struct buffer *output;
-    struct error *error;
-};
-
-static void on_git_done(const struct process_result *result, void *context)
-{
-    struct git_call *call = context;
-    const char *errors = buffer_text(&result->errors);
-    call->done = true;
-    call->ok = result->ok;
-    buffer_append(call->output, result->output.data, result->output.length);
-    if (!result->ok)
-        error_set(call->error, ERROR_SYSTEM, "git %s%s%.*s; fix that, or add --no-source",
-                  result->ending, *errors ? ": " : "", (int)strcspn(errors, "\n"), errors);
-}
-
 static bool git(struct cli *cli, const char *dir, const char *words, struct buffer *output)
 {
-    struct strings argv = {0};
-    strings_split(&argv, "git --no-optional-locks -C", ' ');
-    strings_add(&argv, dir);
-    strings_split(&argv, words, ' ');
-    struct git_call call = {.output = output, .error = &cli->error};
-    process_run(&cli->loop, argv.items, NULL, 10 * MINUTE, on_git_done, &call);
-    while (!call.done)
-        uv_run(&cli->loop, UV_RUN_ONCE);
-    strings_free(&argv);
-    return call.ok;
+    struct strings args = {0};
+    strings_split(&args, words, ' ');
+    struct git_call call = {dir, (const char *const *)args.items, .output = output,
+                            .profile = GIT_PROFILE_USER};
+    bool ok = git_process_run(&cli->loop, &call, 10 * MINUTE, NULL, &cli->error) ||
+              error_remedy(&cli->error, "fix that, or add --no-source");
+    strings_free(&args);
+    return ok;
 }
 
 /* Returns git's trimmed output, or NULL if it failed or printed nothing. The caller frees it. */

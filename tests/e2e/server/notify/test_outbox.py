@@ -74,7 +74,7 @@ def test_finished_runs_and_fenced_devices_are_announced(lab, service):
     events = service.await_bodies("/lab", 4)
     assert [each["event"] for each in events] == [
         "run.finished", "run.finished", "device.fenced", "device.recovered"]
-    assert events[2]["text"] == "scripted on scripted (device 1) is fenced: its canary failed"
+    assert events[2]["text"] == "scripted on scripted (device 1) is quarantined: its canary failed"
     (ours,) = service.await_bodies("/team", 1)
     assert ours["text"] == (
         "mylib, run 1 on &lt;!channel&gt;: Cancelled http://farm.invalid/#/runs/1")

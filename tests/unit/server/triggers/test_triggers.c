@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "common/util/units.h"
+#include "server/notify/commit_status.h"
 #include "server/projects/project_settings.h"
 #include "server/projects/secret_box.h"
 #include "tests/unit/check.h"
@@ -233,8 +234,8 @@ static char *status_field(const char *forge, const char *verdict, const char *de
     json_set_text(status, "verdict", verdict);
     json_set_text(status, "description", description);
     struct post_request request = {0};
-    forge_write_status(&(struct forge_account){forge_called(forge), "http://x", "a/b", "t"}, status,
-                       &request);
+    commit_status_build_request(
+        &(struct forge_account){forge_called(forge), "http://x", "a/b", "t"}, status, &request);
     json_t *body = json_loads(request.body, 0, NULL);
     char *field = mem_strdup(json_get_text(body, key));
     json_decref(body);
@@ -263,7 +264,7 @@ TEST(a_fault_of_the_lab_is_an_error_where_that_can_be_said)
 TEST(a_description_fits_its_forge)
 {
     check_and_free(status_field("github", NULL, "a\n\xf0\x9f\x9a\x80 \xc3\xa9", "description"),
-                "a ? \xc3\xa9");
+                   "a ? \xc3\xa9");
     struct buffer text = {0};
     for (int i = 0; i < 300; i++)
         buffer_add(&text, "\xc3\xa9");
