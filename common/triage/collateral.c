@@ -1,15 +1,17 @@
-/* After a sticky error every later call on the device fails, until the process ends. */
+/* Finds collateral failures. After a sticky error, every later call on the device fails until the
+ * process ends, so the later failures are not independent. */
 #include "common/triage/triage.h"
 
 struct sticky_error {
-    const struct test_result *cause; /* NULL while the device is sound */
+    const struct test_result *cause; /* NULL while the device is usable */
     int64_t signature;
     bool passed_since;
 };
 
 /*
- * A pass may have come from a test that uses no device, so the same error after one is still the
- * same fault. Anything else after a pass, and whatever a dead device cannot give, stands alone.
+ * Returns whether a failure is a consequence of the sticky error. A passing test may not have used
+ * the device, so the same error after a pass is still collateral. Any other error after a pass is
+ * independent, and so is any error that an unusable device cannot cause.
  */
 static bool is_collateral(const struct sticky_error *sticky, const struct triage *triage)
 {
@@ -17,7 +19,7 @@ static bool is_collateral(const struct sticky_error *sticky, const struct triage
         return true;
     switch (triage->kind) {
     case TRIAGE_DEVICE_FAULT:
-    case TRIAGE_OUT_OF_MEMORY: /* cuBLAS says so of any handle that it cannot make */
+    case TRIAGE_OUT_OF_MEMORY: /* cuBLAS reports this whenever it cannot create a handle */
     case TRIAGE_CRASH:
     case TRIAGE_NAN:
     case TRIAGE_OTHER:

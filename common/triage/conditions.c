@@ -18,7 +18,7 @@ bool condition_is_native_assertion(const char *text, struct match match)
 bool condition_names_kernel_compiler(const char *text, struct match match)
 {
     (void)text;
-    /* A host compiler's "In function 'name':" has quotation marks. */
+    /* A host compiler's "In function 'name':" has quotation marks, so it does not match. */
     const char *signature = phrase_skip_blanks(match.end);
     const char *end = signature, *line_end = phrase_line_end(signature);
     while (end < line_end && *end != '(')
@@ -37,7 +37,7 @@ struct word {
     const char *end;
 };
 
-/* The word before the ": " that ends at next. It is empty if there is none. */
+/* Returns the word before the ": " that ends at `next`. The word is empty if there is none. */
 static struct word word_before(const char *line, const char *next)
 {
     if (next - line < 2 || memcmp(next - 2, ": ", 2) != 0)
@@ -67,7 +67,8 @@ static bool is_shell(const char *line, struct word word)
     return is_line_number || phrases_before(word.start, word.end, PHRASES("sh", "ash", "exec"));
 }
 
-/* make says the same of a makefile that is missing. */
+/* Returns whether env or make failed to start the command. make prints the same message for a
+ * missing makefile. */
 static bool is_launcher(struct word launcher, struct word command)
 {
     const char *bracket = memchr(launcher.start, '[', (size_t)(launcher.end - launcher.start));
@@ -94,7 +95,7 @@ bool condition_add_missing_command(const char *text, struct match match, struct 
     struct word reporter = word_before(line, command.start);
     bool ends_line = match.end == phrase_line_end(match.end);
     if (phrase_at(match.start, "command not found") && text_starts_with(match.end, ": ")) {
-        const char *after = match.end + strlen(": "); /* zsh */
+        const char *after = match.end + strlen(": "); /* zsh puts the name last */
         command = (struct word){after, after + strcspn(after, " \n")};
     } else if ((phrase_at(match.start, "not found") && !(ends_line && is_shell(line, reporter))) ||
                (phrase_at(match.start, "no such") && !is_launcher(reporter, command))) {

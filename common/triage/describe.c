@@ -11,7 +11,7 @@
 #define EVIDENCE_LEAD 150
 #define NAME_LIMIT 100
 #define HEADLINE_LIMIT 600
-/* Mail wraps at 72 columns or so, which leaves at least this much of a line. */
+/* Mail wraps at about 72 columns, so a wrapped line is at least this long. */
 #define WRAPPED_LENGTH 40
 
 #define SET_TEXT(field, text) set_text(field, sizeof(field), text)
@@ -56,7 +56,7 @@ static void set_evidence(struct triage *triage, const char *start, const char *e
     buffer_free(&line);
 }
 
-/* The start of the line around at, without the progress dots that a runner left on it. */
+/* Returns the start of the line that contains `at`, after any progress dots from a runner. */
 static const char *evidence_start(const char *text, const char *at)
 {
     const char *start = phrase_line_start(text, at);
@@ -73,7 +73,8 @@ void describe_evidence(struct triage *triage, const char *text, const char *at)
     set_evidence(triage, evidence_start(text, at), phrase_line_end(at));
 }
 
-/* Adds the module or file at at, without its quotes, its folder or a wrap inside it. */
+/* Appends the module or file name at `at`, without its quotes, its directory or any line wrap.
+ * Returns the end of the name. */
 static const char *add_name(const char *at, struct buffer *name)
 {
     at += strspn(at, " \n:");
@@ -89,7 +90,7 @@ static const char *add_name(const char *at, struct buffer *name)
     return at + (quoted && *at);
 }
 
-/* Two names that one package lacks have one cause. */
+/* Appends the package's name, so that two names missing from one package share a signature. */
 static void add_package(struct match match, struct buffer *name)
 {
     const char *end = add_name(match.end - !is_letter(match.end[-1]), name);
@@ -101,7 +102,7 @@ static void add_package(struct match match, struct buffer *name)
     buffer_truncate(name, strcspn(buffer_text(name), "."));
 }
 
-/* The text after "error:" in the first line of a compiler's log that has a place in a source. */
+/* Finds the first compiler error that has a source location. Returns its message, or NULL. */
 static const char *find_diagnostic(const char *text)
 {
     for (const char *at = text; (at = strstr(at, "error")); at++) {
@@ -113,7 +114,7 @@ static const char *find_diagnostic(const char *text)
             place - text > 3 && place[-2] == ':' && (is_digit(place[-3]) || place[-3] == ')');
         if (*words == ':' && (placed || phrase_before(text, place, "nvrtc:")))
             return words + 1;
-        /* PoCL puts the place second. */
+        /* PoCL puts the location after "error:". */
         const char *path = *words == ':' ? phrase_skip_blanks(words + 1) : "";
         const char *after = path + strcspn(path, " \n");
         if (after - path > 4 && after[-1] == ':' && is_digit(after[-2]) &&
@@ -130,7 +131,7 @@ static void add_detail(const struct rule *rule, const char *text, struct match m
     switch (rule->detail) {
     case DETAIL_NAME_AFTER:
         add_name(match.end, detail);
-        /* One package's modules go missing together. */
+        /* Keep only the top-level package, since its modules are all missing together. */
         if (phrase_at(match.start, "module named"))
             buffer_truncate(detail, strcspn(buffer_text(detail), "."));
         break;
@@ -155,7 +156,9 @@ static void add_detail(const struct rule *rule, const char *text, struct match m
     }
 }
 
-/* A compiler names the feature that it misses. */
+/*
+ * Returns the device attribute that is likely responsible. A compiler error may name the feature.
+ */
 static const char *attribute_of(const struct rule *rule, const char *diagnostic)
 {
     bool lacks_doubles =
@@ -210,7 +213,8 @@ void describe_missing_command(struct triage *triage, const char *text, const cha
 
 void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error)
 {
-    /* A row may know more, such as that the error is sticky or that an allocation failed. */
+    /* A matching rule may add information, such as that the error is sticky or is a failed
+     * allocation. */
     struct matches matches;
     enum triage_kind kind = error->checks_device ? TRIAGE_DEVICE_FAULT : TRIAGE_CRASH;
     bool names_cuda_errors = text_equal(error->tool, "compute-sanitizer");
@@ -224,7 +228,7 @@ void describe_sanitizer_error(struct triage *triage, const struct sanitizer_erro
             return;
         }
     }
-    /* Vulkan's messages start with the name of the rule, whose number matters. */
+    /* Vulkan's messages start with a rule identifier, whose number must stay in the signature. */
     struct buffer signature_text = {0};
     const char *message = error->message;
     buffer_printf(&signature_text, "%s: ", error->tool);
@@ -269,7 +273,7 @@ void describe_numbers(struct triage *triage, const char *text,
     describe_evidence(triage, text, numeric->where);
 }
 
-/* Whether the line only announces a failure, which the next lines describe. */
+/* Returns whether the line only introduces a failure that the next lines describe. */
 static bool is_preamble(const char *line, const char *end)
 {
     const char *name = message_skip_exception_name(line);
@@ -277,8 +281,8 @@ static bool is_preamble(const char *line, const char *end)
            phrases_before(line, end, PHRASES(":", "failed"));
 }
 
-/* The end of the first statement: a line, what it announces, and the rest of it if it was wrapped.
- */
+/* Returns the end of the first message: one line, the lines that it introduces, and any wrapped
+ * continuation. */
 static const char *first_sentence_end(const char *start)
 {
     const char *line = start, *end = phrase_line_end(line);
@@ -298,7 +302,7 @@ static const char *first_sentence_end(const char *start)
     return end;
 }
 
-/* Past what runners put around an exception's own words. */
+/* Removes the text that runners put around an exception's own message. Returns the new start. */
 static const char *strip_runner_wrapper(const char *start, const char **end)
 {
     const char *inner =
@@ -312,7 +316,8 @@ static const char *strip_runner_wrapper(const char *start, const char **end)
     return inner ? start + strlen("AssertionError: ") : start;
 }
 
-/* The strings in a failed comparison are the test's data, as its numbers are, but not numbers. */
+/* Replaces each quoted string with '$'. In a failed comparison, strings are test data just as
+ * numbers are, but they get a different placeholder. */
 static void drop_strings(struct buffer *signature_text)
 {
     size_t length = 0;
@@ -324,7 +329,11 @@ static void drop_strings(struct buffer *signature_text)
     buffer_truncate(signature_text, length);
 }
 
-/* Arrays that are wrong in different ways have different causes, under one headline. */
+/*
+ * Returns a description of how two arrays differ, or NULL. Arrays that are wrong in different ways
+ * have different causes, even with the same message. Signatures hash these texts, so they must not
+ * change.
+ */
 static const char *describe_array_pattern(const char *text)
 {
     static const char *const words[] = {
@@ -338,7 +347,7 @@ static const char *describe_array_pattern(const char *text)
     return words[numeric.pattern];
 }
 
-/* Whether a normalised headline has values, and no word but those that any comparison has. */
+/* Returns whether a normalised message has only values and the words that any comparison has. */
 static bool is_bare_comparison(const char *signature_text)
 {
     static const char *const words[] = {
@@ -354,7 +363,7 @@ static bool is_bare_comparison(const char *signature_text)
     return strpbrk(signature_text, "#$") || strstr(signature_text, "`left ");
 }
 
-/* The length of a test's name without its parameters: "[1-2]", " (n=1)" or GoogleTest's "/3". */
+/* Returns the length of a test's name without "[1-2]", " (n=1)" or GoogleTest's "/3". */
 static size_t length_without_parameters(const char *test)
 {
     size_t length = strcspn(test, "["), digits = 0;
@@ -366,7 +375,8 @@ static size_t length_without_parameters(const char *test)
     return digits && digits < length && test[length - digits - 1] == '/' ? length - digits : length;
 }
 
-/* "assert 1 == 2" and "assert 404 == 200" have one cause only if one assertion made them both. */
+/* Adds the source line or the test's name to the signature. "assert 1 == 2" and "assert 404 == 200"
+ * have one cause only if they come from the same assertion. */
 static void add_assertion_location(struct buffer *signature_text, const char *statement,
                                    const char *test)
 {

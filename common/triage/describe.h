@@ -1,4 +1,4 @@
-/* Turns what was found in a text into a struct triage. */
+/* Fills a struct triage from what was recognised in a text. */
 #pragma once
 
 #include "common/triage/match.h"
@@ -6,25 +6,25 @@
 #include "common/triage/numeric/numeric.h"
 #include "common/triage/sanitizers/sanitizer_scan.h"
 
-/* For a cause that needs no evidence to tell it from others of its kind. */
+/* Describes a cause without evidence. The signature is a hash of the kind and signature_text. */
 void describe_cause(struct triage *triage, enum triage_kind kind, const char *signature_text,
                     const char *sentence);
-/* For a process that ended in mid-test and did not say why. */
+/* Describes a process that ended during a test without printing why. */
 void describe_crash(struct triage *triage);
-/* Sets the evidence to the line around at. */
+/* Sets the evidence to the line that contains `at`. */
 void describe_evidence(struct triage *triage, const char *text, const char *at);
 
-/* output is what else the test printed, where a compiler's complaint may be. */
+/*
+ * Describes a rule's match. `output` is the test's other output, which may hold a compiler error.
+ */
 void describe_match(struct triage *triage, const struct rule *rule, const char *text,
                     struct match match, const char *output);
-/* For a program that could not be started. name points into text, at its quoted or bare path. */
+/* Describes a program that could not be started. `name` points at its path within `text`. */
 void describe_missing_command(struct triage *triage, const char *text, const char *name);
 void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error);
 void describe_numbers(struct triage *triage, const char *text,
                       const struct numeric_analysis *numeric);
-/*
- * For a cause that nothing recognises: the text's first words and, if they say little, the source's
- * statement or else the test's name, which may be NULL.
- */
+/* Describes an unrecognised failure by the start of its text. If that is not specific enough, the
+ * signature also uses the source statement, or else the test's name, which may be NULL. */
 void describe_unknown(struct triage *triage, const char *text, const char *statement,
                       const char *test);

@@ -11,38 +11,38 @@
 #include "common/triage/findings.h"
 #include "common/util/text.h"
 
-/* These keep memory from following the size of a log that no runner explains. */
+/* These limits bound the memory used for a large log in which no runner is recognised. */
 #define PENDING_LIMIT 256
 #define UNATTRIBUTED_CAUSE_LIMIT 200
 #define UNATTRIBUTED_NAME_LIMIT 20000
 #define SANITIZER_ERROR_LIMIT 50
 
-/* A cause that the log shows, and the test under whose heading it stands, if any. */
+/* A cause that was found in the log, and the test under whose heading it appears, if any. */
 struct log_cause {
     struct triage triage;
     char *test;
 };
 
-/* The failed tests that go by one short name. */
+/* The failed test that has a given short name. */
 struct failed_test {
-    const struct test_result *result; /* NULL if there are several */
+    const struct test_result *result; /* NULL if several tests share the name */
     bool has_log_cause;
 };
 
 struct diagnosis {
     struct map failed;         /* short name -> struct failed_test */
-    struct map section_causes; /* a test's full name -> the struct triage that its section gave */
-    struct map seen;           /* the short names of other sections */
-    struct vec
-        pending; /* of struct log_cause, until it is known that no passing test printed them */
-    struct vec unattributed; /* of struct log_cause */
+    struct map section_causes; /* full test name -> struct triage from its section of the log */
+    struct map seen;           /* the short names of the sections seen so far */
+    struct vec pending;        /* struct log_cause; dropped if a passing test printed them */
+    struct vec unattributed;   /* struct log_cause that match no failed test */
     struct map unattributed_signatures;
-    const char *test; /* of the episode in hand */
+    const char *test; /* the heading of the current block */
     struct findings findings;
-    bool has_reasons; /* the runner says why some test failed */
+    bool has_reasons; /* some failed result has a message or a detail */
 };
 
-/* Reports and headings qualify a name differently, but agree on its last part. */
+/* Returns the last part of a test's name, on which reports and log headings agree. The caller frees
+ * it. */
 static char *short_name(const char *name)
 {
     size_t length = strcspn(name, "[ ");
@@ -89,7 +89,8 @@ static bool is_informative(const struct triage *triage)
     return triage->kind != TRIAGE_OTHER && !triage->merges_into;
 }
 
-/* A failed test's section may say more than its result, which is cut and was read line by line. */
+/* Records the cause from a failed test's section of the log. It may be more specific than the
+ * test's result, whose text was truncated and was read line by line. */
 static void set_section_cause(struct diagnosis *diagnosis, struct failed_test *failed_test,
                               const struct triage *triage)
 {
@@ -130,7 +131,7 @@ static void on_boundary(enum test_boundary boundary, void *context)
     struct diagnosis *diagnosis = context;
     for (size_t i = 0; i < diagnosis->pending.count; i++) {
         struct log_cause *log_cause = diagnosis->pending.items[i];
-        /* These end a program, so what passed after them was another. */
+        /* These causes end a program, so a later pass must have come from another program. */
         bool is_fatal = log_cause->triage.kind == TRIAGE_CRASH ||
                         log_cause->triage.kind == TRIAGE_MISSING_MODULE;
         if (boundary == BOUNDARY_NOT_PASSED || (boundary == BOUNDARY_MAYBE_PASSED && is_fatal))
@@ -158,7 +159,8 @@ static void on_found(const struct triage *triage, void *context)
         set_section_cause(diagnosis, failed_test, triage);
         return;
     }
-    /* Beside a runner's own failures, an unknown exception is as a rule a script giving up. */
+    /* If the runner explains its failures, an unknown exception is usually a wrapper script
+     * exiting. */
     if (is_unknown(triage) && diagnosis->has_reasons)
         return;
     if (diagnosis->pending.count == PENDING_LIMIT)
@@ -170,7 +172,7 @@ static void on_block(const char *test, const char *text, void *context)
 {
     struct diagnosis *diagnosis = context;
     char *key = test ? short_name(test) : NULL;
-    /* A summary's line repeats, in fewer words, what the test's section said. */
+    /* A line of the short summary only repeats what the test's section said. */
     bool is_repeat = key && strstr(test, ".py") && map_get(&diagnosis->seen, key);
     if (key && diagnosis->seen.count < UNATTRIBUTED_NAME_LIMIT)
         map_put(&diagnosis->seen, key, diagnosis);
@@ -245,7 +247,8 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
     bool ok = text_equal(report->format, FORMAT_JUNIT) || read_log(&diagnosis, fd, error);
     triage_results(&report->results, report->process_per_test, on_result, &diagnosis);
 
-    /* Where the runner names a cause's tests, a heading would only name one of them again. */
+    /* If the results already name the tests with this cause, a heading would list one of them
+     * twice. */
     for (size_t i = 0; i < diagnosis.unattributed.count; i++) {
         struct log_cause *log_cause = diagnosis.unattributed.items[i];
         if (findings_have_signature(&diagnosis.findings, log_cause->triage.signature))

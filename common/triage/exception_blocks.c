@@ -40,7 +40,7 @@ static void add_boundary(struct exception_blocks *blocks, enum test_boundary bou
     blocks->is_running = is_running;
 }
 
-/* "___ name ___", with any number of underscores. */
+/* Reads "___ name ___", with any number of underscores. */
 static bool read_pytest_heading(struct exception_blocks *blocks, const char *line, const char *end)
 {
     size_t rule = strspn(line, "_");
@@ -75,7 +75,7 @@ static bool read_heading(struct exception_blocks *blocks, const char *line, cons
     return true;
 }
 
-/* "FAILED file::name - message", from pytest's short summary. */
+/* Reads "FAILED file::name - message" from pytest's short summary. */
 static bool read_summary(struct exception_blocks *blocks, const char *line, const char *end)
 {
     if (!text_starts_with(line, "FAILED ") && !text_starts_with(line, "ERROR "))
@@ -91,10 +91,10 @@ static bool read_summary(struct exception_blocks *blocks, const char *line, cons
     return true;
 }
 
-/* The lines with which runners start and end a test or a run. */
+/* Reads a line with which a runner starts or ends a test or a run. */
 static bool read_boundary(struct exception_blocks *blocks, const char *line, const char *end)
 {
-    /* NVIDIA's sanitizer starts each of its lines with nine signs. */
+    /* compute-sanitizer starts each line with nine equals signs, which is not a banner. */
     bool is_banner = text_starts_with(line, "===") && strspn(line, "=") != 9;
     bool is_total =
         (is_banner || is_digit(*line)) && strstr(line, " passed") && strstr(line, " in ");
@@ -122,7 +122,8 @@ static bool read_boundary(struct exception_blocks *blocks, const char *line, con
     return true;
 }
 
-/* A test's name at the start of a line, and what the test printed after it on the same line. */
+/* If a test's name starts the line, returns what the test printed after it. Otherwise returns the
+ * line. */
 static const char *after_test_name(struct exception_blocks *blocks, const char *line)
 {
     const char *after = line + strcspn(line, " ");
@@ -134,7 +135,7 @@ static const char *after_test_name(struct exception_blocks *blocks, const char *
     return dots ? dots + 6 : phrase_skip_blanks(close ? close + 1 : after);
 }
 
-/* A reason is handed over with the line after it, which may hold it or the rest of it. */
+/* Finds skip reasons. Each is reported one line late, because the next line may continue it. */
 static void read_skips(struct exception_blocks *blocks, const char *line)
 {
     const struct exception_blocks_handler *handler = &blocks->handler;
@@ -168,12 +169,12 @@ static void read_skips(struct exception_blocks *blocks, const char *line)
         buffer_append(&blocks->skipped_test, line, length);
 }
 
-/* Whether the line starts an exception or a failed assertion. */
+/* Returns whether the line starts an exception or a failed assertion. */
 static bool starts_exception(struct exception_blocks *blocks, const char *line)
 {
     bool is_marked = message_skip_pytest_marker(line) != NULL;
     bool was_marked = blocks->in_marked_lines;
-    /* The line after a marked one may be the rest of it. */
+    /* The line after one that pytest marked with "E" may be its wrapped continuation. */
     blocks->in_marked_lines = is_marked || (was_marked && *line && !strchr(">_", *line));
     if (is_marked)
         return !was_marked;
@@ -187,11 +188,11 @@ static bool starts_exception(struct exception_blocks *blocks, const char *line)
         blocks->in_traceback = false;
         return !ends_traceback;
     }
-    /* A place with no word after it is Catch2's heading. */
+    /* A source location with nothing after it is Catch2's heading, not an assertion. */
     return strchr(words, ' ') && message_starts_assertion(words);
 }
 
-/* Of a long episode, keeps the part around its first exception, and its end. */
+/* Shortens a long block to the part around its first exception and its end. */
 static void limit_length(struct exception_blocks *blocks)
 {
     struct buffer *text = &blocks->text;
@@ -214,7 +215,7 @@ static void add_text(struct exception_blocks *blocks, const char *line)
                    PHRASES("not equal to tolerance", "arrays are not", "tensor likes are not"));
     bool is_new =
         (raises || text_starts_with(line, ">   ")) && before.has_exception && !before.is_chained;
-    /* An indented line belongs with the one above, as source does with its warning. */
+    /* Prefer not to split before an indented line, which belongs with the line above it. */
     bool is_full = !before.in_traceback && !before.in_marked_lines &&
                    before.text.length > (*line && !is_blank(*line) ? CHUNK : 2 * CHUNK);
     if (!blocks->test.length && (is_new || is_full || (compares && before.has_comparison))) {

@@ -8,21 +8,23 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 
-/* Each name once, in the order of first sight. */
+/* A set of names in insertion order. */
 struct names {
     struct strings list;
     struct map seen;
 };
 
+/* The failures that share one signature. */
 struct group {
-    struct triage triage; /* of its first failure, with the largest drift of all */
+    struct triage triage; /* from its first failure, but with the largest drift of any */
     size_t position;
     struct names tests;
     struct names collateral;
     char *in_flight;
 };
 
-/* A broken driver or device explains much else, and a missing module nothing else. */
+/* The order in which findings are listed. A broken driver or device explains many other failures,
+ * while a missing module explains no others. */
 static const int RANKS[] = {
     [TRIAGE_DRIVER_MISMATCH] = 0, [TRIAGE_DEVICE_FAULT] = 1,
     [TRIAGE_KERNEL_COMPILE] = 2,  [TRIAGE_OUT_OF_MEMORY] = 3,
@@ -94,13 +96,15 @@ void findings_visit(const struct test_result *result, const struct triage *triag
     }
     if (result->status != TEST_CRASHED)
         return;
-    /* Whatever the cause, it is a finding of its own that the tests stopped here. */
+    /* Whatever caused it, the fact that the process died here is a separate finding. */
     if (group->triage.kind != TRIAGE_CRASH && group->triage.kind != TRIAGE_TIMEOUT) {
         struct triage crash;
         describe_crash(&crash);
         group = add(findings, &crash, result->name);
     }
-    /* Among progress dots, the readers can only number the tests. */
+    /*
+     * With progress dots, the readers can only number the tests, and a number is not worth showing.
+     */
     if (!group->in_flight && !result->unnamed && !text_starts_with(result->name, "unnamed test "))
         group->in_flight = mem_strdup(result->name);
 }
@@ -119,7 +123,7 @@ bool findings_have_kind(const struct findings *findings, enum triage_kind kind)
     return false;
 }
 
-/* The one group that a vague one is part of, or NULL. */
+/* Returns the one specific group that a generic group merges into, or NULL. */
 static const struct group *find_merge_target(const struct findings *findings,
                                              const struct group *generic)
 {
@@ -128,7 +132,7 @@ static const struct group *find_merge_target(const struct findings *findings,
         const struct group *group = findings->groups.items[i];
         if (group->triage.kind != generic->triage.merges_into || group->triage.merges_into)
             continue;
-        /* Two tests that each ended a process of their own are two crashes. */
+        /* Two tests that each ended their own process are two crashes. */
         if (group->triage.kind == TRIAGE_CRASH && group->tests.list.count &&
             generic->tests.list.count)
             continue;
@@ -139,7 +143,7 @@ static const struct group *find_merge_target(const struct findings *findings,
     return found;
 }
 
-/* A group, and the vague ones that join it. */
+/* A group and the generic groups that were merged into it. */
 struct finding {
     const struct group *group;
     struct vec merged;
@@ -221,7 +225,7 @@ static int compare_findings(const void *left, const void *right)
     const struct group *b = ((const struct finding *)right)->group;
     if (RANKS[a->triage.kind] != RANKS[b->triage.kind])
         return RANKS[a->triage.kind] - RANKS[b->triage.kind];
-    /* Of faults and crashes the earliest matters most; of the rest, the most common. */
+    /* Device faults and crashes are listed earliest first, and other kinds most frequent first. */
     bool by_time = a->triage.kind == TRIAGE_DEVICE_FAULT || a->triage.kind == TRIAGE_CRASH;
     if (!by_time && a->tests.list.count != b->tests.list.count)
         return a->tests.list.count > b->tests.list.count ? -1 : 1;

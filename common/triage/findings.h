@@ -11,9 +11,11 @@ struct findings {
     struct map by_sticky_test;
 };
 
-/* test may be NULL. Adding a test to one finding again, as for another device, lists it once. */
+/* Adds a failure. `test` may be NULL. A test that is added again, as for another device, is listed
+ * only once. */
 void findings_add(struct findings *findings, const struct triage *triage, const char *test);
-/* A triage_visit, whose context is a struct findings. It also notes collateral and crashes. */
+/* A triage_visit callback whose context is a struct findings. It also records collateral failures
+ * and crashes. */
 void findings_visit(const struct test_result *result, const struct triage *triage,
                     const struct test_result *cause, void *context);
 
@@ -21,20 +23,20 @@ bool findings_have_signature(const struct findings *findings, int64_t signature)
 bool findings_have_kind(const struct findings *findings, enum triage_kind kind);
 
 /*
- * An array of {"kind", "text", "tests", "signatures"} and, where known, "evidence", "next",
- * "collateral", "in_flight" and "drift". Likely causes of the rest come first. A failure that says
- * too little (see triage.joins) is listed with the one that it joins, which is why a finding may
- * have several signatures; they are decimal strings.
+ * Returns an array of objects with "kind", "text", "tests" and "signatures", and where known
+ * "evidence", "next", "collateral", "in_flight" and "drift". Findings that are likely to have
+ * caused the others come first. A generic failure is merged into a specific one (see
+ * triage.merges_into), so a finding may have several signatures. They are decimal strings.
  */
 json_t *findings_to_json(const struct findings *findings);
 void findings_free(struct findings *findings);
 
-/* Adds the terms of an "only_on" as a selector, which can be given to --where. */
+/* Appends the terms of an "only_on" as a selector that can be passed to --where. */
 void findings_format_terms(const json_t *terms, struct buffer *out);
-/* Adds "endian=big (1 failing, 2 passing)", or nothing if the finding makes no such claim. */
+/* Appends text such as "endian=big (1 failing, 2 passing)", if the finding has an "only_on". */
 void findings_format_only_on(const json_t *finding, struct buffer *out);
 
-/* The lists of tests that `explain` gives beside its findings. The table ends with a zeroed row. */
+/* The lists of tests that `explain` shows with its findings. The table ends with a zeroed row. */
 struct findings_listing {
     const char *key;
     const char *label;

@@ -11,9 +11,9 @@
 #define TOKEN_SCAN_LIMIT 200
 #define DIFF_LINES 12
 
-/* The phrases by their first letters. It is small enough to build for each text. */
+/* A hash table of all phrases by their first letters. It is cheap enough to build for each text. */
 struct phrase_index {
-    uint16_t first[BUCKETS]; /* from 1 */
+    uint16_t first[BUCKETS]; /* indexes into `entries`; 0 ends a chain */
     struct {
         const char *phrase;
         uint16_t rule;
@@ -24,7 +24,7 @@ struct phrase_index {
 static const char *const CODE_WORDS[] = {"error",  "err",      "code",    "status",   "failed",
                                          "result", "returned", "failure", "which is", NULL};
 
-/* From the first three characters, leaving out a wrap or a separator among them. */
+/* Hashes the first three characters, ignoring a line wrap or a separator among them. */
 static size_t bucket_of(const char *at)
 {
     const char *second = at + 1 + (at[1] == '\n');
@@ -34,7 +34,7 @@ static size_t bucket_of(const char *at)
            BUCKETS;
 }
 
-/* The words that may precede an error's number go in as one more row. */
+/* Builds the index. CODE_WORDS, which may precede an error number, are indexed as one extra row. */
 static void index_phrases(struct phrase_index *index)
 {
     uint16_t count = 0;
@@ -58,7 +58,9 @@ static bool is_in_token(char c)
     return is_name(c) || c == '.' || c == '/' || c == '-' || c == '\\';
 }
 
-/* A path, a test's name, or a longer name in lower case such as handle_out_of_memory. */
+/*
+ * Returns whether the match is part of a path, a test's name or a name like handle_out_of_memory.
+ */
 static bool is_inside_name(const char *text, const char *start, const char *end)
 {
     if (memchr(start, ' ', (size_t)(end - start)) || !is_name(end[-1]))
@@ -75,7 +77,7 @@ static bool is_inside_name(const char *text, const char *start, const char *end)
            phrases_find(from, to, PHRASES("test", "tests"));
 }
 
-/* As in test_alloc[out of memory]. */
+/* Returns whether the match is a test's parameter, as in test_alloc[out of memory]. */
 static bool is_parameter(const char *line, const char *at)
 {
     while (at > line && at[-1] != '[' && at[-1] != ']')
@@ -88,7 +90,8 @@ static bool is_parameter(const char *line, const char *at)
     return phrases_find(name, at, PHRASES("test")) != NULL;
 }
 
-/* As in: assert 'out of memory' in 'all is well'. */
+/* Returns whether a test was searching for the match, as in: assert 'out of memory' in 'all is
+ * well'. */
 static bool is_searched_for(const char *line, const char *at, const char *line_end)
 {
     return phrases_find(line, at, PHRASES("assert `", "assertion error: `", "didn't match: `")) &&
@@ -96,8 +99,9 @@ static bool is_searched_for(const char *line, const char *at, const char *line_e
 }
 
 /*
- * As in: assert 'cudaErrorIllegalAddress' == 'cudaErrorInvalidValue', or the diff below it. Where
- * the other string means success, the error did happen.
+ * Returns whether the match is one side of a string comparison or of the diff below it, as in:
+ * assert 'cudaErrorIllegalAddress' == 'cudaErrorInvalidValue'. If the other string means success,
+ * the error really happened, so this returns false.
  */
 static bool is_compared_string(const char *text, const char *at)
 {
@@ -148,7 +152,8 @@ bool match_is_on_error_line(const char *text, const char *at)
     return is_from_python || phrases_find(line, phrase_line_end(at), marks);
 }
 
-/* A shell's or a driver's bare message: it ends the line, after a colon, a process id or dots. */
+/* Returns whether the match is a bare message from a shell or a driver. Such a message ends the
+ * line, and follows a colon, a process id or progress dots. */
 static bool stands_alone(const char *text, const char *start, const char *end)
 {
     const char *line = phrase_line_start(text, start);
@@ -159,7 +164,7 @@ static bool stands_alone(const char *text, const char *start, const char *end)
     return starts_message && (!*end || strchr("\n:", *end) || (*end == ' ' && !is_letter(end[1])));
 }
 
-/* GoogleTest and Catch2 quote the source of what they compared. */
+/* Returns whether the match is in a source expression that GoogleTest or Catch2 quotes. */
 static bool is_expression(const char *text, const char *at)
 {
     const char *line = phrase_skip_blanks(phrase_line_start(text, at));
@@ -187,7 +192,7 @@ static bool is_valid_match(const struct rule *rule, const char *text, struct mat
 
 enum api { API_NONE, API_CUDA, API_OPENCL, API_VULKAN };
 
-/* The API whose name, or one of whose calls, is the word at at. */
+/* Returns the API that the word at `at` names, or whose function it is. */
 static enum api api_at(const char *text, const char *at)
 {
     if (at > text && (is_in_token(at[-1]) || at[-1] == '['))
@@ -204,7 +209,8 @@ static enum api api_at(const char *text, const char *at)
     return lowered(at[1]) == 'l' || lowered(at[0]) == 'o' ? API_OPENCL : API_CUDA;
 }
 
-/* "CUDA error 700", "clBuildProgram returned -11", or GoogleTest's comparison with a success. */
+/* Matches an error number, as in "CUDA error 700", "clBuildProgram returned -11" or GoogleTest's
+ * comparison with a success code. */
 static void match_code(const char *text, const char *word, const char *after,
                        struct matches *matches)
 {

@@ -14,19 +14,20 @@ struct reader {
     struct extracted_messages *messages;
     bool has_pytest_markers; /* pytest has marked the exception's lines with E */
     bool in_exception;       /* unmarked lines belong to the exception */
-    bool in_traceback;       /* the next line that is no frame is the exception */
-    bool in_source;          /* indented lines are source */
-    bool captured;           /* past the heading of the captured output */
-    bool is_chained;         /* the next exception is another in the chain */
-    bool root_is_last;       /* as Java prints a chain */
+    bool in_traceback;       /* the next line that is not a frame is the exception */
+    bool in_source;          /* indented lines are source code */
+    bool captured;           /* the heading of the captured output has been seen */
+    bool is_chained;         /* the next exception continues the chain */
+    bool root_is_last;       /* Java prints the root cause last */
     size_t frame_indent;     /* source is indented further than this */
-    struct buffer *latest;   /* where the rest of a wrapped line goes; NULL to drop it */
+    struct buffer *latest;   /* receives the rest of a wrapped line; NULL drops it */
     bool after_blank;
     bool after_title;
-    int title_lines; /* how many more may be the name of a Catch2 test */
+    int title_lines; /* how many more lines may be the name of a Catch2 test */
 };
 
-/* With or without their escape byte, and even where a wrap has split one. */
+/* Returns the length of the colour code at `at`, or 0. The code may lack its escape byte, or be
+ * split by a line wrap. */
 static size_t colour_length(const char *at)
 {
     static const char *const escapes[] = {"\x1b", "#x1B",         "\\x1b", "\\033",
@@ -85,7 +86,9 @@ const char *message_skip_exception_name(const char *line)
 const char *message_skip_pytest_marker(const char *line)
 {
     bool marked = line[0] == 'E' && (!line[1] || line[1] == '\n' || line[1] == ' ');
-    /* A logger's "E tensorflow/core/x.cc:12]" has one space and a path. */
+    /*
+     * A logger's "E tensorflow/core/x.cc:12]" has one space and a path, and is not pytest's marker.
+     */
     if (marked && line[1] == ' ' && line[2] != ' ' && line[2 + strcspn(line + 2, " /\n")] == '/')
         return NULL;
     return marked ? line + 1 : NULL;
@@ -97,7 +100,8 @@ bool message_is_chain_link(const char *line)
                                                         "the above exception was the direct"));
 }
 
-/* In its XML, GoogleTest leaves out the word "Failure" after the place. */
+/* Returns whether the line is only a source location. GoogleTest's XML omits the "Failure" after
+ * it. */
 static bool is_bare_place(const char *line, const char *end)
 {
     const char *number = end;
@@ -122,7 +126,7 @@ bool message_starts_assertion(const char *line)
              strcspn(line, " ") + 10 > (size_t)(end - line)));
 }
 
-/* "path.py:12: in name" or "path.py:12: SomeError", as pytest ends a frame. */
+/* Matches "path.py:12: in name" or "path.py:12: SomeError", with which pytest ends a frame. */
 static bool is_pytest_frame(const char *line)
 {
     const char *colon = line + strcspn(line, " :");
@@ -149,7 +153,9 @@ static bool is_ruler(const char *words)
            strspn(words, ".") == CATCH2_RULER || text_starts_with(words, "```");
 }
 
-/* A runner's own line, which holds a test's name, or a check that went well. */
+/*
+ * Returns whether the line is a runner's status line, which has a test's name, or a passed check.
+ */
 static bool is_status(const char *words)
 {
     static const char *const openings[] = {"[ RUN ",
@@ -175,7 +181,7 @@ static bool is_status(const char *words)
                                            "Note: Google Test filter",
                                            "+ ",
                                            "$ "};
-    if (phrase_at(words, "+ where")) /* pytest's account of a value, not a shell's trace */
+    if (phrase_at(words, "+ where")) /* pytest explains a value; this is not a shell trace */
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(openings); i++) {
         if (*words == *openings[i] && text_starts_with(words, openings[i]))
@@ -212,14 +218,14 @@ static bool looks_like_source(const char *words, size_t indent)
     return false;
 }
 
-/* What a person wrote after a pasted exception. */
+/* Returns whether the line looks like a person's comment after a pasted exception. */
 static bool is_prose(const char *words)
 {
     return !strpbrk(words, ":=[(_") || strchr(words, '?') || text_starts_with(words, "I ") ||
            strstr(words, " I ");
 }
 
-/* "name = value", as pytest shows a frame's arguments. */
+/* Matches "name = value", with which pytest shows a frame's arguments. */
 static bool is_argument(const char *line)
 {
     const char *end = line;
@@ -246,7 +252,7 @@ static void record_statement(struct reader *reader, const char *words)
     buffer_add(&messages->statement, words);
 }
 
-/* Follows frames, source and the links of a chain. Returns whether the line is one of those. */
+/* Tracks stack frames, source lines and chain links. Returns whether the line is one of those. */
 static bool read_structure(struct reader *reader, const char *line, size_t indent, bool marked)
 {
     const char *words = line + indent;
@@ -278,7 +284,7 @@ static bool read_structure(struct reader *reader, const char *line, size_t inden
     return true;
 }
 
-/* Where a line without pytest's mark belongs. */
+/* Returns the buffer for a line that lacks pytest's "E" marker, or NULL to drop the line. */
 static struct buffer *choose_destination(struct reader *reader, const char *line, size_t indent)
 {
     const char *words = line + indent;
@@ -294,7 +300,7 @@ static struct buffer *choose_destination(struct reader *reader, const char *line
     }
     bool is_exception = message_skip_exception_name(words) != NULL;
 
-    /* What Catch2 checked is source, but it is what tells one of its failures from another. */
+    /* Catch2's checked expression is source code, but it is what distinguishes its failures. */
     if (reader->in_exception && indent == 2 && phrases_at(words, PHRASES("require(", "check(")))
         return current_exception(reader);
     if (!is_exception && (is_status(words) || looks_like_source(words, indent)))
@@ -310,7 +316,7 @@ static struct buffer *choose_destination(struct reader *reader, const char *line
     if (reader->after_blank && !is_exception && is_prose(words) &&
         !phrases_at(words, PHRASES("arrays are not", "not equal to", "x and y", "nan location")))
         reader->in_exception = false;
-    /* Catch2 follows a test's title with its place, which opens nothing. */
+    /* Catch2 prints a test's location after its title, and that does not start an assertion. */
     if (reader->after_title && is_bare_place(words, words + strlen(words)))
         return NULL;
     if (text_starts_with(words, "Caused by: "))

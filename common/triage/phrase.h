@@ -1,19 +1,19 @@
 /*
- * Finds words in text that has been spelt, wrapped or punctuated in any way: "out of memory" is
- * also OutOfMemory, OUT_OF_MEMORY and "out of mem\nory", but never part of a longer word.
+ * Finds phrases regardless of letter case, separators and line wraps. "out of memory" also matches
+ * OutOfMemory, OUT_OF_MEMORY and "out of mem\nory", but never part of a longer word.
  *
- * A phrase is in lower case. Its spaces stand for any separators or none, '`' for any quotation
- * mark and '*' for a few hundred bytes of anything. Other punctuation must be there.
+ * A phrase is written in lower case. A space matches any separators or none, '`' matches any
+ * quotation mark, and '*' matches up to a few hundred bytes. Other punctuation must match exactly.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A list that ends with NULL. */
+/* Builds a NULL-terminated list of phrases. */
 #define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* ASCII alone, and cheap enough to ask of every byte. */
+/* These tests handle only ASCII, so they are cheap enough to apply to every byte. */
 static inline bool is_upper(char c)
 {
     return c >= 'A' && c <= 'Z';
@@ -39,7 +39,7 @@ static inline bool is_blank(char c)
     return c == ' ' || c == '\n' || c == '\t';
 }
 
-/* Part of an identifier. */
+/* Returns whether the character can be part of an identifier. */
 static inline bool is_name(char c)
 {
     return is_letter(c) || is_digit(c) || c == '_';
@@ -50,23 +50,24 @@ static inline char lowered(char c)
     return (char)(is_upper(c) ? c - 'A' + 'a' : c);
 }
 
-/* Whether a word starts at at, inside text; each capital in camelCase starts one. */
+/* Returns whether a word of `text` starts at `at`. Each capital in camelCase starts a word. */
 static inline bool phrase_may_start(const char *text, const char *at)
 {
     return is_letter(*at) &&
            (at == text || !is_letter(at[-1]) || (is_upper(*at) && is_lower(at[-1])));
 }
 
-/* Past the phrase if it starts exactly there, or NULL. */
+/* Returns the end of the phrase if it starts exactly at `at`, or NULL. */
 const char *phrase_at(const char *at, const char *phrase);
 const char *phrases_at(const char *at, const char *const *phrases);
-/* Where the first of the phrases starts between start and end, or NULL. */
+/* Returns the first position between start and end at which any of the phrases starts, or NULL. */
 const char *phrases_find(const char *start, const char *end, const char *const *phrases);
-/* The start of a phrase without wildcards that ends at end, blanks aside, or NULL. */
+/* Returns the start of the phrase if it ends at `end`, ignoring blanks, or NULL. '*' is not
+ * supported. */
 const char *phrase_before(const char *text, const char *end, const char *phrase);
 const char *phrases_before(const char *text, const char *end, const char *const *phrases);
 
-/* The ends of the line around at, but no further than a few hundred bytes from it. */
+/* These return the ends of the line that contains `at`, but search only a few hundred bytes. */
 const char *phrase_line_start(const char *text, const char *at);
 const char *phrase_line_end(const char *at);
 const char *phrase_skip_blanks(const char *at);

@@ -7,12 +7,10 @@
 #define SHRINK_THE_LAUNCH "use smaller blocks or less shared memory on this device"
 #define FIND_THE_RANK "find the rank that stopped first, and rerun with NCCL_DEBUG=INFO"
 
-/*
- * "error illegal address" is CUDA_ERROR_ILLEGAL_ADDRESS, cudaErrorIllegalAddress and
- * hipErrorIllegalAddress alike. Which errors are sticky is from cuda.h.
- */
+/* The phrase "error illegal address" matches CUDA_ERROR_ILLEGAL_ADDRESS, cudaErrorIllegalAddress
+ * and hipErrorIllegalAddress alike. cuda.h documents which errors are sticky. */
 const struct rule RULES[] = {
-    /* Faults that ruin the context. */
+    /* These faults leave the device's context unusable. */
     {TRIAGE_DEVICE_FAULT, "uncorrectable ECC error", "The device's memory had an ECC error",
      PHRASES("uncorrectable ecc error", "error ecc uncorrectable", "error ecc not correctable"),
      RULE_STICKY, 214, .next = CHECK_THE_CARD},
@@ -74,7 +72,7 @@ const struct rule RULES[] = {
              "heartbeat monitor timed out"),
      .next = FIND_THE_RANK},
 
-    /* Before compile errors, since a driver that is too old also fails to compile. */
+    /* These precede compile errors, because a driver that is too old also causes those. */
     {TRIAGE_DRIVER_MISMATCH, "PTX newer than the driver",
      "The code was built by a toolkit that is newer than the driver",
      PHRASES("ptx was compiled with an unsupported toolchain", "error unsupported ptx version",
@@ -211,7 +209,7 @@ const struct rule RULES[] = {
      PHRASES("cannot allocate memory", "memory error"), RULE_COMMON_WORDS,
      .next = "run fewer tests at once, or on a host with more memory", .attribute = "memory"},
 
-    /* What libraries say when a kernel has failed, in them or before them. */
+    /* Libraries report these when a kernel has failed, whether their own or an earlier one. */
     {TRIAGE_DEVICE_FAULT, "library kernel failed", "A GPU library's kernel failed",
      PHRASES("status execution failed", "cublas status internal error", "status mapping error",
              "cudnn status internal error", "cusolver status internal error", "cufft exec failed",
@@ -262,7 +260,7 @@ const struct rule RULES[] = {
      RULE_NOT_IN_EXCEPTION | RULE_STANDALONE,
      .next = "look in the host's kernel log for a kill for lack of memory"},
 
-    /* After the crashes, since a script may carry on without a command and then crash. */
+    /* These follow the crashes, because a script may continue without a command and then crash. */
     {TRIAGE_MISSING_MODULE, "missing command", "A command is missing",
      PHRASES("command not found", "not found", "no such file or directory", "bad interpreter",
              "cannot execute: required file not found", "no cmake*compiler could be found",

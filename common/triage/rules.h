@@ -1,27 +1,30 @@
-/* The table of known causes. To teach triage a message, add its words to a row in rules.c. */
+/* The table of known causes. To recognise a new message, add its phrase to a row in rules.c. */
 #pragma once
 
 #include "common/triage/triage.h"
 
 enum rule_flag {
+    /* After this error, the process cannot use its device again. */
     RULE_STICKY = 1,
-    /* Everyday words, which count in a program's output only on a line that reports an error. */
+    /* The phrases are common words. In a program's output, they count only on an error line. */
     RULE_COMMON_WORDS = 2,
-    /* Says only that something of its kind happened; any other row of the kind says more. */
+    /* The row gives only the kind of failure. Any other row of that kind is more specific. */
     RULE_GENERIC = 4,
-    /* The end of the process, unless an exception carries the same words. */
+    /* The row means that the process died, so it does not match inside an exception's message. */
     RULE_NOT_IN_EXCEPTION = 8,
-    /* A shell's one word, which counts only at the end of a line that has no other. */
+    /*
+     * The phrase is a shell's one-word message, which counts only as the only word at a line's end.
+     */
     RULE_STANDALONE = 16,
 };
 
-/* What tells one cause from another under the same row. */
+/* The detail that is added to the signature, to distinguish causes that match the same row. */
 enum rule_detail {
     DETAIL_NONE,
     DETAIL_NAME_AFTER,  /* the module or file that follows the phrase */
-    DETAIL_NAME_BEFORE, /* the file that comes before it */
-    DETAIL_PACKAGE,     /* the package that lacks a name */
-    DETAIL_DIAGNOSTIC,  /* the compiler's first complaint */
+    DETAIL_NAME_BEFORE, /* the file that precedes the phrase */
+    DETAIL_PACKAGE,     /* the package from which a name is missing */
+    DETAIL_DIAGNOSTIC,  /* the compiler's first error */
     DETAIL_LINE,        /* the whole line, normalised */
     DETAIL_COMMAND,     /* the program that a shell could not find */
 };
@@ -30,26 +33,27 @@ struct match;
 
 struct rule {
     enum triage_kind kind;
-    const char *cause; /* goes into stored signatures, so never change one */
+    const char *cause; /* stored signatures hash this text, so never change it */
+    /* The description that users see. It is not hashed, so it may be reworded. */
     const char *sentence;
     const char *const *phrases; /* see phrase.h; each starts with two letters */
     unsigned flags;
-    int cuda;   /* the error's number in CUDA, which HIP shares; 0 if it has none */
-    int opencl; /* and in OpenCL */
+    int cuda;   /* the CUDA and HIP error number, or 0 */
+    int opencl; /* the OpenCL error number, or 0 */
     enum rule_detail detail;
-    const char *next;      /* where it differs from that of the kind */
+    const char *next;      /* what to try next, or NULL for the kind's default */
     const char *attribute; /* see struct triage */
-    /* NULL, or what must also hold for a match; see conditions.h. */
+    /* An extra condition for a match (see conditions.h), or NULL. */
     bool (*condition)(const char *text, struct match match);
     int vulkan; /* the error's VkResult, or 0 */
 };
 
-/* Where several match, the first wins. */
+/* If several rows match, the first one wins. */
 extern const struct rule RULES[];
 extern const size_t RULE_COUNT;
 
 #define RULE_LIMIT 80
 #define RULE_PHRASE_LIMIT 512
 
-/* What to try for any failure of the kind, or NULL. */
+/* Returns the default advice for a kind of failure, or NULL. */
 const char *rules_next_step(enum triage_kind kind);

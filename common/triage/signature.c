@@ -25,7 +25,7 @@ static bool is_path(const char *start, const char *end)
     return memchr(start, '\\', length) || (dot && phrases_at(dot, extensions) == end);
 }
 
-/* A number, an address, or a hash or UUID. */
+/* Returns whether the token is a number, an address, a hash or a UUID. */
 static bool is_value(const char *start, const char *end)
 {
     size_t length = (size_t)(end - start);
@@ -53,7 +53,7 @@ static bool is_error_number(const char *text, const char *start, const char *end
     return !after_exception && phrases_before(text, start, words);
 }
 
-/* One '#' stands for a whole run of values, however many there are. */
+/* Appends '#'. A sequence of values becomes a single '#', however long it is. */
 static void add_value(struct buffer *out)
 {
     size_t length = out->length;
@@ -65,14 +65,15 @@ static void add_value(struct buffer *out)
         buffer_add_char(out, '#');
 }
 
-/* Past the parameters of a test's name, if it has any. */
+/* Skips the parameters of a test's name, if it has any. */
 static const char *after_parameters(const char *at, const char *end)
 {
     const char *close = *at == '[' ? memchr(at, ']', (size_t)(end - at)) : NULL;
     return close ? close + 1 : at;
 }
 
-/* double2 is a double as far as a cause goes, just as float32 and float64 are alike. */
+/* Returns the end of a type's name without its vector width. double2 and double have the same
+ * cause, as float32 and float64 do. */
 static const char *without_width(const char *start, const char *end)
 {
     const char *name = phrases_at(start, PHRASES("char", "uchar", "short", "ushort", "int", "uint",
@@ -80,7 +81,9 @@ static const char *without_width(const char *start, const char *end)
     return name && name + strspn(name, "0123456789") == end ? name : end;
 }
 
-/* Past what Clang adds to a type's name, or a tuple of one to its value; else at. */
+/*
+ * Skips Clang's explanation of a type, or the comma of a one-element tuple. Otherwise returns `at`.
+ */
 static const char *after_filler(const char *at, const char *end)
 {
     if (text_starts_with(at, ",)"))
@@ -142,7 +145,7 @@ void signature_normalise(const char *start, const char *end, struct buffer *out)
             at = next;
             continue;
         }
-        /* Brackets count once, so that the number of an array's dimensions does not. */
+        /* Repeated brackets count once, so that an array's number of dimensions does not matter. */
         if (is_blank(*at) ? last != ' ' : *at != last || !strchr("[]", *at))
             buffer_add_char(out, (char)(is_blank(*at) ? ' ' : *at));
         at++;

@@ -1,6 +1,8 @@
 /*
- * A reason lacks a device if it names one, in general words alone, and says just before or after
- * that it is absent or needed. Any other word beside it asks for more: a second card, or a feature.
+ * Decides whether a test was skipped because there is no device at all. The reason must name a
+ * device in general terms only, and say directly before or after it that the device is absent or
+ * required. Any other adjacent word means that the test needs more, such as a second GPU or a
+ * feature.
  */
 #include <string.h>
 
@@ -73,14 +75,14 @@ static const char *const ABSENCE_AFTER[] = {
     "is available() returned false",
     NULL,
 };
-/* What may follow the device without narrowing it. */
+/* These words may follow the device without making it more specific. */
 static const char *const ENDINGS[] = {
     "found", "present",  "detected", "exists",     "is",       "are",         "was",
     "were",  "on",       "in",       "to",         "here",     "attached",    "installed",
     "so",    "and",      "nor",      "for target", "for this", "for testing", "for these",
     "could", "skipping", "skip",     "but",        NULL,
 };
-/* What may come before it. */
+/* These words may precede the device. */
 static const char *const OPENINGS[] = {
     "because", "since",  "as",          "skipped", "skipping", "skip", "if",
     "when",    "target", "support for", "test",    "but",      NULL,
@@ -90,7 +92,9 @@ static const char *const EXTRA_REQUIREMENTS[] = {
     "enough", "capability", "at least 2", "peer", NULL,
 };
 
-/* Past the run of words that name a device in general, or NULL if no such run starts at at. */
+/*
+ * Skips a sequence of words that name a device in general terms. Returns NULL if none starts here.
+ */
 static const char *after_device(const char *at)
 {
     const char *end = NULL;
@@ -141,7 +145,7 @@ static bool follows_only(const char *reason, const char *at)
     return phrases_find(clause, at, PHRASES("only")) != NULL;
 }
 
-/* "GPU only" or "only runs on CUDA". */
+/* Matches "GPU only" or "only runs on CUDA". */
 static bool is_device_only(const char *reason, const char *at, const char *end)
 {
     const char *only = phrase_at(end + strspn(end, " -_"), "only");
@@ -153,7 +157,8 @@ static bool is_device_only(const char *reason, const char *at, const char *end)
            ends_clause(end) && !is_followed_by_absence(end);
 }
 
-/* "Requires no GPU" or "only without a GPU": the test was skipped because there is one. */
+/* Matches "Requires no GPU" or "only without a GPU", where the test was skipped because there is
+ * one. */
 static bool requires_no_device(const char *reason, const char *absence)
 {
     return phrases_at(absence, PHRASES("no", "without", "missing", "zero", "0")) &&

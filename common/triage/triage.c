@@ -19,7 +19,7 @@ static bool recognise_rule(const char *text, bool strict, const char *output, st
     return false;
 }
 
-/* Sets *drift even where the values are too far apart for any verdict. */
+/* Sets *drift even if the values are too far apart to count as a known symptom. */
 static bool recognise_numbers(const char *text, bool strict, struct triage *triage,
                               struct drift *drift)
 {
@@ -64,7 +64,8 @@ static bool recognise_failed_spawn(const struct extracted_messages *messages, st
     return true;
 }
 
-/* "assert (0 <= a).all()" and its like print no values, but say what was wrong with them. */
+/* Recognises a failure by its source line. For example, "assert (0 <= a).all()" prints no values,
+ * but shows that they were out of range. */
 static bool recognise_statement(const struct extracted_messages *messages, struct triage *triage)
 {
     if (recognise_failed_spawn(messages, triage))
@@ -82,7 +83,8 @@ static bool recognise_statement(const struct extracted_messages *messages, struc
     return true;
 }
 
-/* The root of the chain, unless that is only a cache's miss, on which the real work began. */
+/* Returns the first exception in the chain, skipping KeyErrors. Those are usually cache misses
+ * whose handlers did the work that really failed. */
 static const char *root_cause(const struct extracted_messages *messages)
 {
     size_t root = 0;
@@ -92,7 +94,7 @@ static const char *root_cause(const struct extracted_messages *messages)
     return buffer_text(&messages->exceptions[root]);
 }
 
-/* The words that best stand for a failure that nothing recognises. */
+/* Returns the text that best describes an unrecognised failure. */
 static const char *best_description(const struct extracted_messages *detail,
                                     const struct extracted_messages *message)
 {
@@ -122,7 +124,7 @@ static bool can_explain_crash(const struct triage *triage)
     return triage->kind >= TRIAGE_KERNEL_COMPILE && triage->kind <= TRIAGE_CRASH;
 }
 
-/* Among progress dots, the readers can only number the tests. */
+/* Returns the test's name, or NULL if the reader could only number it, as with progress dots. */
 static const char *name_of(const struct test_result *result)
 {
     bool has_name =
@@ -130,7 +132,7 @@ static const char *name_of(const struct test_result *result)
     return has_name ? result->name : NULL;
 }
 
-/* With at_start, only a report that the text starts with counts. */
+/* With at_start, a sanitizer's report counts only if the text starts with it. */
 static bool recognise_sanitizer(const char *text, bool at_start, struct triage *triage)
 {
     if (!text)
@@ -145,6 +147,14 @@ static bool recognise_sanitizer(const char *text, bool at_start, struct triage *
     return found;
 }
 
+/*
+ * Finds the cause of one failure. The first of these steps that recognises something wins:
+ * 1. The exceptions in the detail and the message, by rule and then by their numbers.
+ * 2. The rest of the message, and then the source statement.
+ * 3. The test's other output, by rule. This may also refine a crash or a generic fault.
+ * 4. A sanitizer's report, and then the numbers in the output.
+ * If none does, the failure is a plain crash or is described by its own text.
+ */
 static void triage_failure(const struct test_result *result,
                            const struct extracted_messages *detail,
                            const struct extracted_messages *message, struct triage *triage)
@@ -157,7 +167,7 @@ static void triage_failure(const struct test_result *result,
                  recognise(buffer_text(&message->output), output, triage, &drift) ||
                  recognise_statement(detail, triage);
 
-    /* What was printed may say why the process died, or which fault a library ran into. */
+    /* The output may show why the process died, or which device fault a library encountered. */
     struct triage printed;
     bool should_check_output = !known || crashed || triage->kind == TRIAGE_CRASH ||
                                triage->merges_into == TRIAGE_DEVICE_FAULT;
@@ -167,7 +177,7 @@ static void triage_failure(const struct test_result *result,
         *triage = printed;
         known = true;
     }
-    /* A test's own assertion says more than a report that it also printed. */
+    /* A test's own failed assertion is more specific than a sanitizer's report in its output. */
     if (known ? triage->merges_into == TRIAGE_CRASH : crashed || !detail->count)
         known |= recognise_sanitizer(result->detail, false, triage);
     if (!known && !detail->count && *output)
@@ -205,7 +215,9 @@ void triage_result(const struct test_result *result, struct triage *triage)
     messages_free(&message);
 }
 
-/* Whether a row that matched only restates one that was reported, of those kinds. */
+/*
+ * Returns whether a matching row only restates an earlier one. `reported` has a bit for each kind.
+ */
 static bool is_restatement(const struct rule *rule, unsigned reported)
 {
     unsigned same = reported & 1U << rule->kind;
@@ -223,7 +235,7 @@ static bool is_restatement(const struct rule *rule, unsigned reported)
     }
 }
 
-/* Reports each cause in the text. Returns the kinds reported, with those that were before. */
+/* Reports each cause in the text. Returns `reported` with the bits of their kinds added. */
 static unsigned report_rule_matches(const char *text, unsigned reported, triage_found *found,
                                     void *context)
 {
@@ -240,7 +252,7 @@ static unsigned report_rule_matches(const char *text, unsigned reported, triage_
     return reported;
 }
 
-/* A comparison that shares its text with a known error, whose words hid it. */
+/* Reports a failed comparison that was hidden by a known error in the same text. */
 static void report_comparison(const char *text, const struct triage *first, triage_found *found,
                               void *context)
 {
@@ -272,7 +284,9 @@ void triage_log_text(const char *text, triage_found *found, void *context)
             triage.drift = drift;
         }
         found(&triage, context);
-        /* With no test to end it, an exception's text runs on into whatever was printed next. */
+        /*
+         * With no test boundary to end it, an exception's text includes whatever was printed next.
+         */
         reported = report_rule_matches(
             buffer_text(&messages.exceptions[messages.count - 1]),
             messages.count == 1 ? 1U << triage.kind : ~(1U << TRIAGE_CRASH), found, context);

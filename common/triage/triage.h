@@ -1,7 +1,7 @@
 /*
- * Why a test failed, as far as its own text says: a kind, a signature that failures with one cause
- * share, and a sentence. Safe on any thread, and linear in the text. To group many failures for
- * people, see findings.h.
+ * Determines from a test's own text why it failed. The result has a kind, a sentence, and a
+ * signature that all failures with the same cause share. These functions are thread-safe and take
+ * time linear in the text. findings.h groups many failures for display.
  */
 #pragma once
 
@@ -14,51 +14,50 @@ struct drift {
     double relative;
 };
 
-/* Holds no pointers but to constants, so it may be copied and needs no freeing. */
+/*
+ * The cause of one failure. It points only to constants, so it may be copied and needs no freeing.
+ */
 struct triage {
     enum triage_kind kind;
     int64_t signature;        /* from 1 to 2^63 - 1; the same on every host */
-    char signature_text[256]; /* what the signature is a hash of, besides the kind */
-    char sentence[256];       /* what happened, with no full stop */
-    char evidence[256];       /* the words that say so, on one line; may be empty */
-    const char *next;         /* what to try, or NULL */
-    /* The attribute of a device that such a cause lies in, such as "memory"; or NULL. */
+    char signature_text[256]; /* the signature is a hash of the kind and this text */
+    char sentence[256];       /* what happened, without a full stop */
+    char evidence[256];       /* the line of output that shows it; may be empty */
+    const char *next;         /* what to try next, or NULL */
+    /* The device attribute that is likely responsible, such as "memory", or NULL. */
     const char *attribute;
     bool sticky;         /* the process cannot use its device again */
-    bool from_sanitizer; /* a sanitizer reported it, so the process need not have died */
+    bool from_sanitizer; /* a sanitizer reported it, so the process may not have died */
     struct drift drift;
     /*
-     * Unless it is TRIAGE_OTHER, this failure says too little to stand apart from one of that kind:
-     * a bare abort beside a failed assertion, or values out of range beside NaN.
+     * Unless this is TRIAGE_OTHER, the failure is too generic to be listed separately from a
+     * specific failure of that kind. Examples are a bare abort beside a failed assertion, and
+     * values out of range beside NaN.
      */
     enum triage_kind merges_into;
 };
 
 /*
- * For a failed, crashed or flaky result; its message and detail may be NULL. A skipped one comes
- * out as TRIAGE_NO_DEVICE_SKIP or TRIAGE_OTHER. The test's name decides no kind, and is part of a
- * signature only for a bare comparison that comes without its source.
+ * Triages a failed, crashed or flaky result, whose message and detail may be NULL. A skipped result
+ * gets the kind TRIAGE_NO_DEVICE_SKIP or TRIAGE_OTHER. The test's name never affects the kind. It
+ * is part of the signature only for a bare comparison without a source line.
  */
 void triage_result(const struct test_result *result, struct triage *triage);
 
-/* Whether a skip's reason is that there is no device at all, rather than none good enough. */
+/* Returns whether a skip's reason is that there is no device at all, not merely no suitable one. */
 bool triage_skip_lacks_device(const char *reason);
 
-/* cause is the earlier failure whose sticky error this one is collateral of, or NULL. */
+/* `cause` is the earlier failure whose sticky error made this test fail too, or NULL. */
 typedef void triage_visit(const struct test_result *result, const struct triage *triage,
                           const struct test_result *cause, void *context);
 
-/*
- * Visits an attempt's failed, crashed and flaky results, and its skips for lack of a device, in
- * order. process_per_test says that each test ran in a process of its own, as under CTest.
- */
+/* Calls `visit`, in order, for an attempt's failed, crashed and flaky results and its skips for
+ * lack of a device. process_per_test means that each test had its own process, as under CTest. */
 void triage_results(const struct results *results, bool process_per_test, triage_visit *visit,
                     void *context);
 
 typedef void triage_found(const struct triage *triage, void *context);
 
-/*
- * For text that no test owns, and which may be prose or hold no failure at all. Calls found for
- * each cause that it shows.
- */
+/* Calls `found` for each cause in text that belongs to no test. The text may be prose, or may
+ * contain no failure. */
 void triage_log_text(const char *text, triage_found *found, void *context);

@@ -1,7 +1,7 @@
 /* The categories into which triage sorts failures. */
 #pragma once
 
-/* The numbers are stored in the database: add to them, never change them. */
+/* The numbers are stored in the database. Add new ones, but never change existing ones. */
 enum triage_kind {
     TRIAGE_OTHER = 0,
     TRIAGE_BYTE_ORDER = 1,
@@ -14,7 +14,7 @@ enum triage_kind {
     TRIAGE_MISSING_MODULE = 8,
     TRIAGE_CRASH = 9,
     TRIAGE_NO_DEVICE_SKIP = 10,
-    /* These two come of a job's verdict, not of any text. */
+    /* These two come from a job's verdict, not from any text. */
     TRIAGE_TIMEOUT = 11,
     TRIAGE_EMPTY = 12,
 };

@@ -1,8 +1,9 @@
 /*
- * A printed number stands for a range of bit patterns. A pair fits if some pattern in the one
- * range, reversed, lies in the other. Each fit is weighed in bits, by how seldom unrelated numbers
- * that were printed as precisely would fit, and a verdict needs enough bits. Patterns are computed,
- * never read from memory, so the host's own byte order plays no part.
+ * A printed number is rounded, so it represents a range of bit patterns. A pair of numbers fits if
+ * some pattern in one range, with its bytes reversed, lies in the other range. Each fit is scored
+ * in bits of evidence, by how rarely unrelated numbers of the same precision would fit. A swap is
+ * reported only if the total is high enough. Patterns are computed and never read from memory, so
+ * the host's own byte order does not matter.
  */
 #include "common/triage/numeric/byte_swap.h"
 
@@ -12,7 +13,7 @@
 #include "common/util/mem.h"
 
 #define BITS_NEEDED 15.0
-/* Where one side is garbage already, the only rival is other garbage. */
+/* If one side is clearly garbage, the only alternative explanation is other garbage. */
 #define BITS_NEEDED_FOR_GARBAGE 10.0
 #define MISFIT_COST 10.0
 #define NO_FIT (-1.0)
@@ -76,10 +77,14 @@ static unsigned byte_of(uint64_t pattern, int index)
     return (unsigned)(pattern >> (8 * index)) & 0xff;
 }
 
-/* How far a choice of bytes has got: from the top of a's pattern, and so from the bottom of b's. */
+/*
+ * The state of a search that chooses one byte at a time, from the top of a's pattern and therefore
+ * from the bottom of b's. AT_LOW and AT_HIGH mean that the bytes so far equal that bound of a. The
+ * other two flags mean that they satisfy that bound of b.
+ */
 enum search_state { AT_LOW = 1, AT_HIGH = 2, REACHES_LOW = 4, WITHIN_HIGH = 8, STATE_COUNT = 16 };
 
-/* The progress after one more byte, as a set of one, or the empty set if it leaves a's range. */
+/* Returns the state after one more byte as a one-bit set, or 0 if the byte leaves a's range. */
 static unsigned advance(unsigned state, unsigned byte, const unsigned bounds[4])
 {
     if (byte > 0xff || ((state & AT_LOW) && byte < bounds[0]) ||
@@ -92,7 +97,8 @@ static unsigned advance(unsigned state, unsigned byte, const unsigned bounds[4])
     return 1U << next;
 }
 
-/* Only how a byte compares with the four bounds matters, so a few values stand for all 256. */
+/* Returns whether some pattern in a, reversed, lies in b. Only a byte's order relative to the four
+ * bounds matters, so a few values represent all 256. */
 static bool ranges_overlap_reversed(struct range a, struct range b, int bytes)
 {
     unsigned reached = 1U << (STATE_COUNT - 1);
@@ -110,7 +116,7 @@ static bool ranges_overlap_reversed(struct range a, struct range b, int bytes)
     return reached >> (REACHES_LOW | WITHIN_HIGH) != 0;
 }
 
-/* How many values the byte takes over the range. */
+/* Returns how many values the byte at this index takes over the range. */
 static double byte_value_count(struct range range, int index)
 {
     return fmin(256, 1 + ldexp((double)(range.high - range.low), -8 * index));
@@ -127,8 +133,9 @@ static double score_ranges(struct range a, struct range b, int bytes)
 }
 
 /*
- * Two readings of a number. For most they are the nearest pattern, since "1." is as a rule exactly
- * 1, and all that print alike. NaN and zero may have either sign.
+ * Computes two interpretations of a number. Usually the first is the nearest bit pattern, since
+ * "1." normally means exactly 1, and the second is every pattern that would print the same. For NaN
+ * and zero they are the two signs. Returns false if the format cannot hold the number.
  */
 static bool read_float(const struct format *format, const struct printed_number *number,
                        struct range readings[2])
@@ -159,7 +166,8 @@ static double score_floats(const struct format *format, const struct printed_pai
     struct range a[2], b[2];
     if (!read_float(format, &pair->a, a) || !read_float(format, &pair->b, b))
         return NO_FIT;
-    /* A kernel that wrote nothing, or NaN, fits every round number. */
+    /* Zero (from a kernel that wrote nothing) and NaN fit every round number, so they score
+     * nothing. */
     bool has_uninformative = is_uninformative(pair->a.value) || is_uninformative(pair->b.value);
     if (!has_uninformative && !ranges_overlap_reversed(a[1], b[1], format->width / 8))
         return NO_FIT;
@@ -168,11 +176,11 @@ static double score_floats(const struct format *format, const struct printed_pai
         double bits = score_ranges(a[i / 2], b[i % 2], format->width / 8);
         if (bits >= 0 && has_uninformative)
             return 0;
-        /* Each guess at an exact value is one more try for chance. */
+        /* Assuming an exact value gives chance another try, so it costs two bits. */
         if (bits >= 0)
             best = fmax(best, fmax(0, bits - (i == 3 ? 0 : 2)));
     }
-    /* A round number, swapped, has no exponent left. */
+    /* Swapping a round number leaves a zero exponent, so one denormal is extra evidence. */
     uint64_t one = (uint64_t)1 << format->fraction_bits, rest = sign_of(format) - 1;
     bool one_is_denormal = ((a[0].low & rest) < one) != ((b[0].low & rest) < one);
     return best >= 8 && one_is_denormal ? best + 4 : best;
@@ -202,18 +210,23 @@ static double score_integers(const struct format *format, const struct printed_p
         if (byte_of(a, i) != byte_of(b, bytes - 1 - i))
             return NO_FIT;
     }
-    /* Programs are full of small numbers and their multiples of 256. */
+    /* Small numbers and their multiples of 256 are common, so they are weak evidence. */
     if (bytes == 2 && (byte_of(a, 0) == 0 || byte_of(a, 1) == 0))
         return pair->a.is_integer || pair->b.is_integer ? 6 : 0;
     bool is_small = fabs(pair->a.value) < 0x1p20 && fabs(pair->b.value) < 0x1p20;
     if (bytes > 2 && is_small)
         return 6;
-    /* A shift or a product turns one power of two into another just as well. But 1 is the
-     * commonest number of all, and little but a swap makes it the lowest bit of the top byte. */
+    /*
+     * A shift or a product also turns one power of two into another, so that is weak evidence. The
+     * exception is 1, which is very common and rarely becomes the low bit of the top byte except by
+     * a swap.
+     */
     return (a & (a - 1)) == 0 && a != 1 && b != 1 ? 8 : format->width;
 }
 
-/* Numbers that are nearly equal share their top bytes, so a fit would say little. */
+/*
+ * Excludes repeated pairs and nearly equal numbers, which share their top bytes and prove little.
+ */
 static bool is_informative_pair(const struct printed_pair *pairs, size_t index)
 {
     double a = pairs[index].a.value, b = pairs[index].b.value;

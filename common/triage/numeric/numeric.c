@@ -6,19 +6,19 @@
 #include "common/triage/match.h"
 #include "common/triage/phrase.h"
 
-/* Up to this share of a value, an error is drift rather than a wrong answer. */
+/* An error up to this fraction of the value counts as drift, not as a wrong answer. */
 #define DRIFT_LIMIT 0.05
 #define LARGEST_TOLERANCE 0.1
-/* A bound above this may as well be a time or a rate, unless the words say otherwise. */
+/* A larger bound could be a time or a rate, so it is a tolerance only if the text says so. */
 #define OBVIOUS_TOLERANCE 1e-3
 #define PATTERN_LENGTH 3
 #define HUGE_VALUE 1e30
 #define LABEL_DISTANCE 400
-/* A text may hold any number of comparisons, and the first few tell its cause. */
+/* A text may contain any number of comparisons, but the first few show its cause. */
 #define COMPARISON_LIMIT 12
 #define CONTEXT_CHECK_LIMIT ((size_t)16)
 
-/* What the words before a number make of it. */
+/* The meaning that the preceding label gives to a number. */
 enum role { ROLE_NONE, ROLE_ACTUAL, ROLE_EXPECTED, ROLE_EITHER, ROLE_ABSOLUTE, ROLE_RELATIVE };
 
 static const struct {
@@ -58,12 +58,12 @@ struct analyser {
     bool strict;
     struct numeric_analysis *numeric;
     size_t comparisons;
-    size_t context_checks; /* of the line around a number, which are the costly part */
+    size_t context_checks; /* searches of the line around a number, which are expensive */
     struct drift stated, seen;
     struct printed_number stated_absolute;
     const char *drift_at;
     double scale;      /* the largest of the values that were compared */
-    bool has_fraction; /* they are not all integers */
+    bool has_fraction; /* some of those values are not integers */
 };
 
 static void record_symptom(struct analyser *analyser, enum numeric_symptom symptom,
@@ -84,7 +84,7 @@ static enum role role_of(const char *text, const struct printed_value *printed)
     bool has_colon = memchr(end, ':', (size_t)(printed->start - end)) != NULL;
     for (size_t i = 0; end > text && is_letter(end[-1]) && i < ARRAY_SIZE(LABELS); i++) {
         const char *label = phrases_before(text, end, LABELS[i].labels);
-        /* Without their colon, x and y are coordinates or sizes. */
+        /* Without a colon, x and y are coordinates or sizes, not NumPy's labels. */
         if (label && (end - label > 1 || has_colon))
             return LABELS[i].role;
     }
@@ -94,7 +94,7 @@ static enum role role_of(const char *text, const struct printed_value *printed)
     return is_alone ? ROLE_EITHER : ROLE_NONE;
 }
 
-/* The largest difference is printed with more digits than the value that it comes from. */
+/* Improves a value's precision from the reported largest difference, which has more digits. */
 static void refine_precision(const struct analyser *analyser, struct printed_number *number,
                              double other)
 {
@@ -187,7 +187,7 @@ static bool is_tolerance(const char *text, const struct printed_value *bound)
            (value <= OBVIOUS_TOLERANCE && !phrases_find(start, end, times));
 }
 
-/* "error < tolerance" or "value < 1", which did not hold. */
+/* Analyses a failed "error < tolerance" or "value < 1". */
 static void compare_inequality(struct analyser *analyser, const struct printed_value *left,
                                const struct printed_value *right)
 {
@@ -205,7 +205,7 @@ static void compare_inequality(struct analyser *analyser, const struct printed_v
     }
 }
 
-/* Whether the text between two numbers is one of the operators. */
+/* Returns whether the text between two numbers is one of the operators. */
 static bool joined_by(const struct printed_value *left, const struct printed_value *right,
                       const char *const *operators)
 {
@@ -220,7 +220,9 @@ static bool is_opposite(enum role a, enum role b)
            (a == ROLE_EITHER && b == ROLE_EITHER);
 }
 
-/* Relates a number to the one just before it, if an operator stands between them. */
+/*
+ * Compares a number with the previous one if an operator is between them. Returns whether it did.
+ */
 static bool read_infix(struct analyser *analyser, const struct printed_value *left,
                        struct printed_value *right)
 {
@@ -238,7 +240,7 @@ static bool read_infix(struct analyser *analyser, const struct printed_value *le
          right->end[2] == ' ' && is_digit(right->end[3])))
         return false;
     bool is_equality = joined_by(left, right, EQUALITIES);
-    /* GoogleTest's "Expected: (a) < (b), actual: 2 vs 1". */
+    /* GoogleTest prints an inequality as "Expected: (a) < (b), actual: 2 vs 1". */
     const char *line = is_equality ? phrase_line_start(analyser->text, left->start) : left->start;
     bool is_inequality = phrases_find(line, left->start, PHRASES(") <", ") >")) ||
                          joined_by(left, right, INEQUALITIES);
@@ -255,7 +257,8 @@ static void read_stated(struct analyser *analyser, enum role role,
 {
     double value = printed->numbers[0].value;
     double *slot = role == ROLE_ABSOLUTE ? &analyser->stated.absolute : &analyser->stated.relative;
-    /* A relative difference is also NaN or infinite where zero was expected. */
+    /* A relative difference is NaN or infinite whenever zero was expected, so that is not a
+     * symptom. */
     if (isfinite(value))
         *slot = fmax(*slot, value);
     if (role == ROLE_ABSOLUTE && !isfinite(value))
@@ -277,7 +280,7 @@ static bool holds_nan(const struct printed_value *printed)
     return false;
 }
 
-/* NaN, or a value said to be out of range, that is compared with nothing. */
+/* Looks for NaN, or a value described as out of range, outside any comparison. */
 static void read_uncompared(struct analyser *analyser, const struct printed_value *printed,
                             enum role role)
 {
@@ -292,7 +295,7 @@ static void read_uncompared(struct analyser *analyser, const struct printed_valu
         phrases_find(phrase_line_start(text, start), phrase_line_end(end),
                      PHRASES("out of range", "outside", "not in [", "not in range")))
         record_symptom(analyser, NUMERIC_OUT_OF_RANGE, start);
-    /* NumPy takes NaN as equal to NaN, so in its arrays only compare_pair() can tell. */
+    /* NumPy treats NaN as equal to NaN, so for its arrays only compare_pair() can decide. */
     if (!has_nan || (printed->is_array && role != ROLE_NONE) || role == ROLE_RELATIVE)
         return;
     bool is_quoted = start > text && strchr("'\"", start[-1]) && *end == start[-1];
@@ -337,7 +340,7 @@ static void read_numbers(struct analyser *analyser)
         record_symptom(analyser, NUMERIC_NAN, labelled.start);
 }
 
-/* Checks for NaN that print no value. */
+/* Finds a failed check for NaN that prints no value. Returns NULL if there is none. */
 static const char *find_nan_check(const char *text, const char *end)
 {
     static const char *const checks[] = {
@@ -356,7 +359,9 @@ static bool is_small(const struct analyser *analyser, struct drift drift, const 
         return false;
     if (drift.relative >= 0 && drift.relative <= DRIFT_LIMIT)
         return true;
-    /* Near zero the relative error of any drift is large, so measure against the other values. */
+    /*
+     * Near zero, any drift has a large relative error, so compare it with the other values instead.
+     */
     if (analyser->scale > 0)
         return drift.absolute >= 0 && drift.absolute <= analyser->scale * DRIFT_LIMIT / 5;
     bool all_differ =

@@ -1,11 +1,12 @@
-/* What the numbers in a failed comparison say: swapped bytes, NaN, drift, or values out of range.
+/*
+ * Analyses the numbers in a failed comparison for swapped bytes, NaN, drift or out-of-range values.
  */
 #pragma once
 
 #include "common/triage/numeric/byte_swap.h"
 #include "common/triage/triage.h"
 
-/* The later says more. */
+/* In order of increasing priority. */
 enum numeric_symptom {
     NUMERIC_NOTHING,
     NUMERIC_DRIFT,
@@ -14,17 +15,19 @@ enum numeric_symptom {
     NUMERIC_SWAPPED,
 };
 
-/* What tells one wrong array from another, where there is no verdict. */
+/* Distinguishes wrong arrays that have no known symptom. */
 enum numeric_pattern { PATTERN_NONE, PATTERN_ZEROS, PATTERN_REORDERED };
 
 struct numeric_analysis {
     enum numeric_symptom symptom;
-    const char *where; /* in the text, unless the verdict is NUMERIC_NOTHING */
+    const char *where; /* points into the text, unless the symptom is NUMERIC_NOTHING */
     struct drift drift;
     struct byte_swap swap;
     enum numeric_pattern pattern;
-    bool has_labels; /* values were named as the actual and the expected one */
+    bool has_labels; /* the values were labelled as actual and expected */
 };
 
-/* With wary set, the text is any output, in which numbers count only beside signs of a failure. */
+/*
+ * Pass `strict` for arbitrary output. Numbers then count only if the text also reports a failure.
+ */
 void numeric_analyse(const char *text, bool strict, struct numeric_analysis *numeric);

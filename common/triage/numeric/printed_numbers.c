@@ -22,10 +22,8 @@ static size_t digits_at(const char *at)
     return count;
 }
 
-/*
- * Whether the line that starts at at holds the rest of a number. Nothing else starts in the first
- * column inside an array; outside one, "12 tests failed" may.
- */
+/* Returns whether the line at `at` continues a wrapped number. Inside an array, nothing else starts
+ * in the first column. Outside one, a line such as "12 tests failed" may. */
 static bool continues_number(const char *so_far, const char *at, bool in_array)
 {
     char last = so_far[strlen(so_far) - 1];
@@ -47,7 +45,7 @@ static void set_value(const char *literal, struct printed_number *number)
     double decimals = point ? (double)digits_at(point + 1) : 0;
     number->value = strtod(literal, NULL);
     number->rounding_error = 0.5 * pow(10, (exponent ? strtod(exponent + 1, NULL) : 0) - decimals);
-    if (isinf(number->rounding_error)) /* 1e999 is no less exact than inf */
+    if (isinf(number->rounding_error)) /* 1e999 is treated as exactly infinite */
         number->rounding_error = 0;
     number->is_integer = !point && !exponent;
     number->bits = number->is_integer ? strtoull(literal, NULL, 10) : 0;
@@ -74,7 +72,7 @@ static const char *read_hex(const char *at, struct printed_number *number)
     return end;
 }
 
-/* Past the number that starts exactly at at, or NULL. */
+/* Parses the number that starts exactly at `at`. Returns its end, or NULL. */
 static const char *read_number(const char *at, bool in_array, struct printed_number *number)
 {
     *number = (struct printed_number){0};
@@ -104,7 +102,7 @@ static const char *read_number(const char *at, bool in_array, struct printed_num
     }
     if (!has_digit)
         return NULL;
-    /* Outside an array, a bare point ends a sentence. */
+    /* Outside an array, a trailing point is the end of a sentence. */
     if (!in_array && literal[length - 1] == '.') {
         literal[length - 1] = '\0';
         at--;
@@ -113,7 +111,7 @@ static const char *read_number(const char *at, bool in_array, struct printed_num
     return at + (*at && strchr("fjLU", *at) && !is_letter(at[1]));
 }
 
-/* "...", or unittest's "[35 chars]". */
+/* Skips "..." or unittest's "[35 chars]". Returns NULL for anything else. */
 static const char *after_ellipsis(const char *at)
 {
     if (text_starts_with(at, "..."))
@@ -132,7 +130,7 @@ static const char *read_array(const char *at, struct printed_value *printed)
         struct printed_number number;
         const char *end;
         if ((end = after_ellipsis(at))) {
-            /* A number that touches the ellipsis may have lost digits to it. */
+            /* A number that touches the ellipsis may be truncated, so drop it. */
             printed->count -= at == number_end;
             ignore_next = is_digit(*end) || *end == 'e' || *end == '-' || *end == '+';
             part += part < 255;
@@ -167,7 +165,7 @@ static const char *read_array(const char *at, struct printed_value *printed)
     return at;
 }
 
-/* The bracket that ends any keyword arguments, if it is near; else NULL. */
+/* Returns the parenthesis after any keyword arguments, or NULL if it is not nearby. */
 static const char *wrapper_close(const char *start)
 {
     for (const char *at = start; *at && at - start < 80; at++) {
@@ -178,7 +176,7 @@ static const char *wrapper_close(const char *start)
     return NULL;
 }
 
-/* Takes in "array(" before and ", dtype=float32)" after. */
+/* Extends the value to include a preceding "array(" and a following ", dtype=float32)". */
 static void add_wrapper(const char *text, struct printed_value *printed)
 {
     const char *start = phrases_before(text, printed->start, WRAPPERS);
@@ -244,7 +242,7 @@ static size_t part_length(const struct printed_value *printed, size_t from)
 size_t printed_numbers_align(const struct printed_value *a, const struct printed_value *b,
                              struct printed_pair pairs[PRINTED_LIMIT])
 {
-    /* From the front, for as long as the ellipses fall in the same places. */
+    /* Pair from the front, for as long as the ellipses are in the same places. */
     size_t count = 0;
     while (count < a->count && count < b->count &&
            a->numbers[count].part == b->numbers[count].part) {
@@ -254,7 +252,7 @@ size_t printed_numbers_align(const struct printed_value *a, const struct printed
         if (in_a != in_b)
             break;
     }
-    /* Then from the back, up to the last ellipsis. */
+    /* Then pair from the back, as far as the last ellipsis. */
     unsigned char last_a = a->numbers[a->count - 1].part, last_b = b->numbers[b->count - 1].part;
     if (!a->is_complete || !b->is_complete || (!last_a && !last_b))
         return count;

@@ -1,4 +1,4 @@
-/* Numbers and arrays as test frameworks print them, read back with the precision that they show. */
+/* Parses numbers and arrays as test frameworks print them, and records their printed precision. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,27 +11,27 @@ struct printed_number {
     double rounding_error;   /* half a unit of its last digit */
     unsigned long long bits; /* in two's complement, if it is an integer */
     bool is_integer;         /* it has no point and no exponent */
-    unsigned char part;      /* how many ellipses come before it in its array */
+    unsigned char part;      /* the number of ellipses before it in its array */
 };
 
-/* One number, or the first numbers of an array in the order of print. */
+/* A single number, or the first numbers of an array in the order printed. */
 struct printed_value {
     struct printed_number numbers[PRINTED_LIMIT];
     size_t count;
     bool is_array;
-    bool is_complete;  /* its last number is the array's last */
-    int width;         /* in bits, if a dtype gives it; else 0 */
-    const char *start; /* with any wrapper, such as "array(" */
+    bool is_complete;  /* the last number here is the array's last */
+    int width;         /* in bits, if a dtype gives it; otherwise 0 */
+    const char *start; /* including any wrapper, such as "array(" */
     const char *end;
 };
 
-/* Reads the first number or array that starts at or after at. False if there is none. */
+/* Parses the first number or array at or after `at`. Returns false if there is none. */
 bool printed_numbers_next(const char *text, const char *at, struct printed_value *printed);
 
 struct printed_pair {
     struct printed_number a, b;
 };
 
-/* Fills pairs with the numbers that stand at the same place in both. Returns how many. */
+/* Fills `pairs` with the numbers at the same positions in both values. Returns their count. */
 size_t printed_numbers_align(const struct printed_value *a, const struct printed_value *b,
                              struct printed_pair pairs[PRINTED_LIMIT]);

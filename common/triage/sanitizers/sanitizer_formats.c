@@ -6,16 +6,16 @@
 #include "common/triage/phrase.h"
 #include "common/util/text.h"
 
-/* An asterisk stands for digits that were masked because they equal a secret. */
+/* An asterisk replaces digits that were masked because they equal a secret. */
 #define DIGITS "0123456789*"
 #define COMPUTE_SANITIZER_PREFIX "========="
 #define CTEST_HEADING "Memory checking results:"
 #define CTEST_LABEL "CTest MemCheck found defects: "
 #define VALGRIND_XML_LABEL "Valgrind XML error: "
-/* How far from a marker its location, process id or opening quote may be. */
+/* The greatest distance from a marker to its location, process id or opening quote. */
 #define MARKER_DISTANCE 400
 
-/* marker points at the format's marker within line. */
+/* Parses one tool's line. `marker` points at the format's marker within `line`. */
 typedef bool format_reader(struct sanitizer_context *context, const char *line, const char *marker,
                            struct sanitizer_line *match);
 
@@ -26,7 +26,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return *prefixes != NULL;
 }
 
-/* The start of the run of these characters that ends at end. */
+/* Returns the start of the sequence of these characters that ends at `end`. */
 static const char *skip_back(const char *line, const char *end, const char *characters)
 {
     const char *at = end;
@@ -35,7 +35,7 @@ static const char *skip_back(const char *line, const char *end, const char *char
     return at;
 }
 
-/* The start of suffix if the text before end ends with it, or NULL. */
+/* Returns the start of `suffix` if the text before `end` ends with it, or NULL. */
 static const char *suffix_before(const char *line, const char *end, const char *suffix)
 {
     size_t length = strlen(suffix);
@@ -52,7 +52,7 @@ static bool report_error(struct sanitizer_line *match, const char *start, const 
     return *message != '\0';
 }
 
-/* count points at the number of errors. */
+/* `count` points at the number of errors. */
 static bool report_summary(struct sanitizer_line *match, const char *start, const char *message,
                            const char *count)
 {
@@ -240,8 +240,7 @@ static bool read_ubsan(struct sanitizer_context *context, const char *line, cons
            report_error(match, start, text);
 }
 
-/* ---- Oclgrind: "Invalid write of size 4 at global memory address 0x10", then "Kernel: sum" ----
- */
+/* ---- Oclgrind: "Invalid write of size 4 at global memory address 0x10", "Kernel: sum" ---- */
 
 /* Its lines have no fixed prefix, so the report starts with the first of these words. */
 static const char *find_oclgrind_error(const char *line)
@@ -286,7 +285,7 @@ static bool read_oclgrind_kernel(struct sanitizer_context *context, const char *
     return start && report_error(match, start, start);
 }
 
-/* For a marker that is the start of the message. */
+/* Reads a format whose marker is the start of the message. */
 static bool read_at_marker(struct sanitizer_context *context, const char *line, const char *marker,
                            struct sanitizer_line *match)
 {
@@ -324,7 +323,7 @@ static bool read_vulkan_rule(struct sanitizer_context *context, const char *line
         context->in_vulkan_warning || phrases_find(line, marker, PHRASES("warning", "warn"));
     context->in_vulkan_warning = false;
     report_error(match, marker, marker);
-    /* Like a summary, it adds nothing to a heading that was recognised. */
+    /* Treat it as a summary, so that it is not listed again after a recognised heading. */
     match->signal = SANITIZER_FAILED_SUMMARY;
     return !is_warning;
 }
@@ -354,8 +353,9 @@ static const struct format {
 };
 
 /*
- * Whether the text at start is an argument of an echoed command or a parameter in a test's name.
- * The value of a JSON field does not count as quoted, because loggers wrap real reports so.
+ * Returns whether the text at `start` is an argument of an echoed command or a parameter in a
+ * test's name. A JSON field's value does not count as quoted, because loggers wrap real reports in
+ * JSON.
  */
 static bool is_quoted(const char *line, const char *start)
 {
@@ -392,7 +392,7 @@ bool sanitizer_format_match(struct sanitizer_context *context, const char *line,
 
 bool sanitizer_format_may_match(const char *bytes, size_t length)
 {
-    /* One of these is in each marker, and no tool changes colour within one. */
+    /* Each marker contains one of these, and no tool puts a colour code inside them. */
     static const char *const parts[] = {
         "== ",    "Sanitizer:",          "runtime error",  " memory address 0x", "Kernel: ",
         ": [ ",   "divergence detected", "OCLGRIND FATAL", "Vulkan spec states", "<what>",

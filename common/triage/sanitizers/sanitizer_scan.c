@@ -46,7 +46,8 @@ static bool differ_only_in_numbers(const char *a, const char *b)
     }
 }
 
-/* A summary repeats any error of its tool, and ASan prints the summary for LSan. */
+/* Returns whether the match repeats this error. A summary repeats any error of its tool, and ASan
+ * prints the summary for LSan. */
 static bool is_repeat(const struct sanitizer_error *error, const struct sanitizer_line *match,
                       const char *message)
 {
@@ -164,7 +165,8 @@ static size_t scan_lines(struct sanitizer_scan *scan, const char *bytes, size_t 
     bool may_match = sanitizer_format_may_match(bytes, length);
     size_t done = 0;
     while (scan->collecting || wants_errors(scan)) {
-        /* Most output has no marker. Only its last line matters, as the one before the next. */
+        /* Most output has no marker, so skip to its last line, which the next line may need as
+         * context. */
         if (!may_match && !scan->collecting && !scan->context.in_ctest_defects) {
             const char *end = text_find_last(bytes + done, '\n', length - done);
             const char *before =

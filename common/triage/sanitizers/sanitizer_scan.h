@@ -14,27 +14,27 @@ struct sanitizer_error {
     char *line;           /* the first line of the report, without any prefix */
     char *message;        /* the part of that line that says what went wrong */
     struct buffer report; /* that line, and up to 2 KB of the lines after it */
-    bool starts_stream;   /* no text came before it */
-    bool is_unconfirmed;  /* a leak that a clean summary of the same process withdraws */
+    bool starts_stream;   /* no text preceded it */
+    bool is_unconfirmed;  /* a leak that is dropped if its process prints a clean summary */
     long process;
 };
 
 /* Start with a zeroed struct. */
 struct sanitizer_scan {
-    /* Of struct sanitizer_error, in order. A repeated error is listed once. */
+    /* The struct sanitizer_error of each distinct error, in order. */
     struct vec errors;
-    /* How many errors to find after the first. Input past the last one's report is ignored. */
+    /* How many errors to find after the first. Input after the last one's report is ignored. */
     size_t further_errors;
 
     struct buffer pending; /* the start of a line that has not ended */
     struct buffer line, previous;
-    struct sanitizer_error *collecting; /* whose report takes the next line */
+    struct sanitizer_error *collecting; /* the error whose report receives the next line */
     size_t confirmed;
     bool has_text;
     struct sanitizer_context context;
 };
 
 void sanitizer_scan_write(struct sanitizer_scan *scan, const char *bytes, size_t length);
-/* Ends the stream; the next write starts another. Returns the first error so far, or NULL. */
+/* Ends the stream; the next write starts a new one. Returns the first error so far, or NULL. */
 const struct sanitizer_error *sanitizer_scan_finish(struct sanitizer_scan *scan);
 void sanitizer_scan_free(struct sanitizer_scan *scan);

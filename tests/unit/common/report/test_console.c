@@ -1,4 +1,4 @@
-/* The readers of TAP and of consoles: names, messages, order, deaths and mixed logs. */
+/* Tests the console and TAP readers: names, messages, order, crashes and mixed logs. */
 #include "tests/unit/report_helpers.h"
 
 #define PYTEST "=== test session starts ===\n"

@@ -1,4 +1,4 @@
-/* What a runner's counts hide: that no test ran, that it stopped early, or that a test crashed. */
+/* Tests what a runner's counts can hide: no test ran, the run stopped early, or a test crashed. */
 #include "common/os/path.h"
 #include "common/report/console/invocations.h"
 #include "common/report/reconcile.h"
@@ -139,7 +139,7 @@ TEST(a_skip_in_the_global_environment_skips_every_test_with_its_reason)
     report_free(&xml);
     report_free(&log);
 
-    /* A report whose times were all set to 0 says nothing by them. */
+    /* If all of a report's timestamps are 0, they do not show that a test never started. */
     check_read("<testsuites timestamp='1970-01-01T00:00:00'><testcase name='a' status='run' "
                "result='completed' timestamp='1970-01-01T00:00:00'/></testsuites>",
                "a=passed");

@@ -1,4 +1,4 @@
-/* The JUnit reader, on awkward input. */
+/* Tests the JUnit reader with unusual and damaged input. */
 #include "common/report/formats/junit.h"
 #include "common/report/text/text_source.h"
 #include "tests/unit/report_helpers.h"

@@ -1,10 +1,10 @@
-/* The cleaner of log lines. */
+/* Tests the removal of prefixes, colour codes and encodings from log lines. */
 #include <unistd.h>
 
 #include "common/report/text/log_lines.h"
 #include "tests/unit/check.h"
 
-/* Its lines but the overwritten ones, joined by line feeds. */
+/* Returns the lines that were not overwritten, joined by line feeds. */
 static char *lines_cleaned(const char *text)
 {
     struct text_source source = {.fd = -1, .started = true, .ended = true};

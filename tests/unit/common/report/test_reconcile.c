@@ -1,4 +1,4 @@
-/* An attempt's console, set against its reports. */
+/* Tests how an attempt's console output is combined with its reports. */
 #include "common/report/reconcile.h"
 #include "tests/unit/report_helpers.h"
 

@@ -1,4 +1,6 @@
-/* Every sample of tests/fixtures/reports: as it is, as services store it, and cut short. */
+/*
+ * Reads every sample in tests/fixtures/reports: unchanged, as CI services store it, and truncated.
+ */
 #include <inttypes.h>
 
 #include "common/os/file.h"
@@ -91,7 +93,8 @@ TEST(prefixes_damaged_colours_and_line_ends_change_nothing)
     for_each_sample(check_stored);
 }
 
-/* Up to its middle, no sample has reached its summary. cmocka's two hold two whole runs each. */
+/* No sample reaches its summary in its first half, except those skipped here. For example, the
+ * cmocka samples each contain two complete runs. */
 static void check_cut(const struct sample *sample)
 {
     if (strstr(sample->name, "cmocka") || strstr(sample->name, "quiet.log") ||

@@ -1,4 +1,4 @@
-/* Sanitizers' reports in a stream, behind any prefix and wherever it is cut. */
+/* Tests that sanitizer reports are found after any prefix, however the stream is split. */
 #include <unistd.h>
 
 #include "common/report/text/report_text.h"
@@ -134,26 +134,26 @@ TEST(the_report_alone_gives_the_kind_of_finding)
 TEST(a_summary_counts_only_if_no_error_of_its_tool_was_found)
 {
     check_and_free(errors_in("========= Unused memory\n========= ERROR SUMMARY: 20 errors"),
-                "compute-sanitizer: ERROR SUMMARY: 20 errors");
+                   "compute-sanitizer: ERROR SUMMARY: 20 errors");
     check_and_free(errors_in("==7== ERROR SUMMARY: 1 errors from 1 contexts\n"
-                          "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
-                "Valgrind: ERROR SUMMARY: 1 errors from 1 contexts");
+                             "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
+                   "Valgrind: ERROR SUMMARY: 1 errors from 1 contexts");
     check_and_free(errors_in("==7==ERROR: LeakSanitizer: detected memory leaks\n"
-                          "SUMMARY: AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).\n"),
-                "LSan: detected memory leaks");
+                             "SUMMARY: AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).\n"),
+                   "LSan: detected memory leaks");
 }
 
 TEST(only_its_own_process_withdraws_a_leak)
 {
     check_and_free(errors_in("==7== 8 bytes in 1 blocks are definitely lost in loss record 1 of 1\n"
-                          "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
-                "Valgrind: 8 bytes in 1 blocks are definitely lost in loss record 1 of 1");
+                             "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
+                   "Valgrind: 8 bytes in 1 blocks are definitely lost in loss record 1 of 1");
 }
 
 TEST(errors_that_differ_only_in_numbers_are_listed_once)
 {
     check_and_free(errors_in("==7== Invalid read of size 4\n==9== Invalid read of size 16\n" UBSAN),
-                "Valgrind: Invalid read of size 4\nUBSan: division by zero");
+                   "Valgrind: Invalid read of size 4\nUBSan: division by zero");
 }
 
 TEST(a_report_is_found_anywhere_in_a_long_line)

@@ -1,4 +1,4 @@
-/* Kinds, signatures, skips and collateral. */
+/* Tests kinds, signatures, skip reasons and collateral failures. */
 #include "common/triage/findings.h"
 #include "common/triage/numeric/printed_numbers.h"
 #include "common/util/digest.h"
@@ -235,10 +235,10 @@ TEST(loose_text_shows_each_cause_and_no_step_that_went_well)
     struct buffer trace = {0};
     triage_log_text("Testing error: out of memory path ... done\n", note_kind, &trace);
     triage_log_text("E    x: array([4.600603e-41, 8.968310e-44], dtype=float32)\n"
-                      "E    y: array([1., 2.], dtype=float32)\n"
-                      "and on the other box\n"
-                      "RuntimeError: CUDA error: no kernel image is available for execution\n",
-                      note_kind, &trace);
+                    "E    y: array([1., 2.], dtype=float32)\n"
+                    "and on the other box\n"
+                    "RuntimeError: CUDA error: no kernel image is available for execution\n",
+                    note_kind, &trace);
     check_and_free(buffer_take(&trace), "driver-mismatch;byte-order;");
 }
 
@@ -321,7 +321,7 @@ TEST(a_skip_lacks_a_device_only_if_any_would_do)
     assert_false(triage_skip_lacks_device(NULL));
 }
 
-/* A test for each letter, named by its place. */
+/* Adds one test for each letter, named by its index. */
 static void fill(struct results *results, const char *letters)
 {
     static const struct test_result kinds[] = {
@@ -385,7 +385,7 @@ TEST(a_failure_with_another_cause_is_not_collateral)
     expect_causes("OOBV", false, "----");
 }
 
-/* As "kind:tests+collateral". */
+/* `expected` lists each finding as "kind:tests+collateral". */
 static void expect_findings(const char *letters, const char *expected)
 {
     struct results results = {0};
