@@ -72,6 +72,7 @@ static bool open_state(struct server *server, const struct server_settings *sett
     service->automation.announce_url = settings->announce_url;
     service->space = (struct space_guard){data->path, settings->min_free};
     service->scheduler = scheduler_open(settings->lease, &secret);
+    service->scheduler->trace = log_debug_enabled() ? log_write_debug : NULL;
 
     service->logs.folder = data_dir_make(data, "logs", error);
     service->blob_dir = data_dir_make(data, "blobs", error);

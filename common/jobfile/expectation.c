@@ -12,8 +12,8 @@
 #define KEY(member) #member, FIELD_TEXT, offsetof(struct expectation, member)
 static const struct field FIELDS[] = {{KEY(test)}, {KEY(where)}, {KEY(result)}, {KEY(why)}, {0}};
 
-static bool read_one(struct expectation *expectation, const struct document *document,
-                     const json_t *value, struct error *error)
+static bool read_expectation(struct expectation *expectation, const struct document *document,
+                             const json_t *value, struct error *error)
 {
     static const char *const results[] = {"fail", "flaky", NULL};
     if (!fields_read(FIELDS, document, value, expectation, error))
@@ -24,7 +24,7 @@ static bool read_one(struct expectation *expectation, const struct document *doc
     if (!expectation->test)
         error_set(error, ERROR_INVALID, "expect: it names no test; add 'test: PATTERN'");
     else if (result < 0 && (key = "result"))
-        error_set(error, ERROR_INVALID, "expect: '%s' is no result; write fail or flaky",
+        error_set(error, ERROR_INVALID, "expect: '%s' is not a result; write fail or flaky",
                   expectation->result);
     else if (!expectation->where ||
              selector_parse(&expectation->selector, expectation->where, error))
@@ -46,8 +46,8 @@ bool expectations_read(struct vec *expectations, const struct document *document
     for (size_t i = 0; i < count; i++) {
         struct expectation *expectation = mem_alloc(sizeof(*expectation));
         vec_push(expectations, expectation);
-        if (!read_one(expectation, document,
-                      json_is_array(value) ? json_array_get(value, i) : value, error))
+        if (!read_expectation(expectation, document,
+                              json_is_array(value) ? json_array_get(value, i) : value, error))
             return false;
     }
     return true;
@@ -63,23 +63,23 @@ void expectations_free(struct vec *expectations)
     vec_free(expectations);
 }
 
-/* Term by term, since the rule that keeps a selector off host devices is about placing jobs. */
-static bool holds_on(const struct selector *selector, const json_t *attrs)
+/* Unlike selector_matches(), this does not exclude host devices. That rule is for placing jobs. */
+static bool all_terms_match(const struct selector *selector, const struct attributes *attrs)
 {
     for (size_t i = 0; i < selector->count; i++) {
-        if (!selector_term_matches_json(&selector->terms[i], attrs))
+        if (!selector_term_matches(&selector->terms[i], attrs))
             return false;
     }
     return true;
 }
 
-void expectations_for_device(const struct vec *expectations, const json_t *attrs,
-                             struct vec *applying)
+void expectations_for_device(const struct vec *expectations, const struct attributes *attrs,
+                             struct vec *applicable)
 {
     for (size_t i = 0; i < expectations->count; i++) {
         struct expectation *expectation = expectations->items[i];
-        if (holds_on(&expectation->selector, attrs))
-            vec_push(applying, expectation);
+        if (all_terms_match(&expectation->selector, attrs))
+            vec_push(applicable, expectation);
     }
 }
 

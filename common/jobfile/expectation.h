@@ -1,4 +1,6 @@
-/* A suite's `expect`: tests that are known to fail, or to be flaky, on some devices. */
+/*
+ * A suite's `expect` list names the tests that are known to fail, or to be flaky, on some devices.
+ */
 #pragma once
 
 #include "common/config/document.h"
@@ -8,19 +10,19 @@
 struct expectation {
     char *test; /* a pattern; see test_name_matches() */
     char *where;
-    struct selector selector; /* where, parsed */
+    struct selector selector; /* parsed from where */
     char *result;
     bool flaky;
     char *why;
 };
 
-/* Reads a list of mappings, or one. Whatever the result, the caller calls expectations_free(). */
+/* Reads one mapping or a list of them. The caller frees the list, whether or not this succeeds. */
 bool expectations_read(struct vec *expectations, const struct document *document,
                        const json_t *value, struct error *error);
 void expectations_free(struct vec *expectations);
 
-/* Adds those that hold on a device to applying. */
-void expectations_for_device(const struct vec *expectations, const json_t *attrs,
-                             struct vec *applying);
-/* The first for that test, or NULL. */
+/* Appends the expectations whose `where` matches the device. applicable borrows them. */
+void expectations_for_device(const struct vec *expectations, const struct attributes *attrs,
+                             struct vec *applicable);
+/* Returns the first expectation whose pattern matches the test's name, or NULL. */
 const struct expectation *expectations_find(const struct vec *expectations, const char *test);

@@ -1,6 +1,6 @@
 /*
- * The two names under which a job file is found when none is named. A directory or commit that has
- * both is refused, since changes to the one that was not read would never be tested.
+ * The two default names of a job file. A directory or commit that contains both is rejected,
+ * because changes to the file that was not read would never be tested.
  */
 #pragma once
 

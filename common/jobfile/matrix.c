@@ -21,7 +21,7 @@ static bool read_values(const char *name, const json_t *given, struct strings *v
         char *value = field_scalar_text(json_is_array(given) ? json_array_get(given, i) : given);
         if (!value)
             return error_set(error, ERROR_INVALID,
-                             "an item of %s is no single value; write it like "
+                             "an item of %s is not a single value; write it like "
                              "'PRECISION: [fp16, fp32]', with \"\" for an empty one",
                              name);
         bool repeated = strings_contain(values, value);
@@ -32,7 +32,7 @@ static bool read_values(const char *name, const json_t *given, struct strings *v
     return true;
 }
 
-/* Replaces each variant with one for each value of a further variable. */
+/* Adds one more variable, by replacing each variant with a copy for each of its values. */
 static bool multiply(json_t **variants, const char *name, const struct strings *values,
                      struct error *error)
 {

@@ -6,57 +6,57 @@
 #include "common/jobfile/matrix.h"
 #include "common/util/buffer.h"
 
-/* The suites that one name in `needs` can mean. */
-struct meaning {
+/* The suites that one name in `needs` can refer to. */
+struct name_entry {
     struct vec suites;
-    const struct suite_spec *last_asker;
+    const struct suite_spec *last_linked; /* so that a repeated name is linked only once */
 };
 
-enum progress { UNSEEN, ON_PATH, PLACED };
+enum progress { UNSEEN, ON_PATH, SORTED };
 
 struct resolver {
     struct run_spec *spec;
     const struct document *document;
-    struct map meanings;
-    struct vec path; /* the suites that lead to the one being placed */
-    /* These two have an item for each suite. */
+    struct map names;
+    struct vec path; /* the stack of the depth-first search */
+    /* These two arrays have one item for each suite. */
     const struct suite_spec **last_dependant;
     enum progress *progress;
     struct error *error;
 };
 
-static void add_meaning(struct map *meanings, const char *name, struct suite_spec *suite)
+static void add_name(struct map *names, const char *name, struct suite_spec *suite)
 {
-    struct meaning *meaning = map_get(meanings, name);
-    if (!meaning) {
-        meaning = mem_alloc(sizeof(*meaning));
-        map_put(meanings, name, meaning);
+    struct name_entry *entry = map_get(names, name);
+    if (!entry) {
+        entry = mem_alloc(sizeof(*entry));
+        map_put(names, name, entry);
     }
-    vec_push(&meaning->suites, suite);
+    vec_push(&entry->suites, suite);
 }
 
-static void free_meaning(void *meaning)
+static void free_name_entry(void *entry)
 {
-    vec_free(&((struct meaning *)meaning)->suites);
-    free(meaning);
+    vec_free(&((struct name_entry *)entry)->suites);
+    free(entry);
 }
 
 static bool link_need(struct resolver *resolver, struct suite_spec *suite, const char *name)
 {
-    struct meaning *meaning = map_get(&resolver->meanings, name);
-    if (!meaning) {
+    struct name_entry *entry = map_get(&resolver->names, name);
+    if (!entry) {
         error_set(resolver->error, ERROR_INVALID, "needs: there is no suite '%.200s'", name);
         return strchr(name, ',') && !strchr(name, '[')
                    ? error_remedy(resolver->error, "write a list as [first, second]")
                    : run_spec_suggest(resolver->spec, name, resolver->error);
     }
-    if (meaning->last_asker == suite)
+    if (entry->last_linked == suite)
         return true;
-    meaning->last_asker = suite;
+    entry->last_linked = suite;
 
     bool found = false;
-    for (size_t i = 0; i < meaning->suites.count; i++) {
-        struct suite_spec *needed = meaning->suites.items[i];
+    for (size_t i = 0; i < entry->suites.count; i++) {
+        struct suite_spec *needed = entry->suites.items[i];
         if (strcmp(needed->name, name) != 0 && !matrix_agree(suite->variant, needed->variant))
             continue;
         found = true;
@@ -99,18 +99,19 @@ static bool report_cycle(const struct resolver *resolver, const struct suite_spe
     return document_locate(resolver->document, start->value, "needs", resolver->error);
 }
 
-static bool place(struct resolver *resolver, struct suite_spec *suite)
+/* One step of a depth-first topological sort. Appends the suite to spec->order after its needs. */
+static bool visit(struct resolver *resolver, struct suite_spec *suite)
 {
     enum progress *progress = &resolver->progress[suite - resolver->spec->suites];
     if (*progress != UNSEEN)
-        return *progress == PLACED || report_cycle(resolver, suite);
+        return *progress == SORTED || report_cycle(resolver, suite);
     *progress = ON_PATH;
     vec_push(&resolver->path, suite);
     for (size_t i = 0; i < suite->needed.count; i++) {
-        if (!place(resolver, suite->needed.items[i]))
+        if (!visit(resolver, suite->needed.items[i]))
             return false;
     }
-    *progress = PLACED;
+    *progress = SORTED;
     vec_push(&resolver->spec->order, vec_pop(&resolver->path));
     return true;
 }
@@ -126,16 +127,16 @@ bool needs_resolve(struct run_spec *spec, const struct document *document, struc
     };
     for (size_t i = 0; i < spec->suite_count; i++) {
         struct suite_spec *suite = &spec->suites[i];
-        add_meaning(&resolver.meanings, suite->name, suite);
+        add_name(&resolver.names, suite->name, suite);
         if (suite->variant)
-            add_meaning(&resolver.meanings, suite->base_name, suite);
+            add_name(&resolver.names, suite->base_name, suite);
     }
     bool ok = true;
     for (size_t i = 0; ok && i < spec->suite_count; i++)
         ok = link_suite(&resolver, &spec->suites[i]);
     for (size_t i = 0; ok && i < spec->suite_count; i++)
-        ok = place(&resolver, &spec->suites[i]);
-    map_free(&resolver.meanings, free_meaning);
+        ok = visit(&resolver, &spec->suites[i]);
+    map_free(&resolver.names, free_name_entry);
     vec_free(&resolver.path);
     free(resolver.last_dependant);
     free(resolver.progress);

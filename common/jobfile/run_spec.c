@@ -7,14 +7,14 @@
 #include "common/jobfile/matrix.h"
 #include "common/jobfile/needs.h"
 #include "common/jobfile/spec_checks.h"
+#include "common/protocol/assignment.h"
 #include "common/util/digest.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 #define SUITE_LIMIT 1000
-/* For the settings of all variants together, each of which has its own copy. */
+/* Limits the total size of the variants' settings, since each variant has its own copy. */
 #define VARIANT_BYTES_LIMIT (2 * MIB)
-#define CHOICES_SHOWN 12
 #define NOTHING_TO_RUN "there is nothing to run; add 'run: COMMAND'"
 
 #define RUN(member) .offset = offsetof(struct run_spec, member)
@@ -23,7 +23,7 @@ static const struct field RUN_FIELDS[] = {
     {"dirty", FIELD_FLAG, RUN(dirty)},
     {"origin", FIELD_TEXT, RUN(origin)},
     {"untrusted", FIELD_FLAG, RUN(untrusted)},
-    /* Those above are for the API alone; see FILE_FIELDS. */
+    /* The fields above can only be set through the API; see FILE_FIELDS. */
     {"project", FIELD_TEXT, RUN(project)},
     {"env", FIELD_PAIRS, RUN(env)},
     {"suites", FIELD_VALUE, RUN(suite_values)},
@@ -108,20 +108,17 @@ static bool check_each(struct suite_spec *suite, struct error *error)
                      "each: '%s' names nothing; use kind, device, one or an attribute", each);
 }
 
-/* Turns each item into a string. Returns NULL if one cannot be. */
-static json_t *argv_from(const json_t *list)
+/* Converts each item to a string. Leaves argv empty if some item is not a scalar. */
+static void read_argv(struct strings *argv, const json_t *list)
 {
-    json_t *argv = json_array();
     for (size_t i = 0; i < json_array_size(list); i++) {
         char *word = field_scalar_text(json_array_get(list, i));
         if (!word) {
-            json_decref(argv);
-            return NULL;
+            strings_free(argv);
+            return;
         }
-        json_array_append_new(argv, json_text(word));
-        free(word);
+        strings_take(argv, word);
     }
-    return argv;
 }
 
 static bool check_run(struct suite_spec *suite, struct error *error)
@@ -135,16 +132,20 @@ static bool check_run(struct suite_spec *suite, struct error *error)
     if (!suite->run)
         return error_set(error, ERROR_INVALID, NOTHING_TO_RUN);
 
-    char *script = field_scalar_text(suite->run);
-    json_t *run = script ? json_text(script) : argv_from(suite->run);
-    const char *first = script ? script : json_string_value(json_array_get(run, 0));
+    suite->script = field_scalar_text(suite->run);
+    read_argv(&suite->argv, suite->run);
+    const char *first = suite->argv.count ? suite->argv.items[0] : suite->script;
     bool ok = first && first[strspn(first, " \t\r\n")];
+
+    /* Normalise the written form too, so that it contains only strings. */
     json_decref(suite->run);
-    suite->run = run;
-    free(script);
-    return ok || error_set(error, ERROR_INVALID,
-                           "run: this is no command; give a script or a list of words, in quotes "
-                           "if it holds ': '");
+    suite->run = suite->script ? json_text(suite->script) : json_array();
+    for (size_t i = 0; i < suite->argv.count; i++)
+        json_array_append_new(suite->run, json_text(suite->argv.items[i]));
+    return ok ||
+           error_set(error, ERROR_INVALID,
+                     "run: this is not a command; give a script or a list of words, in quotes "
+                     "if it holds ': '");
 }
 
 static bool check_workspace(struct suite_spec *suite, struct error *error)
@@ -206,7 +207,7 @@ static bool check_lists(const struct suite_spec *suite, const struct document *d
     return true;
 }
 
-/* owner is the mapping that gave env: the run's, or that of the suite named. */
+/* owner is the mapping that contains env. suite_name is NULL for the run's own env. */
 static bool check_env(json_t *env, const char *suite_name, const struct document *document,
                       const json_t *owner, struct error *error)
 {
@@ -234,6 +235,7 @@ static bool read_settings(struct suite_spec *suite, const struct document *docum
     if (suite->variant && !suite->env)
         suite->env = json_object();
     json_object_update(suite->env, suite->variant);
+    suite->variables = variables_from_json(suite->env);
     return check_values(suite, document, error) && check_lists(suite, document, error) &&
            check_env(suite->env, suite->base_name, document, suite->value, error) &&
            read_git(&suite->git, document, suite->git_value, error) &&
@@ -250,7 +252,9 @@ struct reader {
     struct error *error;
 };
 
-/* key is the suite's in the file. One that already names the variant is not made longer. */
+/*
+ * key is the suite's name in the file. If it already ends with the variant, that is not repeated.
+ */
 static void name_suite(struct suite_spec *suite, const char *key)
 {
     char *suffix = matrix_suffix(suite->variant);
@@ -344,7 +348,9 @@ static bool read_suites(struct run_spec *spec, const struct document *document, 
 
 /* ---- The run ---- */
 
-/* The API's keys are not offered in place of a misspelt one, unless some are in use. */
+/*
+ * The fields that are only for the API are not suggested for a misspelt name, unless one is used.
+ */
 static bool read_keys(struct run_spec *spec, const struct document *document, struct error *error)
 {
     const struct field *fields = FILE_FIELDS;
@@ -377,8 +383,9 @@ static bool read_run(struct run_spec *spec, const struct document *document, str
         return false;
     if (spec->source && !digest_is_valid(spec->source))
         return error_set(error, ERROR_INVALID,
-                         "source: '%s' is no bundle's digest; leave it to 'ci-farm run'",
+                         "source: '%s' is not a bundle's digest; leave it to 'ci-farm run'",
                          spec->source);
+    spec->variables = variables_from_json(spec->env);
     return check_env(spec->env, NULL, document, root, error) &&
            read_git(&spec->git, document, spec->git_value, error) &&
            read_suites(spec, document, error) && needs_resolve(spec, document, error);
@@ -408,50 +415,16 @@ void run_spec_free(struct run_spec *spec)
         vec_free(&spec->suites[i].needed);
         vec_free(&spec->suites[i].dependants);
         json_decref(spec->suites[i].variant);
+        strings_free(&spec->suites[i].argv);
+        strings_free(&spec->suites[i].variables);
+        free(spec->suites[i].script);
         free(spec->suites[i].base_name);
         free(spec->suites[i].name);
     }
     free(spec->suites);
     vec_free(&spec->order);
+    strings_free(&spec->variables);
     fields_free(GIT_FIELDS, &spec->git);
     fields_free(RUN_FIELDS, spec);
     *spec = (struct run_spec){0};
-}
-
-const struct suite_spec *run_spec_suite(const struct run_spec *spec, const char *name)
-{
-    for (size_t i = 0; i < spec->suite_count; i++) {
-        if (text_equal(spec->suites[i].name, name))
-            return &spec->suites[i];
-    }
-    return NULL;
-}
-
-bool run_spec_suggest(const struct run_spec *spec, const char *name, struct error *error)
-{
-    /* A name that sets out to be a variant's is shown that suite's variants. */
-    struct strings bases = {0}, variants = {0};
-    for (size_t i = 0; i < spec->suite_count; i++) {
-        const struct suite_spec *suite = &spec->suites[i];
-        if (!strings_contain(&bases, suite->base_name))
-            strings_add(&bases, suite->base_name);
-        if (text_starts_with(name, suite->base_name) && name[strlen(suite->base_name)] == '[')
-            strings_add(&variants, suite->name);
-    }
-    const struct strings *names = variants.count ? &variants : &bases;
-    const char *shown[CHOICES_SHOWN + 1] = {NULL};
-    for (size_t i = 0; i < names->count && i < CHOICES_SHOWN; i++)
-        shown[i] = i + 1 == CHOICES_SHOWN && i + 1 < names->count ? "another" : names->items[i];
-    char *choices = text_choices(shown);
-    char *start = mem_strndup(name, text_truncated_length(name, 256));
-    const char *nearest = text_nearest((const char *const *)names->items, start);
-    if (nearest)
-        error_remedy(error, "did you mean '%s'?", nearest);
-    else
-        error_remedy(error, "choose %s", choices);
-    free(start);
-    free(choices);
-    strings_free(&variants);
-    strings_free(&bases);
-    return false;
 }

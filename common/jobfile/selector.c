@@ -13,10 +13,10 @@
 #define OPERATOR_CHARACTERS "=!<>~"
 #define LENGTH_LIMIT 4096
 
-/* In the order of enum selector_operator: each before any that it starts with. */
+/* Indexed by enum selector_operator. "<=" must come before "<", and ">=" before ">". */
 static const char *const OPERATORS[] = {"!=", "<=", ">=", "=", "<", ">", "~", NULL};
 
-static bool orders(enum selector_operator op)
+static bool is_ordering(enum selector_operator op)
 {
     return op != SELECTOR_EQUAL && op != SELECTOR_NOT_EQUAL && op != SELECTOR_CONTAINS;
 }
@@ -24,7 +24,7 @@ static bool orders(enum selector_operator op)
 static bool check_choice(const struct selector_term *term, const char *const *choices,
                          const char *value, struct error *error)
 {
-    if (orders(term->op))
+    if (is_ordering(term->op))
         return error_set(error, ERROR_INVALID, "%s has no order; use = or !=", term->key);
     if (term->op == SELECTOR_CONTAINS || text_index(choices, value) >= 0)
         return true;
@@ -58,7 +58,7 @@ static bool add_value(struct selector_term *term, const char *value, struct erro
         strings_take(&term->values, mem_printf("%" PRId64, number));
         return true;
     }
-    if (orders(term->op) && !strpbrk(value, "0123456789"))
+    if (is_ordering(term->op) && !strpbrk(value, "0123456789"))
         return error_set(error, ERROR_INVALID, "'%s' is no number or version; use =, != or ~",
                          value);
     strings_add(&term->values, value);
@@ -68,17 +68,17 @@ static bool add_value(struct selector_term *term, const char *value, struct erro
 static bool parse_values(struct selector_term *term, const char *text, struct error *error)
 {
     struct strings parts = {0};
-    struct buffer spelling = {0};
+    struct buffer normalised = {0};
     strings_split(&parts, text, '|');
-    buffer_printf(&spelling, "%s%s", term->key, OPERATORS[term->op]);
+    buffer_printf(&normalised, "%s%s", term->key, OPERATORS[term->op]);
     bool ok = true;
     for (size_t i = 0; ok && i < parts.count; i++) {
         char *value = text_trimmed(parts.items[i], strlen(parts.items[i]));
         ok = add_value(term, value, error);
-        buffer_printf(&spelling, "%s%s", i ? "|" : "", value);
+        buffer_printf(&normalised, "%s%s", i ? "|" : "", value);
         free(value);
     }
-    term->text = buffer_take(&spelling);
+    term->text = buffer_take(&normalised);
     strings_free(&parts);
     return ok;
 }
@@ -108,7 +108,9 @@ static bool parse_term(struct selector_term *term, const char *text, struct erro
     return parse_values(term, text + key_length + strlen(OPERATORS[op]), error);
 }
 
-/* A model may hold a comma, as in "llvmpipe (LLVM 15, 256 bits)": one in brackets ends no term. */
+/*
+ * A comma in brackets does not end a term, because of models like "llvmpipe (LLVM 15, 256 bits)".
+ */
 static void split_terms(const char *text, struct strings *terms)
 {
     const char *start = text;
@@ -131,7 +133,7 @@ bool selector_parse(struct selector *selector, const char *text, struct error *e
         return error_set(error, ERROR_INVALID,
                          "the selector is longer than %d bytes; select by a label", LENGTH_LIMIT);
     struct strings parts = {0};
-    struct buffer spelling = {0};
+    struct buffer normalised = {0};
     split_terms(text, &parts);
     selector->terms = mem_alloc(parts.count * sizeof(*selector->terms));
     bool ok = true;
@@ -139,12 +141,12 @@ bool selector_parse(struct selector *selector, const char *text, struct error *e
         struct selector_term *term = &selector->terms[selector->count];
         ok = parse_term(term, text_lower(parts.items[selector->count++]), error);
         if (ok) {
-            buffer_separate(&spelling, ",");
-            buffer_add(&spelling, term->text);
+            buffer_separate(&normalised, ",");
+            buffer_add(&normalised, term->text);
             selector->admits_hosts |= text_equal(term->key, "type") || text_equal(term->key, "id");
         }
     }
-    selector->text = buffer_take(&spelling);
+    selector->text = buffer_take(&normalised);
     strings_free(&parts);
     if (!ok)
         selector_free(selector);
@@ -167,11 +169,12 @@ static bool is_size_with_unit(const char *text)
 {
     struct error ignored;
     int64_t bytes;
-    bool is_a_word = isalpha((unsigned char)*text); /* most are, and a refusal is slow to word */
+    /* most values are words, and formatting a parse error is slow */
+    bool is_a_word = isalpha((unsigned char)*text);
     return !is_a_word && !version_is_plain(text) && units_parse_size(text, &bytes, &ignored);
 }
 
-/* A label has no type, so its values say what they are: 500G is below 1T, and 8.9 below 8.10. */
+/* A label has no declared type, so its values decide: 500G is below 1T, and 8.9 is below 8.10. */
 static bool compare(const struct selector_term *term, const char *actual, const char *wanted,
                     int *order)
 {
@@ -185,8 +188,8 @@ static bool compare(const struct selector_term *term, const char *actual, const 
     return true;
 }
 
-/* For != this is the test for =; the caller turns the answer round. */
-static bool value_holds(const struct selector_term *term, const char *actual, const char *wanted)
+/* For "!=" this tests for equality, and the caller negates the result. */
+static bool value_matches(const struct selector_term *term, const char *actual, const char *wanted)
 {
     if (term->op == SELECTOR_CONTAINS)
         return strstr(actual, wanted) != NULL;
@@ -209,31 +212,49 @@ static bool value_holds(const struct selector_term *term, const char *actual, co
     }
 }
 
+/* Frees actual, which contains the attribute's values. */
+static bool values_match(const struct selector_term *term, struct strings *actual)
+{
+    bool found = false;
+    for (size_t i = 0; i < actual->count; i++) {
+        text_lower(actual->items[i]);
+        for (size_t j = 0; !found && j < term->values.count; j++)
+            found = value_matches(term, actual->items[i], term->values.items[j]);
+    }
+    strings_free(actual);
+    return found != (term->op == SELECTOR_NOT_EQUAL);
+}
+
+bool selector_term_matches(const struct selector_term *term, const struct attributes *attrs)
+{
+    struct strings actual = {0};
+    attributes_values(attrs, term->key, &actual);
+    return attributes_find(attrs, term->key) && values_match(term, &actual);
+}
+
+bool selector_matches(const struct selector *selector, const struct attributes *attrs)
+{
+    if (!selector->admits_hosts && attributes_is_host(attrs))
+        return false;
+    for (size_t i = 0; i < selector->count; i++) {
+        if (!selector_term_matches(&selector->terms[i], attrs))
+            return false;
+    }
+    return true;
+}
+
 bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs)
 {
     const json_t *value = json_object_get(attrs, term->key);
-    if (!value || json_is_null(value))
-        return false;
-
     struct strings actual = {0};
     attribute_values(attrs, term->key, &actual);
-    bool found = false;
-    for (size_t i = 0; i < actual.count; i++) {
-        text_lower(actual.items[i]);
-        for (size_t j = 0; !found && j < term->values.count; j++)
-            found = value_holds(term, actual.items[i], term->values.items[j]);
-    }
-    strings_free(&actual);
-    return found != (term->op == SELECTOR_NOT_EQUAL);
+    return value && !json_is_null(value) && values_match(term, &actual);
 }
 
 bool selector_matches_json(const struct selector *selector, const json_t *attrs)
 {
-    if (!selector->admits_hosts && device_is_host(attrs))
-        return false;
-    for (size_t i = 0; i < selector->count; i++) {
-        if (!selector_term_matches_json(&selector->terms[i], attrs))
-            return false;
-    }
-    return true;
+    struct attributes parsed = attributes_from_json(attrs);
+    bool matches = selector_matches(selector, &parsed);
+    attributes_free(&parsed);
+    return matches;
 }

@@ -1,6 +1,10 @@
-/* Selectors such as "api=opencl,memory>=2G": terms that must all hold for a device's attributes. */
+/*
+ * A selector, such as "api=opencl,memory>=2G", is a list of terms. A device matches it if its
+ * attributes match every term.
+ */
 #pragma once
 
+#include "common/protocol/attributes.h"
 #include "common/protocol/device.h"
 
 enum selector_operator {
@@ -14,22 +18,28 @@ enum selector_operator {
 };
 
 struct selector_term {
-    char *text; /* in the one spelling that selector.text uses */
-    char *key;
+    char *text; /* normalised, as in selector.text */
+    char *key;  /* the attribute's name */
     enum attribute_type type;
     enum selector_operator op;
-    struct strings values; /* alternatives, in lower case; sizes in bytes */
+    struct strings values; /* the alternatives, in lower case, with sizes in bytes */
 };
 
 struct selector {
-    char *text; /* in lower case and without spare spaces: equal text selects equally */
+    char *text; /* normalised to lower case without extra spaces, so it can be a cache key */
     struct selector_term *terms;
     size_t count;
-    bool admits_hosts; /* it names type or id */
+    bool admits_hosts; /* only a selector with a term for type or id can match a host device */
 };
 
+/* On failure the selector is left zeroed. */
 bool selector_parse(struct selector *selector, const char *text, struct error *error);
 void selector_free(struct selector *selector);
 
+/* A term never matches a device that lacks its attribute, even with the operator "!=". */
+bool selector_matches(const struct selector *selector, const struct attributes *attrs);
+bool selector_term_matches(const struct selector_term *term, const struct attributes *attrs);
+
+/* The same, for attributes in a reply from the API or a row from the database. */
 bool selector_matches_json(const struct selector *selector, const json_t *attrs);
 bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs);

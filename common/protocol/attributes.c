@@ -24,6 +24,13 @@ const char *attributes_text(const struct attributes *attrs, const char *name)
     return entry && entry->type == VALUE_TEXT ? entry->text : NULL;
 }
 
+const char *attributes_text_or(const struct attributes *attrs, const char *name,
+                               const char *fallback)
+{
+    const char *text = attributes_text(attrs, name);
+    return text ? text : fallback;
+}
+
 int64_t attributes_integer(const struct attributes *attrs, const char *name)
 {
     const struct attribute_entry *entry = attributes_find(attrs, name);
@@ -215,9 +222,7 @@ bool attributes_is_hardware(const struct attributes *attrs)
 
 const char *attributes_device_name(const struct attributes *attrs)
 {
-    const char *model = attributes_text(attrs, "model");
-    const char *type = attributes_text(attrs, "type");
-    return model ? model : type ? type : "device";
+    return attributes_text_or(attrs, "model", attributes_text_or(attrs, "type", "device"));
 }
 
 static bool texts_conflict(const struct attributes *a, const struct attributes *b, const char *name)
@@ -284,4 +289,14 @@ struct attributes attributes_from_json(const json_t *json)
         attrs.entries[attrs.count++] = entry;
     }
     return attrs;
+}
+
+struct digest attributes_digest(const struct attributes *attrs)
+{
+    json_t *json = attributes_to_json(attrs);
+    char *text = mem_check(json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS));
+    struct digest digest = digest_of(text, strlen(text));
+    free(text);
+    json_decref(json);
+    return digest;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/util/digest.h"
 #include "common/util/json.h"
 
 enum attribute_value_type { VALUE_TEXT, VALUE_INTEGER, VALUE_FLAG, VALUE_LIST };
@@ -33,6 +34,10 @@ const char *attributes_text(const struct attributes *attrs, const char *name);
 int64_t attributes_integer(const struct attributes *attrs, const char *name);
 bool attributes_flag(const struct attributes *attrs, const char *name);
 const struct strings *attributes_list(const struct attributes *attrs, const char *name) NEVER_NULL;
+
+/* Like attributes_text(), but returns fallback instead of NULL. */
+const char *attributes_text_or(const struct attributes *attrs, const char *name,
+                               const char *fallback);
 
 /* These copy the value, and replace any earlier one. Setting text to NULL does nothing. */
 void attributes_set_text(struct attributes *attrs, const char *name, const char *text);
@@ -68,6 +73,9 @@ const char *attributes_device_name(const struct attributes *attrs) NEVER_NULL;
  * UUID differs, even in the same PCI slot, or if it has no UUID and is in another slot.
  */
 bool attributes_could_be(const struct attributes *attrs, const struct attributes *known);
+
+/* The digest does not depend on the order of the entries. It is stored, so it must not change. */
+struct digest attributes_digest(const struct attributes *attrs);
 
 json_t *attributes_to_json(const struct attributes *attrs);
 /* json may be NULL. A real number becomes text, and nulls and nested objects are skipped. */

@@ -80,7 +80,8 @@ char *attribute_text(const json_t *attrs, const char *name)
     return text;
 }
 
-static bool add_label(json_t *attrs, const char *name, const char *value, struct error *error)
+static bool set_label(struct attributes *attrs, const char *name, const char *value,
+                      struct error *error)
 {
     static const char *const each_words[] = {"kind", "device", "one", NULL};
     if (!attribute_name_is_valid(name))
@@ -92,23 +93,31 @@ static bool add_label(json_t *attrs, const char *name, const char *value, struct
     char *trimmed = text_trimmed(value, strlen(value));
     bool ok = *trimmed != '\0';
     if (ok)
-        json_set_text(attrs, name, trimmed);
+        attributes_set_text(attrs, name, trimmed);
     free(trimmed);
     return ok || error_set(error, ERROR_INVALID, "the label '%s' is empty; give it a value", name);
 }
 
+bool device_add_label(struct attributes *attrs, const char *name, const char *value,
+                      struct error *error)
+{
+    char *normalised = text_lower(text_trimmed(name, strlen(name)));
+    bool ok = set_label(attrs, normalised, value, error);
+    free(normalised);
+    return ok;
+}
+
 bool labels_add(json_t *attrs, const json_t *labels, struct error *error)
 {
-    const char *key;
+    struct attributes parsed = {0};
+    bool ok = true;
+    const char *name;
     json_t *value;
-    json_object_foreach ((json_t *)labels, key, value) {
-        char *name = text_lower(text_trimmed(key, strlen(key)));
-        bool ok = add_label(attrs, name, json_string_value(value), error);
-        free(name);
-        if (!ok)
-            return false;
-    }
-    return true;
+    json_object_foreach ((json_t *)labels, name, value)
+        ok = ok && device_add_label(&parsed, name, json_string_value(value), error);
+    json_object_update_new(attrs, attributes_to_json(&parsed));
+    attributes_free(&parsed);
+    return ok;
 }
 
 bool device_is_host(const json_t *attrs)

@@ -1,12 +1,16 @@
 /*
- * What a device is to every program: a JSON object of attributes. The names below are ours; any
- * other key is a label.
+ * The built-in device attributes, and the rules for labels and names. Any attribute that is not
+ * built in is a label.
+ *
+ * The agent and the scheduler keep attributes in a struct attributes. The functions here that take
+ * JSON are for code that displays the API's replies or analyses rows from the database.
  */
 #pragma once
 
-#include "common/util/json.h"
+#include "common/protocol/attributes.h"
 #include "common/util/table.h"
 
+/* How a selector compares an attribute's values. */
 enum attribute_type {
     ATTRIBUTE_TEXT,
     ATTRIBUTE_LIST,
@@ -18,40 +22,39 @@ enum attribute_type {
 struct attribute_spec {
     const char *name;
     enum attribute_type type;
-    const char *const *choices; /* every possible value, where they are few */
+    const char *const *choices; /* all possible values, ending with NULL; or NULL for any value */
 };
 
-/* NULL for a label. */
+/* Returns the built-in attribute with that name, or NULL if the name is a label. */
 const struct attribute_spec *attribute_find(const char *name);
-/* The attribute that a word is most likely a misspelling of, or NULL. */
+/* Returns the built-in attribute that the word is probably a misspelling of, or NULL. */
 const char *attribute_nearest(const char *word);
-/* Whether a word has the form of an attribute or label name, which is in lower case. */
+/* Whether the name is valid for an attribute or a label. It must be in lower case. */
 bool attribute_name_is_valid(const char *name);
-/* Adds the attribute's value as text, or each value of a list. Adds nothing if it is unknown. */
-void attribute_values(const json_t *attrs, const char *name, struct strings *values);
 
-/* The same as one text, with commas between, for the caller to free; NULL if there is none. */
-char *attribute_text(const json_t *attrs, const char *name);
-
-/* Adds labels to attrs under lower-case names, unless one could not be selected by. */
+/* Sets a label, with its name in lower case. Fails if no selector could refer to it. */
+bool device_add_label(struct attributes *attrs, const char *name, const char *value,
+                      struct error *error);
+/* Does the same for each label in a JSON object of strings, and stores them in JSON. */
 bool labels_add(json_t *attrs, const json_t *labels, struct error *error);
 
-bool device_is_host(const json_t *attrs);
-/* A GPU or an accelerator. */
-bool device_is_hardware(const json_t *attrs);
-/*
- * Whether a device that an alias leads to may be the known one. A card with another UUID is not,
- * though it sits in the same slot; nor is one that has no UUID to go by and sits in another.
- */
-bool device_could_be(const json_t *attrs, const json_t *known);
-/* The model, or failing that the type. */
-const char *device_name(const json_t *attrs) NEVER_NULL;
-
-/* Checks the name of a host, project or suite; what says which. */
+/* Validates the name of a host, project or suite. what says which, for the error message. */
 bool name_check(const char *what, const char *name, struct error *error);
+
+/* ---- Attributes as JSON ---- */
+
+/* Appends the value as text, or each item of a list. Appends nothing if the attribute is unset. */
+void attribute_values(const json_t *attrs, const char *name, struct strings *values);
+/* Returns those values joined by commas, or NULL if there are none. The caller frees the text. */
+char *attribute_text(const json_t *attrs, const char *name);
+bool device_is_host(const json_t *attrs);
+bool device_is_hardware(const json_t *attrs);
+bool device_could_be(const json_t *attrs, const json_t *known);
+/* Returns the device's model, or its type if it has no model. */
+const char *device_name(const json_t *attrs) NEVER_NULL;
 
 /* The columns in which both ci-farm and ci-agent list devices. */
 #define DEVICE_HEADINGS "TYPE|MODEL|API|DRIVER|>MEMORY"
 void device_add_cells(struct table *table, const json_t *attrs);
-/* Prints [{"message", "host"}] on standard output, to follow that table. */
+/* Prints [{"message", "host"}] on standard output, below that table. */
 void device_print_problems(const json_t *problems);

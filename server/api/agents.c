@@ -22,42 +22,36 @@ static struct host *host_of(const struct http_request *request)
     return scheduler_host(scheduler_of(request), request->identity->host_id);
 }
 
-static void add_unsealed(json_t *object, const char *key, char *value)
+/* Adds the secrets and the git credential to an attempt whose assignment is about to be sent. */
+static void add_secrets(const struct service *service, struct desired_attempt *attempt)
 {
-    json_set_text(object, key, value);
-    free(value);
-}
-
-/* Adds "secrets" and "git_credential" to an assignment that is about to be sent. */
-static void add_secrets(const struct service *service, json_t *assignment)
-{
+    const struct assignment *assignment = attempt->assignment;
     const struct registry *registry = &service->registry;
-    const struct registered_project *project =
-        registry_find(registry, json_get_text(assignment, "project"));
-    struct strings names = {0};
-    json_get_strings(assignment, "secret_names", &names);
-    if (names.count)
-        json_object_set_new(assignment, "secrets", json_object());
-    for (size_t i = 0; i < names.count; i++)
-        add_unsealed(json_object_get(assignment, "secrets"), names.items[i],
-                     registry_unseal(registry, project, SEALED_SECRET, names.items[i]));
-    strings_free(&names);
-
-    const char *url = json_get_text(assignment, "git_url");
-    if (project && url && text_equal(url, project->settings.git_url))
-        add_unsealed(assignment, "git_credential",
-                     registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL));
+    const struct registered_project *project = registry_find(registry, assignment->project);
+    for (size_t i = 0; i < assignment->secret_names.count; i++) {
+        const char *name = assignment->secret_names.items[i];
+        char *value = registry_unseal(registry, project, SEALED_SECRET, name);
+        if (value)
+            strings_take(&attempt->secrets, mem_printf("%s=%s", name, value));
+        free(value);
+    }
+    if (project && assignment->git_url &&
+        text_equal(assignment->git_url, project->settings.git_url))
+        attempt->git_credential =
+            registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
 }
 
 static void reply_to_poll(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    json_t *state = scheduler_desired_state(host_of(request));
-    const json_t *attempts = json_object_get(state, "attempts");
-    for (size_t i = 0; i < json_array_size(attempts); i++)
-        add_secrets(service, json_object_get(json_array_get(attempts, i), "assignment"));
-    json_set_int(state, "hold_ms", park_time(service->scheduler));
-    api_reply_when_saved(request, 200, state);
+    struct sync_reply reply = scheduler_desired_state(host_of(request));
+    for (size_t i = 0; i < reply.attempt_count; i++) {
+        if (reply.attempts[i].assignment)
+            add_secrets(service, &reply.attempts[i]);
+    }
+    reply.poll_timeout = park_time(service->scheduler);
+    service_reply_when_saved(service, request, 200, sync_reply_to_json(&reply));
+    sync_reply_free(&reply);
 }
 
 static void on_poll_dropped(struct http_request *request)
@@ -67,7 +61,7 @@ static void on_poll_dropped(struct http_request *request)
     service_apply_effects(service);
 }
 
-static void handle_poll(struct http_request *request, const struct legacy_sync_poll *poll)
+static void handle_poll(struct http_request *request, const struct sync_poll *poll)
 {
     struct service *service = service_of(request);
     struct host *host = host_of(request);
@@ -100,20 +94,20 @@ static void handle_poll(struct http_request *request, const struct legacy_sync_p
 
 void agents_sync(struct http_request *request)
 {
-    struct legacy_sync_poll poll;
+    struct sync_poll poll;
     struct error error;
     json_t *body = params_body(request);
     if (!body)
         return;
     buffer_free(&request->body); /* thousands of polls may be parked */
     const struct service *service = service_of(request);
-    if (!legacy_sync_poll_from_json(&poll, body, &error))
+    if (!sync_poll_from_json(&poll, body, &error))
         http_reply_failure(request, &error);
     else if (!quota_check_inventory(&service->quota, service->scheduler, host_of(request),
-                                    poll.inventory, &error))
+                                    json_object_get(body, "inventory"), &error))
         http_reply_error(request, 413, "%s", error.message);
     else
         handle_poll(request, &poll);
-    free(poll.held);
+    sync_poll_free(&poll);
     json_decref(body);
 }

@@ -114,7 +114,8 @@ static void on_rate(json_t *rate, const struct error *error, void *request)
     int64_t tenths = total ? counts.passed * 1000 / total : 0;
     char value[32];
     snprintf(value, sizeof(value), "%" PRId64 ".%" PRId64 "%%", tenths / 10, tenths % 10);
-    send_badge(request, device_name(requested_device(request)->attrs), total ? value : "no data",
+    send_badge(request, attributes_device_name(&requested_device(request)->attrs),
+               total ? value : "no data",
                !total                   ? GREY
                : counts.passed == total ? GREEN
                                         : RED);

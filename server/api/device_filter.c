@@ -23,13 +23,13 @@ bool device_filter_read(struct device_filter *filter, struct http_request *reque
     return false;
 }
 
-bool device_filter_matches(const struct device_filter *filter, const json_t *attrs)
+bool device_filter_matches(const struct device_filter *filter, const struct attributes *attrs)
 {
     if (filter->words)
-        return strcasestr(json_get_text_or(attrs, "host", ""), filter->words) ||
-               strcasestr(json_get_text_or(attrs, "model", ""), filter->words);
+        return strcasestr(attributes_text_or(attrs, "host", ""), filter->words) ||
+               strcasestr(attributes_text_or(attrs, "model", ""), filter->words);
     for (size_t i = 0; i < filter->selector.count; i++) {
-        if (!selector_term_matches_json(&filter->selector.terms[i], attrs))
+        if (!selector_term_matches(&filter->selector.terms[i], attrs))
             return false;
     }
     return true;

@@ -12,6 +12,6 @@ struct device_filter {
 /* Replies 400 and returns false on bad input. On success the caller calls device_filter_free(). */
 bool device_filter_read(struct device_filter *filter, struct http_request *request);
 /* Unlike a job's selector, the filter treats host devices like any other device. */
-bool device_filter_matches(const struct device_filter *filter, const json_t *attrs);
+bool device_filter_matches(const struct device_filter *filter, const struct attributes *attrs);
 bool device_filter_is_empty(const struct device_filter *filter);
 void device_filter_free(struct device_filter *filter);

@@ -27,7 +27,7 @@ static json_t *describe_devices(const struct scheduler *scheduler, const struct 
 
 static void add_sensor_problem(json_t *problems, const struct device *device)
 {
-    const char *problem = json_get_text(device->readings, "sensor_problem");
+    const char *problem = device->sensor_problem;
     if (!problem || !device->host->online || device->missing)
         return;
     json_t *message = json_sprintf("the sensor of device %" PRId64 " %s, so leaks and hardware "
@@ -42,9 +42,10 @@ static json_t *list_problems(const struct scheduler *scheduler)
     json_t *problems = json_array();
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
-        for (size_t j = 0; j < json_array_size(host->problems); j++) {
+        for (size_t j = 0; j < host->problems.count; j++) {
             json_t *problem = json_pack("{s:s}", "host", host->name);
-            json_object_update_missing(problem, json_array_get(host->problems, j));
+            json_set_text(problem, "api", host->problems.items[j].api);
+            json_set_text(problem, "message", host->problems.items[j].message);
             json_array_append_new(problems, problem);
         }
     }
@@ -113,8 +114,8 @@ void devices_list_hosts(struct http_request *request)
         const struct host *host = scheduler->hosts.items[i];
         json_t *json = json_pack("{s:I,s:s,s:b}", "id", (json_int_t)host->id, "name", host->name,
                                  "online", host->online);
-        live_state_add_admin_state(&host->order, json);
-        json_object_set(json, "problems", host->problems);
+        live_state_add_admin_state(&host->admin, json);
+        live_state_add_problems(host, json);
         json_array_append_new(hosts, json);
     }
     api_reply_when_saved(request, 200,
@@ -179,7 +180,7 @@ void devices_set_admin_state(struct http_request *request)
 {
     struct device *device = require_device(request);
     if (device)
-        set_admin_state(request, &device->order);
+        set_admin_state(request, &device->admin);
 }
 
 /* Returns the host that the path names, or replies with an error and returns NULL. */
@@ -198,7 +199,7 @@ void devices_set_host_admin_state(struct http_request *request)
 {
     struct host *host = require_host(request);
     if (host)
-        set_admin_state(request, &host->order);
+        set_admin_state(request, &host->admin);
 }
 
 void devices_stop_host(struct http_request *request)

@@ -32,7 +32,7 @@ static bool needs_attention(const struct host *host)
             !placeholder_is_unallocated(host->devices.items[i]))
             return true;
     }
-    return json_array_size(host->problems) && host->order.kind != ADMIN_RETIRE;
+    return host->problems.count && host->admin.kind != ADMIN_RETIRE;
 }
 
 struct device_query {
@@ -43,7 +43,7 @@ struct device_query {
 static bool device_matches(const struct device_query *query, const struct device *device)
 {
     return (!query->state || text_equal(query->state, device_state_name(device))) &&
-           device_filter_matches(&query->filter, device->attrs);
+           device_filter_matches(&query->filter, &device->attrs);
 }
 
 static bool host_matches(const struct device_query *query, const struct host *host)
@@ -82,8 +82,8 @@ static json_t *describe_host(const struct scheduler *scheduler, const struct dev
     }
     json_t *json = json_pack("{s:I,s:s,s:b,s:o}", "id", (json_int_t)host->id, "name", host->name,
                              "online", host->online, "devices", devices);
-    live_state_add_admin_state(&host->order, json);
-    json_object_set(json, "problems", host->problems);
+    live_state_add_admin_state(&host->admin, json);
+    live_state_add_problems(host, json);
     return json;
 }
 
@@ -124,7 +124,7 @@ void farm_summary_show(struct http_request *request)
     int64_t count = 0, with_problems = 0;
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
-        with_problems += json_array_size(host->problems) > 0;
+        with_problems += host->problems.count > 0;
         if (host_matches(&query, host))
             listed[count++] = (struct listed_host){host, needs_attention(host)};
     }
@@ -171,8 +171,8 @@ void farm_summary_show_hash(struct http_request *request)
         const struct device *device = scheduler->devices.items[i];
         const char *state = device_state_name(device);
         hash = mix(mix(hash, map_stable_hash(state, strlen(state))), device->revision);
-        hash = mix(mix(hash, device->order.kind), device->host->order.kind);
-        hash = mix(hash, (int64_t)json_array_size(device->host->problems));
+        hash = mix(mix(hash, device->admin.kind), device->host->admin.kind);
+        hash = mix(hash, (int64_t)device->host->problems.count);
     }
     char text[24];
     snprintf(text, sizeof(text), "%016" PRIx64, hash);

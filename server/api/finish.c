@@ -173,7 +173,7 @@ static void on_verdict(void *task)
 /* A rerun's results include those of the attempt before it. */
 static bool has_many_results(const struct finish *finish, const struct job *job)
 {
-    size_t earlier = job->earlier ? job->earlier->results.tests.count : 0;
+    size_t earlier = job->rerun ? job->rerun->results.tests.count : 0;
     return finish->results.tests.count + earlier > LARGE_RESULT;
 }
 

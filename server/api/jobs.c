@@ -5,6 +5,7 @@
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/db/queries/overviews.h"
+#include "server/db/stored_run.h"
 #include "server/scheduler/runs/git_commits.h"
 
 static void on_job(json_t *job, const struct error *error, void *context)
@@ -85,7 +86,9 @@ static json_t *describe_command(const struct run_spec *spec, const struct suite_
     json_set_text(json, "commit", json_get_text(job, "commit_id"));
     const struct git_source *git = git_commits_source(spec, suite);
     json_set_text(json, "git_revision", git ? git->revision : NULL);
-    json_set_text(json, "git_commit", git_commits_find(json_object_get(job, "git_commits"), git));
+    struct git_commits commits = stored_run_git_commits(job);
+    json_set_text(json, "git_commit", git_commits_find(&commits, git));
+    git_commits_free(&commits);
     add_command(json, suite->run);
     json_object_set(json, "run", suite->run);
     json_set_text(json, "builtin", suite->builtin);

@@ -18,9 +18,16 @@ void live_state_add_admin_state(const struct admin_state *state, json_t *json)
     json_object_set_new(json, "order", entry);
 }
 
+void live_state_add_problems(const struct host *host, json_t *json)
+{
+    bool is_placeholder_host = host->pool && !host->node;
+    if (host->inventory_digest && !is_placeholder_host)
+        json_object_set_new(json, "problems", driver_problems_to_json(&host->problems));
+}
+
 static void add_health(const struct device *device, json_t *json)
 {
-    if (device_is_host(device->attrs))
+    if (attributes_is_host(&device->attrs))
         return;
     json_t *health = json_pack("{s:s}", "state", HEALTH_STATE_NAMES[device->health]);
     json_set_text(health, "reason", device->health_reason);
@@ -39,12 +46,13 @@ void live_state_add_to_device(const struct scheduler *scheduler, json_t *json)
     live_state_add_admin_state(device_state_admin(device), json);
     add_health(device, json);
     if (device->host->online)
-        json_object_set(json, "readings", device->readings);
+        json_object_set_new(json, "readings",
+                            device_readings_to_json(&device->readings, device->sensor_problem));
     if (device->host->online && device->checking && !device->missing &&
         !device_state_admin(device)->kind)
         json_set_bool(json, "checking", true);
     if (!json_object_get(json, "attrs"))
-        json_object_set(json, "attrs", device->attrs);
+        json_object_set_new(json, "attrs", attributes_to_json(&device->attrs));
 }
 
 void live_state_add_to_job(const struct scheduler *scheduler, json_t *json)

@@ -5,6 +5,8 @@
 
 /* Adds the field "order", if an admin state is set. */
 void live_state_add_admin_state(const struct admin_state *state, json_t *json);
+/* Adds the host's "problems", if an agent has reported its inventory. */
+void live_state_add_problems(const struct host *host, json_t *json);
 /* json has a device's "id". Adds "state" and related fields, and "attrs" if json has none. */
 void live_state_add_to_device(const struct scheduler *scheduler, json_t *json);
 /* Adds the state of the job's device and, if the job is queued, the "reason" why it waits. */

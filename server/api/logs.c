@@ -122,7 +122,7 @@ static json_t *find_running(const struct scheduler *scheduler,
 {
     const struct job *job = scheduler_job(scheduler, parameters->id);
     const struct attempt *attempt = job ? job->attempt : NULL;
-    if (!attempt || !(attempt->sent || attempt->held) ||
+    if (!attempt || !(attempt->sent || attempt->in_last_poll) ||
         (parameters->attempt && parameters->attempt != attempt->number))
         return NULL;
     return json_pack("{s:I,s:I}", "id", (json_int_t)attempt->id, "number",

@@ -85,11 +85,11 @@ static void write_hosts(struct exposition *out, const struct scheduler *schedule
     double online = 0, offline = 0, with_problems = 0;
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
-        if (host->order.kind == ADMIN_RETIRE || (host->pool && !host->online))
+        if (host->admin.kind == ADMIN_RETIRE || (host->pool && !host->online))
             continue;
         online += host->online;
         offline += !host->online;
-        with_problems += host->online && json_array_size(host->problems);
+        with_problems += host->online && host->problems.count;
     }
     exposition_begin(out, "gauge", "ci_farm_hosts", "Hosts that are not retired.");
     exposition_sample(out, "", "state", "online", online);

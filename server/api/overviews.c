@@ -68,7 +68,7 @@ static enum rank rank_of(const struct device *device)
 {
     if (device_state_admin(device)->kind == ADMIN_RETIRE)
         return RANK_RETIRED;
-    return device_is_host(device->attrs) ? RANK_HOST : RANK_COMPUTE;
+    return attributes_is_host(&device->attrs) ? RANK_HOST : RANK_COMPUTE;
 }
 
 static int64_t *pick_devices(const struct scheduler *scheduler, const struct device_filter *filter)
@@ -76,7 +76,7 @@ static int64_t *pick_devices(const struct scheduler *scheduler, const struct dev
     struct vec ranks[RANK_COUNT] = {0};
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         struct device *device = scheduler->devices.items[i];
-        if (device_filter_matches(filter, device->attrs))
+        if (device_filter_matches(filter, &device->attrs))
             vec_push(&ranks[rank_of(device)], device);
     }
     int64_t *ids = mem_alloc((scheduler->devices.count + 1) * sizeof(*ids));
@@ -170,7 +170,8 @@ static int compare_columns(const void *left, const void *right)
         return b->failing - a->failing;
     if (!a->device)
         return strverscmp(a->key, b->key);
-    int order = strverscmp(device_name(a->device->attrs), device_name(b->device->attrs));
+    int order = strverscmp(attributes_device_name(&a->device->attrs),
+                           attributes_device_name(&b->device->attrs));
     order = order ? order : strverscmp(a->device->host->name, b->device->host->name);
     return order ? order : strverscmp(a->key, b->key);
 }
@@ -229,7 +230,7 @@ static void build_columns(const struct grid_request *pending, json_t *grid)
     struct map_cursor cursor = {0};
     gather_columns(pending, rows, &by_key);
     for (struct column *column; (column = map_next(&by_key, &cursor));) {
-        if (!column->device || device_filter_matches(&pending->filter, column->device->attrs))
+        if (!column->device || device_filter_matches(&pending->filter, &column->device->attrs))
             vec_push(&columns, column);
     }
     if (columns.count)

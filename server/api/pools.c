@@ -17,34 +17,34 @@ static json_t *describe_allocation(const struct allocation *allocation)
     return json;
 }
 
-static const char *state_of(const struct autoscaler *autoscaler, const struct pool_scaler *supply,
+static const char *state_of(const struct autoscaler *autoscaler, const struct pool_scaler *scaler,
                             struct instant now)
 {
-    if (device_state_admin(placeholder_of_pool(supply->pool))->kind)
+    if (device_state_admin(placeholder_of_pool(scaler->pool))->kind)
         return "closed";
-    if (autoscaler->blind || now.steady < supply->retry_at)
+    if (autoscaler->listing_failed || now.steady < scaler->retry_at)
         return "failing";
-    return supply->allocations.count ? "active" : "idle";
+    return scaler->allocations.count ? "active" : "idle";
 }
 
-static json_t *describe_pool(const struct autoscaler *autoscaler, const struct pool_scaler *supply)
+static json_t *describe_pool(const struct autoscaler *autoscaler, const struct pool_scaler *scaler)
 {
     struct instant now = service_now();
     json_t *allocations = json_array();
-    for (size_t i = 0; i < supply->allocations.count; i++)
-        json_array_append_new(allocations, describe_allocation(supply->allocations.items[i]));
-    json_t *json = json_pack("{s:s,s:s,s:o}", "name", supply->pool->name, "state",
-                             state_of(autoscaler, supply, now), "allocations", allocations);
-    json_set_int(json, "device", placeholder_of_pool(supply->pool)->id);
-    json_set_int(json, "max", supply->cap);
-    json_set_int(json, "wanted", supply->wanted);
-    json_set_int(json, "failures", supply->failures);
-    if (now.steady < supply->retry_at)
-        json_set_int(json, "retry_at", now.wall + supply->retry_at - now.steady);
-    if (supply->error)
+    for (size_t i = 0; i < scaler->allocations.count; i++)
+        json_array_append_new(allocations, describe_allocation(scaler->allocations.items[i]));
+    json_t *json = json_pack("{s:s,s:s,s:o}", "name", scaler->pool->name, "state",
+                             state_of(autoscaler, scaler, now), "allocations", allocations);
+    json_set_int(json, "device", placeholder_of_pool(scaler->pool)->id);
+    json_set_int(json, "max", scaler->cap);
+    json_set_int(json, "wanted", scaler->wanted);
+    json_set_int(json, "failures", scaler->failures);
+    if (now.steady < scaler->retry_at)
+        json_set_int(json, "retry_at", now.wall + scaler->retry_at - now.steady);
+    if (scaler->error)
         json_object_set_new(json, "last_error",
-                            json_pack("{s:o,s:I}", "message", json_text(supply->error), "at",
-                                      (json_int_t)supply->error_at));
+                            json_pack("{s:o,s:I}", "message", json_text(scaler->error), "at",
+                                      (json_int_t)scaler->error_at));
     return json;
 }
 

@@ -6,6 +6,7 @@
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
 #include "server/db/queries/overviews.h"
+#include "server/db/stored_run.h"
 #include "server/scheduler/runs/git_commits.h"
 #include "server/storage/blobs.h"
 
@@ -78,13 +79,14 @@ static const struct run *create_retry(struct http_request *request, const json_t
     if (!quota_check_queue(&service->quota, service->scheduler, error))
         return NULL;
     struct run_spec spec;
+    struct stored_run stored = stored_run_from_json(old);
     if (run_spec_from_json(&spec, body, error) &&
         (job ? check_job_bundles(service, &spec, job, error)
              : check_run_bundles(service, &spec, old, error)) &&
         service_check_secrets(service, &spec, error) &&
         space_guard_check(&service->space, SPACE_NEW_WORK, 0, error))
-        run = (job ? scheduler_retry_job : scheduler_retry)(service->scheduler, &spec, old,
-                                                            service_now(), error);
+        run = retries_submit(service->scheduler, &spec, &stored, service_now(), error);
+    stored_run_free(&stored);
     run_spec_free(&spec);
     if (run) {
         char *text = json_to_text(body);

@@ -24,9 +24,54 @@
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
+#include "server/scheduler/dry_run.h"
 
 #define KEY_HEADER "Idempotency-Key"
 #define KEY_LIMIT 255
+
+static json_t *describe_planned_group(const struct scheduler *scheduler,
+                                      const struct planned_group *group)
+{
+    json_t *needs = json_array();
+    for (size_t i = 0; i < group->suite->needed.count; i++) {
+        const struct suite_spec *needed = group->suite->needed.items[i];
+        json_array_append_new(needs, json_text(needed->name));
+    }
+    json_t *devices = json_array();
+    for (size_t i = 0; i < group->devices.count; i++) {
+        const struct device *device = group->devices.items[i];
+        json_t *entry = json_pack("{s:I}", "id", (json_int_t)device->id);
+        live_state_add_to_device(scheduler, entry);
+        json_array_append_new(devices, entry);
+    }
+    json_t *json = json_pack("{s:o,s:o}", "needs", needs, "devices", devices);
+    json_set_text(json, "suite", group->suite->name);
+    json_set_int(json, "shards", group->suite->shards);
+    json_set_text(json, "where", group->selector);
+    json_set_text(json, "group", group->group_key);
+    json_set_text(json, "platform", group->platform);
+    json_set_text(json, "reason", group->reason);
+    return json;
+}
+
+static json_t *describe_plan(const struct scheduler *scheduler, const struct dry_run *plan)
+{
+    json_t *jobs = json_array();
+    for (size_t i = 0; i < plan->groups.count; i++) {
+        const struct planned_group *group = plan->groups.items[i];
+        json_t *shared = describe_planned_group(scheduler, group);
+        for (int64_t shard = 0; shard < group->shards; shard++) {
+            json_t *job = json_copy(shared);
+            json_set_int(job, "shard", shard);
+            json_array_append_new(jobs, job);
+        }
+        json_decref(shared);
+    }
+    json_t *json = json_pack("{s:o}", "jobs", jobs);
+    if (plan->left_out.count)
+        json_set_strings(json, "left_out", &plan->left_out);
+    return json;
+}
 
 /* Replies with the jobs that the job file would make, and the devices that each could use. */
 static void dry_run(struct http_request *request)
@@ -36,25 +81,19 @@ static void dry_run(struct http_request *request)
     if (!body)
         return;
     struct run_spec spec;
+    struct dry_run plan = {0};
     struct error error;
-    json_t *plan =
-        run_spec_from_json(&spec, body, &error) && service_check_secrets(service, &spec, &error)
-            ? scheduler_dry_run(service->scheduler, &spec, &error)
-            : NULL;
-    run_spec_free(&spec);
-    json_decref(body);
+    bool ok = run_spec_from_json(&spec, body, &error) &&
+              service_check_secrets(service, &spec, &error) &&
+              dry_run_plan(&plan, service->scheduler, &spec, &error);
     service_apply_effects(service);
-
-    const json_t *jobs = json_object_get(plan, "jobs");
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *devices = json_object_get(json_array_get(jobs, i), "devices");
-        for (size_t j = 0; j < json_array_size(devices); j++)
-            live_state_add_to_device(service->scheduler, json_array_get(devices, j));
-    }
-    if (plan)
-        http_reply_json(request, 200, plan);
+    if (ok)
+        http_reply_json(request, 200, describe_plan(service->scheduler, &plan));
     else
         http_reply_failure(request, &error);
+    dry_run_free(&plan);
+    run_spec_free(&spec);
+    json_decref(body);
 }
 
 /*

@@ -1,4 +1,6 @@
-/* Rebuilds the scheduler at start. It reads the fleet and the open work, and none of the history.
+/*
+ * Rebuilds the scheduler when the server starts. It reads the hosts, the devices and the unfinished
+ * work, but no history. server/scheduler/restore.h lists the steps of a restart.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,8 +8,9 @@
 
 #include "common/util/text.h"
 #include "server/db/batch.h"
-#include "server/scheduler/runs/git_commits.h"
+#include "server/db/stored_run.h"
 #include "server/scheduler/restore.h"
+#include "server/scheduler/runs/git_commits.h"
 #include "server/scheduler/verdict/shard_overlap.h"
 
 typedef void row_loader(struct db *db, struct scheduler *scheduler, const json_t *row);
@@ -22,12 +25,12 @@ static enum work_state work_state_of(const json_t *row)
     return (enum work_state)text_index(WORK_STATE_NAMES, json_get_text(row, "state"));
 }
 
-static struct admin_state order_of(const json_t *row)
+static struct admin_state admin_state_of(const json_t *row)
 {
     int kind = text_index(ADMIN_KIND_NAMES, json_get_text(row, "order_kind"));
     return (struct admin_state){kind < 0 ? ADMIN_NONE : (enum admin_kind)kind,
-                          text_copy(row, "order_note"), json_get_int(row, "order_until"),
-                          text_copy(row, "order_by")};
+                                text_copy(row, "order_note"), json_get_int(row, "order_until"),
+                                text_copy(row, "order_by")};
 }
 
 static void load_host(struct db *db, struct scheduler *scheduler, const json_t *row)
@@ -37,9 +40,9 @@ static void load_host(struct db *db, struct scheduler *scheduler, const json_t *
     host->id = json_get_int(row, "id");
     host->name = text_copy(row, "name");
     host->inventory_digest = text_copy(row, "inventory_digest");
-    host->problems = json_incref(json_object_get(row, "problem_list"));
+    host->problems = driver_problems_from_json(json_object_get(row, "problem_list"));
     host->serial = json_get_int(row, "serial");
-    host->order = order_of(row);
+    host->admin = admin_state_of(row);
     host->node = text_copy(row, "node");
     restore_host(scheduler, host, json_get_text(row, "pool"));
 }
@@ -52,15 +55,15 @@ static void load_device(struct db *db, struct scheduler *scheduler, const json_t
     device->host = scheduler_host(scheduler, json_get_int(row, "host_id"));
     device->key = text_copy(row, "key");
     device->revision = json_get_int(row, "revision");
-    device->attrs = json_incref(json_object_get(row, "attrs"));
+    device->attrs = attributes_from_json(json_object_get(row, "attrs"));
     device->slots = json_get_int(row, "slots");
     device->missing = json_get_int(row, "missing");
     device->last_attempt_id = json_get_int(row, "last_attempt_id");
-    device->aliases = json_incref(json_object_get(row, "alias_list"));
+    json_get_strings(row, "alias_list", &device->aliases);
     device->health =
         (enum health_state)text_index(HEALTH_STATE_NAMES, json_get_text(row, "health"));
     device->health_reason = text_copy(row, "health_reason");
-    device->order = order_of(row);
+    device->admin = admin_state_of(row);
     device->resumes = json_get_int(row, "resumes");
     restore_device(scheduler, device);
 }
@@ -74,8 +77,10 @@ static void load_run(struct db *db, struct scheduler *scheduler, const json_t *r
     run->created_at = json_get_int(row, "created_at");
     run->started_at = json_get_int(row, "started_at");
     if (run_spec_from_json(&run->spec, json_object_get(row, "spec"), &db->error)) {
-        run->left_out = json_incref(json_object_get(row, "left_out"));
-        git_commits_restore(run, json_object_get(row, "git_commits"));
+        json_get_strings(row, "left_out", &run->left_out);
+        struct git_commits commits = stored_run_git_commits(row);
+        git_commits_restore(run, &commits);
+        git_commits_free(&commits);
         restore_run(scheduler, run);
     } else {
         error_prefix(&db->error, "run %" PRId64, run->id);
@@ -83,8 +88,8 @@ static void load_run(struct db *db, struct scheduler *scheduler, const json_t *r
     }
 }
 
-/* What server/scheduler/verdict/reruns.h kept of the attempt before the one that runs. */
-static struct rerun_state *load_earlier(struct db *db, const struct job *job)
+/* Rebuilds what reruns_keep() had kept, from the stored results of the previous attempt. */
+static struct rerun_state *load_rerun_state(struct db *db, const struct job *job)
 {
     struct rerun_state *earlier = mem_alloc(sizeof(*earlier));
     sqlite3_stmt *rows = db_query(
@@ -131,13 +136,13 @@ static void load_job(struct db *db, struct scheduler *scheduler, const json_t *r
     job->verdict = verdict_from_name(json_get_text(row, "verdict"));
     job->reason = text_copy(row, "reason");
     job->attempts = json_get_int(row, "attempts");
-    job->faults = json_get_int(row, "faults");
+    job->infra_errors = json_get_int(row, "faults");
     job->device_id = json_get_int(row, "device_id");
     job->queued_at = json_get_int(row, "queued_at");
-    job->lead_id = json_get_int(row, "lead_id");
+    job->first_shard_id = json_get_int(row, "lead_id");
     job->group_device_id = json_get_int(row, "anchor_id");
     job->reruns = json_get_int(row, "reruns");
-    job->presence = (enum test_presence)json_get_int(row, "presence");
+    job->test_presence = (enum test_presence)json_get_int(row, "presence");
     job->platform = text_copy(row, "platform");
     job->awaiting_needs = json_get_int(row, "gated");
     job->expands_late = json_get_int(row, "expands_late");
@@ -145,7 +150,7 @@ static void load_job(struct db *db, struct scheduler *scheduler, const json_t *r
     if (json_get_text(row, "inputs"))
         strings_split(&job->inputs, json_get_text(row, "inputs"), ' ');
     if (job->reruns && job->state == WORK_RUNNING)
-        job->earlier = load_earlier(db, job);
+        job->rerun = load_rerun_state(db, job);
     restore_job(scheduler, job);
 }
 

@@ -1,17 +1,17 @@
-/* Turns the scheduler's changes into rows. load.c is its mirror. */
+/* Writes the scheduler's effects to the database. load.c reads the same columns back. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/buffer.h"
 #include "server/db/batch.h"
-#include "server/scheduler/elastic/elastic_pool.h"
+#include "server/scheduler/state/placeholder.h"
 
 static const char *unless_empty(const char *text)
 {
     return *text ? text : NULL;
 }
 
-/* A JSON array, or NULL for no device. */
+/* Returns the ids as a JSON array, or NULL if there are none. The caller frees the text. */
 static char *list_ids(const struct vec *devices)
 {
     struct buffer list = {0};
@@ -22,19 +22,44 @@ static char *list_ids(const struct vec *devices)
     return list.data;
 }
 
+/* Returns an array or object as text, or NULL if it is empty. Releases json. */
+static char *take_json_text(json_t *json)
+{
+    char *text = json_array_size(json) || json_object_size(json) ? json_to_text(json) : NULL;
+    json_decref(json);
+    return text;
+}
+
+static char *list_text(const struct strings *strings)
+{
+    json_t *json = json_array();
+    for (size_t i = 0; i < strings->count; i++)
+        json_array_append_new(json, json_text(strings->items[i]));
+    return take_json_text(json);
+}
+
+static char *git_commits_text(const struct git_commits *commits)
+{
+    json_t *json = json_object();
+    for (size_t i = 0; i < commits->sources.count; i++)
+        json_set_text(json, commits->sources.items[i], commits->commits.items[i]);
+    return take_json_text(json);
+}
+
+/* Marks a column that is written only when its row is inserted. */
 #define FIXED .fixed = true
 
 /* clang-format off */
 
-#define ORDER_COLUMNS(order) \
-    {"order_kind", SQL_TEXT((order).kind ? ADMIN_KIND_NAMES[(order).kind] : NULL)}, \
-    {"order_note", SQL_TEXT((order).note)}, \
-    {"order_by", SQL_TEXT((order).by)}, \
-    {"order_until", SQL_INT_OR_NULL((order).until)}
+#define ADMIN_COLUMNS(admin) \
+    {"order_kind", SQL_TEXT((admin).kind ? ADMIN_KIND_NAMES[(admin).kind] : NULL)}, \
+    {"order_note", SQL_TEXT((admin).note)}, \
+    {"order_by", SQL_TEXT((admin).by)}, \
+    {"order_until", SQL_INT_OR_NULL((admin).until)}
 
 static void save_host(struct store *store, const struct host *host)
 {
-    char *problems = host->problems ? json_to_text(host->problems) : NULL;
+    char *problems = take_json_text(driver_problems_to_json(&host->problems));
     BATCH_ADD_ROW(store, "hosts",
                   {"id", SQL_INT(host->id), FIXED},
                   {"name", SQL_TEXT(host->name), FIXED},
@@ -43,14 +68,14 @@ static void save_host(struct store *store, const struct host *host)
                   {"serial", SQL_INT(host->serial)},
                   {"pool", SQL_TEXT(host->pool ? host->pool->name : NULL)},
                   {"node", SQL_TEXT(host->node)},
-                  ORDER_COLUMNS(host->order));
+                  ADMIN_COLUMNS(host->admin));
     free(problems);
 }
 
 static void save_device(struct store *store, const struct device *device, int64_t now)
 {
-    char *attrs = json_to_text(device->attrs);
-    char *aliases = device->aliases ? json_to_text(device->aliases) : NULL;
+    char *attrs = take_json_text(attributes_to_json(&device->attrs));
+    char *aliases = list_text(&device->aliases);
     BATCH_ADD_ROW(store, "devices",
                   {"id", SQL_INT(device->id), FIXED},
                   {"host_id", SQL_INT(device->host->id)},
@@ -62,7 +87,7 @@ static void save_device(struct store *store, const struct device *device, int64_
                   {"health", SQL_TEXT(HEALTH_STATE_NAMES[device->health])},
                   {"health_reason", SQL_TEXT(device->health_reason)},
                   {"resumes", SQL_INT(device->resumes)},
-                  ORDER_COLUMNS(device->order));
+                  ADMIN_COLUMNS(device->admin));
     batch_add(store, "INSERT INTO device_revisions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
               SQL_VALUES(SQL_INT(device->id), SQL_INT(device->revision), SQL_TEXT(attrs),
                          SQL_INT(now)));
@@ -73,8 +98,8 @@ static void save_device(struct store *store, const struct device *device, int64_
 static void save_run(struct store *store, const struct run *run)
 {
     const struct run_spec *spec = &run->spec;
-    char *left_out = run->left_out ? json_to_text(run->left_out) : NULL;
-    char *git_commits = run->git_commits ? json_to_text(run->git_commits) : NULL;
+    char *left_out = list_text(&run->left_out);
+    char *git_commits = git_commits_text(&run->git_commits);
     BATCH_ADD_ROW(store, "runs",
                   {"id", SQL_INT(run->id), FIXED},
                   {"project", SQL_TEXT(spec->project), FIXED},
@@ -105,7 +130,7 @@ static void save_job(struct store *store, const struct job *job)
                   {"suite", SQL_TEXT(job->suite->name), FIXED},
                   {"shard", SQL_INT(job->shard), FIXED},
                   {"shards", SQL_INT(job->suite->shards), FIXED},
-                  {"lead_id", SQL_INT(job->lead_id), FIXED},
+                  {"lead_id", SQL_INT(job->first_shard_id), FIXED},
                   {"anchor_id", SQL_INT_OR_NULL(job->group_device_id)},
                   {"selector", SQL_TEXT(job->selector)},
                   {"group_key", SQL_TEXT(job->group_key)},
@@ -114,9 +139,9 @@ static void save_job(struct store *store, const struct job *job)
                   {"verdict", SQL_TEXT(verdict_name(job->verdict))},
                   {"reason", SQL_TEXT(job->reason)},
                   {"attempts", SQL_INT(job->attempts)},
-                  {"faults", SQL_INT(job->faults)},
+                  {"faults", SQL_INT(job->infra_errors)},
                   {"reruns", SQL_INT(job->reruns)},
-                  {"presence", SQL_INT(job->presence)},
+                  {"presence", SQL_INT(job->test_presence)},
                   {"gated", SQL_INT(job->awaiting_needs)},
                   {"expands_late", SQL_INT(job->expands_late)},
                   {"queued_at", SQL_INT(job->queued_at)},
@@ -132,7 +157,7 @@ static void save_attempt(struct store *store, const struct attempt *attempt)
     const struct outcome *outcome = attempt->outcome ? attempt->outcome : &none;
     const struct device_report *device = &outcome->device;
     const struct counts *counts = &attempt->counts;
-    const struct mark_counts *remarks = &attempt->remarks;
+    const struct mark_counts *marks = &attempt->mark_counts;
     bool closed = attempt->state == ATTEMPT_CLOSED;
     bool ran = outcome->ending < ENDING_INFRA_ERROR;
     bool exited = outcome->ending == ENDING_EXITED;
@@ -167,10 +192,10 @@ static void save_attempt(struct store *store, const struct attempt *attempt)
                   {"repeated_skipped", SQL_INT(attempt->repeated.skipped)},
                   {"repeated_flaky", SQL_INT(attempt->repeated.flaky)},
                   {"missing_tool", SQL_INT(attempt->missing_tool)},
-                  {"expected", SQL_INT(remarks->expected)},
-                  {"stale", SQL_INT(remarks->stale)},
-                  {"no_device", SQL_INT(remarks->no_device)},
-                  {"collateral", SQL_INT(remarks->collateral.failed + remarks->collateral.crashed)},
+                  {"expected", SQL_INT(marks->expected)},
+                  {"stale", SQL_INT(marks->stale)},
+                  {"no_device", SQL_INT(marks->no_device)},
+                  {"collateral", SQL_INT(marks->collateral.failed + marks->collateral.crashed)},
                   {"complete", SQL_INT(attempt->complete)},
                   {"unrun", SQL_INT(attempt->unrun)},
                   {"used_device", SQL_TEXT(closed ? DEVICE_USE_NAMES[device->use] : NULL)},

@@ -39,11 +39,11 @@ static struct counter_set *project_counters(struct counters *counters,
     return find_or_add(&counters->projects, &labels, "project=" OTHER_LABEL);
 }
 
-static struct counter_set *model_counters(struct counters *counters, const json_t *attrs)
+static struct counter_set *model_counters(struct counters *counters, const struct attributes *attrs)
 {
     struct buffer labels = {0};
-    exposition_add_label(&labels, "type", json_get_text(attrs, "type"));
-    exposition_add_label(&labels, "model", json_get_text(attrs, "model"));
+    exposition_add_label(&labels, "type", attributes_text(attrs, "type"));
+    exposition_add_label(&labels, "model", attributes_text(attrs, "model"));
     return find_or_add(&counters->models, &labels, "type=" OTHER_LABEL ",model=" OTHER_LABEL);
 }
 
@@ -58,7 +58,7 @@ static struct counter_set *device_counters(struct counters *counters, const stru
         vec_push(&counters->devices, mem_alloc(sizeof(struct device_entry)));
     struct device_entry *entry = counters->devices.items[device->id - 1];
     if (!entry->set || entry->revision != device->revision)
-        *entry = (struct device_entry){device->revision, model_counters(counters, device->attrs)};
+        *entry = (struct device_entry){device->revision, model_counters(counters, &device->attrs)};
     return entry->set;
 }
 

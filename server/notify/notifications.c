@@ -41,7 +41,7 @@ static char *describe_run(const struct scheduler *scheduler, const struct run *r
             continue;
         const struct device *device = scheduler_device(scheduler, job->device_id);
         char *label = mem_printf("%s%s%s", job->suite->name, device ? " on " : "",
-                                 device ? device_name(device->attrs) : "");
+                                 device ? attributes_device_name(&device->attrs) : "");
         if (!strings_contain(&jobs, label))
             strings_add(&jobs, label);
         free(label);
@@ -215,10 +215,11 @@ static void announce_device(struct notifier *notifier, const struct device_event
     const struct device *device = scheduler_device(notifier->scheduler, event->device_id);
     char *name = mem_printf("device.%s", event->kind);
     char *subject = mem_printf("device %" PRId64, device->id);
-    char *text =
-        mem_printf("%s on %s (%s) %s%s%s", device_name(device->attrs), device->host->name, subject,
-                   phrase, event->text ? ": " : "", event->text ? event->text : "");
-    json_t *details = json_pack("{s:I,s:O}", "id", (json_int_t)device->id, "attrs", device->attrs);
+    char *text = mem_printf("%s on %s (%s) %s%s%s", attributes_device_name(&device->attrs),
+                            device->host->name, subject, phrase, event->text ? ": " : "",
+                            event->text ? event->text : "");
+    json_t *details = json_pack("{s:I,s:o}", "id", (json_int_t)device->id, "attrs",
+                                attributes_to_json(&device->attrs));
     json_set_text(details, "reason", event->text);
     json_t *body = new_announcement(name, text);
     json_object_set_new(body, "device", details);

@@ -1,19 +1,19 @@
-/* Within server/scheduler: orders that take a device or a whole host out of service. */
+/* Takes a device or a whole host out of service, for an operator or for the circuit breaker. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* Sets the alarm for a hold that was saved. */
-void orders_restore(struct scheduler *scheduler, struct admin_state *order, struct instant now);
-void orders_end_hold(struct scheduler *scheduler, struct admin_state *order, struct instant now);
+/* If the state is a hold, adds its end to the scheduler's deadlines. */
+void admin_state_schedule_end(struct scheduler *scheduler, struct admin_state *admin,
+                              struct instant now);
+void admin_state_end_hold(struct scheduler *scheduler, struct admin_state *admin,
+                          struct instant now);
 
 /*
- * The breaker. A host on which job after job meets a lab fault is held for a while, so that it
- * cannot empty the queue. Any verdict on the code, red ones included, shows that the host works.
+ * The circuit breaker. A host on which several jobs in a row have an infrastructure error is put on
+ * hold, so that it cannot fail the whole queue. Any other verdict, even a test failure, shows that
+ * the host works and resets the breaker.
  */
-void orders_note_lab_fault(struct scheduler *scheduler, struct host *host, const struct job *job,
-                           const char *reason, struct instant now);
-void orders_note_verdict(struct host *host);
-
-/* The "devices" of the reply to a poll, for the caller to release. */
-json_t *orders_describe(const struct host *host);
+void admin_state_count_infra_error(struct scheduler *scheduler, struct host *host,
+                                   const struct job *job, const char *reason, struct instant now);
+void admin_state_reset_breaker(struct host *host);

@@ -1,51 +1,53 @@
-/* The server's half of the long poll: compares what an agent holds with what it should hold. */
+/*
+ * The server's half of the long poll: compares the attempts that an agent has with those it should.
+ */
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/admin_state.h"
 #include "server/scheduler/assignment_builder.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/state/effects.h"
+#include "server/scheduler/dispatch.h"
 #include "server/scheduler/elastic/ephemeral_hosts.h"
-#include "server/scheduler/queue/fleet.h"
-#include "server/scheduler/runs/git_commits.h"
 #include "server/scheduler/inventory_sync.h"
-#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/runs/late_expansion.h"
-#include "server/scheduler/state/lifetime.h"
+#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/device_state.h"
+#include "server/scheduler/state/effects.h"
 
 #define REPLACED_STARTS_KEPT 16
 
 /*
- * A poll from a start that has died can arrive late, so where the agent counts its starts the count
- * decides. A lower one is believed if nobody holds the host, as when its folder was restored.
+ * Whether the poll comes from an agent process that a newer one has replaced. Such a poll can
+ * arrive late, so the generation decides if the agent sends one. A lower generation is accepted if
+ * the host is offline, because the agent's data directory may have been restored from a backup.
  */
-static bool is_replaced(const struct host *host, const struct legacy_sync_poll *poll)
+static bool is_replaced(const struct host *host, const struct sync_poll *poll)
 {
-    if (poll->generation > host->generation || text_equal(poll->start, host->start))
+    if (poll->generation > host->generation || text_equal(poll->start_id, host->start_id))
         return false;
     return (poll->generation < host->generation && host->online) ||
-           strings_contain(&host->replaced_starts, poll->start);
+           strings_contain(&host->replaced_start_ids, poll->start_id);
 }
 
-/* The newest start wins, and within a start the highest sequence number. */
-static enum sync_result admit(struct host *host, const struct legacy_sync_poll *poll)
+/* The newest agent process wins, and among its polls the highest sequence number wins. */
+static enum sync_result accept_poll(struct host *host, const struct sync_poll *poll)
 {
     if (is_replaced(host, poll) || (host->node && !host->allocated))
         return SYNC_REPLACED;
-    if (text_equal(host->start, poll->start) && poll->sequence <= host->sequence)
+    if (text_equal(host->start_id, poll->start_id) && poll->sequence <= host->sequence)
         return SYNC_STALE;
-    if (host->start && !text_equal(host->start, poll->start)) {
-        if (host->replaced_starts.count == REPLACED_STARTS_KEPT)
-            strings_free(&host->replaced_starts);
-        strings_add(&host->replaced_starts, host->start);
-        host->term = (struct term){0};
+    if (host->start_id && !text_equal(host->start_id, poll->start_id)) {
+        if (host->replaced_start_ids.count == REPLACED_STARTS_KEPT)
+            strings_free(&host->replaced_start_ids);
+        strings_add(&host->replaced_start_ids, host->start_id);
+        host->lifetime = (struct agent_lifetime){0};
         for (size_t i = 0; i < host->attempts.count; i++) {
             struct attempt *attempt = host->attempts.items[i];
             attempt->orphaned = attempt->sent;
         }
     }
-    mem_replace(&host->start, poll->start);
+    mem_replace(&host->start_id, poll->start_id);
     host->generation = poll->generation;
     host->sequence = poll->sequence;
     return SYNC_ACCEPTED;
@@ -61,69 +63,75 @@ static struct attempt *find_attempt(const struct host *host, const char *token)
     return NULL;
 }
 
-static void note_commits(struct scheduler *scheduler, const struct host *host, const struct legacy_sync_poll *poll,
-                         struct instant now)
+static void record_commits(struct scheduler *scheduler, const struct host *host,
+                           const struct sync_poll *poll, struct instant now)
 {
-    for (size_t i = 0; i < poll->held_count; i++) {
-        const struct sync_held *held = &poll->held[i];
-        struct attempt *attempt = held->commit ? find_attempt(host, held->token) : NULL;
+    for (size_t i = 0; i < poll->attempt_count; i++) {
+        const struct polled_attempt *polled = &poll->attempts[i];
+        struct attempt *attempt = polled->commit ? find_attempt(host, polled->token) : NULL;
         if (attempt)
-            git_commits_report(scheduler, attempt, held->commit, now);
+            attempts_check_commit(scheduler, attempt, polled->commit, now);
     }
 }
 
-/* Returns whether the agent is working on something that it should end. */
-static bool note_held(struct host *host, const struct legacy_sync_poll *poll)
+/* Returns whether the agent is running an attempt that it should stop. */
+static bool record_reported_attempts(struct host *host, const struct sync_poll *poll)
 {
     for (size_t i = 0; i < host->attempts.count; i++)
-        ((struct attempt *)host->attempts.items[i])->held = false;
+        ((struct attempt *)host->attempts.items[i])->in_last_poll = false;
     for (size_t i = 0; i < host->devices.count; i++)
-        ((struct device *)host->devices.items[i])->strays = 0;
+        ((struct device *)host->devices.items[i])->untracked = 0;
 
-    bool surplus = false;
-    for (size_t i = 0; i < poll->held_count; i++) {
-        const struct sync_held *held = &poll->held[i];
-        struct attempt *attempt = find_attempt(host, held->token);
-        struct device *device = fleet_find_device(host, held->device);
+    bool has_unwanted = false;
+    for (size_t i = 0; i < poll->attempt_count; i++) {
+        const struct polled_attempt *polled = &poll->attempts[i];
+        struct attempt *attempt = find_attempt(host, polled->token);
+        struct device *device = fleet_find_device(host, polled->device_key);
         if (attempt) {
-            attempt->held = true;
-            attempt->launched |= held->state != PHASE_PREPARING;
-        } else if (device && held->state != PHASE_ENDED) {
-            device->strays++;
+            attempt->in_last_poll = true;
+            attempt->launched |= polled->phase != PHASE_PREPARING;
+        } else if (device && polled->phase != PHASE_ENDED) {
+            device->untracked++;
         }
         bool wanted = attempt && attempt->state == ATTEMPT_WANTED;
-        surplus |= !wanted && (held->state == PHASE_PREPARING || held->state == PHASE_RUNNING);
+        has_unwanted |=
+            !wanted && (polled->phase == PHASE_PREPARING || polled->phase == PHASE_RUNNING);
     }
-    return surplus;
+    return has_unwanted;
 }
 
 static bool is_overbooked(const struct device *device)
 {
-    return device->busy + device->strays > device->slots;
+    return device->busy + device->untracked > device->slots;
 }
 
-/* Why an attempt that has not reached its agent must not be sent now, or NULL. */
+/* Returns why an attempt that has not reached its agent must not be sent any more, or NULL. */
 static const char *find_obstacle(const struct attempt *attempt)
 {
     if (attempt->orphaned)
         return "Its agent started again without it.";
-    /* It is recorded with its device's attributes, so those must still be true. */
+    /* The attempt is recorded with its device's attributes, so those must still be accurate. */
     if (attempt->device_revision != attempt->device->revision)
         return "Its device changed before it started.";
-    /* A poll that came late, just after a restart, may have shown the device as free. */
-    bool overbooked = is_overbooked(attempt->device);
-    for (size_t i = 0; i < attempt->companions.count; i++)
-        overbooked |= is_overbooked(attempt->companions.items[i]);
-    return overbooked ? "Its device was still in use." : NULL;
+    /* A delayed poll, just after a server restart, may have shown the device as free. */
+    for (size_t i = 0; i < attempt_device_count(attempt); i++) {
+        if (is_overbooked(attempt_device_at(attempt, i)))
+            return "Its device was still in use.";
+    }
+    return NULL;
 }
 
-/* Closes what the agent will never finish. Returns whether it lacks something to start. */
-static bool note_absent(struct scheduler *scheduler, struct host *host, bool leaving, struct instant now)
+/*
+ * Handles the attempts that the poll did not list, and closes those that the agent will never
+ * finish. Returns whether any attempt still has to be sent.
+ */
+static bool handle_absent_attempts(struct scheduler *scheduler, struct host *host, bool leaving,
+                                   struct instant now)
 {
-    bool lacking = false;
+    bool has_unsent = false;
     for (size_t i = host->attempts.count; i-- > 0;) {
         struct attempt *attempt = host->attempts.items[i];
-        if (attempt->held)
+        if (attempt->in_last_poll)
             continue;
         bool unstarted = attempt->state == ATTEMPT_WANTED && !attempt->launched;
         const char *obstacle = unstarted ? find_obstacle(attempt) : NULL;
@@ -132,7 +140,7 @@ static bool note_absent(struct scheduler *scheduler, struct host *host, bool lea
             continue;
         }
         if (unstarted && !leaving) {
-            lacking = true;
+            has_unsent = true;
             continue;
         }
         char *reason = mem_printf("The agent on %s %s the job.", host->name,
@@ -140,13 +148,26 @@ static bool note_absent(struct scheduler *scheduler, struct host *host, bool lea
         (unstarted ? attempts_withdraw : attempts_lose)(scheduler, attempt, reason, now);
         free(reason);
     }
-    return lacking;
+    return has_unsent;
 }
 
-enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host, const struct legacy_sync_poll *poll,
-                           struct instant now)
+static void update_lifetime(struct scheduler *scheduler, struct host *host,
+                            const struct sync_poll *poll, struct instant now)
 {
-    enum sync_result result = admit(host, poll);
+    struct agent_lifetime *lifetime = &host->lifetime;
+    lifetime->has_end = poll->time_left > 0;
+    lifetime->end = now.steady + poll->time_left;
+    lifetime->one_job = poll->one_job;
+    lifetime->finishing |= poll->finishing || (poll->one_job && host->attempts.count);
+    /* A finishing agent does not stop until a reply confirms that no rerun follows. */
+    if (poll->finishing && !host->attempts.count && !poll->attempt_count)
+        effects_notify_agent(scheduler, host);
+}
+
+enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host,
+                                const struct sync_poll *poll, struct instant now)
+{
+    enum sync_result result = accept_poll(host, poll);
     if (result != SYNC_ACCEPTED)
         return result;
     fleet_renew_lease(scheduler, host, now);
@@ -154,49 +175,68 @@ enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host, 
     bool inventory_known = text_equal(host->inventory_digest, poll->inventory_digest);
     if (!inventory_known && poll->inventory) {
         if (host->node)
-            ephemeral_hosts_apply_inventory(scheduler, host, poll->inventory, poll->inventory_digest, now);
+            ephemeral_hosts_apply_inventory(scheduler, host, poll->inventory,
+                                            poll->inventory_digest, now);
         else
-            stocktaking_apply_inventory(scheduler, host, poll->inventory, poll->inventory_digest);
+            inventory_sync_apply(scheduler, host, poll->inventory, poll->inventory_digest);
         late_expansion_update(scheduler, now);
         inventory_known = true;
     }
     if (inventory_known)
-        stocktaking_apply_health(scheduler, host, poll->health, now);
-    note_commits(scheduler, host, poll, now);
-    bool surplus = note_held(host, poll);
-    bool lacking = note_absent(scheduler, host, poll->leaving, now);
+        inventory_sync_apply_health(scheduler, host, poll, now);
+    record_commits(scheduler, host, poll, now);
+    bool has_unwanted = record_reported_attempts(host, poll);
+    bool has_unsent = handle_absent_attempts(scheduler, host, poll->leaving, now);
     host->needs_reply = false;
-    terms_take_poll(scheduler, host, poll, now);
+    update_lifetime(scheduler, host, poll, now);
     host->online = inventory_known && !poll->leaving;
     fleet_refresh_host(scheduler, host);
 
-    /* A poll that carries an inventory is answered at once, so that the agent knows it is in. */
-    if (surplus || lacking || !host->online || poll->inventory)
-        changed_desired_state(scheduler, host);
-    attempts_dispatch(scheduler, now);
+    /* A poll with an inventory is answered immediately, so that the agent can stop sending it. */
+    if (has_unwanted || has_unsent || !host->online || poll->inventory)
+        effects_notify_agent(scheduler, host);
+    dispatch_jobs(scheduler, now);
     return SYNC_ACCEPTED;
 }
 
-json_t *scheduler_desired_state(struct host *host)
+struct sync_reply scheduler_desired_state(struct host *host)
 {
-    json_t *attempts = json_array();
+    struct sync_reply reply = {.inventory_digest = mem_strdup(host->inventory_digest),
+                               .finish = host->lifetime.finishing};
     for (size_t i = 0; i < host->attempts.count; i++) {
         struct attempt *attempt = host->attempts.items[i];
         if (attempt->state != ATTEMPT_WANTED)
             continue;
         attempt->sent = true;
-        json_t *entry = json_object();
-        json_set_text(entry, "token", attempt->token.hex);
-        if (!attempt->held)
-            json_object_set_new(entry, "assignment", briefing_for(attempt));
-        json_array_append_new(attempts, entry);
+        struct desired_attempt *desired = sync_reply_add_attempt(&reply, attempt->token.hex);
+        if (!attempt->in_last_poll)
+            desired->assignment = assignment_builder_build(attempt);
     }
-    json_t *state = json_object();
-    json_set_text(state, "inventory_digest", host->inventory_digest);
-    json_object_set_new(state, "attempts", attempts);
-    json_object_set_new(state, "devices", orders_describe(host));
-    if (host->term.finishing)
-        json_set_bool(state, "finish", true);
+    for (size_t i = 0; i < host->devices.count; i++) {
+        const struct device *device = host->devices.items[i];
+        bool out_of_service = device_state_admin(device)->kind != ADMIN_NONE;
+        if (out_of_service || device->resumes)
+            sync_reply_add_device(&reply, device->key, out_of_service, device->resumes);
+    }
     host->needs_reply = false;
-    return state;
+    return reply;
+}
+
+bool scheduler_dismiss(struct scheduler *scheduler, struct host *host, struct instant now,
+                       struct error *error)
+{
+    if (!host->online)
+        return error_set(error, ERROR_CONFLICT,
+                         "the agent on %s is not connected, so it cannot be told; send it SIGUSR1, "
+                         "or drain the host",
+                         host->name);
+    fleet_dismiss_agent(scheduler, host);
+    dispatch_jobs(scheduler, now); /* a job that waited for this host may now take another */
+    return true;
+}
+
+void scheduler_disconnect(struct scheduler *scheduler, struct host *host, struct instant now)
+{
+    fleet_set_offline(scheduler, host);
+    dispatch_jobs(scheduler, now); /* a job that waited for this host may now take another */
 }

@@ -1,7 +1,7 @@
-/* Within server/scheduler: what an agent is told of an attempt. */
+/* Builds the assignment that tells an agent how to run an attempt. */
 #pragma once
 
 #include "server/scheduler/state/entities.h"
 
-/* An assignment as JSON, for the caller to release. The attempt must be wanted. */
-json_t *briefing_for(const struct attempt *attempt);
+/* The attempt must be in ATTEMPT_WANTED. The caller calls assignment_free() and then free(). */
+struct assignment *assignment_builder_build(const struct attempt *attempt);

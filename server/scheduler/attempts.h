@@ -1,21 +1,37 @@
-/* Within server/scheduler: the life of attempts, from the grant of a device to its release. */
+/* Opens and closes attempts. An attempt occupies its devices from its start until it is closed. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* Starts jobs until no waiting job has a free device. Every event that frees or queues ends so. */
-void attempts_dispatch(struct scheduler *scheduler, struct instant now);
-
+/* Registers an attempt, takes ownership of it, and marks its devices as busy. */
 void attempts_add(struct scheduler *scheduler, struct attempt *attempt);
-/* Parts the attempt from its cancelled job. It keeps its device until it is closed. */
-void attempts_abandon(struct scheduler *scheduler, struct attempt *attempt, const char *reason);
-/* The same for a job that is still wanted, which is queued again at no cost in retries. */
-void attempts_recall(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
-                     struct instant now);
-/* Closes an attempt that never reached its agent, and queues its job again at no cost in retries.
+/* Creates the next attempt of a running job. Takes ownership of the companions array. */
+void attempts_open(struct scheduler *scheduler, struct job *job, struct device *device,
+                   struct vec companions, struct instant now);
+/* Releases the attempt's devices. If it still has a job, one of the next three must follow. */
+void attempts_close(struct scheduler *scheduler, struct attempt *attempt, struct instant now);
+
+/* Gives the attempt its verdict, and unlinks it from its job. */
+void attempts_detach(struct attempt *attempt, enum verdict verdict, const char *reason);
+/* Detaches it as an infrastructure error, and queues its job again without using up a retry. */
+void attempts_requeue(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
+                      struct instant now);
+/* Detaches it and ends its job. After an infrastructure error, the job uses a retry if it has one.
  */
+void attempts_set_verdict(struct scheduler *scheduler, struct attempt *attempt,
+                          enum verdict verdict, const char *reason, struct instant now);
+
+/* Stops the attempt of a cancelled job. It keeps its devices until its agent has stopped it. */
+void attempts_abandon(struct scheduler *scheduler, struct attempt *attempt, const char *reason);
+/* Stops the attempt in the same way, but queues its job again without using up a retry. */
+void attempts_preempt(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
+                      struct instant now);
+/* Closes an attempt that never reached its agent, and requeues its job without using up a retry. */
 void attempts_withdraw(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                        struct instant now);
-/* Closes an attempt that will send no result. If its job still wants one, that is a lab fault. */
+/* Closes an attempt that will never send a result. For its job, that is an infrastructure error. */
 void attempts_lose(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                    struct instant now);
+/* Records the commit that it checked out, and preempts it if its run tests another commit. */
+void attempts_check_commit(struct scheduler *scheduler, struct attempt *attempt, const char *commit,
+                           struct instant now);

@@ -4,35 +4,27 @@
 
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "server/scheduler/state/effects.h"
 #include "server/scheduler/queue/fleet.h"
-#include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/state/effects.h"
 
 /* ---- Identity ---- */
 
-static bool has_alias(const json_t *aliases, const char *key)
+static bool may_be(const struct device *device, const struct reported_device *entry)
 {
-    for (size_t i = 0; i < json_array_size(aliases); i++) {
-        if (text_equal(json_string_value(json_array_get(aliases, i)), key))
-            return true;
-    }
-    return false;
+    bool shared = strings_contain(&entry->aliases, device->key) ||
+                  strings_contain(&device->aliases, entry->key);
+    for (size_t i = 0; !shared && i < entry->aliases.count; i++)
+        shared = strings_contain(&device->aliases, entry->aliases.items[i]);
+    return shared && attributes_could_be(&entry->attrs, &device->attrs);
 }
 
-static bool may_be(const struct device *device, const json_t *entry)
-{
-    const json_t *aliases = json_object_get(entry, "aliases");
-    bool shared =
-        has_alias(aliases, device->key) || has_alias(device->aliases, json_get_text(entry, "key"));
-    for (size_t i = 0; !shared && i < json_array_size(aliases); i++)
-        shared = has_alias(device->aliases, json_string_value(json_array_get(aliases, i)));
-    return shared && device_could_be(json_object_get(entry, "attrs"), device->attrs);
-}
-
-/* The one device not yet listed that the entry may be under an earlier key; NULL if not just one.
+/*
+ * Finds the unlisted device that is this entry under an older key. Returns NULL if none or several
+ * are.
  */
-static struct device *find_by_alias(const struct host *host, const json_t *entry,
+static struct device *find_by_alias(const struct host *host, const struct reported_device *entry,
                                     const struct map *listed)
 {
     struct device *found = NULL;
@@ -58,80 +50,84 @@ static struct device *create_device(struct scheduler *scheduler, struct host *ho
 
 /* ---- Inventory ---- */
 
-static void record_change(struct scheduler *scheduler, struct device *device, const json_t *attrs)
+/* Adds the differences between the device's attributes and the new ones to its history. */
+static void record_change(struct scheduler *scheduler, struct device *device,
+                          const struct attributes *attrs)
 {
-    json_t *either = json_copy(device->attrs);
-    json_object_update(either, (json_t *)attrs);
+    struct attributes either = {0};
+    attributes_update(&either, &device->attrs);
+    attributes_update_missing(&either, attrs);
     struct buffer text = {0};
-    bool of_driver = false;
-    const char *key;
-    json_t *value;
-    json_object_foreach (either, key, value) {
-        if (json_equal(json_object_get(attrs, key), json_object_get(device->attrs, key)))
+    bool driver_changed = false;
+    for (size_t i = 0; i < either.count; i++) {
+        const char *name = either.entries[i].name;
+        if (attributes_agree(attrs, &device->attrs, name))
             continue;
-        char *before = attribute_text(device->attrs, key);
-        char *after = attribute_text(attrs, key);
+        char *before = attributes_format(&device->attrs, name);
+        char *after = attributes_format(attrs, name);
         buffer_separate(&text, "; ");
-        buffer_printf(&text, "%s: %s to %s", key, before ? before : "none", after ? after : "none");
-        of_driver |= text_equal(key, "driver") || text_equal(key, "cuda");
+        buffer_printf(&text, "%s: %s to %s", name, before ? before : "none",
+                      after ? after : "none");
+        driver_changed |= text_equal(name, "driver") || text_equal(name, "cuda");
         free(before);
         free(after);
     }
-    changed_history(scheduler, device, of_driver ? "driver" : "changed", text.data);
+    effects_add_event(scheduler, device, driver_changed ? "driver" : "changed", text.data);
     buffer_free(&text);
-    json_decref(either);
+    attributes_free(&either);
 }
 
-static void apply_entry(struct scheduler *scheduler, struct device *device, const json_t *entry)
+static void apply_entry(struct scheduler *scheduler, struct device *device,
+                        const struct reported_device *entry)
 {
-    json_t *attrs = json_object();
-    json_set_int(attrs, "id", device->id);
-    json_set_text(attrs, "host", device->host->name);
-    json_object_update_missing(attrs, json_object_get(entry, "attrs"));
-    bool revised = !json_equal(attrs, device->attrs);
-    if (!device->attrs || (device->missing && !device->host->node))
-        changed_history(scheduler, device, device->attrs ? "found" : "added", NULL);
-    if (device->attrs && revised)
-        record_change(scheduler, device, attrs);
+    struct attributes attrs = {0};
+    attributes_set_integer(&attrs, "id", device->id);
+    attributes_set_text(&attrs, "host", device->host->name);
+    attributes_update_missing(&attrs, &entry->attrs);
+    bool is_new = !device->attrs.count;
+    bool revised = !attributes_equal(&attrs, &device->attrs);
+    if (is_new || (device->missing && !device->host->node))
+        effects_add_event(scheduler, device, is_new ? "added" : "found", NULL);
+    if (!is_new && revised)
+        record_change(scheduler, device, &attrs);
 
-    int64_t slots = json_get_int(entry, "slots");
-    bool moves = revised || slots != device->slots || device->missing;
-    json_decref(device->attrs);
-    json_decref(device->aliases);
+    bool groups_may_change = revised || entry->slots != device->slots || device->missing;
+    attributes_free(&device->attrs);
     device->attrs = attrs;
-    fleet_share_values(scheduler, device);
-    device->aliases = json_incref(json_object_get(entry, "aliases"));
-    if (!text_equal(device->key, json_get_text(entry, "key")))
-        mem_replace(&device->key, json_get_text(entry, "key"));
+    strings_free(&device->aliases);
+    for (size_t i = 0; i < entry->aliases.count; i++)
+        strings_add(&device->aliases, entry->aliases.items[i]);
+    if (!text_equal(device->key, entry->key))
+        mem_replace(&device->key, entry->key);
     device->revision += revised;
-    device->slots = slots;
+    device->slots = entry->slots;
     device->missing = false;
-    changed_device(scheduler, device);
-    if (moves)
-        pools_place_device(scheduler, device);
+    effects_save_device(scheduler, device);
+    if (groups_may_change)
+        queue_index_place_device(scheduler, device);
 }
 
-void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
-                                 const char *digest)
+void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
+                          const struct inventory_report *inventory, const char *digest)
 {
     mem_replace(&host->inventory_digest, digest);
-    json_decref(host->problems);
-    host->problems = json_incref(json_object_get(inventory, "problems"));
-    host->serial = json_get_bool(inventory, "serial");
-    changed_host(scheduler, host);
+    driver_problems_free(&host->problems);
+    for (size_t i = 0; i < inventory->problems.count; i++)
+        driver_problems_add(&host->problems, inventory->problems.items[i].api,
+                            inventory->problems.items[i].message);
+    host->serial = inventory->serial;
+    effects_save_host(scheduler, host);
 
-    /* Keys first, so that no alias claims a device that is still there under its own. */
+    /* Match keys first, so that an alias cannot claim a device that is listed under its own key. */
     struct map listed = {0};
-    const json_t *entries = json_object_get(inventory, "devices");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        struct device *device =
-            fleet_find_device(host, json_get_text(json_array_get(entries, i), "key"));
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        struct device *device = fleet_find_device(host, inventory->devices[i].key);
         if (device)
             map_put_id(&listed, device->id, device);
     }
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
-        struct device *device = fleet_find_device(host, json_get_text(entry, "key"));
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        const struct reported_device *entry = &inventory->devices[i];
+        struct device *device = fleet_find_device(host, entry->key);
         device = device ? device : find_by_alias(host, entry, &listed);
         device = device ? device : create_device(scheduler, host);
         apply_entry(scheduler, device, entry);
@@ -141,10 +137,10 @@ void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host,
         struct device *device = host->devices.items[i];
         if (!device->missing && !map_get_id(&listed, device->id)) {
             device->missing = true;
-            changed_device(scheduler, device);
-            changed_history(scheduler, device, "missing", NULL);
+            effects_save_device(scheduler, device);
+            effects_add_event(scheduler, device, "missing", NULL);
             if (host->node)
-                pools_place_device(scheduler, device);
+                queue_index_place_device(scheduler, device);
         }
     }
     map_free(&listed, NULL);
@@ -152,39 +148,39 @@ void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host,
 
 /* ---- Health ---- */
 
-static void apply_health(struct scheduler *scheduler, struct device *device, const json_t *entry,
-                         struct instant now)
+static void apply_health(struct scheduler *scheduler, struct device *device,
+                         const struct device_health *health, struct instant now)
 {
-    int index = entry ? text_index(HEALTH_STATE_NAMES, json_get_text(entry, "state")) : HEALTH_OK;
-    /* The safe reading of a state that we do not know is that the device takes no job. */
-    enum health_state state = index < 0 ? HEALTH_UNAVAILABLE : (enum health_state)index;
-    const char *reason = json_get_text(entry, "reason");
-    json_decref(device->readings);
-    device->readings = json_incref(json_object_get(entry, "readings"));
+    enum health_state state = health->state;
+    const char *reason = health->reason;
+    device->readings = health->readings;
+    mem_replace(&device->sensor_problem, health->sensor_problem);
 
-    /* What was last found stands until a check finds otherwise, as across an agent's restart. */
+    /* During a check, such as after the agent restarts, the last known health still applies. */
     device->checking = state == HEALTH_CHECKING;
     if (device->checking || (state == device->health && text_equal(reason, device->health_reason)))
         return;
     if (state != device->health)
-        changed_history(scheduler, device,
-                        state == HEALTH_QUARANTINED   ? "fenced"
-                        : state == HEALTH_UNAVAILABLE ? "occupied"
-                                               : "recovered",
-                        reason);
+        effects_add_event(scheduler, device,
+                          state == HEALTH_QUARANTINED   ? "fenced"
+                          : state == HEALTH_UNAVAILABLE ? "occupied"
+                                                        : "recovered",
+                          reason);
     device->health = state;
     mem_replace(&device->health_reason, reason);
-    changed_device(scheduler, device);
+    effects_save_device(scheduler, device);
     if (state == HEALTH_QUARANTINED)
-        jobs_give_up_on(scheduler, device, now);
+        jobs_expire_unschedulable(scheduler, device, now);
 }
 
-void stocktaking_apply_health(struct scheduler *scheduler, struct host *host, const json_t *health,
-                              struct instant now)
+void inventory_sync_apply_health(struct scheduler *scheduler, struct host *host,
+                                 const struct sync_poll *poll, struct instant now)
 {
+    static const struct device_health healthy = {.state = HEALTH_OK};
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
+        const struct device_health *health = sync_poll_find_health(poll, device->key);
         if (!device->missing)
-            apply_health(scheduler, device, json_object_get(health, device->key), now);
+            apply_health(scheduler, device, health ? health : &healthy, now);
     }
 }

@@ -1,11 +1,10 @@
-/* Within server/scheduler: takes in what an agent says of its devices, and keeps their history. */
+/* Applies what an agent reports about its devices, and records the changes in their history. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* Makes the host's devices those of an inventory. One that it no longer lists is missing. */
-void stocktaking_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
-                                 const char *digest);
-/* Takes the "health" of a poll, or NULL. */
-void stocktaking_apply_health(struct scheduler *scheduler, struct host *host, const json_t *health,
-                              struct instant now);
+/* Updates the host's devices to match the inventory. Those that it does not list become missing. */
+void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
+                          const struct inventory_report *inventory, const char *digest);
+void inventory_sync_apply_health(struct scheduler *scheduler, struct host *host,
+                                 const struct sync_poll *poll, struct instant now);

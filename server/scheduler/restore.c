@@ -6,9 +6,9 @@
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/runs/jobs.h"
 
-void restore_host(struct scheduler *scheduler, struct host *host, const char *offer)
+void restore_host(struct scheduler *scheduler, struct host *host, const char *pool)
 {
-    host->pool = offer ? elastic_pool_get(scheduler, offer) : NULL;
+    host->pool = pool ? elastic_pool_get(scheduler, pool) : NULL;
     if (host->pool && !host->node)
         host->pool->host = host;
     fleet_add_host(scheduler, host);
@@ -17,7 +17,6 @@ void restore_host(struct scheduler *scheduler, struct host *host, const char *of
 void restore_device(struct scheduler *scheduler, struct device *device)
 {
     fleet_add_device(scheduler, device);
-    fleet_share_values(scheduler, device);
 }
 
 void restore_run(struct scheduler *scheduler, struct run *run)
@@ -32,13 +31,14 @@ void restore_job(struct scheduler *scheduler, struct job *job)
 
 void restore_attempt(struct scheduler *scheduler, struct attempt *attempt, const char *project)
 {
-    attempt->project = jobs_project(scheduler, project);
+    attempt->project = scheduler_project(scheduler, project);
     if (attempt->state == ATTEMPT_WANTED)
         attempt->job = scheduler_job(scheduler, attempt->job_id);
     attempts_add(scheduler, attempt);
 }
 
-void restore_finish(struct scheduler *scheduler, int64_t last_id, int64_t last_attempt_id, struct instant now)
+void restore_finish(struct scheduler *scheduler, int64_t last_id, int64_t last_attempt_id,
+                    struct instant now)
 {
     scheduler->last_id = last_id;
     scheduler->last_attempt_id = last_attempt_id;
@@ -52,8 +52,9 @@ void restore_finish(struct scheduler *scheduler, int64_t last_id, int64_t last_a
         struct host *host = scheduler->hosts.items[i];
         if (host->attempts.count)
             fleet_renew_lease(scheduler, host, now);
-        orders_restore(scheduler, &host->order, now);
+        admin_state_schedule_end(scheduler, &host->admin, now);
     }
     for (size_t i = 0; i < scheduler->devices.count; i++)
-        orders_restore(scheduler, &((struct device *)scheduler->devices.items[i])->order, now);
+        admin_state_schedule_end(scheduler, &((struct device *)scheduler->devices.items[i])->admin,
+                                 now);
 }

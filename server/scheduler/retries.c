@@ -1,100 +1,97 @@
-/* Makes a new run from stored jobs: all that did not pass in a run, or exactly one. */
+#include "server/scheduler/retries.h"
+
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "common/git/commit_id.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "server/scheduler/elastic/elastic_pool.h"
+#include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/runs/expansion.h"
 #include "server/scheduler/runs/git_commits.h"
-#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/state/placeholder.h"
 #include "server/scheduler/submission.h"
 
 /* A selector has a limited length, and one device of the kind is enough to run the job. */
-#define DEVICES_NAMED 64
+#define SELECTOR_ID_LIMIT 64
 
-static bool has_passed(const json_t *row)
-{
-    return verdict_from_name(json_get_text(row, "verdict")) == VERDICT_PASSED;
-}
-
-static struct run *draft_retry(const struct run_spec *spec, const json_t *old)
+static struct run *draft_retry(const struct run_spec *spec, const struct stored_run *old)
 {
     struct run *run = mem_alloc(sizeof(*run));
-    *run = (struct run){.spec = *spec, .retry_of = json_get_int(old, "id")};
+    *run = (struct run){.spec = *spec, .retry_of = old->id};
     return run;
 }
 
-static struct job *draft_again(struct run *run, const json_t *row)
+static struct job *draft_again(struct run *run, const struct stored_job *stored)
 {
     struct job *job = mem_alloc(sizeof(*job));
     *job = (struct job){
         .run = run,
-        .suite = run_spec_suite(&run->spec, json_get_text(row, "suite")),
-        .shard = json_get_int(row, "shard"),
-        .selector = mem_strdup(json_get_text(row, "selector")),
-        .group_key = mem_strdup(json_get_text(row, "group_key")),
-        .platform = mem_strdup(json_get_text(row, "platform")),
-        .group_device_id = json_get_int(row, "anchor_id"),
-        .device_id = json_get_int(row, "device_id"),
+        .suite = run_spec_suite(&run->spec, stored->suite),
+        .shard = stored->shard,
+        .selector = mem_strdup(stored->selector),
+        .group_key = mem_strdup(stored->group_key),
+        .platform = mem_strdup(stored->platform),
+        .group_device_id = stored->group_device_id,
+        .device_id = stored->device_id,
     };
     return job;
 }
 
 /* A job that passed keeps its verdict and its artifacts. */
-static struct job *draft_unless_passed(struct run *run, const json_t *row)
+static struct job *draft_unless_passed(struct run *run, const struct stored_job *stored)
 {
-    struct job *job = draft_again(run, row);
-    if (has_passed(row)) {
+    struct job *job = draft_again(run, stored);
+    if (stored->verdict == VERDICT_PASSED) {
         job->state = WORK_DONE;
         job->verdict = VERDICT_PASSED;
         job->reason =
             mem_printf("It passed in run %" PRId64 ", and was not run again.", run->retry_of);
-        job->artifacts = mem_strdup(json_get_text(row, "artifacts"));
+        job->artifacts = mem_strdup(stored->artifacts);
     }
     return job;
 }
 
 /* ---- The jobs that did not pass ---- */
 
-static void note_shards_that_ran(const struct vec *jobs, const json_t *rows)
+static void mark_shards_with_tests_elsewhere(const struct vec *jobs, const struct stored_run *old)
 {
     struct map ran = {0};
     for (size_t i = 0; i < jobs->count; i++) {
-        json_t *row = json_array_get(rows, i);
+        const struct stored_job *stored = &old->jobs[i];
         if (((const struct job *)jobs->items[i])->state == WORK_DONE &&
-            json_get_int(row, "presence") == TESTS_RAN)
-            map_put_id(&ran, json_get_int(row, "lead_id"), row);
+            stored->test_presence == TESTS_RAN)
+            map_put_id(&ran, stored->first_shard_id, jobs->items[i]);
     }
     for (size_t i = 0; i < jobs->count; i++) {
-        const json_t *row = json_array_get(rows, i);
-        if (map_get_id(&ran, json_get_int(row, "lead_id")) ||
-            json_get_int(row, "presence") == TESTS_ELSEWHERE)
-            ((struct job *)jobs->items[i])->presence = TESTS_ELSEWHERE;
+        const struct stored_job *stored = &old->jobs[i];
+        if (map_get_id(&ran, stored->first_shard_id) || stored->test_presence == TESTS_ELSEWHERE)
+            ((struct job *)jobs->items[i])->test_presence = TESTS_ELSEWHERE;
     }
     map_free(&ran, NULL);
 }
 
-static bool is_needed_by_any(const struct job *supplier, const struct vec *jobs)
+static bool is_needed_by_any(const struct job *producer, const struct vec *jobs)
 {
-    for (size_t i = 0; supplier->suite->dependants.count && i < jobs->count; i++) {
+    for (size_t i = 0; producer->suite->dependants.count && i < jobs->count; i++) {
         const struct job *job = jobs->items[i];
-        if (job->state != WORK_DONE && vec_contains(&job->suite->needed, supplier->suite) &&
-            expansion_supplies(supplier, job->platform))
+        if (job->state != WORK_DONE && vec_contains(&job->suite->needed, producer->suite) &&
+            expansion_serves_platform(producer, job->platform))
             return true;
     }
     return false;
 }
 
-struct run *scheduler_retry(struct scheduler *scheduler, struct run_spec *spec, const json_t *old,
-                       struct instant now, struct error *error)
+static struct run *retry_failed_jobs(struct scheduler *scheduler, struct run_spec *spec,
+                                     const struct stored_run *old, struct instant now,
+                                     struct error *error)
 {
     struct vec all = {0}, drafts = {0}, unused = {0};
     struct run *run = draft_retry(spec, old);
-    const json_t *rows = json_object_get(old, "jobs");
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        vec_push(&all, draft_unless_passed(run, json_array_get(rows, i)));
-    note_shards_that_ran(&all, rows);
+    for (size_t i = 0; i < old->job_count; i++)
+        vec_push(&all, draft_unless_passed(run, &old->jobs[i]));
+    mark_shards_with_tests_elsewhere(&all, old);
     for (size_t i = 0; i < all.count; i++) {
         struct job *job = all.items[i];
         vec_push(job->state != WORK_DONE || is_needed_by_any(job, &all) ? &drafts : &unused, job);
@@ -109,31 +106,32 @@ struct run *scheduler_retry(struct scheduler *scheduler, struct run_spec *spec, 
                                        "to retry; repeat one with 'ci-farm retry --job JOB'",
                                        run->retry_of);
     if (ok)
-        git_commits_restore(run, json_object_get(old, "git_commits"));
+        git_commits_restore(run, &old->git_commits);
     return submission_admit(scheduler, run, spec, &drafts, ok, now);
 }
 
 /* ---- One job ---- */
 
-static bool check_repeatable(const struct job *job, const json_t *old, struct error *error)
+static bool check_repeatable(const struct job *job, const struct stored_run *old,
+                             struct error *error)
 {
-    const json_t *row = json_object_get(old, "job");
-    int64_t id = json_get_int(row, "id"), run_id = job->run->retry_of;
+    const struct stored_job *stored = &old->only_job;
+    int64_t id = stored->id, run_id = job->run->retry_of;
     const struct git_source *git = git_commits_source(&job->run->spec, job->suite);
-    if (!text_equal(json_get_text(row, "state"), WORK_STATE_NAMES[WORK_DONE]))
+    if (!stored->is_done)
         return error_set(error, ERROR_INVALID,
                          "job %" PRId64 " is not done; wait for it, or cancel its run", id);
-    if (!job->group_key || json_get_int(row, "gated"))
+    if (!job->group_key || stored->awaiting_needs)
         return error_set(
             error, ERROR_INVALID, "job %" PRId64 " never got %s; use 'ci-farm retry %" PRId64 "'",
             id, job->group_key ? "the results of the jobs that it needs" : "a device", run_id);
-    if (has_passed(row) && !json_get_int(row, "attempts"))
+    if (stored->verdict == VERDICT_PASSED && !stored->attempts)
         return error_set(error, ERROR_INVALID,
                          "job %" PRId64 " only carries a result over from run %" PRId64
                          "; give the id of the job that ran",
-                         id, json_get_int(old, "retry_of"));
-    if (git && json_get_bool(row, "command_ran") && !commit_id_is_valid(git->revision) &&
-        !git_commits_find(json_object_get(old, "git_commits"), git))
+                         id, old->retry_of);
+    if (git && stored->command_ran && !commit_id_is_valid(git->revision) &&
+        !git_commits_find(&old->git_commits, git))
         return error_set(error, ERROR_INVALID,
                          "the agent of job %" PRId64 " did not report which commit '%.100s' was; "
                          "upgrade it, and submit the run again with 'ci-farm run'",
@@ -142,56 +140,60 @@ static bool check_repeatable(const struct job *job, const json_t *old, struct er
 }
 
 /* Adds the jobs that the job waited for, with the artifacts that it got from them. */
-static void draft_suppliers(const struct job *job, const json_t *old, struct vec *drafts)
+static void draft_needed_jobs(const struct job *job, const struct stored_run *old,
+                              struct vec *drafts)
 {
-    const json_t *rows = json_object_get(old, "jobs");
-    const char *inputs = json_get_text_or(json_object_get(old, "job"), "inputs", "");
-    for (size_t i = 0; job->suite->needed.count && i < json_array_size(rows); i++) {
-        struct job *supplier = draft_unless_passed(job->run, json_array_get(rows, i));
-        if (supplier->state == WORK_DONE && vec_contains(&job->suite->needed, supplier->suite) &&
-            expansion_supplies(supplier, job->platform) &&
-            (!supplier->artifacts || strstr(inputs, supplier->artifacts)))
-            vec_push(drafts, supplier);
+    const char *inputs = old->only_job.inputs;
+    for (size_t i = 0; job->suite->needed.count && i < old->job_count; i++) {
+        struct job *producer = draft_unless_passed(job->run, &old->jobs[i]);
+        if (producer->state == WORK_DONE && vec_contains(&job->suite->needed, producer->suite) &&
+            expansion_serves_platform(producer, job->platform) &&
+            (!producer->artifacts || strstr(inputs, producer->artifacts)))
+            vec_push(drafts, producer);
         else
-            jobs_free(supplier);
+            jobs_free(producer);
     }
 }
 
-/* A shard that was given no tests may pass without any again, if another shard ran some. */
-static bool may_run_no_tests(const json_t *row, const json_t *rows)
+/* A shard that got no tests may again pass without any, if another shard ran some. */
+static bool may_run_no_tests(const struct stored_job *stored, const struct stored_run *old)
 {
-    int64_t presence = json_get_int(row, "presence");
-    for (size_t i = 0; presence != TESTS_RAN && i < json_array_size(rows); i++) {
-        const json_t *other = json_array_get(rows, i);
-        if (json_get_int(other, "lead_id") == json_get_int(row, "lead_id") &&
-            json_get_int(other, "presence") == TESTS_RAN)
+    int64_t test_presence = stored->test_presence;
+    for (size_t i = 0; test_presence != TESTS_RAN && i < old->job_count; i++) {
+        const struct stored_job *other = &old->jobs[i];
+        if (other->first_shard_id == stored->first_shard_id && other->test_presence == TESTS_RAN)
             return true;
     }
-    return presence == TESTS_ELSEWHERE;
+    return test_presence == TESTS_ELSEWHERE;
 }
 
 static bool is_same_kind(const struct device *a, const struct device *b)
 {
-    return text_equal(device_name(a->attrs), device_name(b->attrs)) &&
-           device_is_host(a->attrs) == device_is_host(b->attrs) &&
-           text_equal(json_get_text(a->attrs, "driver"), json_get_text(b->attrs, "driver")) &&
-           text_equal(json_get_text(a->attrs, "platform"), json_get_text(b->attrs, "platform"));
+    return text_equal(attributes_device_name(&a->attrs), attributes_device_name(&b->attrs)) &&
+           attributes_is_host(&a->attrs) == attributes_is_host(&b->attrs) &&
+           text_equal(attributes_text(&a->attrs, "driver"), attributes_text(&b->attrs, "driver")) &&
+           text_equal(attributes_text(&a->attrs, "platform"),
+                      attributes_text(&b->attrs, "platform"));
 }
 
-/* Under `each: one` or an attribute, a group can have devices of several kinds. */
+/*
+ * Limits the job's selector to the kind of device that it ran on. With `each: one` or an attribute,
+ * a group can contain devices of several kinds.
+ */
 static void restrict_to_kind(struct scheduler *scheduler, struct job *job)
 {
     const struct device *used = scheduler_device(scheduler, job->group_device_id);
-    const struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
-    const struct group *group = map_get(&pool->groups, job->group_key);
+    const struct selection *selection =
+        queue_index_select(scheduler, job->selector, job->suite->each);
+    const struct group *group = map_get(&selection->groups, job->group_key);
     struct buffer selector = {0};
     bool has_other_kind = false;
     buffer_printf(&selector, "%s,id=%" PRId64, job->selector, job->group_device_id);
     for (size_t i = 0, named = 1; used && group && i < group->members.count; i++) {
-        const struct device *device = placeholder_or_self(pools_member(group, i));
+        const struct device *device = placeholder_or_self(queue_index_member(group, i));
         if (!is_same_kind(device, used))
             has_other_kind = true;
-        else if (device != used && (named++ < DEVICES_NAMED || device->host == used->host))
+        else if (device != used && (named++ < SELECTOR_ID_LIMIT || device->host == used->host))
             buffer_printf(&selector, "|%" PRId64, device->id);
     }
     struct selector parsed;
@@ -202,22 +204,29 @@ static void restrict_to_kind(struct scheduler *scheduler, struct job *job)
     buffer_free(&selector);
 }
 
-struct run *scheduler_retry_job(struct scheduler *scheduler, struct run_spec *spec, const json_t *old,
-                           struct instant now, struct error *error)
+static struct run *retry_one_job(struct scheduler *scheduler, struct run_spec *spec,
+                                 const struct stored_run *old, struct instant now,
+                                 struct error *error)
 {
     struct vec drafts = {0};
     struct run *run = draft_retry(spec, old);
-    const json_t *row = json_object_get(old, "job");
-    struct job *job = draft_again(run, row);
+    const struct stored_job *stored = &old->only_job;
+    struct job *job = draft_again(run, stored);
     bool ok = check_repeatable(job, old, error);
     if (ok) {
-        git_commits_restore(run, json_object_get(old, "git_commits"));
-        draft_suppliers(job, old, &drafts);
-        if (may_run_no_tests(row, json_object_get(old, "jobs")))
-            job->presence = TESTS_ELSEWHERE;
-        if (json_get_int(row, "attempts"))
+        git_commits_restore(run, &old->git_commits);
+        draft_needed_jobs(job, old, &drafts);
+        if (may_run_no_tests(stored, old))
+            job->test_presence = TESTS_ELSEWHERE;
+        if (stored->attempts)
             restrict_to_kind(scheduler, job);
     }
     vec_push(&drafts, job);
     return submission_admit(scheduler, run, spec, &drafts, ok, now);
+}
+
+struct run *retries_submit(struct scheduler *scheduler, struct run_spec *spec,
+                           const struct stored_run *old, struct instant now, struct error *error)
+{
+    return (old->only_job.id ? retry_one_job : retry_failed_jobs)(scheduler, spec, old, now, error);
 }

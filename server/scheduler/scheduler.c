@@ -1,17 +1,18 @@
-/* The scheduler's lifetime, lookups and deadlines. */
 #include "server/scheduler/scheduler.h"
 
 #include <stdlib.h>
 
+#include "common/util/units.h"
 #include "server/scheduler/admin_state.h"
 #include "server/scheduler/attempts.h"
+#include "server/scheduler/dispatch.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/queue/fleet.h"
-#include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/queue/missing_tools.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/git_commits.h"
+#include "server/scheduler/runs/jobs.h"
+#include "server/scheduler/state/transitions.h"
 #include "server/scheduler/verdict/shard_overlap.h"
-#include "server/scheduler/verdict_task.h"
 
 struct scheduler *scheduler_open(int64_t lease, const struct digest *secret)
 {
@@ -42,8 +43,8 @@ void scheduler_release_run(void *entity)
     shard_overlap_free(run);
     missing_tools_free(run);
     run_spec_free(&run->spec);
-    json_decref(run->left_out);
-    json_decref(run->git_commits);
+    strings_free(&run->left_out);
+    git_commits_free(&run->git_commits);
     vec_free(&run->job_changes);
     free(run);
 }
@@ -59,24 +60,24 @@ static void free_fleet(struct scheduler *scheduler)
     for (struct device *device; (device = vec_pop(&scheduler->devices));) {
         free(device->key);
         free(device->health_reason);
-        free(device->order.note);
-        free(device->order.by);
-        json_decref(device->aliases);
-        json_decref(device->attrs);
-        json_decref(device->readings);
+        free(device->admin.note);
+        free(device->admin.by);
+        strings_free(&device->aliases);
+        attributes_free(&device->attrs);
+        free(device->sensor_problem);
         vec_free(&device->memberships);
         free(device);
     }
     for (struct host *host; (host = vec_pop(&scheduler->hosts));) {
         free(host->name);
         free(host->inventory_digest);
-        free(host->start);
+        free(host->start_id);
         free(host->node);
         free(host->refusal);
-        free(host->order.note);
-        free(host->order.by);
-        json_decref(host->problems);
-        strings_free(&host->replaced_starts);
+        free(host->admin.note);
+        free(host->admin.by);
+        driver_problems_free(&host->problems);
+        strings_free(&host->replaced_start_ids);
         vec_free(&host->devices);
         vec_free(&host->attempts);
         free(host);
@@ -89,7 +90,7 @@ static void free_fleet(struct scheduler *scheduler)
 void scheduler_close(struct scheduler *scheduler)
 {
     scheduler_clear_effects(scheduler);
-    pools_free(scheduler);
+    queue_index_free(scheduler);
     free_fleet(scheduler);
     elastic_pool_free(scheduler);
     map_free(&scheduler->attempts, free_attempt);
@@ -99,13 +100,14 @@ void scheduler_close(struct scheduler *scheduler)
     heap_free(&scheduler->leases);
     heap_free(&scheduler->expiries);
     heap_free(&scheduler->holds);
-    vec_free(&scheduler->reservers);
+    vec_free(&scheduler->reserving_jobs);
     free(scheduler);
 }
 
 void scheduler_clear_effects(struct scheduler *scheduler)
 {
     struct scheduler_effects *effects = &scheduler->effects;
+    transitions_check_invariants(scheduler);
     for (struct host *host; (host = vec_pop(&effects->hosts));)
         host->changed = false;
     for (struct device *device; (device = vec_pop(&effects->devices));)
@@ -130,41 +132,12 @@ void scheduler_clear_effects(struct scheduler *scheduler)
         scheduler_release_run(map_remove_id(&scheduler->runs, run->id));
     }
 
-    struct vec *lists[] = {&effects->hosts,    &effects->devices, &effects->runs, &effects->jobs,
-                           &effects->attempts, &effects->events,  &effects->hosts_to_notify};
+    struct vec *lists[] = {&effects->hosts,          &effects->devices,  &effects->runs,
+                           &effects->jobs,           &effects->attempts, &effects->events,
+                           &effects->hosts_to_notify};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         vec_free(lists[i]);
-    pools_trim(scheduler);
-}
-
-static void *by_position(const struct vec *vec, int64_t id)
-{
-    return id >= 1 && id <= (int64_t)vec->count ? vec->items[id - 1] : NULL;
-}
-
-struct host *scheduler_host(const struct scheduler *scheduler, int64_t id)
-{
-    return by_position(&scheduler->hosts, id);
-}
-
-struct device *scheduler_device(const struct scheduler *scheduler, int64_t id)
-{
-    return by_position(&scheduler->devices, id);
-}
-
-struct run *scheduler_run(const struct scheduler *scheduler, int64_t id)
-{
-    return map_get_id(&scheduler->runs, id);
-}
-
-struct job *scheduler_job(const struct scheduler *scheduler, int64_t id)
-{
-    return map_get_id(&scheduler->jobs, id);
-}
-
-struct attempt *scheduler_attempt(const struct scheduler *scheduler, int64_t id)
-{
-    return map_get_id(&scheduler->attempts, id);
+    queue_index_trim(scheduler);
 }
 
 static int64_t first_deadline(const struct heap *heap)
@@ -182,14 +155,34 @@ int64_t scheduler_next_deadline(const struct scheduler *scheduler)
     return next;
 }
 
+static void expire_lease(struct scheduler *scheduler, struct host *host, struct instant now)
+{
+    heap_remove(&scheduler->leases, &host->lease);
+    fleet_set_offline(scheduler, host);
+    char *reason = mem_printf("The agent on %s was silent for %s.", host->name,
+                              units_duration(scheduler->lease).text);
+    TRACE(scheduler, "the lease of %s expires: %s", host->name, reason);
+    while (host->attempts.count)
+        attempts_lose(scheduler, host->attempts.items[0], reason, now);
+    free(reason);
+}
+
 void scheduler_tick(struct scheduler *scheduler, struct instant now)
 {
     while (first_deadline(&scheduler->leases) <= now.steady)
-        fleet_expire_lease(scheduler, CONTAINER_OF(heap_first(&scheduler->leases), struct host, lease), now);
+        expire_lease(scheduler, CONTAINER_OF(heap_first(&scheduler->leases), struct host, lease),
+                     now);
     while (first_deadline(&scheduler->holds) <= now.steady)
-        orders_end_hold(scheduler, CONTAINER_OF(heap_first(&scheduler->holds), struct admin_state, end), now);
-    attempts_dispatch(scheduler, now);
+        admin_state_end_hold(
+            scheduler, CONTAINER_OF(heap_first(&scheduler->holds), struct admin_state, end), now);
+    dispatch_jobs(scheduler, now);
     while (first_deadline(&scheduler->expiries) <= now.steady)
-        jobs_expire(scheduler, CONTAINER_OF(heap_first(&scheduler->expiries), struct job, expiry), now);
-    attempts_dispatch(scheduler, now); /* on devices that were reserved for those */
+        jobs_expire(scheduler, CONTAINER_OF(heap_first(&scheduler->expiries), struct job, expiry),
+                    now);
+    dispatch_jobs(scheduler, now); /* the expired jobs may have reserved devices */
+}
+
+void scheduler_set_weight(struct scheduler *scheduler, const char *project, int64_t weight)
+{
+    scheduler_project(scheduler, project)->weight = weight;
 }

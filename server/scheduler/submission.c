@@ -1,4 +1,3 @@
-/* Submissions and dry runs. */
 #include "server/scheduler/submission.h"
 
 #include <inttypes.h>
@@ -6,12 +5,11 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/state/effects.h"
-#include "server/scheduler/runs/dependencies.h"
+#include "server/scheduler/dispatch.h"
 #include "server/scheduler/runs/expansion.h"
+#include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/runs/late_expansion.h"
-#include "server/scheduler/runs/left_out.h"
-#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/state/effects.h"
 
 void submission_free_drafts(struct vec *drafts)
 {
@@ -20,12 +18,35 @@ void submission_free_drafts(struct vec *drafts)
     vec_free(drafts);
 }
 
-static bool draft_run(struct scheduler *scheduler, struct run *run, struct vec *drafts, struct error *error)
+bool submission_draft(struct scheduler *scheduler, struct run *run, struct vec *drafts,
+                      struct error *error)
 {
     if (!expansion_check(scheduler, &run->spec, error))
         return false;
     expansion_draft_run(scheduler, run, drafts);
     return expansion_check_size(drafts->count, error);
+}
+
+/* With a NULL reason, each job gets one that says whether it was running or waiting. */
+static void cancel_run(struct scheduler *scheduler, struct run *run, const char *reason,
+                       struct instant now)
+{
+    for (size_t i = 0; i < run->jobs.count; i++) {
+        struct job *job = run->jobs.items[i];
+        const char *job_reason = reason         ? reason
+                                 : job->attempt ? "Cancelled while it ran."
+                                                : "Cancelled while it waited.";
+        if (job->attempt)
+            attempts_abandon(scheduler, job->attempt, job_reason);
+        if (job->state != WORK_DONE)
+            jobs_finish(scheduler, job, VERDICT_CANCELLED, job_reason, now);
+    }
+}
+
+void scheduler_cancel(struct scheduler *scheduler, struct run *run, struct instant now)
+{
+    cancel_run(scheduler, run, NULL, now);
+    dispatch_jobs(scheduler, now); /* its jobs may have reserved devices */
 }
 
 static void cancel_older(struct scheduler *scheduler, const struct run *newer, struct instant now)
@@ -36,7 +57,7 @@ static void cancel_older(struct scheduler *scheduler, const struct run *newer, s
         if (run != newer && run->project == newer->project &&
             text_equal(run->spec.branch, newer->spec.branch) &&
             text_equal(run->spec.origin, newer->spec.origin))
-            jobs_cancel_run(scheduler, run, reason, now);
+            cancel_run(scheduler, run, reason, now);
     }
     free(reason);
 }
@@ -53,77 +74,36 @@ struct run *submission_admit(struct scheduler *scheduler, struct run *run, struc
     run->id = ++scheduler->last_id;
     run->created_at = now.wall;
     jobs_add_run(scheduler, run);
-    changed_run(scheduler, run);
+    effects_save_run(scheduler, run);
     if (run->spec.cancel_older && run->spec.branch && !run->retry_of)
         cancel_older(scheduler, run, now);
     jobs_admit(scheduler, run, drafts, now);
-    if (run->retry_of) /* what no device matched then, one may now */
+    if (run->retry_of) /* a device may now match a suite that none matched in the original run */
         late_expansion_update(scheduler, now);
-    attempts_dispatch(scheduler, now);
+    dispatch_jobs(scheduler, now);
     return run;
 }
 
+/*
+ * A submission has these steps:
+ *
+ * 1. Each suite's `each` is checked against the devices, and the suites are expanded into draft
+ *    jobs. If `each` is misspelt or there are too many jobs, the submission fails and nothing has
+ *    changed. A suite that no device matches is not an error, and gets a placeholder job.
+ * 2. The run gets its id. With `cancel_older`, the open runs of the same project, branch and origin
+ *    are cancelled.
+ * 3. The jobs get their ids, and wait either for a device or for the jobs that they need. A job
+ *    whose needs can never be met ends as blocked.
+ * 4. Dispatch starts the jobs that have a free device.
+ * 5. The caller saves the effects and only then replies. If the server crashes before that, the run
+ *    does not exist and the client submits it again.
+ */
 struct run *scheduler_submit(struct scheduler *scheduler, struct run_spec *spec, struct instant now,
-                        struct error *error)
+                             struct error *error)
 {
     struct vec drafts = {0};
     struct run *run = mem_alloc(sizeof(*run));
     run->spec = *spec;
-    return submission_admit(scheduler, run, spec, &drafts, draft_run(scheduler, run, &drafts, error), now);
-}
-
-/* ---- Dry runs ---- */
-
-#define DEVICES_SHOWN 100
-
-static json_t *describe_draft(struct scheduler *scheduler, struct job *job, const struct vec *drafts)
-{
-    struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
-    const struct group *group = job->group_key ? map_get(&pool->groups, job->group_key) : NULL;
-    json_t *devices = json_array();
-    for (size_t i = 0; group && i < group->members.count && i < DEVICES_SHOWN; i++)
-        json_array_append_new(devices,
-                              json_pack("{s:I}", "id", (json_int_t)pools_member(group, i)->id));
-    json_t *needs = json_array();
-    for (size_t i = 0; i < job->suite->needed.count; i++)
-        json_array_append_new(
-            needs, json_text(((const struct suite_spec *)job->suite->needed.items[i])->name));
-
-    json_t *json = json_pack("{s:o,s:o}", "needs", needs, "devices", devices);
-    json_set_text(json, "suite", job->suite->name);
-    json_set_int(json, "shard", job->shard);
-    json_set_int(json, "shards", job->suite->shards);
-    json_set_text(json, "where", job->selector);
-    json_set_text(json, "group", group && *group->key ? group->key : NULL);
-    json_set_text(json, "platform", job->platform);
-
-    char *reason = NULL;
-    job->pool = pool;
-    if (!group)
-        reason = wait_reason_describe(scheduler, job);
-    else
-        reason = gates_find_block(job, drafts);
-    json_set_text(json, "reason", reason);
-    free(reason);
-    return json;
-}
-
-json_t *scheduler_dry_run(struct scheduler *scheduler, const struct run_spec *spec, struct error *error)
-{
-    struct vec drafts = {0};
-    struct run run = {.spec = *spec};
-    json_t *jobs = draft_run(scheduler, &run, &drafts, error) ? json_array() : NULL;
-    for (size_t i = 0; jobs && i < drafts.count; i++) {
-        struct job *job = drafts.items[i];
-        /* A later shard is as the one before it. */
-        json_t *json = job->shard ? json_copy(json_array_get(jobs, i - 1))
-                                  : describe_draft(scheduler, job, &drafts);
-        json_set_int(json, "shard", job->shard);
-        json_array_append_new(jobs, json);
-    }
-    json_t *plan = jobs ? json_pack("{s:o,s:o*}", "jobs", jobs, "left_out",
-                                    omissions_describe(scheduler, &run.spec, &drafts))
-                        : NULL;
-    submission_free_drafts(&drafts);
-    return plan;
+    return submission_admit(scheduler, run, spec, &drafts,
+                            submission_draft(scheduler, run, &drafts, error), now);
 }

@@ -6,19 +6,19 @@
 
 #include "common/util/text.h"
 
-/* Its arguments are the agent's command. */
+/* The script's arguments are the agent's command line. */
 static const char SCRIPT[] =
     "#!/bin/sh\n"
     "set -eu\n"
-    "folder=$(mktemp -d \"${TMPDIR:-/tmp}/ci-farm.XXXXXX\")\n"
-    "trap 'chmod -R u+rwX \"$folder\" || :; rm -rf \"$folder\"' EXIT\n"
+    "dir=$(mktemp -d \"${TMPDIR:-/tmp}/ci-farm.XXXXXX\")\n"
+    "trap 'chmod -R u+rwX \"$dir\" || :; rm -rf \"$dir\"' EXIT\n"
     "trap 'exit 143' TERM\n"
-    "echo %s >\"$folder/token\"\n"
+    "echo %s >\"$dir/token\"\n"
     "# Slurm numbers cards by their addresses. Where it sets no mask, it has given none.\n"
     "export CUDA_DEVICE_ORDER=PCI_BUS_ID\n"
     "[ -n \"${CUDA_VISIBLE_DEVICES+set}${ROCR_VISIBLE_DEVICES+set}\" ] ||\n"
     "    export CUDA_VISIBLE_DEVICES= ROCR_VISIBLE_DEVICES=\n"
-    "\"$@\" --name=\"$SLURMD_NODENAME\" --data=\"$folder/data\" --token-file=\"$folder/token\"\n"
+    "\"$@\" --name=\"$SLURMD_NODENAME\" --data=\"$dir/data\" --token-file=\"$dir/token\"\n"
     "rm -f \"$SLURM_JOB_NAME.log\"\n";
 
 char *slurm_script(const char *token)
@@ -42,8 +42,8 @@ static void add_agent_command(const struct slurm_settings *settings, const struc
     strings_take(argv, mem_printf("--lifetime=%" PRId64 "ms", pool->time - SLURM_END_MARGIN));
     strings_take(argv, mem_printf("--exit-when-idle=%" PRId64 "ms", pool->idle));
     strings_take(argv, mem_printf("--host-slots=%" PRId64,
-                                  device_is_host(pool->terms.attrs) ? pool->terms.devices : 0));
-    if (pool->terms.one_job)
+                                  attributes_is_host(&pool->spec.attrs) ? pool->spec.devices : 0));
+    if (pool->spec.one_job)
         strings_add(argv, "--one-job");
 }
 
@@ -55,7 +55,7 @@ void slurm_submit_command(const struct slurm_settings *settings, const struct sl
     strings_split(argv, "--parsable --nodes=1 --no-requeue --output=%x.log", ' ');
     strings_take(argv, mem_printf("--job-name=%s", job_name));
     strings_take(argv, mem_printf("--time=%" PRId64, pool->time / MINUTE));
-    strings_take(argv, mem_printf("--chdir=%s", settings->folder));
+    strings_take(argv, mem_printf("--chdir=%s", settings->dir));
     strings_add(argv, script_file);
     add_agent_command(settings, pool, argv);
 }
@@ -71,24 +71,24 @@ void slurm_list_command(struct strings *argv)
     strings_split(argv, "squeue --me --all --states=all --noheader --format=%i|%T|%j|%r", ' ');
 }
 
-/* Not SBATCH_*, SQUEUE_* or SCANCEL_*, which would change what the commands do; nor any mask. */
-void slurm_environment(char *const *own, const json_t *more, struct strings *env)
+/* This omits SBATCH_*, SQUEUE_* and SCANCEL_*, which change what the commands do, and GPU masks. */
+void slurm_environment(char *const *own, const json_t *pool_env, struct strings *env)
 {
     static const char *const kept[] = {
         "PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "SLURM_CONF", "SLURM_CONF_SERVER", NULL};
     for (; *own; own++) {
         char *name = mem_strndup(*own, strcspn(*own, "="));
-        if (text_index(kept, name) >= 0 && !json_object_get(more, name))
+        if (text_index(kept, name) >= 0 && !json_object_get(pool_env, name))
             strings_add(env, *own);
         free(name);
     }
     const char *name;
     json_t *value;
-    json_object_foreach ((json_t *)more, name, value)
+    json_object_foreach ((json_t *)pool_env, name, value)
         strings_take(env, mem_printf("%s=%s", name, json_string_value(value)));
 }
 
-/* "ID" or "ID;CLUSTER", on the last line: a site's wrapper may print more before it. */
+/* The last line is "ID" or "ID;CLUSTER". A site's wrapper script may print other lines first. */
 int64_t slurm_read_job_id(const char *output)
 {
     char *text = text_trimmed(output, strlen(output));
@@ -100,25 +100,38 @@ int64_t slurm_read_job_id(const char *output)
     return ok ? id : 0;
 }
 
-json_t *slurm_read_listing(const char *output)
+static void free_job(void *entity)
 {
-    json_t *jobs = json_object();
+    struct slurm_job *job = entity;
+    free(job->state);
+    free(job->reason);
+    free(job);
+}
+
+struct map slurm_read_listing(const char *output)
+{
+    struct map jobs = {0};
     struct strings lines = {0};
     strings_split(&lines, output, '\n');
     for (size_t i = 0; i < lines.count; i++) {
-        struct strings cells = {0};
+        struct strings cells = {0}; /* id, state, name and reason */
         int64_t id;
         strings_split(&cells, lines.items[i], '|');
         if (cells.count >= 4 && text_to_int(cells.items[0], &id)) {
-            json_t *job = json_object();
-            json_set_int(job, "id", id);
-            json_set_text(job, "state", cells.items[1]);
-            json_set_text(job, "reason",
-                          text_equal(cells.items[3], "None") ? NULL : cells.items[3]);
-            json_object_set_new(jobs, cells.items[2], job);
+            struct slurm_job *job = map_get(&jobs, cells.items[2]);
+            job = job ? job : mem_alloc(sizeof(*job));
+            job->id = id;
+            mem_replace(&job->state, cells.items[1]);
+            mem_replace(&job->reason, text_equal(cells.items[3], "None") ? NULL : cells.items[3]);
+            map_put(&jobs, cells.items[2], job);
         }
         strings_free(&cells);
     }
     strings_free(&lines);
     return jobs;
+}
+
+void slurm_free_listing(struct map *jobs)
+{
+    map_free(jobs, free_job);
 }

@@ -1,24 +1,30 @@
 /*
- * What is said to Slurm's commands, and what their answers mean. Settings travel as arguments and
- * variables, never as shell text; the token travels in the script, which only its owner can read.
+ * Builds the command lines of sbatch, scancel and squeue, and parses their output. Settings are
+ * passed as arguments and environment variables, never as shell text. The enrollment token is
+ * passed in the batch script, which only its owner can read.
  */
 #pragma once
 
+#include "server/scheduler/elastic/autoscaler.h"
 #include "server/slurm/settings.h"
 
-/* For the caller to free. The token is hexadecimal. */
+/* Returns the batch script, which the caller frees. The token must be hexadecimal. */
 char *slurm_script(const char *token) NEVER_NULL;
 
-/* Each adds to argv. */
+/* These append to argv. */
 void slurm_submit_command(const struct slurm_settings *settings, const struct slurm_pool *pool,
                           const char *job_name, const char *script_file, struct strings *argv);
 void slurm_cancel_command(int64_t job_id, bool only_pending, struct strings *argv);
 void slurm_list_command(struct strings *argv);
 
-/* What a command, and so the agent, gets of the server's own variables; and then the pool's. */
-void slurm_environment(char *const *own, const json_t *more, struct strings *env);
+/*
+ * Builds the environment of a command, which the agent inherits. It has a few of the server's own
+ * variables, and those of the pool's `env`, which may be NULL.
+ */
+void slurm_environment(char *const *own, const json_t *pool_env, struct strings *env);
 
-/* 0 if the output names no job. */
+/* Parses sbatch's output. Returns 0 if it contains no job id. */
 int64_t slurm_read_job_id(const char *output);
-/* As autoscaler_listed() takes it, for the caller to release. */
-json_t *slurm_read_listing(const char *output);
+/* Parses squeue's output into a map from job names to struct slurm_job. */
+struct map slurm_read_listing(const char *output);
+void slurm_free_listing(struct map *jobs);

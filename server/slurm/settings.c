@@ -13,7 +13,7 @@ static const struct field FIELDS[] = {
     {"server", FIELD_TEXT, SETTING(server)},
     {"agent", FIELD_TEXT, SETTING(agent)},
     {"agent_options", FIELD_LIST, SETTING(agent_options)},
-    {"folder", FIELD_TEXT, SETTING(folder)},
+    {"folder", FIELD_TEXT, SETTING(dir)},
     {"poll", FIELD_DURATION, SETTING(poll), 100, 10 * MINUTE},
     {"pools", FIELD_VALUE, SETTING(pool_values)},
     {0},
@@ -22,18 +22,18 @@ static const struct field FIELDS[] = {
 #define POOL(member) .offset = offsetof(struct slurm_pool, member)
 static const struct field POOL_FIELDS[] = {
     {"device", FIELD_PAIRS, POOL(device)},
-    {"devices", FIELD_INT, POOL(terms.devices), 1, 1024},
+    {"devices", FIELD_INT, POOL(spec.devices), 1, 1024},
     {"options", FIELD_LIST, POOL(options)},
     {"max", FIELD_INT, POOL(max), 1, 10000},
     {"time", FIELD_DURATION, POOL(time), 5 * MINUTE, 365 * DAY},
     {"idle", FIELD_DURATION, POOL(idle), 100, DAY},
-    {"one_job", FIELD_FLAG, POOL(terms.one_job)},
+    {"one_job", FIELD_FLAG, POOL(spec.one_job)},
     {"env", FIELD_PAIRS, POOL(env)},
     {"agent_options", FIELD_LIST, POOL(agent_options)},
     {0},
 };
 
-/* Those that the server gives itself, and those that would hide the job or its agent from it. */
+/* The server sets these options itself, or they would hide the job or its agent from the server. */
 static const char *const OWN_SBATCH_OPTIONS[] = {
     "array",     "chdir", "clusters", "job-name", "nodes", "output", "requeue",
     "test-only", "time",  "time-min", "wait",     "wrap",  NULL,
@@ -51,7 +51,7 @@ static bool check_options(const struct strings *options, const char *const *own,
         size_t length = strcspn(option, "= ");
         if (!text_starts_with(option, "--") || length == 2 || option[length] == ' ')
             return error_set(error, ERROR_INVALID,
-                             "%s: '%s' is no long option; write each as one item, --NAME=VALUE",
+                             "%s: '%s' is not a long option; write each as one item, --NAME=VALUE",
                              key, option);
         char *name = mem_strndup(option + 2, length - 2);
         bool is_own = text_index(own, name) >= 0;
@@ -66,7 +66,7 @@ static bool check_options(const struct strings *options, const char *const *own,
 
 /* ---- The kind of device ---- */
 
-/* A selector takes the same values, and says best what is wrong with one. */
+/* Validates the value as a selector term, since the selector parser has the best error messages. */
 static bool check_value(const char *key, const char *value, struct error *error)
 {
     struct selector selector;
@@ -77,56 +77,56 @@ static bool check_value(const char *key, const char *value, struct error *error)
     return ok;
 }
 
-static bool add_list(json_t *attrs, const char *key, const char *value, struct error *error)
+static bool add_list(struct attributes *attrs, const char *key, const char *value,
+                     struct error *error)
 {
     struct strings items = {0};
     strings_split(&items, value, ',');
     bool ok = true;
     for (size_t i = 0; ok && i < items.count; i++)
         ok = check_value(key, text_lower(items.items[i]), error);
-    json_set_strings(attrs, key, &items);
+    attributes_set_list(attrs, key, &items);
     strings_free(&items);
     return ok;
 }
 
-static bool add_attribute(json_t *attrs, const char *key, const char *value, struct error *error)
+static bool add_attribute(struct attributes *attrs, const char *key, const char *value,
+                          struct error *error)
 {
-    static const char *const of_one_card[] = {"id", "host", "uuid", "pci", "pool", NULL};
+    static const char *const reserved[] = {"id", "host", "uuid", "pci", "pool", NULL};
     const struct attribute_spec *attribute = attribute_find(key);
     int64_t size;
-    if (text_index(of_one_card, key) >= 0)
+    if (text_index(reserved, key) >= 0)
         return error_set(error, ERROR_INVALID, "%s is set by the farm; leave it out", key);
-    if (!attribute) {
-        json_t *label = json_pack("{s:s}", key, value);
-        bool ok = labels_add(attrs, label, error);
-        json_decref(label);
-        return ok;
-    }
+    if (!attribute)
+        return device_add_label(attrs, key, value, error);
     if (attribute->type == ATTRIBUTE_LIST)
         return add_list(attrs, key, value, error);
     if (attribute->type == ATTRIBUTE_SIZE) {
         if (!units_parse_size(value, &size, error))
             return false;
-        json_set_int(attrs, key, size);
+        attributes_set_integer(attrs, key, size);
         return true;
     }
     char *text = mem_strdup(value);
-    json_set_text(attrs, key, attribute->choices ? text_lower(text) : text);
+    attributes_set_text(attrs, key, attribute->choices ? text_lower(text) : text);
     free(text);
     return !attribute->choices || check_value(key, value, error);
 }
 
 static bool read_device(struct slurm_pool *pool, struct error *error)
 {
-    json_t *attrs = pool->terms.attrs = json_pack("{s:s,s:s}", "type", "gpu", "pool", pool->name);
+    struct attributes *attrs = &pool->spec.attrs;
+    attributes_set_text(attrs, "type", "gpu");
+    attributes_set_text(attrs, "pool", pool->name);
     const char *key;
     json_t *value;
     json_object_foreach (pool->device, key, value) {
         if (!add_attribute(attrs, key, json_string_value(value), error))
             return error_prefix(error, "device");
     }
-    return (*json_get_text_or(attrs, "platform", "") &&
-            (*json_get_text_or(attrs, "model", "") || device_is_host(attrs))) ||
+    return (*attributes_text_or(attrs, "platform", "") &&
+            (*attributes_text_or(attrs, "model", "") || attributes_is_host(attrs))) ||
            error_set(error, ERROR_INVALID,
                      "device needs a model and a platform; write it like "
                      "'device: {model: H100, platform: linux-x86_64}'");
@@ -134,14 +134,14 @@ static bool read_device(struct slurm_pool *pool, struct error *error)
 
 /* ---- Pools ---- */
 
-/* It becomes part of the names of jobs, files and tokens. */
+/* The name becomes part of the names of Slurm jobs, files and tokens. */
 static bool check_name(const char *name, struct error *error)
 {
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
     return (length && length <= NAME_LIMIT && !name[length]) ||
            error_set(error, ERROR_INVALID,
-                     "'%s' cannot name a pool; use up to %d small letters, digits, _ and -", name,
-                     NAME_LIMIT);
+                     "'%s' cannot name a pool; use up to %d lower-case letters, digits, _ and -",
+                     name, NAME_LIMIT);
 }
 
 static bool read_pool(struct slurm_settings *settings, const struct document *document,
@@ -149,7 +149,7 @@ static bool read_pool(struct slurm_settings *settings, const struct document *do
 {
     const json_t *value = json_object_get(settings->pool_values, name);
     struct slurm_pool *pool = mem_alloc(sizeof(*pool));
-    *pool = (struct slurm_pool){mem_strdup(name), .terms.devices = 1, .max = 1, .time = 4 * HOUR,
+    *pool = (struct slurm_pool){mem_strdup(name), .spec.devices = 1, .max = 1, .time = 4 * HOUR,
                                 .idle = MINUTE};
     vec_push(&settings->pools, pool);
     if (!check_name(name, error))
@@ -157,7 +157,7 @@ static bool read_pool(struct slurm_settings *settings, const struct document *do
     if (!fields_read(POOL_FIELDS, document, value, pool, error))
         return false;
     pool->time -= pool->time % MINUTE;
-    pool->terms.span = pool->time - SLURM_END_MARGIN - SLURM_START_MARGIN;
+    pool->spec.longest_job = pool->time - SLURM_END_MARGIN - SLURM_START_MARGIN;
     const char *wrong =
         !read_device(pool, error)                                              ? "device"
         : !check_options(&pool->options, OWN_SBATCH_OPTIONS, "options", error) ? "options"
@@ -167,7 +167,7 @@ static bool read_pool(struct slurm_settings *settings, const struct document *do
     return !wrong || document_locate(document, value, wrong, error);
 }
 
-/* Returns the key that is wrong, or NULL. */
+/* Returns the name of the field that is invalid, or NULL. */
 static const char *check_file(struct slurm_settings *settings, struct error *error)
 {
     if (!settings->server) {
@@ -176,7 +176,7 @@ static const char *check_file(struct slurm_settings *settings, struct error *err
     }
     if (!web_url_check_base(settings->server, error))
         return "server";
-    if (!settings->folder || *settings->folder != '/') {
+    if (!settings->dir || *settings->dir != '/') {
         error_set(
             error, ERROR_INVALID,
             "folder must be an absolute path; give one that the nodes can write their logs in");
@@ -213,7 +213,7 @@ void slurm_settings_free(struct slurm_settings *settings)
 {
     for (struct slurm_pool *pool; (pool = vec_pop(&settings->pools));) {
         fields_free(POOL_FIELDS, pool);
-        json_decref(pool->terms.attrs);
+        attributes_free(&pool->spec.attrs);
         free(pool->name);
         free(pool);
     }

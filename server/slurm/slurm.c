@@ -23,7 +23,7 @@ static char *token_name_of(const struct allocation *allocation)
     return mem_printf(TOKEN_PREFIX "%s:%s", allocation->scaler->pool->name, allocation->ticket);
 }
 
-/* Into the prefix, the pool and the ticket. No token that a person names has a colon. */
+/* Splits the name into the prefix, the pool and the ticket. A user's token name has no colon. */
 static bool split_token_name(const char *name, struct strings *parts)
 {
     if (text_starts_with(name, TOKEN_PREFIX))
@@ -42,7 +42,7 @@ struct allocation *slurm_allocation_of(const struct slurm *slurm, const char *to
     return allocation;
 }
 
-/* Takes name over. */
+/* Frees name. */
 static void revoke_named(struct token_table *tokens, char *name)
 {
     const struct token *token = token_table_find_by_name(tokens, name);
@@ -51,7 +51,7 @@ static void revoke_named(struct token_table *tokens, char *name)
     free(name);
 }
 
-/* Agents' tokens first, since they know their hosts. */
+/* Call this for the agents' tokens first, because only they record an allocation's host. */
 static void restore_allocations(struct slurm *slurm, enum role role)
 {
     struct service *service = slurm->service;
@@ -62,15 +62,15 @@ static void restore_allocations(struct slurm *slurm, enum role role)
         if (token->role == role && name && split_token_name(name, &parts) &&
             !slurm_allocation_of(slurm, name) &&
             !autoscaler_restore(&slurm->autoscaler, parts.items[1], parts.items[2],
-                               scheduler_host(service->scheduler, token->host_id), service_now()))
+                                scheduler_host(service->scheduler, token->host_id), service_now()))
             token_table_revoke(slurm->tokens, token);
         strings_free(&parts);
     }
 }
 
-/* ---- Errands ---- */
+/* ---- Actions ---- */
 
-static void settle(struct slurm *slurm)
+static void apply_effects(struct slurm *slurm)
 {
     struct autoscaler *autoscaler = &slurm->autoscaler;
     struct token_table *tokens = slurm->tokens;
@@ -86,24 +86,24 @@ static void settle(struct slurm *slurm)
     service_apply_effects(slurm->service);
 }
 
-/* NULL if it went well. */
+/* Returns an error message, which the caller frees, or NULL if the command succeeded. */
 static char *describe_failure(const char *program, const struct process_result *result)
 {
     if (result->ok)
         return NULL;
-    char *said = text_trimmed(buffer_text(&result->errors), result->errors.length);
-    char *line = text_printable(said);
+    char *errors = text_trimmed(buffer_text(&result->errors), result->errors.length);
+    char *line = text_printable(errors);
     char *text = mem_printf("%s %s%s%.500s", program, result->ending, *line ? ": " : "", line);
     free(line);
-    free(said);
+    free(errors);
     return text;
 }
 
-static void end_errand(struct slurm *slurm, char *failure)
+static void end_action(struct slurm *slurm, char *failure)
 {
     free(failure);
     slurm->process = NULL;
-    settle(slurm);
+    apply_effects(slurm);
     timer_start(slurm->timer, 0);
 }
 
@@ -111,28 +111,28 @@ static void on_listed(const struct process_result *result, void *context)
 {
     struct slurm *slurm = context;
     char *failure = describe_failure("squeue", result);
-    json_t *jobs = slurm_read_listing(buffer_text(&result->output));
-    autoscaler_listed(&slurm->autoscaler, jobs, failure, service_now());
-    json_decref(jobs);
-    end_errand(slurm, failure);
+    struct map jobs = slurm_read_listing(buffer_text(&result->output));
+    autoscaler_listed(&slurm->autoscaler, &jobs, failure, service_now());
+    slurm_free_listing(&jobs);
+    end_action(slurm, failure);
 }
 
 static void on_cancelled(const struct process_result *result, void *context)
 {
     struct slurm *slurm = context;
     char *failure = describe_failure("scancel", result);
-    autoscaler_cancelled(&slurm->autoscaler, slurm->errand.allocation, failure, service_now());
-    end_errand(slurm, failure);
+    autoscaler_cancelled(&slurm->autoscaler, slurm->action.allocation, failure, service_now());
+    end_action(slurm, failure);
 }
 
 static void end_submission(struct slurm *slurm, int64_t job_id, char *failure)
 {
-    struct allocation *allocation = slurm->errand.allocation;
+    struct allocation *allocation = slurm->action.allocation;
     unlink(slurm->script_file);
     if (!failure)
         log_info("pool %s: submitted Slurm job %" PRId64, allocation->scaler->pool->name, job_id);
     autoscaler_submitted(&slurm->autoscaler, allocation, job_id, failure, service_now());
-    end_errand(slurm, failure);
+    end_action(slurm, failure);
 }
 
 static void on_submitted(const struct process_result *result, void *context)
@@ -140,15 +140,16 @@ static void on_submitted(const struct process_result *result, void *context)
     int64_t job_id = slurm_read_job_id(buffer_text(&result->output));
     char *failure = describe_failure("sbatch", result);
     end_submission(context, job_id,
-                   failure || job_id ? failure : mem_strdup("sbatch printed no job's id"));
+                   failure || job_id ? failure : mem_strdup("sbatch printed no job id"));
 }
 
-/* Frees argv. The command is found on the server's PATH, unless the pool's variables have one. */
-static void run(struct slurm *slurm, struct strings *argv, const json_t *more, process_done *done)
+/* Frees argv. The command is looked up in the server's PATH, unless pool_env sets another. */
+static void run_command(struct slurm *slurm, struct strings *argv, const json_t *pool_env,
+                        process_done *done)
 {
     struct strings env = {0};
     char *none[] = {NULL};
-    slurm_environment(environ, more, &env);
+    slurm_environment(environ, pool_env, &env);
     slurm->process = process_run(slurm->service->loop, argv->items, env.count ? env.items : none,
                                  COMMAND_DEADLINE, done, slurm);
     strings_free(&env);
@@ -157,7 +158,7 @@ static void run(struct slurm *slurm, struct strings *argv, const json_t *more, p
 
 static const struct slurm_pool *pool_of(const struct allocation *allocation)
 {
-    return CONTAINER_OF(allocation->scaler->pool->terms, const struct slurm_pool, terms);
+    return CONTAINER_OF(allocation->scaler->pool->spec, const struct slurm_pool, spec);
 }
 
 static void on_token_saved(void *context)
@@ -165,18 +166,18 @@ static void on_token_saved(void *context)
     struct slurm *slurm = context;
     if (!slurm->timer)
         return;
-    const struct slurm_pool *pool = pool_of(slurm->errand.allocation);
+    const struct slurm_pool *pool = pool_of(slurm->action.allocation);
     struct strings argv = {0};
-    char *job_name = autoscaler_job_name(slurm->errand.allocation);
+    char *job_name = autoscaler_job_name(slurm->action.allocation);
     slurm_submit_command(&slurm->settings, pool, job_name, slurm->script_file, &argv);
     free(job_name);
-    run(slurm, &argv, pool->env, on_submitted);
+    run_command(slurm, &argv, pool->env, on_submitted);
 }
 
 static void submit(struct slurm *slurm)
 {
     struct error error;
-    struct token draft = {.name = token_name_of(slurm->errand.allocation), .role = ROLE_ENROLL};
+    struct token draft = {.name = token_name_of(slurm->action.allocation), .role = ROLE_ENROLL};
     char *script = slurm_script(token_table_issue(slurm->tokens, &draft).hex);
     if (file_replace(slurm->script_file, script, FILE_CACHED, &error))
         store_commit(slurm->service->store, on_token_saved, slurm);
@@ -192,22 +193,22 @@ static void on_tick(void *context)
     struct strings argv = {0};
     struct digest ticket = digest_random();
     ticket.hex[TICKET_LENGTH] = '\0';
-    struct slurm_action errand = slurm->errand =
+    struct slurm_action action = slurm->action =
         autoscaler_next(&slurm->autoscaler, ticket.hex, service_now());
-    settle(slurm);
-    if (errand.kind == SLURM_ACTION_NONE) {
+    apply_effects(slurm);
+    if (action.kind == SLURM_ACTION_NONE) {
         timer_start(slurm->timer, slurm->settings.poll < TICK ? slurm->settings.poll : TICK);
-    } else if (errand.kind == SLURM_ACTION_SUBMIT) {
+    } else if (action.kind == SLURM_ACTION_SUBMIT) {
         submit(slurm);
-    } else if (errand.kind == SLURM_ACTION_LIST) {
+    } else if (action.kind == SLURM_ACTION_LIST) {
         slurm_list_command(&argv);
-        run(slurm, &argv, NULL, on_listed);
+        run_command(slurm, &argv, NULL, on_listed);
     } else {
-        log_info("pool %s: cancelling Slurm job %" PRId64, pool_of(errand.allocation)->name,
-                 errand.allocation->job_id);
-        slurm_cancel_command(errand.allocation->job_id, errand.kind == SLURM_ACTION_CANCEL_PENDING,
+        log_info("pool %s: cancelling Slurm job %" PRId64, pool_of(action.allocation)->name,
+                 action.allocation->job_id);
+        slurm_cancel_command(action.allocation->job_id, action.kind == SLURM_ACTION_CANCEL_PENDING,
                              &argv);
-        run(slurm, &argv, NULL, on_cancelled);
+        run_command(slurm, &argv, NULL, on_cancelled);
     }
 }
 
@@ -236,11 +237,11 @@ bool slurm_open(struct slurm **result, struct service *service, struct token_tab
     if (fingerprint)
         strings_take(&settings->agent_options, mem_printf("--fingerprint=%s", fingerprint));
 
-    slurm->autoscaler = (struct autoscaler){service->scheduler, settings->poll, settings->folder};
+    slurm->autoscaler = (struct autoscaler){service->scheduler, settings->poll, settings->dir};
     for (size_t i = 0; i < settings->pools.count; i++) {
         const struct slurm_pool *pool = settings->pools.items[i];
-        if (!autoscaler_add_pool(&slurm->autoscaler, pool->name, &pool->terms, pool->max,
-                                service_now(), error))
+        if (!autoscaler_add_pool(&slurm->autoscaler, pool->name, &pool->spec, pool->max,
+                                 service_now(), error))
             return false;
     }
     restore_allocations(slurm, ROLE_AGENT);

@@ -1,10 +1,10 @@
 /*
- * Starts agents on a Slurm cluster: runs the errands of server/scheduler/elastic/autoscaler.h, one
- * at a time.
+ * Starts agents on a Slurm cluster, by running the actions of server/scheduler/elastic/autoscaler.h
+ * one at a time.
  *
- * Each allocation has an enrolment token of its own, named slurm:POOL:TICKET, which is on disk
- * before sbatch runs and is revoked when the job is over. Those tokens, and the agents' that came
- * of them, are all that a restart needs to know the allocations again.
+ * Each allocation has its own enrollment token, named slurm:POOL:TICKET. The token is on disk
+ * before sbatch runs, and is revoked when the Slurm job ends. After a restart, the allocations are
+ * recovered from these tokens and from the tokens of the agents that enrolled with them.
  */
 #pragma once
 
@@ -19,21 +19,22 @@ struct slurm {
     struct slurm_settings settings;
     struct autoscaler autoscaler;
     struct timer *timer;
-    struct slurm_action errand; /* under way */
+    struct slurm_action action; /* the one that is running */
     struct process *process;
     char *script_file;
 };
 
 /*
- * With the farm and the tokens loaded. file may be NULL, for no pools. With a fingerprint, agents
- * are told to pin it. Whatever the result, the caller stops and closes *result.
+ * Call this after the scheduler and the tokens are loaded. file may be NULL if there are no pools.
+ * If fingerprint is not NULL, agents are told to pin it. The caller stops and closes *result,
+ * whether or not this succeeds.
  */
 bool slurm_open(struct slurm **result, struct service *service, struct token_table *tokens,
                 const char *file, const char *fingerprint, struct error *error);
-/* Allocations carry on. Both take NULL. */
+/* Stops running commands. The allocations continue to run. slurm may be NULL. */
 void slurm_stop(struct slurm *slurm);
-/* Once the store is no longer busy. */
+/* Call this when the store is idle. slurm may be NULL. */
 void slurm_close(struct slurm *slurm);
 
-/* The allocation whose enrolment token has that name, or NULL. */
+/* Returns the allocation whose enrollment token has that name, or NULL. */
 struct allocation *slurm_allocation_of(const struct slurm *slurm, const char *token_name);

@@ -64,12 +64,18 @@ static void report_inventories(struct lab *lab, int64_t days_ago)
     lab->polls++;
     struct digest digest = digest_of(&lab->polls, sizeof(lab->polls));
     for (int i = 0; i < HOSTS; i++) {
-        struct legacy_sync_poll poll = {.start = "1",
+        struct inventory_report inventory;
+        struct error error;
+        json_t *json = chronicle_inventory(i / 2, days_ago);
+        if (!inventory_report_from_json(&inventory, json, &error))
+            log_fatal("%s", error.message);
+        struct sync_poll poll = {.start_id = "1",
                                  .sequence = lab->polls,
                                  .inventory_digest = digest.hex,
-                                 .inventory = chronicle_inventory(i / 2, days_ago)};
+                                 .inventory = &inventory};
         scheduler_sync(lab->scheduler, scheduler_host(lab->scheduler, i + 1), &poll, lab->now);
-        json_decref(poll.inventory);
+        inventory_report_free(&inventory);
+        json_decref(json);
     }
     settle(lab);
 }
@@ -105,8 +111,9 @@ static void finish(struct lab *lab, struct attempt *attempt, int64_t age)
 {
     const struct job *job = attempt->job;
     struct results results = {0};
-    chronicle_results(age, job->suite->name, job->shard, chronicle_kind_of(attempt->device->attrs),
-                      &results);
+    json_t *attrs = attributes_to_json(&attempt->device->attrs);
+    chronicle_results(age, job->suite->name, job->shard, chronicle_kind_of(attrs), &results);
+    json_decref(attrs);
     struct outcome outcome = outcome_of(&results);
     if (!lab->store)
         print_finish(job, &outcome, &results);

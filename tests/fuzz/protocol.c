@@ -17,15 +17,16 @@ static void check_equal(json_t *written, json_t *again)
     json_decref(again);
 }
 
-static void check_assignment(const struct legacy_assignment *assignment)
+static void check_assignment(const struct assignment *assignment)
 {
-    struct legacy_assignment again;
+    struct assignment again;
     struct error error;
-    for (size_t i = 0; i < assignment_device_count(assignment); i++)
-        REQUIRE(assignment_device_key(assignment, i));
-    json_t *written = legacy_assignment_to_json(assignment);
-    REQUIRE(legacy_assignment_from_json(&again, written, &error));
-    check_equal(written, legacy_assignment_to_json(&again));
+    for (size_t i = 0; i < assignment->device_count; i++)
+        REQUIRE(assignment->devices[i].key);
+    json_t *written = assignment_to_json(assignment);
+    REQUIRE(assignment_from_json(&again, written, &error));
+    check_equal(written, assignment_to_json(&again));
+    assignment_free(&again);
 }
 
 static void check_outcome(const struct outcome *outcome)
@@ -37,33 +38,34 @@ static void check_outcome(const struct outcome *outcome)
     check_equal(written, outcome_to_json(&again));
 }
 
-static void check_poll(const struct legacy_sync_poll *poll)
+static void check_poll(const struct sync_poll *poll)
 {
-    struct legacy_sync_poll again;
+    struct sync_poll again;
     struct error error;
-    json_t *written = legacy_sync_poll_to_json(poll);
-    REQUIRE(legacy_sync_poll_from_json(&again, written, &error));
-    check_equal(written, legacy_sync_poll_to_json(&again));
-    free(again.held);
+    json_t *written = sync_poll_to_json(poll);
+    REQUIRE(sync_poll_from_json(&again, written, &error));
+    check_equal(written, sync_poll_to_json(&again));
+    sync_poll_free(&again);
 }
 
 /* As whichever message it is taken for, it is written and read again without change. */
 static void fuzz_message(struct input input)
 {
-    struct legacy_assignment assignment;
+    struct assignment assignment;
     struct outcome outcome;
-    struct legacy_sync_poll poll;
+    struct sync_poll poll;
     struct error error = {0};
     json_t *json = fuzz_json(input);
     if (!json)
         return;
-    if (fuzz_accepted(legacy_assignment_from_json(&assignment, json, &error), &error))
+    if (fuzz_accepted(assignment_from_json(&assignment, json, &error), &error))
         check_assignment(&assignment);
+    assignment_free(&assignment);
     if (fuzz_accepted(outcome_from_json(&outcome, json, &error), &error))
         check_outcome(&outcome);
-    if (fuzz_accepted(legacy_sync_poll_from_json(&poll, json, &error), &error))
+    if (fuzz_accepted(sync_poll_from_json(&poll, json, &error), &error))
         check_poll(&poll);
-    free(poll.held);
+    sync_poll_free(&poll);
     json_decref(json);
 }
 
@@ -101,19 +103,19 @@ static struct attempt *attempt_numbered(const struct story *story, char digit)
 
 static void take_poll(struct story *story, struct input line)
 {
-    struct legacy_sync_poll poll;
+    struct sync_poll poll;
     struct error error;
     json_t *json = fuzz_json(line);
-    if (legacy_sync_poll_from_json(&poll, json, &error)) {
+    if (sync_poll_from_json(&poll, json, &error)) {
         /* No fuzzer would guess a token, so one character stands for one of the host's. */
-        for (size_t i = 0; i < poll.held_count; i++) {
-            const struct attempt *attempt = attempt_numbered(story, *poll.held[i].token);
-            if (attempt && strlen(poll.held[i].token) == 1)
-                poll.held[i].token = attempt->token.hex;
+        for (size_t i = 0; i < poll.attempt_count; i++) {
+            const struct attempt *attempt = attempt_numbered(story, *poll.attempts[i].token);
+            if (attempt && strlen(poll.attempts[i].token) == 1)
+                poll.attempts[i].token = attempt->token.hex;
         }
         scheduler_sync(story->scheduler, story->host, &poll, story->now);
     }
-    free(poll.held);
+    sync_poll_free(&poll);
     json_decref(json);
 }
 
@@ -146,7 +148,8 @@ static void take_submission(struct story *story, struct input line)
         for (size_t i = 0; i < spec.suite_count; i++)
             jobs += (size_t)spec.suites[i].shards;
         if (jobs <= JOB_LIMIT)
-            fuzz_accepted(scheduler_submit(story->scheduler, &spec, story->now, &error) != NULL, &error);
+            fuzz_accepted(scheduler_submit(story->scheduler, &spec, story->now, &error) != NULL,
+                          &error);
         run_spec_free(&spec);
     }
     json_decref(json);
@@ -190,15 +193,14 @@ static const struct {
 /* An agent must be able to read whatever it is given, and a user why a job waits. */
 static void settle(struct story *story)
 {
-    struct legacy_assignment assignment;
-    struct error error;
-    json_t *state = scheduler_desired_state(story->host);
-    const json_t *attempts = json_object_get(state, "attempts");
-    for (size_t i = 0; i < json_array_size(attempts); i++) {
-        const json_t *json = json_object_get(json_array_get(attempts, i), "assignment");
-        REQUIRE(!json || legacy_assignment_from_json(&assignment, json, &error));
-    }
-    json_decref(state);
+    struct sync_reply sent = scheduler_desired_state(story->host), received;
+    json_t *json = sync_reply_to_json(&sent);
+    REQUIRE(sync_reply_from_json(&received, json));
+    for (size_t i = 0; i < received.attempt_count; i++)
+        REQUIRE(!received.attempts[i].malformed);
+    sync_reply_free(&received);
+    sync_reply_free(&sent);
+    json_decref(json);
     scheduler_clear_effects(story->scheduler);
 
     struct map_cursor cursor = {0};
@@ -217,7 +219,8 @@ static void wind_up(struct story *story)
     }
     take_wait(story, (struct input){"...", 3});
     settle(story);
-    REQUIRE(!story->scheduler->runs.count && !story->scheduler->jobs.count && !story->scheduler->attempts.count);
+    REQUIRE(!story->scheduler->runs.count && !story->scheduler->jobs.count &&
+            !story->scheduler->attempts.count);
     for (size_t i = 0; i < story->scheduler->devices.count; i++)
         REQUIRE(((const struct device *)story->scheduler->devices.items[i])->busy == 0);
 }

@@ -25,13 +25,15 @@ static void add_numbers(struct buffer *out, size_t count, const int64_t *numbers
 
 static void describe_device(struct buffer *out, const struct device *device)
 {
-    const struct admin_state *order = device_state_admin(device);
-    char *attrs = json_to_text(device->attrs);
+    const struct admin_state *admin = device_state_admin(device);
+    json_t *json = attributes_to_json(&device->attrs);
+    char *attrs = json_to_text(json);
+    json_decref(json);
     buffer_add(out, "\ndevice");
     NUMBERS(out, device->id, device->host->id, device->revision, device->slots, device->missing,
-            device->health, device->resumes, device->busy, device->last_attempt_id, order->kind,
-            order->until);
-    WORDS(out, device->key, attrs, device->health_reason, order->note,
+            device->health, device->resumes, device->busy, device->last_attempt_id, admin->kind,
+            admin->until);
+    WORDS(out, device->key, attrs, device->health_reason, admin->note,
           device->host->inventory_digest);
     free(attrs);
 }
@@ -41,15 +43,16 @@ static void describe_job(struct buffer *out, const struct job *job)
     const struct run *run = job->run;
     buffer_add(out, "\njob");
     NUMBERS(out, job->id, run->id, run->state, run->started_at, (int64_t)run->open_jobs,
-            run->project->devices_in_use, job->shard, job->group_device_id, job->lead_id, job->state,
-            job->verdict, job->attempts, job->faults, job->reruns, job->presence, job->awaiting_needs,
-            job->device_id, job->queued_at, job->pool != NULL, job->attempt ? job->attempt->id : 0);
+            run->project->devices_in_use, job->shard, job->group_device_id, job->first_shard_id,
+            job->state, job->verdict, job->attempts, job->infra_errors, job->reruns,
+            job->test_presence, job->awaiting_needs, job->device_id, job->queued_at,
+            job->selection != NULL, job->attempt ? job->attempt->id : 0);
     WORDS(out, job->suite->name, job->selector, job->group_key, job->platform, job->reason,
           job->artifacts);
     add_words(out, job->inputs.count, (const char *const *)job->inputs.items);
-    if (job->earlier)
-        NUMBERS(out, job->earlier->complete, job->earlier->unrun, job->earlier->verdict,
-                results_count(&job->earlier->results).failed);
+    if (job->rerun)
+        NUMBERS(out, job->rerun->complete, job->rerun->unrun, job->rerun->verdict,
+                results_count(&job->rerun->results).failed);
 }
 
 static void describe_attempt(struct buffer *out, const struct attempt *attempt)

@@ -122,8 +122,9 @@ static void give_order(struct world *world, struct admin_state *order, enum admi
 {
     struct error refusal;
     trace(world, "order: %s on %s", ADMIN_KIND_NAMES[kind], order->host->name);
-    scheduler_set_admin_state(world->server.scheduler, order, &(struct admin_request){kind, "why", 10 * SECOND},
-                    (struct instant){world->now, world->now}, &refusal);
+    scheduler_set_admin_state(world->server.scheduler, order,
+                              &(struct admin_request){kind, "why", 10 * SECOND},
+                              (struct instant){world->now, world->now}, &refusal);
     server_settle(world);
 }
 
@@ -142,7 +143,8 @@ static void strike(struct world *world)
 {
     struct scheduler *scheduler = world->server.scheduler;
     struct agent *agent = &world->agents[pick(world, AGENT_COUNT)];
-    struct device *device = scheduler_device(scheduler, 1 + pick(world, (int64_t)scheduler->devices.count + 1));
+    struct device *device =
+        scheduler_device(scheduler, 1 + pick(world, (int64_t)scheduler->devices.count + 1));
     if (one_in(world, 6))
         submit(world, JOB_FILES[pick(world, ARRAY_SIZE(JOB_FILES))], true);
     if (one_in(world, 20))
@@ -160,7 +162,7 @@ static void strike(struct world *world)
         agent->server_has_inventory = false;
     }
     if (device && one_in(world, 40))
-        give_order(world, &device->order, (enum admin_kind)pick(world, ADMIN_RETIRE));
+        give_order(world, &device->admin, (enum admin_kind)pick(world, ADMIN_RETIRE));
 }
 
 static void calm_down(struct world *world)
@@ -168,8 +170,8 @@ static void calm_down(struct world *world)
     const struct scheduler *scheduler = world->server.scheduler;
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         struct device *device = scheduler->devices.items[i];
-        if (device->order.kind)
-            give_order(world, &device->order, ADMIN_NONE);
+        if (device->admin.kind)
+            give_order(world, &device->admin, ADMIN_NONE);
     }
     for (int i = 0; i < AGENT_COUNT; i++)
         world->agents[i].has_sick_card = false;
@@ -188,7 +190,8 @@ static void report_starvation(const struct world *world)
 {
     struct map_cursor cursor = {0};
     for (const struct job *job; (job = map_next(&world->server.scheduler->jobs, &cursor));) {
-        if (map_get_id(&world->open_runs, job->run->id) && job->state != WORK_DONE && !job->awaiting_needs)
+        if (map_get_id(&world->open_runs, job->run->id) && job->state != WORK_DONE &&
+            !job->awaiting_needs)
             require(world, false, "job %" PRId64 " starves: %s", job->id,
                     job->attempt ? "it runs for ever"
                                  : wait_reason_describe(world->server.scheduler, job));

@@ -24,9 +24,12 @@ static void reply(struct world *world, struct message to, enum message_kind kind
 static void answer_poll(struct world *world, int agent)
 {
     struct message *parked = &world->server.parked[agent];
-    if (parked->start)
-        reply(world, *parked, DESIRED_STATE,
-              scheduler_desired_state(scheduler_host(world->server.scheduler, agent + 1)));
+    if (parked->start) {
+        struct sync_reply desired =
+            scheduler_desired_state(scheduler_host(world->server.scheduler, agent + 1));
+        reply(world, *parked, DESIRED_STATE, sync_reply_to_json(&desired));
+        sync_reply_free(&desired);
+    }
     parked->start = 0;
 }
 
@@ -65,14 +68,15 @@ void server_submit(struct world *world, const char *job_file, bool watched)
 static void take_poll(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
-    struct legacy_sync_poll poll;
+    struct sync_poll poll;
     struct error error;
-    require(world, legacy_sync_poll_from_json(&poll, message->body, &error), "a bad poll");
+    require(world, sync_poll_from_json(&poll, message->body, &error), "a bad poll");
     enum sync_result result =
-        scheduler_sync(server->scheduler, scheduler_host(server->scheduler, message->agent + 1), &poll, now_of(world));
+        scheduler_sync(server->scheduler, scheduler_host(server->scheduler, message->agent + 1),
+                       &poll, now_of(world));
     trace(world, "agent %d polls (start %" PRId64 ", number %" PRId64 ", holding %zu): %d",
-          message->agent, message->start, message->sequence, poll.held_count, (int)result);
-    free(poll.held);
+          message->agent, message->start, message->sequence, poll.attempt_count, (int)result);
+    sync_poll_free(&poll);
     if (result == SYNC_REPLACED)
         reply(world, *message, REPLACED, NULL);
     if (result != SYNC_ACCEPTED)
@@ -86,7 +90,8 @@ static void take_finish(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
     json_t *token = json_object_get(message->body, "token");
-    struct attempt *attempt = scheduler_attempt(server->scheduler, json_get_int(message->body, "id"));
+    struct attempt *attempt =
+        scheduler_attempt(server->scheduler, json_get_int(message->body, "id"));
     if (attempt && text_equal(attempt->token.hex, json_string_value(token))) {
         struct outcome outcome;
         struct error error;
@@ -183,7 +188,8 @@ void server_tick(struct world *world)
         struct message *parked = &server->parked[i];
         if (parked->start && parked->start != world->agents[i].start) { /* its connection closed */
             parked->start = 0;
-            scheduler_disconnect(server->scheduler, scheduler_host(server->scheduler, i + 1), now_of(world));
+            scheduler_disconnect(server->scheduler, scheduler_host(server->scheduler, i + 1),
+                                 now_of(world));
             server_settle(world);
         }
         if (parked->due <= world->now)

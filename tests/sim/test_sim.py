@@ -9,11 +9,11 @@ from lab import BUILD, ROOT
 SEEDS = {"plain": 2000, "sanitized": 200}
 PLANTED = {
     "a device is freed while a given-up job still runs on it": (
-        "server/scheduler/agent_sync.c", "device->strays++;", ";", "beside another"),
+        "server/scheduler/agent_sync.c", "device->untracked++;", ";", "beside another"),
     "a column is not loaded": (
         "server/db/load.c", 'json_get_int(row, "gated")', "false", "differs from what was"),
     "a job of several devices reserves nothing": (
-        "server/scheduler/queue/gangs.c", "!(waits && job->reserved.count)", "!waits", "starves"),
+        "server/scheduler/queue/gangs.c", "!(busy && job->reserved.count)", "!busy", "starves"),
     "a rerun enters the rates twice": (
         "server/db/results/save_results.c", "job->state != WORK_DONE", "false", "the rates count"),
 }

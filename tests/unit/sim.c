@@ -49,7 +49,7 @@ int sim_close(void **state)
     return 0;
 }
 
-struct scheduler *sim_farm(void)
+struct scheduler *sim_scheduler(void)
 {
     return sim.scheduler;
 }
@@ -153,7 +153,8 @@ void sim_expect_reason(int64_t job, const char *reason)
     if (ended)
         assert_string_equal(ended, reason);
     else
-        check_and_free(wait_reason_describe(sim.scheduler, scheduler_job(sim.scheduler, job)), reason);
+        check_and_free(wait_reason_describe(sim.scheduler, scheduler_job(sim.scheduler, job)),
+                       reason);
 }
 
 void sim_expect_state(int64_t device, const char *state)
@@ -188,11 +189,11 @@ static json_t *describe_device(const char *key, json_t *settings)
                      "aliases", json_object_get(settings, "aliases"));
 }
 
-static enum sync_result send_poll(const char *name, struct legacy_sync_poll poll)
+static enum sync_result send_poll(const char *name, struct sync_poll poll)
 {
     struct host *host = sim_host(name);
-    if (!poll.start) {
-        poll.start = "first";
+    if (!poll.start_id) {
+        poll.start_id = "first";
         poll.sequence = ++sim.sequence;
     }
     if (!poll.inventory)
@@ -210,10 +211,13 @@ static void join(const char *host, const char *devices, bool serial)
     json_t *settings;
     json_object_foreach (given, key, settings)
         json_array_append_new(entries, describe_device(key, settings));
-    json_t *inventory = json_pack("{s:o,s:b}", "devices", entries, "serial", serial);
-    const char *digest = keep(json_to_text(inventory));
-    send_poll(host, (struct legacy_sync_poll){.inventory = inventory, .inventory_digest = digest});
-    json_decref(inventory);
+    json_t *json = json_pack("{s:o,s:b}", "devices", entries, "serial", serial);
+    const char *digest = keep(json_to_text(json));
+    struct inventory_report inventory;
+    assert_true(inventory_report_from_json(&inventory, json, &sim.error));
+    send_poll(host, (struct sync_poll){.inventory = &inventory, .inventory_digest = digest});
+    inventory_report_free(&inventory);
+    json_decref(json);
     json_decref(given);
 }
 
@@ -229,36 +233,42 @@ void sim_join_serial(const char *host, const char *devices)
 
 void sim_poll(const char *host)
 {
-    send_poll(host, (struct legacy_sync_poll){0});
+    send_poll(host, (struct sync_poll){0});
 }
 
-void sim_poll_term(const char *host, struct legacy_sync_poll term)
+void sim_poll_lifetime(const char *host, struct sync_poll poll)
 {
-    send_poll(host, term);
+    send_poll(host, poll);
 }
 
 void sim_poll_health(const char *host, const char *health)
 {
     json_t *json = parse_yaml(keep(mem_printf("{%s}", health)));
-    send_poll(host, (struct legacy_sync_poll){.health = json});
+    struct sync_poll poll = {0};
+    const char *key;
+    json_t *entry;
+    json_object_foreach (json, key, entry)
+        sync_poll_add_health(&poll, device_health_from_json(key, entry));
+    send_poll(host, poll);
+    sync_poll_free(&poll);
     json_decref(json);
 }
 
 void sim_poll_holding(const char *host, int64_t job, enum attempt_phase state)
 {
     const struct grant *grant = mem_check(map_get(&sim.grants, grant_key(host, job)));
-    struct sync_held held = {grant->token.hex, state, grant->device_key};
-    send_poll(host, (struct legacy_sync_poll){.held = &held, .held_count = 1});
+    struct polled_attempt attempt = {grant->token.hex, state, grant->device_key};
+    send_poll(host, (struct sync_poll){.attempts = &attempt, .attempt_count = 1});
 }
 
 enum sync_result sim_poll_as(const char *host, const char *start, int64_t sequence)
 {
-    return send_poll(host, (struct legacy_sync_poll){.start = start, .sequence = sequence});
+    return send_poll(host, (struct sync_poll){.start_id = start, .sequence = sequence});
 }
 
 void sim_leave(const char *host)
 {
-    send_poll(host, (struct legacy_sync_poll){.leaving = true});
+    send_poll(host, (struct sync_poll){.leaving = true});
 }
 
 void sim_disconnect(const char *host)
@@ -317,11 +327,12 @@ void sim_cancel(int64_t run)
     take_effects();
 }
 
-const char *sim_order(const char *host, int64_t device, enum admin_kind kind)
+const char *sim_set_admin_state(const char *host, int64_t device, enum admin_kind kind)
 {
-    struct admin_state *order = device ? &scheduler_device(sim.scheduler, device)->order : &sim_host(host)->order;
-    bool given = scheduler_set_admin_state(sim.scheduler, order, &(struct admin_request){kind, NULL, HOUR},
-                                 sim_now(), &sim.error);
+    struct admin_state *admin =
+        device ? &scheduler_device(sim.scheduler, device)->admin : &sim_host(host)->admin;
+    bool given = scheduler_set_admin_state(
+        sim.scheduler, admin, &(struct admin_request){kind, NULL, HOUR}, sim_now(), &sim.error);
     take_effects();
     return given ? NULL : sim.error.message;
 }

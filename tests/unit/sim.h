@@ -22,7 +22,7 @@
 int sim_open(void **state);
 int sim_close(void **state);
 
-struct scheduler *sim_farm(void);
+struct scheduler *sim_scheduler(void);
 struct host *sim_host(const char *name);
 struct instant sim_now(void);
 
@@ -35,7 +35,7 @@ void sim_poll_holding(const char *host, int64_t job, enum attempt_phase state);
 /* The same with the health of its devices, "g0: {state: sick, reason: Why.}". */
 void sim_poll_health(const char *host, const char *health);
 /* The same with its finishing, one_job and time_left. */
-void sim_poll_term(const char *host, struct legacy_sync_poll term);
+void sim_poll_lifetime(const char *host, struct sync_poll poll);
 /* A poll that is not the next in order. */
 enum sync_result sim_poll_as(const char *host, const char *start, int64_t sequence);
 /* The host's agent stops, holding nothing. */
@@ -50,7 +50,7 @@ const char *sim_submit_file(const char *text);
 void sim_cancel(int64_t run);
 /* To a device, or with 0 to the host; a hold is for an hour. Returns NULL, or why it was refused.
  */
-const char *sim_order(const char *host, int64_t device, enum admin_kind kind);
+const char *sim_set_admin_state(const char *host, int64_t device, enum admin_kind kind);
 
 /* The job's last attempt ends. Returns how many test results are to be stored. */
 size_t sim_finish(int64_t job, struct outcome outcome);

@@ -160,8 +160,8 @@ static int64_t excess(int64_t count, int64_t other)
 static struct counts rated_counts(const struct attempt *attempt)
 {
     struct counts counts = attempt->counts;
-    counts.failed -= attempt->remarks.collateral.failed;
-    counts.crashed -= attempt->remarks.collateral.crashed;
+    counts.failed -= attempt->mark_counts.collateral.failed;
+    counts.crashed -= attempt->mark_counts.collateral.crashed;
     if (!counts.failed && !counts.crashed) {
         counts.crashed = attempt->verdict == VERDICT_CRASHED;
         counts.failed = attempt->verdict == VERDICT_FAILED || attempt->verdict == VERDICT_TIMEOUT;

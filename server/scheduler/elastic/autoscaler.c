@@ -3,17 +3,21 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/util/backoff.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/scheduler/elastic/ephemeral_hosts.h"
+#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/device_state.h"
+#include "server/scheduler/state/placeholder.h"
 
-#define BACKOFF_DOUBLINGS 6
-#define HURRIED_POLL (2 * SECOND)
-#define HURRY (10 * SECOND)
-/* Beyond a lease, for the agent of an allocation that runs. */
+#define LONGEST_BACKOFF_POLLS 128
+#define FAST_POLL (2 * SECOND)
+#define FAST_POLL_DURATION (10 * SECOND)
+/* How long the agent of a running allocation may be silent, in addition to a lease. */
 #define SILENCE_LIMIT (5 * MINUTE)
 
-/* From squeue(1). A job in any other state may yet run. */
+/* These are from squeue(1). A job in any other state may still run. */
 static const char *const FINAL_STATES[] = {
     "BOOT_FAIL",     "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL",
     "OUT_OF_MEMORY", "PREEMPTED", "REVOKED",   "TIMEOUT",  NULL,
@@ -22,46 +26,47 @@ static const char *const FINAL_STATES[] = {
 /* ---- Lifetime ---- */
 
 bool autoscaler_add_pool(struct autoscaler *autoscaler, const char *name,
-                        const struct allocation_spec *terms, int64_t cap, struct instant now,
-                        struct error *error)
+                         const struct allocation_spec *spec, int64_t cap, struct instant now,
+                         struct error *error)
 {
-    struct elastic_pool *offer = elastic_pool_declare(autoscaler->scheduler, name, terms, now, error);
-    if (!offer)
+    struct elastic_pool *pool = elastic_pool_declare(autoscaler->scheduler, name, spec, now, error);
+    if (!pool)
         return false;
-    struct pool_scaler *supply = mem_alloc(sizeof(*supply));
-    *supply = (struct pool_scaler){.pool = offer, .cap = cap, .retry_at = now.steady};
-    vec_push(&autoscaler->scalers, supply);
+    struct pool_scaler *scaler = mem_alloc(sizeof(*scaler));
+    *scaler = (struct pool_scaler){.pool = pool, .cap = cap, .retry_at = now.steady};
+    vec_push(&autoscaler->scalers, scaler);
     return true;
 }
 
-static struct pool_scaler *find_supply(const struct autoscaler *autoscaler, const char *pool)
+static struct pool_scaler *find_scaler(const struct autoscaler *autoscaler, const char *pool)
 {
     for (size_t i = 0; i < autoscaler->scalers.count; i++) {
-        struct pool_scaler *supply = autoscaler->scalers.items[i];
-        if (text_equal(supply->pool->name, pool))
-            return supply;
+        struct pool_scaler *scaler = autoscaler->scalers.items[i];
+        if (text_equal(scaler->pool->name, pool))
+            return scaler;
     }
     return NULL;
 }
 
-static struct allocation *add_allocation(struct pool_scaler *supply, const char *ticket,
+static struct allocation *add_allocation(struct pool_scaler *scaler, const char *ticket,
                                          struct instant now)
 {
     struct allocation *allocation = mem_alloc(sizeof(*allocation));
-    *allocation = (struct allocation){supply, mem_strdup(ticket), .heard_at = now.steady};
-    vec_push(&supply->allocations, allocation);
+    *allocation = (struct allocation){scaler, mem_strdup(ticket), .heard_at = now.steady};
+    vec_push(&scaler->allocations, allocation);
     return allocation;
 }
 
 bool autoscaler_restore(struct autoscaler *autoscaler, const char *pool, const char *ticket,
-                       struct host *host, struct instant now)
+                        struct host *host, struct instant now)
 {
-    struct pool_scaler *supply = find_supply(autoscaler, pool);
-    if (!supply)
+    struct pool_scaler *scaler = find_scaler(autoscaler, pool);
+    if (!scaler)
         return false;
-    struct allocation *allocation = add_allocation(supply, ticket, now);
+    struct allocation *allocation = add_allocation(scaler, ticket, now);
     allocation->host = host;
-    allocation->judged = host != NULL; /* its verdicts so far are forgotten */
+    /* its verdicts were not saved, so it gets the benefit of the doubt */
+    allocation->failure_counted = host != NULL;
     if (host)
         host->allocated = true;
     return true;
@@ -75,7 +80,8 @@ void autoscaler_start(struct autoscaler *autoscaler, struct instant now)
     for (size_t i = 0; i < scheduler->hosts.count; i++) {
         struct host *host = scheduler->hosts.items[i];
         if (host->node && !host->allocated && host->inventory_digest)
-            ephemeral_hosts_release(scheduler, host, "The server no longer has its Slurm allocation.", now);
+            ephemeral_hosts_release(scheduler, host,
+                                    "The server no longer has its Slurm allocation.", now);
     }
 }
 
@@ -99,10 +105,10 @@ void autoscaler_clear_effects(struct autoscaler *autoscaler)
 void autoscaler_free(struct autoscaler *autoscaler)
 {
     autoscaler_clear_effects(autoscaler);
-    for (struct pool_scaler *supply; (supply = vec_pop(&autoscaler->scalers));) {
-        free_allocations(&supply->allocations);
-        free(supply->error);
-        free(supply);
+    for (struct pool_scaler *scaler; (scaler = vec_pop(&autoscaler->scalers));) {
+        free_allocations(&scaler->allocations);
+        free(scaler->error);
+        free(scaler);
     }
     vec_free(&autoscaler->scalers);
 }
@@ -114,36 +120,38 @@ char *autoscaler_job_name(const struct allocation *allocation)
 
 /* ---- Failures ---- */
 
-static void note_error(struct autoscaler *autoscaler, struct pool_scaler *supply, const char *text,
-                       struct instant now)
+static void record_error(struct autoscaler *autoscaler, struct pool_scaler *scaler,
+                         const char *text, struct instant now)
 {
-    if (!text_equal(supply->error, text))
-        strings_take(&autoscaler->warnings, mem_printf("pool %s: %s", supply->pool->name, text));
-    mem_replace(&supply->error, text);
-    supply->error_at = now.wall;
+    if (!text_equal(scaler->error, text))
+        strings_take(&autoscaler->warnings, mem_printf("pool %s: %s", scaler->pool->name, text));
+    mem_replace(&scaler->error, text);
+    scaler->error_at = now.wall;
 }
 
-/* Takes text over. Allocations that fail together lengthen the pause once. */
-static void fail(struct autoscaler *autoscaler, struct allocation *allocation, char *text,
-                 struct instant now)
+/* Frees text. Allocations that fail at the same time lengthen the back-off only once. */
+static void count_failure(struct autoscaler *autoscaler, struct allocation *allocation, char *text,
+                          struct instant now)
 {
-    struct pool_scaler *supply = allocation->scaler;
-    allocation->judged = true;
-    note_error(autoscaler, supply, text, now);
+    struct pool_scaler *scaler = allocation->scaler;
+    allocation->failure_counted = true;
+    record_error(autoscaler, scaler, text, now);
     free(text);
-    if (now.steady < supply->retry_at)
+    if (now.steady < scaler->retry_at)
         return;
-    int64_t doublings = supply->failures < BACKOFF_DOUBLINGS ? supply->failures : BACKOFF_DOUBLINGS;
-    supply->retry_at = now.steady + (2 * autoscaler->poll << doublings);
-    supply->failures++;
+    int64_t delay = backoff_delay(2 * autoscaler->poll, LONGEST_BACKOFF_POLLS * autoscaler->poll,
+                                  scaler->failures++);
+    scaler->retry_at = now.steady + delay;
+    TRACE(autoscaler->scheduler, "pool %s backs off for %s: %s", scaler->pool->name,
+          units_duration(delay).text, scaler->error);
 }
 
-static char *point_to_log(const struct autoscaler *autoscaler, const struct allocation *allocation,
-                          const char *what)
+static char *describe_with_log(const struct autoscaler *autoscaler,
+                               const struct allocation *allocation, const char *what)
 {
     char *name = autoscaler_job_name(allocation);
     char *text = mem_printf("Slurm job %" PRId64 " %s; see %s/%s.log", allocation->job_id, what,
-                            autoscaler->log_folder, name);
+                            autoscaler->log_dir, name);
     free(name);
     return text;
 }
@@ -179,37 +187,37 @@ static bool has_checked_devices(const struct host *host)
 static void watch_agent(struct autoscaler *autoscaler, struct allocation *allocation,
                         struct instant now)
 {
-    struct pool_scaler *supply = allocation->scaler;
+    struct pool_scaler *scaler = allocation->scaler;
     const struct host *host = allocation->host;
-    bool arrives =
-        host->verdicts || host->attempts.count || host->term.finishing || has_checked_devices(host);
+    bool arrives = host->verdict_count || host->attempts.count || host->lifetime.finishing ||
+                   has_checked_devices(host);
     if (!host->online && (allocation->online || (arrives && !allocation->arrived)))
-        autoscaler->hurry_until = now.steady + HURRY;
+        autoscaler->fast_poll_until = now.steady + FAST_POLL_DURATION;
     allocation->online = host->online;
     allocation->arrived |= arrives;
     if (host->online)
         allocation->heard_at = now.steady;
-    if (host->online && !host->term.finishing)
-        allocation->spurned = allocation->arrived && supply->wanted && !host->attempts.count;
+    if (host->online && !host->lifetime.finishing)
+        allocation->took_no_job = allocation->arrived && scaler->wanted && !host->attempts.count;
 
-    if (host->verdicts && !allocation->fruitful) {
-        allocation->fruitful = true;
-        supply->failures = 0;
-        supply->retry_at = now.steady;
+    if (host->verdict_count && !allocation->has_verdict) {
+        allocation->has_verdict = true;
+        scaler->failures = 0;
+        scaler->retry_at = now.steady;
     }
-    if (host->refusal && !allocation->judged)
-        fail(autoscaler, allocation,
-             mem_printf("Slurm job %" PRId64 " on %s %s", allocation->job_id, host->node,
-                        host->refusal),
-             now);
+    if (host->refusal && !allocation->failure_counted)
+        count_failure(autoscaler, allocation,
+                      mem_printf("Slurm job %" PRId64 " on %s %s", allocation->job_id, host->node,
+                                 host->refusal),
+                      now);
 }
 
 struct allocation *autoscaler_find(const struct autoscaler *autoscaler, const char *pool,
-                                  const char *ticket)
+                                   const char *ticket)
 {
-    const struct pool_scaler *supply = find_supply(autoscaler, pool);
-    for (size_t i = 0; supply && i < supply->allocations.count; i++) {
-        struct allocation *allocation = supply->allocations.items[i];
+    const struct pool_scaler *scaler = find_scaler(autoscaler, pool);
+    for (size_t i = 0; scaler && i < scaler->allocations.count; i++) {
+        struct allocation *allocation = scaler->allocations.items[i];
         if (text_equal(allocation->ticket, ticket))
             return allocation;
     }
@@ -217,10 +225,11 @@ struct allocation *autoscaler_find(const struct autoscaler *autoscaler, const ch
 }
 
 struct host *autoscaler_enroll(struct autoscaler *autoscaler, struct allocation *allocation,
-                             const char *node, struct error *error)
+                               const char *node, struct error *error)
 {
     if (!allocation->host)
-        allocation->host = ephemeral_hosts_admit(autoscaler->scheduler, allocation->scaler->pool, node, error);
+        allocation->host =
+            ephemeral_hosts_admit(autoscaler->scheduler, allocation->scaler->pool, node, error);
     if (!allocation->host || !allocation->host->online)
         return allocation->host;
     error_set(error, ERROR_CONFLICT,
@@ -228,24 +237,25 @@ struct host *autoscaler_enroll(struct autoscaler *autoscaler, struct allocation 
     return NULL;
 }
 
-/* ---- Errands ---- */
+/* ---- Actions ---- */
 
 static bool is_in(const struct allocation *allocation, const char *state)
 {
     return text_equal(allocation->state, state);
 }
 
+/* Whether the allocation has not arrived yet, but is expected to. */
 static bool is_coming(const struct allocation *allocation)
 {
     return !allocation->arrived && !allocation->cancelling && !is_in(allocation, "COMPLETING");
 }
 
-/* NULL unless Slurm says that it runs, and its agent has been silent too long. */
+/* Returns an allocation that Slurm lists as running but whose agent is silent, or NULL. */
 static struct allocation *find_silent(const struct autoscaler *autoscaler,
-                                      const struct pool_scaler *supply, struct instant now)
+                                      const struct pool_scaler *scaler, struct instant now)
 {
-    for (size_t i = 0; !autoscaler->blind && i < supply->allocations.count; i++) {
-        struct allocation *allocation = supply->allocations.items[i];
+    for (size_t i = 0; !autoscaler->listing_failed && i < scaler->allocations.count; i++) {
+        struct allocation *allocation = scaler->allocations.items[i];
         if (is_in(allocation, "RUNNING") && !allocation->cancelling &&
             now.steady - allocation->heard_at > autoscaler->scheduler->lease + SILENCE_LIMIT)
             return allocation;
@@ -253,110 +263,127 @@ static struct allocation *find_silent(const struct autoscaler *autoscaler,
     return NULL;
 }
 
-/* The newest, which has the least of Slurm's priority to lose. */
-static struct allocation *find_pending(const struct pool_scaler *supply)
+/* Returns the newest pending allocation, which has the least queue priority to lose, or NULL. */
+static struct allocation *find_pending(const struct pool_scaler *scaler)
 {
-    for (size_t i = supply->allocations.count; i-- > 0;) {
-        struct allocation *allocation = supply->allocations.items[i];
+    for (size_t i = scaler->allocations.count; i-- > 0;) {
+        struct allocation *allocation = scaler->allocations.items[i];
         if (is_in(allocation, "PENDING") && !allocation->host && !allocation->cancelling)
             return allocation;
     }
     return NULL;
 }
 
-static int64_t count_coming(const struct pool_scaler *supply)
+static int64_t count_coming(const struct pool_scaler *scaler)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < supply->allocations.count; i++)
-        count += is_coming(supply->allocations.items[i]);
+    for (size_t i = 0; i < scaler->allocations.count; i++)
+        count += is_coming(scaler->allocations.items[i]);
     return count;
 }
 
-static struct slurm_action choose_errand(struct autoscaler *autoscaler, struct pool_scaler *supply,
-                                   const char *ticket, struct instant now)
+static struct slurm_action choose_action(struct autoscaler *autoscaler, struct pool_scaler *scaler,
+                                         const char *ticket, struct instant now)
 {
-    struct allocation *silent = find_silent(autoscaler, supply, now);
-    if (silent && !silent->judged)
-        fail(autoscaler, silent, point_to_log(autoscaler, silent, "runs, but its agent is silent"),
-             now);
-    if (silent)
+    struct allocation *silent = find_silent(autoscaler, scaler, now);
+    if (silent && !silent->failure_counted)
+        count_failure(autoscaler, silent,
+                      describe_with_log(autoscaler, silent, "runs, but its agent is silent"), now);
+    if (silent) {
+        TRACE(autoscaler->scheduler, "pool %s cancels Slurm job %" PRId64 ": its agent is silent",
+              scaler->pool->name, silent->job_id);
         return (struct slurm_action){SLURM_ACTION_CANCEL, silent};
+    }
 
-    int64_t coming = count_coming(supply);
-    int64_t room = supply->cap - (int64_t)supply->allocations.count;
-    struct allocation *pending = find_pending(supply);
-    if (pending && coming > supply->wanted)
+    int64_t coming = count_coming(scaler);
+    int64_t room = scaler->cap - (int64_t)scaler->allocations.count;
+    struct allocation *pending = find_pending(scaler);
+    if (pending && coming > scaler->wanted) {
+        TRACE(autoscaler->scheduler,
+              "pool %s cancels Slurm job %" PRId64 ": %" PRId64 " wanted, %" PRId64 " on the way",
+              scaler->pool->name, pending->job_id, scaler->wanted, coming);
         return (struct slurm_action){SLURM_ACTION_CANCEL_PENDING, pending};
-    /* After a failure, one at a time tries whether it is mended. */
-    if (coming < supply->wanted && room > 0 && !autoscaler->blind &&
-        now.steady >= supply->retry_at && !(supply->failures && coming))
-        return (struct slurm_action){SLURM_ACTION_SUBMIT, add_allocation(supply, ticket, now)};
+    }
+    /* After a failure, only one allocation at a time tests whether the pool works again. */
+    if (coming < scaler->wanted && room > 0 && !autoscaler->listing_failed &&
+        now.steady >= scaler->retry_at && !(scaler->failures && coming)) {
+        TRACE(autoscaler->scheduler,
+              "pool %s submits an allocation: %" PRId64 " wanted, %" PRId64
+              " on the way, room for %" PRId64,
+              scaler->pool->name, scaler->wanted, coming, room);
+        return (struct slurm_action){SLURM_ACTION_SUBMIT, add_allocation(scaler, ticket, now)};
+    }
     return (struct slurm_action){SLURM_ACTION_NONE};
 }
 
-/* Readers see this, and the error itself is for admins. */
-static char *describe_supply(const struct autoscaler *autoscaler, const struct pool_scaler *supply,
+/* Any user can read this status, so it leaves out the error itself, which only admins may see. */
+static char *describe_scaler(const struct autoscaler *autoscaler, const struct pool_scaler *scaler,
                              struct instant now)
 {
-    const char *name = supply->pool->name;
-    const struct allocation *pending = find_pending(supply);
-    if (autoscaler->blind || now.steady < supply->retry_at)
+    const char *name = scaler->pool->name;
+    const struct allocation *pending = find_pending(scaler);
+    if (autoscaler->listing_failed || now.steady < scaler->retry_at)
         return mem_printf("The Slurm pool %s has failed, and will be tried again; "
                           "'ci-farm pools' says why.",
                           name);
     if (pending && pending->reason)
         return mem_printf("An allocation of the Slurm pool %s is pending (%s).", name,
                           pending->reason);
-    if (!count_coming(supply) && (int64_t)supply->allocations.count >= supply->cap)
+    if (!count_coming(scaler) && (int64_t)scaler->allocations.count >= scaler->cap)
         return mem_printf("The Slurm pool %s has all the allocations that it may: %" PRId64 ".",
-                          name, supply->cap);
+                          name, scaler->cap);
     return NULL;
 }
 
-static void review(struct autoscaler *autoscaler, struct pool_scaler *supply, struct instant now)
+static void update_scaler(struct autoscaler *autoscaler, struct pool_scaler *scaler,
+                          struct instant now)
 {
-    bool is_closed = device_state_admin(placeholder_of_pool(supply->pool))->kind != ADMIN_NONE;
-    supply->wanted = elastic_pool_demand(supply->pool);
-    for (size_t i = 0; i < supply->allocations.count; i++) {
-        struct allocation *allocation = supply->allocations.items[i];
+    bool is_closed = device_state_admin(placeholder_of_pool(scaler->pool))->kind != ADMIN_NONE;
+    scaler->wanted = elastic_pool_demand(scaler->pool);
+    for (size_t i = 0; i < scaler->allocations.count; i++) {
+        struct allocation *allocation = scaler->allocations.items[i];
         struct error ignored;
         if (!allocation->host)
             continue;
         watch_agent(autoscaler, allocation, now);
-        if (is_closed && !allocation->host->term.finishing)
+        if (is_closed && !allocation->host->lifetime.finishing)
             scheduler_dismiss(autoscaler->scheduler, allocation->host, now, &ignored);
     }
-    free(supply->pool->status);
-    supply->pool->status = describe_supply(autoscaler, supply, now);
+    char *status = describe_scaler(autoscaler, scaler, now);
+    if (status && !text_equal(status, scaler->pool->status))
+        TRACE(autoscaler->scheduler, "pool %s waits: %s", scaler->pool->name, status);
+    free(scaler->pool->status);
+    scaler->pool->status = status;
 }
 
-struct slurm_action autoscaler_next(struct autoscaler *autoscaler, const char *ticket, struct instant now)
+struct slurm_action autoscaler_next(struct autoscaler *autoscaler, const char *ticket,
+                                    struct instant now)
 {
-    bool is_curious = autoscaler->blind;
+    bool needs_listing = autoscaler->listing_failed;
     for (size_t i = 0; i < autoscaler->scalers.count; i++) {
-        struct pool_scaler *supply = autoscaler->scalers.items[i];
-        review(autoscaler, supply, now);
-        is_curious |= supply->allocations.count > 0;
+        struct pool_scaler *scaler = autoscaler->scalers.items[i];
+        update_scaler(autoscaler, scaler, now);
+        needs_listing |= scaler->allocations.count > 0;
     }
-    bool hurried = now.steady < autoscaler->hurry_until && autoscaler->poll > HURRIED_POLL;
-    if (is_curious &&
-        now.steady - autoscaler->listed_at >= (hurried ? HURRIED_POLL : autoscaler->poll))
+    bool polls_fast = now.steady < autoscaler->fast_poll_until && autoscaler->poll > FAST_POLL;
+    if (needs_listing &&
+        now.steady - autoscaler->listed_at >= (polls_fast ? FAST_POLL : autoscaler->poll))
         return (struct slurm_action){SLURM_ACTION_LIST};
 
-    struct slurm_action errand = {SLURM_ACTION_NONE};
-    for (size_t i = 0; !errand.kind && i < autoscaler->scalers.count; i++)
-        errand = choose_errand(autoscaler, autoscaler->scalers.items[i], ticket, now);
-    return errand;
+    struct slurm_action action = {SLURM_ACTION_NONE};
+    for (size_t i = 0; !action.kind && i < autoscaler->scalers.count; i++)
+        action = choose_action(autoscaler, autoscaler->scalers.items[i], ticket, now);
+    return action;
 }
 
-/* ---- How they went ---- */
+/* ---- Results of actions ---- */
 
-void autoscaler_submitted(struct autoscaler *autoscaler, struct allocation *allocation, int64_t job_id,
-                         const char *failure, struct instant now)
+void autoscaler_submitted(struct autoscaler *autoscaler, struct allocation *allocation,
+                          int64_t job_id, const char *failure, struct instant now)
 {
-    autoscaler->hurry_until = now.steady + HURRY;
+    autoscaler->fast_poll_until = now.steady + FAST_POLL_DURATION;
     if (failure) {
-        fail(autoscaler, allocation, mem_strdup(failure), now);
+        count_failure(autoscaler, allocation, mem_strdup(failure), now);
         return;
     }
     allocation->job_id = job_id;
@@ -364,32 +391,33 @@ void autoscaler_submitted(struct autoscaler *autoscaler, struct allocation *allo
 }
 
 void autoscaler_cancelled(struct autoscaler *autoscaler, struct allocation *allocation,
-                         const char *failure, struct instant now)
+                          const char *failure, struct instant now)
 {
     allocation->cancelling = true;
     if (failure)
-        note_error(autoscaler, allocation->scaler, failure, now);
+        record_error(autoscaler, allocation->scaler, failure, now);
     else
-        autoscaler->hurry_until = now.steady + HURRY;
+        autoscaler->fast_poll_until = now.steady + FAST_POLL_DURATION;
 }
 
 /* state is NULL if Slurm has forgotten the job, or never had it. */
-static void end(struct autoscaler *autoscaler, struct allocation *allocation, const char *state,
-                struct instant now)
+static void end_allocation(struct autoscaler *autoscaler, struct allocation *allocation,
+                           const char *state, struct instant now)
 {
     struct host *host = allocation->host;
     if (host)
         watch_agent(autoscaler, allocation, now);
-    /* Of one whose state was never known, neither is what it did before a restart. */
-    bool is_excused =
-        allocation->judged || allocation->fruitful || allocation->cancelling || !allocation->state;
-    bool broke = !allocation->arrived || (state && !text_equal(state, "COMPLETED"));
+    /* If its state was never known, what it did before a server restart is not known either. */
+    bool is_exempt = allocation->failure_counted || allocation->has_verdict ||
+                     allocation->cancelling || !allocation->state;
+    bool failed = !allocation->arrived || (state && !text_equal(state, "COMPLETED"));
     char *ending = mem_printf("ended%s%s%s", state ? " as " : "", state ? state : "",
                               host ? "" : " before its agent joined");
-    if (!is_excused && broke)
-        fail(autoscaler, allocation, point_to_log(autoscaler, allocation, ending), now);
-    else if (!is_excused && host && allocation->spurned)
-        fail(autoscaler, allocation, explain_idleness(allocation), now);
+    if (!is_exempt && failed)
+        count_failure(autoscaler, allocation, describe_with_log(autoscaler, allocation, ending),
+                      now);
+    else if (!is_exempt && host && allocation->took_no_job)
+        count_failure(autoscaler, allocation, explain_idleness(allocation), now);
 
     char *reason = mem_printf("Its Slurm job, %" PRId64 ", %s.", allocation->job_id, ending);
     if (host)
@@ -400,37 +428,36 @@ static void end(struct autoscaler *autoscaler, struct allocation *allocation, co
     vec_push(&autoscaler->ended, allocation);
 }
 
-static void take_listing(struct autoscaler *autoscaler, struct allocation *allocation,
-                         const json_t *jobs, struct instant now)
+static void apply_listing(struct autoscaler *autoscaler, struct allocation *allocation,
+                          const struct map *jobs, struct instant now)
 {
     char *name = autoscaler_job_name(allocation);
-    const json_t *job = json_object_get(jobs, name);
-    const char *state = json_get_text(job, "state");
+    const struct slurm_job *job = map_get(jobs, name);
+    const char *state = job ? job->state : NULL;
     free(name);
     if (job)
-        allocation->job_id = json_get_int(job, "id");
+        allocation->job_id = job->id;
     if (!state || text_index(FINAL_STATES, state) >= 0) {
-        end(autoscaler, allocation, state, now);
+        end_allocation(autoscaler, allocation, state, now);
         return;
     }
     if (!is_in(allocation, "RUNNING"))
         allocation->heard_at = now.steady;
     mem_replace(&allocation->state, state);
-    mem_replace(&allocation->reason,
-                is_in(allocation, "PENDING") ? json_get_text(job, "reason") : NULL);
+    mem_replace(&allocation->reason, is_in(allocation, "PENDING") ? job->reason : NULL);
     allocation->cancelling &= is_in(allocation, "COMPLETING");
 }
 
-void autoscaler_listed(struct autoscaler *autoscaler, const json_t *jobs, const char *failure,
-                      struct instant now)
+void autoscaler_listed(struct autoscaler *autoscaler, const struct map *jobs, const char *failure,
+                       struct instant now)
 {
     autoscaler->listed_at = now.steady;
-    autoscaler->blind = failure != NULL;
+    autoscaler->listing_failed = failure != NULL;
     for (size_t i = 0; i < autoscaler->scalers.count; i++) {
-        struct pool_scaler *supply = autoscaler->scalers.items[i];
+        struct pool_scaler *scaler = autoscaler->scalers.items[i];
         if (failure)
-            note_error(autoscaler, supply, failure, now);
-        for (size_t j = supply->allocations.count; !failure && j-- > 0;)
-            take_listing(autoscaler, supply->allocations.items[j], jobs, now);
+            record_error(autoscaler, scaler, failure, now);
+        for (size_t j = scaler->allocations.count; !failure && j-- > 0;)
+            apply_listing(autoscaler, scaler->allocations.items[j], jobs, now);
     }
 }

@@ -1,163 +1,133 @@
 #include "server/scheduler/elastic/elastic_pool.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/state/effects.h"
+#include "server/scheduler/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/gangs.h"
-#include "server/scheduler/inventory_sync.h"
-#include "server/scheduler/runs/jobs.h"
-#include "server/scheduler/runs/late_expansion.h"
-#include "server/scheduler/state/lifetime.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/late_expansion.h"
+#include "server/scheduler/state/device_state.h"
+#include "server/scheduler/state/lifetime.h"
 
 struct elastic_pool *elastic_pool_get(struct scheduler *scheduler, const char *name)
 {
-    struct elastic_pool *offer = map_get(&scheduler->offers, name);
-    if (!offer) {
-        offer = mem_alloc(sizeof(*offer));
-        offer->name = mem_strdup(name);
-        map_put(&scheduler->offers, name, offer);
+    struct elastic_pool *pool = map_get(&scheduler->pools, name);
+    if (!pool) {
+        pool = mem_alloc(sizeof(*pool));
+        pool->name = mem_strdup(name);
+        map_put(&scheduler->pools, name, pool);
     }
-    return offer;
+    return pool;
 }
 
-static void free_offer(void *entity)
+static void free_pool(void *entity)
 {
-    struct elastic_pool *offer = entity;
-    free(offer->name);
-    free(offer->status);
-    free(offer);
+    struct elastic_pool *pool = entity;
+    free(pool->name);
+    free(pool->status);
+    free(pool);
 }
 
 void elastic_pool_free(struct scheduler *scheduler)
 {
-    map_free(&scheduler->offers, free_offer);
+    map_free(&scheduler->pools, free_pool);
 }
 
-/* ---- The stand-in ---- */
+/* ---- The placeholder ---- */
 
-struct device *placeholder_of_pool(const struct elastic_pool *offer)
+/* digest identifies the declared attributes. It and attrs may point into the placeholder. */
+static void update_placeholder(struct scheduler *scheduler, const struct elastic_pool *pool,
+                               const struct attributes *attrs, int64_t slots, const char *digest)
 {
-    return offer->host->devices.items[0];
-}
-
-bool placeholder_is_device(const struct device *device)
-{
-    return device->host->pool && !device->host->node;
-}
-
-bool placeholder_is_unallocated(const struct device *device)
-{
-    return device->host->pool && (!device->host->online || device->missing);
-}
-
-const struct device *placeholder_or_self(const struct device *device)
-{
-    return device->host->pool ? placeholder_of_pool(device->host->pool) : device;
-}
-
-bool placeholder_selector_matches(const struct selector *selector, const struct device *device)
-{
-    if (!device->host->node)
-        return selector_matches_json(selector, device->attrs);
-    bool holds = selector->admits_hosts || !device_is_host(device->attrs);
-    for (size_t i = 0; holds && i < selector->count; i++) {
-        const struct selector_term *term = &selector->terms[i];
-        holds = selector_term_matches_json(term, device->attrs);
-        if (!text_equal(term->key, "id") && !text_equal(term->key, "host"))
-            continue;
-        bool of_stand_in = selector_term_matches_json(term, placeholder_or_self(device)->attrs);
-        holds = term->op == SELECTOR_NOT_EQUAL ? holds && of_stand_in : holds || of_stand_in;
-    }
-    return holds;
-}
-
-/* The digest is that of the declaration. */
-static void describe(struct scheduler *scheduler, const struct elastic_pool *offer, json_t *attrs, int64_t slots,
-                     const char *digest)
-{
-    int64_t revision = offer->host->devices.count ? placeholder_of_pool(offer)->revision : 0;
-    json_t *inventory = json_pack("{s:[{s:s,s:I,s:O}]}", "devices", "key", "stand-in", "slots",
-                                  (json_int_t)slots, "attrs", attrs);
+    int64_t revision = pool->host->devices.count ? placeholder_of_pool(pool)->revision : 0;
+    struct inventory_report inventory = {0};
+    /* The key is stored in the database, so it must not change. */
+    struct reported_device *device = inventory_report_add(&inventory, "stand-in");
+    device->slots = slots;
+    attributes_update(&device->attrs, attrs);
     char *kept = mem_strdup(digest);
-    stocktaking_apply_inventory(scheduler, offer->host, inventory, kept);
+    inventory_sync_apply(scheduler, pool->host, &inventory, kept);
     free(kept);
-    json_decref(inventory);
+    inventory_report_free(&inventory);
 
-    for (size_t i = 0; placeholder_of_pool(offer)->revision != revision && i < scheduler->hosts.count; i++) {
+    /* The pool's real devices are in the placeholder's groups, so they move with it. */
+    for (size_t i = 0;
+         placeholder_of_pool(pool)->revision != revision && i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
-        for (size_t j = 0; host->node && host->pool == offer && j < host->devices.count; j++)
-            pools_place_device(scheduler, host->devices.items[j]);
+        for (size_t j = 0; host->node && host->pool == pool && j < host->devices.count; j++)
+            queue_index_place_device(scheduler, host->devices.items[j]);
     }
 }
 
-static bool add_host(struct scheduler *scheduler, struct elastic_pool *offer, struct error *error)
+static bool add_host(struct scheduler *scheduler, struct elastic_pool *pool, struct error *error)
 {
-    char *name = mem_printf("slurm:%s", offer->name);
+    char *name = mem_printf("slurm:%s", pool->name);
     if (map_get(&scheduler->hosts_by_name, name))
         error_set(error, ERROR_CONFLICT, "an agent is named '%s' already; rename the pool", name);
     else
-        offer->host = scheduler_enroll(scheduler, name, error);
+        pool->host = scheduler_enroll(scheduler, name, error);
     free(name);
-    if (offer->host)
-        offer->host->pool = offer;
-    return offer->host != NULL;
+    if (pool->host)
+        pool->host->pool = pool;
+    return pool->host != NULL;
 }
 
-struct elastic_pool *elastic_pool_declare(struct scheduler *scheduler, const char *name, const struct allocation_spec *terms,
-                             struct instant now, struct error *error)
+struct elastic_pool *elastic_pool_declare(struct scheduler *scheduler, const char *name,
+                                          const struct allocation_spec *spec, struct instant now,
+                                          struct error *error)
 {
-    struct elastic_pool *offer = elastic_pool_get(scheduler, name);
-    if (!offer->host && !add_host(scheduler, offer, error))
+    struct elastic_pool *pool = elastic_pool_get(scheduler, name);
+    if (!pool->host && !add_host(scheduler, pool, error))
         return NULL;
-    offer->terms = terms;
-    char *text = mem_check(json_dumps(terms->attrs, JSON_COMPACT | JSON_SORT_KEYS));
-    struct digest digest = digest_of(text, strlen(text));
-    free(text);
-    bool is_known = text_equal(offer->host->inventory_digest, digest.hex);
-    describe(scheduler, offer, is_known ? placeholder_of_pool(offer)->attrs : terms->attrs, terms->devices,
-             digest.hex);
+    pool->spec = spec;
+    struct digest digest = attributes_digest(&spec->attrs);
+    bool is_known = text_equal(pool->host->inventory_digest, digest.hex);
+    update_placeholder(scheduler, pool, is_known ? &placeholder_of_pool(pool)->attrs : &spec->attrs,
+                       spec->devices, digest.hex);
     late_expansion_update(scheduler, now);
-    return offer;
+    return pool;
 }
 
 void elastic_pool_withdraw_undeclared(struct scheduler *scheduler)
 {
     struct map_cursor cursor = {0};
-    for (const struct elastic_pool *offer; (offer = map_next(&scheduler->offers, &cursor));) {
-        if (!offer->terms && offer->host && placeholder_of_pool(offer)->slots)
-            describe(scheduler, offer, placeholder_of_pool(offer)->attrs, 0, offer->host->inventory_digest);
+    for (const struct elastic_pool *pool; (pool = map_next(&scheduler->pools, &cursor));) {
+        if (!pool->spec && pool->host && placeholder_of_pool(pool)->slots)
+            update_placeholder(scheduler, pool, &placeholder_of_pool(pool)->attrs, 0,
+                               pool->host->inventory_digest);
     }
 }
 
-void elastic_pool_learn(struct scheduler *scheduler, struct elastic_pool *offer, const json_t *attrs)
+void elastic_pool_learn(struct scheduler *scheduler, struct elastic_pool *pool,
+                        const struct attributes *attrs)
 {
-    json_t *shared = json_copy((json_t *)attrs);
-    json_object_del(shared, "uuid");
-    json_object_del(shared, "pci");
-    describe(scheduler, offer, shared, offer->terms->devices, offer->host->inventory_digest);
-    json_decref(shared);
+    struct attributes shared = {0};
+    attributes_update(&shared, attrs);
+    attributes_remove(&shared, "uuid");
+    attributes_remove(&shared, "pci");
+    update_placeholder(scheduler, pool, &shared, pool->spec->devices, pool->host->inventory_digest);
+    attributes_free(&shared);
 }
 
 /* ---- Demand ---- */
 
-int64_t elastic_pool_demand(const struct elastic_pool *offer)
+int64_t elastic_pool_demand(const struct elastic_pool *pool)
 {
-    const struct allocation_spec *terms = offer->terms;
-    const struct device *stand_in = placeholder_of_pool(offer);
+    const struct allocation_spec *spec = pool->spec;
+    const struct device *placeholder = placeholder_of_pool(pool);
     int64_t devices = 0;
-    for (size_t i = 0; !device_state_admin(stand_in)->kind && i < stand_in->memberships.count; i++) {
-        const struct group *group = ((struct membership *)stand_in->memberships.items[i])->group;
-        for (size_t j = 0; j < group->lanes.count; j++) {
-            const struct lane *lane = group->lanes.items[j];
-            if (gangs_size(group->pool, stand_in, lane->devices) == lane->devices &&
-                terms_span(pools_first_job(lane)->suite) <= terms->span)
-                devices += (int64_t)lane->jobs.nodes.count *
-                           (terms->one_job ? terms->devices : lane->devices);
+    for (size_t i = 0; !device_state_admin(placeholder)->kind && i < placeholder->memberships.count;
+         i++) {
+        const struct group *group = ((struct membership *)placeholder->memberships.items[i])->group;
+        for (size_t j = 0; j < group->queues.count; j++) {
+            const struct job_queue *queue = group->queues.items[j];
+            if (gangs_size(group->selection, placeholder, queue->devices) == queue->devices &&
+                lifetime_needed(queue_index_first_job(queue)->suite) <= spec->longest_job)
+                devices += (int64_t)queue->jobs.nodes.count *
+                           (spec->one_job ? spec->devices : queue->devices);
         }
     }
-    return (devices + terms->devices - 1) / terms->devices;
+    return (devices + spec->devices - 1) / spec->devices;
 }

@@ -7,14 +7,15 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "server/scheduler/attempts.h"
-#include "server/scheduler/state/effects.h"
-#include "server/scheduler/queue/fleet.h"
-#include "server/scheduler/queue/gangs.h"
+#include "server/scheduler/dispatch.h"
+#include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/inventory_sync.h"
-#include "server/scheduler/state/lifetime.h"
+#include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/queue/reservations.h"
+#include "server/scheduler/state/effects.h"
 
-/* NULL past the last. An agent of the lab's own may have taken the name, and then has no node. */
+/* Returns NULL if there is no such host. An ordinary agent may have that name, and has no node. */
 static struct host *host_of(const struct scheduler *scheduler, const char *node, int64_t number)
 {
     char *name = mem_printf("%s:%" PRId64, node, number);
@@ -23,8 +24,8 @@ static struct host *host_of(const struct scheduler *scheduler, const char *node,
     return host;
 }
 
-struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_pool *offer, const char *node,
-                          struct error *error)
+struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_pool *pool,
+                                   const char *node, struct error *error)
 {
     if (!name_check("host", node, error))
         return NULL;
@@ -41,105 +42,107 @@ struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_p
         return NULL;
     mem_replace(&host->node, node);
     mem_replace(&host->refusal, NULL);
-    mem_replace(&host->start, NULL);
-    host->pool = offer;
+    mem_replace(&host->start_id, NULL);
+    host->pool = pool;
     host->allocated = true;
-    host->term = (struct term){0};
-    host->generation = host->verdicts = 0;
-    changed_host(scheduler, host);
+    host->lifetime = (struct agent_lifetime){0};
+    host->generation = host->verdict_count = 0;
+    effects_save_host(scheduler, host);
     return host;
 }
 
-void ephemeral_hosts_release(struct scheduler *scheduler, struct host *host, const char *reason, struct instant now)
+void ephemeral_hosts_release(struct scheduler *scheduler, struct host *host, const char *reason,
+                             struct instant now)
 {
     heap_remove(&scheduler->leases, &host->lease);
     host->allocated = host->online = false;
     mem_replace(&host->inventory_digest, NULL);
-    json_decref(host->problems);
-    host->problems = NULL;
-    changed_host(scheduler, host);
+    driver_problems_free(&host->problems);
+    effects_save_host(scheduler, host);
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
         device->missing = true;
-        device->strays = 0;
-        changed_device(scheduler, device);
-        pools_place_device(scheduler, device);
+        device->untracked = 0;
+        effects_save_device(scheduler, device);
+        queue_index_place_device(scheduler, device);
     }
     while (host->attempts.count)
         attempts_lose(scheduler, host->attempts.items[0], reason, now);
-    attempts_dispatch(scheduler, now);
+    dispatch_jobs(scheduler, now);
 }
 
-/* ---- Which devices are the offer's ---- */
+/* ---- Which devices belong to the pool ---- */
 
-/* A model is declared as people say it: "H100" for "NVIDIA H100 80GB HBM3". */
-static bool is_of_kind(const json_t *attrs, const json_t *declared)
+/* The declared model may be part of the full name, such as "H100" for "NVIDIA H100 80GB HBM3". */
+static bool is_of_kind(const struct attributes *attrs, const struct attributes *declared)
 {
-    char *model = text_lower(mem_strdup(json_get_text_or(attrs, "model", "")));
-    char *part = text_lower(mem_strdup(json_get_text_or(declared, "model", "")));
-    bool is = strstr(model, part) &&
-              text_equal(json_get_text(attrs, "type"), json_get_text(declared, "type")) &&
-              text_equal(json_get_text(attrs, "platform"), json_get_text(declared, "platform"));
+    char *model = text_lower(mem_strdup(attributes_text_or(attrs, "model", "")));
+    char *part = text_lower(mem_strdup(attributes_text_or(declared, "model", "")));
+    bool matches =
+        strstr(model, part) &&
+        text_equal(attributes_text(attrs, "type"), attributes_text(declared, "type")) &&
+        text_equal(attributes_text(attrs, "platform"), attributes_text(declared, "platform"));
     free(model);
     free(part);
-    return is;
+    return matches;
 }
 
-static json_t *with_labels(const json_t *entry, json_t *declared)
+/* Adds a copy of the device, with the labels that the pool declares. */
+static void add_with_labels(struct inventory_report *inventory,
+                            const struct reported_device *device, const struct attributes *declared)
 {
-    json_t *copy = json_deep_copy(entry);
-    const char *key;
-    json_t *value;
-    json_object_foreach (declared, key, value) {
-        if (!attribute_find(key))
-            json_object_set(json_object_get(copy, "attrs"), key, value);
+    struct reported_device *copy = inventory_report_add(inventory, device->key);
+    copy->slots = device->slots;
+    for (size_t i = 0; i < device->aliases.count; i++)
+        strings_add(&copy->aliases, device->aliases.items[i]);
+    attributes_update(&copy->attrs, &device->attrs);
+    for (size_t i = 0; i < declared->count; i++) {
+        const char *name = declared->entries[i].name;
+        if (!attribute_find(name))
+            attributes_set_text(&copy->attrs, name, attributes_text(declared, name));
     }
-    return copy;
 }
 
-static char *describe_other_kinds(const json_t *inventory)
+static char *describe_other_kinds(const struct inventory_report *inventory)
 {
-    const json_t *entries = json_object_get(inventory, "devices");
-    const json_t *problem = json_array_get(json_object_get(inventory, "problems"), 0);
-    const json_t *other = NULL;
-    for (size_t i = 0; !other && i < json_array_size(entries); i++) {
-        if (json_get_int(json_array_get(entries, i), "slots"))
-            other = json_object_get(json_array_get(entries, i), "attrs");
+    const struct attributes *other = NULL;
+    for (size_t i = 0; !other && i < inventory->device_count; i++) {
+        if (inventory->devices[i].slots)
+            other = &inventory->devices[i].attrs;
     }
     struct buffer text = {0};
     buffer_add(&text, "has no device of the pool's kind");
     if (other)
-        buffer_printf(&text, ", but %s (%s, %s)", device_name(other),
-                      json_get_text_or(other, "type", "-"),
-                      json_get_text_or(other, "platform", "-"));
-    if (problem)
-        buffer_printf(&text, " (%s)", json_get_text_or(problem, "message", ""));
+        buffer_printf(&text, ", but %s (%s, %s)", attributes_device_name(other),
+                      attributes_text_or(other, "type", "-"),
+                      attributes_text_or(other, "platform", "-"));
+    if (inventory->problems.count)
+        buffer_printf(&text, " (%s)", inventory->problems.items[0].message);
     buffer_add(&text, "; check the pool's device, and the --gres among its options");
     return buffer_take(&text);
 }
 
-static json_t *choose_entries(struct host *host, const json_t *inventory)
+/* Returns an inventory of only the pool's devices. If that is empty, sets host->refusal. */
+static struct inventory_report choose_devices(struct host *host,
+                                              const struct inventory_report *inventory)
 {
-    const struct allocation_spec *terms = host->pool->terms;
-    const json_t *entries = json_object_get(inventory, "devices");
-    json_t *chosen = json_array();
+    const struct allocation_spec *spec = host->pool->spec;
+    struct inventory_report chosen = {0};
     int64_t count = 0;
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
-        if (is_of_kind(json_object_get(entry, "attrs"), terms->attrs) && ++count <= terms->devices)
-            json_array_append_new(chosen, with_labels(entry, terms->attrs));
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        if (is_of_kind(&inventory->devices[i].attrs, &spec->attrs) && ++count <= spec->devices)
+            add_with_labels(&chosen, &inventory->devices[i], &spec->attrs);
     }
-    /* Some of them would be other people's, and nothing says which. */
-    bool too_many = count > terms->devices && device_is_hardware(terms->attrs);
-    if (too_many)
-        json_array_clear(chosen);
-    free(host->refusal);
-    host->refusal = too_many
-                        ? mem_printf("shows %" PRId64 " cards where the pool has devices: %" PRId64
-                                     "; make that agree with the --gres among its options",
-                                     count, terms->devices)
-                    : !count ? describe_other_kinds(inventory)
-                             : NULL;
+    mem_replace(&host->refusal, NULL);
+    if (!count) {
+        host->refusal = describe_other_kinds(inventory);
+    } else if (count > spec->devices && attributes_is_hardware(&spec->attrs)) {
+        /* Some of the GPUs belong to other users' jobs, and there is no way to tell which. */
+        inventory_report_free(&chosen);
+        host->refusal = mem_printf("shows %" PRId64 " cards where the pool has devices: %" PRId64
+                                   "; make that agree with the --gres among its options",
+                                   count, spec->devices);
+    }
     return chosen;
 }
 
@@ -151,43 +154,50 @@ static void move_device(struct scheduler *scheduler, struct device *device, stru
     struct host *from = device->host;
     for (size_t i = from->attempts.count; i-- > 0;) {
         struct attempt *attempt = from->attempts.items[i];
-        if (attempt->device == device || vec_contains(&attempt->companions, device)) {
+        if (attempt_uses_device(attempt, device)) {
             attempts_lose(scheduler, attempt, "Slurm gave its device to another allocation.", now);
-            changed_desired_state(scheduler, from);
+            effects_notify_agent(scheduler, from);
         }
     }
     if (device->reserved_for)
-        gangs_release(scheduler, device->reserved_for);
+        reservations_release(scheduler, device->reserved_for);
     vec_remove(&from->devices, device);
     vec_push(&to->devices, device);
-    device->host = device->order.host = to;
+    device->host = device->admin.host = to;
 }
 
-/* A card is in one allocation, so the newest has it. A processor is in all of them at once. */
-static void claim_device(struct scheduler *scheduler, struct host *host, const char *key, struct instant now)
+/*
+ * A GPU is in only one allocation at a time, so the newest allocation that lists it gets it. A CPU
+ * is in all of a node's allocations, so it moves only if it is missing.
+ */
+static void claim_device(struct scheduler *scheduler, struct host *host, const char *key,
+                         struct instant now)
 {
     const struct host *other;
     for (int64_t number = 1;
-         !fleet_find_device(host, key) && (other = host_of(scheduler, host->node, number)); number++) {
+         !fleet_find_device(host, key) && (other = host_of(scheduler, host->node, number));
+         number++) {
         struct device *device = other->node ? fleet_find_device(other, key) : NULL;
-        if (device && (device->missing || device_is_hardware(device->attrs)))
+        if (device && (device->missing || attributes_is_hardware(&device->attrs)))
             move_device(scheduler, device, host, now);
     }
 }
 
-void ephemeral_hosts_apply_inventory(struct scheduler *scheduler, struct host *host, const json_t *inventory,
-                            const char *digest, struct instant now)
+void ephemeral_hosts_apply_inventory(struct scheduler *scheduler, struct host *host,
+                                     const struct inventory_report *inventory, const char *digest,
+                                     struct instant now)
 {
-    json_t *entries = choose_entries(host, inventory);
+    struct inventory_report chosen = choose_devices(host, inventory);
     if (host->refusal)
-        terms_dismiss(scheduler, host);
+        fleet_dismiss_agent(scheduler, host);
     else
-        elastic_pool_learn(scheduler, host->pool, json_object_get(json_array_get(entries, 0), "attrs"));
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        claim_device(scheduler, host, json_get_text(json_array_get(entries, i), "key"), now);
+        elastic_pool_learn(scheduler, host->pool, &chosen.devices[0].attrs);
+    for (size_t i = 0; i < chosen.device_count; i++)
+        claim_device(scheduler, host, chosen.devices[i].key, now);
 
-    json_t *screened = json_copy((json_t *)inventory);
-    json_object_set_new(screened, "devices", entries);
-    stocktaking_apply_inventory(scheduler, host, screened, digest);
-    json_decref(screened);
+    struct inventory_report filtered = *inventory;
+    filtered.devices = chosen.devices;
+    filtered.device_count = chosen.device_count;
+    inventory_sync_apply(scheduler, host, &filtered, digest);
+    inventory_report_free(&chosen);
 }

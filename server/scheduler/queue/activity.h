@@ -1,26 +1,27 @@
-/* Within server/scheduler: what a device is doing, as a job that waits for it sees that. */
+/* Classifies what a device is doing, in order to tell a waiting job why it has not started. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
 enum activity {
     ACTIVITY_BUSY,
     ACTIVITY_OFFLINE,
     ACTIVITY_MISSING,
-    ACTIVITY_HELD,
+    ACTIVITY_ON_HOLD,
     ACTIVITY_DRAINING,
     ACTIVITY_QUARANTINED,
     ACTIVITY_RESERVED,
-    ACTIVITY_WITHHELD, /* idle, but its host runs one device job at a time, or has failed the job */
-    ACTIVITY_TOO_BRIEF,
-    ACTIVITY_DEPENDS, /* on the job: its agent has a lifetime, or it stands in for a pool */
+    /* It is idle, but its host runs one device job at a time, or the job avoids that host. */
+    ACTIVITY_WAITING_FOR_HOST,
+    ACTIVITY_LIFETIME_TOO_SHORT,
+    ACTIVITY_DEPENDS_ON_JOB, /* its agent has a limited lifetime, or it is a pool's placeholder */
     ACTIVITY_COUNT,
 };
 
-/* For any job, and so never ACTIVITY_TOO_BRIEF. */
+/* The activity regardless of the job. Never returns ACTIVITY_LIFETIME_TOO_SHORT. */
 enum activity activity_of(const struct device *device);
-/* Of a device that is no stand-in, and so never ACTIVITY_DEPENDS. */
+/* The device must not be a placeholder. Never returns ACTIVITY_DEPENDS_ON_JOB. */
 enum activity activity_for(const struct scheduler *scheduler, const struct job *job,
                            const struct device *device);
-/* To follow "is", or a number of devices. */
+/* Returns words that can follow "is", or a number of devices. */
 const char *activity_words(enum activity activity);

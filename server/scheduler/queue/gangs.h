@@ -1,25 +1,21 @@
-/*
- * Within server/scheduler: jobs that need several devices of one kind on one host.
- *
- * Small jobs would take each device as it came free, for ever. So when such a job has the best
- * claim on a device and the others are in use, it reserves them all and they drain. It has one
- * reservation at most, and gives that up if enough devices are free elsewhere first.
- */
+/* A gang is a set of devices of one kind on one host, for a job that needs several at a time. */
 #pragma once
 
 #include "server/scheduler/queue/queue_index.h"
 
-/* How many devices, up to limit, could ever make a gang with this one, itself included. */
-int64_t gangs_size(const struct pool *pool, const struct device *device, int64_t limit);
+/* Whether other is of the same kind as device, is in the selection, and is not retired. */
+bool gangs_is_companion(const struct selection *selection, const struct device *device,
+                        const struct device *other);
+/* The size, up to limit, of the largest gang that can include the device. Ignores current use. */
+int64_t gangs_size(const struct selection *selection, const struct device *device, int64_t limit);
+/* Returns the group's first device that can be in a gang of that size, or NULL. */
+struct device *gangs_find_capable(const struct group *group, int64_t size);
 
-/* The first of the group that could ever make a gang of that size, or NULL. */
-struct device *gangs_find_able(const struct group *group, int64_t size);
-
-/* How many devices of a gang around this free one the job would wait for; -1 if it would not. */
-int64_t gangs_wait(const struct job *job, struct device *device);
-/* Only where gangs_wait() allows it. */
-void gangs_reserve(struct scheduler *scheduler, struct job *job, struct device *device);
-void gangs_release(struct scheduler *scheduler, struct job *job);
-
-/* A job whose reserved devices are all free, or NULL. Drops reservations that cannot be filled. */
-struct job *gangs_find_ready(struct scheduler *scheduler);
+/* Appends the device and then companions, free ones first. Returns how many of them are busy. */
+int64_t gangs_gather(const struct job *job, struct device *device, struct vec *gang);
+/*
+ * Returns how many devices the job would wait for in a gang around this free device. Returns -1 if
+ * there are too few devices, or if the job already has a reservation and would have to wait here
+ * too.
+ */
+int64_t gangs_count_busy(const struct job *job, struct device *device);

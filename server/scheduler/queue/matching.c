@@ -1,48 +1,66 @@
 #include "server/scheduler/queue/matching.h"
 
-#include "server/scheduler/queue/fleet.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/queue/round_robin.h"
+#include "server/scheduler/state/device_state.h"
 
-#define TURN 1000000
+/* The virtual time that one start costs a project of weight 1. */
+#define START_COST 1000000
 
-/* The project that holds the fewest devices for its weight goes first, then priority, turn and age.
+/*
+ * Returns why a goes before b, or NULL if it does not. The criteria are, in order: the project's
+ * devices in use relative to its weight, the priority, the project's virtual time, and the age.
  */
-static bool goes_before(const struct job *a, const struct job *b)
+static const char *why_before(const struct job *a, const struct job *b)
 {
-    int64_t held_a = a->run->project->devices_in_use * b->run->project->weight;
-    int64_t held_b = b->run->project->devices_in_use * a->run->project->weight;
-    int64_t service_a = a->run->project->service;
-    int64_t service_b = b->run->project->service;
-    if (held_a != held_b)
-        return held_a < held_b;
-    if (a->suite->priority == b->suite->priority && service_a != service_b)
-        return service_a < service_b;
-    return heap_before(&a->turn, &b->turn);
+    const struct project *project_a = a->run->project, *project_b = b->run->project;
+    int64_t share_a = project_a->devices_in_use * project_b->weight;
+    int64_t share_b = project_b->devices_in_use * project_a->weight;
+    bool same_priority = a->suite->priority == b->suite->priority;
+    if (share_a != share_b)
+        return share_a < share_b ? "its project uses fewer devices for its weight" : NULL;
+    if (same_priority && project_a->virtual_time != project_b->virtual_time)
+        return project_a->virtual_time < project_b->virtual_time
+                   ? "its project has started fewer jobs for its weight"
+                   : NULL;
+    if (!heap_before(&a->queue_node, &b->queue_node))
+        return NULL;
+    return same_priority ? "it is older" : "it has a higher priority";
 }
 
-/* Looks in all the device's groups for a job that goes before the one given. */
-static struct job *best_job_for(const struct scheduler *scheduler, struct device *device, struct job *best)
+/* Returns the job that is first in line for the device: best, or one in the device's groups. */
+static struct job *best_job_for(const struct scheduler *scheduler, struct device *device,
+                                struct job *best)
 {
     for (size_t i = 0; i < device->memberships.count; i++) {
         const struct group *group = ((struct membership *)device->memberships.items[i])->group;
-        for (size_t j = 0; j < group->lanes.count; j++) {
-            struct job *job = pools_first_job(group->lanes.items[j]);
-            if (goes_before(job, best) && turns_accepts(scheduler, job, device))
-                best = job;
+        for (size_t j = 0; j < group->queues.count; j++) {
+            struct job *job = queue_index_first_job(group->queues.items[j]);
+            const char *reason = why_before(job, best);
+            if (!reason || round_robin_objection(scheduler, job, device))
+                continue;
+            TRACE(scheduler,
+                  "job %" PRId64 " goes before job %" PRId64 " on device %" PRId64 ": %s", job->id,
+                  best->id, device->id, reason);
+            best = job;
         }
     }
     return best;
 }
 
-/* The same over all that taking the device uses up: on a serial host, its other devices too. */
-static struct job *best_claim_on(const struct scheduler *scheduler, struct device *device, struct job *best)
+/* On a serial host, taking one device blocks the others, so their jobs compete for it too. */
+static struct job *best_claim_on(const struct scheduler *scheduler, struct device *device,
+                                 struct job *best)
 {
     const struct host *host = device->host;
-    if (!host->serial || device_is_host(device->attrs))
+    if (!host->serial || attributes_is_host(&device->attrs))
         return best_job_for(scheduler, device, best);
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *other = host->devices.items[i];
-        if (!device_is_host(other->attrs) && fleet_device_is_free(other))
+        if (!attributes_is_host(&other->attrs) && device_state_is_free(other))
             best = best_job_for(scheduler, other, best);
     }
     return best;
@@ -52,15 +70,15 @@ static bool match_in(const struct scheduler *scheduler, const struct group *grou
                      struct device **device)
 {
     *device = NULL;
-    for (size_t i = 0; !*device && i < group->lanes.count; i++) {
-        *job = pools_first_job(group->lanes.items[i]);
-        *device = turns_choose(scheduler, *job);
+    for (size_t i = 0; !*device && i < group->queues.count; i++) {
+        *job = queue_index_first_job(group->queues.items[i]);
+        *device = round_robin_choose(scheduler, *job);
     }
-    /* A job yields to any with a better claim on the device that it would take. */
+    /* A job yields to any job that is ahead of it in line for the device that it would take. */
     for (struct job *claimant;
          *device && (claimant = best_claim_on(scheduler, *device, *job)) != *job;) {
         *job = claimant;
-        *device = turns_choose(scheduler, *job);
+        *device = round_robin_choose(scheduler, *job);
     }
     return *device != NULL;
 }
@@ -79,7 +97,7 @@ bool matching_next(struct scheduler *scheduler, struct job **job, struct device 
 
 void matching_charge(struct scheduler *scheduler, struct project *project)
 {
-    if (project->service > scheduler->service_clock)
-        scheduler->service_clock = project->service;
-    project->service = scheduler->service_clock + TURN / project->weight;
+    if (project->virtual_time > scheduler->virtual_time)
+        scheduler->virtual_time = project->virtual_time;
+    project->virtual_time = scheduler->virtual_time + START_COST / project->weight;
 }

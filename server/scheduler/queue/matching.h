@@ -1,13 +1,13 @@
-/* Within server/scheduler: which waiting job starts next, and where. It reads the index in
- * queue_index.h. */
+/* Fair share: decides which waiting job starts next, and on which device. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* Finds the next job to start and its device, or returns false. */
+/* Finds the next job to start and its device. Returns false if no job can start. */
 bool matching_next(struct scheduler *scheduler, struct job **job, struct device **device);
 /*
- * Where projects hold equally many devices, as they do when they share a single card, they take
- * turns by their weights: each start moves its project back, and being idle earns only one turn.
+ * Advances a project's virtual time when one of its jobs starts, as in weighted fair queueing.
+ * Virtual time decides between projects that use equally many devices, such as when they share a
+ * single GPU. A project that has been idle gains at most one start over the others.
  */
 void matching_charge(struct scheduler *scheduler, struct project *project);

@@ -47,24 +47,20 @@ bool missing_tools_caused(const struct outcome *outcome, const struct results *r
            (is_logged && outcome->exit_status);
 }
 
-const struct map *missing_tools_hosts(const struct job *job)
-{
-    return map_get(&job->run->hosts_lacking_tools, job->suite->name);
-}
-
 static struct map *start_avoiding(struct scheduler *scheduler, const struct job *job)
 {
     struct map *hosts = mem_alloc(sizeof(*hosts));
     map_put(&job->run->hosts_lacking_tools, job->suite->name, hosts);
     for (size_t i = 0; i < job->run->jobs.count; i++) {
         struct job *other = job->run->jobs.items[i];
-        if (other->suite == job->suite && other->lane)
-            pools_update_lane(scheduler, other);
+        if (other->suite == job->suite && other->queue)
+            queue_index_requeue_job(scheduler, other);
     }
     return hosts;
 }
 
-bool missing_tools_record(struct scheduler *scheduler, const struct job *job, const struct attempt *attempt)
+bool missing_tools_record(struct scheduler *scheduler, const struct job *job,
+                          const struct attempt *attempt)
 {
     struct map *hosts = map_get(&job->run->hosts_lacking_tools, job->suite->name);
     hosts = hosts ? hosts : start_avoiding(scheduler, job);
@@ -73,9 +69,10 @@ bool missing_tools_record(struct scheduler *scheduler, const struct job *job, co
     bool is_quick = attempt->outcome->duration < QUICK_FAILURE;
     if (job->attempts > job->suite->retries && (!is_quick || job->attempts >= QUICK_ATTEMPT_LIMIT))
         return false;
-    const struct pool *pool = pools_get(scheduler, job->selector, job->suite->each);
-    const struct group *group = map_get(&pool->groups, job->group_key);
-    return group && turns_has_other_host(scheduler, job, group, NULL);
+    const struct selection *selection =
+        queue_index_select(scheduler, job->selector, job->suite->each);
+    const struct group *group = map_get(&selection->groups, job->group_key);
+    return group && round_robin_has_other_host(scheduler, job, group, NULL);
 }
 
 static void free_hosts(void *hosts)

@@ -1,84 +1,90 @@
 /*
- * Within server/scheduler: the index that pairs waiting jobs with free devices without scanning
- * either.
+ * The index that pairs waiting jobs with free devices, without scanning all of either.
  *
- *     pool    the devices that one selector matches, split by one `each`
- *     group   those of them that share a value of `each`; a job belongs to one group
- *     lane    one project's waiting jobs in a group that ask the same of a device
+ *     selection   the devices that match one selector, split into groups by one `each`
+ *     group       the devices of a selection that share a value of `each`; a job has one group
+ *     job queue   one project's waiting jobs in a group that have the same requirements
  *
- * A device knows the groups that it is in, so one that comes free looks only at their lanes. A new
- * selector is matched against the fleet once; its pool is then kept up to date, and outlives its
- * jobs in case the selector comes again.
+ * A device knows its groups, so when it becomes free only their queues are examined. A new selector
+ * is matched against all devices once. Its selection is then kept up to date, and is cached for a
+ * while after its last job has started, in case the selector is used again.
  */
 #pragma once
 
 #include "server/scheduler/queue/activity.h"
-#include "server/scheduler/scheduler.h"
 
-struct pool {
+struct selection {
     char *key;
     struct selector selector;
     char *each;
     struct map groups;
     size_t device_count;
-    size_t job_count;      /* waiting, expanded or not */
-    struct vec unexpanded; /* jobs that wait for a first device to match */
-    struct heap_node unused;
+    size_t job_count;        /* waiting jobs, including placeholders */
+    struct vec unexpanded;   /* placeholder jobs, which wait for a first matching device */
+    struct heap_node unused; /* in scheduler->unused_selections */
 
-    char *mismatch; /* why no device matches, as of that revision of the fleet */
-    int64_t mismatch_revision;
+    char *mismatch;            /* a cached explanation of why no device matches */
+    int64_t mismatch_revision; /* the fleet_revision for which that is valid */
 };
 
 struct group {
-    struct pool *pool;
+    struct selection *selection;
     char *key;
-    struct vec members;  /* of struct membership */
-    struct heap free;    /* of the same; the device that has waited longest comes first */
-    struct heap lasting; /* the same again; the one whose agent stays longest comes first */
-    struct vec lanes;
-    size_t activities[ACTIVITY_COUNT]; /* how many members have each */
-    bool ready;                        /* in farm->ready_groups */
+    struct vec members;           /* of struct membership */
+    struct heap free;             /* the free members, least recently used first */
+    struct heap free_by_lifetime; /* the same members, longest-lived agent first */
+    struct vec queues;
+    size_t activities[ACTIVITY_COUNT]; /* how many members have each activity */
+    bool ready;                        /* it is in scheduler->ready_groups */
 };
 
-struct lane {
+/* Its jobs accept the same devices, so only the first needs to be examined. */
+struct job_queue {
     struct group *group;
     struct project *project;
-    int64_t devices;                 /* that each of its jobs needs */
-    const struct host *avoided;      /* where its jobs met a lab fault; or NULL */
-    int64_t span_class;              /* see lifetime.h */
+    int64_t devices;                 /* how many each job needs */
+    const struct host *avoided;      /* where the jobs had an infrastructure error; or NULL */
+    int64_t lifetime_class;          /* see lifetime.h */
     const struct map *lacking_tools; /* hosts; see missing_tools.h */
-    struct heap jobs;
+    struct heap jobs;                /* by priority, then oldest first */
 };
 
 struct membership {
     struct device *device;
     struct group *group;
-    struct heap_node turn;
-    struct heap_node stay;
+    struct heap_node queue_node;    /* in group->free */
+    struct heap_node lifetime_node; /* in group->free_by_lifetime */
     enum activity activity;
 };
 
-/* The selector must be valid. The pool stays until scheduler_clear_effects() at least. */
-struct pool *pools_get(struct scheduler *scheduler, const char *selector, const char *each);
-/* The groups that have devices, in the order of their first devices. */
-void pools_list_groups(const struct pool *pool, struct vec *groups);
-/* Drops the pools that have gone unused longest, beyond a few. */
-void pools_trim(struct scheduler *scheduler);
-void pools_free(struct scheduler *scheduler);
+static inline struct device *queue_index_member(const struct group *group, size_t index)
+{
+    return ((const struct membership *)group->members.items[index])->device;
+}
 
-void pools_add_job(struct scheduler *scheduler, struct job *job);
-void pools_remove_job(struct scheduler *scheduler, struct job *job);
-/* Moves a job that is in a lane to the right one, after a change in the hosts that it avoids. */
-void pools_update_lane(struct scheduler *scheduler, struct job *job);
+/*
+ * Finds or creates a selection. The selector must be valid. The result stays valid at least until
+ * scheduler_clear_effects().
+ */
+struct selection *queue_index_select(struct scheduler *scheduler, const char *selector,
+                                     const char *each);
+/* Appends the groups that have devices, ordered by the id of their first device. */
+void queue_index_list_groups(const struct selection *selection, struct vec *groups);
+/* Frees the least recently used selections that have no jobs, beyond a fixed number. */
+void queue_index_trim(struct scheduler *scheduler);
+void queue_index_free(struct scheduler *scheduler);
 
-/* The jobs that wait in the device's groups. */
-void pools_list_jobs(const struct device *device, struct vec *jobs);
+void queue_index_add_job(struct scheduler *scheduler, struct job *job);
+void queue_index_remove_job(struct scheduler *scheduler, struct job *job);
+/* Moves a job to the right queue of its group, after a change in the hosts that it avoids. */
+void queue_index_requeue_job(struct scheduler *scheduler, struct job *job);
+struct job *queue_index_first_job(const struct job_queue *queue);
+/* Appends the jobs that wait in the device's groups. */
+void queue_index_list_jobs(const struct device *device, struct vec *jobs);
 
-/* After a device is added or retired, or its attributes change. Jobs left without a device follow
- * it. */
-void pools_place_device(struct scheduler *scheduler, struct device *device);
-/* After anything that may have changed whether the device can take a job. */
-void pools_set_free(struct scheduler *scheduler, struct device *device, bool is_free);
-
-struct job *pools_first_job(const struct lane *lane);
-struct device *pools_member(const struct group *group, size_t index);
+/*
+ * Recomputes a device's groups after it was added or retired, or its attributes changed. Jobs whose
+ * group can no longer run them follow the device to its new group.
+ */
+void queue_index_place_device(struct scheduler *scheduler, struct device *device);
+void queue_index_set_free(struct scheduler *scheduler, struct device *device, bool is_free);

@@ -4,12 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/gangs.h"
+#include "server/scheduler/state/device_state.h"
 #include "server/scheduler/state/lifetime.h"
-#include "server/scheduler/queue/missing_tools.h"
 
-/* Only the top of a group's heap is looked at. Every idle device rises there in time. */
+/* Only the top of a group's heap is examined. Every idle device eventually rises to the top. */
 #define CANDIDATE_LIMIT 15
 
 static uint32_t task_of(const struct job *job)
@@ -21,12 +20,12 @@ static uint32_t task_of(const struct job *job)
     return task;
 }
 
-/* The device's last attempt at the task; 0 if it remembers none. */
-static int64_t last_turn(const struct device *device, uint32_t task)
+/* Returns the id of the device's last attempt at the task, or 0 if it has no record of one. */
+static int64_t last_use(const struct device *device, uint32_t task)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(device->turns); i++) {
-        if (device->turns[i].task == task)
-            return device->turns[i].attempt_id;
+    for (size_t i = 0; i < ARRAY_SIZE(device->recent_tasks); i++) {
+        if (device->recent_tasks[i].task == task)
+            return device->recent_tasks[i].attempt_id;
     }
     return 0;
 }
@@ -34,16 +33,17 @@ static int64_t last_turn(const struct device *device, uint32_t task)
 static bool suits_better(const struct membership *a, const struct membership *b,
                          const struct job *job, uint32_t task)
 {
-    if (job->suite->devices > 1 && gangs_wait(job, a->device) != gangs_wait(job, b->device))
-        return gangs_wait(job, a->device) < gangs_wait(job, b->device);
-    /* Where it must stay on the host of its lab fault, it can still change device. */
-    if (job->faults && (a->device->id == job->device_id || b->device->id == job->device_id))
+    if (job->suite->devices > 1 &&
+        gangs_count_busy(job, a->device) != gangs_count_busy(job, b->device))
+        return gangs_count_busy(job, a->device) < gangs_count_busy(job, b->device);
+    /* A job that must stay on the host of its infrastructure error can still change device. */
+    if (job->infra_errors && (a->device->id == job->device_id || b->device->id == job->device_id))
         return b->device->id == job->device_id;
-    if (a->device->busy != b->device->busy) /* hosts, which have several slots */
+    if (a->device->busy != b->device->busy) /* a device of type host has several slots */
         return a->device->busy < b->device->busy;
-    int64_t turn_a = last_turn(a->device, task);
-    int64_t turn_b = last_turn(b->device, task);
-    return turn_a != turn_b ? turn_a < turn_b : heap_before(&a->turn, &b->turn);
+    int64_t use_a = last_use(a->device, task);
+    int64_t use_b = last_use(b->device, task);
+    return use_a != use_b ? use_a < use_b : heap_before(&a->queue_node, &b->queue_node);
 }
 
 static bool is_among(const struct map *hosts, const struct host *host)
@@ -51,62 +51,89 @@ static bool is_among(const struct map *hosts, const struct host *host)
     return hosts && map_get_id(hosts, host->id);
 }
 
-bool turns_has_other_host(const struct scheduler *scheduler, const struct job *job, const struct group *group,
-                          const struct host *excluded)
+bool round_robin_has_other_host(const struct scheduler *scheduler, const struct job *job,
+                                const struct group *group, const struct host *excluded)
 {
-    const struct map *lacking = missing_tools_hosts(job);
+    const struct map *lacking = job_hosts_lacking_tools(job);
     for (size_t i = 0; i < group->members.count; i++) {
-        const struct device *other = pools_member(group, i);
+        const struct device *other = queue_index_member(group, i);
         if (other->host != excluded && !is_among(lacking, other->host) &&
-            fleet_device_is_working(other) && terms_allow(scheduler, other->host, job) &&
-            gangs_size(group->pool, other, job->suite->devices) == job->suite->devices)
+            device_state_in_service(other) && lifetime_allows(scheduler, other->host, job) &&
+            gangs_size(group->selection, other, job->suite->devices) == job->suite->devices)
             return true;
     }
     return false;
 }
 
-static bool is_avoided(const struct scheduler *scheduler, const struct job *job, const struct device *device)
+/* A job avoids a host on which it had an infrastructure error, or that lacks a tool, if it can. */
+static bool is_avoided(const struct scheduler *scheduler, const struct job *job,
+                       const struct device *device)
 {
-    const struct lane *lane = job->lane;
-    return (device->host == lane->avoided || is_among(lane->lacking_tools, device->host)) &&
-           turns_has_other_host(scheduler, job, lane->group, device->host);
+    const struct job_queue *queue = job->queue;
+    return (device->host == queue->avoided || is_among(queue->lacking_tools, device->host)) &&
+           round_robin_has_other_host(scheduler, job, queue->group, device->host);
 }
 
-bool turns_accepts(const struct scheduler *scheduler, const struct job *job, struct device *device)
+const char *round_robin_objection(const struct scheduler *scheduler, const struct job *job,
+                                  struct device *device)
 {
-    return terms_allow(scheduler, device->host, job) && !is_avoided(scheduler, job, device) &&
-           (job->suite->devices == 1 || gangs_wait(job, device) >= 0);
+    if (!lifetime_allows(scheduler, device->host, job))
+        return "the agent stops before the job's timeout";
+    if (is_avoided(scheduler, job, device))
+        return "the host had an infrastructure error or lacks a tool, and another host is in "
+               "service";
+    if (job->suite->devices > 1 && gangs_count_busy(job, device) < 0)
+        return "too few devices are available on the host";
+    return NULL;
 }
 
-struct device *turns_choose(const struct scheduler *scheduler, const struct job *job)
+static bool accepts(const struct scheduler *scheduler, const struct job *job, struct device *device)
 {
-    const struct group *group = job->lane->group;
-    const struct heap_node *first = heap_first(&group->lasting);
-    struct device *lasting = first ? CONTAINER_OF(first, struct membership, stay)->device : NULL;
-    if (!lasting || !terms_allow(scheduler, lasting->host, job))
+    const char *objection = round_robin_objection(scheduler, job, device);
+    if (objection)
+        TRACE(scheduler, "job %" PRId64 " passes over device %" PRId64 " on %s: %s", job->id,
+              device->id, device->host->name, objection);
+    return !objection;
+}
+
+struct device *round_robin_choose(const struct scheduler *scheduler, const struct job *job)
+{
+    const struct group *group = job->queue->group;
+    const struct heap_node *first = heap_first(&group->free_by_lifetime);
+    struct device *longest_lived =
+        first ? CONTAINER_OF(first, struct membership, lifetime_node)->device : NULL;
+    if (!longest_lived)
         return NULL;
+    if (!lifetime_allows(scheduler, longest_lived->host, job)) {
+        TRACE(scheduler,
+              "job %" PRId64 " waits: every free device's agent stops before the job's timeout",
+              job->id);
+        return NULL;
+    }
 
     const struct vec *nodes = &group->free.nodes;
     uint32_t task = task_of(job);
     const struct membership *best = NULL;
     for (size_t i = 0; i < nodes->count && (!best || i < CANDIDATE_LIMIT); i++) {
-        if (i == CANDIDATE_LIMIT && turns_accepts(scheduler, job, lasting))
-            return lasting;
-        const struct membership *other = CONTAINER_OF(nodes->items[i], struct membership, turn);
-        if (turns_accepts(scheduler, job, other->device) &&
+        if (i == CANDIDATE_LIMIT && accepts(scheduler, job, longest_lived))
+            return longest_lived;
+        const struct membership *other =
+            CONTAINER_OF(nodes->items[i], struct membership, queue_node);
+        if (accepts(scheduler, job, other->device) &&
             (!best || suits_better(other, best, job, task)))
             best = other;
     }
     return best ? best->device : NULL;
 }
 
-void turns_record(const struct job *job, struct device *device)
+void round_robin_record(const struct job *job, struct device *device)
 {
     uint32_t task = task_of(job);
-    struct turn *slot = &device->turns[0];
-    for (size_t i = 1; i < ARRAY_SIZE(device->turns) && slot->task != task; i++) {
-        if (device->turns[i].task == task || device->turns[i].attempt_id < slot->attempt_id)
-            slot = &device->turns[i];
+    struct task_use *slot = &device->recent_tasks[0];
+    for (size_t i = 1; i < ARRAY_SIZE(device->recent_tasks) && slot->task != task; i++) {
+        if (device->recent_tasks[i].task == task ||
+            device->recent_tasks[i].attempt_id < slot->attempt_id)
+            slot = &device->recent_tasks[i];
     }
-    *slot = (struct turn){task, device->last_attempt_id};
+    *slot = (struct task_use){task, device->last_attempt_id};
 }

@@ -1,4 +1,5 @@
-/* Says why a job waits: what no device has ever met, or what the matching devices are doing. */
+#include "server/scheduler/queue/wait_reason.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,35 +7,40 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/activity.h"
 #include "server/scheduler/queue/gangs.h"
-#include "server/scheduler/state/lifetime.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/state/device_state.h"
+#include "server/scheduler/state/lifetime.h"
+#include "server/scheduler/state/placeholder.h"
 
 #define VALUES_SHOWN 6
 
-static bool is_candidate(const struct pool *pool, const struct device *device)
+static bool is_candidate(const struct selection *selection, const struct device *device)
 {
-    return fleet_device_counts(device) &&
-           (pool->selector.admits_hosts || !device_is_host(device->attrs));
+    return device_state_is_counted(device) &&
+           (selection->selector.admits_hosts || !attributes_is_host(&device->attrs));
 }
 
-/* Whether some device meets the term. If none does, values holds what the devices have instead. */
-static bool anyone_meets(const struct scheduler *scheduler, const struct pool *pool,
-                         const struct selector_term *term, struct strings *values, int64_t *largest)
+/*
+ * Whether some device matches the term. If none does, values and largest describe what the devices
+ * have instead.
+ */
+static bool any_device_matches(const struct scheduler *scheduler, const struct selection *selection,
+                               const struct selector_term *term, struct strings *values,
+                               int64_t *largest)
 {
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
-        if (!is_candidate(pool, device))
+        if (!is_candidate(selection, device))
             continue;
-        if (selector_term_matches_json(term, device->attrs))
+        if (selector_term_matches(term, &device->attrs))
             return true;
-        int64_t number = json_get_int(device->attrs, term->key);
+        int64_t number = attributes_integer(&device->attrs, term->key);
         *largest = number > *largest ? number : *largest;
 
         struct strings own = {0};
-        attribute_values(device->attrs, term->key, &own);
+        attributes_values(&device->attrs, term->key, &own);
         for (size_t j = 0; j < own.count && values->count <= VALUES_SHOWN; j++) {
             if (!strings_contain(values, own.items[j]))
                 strings_add(values, own.items[j]);
@@ -44,14 +50,14 @@ static bool anyone_meets(const struct scheduler *scheduler, const struct pool *p
     return false;
 }
 
-/* NULL if some device meets the term. */
-static char *describe_unmet(const struct scheduler *scheduler, const struct pool *pool,
+/* Returns NULL if some device matches the term. */
+static char *describe_unmet(const struct scheduler *scheduler, const struct selection *selection,
                             const struct selector_term *term)
 {
     struct strings values = {0};
     struct buffer text = {0};
     int64_t largest = 0;
-    bool met = anyone_meets(scheduler, pool, term, &values, &largest);
+    bool met = any_device_matches(scheduler, selection, term, &values, &largest);
     if (!met) {
         buffer_printf(&text, "No device has ever met %s; ", term->text);
         if (!values.count)
@@ -67,28 +73,28 @@ static char *describe_unmet(const struct scheduler *scheduler, const struct pool
     return met ? NULL : buffer_take(&text);
 }
 
-static char *describe_mismatch(const struct scheduler *scheduler, const struct pool *pool)
+static char *describe_mismatch(const struct scheduler *scheduler, const struct selection *selection)
 {
     size_t candidates = 0;
     for (size_t i = 0; i < scheduler->devices.count; i++)
-        candidates += is_candidate(pool, scheduler->devices.items[i]);
+        candidates += is_candidate(selection, scheduler->devices.items[i]);
     if (!scheduler->devices.count)
         return mem_strdup("No agent has joined the farm yet.");
-    if (!candidates || text_equal(pool->selector.text, "type!=host"))
+    if (!candidates || text_equal(selection->selector.text, "type!=host"))
         return mem_printf("No device has ever met %s; the farm has no compute device, and a host "
                           "takes jobs only with type=host and a slot.",
-                          pool->selector.text);
+                          selection->selector.text);
 
-    for (size_t i = 0; i < pool->selector.count; i++) {
-        char *text = describe_unmet(scheduler, pool, &pool->selector.terms[i]);
+    for (size_t i = 0; i < selection->selector.count; i++) {
+        char *text = describe_unmet(scheduler, selection, &selection->selector.terms[i]);
         if (text)
             return text;
     }
     return mem_printf("No one device meets all of %s, although each term is met by some.",
-                      pool->selector.text);
+                      selection->selector.text);
 }
 
-/* Takes sentence over, which may be NULL. */
+/* Frees the sentence, which may be NULL. */
 static void add_sentence(struct buffer *text, char *sentence)
 {
     if (sentence)
@@ -96,33 +102,38 @@ static void add_sentence(struct buffer *text, char *sentence)
     free(sentence);
 }
 
-static char *describe_span(const struct suite_spec *suite)
+static char *describe_lifetime_needed(const struct suite_spec *suite)
 {
     return mem_printf("The job may take %s, by its timeout%s.",
-                      units_duration(terms_span(suite)).text, suite->reruns ? " and reruns" : "");
+                      units_duration(lifetime_needed(suite)).text,
+                      suite->reruns ? " and reruns" : "");
 }
 
-/* Counts the real devices, and returns one. A large farm's groups are not walked for each job. */
-static const struct device *count_activities(const struct scheduler *scheduler, const struct job *job,
-                                             size_t counts[ACTIVITY_COUNT])
+/*
+ * Counts the group's devices by activity, without placeholders, and returns one of them. It uses
+ * the group's cached counts if it can, so that a large group is not scanned for each job.
+ */
+static const struct device *count_activities(const struct scheduler *scheduler,
+                                             const struct job *job, size_t counts[ACTIVITY_COUNT])
 {
-    const struct group *group = job->lane->group;
-    if (!group->activities[ACTIVITY_DEPENDS]) {
+    const struct group *group = job->queue->group;
+    if (!group->activities[ACTIVITY_DEPENDS_ON_JOB]) {
         memcpy(counts, group->activities, sizeof(group->activities));
-        return pools_member(group, 0);
+        return queue_index_member(group, 0);
     }
     const struct device *device = NULL;
     for (size_t i = 0; i < group->members.count; i++) {
-        if (placeholder_is_device(pools_member(group, i)))
+        if (device_is_placeholder(queue_index_member(group, i)))
             continue;
-        device = pools_member(group, i);
+        device = queue_index_member(group, i);
         counts[activity_for(scheduler, job, device)]++;
     }
     return device;
 }
 
 /* Returns whether some agent stops too soon. */
-static bool describe_devices(const struct scheduler *scheduler, const struct job *job, struct buffer *text)
+static bool describe_devices(const struct scheduler *scheduler, const struct job *job,
+                             struct buffer *text)
 {
     size_t counts[ACTIVITY_COUNT] = {0};
     size_t total = 0;
@@ -130,7 +141,7 @@ static bool describe_devices(const struct scheduler *scheduler, const struct job
     for (size_t i = 0; i < ACTIVITY_COUNT; i++)
         total += counts[i];
     if (device && total == 1) {
-        buffer_printf(text, "Its device, %s on %s, is %s.", device_name(device->attrs),
+        buffer_printf(text, "Its device, %s on %s, is %s.", attributes_device_name(&device->attrs),
                       device->host->name, activity_words(activity_for(scheduler, job, device)));
         add_sentence(text, device_state_reason(device));
     } else if (total) {
@@ -142,45 +153,47 @@ static bool describe_devices(const struct scheduler *scheduler, const struct job
         }
         buffer_add(text, ".");
     }
-    return counts[ACTIVITY_TOO_BRIEF];
+    return counts[ACTIVITY_LIFETIME_TOO_SHORT];
 }
 
-/* Returns whether the job is too long for it. */
-static bool describe_offer(const struct elastic_pool *offer, const struct job *job, struct buffer *text)
+/* Returns whether the job is too long for the pool's allocations. */
+static bool describe_pool(const struct elastic_pool *pool, const struct job *job,
+                          struct buffer *text)
 {
-    const struct device *stand_in = placeholder_of_pool(offer);
-    bool too_long = offer->terms && terms_span(job->suite) > offer->terms->span;
+    const struct device *placeholder = placeholder_of_pool(pool);
+    bool too_long = pool->spec && lifetime_needed(job->suite) > pool->spec->longest_job;
     buffer_separate(text, " ");
     if (too_long) {
-        buffer_printf(text, "The Slurm pool %s takes jobs of up to %s.", offer->name,
-                      units_duration(offer->terms->span).text);
-    } else if (gangs_size(job->pool, stand_in, job->suite->devices) < job->suite->devices) {
-        buffer_printf(text, "An allocation of the Slurm pool %s has too few.", offer->name);
-    } else if (device_state_admin(stand_in)->kind) {
-        buffer_printf(text, "The Slurm pool %s is closed.", offer->name);
-        add_sentence(text, device_state_reason(stand_in));
-    } else if (offer->status) {
-        buffer_add(text, offer->status);
+        buffer_printf(text, "The Slurm pool %s takes jobs of up to %s.", pool->name,
+                      units_duration(pool->spec->longest_job).text);
+    } else if (gangs_size(job->selection, placeholder, job->suite->devices) < job->suite->devices) {
+        buffer_printf(text, "An allocation of the Slurm pool %s has too few.", pool->name);
+    } else if (device_state_admin(placeholder)->kind) {
+        buffer_printf(text, "The Slurm pool %s is closed.", pool->name);
+        add_sentence(text, device_state_reason(placeholder));
+    } else if (pool->status) {
+        buffer_add(text, pool->status);
     } else {
-        buffer_printf(text, "It waits for an agent from the Slurm pool %s.", offer->name);
+        buffer_printf(text, "It waits for an agent from the Slurm pool %s.", pool->name);
     }
     return too_long;
 }
 
 static char *describe_group(const struct scheduler *scheduler, const struct job *job)
 {
-    const struct group *group = job->lane->group;
+    const struct group *group = job->queue->group;
     if (!group->members.count)
         return mem_printf("No device of its kind (%s) matches %s any more.", group->key,
-                          group->pool->selector.text);
+                          group->selection->selector.text);
     struct buffer text = {0};
     bool too_long = describe_devices(scheduler, job, &text);
-    for (size_t i = 0; group->activities[ACTIVITY_DEPENDS] && i < group->members.count; i++) {
-        if (placeholder_is_device(pools_member(group, i)))
-            too_long |= describe_offer(pools_member(group, i)->host->pool, job, &text);
+    for (size_t i = 0; group->activities[ACTIVITY_DEPENDS_ON_JOB] && i < group->members.count;
+         i++) {
+        if (device_is_placeholder(queue_index_member(group, i)))
+            too_long |= describe_pool(queue_index_member(group, i)->host->pool, job, &text);
     }
     if (too_long)
-        add_sentence(&text, describe_span(job->suite));
+        add_sentence(&text, describe_lifetime_needed(job->suite));
     return buffer_take(&text);
 }
 
@@ -189,23 +202,24 @@ static char *describe_small_hosts(const struct scheduler *scheduler, const struc
     int64_t most = 0;
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         const struct device *device = scheduler->devices.items[i];
-        int64_t size = selector_matches_json(&job->pool->selector, device->attrs)
-                           ? gangs_size(job->pool, device, job->suite->devices)
+        int64_t size = selector_matches(&job->selection->selector, &device->attrs)
+                           ? gangs_size(job->selection, device, job->suite->devices)
                            : 0;
         most = size > most ? size : most;
     }
     return mem_printf("No host has ever had %" PRId64 " devices of one kind that meet %s; the most "
                       "is %" PRId64 ".",
-                      job->suite->devices, job->pool->selector.text, most);
+                      job->suite->devices, job->selection->selector.text, most);
 }
 
-static char *describe_lane(const struct scheduler *scheduler, const struct job *job)
+static char *describe_queue(const struct scheduler *scheduler, const struct job *job)
 {
     if (job->reserved.count)
         return mem_printf("It has reserved %zu devices on %s, and starts when all are free.",
                           job->reserved.count,
                           ((const struct device *)job->reserved.items[0])->host->name);
-    if (job->lane->group->members.count && !gangs_find_able(job->lane->group, job->suite->devices))
+    if (job->queue->group->members.count &&
+        !gangs_find_capable(job->queue->group, job->suite->devices))
         return mem_printf("No host has %" PRId64 " devices of its kind any more.",
                           job->suite->devices);
     char *group = describe_group(scheduler, job);
@@ -219,21 +233,21 @@ static char *describe_lane(const struct scheduler *scheduler, const struct job *
 
 char *wait_reason_describe(const struct scheduler *scheduler, const struct job *job)
 {
-    struct pool *pool = job->pool;
+    struct selection *selection = job->selection;
     if (job->awaiting_needs)
         return mem_strdup(job->reason);
-    if (!job->lane && pool->device_count)
+    if (!job->queue && selection->device_count)
         return describe_small_hosts(scheduler, job);
-    if (job->lane) {
-        char *group = describe_lane(scheduler, job);
+    if (job->queue) {
+        char *group = describe_queue(scheduler, job);
         char *text = job->reason ? mem_printf("%s %s", job->reason, group) : mem_strdup(group);
         free(group);
         return text;
     }
-    if (!pool->mismatch || pool->mismatch_revision != scheduler->fleet_revision) {
-        free(pool->mismatch);
-        pool->mismatch = describe_mismatch(scheduler, pool);
-        pool->mismatch_revision = scheduler->fleet_revision;
+    if (!selection->mismatch || selection->mismatch_revision != scheduler->fleet_revision) {
+        free(selection->mismatch);
+        selection->mismatch = describe_mismatch(scheduler, selection);
+        selection->mismatch_revision = scheduler->fleet_revision;
     }
-    return mem_strdup(pool->mismatch);
+    return mem_strdup(selection->mismatch);
 }

@@ -1,16 +1,30 @@
-/* Within server/scheduler: holds a job back until the jobs that it needs have passed. */
+/* Evaluates a suite's `needs` for one job. These functions only read; jobs.c acts on the answers.
+ */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
+
+/* The shards of a group have the same needs, so one check serves all of them. Start it zeroed. */
+struct dependency_check {
+    int64_t first_shard_id; /* identifies the group that was checked */
+    enum { NEEDS_MET, NEEDS_PENDING, NEEDS_BLOCKED } state;
+    char *reason;          /* NULL if the needs are met */
+    int64_t awaited_id;    /* if they are pending, an unfinished job that is needed */
+    struct strings inputs; /* if they are met, the artifacts of the needed jobs */
+};
+
+/* Checks the job's needs against a list of its run's jobs. Replaces what check contained. */
+void dependencies_check(struct dependency_check *check, const struct job *job,
+                        const struct vec *jobs);
+void dependencies_free_check(struct dependency_check *check);
+/* Whether the end of another job can change the result of the job's last check. */
+bool dependencies_is_affected(const struct job *job, const struct job *ended);
+
+/* Appends the run's queued builds that no unfinished job needs any more. */
+void dependencies_list_unneeded_builds(const struct run *run, struct vec *builds);
 
 /*
- * Queues the run's gated jobs whose needs are met, and blocks those whose needs cannot be. Given a
- * job that has just ended, it looks only at those to which that can matter.
+ * Whether the job is optional, or is needed only by optional jobs. Sets *wait to the job's `wait`.
+ * In the second case, that is limited to the longest `wait` of the jobs that need it.
  */
-void gates_review(struct scheduler *scheduler, struct run *run, const struct job *ended, struct instant now);
-
-/* Why the job could not start given those jobs, for the caller to free; or NULL. */
-char *gates_find_block(const struct job *job, const struct vec *jobs);
-
-/* Whether it is optional, or is needed by optional jobs alone; and then the longest they wait. */
-bool gates_is_optional(const struct job *job, int64_t *wait);
+bool dependencies_is_optional(const struct job *job, int64_t *wait);

@@ -6,7 +6,6 @@
 
 #include "common/git/commit_id.h"
 #include "common/util/text.h"
-#include "server/scheduler/attempts.h"
 #include "server/scheduler/state/effects.h"
 
 const struct git_source *git_commits_source(const struct run_spec *spec,
@@ -21,20 +20,20 @@ static char *key_of(const struct git_source *source)
     return mem_printf("%s %s", source->revision, source->url);
 }
 
-const char *git_commits_find(const json_t *recorded, const struct git_source *source)
+const char *git_commits_find(const struct git_commits *recorded, const struct git_source *source)
 {
-    if (!source)
+    if (!source || !recorded->sources.count)
         return NULL;
     char *key = key_of(source);
-    const char *commit = json_get_text(recorded, key);
+    int index = text_index((const char *const *)recorded->sources.items, key);
     free(key);
-    return commit;
+    return index < 0 ? NULL : recorded->commits.items[index];
 }
 
 const char *git_commits_revision(const struct job *job)
 {
     const struct git_source *source = git_commits_source(&job->run->spec, job->suite);
-    const char *commit = git_commits_find(job->run->git_commits, source);
+    const char *commit = git_commits_find(&job->run->git_commits, source);
     return commit ? commit : source ? source->revision : NULL;
 }
 
@@ -53,12 +52,12 @@ static const struct git_source *main_source(const struct run_spec *spec)
     return first;
 }
 
-/* A run that was submitted with another commit than the one it tests is dirty. */
+/* Sets the run's commit. If it was submitted with a different one, marks it dirty instead. */
 static void update_run_commit(struct run *run)
 {
     struct run_spec *spec = &run->spec;
     const struct git_source *source = main_source(spec);
-    const char *commit = git_commits_find(run->git_commits, source);
+    const char *commit = git_commits_find(&run->git_commits, source);
     if (!commit)
         return;
     if (!spec->commit || text_equal(spec->commit, source->revision) ||
@@ -68,39 +67,37 @@ static void update_run_commit(struct run *run)
         spec->dirty = true;
 }
 
-void git_commits_restore(struct run *run, const json_t *recorded)
+void git_commits_restore(struct run *run, const struct git_commits *recorded)
 {
-    run->git_commits = json_deep_copy(recorded);
-    update_run_commit(run);
-}
-
-static void record(struct scheduler *scheduler, struct run *run, const struct git_source *source,
-                   const char *commit)
-{
-    char *key = key_of(source);
-    if (!run->git_commits)
-        run->git_commits = json_object();
-    json_set_text(run->git_commits, key, commit);
-    free(key);
-    update_run_commit(run);
-    changed_run(scheduler, run);
-}
-
-void git_commits_report(struct scheduler *scheduler, struct attempt *attempt, const char *commit,
-                        struct instant now)
-{
-    const struct job *job = attempt->job;
-    const struct git_source *source = job ? git_commits_source(&job->run->spec, job->suite) : NULL;
-    if (!source || !commit_id_is_valid(commit))
-        return;
-    const char *recorded = git_commits_find(job->run->git_commits, source);
-    if (!recorded) {
-        record(scheduler, job->run, source, commit);
-    } else if (!text_equal(recorded, commit)) {
-        char *reason = mem_printf("The revision '%.100s' moved: this attempt checked out %.10s, "
-                                  "but the run tests %.10s.",
-                                  source->revision, commit, recorded);
-        attempts_recall(scheduler, attempt, reason, now);
-        free(reason);
+    for (size_t i = 0; i < recorded->sources.count; i++) {
+        strings_add(&run->git_commits.sources, recorded->sources.items[i]);
+        strings_add(&run->git_commits.commits, recorded->commits.items[i]);
     }
+    update_run_commit(run);
+}
+
+char *git_commits_record(struct scheduler *scheduler, const struct job *job, const char *commit)
+{
+    struct run *run = job->run;
+    const struct git_source *source = git_commits_source(&run->spec, job->suite);
+    if (!source || !commit_id_is_valid(commit))
+        return NULL;
+    const char *recorded = git_commits_find(&run->git_commits, source);
+    if (recorded && !text_equal(recorded, commit))
+        return mem_printf("The revision '%.100s' moved: this attempt checked out %.10s, "
+                          "but the run tests %.10s.",
+                          source->revision, commit, recorded);
+    if (!recorded) {
+        strings_take(&run->git_commits.sources, key_of(source));
+        strings_add(&run->git_commits.commits, commit);
+        update_run_commit(run);
+        effects_save_run(scheduler, run);
+    }
+    return NULL;
+}
+
+void git_commits_free(struct git_commits *commits)
+{
+    strings_free(&commits->sources);
+    strings_free(&commits->commits);
 }

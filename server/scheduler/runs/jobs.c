@@ -1,44 +1,31 @@
 #include "server/scheduler/runs/jobs.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/state/effects.h"
-#include "server/scheduler/runs/dependencies.h"
 #include "server/scheduler/queue/gangs.h"
-#include "server/scheduler/runs/left_out.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/queue/reservations.h"
+#include "server/scheduler/queue/wait_reason.h"
+#include "server/scheduler/runs/dependencies.h"
+#include "server/scheduler/runs/left_out.h"
+#include "server/scheduler/state/device_state.h"
+#include "server/scheduler/state/effects.h"
+#include "server/scheduler/state/transitions.h"
 #include "server/scheduler/verdict/reruns.h"
-
-struct project *jobs_project(struct scheduler *scheduler, const char *name)
-{
-    struct project *project = map_get(&scheduler->projects, name);
-    if (!project) {
-        project = mem_alloc(sizeof(*project));
-        project->name = mem_strdup(name);
-        project->weight = 1;
-        map_put(&scheduler->projects, name, project);
-    }
-    return project;
-}
-
-void scheduler_set_weight(struct scheduler *scheduler, const char *project, int64_t weight)
-{
-    jobs_project(scheduler, project)->weight = weight;
-}
 
 void jobs_add_run(struct scheduler *scheduler, struct run *run)
 {
-    run->project = jobs_project(scheduler, run->spec.project);
+    run->project = scheduler_project(scheduler, run->spec.project);
     map_put_id(&scheduler->runs, run->id, run);
 }
 
 void jobs_add(struct scheduler *scheduler, struct job *job)
 {
     vec_push(&job->run->jobs, job);
-    job->run->has_empty_shard |= job->presence == TESTS_NONE;
+    job->run->has_empty_shard |= job->test_presence == TESTS_NONE;
     job->run->open_jobs += job->state != WORK_DONE;
     if (job->expands_late)
         vec_push(&job->run->late_jobs, job);
@@ -54,7 +41,7 @@ void jobs_free(struct job *job)
     free(job->artifacts);
     strings_free(&job->inputs);
     vec_free(&job->reserved);
-    reruns_forget(&job->earlier);
+    reruns_forget(&job->rerun);
     free(job);
 }
 
@@ -63,37 +50,43 @@ static bool is_retired(const struct device *device)
     return device_state_admin(device)->kind == ADMIN_RETIRE;
 }
 
-/* The self-test asks whether a device works, so it does not wait for a sick one to mend. */
-static bool is_hopeless(const struct scheduler *scheduler, const struct job *job)
+/*
+ * Whether every device that could run the job is retired. The built-in self-test asks whether a
+ * device works, so it also does not wait for a quarantined device to recover.
+ */
+static bool is_unschedulable(const struct scheduler *scheduler, const struct job *job)
 {
-    const struct group *group = job->lane->group;
-    bool some_retired = job->group_device_id && is_retired(scheduler_device(scheduler, job->group_device_id));
+    const struct group *group = job->queue->group;
+    bool some_retired =
+        job->group_device_id && is_retired(scheduler_device(scheduler, job->group_device_id));
     for (size_t i = 0; i < group->members.count; i++) {
-        const struct device *device = pools_member(group, i);
+        const struct device *device = queue_index_member(group, i);
         if (!is_retired(device) && !(job->suite->builtin && device->health == HEALTH_QUARANTINED) &&
-            gangs_size(job->pool, device, job->suite->devices) == job->suite->devices)
+            gangs_size(job->selection, device, job->suite->devices) == job->suite->devices)
             return false;
         some_retired |= is_retired(device) || job->suite->builtin;
     }
     return some_retired;
 }
 
-static void expire_if_hopeless(struct scheduler *scheduler, struct job *job, struct instant now)
+static void expire_if_unschedulable(struct scheduler *scheduler, struct job *job,
+                                    struct instant now)
 {
-    if (!job->lane || !is_hopeless(scheduler, job))
+    if (!job->queue || !is_unschedulable(scheduler, job))
         return;
-    job->hopeless = true;
+    job->unschedulable = true;
     heap_remove(&scheduler->expiries, &job->expiry);
     job->expiry.key = now.steady;
     heap_insert(&scheduler->expiries, &job->expiry);
 }
 
-void jobs_give_up_on(struct scheduler *scheduler, const struct device *device, struct instant now)
+void jobs_expire_unschedulable(struct scheduler *scheduler, const struct device *device,
+                               struct instant now)
 {
     struct vec jobs = {0};
-    pools_list_jobs(device, &jobs);
+    queue_index_list_jobs(device, &jobs);
     for (size_t i = 0; i < jobs.count; i++)
-        expire_if_hopeless(scheduler, jobs.items[i], now);
+        expire_if_unschedulable(scheduler, jobs.items[i], now);
     vec_free(&jobs);
 }
 
@@ -101,65 +94,136 @@ void jobs_enqueue(struct scheduler *scheduler, struct job *job, struct instant n
 {
     int64_t waited = now.wall > job->queued_at ? now.wall - job->queued_at : 0;
     int64_t wait;
-    gates_is_optional(job, &wait);
+    dependencies_is_optional(job, &wait);
     job->expiry.key = now.steady + wait - waited;
     job->expiry.tie = job->id;
     heap_insert(&scheduler->expiries, &job->expiry);
-    pools_add_job(scheduler, job);
-    job->hopeless = false;
-    expire_if_hopeless(scheduler, job, now);
+    queue_index_add_job(scheduler, job);
+    job->unschedulable = false;
+    expire_if_unschedulable(scheduler, job, now);
 }
 
 void jobs_dequeue(struct scheduler *scheduler, struct job *job)
 {
-    gangs_release(scheduler, job);
+    reservations_release(scheduler, job);
     heap_remove(&scheduler->expiries, &job->expiry);
-    pools_remove_job(scheduler, job);
+    queue_index_remove_job(scheduler, job);
 }
 
-/* ---- Expansion ---- */
+/* ---- Dependencies ---- */
 
-static void place(struct scheduler *scheduler, struct job *job, struct instant now)
+static void apply_check(struct scheduler *scheduler, struct job *job,
+                        const struct dependency_check *check, struct instant now)
+{
+    job->awaited_id = check->awaited_id;
+    if (check->state == NEEDS_BLOCKED) {
+        jobs_finish(scheduler, job, VERDICT_BLOCKED, check->reason, now);
+        return;
+    }
+    if (text_equal(job->reason, check->reason) && check->state == NEEDS_PENDING)
+        return;
+    TRACE(scheduler, "job %" PRId64 " %s", job->id,
+          check->reason ? "waits for a job that it needs"
+                        : "waits for a device: the jobs that it needs have passed");
+    mem_replace(&job->reason, check->reason);
+    effects_save_job(scheduler, job);
+    if (check->state == NEEDS_PENDING)
+        return;
+    for (size_t i = 0; i < check->inputs.count; i++)
+        strings_add(&job->inputs, check->inputs.items[i]);
+    job->awaiting_needs = false;
+    job->queued_at = now.wall;
+    jobs_enqueue(scheduler, job, now);
+}
+
+static void block_unneeded_builds(struct scheduler *scheduler, struct run *run, struct instant now)
+{
+    struct vec builds = {0};
+    dependencies_list_unneeded_builds(run, &builds);
+    for (size_t i = 0; i < builds.count; i++)
+        jobs_finish(scheduler, builds.items[i], VERDICT_BLOCKED,
+                    "Every job that needs it is blocked.", now);
+    vec_free(&builds);
+}
+
+/*
+ * Enqueues the run's jobs whose needs are met, and blocks those whose needs cannot be met. If ended
+ * is not NULL, the first pass only checks the jobs that its end can affect.
+ *
+ * Blocking a job calls this function again. That call only increments run->reviews_due, which makes
+ * the outer call do another pass, so a long chain of dependencies does not deepen the stack.
+ */
+static void review_dependencies(struct scheduler *scheduler, struct run *run,
+                                const struct job *ended, struct instant now)
+{
+    bool is_nested = run->reviews_due++ > 0;
+    size_t were_open = run->open_jobs;
+    for (; !is_nested && run->reviews_due; ended = NULL) {
+        struct dependency_check check = {0};
+        run->reviews_due = 1;
+        for (size_t i = 0; i < run->jobs.count; i++) {
+            struct job *job = run->jobs.items[i];
+            if (!job->awaiting_needs || job->state == WORK_DONE ||
+                (ended && !dependencies_is_affected(job, ended)))
+                continue;
+            if (job->first_shard_id != check.first_shard_id)
+                dependencies_check(&check, job, &run->jobs);
+            apply_check(scheduler, job, &check, now);
+        }
+        dependencies_free_check(&check);
+        if (run->open_jobs < were_open)
+            block_unneeded_builds(scheduler, run, now);
+        run->reviews_due--;
+    }
+}
+
+/* ---- Admission ---- */
+
+static void start_waiting(struct scheduler *scheduler, struct job *job, struct instant now)
 {
     job->awaiting_needs = job->group_key && job->suite->needed.count && job->state != WORK_DONE;
-    changed_job(scheduler, job);
+    effects_save_job(scheduler, job);
     if (!job->awaiting_needs && job->state != WORK_DONE)
         jobs_enqueue(scheduler, job, now);
 }
 
-static bool is_sibling(const struct job *job, const struct job *before)
+static bool is_next_shard(const struct job *job, const struct job *before)
 {
     return before && job->suite == before->suite && job->shard > before->shard &&
            text_equal(job->group_key, before->group_key) &&
            text_equal(job->platform, before->platform);
 }
 
-/* before is the job ahead of the first draft, or NULL. */
+/* before is the job that precedes the first draft, or NULL. */
 static void admit_after(struct scheduler *scheduler, const struct job *before, struct vec *drafts,
                         int64_t queued_at, struct instant now)
 {
     for (size_t i = 0; i < drafts->count; i++) {
         struct job *job = drafts->items[i];
         job->id = ++scheduler->last_id;
-        job->lead_id = is_sibling(job, before) ? before->lead_id : job->id;
+        job->first_shard_id = is_next_shard(job, before) ? before->first_shard_id : job->id;
         job->queued_at = queued_at;
         jobs_add(scheduler, job);
+        TRACE(scheduler, "job %" PRId64 " of run %" PRId64 " is made for '%s' on %s, group '%s'",
+              job->id, job->run->id, job->suite->name, job->selector,
+              job->group_key ? job->group_key : "(no device matches yet)");
         before = job;
     }
     for (size_t i = 0; i < drafts->count; i++)
-        place(scheduler, drafts->items[i], now);
+        start_waiting(scheduler, drafts->items[i], now);
     vec_free(drafts);
 }
 
-void jobs_admit(struct scheduler *scheduler, struct run *run, struct vec *drafts, struct instant now)
+void jobs_admit(struct scheduler *scheduler, struct run *run, struct vec *drafts,
+                struct instant now)
 {
     admit_after(scheduler, NULL, drafts, now.wall, now);
-    if (!run->retry_of) { /* which leaves out whatever passed */
-        json_decref(run->left_out);
-        run->left_out = omissions_describe(scheduler, &run->spec, &run->jobs);
-        changed_run(scheduler, run);
+    if (!run->retry_of) { /* a retry leaves out the jobs that passed on purpose */
+        strings_free(&run->left_out);
+        run->left_out = left_out_describe(scheduler, &run->spec, &run->jobs);
+        effects_save_run(scheduler, run);
     }
-    gates_review(scheduler, run, NULL, now);
+    review_dependencies(scheduler, run, NULL, now);
 }
 
 void jobs_replace_placeholder(struct scheduler *scheduler, struct job *job, struct vec *drafts,
@@ -174,11 +238,11 @@ void jobs_replace_placeholder(struct scheduler *scheduler, struct job *job, stru
     job->group_device_id = first->group_device_id;
     job->device_id = first->device_id;
     jobs_free(first);
-    place(scheduler, job, now);
+    start_waiting(scheduler, job, now);
     admit_after(scheduler, job, drafts, job->queued_at, now);
 }
 
-/* ---- Endings ---- */
+/* ---- Verdicts ---- */
 
 static enum verdict run_verdict(const struct run *run)
 {
@@ -186,26 +250,28 @@ static enum verdict run_verdict(const struct run *run)
     for (size_t i = 0; i < run->jobs.count; i++) {
         const struct job *job = run->jobs.items[i];
         int64_t wait;
-        bool excused = (job->verdict == VERDICT_EXPIRED || job->verdict == VERDICT_BLOCKED) &&
-                       gates_is_optional(job, &wait);
-        if (!excused && job->verdict > worst)
+        bool ignored = (job->verdict == VERDICT_EXPIRED || job->verdict == VERDICT_BLOCKED) &&
+                       dependencies_is_optional(job, &wait);
+        if (!ignored && job->verdict > worst)
             worst = job->verdict;
     }
     return worst == VERDICT_NONE ? VERDICT_PASSED : worst;
 }
 
-/* Shards split a suite by chance, so one may get only skips. All of a group's must, to be empty. */
-static void excuse_empty_shards(struct scheduler *scheduler, const struct job *ended)
+/*
+ * A shard may by chance get only skipped tests. It passes if another shard of its group ran some.
+ */
+static void pass_empty_shards(struct scheduler *scheduler, const struct job *ended)
 {
     struct vec empty = {0};
     bool some_ran = false;
     const struct vec *jobs = &ended->run->jobs;
     for (size_t i = 0; i < jobs->count; i++) {
         struct job *job = jobs->items[i];
-        if (job->lead_id != ended->lead_id || job->state != WORK_DONE)
+        if (job->first_shard_id != ended->first_shard_id || job->state != WORK_DONE)
             continue;
-        some_ran |= job->presence == TESTS_RAN;
-        if (job->presence == TESTS_NONE && job->verdict == VERDICT_EMPTY)
+        some_ran |= job->test_presence == TESTS_RAN;
+        if (job->test_presence == TESTS_NONE && job->verdict == VERDICT_EMPTY)
             vec_push(&empty, job);
     }
     for (size_t i = 0; some_ran && i < empty.count; i++) {
@@ -214,31 +280,32 @@ static void excuse_empty_shards(struct scheduler *scheduler, const struct job *e
         free(job->reason);
         job->reason = reason;
         job->verdict = VERDICT_PASSED;
-        changed_job(scheduler, job);
+        effects_save_job(scheduler, job);
     }
     vec_free(&empty);
 }
 
-void jobs_conclude(struct scheduler *scheduler, struct job *job, enum verdict verdict, const char *reason,
-                   struct instant now)
+void jobs_finish(struct scheduler *scheduler, struct job *job, enum verdict verdict,
+                 const char *reason, struct instant now)
 {
-    if (job->pool)
+    if (job->selection)
         jobs_dequeue(scheduler, job);
-    move_job(scheduler, job, WORK_DONE);
+    transitions_move_job(scheduler, job, WORK_DONE);
     job->verdict = verdict;
     mem_replace(&job->reason, reason);
+    TRACE(scheduler, "job %" PRId64 " ends as %s: %s", job->id, verdict_name(verdict), reason);
 
-    reruns_forget(&job->earlier);
+    reruns_forget(&job->rerun);
     struct run *run = job->run;
-    run->has_empty_shard |= job->presence == TESTS_NONE && job->suite->shards > 1;
+    run->has_empty_shard |= job->test_presence == TESTS_NONE && job->suite->shards > 1;
     if (run->has_empty_shard)
-        excuse_empty_shards(scheduler, job);
+        pass_empty_shards(scheduler, job);
     if (--run->open_jobs) {
         if (job->suite->dependants.count && verdict != VERDICT_CANCELLED)
-            gates_review(scheduler, run, job, now);
+            review_dependencies(scheduler, run, job, now);
         return;
     }
-    move_run(scheduler, run, WORK_DONE);
+    transitions_move_run(scheduler, run, WORK_DONE);
     run->verdict = run_verdict(run);
     run->finished_at = instant_not_before(now, run->started_at ? run->started_at : run->created_at);
 }
@@ -246,33 +313,14 @@ void jobs_conclude(struct scheduler *scheduler, struct job *job, enum verdict ve
 void jobs_expire(struct scheduler *scheduler, struct job *job, struct instant now)
 {
     int64_t wait;
-    gates_is_optional(job, &wait);
+    dependencies_is_optional(job, &wait);
     char *cause = wait_reason_describe(scheduler, job);
-    char *reason = job->hopeless ? mem_strdup(cause)
-                                 : mem_printf("Gave up after waiting %s. %s",
-                                              units_duration(wait).text, cause);
-    bool device_is_sick = job->hopeless && job->suite->builtin && job->lane->group->members.count;
-    jobs_conclude(scheduler, job, device_is_sick ? VERDICT_INFRA : VERDICT_EXPIRED, reason, now);
+    char *reason = job->unschedulable ? mem_strdup(cause)
+                                      : mem_printf("Gave up after waiting %s. %s",
+                                                   units_duration(wait).text, cause);
+    bool is_quarantined =
+        job->unschedulable && job->suite->builtin && job->queue->group->members.count;
+    jobs_finish(scheduler, job, is_quarantined ? VERDICT_INFRA : VERDICT_EXPIRED, reason, now);
     free(reason);
     free(cause);
-}
-
-void jobs_cancel_run(struct scheduler *scheduler, struct run *run, const char *reason, struct instant now)
-{
-    for (size_t i = 0; i < run->jobs.count; i++) {
-        struct job *job = run->jobs.items[i];
-        const char *own = reason         ? reason
-                          : job->attempt ? "Cancelled while it ran."
-                                         : "Cancelled while it waited.";
-        if (job->attempt)
-            attempts_abandon(scheduler, job->attempt, own);
-        if (job->state != WORK_DONE)
-            jobs_conclude(scheduler, job, VERDICT_CANCELLED, own, now);
-    }
-}
-
-void scheduler_cancel(struct scheduler *scheduler, struct run *run, struct instant now)
-{
-    jobs_cancel_run(scheduler, run, NULL, now);
-    attempts_dispatch(scheduler, now); /* on devices that were reserved for it */
 }

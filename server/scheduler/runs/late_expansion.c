@@ -2,17 +2,17 @@
 
 #include <stdlib.h>
 
-#include "server/scheduler/state/effects.h"
+#include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/runs/expansion.h"
 #include "server/scheduler/runs/jobs.h"
-#include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/state/effects.h"
 
 /*
  * Drafts the jobs that the suite's new jobs need, and checks the two lists together. On failure it
  * frees them all, and returns a reason for the caller to free.
  */
-static char *add_needs_and_check(struct scheduler *scheduler, const struct job *first, struct vec *drafts,
-                                 struct vec *needs)
+static char *add_needs_and_check(struct scheduler *scheduler, const struct job *first,
+                                 struct vec *drafts, struct vec *needs)
 {
     struct run *run = first->run;
     struct vec all = {0};
@@ -37,17 +37,19 @@ static char *add_needs_and_check(struct scheduler *scheduler, const struct job *
               : mem_printf("The suite cannot run on the devices that appeared: %s.", error.message);
 }
 
-static void expand_placeholder(struct scheduler *scheduler, struct job *placeholder, struct instant now)
+static void expand_placeholder(struct scheduler *scheduler, struct job *placeholder,
+                               struct instant now)
 {
     struct vec drafts = {0}, needs = {0};
-    if (placeholder->state == WORK_DONE || !expansion_draft_instead(scheduler, placeholder, &drafts))
+    if (placeholder->state == WORK_DONE ||
+        !expansion_draft_replacements(scheduler, placeholder, &drafts))
         return;
     char *refusal =
         drafts.count
             ? add_needs_and_check(scheduler, placeholder, &drafts, &needs)
             : mem_strdup("None of its devices is on a platform that its dependants still use.");
     if (refusal) {
-        jobs_conclude(scheduler, placeholder, VERDICT_BLOCKED, refusal, now);
+        jobs_finish(scheduler, placeholder, VERDICT_BLOCKED, refusal, now);
         free(refusal);
         return;
     }
@@ -67,8 +69,9 @@ static void add_new_groups(struct scheduler *scheduler, struct job *first, struc
     char *refusal = add_needs_and_check(scheduler, first, &drafts, &needs);
     if (refusal) {
         first->expands_late = false;
-        changed_job(scheduler, first);
-        struct job *blocked = expansion_draft_placeholder(scheduler, first->run, first->suite, &needs);
+        effects_save_job(scheduler, first);
+        struct job *blocked =
+            expansion_draft_placeholder(scheduler, first->run, first->suite, &needs);
         blocked->state = WORK_DONE;
         blocked->verdict = VERDICT_BLOCKED;
         blocked->reason = refusal;
@@ -84,13 +87,14 @@ static int compare_ids(const void *a, const void *b)
     return (*(struct job *const *)a)->id < (*(struct job *const *)b)->id ? -1 : 1;
 }
 
-/* Expanding may add pools, so the jobs are listed before any of them expands. */
+/* Expanding a job may add selections to the map, so all jobs are listed before any expands. */
 static void list_candidates(const struct scheduler *scheduler, struct vec *jobs)
 {
     struct map_cursor cursor = {0};
-    for (const struct pool *pool; (pool = map_next(&scheduler->pools, &cursor));) {
-        for (size_t i = 0; pool->device_count && i < pool->unexpanded.count; i++)
-            vec_push(jobs, pool->unexpanded.items[i]);
+    for (const struct selection *selection;
+         (selection = map_next(&scheduler->selections, &cursor));) {
+        for (size_t i = 0; selection->device_count && i < selection->unexpanded.count; i++)
+            vec_push(jobs, selection->unexpanded.items[i]);
     }
     cursor = (struct map_cursor){0};
     for (const struct run *run; (run = map_next(&scheduler->runs, &cursor));) {

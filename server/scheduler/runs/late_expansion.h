@@ -1,5 +1,5 @@
 /*
- * Within server/scheduler: suites that were submitted before any device matched them.
+ * Expands suites that were submitted before any device matched them.
  *
  * Such a suite starts as one placeholder job, which has no group. The first matching device
  * replaces the placeholder with real jobs. The hosts of a lab connect one after another, so the
@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* Call it after devices were added, changed or returned to service. */
+/* Call this after devices were added, changed or returned to service. */
 void late_expansion_update(struct scheduler *scheduler, struct instant now);

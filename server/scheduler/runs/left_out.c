@@ -3,23 +3,22 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/util/text.h"
-#include "server/scheduler/runs/expansion.h"
 #include "server/scheduler/queue/gangs.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/expansion.h"
 
 #define SENTENCE_LIMIT 20
 
 struct omissions {
     struct map seen;
-    json_t *sentences;
+    struct strings sentences;
 };
 
-/* Takes the sentence over. */
+/* Frees the sentence. */
 static void add_once(struct omissions *omissions, char *sentence)
 {
     if (!map_get(&omissions->seen, sentence) && omissions->seen.count < SENTENCE_LIMIT)
-        json_array_append_new(omissions->sentences, json_text(sentence));
+        strings_add(&omissions->sentences, sentence);
     map_put(&omissions->seen, sentence, omissions);
     free(sentence);
 }
@@ -39,22 +38,22 @@ static bool list_platforms_in_use(const struct suite_spec *suite, const struct v
     return expanded;
 }
 
-static void note_too_few(struct omissions *omissions, const struct suite_spec *suite,
-                         const json_t *attrs)
+static void explain_too_few(struct omissions *omissions, const struct suite_spec *suite,
+                            const struct attributes *attrs)
 {
-    const char *driver = json_get_text(attrs, "driver");
+    const char *driver = attributes_text(attrs, "driver");
     add_once(omissions,
              mem_printf("'%s' has no job on %s%s%s, since no host has %" PRId64 " of them.",
-                        suite->name, device_name(attrs), driver ? " with driver " : "",
+                        suite->name, attributes_device_name(attrs), driver ? " with driver " : "",
                         driver ? driver : "", suite->devices));
 }
 
-/* Adds each platform that it notes to those in use. */
-static void note_platforms(struct omissions *omissions, const struct suite_spec *suite,
-                           const struct group *group, struct strings *in_use)
+/* Adds each platform that it mentions to in_use, so that it is mentioned only once. */
+static void explain_platforms(struct omissions *omissions, const struct suite_spec *suite,
+                              const struct group *group, struct strings *in_use)
 {
     for (size_t i = 0; i < group->members.count; i++) {
-        const char *platform = json_get_text(pools_member(group, i)->attrs, "platform");
+        const char *platform = attributes_text(&queue_index_member(group, i)->attrs, "platform");
         if (!platform || strings_contain(in_use, platform))
             continue;
         strings_add(in_use, platform);
@@ -64,37 +63,34 @@ static void note_platforms(struct omissions *omissions, const struct suite_spec 
     }
 }
 
-static void note_suite(struct omissions *omissions, struct scheduler *scheduler,
-                       const struct suite_spec *suite, const struct vec *jobs)
+static void explain_suite(struct omissions *omissions, struct scheduler *scheduler,
+                          const struct suite_spec *suite, const struct vec *jobs)
 {
-    bool follows_dependants = suite->dependants.count && !expansion_serves_all(suite);
+    bool follows_dependants = suite->dependants.count && !expansion_serves_all_platforms(suite);
     struct strings in_use = {0};
     struct vec groups = {0};
     if ((follows_dependants || suite->devices > 1) && list_platforms_in_use(suite, jobs, &in_use))
-        pools_list_groups(expansion_pool(scheduler, suite), &groups);
+        queue_index_list_groups(expansion_selection(scheduler, suite), &groups);
     for (size_t i = 0; i < groups.count; i++) {
         const struct group *group = groups.items[i];
-        if (!gangs_find_able(group, suite->devices))
-            note_too_few(omissions, suite, pools_member(group, 0)->attrs);
+        if (!gangs_find_capable(group, suite->devices))
+            explain_too_few(omissions, suite, &queue_index_member(group, 0)->attrs);
         else if (follows_dependants)
-            note_platforms(omissions, suite, group, &in_use);
+            explain_platforms(omissions, suite, group, &in_use);
     }
     vec_free(&groups);
     strings_free(&in_use);
 }
 
-json_t *omissions_describe(struct scheduler *scheduler, const struct run_spec *spec, const struct vec *jobs)
+struct strings left_out_describe(struct scheduler *scheduler, const struct run_spec *spec,
+                                 const struct vec *jobs)
 {
-    struct omissions omissions = {.sentences = json_array()};
+    struct omissions omissions = {0};
     for (size_t i = 0; i < spec->suite_count; i++)
-        note_suite(&omissions, scheduler, &spec->suites[i], jobs);
-    size_t count = omissions.seen.count;
+        explain_suite(&omissions, scheduler, &spec->suites[i], jobs);
+    if (omissions.seen.count > SENTENCE_LIMIT)
+        strings_take(&omissions.sentences,
+                     mem_printf("And %zu more like these.", omissions.seen.count - SENTENCE_LIMIT));
     map_free(&omissions.seen, NULL);
-    if (count > SENTENCE_LIMIT)
-        json_array_append_new(omissions.sentences,
-                              json_sprintf("And %zu more of the like.", count - SENTENCE_LIMIT));
-    if (count)
-        return omissions.sentences;
-    json_decref(omissions.sentences);
-    return NULL;
+    return omissions.sentences;
 }

@@ -1,7 +1,8 @@
-/* Within server/scheduler: the devices that a suite matches and that its expansion passed over. */
+/* Explains which devices match a suite's selector but get no job, and why. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* An array of sentences for the caller to release, or NULL if there is none. jobs may be drafts. */
-json_t *omissions_describe(struct scheduler *scheduler, const struct run_spec *spec, const struct vec *jobs);
+/* Returns a list of sentences, which the caller frees. The jobs may be drafts. */
+struct strings left_out_describe(struct scheduler *scheduler, const struct run_spec *spec,
+                                 const struct vec *jobs);

@@ -1,18 +1,16 @@
-/* Within server/scheduler: records effects, and holds the two state machines of entities.h. */
+/* Records in scheduler->effects what has to be saved, and which agents have to be told. */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-void changed_host(struct scheduler *scheduler, struct host *host);
-void changed_device(struct scheduler *scheduler, struct device *device);
-void changed_run(struct scheduler *scheduler, struct run *run);
-void changed_job(struct scheduler *scheduler, struct job *job);
-void changed_attempt(struct scheduler *scheduler, struct attempt *attempt);
-void changed_history(struct scheduler *scheduler, const struct device *device, const char *kind,
-                     const char *text);
-void changed_desired_state(struct scheduler *scheduler, struct host *host);
-
-/* These record the change too. A move that the diagram lacks is a bug, and aborts. */
-void move_run(struct scheduler *scheduler, struct run *run, enum work_state state);
-void move_job(struct scheduler *scheduler, struct job *job, enum work_state state);
-void move_attempt(struct scheduler *scheduler, struct attempt *attempt, enum attempt_state state);
+/* An entity is listed only once, however often it changes. */
+void effects_save_host(struct scheduler *scheduler, struct host *host);
+void effects_save_device(struct scheduler *scheduler, struct device *device);
+void effects_save_run(struct scheduler *scheduler, struct run *run);
+void effects_save_job(struct scheduler *scheduler, struct job *job);
+void effects_save_attempt(struct scheduler *scheduler, struct attempt *attempt);
+/* Adds to the device's history. kind must be a static string. text is copied, and may be NULL. */
+void effects_add_event(struct scheduler *scheduler, const struct device *device, const char *kind,
+                       const char *text);
+/* Has the host's poll answered, so that its agent gets the current desired state. */
+void effects_notify_agent(struct scheduler *scheduler, struct host *host);

@@ -1,9 +1,11 @@
 /*
  * What the scheduler keeps in memory: every host and device, and the runs that are not done.
- * Only server/scheduler changes these; the rest of the server reads them, on the loop's thread.
+ * Only server/scheduler changes these structs. The rest of the server reads them, on the event
+ * loop's thread.
  *
- * In each struct the first block is what the store saves, and the second is rebuilt from it.
- * Times in the first block are wall-clock records; deadlines in the second are on the steady clock.
+ * In each entity, the first block of fields is saved in the database and the second is rebuilt
+ * after a restart. Times in the first block are on the wall clock. Deadlines in the second are on
+ * the steady (monotonic) clock. All are in milliseconds.
  */
 #pragma once
 
@@ -20,39 +22,42 @@ struct instant {
     int64_t wall;
 };
 
-/* The wall time for what follows an earlier event, even if the clock has been set back since. */
+/* Returns the wall time, but no less than `earlier`, in case the clock has been set back. */
 static inline int64_t instant_not_before(struct instant now, int64_t earlier)
 {
     return now.wall > earlier ? now.wall : earlier;
 }
 
-/* In rising strength: a device obeys the stronger of its own order and its host's. */
+/* ---- Hosts and devices ---- */
+
+/* Ordered from weakest to strongest. A device follows the stronger of its own and its host's. */
 enum admin_kind {
     ADMIN_NONE,
-    ADMIN_HOLD,       /* no new job until a time */
-    ADMIN_DRAIN,      /* no new job */
-    ADMIN_QUARANTINE, /* and the one that runs is taken elsewhere */
-    ADMIN_RETIRE,     /* runs no longer count it */
+    ADMIN_HOLD,       /* it gets no new jobs until a given time */
+    ADMIN_DRAIN,      /* it gets no new jobs */
+    ADMIN_QUARANTINE, /* also, its running jobs are moved elsewhere */
+    ADMIN_RETIRE,     /* new runs make no jobs for it */
 };
 
-/* As verbs; ADMIN_NONE is "resume". */
+/* The commands that set each kind. The one for ADMIN_NONE is "resume". */
 extern const char *const ADMIN_KIND_NAMES[];
 
+/* Whether an operator, or the circuit breaker, has taken a device or a host out of service. */
 struct admin_state {
     enum admin_kind kind;
     char *note;
-    int64_t until;
-    char *by; /* a token's name; NULL for the farm's own */
+    int64_t until; /* when a hold ends */
+    char *by;      /* the name of the operator's token; NULL if the scheduler set it */
 
     struct host *host;
-    struct device *device; /* NULL if it is for the whole host */
-    struct heap_node end;
+    struct device *device; /* NULL if it applies to the whole host */
+    struct heap_node end;  /* in scheduler->holds */
 };
 
-/* How long a host's present agent stays; see lifetime.h. */
-struct term {
-    bool finishing;
-    bool one_job;
+/* When a host's current agent will stop; see lifetime.h. */
+struct agent_lifetime {
+    bool finishing; /* it stops when its jobs are done */
+    bool one_job;   /* it stops after its first job */
     bool has_end;
     int64_t end;
 };
@@ -61,32 +66,33 @@ struct host {
     int64_t id;
     char *name;
     char *inventory_digest;
-    json_t *problems; /* with its drivers */
-    bool serial;      /* confinement fails there, so it runs one device job at a time */
-    struct admin_state order;
-    struct elastic_pool *pool; /* that it stands for, or last came for; see elastic_pool.h */
-    char *node;          /* of a guest; see ephemeral_hosts.h */
+    struct driver_problems problems;
+    bool serial; /* jobs cannot be confined to a device, so it runs one device job at a time */
+    struct admin_state admin;
+    struct elastic_pool *pool; /* NULL for an ordinary host; see elastic/placeholder.h */
+    char *node;                /* the cluster node of an ephemeral host; otherwise NULL */
 
-    bool changed;
-    bool online;   /* its agent is listening, so it can be given work */
-    bool needs_reply; /* its agent does not know the desired state */
-    char *start;   /* of the newest poll */
+    bool changed;     /* it is listed in the effects, as for the other entities */
+    bool online;      /* its agent is connected, so it can be given work */
+    bool needs_reply; /* its agent does not know the current desired state */
+    char *start_id;   /* these three are from the newest poll */
     int64_t generation;
     int64_t sequence;
-    struct strings replaced_starts;
+    struct strings replaced_start_ids;
     struct heap_node lease;
-    struct term term;
+    struct agent_lifetime lifetime;
     struct vec devices;
-    struct vec attempts; /* not closed */
-    int64_t faults;      /* lab faults in a row; see admin_state.h */
-    int64_t faulted_job_id;
-    bool allocated;   /* a guest that an allocation has now */
-    char *refusal;    /* why none of its devices is used; or NULL */
-    int64_t verdicts; /* on the code, in that allocation */
+    struct vec attempts;  /* those that are not closed */
+    int64_t infra_errors; /* consecutive ones, for the circuit breaker in admin_state.h */
+    int64_t last_infra_error_job_id;
+    /* The rest apply to ephemeral hosts only. */
+    bool allocated;        /* a Slurm allocation is using this host */
+    char *refusal;         /* why none of its devices is used; or NULL */
+    int64_t verdict_count; /* attempts in that allocation that were not infrastructure errors */
 };
 
-/* See round_robin.h. */
-struct turn {
+/* The last attempt in which a device ran a task; see queue/round_robin.h. */
+struct task_use {
     uint32_t task;
     int64_t attempt_id;
 };
@@ -94,60 +100,70 @@ struct turn {
 struct device {
     int64_t id;
     struct host *host;
-    char *key;        /* the agent's stable name for it */
-    json_t *aliases;  /* names that it may take after an upgrade; or NULL */
-    int64_t revision; /* rises whenever attrs change, so an attempt keeps what it ran with */
-    json_t *attrs;
+    char *key;              /* the agent's stable name for it */
+    struct strings aliases; /* other keys that it may have after an upgrade */
+    int64_t revision;       /* increases when attrs change; an attempt records the one it ran on */
+    struct attributes attrs;
     int64_t slots;
-    bool missing;
-    enum health_state health; /* as last found, so never HEALTH_CHECKING */
+    bool missing;             /* its agent's latest inventory does not list it */
+    enum health_state health; /* the last known result, so never HEALTH_CHECKING */
     char *health_reason;
-    struct admin_state order;
-    int64_t resumes;         /* by an operator; the end of a hold is none */
-    int64_t last_attempt_id; /* whose turn it is */
+    struct admin_state admin;
+    int64_t resumes; /* how often an operator resumed it; a hold that expires does not count */
+    int64_t last_attempt_id;
 
     bool changed;
-    bool checking;    /* its agent is finding out whether it is fit */
-    json_t *readings; /* its sensor's latest, or NULL */
-    int64_t busy;     /* attempts on it that are not closed */
-    int64_t strays;   /* attempts that we gave up on, whose processes the agent still reports */
-    struct job *reserved_for; /* see gangs.h */
-    struct vec memberships;
-    struct turn turns[32]; /* at the tasks that it ran last; empty after a restart */
+    bool checking; /* its agent is running a health check */
+    struct device_readings readings;
+    char *sensor_problem;     /* or NULL */
+    int64_t busy;             /* the number of its attempts that are not closed */
+    int64_t untracked;        /* attempts that are closed here, but that its agent still runs */
+    struct job *reserved_for; /* see queue/reservations.h */
+    struct vec memberships;   /* see queue/queue_index.h */
+    struct task_use recent_tasks[32];
 };
 
-/* A line in a device's history. */
+/* One entry in a device's history. */
 struct device_event {
     int64_t device_id;
     const char *kind;
-    char *text;           /* or NULL */
-    const char *given_by; /* of an order; for the caller to set, and to keep until it is saved */
+    char *text; /* or NULL */
+    /* Who changed the admin state. The caller sets this, and keeps it valid until it is saved. */
+    const char *given_by;
 };
+
+/* ---- Runs, jobs and attempts ---- */
 
 struct project {
     char *name;
     int64_t weight;
     int64_t devices_in_use;
-    int64_t service; /* see matching.h */
+    int64_t virtual_time; /* for fair share; see queue/matching.h */
 };
 
 /*
- * Runs and jobs share their states.
+ * Runs and jobs have the same states.
  *
  *     QUEUED ───▶ RUNNING ───▶ DONE
  *      │ ▲           │          ▲
- *      │ └───────────┘          │     a job only: its attempt met a lab fault
+ *      │ └───────────┘          │     jobs only: the attempt had an infrastructure error
  *      └────────────────────────┘     cancelled, blocked, or waited too long
  */
 enum work_state { WORK_QUEUED, WORK_RUNNING, WORK_DONE };
 extern const char *const WORK_STATE_NAMES[];
 
+/* The commit to which each git source of a run resolved; see runs/git_commits.h. */
+struct git_commits {
+    struct strings sources; /* "REVISION URL" */
+    struct strings commits; /* in the same order */
+};
+
 struct run {
     int64_t id;
     struct run_spec spec;
-    int64_t retry_of;    /* a run, or 0 */
-    json_t *left_out;    /* see left_out.h; or NULL */
-    json_t *git_commits; /* see git_commits.h; or NULL */
+    int64_t retry_of;        /* the id of the run that this one retries, or 0 */
+    struct strings left_out; /* sentences; see runs/left_out.h */
+    struct git_commits git_commits;
     enum work_state state;
     enum verdict verdict;
     int64_t created_at;
@@ -157,29 +173,29 @@ struct run {
     bool changed;
     struct project *project;
     struct vec jobs;
-    struct vec job_changes; /* a job for each time that one changed since the server started */
-    size_t open_jobs;
+    struct vec job_changes; /* a job is appended each time it changes */
+    size_t open_jobs;       /* the number that are not done */
     bool has_empty_shard;
-    int reviews_due;                /* see dependencies.c */
-    struct vec late_jobs;           /* those that have had expands_late set */
-    struct map shard_tests;         /* by lead_id; see shard_overlap.h */
-    struct map hosts_lacking_tools; /* by suite; see missing_tools.h */
-    int references;                 /* besides the farm's own; see verdict_task.h */
+    int reviews_due;                /* see review_dependencies() in runs/jobs.c */
+    struct vec late_jobs;           /* the jobs that have, or once had, expands_late set */
+    struct map shard_tests;         /* by first_shard_id; see verdict/shard_overlap.h */
+    struct map hosts_lacking_tools; /* by suite name; see queue/missing_tools.h */
+    int references;                 /* besides the scheduler's own; see verdict_task.h */
 };
 
-/* The numbers are stored in the database. */
+/* Whether a job ran any tests. The numbers are stored in the database. */
 enum test_presence {
     TESTS_UNKNOWN = 0,
     TESTS_RAN = 1,
-    TESTS_NONE = 2,      /* it ended cleanly with none, which its sibling shards may make up for */
-    TESTS_ELSEWHERE = 3, /* it is a retry, and a sibling shard ran some in the run before */
+    TESTS_NONE = 2,      /* it ended cleanly with none, and passes if another shard ran some */
+    TESTS_ELSEWHERE = 3, /* it is a retry, and another shard ran some in the original run */
 };
 
-/* A job's results so far, while its failed tests are run again. */
+/* A job's results so far, which are kept while its failed tests run again. */
 struct rerun_state {
     struct results results;
-    bool complete;        /* every test has had its turn */
-    int64_t unrun;        /* if not, at least so many have not */
+    bool complete;        /* every test has run */
+    int64_t unrun;        /* otherwise, a lower bound on the number that have not */
     enum verdict verdict; /* of the first attempt */
 };
 
@@ -188,38 +204,40 @@ struct job {
     struct run *run;
     const struct suite_spec *suite;
     int64_t shard;
-    int64_t group_device_id; /* a device of its group, which it follows if the group changes driver */
-    int64_t lead_id;   /* of the first shard of its group */
-    char *selector;    /* the suite's, or the default that applied when it expanded */
-    char *group_key;   /* its value of `each`; NULL while no device has matched */
+    /* A device of its group. If a driver change moves that device to a new group, the job follows.
+     */
+    int64_t group_device_id;
+    int64_t first_shard_id; /* the id of the first job among its group's shards */
+    char *selector;         /* the suite's, or the default that applied when the job was made */
+    char *group_key;        /* its value of `each`; NULL for a placeholder, which has no group */
     enum work_state state;
     enum verdict verdict;
     char *reason;
     int64_t attempts;
-    int64_t faults; /* attempts lost to the lab */
-    int64_t reruns; /* attempts made because tests failed, since the last lab fault */
-    enum test_presence presence;
-    char *platform;        /* if its suite needs or is needed, and it has a group */
-    bool awaiting_needs;            /* it is queued, but waits for its needs and not yet for a device */
+    int64_t infra_errors; /* the attempts that count against the suite's `retries` */
+    int64_t reruns;       /* attempts made because tests failed, since it was last queued */
+    enum test_presence test_presence;
+    char *platform;        /* set if it has a group, and its suite needs or is needed by another */
+    bool awaiting_needs;   /* it is queued, but waits for other jobs and not yet for a device */
     char *artifacts;       /* a bundle's digest, or NULL */
     struct strings inputs; /* the artifacts of the jobs that it needs, once those have passed */
-    int64_t device_id;     /* of the last attempt, or the one device that it can run on */
+    int64_t device_id;     /* of the last attempt, or of the only device that it can run on */
     int64_t queued_at;
-    bool expands_late; /* it was its suite's placeholder; see late_expansion.h */
+    bool expands_late; /* it was its suite's placeholder; see runs/late_expansion.h */
 
     bool changed;
-    struct attempt *attempt; /* while running */
-    struct rerun_state *earlier; /* during a rerun */
-    struct pool *pool;       /* while queued */
-    struct lane *lane;       /* while queued and expanded */
-    struct heap_node turn;
+    struct attempt *attempt;     /* while it runs */
+    struct rerun_state *rerun;   /* during a rerun */
+    struct selection *selection; /* while it waits for a device; see queue/queue_index.h */
+    struct job_queue *queue;     /* likewise, unless it is a placeholder */
+    struct heap_node queue_node;
     struct heap_node expiry;
-    struct vec reserved; /* devices; see gangs.h */
-    int64_t awaited_id;  /* while gated: a job that it needs and that is not done; 0 to find out */
-    bool hopeless;       /* it expires at once */
+    struct vec reserved; /* devices; see queue/reservations.h */
+    int64_t awaited_id;  /* with awaiting_needs: an unfinished job that it needs; 0 if unknown */
+    bool unschedulable;  /* no device can ever run it, so it expires immediately */
 };
 
-/* How many of an attempt's results bear each of these marks. */
+/* How many of an attempt's results have each enum test_mark. */
 struct mark_counts {
     int64_t expected;
     int64_t stale;
@@ -228,10 +246,10 @@ struct mark_counts {
 };
 
 /*
- *     WANTED ───▶ CLOSED      finished, or lost with its agent
+ *     WANTED ───▶ CLOSED      it finished, or was lost with its agent
  *        │          ▲
- *        ▼          │         its processes are gone
- *     ABANDONED ────┘         its job was cancelled or recalled; it still holds its device
+ *        ▼          │         its processes have exited
+ *     ABANDONED ────┘         its job was cancelled or requeued; it still occupies its devices
  */
 enum attempt_state { ATTEMPT_WANTED, ATTEMPT_ABANDONED, ATTEMPT_CLOSED };
 extern const char *const ATTEMPT_STATE_NAMES[];
@@ -243,27 +261,95 @@ struct attempt {
     struct digest token;
     struct device *device;
     int64_t device_revision;
-    struct vec companions; /* its other devices */
+    struct vec companions; /* its other devices, if the suite asks for several */
     enum attempt_state state;
     enum verdict verdict;
     char *reason;
     struct counts counts;
-    struct counts repeated; /* see shard_overlap.h */
-    struct mark_counts remarks;
-    bool missing_tool; /* see missing_tools.h */
-    bool complete;     /* it came to its end, and its reports are whole */
-    int64_t unrun;     /* at least so many of the job's tests have not had their turn */
+    struct counts repeated; /* see verdict/shard_overlap.h */
+    struct mark_counts mark_counts;
+    bool missing_tool; /* see queue/missing_tools.h */
+    bool complete;     /* it ran to its end, and its reports are undamaged */
+    int64_t unrun;     /* a lower bound on the number of the job's tests that have not run */
     int64_t started_at;
     int64_t finished_at;
     struct outcome *outcome; /* NULL unless the agent reported one */
 
     bool changed;
-    struct job *job; /* while WANTED */
+    struct job *job; /* while the state is ATTEMPT_WANTED */
     struct project *project;
-    bool held;     /* the newest poll listed it */
-    bool sent;     /* its assignment has gone to its agent */
-    bool orphaned; /* it went to an earlier start, which may have run it and lost its spool */
-    bool launched; /* some poll said that it had started */
-    /* While it is being finished with a verdict that another thread computed; or NULL. */
+    bool in_last_poll;
+    bool sent; /* its assignment has been sent to its agent */
+    /* The agent has restarted since then, and may have run the attempt and lost its spool. */
+    bool orphaned;
+    bool launched; /* some poll reported that it had started */
+    /* Set while it is being finished with a verdict that another thread computed. */
     const struct verdict_task *verdict_task;
 };
+
+/* ---- The scheduler ---- */
+
+/* What the caller has to do as a result of the events since scheduler_clear_effects(). */
+struct scheduler_effects {
+    /* Save all of these in one transaction. */
+    struct vec hosts;
+    struct vec devices;
+    struct vec runs;
+    struct vec jobs;
+    struct vec attempts;
+    struct vec events; /* of struct device_event */
+    /* Answer these hosts' polls after that transaction is on disk. */
+    struct vec hosts_to_notify;
+};
+
+struct scheduler {
+    int64_t lease;        /* how long a silent agent keeps its attempts */
+    struct digest secret; /* attempt tokens are derived from it */
+    struct scheduler_effects effects;
+    /* If the caller sets this, it receives one line for each decision, with the reason. */
+    void (*trace)(const char *format, ...) PRINTF_LIKE(1);
+
+    int64_t last_id; /* runs and jobs share one sequence of ids */
+    int64_t last_attempt_id;
+    struct vec hosts; /* a host's or a device's id is its index plus one */
+    struct vec devices;
+    struct map hosts_by_name;
+    struct map pools;    /* of struct elastic_pool, by name */
+    struct map projects; /* by name */
+    struct map runs;     /* those that are not done, by id */
+    struct map jobs;     /* all the jobs of those runs, by id */
+    struct map attempts; /* those that are not closed, by id */
+    struct heap leases;  /* these three are ordered by deadline */
+    struct heap expiries;
+    struct heap holds;
+
+    /* The index of waiting jobs; see queue/queue_index.h. */
+    struct map selections;
+    struct heap unused_selections; /* least recently used first */
+    int64_t selection_uses;
+    struct vec ready_groups; /* those that may have both a waiting job and a free device */
+    struct vec reserving_jobs;
+    int64_t dispatched_at; /* on the steady clock */
+    int64_t virtual_time;
+    int64_t fleet_revision; /* increases whenever the index places a device again */
+};
+
+/* Reports a decision. The arguments are not evaluated unless tracing is on. */
+#define TRACE(scheduler, ...) ((scheduler)->trace ? (scheduler)->trace(__VA_ARGS__) : (void)0)
+
+/* These return NULL if the entity is not in memory. */
+struct host *scheduler_host(const struct scheduler *scheduler, int64_t id);
+struct device *scheduler_device(const struct scheduler *scheduler, int64_t id);
+struct run *scheduler_run(const struct scheduler *scheduler, int64_t id);
+struct job *scheduler_job(const struct scheduler *scheduler, int64_t id);
+struct attempt *scheduler_attempt(const struct scheduler *scheduler, int64_t id);
+/* Creates the project if it is not known yet. */
+struct project *scheduler_project(struct scheduler *scheduler, const char *name);
+
+/* These cover the attempt's first device and its companions. */
+size_t attempt_device_count(const struct attempt *attempt);
+struct device *attempt_device_at(const struct attempt *attempt, size_t index);
+bool attempt_uses_device(const struct attempt *attempt, const struct device *device);
+
+/* Returns the hosts, by id, that lack a tool of the job's suite, or NULL if none is known to. */
+const struct map *job_hosts_lacking_tools(const struct job *job);

@@ -1,27 +1,22 @@
 /*
- * Within server/scheduler: agents that do not stay. One that is finishing gets no new job, and one
- * with a lifetime only those that are sure to end within it.
+ * Some agents have a limited lifetime, such as those in a Slurm allocation. Such an agent only gets
+ * jobs that are certain to end before it stops.
  */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
-/* The longest that a job of the suite may keep its device: reruns follow on it at once. */
-int64_t terms_span(const struct suite_spec *suite);
+/* The longest that a job of the suite can occupy its device, including its reruns. */
+int64_t lifetime_needed(const struct suite_spec *suite);
 /*
- * Jobs of one class wait in line, so one that does not fit holds up the rest. A class is at most an
- * eighth wide, and never reaches across a whole minute, which is where a pool's limit lies.
+ * Rounds lifetime_needed() down to a class. Jobs of one class share a queue, where a job that is
+ * too long for an agent blocks the jobs behind it, so classes are narrow. A class is at most an
+ * eighth of its value wide, and never crosses a whole minute, since pools' limits are in minutes.
  */
-int64_t terms_span_class(const struct suite_spec *suite);
+int64_t lifetime_class(const struct suite_spec *suite);
 
-/* On the steady clock; INT64_MAX for an agent that stays. */
-int64_t terms_end(const struct host *host);
-/* Whether the host's agent lives long enough for the job, if that starts now. */
-bool terms_allow(const struct scheduler *scheduler, const struct host *host, const struct job *job);
-
-void terms_take_poll(struct scheduler *scheduler, struct host *host, const struct legacy_sync_poll *poll,
-                     struct instant now);
-/* After an attempt was granted there. */
-void terms_note_grant(struct scheduler *scheduler, struct host *host);
-/* Tells the agent to finish its jobs and stop. */
-void terms_dismiss(struct scheduler *scheduler, struct host *host);
+/* When the host's agent stops, on the steady clock; INT64_MAX if it has no limit. */
+int64_t lifetime_end(const struct host *host);
+/* Whether the host's agent lives long enough for the job, if the job starts now. */
+bool lifetime_allows(const struct scheduler *scheduler, const struct host *host,
+                     const struct job *job);

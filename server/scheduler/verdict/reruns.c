@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/util/json.h"
 #include "server/scheduler/verdict/test_names.h"
 
 void reruns_keep(struct rerun_state **kept, const struct attempt *attempt,
@@ -26,21 +25,17 @@ void reruns_forget(struct rerun_state **earlier)
     *earlier = NULL;
 }
 
-json_t *reruns_failed_tests(const struct rerun_state *earlier, const json_t *attrs)
+void reruns_list_failed_tests(const struct rerun_state *earlier, const struct attributes *attrs,
+                              struct strings *names)
 {
-    json_t *names = json_array();
     for (size_t i = 0; i < earlier->results.tests.count; i++) {
         const struct test_result *test = earlier->results.tests.items[i];
-        if (!test_result_counts_against(test) || test->unnamed)
-            continue;
-        char *name = test_names_specialise(test->name, attrs);
-        json_array_append_new(names, json_text(name));
-        free(name);
+        if (test_result_counts_against(test) && !test->unnamed)
+            strings_take(names, test_names_specialise(test->name, attrs));
     }
-    return names;
 }
 
-/* The collateral of another test's fault never failed by itself, so it is no flake. */
+/* A collateral failure was caused by another test's fault, so a later pass is not a flake. */
 static struct test_result having_passed(struct test_result failure)
 {
     if (failure.notes.marks & MARK_COLLATERAL)
@@ -70,8 +65,9 @@ static const struct test_result *find_again(const struct results *results,
 }
 
 /*
- * A runner that prints dots names its failures alone. So a failure that is not named again has
- * passed if the rerun ended, has the dots for it, and ran either everything or just the failures.
+ * A runner that prints a dot for each passing test names only its failures. An earlier failure that
+ * is not named again has therefore passed, if the rerun printed enough dots and ran either all the
+ * tests or exactly the failed ones.
  */
 static bool dots_cover_failures(const struct results *before, const struct results *results)
 {
@@ -98,11 +94,13 @@ int64_t reruns_still_unrun(const struct rerun_state *earlier, const struct resul
         const struct test_result *test = results->tests.items[i];
         new_names += !test->unnamed && !find_again(before, test);
     }
-    /* A name may be new only because its test was a dot before. */
+    /* A name may be new only because its test was an unnamed dot in the earlier attempt. */
     for (size_t i = 0; i < before->tests.count; i++)
         new_names -= ((const struct test_result *)before->tests.items[i])->unnamed;
-    int64_t made_up = more > new_names ? more : new_names;
-    return made_up <= 0 ? earlier->unrun : made_up < earlier->unrun ? earlier->unrun - made_up : 0;
+    int64_t newly_run = more > new_names ? more : new_names;
+    return newly_run <= 0               ? earlier->unrun
+           : newly_run < earlier->unrun ? earlier->unrun - newly_run
+                                        : 0;
 }
 
 void reruns_merge(const struct rerun_state *earlier, struct results *results, bool complete)
@@ -119,7 +117,7 @@ void reruns_merge(const struct rerun_state *earlier, struct results *results, bo
                                       : *test;
         results_add(&merged, &kept);
     }
-    /* Its dots stand for tests that are counted already, up to their number. */
+    /* The rerun's dots are tests that are already counted, unless it has more tests than before. */
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
         bool is_new = test->unnamed ? test_status_is_failing(test->status) ||

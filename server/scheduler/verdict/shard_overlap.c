@@ -7,7 +7,7 @@
 
 #include "common/util/text.h"
 
-/* A later entry is a worse result. */
+/* Ordered from best to worst. */
 enum severity { UNSEEN, SKIPPED, PASSED, FLAKY, FAILED, CRASHED };
 #define SEVERITY_MASK UINT64_C(7)
 
@@ -16,7 +16,10 @@ static const enum severity SEVERITIES[] = {
     [TEST_FAILED] = FAILED,   [TEST_CRASHED] = CRASHED,
 };
 
-/* Open addressing. A slot is 0, or the hash of a test's name with a severity in its lowest bits. */
+/*
+ * A hash set with open addressing. A slot is 0, or the hash of a test's name with a severity in its
+ * lowest three bits.
+ */
 struct test_set {
     uint64_t *slots;
     size_t capacity; /* a power of two */
@@ -45,10 +48,10 @@ static void grow(struct test_set *set)
 
 static struct test_set *set_of_group(const struct job *job)
 {
-    struct test_set *set = map_get_id(&job->run->shard_tests, job->lead_id);
+    struct test_set *set = map_get_id(&job->run->shard_tests, job->first_shard_id);
     if (!set) {
         set = mem_alloc(sizeof(*set));
-        map_put_id(&job->run->shard_tests, job->lead_id, set);
+        map_put_id(&job->run->shard_tests, job->first_shard_id, set);
     }
     return set;
 }

@@ -1,12 +1,12 @@
 /*
- * Within server/scheduler: finds tests that ran in more than one shard of a group, as all do when a
- * command ignores its shard. Each such test counts once, with the worst result that it had.
+ * Finds tests that ran in more than one shard of a group, as all do when a command ignores its
+ * shard. Each such test counts once, with the worst result that it had.
  *
  * A run keeps 16 to 32 bytes for each test of a sharded group, until the run ends.
  */
 #pragma once
 
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/state/entities.h"
 
 /*
  * Records the final results of a job. Sets *repeated to what must be subtracted from the sum of the

@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "common/util/buffer.h"
-#include "common/util/json.h"
 
 static const char *const KEYS[] = {"model", "opencl_platform"};
 
-/* Takes name over. */
+/* Frees name. */
 static char *replaced(char *name, const char *from, const char *to)
 {
     struct buffer out = {0};
@@ -20,11 +19,11 @@ static char *replaced(char *name, const char *from, const char *to)
     return buffer_take(&out);
 }
 
-static char *translated(const char *name, const json_t *attrs, bool to_general)
+static char *translated(const char *name, const struct attributes *attrs, bool to_general)
 {
     char *result = mem_strdup(name);
     for (size_t i = 0; i < ARRAY_SIZE(KEYS); i++) {
-        const char *value = json_get_text(attrs, KEYS[i]);
+        const char *value = attributes_text(attrs, KEYS[i]);
         if (!value)
             continue;
         char *own = mem_printf("'%s'", value);
@@ -36,9 +35,9 @@ static char *translated(const char *name, const json_t *attrs, bool to_general)
     return result;
 }
 
-static bool names_its_device(const struct results *results, const json_t *attrs)
+static bool names_its_device(const struct results *results, const struct attributes *attrs)
 {
-    char *model = mem_printf("'%s'", json_get_text_or(attrs, "model", "{model}"));
+    char *model = mem_printf("'%s'", attributes_text_or(attrs, "model", "{model}"));
     bool found = false;
     for (size_t i = 0; !found && i < results->tests.count; i++)
         found = strstr(((const struct test_result *)results->tests.items[i])->name, model) != NULL;
@@ -46,7 +45,7 @@ static bool names_its_device(const struct results *results, const json_t *attrs)
     return found;
 }
 
-void test_names_generalise(struct results *results, const json_t *attrs)
+void test_names_generalise(struct results *results, const struct attributes *attrs)
 {
     if (!names_its_device(results, attrs))
         return;
@@ -62,7 +61,7 @@ void test_names_generalise(struct results *results, const json_t *attrs)
     *results = renamed;
 }
 
-char *test_names_specialise(const char *name, const json_t *attrs)
+char *test_names_specialise(const char *name, const struct attributes *attrs)
 {
     return translated(name, attrs, false);
 }

@@ -20,8 +20,10 @@ static bool matches_some(const char *pattern, const struct results *results)
     return false;
 }
 
-/* The names that an entry could give for the unexpected failures. Returns whether all the results
- * have names. */
+/*
+ * Lists the names by which an entry could refer to the unexpected failures. Returns whether all the
+ * results have names.
+ */
 static bool list_candidates(const struct results *results, const char **names)
 {
     size_t count = 0;
@@ -41,8 +43,8 @@ static bool list_candidates(const struct results *results, const char **names)
     return are_named;
 }
 
-void unmatched_describe(const struct vec *expectations, const struct results *results,
-                        bool is_whole_suite, struct buffer *out)
+void unmatched_expectations_describe(const struct vec *expectations, const struct results *results,
+                                     bool is_whole_suite, struct buffer *out)
 {
     if (!expectations->count)
         return;

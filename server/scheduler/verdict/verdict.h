@@ -1,28 +1,29 @@
-/* Makes a verdict of what an agent saw. No doubt is ever resolved in favour of green. */
+/* Turns what an agent reported into a verdict. When the evidence is unclear, the job does not pass.
+ */
 #pragma once
 
 #include "server/scheduler/state/entities.h"
 
-struct trial {
+struct verdict_input {
     const struct suite_spec *suite;
-    const json_t *attrs; /* of the device */
+    const struct attributes *attrs; /* of the device */
     const struct outcome *outcome;
-    const struct rerun_state *earlier; /* of a rerun; else NULL */
+    const struct rerun_state *earlier; /* NULL unless the attempt is a rerun */
 };
 
-struct judgement {
+struct verdict_result {
     enum verdict verdict;
-    char *reason; /* sentences, for the caller to free */
-    struct mark_counts remarks;
-    enum test_presence presence;
-    bool complete;    /* every test of the job has had its turn */
-    int64_t unrun;    /* if not, at least so many have not */
-    bool rerun_helps; /* it is red for tests that could be run again, and for nothing that lasts */
+    char *reason; /* one or more sentences, which the caller frees */
+    struct mark_counts mark_counts;
+    enum test_presence test_presence;
+    bool complete;    /* every test of the job has run */
+    int64_t unrun;    /* otherwise, a lower bound on the number that have not */
+    bool rerun_helps; /* it failed only because of tests that can be run again */
 };
 
 /*
- * Leaves in results those of the whole job, marked. After a lab fault that is none. A job without
- * results of its own gets one, named after its suite; one that is red for a cause that no test
- * shows keeps results->whole.
+ * On entry, results are those of this attempt. On return they are those of the whole job, with
+ * their marks set, or empty after an infrastructure error. A job that reported no tests gets one
+ * result, named after its suite. If no test explains why a job failed, results->whole is set.
  */
-struct judgement judge(const struct trial *trial, struct results *results);
+struct verdict_result verdict_compute(const struct verdict_input *input, struct results *results);

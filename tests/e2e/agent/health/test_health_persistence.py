@@ -148,7 +148,7 @@ def test_an_order_hides_no_sickness(lab):
     why = lab.await_state(1, "quarantined")["reason"]
     (device,) = lab.cli_json("drain", 1, "--note", "new fan")["devices"]
     assert device["health"] == {"state": "sick", "reason": why}
-    assert f"is draining: new fan. It is also fenced. {why}" in lab.cli("devices").stdout
+    assert f"is draining: new fan. Its agent also quarantined it. {why}" in lab.cli("devices").stdout
 
 
 # ---- Helpers that fail ----

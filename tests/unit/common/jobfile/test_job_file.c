@@ -166,7 +166,7 @@ TEST(a_bad_setting_is_named_with_its_line)
         {"matrix: [a, b]", "'matrix' must map 1 to 16 variables"},
         {"matrix: {A: []}", "matrix: A has 0 values"},
         {"matrix: {A: [1, 1]}", "matrix: A lists '1' twice"},
-        {"matrix: {include: [{A: 1}]}", "matrix: an item of include is no single value"},
+        {"matrix: {include: [{A: 1}]}", "matrix: an item of include is not a single value"},
         {"matrix: {CI_FARM_SHARD: [1]}", "matrix: CI_FARM_SHARD is set by the farm"},
         {"where: ! vendor=amd", "YAML reads a word that starts with '!' as a tag"},
         {"\"each\\0\": one", "a key holds a NUL character"},
@@ -190,7 +190,7 @@ TEST(a_file_of_the_wrong_shape_is_refused)
     expect_refusal("suites:\n  unit:\n", "suite 'unit': there is nothing to run");
     expect_refusal("suites:\n  unit:\n    run: []", "farm.yml:3: suite 'unit': run: this is no");
     expect_refusal("suites: {unit: {run: [echo, a: b]}}", "in quotes if it holds ': '");
-    expect_refusal("suites: {unit: {run: ' '}}", "this is no command");
+    expect_refusal("suites: {unit: {run: ' '}}", "this is not a command");
     expect_refusal("suites: {unit: {builtin: other}}", "the one built-in suite is 'selftest'");
     expect_refusal("source: latest\nsuites: {a: {run: b}}", "farm.yml:1: 'source' is for whoever");
     expect_refusal("project: a\n---\nproject: b", "farm.yml:3: a second document starts here");

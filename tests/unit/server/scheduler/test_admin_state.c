@@ -76,7 +76,7 @@ TEST(after_a_lab_fault_a_job_waits_for_another_host_while_one_works)
     sim_expect("2 on b/g0; 4 on a/g0; 4 lost");
     sim_submit("");
     sim_expect("6 on a/g1"); /* it keeps no other job from that host */
-    sim_order("b", 0, ADMIN_DRAIN);
+    sim_set_admin_state("b", 0, ADMIN_DRAIN);
     sim_expect("4 on a/g0");
 }
 
@@ -88,8 +88,9 @@ TEST(a_host_that_fails_job_after_job_is_held_for_longer_each_time)
     for (int job = 2; job <= 6; job += 2)
         sim_finish(job, LAB_FAULT);
     sim_expect_state(1, "held");
-    sim_expect_reason(8, "Its device, A on a, is held. Job after job meets a lab fault on this "
-                         "host. The lab failed: the disk is full.");
+    sim_expect_reason(
+        8, "Its device, A on a, is held. Several jobs in a row had an infrastructure error on this "
+           "host. Infrastructure error: the disk is full.");
     sim_wait(30 * SECOND);
     sim_poll("a");
     sim_finish(8, LAB_FAULT);
@@ -131,11 +132,11 @@ TEST(a_drain_lets_the_running_job_finish)
     sim_join("a", "g0: {}");
     sim_submit("");
     sim_submit("");
-    sim_order("a", 1, ADMIN_DRAIN);
+    sim_set_admin_state("a", 1, ADMIN_DRAIN);
     sim_pass(2);
     sim_expect("2 on a/g0; 2 passed; run 1 passed");
     sim_expect_state(1, "draining");
-    sim_order("a", 1, ADMIN_NONE);
+    sim_set_admin_state("a", 1, ADMIN_NONE);
     sim_expect(""); /* until its agent has checked it */
     sim_poll("a");
     sim_expect("4 on a/g0");
@@ -145,7 +146,7 @@ TEST(a_quarantine_moves_the_running_job_at_no_cost)
 {
     sim_join("a", "g0: {}, g1: {}");
     sim_submit("retries: 0");
-    sim_order("a", 1, ADMIN_QUARANTINE);
+    sim_set_admin_state("a", 1, ADMIN_QUARANTINE);
     sim_expect("2 on a/g0; 2 lost; 2 on a/g1");
     sim_expect_state(1, "quarantined");
 }
@@ -153,7 +154,7 @@ TEST(a_quarantine_moves_the_running_job_at_no_cost)
 TEST(a_hold_ends_by_itself)
 {
     sim_join("a", "g0: {}");
-    sim_order("a", 1, ADMIN_HOLD);
+    sim_set_admin_state("a", 1, ADMIN_HOLD);
     sim_wait(HOUR - 1);
     sim_poll("a");
     sim_expect_state(1, "held");
@@ -161,7 +162,7 @@ TEST(a_hold_ends_by_itself)
     sim_poll("a");
     sim_expect_state(1, "idle");
     sim_expect_history("1 added; 1 held; 1 resumed (The hold ran out.)");
-    assert_int_equal(scheduler_device(sim_farm(), 1)->resumes, 0); /* it pardons nothing */
+    assert_int_equal(scheduler_device(sim_scheduler(), 1)->resumes, 0); /* it pardons nothing */
 }
 
 TEST(a_hold_erases_no_lasting_order)
@@ -169,11 +170,11 @@ TEST(a_hold_erases_no_lasting_order)
     sim_join("a", "g0: {}");
     for (enum admin_kind kind = ADMIN_DRAIN; kind <= ADMIN_RETIRE; kind++) {
         for (int64_t device = 0; device <= 1; device++) {
-            sim_order("a", device, kind);
-            check_contains(sim_order("a", device, ADMIN_HOLD), "resume it first");
+            sim_set_admin_state("a", device, kind);
+            check_contains(sim_set_admin_state("a", device, ADMIN_HOLD), "resume it first");
         }
-        assert_int_equal(sim_host("a")->order.kind, kind);
-        assert_int_equal(scheduler_device(sim_farm(), 1)->order.kind, kind);
+        assert_int_equal(sim_host("a")->admin.kind, kind);
+        assert_int_equal(scheduler_device(sim_scheduler(), 1)->admin.kind, kind);
     }
 }
 
@@ -183,7 +184,7 @@ TEST(a_retired_device_is_neither_counted_nor_waited_for)
     sim_join("a", "g0: {}");
     sim_submit("");
     sim_pass(2);
-    sim_order("a", 2, ADMIN_RETIRE);
+    sim_set_admin_state("a", 2, ADMIN_RETIRE);
     sim_wait(0);
     sim_expect("2 on a/g0; 2 passed; 3 expired; run 1 expired");
     sim_submit("");
@@ -195,13 +196,13 @@ TEST(a_retired_device_is_neither_counted_nor_waited_for)
 TEST(a_hosts_order_covers_later_devices_and_leaves_their_own_alone)
 {
     sim_join("a", "g0: {}");
-    sim_order("a", 1, ADMIN_QUARANTINE);
-    sim_order("a", 0, ADMIN_DRAIN);
+    sim_set_admin_state("a", 1, ADMIN_QUARANTINE);
+    sim_set_admin_state("a", 0, ADMIN_DRAIN);
     sim_join("a", "g0: {}, g1: {}");
     sim_expect_state(2, "draining");
-    assert_string_equal(sim_order("a", 2, ADMIN_NONE),
-                        "the order to drain is for all of the host a; resume the host");
-    sim_order("a", 0, ADMIN_NONE);
+    assert_string_equal(sim_set_admin_state("a", 2, ADMIN_NONE),
+                        "the whole host a is drained; resume the host");
+    sim_set_admin_state("a", 0, ADMIN_NONE);
     sim_poll("a");
     sim_expect_state(1, "quarantined");
     sim_expect_state(2, "idle");
@@ -223,7 +224,7 @@ TEST(an_attempt_that_has_not_started_is_granted_again_after_a_driver_change)
     sim_submit("retries: 0");
     sim_join("a", "g0: {driver: 2}");
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0");
-    assert_int_equal(scheduler_job(sim_farm(), 2)->attempt->device_revision, 2);
+    assert_int_equal(scheduler_job(sim_scheduler(), 2)->attempt->device_revision, 2);
 }
 
 TEST(an_alias_carries_a_device_over_but_not_to_another_card)

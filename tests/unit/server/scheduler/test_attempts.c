@@ -5,33 +5,31 @@ static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk i
 
 static void expect_desired(const char *host, size_t attempts, size_t assignments)
 {
-    json_t *reply = scheduler_desired_state(sim_host(host));
-    const json_t *listed = json_object_get(reply, "attempts");
+    struct sync_reply reply = scheduler_desired_state(sim_host(host));
     size_t found = 0;
-    for (size_t i = 0; i < json_array_size(listed); i++)
-        found += json_object_get(json_array_get(listed, i), "assignment") != NULL;
-    assert_int_equal(json_array_size(listed), attempts);
+    for (size_t i = 0; i < reply.attempt_count; i++)
+        found += reply.attempts[i].assignment != NULL;
+    assert_int_equal(reply.attempt_count, attempts);
     assert_int_equal(found, assignments);
-    json_decref(reply);
+    sync_reply_free(&reply);
 }
 
 TEST(an_assignment_carries_the_suite_with_its_env_over_the_runs)
 {
-    struct legacy_assignment assignment;
-    struct error error;
     sim_join("a", "g0: {}");
     assert_null(sim_submit_file("{project: p, env: {A: 1, B: 1}, suites: {unit: "
                                 "{run: [make, -k], env: {B: 2}, reports: r.xml, timeout: 2m}}}"));
-    json_t *reply = scheduler_desired_state(sim_host("a"));
-    const json_t *entry = json_array_get(json_object_get(reply, "attempts"), 0);
-    assert_true(legacy_assignment_from_json(&assignment, json_object_get(entry, "assignment"), &error));
-    assert_string_equal(assignment.device_key, "g0");
-    assert_int_equal(assignment.job_id, 2);
-    assert_int_equal(assignment.timeout, 2 * MINUTE);
-    check_json(assignment.run, "['make','-k']");
-    check_json(assignment.env, "{'A':'1','B':'2'}");
-    check_json(assignment.reports, "['r.xml']");
-    json_decref(reply);
+    struct sync_reply reply = scheduler_desired_state(sim_host("a"));
+    const struct assignment *assignment = reply.attempts[0].assignment;
+    assert_string_equal(assignment->devices[0].key, "g0");
+    assert_int_equal(assignment->job_id, 2);
+    assert_int_equal(assignment->timeout, 2 * MINUTE);
+    json_t *json = assignment_to_json(assignment);
+    check_json(json_object_get(json, "run"), "['make','-k']");
+    check_json(json_object_get(json, "env"), "{'A':'1','B':'2'}");
+    check_json(json_object_get(json, "reports"), "['r.xml']");
+    json_decref(json);
+    sync_reply_free(&reply);
 }
 
 TEST(a_lost_reply_costs_nothing)
@@ -100,7 +98,7 @@ TEST(retries_run_out)
     for (int i = 0; i < 3; i++)
         sim_finish(2, LAB_FAULT);
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0; 2 lost; 2 on a/g0; 2 lost; 2 infra; run 1 infra");
-    sim_expect_reason(2, "The lab failed: the disk is full.");
+    sim_expect_reason(2, "Infrastructure error: the disk is full.");
 }
 
 TEST(a_stray_keeps_its_device_busy_until_its_processes_are_gone)
@@ -165,7 +163,7 @@ TEST(a_cancelled_attempt_ends_with_the_lease_and_is_not_retried)
     sim_cancel(1);
     sim_wait(SIM_LEASE);
     sim_expect("2 on a/g0; 2 cancelled; run 1 cancelled");
-    assert_int_equal(sim_farm()->attempts.count, 0);
+    assert_int_equal(sim_scheduler()->attempts.count, 0);
 }
 
 TEST(a_stale_poll_changes_nothing)
@@ -177,7 +175,7 @@ TEST(a_stale_poll_changes_nothing)
     assert_int_equal(sim_poll_as("a", "first", 1), SYNC_STALE);
     assert_int_equal(sim_poll_as("a", "first", 2), SYNC_STALE);
     sim_expect("2 on a/g0");
-    assert_int_equal(scheduler_next_deadline(sim_farm()), SIM_LEASE);
+    assert_int_equal(scheduler_next_deadline(sim_scheduler()), SIM_LEASE);
 }
 
 TEST(a_newer_start_replaces_the_older_for_good)
@@ -192,14 +190,14 @@ TEST(an_agent_that_leaves_or_has_an_unknown_inventory_gets_no_work)
 {
     sim_join("a", "g0: {}");
     struct host *host = sim_host("a");
-    struct legacy_sync_poll leaving = {"first", .sequence = 5, .leaving = true,
+    struct sync_poll leaving = {"first", .sequence = 5, .leaving = true,
                                 .inventory_digest = host->inventory_digest};
-    struct legacy_sync_poll changed = {"first", .sequence = 6, .inventory_digest = "another"};
-    scheduler_sync(sim_farm(), host, &leaving, sim_now());
+    struct sync_poll changed = {"first", .sequence = 6, .inventory_digest = "another"};
+    scheduler_sync(sim_scheduler(), host, &leaving, sim_now());
     sim_submit("");
-    scheduler_sync(sim_farm(), host, &changed, sim_now());
+    scheduler_sync(sim_scheduler(), host, &changed, sim_now());
     assert_true(host->needs_reply);
-    assert_int_equal(sim_farm()->attempts.count, 0);
+    assert_int_equal(sim_scheduler()->attempts.count, 0);
 }
 
 TEST(an_attempt_that_went_to_a_start_that_died_is_not_sent_again)
@@ -217,11 +215,11 @@ TEST(a_name_is_taken_while_its_agent_is_connected)
 {
     struct error error;
     sim_join("a", "g0: {}");
-    assert_null(scheduler_enroll(sim_farm(), "a", &error));
+    assert_null(scheduler_enroll(sim_scheduler(), "a", &error));
     assert_int_equal(error.code, ERROR_CONFLICT);
     sim_disconnect("a");
-    assert_ptr_equal(scheduler_enroll(sim_farm(), "a", &error), sim_host("a"));
-    assert_null(scheduler_enroll(sim_farm(), "two\nlines", &error));
+    assert_ptr_equal(scheduler_enroll(sim_scheduler(), "a", &error), sim_host("a"));
+    assert_null(scheduler_enroll(sim_scheduler(), "two\nlines", &error));
     assert_int_equal(error.code, ERROR_INVALID);
 }
 

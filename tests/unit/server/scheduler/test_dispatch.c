@@ -42,11 +42,11 @@ static void expect_even_shares(int cards, const char *file)
 
     int64_t tasks = 0;
     for (int round = 0; round < SHARE * cards; round++) {
-        int64_t first = sim_farm()->last_id + 2;
+        int64_t first = sim_scheduler()->last_id + 2;
         assert_null(sim_submit_file(file));
-        tasks = sim_farm()->last_id - first + 1;
+        tasks = sim_scheduler()->last_id - first + 1;
         for (int64_t task = 0; task < tasks; task++) {
-            shares[task][scheduler_job(sim_farm(), first + task)->device_id - 1]++;
+            shares[task][scheduler_job(sim_scheduler(), first + task)->device_id - 1]++;
             sim_pass(first + task);
         }
     }
@@ -174,8 +174,8 @@ TEST(projects_share_devices_that_come_free_at_once)
     sim_submit_for("first", "shards: 4");
     sim_submit_for("second", "shards: 4");
     sim_join("a", "g0: {}, g1: {}, g2: {}, g3: {}");
-    assert_int_equal(scheduler_run(sim_farm(), 1)->project->devices_in_use, 2);
-    assert_int_equal(scheduler_run(sim_farm(), 3)->project->devices_in_use, 2);
+    assert_int_equal(scheduler_run(sim_scheduler(), 1)->project->devices_in_use, 2);
+    assert_int_equal(scheduler_run(sim_scheduler(), 3)->project->devices_in_use, 2);
 }
 
 TEST(a_job_that_cannot_run_holds_up_no_other)
@@ -194,7 +194,7 @@ TEST(a_job_expires_when_its_wait_is_over)
     sim_wait(1);
     sim_expect("2 expired; run 1 expired");
     sim_expect_reason(2, "Gave up after waiting 2h. No agent has joined the farm yet.");
-    assert_true(scheduler_next_deadline(sim_farm()) == INT64_MAX);
+    assert_true(scheduler_next_deadline(sim_scheduler()) == INT64_MAX);
 }
 
 TEST(expanding_does_not_restart_the_wait)
@@ -244,13 +244,14 @@ TEST(a_run_takes_the_verdict_of_highest_precedence)
     for (size_t i = 0; i < ARRAY_SIZE(rising); i++) {
         for (size_t j = 0; j < ARRAY_SIZE(rising); j++) {
             struct results results = {0};
-            sim_host("a")->faults = 0; /* or the breaker holds it */
+            sim_host("a")->infra_errors = 0; /* or the breaker holds it */
             sim_submit("shards: 2, retries: 0");
-            struct job *last = scheduler_job(sim_farm(), sim_farm()->last_id);
+            struct job *last = scheduler_job(sim_scheduler(), sim_scheduler()->last_id);
             sim_finish(last->id - 1, rising[i].outcome);
-            scheduler_finish(sim_farm(), last->attempt, &rising[j].outcome, &results, sim_now());
+            scheduler_finish(sim_scheduler(), last->attempt, &rising[j].outcome, &results,
+                             sim_now());
             assert_int_equal(last->run->verdict, rising[i > j ? i : j].verdict);
-            scheduler_clear_effects(sim_farm());
+            scheduler_clear_effects(sim_scheduler());
             results_free(&results);
         }
     }

@@ -38,7 +38,7 @@ TEST(each_list_attribute_makes_a_job_for_each_value_in_a_fixed_order)
     sim_submit("each: api");
     sim_expect("2 on a/g0");
     for (size_t i = 0; i < ARRAY_SIZE(apis); i++)
-        assert_string_equal(scheduler_job(sim_farm(), 2 + (int64_t)i)->group_key, apis[i]);
+        assert_string_equal(scheduler_job(sim_scheduler(), 2 + (int64_t)i)->group_key, apis[i]);
 }
 
 TEST(a_misspelt_each_is_refused)
@@ -46,7 +46,7 @@ TEST(a_misspelt_each_is_refused)
     sim_join("a", "g0: {}");
     check_contains(sim_submit_file("suites: {unit: {run: make, each: devcie}}"),
                    "suite 'unit': no matching device has an attribute 'devcie'");
-    assert_int_equal(sim_farm()->last_id, 0);
+    assert_int_equal(sim_scheduler()->last_id, 0);
 }
 
 TEST(shards_multiply_the_groups)
@@ -55,7 +55,7 @@ TEST(shards_multiply_the_groups)
     sim_submit("shards: 2");
     sim_expect("2 on a/g0; 3 on a/g1; 4 on a/g2");
     for (int64_t job = 2; job <= 5; job++)
-        assert_int_equal(scheduler_job(sim_farm(), job)->shard, job % 2);
+        assert_int_equal(scheduler_job(sim_scheduler(), job)->shard, job % 2);
     sim_pass(2);
     sim_pass(4);
     sim_expect("2 passed; 4 passed; 5 on a/g2");
@@ -109,10 +109,10 @@ TEST(a_waiting_job_expands_when_a_match_appears)
     sim_submit("where: model=b, each: device, shards: 2");
     sim_join("a", "g0: {}");
     sim_expect("");
-    assert_int_equal(scheduler_run(sim_farm(), 1)->jobs.count, 1);
+    assert_int_equal(scheduler_run(sim_scheduler(), 1)->jobs.count, 1);
     sim_join("b", "g0: {model: B}, g1: {model: B}");
     sim_expect("2 on b/g0; 4 on b/g1");
-    assert_int_equal(scheduler_run(sim_farm(), 1)->jobs.count, 4);
+    assert_int_equal(scheduler_run(sim_scheduler(), 1)->jobs.count, 4);
 }
 
 TEST(a_waiting_job_takes_the_default_selector_of_the_farm_that_appears)
@@ -130,8 +130,8 @@ TEST(a_waiting_job_follows_a_driver_change)
     sim_submit("");
     sim_join("a", "g0: {driver: 2}");
     sim_expect("2 on a/g0");
-    assert_string_equal(scheduler_job(sim_farm(), 2)->group_key, "A, 2, linux-x86");
-    assert_int_equal(scheduler_job(sim_farm(), 2)->attempt->device_revision, 2);
+    assert_string_equal(scheduler_job(sim_scheduler(), 2)->group_key, "A, 2, linux-x86");
+    assert_int_equal(scheduler_job(sim_scheduler(), 2)->attempt->device_revision, 2);
 }
 
 TEST(a_waiting_job_stays_with_a_driver_that_some_device_still_has)
@@ -176,7 +176,7 @@ TEST(a_missing_device_keeps_its_id_and_its_jobs)
     sim_expect_reason(2, "Its device, A on a, is missing. Its host's drivers no longer list it.");
     sim_join("a", "g1: {}, g0: {}");
     sim_expect("2 on a/g0");
-    assert_int_equal(sim_farm()->devices.count, 2);
+    assert_int_equal(sim_scheduler()->devices.count, 2);
 }
 
 TEST(the_reason_keeps_up_with_the_fleet)
@@ -207,7 +207,7 @@ TEST(the_reason_counts_what_the_devices_are_doing)
     sim_expect_reason(4, "None of its 4 devices is free: 2 busy, 1 offline, 1 missing.");
 }
 
-TEST(unused_pools_are_dropped_and_those_with_jobs_are_kept)
+TEST(unused_selections_are_dropped_and_those_with_jobs_are_kept)
 {
     sim_join("a", "g0: {memory: 1G}");
     sim_submit("where: model=b");
@@ -221,8 +221,8 @@ TEST(unused_pools_are_dropped_and_those_with_jobs_are_kept)
         free(trace);
         free(settings);
     }
-    assert_int_equal(sim_farm()->pools.count, 64 + 1);
-    assert_int_equal(scheduler_device(sim_farm(), 1)->memberships.count, 64);
+    assert_int_equal(sim_scheduler()->selections.count, 64 + 1);
+    assert_int_equal(scheduler_device(sim_scheduler(), 1)->memberships.count, 64);
     sim_submit("where: memory>3");
     sim_join("b", "g0: {model: B}");
     sim_expect("204 on a/g0; 2 on b/g0");
@@ -235,13 +235,13 @@ TEST(a_retry_finds_its_group_after_its_pool_was_dropped)
     for (int i = 0; i < 70; i++) {
         char *settings = mem_printf("where: rack=%d", i);
         sim_submit(settings);
-        sim_cancel(sim_farm()->last_id - 1);
+        sim_cancel(sim_scheduler()->last_id - 1);
         free(settings);
     }
-    assert_null(map_get(&sim_farm()->pools, "kind model=a"));
+    assert_null(map_get(&sim_scheduler()->pools, "kind model=a"));
     sim_finish(2, (struct outcome){.ending = ENDING_INFRA_ERROR});
-    assert_int_equal(scheduler_job(sim_farm(), 2)->state, WORK_RUNNING);
-    assert_int_equal(scheduler_job(sim_farm(), 2)->attempts, 2);
+    assert_int_equal(scheduler_job(sim_scheduler(), 2)->state, WORK_RUNNING);
+    assert_int_equal(scheduler_job(sim_scheduler(), 2)->attempts, 2);
 }
 
 TEST(a_job_for_one_api_does_not_become_a_job_for_another)
@@ -291,7 +291,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_reason_keeps_up_with_the_fleet, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(the_reason_counts_what_the_devices_are_doing, sim_open,
                                         sim_close),
-        cmocka_unit_test_setup_teardown(unused_pools_are_dropped_and_those_with_jobs_are_kept,
+        cmocka_unit_test_setup_teardown(unused_selections_are_dropped_and_those_with_jobs_are_kept,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_retry_finds_its_group_after_its_pool_was_dropped,
                                         sim_open, sim_close),

@@ -12,7 +12,7 @@ static void join_with_many(const char *host, int count)
 
 static size_t job_count(void)
 {
-    return scheduler_run(sim_farm(), 1)->jobs.count;
+    return scheduler_run(sim_scheduler(), 1)->jobs.count;
 }
 
 TEST(a_suite_past_the_limit_is_blocked_and_not_cut_short)
@@ -30,8 +30,8 @@ TEST(the_limit_holds_for_all_suites_together)
                                 " b: *s, c: *s}"));
     join_with_many("a", 60);
     assert_int_equal(job_count(), 60002);
-    assert_int_equal(scheduler_job(sim_farm(), 3)->verdict, VERDICT_BLOCKED);
-    assert_int_equal(scheduler_job(sim_farm(), 4)->verdict, VERDICT_BLOCKED);
+    assert_int_equal(scheduler_job(sim_scheduler(), 3)->verdict, VERDICT_BLOCKED);
+    assert_int_equal(scheduler_job(sim_scheduler(), 4)->verdict, VERDICT_BLOCKED);
 }
 
 TEST(the_limit_covers_the_builds_that_a_suite_needs)
@@ -80,7 +80,7 @@ TEST(later_groups_past_the_limit_keep_the_run_from_passing)
     join_with_many("a", 1);
     sim_expect("2 on a/g0");
     join_with_many("b", 100);
-    assert_int_equal(scheduler_job(sim_farm(), 1002)->verdict, VERDICT_BLOCKED);
+    assert_int_equal(scheduler_job(sim_scheduler(), 1002)->verdict, VERDICT_BLOCKED);
     join_with_many("c", 1);
     assert_int_equal(job_count(), 1001);
 }

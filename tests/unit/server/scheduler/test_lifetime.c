@@ -5,14 +5,14 @@ static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk i
 
 static void has_left(const char *host, int64_t time)
 {
-    sim_poll_term(host, (struct legacy_sync_poll){.time_left = time});
+    sim_poll_lifetime(host, (struct sync_poll){.time_left = time});
 }
 
 static bool is_told_to_finish(const char *host)
 {
-    json_t *state = scheduler_desired_state(sim_host(host));
-    bool finish = json_get_bool(state, "finish");
-    json_decref(state);
+    struct sync_reply state = scheduler_desired_state(sim_host(host));
+    bool finish = state.finish;
+    sync_reply_free(&state);
     return finish;
 }
 
@@ -93,13 +93,13 @@ TEST(a_reservation_ends_when_its_job_no_longer_fits)
 TEST(an_agent_for_one_job_gets_one_however_late_it_says_so)
 {
     sim_join("a", "g0: {}, g1: {}");
-    sim_poll_term("a", (struct legacy_sync_poll){.one_job = true});
+    sim_poll_lifetime("a", (struct sync_poll){.one_job = true});
     assert_false(is_told_to_finish("a"));
     sim_submit("shards: 3");
     sim_expect("2 on a/g0");
     assert_true(is_told_to_finish("a"));
     sim_pass(2);
-    sim_poll_term("a", (struct legacy_sync_poll){.one_job = true});
+    sim_poll_lifetime("a", (struct sync_poll){.one_job = true});
     sim_expect("2 passed");
 }
 
@@ -107,13 +107,13 @@ TEST(a_dismissal_binds_one_start_of_an_agent_that_is_there)
 {
     struct error error;
     sim_join("a", "g0: {}");
-    assert_true(scheduler_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
+    assert_true(scheduler_dismiss(sim_scheduler(), sim_host("a"), sim_now(), &error));
     sim_submit("");
     sim_poll("a");
     sim_expect_reason(2, "Its device, A on a, is draining. Its agent finishes its jobs, and then "
                          "stops.");
     sim_leave("a");
-    assert_false(scheduler_dismiss(sim_farm(), sim_host("a"), sim_now(), &error));
+    assert_false(scheduler_dismiss(sim_scheduler(), sim_host("a"), sim_now(), &error));
     sim_poll_as("a", "second", 1);
     sim_expect("2 on a/g0");
 }

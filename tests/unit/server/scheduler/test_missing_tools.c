@@ -73,7 +73,7 @@ static int count_hosts_tried(int64_t duration)
     int tried = 0;
     join_hosts(20);
     sim_submit("");
-    for (; scheduler_run(sim_farm(), 1); tried++)
+    for (; scheduler_run(sim_scheduler(), 1); tried++)
         lack_command(2, duration);
     return tried;
 }

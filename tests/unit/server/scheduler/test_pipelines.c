@@ -25,7 +25,7 @@ static void build(int64_t job, const char *artifacts)
 
 static void expect_inputs(int64_t job, const char *inputs)
 {
-    check_and_free(strings_join(&scheduler_job(sim_farm(), job)->inputs, " "), inputs);
+    check_and_free(strings_join(&scheduler_job(sim_scheduler(), job)->inputs, " "), inputs);
 }
 
 static void join_three_platforms(void)
@@ -174,16 +174,16 @@ TEST(a_job_of_several_devices_gives_up_when_too_many_are_retired)
     sim_submit("");
     sim_expect_reason(
         6, "None of its 2 devices is free: 1 busy, 1 reserved for a job of several devices.");
-    sim_order("a", 1, ADMIN_RETIRE);
+    sim_set_admin_state("a", 1, ADMIN_RETIRE);
     sim_wait(0);
     sim_expect_reason(4, "No host has 2 devices of its kind any more.");
-    assert_null(scheduler_job(sim_farm(), 4));
+    assert_null(scheduler_job(sim_scheduler(), 4));
 }
 
 TEST(projects_that_share_one_card_take_turns_by_their_weights)
 {
     struct buffer order = {0};
-    scheduler_set_weight(sim_farm(), "b", 2);
+    scheduler_set_weight(sim_scheduler(), "b", 2);
     sim_join("h", "g0: {}");
     sim_submit_for("a", "shards: 8");
     sim_submit_for("b", "shards: 6");
@@ -244,18 +244,18 @@ TEST(a_reservation_gives_way_to_enough_devices_elsewhere_and_ends_with_its_job_o
     sim_pass(10);
     sim_submit("devices: 2");
     sim_submit("");
-    sim_order("a", 1, ADMIN_DRAIN);
+    sim_set_admin_state("a", 1, ADMIN_DRAIN);
     sim_expect("10 passed; run 9 passed; 14 on a/g1");
 }
 
 TEST(a_project_of_twice_the_weight_holds_twice_the_devices)
 {
-    scheduler_set_weight(sim_farm(), "heavy", 2);
+    scheduler_set_weight(sim_scheduler(), "heavy", 2);
     sim_submit_for("light", "shards: 9");
     sim_submit_for("heavy", "shards: 9");
     sim_join("a", "g0: {}, g1: {}, g2: {}, g3: {}, g4: {}, g5: {}");
-    assert_int_equal(scheduler_run(sim_farm(), 1)->project->devices_in_use, 2);
-    assert_int_equal(scheduler_run(sim_farm(), 3)->project->devices_in_use, 4);
+    assert_int_equal(scheduler_run(sim_scheduler(), 1)->project->devices_in_use, 2);
+    assert_int_equal(scheduler_run(sim_scheduler(), 3)->project->devices_in_use, 4);
 }
 
 TEST(a_newer_push_cancels_only_its_own_branchs_older_pushes)

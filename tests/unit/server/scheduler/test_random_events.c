@@ -77,7 +77,8 @@ static void act(uint64_t *random)
         sim_poll_health(host, pick(random, 2) ? "g0: {state: sick}" : "g1: {state: checking}");
         break;
     case 7:
-        sim_order(host, 0, pick(random, 4) ? ADMIN_NONE : (enum admin_kind)pick(random, 5));
+        sim_set_admin_state(host, 0,
+                            pick(random, 4) ? ADMIN_NONE : (enum admin_kind)pick(random, 5));
         sim_poll(host);
         break;
     default:
@@ -94,13 +95,13 @@ static void check_starts(const struct scheduler *scheduler, int64_t last_checked
             continue;
         const struct device *device = attempt->device;
         const struct suite_spec *suite = attempt->job->suite;
-        assert_true(fleet_device_is_working(device));
+        assert_true(device_state_in_service(device));
         assert_true(device->busy <= device->slots);
-        assert_true(!suite->where || selector_matches_json(&suite->selector, device->attrs));
+        assert_true(!suite->where || selector_matches(&suite->selector, &device->attrs));
         for (size_t i = 0; device->host->serial && i < device->host->devices.count; i++) {
             const struct device *other = device->host->devices.items[i];
             if (other != device && !vec_contains(&attempt->companions, other) &&
-                !device_is_host(other->attrs) && !device_is_host(device->attrs))
+                !attributes_is_host(&other->attrs) && !attributes_is_host(&device->attrs))
                 assert_int_equal(other->busy, 0);
         }
     }
@@ -115,12 +116,13 @@ static void check_waiting(const struct scheduler *scheduler)
         if (job->state != WORK_QUEUED)
             continue;
         free(wait_reason_describe(scheduler, job));
-        if (!job->lane && job->suite->devices == 1)
-            assert_int_equal(job->pool->device_count, 0);
-        for (size_t i = 0; job->lane && i < job->lane->group->members.count; i++) {
-            const struct membership *member = job->lane->group->members.items[i];
-            assert_false(fleet_device_is_free(member->device) &&
-                         turns_accepts(scheduler, pools_first_job(job->lane), member->device));
+        if (!job->queue && job->suite->devices == 1)
+            assert_int_equal(job->selection->device_count, 0);
+        for (size_t i = 0; job->queue && i < job->queue->group->members.count; i++) {
+            const struct membership *member = job->queue->group->members.items[i];
+            assert_false(device_state_is_free(member->device) &&
+                         !round_robin_objection(scheduler, queue_index_first_job(job->queue),
+                                                member->device));
         }
     }
 }
@@ -128,13 +130,14 @@ static void check_waiting(const struct scheduler *scheduler)
 /* Waiting jobs' reasons are read from these counts. */
 static void check_activities(const struct scheduler *scheduler)
 {
-    struct map_cursor pools = {0};
-    for (const struct pool *pool; (pool = map_next(&scheduler->pools, &pools));) {
+    struct map_cursor selections = {0};
+    for (const struct selection *selection;
+         (selection = map_next(&scheduler->selections, &selections));) {
         struct map_cursor groups = {0};
-        for (const struct group *group; (group = map_next(&pool->groups, &groups));) {
+        for (const struct group *group; (group = map_next(&selection->groups, &groups));) {
             size_t counts[ACTIVITY_COUNT] = {0};
             for (size_t i = 0; i < group->members.count; i++)
-                counts[activity_of(pools_member(group, i))]++;
+                counts[activity_of(queue_index_member(group, i))]++;
             assert_memory_equal(counts, group->activities, sizeof(counts));
         }
     }
@@ -147,16 +150,16 @@ TEST(no_device_is_overbooked_no_job_waits_in_vain_and_every_run_ends)
         sim_close(NULL);
         sim_open(NULL);
         for (int step = 0; step < STEPS; step++) {
-            int64_t last_checked = sim_farm()->last_attempt_id;
+            int64_t last_checked = sim_scheduler()->last_attempt_id;
             act(&random);
-            check_starts(sim_farm(), last_checked);
-            check_waiting(sim_farm());
-            check_activities(sim_farm());
+            check_starts(sim_scheduler(), last_checked);
+            check_waiting(sim_scheduler());
+            check_activities(sim_scheduler());
         }
-        assert_true(sim_farm()->last_attempt_id > STEPS / 20);
+        assert_true(sim_scheduler()->last_attempt_id > STEPS / 20);
         sim_wait(2 * DAY);
-        assert_int_equal(sim_farm()->runs.count, 0);
-        assert_int_equal(sim_farm()->attempts.count, 0);
+        assert_int_equal(sim_scheduler()->runs.count, 0);
+        assert_int_equal(sim_scheduler()->attempts.count, 0);
     }
 }
 

@@ -4,6 +4,8 @@
 #include "tests/unit/check.h"
 #include <stdlib.h>
 
+static const struct attributes NO_ATTRIBUTES;
+
 /* Results are a letter each: passed, failed, crashed, skipped, or flaky (l). An x is a
  * failure that its runner calls a crash. */
 #define LETTERS "pfcsl"
@@ -36,9 +38,10 @@ static void expect(struct outcome outcome, const char *given, const char *verdic
 {
     const struct suite_spec suite = {.name = "unit", .timeout = 90 * SECOND};
     struct results results = results_of(given);
-    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome}, &results);
-    check_and_free(judgement.reason, reason);
-    assert_string_equal(verdict_name(judgement.verdict), verdict);
+    struct verdict_result result =
+        verdict_compute(&(struct verdict_input){&suite, &NO_ATTRIBUTES, &outcome}, &results);
+    check_and_free(result.reason, reason);
+    assert_string_equal(verdict_name(result.verdict), verdict);
 
     if (!*given && *counted)
         assert_non_null(map_get(&results.by_name, "unit"));
@@ -116,10 +119,11 @@ static void expect_rerun(const char *first, bool complete, const char *second, i
     struct rerun_state earlier = {results_of(first), complete, 0, VERDICT_CRASHED};
     struct results results = results_of(second);
     struct outcome outcome = exited(status, *second ? REPORT_COMPLETE : REPORT_NOT_EXPECTED);
-    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, &earlier}, &results);
-    assert_string_equal(verdict_name(judgement.verdict), verdict);
+    struct verdict_result result = verdict_compute(
+        &(struct verdict_input){&suite, &NO_ATTRIBUTES, &outcome, &earlier}, &results);
+    assert_string_equal(verdict_name(result.verdict), verdict);
     check_and_free(letters_of(&results), counted);
-    free(judgement.reason);
+    free(result.reason);
     results_free(&results);
     results_free(&earlier.results);
 }
@@ -147,9 +151,10 @@ static void expect_known(const char *given, struct outcome outcome, const char *
     struct suite_spec suite = {.name = "unit"};
     struct results results = results_of(given);
     vec_push(&suite.expectations, &known);
-    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome}, &results);
-    assert_string_equal(verdict_name(judgement.verdict), verdict);
-    free(judgement.reason);
+    struct verdict_result result =
+        verdict_compute(&(struct verdict_input){&suite, &NO_ATTRIBUTES, &outcome}, &results);
+    assert_string_equal(verdict_name(result.verdict), verdict);
+    free(result.reason);
     vec_free(&suite.expectations);
     results_free(&results);
 }
@@ -179,7 +184,7 @@ TEST(a_pattern_takes_brackets_as_they_are)
 TEST(a_lab_fault_leaves_no_result)
 {
     expect((struct outcome){ENDING_INFRA_ERROR, .note = "no space"}, "pf", "infra", "",
-           "The lab failed: no space.");
+           "Infrastructure error: no space.");
     expect((struct outcome){ENDING_STOPPED}, "p", "infra", "", "The job was stopped on its host.");
 }
 
@@ -217,10 +222,11 @@ static void expect_making_up(const char *first, int64_t unrun, const char *secon
     struct rerun_state earlier = {results_of(first), false, unrun, VERDICT_FAILED};
     struct results results = results_of(second);
     struct outcome outcome = exited(0, REPORT_COMPLETE);
-    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, &earlier}, &results);
-    assert_string_equal(verdict_name(judgement.verdict), verdict);
-    assert_int_equal(judgement.unrun, left);
-    free(judgement.reason);
+    struct verdict_result result = verdict_compute(
+        &(struct verdict_input){&suite, &NO_ATTRIBUTES, &outcome, &earlier}, &results);
+    assert_string_equal(verdict_name(result.verdict), verdict);
+    assert_int_equal(result.unrun, left);
+    free(result.reason);
     results_free(&results);
     results_free(&earlier.results);
 }
@@ -254,26 +260,28 @@ TEST(a_crash_that_the_runner_names_is_never_excused)
 }
 
 /* One attempt of a suite in which the entry, if any, is expected to fail. */
-static struct judgement judge_one(struct suite_spec suite, const char *entry, const char *given,
-                                  struct outcome outcome, const struct rerun_state *earlier)
+static struct verdict_result judge_one(struct suite_spec suite, const char *entry,
+                                       const char *given, struct outcome outcome,
+                                       const struct rerun_state *earlier)
 {
     struct expectation known = {.test = (char *)entry};
     struct results results = results_of(given);
     suite.name = "unit";
     if (entry)
         vec_push(&suite.expectations, &known);
-    struct judgement judgement = judge(&(struct trial){&suite, NULL, &outcome, earlier}, &results);
+    struct verdict_result result = verdict_compute(
+        &(struct verdict_input){&suite, &NO_ATTRIBUTES, &outcome, earlier}, &results);
     vec_free(&suite.expectations);
     results_free(&results);
-    return judgement;
+    return result;
 }
 
-static void check_judgement(struct judgement judgement, enum verdict verdict, bool rerun_helps,
+static void check_judgement(struct verdict_result result, enum verdict verdict, bool rerun_helps,
                             const char *reason)
 {
-    check_and_free(judgement.reason, reason);
-    assert_int_equal(judgement.verdict, verdict);
-    assert_int_equal(judgement.rerun_helps, rerun_helps);
+    check_and_free(result.reason, reason);
+    assert_int_equal(result.verdict, verdict);
+    assert_int_equal(result.rerun_helps, rerun_helps);
 }
 
 static const struct suite_spec PLAIN = {0};
@@ -295,9 +303,9 @@ TEST(a_crash_may_have_ended_the_run_unless_something_shows_otherwise)
     for (int shown = 0; shown <= 2; shown++) {
         outcome.process_per_test = shown == 1;
         outcome.tests_announced = shown == 2;
-        struct judgement judgement = judge_one(PLAIN, NULL, "px", outcome, NULL);
-        assert_int_equal(judgement.complete, shown != 0);
-        free(judgement.reason);
+        struct verdict_result result = judge_one(PLAIN, NULL, "px", outcome, NULL);
+        assert_int_equal(result.complete, shown != 0);
+        free(result.reason);
     }
 }
 
@@ -342,10 +350,10 @@ TEST(a_rerun_in_which_no_test_ran_excuses_nothing)
     struct rerun_state earlier = {.complete = true, .verdict = VERDICT_FAILED};
     results_add(&earlier.results,
                 &(struct test_result){"unit", TEST_FAILED, .notes = {MARK_WHOLE_JOB}});
-    struct judgement judgement = judge_one((struct suite_spec){.allow_empty = true}, NULL, "",
-                                           exited(0, REPORT_COMPLETE), &earlier);
-    assert_int_not_equal(judgement.presence, TESTS_NONE);
-    check_judgement(judgement, VERDICT_FAILED, true,
+    struct verdict_result result = judge_one((struct suite_spec){.allow_empty = true}, NULL, "",
+                                             exited(0, REPORT_COMPLETE), &earlier);
+    assert_int_not_equal(result.test_presence, TESTS_NONE);
+    check_judgement(result, VERDICT_FAILED, true,
                     "The rerun ran no test, so the first failure stands.");
     results_free(&earlier.results);
 }

@@ -21,9 +21,11 @@ TEST(the_example_is_valid)
     struct error error;
     assert_true(document_load(&document, "configs/slurm.yml", &error));
     assert_true(slurm_settings_read(&settings, &document, &error));
-    check_json(((const struct slurm_pool *)settings.pools.items[0])->terms.attrs,
-               "{'type':'gpu','pool':'h100','model':'H100','platform':'linux-x86_64',"
-               "'vendor':'nvidia','api':['cuda'],'memory':84825604096}");
+    json_t *attrs =
+        attributes_to_json(&((const struct slurm_pool *)settings.pools.items[0])->spec.attrs);
+    check_json(attrs, "{'type':'gpu','pool':'h100','model':'H100','platform':'linux-x86_64',"
+                      "'vendor':'nvidia','api':['cuda'],'memory':84825604096}");
+    json_decref(attrs);
     slurm_settings_free(&settings);
     document_free(&document);
 }
@@ -45,8 +47,8 @@ TEST(a_mistake_is_named_with_its_line)
         {HEAD "pools: {a: {device: {uuid: GPU-1}}}", "uuid is set by the farm"},
         {HEAD "pools: {a: {" DEVICE ", max: 0}}", "max: 0 is out of range"},
         {HEAD "pools: {a: {" DEVICE ", time: 1m}}", "time: 1m is out of range"},
-        {HEAD "pools: {a: {" DEVICE ", options: [-p, gpu]}}", "'-p' is no long option"},
-        {HEAD "pools: {a: {" DEVICE ", options: '--gres gpu'}}", "is no long option"},
+        {HEAD "pools: {a: {" DEVICE ", options: [-p, gpu]}}", "'-p' is not a long option"},
+        {HEAD "pools: {a: {" DEVICE ", options: '--gres gpu'}}", "is not a long option"},
         {HEAD "pools: {a: {" DEVICE ", options: --wrap=ls}}", "--wrap is for the server"},
         {HEAD "pools: {a: {" DEVICE ", agent_options: --name=x}}", "--name is for the server"},
     };
@@ -70,15 +72,15 @@ TEST(each_setting_is_one_argument)
                           &error));
     slurm_submit_command(&settings, settings.pools.items[0], "name", "script", &argv);
     check_and_free(strings_join(&argv, "|"),
-                "sbatch|--comment=$HOME; x|--parsable|--nodes=1|--no-requeue|--output=%x.log|"
-                "--job-name=name|--time=10|--chdir=/logs|script|/opt/a b/ci-agent|"
-                "--server=http://127.0.0.1:1|--lifetime=540000ms|--exit-when-idle=60000ms|"
-                "--host-slots=0|--one-job");
+                   "sbatch|--comment=$HOME; x|--parsable|--nodes=1|--no-requeue|--output=%x.log|"
+                   "--job-name=name|--time=10|--chdir=/logs|script|/opt/a b/ci-agent|"
+                   "--server=http://127.0.0.1:1|--lifetime=540000ms|--exit-when-idle=60000ms|"
+                   "--host-slots=0|--one-job");
     strings_free(&argv);
     slurm_settings_free(&settings);
 }
 
-TEST(the_servers_secrets_and_masks_stay_with_it)
+TEST(commands_do_not_inherit_the_servers_secrets_or_masks)
 {
     char *own[] = {"PATH=/bin",
                    "CI_FARM_TOKEN=x",
@@ -95,17 +97,23 @@ TEST(the_servers_secrets_and_masks_stay_with_it)
     json_decref(more);
 }
 
-TEST(answers_are_read_past_what_is_not_ours)
+TEST(unrelated_output_of_sbatch_and_squeue_is_skipped)
 {
     assert_int_equal(slurm_read_job_id("12\n"), 12);
     assert_int_equal(slurm_read_job_id("Billing to lab 7\n13;north\n"), 13);
     assert_int_equal(slurm_read_job_id(""), 0);
     assert_int_equal(slurm_read_job_id("Submitted\n"), 0);
-    json_t *jobs = slurm_read_listing("CLUSTER: north\n7_[1-9]|PENDING|array|None\n"
-                                      "8|RUNNING|a|None\n9|PENDING|b|ReqNodeNotAvail, n1\n");
-    check_json(jobs, "{'a':{'id':8,'state':'RUNNING'},"
-                     "'b':{'id':9,'state':'PENDING','reason':'ReqNodeNotAvail, n1'}}");
-    json_decref(jobs);
+    struct map jobs = slurm_read_listing("CLUSTER: north\n7_[1-9]|PENDING|array|None\n"
+                                         "8|RUNNING|a|None\n9|PENDING|b|ReqNodeNotAvail, n1\n");
+    const struct slurm_job *a = map_get(&jobs, "a"), *b = map_get(&jobs, "b");
+    assert_int_equal(jobs.count, 2);
+    assert_int_equal(a->id, 8);
+    assert_string_equal(a->state, "RUNNING");
+    assert_null(a->reason);
+    assert_int_equal(b->id, 9);
+    assert_string_equal(b->state, "PENDING");
+    assert_string_equal(b->reason, "ReqNodeNotAvail, n1");
+    slurm_free_listing(&jobs);
 }
 
 int main(void)
@@ -114,8 +122,8 @@ int main(void)
         cmocka_unit_test(the_example_is_valid),
         cmocka_unit_test(a_mistake_is_named_with_its_line),
         cmocka_unit_test(each_setting_is_one_argument),
-        cmocka_unit_test(the_servers_secrets_and_masks_stay_with_it),
-        cmocka_unit_test(answers_are_read_past_what_is_not_ours),
+        cmocka_unit_test(commands_do_not_inherit_the_servers_secrets_or_masks),
+        cmocka_unit_test(unrelated_output_of_sbatch_and_squeue_is_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
