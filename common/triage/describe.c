@@ -259,7 +259,7 @@ void describe_numbers(struct triage *triage, const char *text,
                  swap->example.b.is_integer ? 19 : 10, swap->example.b.value);
         return;
     case NUMERIC_NAN:
-        describe_cause(triage, TRIAGE_NAN, "NaN", "The results hold NaN");
+        describe_cause(triage, TRIAGE_NAN, "NaN", "The results contain NaN");
         break;
     case NUMERIC_OUT_OF_RANGE:
         describe_cause(triage, TRIAGE_OTHER, "values out of range", "Values are out of range");

@@ -242,7 +242,7 @@ bool pytest_read_section_line(struct pytest *pytest, const struct line *line)
     if (run->has_ended)
         return read_interruption(pytest, line->body);
     if (scan(line->body, "INTERNALERROR>"))
-        console_run_set_incomplete(run, "pytest met an internal error");
+        console_run_set_incomplete(run, "pytest had an internal error");
     bool shows_next_run =
         run->at_header || (!pytest->has_header && pytest->part == PYTEST_SHORT_SUMMARY &&
                            pytest_is_line_of_marks(line->body));
