@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: embed.sh TABLE FILE...
-# Prints C that defines TABLE, an array of struct embedded_file that holds each FILE.
+# Prints C source that defines TABLE, an array with one struct embedded_file for each FILE.
 set -eu
 
 table=$1

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Usage: find-nginx.sh FOLDER
-# Makes FOLDER/nginx a link to nginx: the machine's, or else one unpacked under FOLDER from its apt
-# sources. Installing the package would start a web server.
+# Usage: find-nginx.sh DIR
+# Links DIR/nginx to the installed nginx, or else to one that it downloads with apt and unpacks
+# under DIR. The package is not installed, because that would start a web server.
 set -eu
 
 mkdir -p "$1"

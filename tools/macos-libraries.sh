@@ -1,14 +1,14 @@
 #!/bin/sh
-# Usage: macos-libraries.sh FOLDER PACKAGE...
-# Fills FOLDER with what a linker for macOS needs of each pkg-config PACKAGE, made from this
-# machine's copy: its headers, a text stub that lists its symbols, and a .pc file. So a link fails
-# on any function that neither these libraries nor macOS itself has.
+# Usage: macos-libraries.sh DIR PACKAGE...
+# Fills DIR with what is needed to link against each pkg-config PACKAGE for macOS: its headers, a
+# text stub that lists its symbols, and a .pc file. They are made from this machine's copy. A link
+# then fails on any function that neither these libraries nor macOS provides.
 set -eu
 
-folder=$1
+dir=$1
 shift
 
-# One by one, since the folders that they are in hold Linux's own headers too.
+# The headers are listed individually, because their directories also contain Linux's own.
 headers_of() {
     case $1 in
     libuv) echo uv.h uv ;;
@@ -30,10 +30,10 @@ symbols_of() {
         awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }'
 }
 
-# Reads the symbols, one on each line.
+# Writes the stub of library $1. It reads the symbols from stdin, one per line.
 write_stub() {
     symbols=$(sed 's/^/_/' | paste -s -d , -)
-    cat >"$folder/lib$1.tbd" <<END
+    cat >"$dir/lib$1.tbd" <<END
 --- !tapi-tbd
 tbd-version: 4
 targets: [ arm64-macos ]
@@ -45,24 +45,24 @@ exports:
 END
 }
 
-mkdir -p "$folder/include" "$folder/opt/opencl-headers/include"
-ln -sfn /usr/include/CL "$folder/opt/opencl-headers/include/CL"
+mkdir -p "$dir/include" "$dir/opt/opencl-headers/include"
+ln -sfn /usr/include/CL "$dir/opt/opencl-headers/include/CL"
 
-# Part of the C library here, but a library of its own on macOS, and one that zig does not carry.
+# iconv is part of the C library on Linux. On macOS it is a separate library, which zig lacks.
 printf '%s\n' iconv iconv_open iconv_close | write_stub iconv
 
 for package in "$@"; do
     headers=$(headers_of "$package")
     for header in $headers; do
-        ln -sfn "$(pkg-config --variable=includedir "$package")/$header" "$folder/include/$header"
+        ln -sfn "$(pkg-config --variable=includedir "$package")/$header" "$dir/include/$header"
     done
     name=$(pkg-config --libs-only-l "$package" | sed 's/^-l//; s/ .*//')
     symbols_of "$name" | write_stub "$name"
-    cat >"$folder/$package.pc" <<END
+    cat >"$dir/$package.pc" <<END
 Name: $package
-Description: a stand-in for linking
+Description: a stub for linking
 Version: $(pkg-config --modversion "$package")
-Cflags: -I$folder/include
-Libs: -L$folder -l$name
+Cflags: -I$dir/include
+Libs: -L$dir -l$name
 END
 done

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: make-deb.sh TARBALL VERSION FOLDER JOBS
+# Usage: make-deb.sh TARBALL VERSION DIR JOBS
 # Builds the Debian packages from a fresh copy of the source, with Debian's hardening flags.
 set -eu
 umask 022
@@ -18,7 +18,7 @@ ci-farm ($2) unstable; urgency=medium
  -- $(sed -n 's/^Maintainer: //p' "$source/debian/control")  $(date -R -u -r "$source/Makefile")
 END
 
-# Variables that were given to the make above us are not for this build.
+# Clear the calling make's variables, which must not affect this build.
 if ! (cd "$source" && env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL -u BUILD -u CFLAGS -u CI \
     dpkg-buildpackage --build=binary --no-sign --no-pre-clean --jobs="$4") >"$3/build.log" 2>&1; then
     tail -n 40 "$3/build.log" >&2

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: make-dist.sh FOLDER/NAME.tar.gz
-# Packs the tracked files, as they are now, under NAME/. The same files give the same bytes.
+# Usage: make-dist.sh DIR/NAME.tar.gz
+# Packs the working copies of the tracked files under NAME/. The archive is reproducible.
 set -eu
 
 list_files() {

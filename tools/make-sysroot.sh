@@ -1,8 +1,8 @@
 #!/bin/sh
-# Usage: make-sysroot.sh ARCHITECTURE FOLDER PACKAGE...
-# Unpacks another architecture's packages, and all that they depend on, into FOLDER. They come from
-# this machine's apt sources, through an apt with its own state: it needs no root, and changes
-# nothing outside FOLDER.
+# Usage: make-sysroot.sh ARCHITECTURE DIR PACKAGE...
+# Unpacks another architecture's packages, and all that they depend on, into DIR. They come from
+# this machine's apt sources. apt runs with private state, so it does not need root and changes
+# nothing outside DIR.
 set -eu
 
 architecture=$1
@@ -25,7 +25,7 @@ chmod 755 "$state" # under root, apt downloads as a user of its own
 mkdir -p "$state/lists/partial" "$state/archives/partial"
 touch "$state/status"
 
-# The hooks that are cleared would act on the machine's own apt folders.
+# The hooks that are cleared would act on the machine's own apt directories.
 cat >"$state/apt.conf" <<END
 #clear APT::Architectures;
 #clear APT::Update::Pre-Invoke;
@@ -68,7 +68,7 @@ find "$draft/usr" -mindepth 1 -maxdepth 1 ! -name include ! -name share ! -name 
     -exec rm -rf {} +
 find "$draft/usr/share" -mindepth 1 -maxdepth 1 ! -name pkgconfig -exec rm -rf {} +
 [ -e "$draft/lib" ] || ln -s usr/lib "$draft/lib"
-# By the same rule this hides the machine's OpenCL drivers, which are for another processor.
+# For the same reason, this empty directory hides the host's OpenCL drivers, which are for its CPU.
 mkdir -p "$draft/etc/OpenCL/vendors"
 
 # An absolute link would lead out of the sysroot.

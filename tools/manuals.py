@@ -1,8 +1,8 @@
-"""Usage: manuals.py PROGRAM PAGE_END FOLDER
+"""Usage: manuals.py PROGRAM PAGE_END DIR
 
-Writes a program's manual page and its completions for bash and zsh. All come from its --help, which
-it prints from the tables that it parses with, so none can fall behind. PAGE_END is roff for the
-sections that no table holds.
+Writes a program's manual page and its completions for bash and zsh. They are generated from its
+--help, which the program prints from its option tables, so they cannot become outdated. PAGE_END is
+a roff file with the manual's remaining sections.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FLAG = re.compile(r"  (?:-(\w), )?--([\w-]+) (\S*) +(\S.*)")
-PATH_KINDS = {"FILE": "file", "DIR": "folder"}
+PATH_KINDS = {"FILE": "file", "DIR": "directory"}
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Command:
 
     @property
     def first_words(self) -> list[str]:
-        """What may come first: commands, or verbs such as the "create" of "ci-farm token"."""
+        """The possible first arguments: commands, or verbs such as "create" for "ci-farm token"."""
         starts = (re.match(r"[a-z][a-z|-]*", form) for form in self.forms)
         words = [word for start in starts if start for word in start[0].split("|")]
         return list(dict.fromkeys([*self.summaries, *words]))
@@ -62,7 +62,7 @@ def first_sentence(text: str) -> str:
 
 # ---- Reading ----
 
-def ask(*argv: str | Path) -> str:
+def run_program(*argv: str | Path) -> str:
     return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -75,7 +75,7 @@ def read_flag(line: str) -> Flag:
 
 def read_command(program: Path, *words: str) -> Command:
     name = " ".join([program.name, *words])
-    usage, _, rest = ask(program, *words, "--help").partition("\n\n")
+    usage, _, rest = run_program(program, *words, "--help").partition("\n\n")
     rest, _, options = rest.partition("\n\nOptions:\n")
     description, _, listing = rest.partition("\n\nCommands:\n")
     if not usage.startswith(f"Usage: {name} "):
@@ -130,7 +130,7 @@ BASH = """\
 
 {function}() {{
     local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD-1]}}
-    local words at bare file folder other
+    local words at bare file directory other
     case $COMP_CWORD:${{COMP_WORDS[1]}} in
 {cases}
     esac
@@ -145,12 +145,12 @@ BASH = """\
     fi
     if [[ " $file " == *" $previous "* ]]; then
         return 0
-    elif [[ " $folder " == *" $previous "* ]]; then
+    elif [[ " $directory " == *" $previous "* ]]; then
         compopt +o default -o dirnames 2>/dev/null
     elif [[ " $other " == *" $previous "* ]]; then
         compopt +o default 2>/dev/null
     elif [[ $current == -* ]]; then
-        COMPREPLY=($(compgen -W "$bare $file $folder $other" -- "$current"))
+        COMPREPLY=($(compgen -W "$bare $file $directory $other" -- "$current"))
     elif ((COMP_CWORD == at)); then
         COMPREPLY=($(compgen -W "$words" -- "$current"))
     fi
@@ -162,7 +162,7 @@ complete -o default -F {function} {name}
 
 
 def bash_case(pattern: str, command: Command, position: int) -> str:
-    kinds: dict[str, list[str]] = {"bare": [], "file": [], "folder": [], "other": []}
+    kinds: dict[str, list[str]] = {"bare": [], "file": [], "directory": [], "other": []}
     for flag in command.flags:
         kinds[PATH_KINDS.get(flag.argument, "other") if flag.argument else "bare"] += flag.spellings
     lists = {"words": command.first_words, **kinds}
@@ -172,7 +172,7 @@ def bash_case(pattern: str, command: Command, position: int) -> str:
 
 def bash_completion(program: Command) -> str:
     cases = [bash_case(f"*:{command.word}", command, 2) for command in program.commands]
-    # While the first word is being typed it names no command, even if it spells one.
+    # While the first word is being typed, complete command names even if it already matches one.
     cases = [bash_case("1:*", program, 1), *cases, bash_case("*", program, 1)]
     return BASH.format(name=program.name, function="_" + program.name.replace("-", "_"),
                        cases="\n".join(cases))
@@ -211,7 +211,7 @@ def quoted(text: str) -> str:
 
 def zsh_specs(flag: Flag) -> list[str]:
     text = re.sub(r"([][\\:])", r"\\\1", flag.help)
-    action = {"file": "_files", "folder": "_files -/"}.get(PATH_KINDS.get(flag.argument, ""), " ")
+    action = {"file": "_files", "directory": "_files -/"}.get(PATH_KINDS.get(flag.argument, ""), " ")
     value = ":" + flag.argument.replace(":", r"\:") + f":{action}" if flag.argument else ""
     joint = "=" if flag.argument else ""
     return [quoted(f"{'*' if flag.argument else ''}{spelling}"
@@ -236,12 +236,12 @@ def zsh_completion(program: Command) -> str:
 
 
 def main() -> None:
-    path, ending, folder = (Path(word).absolute() for word in sys.argv[1:])
+    path, ending, directory = (Path(word).absolute() for word in sys.argv[1:])
     program = read_program(path)
-    version = ask(path, "--version").split()[-1]
-    (folder / f"{path.name}.bash").write_text(bash_completion(program))
-    (folder / f"{path.name}.zsh").write_text(zsh_completion(program))
-    (folder / f"{path.name}.1").write_text(manual_page(program, version, ending.read_text()))
+    version = run_program(path, "--version").split()[-1]
+    (directory / f"{path.name}.bash").write_text(bash_completion(program))
+    (directory / f"{path.name}.zsh").write_text(zsh_completion(program))
+    (directory / f"{path.name}.1").write_text(manual_page(program, version, ending.read_text()))
 
 
 if __name__ == "__main__":

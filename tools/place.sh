@@ -16,7 +16,8 @@ case $PREFIX in
     ;;
 esac
 
-# By renaming, so that a running program keeps its old file and a starting one finds a whole one.
+# Installs by renaming, so that a running program keeps its old file and a new one never sees a
+# partial file.
 install_file() {
     mkdir -p "$(dirname "$2")"
     case $1 in
@@ -30,12 +31,12 @@ install_file() {
     mv -f "$2.new" "$2"
 }
 
-# Folders that are ours alone go too, once they are empty.
+# Also removes the directories that belong only to ci-farm, once they are empty.
 uninstall_file() {
     rm -f "$root/$1"
-    folder=$(dirname "$1")
-    while [ "${folder#*/ci-farm}" != "$folder" ] && rmdir "$root/$folder" 2>/dev/null; do
-        folder=$(dirname "$folder")
+    dir=$(dirname "$1")
+    while [ "${dir#*/ci-farm}" != "$dir" ] && rmdir "$root/$dir" 2>/dev/null; do
+        dir=$(dirname "$dir")
     done
 }
 

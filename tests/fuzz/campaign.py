@@ -1,7 +1,7 @@
 """campaign.py BUILD SECONDS [TARGET...]: fuzzes each target, and keeps its corpus and findings.
 
-A target's seeds are those in seeds/NAME.txt, between lines of "%%", and the fixtures named here.
-Its dictionary is the string literals of the parser's own source, so it needs no upkeep.
+A target's seeds are the texts in seeds/NAME.txt, separated by "%%" lines, and the fixtures that are
+named here. Its dictionary is built from the string literals in the parser's own source.
 """
 
 import os
@@ -16,18 +16,20 @@ ROOT = Path(__file__).resolve().parents[2]
 REPORTS = "tests/fixtures/reports/"
 FAILURES = "tests/fixtures/failures/"
 
-# Globs of sources and fixtures; the runs of the short pass; the longest input.
+# sources and fixtures are globs. runs is the number of inputs in test_fuzz.py's short pass, and
+# length is the longest input in bytes.
 Target = namedtuple("Target", "sources fixtures runs length", defaults=("", 2000, 2048))
 TARGETS = {
-    "console": Target("common/report/*.c", f"{REPORTS}*.log {REPORTS}*.tap", 600, 4096),
-    "junit": Target("common/report/formats/junit.c common/report/text/xml_repair.c", f"{REPORTS}*.xml", 600, 4096),
+    "console": Target("common/report/**/*.c", f"{REPORTS}*.log {REPORTS}*.tap", 600, 4096),
+    "junit": Target("common/report/formats/junit.c common/report/text/xml_repair.c",
+                    f"{REPORTS}*.xml", 600, 4096),
     "command": Target("common/report/console/invocations.c", runs=600, length=256),
-    "reconcile": Target("common/report/reconcile.c common/report/pytest*.c", runs=600),
-    "lines": Target("common/report/text/colour_codes.c common/report/text/log_prefix.c", f"{REPORTS}*colour*", 1000),
-    "triage": Target("common/triage/*.c", f"{FAILURES}messages.txt", 600),
-    "arrays": Target("common/triage/numeric/numeric.c common/triage/numeric/printed_numbers.c",
-                     runs=400, length=512),
-    "diagnosis": Target("common/triage/*.c", f"{FAILURES}*.log {FAILURES}*.xml", 100, 4096),
+    "reconcile": Target("common/report/reconcile.c common/report/formats/pytest*.c", runs=600),
+    "lines": Target("common/report/text/colour_codes.c common/report/text/log_prefix.c",
+                    f"{REPORTS}*colour*", 1000),
+    "triage": Target("common/triage/**/*.c", f"{FAILURES}messages.txt", 600),
+    "arrays": Target("common/triage/numeric/*.c", runs=400, length=512),
+    "diagnosis": Target("common/triage/**/*.c", f"{FAILURES}*.log {FAILURES}*.xml", 100, 4096),
     "selector": Target("common/jobfile/selector.c common/protocol/device.c", length=256),
     "version": Target("common/protocol/version.c", length=128),
     "units": Target("common/util/units.c", length=64),
@@ -46,8 +48,8 @@ TARGETS = {
     "log-archive": Target("", runs=300, length=256),
     "log-search": Target("", runs=100, length=128),
     "bundle": Target("", runs=200, length=256),
-    "masker": Target("agent/masking/masker.c agent/exec/masking/secret_*.c", length=256),
-    "sanitizer": Target("common/triage/sanitizers/sanitizer_formats.c common/report/text/report_text.c",
+    "masker": Target("agent/masking/*.c", length=256),
+    "sanitizer": Target("common/triage/sanitizers/*.c common/report/text/report_text.c",
                         "tests/fixtures/sanitizers/*", 300, 4096),
     "git-url": Target("common/git/git_url.c", length=128),
     "cron": Target("server/projects/cron.c", runs=1000, length=64),
@@ -60,7 +62,7 @@ PROGRESS = re.compile(r"^(?:#\d+\t|INFO: seed corpus).*\n", re.MULTILINE)
 SEED_BREAK = re.compile(rb"\n?^(?:%%|@@.*)\n", re.MULTILINE)
 LITERAL = re.compile(r"""^#include.*|/\*(?s:.*?)\*/|'(?:\\.|[^'])+'|"((?:\\.|[^"\\\n])*)\"""",
                      re.MULTILINE)
-# The share of a target's time that goes to stretched inputs; see main.c.
+# The fraction of a target's time that is spent on stretched inputs; see main.c.
 STRETCHED = 0.3
 
 
@@ -74,7 +76,7 @@ def seeds(name):
         yield from filter(None, SEED_BREAK.split(content)) if path.suffix == ".txt" else [content]
 
 
-def words(name):
+def dictionary_entries(name):
     literals = {literal for path in files(TARGETS[name].sources)
                 for literal in LITERAL.findall(path.read_text())}
     for literal in sorted(literals):
@@ -84,16 +86,16 @@ def words(name):
 
 
 def fuzz(build, name, findings, *flags):
-    """Runs libFuzzer from the target's seeds, in a folder of its own."""
+    """Runs libFuzzer from the target's seeds, in a temporary directory."""
     findings.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+        directory = Path(scratch)
         numbers = []
         for number, seed in enumerate(seeds(name)):
-            (folder / str(number)).write_bytes(seed)
+            (directory / str(number)).write_bytes(seed)
             numbers.append(str(number))
         assert numbers, f"{name} has no seeds"
-        (folder / "words").write_text('"\\x0a"\n' + "".join(words(name)))
+        (directory / "words").write_text('"\\x0a"\n' + "".join(dictionary_entries(name)))
         # ASan's strstr measures the whole text, which would make linear loops quadratic.
         options = "intercept_strstr=0" if "--stretch" in flags else ""
         return subprocess.run(
@@ -101,13 +103,13 @@ def fuzz(build, name, findings, *flags):
              f"-seed_inputs={','.join(numbers)}", f"-max_len={TARGETS[name].length}",
              f"-artifact_prefix={findings}/{name}-", "-rss_limit_mb=1024", "-malloc_limit_mb=256",
              "-close_fd_mask=1", "-reload=0", "-print_funcs=0", *flags],
-            cwd=folder, capture_output=True, text=True, errors="replace",
+            cwd=directory, capture_output=True, text=True, errors="replace",
             env={"PATH": os.environ["PATH"], "ASAN_OPTIONS": options,
                  "UBSAN_OPTIONS": "print_stacktrace=1"})
 
 
-def complaint(result):
-    """What libFuzzer said after its last line of progress."""
+def failure_output(result):
+    """Returns libFuzzer's output after its last progress line."""
     return PROGRESS.split(result.stderr)[-1][:6000]
 
 
@@ -122,7 +124,7 @@ def fuzz_for(build, name, seconds):
         result = fuzz(build, name, build / "findings",
                       f"-max_total_time={max(1, round(seconds * share))}", *flags)
         if result.returncode:
-            print(f"{name}: a finding among its {phase}\n{complaint(result)}", flush=True)
+            print(f"{name}: a finding among its {phase}\n{failure_output(result)}", flush=True)
             return False
         runs, edges = re.findall(r"#(\d+)\tDONE +cov: (\d+)", result.stderr)[-1]
         print(f"{name}: {runs} {phase}, {edges} edges", flush=True)

@@ -1,4 +1,4 @@
-/* What people write: job files, settings and command lines. */
+/* Fuzzes the input that people write: job files, settings, command lines and scripts. */
 #include "agent/job/script.h"
 #include "common/config/options.h"
 #include "common/jobfile/run_spec.h"
@@ -12,7 +12,7 @@ struct settings {
     json_t *labels, *extra;
 };
 
-/* One of each type. */
+/* One field of each type. */
 static const struct field FIELDS[] = {
     {"quiet", FIELD_FLAG, offsetof(struct settings, quiet), .help = "", .letter = 'q'},
     {"name", FIELD_TEXT, offsetof(struct settings, name), .help = "", .letter = 'n'},
@@ -58,7 +58,8 @@ static void fuzz_settings(struct input input)
     document_free(&document);
 }
 
-/* A word a line. There is no --config, which would read any file that the input named. */
+/* The input has one argument per line. --config is not offered, because it would read any file that
+ * the input names. */
 static void fuzz_options(struct input input)
 {
     static const struct command_syntax syntax = {"fuzz", "WORD", "", FIELDS, .takes_json = true};
@@ -79,7 +80,7 @@ static void fuzz_options(struct input input)
     strings_free(&words);
 }
 
-/* The server must take what the CLI did, as JSON, for the same suites. */
+/* The server must accept the JSON form of whatever the CLI accepted, and get the same suites. */
 static void check_as_sent(const struct run_spec *spec, const json_t *root)
 {
     char *sent = json_to_text(root);
@@ -114,7 +115,7 @@ static void fuzz_job_file(struct input input)
     document_free(&document);
 }
 
-/* A script that needs a file is refused, since its workspace is no directory. */
+/* The workspace is not a directory, so a script that needs a file is rejected. */
 static void fuzz_script(struct input input)
 {
     struct plan plan = {.workspace = "/dev/null"};

@@ -1,4 +1,4 @@
-/* Files in the project's own formats. */
+/* Fuzzes the project's own file formats: log archives and bundles. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -26,7 +26,8 @@ static void read_archive(int fd, const struct input *expected)
     log_archive_close(archive);
 }
 
-/* A log comes back from its archive. Then its first bytes overwrite the archive's index. */
+/* Archives the input and reads it back. Then overwrites the archive's index with the input's first
+ * bytes, and reads it again. */
 static void fuzz_log_archive(struct input input)
 {
     struct checksum checksum;
@@ -34,7 +35,7 @@ static void fuzz_log_archive(struct input input)
     int log = fuzz_file(input), archive = fuzz_file((struct input){"", 0});
     read_archive(log, NULL);
     REQUIRE(log_compressor_finish(&(struct log_compressor){0}, log, (int64_t)input.length, archive,
-                              &checksum, &error));
+                                  &checksum, &error));
     read_archive(archive, &input);
 
     const size_t index = 13, magic = 4;
@@ -48,16 +49,14 @@ static void fuzz_log_archive(struct input input)
 
 /* ---- Bundles ---- */
 
-/*
- * Even if unpacking let an entry through, it must stay in the scratch folder. So absolute names are
- * put under that, and the workspace lies deeper in it than these many entries can climb.
- */
+/* Even if unpacking has a bug, an entry must stay in the scratch directory. Absolute names are
+ * therefore placed under it, and the workspace is deeper than this many entries can climb. */
 #define ENTRY_LIMIT 5
 #define CLIMB_LIMIT 2
 #define ABOVE_WORKSPACE "1/2/3/4/5/6/7/8/9/10/11/12"
 #define NAME_LIMIT 200
 
-static bool climbs_little(const char *text)
+static bool is_within_climb_limit(const char *text)
 {
     int climbs = 0;
     for (; (text = strstr(text, "..")); text++)
@@ -71,7 +70,8 @@ static char *entry_name(const char *above, const char *word, size_t length)
                       (int)(length < NAME_LIMIT ? length : NAME_LIMIT), word);
 }
 
-/* "fNAME" is a file, "dNAME" a folder, "pNAME" a pipe; "lNAME TO" and "hNAME TO" are links. */
+/* "fNAME" is a file, "dNAME" a directory and "pNAME" a pipe. "lNAME TO" is a symbolic link, and
+ * "hNAME TO" is a hard link. */
 static void add_entry(struct archive *archive, const char *above, const char *line)
 {
     char kind = *line;
@@ -114,22 +114,22 @@ static void check_listed(const struct bundle_entry *entry, void *context)
     REQUIRE(entry->path && entry->size >= 0);
 }
 
-static size_t count_names(const char *folder)
+static size_t count_names(const char *dir)
 {
     struct strings names = {0};
     struct error error;
-    REQUIRE(file_list(folder, &names, &error));
+    REQUIRE(file_list(dir, &names, &error));
     size_t count = names.count;
     strings_free(&names);
     return count;
 }
 
-/* An entry a line. Nothing beside or above the workspace may change. */
+/* The input has one entry per line. Nothing beside or above the workspace may change. */
 static void fuzz_bundle(struct input input)
 {
     struct error error = {0};
     struct stat status;
-    if (strlen(input.text) != input.length || !climbs_little(input.text))
+    if (strlen(input.text) != input.length || !is_within_climb_limit(input.text))
         return;
     char *scratch = mem_check(mkdtemp(path_temporary("farm-fuzz-XXXXXX")));
     struct path above = path_in(scratch, ABOVE_WORKSPACE), work = path_in(above.text, "work");

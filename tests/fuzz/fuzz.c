@@ -36,8 +36,8 @@ static bool is_utf8(const char *text)
     return !text || text_is_utf8(text, strlen(text));
 }
 
-/* Writing repairs what is not UTF-8, so only sound text comes back the same. */
-static bool came_back(const char *written, const char *read)
+/* Writing repairs invalid UTF-8, so only valid text must be read back unchanged. */
+static bool round_trips(const char *written, const char *read)
 {
     return is_utf8(read) && (!is_utf8(written) || text_equal(written, read));
 }
@@ -49,9 +49,9 @@ static void check_result(const struct test_result *written, const struct test_re
     REQUIRE(!written->detail || strlen(written->detail) <= RESULT_DETAIL_LIMIT);
     REQUIRE(written->status == read->status && written->unnamed == read->unnamed);
     REQUIRE(written->microseconds < 0 || written->microseconds == read->microseconds);
-    REQUIRE(came_back(written->name, read->name));
-    REQUIRE(came_back(written->message, read->message));
-    REQUIRE(came_back(written->detail, read->detail));
+    REQUIRE(round_trips(written->name, read->name));
+    REQUIRE(round_trips(written->message, read->message));
+    REQUIRE(round_trips(written->detail, read->detail));
 }
 
 void fuzz_check_results(const struct results *results)

@@ -1,4 +1,4 @@
-/* What the fuzz targets share. campaign.py runs them, and says where each one's seeds come from. */
+/* Helpers for the fuzz targets. campaign.py runs the targets and lists their seeds. */
 #pragma once
 
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "common/util/json.h"
 #include "common/util/text.h"
 
-/* Any bytes. A NUL follows them, and then nothing that may be read. */
+/* Arbitrary bytes followed by a NUL. Reading past the NUL is an error. */
 struct input {
     const char *text;
     size_t length;
@@ -24,18 +24,18 @@ extern const struct target REPORT_TARGETS[], VALUE_TARGETS[], DOCUMENT_TARGETS[]
     PROTOCOL_TARGETS[], FILE_TARGETS[], DEVICE_TARGETS[], SECRET_TARGETS[], TRIGGER_TARGETS[],
     SEARCH_TARGETS[], SANITIZER_TARGETS[];
 
-/* A property that must hold for every input. */
+/* Aborts unless the condition holds. Use it for properties that must hold for every input. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
 _Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 
-/* Takes the first line off the input. The copy lasts until the target returns. */
+/* Removes the first line from the input and returns it. It is valid until the target returns. */
 const char *fuzz_line(struct input *input) NEVER_NULL;
-/* A nameless file that holds the input, open at its start. */
+/* Returns an anonymous file that contains the input, positioned at its start. */
 int fuzz_file(struct input input);
-/* The input as a JSON object or array, or NULL. */
+/* Parses the input as a JSON object or array. Returns NULL if it is neither. */
 json_t *fuzz_json(struct input input);
 
-/* Returns ok. If that is false, the error must be one line that says something. */
+/* Returns `ok`. If it is false, requires the error's message to be one non-empty line. */
 bool fuzz_accepted(bool ok, const struct error *error);
-/* Results must be within their limits, and read back as they were written. */
+/* Requires the results to be within their limits and to survive a write and a read. */
 void fuzz_check_results(const struct results *results);

@@ -1,10 +1,10 @@
-/* The search in a log, which passes over colour codes. */
+/* Fuzzes the search in a log, which ignores colour codes. */
 #include "server/storage/log_scan.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PAGES 3
 
-/* Asks for a few matches at a time, as a client does, and soon for all the rest. */
+/* Requests a few matches at a time, as a client does, and then all the rest. */
 static json_t *search_log(struct log_reader *log, const char *text, bool as_words, size_t limit)
 {
     struct log_search search = {(const char *[]){text, NULL}, as_words, limit};
@@ -22,7 +22,8 @@ static json_t *search_log(struct log_reader *log, const char *text, bool as_word
     return all;
 }
 
-/* A text, and a log. No line is listed twice, a limit loses none, and a plain match is found. */
+/* The input is a search text and then a log. No line may be listed twice, paging may not lose a
+ * match, and a plain match must be found. */
 static void fuzz_log_search(struct input input)
 {
     const char *text = fuzz_line(&input);

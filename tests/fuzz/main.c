@@ -1,8 +1,9 @@
 /*
- * farm-fuzz --target=NAME [--stretch] [LIBFUZZER-FLAG...] [FILE...]; alone, it lists the targets.
+ * Usage: farm-fuzz --target=NAME [--stretch] [LIBFUZZER-FLAG...] [FILE...]
+ * Without arguments, it lists the targets.
  *
- * libFuzzer's inputs are too short for a quadratic parser to time out on. So with --stretch a part
- * of each is repeated, and the time must grow no faster than the length.
+ * libFuzzer's inputs are too short to make a quadratic parser time out. With --stretch, a part of
+ * each input is repeated, and the time must grow no faster than the length.
  */
 #include <time.h>
 
@@ -23,39 +24,41 @@ static const struct target *const TABLES[] = {
     DEVICE_TARGETS, SECRET_TARGETS, TRIGGER_TARGETS,  SEARCH_TARGETS,   SANITIZER_TARGETS,
 };
 
-/* Each step costs a linear parser 4 times as much, and a quadratic one more and more nearly 16. */
+/* At each step a linear parser takes 4 times as long, and a quadratic one approaches 16 times. */
 static const clock_t SUSPECT_RATIOS[] = {5, 7, 9};
 
-static const struct target *chosen;
+static const struct target *selected_target;
 static bool stretches;
-static struct strings lent_lines;
+static struct strings input_lines;
 
 const char *fuzz_line(struct input *input)
 {
     const char *end = memchr(input->text, '\n', input->length);
     size_t length = end ? (size_t)(end - input->text) : input->length;
     char *line = mem_strndup(input->text, length);
-    strings_take(&lent_lines, line);
+    strings_take(&input_lines, line);
     length += end != NULL;
     *input = (struct input){input->text + length, input->length - length};
     return line;
 }
 
-/* Returns the processor time that it took. */
+/* Runs the target. Returns the CPU time that it took. */
 static clock_t run(const char *bytes, size_t length)
 {
     char *copy = mem_alloc(length + 1);
     memcpy(copy, bytes, length);
     clock_t start = clock();
-    chosen->run((struct input){copy, length});
+    selected_target->run((struct input){copy, length});
     clock_t spent = clock() - start;
-    strings_free(&lent_lines);
+    strings_free(&input_lines);
     free(copy);
     return spent;
 }
 
-/* The input itself picks the part, so that a finding can be run again: some bytes, or lines. */
-static struct input part_of(struct input input)
+/*
+ * Chooses the bytes or lines to repeat from a hash of the input, so that a failure is reproducible.
+ */
+static struct input part_to_repeat(struct input input)
 {
     uint32_t hash = map_stable_hash(input.text, input.length);
     size_t start = (hash >> 12) % input.length;
@@ -81,10 +84,12 @@ static clock_t run_stretched(struct input input, struct input part, size_t lengt
     return spent;
 }
 
-/* Every step must be suspect, so neither noise nor a cost that has a cap is a finding. */
+/*
+ * Fails only if every step is too slow, so that neither noise nor a capped cost causes a failure.
+ */
 static void check_growth(struct input input)
 {
-    struct input part = part_of(input);
+    struct input part = part_to_repeat(input);
     size_t length = FIRST_LENGTH;
     clock_t before = run_stretched(input, part, length);
     for (size_t step = 0; step < ARRAY_SIZE(SUSPECT_RATIOS); step++) {
@@ -113,15 +118,15 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
             if (!name)
                 puts(target->name);
             else if (text_equal(target->name, name))
-                chosen = target;
+                selected_target = target;
         }
     }
-    if (name && !chosen)
+    if (name && !selected_target)
         fprintf(stderr, "farm-fuzz: there is no target '%s'; run it alone for a list\n", name);
-    if (!chosen)
+    if (!selected_target)
         exit(name ? EXIT_BAD_INPUT : EXIT_PASSED);
     digest_init();
-    json_object_seed(1); /* or the same seed would not give the same run */
+    json_object_seed(1); /* makes runs with the same seed identical */
     return 0;
 }
 

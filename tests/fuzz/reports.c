@@ -1,4 +1,4 @@
-/* What jobs print and write: reports, consoles and failures' text. */
+/* Fuzzes the report readers and triage with what jobs print and write. */
 #include <unistd.h>
 
 #include "common/report/reconcile.h"
@@ -40,7 +40,7 @@ static void fuzz_report(struct input input)
     check_output(NULL, input);
 }
 
-/* A command, and what it printed. */
+/* The input is a command line and then its output. */
 static void fuzz_command(struct input input)
 {
     const char *command = fuzz_line(&input);
@@ -53,7 +53,7 @@ static int64_t count_failing(const struct results *results)
     return counts.failed + counts.crashed;
 }
 
-/* A report, a form feed, and a console. The console never takes a failure away. */
+/* The input is a report, a form feed and a console log. The console must never remove a failure. */
 static void fuzz_reconcile(struct input input)
 {
     size_t first = strcspn(input.text, "\f");
@@ -97,7 +97,7 @@ static void check_triage(const struct triage *triage, void *context)
     REQUIRE(triage->drift.relative == -1 || triage->drift.relative >= 0);
 }
 
-/* A message, and its detail from the second line on. */
+/* The input's first line is the message, and the rest is the detail. */
 static void fuzz_triage(struct input input)
 {
     triage_log_text(input.text, check_triage, NULL);
@@ -110,7 +110,7 @@ static void fuzz_triage(struct input input)
     triage_skip_lacks_device(result.message);
 }
 
-/* As ci-farm diagnose. Nothing in a log may reach the terminal as an escape code. */
+/* Does what `ci-farm diagnose` does. No escape code from the log may reach the terminal. */
 static void fuzz_diagnosis(struct input input)
 {
     struct report report;

@@ -1,8 +1,8 @@
-/* The search for sanitizers' reports. */
+/* Fuzzes the search for sanitizer reports. */
 #include <unistd.h>
 
-#include "common/triage/describe.h"
 #include "common/report/text/report_text.h"
+#include "common/triage/describe.h"
 #include "tests/fuzz/fuzz.h"
 
 static void scan_bytewise(const char *bytes, size_t length, void *context)
@@ -16,7 +16,7 @@ static void collect(const char *bytes, size_t length, void *context)
     buffer_append(context, bytes, length);
 }
 
-/* The same errors are found however the text is cut, and each gives a finding. */
+/* The same errors must be found however the text is split, and each must give a finding. */
 static void fuzz_sanitizer(struct input input)
 {
     struct buffer text = {0};

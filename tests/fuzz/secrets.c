@@ -1,9 +1,9 @@
-/* What keeps secrets and credentials out of sight. */
+/* Fuzzes the code that hides secrets and credentials. */
 #include "agent/masking/masker.h"
 #include "common/git/git_url.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Masking costs the text's length times the secret's. */
+/* The cost of masking is the text's length times the secret's length. */
 #define SECRET_LIMIT 64
 
 static void mask_in_pieces(struct masker *masker, struct input input, size_t size,
@@ -15,8 +15,8 @@ static void mask_in_pieces(struct masker *masker, struct input input, size_t siz
     masker_finish(masker, out);
 }
 
-/* Unless it has an asterisk, and so may be spelt by the mask itself. */
-static void check_gone(const struct env *secrets, const char *bytes, size_t length)
+/* Requires each secret to be absent, unless it has an asterisk and so may match the mask itself. */
+static void check_masked(const struct env *secrets, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < secrets->entries.count; i++) {
         const char *value = strchr(secrets->entries.items[i], '=') + 1;
@@ -34,20 +34,20 @@ static void check_masking(const struct env *secrets, enum masker_mode mode, stru
     struct buffer whole = {0}, pieces = {0};
     mask_in_pieces(masker, input, input.length, &whole);
     mask_in_pieces(masker, input, 1 + input.length % 5, &pieces);
-    check_gone(secrets, buffer_text(&whole), whole.length);
+    check_masked(secrets, buffer_text(&whole), whole.length);
     REQUIRE(whole.length == pieces.length);
     REQUIRE(memcmp(buffer_text(&whole), buffer_text(&pieces), whole.length) == 0);
 
     char *text = mem_strdup(input.text);
     masker_clean_shortened(masker, &text, true);
-    check_gone(secrets, text, strlen(text));
+    check_masked(secrets, text, strlen(text));
     free(text);
     buffer_free(&whole);
     buffer_free(&pieces);
     masker_close(masker);
 }
 
-/* Two secrets and a stream. Neither comes through, however the stream is cut. */
+/* The input is two secrets and a stream. Neither secret may appear, however the stream is split. */
 static void fuzz_masker(struct input input)
 {
     struct env secrets = {0};
@@ -71,7 +71,9 @@ static bool have_one_origin(const char *a, const char *b)
     return same;
 }
 
-/* A repository's address and a submodule's. A relative one never leads to another host. */
+/*
+ * The input is a repository's URL and a submodule's. A relative URL must not lead to another host.
+ */
 static void fuzz_git_url(struct input input)
 {
     const char *base = fuzz_line(&input), *module = fuzz_line(&input);

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from campaign import TARGETS, complaint, fuzz
+from campaign import TARGETS, failure_output, files, fuzz
 from lab import BUILD, TIMEOUT
 
 FUZZ = (BUILD / "fuzz").resolve()
@@ -12,10 +12,16 @@ FUZZ = (BUILD / "fuzz").resolve()
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_a_seeded_pass_finds_nothing(name):
-    # What the program compares includes addresses, so that may not guide the mutations.
+    # The program compares addresses, which differ between runs, so -use_cmp must be off.
     result = fuzz(FUZZ, name, FUZZ / "findings", "-seed=1", "-use_cmp=0",
                   f"-runs={TARGETS[name].runs}", f"-timeout={TIMEOUT}")
-    assert result.returncode == 0 and "\tDONE " in result.stderr, complaint(result)
+    assert result.returncode == 0 and "\tDONE " in result.stderr, failure_output(result)
+
+
+def test_every_source_and_fixture_glob_matches_a_file():
+    globs = [glob for target in TARGETS.values()
+             for glob in f"{target.sources} {target.fixtures}".split()]
+    assert [glob for glob in globs if not files(glob)] == []
 
 
 def test_no_target_is_left_out():

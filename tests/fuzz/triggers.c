@@ -1,4 +1,4 @@
-/* What starts runs by itself: schedules, webhooks, and the project's settings for both. */
+/* Fuzzes the automatic triggers: schedules, webhooks and the project settings for both. */
 #include <time.h>
 
 #include "common/util/units.h"
@@ -8,7 +8,7 @@
 #define NOW 1700000012345
 #define SECRET "secret"
 
-/* What is accepted comes, on a minute that it allows, and not before that. */
+/* An accepted schedule must have a next time, on a minute that it allows, and none earlier. */
 static void fuzz_cron(struct input input)
 {
     struct cron cron;
@@ -50,7 +50,7 @@ static void deliver(const struct forge *forge, const char *name, struct input bo
     free(proof);
 }
 
-/* A body, as either event of each forge. With another secret it is always refused. */
+/* Delivers the input as each event of each forge. A wrong secret must always be refused. */
 static void fuzz_webhook(struct input input)
 {
     for (const struct forge *forge = FORGES; forge->name; forge++) {
@@ -59,7 +59,8 @@ static void fuzz_webhook(struct input input)
     }
 }
 
-/* A branch, and the settings as JSON. Git may never take the URL for an option. */
+/* The input is a branch and then JSON settings. Git must never be able to read the URL as an
+ * option. */
 static void fuzz_project(struct input input)
 {
     struct project_settings settings;

@@ -1,4 +1,6 @@
-/* Values of one line. Where a target takes two, they are the input's first two lines. */
+/*
+ * Fuzzes the parsers of one-line values. A target that needs two uses the input's first two lines.
+ */
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -20,7 +22,7 @@ static void check_same_terms(const struct selector *first, const struct selector
     }
 }
 
-/* A selector, and a device's attributes. Its own text is the same selector. */
+/* The input is a selector and a device's attributes. The selector's text must parse to itself. */
 static void fuzz_selector(struct input input)
 {
     struct selector selector, again;
@@ -48,7 +50,9 @@ static void fuzz_version(struct input input)
 
 typedef bool unit_parser(const char *text, int64_t *value, struct error *error);
 
-/* What is accepted is not negative, and is the same when spelt in the smallest unit. */
+/*
+ * An accepted value must not be negative, and must be the same when written in the smallest unit.
+ */
 static int64_t check_unit(unit_parser *parse, const char *text, const char *smallest)
 {
     const int64_t exact = (int64_t)1 << 50;
@@ -56,9 +60,9 @@ static int64_t check_unit(unit_parser *parse, const char *text, const char *smal
     int64_t value, again;
     if (!fuzz_accepted(parse(text, &value, &error), &error))
         return 0;
-    char *spelt = mem_printf("%" PRId64 "%s", value, smallest);
-    REQUIRE(value >= 0 && (value > exact || (parse(spelt, &again, &error) && again == value)));
-    free(spelt);
+    char *formatted = mem_printf("%" PRId64 "%s", value, smallest);
+    REQUIRE(value >= 0 && (value > exact || (parse(formatted, &again, &error) && again == value)));
+    free(formatted);
     return value;
 }
 
@@ -81,7 +85,8 @@ static bool matches_by_libc(const char *pattern, const char *name)
     return true;
 }
 
-/* A pattern and a test's name. Without brackets, dots or slashes, libc must agree. */
+/* The input is a pattern and a test's name. Without brackets, dots or slashes, fnmatch() must
+ * agree. */
 static void fuzz_pattern(struct input input)
 {
     const char *pattern = fuzz_line(&input), *name = fuzz_line(&input);

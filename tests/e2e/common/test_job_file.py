@@ -1,4 +1,4 @@
-"""The job file as users meet it: check, the choice of suites, a dry run, and its JSON Schema."""
+"""Tests the job file through the CLI: check, suite selection, dry runs and the JSON Schema."""
 
 import json
 import re
@@ -117,7 +117,7 @@ def test_both_refuse_bad_files(lab):
 
 # ---- check ----
 
-def test_check_says_what_it_understood(lab):
+def test_check_prints_the_parsed_suites(lab):
     lines = lab.cli("check", EXAMPLE).stdout.splitlines()
     assert lines[3].split() == ["unit[PRECISION=fp16]", "type=gpu,memory>=8g", "kind", "1", "4",
                                 "20m", "build[PRECISION=fp16]"]
@@ -143,7 +143,7 @@ def test_a_file_means_the_same_however_it_is_saved(lab):
 
 # ---- run ----
 
-def test_a_named_variant_brings_its_needs_and_flags_leave_them_alone(farm):
+def test_a_named_variant_runs_its_dependencies_which_flags_do_not_change(farm):
     (farm.project / "farm.yml").write_text(PIPELINE)
     run = farm.cli_json("run", "unit[P=32]", "--where", "type=host", "--env", "EXTRA=flag")
     assert {job["suite"]: farm.log(job) for job in run["jobs"]} == {
@@ -176,9 +176,9 @@ def test_a_dry_run_shows_the_jobs_and_stores_nothing(farm):
     assert farm.get("/runs")["runs"] == [] and set(farm.server.data.rglob("*")) == stored
 
 
-def test_flags_are_checked_like_keys(lab):
-    for flag, value, complaint in [
+def test_flags_are_validated_like_job_file_fields(lab):
+    for flag, value, message in [
             ("--secret", "PATH", "set by the farm"), ("--devices", "0", "out of range"),
             ("--shards", "many", "not a whole number"), ("--priority", "high", "not a whole"),
             ("--wait", "soon", "not a duration"), ("--artifact", "../out", "outside")]:
-        assert complaint in lab.cli("run", flag, value, "--", "true", status=2).stderr
+        assert message in lab.cli("run", flag, value, "--", "true", status=2).stderr

@@ -115,7 +115,7 @@ def test_the_manuals_rerun_runs_all_the_failed_tests_of_a_shard(farm, gtest):
     ("-q", None, "At least 1 test never ran."),
     ("> /dev/null 2>&1", "r.xml", "ended early"),
 ], ids=["verbose", "quiet", "report alone"])
-def test_a_rerun_does_not_make_up_for_xdist_giving_up(farm, flags, reports, reason):
+def test_a_rerun_does_not_cover_the_tests_that_xdist_abandoned(farm, flags, reports, reason):
     job = farm.run_job(XDIST + "--max-worker-restart=0 " + flags, reports=reports, reruns=1)
     assert (job["verdict"], job["attempts"]) == ("crashed", 2)
     assert reason in job["reason"]
@@ -138,7 +138,7 @@ def test_expect_does_not_excuse_a_timeout_or_a_missing_program(farm, reports):
 
 
 @pytest.mark.parametrize("flag", ["-v", "-q"])
-def test_a_crash_is_flaky_if_the_runner_went_on_and_the_rerun_passes(farm, flag):
+def test_a_crash_is_flaky_if_the_runner_continued_and_the_rerun_passes(farm, flag):
     job = farm.run_job(XDIST + flag, reports="r.xml", reruns=1)
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=4, flaky=1))
 

@@ -51,7 +51,7 @@ TEST(pytest_verdicts_are_found_among_output)
                "a::test_a=passed; a::test_b=flaky; a::test_c[x] FAILED]=skipped(no (GPU))");
 }
 
-TEST(lines_that_mail_has_broken_are_read)
+TEST(lines_that_mail_has_wrapped_are_read)
 {
     check_read("> ======= test session starts\n> ======\n> a.py::test_a\n> PASSED\n> [100%]\n"
                "> ======= 1 passed in\n> 0.01s ======\n",
@@ -62,21 +62,21 @@ TEST(lines_that_mail_has_broken_are_read)
                "a=failed(Timeout)");
 }
 
-TEST(a_ctest_verdict_may_run_into_its_time)
+TEST(a_ctest_verdict_may_touch_its_time)
 {
     check_read("Test project /b\n1/1 Test #1: a ..***Exception1 sec\n"
                "0% tests passed, 1 tests failed out of 1\n",
                "a=failed(Exception1 sec)");
 }
 
-TEST(a_header_teaches_an_unknown_prefix)
+TEST(a_header_reveals_an_unknown_prefix)
 {
     check_read("Job 9 >> " GTEST "Job 10 >> [ RUN ] A.B\nJob 10 >> why\nJob 11 >> [ FAILED ] A.B\n"
                "Job 12 >> " GTEST_END,
                "A::B=failed(why)");
 }
 
-TEST(a_death_names_the_test_in_flight_and_keeps_its_last_words)
+TEST(a_crash_names_the_running_test_and_keeps_its_output)
 {
     check_read(PYTEST "a.py::test_a PASSED\na.py::test_b starting\n" ASSERTION "\nAborted\n",
                "a::test_a=passed; a::test_b=crashed(" ASSERTION
@@ -94,7 +94,7 @@ TEST(a_death_names_the_test_in_flight_and_keeps_its_last_words)
                "s::a=passed; s::b=crashed! its TAP stopped in the middle of b");
 }
 
-TEST(a_death_between_tests_blames_none)
+TEST(a_crash_between_tests_fails_no_test)
 {
     check_read(GTEST "[ RUN ] A.B\n[ OK ] A.B (0 ms)\nSegmentation fault\n",
                "A::B=passed! GoogleTest stopped before its summary");
@@ -102,7 +102,7 @@ TEST(a_death_between_tests_blames_none)
                "a::unnamed test 1=passed! pytest stopped before its summary");
 }
 
-TEST(bare_dots_that_end_in_a_death_are_one_crash_among_many_files)
+TEST(bare_dots_before_a_crash_give_one_crashed_test_among_many_files)
 {
     struct report report =
         report_of("Running test_nn ...\n..\n" RULE "Ran 2 tests in 0.1s\n\nOK\n"
@@ -141,7 +141,7 @@ TEST(a_log_that_ends_in_dots_is_cut_short_if_a_runner_was_started)
     check_read("+ pytest -q\n..", IN_PYTEST);
 }
 
-TEST(dots_after_a_whole_run_count_only_if_another_was_started)
+TEST(dots_after_a_complete_run_count_only_if_another_was_started)
 {
 #define LOG "a.py::test_a PASSED\n=== 1 passed in 0.01s ===\n.."
     const char *both = "a::test_a=passed; unnamed test 2=passed; unnamed test 3=passed; "
@@ -152,7 +152,7 @@ TEST(dots_after_a_whole_run_count_only_if_another_was_started)
 #undef LOG
 }
 
-TEST(chance_dots_are_no_tests_though_a_runner_is_named)
+TEST(unrelated_dots_are_not_tests_even_if_a_runner_is_named)
 {
     static const char *const commands[] = {
         "pip install pytest", "env A=1 pip install -U pytest", "make # pytest", "echo pytest",
@@ -200,7 +200,7 @@ TEST(only_ctest_gives_each_test_a_process)
 #undef CTEST
 }
 
-TEST(a_childs_death_among_dots_is_not_the_runs)
+TEST(a_child_process_that_crashes_among_dots_does_not_end_the_run)
 {
     check_read("....Segmentation fault\n.\n" RULE "Ran 5 tests in 0.1s\n\nOK\n",
                "unnamed test 1=passed; unnamed test 2=passed; unnamed test 3=passed; "
@@ -215,7 +215,7 @@ TEST(old_unittest_leaves_a_test_with_failed_subtests_open)
                "m.T::test_a=failed(AssertionError: 1); m.T::test_b=passed");
 }
 
-TEST(a_run_within_a_test_is_its_output_and_a_run_after_a_death_counts)
+TEST(a_run_within_a_test_is_its_output_and_a_run_after_a_crash_counts)
 {
 #define INNER GTEST "[ RUN ] In.A\n[ FAILED ] In.A (0 ms)\n" GTEST_END
     check_read("test_a (m.T) ... " INNER "ok\n" RULE "Ran 1 test in 0.1s\n\nOK\n",
@@ -245,7 +245,7 @@ TEST(cmocka_reads_like_googletest)
                "opens=passed; maps=failed([  ERROR   ] --- 4 != 8)");
 }
 
-TEST(tap_in_its_looser_forms)
+TEST(loose_forms_of_tap_are_accepted)
 {
     check_read("1..3\nok\nnot ok same\nok same\n",
                "unnamed test 1=passed; same=failed; same (2)=passed");
@@ -266,13 +266,13 @@ TEST(tap_that_misses_its_plan_is_incomplete)
     check_read("ok 1 - a\nok 2 - b\n", "a=passed; b=passed! its TAP ends without a plan");
 }
 
-TEST(a_count_past_the_limit_is_refused)
+TEST(a_count_above_the_limit_is_refused)
 {
     check_read("99999999999 passed in 0.01s\n",
                "refused: it passes the limit of 2000000 tests; split the suite into shards");
 }
 
-TEST(tests_that_never_had_their_turn_are_counted)
+TEST(tests_that_never_started_are_counted)
 {
 #define STOPS "!!! stopping after 1 failures !!!\n=== 1 failed in 0.01s ===\n"
     static const struct {
@@ -309,7 +309,7 @@ TEST(tests_that_never_had_their_turn_are_counted)
 #undef STOPS
 }
 
-TEST(a_later_run_excuses_a_failure_only_if_it_is_a_retry)
+TEST(a_later_pass_makes_a_failure_flaky_only_in_a_retry)
 {
 #define A(verdict) "[ RUN ] S.A\n[ " verdict " ] S.A (0 ms)\n"
 #define B "[ RUN ] S.B\n[ OK ] S.B (0 ms)\n"
@@ -344,26 +344,26 @@ int main(void)
         cmocka_unit_test(a_build_log_has_no_tests),
         cmocka_unit_test(pytest_marks_get_their_names_from_what_follows),
         cmocka_unit_test(pytest_verdicts_are_found_among_output),
-        cmocka_unit_test(lines_that_mail_has_broken_are_read),
-        cmocka_unit_test(a_ctest_verdict_may_run_into_its_time),
-        cmocka_unit_test(a_header_teaches_an_unknown_prefix),
-        cmocka_unit_test(a_death_names_the_test_in_flight_and_keeps_its_last_words),
-        cmocka_unit_test(a_death_between_tests_blames_none),
-        cmocka_unit_test(bare_dots_that_end_in_a_death_are_one_crash_among_many_files),
+        cmocka_unit_test(lines_that_mail_has_wrapped_are_read),
+        cmocka_unit_test(a_ctest_verdict_may_touch_its_time),
+        cmocka_unit_test(a_header_reveals_an_unknown_prefix),
+        cmocka_unit_test(a_crash_names_the_running_test_and_keeps_its_output),
+        cmocka_unit_test(a_crash_between_tests_fails_no_test),
+        cmocka_unit_test(bare_dots_before_a_crash_give_one_crashed_test_among_many_files),
         cmocka_unit_test(a_log_that_ends_in_dots_is_cut_short_if_a_runner_was_started),
-        cmocka_unit_test(dots_after_a_whole_run_count_only_if_another_was_started),
-        cmocka_unit_test(chance_dots_are_no_tests_though_a_runner_is_named),
+        cmocka_unit_test(dots_after_a_complete_run_count_only_if_another_was_started),
+        cmocka_unit_test(unrelated_dots_are_not_tests_even_if_a_runner_is_named),
         cmocka_unit_test(only_ctest_gives_each_test_a_process),
-        cmocka_unit_test(a_childs_death_among_dots_is_not_the_runs),
+        cmocka_unit_test(a_child_process_that_crashes_among_dots_does_not_end_the_run),
         cmocka_unit_test(old_unittest_leaves_a_test_with_failed_subtests_open),
-        cmocka_unit_test(a_run_within_a_test_is_its_output_and_a_run_after_a_death_counts),
+        cmocka_unit_test(a_run_within_a_test_is_its_output_and_a_run_after_a_crash_counts),
         cmocka_unit_test(processes_may_mix_their_lines),
         cmocka_unit_test(cmocka_reads_like_googletest),
-        cmocka_unit_test(tap_in_its_looser_forms),
+        cmocka_unit_test(loose_forms_of_tap_are_accepted),
         cmocka_unit_test(tap_that_misses_its_plan_is_incomplete),
-        cmocka_unit_test(a_count_past_the_limit_is_refused),
-        cmocka_unit_test(tests_that_never_had_their_turn_are_counted),
-        cmocka_unit_test(a_later_run_excuses_a_failure_only_if_it_is_a_retry),
+        cmocka_unit_test(a_count_above_the_limit_is_refused),
+        cmocka_unit_test(tests_that_never_started_are_counted),
+        cmocka_unit_test(a_later_pass_makes_a_failure_flaky_only_in_a_retry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

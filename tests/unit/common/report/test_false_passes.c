@@ -280,7 +280,7 @@ TEST(a_crash_that_a_runner_names_is_a_failure_with_a_mark)
     check_crashes(report_of("<testcase name='a'><failure type='test abort'/></testcase>"), "a");
 }
 
-TEST(a_failure_that_only_speaks_of_a_crash_is_none)
+TEST(a_failure_that_only_mentions_a_crash_is_not_a_crash)
 {
     check_crashes(sample("gtest-brief.log"), "");
     check_crashes(sample("pytest-mixed.xml"), "");
@@ -314,7 +314,7 @@ TEST(a_test_whose_worker_dies_stays_one_test)
                "t=failed(worker 'gw1' crashed while running 't')");
 }
 
-TEST(progress_dots_are_no_tests_however_many)
+TEST(any_number_of_progress_dots_are_not_tests)
 {
     struct buffer log = {0};
     for (size_t i = 0; i < RESULT_LIMIT + RESULT_LIMIT / 5; i++)
@@ -352,10 +352,10 @@ int main(void)
         cmocka_unit_test(a_command_may_tell_its_runner_to_stop_at_a_failure),
         cmocka_unit_test(an_option_counts_only_for_a_runner_that_it_can_have_stopped),
         cmocka_unit_test(a_crash_that_a_runner_names_is_a_failure_with_a_mark),
-        cmocka_unit_test(a_failure_that_only_speaks_of_a_crash_is_none),
+        cmocka_unit_test(a_failure_that_only_mentions_a_crash_is_not_a_crash),
         cmocka_unit_test(the_console_names_the_crash_that_the_report_calls_a_failure),
         cmocka_unit_test(a_test_whose_worker_dies_stays_one_test),
-        cmocka_unit_test(progress_dots_are_no_tests_however_many),
+        cmocka_unit_test(any_number_of_progress_dots_are_not_tests),
         cmocka_unit_test(a_pass_before_a_failed_teardown_is_only_an_attempt),
         cmocka_unit_test(a_tap_point_without_a_number_counts_if_the_numbers_leave_room),
     };

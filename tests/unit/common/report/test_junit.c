@@ -3,7 +3,7 @@
 #include "common/report/text/text_source.h"
 #include "tests/unit/report_helpers.h"
 
-#define PIECE TEXT_SOURCE_CHUNK
+#define CHUNK TEXT_SOURCE_CHUNK
 #define REPLACEMENT "\xef\xbf\xbd"
 
 TEST(a_name_is_suite_class_and_test_without_repeats)
@@ -73,7 +73,7 @@ TEST(entities_cannot_be_declared)
     check_read("<testcase name='a'/>\n<testcase name='&e;'/>", "a=passed; &e;=passed");
 }
 
-TEST(empty_foreign_and_cut_files_are_damaged)
+TEST(empty_foreign_and_truncated_files_are_damaged)
 {
     check_read("", "no runner");
     check_read("<html><body/></html>", "no runner");
@@ -97,24 +97,24 @@ TEST(nesting_has_a_limit)
     buffer_free(&xml);
 }
 
-TEST(tokens_survive_every_place_across_the_border_of_a_piece)
+TEST(tokens_may_span_a_chunk_boundary_anywhere)
 {
     const char *tail = "<?xml version='1.0'?><testcase name='\xf0\x9f\x9a\x80&#x01;'/>";
-    static const int borders[] = {PIECE - 256, PIECE, 2 * PIECE - 256};
-    for (size_t i = 0; i < ARRAY_SIZE(borders); i++) {
+    static const int boundaries[] = {CHUNK - 256, CHUNK, 2 * CHUNK - 256};
+    for (size_t i = 0; i < ARRAY_SIZE(boundaries); i++) {
         for (int before = -2; before <= (int)strlen(tail); before++) {
-            char *xml = mem_printf("<testsuite/>%*s%s", borders[i] - before - 12, "", tail);
+            char *xml = mem_printf("<testsuite/>%*s%s", boundaries[i] - before - 12, "", tail);
             check_read(xml, "\xf0\x9f\x9a\x80" REPLACEMENT "=passed");
             free(xml);
         }
     }
 }
 
-TEST(a_surrogate_pair_survives_the_border_of_a_piece)
+TEST(a_surrogate_pair_may_span_a_chunk_boundary)
 {
-    for (int border = PIECE; border <= 2 * PIECE; border += PIECE) {
+    for (int boundary = CHUNK; boundary <= 2 * CHUNK; boundary += CHUNK) {
         struct buffer wide = {0};
-        char *xml = mem_printf("<testsuite/>%*s@'/>", border / 2 - 13, "<testcase name='");
+        char *xml = mem_printf("<testsuite/>%*s@'/>", boundary / 2 - 13, "<testcase name='");
         for (const char *at = xml; *at; at++) {
             if (*at == '@')
                 buffer_append(&wide, "\x3d\xd8\x80\xde", 4);
@@ -143,7 +143,7 @@ TEST(long_names_stay_distinct_and_long_details_are_cut)
     free(xml);
 }
 
-TEST(times_come_in_many_spellings)
+TEST(times_are_parsed_in_many_formats)
 {
     static const struct {
         const char *text;
@@ -175,7 +175,7 @@ TEST(an_error_outside_any_case_is_a_failed_test)
                "blas::(suite)=failed(no context); blas::axpy=passed");
 }
 
-TEST(totals_that_promise_a_failure_are_not_green)
+TEST(totals_that_declare_a_failure_add_a_failed_test)
 {
     check_read("<testsuites failures='2'><testsuite name='s' failures='1' errors='1'>"
                "<testcase name='a'/></testsuite></testsuites>",
@@ -200,7 +200,7 @@ TEST(stray_markup_characters_are_text)
                "a<b && c=failed(1 < 2 &nbsp; ]]>)");
 }
 
-TEST(runners_quirks_are_read_as_they_are_meant)
+TEST(runner_specific_quirks_are_handled)
 {
     check_read("<testsuite name='pytest'><testcase name='a'><failure message='why'/></testcase>"
                "<testcase name='a'><error message='failed on teardown'/></testcase>"
@@ -316,17 +316,17 @@ int main(void)
         cmocka_unit_test(the_bytes_decide_the_encoding),
         cmocka_unit_test(a_declaration_may_break_its_line_anywhere),
         cmocka_unit_test(entities_cannot_be_declared),
-        cmocka_unit_test(empty_foreign_and_cut_files_are_damaged),
+        cmocka_unit_test(empty_foreign_and_truncated_files_are_damaged),
         cmocka_unit_test(nesting_has_a_limit),
-        cmocka_unit_test(tokens_survive_every_place_across_the_border_of_a_piece),
-        cmocka_unit_test(a_surrogate_pair_survives_the_border_of_a_piece),
+        cmocka_unit_test(tokens_may_span_a_chunk_boundary_anywhere),
+        cmocka_unit_test(a_surrogate_pair_may_span_a_chunk_boundary),
         cmocka_unit_test(long_names_stay_distinct_and_long_details_are_cut),
-        cmocka_unit_test(times_come_in_many_spellings),
+        cmocka_unit_test(times_are_parsed_in_many_formats),
         cmocka_unit_test(an_error_outside_any_case_is_a_failed_test),
-        cmocka_unit_test(totals_that_promise_a_failure_are_not_green),
+        cmocka_unit_test(totals_that_declare_a_failure_add_a_failed_test),
         cmocka_unit_test(cases_in_different_files_are_different_tests),
         cmocka_unit_test(stray_markup_characters_are_text),
-        cmocka_unit_test(runners_quirks_are_read_as_they_are_meant),
+        cmocka_unit_test(runner_specific_quirks_are_handled),
         cmocka_unit_test(xml_is_found_among_other_output),
         cmocka_unit_test(long_text_keeps_its_start_and_its_end),
         cmocka_unit_test(details_have_a_budget),

@@ -10,15 +10,15 @@ static char *lines_cleaned(const char *text)
     struct text_source source = {.fd = -1, .started = true, .ended = true};
     struct log_lines lines = {&source};
     struct buffer clean = {0};
-    bool owes_break = false;
+    bool needs_break = false;
     buffer_add(&source.text, text);
     for (struct line line; log_lines_next(&lines, &line);) {
         if (line.overwritten)
             continue;
-        if (owes_break)
+        if (needs_break)
             buffer_add_char(&clean, '\n');
         buffer_append(&clean, line.text, line.length);
-        owes_break = !line.unfinished;
+        needs_break = !line.unfinished;
     }
     log_lines_free(&lines);
     buffer_free(&source.text);
@@ -30,7 +30,7 @@ static void check_clean(const char *text, const char *expected)
     check_and_free(lines_cleaned(text), expected);
 }
 
-TEST(prefixes_go_and_indentation_stays)
+TEST(prefixes_are_removed_and_indentation_is_kept)
 {
     static const char *const prefixes[] = {
         "[ 465s] ",
@@ -82,7 +82,7 @@ TEST(what_only_looks_like_a_prefix_or_a_code_stays)
     check_clean("> def test():\n> >       assert a", "def test():\n>       assert a");
 }
 
-TEST(colours_go_whatever_became_of_their_escape)
+TEST(colour_codes_are_removed_with_any_form_of_escape)
 {
     static const char *const escapes[] = {"\x1b",  "",     "^[",          "\\x1b",
                                           "\\033", "#x1B", "\xef\xbf\xbd"};
@@ -117,7 +117,7 @@ TEST(other_encodings_become_utf8)
     check_clean("\xef\xbb\xbfok\xe9\xc2\xa0!", "ok\xc3\xa9 !");
 }
 
-TEST(a_long_line_comes_whole_in_pieces)
+TEST(a_long_line_is_returned_completely_in_pieces)
 {
     char *text = mem_printf("%0200000d\xc3\xa9 end\nnext", 0);
     check_clean(text, text);
@@ -127,12 +127,12 @@ TEST(a_long_line_comes_whole_in_pieces)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(prefixes_go_and_indentation_stays),
+        cmocka_unit_test(prefixes_are_removed_and_indentation_is_kept),
         cmocka_unit_test(what_only_looks_like_a_prefix_or_a_code_stays),
-        cmocka_unit_test(colours_go_whatever_became_of_their_escape),
+        cmocka_unit_test(colour_codes_are_removed_with_any_form_of_escape),
         cmocka_unit_test(a_carriage_return_overwrites_unless_it_ends_every_line),
         cmocka_unit_test(other_encodings_become_utf8),
-        cmocka_unit_test(a_long_line_comes_whole_in_pieces),
+        cmocka_unit_test(a_long_line_is_returned_completely_in_pieces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

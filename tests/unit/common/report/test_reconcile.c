@@ -15,7 +15,7 @@ static void check_reconciled(const char *xml, const char *log, const char *expec
     report_free(&printed);
 }
 
-TEST(whole_reports_alone_count_if_they_show_every_failure)
+TEST(complete_reports_are_unchanged_if_they_show_every_failure)
 {
     static const char *const logs[] = {
         PYTEST "m.py .F. [100%]\n=== 1 failed, 2 passed in 0.1s ===\n",
@@ -29,7 +29,7 @@ TEST(whole_reports_alone_count_if_they_show_every_failure)
         check_reconciled(CASE_A CASE_B, logs[i], "m::a=passed; m::b=failed(xml)");
 }
 
-TEST(a_failure_or_a_death_that_only_the_console_shows_is_added)
+TEST(a_failure_or_a_crash_that_only_the_console_shows_is_added)
 {
     check_reconciled(CASE_A,
                      "[==========] Running 1 test.\n[----------] 1 test from Fix\n"
@@ -44,7 +44,7 @@ TEST(a_failure_or_a_death_that_only_the_console_shows_is_added)
                      "m::b=failed(xml); all=failed(Timeout)");
 }
 
-TEST(the_console_fills_in_for_a_report_that_is_missing_or_cut)
+TEST(the_console_completes_a_missing_or_truncated_report)
 {
     static const char named[] = PYTEST "m.py::a PASSED\nm.py::b PASSED\nm.py::c FAILED\n";
     check_reconciled("", named, "m::a=passed; m::b=passed; m::c=failed");
@@ -75,9 +75,9 @@ TEST(the_console_shows_the_reruns_that_the_report_leaves_out)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(whole_reports_alone_count_if_they_show_every_failure),
-        cmocka_unit_test(a_failure_or_a_death_that_only_the_console_shows_is_added),
-        cmocka_unit_test(the_console_fills_in_for_a_report_that_is_missing_or_cut),
+        cmocka_unit_test(complete_reports_are_unchanged_if_they_show_every_failure),
+        cmocka_unit_test(a_failure_or_a_crash_that_only_the_console_shows_is_added),
+        cmocka_unit_test(the_console_completes_a_missing_or_truncated_report),
         cmocka_unit_test(the_console_names_a_test_that_the_report_left_open),
         cmocka_unit_test(the_console_shows_the_reruns_that_the_report_leaves_out),
     };

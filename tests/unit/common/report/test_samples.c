@@ -50,14 +50,14 @@ static void check_counts(const struct sample *sample, const struct buffer *bytes
     report_free(&report);
 }
 
-static void check_as_it_is(const struct sample *sample)
+static void check_unchanged(const struct sample *sample)
 {
     check_counts(sample, &sample->bytes, "as it is");
 }
 
 TEST(every_sample_gives_its_counts)
 {
-    for_each_sample(check_as_it_is);
+    for_each_sample(check_unchanged);
 }
 
 static void check_stored(const struct sample *sample)
@@ -95,7 +95,7 @@ TEST(prefixes_damaged_colours_and_line_ends_change_nothing)
 
 /* No sample reaches its summary in its first half, except those skipped here. For example, the
  * cmocka samples each contain two complete runs. */
-static void check_cut(const struct sample *sample)
+static void check_truncated(const struct sample *sample)
 {
     if (strstr(sample->name, "cmocka") || strstr(sample->name, "quiet.log") ||
         strstr(sample->name, "skip-all") || strstr(sample->name, "gtest-repeat"))
@@ -111,7 +111,7 @@ static void check_cut(const struct sample *sample)
 
 TEST(a_sample_cut_short_is_never_complete)
 {
-    for_each_sample(check_cut);
+    for_each_sample(check_truncated);
 }
 
 int main(void)

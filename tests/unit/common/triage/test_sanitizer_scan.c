@@ -143,7 +143,7 @@ TEST(a_summary_counts_only_if_no_error_of_its_tool_was_found)
                    "LSan: detected memory leaks");
 }
 
-TEST(only_its_own_process_withdraws_a_leak)
+TEST(only_a_clean_summary_of_the_same_process_drops_a_leak)
 {
     check_and_free(errors_in("==7== 8 bytes in 1 blocks are definitely lost in loss record 1 of 1\n"
                              "==8== ERROR SUMMARY: 0 errors from 0 contexts\n"),
@@ -193,7 +193,7 @@ int main(void)
         cmocka_unit_test(each_report_is_found_behind_any_prefix_and_in_any_pieces),
         cmocka_unit_test(the_report_alone_gives_the_kind_of_finding),
         cmocka_unit_test(a_summary_counts_only_if_no_error_of_its_tool_was_found),
-        cmocka_unit_test(only_its_own_process_withdraws_a_leak),
+        cmocka_unit_test(only_a_clean_summary_of_the_same_process_drops_a_leak),
         cmocka_unit_test(errors_that_differ_only_in_numbers_are_listed_once),
         cmocka_unit_test(a_report_is_found_anywhere_in_a_long_line),
         cmocka_unit_test(xml_gives_its_text_wherever_a_read_ends),

@@ -100,7 +100,7 @@ TEST(an_array_may_run_into_an_equals_sign)
                      triage_of("assert array([256, 512] == array([1, 2])", NULL).kind);
 }
 
-TEST(a_number_past_any_double_is_infinite)
+TEST(a_number_too_large_for_a_double_is_infinite)
 {
     struct printed_value printed;
     const char *text = "1e+3064";
@@ -202,7 +202,7 @@ TEST(a_cause_may_point_to_an_attribute)
     assert_null(triage_of(ILLEGAL, NULL).attribute);
 }
 
-TEST(drift_has_its_size)
+TEST(drift_is_measured)
 {
     struct drift drift = triage_of("expected 200.0, got 200.5", NULL).drift;
     assert_true(drift.absolute == 0.5 && drift.relative == 0.0025);
@@ -230,7 +230,7 @@ static void note_kind(const struct triage *triage, void *trace)
     buffer_printf(trace, "%s;", TRIAGE_KIND_NAMES[triage->kind]);
 }
 
-TEST(loose_text_shows_each_cause_and_no_step_that_went_well)
+TEST(log_text_yields_each_cause_and_ignores_successful_steps)
 {
     struct buffer trace = {0};
     triage_log_text("Testing error: out of memory path ... done\n", note_kind, &trace);
@@ -242,7 +242,7 @@ TEST(loose_text_shows_each_cause_and_no_step_that_went_well)
     check_and_free(buffer_take(&trace), "driver-mismatch;byte-order;");
 }
 
-TEST(a_skip_lacks_a_device_only_if_any_would_do)
+TEST(a_skip_lacks_a_device_only_if_any_device_would_suffice)
 {
     static const char *const lacking[] = {"no CUDA device found",
                                           "No GPU present",
@@ -416,7 +416,7 @@ TEST(findings_group_by_cause_and_put_the_likeliest_first)
     expect_findings("..w", "");
 }
 
-TEST(values_out_of_range_join_nan_only_where_there_is_some)
+TEST(values_out_of_range_merge_into_nan_only_if_there_is_nan)
 {
     expect_findings("RNRN", "nan:4+0");
     expect_findings("RR", "other:2+0");
@@ -429,22 +429,22 @@ int main(void)
         cmocka_unit_test(each_message_has_its_kind_and_only_one_cause_shares_a_signature),
         cmocka_unit_test(text_may_be_cut_anywhere),
         cmocka_unit_test(an_array_may_run_into_an_equals_sign),
-        cmocka_unit_test(a_number_past_any_double_is_infinite),
+        cmocka_unit_test(a_number_too_large_for_a_double_is_infinite),
         cmocka_unit_test(a_wrap_or_a_colour_code_may_fall_anywhere),
         cmocka_unit_test(signatures_are_stable),
         cmocka_unit_test(a_failure_may_have_no_text),
         cmocka_unit_test(a_bare_assertion_is_known_by_its_source_line),
         cmocka_unit_test(bare_comparisons_are_one_cause_only_if_one_assertion_made_them),
         cmocka_unit_test(a_cause_may_point_to_an_attribute),
-        cmocka_unit_test(drift_has_its_size),
+        cmocka_unit_test(drift_is_measured),
         cmocka_unit_test(a_bound_is_a_tolerance_only_if_it_is_tiny_or_said_to_be),
         cmocka_unit_test(an_error_that_is_compared_with_success_did_happen),
-        cmocka_unit_test(loose_text_shows_each_cause_and_no_step_that_went_well),
-        cmocka_unit_test(a_skip_lacks_a_device_only_if_any_would_do),
+        cmocka_unit_test(log_text_yields_each_cause_and_ignores_successful_steps),
+        cmocka_unit_test(a_skip_lacks_a_device_only_if_any_device_would_suffice),
         cmocka_unit_test(failures_after_a_sticky_error_are_collateral),
         cmocka_unit_test(a_failure_with_another_cause_is_not_collateral),
         cmocka_unit_test(findings_group_by_cause_and_put_the_likeliest_first),
-        cmocka_unit_test(values_out_of_range_join_nan_only_where_there_is_some),
+        cmocka_unit_test(values_out_of_range_merge_into_nan_only_if_there_is_nan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
