@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/os/file.h"
 #include "common/util/text.h"
+#include "common/util/vec.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
@@ -38,6 +39,16 @@ static void note_failure(struct walk *walk)
         walk->failure = errno;
 }
 
+/* Closes the current descriptor and replaces it with fd, which may be -1. Preserves errno. */
+static void set_current(struct walk *walk, int fd)
+{
+    int saved = errno;
+    if (walk->current >= 0)
+        close(walk->current);
+    walk->current = fd;
+    errno = saved;
+}
+
 static void visit_entries(struct walk *walk, DIR *stream, struct level *level)
 {
     for (const struct dirent *entry; (entry = readdir(stream));) {
@@ -56,7 +67,8 @@ static bool enter(struct walk *walk, int parent, const char *name)
     DIR *stream = fd >= 0 && fstat(fd, &status) == 0 ? fdopendir(fd) : NULL;
     if (!stream) {
         note_failure(walk);
-        file_close(&fd);
+        if (fd >= 0)
+            close(fd);
         return false;
     }
     struct level *level = mem_alloc(sizeof(*level));
@@ -70,8 +82,7 @@ static bool enter(struct walk *walk, int parent, const char *name)
         free_level(level);
         return false;
     }
-    file_close(&walk->current);
-    walk->current = kept;
+    set_current(walk, kept);
     vec_push(&walk->levels, level);
     return true;
 }
@@ -88,8 +99,7 @@ static bool ascend(struct walk *walk)
     const struct level *level = walk->levels.items[walk->levels.count - 1];
     struct stat status;
     int parent = openat(walk->current, "..", DIRECTORY_FLAGS);
-    file_close(&walk->current);
-    walk->current = parent;
+    set_current(walk, parent);
     if (parent < 0 || fstat(parent, &status) != 0) {
         note_failure(walk);
         return false;
@@ -123,7 +133,7 @@ bool tree_walk(const char *root, const struct tree_visitor *visitor)
         return true;
     for (bool more = enter(&walk, AT_FDCWD, root); more;)
         more = advance(&walk);
-    file_close(&walk.current);
+    set_current(&walk, -1);
     for (struct level *level; (level = vec_pop(&walk.levels));)
         free_level(level);
     vec_free(&walk.levels);

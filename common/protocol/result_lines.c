@@ -1,27 +1,29 @@
-/* The part of result.h that reads lines of results. It is the server's busiest code. */
+/* Implements results_read() of result.h, which parses one test result from each line of JSON. */
 #include <string.h>
 
 #include "common/protocol/result.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 
-#define BLOCK 16384
+#define BLOCK_SIZE 16384
 #define DIGIT_LIMIT 18 /* so that a number cannot overflow */
 
 /*
- * Nearly every line is as test_result_write() spells a test without a trace, and needs no escape:
+ * The fast path. test_result_write() writes nearly every result in this form, with no escapes, and
+ * with or without the last two members:
  *
  *     {"name":"TEXT","status":"TEXT","microseconds":DIGITS,"message":"TEXT"}
  *
- * with or without the last two members. Those are matched in place, in a tenth of the time that
- * jansson takes. Any other line goes to jansson, which alone refuses one.
+ * Such a line is matched in place. This saves about 40% of the CPU time that the server spends on
+ * receiving and storing a large set of results, which is why it exists beside jansson. Every other
+ * line goes to jansson, and only jansson ever rejects a line.
  */
 
-/* Each moves *at past what it finds. A line is followed by a NUL or ends with a line break. */
-static bool skip_words(char **at, const char *words)
+/* Each skip_*() function advances *at past what it matches. A NUL or a newline ends every line. */
+static bool skip_literal(char **at, const char *literal)
 {
-    size_t length = strlen(words);
-    bool found = strncmp(*at, words, length) == 0;
+    size_t length = strlen(literal);
+    bool found = strncmp(*at, literal, length) == 0;
     *at += found ? length : 0;
     return found;
 }
@@ -37,7 +39,7 @@ static bool skip_text(char **at, struct span *text)
         end++;
     *text = (struct span){*at, end};
     *at = end;
-    return skip_words(at, "\"");
+    return skip_literal(at, "\"");
 }
 
 static bool skip_number(char **at, int64_t *number)
@@ -51,39 +53,39 @@ static bool skip_number(char **at, int64_t *number)
 static bool skip_status(char **at, enum test_status *status)
 {
     for (*status = 0; TEST_STATUS_NAMES[*status]; ++*status) {
-        if (skip_words(at, TEST_STATUS_NAMES[*status]))
-            return skip_words(at, "\"");
+        if (skip_literal(at, TEST_STATUS_NAMES[*status]))
+            return skip_literal(at, "\"");
     }
     return false;
 }
 
-static char *cut_out(struct span text)
+static char *terminate_span(struct span text)
 {
     if (text.end)
         *text.end = '\0';
     return text.start;
 }
 
-/* Changes the line only if it returns true. */
+/* Tries the fast path. It modifies the line only if it returns true. */
 static bool add_plain_line(struct results *results, char *line)
 {
     struct test_result result = {.microseconds = -1};
     struct span name, message = {0};
     char *at = line;
-    if (!skip_words(&at, "{\"name\":\"") || !skip_text(&at, &name) ||
-        !skip_words(&at, ",\"status\":\"") || !skip_status(&at, &result.status) ||
-        (skip_words(&at, ",\"microseconds\":") && !skip_number(&at, &result.microseconds)) ||
-        (skip_words(&at, ",\"message\":\"") && !skip_text(&at, &message)) ||
-        !skip_words(&at, "}\n"))
+    if (!skip_literal(&at, "{\"name\":\"") || !skip_text(&at, &name) ||
+        !skip_literal(&at, ",\"status\":\"") || !skip_status(&at, &result.status) ||
+        (skip_literal(&at, ",\"microseconds\":") && !skip_number(&at, &result.microseconds)) ||
+        (skip_literal(&at, ",\"message\":\"") && !skip_text(&at, &message)) ||
+        !skip_literal(&at, "}\n"))
         return false;
-    result.name = cut_out(name);
-    result.message = cut_out(message);
+    result.name = terminate_span(name);
+    result.message = terminate_span(message);
     results_add(results, &result);
     return true;
 }
 
-static bool add_any_line(struct results *results, const char *line, size_t length,
-                         struct error *error)
+static bool add_line_with_jansson(struct results *results, const char *line, size_t length,
+                                  struct error *error)
 {
     json_t *json = json_parse_line(line, length, error);
     if (!json)
@@ -110,13 +112,13 @@ static bool add_any_line(struct results *results, const char *line, size_t lengt
 static bool add_line(struct results *results, char *line, size_t length, struct error *error)
 {
     if ((length > JSON_LINE_LIMIT || !add_plain_line(results, line)) &&
-        !add_any_line(results, line, length, error))
+        !add_line_with_jansson(results, line, length, error))
         return false;
     return results->tests.count <= RESULT_LIMIT ||
            error_set(error, ERROR_INVALID, "more than %d test results", RESULT_LIMIT);
 }
 
-/* Leaves in text the start of a line that has not ended. */
+/* Parses and removes the complete lines in text, and leaves an incomplete last line there. */
 static bool add_whole_lines(struct results *results, struct buffer *text, struct error *error)
 {
     char *line = text->data, *end = line + text->length;
@@ -131,7 +133,7 @@ static bool add_whole_lines(struct results *results, struct buffer *text, struct
 bool results_read(struct results *results, FILE *in, struct error *error)
 {
     struct buffer text = {0};
-    char block[BLOCK];
+    char block[BLOCK_SIZE];
     bool ok = true;
     for (size_t count;
          ok && text.length <= JSON_LINE_LIMIT && (count = fread(block, 1, sizeof(block), in));) {

@@ -1,4 +1,4 @@
-"""Commit statuses and announcements: retried, kept in order, and kept through a crash."""
+"""Commit statuses and announcements are retried, stay in order, and survive a crash."""
 
 import json
 import signal
@@ -43,7 +43,7 @@ def test_statuses_keep_their_order_through_an_outage_and_a_crash(lab, service):
     wait_for(lambda: project.show()["undelivered"] == [], "an empty outbox")
 
 
-def test_a_lasting_refusal_is_given_up_and_shown(lab, service):
+def test_a_permanently_refused_message_is_dropped_and_shown(lab, service):
     lab.start_server()
     repository = Repository(lab)
     project = Project(lab, repository.url, service=service)
@@ -58,7 +58,7 @@ def test_a_lasting_refusal_is_given_up_and_shown(lab, service):
     assert (len(service.refused), service.accepted) == (2, [])
 
 
-def test_finished_runs_and_fenced_devices_are_announced(lab, service):
+def test_finished_runs_and_quarantined_devices_are_announced(lab, service):
     lab.start_server("--announce-url", service.url + "/lab", "--url", "http://farm.invalid")
     added = lab.cli_json("project", "add", "mylib", "--announce-url-file", "-",
                          stdin=service.url + "/team")

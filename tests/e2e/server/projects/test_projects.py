@@ -10,7 +10,7 @@ from lab import TIMEOUT, wait_for
 from scripted_agent import ScriptedAgent
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nbm90IGEga2V5\n-----END OPENSSH PRIVATE KEY-----\n"
-# Stands in for ssh: runs the command here if it was given the right key.
+# A fake ssh that runs the command locally if it was given the right key.
 SSH = """\
 #!/bin/sh
 for word; do [ "$before" = -i ] && key=$word; before=$word; done
@@ -54,7 +54,7 @@ def test_settings_are_kept_changed_and_removed(lab):
     assert "no project" in lab.cli("project", "show", "my lib", status=2).stderr
 
 
-def test_a_webhook_s_secret_can_be_replaced_and_its_size_is_limited(lab):
+def test_a_webhook_secret_can_be_replaced_and_its_size_is_limited(lab):
     lab.start_server()
     project = Project(lab, Repository(lab).url)
     assert "ping" in project.deliver("ping", {"zen": "Hello."})["outcome"]
@@ -68,7 +68,7 @@ def test_a_webhook_s_secret_can_be_replaced_and_its_size_is_limited(lab):
     assert len(project.show()["deliveries"]) == 2
 
 
-def test_a_host_that_hangs_holds_up_neither_the_server_nor_its_stop(lab, service):
+def test_a_hung_host_blocks_neither_the_server_nor_its_shutdown(lab, service):
     asked, release = [], threading.Event()
 
     def hang(request):
@@ -103,7 +103,7 @@ def check_credential_is_used(lab, project, commit, credential, hidden):
         assert path.is_dir() or hidden not in path.read_bytes(), path
 
 
-def test_a_password_opens_a_repository_over_http(lab, service):
+def test_a_password_authenticates_over_http(lab, service):
     lab.start_server()
     repository = Repository(lab)
     commit = repository.push()
@@ -125,7 +125,7 @@ def test_a_password_opens_a_repository_over_http(lab, service):
     check_credential_is_used(lab, project, commit, credential, b"pass word")
 
 
-def test_a_key_opens_a_repository_over_ssh(lab):
+def test_a_key_authenticates_over_ssh(lab):
     (lab.dir / "key").write_text(KEY)
     (lab.dir / "ssh").write_text(SSH.format(key=lab.dir / "key"))
     (lab.dir / "ssh").chmod(0o755)
@@ -140,7 +140,7 @@ def test_a_key_opens_a_repository_over_ssh(lab):
     check_credential_is_used(lab, project, commit, KEY, b"bm90IGEga2V5")
 
 
-def test_a_project_that_only_a_run_has_made_can_be_set(lab):
+def test_a_project_created_by_a_run_can_be_configured(lab):
     lab.start_server()
     lab.submit("true", project="mylib")
     lab.server.stop()

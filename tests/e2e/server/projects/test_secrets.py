@@ -1,4 +1,4 @@
-"""Secrets on the server: set, sealed, and given to the suites that name them."""
+"""The server stores secrets encrypted, and sends them only to the suites that name them."""
 
 import signal
 import stat

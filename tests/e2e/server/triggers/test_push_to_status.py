@@ -80,15 +80,15 @@ def test_a_fork_fails_without_the_secret_and_a_retry_updates_a_status(farm, serv
     repository = Repository(farm)
     farm.cli("secret", "set", "KEY", "--project", "mylib", stdin="a-secret-value")
     project = Project(farm, repository.url, service=service)
-    mended = farm.dir / "mended"
+    fixed = farm.dir / "fixed"
     job_file = f"""
         suites:
-          unit: {{where: type=host, secrets: KEY, run: 'test -n "$KEY"; test -e {mended}'}}"""
+          unit: {{where: type=host, secrets: KEY, run: 'test -n "$KEY"; test -e {fixed}'}}"""
     ours = repository.push(job_file=job_file)
     project.send_push(ours)
     failed = service.await_bodies(ours, 2)[1]
     assert re.fullmatch(r"1 of 1 job failed: unit on .+", failed["description"])
-    mended.touch()
+    fixed.touch()
     farm.cli("retry", project.await_run(ours)["id"])
     assert service.await_states(ours, 4) == ["pending", "failure", "pending", "success"]
 

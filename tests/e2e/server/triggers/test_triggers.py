@@ -1,4 +1,4 @@
-"""Runs that start by themselves: from polls, webhooks and schedules."""
+"""Polls, webhooks and schedules start runs automatically."""
 
 import json
 import signal
@@ -12,7 +12,7 @@ from lab import wait_for
 from scripted_agent import ScriptedAgent
 
 FORGES = ["github", "gitlab", "gitea"]
-OFTEN = ("--poll", "100ms")
+FAST_POLL = ("--poll", "100ms")
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def stored_spec(lab, run):
 def test_polling_runs_the_default_branch_and_then_each_push_once(lab, repository):
     repository.push("old")
     first = repository.push()
-    project = Project(lab, repository.url, *OFTEN, "--branch", "!wip/*")
+    project = Project(lab, repository.url, *FAST_POLL, "--branch", "!wip/*")
     assert project.await_run(first)["origin"] == "push"
 
     repository.push("wip/unwanted")
@@ -95,8 +95,8 @@ def test_a_fork_waits_for_approval_of_each_commit_and_gets_no_secrets(
     repository.push()
     lab.cli("secret", "set", "KEY", "--project", "mylib", stdin="hidden")
     project = Project(lab, repository.url, service=service, forge=forge)
-    greedy = "main_branch: 'pull:7'\nsuites: {unit: {where: type=host, run: env, secrets: KEY}}"
-    read, unread = (repository.push(f"{PULL_REFS[forge]}/7/head", greedy) for _ in range(2))
+    wants_secret = "main_branch: 'pull:7'\nsuites: {unit: {where: type=host, run: env, secrets: KEY}}"
+    read, unread = (repository.push(f"{PULL_REFS[forge]}/7/head", wants_secret) for _ in range(2))
     for commit in (read, unread):
         project.send_pull(7, commit)
     assert project.settled_runs() == []
@@ -133,7 +133,7 @@ def test_a_pull_request_from_the_repository_itself_runs_unless_its_push_has(lab,
     assert heads(project.settled_runs()) == [("topic", pushed), ("pull:2", late)]
 
 
-def test_only_a_branch_s_head_cancels_its_older_runs(lab, repository):
+def test_only_the_head_of_a_branch_cancels_older_runs(lab, repository):
     def verdicts():
         return [(run["commit"], run.get("verdict")) for run in project.settled_runs()]
 
@@ -156,30 +156,30 @@ def test_an_absent_job_file_is_skipped_and_an_invalid_one_fails(lab, repository,
     project = Project(lab, repository.url, service=service)
     absent = repository.push(job_file=None)
     misspelt = repository.push(job_file="suites:\n  unit:\n    run: make\n    timeuot: 1m\n")
-    needy = repository.push(job_file="suites: {unit: {run: make, secrets: [KEY]}}")
+    lacks_secret = repository.push(job_file="suites: {unit: {run: make, secrets: [KEY]}}")
     (repository.checkout / "farm.yml").unlink()
     (repository.checkout / "farm.yml").symlink_to("elsewhere.yml")
     repository.git("commit", "--all", "--message", "link")
     linked = repository.move("main", repository.git("rev-parse", "HEAD"))
-    for commit in (absent, misspelt, needy, linked):
+    for commit in (absent, misspelt, lacks_secret, linked):
         project.send_push(commit)
     assert project.settled_runs() == []
 
     shown = lab.cli("project", "show", "mylib").stdout
     assert "skipped: the commit has no farm.yml" in shown
     for commit, cause in [(misspelt, "farm.yml:4: unknown key 'timeuot'"), (linked, "is a link"),
-                          (needy, "has no secret KEY")]:
+                          (lacks_secret, "has no secret KEY")]:
         (status,) = service.await_bodies(commit, 1)
         assert status["state"] == "failure" and cause in status["description"] and cause in shown
     assert len(service.accepted) == 3
 
     lab.cli("secret", "set", "KEY", "--project", "mylib", stdin="hidden")
-    project.send_push(needy)
-    assert heads(project.settled_runs()) == [("main", needy)]
+    project.send_push(lacks_secret)
+    assert heads(project.settled_runs()) == [("main", lacks_secret)]
 
 
-@pytest.mark.plain_only("it mostly waits out pauses")
-def test_a_delivery_outlives_a_crash_an_outage_and_a_damaged_mirror(lab, repository):
+@pytest.mark.plain_only("it mostly waits for back-off delays")
+def test_a_webhook_survives_a_crash_an_outage_and_a_damaged_mirror(lab, repository):
     project = Project(lab, repository.url)
     project.send_push(first := repository.push())
     project.await_run(first)
@@ -193,7 +193,7 @@ def test_a_delivery_outlives_a_crash_an_outage_and_a_damaged_mirror(lab, reposit
     (mirror,) = (lab.server.data / "mirrors").iterdir()
     (mirror / "refs/heads/main.lock").touch()
     away.rename(repository.url)
-    lab.cli("project", "set", "mylib")  # ends the pause
+    lab.cli("project", "set", "mylib")  # cancels the back-off
     assert heads(project.settled_runs()) == [("main", first), ("main", second)]
 
 
@@ -201,7 +201,7 @@ def test_schedules_that_were_missed_run_once(lab, repository, service):
     commit = repository.push("stable", (
         "suites:\n  build: {run: make}\n  soak: {run: make, needs: build, matrix: {A: [1, 2]}}\n"
         "  unit: {run: make}\n"))
-    # On 29 February, so that the test does not meet one of its times.
+    # On 29 February, so that no scheduled time passes during the test.
     project = Project(lab, repository.url, "--schedule", "0 3 29 2 * stable soak",
                       "--schedule", "0 3 29 feb * stable saok", service=service)
     assert project.settled_runs() == []
@@ -223,7 +223,7 @@ def test_schedules_that_were_missed_run_once(lab, repository, service):
 
 
 @pytest.mark.parametrize("ended", [True, False], ids=["passed", "under way"])
-def test_a_cancelled_run_leaves_its_commit_the_status_of_another(lab, repository, service, ended):
+def test_a_cancelled_run_restores_the_previous_status_of_its_commit(lab, repository, service, ended):
     project = Project(lab, repository.url, "--cancel-older", service=service)
     commit = repository.push()
     project.send_push(commit)
@@ -234,7 +234,7 @@ def test_a_cancelled_run_leaves_its_commit_the_status_of_another(lab, repository
         agent.stop()
     before = service.await_states(commit, 1 + ended)
 
-    service.answer = lambda request: (503, {}, b"")  # so that the statuses meet a restart
+    service.answer = lambda request: (503, {}, b"")  # keeps the statuses queued until a restart
     project.send_push(repository.move("release", commit), "refs/heads/release")
     second = project.settled_runs()[1]
     newer = repository.push("release")

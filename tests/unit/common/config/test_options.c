@@ -1,4 +1,4 @@
-/* Command lines, and the settings files that share their fields. */
+/* Tests the parsing of command lines and of the configuration files that share their fields. */
 #include "common/config/options.h"
 #include "common/util/units.h"
 #include "tests/unit/check.h"
@@ -41,21 +41,21 @@ static enum options_result parse(struct settings *settings, const char *line)
     return result;
 }
 
-static void release(struct settings *settings)
+static void free_settings(struct settings *settings)
 {
     fields_free(FIELDS, settings);
     arguments_free(&settings->arguments);
 }
 
-static void expect_refusal(const char *line, const char *message)
+static void expect_error(const char *line, const char *message)
 {
     struct settings settings;
     assert_int_equal(parse(&settings, line), OPTIONS_INVALID);
     check_contains(settings.error.message, message);
-    release(&settings);
+    free_settings(&settings);
 }
 
-TEST(flags_mix_with_words_and_lists_add_up)
+TEST(flags_mix_with_positional_arguments_and_lists_accumulate)
 {
     struct settings settings;
     assert_int_equal(parse(&settings, "12 --name a -vn b --timeout=90 --report x --report y 13 "
@@ -71,7 +71,7 @@ TEST(flags_mix_with_words_and_lists_add_up)
     check_json(settings.labels, "{'k':'v=w','e':''}");
     assert_false(options_expect_positional(&SYNTAX, &settings.arguments, 1, &settings.error));
     assert_string_equal(settings.error.message, "unexpected argument '13'; use 'tool go RUN'");
-    release(&settings);
+    free_settings(&settings);
 }
 
 TEST(what_follows_two_dashes_is_unchanged)
@@ -81,24 +81,24 @@ TEST(what_follows_two_dashes_is_unchanged)
     assert_true(settings.arguments.has_command);
     assert_false(settings.arguments.json);
     check_and_free(strings_join(&settings.arguments.command, ","), "pytest,--help,--json,,--,-v");
-    release(&settings);
+    free_settings(&settings);
 }
 
 TEST(a_bad_flag_names_the_remedy)
 {
-    expect_refusal("--timout 1", "unknown flag --timout; did you mean --timeout?");
-    expect_refusal("--tim 1", "unknown flag --tim;");
-    expect_refusal("--zzzzzz=1", "unknown flag --zzzzzz; see 'tool go --help'");
-    expect_refusal("-x", "unknown flag -x; see 'tool go --help'");
-    expect_refusal("--name", "--name needs a value");
-    expect_refusal("--name=", "--name: the value is empty");
-    expect_refusal("--verbose=no", "--verbose takes no value");
-    expect_refusal("--slots 9", "--slots: 9 is out of range; give 0 to 8");
-    expect_refusal("--label k", "--label: 'k' is not a pair; write KEY=VALUE");
-    expect_refusal("--label k=\xff", "--label: 'k' is not UTF-8 text");
+    expect_error("--timout 1", "unknown flag --timout; did you mean --timeout?");
+    expect_error("--tim 1", "unknown flag --tim;");
+    expect_error("--zzzzzz=1", "unknown flag --zzzzzz; see 'tool go --help'");
+    expect_error("-x", "unknown flag -x; see 'tool go --help'");
+    expect_error("--name", "--name needs a value");
+    expect_error("--name=", "--name: the value is empty");
+    expect_error("--verbose=no", "--verbose takes no value");
+    expect_error("--slots 9", "--slots: 9 is out of range; give 0 to 8");
+    expect_error("--label k", "--label: 'k' is not a pair; write KEY=VALUE");
+    expect_error("--label k=\xff", "--label: 'k' is not UTF-8 text");
 }
 
-TEST(flags_beat_the_file_whose_paths_start_from_its_folder)
+TEST(flags_override_the_file_and_its_paths_are_relative_to_it)
 {
     struct settings settings;
     scratch_write("etc/tool.yml", "name: file\nslots: 2\ntoken_file: t\nlabels: {a: 1, b: 1}\n");
@@ -108,7 +108,7 @@ TEST(flags_beat_the_file_whose_paths_start_from_its_folder)
     assert_int_equal(settings.slots, 2);
     assert_string_equal(settings.token_file, "etc/t");
     check_json(settings.labels, "{'a':'1','b':'2'}");
-    release(&settings);
+    free_settings(&settings);
 }
 
 TEST(a_settings_file_may_be_empty_but_not_wrong_or_absent)
@@ -117,18 +117,18 @@ TEST(a_settings_file_may_be_empty_but_not_wrong_or_absent)
     scratch_write("empty.yml", "# name: x\n");
     scratch_write("wrong.yml", "name: x\nslot: 2\n");
     assert_int_equal(parse(&settings, "--config empty.yml"), OPTIONS_PROCEED);
-    release(&settings);
-    expect_refusal("--config wrong.yml", "wrong.yml:2: unknown key 'slot'; did you mean 'slots'?");
-    expect_refusal("--config absent.yml", "; check --config");
+    free_settings(&settings);
+    expect_error("--config wrong.yml", "wrong.yml:2: unknown key 'slot'; did you mean 'slots'?");
+    expect_error("--config absent.yml", "; check --config");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(flags_mix_with_words_and_lists_add_up),
+        cmocka_unit_test(flags_mix_with_positional_arguments_and_lists_accumulate),
         cmocka_unit_test(what_follows_two_dashes_is_unchanged),
         cmocka_unit_test(a_bad_flag_names_the_remedy),
-        cmocka_unit_test_setup_teardown(flags_beat_the_file_whose_paths_start_from_its_folder,
+        cmocka_unit_test_setup_teardown(flags_override_the_file_and_its_paths_are_relative_to_it,
                                         scratch_enter, scratch_leave),
         cmocka_unit_test_setup_teardown(a_settings_file_may_be_empty_but_not_wrong_or_absent,
                                         scratch_enter, scratch_leave),

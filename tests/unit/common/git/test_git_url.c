@@ -1,4 +1,4 @@
-/* Which host an address means, and where a submodule's relative one leads. */
+/* Tests the parsing of git addresses and the resolution of relative submodule URLs. */
 #include "common/git/git_url.h"
 #include "tests/unit/check.h"
 
@@ -46,11 +46,24 @@ TEST(a_relative_url_starts_from_the_repository_itself)
     assert_null(git_url_resolve("f.example:a", "..///other.example/b"));
 }
 
+TEST(users_passwords_and_options_are_found_past_a_hash_or_a_question_mark)
+{
+    assert_true(git_url_has_password("https://me:pa#ss@forge.example/a"));
+    assert_true(git_url_has_user("https://to?ken@forge.example/a"));
+    assert_false(git_url_has_password("ssh://git@forge.example:22/a:b@c"));
+    assert_false(git_url_has_user("git@forge.example:a"));
+    assert_true(git_url_looks_like_command("ssh://me#@-option/a"));
+    assert_false(git_url_looks_like_command("git@[::1]:a"));
+    check_and_free(git_url_host("ssh://git@Forge.example:22/a"), "forge.example");
+    check_and_free(git_url_host("http://[::1]:3000/a"), "[::1]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_origin_is_the_scheme_the_host_and_the_port),
         cmocka_unit_test(a_relative_url_starts_from_the_repository_itself),
+        cmocka_unit_test(users_passwords_and_options_are_found_past_a_hash_or_a_question_mark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Timers and watches, as those who wait on the loop rely on them. */
+/* Tests the event loop's timers and descriptor watches. */
 #include <unistd.h>
 
 #include "common/os/loop.h"
@@ -18,7 +18,7 @@ TEST(the_loop_returns_after_a_timer_without_waiting_for_the_next)
     struct timer *due = timer_open(&loop, count, &calls[0]);
     struct timer *distant = timer_open(&loop, count, &calls[1]);
     timer_start(distant, MINUTE);
-    uv_run(&loop, UV_RUN_NOWAIT); /* a loop's first turn need not wait in any case */
+    uv_run(&loop, UV_RUN_NOWAIT); /* the first iteration would not block anyway */
     timer_start(due, 1);
     while (uv_timer_get_due_in((uv_timer_t *)due))
         uv_update_time(&loop);

@@ -1,4 +1,4 @@
-/* Patterns over a tree of files, and a tree's way through a bundle. */
+/* Tests wildcard expansion, and packing and unpacking bundles. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,10 +60,10 @@ static bool unpack(const char *bundle, struct error *error)
     return ok;
 }
 
-static void enter_new(const char *folder)
+static void enter_new(const char *dir)
 {
-    assert_int_equal(mkdir(folder, 0700), 0);
-    assert_int_equal(chdir(folder), 0);
+    assert_int_equal(mkdir(dir, 0700), 0);
+    assert_int_equal(chdir(dir), 0);
 }
 
 TEST(a_bundle_keeps_bytes_names_links_and_the_execute_bit)
@@ -93,7 +93,7 @@ TEST(a_bundle_keeps_bytes_names_links_and_the_execute_bit)
     free(large);
 }
 
-TEST(a_bundle_cannot_write_outside_its_folder)
+TEST(a_bundle_cannot_write_outside_its_directory)
 {
     struct error error;
     scratch_write("outside", "");
@@ -124,7 +124,7 @@ int main(void)
                                         scratch_leave),
         cmocka_unit_test_setup_teardown(a_bundle_keeps_bytes_names_links_and_the_execute_bit,
                                         scratch_enter, scratch_leave),
-        cmocka_unit_test_setup_teardown(a_bundle_cannot_write_outside_its_folder, scratch_enter,
+        cmocka_unit_test_setup_teardown(a_bundle_cannot_write_outside_its_directory, scratch_enter,
                                         scratch_leave),
         cmocka_unit_test_setup_teardown(an_absent_file_and_a_damaged_bundle_are_errors,
                                         scratch_enter, scratch_leave),

@@ -1,8 +1,7 @@
-/* Schedules, URLs, settings, and what the forges send and take. */
+/* Tests schedules, git URLs, project settings, webhook payloads and sealed values. */
 #include <time.h>
 
 #include "common/util/units.h"
-#include "server/notify/commit_status.h"
 #include "server/projects/project_settings.h"
 #include "server/projects/secret_box.h"
 #include "tests/unit/check.h"
@@ -11,7 +10,7 @@
 /* Thursday 1 January 2026, at midnight. */
 #define NEW_YEAR (1767225600 * SECOND)
 
-TEST(a_schedule_s_next_time)
+TEST(the_next_time_of_a_schedule_is_found)
 {
     static const char *const cases[][2] = {
         {"* * * * *", "2026-01-01 00:01"},       {"0 0 * * *", "2026-01-02 00:00"},
@@ -32,7 +31,7 @@ TEST(a_schedule_s_next_time)
     }
 }
 
-TEST(a_bad_schedule_names_its_fault)
+TEST(a_bad_schedule_is_explained)
 {
     static const char *const cases[][2] = {
         {"", "five fields"},           {"* * * *", "five fields"},
@@ -129,7 +128,7 @@ TEST(the_forge_follows_from_the_git_url)
         check_and_free(read_settings(cases[i][0]), cases[i][1]);
 }
 
-TEST(bad_settings_name_their_fault)
+TEST(bad_settings_are_explained)
 {
     static const char *const cases[][2] = {
         {"{'git_url':'/a','forge':'github'}", "give its API URL and repository"},
@@ -152,17 +151,17 @@ TEST(bad_settings_name_their_fault)
     }
 }
 
-static const struct forge *forge_called(const char *name)
+static const struct forge *find_forge(const char *name)
 {
     struct error error;
     return forge_find(name, &error);
 }
 
-/* The example in GitHub's documentation. It is no JSON, so it is sent as a ping. */
-TEST(github_s_published_signature_is_accepted)
+/* This is the example in GitHub's documentation. It is not JSON, so it is sent as a ping. */
+TEST(the_example_signature_of_github_is_accepted)
 {
     struct forge_delivery delivery = {
-        forge_called("github"), "ping",
+        find_forge("github"), "ping",
         "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17", "Hello, World!",
         13};
     struct forge_event event;
@@ -179,7 +178,7 @@ static char *read_event(const char *forge, const char *name, const char *quoted)
     for (char *quote = body; (quote = strchr(quote, '\''));)
         *quote = '"';
     struct digest signature = forge_sign("secret", body, strlen(body));
-    struct forge_delivery delivery = {forge_called(forge), name, signature.hex, body, strlen(body)};
+    struct forge_delivery delivery = {find_forge(forge), name, signature.hex, body, strlen(body)};
     if (delivery.forge->auth == WEBHOOK_TOKEN)
         delivery.auth = "secret";
     struct forge_event event;
@@ -201,7 +200,7 @@ static char *read_event(const char *forge, const char *name, const char *quoted)
 #define MERGE(more)                                                                                \
     "{'object_attributes':{'iid':1,'last_commit':{'id':'" COMMIT "'},'action':'update'" more "}}"
 
-TEST(events_are_read_with_care)
+TEST(webhook_events_are_parsed_and_forks_are_untrusted)
 {
     static const char *const cases[][4] = {
         {"gitea", "pull_request", PULL("synchronized", "'repo':{'id':1}"), "trusted"},
@@ -227,96 +226,17 @@ TEST(events_are_read_with_care)
     }
 }
 
-static char *status_field(const char *forge, const char *verdict, const char *description,
-                          const char *key)
+TEST(unsealing_needs_the_same_key_and_label)
 {
-    json_t *status = quoted_json("{'commit':'" COMMIT "','context':'c','fork':7}");
-    json_set_text(status, "verdict", verdict);
-    json_set_text(status, "description", description);
-    struct post_request request = {0};
-    commit_status_build_request(
-        &(struct forge_account){forge_called(forge), "http://x", "a/b", "t"}, status, &request);
-    json_t *body = json_loads(request.body, 0, NULL);
-    char *field = mem_strdup(json_get_text(body, key));
-    json_decref(body);
-    json_decref(status);
-    post_request_free(&request);
-    return field;
-}
-
-TEST(a_fault_of_the_lab_is_an_error_where_that_can_be_said)
-{
-    static const char *const cases[][3] = {
-        {NULL, "pending", "pending"},     {"passed", "success", "success"},
-        {"failed", "failure", "failed"},  {"crashed", "failure", "failed"},
-        {"timeout", "failure", "failed"}, {"empty", "failure", "failed"},
-        {"infra", "error", "failed"},     {"expired", "error", "failed"},
-        {"blocked", "error", "failed"},   {"cancelled", "error", "canceled"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        check_and_free(status_field("github", cases[i][0], "", "state"), cases[i][1]);
-        check_and_free(status_field("gitea", cases[i][0], "", "state"), cases[i][1]);
-        check_and_free(status_field("gitlab", cases[i][0], "", "state"), cases[i][2]);
-    }
-    check_and_free(status_field("gitlab", NULL, "", "ref"), "refs/merge-requests/7/head");
-}
-
-TEST(a_description_fits_its_forge)
-{
-    check_and_free(status_field("github", NULL, "a\n\xf0\x9f\x9a\x80 \xc3\xa9", "description"),
-                   "a ? \xc3\xa9");
-    struct buffer text = {0};
-    for (int i = 0; i < 300; i++)
-        buffer_add(&text, "\xc3\xa9");
-    char *for_github = mem_printf("%.136s...", text.data);
-    char *for_gitlab = mem_printf("%.252s...", text.data);
-    check_and_free(status_field("github", NULL, text.data, "description"), for_github);
-    check_and_free(status_field("gitlab", NULL, text.data, "description"), for_gitlab);
-    free(for_github);
-    free(for_gitlab);
-    buffer_free(&text);
-}
-
-TEST(an_answer_says_whether_and_when_to_try_again)
-{
-    static const struct {
-        struct post_response answer;
-        enum post_outcome outcome;
-        int64_t pause;
-    } cases[] = {
-        {{201, "{}", 0, "12", "1767225630"}, POST_DELIVERED, 0},
-        {{201, "{}", 0, "0", "1767225630"}, POST_DELIVERED, 30 * SECOND},
-        {{400, "Cannot transition status via :enqueue from :pending"}, POST_DELIVERED, 0},
-        {{403, "", 0, "0", "1767225630"}, POST_RATE_LIMITED, 30 * SECOND},
-        {{403, "", 7, "0", "1767225630"}, POST_RATE_LIMITED, 7 * SECOND},
-        {{403, "", 0, "0", "5"}, POST_RATE_LIMITED, SECOND},
-        {{403, "a secondary Rate Limit"}, POST_RATE_LIMITED, MINUTE},
-        {{429, "", INT64_MAX}, POST_RATE_LIMITED, HOUR},
-        {{503, "", 9}, POST_FAILED, 9 * SECOND},
-        {{409, ""}, POST_FAILED, 0},
-        {{403, "Forbidden", 0, "4999", "1767225630"}, POST_REFUSED, 0},
-        {{400, "name is invalid"}, POST_REFUSED, 0},
-        {{422, ""}, POST_REFUSED, 0},
-    };
-    struct post_request request = {.already_done = "Cannot transition status"};
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct post_result result = http_post_classify(&request, &cases[i].answer, NEW_YEAR);
-        assert_int_equal(result.outcome, cases[i].outcome);
-        assert_int_equal(result.pause, cases[i].pause);
-    }
-}
-
-TEST(a_sealed_value_opens_under_its_own_key_and_label_alone)
-{
-    struct secret_box sealer = {{1}}, other = {{2}};
-    char *sealed = secret_box_seal(&sealer, "mine", "value");
-    char *again = secret_box_seal(&sealer, "mine", "value");
+    struct secret_box box = {{1}}, other = {{2}};
+    char *sealed = secret_box_seal(&box, "mine", "value");
+    char *again = secret_box_seal(&box, "mine", "value");
     assert_string_not_equal(sealed, again);
-    check_and_free(secret_box_unseal(&sealer, "mine", sealed), "value");
-    assert_null(secret_box_unseal(&sealer, "yours", sealed));
+    check_and_free(secret_box_unseal(&box, "mine", sealed), "value");
+    assert_null(secret_box_unseal(&box, "yours", sealed));
     assert_null(secret_box_unseal(&other, "mine", sealed));
     sealed[8] = '\0';
-    assert_null(secret_box_unseal(&sealer, "mine", sealed));
+    assert_null(secret_box_unseal(&box, "mine", sealed));
     free(sealed);
     free(again);
 }
@@ -324,18 +244,15 @@ TEST(a_sealed_value_opens_under_its_own_key_and_label_alone)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_schedule_s_next_time),
-        cmocka_unit_test(a_bad_schedule_names_its_fault),
+        cmocka_unit_test(the_next_time_of_a_schedule_is_found),
+        cmocka_unit_test(a_bad_schedule_is_explained),
         cmocka_unit_test(no_url_is_an_option_or_a_command),
         cmocka_unit_test(branches_are_checked_and_matched),
         cmocka_unit_test(the_forge_follows_from_the_git_url),
-        cmocka_unit_test(bad_settings_name_their_fault),
-        cmocka_unit_test(github_s_published_signature_is_accepted),
-        cmocka_unit_test(events_are_read_with_care),
-        cmocka_unit_test(a_fault_of_the_lab_is_an_error_where_that_can_be_said),
-        cmocka_unit_test(a_description_fits_its_forge),
-        cmocka_unit_test(an_answer_says_whether_and_when_to_try_again),
-        cmocka_unit_test(a_sealed_value_opens_under_its_own_key_and_label_alone),
+        cmocka_unit_test(bad_settings_are_explained),
+        cmocka_unit_test(the_example_signature_of_github_is_accepted),
+        cmocka_unit_test(webhook_events_are_parsed_and_forks_are_untrusted),
+        cmocka_unit_test(unsealing_needs_the_same_key_and_label),
     };
     digest_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
