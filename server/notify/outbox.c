@@ -138,7 +138,7 @@ static void send_next(void *context)
         destination->sending = message;
         destination->post = http_post_send(outbox->multi, &request, on_posted, destination);
     } else {
-        finish_message(destination, message, "the settings no longer say where it goes");
+        finish_message(destination, message, "the settings no longer give a destination");
         store_commit(outbox->store, NULL, NULL);
         timer_start(destination->timer, 0);
     }

@@ -45,7 +45,8 @@ static void on_found(json_t *run, const struct error *error, void *context)
 {
     struct lookup *lookup = context;
     if (error)
-        log_warning("the statuses of the project %s: %s", lookup->project, error->message);
+        log_warning("cannot look up a commit status of the project %s: %s", lookup->project,
+                    error->message);
     if (run)
         copy_status_of_run(lookup, run);
     json_object_del(lookup->status, LOOKUP_KEY);

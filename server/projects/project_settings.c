@@ -124,7 +124,7 @@ static bool check_forge(struct project_settings *settings, struct error *error)
                                     : forge_of_remote(remote);
     if (!forge && !settings->forge_name && (settings->api_url || settings->repository))
         return error_set(error, ERROR_INVALID,
-                         "the git URL does not tell which it is; give github, gitlab or gitea");
+                         "the git URL does not identify the forge; give github, gitlab or gitea");
     if (!forge)
         return !settings->forge_name;
     settings->forge = forge;
@@ -134,7 +134,7 @@ static bool check_forge(struct project_settings *settings, struct error *error)
         settings->repository = forge_guess_repository(forge, remote);
     return (settings->api_url && settings->repository) ||
            error_set(error, ERROR_INVALID,
-                     "the git URL does not tell where it is; give its API URL and repository");
+                     "the git URL does not locate the forge; give its API URL and repository");
 }
 
 static bool check_api_url(struct project_settings *settings, struct error *error)
@@ -248,7 +248,7 @@ static bool check_sealed(const struct project_settings *settings, const char *na
     return settings->forge ||
            error_set(
                error, ERROR_INVALID,
-               "the git URL does not tell whose it is; add the forge: github, gitlab or gitea");
+               "the git URL does not identify a forge; add the forge: github, gitlab or gitea");
 }
 
 char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,

@@ -174,7 +174,8 @@ static void on_trigger(json_t *trigger, const struct error *error, void *context
     if (!starter->project) {
         free_starter(starter);
     } else if (error) {
-        log_warning("the triggers of the project %s: %s", starter->name, error->message);
+        log_warning("cannot read the triggers of the project %s: %s", starter->name,
+                    error->message);
         timer_start(starter->timer, MINUTE);
     } else {
         if (trigger)

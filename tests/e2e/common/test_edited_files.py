@@ -44,7 +44,7 @@ def test_login_does_not_wait_for_the_end_of_its_input(lab):
 def test_a_token_file_that_is_not_text_is_named(lab):
     (lab.project / "token").write_bytes("0123456789abcdef".encode("utf-16-le"))
     error = lab.call("ci-agent", "--server", "http://127.0.0.1:1", "--data", "data",
-                    "--token-file", "token", status=2).stderr
+                     "--token-file", "token", status=2).stderr
     assert "token is not text; save the file as UTF-8" in error
 
 

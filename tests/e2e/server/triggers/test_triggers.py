@@ -95,8 +95,8 @@ def test_a_fork_waits_for_approval_of_each_commit_and_gets_no_secrets(
     repository.push()
     lab.cli("secret", "set", "KEY", "--project", "mylib", stdin="hidden")
     project = Project(lab, repository.url, service=service, forge=forge)
-    wants_secret = "main_branch: 'pull:7'\nsuites: {unit: {where: type=host, run: env, secrets: KEY}}"
-    read, unread = (repository.push(f"{PULL_REFS[forge]}/7/head", wants_secret) for _ in range(2))
+    job_file = "main_branch: 'pull:7'\nsuites: {unit: {where: type=host, run: env, secrets: KEY}}"
+    read, unread = (repository.push(f"{PULL_REFS[forge]}/7/head", job_file) for _ in range(2))
     for commit in (read, unread):
         project.send_pull(7, commit)
     assert project.settled_runs() == []
@@ -223,7 +223,7 @@ def test_schedules_that_were_missed_run_once(lab, repository, service):
 
 
 @pytest.mark.parametrize("ended", [True, False], ids=["passed", "under way"])
-def test_a_cancelled_run_restores_the_previous_status_of_its_commit(lab, repository, service, ended):
+def test_a_cancelled_run_restores_the_previous_commit_status(lab, repository, service, ended):
     project = Project(lab, repository.url, "--cancel-older", service=service)
     commit = repository.push()
     project.send_push(commit)
