@@ -1,3 +1,17 @@
+/*
+ * The agent starts in these steps:
+ *
+ * 1. It checks its settings, locks and lays out its data directory, and reads its token. If any of
+ *    that fails, it exits with an error.
+ * 2. It takes the first inventory. A broken driver becomes a problem that is reported to the
+ * server.
+ * 3. It opens a monitor for each device, and adopts the attempts that an earlier agent process
+ * left.
+ * 4. It enrolls if necessary, and starts polling. It retries for as long as the server is
+ *    unreachable, and exits with an error if the server rejects it.
+ *
+ * From then on, each reply to a poll says which attempts to start and which to stop.
+ */
 #include "agent/agent.h"
 
 #include <grp.h>
@@ -5,30 +19,58 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/devices/inventory.h"
+#include "agent/attempt.h"
 #include "agent/cache/shortage.h"
-#include "agent/sandbox/job_user_check.h"
 #include "agent/os/ownership.h"
+#include "agent/sandbox/job_user_check.h"
+#include "common/os/data_dir.h"
 #include "common/os/log.h"
-#include "common/os/loop.h"
 #include "common/os/path.h"
 #include "common/protocol/device.h"
-#include "common/util/units.h"
 
-#define REPORT_WAIT (5 * SECOND)
+/* After SIGINT, how long the agent waits beyond the grace period to report its jobs' outcomes. */
+#define REPORT_TIMEOUT (5 * SECOND)
 
-/* ---- Inventory ---- */
+struct agent {
+    uv_loop_t loop;
+    const struct agent_settings *settings;
+    struct data_dir data;
+    struct run_settings run;
+    struct job_user *job_user; /* may be NULL */
+    char *setup;               /* the setup script's absolute path, or NULL */
+    char *identity_file;
+    struct attributes labels;
 
-static void log_inventory(const json_t *inventory)
+    struct client *client;
+    struct sync_client *sync;
+    struct bundle_downloads downloads;
+    struct cache_evictor mirrors;
+    struct cache_evictor caches;
+    struct disk_guard disk_guard;
+    struct launcher_client launcher;
+    struct attempt_context attempt_context;
+    struct attempt_table attempts;
+    struct inventory_refresh inventory_refresh;
+    struct device_monitors monitors;
+    struct lifetime lifetime;
+
+    bool adopted;      /* the attempts of the previous agent process have been adopted */
+    bool accepted;     /* the server has replied to a poll */
+    bool disconnected; /* the sync client has ended, so the agent is about to exit */
+    bool reporting;    /* after SIGINT, it is waiting to report its jobs' outcomes */
+    struct timer *report_timer;
+    struct error *error; /* why the agent stopped, unless it was asked to */
+};
+
+static struct attempt *attempt_at(const struct agent *agent, size_t index)
 {
-    const json_t *devices = json_object_get(inventory, "devices");
-    const json_t *problems = json_object_get(inventory, "problems");
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const json_t *attrs = json_object_get(json_array_get(devices, i), "attrs");
-        log_info("device: %s (%s)", device_name(attrs), json_get_text(attrs, "type"));
-    }
-    for (size_t i = 0; i < json_array_size(problems); i++)
-        log_warning("%s", json_get_text(json_array_get(problems, i), "message"));
+    return ((struct attempt_record *)agent->attempts.all.items[index])->owner;
+}
+
+static void stop_all_attempts(struct agent *agent)
+{
+    for (size_t i = agent->attempts.all.count; i-- > 0;)
+        attempt_handle(attempt_at(agent, i), EVENT_UNWANTED);
 }
 
 static void adopt_once(struct agent *agent)
@@ -37,15 +79,37 @@ static void adopt_once(struct agent *agent)
         return;
     attempt_adopt_all(&agent->attempt_context);
     agent->adopted = true;
-    lifetime_update(agent);
+    agent->lifetime.active = !agent->disconnected;
+    lifetime_update(&agent->lifetime);
 }
 
-static void on_inventory(json_t *inventory, void *context)
+static void on_attempt_dropped(void *context)
+{
+    lifetime_update(&((struct agent *)context)->lifetime);
+}
+
+/* ---- Devices ---- */
+
+static void log_inventory(const struct inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->devices.count; i++) {
+        const struct local_device *device = inventory->devices.items[i];
+        log_info("device: %s (%s)", attributes_device_name(&device->attrs),
+                 attributes_text(&device->attrs, "type"));
+    }
+    for (size_t i = 0; i < inventory->problems.count; i++)
+        log_warning("%s", inventory->problems.items[i].message);
+}
+
+static void on_inventory(struct inventory *inventory, void *context)
 {
     struct agent *agent = context;
-    if (sync_client_set_inventory(agent->link, inventory) && agent->accepted)
+    /*
+     * The first inventory is logged only once accepted, so that a rejection stands out in the log.
+     */
+    if (sync_client_set_inventory(agent->sync, inventory_to_report(inventory)) && agent->accepted)
         log_inventory(inventory);
-    wards_follow_inventory(&agent->monitors, inventory);
+    device_monitors_update(&agent->monitors, inventory);
     adopt_once(agent);
     attempt_resume_waiting(&agent->attempt_context);
 }
@@ -58,101 +122,117 @@ static void take_inventory(void *context)
 static void on_health_changed(enum health_state state, void *context)
 {
     struct agent *agent = context;
-    sync_client_poll_now(agent->link);
-    if (state == HEALTH_QUARANTINED) /* it may be gone, or its driver broken */
+    sync_client_poll_now(agent->sync);
+    if (state == HEALTH_QUARANTINED) /* the device may be gone, or its driver may be broken */
         take_inventory(agent);
 }
 
-static void on_space_changed(void *context)
+static void on_disk_guard_changed(void *context)
 {
-    sync_client_poll_now(((struct agent *)context)->link);
+    sync_client_poll_now(((struct agent *)context)->sync);
 }
 
-/* ---- The link ---- */
+/* ---- Polls and replies ---- */
 
-static void describe_holdings(struct legacy_sync_poll *poll, void *context)
+/* A quarantined device keeps its own state and reason. */
+static void mark_all_unavailable(const struct inventory *inventory, const char *reason,
+                                 struct sync_poll *poll)
+{
+    for (size_t i = 0; i < inventory->devices.count; i++) {
+        const struct local_device *device = inventory->devices.items[i];
+        if (!sync_poll_find_health(poll, device->key))
+            sync_poll_add_health(poll, (struct device_health){device->key});
+        struct device_health *health = sync_poll_find_health(poll, device->key);
+        if (health->state != HEALTH_QUARANTINED) {
+            health->state = HEALTH_UNAVAILABLE;
+            health->reason = reason;
+        }
+    }
+}
+
+static void fill_poll(struct sync_poll *poll, void *context)
 {
     struct agent *agent = context;
-    attempt_state_describe(&agent->attempt_table, poll);
-    poll->health = wards_describe(&agent->monitors);
-    disk_guard_describe(&agent->disk_guard, agent->inventory_refresh.inventory, poll->health);
-    term_describe(agent, poll);
+    attempt_state_describe(&agent->attempts, poll);
+    device_monitors_describe(&agent->monitors, poll);
+    if (agent->disk_guard.reason)
+        mark_all_unavailable(agent->inventory_refresh.inventory, agent->disk_guard.reason, poll);
+    lifetime_describe(&agent->lifetime, poll, agent->accepted);
 }
 
-static bool on_desired_state(const json_t *reply, void *context)
+static bool on_reply(struct sync_reply *reply, void *context)
 {
     struct agent *agent = context;
     struct vec unwanted = {0};
-    struct vec assignments = {0};
+    struct vec assigned = {0};
     bool understood = true;
     if (!agent->accepted)
         log_inventory(agent->inventory_refresh.inventory);
     agent->accepted = true;
-    wards_obey(&agent->monitors, json_object_get(reply, "devices"));
-    struct sync_reply parsed;
-    sync_reply_from_json(&parsed, reply);
-    attempt_state_compare(&agent->attempt_table, &parsed, &unwanted, &assignments);
+    device_monitors_apply_reply(&agent->monitors, reply);
+    attempt_state_compare(&agent->attempts, reply, &unwanted, &assigned);
     for (size_t i = 0; i < unwanted.count; i++)
         attempt_handle(((struct attempt_record *)unwanted.items[i])->owner, EVENT_UNWANTED);
-    for (size_t i = 0; i < assignments.count && !agent->over; i++)
-        understood &= attempt_begin(&agent->attempt_context, assignments.items[i]);
+    for (size_t i = 0; i < assigned.count && !agent->disconnected; i++)
+        understood &= attempt_begin(&agent->attempt_context, assigned.items[i]);
     vec_free(&unwanted);
-    vec_free(&assignments);
-    sync_reply_free(&parsed);
-    term_obey(agent, reply);
+    vec_free(&assigned);
+    lifetime_apply_reply(&agent->lifetime, reply);
     return understood;
 }
 
-static void end_jobs(struct agent *agent)
-{
-    for (size_t i = agent->attempt_table.all.count; i-- > 0;)
-        attempt_handle(((struct attempt_record *)agent->attempt_table.all.items[i])->owner, EVENT_UNWANTED);
-}
-
-static void on_link_ended(const struct error *error, void *context)
+static void on_sync_ended(const struct error *error, void *context)
 {
     struct agent *agent = context;
-    agent->over = agent->inventory_refresh.stopped = true;
-    if (error)
-        *agent->error = *error;
-    /* Another agent has our name and the server has given up our jobs; or no start will follow. */
-    if (error && (error->code == ERROR_CONFLICT || agent->settings->term.lifetime))
-        end_jobs(agent);
+    agent->disconnected = agent->inventory_refresh.stopped = true;
+    agent->lifetime.active = false;
+    if (!error)
+        return;
+    *agent->error = *error;
+    /*
+     * Jobs normally keep running for the next agent process to adopt. That is pointless after a
+     * conflict, where another agent has this name and the server has given the jobs up, and for an
+     * agent with a fixed lifetime, which is not restarted.
+     */
+    if (error->code == ERROR_CONFLICT || agent->settings->lifetime.duration)
+        stop_all_attempts(agent);
 }
 
-/* ---- Lifetime ---- */
+/* ---- Signals ---- */
 
-static void on_terminate(void *context)
+static void on_sigterm(void *context)
 {
     struct agent *agent = context;
     log_info("stopping; %zu jobs carry on, and report when the agent is back",
-             agent->attempt_table.all.count);
-    sync_client_leave(agent->link);
+             agent->attempts.all.count);
+    sync_client_leave(agent->sync);
 }
 
-static void on_interrupt(void *context)
+static void on_sigint(void *context)
 {
     struct agent *agent = context;
-    agent->monitors.settings.leaving = true;
+    agent->monitors.settings.stopping = true;
     adopt_once(agent);
-    log_info("stopping, and ending %zu jobs", agent->attempt_table.all.count);
-    end_jobs(agent);
-    /* Their outcomes let the server try them elsewhere now, and not when the lease is over. */
-    agent->reporting = sync_client_leave(agent->link); /* false at a second Ctrl-C */
-    timer_start(agent->report_timer, agent->settings->grace + REPORT_WAIT);
+    log_info("stopping, and ending %zu jobs", agent->attempts.all.count);
+    stop_all_attempts(agent);
+    /*
+     * With their outcomes, the server can retry the jobs without waiting for the leases to expire.
+     */
+    agent->reporting = sync_client_leave(agent->sync); /* false after a second Ctrl-C */
+    timer_start(agent->report_timer, agent->settings->grace + REPORT_TIMEOUT);
 }
 
-static void on_finish_signal(void *context)
+static void on_sigusr1(void *context)
 {
-    term_finish(context, "SIGUSR1 asks");
+    lifetime_finish(&((struct agent *)context)->lifetime, "SIGUSR1 asks");
 }
 
-static void on_lifetime_over(void *context)
+static void on_lifetime_expired(void *context)
 {
     struct agent *agent = context;
-    log_info("its lifetime of %s is over", units_duration(agent->settings->term.lifetime).text);
-    if (!agent->over && !agent->reporting)
-        on_interrupt(agent);
+    log_info("its lifetime of %s is over", units_duration(agent->settings->lifetime.duration).text);
+    if (!agent->disconnected && !agent->reporting)
+        on_sigint(agent);
 }
 
 static void stop_reporting(void *context)
@@ -160,30 +240,21 @@ static void stop_reporting(void *context)
     ((struct agent *)context)->reporting = false;
 }
 
-static bool open_folders(struct agent *agent, struct error *error)
+/* ---- Starting and stopping ---- */
+
+static bool parse_labels(struct agent *agent, struct error *error)
 {
-    const struct data_dir *data = &agent->data;
-    if (!data_dir_open(&agent->data, agent->settings->data, error))
-        return false;
-    agent->identity_file = path_join(data->path, LINK_IDENTITY_FILE);
-    agent->disk_guard.dir = data->path;
-    agent->run.spool_dir = data_dir_make(data, "spool", error);
-    agent->run.work_dir = data_dir_make(data, DATA_DIR_WORK, error);
-    agent->run.cache_dir = agent->caches.lru_dir.dir = data_dir_make(data, "cache", error);
-    agent->run.mirror_dir = agent->mirrors.lru_dir.dir =
-        data_dir_make(data, "mirrors", error);
-    agent->monitors.settings.folder = data_dir_make(data, "canary", error);
-    agent->monitors.settings.chart_folder = path_join(data->path, "health");
-    agent->run.bundle_dir = agent->sources.cache.lru_dir.dir =
-        data_dir_make(data, "sources", error);
-    agent->sources.draft_folder = data_dir_make_empty(data, "downloads", error);
-    return agent->run.spool_dir && agent->run.work_dir && agent->run.cache_dir &&
-           agent->run.mirror_dir && agent->run.bundle_dir && agent->monitors.settings.folder &&
-           agent->sources.draft_folder && shortage_create_markers(data->path, error) &&
-           helper_programs_find(&agent->run.helpers, path_in(data->path, "icd").text, error);
+    json_t *labels = json_object();
+    bool ok = labels_add(labels, agent->settings->labels, error);
+    agent->labels = attributes_from_json(labels);
+    json_decref(labels);
+    return ok;
 }
 
-/* Jobs run elsewhere, so the path must be absolute. A link stays one, to be pointed anew. */
+/*
+ * Jobs run in another directory, so the path must be absolute. Symbolic links are not resolved, so
+ * that an operator can point one at a new script.
+ */
 static bool find_setup(struct agent *agent, struct error *error)
 {
     const char *given = agent->settings->setup;
@@ -192,7 +263,7 @@ static bool find_setup(struct agent *agent, struct error *error)
         return true;
     if (access(given, R_OK) != 0 || (*given != '/' && !getcwd(current, sizeof(current))))
         return error_errno(error, "cannot read the setup script %s", given) ||
-               error_remedy(error, "mend 'setup'");
+               error_remedy(error, "fix 'setup'");
     agent->run.setup = agent->setup = *current ? path_join(current, given) : mem_strdup(given);
     return true;
 }
@@ -203,32 +274,53 @@ static bool find_job_user(struct agent *agent, struct error *error)
         return true;
     agent->job_user = job_user_check_find(agent->settings->job_user, error);
     agent->disk_guard.user = agent->caches.user = agent->mirrors.user = agent->job_user;
-    /* Root has no use for groups, and a thread that borrows the user's rights would keep them. */
+    /*
+     * Root needs no supplementary groups, and a thread that acts as the job user would keep them.
+     */
     if (agent->job_user)
         setgroups(0, NULL);
     return agent->job_user != NULL;
 }
 
-/* Without a job user, it takes back what an earlier start has lent. */
-static bool lend_folders(struct agent *agent, struct error *error)
+static bool open_dirs(struct agent *agent, struct error *error)
+{
+    const struct data_dir *data = &agent->data;
+    struct run_settings *run = &agent->run;
+    struct monitor_settings *monitors = &agent->monitors.settings;
+    if (!data_dir_open(&agent->data, agent->settings->data, error))
+        return false;
+    agent->identity_file = path_join(data->path, AGENT_IDENTITY_FILE);
+    agent->disk_guard.dir = data->path;
+    run->spool_dir = data_dir_make(data, "spool", error);
+    run->work_dir = data_dir_make(data, DATA_DIR_WORK, error);
+    run->cache_dir = agent->caches.lru_dir.dir = data_dir_make(data, "cache", error);
+    run->mirror_dir = agent->mirrors.lru_dir.dir = data_dir_make(data, "mirrors", error);
+    monitors->canary_dir = data_dir_make(data, "canary", error);
+    monitors->state_dir = path_join(data->path, "health");
+    run->bundle_dir = agent->downloads.cache.lru_dir.dir = data_dir_make(data, "sources", error);
+    agent->downloads.partial_dir = data_dir_make_empty(data, "downloads", error);
+    return run->spool_dir && run->work_dir && run->cache_dir && run->mirror_dir &&
+           run->bundle_dir && monitors->canary_dir && agent->downloads.partial_dir &&
+           shortage_create_markers(data->path, error) &&
+           helper_programs_find(&run->helpers, path_in(data->path, "icd").text, error);
+}
+
+/* Gives the job user the directories that jobs write to. Without one, the agent takes them back. */
+static bool set_ownership(struct agent *agent, struct error *error)
 {
     const struct agent_settings *settings = agent->settings;
     const struct job_user *user = agent->job_user;
     const struct run_settings *run = &agent->run;
-    struct job_user_check isolation = {settings->job_user, user, agent->data.path, settings->token_file,
-                                  agent->setup};
-    if (user && !(job_user_check_run(&isolation, error) && ownership_allow_traversal(agent->data.path, error) &&
-                  ownership_allow_traversal(run->work_dir, error)))
+    struct job_user_check check = {settings->job_user, user, agent->data.path, settings->token_file,
+                                   agent->setup};
+    if (user &&
+        !(job_user_check_run(&check, error) && ownership_allow_traversal(agent->data.path, error) &&
+          ownership_allow_traversal(run->work_dir, error)))
         return false;
     return helper_programs_set_user(&agent->run.helpers, user, error) &&
            ownership_set_dir(run->cache_dir, user, error) &&
            ownership_set_dir(run->mirror_dir, user, error) &&
-           ownership_set_dir(agent->monitors.settings.folder, user, error);
-}
-
-static void on_attempt_dropped(void *agent)
-{
-    lifetime_update(agent);
+           ownership_set_dir(agent->monitors.settings.canary_dir, user, error);
 }
 
 static struct attempt_context make_attempt_context(struct agent *agent)
@@ -236,10 +328,10 @@ static struct attempt_context make_attempt_context(struct agent *agent)
     return (struct attempt_context){
         .loop = &agent->loop,
         .run = &agent->run,
-        .table = &agent->attempt_table,
+        .table = &agent->attempts,
         .client = agent->client,
-        .sync = agent->link,
-        .downloads = &agent->sources,
+        .sync = agent->sync,
+        .downloads = &agent->downloads,
         .inventory_refresh = &agent->inventory_refresh,
         .monitors = &agent->monitors,
         .disk_guard = &agent->disk_guard,
@@ -254,88 +346,90 @@ static struct attempt_context make_attempt_context(struct agent *agent)
 static bool open_agent(struct agent *agent, struct error *error)
 {
     const struct agent_settings *settings = agent->settings;
-    if (!name_check("host", settings->name, error) ||
-        !labels_add(agent->labels, settings->labels, error) || !find_setup(agent, error) ||
-        !find_job_user(agent, error))
+    if (!name_check("host", settings->name, error) || !parse_labels(agent, error) ||
+        !find_setup(agent, error) || !find_job_user(agent, error))
         return false;
     char *url = client_clean_url(settings->server, error);
     if (!url)
         return false;
-    agent->client = agent->sources.client = client_open(&agent->loop, url, &settings->trust, error);
+    agent->client = client_open(&agent->loop, url, &settings->trust, error);
     free(url);
-    if (!agent->client || !open_folders(agent, error) || !lend_folders(agent, error))
+    if (!agent->client || !open_dirs(agent, error) || !set_ownership(agent, error))
         return false;
-    agent->launcher.program = agent->run.helpers.launcher;
 
-    struct sync_client_settings link = {
+    struct sync_client_settings sync_settings = {
         .loop = &agent->loop,
         .client = agent->client,
         .name = settings->name,
         .token_file = settings->token_file,
         .identity_file = agent->identity_file,
-        .describe = describe_holdings,
-        .desired = on_desired_state,
-        .ended = on_link_ended,
+        .fill_poll = fill_poll,
+        .on_reply = on_reply,
+        .on_ended = on_sync_ended,
         .context = agent,
     };
-    agent->sources.link = agent->link = sync_client_open(&link, error);
+    agent->sync = sync_client_open(&sync_settings, error);
+    agent->downloads.client = agent->client;
+    agent->downloads.sync = agent->lifetime.sync = agent->sync;
+    agent->launcher.program = agent->run.helpers.launcher;
     agent->attempt_context = make_attempt_context(agent);
-    return agent->link != NULL;
+    return agent->sync != NULL;
 }
 
-static void serve(struct agent *agent)
+static void run_loop(struct agent *agent)
 {
-    struct signal_watch *traps[] = {
-        signal_watch_open(&agent->loop, SIGTERM, on_terminate, agent),
-        signal_watch_open(&agent->loop, SIGINT, on_interrupt, agent),
+    struct signal_watch *signals[] = {
+        signal_watch_open(&agent->loop, SIGTERM, on_sigterm, agent),
+        signal_watch_open(&agent->loop, SIGINT, on_sigint, agent),
         signal_watch_open(&agent->loop, SIGHUP, take_inventory, agent),
-        signal_watch_open(&agent->loop, SIGUSR1, on_finish_signal, agent),
+        signal_watch_open(&agent->loop, SIGUSR1, on_sigusr1, agent),
     };
-    term_start(agent, on_lifetime_over);
+    lifetime_start(&agent->lifetime, &agent->loop, on_lifetime_expired, agent);
     agent->report_timer = timer_open(&agent->loop, stop_reporting, agent);
     inventory_refresh_start(&agent->inventory_refresh);
-    cache_evictor_request(&agent->sources.cache);
+    cache_evictor_request(&agent->downloads.cache);
     cache_evictor_request(&agent->mirrors);
     cache_evictor_request(&agent->caches);
     disk_guard_start(&agent->disk_guard, &agent->loop);
-    while (!agent->over || agent->inventory_refresh.taking || (agent->reporting && agent->attempt_table.all.count))
+    while (!agent->disconnected || agent->inventory_refresh.in_progress ||
+           (agent->reporting && agent->attempts.all.count))
         uv_run(&agent->loop, UV_RUN_ONCE);
 
-    while (agent->attempt_table.all.count)
-        attempt_release(((struct attempt_record *)agent->attempt_table.all.items[0])->owner);
+    while (agent->attempts.all.count)
+        attempt_release(attempt_at(agent, 0));
     disk_guard_close(&agent->disk_guard);
-    wards_close(&agent->monitors);
+    device_monitors_close(&agent->monitors);
     inventory_refresh_close(&agent->inventory_refresh);
-    term_close(agent);
+    lifetime_close(&agent->lifetime);
     timer_close(&agent->report_timer);
-    for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-        signal_watch_close(&traps[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+        signal_watch_close(&signals[i]);
 }
 
 static void close_agent(struct agent *agent)
 {
     launcher_client_close(&agent->launcher);
-    cache_evictor_stop(&agent->sources.cache);
+    cache_evictor_stop(&agent->downloads.cache);
     cache_evictor_stop(&agent->mirrors);
     cache_evictor_stop(&agent->caches);
     if (agent->client)
         client_close(agent->client);
-    if (agent->link)
-        sync_client_close(agent->link);
+    if (agent->sync)
+        sync_client_close(agent->sync);
     loop_finish(&agent->loop);
 
     helper_programs_free(&agent->run.helpers);
     free(agent->run.spool_dir);
     free(agent->run.work_dir);
-    bundle_downloads_free(&agent->sources);
+    bundle_downloads_free(&agent->downloads);
     lru_dir_free(&agent->mirrors.lru_dir);
     lru_dir_free(&agent->caches.lru_dir);
     free(agent->setup);
     free(agent->job_user);
     free(agent->identity_file);
-    json_decref(agent->labels);
-    free(agent->monitors.settings.folder);
-    free(agent->monitors.settings.chart_folder);
+    attributes_free(&agent->labels);
+    free(agent->monitors.settings.canary_dir);
+    free(agent->monitors.settings.state_dir);
     data_dir_close(&agent->data);
 }
 
@@ -345,34 +439,35 @@ bool agent_run(const struct agent_settings *settings, struct error *error)
         .settings = settings,
         .data = {.lock = -1},
         .run = {.grace = settings->grace, .log_cap = settings->log_cap},
-        .sources = {.loop = &agent.loop, .cache = {&agent.loop, {.cap = settings->source_cache}}},
+        .downloads = {.loop = &agent.loop, .cache = {&agent.loop, {.cap = settings->source_cache}}},
         .mirrors = {&agent.loop, {.cap = settings->git_cache}},
         .caches = {&agent.loop, {.cap = settings->job_cache}},
         .disk_guard = {.min_free = settings->min_free,
-                  .caches = {&agent.sources.cache, &agent.caches, &agent.mirrors},
-                  .changed = on_space_changed,
-                  .context = &agent},
+                       .caches = {&agent.downloads.cache, &agent.caches, &agent.mirrors},
+                       .changed = on_disk_guard_changed,
+                       .context = &agent},
         .launcher = {.loop = &agent.loop, .socket = -1},
-        .labels = json_object(),
+        .lifetime = {.settings = &settings->lifetime, .attempts = &agent.attempts},
         .error = error,
     };
     agent.inventory_refresh = (struct inventory_refresh){
-        {&agent.loop, &agent.run.helpers, agent.labels, settings->host_slots, on_inventory, &agent},
-        settings->check_every,
+        .request = {&agent.loop, &agent.run.helpers, &agent.labels, settings->host_slots,
+                    on_inventory, &agent},
+        .interval = settings->check_every,
     };
-    agent.monitors.settings = (struct ward_settings){
+    agent.monitors.settings = (struct monitor_settings){
         .loop = &agent.loop,
         .helpers = &agent.run.helpers,
         .policy = {settings->check_every, settings->held_above},
         .canary_timeout = settings->canary_timeout,
-        .settle = settings->grace,
+        .settle_timeout = settings->grace,
         .changed = on_health_changed,
         .context = &agent,
     };
     uv_loop_init(&agent.loop);
     if (open_agent(&agent, error)) {
         error->code = ERROR_NONE;
-        serve(&agent);
+        run_loop(&agent);
     }
     close_agent(&agent);
     return error->code == ERROR_NONE;

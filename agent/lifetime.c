@@ -1,109 +1,104 @@
 #include "agent/lifetime.h"
 
-#include "agent/agent.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/util/text.h"
-#include "common/util/units.h"
 
-/* For a server that does not answer: to take the agent in, and to let it go. */
-#define WELCOME_WAIT (2 * MINUTE)
-#define FAREWELL_WAIT (5 * SECOND)
+/* How long to wait for an unresponsive server to accept the agent, and to confirm its exit. */
+#define STARTUP_TIMEOUT (2 * MINUTE)
+#define EXIT_TIMEOUT (5 * SECOND)
 
-static void leave(struct agent *agent)
+static void leave(struct lifetime *lifetime)
 {
-    timer_stop(agent->term.idle_timer);
+    timer_stop(lifetime->idle_timer);
     log_info("stopping, with no job left");
-    sync_client_leave(agent->link);
+    sync_client_leave(lifetime->sync);
 }
 
 static void on_idle(void *context)
 {
-    struct agent *agent = context;
-    if (agent->term.finishing)
-        leave(agent);
+    struct lifetime *lifetime = context;
+    if (lifetime->finishing)
+        leave(lifetime);
     else
-        term_finish(agent, "it has been idle");
+        lifetime_finish(lifetime, "it has been idle");
 }
 
-void term_start(struct agent *agent, loop_callback *ended)
+void lifetime_start(struct lifetime *lifetime, uv_loop_t *loop, loop_callback *expired,
+                    void *context)
 {
-    struct lifetime *term = &agent->term;
-    int64_t lifetime = agent->settings->term.lifetime;
-    term->idle_timer = timer_open(&agent->loop, on_idle, agent);
-    term->end_timer = timer_open(&agent->loop, ended, agent);
-    term->end = clock_monotonic() + lifetime;
-    if (lifetime)
-        timer_start(term->end_timer, lifetime);
+    int64_t duration = lifetime->settings->duration;
+    lifetime->idle_timer = timer_open(loop, on_idle, lifetime);
+    lifetime->end_timer = timer_open(loop, expired, context);
+    lifetime->end = clock_monotonic() + duration;
+    if (duration)
+        timer_start(lifetime->end_timer, duration);
 }
 
-void term_close(struct agent *agent)
+void lifetime_close(struct lifetime *lifetime)
 {
-    timer_close(&agent->term.idle_timer);
-    timer_close(&agent->term.end_timer);
+    timer_close(&lifetime->idle_timer);
+    timer_close(&lifetime->end_timer);
 }
 
-void lifetime_update(struct agent *agent)
+void lifetime_update(struct lifetime *lifetime)
 {
-    struct lifetime *term = &agent->term;
-    const struct lifetime_settings *settings = &agent->settings->term;
-    timer_stop(term->idle_timer);
-    if (!agent->adopted || agent->over)
+    const struct lifetime_settings *settings = lifetime->settings;
+    timer_stop(lifetime->idle_timer);
+    if (!lifetime->active)
         return;
-    if (agent->attempt_table.all.count) {
-        term->finishing |= settings->one_job;
-    } else if (term->finishing) {
-        sync_client_poll_now(agent->link);
-        timer_start(term->idle_timer, FAREWELL_WAIT);
-    } else if (settings->idle) {
-        timer_start(term->idle_timer, settings->idle + (term->ready ? 0 : WELCOME_WAIT));
+    if (lifetime->attempts->all.count) {
+        lifetime->finishing |= settings->one_job;
+    } else if (lifetime->finishing) {
+        sync_client_poll_now(lifetime->sync);
+        timer_start(lifetime->idle_timer, EXIT_TIMEOUT);
+    } else if (settings->idle_timeout) {
+        timer_start(lifetime->idle_timer,
+                    settings->idle_timeout + (lifetime->ready ? 0 : STARTUP_TIMEOUT));
     }
 }
 
-void term_finish(struct agent *agent, const char *why)
+void lifetime_finish(struct lifetime *lifetime, const char *reason)
 {
-    if (agent->term.finishing)
+    if (lifetime->finishing)
         return;
-    size_t count = agent->attempt_table.all.count;
-    log_info("taking no new job, as %s; %zu job%s to finish", why, count,
+    size_t count = lifetime->attempts->all.count;
+    log_info("taking no new job, as %s; %zu job%s to finish", reason, count,
              text_plural((int64_t)count));
-    agent->term.finishing = true;
-    sync_client_poll_now(agent->link);
-    lifetime_update(agent);
+    lifetime->finishing = true;
+    sync_client_poll_now(lifetime->sync);
+    lifetime_update(lifetime);
 }
 
-static bool is_checking(json_t *health)
+static bool is_checking_a_device(const struct sync_poll *poll)
 {
-    const char *key;
-    json_t *entry;
-    json_object_foreach (health, key, entry) {
-        if (text_equal(json_get_text(entry, "state"), HEALTH_STATE_NAMES[HEALTH_CHECKING]))
+    for (size_t i = 0; i < poll->health_count; i++) {
+        if (poll->health[i].state == HEALTH_CHECKING)
             return true;
     }
     return false;
 }
 
-void term_describe(struct agent *agent, struct legacy_sync_poll *poll)
+void lifetime_describe(struct lifetime *lifetime, struct sync_poll *poll, bool accepted)
 {
-    struct lifetime *term = &agent->term;
-    int64_t left = term->end - clock_monotonic();
-    poll->time_left = !agent->settings->term.lifetime ? 0 : left > 0 ? left : 1;
-    poll->one_job = agent->settings->term.one_job;
-    poll->finishing = term->finishing;
-    if (term->ready || term->finishing || !agent->accepted || is_checking(poll->health))
+    int64_t left = lifetime->end - clock_monotonic();
+    poll->time_left = !lifetime->settings->duration ? 0 : left > 0 ? left : 1;
+    poll->one_job = lifetime->settings->one_job;
+    poll->finishing = lifetime->finishing;
+    if (lifetime->ready || lifetime->finishing || !accepted || is_checking_a_device(poll))
         return;
-    term->ready = true;
-    lifetime_update(agent);
+    lifetime->ready = true;
+    lifetime_update(lifetime);
 }
 
-void term_obey(struct agent *agent, const json_t *reply)
+void lifetime_apply_reply(struct lifetime *lifetime, const struct sync_reply *reply)
 {
-    if (agent->attempt_table.all.count)
-        lifetime_update(agent);
-    if (!json_get_bool(reply, "finish"))
+    if (lifetime->attempts->all.count)
+        lifetime_update(lifetime);
+    if (!reply->finish)
         return;
-    if (agent->attempt_table.all.count || json_array_size(json_object_get(reply, "attempts")))
-        term_finish(agent, "the server says so");
+    if (lifetime->attempts->all.count || reply->attempt_count)
+        lifetime_finish(lifetime, "the server says so");
     else
-        leave(agent);
+        leave(lifetime);
 }

@@ -1,11 +1,9 @@
-/* ci-agent: its command line. */
+/* The ci-agent program. It parses the command line, and runs the agent or a subcommand. */
 #include <signal.h>
 #include <stdlib.h>
 
 #include "agent/agent.h"
-#include "agent/cmd/doctor/doctor.h"
-#include "agent/cmd/join.h"
-#include "agent/cmd/local.h"
+#include "agent/cmd/commands.h"
 #include "agent/devices/host.h"
 #include "common/config/options.h"
 #include "common/os/log.h"
@@ -17,12 +15,12 @@
 
 #define SETTING(member) .offset = offsetof(struct agent_settings, member)
 static const struct field FIELDS[] = {
-    {"server", FIELD_TEXT, SETTING(server), .argument = "URL", .help = "the server to dial"},
+    {"server", FIELD_TEXT, SETTING(server), .argument = "URL", .help = "the server to connect to"},
     TRUST_FIELDS(offsetof(struct agent_settings, trust)),
     {"token_file", FIELD_PATH, SETTING(token_file), .argument = "FILE",
      .help = "a copy of the server's enroll.token"},
     {"data", FIELD_PATH, SETTING(data), .argument = "DIR",
-     .help = "the folder for its own token, workspaces and caches"},
+     .help = "the directory for its own token, workspaces and caches"},
     {"name", FIELD_TEXT, SETTING(name), .argument = "NAME", .help = "default: the machine's name"},
     LOG_LEVEL_FIELD,
     {"labels", FIELD_PAIRS, SETTING(labels), .argument = "KEY=VALUE", .flag = "label",
@@ -46,16 +44,16 @@ static const struct field FIELDS[] = {
     {"setup", FIELD_PATH, SETTING(setup), .argument = "FILE",
      .help = "a shell script to source for each job's environment"},
     {"check_every", FIELD_DURATION, SETTING(check_every), 100, 7 * DAY, .argument = "DURATION",
-     .help = "between inventories, and an idle device's canaries; default 10m"},
+     .help = "between inventories, and health checks of idle devices; default 10m"},
     {"canary_timeout", FIELD_DURATION, SETTING(canary_timeout), 100, HOUR, .argument = "DURATION",
-     .help = "after which a canary has hung; default 1m"},
+     .help = "time limit for a health check; default 1m"},
     {"held_above", FIELD_INT, SETTING(held_above), 1, 100, .argument = "PERCENT",
      .help = "of a card's memory that others may use; default 25"},
-    {"lifetime", FIELD_DURATION, SETTING(term.lifetime), SECOND, SYNC_LIFETIME_LIMIT,
+    {"lifetime", FIELD_DURATION, SETTING(lifetime.duration), SECOND, SYNC_LIFETIME_LIMIT,
      .argument = "DURATION", .help = "exit after this long; take no job that could outlast it"},
-    {"exit_when_idle", FIELD_DURATION, SETTING(term.idle), 100, SYNC_LIFETIME_LIMIT,
+    {"exit_when_idle", FIELD_DURATION, SETTING(lifetime.idle_timeout), 100, SYNC_LIFETIME_LIMIT,
      .argument = "DURATION", .help = "exit once it has had no job for this long"},
-    {"one_job", FIELD_FLAG, SETTING(term.one_job), .help = "take one job, and exit after it"},
+    {"one_job", FIELD_FLAG, SETTING(lifetime.one_job), .help = "take one job, and exit after it"},
     {0},
 };
 
@@ -76,9 +74,10 @@ static const struct command_syntax DAEMON = {
 static const struct command_syntax DOCTOR = {
     .name = PROGRAM " doctor",
     .usage = "[--json] [OPTIONS]",
-    .description = "Checks drivers, device permissions, confinement, disk and the way to the\n"
-                   "server, and gives a remedy for each fault. Give it the agent's settings, and\n"
-                   "run it as the agent's user. It changes nothing, and exits with 1 on a fault.",
+    .description =
+        "Checks drivers, device permissions, confinement, disk and the connection to the\n"
+        "server, and gives a remedy for each fault. Give it the agent's settings, and\n"
+        "run it as the agent's user. It changes nothing, and exits with 1 on a fault.",
     .fields = FIELDS,
     .takes_config = true,
     .takes_json = true,
@@ -126,10 +125,10 @@ static int run(const struct command_syntax *syntax, struct agent_settings *setti
         settings->name = host_name();
     trust_add_environment(&settings->trust);
     if (syntax == &DOCTOR)
-        return doctor_run(settings, arguments->json);
+        return doctor_command(settings, arguments->json);
     if (syntax == &DAEMON)
         return run_daemon(settings, error);
-    return (syntax == &INVENTORY ? local_inventory : local_selftest)(arguments->json, error);
+    return (syntax == &INVENTORY ? inventory_command : selftest_command)(arguments->json, error);
 }
 
 int main(int argc, char **argv)
@@ -151,11 +150,11 @@ int main(int argc, char **argv)
     log_init(PROGRAM);
     digest_init();
     signal(SIGPIPE, SIG_IGN);
-    uv_disable_stdio_inheritance(); /* jobs get no descriptor that we were started with */
+    uv_disable_stdio_inheritance(); /* jobs must not inherit the agent's descriptors */
 
     const char *word = argc > 1 ? argv[1] : "";
     if (text_equal(word, "join"))
-        return join_main(argc - 1, argv + 1);
+        return join_command(argc - 1, argv + 1);
     const struct command_syntax *syntax = text_equal(word, "inventory")  ? &INVENTORY
                                           : text_equal(word, "selftest") ? &SELFTEST
                                           : text_equal(word, "doctor")   ? &DOCTOR

@@ -8,7 +8,6 @@
 #include "agent/os/process_limit.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
-#include "common/protocol/sync.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
@@ -88,22 +87,6 @@ void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop)
     disk_guard->timer = timer_open(loop, on_timer, disk_guard);
     shortage_was_announced(disk_guard->dir, RESOURCE_PROCESSES, &disk_guard->processes_marked);
     on_timer(disk_guard);
-}
-
-void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory,
-                         json_t *health)
-{
-    const json_t *devices = disk_guard->reason ? json_object_get(inventory, "devices") : NULL;
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const char *key = json_get_text(json_array_get(devices, i), "key");
-        if (!json_object_get(health, key))
-            json_object_set_new(health, key, json_object());
-        json_t *entry = json_object_get(health, key);
-        if (!text_equal(json_get_text(entry, "state"), HEALTH_STATE_NAMES[HEALTH_QUARANTINED])) {
-            json_set_text(entry, "state", HEALTH_STATE_NAMES[HEALTH_UNAVAILABLE]);
-            json_set_text(entry, "reason", disk_guard->reason);
-        }
-    }
 }
 
 void disk_guard_close(struct disk_guard *disk_guard)

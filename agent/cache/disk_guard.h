@@ -6,7 +6,6 @@
 #pragma once
 
 #include "agent/cache/cache_evictor.h"
-#include "common/util/json.h"
 
 #define DISK_GUARD_CACHE_COUNT 3
 
@@ -33,7 +32,4 @@ void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop);
 void disk_guard_count_processes(struct disk_guard *disk_guard);
 /* Looks now. Returns why no job may start, or NULL. */
 const char *disk_guard_check(struct disk_guard *disk_guard);
-/* Below the floor, marks as held in a poll's health each device that is not worse off. */
-void disk_guard_describe(const struct disk_guard *disk_guard, const json_t *inventory,
-                         json_t *health);
 void disk_guard_close(struct disk_guard *disk_guard);

@@ -13,105 +13,107 @@
 #include "common/util/digest.h"
 #include "common/util/text.h"
 
-struct wish {
+struct waiter {
     char *path;
     bundle_download_done *done;
     void *context;
 };
 
 struct download {
-    struct bundle_downloads *sources;
+    struct bundle_downloads *downloads;
     char *digest;
-    char *draft;
+    char *partial_path;
     int fd;
-    int64_t length; /* so far; a call that breaks is taken up from here */
+    int64_t length; /* bytes received; a broken transfer resumes from here */
     struct hasher hasher;
     struct client_call *call;
     struct timer *timer;
     struct retry retry;
-    bool ending;        /* it sees itself out, whoever withdraws */
-    struct error error; /* which trying again will not mend */
-    struct vec wishes;
+    bool finishing;     /* it frees itself, even if all waiters cancel */
+    struct error error; /* an error that a retry cannot fix */
+    struct vec waiters;
 };
 
-static void free_wish(struct wish *wish)
+static void free_waiter(struct waiter *waiter)
 {
-    free(wish->path);
-    free(wish);
+    free(waiter->path);
+    free(waiter);
 }
 
 static void free_download(struct download *download)
 {
-    map_remove(&download->sources->downloads, download->digest);
+    map_remove(&download->downloads->active, download->digest);
     client_cancel(download->call);
     timer_close(&download->timer);
     file_close(&download->fd);
-    unlink(download->draft);
-    vec_free(&download->wishes);
-    free(download->draft);
+    unlink(download->partial_path);
+    vec_free(&download->waiters);
+    free(download->partial_path);
     free(download->digest);
     free(download);
 }
 
-/* The wishes get their links before the cache has the bundle, since it may drop it at once. */
-static void conclude(void *context)
+/* Creates the waiters' links first, because the cache may evict the bundle as soon as it has it. */
+static void finish(void *context)
 {
     struct download *download = context;
-    struct bundle_downloads *sources = download->sources;
-    bool whole = download->error.code == ERROR_NONE;
-    download->ending = true;
-    for (struct wish *wish; (wish = vec_pop(&download->wishes));) {
+    struct bundle_downloads *downloads = download->downloads;
+    bool complete = download->error.code == ERROR_NONE;
+    download->finishing = true;
+    for (struct waiter *waiter; (waiter = vec_pop(&download->waiters));) {
         struct error error = download->error;
-        bool linked = whole && (link(download->draft, wish->path) == 0 ||
-                                error_errno(&error, "cannot link %s", wish->path));
-        wish->done(linked ? NULL : &error, wish->context);
-        free_wish(wish);
+        bool linked = complete && (link(download->partial_path, waiter->path) == 0 ||
+                                   error_errno(&error, "cannot link %s", waiter->path));
+        waiter->done(linked ? NULL : &error, waiter->context);
+        free_waiter(waiter);
     }
-    if (whole)
-        rename(download->draft, path_in(sources->cache.lru_dir.dir, download->digest).text);
-    cache_evictor_request(&sources->cache);
+    if (complete)
+        rename(download->partial_path,
+               path_in(downloads->cache.lru_dir.dir, download->digest).text);
+    cache_evictor_request(&downloads->cache);
     free_download(download);
 }
 
-/* The cache takes a name's word for a file's contents, also after a power cut. */
-static void sync_draft(void *context)
+/* The cache trusts that a file matches the digest in its name, even after a power failure. */
+static void verify_and_sync(void *context)
 {
     struct download *download = context;
     if (!text_equal(hasher_finish(&download->hasher).hex, download->digest))
         error_set(&download->error, ERROR_SYSTEM, "the job's files arrived damaged");
     else if (fsync(download->fd) != 0)
-        error_errno(&download->error, "cannot write %s", download->draft);
+        error_errno(&download->error, "cannot write %s", download->partial_path);
 }
 
-static bool take_bytes(const char *bytes, size_t length, void *context)
+static bool write_bytes(const char *bytes, size_t length, void *context)
 {
     struct download *download = context;
     hasher_add(&download->hasher, bytes, length);
     download->length += (int64_t)length;
     download->retry = (struct retry){0};
     return file_write_all(download->fd, bytes, length) ||
-           error_errno(&download->error, "cannot write %s", download->draft);
+           error_errno(&download->error, "cannot write %s", download->partial_path);
 }
 
 static void on_downloaded(const struct client_reply *reply, void *context)
 {
     struct download *download = context;
-    bool is_hopeless = reply->status &&
-                       retry_is_hopeless(&download->retry, sync_client_refusal_timeout(download->sources->link));
+    bool give_up = reply->status &&
+                   retry_should_give_up(&download->retry,
+                                        sync_client_refusal_timeout(download->downloads->sync));
     download->call = NULL;
     if (download->error.code != ERROR_NONE) {
-        conclude(download);
+        finish(download);
     } else if (reply->ok) {
-        download->ending = true;
-        loop_run_task(download->sources->loop, sync_draft, conclude, download);
-    } else if (reply->error.code == ERROR_UNREACHABLE && !is_hopeless) {
+        download->finishing = true;
+        loop_run_task(download->downloads->loop, verify_and_sync, finish, download);
+    } else if (reply->error.code == ERROR_UNREACHABLE && !give_up) {
         if (!download->retry.failures && reply->status)
             log_warning("cannot fetch a job's files: %s (trying again)", reply->error.message);
-        timer_start(download->timer, retry_after(&download->retry, reply));
+        timer_start(download->timer, retry_record_failure(&download->retry, reply));
     } else {
         download->error = reply->error;
         error_prefix(&download->error, "cannot fetch the job's files");
-        conclude(download);
+        finish(download);
     }
 }
 
@@ -119,68 +121,68 @@ static void try_download(void *context)
 {
     struct download *download = context;
     if (download->fd < 0)
-        download->fd = open(download->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        download->fd = open(download->partial_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (download->fd < 0) {
-        error_errno(&download->error, "cannot write %s", download->draft);
-        conclude(download);
+        error_errno(&download->error, "cannot write %s", download->partial_path);
+        finish(download);
         return;
     }
     char *route =
         mem_printf("/api/v1/agent/sources/%s?offset=%" PRId64, download->digest, download->length);
     download->call =
-        client_send(download->sources->client,
-                    &(struct client_request){"GET", route, .sink = take_bytes,
+        client_send(download->downloads->client,
+                    &(struct client_request){"GET", route, .sink = write_bytes,
                                              .done = on_downloaded, .context = download});
     free(route);
 }
 
-static struct download *start_download(struct bundle_downloads *sources, const char *digest)
+static struct download *start_download(struct bundle_downloads *downloads, const char *digest)
 {
     struct download *download = mem_alloc(sizeof(*download));
-    download->sources = sources;
+    download->downloads = downloads;
     download->digest = mem_strdup(digest);
-    download->draft = path_join(sources->draft_folder, digest);
+    download->partial_path = path_join(downloads->partial_dir, digest);
     download->fd = -1;
-    download->timer = timer_open(sources->loop, try_download, download);
+    download->timer = timer_open(downloads->loop, try_download, download);
     hasher_start(&download->hasher);
-    map_put(&sources->downloads, digest, download);
+    map_put(&downloads->active, digest, download);
     timer_start(download->timer, 0);
     return download;
 }
 
-bool bundle_downloads_get(struct bundle_downloads *sources, const char *digest, const char *path, bundle_download_done *done,
-                 void *context)
+bool bundle_downloads_get(struct bundle_downloads *downloads, const char *digest, const char *path,
+                          bundle_download_done *done, void *context)
 {
-    if (link(path_in(sources->cache.lru_dir.dir, digest).text, path) == 0) {
-        utimensat(AT_FDCWD, path, NULL, 0); /* the cache drops what was used longest ago */
+    if (link(path_in(downloads->cache.lru_dir.dir, digest).text, path) == 0) {
+        utimensat(AT_FDCWD, path, NULL, 0); /* the cache evicts the least recently used */
         return true;
     }
-    struct download *download = map_get(&sources->downloads, digest);
-    struct wish *wish = mem_alloc(sizeof(*wish));
-    *wish = (struct wish){mem_strdup(path), done, context};
-    vec_push(&(download ? download : start_download(sources, digest))->wishes, wish);
+    struct download *download = map_get(&downloads->active, digest);
+    struct waiter *waiter = mem_alloc(sizeof(*waiter));
+    *waiter = (struct waiter){mem_strdup(path), done, context};
+    vec_push(&(download ? download : start_download(downloads, digest))->waiters, waiter);
     return false;
 }
 
-void bundle_downloads_cancel(struct bundle_downloads *sources, const void *context)
+void bundle_downloads_cancel(struct bundle_downloads *downloads, const void *context)
 {
     struct map_cursor cursor = {0};
-    for (struct download *download; (download = map_next(&sources->downloads, &cursor));) {
-        for (size_t i = download->wishes.count; i-- > 0;) {
-            struct wish *wish = download->wishes.items[i];
-            if (wish->context == context) {
-                vec_remove(&download->wishes, wish);
-                free_wish(wish);
+    for (struct download *download; (download = map_next(&downloads->active, &cursor));) {
+        for (size_t i = download->waiters.count; i-- > 0;) {
+            struct waiter *waiter = download->waiters.items[i];
+            if (waiter->context == context) {
+                vec_remove(&download->waiters, waiter);
+                free_waiter(waiter);
             }
         }
-        if (!download->wishes.count && !download->ending)
+        if (!download->waiters.count && !download->finishing)
             free_download(download);
     }
 }
 
-void bundle_downloads_free(struct bundle_downloads *sources)
+void bundle_downloads_free(struct bundle_downloads *downloads)
 {
-    map_free(&sources->downloads, NULL);
-    lru_dir_free(&sources->cache.lru_dir);
-    free(sources->draft_folder);
+    map_free(&downloads->active, NULL);
+    lru_dir_free(&downloads->cache.lru_dir);
+    free(downloads->partial_dir);
 }

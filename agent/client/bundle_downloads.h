@@ -1,31 +1,34 @@
-/* The bundles that jobs start from, source and inputs: fetched once each, and cached under a cap.
+/*
+ * Downloads the bundles that jobs start from (their source and inputs), and keeps them in a cache
+ * of limited size. Jobs that need the same bundle share one download.
  */
 #pragma once
 
 #include "agent/cache/cache_evictor.h"
 #include "agent/client/sync_client.h"
+#include "common/util/map.h"
 
-/* Start with all but downloads filled in. */
+/* The caller fills in every member except active. */
 struct bundle_downloads {
     uv_loop_t *loop;
     struct client *client;
-    const struct sync_client *link;
+    const struct sync_client *sync;
     struct cache_evictor cache;
-    char *draft_folder;   /* for downloads under way, on the same file system */
-    struct map downloads; /* by digest */
+    char *partial_dir; /* for incomplete downloads; on the same file system as the cache */
+    struct map active; /* the downloads in progress, by digest */
 };
 
-/* error is NULL once the bundle is at the path that was asked for. */
+/* error is NULL if the bundle is now at the requested path. */
 typedef void bundle_download_done(const struct error *error, void *context);
 
 /*
- * Puts a hard link to the bundle at path, so that the cache may drop it at any time. Returns true
- * if that is done; otherwise calls done, once and later. While the server is unreachable it keeps
- * trying.
+ * Creates a hard link to the bundle at path, so that the cache can evict the bundle at any time.
+ * Returns true if it was cached. Otherwise it calls done once, later, and keeps retrying for as
+ * long as the server is unreachable.
  */
-bool bundle_downloads_get(struct bundle_downloads *sources, const char *digest, const char *path, bundle_download_done *done,
-                 void *context);
-/* Withdraws whatever was asked for with this context. */
-void bundle_downloads_cancel(struct bundle_downloads *sources, const void *context);
+bool bundle_downloads_get(struct bundle_downloads *downloads, const char *digest, const char *path,
+                          bundle_download_done *done, void *context);
+/* Cancels every request that was made with this context. */
+void bundle_downloads_cancel(struct bundle_downloads *downloads, const void *context);
 /* Cancel every request first, and let the loop finish. */
-void bundle_downloads_free(struct bundle_downloads *sources);
+void bundle_downloads_free(struct bundle_downloads *downloads);

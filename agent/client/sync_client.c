@@ -13,54 +13,54 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-#define FIRST_HOLD (15 * SECOND)
-#define LEAVE_WAIT SECOND
+#define DEFAULT_POLL_TIMEOUT (15 * SECOND)
+#define LEAVE_TIMEOUT SECOND
 
 struct sync_client {
     struct sync_client_settings settings;
-    struct timer *timer; /* for the next call: a retry, or the deadline of the open poll */
-    struct client_call *enrolment;
-    struct vec polls; /* that are open; all but the newest are about to be answered or given up */
+    struct timer *timer; /* for the next request: a retry, or the open poll's deadline */
+    struct client_call *enroll_call;
+    struct vec polls; /* open polls; all but the newest are about to end */
     bool enrolled;
     bool connected;
     bool leaving;
-    bool over;
+    bool ended;
     int failures;
 
-    struct digest start;
+    struct digest start_id;
     int64_t generation;
     int64_t sequence;
-    int64_t hold;        /* how long the server keeps a poll */
-    int64_t quiet_since; /* when a poll last ended, or began with none open */
-    json_t *inventory;
-    struct digest inventory_digest;
+    int64_t poll_timeout; /* how long the server keeps a poll open */
+    int64_t quiet_since;  /* when a poll last ended, or started with no other open */
+    struct inventory_report inventory;
+    struct digest inventory_digest; /* empty until the first inventory */
     bool server_has_inventory;
 };
 
-struct poll {
-    struct sync_client *link;
+struct open_poll {
+    struct sync_client *sync;
     struct client_call *call;
     int64_t sequence;
 };
 
-static void end_link(struct sync_client *link, const struct error *error)
+static void end_sync(struct sync_client *sync, const struct error *error)
 {
-    timer_stop(link->timer);
-    if (!link->over)
-        link->settings.ended(error, link->settings.context);
-    link->over = true;
+    timer_stop(sync->timer);
+    if (!sync->ended)
+        sync->settings.on_ended(error, sync->settings.context);
+    sync->ended = true;
 }
 
-static void retry_later(struct sync_client *link, const char *cause)
+static void retry_later(struct sync_client *sync, const char *cause)
 {
-    if (!link->failures)
+    if (!sync->failures)
         log_warning("%s (trying again until it answers)", cause);
-    link->connected = false;
-    timer_start(link->timer, client_backoff(link->failures));
-    link->failures += link->failures < INT16_MAX;
+    sync->connected = false;
+    timer_start(sync->timer, client_backoff(sync->failures));
+    sync->failures += sync->failures < INT16_MAX;
 }
 
-/* ---- Enrolment ---- */
+/* ---- Enrollment ---- */
 
 char *sync_client_read_enroll_token(const char *path, struct error *error)
 {
@@ -77,30 +77,33 @@ char *sync_client_read_enroll_token(const char *path, struct error *error)
 
 char *sync_client_read_own_token(const char *identity_file, const char *name)
 {
-    struct error absent;
-    json_t *identity = json_read_file(identity_file, &absent);
-    bool is_ours = text_equal(json_get_text(identity, "name"), name);
-    char *token = is_ours ? mem_strdup(json_get_text(identity, "token")) : NULL;
+    struct error ignored;
+    json_t *identity = json_read_file(identity_file, &ignored);
+    bool name_matches = text_equal(json_get_text(identity, "name"), name);
+    char *token = name_matches ? mem_strdup(json_get_text(identity, "token")) : NULL;
     json_decref(identity);
     return token;
 }
 
-static bool load_identity(struct sync_client *link)
+static bool load_identity(struct sync_client *sync)
 {
-    char *token = sync_client_read_own_token(link->settings.identity_file, link->settings.name);
-    link->enrolled = token != NULL;
-    if (link->enrolled)
-        client_set_token(link->settings.client, token);
+    char *token = sync_client_read_own_token(sync->settings.identity_file, sync->settings.name);
+    sync->enrolled = token != NULL;
+    if (sync->enrolled)
+        client_set_token(sync->settings.client, token);
     free(token);
-    return link->enrolled;
+    return sync->enrolled;
 }
 
-/* If the count cannot be kept, the server goes by the order in which it hears from starts. */
-static int64_t count_this_start(const struct sync_client *link)
+/*
+ * Returns how many times the agent has started. If the count cannot be stored, the server falls
+ * back on the order in which it hears from the agent's processes.
+ */
+static int64_t count_this_start(const struct sync_client *sync)
 {
     struct error ignored;
-    char *folder = path_parent(link->settings.identity_file);
-    struct path path = path_in(folder, "starts");
+    char *dir = path_parent(sync->settings.identity_file);
+    struct path path = path_in(dir, "starts");
     char *before = file_read_trimmed(path.text, &ignored);
     int64_t count = 0;
     if (before)
@@ -109,210 +112,221 @@ static int64_t count_this_start(const struct sync_client *link)
     file_replace(path.text, text, FILE_CACHED, &ignored);
     free(text);
     free(before);
-    free(folder);
+    free(dir);
     return count;
 }
 
-static bool save_identity(struct sync_client *link, const char *token, struct error *error)
+static bool save_identity(struct sync_client *sync, const char *token, struct error *error)
 {
-    json_t *identity = json_pack("{s:s,s:s}", "name", link->settings.name, "token", token);
+    json_t *identity = json_pack("{s:s,s:s}", "name", sync->settings.name, "token", token);
     char *text = json_to_text(identity);
-    link->enrolled = file_replace(link->settings.identity_file, text, FILE_DURABLE, error);
-    client_set_token(link->settings.client, token);
+    sync->enrolled = file_replace(sync->settings.identity_file, text, FILE_DURABLE, error);
+    client_set_token(sync->settings.client, token);
     free(text);
     json_decref(identity);
-    return link->enrolled;
+    return sync->enrolled;
 }
 
 static void on_enrolled(const struct client_reply *reply, void *context)
 {
-    struct sync_client *link = context;
+    struct sync_client *sync = context;
     struct error error = reply->error;
-    link->enrolment = NULL;
+    sync->enroll_call = NULL;
     if (!reply->ok && error.code == ERROR_UNREACHABLE) {
-        retry_later(link, error.message);
+        retry_later(sync, error.message);
     } else if (reply->ok &&
-               save_identity(link, json_get_text_or(reply->json, "token", ""), &error)) {
-        timer_start(link->timer, 0);
+               save_identity(sync, json_get_text_or(reply->json, "token", ""), &error)) {
+        timer_start(sync->timer, 0);
     } else {
-        error_prefix(&error, "cannot enrol with %s", link->settings.token_file);
-        end_link(link, &error);
+        error_prefix(&error, "cannot enroll with %s", sync->settings.token_file);
+        end_sync(sync, &error);
     }
 }
 
-static void enrol(struct sync_client *link)
+static void enroll(struct sync_client *sync)
 {
     struct error error;
-    char *token = sync_client_read_enroll_token(link->settings.token_file, &error);
+    char *token = sync_client_read_enroll_token(sync->settings.token_file, &error);
     if (!token) {
-        end_link(link, &error);
+        end_sync(sync, &error);
         return;
     }
-    json_t *body = json_pack("{s:s}", "name", link->settings.name);
-    client_set_token(link->settings.client, token);
-    link->enrolment = client_send(
-        link->settings.client, &(struct client_request){"POST", "/api/v1/agent/enrol", .json = body,
-                                                        .done = on_enrolled, .context = link});
-    client_set_token(link->settings.client, NULL);
+    json_t *body = json_pack("{s:s}", "name", sync->settings.name);
+    client_set_token(sync->settings.client, token);
+    sync->enroll_call = client_send(
+        sync->settings.client, &(struct client_request){"POST", "/api/v1/agent/enrol", .json = body,
+                                                        .done = on_enrolled, .context = sync});
+    client_set_token(sync->settings.client, NULL);
     json_decref(body);
     free(token);
 }
 
 /* ---- Polls ---- */
 
-static void take_reply(struct sync_client *link, const json_t *reply)
+static void handle_reply(struct sync_client *sync, struct sync_reply *reply)
 {
-    if (!link->connected)
-        log_info("connected to %s as %s", client_url(link->settings.client), link->settings.name);
-    link->connected = true;
-    link->failures = 0;
-    if (json_get_int(reply, "hold_ms") > 0)
-        link->hold = json_get_int(reply, "hold_ms");
-    link->server_has_inventory =
-        text_equal(json_get_text(reply, "inventory_digest"), link->inventory_digest.hex);
-    bool understood = link->settings.desired(reply, link->settings.context);
-    if (!link->leaving)
-        timer_start(link->timer, understood ? 0 : SECOND);
+    if (!sync->connected)
+        log_info("connected to %s as %s", client_url(sync->settings.client), sync->settings.name);
+    sync->connected = true;
+    sync->failures = 0;
+    if (reply->poll_timeout > 0)
+        sync->poll_timeout = reply->poll_timeout;
+    sync->server_has_inventory = text_equal(reply->inventory_digest, sync->inventory_digest.hex);
+    bool understood = sync->settings.on_reply(reply, sync->settings.context);
+    if (!sync->leaving)
+        timer_start(sync->timer, understood ? 0 : SECOND);
 }
 
 static void on_polled(const struct client_reply *reply, void *context)
 {
-    struct poll *poll = context;
-    struct sync_client *link = poll->link;
-    bool newest = poll->sequence == link->sequence;
-    vec_remove(&link->polls, poll);
+    struct open_poll *poll = context;
+    struct sync_client *sync = poll->sync;
+    bool newest = poll->sequence == sync->sequence;
+    vec_remove(&sync->polls, poll);
     free(poll);
-    link->quiet_since = clock_monotonic();
-    if (!newest || link->over)
+    sync->quiet_since = clock_monotonic();
+    if (!newest || sync->ended)
         return;
 
-    if (link->leaving) {
-        end_link(link, NULL);
-    } else if (reply->ok && json_is_array(json_object_get(reply->json, "attempts"))) {
-        take_reply(link, reply->json);
+    struct sync_reply parsed;
+    if (sync->leaving) {
+        end_sync(sync, NULL);
+    } else if (reply->ok && sync_reply_from_json(&parsed, reply->json)) {
+        handle_reply(sync, &parsed);
+        sync_reply_free(&parsed);
     } else if (reply->status == 401) {
-        link->enrolled = link->server_has_inventory = false;
-        retry_later(link, "the server does not know this agent, so it enrols anew");
+        sync->enrolled = sync->server_has_inventory = false;
+        retry_later(sync, "the server does not know this agent, so it enrolls again");
     } else if (reply->ok || reply->error.code == ERROR_UNREACHABLE) {
-        retry_later(link, reply->ok ? "the server's reply is malformed" : reply->error.message);
+        retry_later(sync, reply->ok ? "the server's reply is malformed" : reply->error.message);
     } else {
-        end_link(link, &reply->error);
+        end_sync(sync, &reply->error);
     }
 }
 
-static void send_poll(struct sync_client *link)
+static void send_poll(struct sync_client *sync)
 {
-    /* The server answers the poll that we replace. One before that is on a dead connection. */
-    while (link->polls.count > 1) {
-        struct poll *oldest = link->polls.items[0];
-        vec_remove(&link->polls, oldest);
+    /*
+     * The server replies to a poll as soon as it is replaced, so any older one has a dead
+     * connection.
+     */
+    while (sync->polls.count > 1) {
+        struct open_poll *oldest = sync->polls.items[0];
+        vec_remove(&sync->polls, oldest);
         client_cancel(oldest->call);
         free(oldest);
     }
-    struct legacy_sync_poll message = {
-        .start = link->start.hex,
-        .generation = link->generation,
-        .sequence = ++link->sequence,
-        .leaving = link->leaving,
-        .inventory_digest = link->inventory_digest.hex,
-        .inventory = link->server_has_inventory ? NULL : link->inventory,
+    struct sync_poll message = {
+        .start_id = sync->start_id.hex,
+        .generation = sync->generation,
+        .sequence = ++sync->sequence,
+        .leaving = sync->leaving,
+        .inventory_digest = sync->inventory_digest.hex,
+        .inventory = sync->server_has_inventory ? NULL : &sync->inventory,
     };
-    link->settings.describe(&message, link->settings.context);
-    json_t *body = legacy_sync_poll_to_json(&message);
-    free(message.held);
-    json_decref(message.health);
+    sync->settings.fill_poll(&message, sync->settings.context);
+    json_t *body = sync_poll_to_json(&message);
+    sync_poll_free(&message);
 
-    struct poll *poll = mem_alloc(sizeof(*poll));
-    *poll = (struct poll){.link = link, .sequence = link->sequence};
-    poll->call = client_send(link->settings.client,
+    struct open_poll *poll = mem_alloc(sizeof(*poll));
+    *poll = (struct open_poll){.sync = sync, .sequence = sync->sequence};
+    poll->call = client_send(sync->settings.client,
                              &(struct client_request){"POST", "/api/v1/agent/sync", .json = body,
-                                                      .wait = link->hold, .done = on_polled,
+                                                      .wait = sync->poll_timeout, .done = on_polled,
                                                       .context = poll});
-    if (!link->polls.count)
-        link->quiet_since = clock_monotonic();
-    vec_push(&link->polls, poll);
+    if (!sync->polls.count)
+        sync->quiet_since = clock_monotonic();
+    vec_push(&sync->polls, poll);
     json_decref(body);
-    /* A link that has gone silent must not cost the lease, which is four holds or more. */
-    timer_start(link->timer, link->leaving ? LEAVE_WAIT : link->hold * 3 / 2);
+    /* Poll again if the server stays silent. The lease lasts at least four poll timeouts. */
+    timer_start(sync->timer, sync->leaving ? LEAVE_TIMEOUT : sync->poll_timeout * 3 / 2);
 }
 
 static void on_timer(void *context)
 {
-    struct sync_client *link = context;
-    /* What has swallowed one connection has swallowed all, and to try each would cost the lease. */
-    if (link->polls.count && !link->leaving &&
-        clock_monotonic() - link->quiet_since > link->hold * 5 / 4) {
-        client_reconnect(link->settings.client);
-        link->server_has_inventory = false; /* a poll that carries it is answered at once */
+    struct sync_client *sync = context;
+    /*
+     * If one connection is silently dropping packets, the others probably are too. Trying each in
+     * turn would take longer than the lease.
+     */
+    if (sync->polls.count && !sync->leaving &&
+        clock_monotonic() - sync->quiet_since > sync->poll_timeout * 5 / 4) {
+        client_reconnect(sync->settings.client);
+        sync->server_has_inventory = false; /* the server replies to it immediately */
     }
 
-    if (link->leaving)
-        end_link(link, NULL);
-    else if (link->enrolled)
-        send_poll(link);
-    else if (!link->enrolment)
-        enrol(link);
+    if (sync->leaving)
+        end_sync(sync, NULL);
+    else if (sync->enrolled)
+        send_poll(sync);
+    else if (!sync->enroll_call)
+        enroll(sync);
 }
 
-struct sync_client *sync_client_open(const struct sync_client_settings *settings, struct error *error)
+struct sync_client *sync_client_open(const struct sync_client_settings *settings,
+                                     struct error *error)
 {
-    struct sync_client *link = mem_alloc(sizeof(*link));
-    *link = (struct sync_client){.settings = *settings, .start = digest_random(), .hold = FIRST_HOLD};
-    /* Say now, not after the inventory, if there is no way to enrol. */
+    struct sync_client *sync = mem_alloc(sizeof(*sync));
+    *sync = (struct sync_client){
+        .settings = *settings, .start_id = digest_random(), .poll_timeout = DEFAULT_POLL_TIMEOUT};
+    /* If the agent cannot enroll, fail now instead of after the first inventory. */
     char *token =
-        load_identity(link) ? NULL : sync_client_read_enroll_token(settings->token_file, error);
-    if (!link->enrolled && !token) {
-        free(link);
+        load_identity(sync) ? NULL : sync_client_read_enroll_token(settings->token_file, error);
+    if (!sync->enrolled && !token) {
+        free(sync);
         return NULL;
     }
     free(token);
-    link->generation = count_this_start(link);
-    link->timer = timer_open(settings->loop, on_timer, link);
-    return link;
+    sync->generation = count_this_start(sync);
+    sync->timer = timer_open(settings->loop, on_timer, sync);
+    return sync;
 }
 
-bool sync_client_set_inventory(struct sync_client *link, json_t *inventory)
+bool sync_client_set_inventory(struct sync_client *sync, struct inventory_report inventory)
 {
-    if (json_equal(inventory, link->inventory))
-        return false;
-    char *text = json_to_text(inventory);
-    json_decref(link->inventory);
-    link->inventory = json_incref(inventory);
-    link->inventory_digest = digest_of(text, strlen(text));
-    link->server_has_inventory = false;
+    json_t *json = inventory_report_to_json(&inventory);
+    char *text = json_to_text(json);
+    struct digest digest = digest_of(text, strlen(text));
     free(text);
-    sync_client_poll_now(link);
+    json_decref(json);
+    inventory_report_free(&sync->inventory);
+    sync->inventory = inventory;
+    if (text_equal(digest.hex, sync->inventory_digest.hex))
+        return false;
+    sync->inventory_digest = digest;
+    sync->server_has_inventory = false;
+    sync_client_poll_now(sync);
     return true;
 }
 
-void sync_client_poll_now(struct sync_client *link)
+void sync_client_poll_now(struct sync_client *sync)
 {
-    if (link->inventory && !link->leaving && !link->over)
-        timer_start(link->timer, 0);
+    if (*sync->inventory_digest.hex && !sync->leaving && !sync->ended)
+        timer_start(sync->timer, 0);
 }
 
-bool sync_client_leave(struct sync_client *link)
+bool sync_client_leave(struct sync_client *sync)
 {
-    bool say_so = link->connected && !link->leaving && !link->over;
-    link->leaving = true;
-    if (say_so)
-        send_poll(link);
+    bool notify = sync->connected && !sync->leaving && !sync->ended;
+    sync->leaving = true;
+    if (notify)
+        send_poll(sync);
     else
-        end_link(link, NULL);
-    return say_so;
+        end_sync(sync, NULL);
+    return notify;
 }
 
-int64_t sync_client_refusal_timeout(const struct sync_client *link)
+int64_t sync_client_refusal_timeout(const struct sync_client *sync)
 {
-    return 4 * link->hold;
+    return 4 * sync->poll_timeout;
 }
 
-void sync_client_close(struct sync_client *link)
+void sync_client_close(struct sync_client *sync)
 {
-    for (struct poll *poll; (poll = vec_pop(&link->polls));)
+    for (struct open_poll *poll; (poll = vec_pop(&sync->polls));)
         free(poll);
-    vec_free(&link->polls);
-    timer_close(&link->timer);
-    json_decref(link->inventory);
-    free(link);
+    vec_free(&sync->polls);
+    timer_close(&sync->timer);
+    inventory_report_free(&sync->inventory);
+    free(sync);
 }

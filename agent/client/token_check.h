@@ -1,14 +1,14 @@
-/* Asks the server whose token this is, which neither enrols nor disturbs a running agent. */
+/* Asks the server which role a token has. This neither enrolls nor disturbs a running agent. */
 #pragma once
 
 #include "common/client/client.h"
 
-struct token_answer {
-    bool is_over;
-    bool is_answered;
-    char *role;         /* for the caller to free; NULL if the server does not know the token */
-    struct error error; /* unless it is answered */
+struct token_check {
+    bool done;
+    bool answered;
+    char *role;         /* NULL if the server does not know the token; the caller frees it */
+    struct error error; /* set if the server did not answer */
 };
 
-/* Runs the loop until the call is over. The client keeps the token. */
-struct token_answer whose_token(uv_loop_t *loop, struct client *client, const char *token);
+/* Runs the loop until the request has ended. The client keeps the token afterwards. */
+struct token_check token_check_run(uv_loop_t *loop, struct client *client, const char *token);

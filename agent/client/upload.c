@@ -16,16 +16,19 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-#define PIECE_LIMIT MIB
-#define PARCEL_PIECE_LIMIT (4 * MIB)
-/* After a small piece: long enough to gather a chatty job's lines, too short for anyone to see. */
-#define GATHER_PAUSE 10
+#define LOG_CHUNK_LIMIT MIB
+#define BUNDLE_CHUNK_LIMIT (4 * MIB)
+/*
+ * The delay in milliseconds after a small chunk. It batches a verbose job's lines without making
+ * the live log lag.
+ */
+#define BATCH_DELAY 10
 #define RESEND_LIMIT 3
 
-/* A bundle that goes ahead of the outcome. */
-struct parcel {
-    const char *name;      /* in the spool, and in its route */
-    struct digest *digest; /* in the outcome; empty for none */
+/* A bundle of reports or artifacts. It is uploaded before the outcome. */
+struct bundle_upload {
+    const char *name;      /* its file in the spool, and the last part of its route */
+    struct digest *digest; /* points into the outcome; empty if there is no such bundle */
     int64_t stored;
     bool delivered;
 };
@@ -35,24 +38,24 @@ struct upload {
     struct timer *timer;
     struct client_call *call;
     int body;      /* the file that the call is sending */
-    int64_t piece; /* how much of the log that is */
-    bool resting;  /* the timer is running */
+    int64_t chunk; /* the length of the log chunk being sent */
+    bool waiting;  /* the timer is running */
     struct retry retry;
     int resends;
 
-    int64_t stored; /* by the server */
+    int64_t stored; /* how much of the log the server has */
     bool log_unwanted;
     bool has_outcome;
-    bool given_up; /* on the job's own outcome */
+    bool given_up; /* the job's outcome was replaced with an infrastructure error */
     struct outcome outcome;
-    struct parcel parcels[2];
-    struct parcel *parcel; /* the one that the call is about */
+    struct bundle_upload bundles[2];
+    struct bundle_upload *bundle; /* the bundle being sent */
 };
 
-static void rest(struct upload *upload, int64_t pause)
+static void continue_after(struct upload *upload, int64_t delay)
 {
-    upload->resting = true;
-    timer_start(upload->timer, pause);
+    upload->waiting = true;
+    timer_start(upload->timer, delay);
 }
 
 static void replace_with_error(struct upload *upload, const char *note)
@@ -61,7 +64,7 @@ static void replace_with_error(struct upload *upload, const char *note)
     outcome_set(&upload->outcome, ENDING_INFRA_ERROR, note);
 }
 
-/* The server will never take this outcome as it is, so send one that says so. */
+/* The server will never accept this outcome, so replace it with an error that says so. */
 static void give_up_on_outcome(struct upload *upload, const char *cause)
 {
     char *note = mem_printf("the server refused the job's result: %s", cause);
@@ -76,21 +79,21 @@ static void retry_later(struct upload *upload, const struct client_reply *reply)
     int64_t job_id = upload->settings.assignment->job_id;
     if (!upload->retry.failures && reply->status)
         log_warning("job %" PRId64 ": %s", job_id, reply->error.message);
-    rest(upload, retry_after(&upload->retry, reply));
+    continue_after(upload, retry_record_failure(&upload->retry, reply));
     if (!upload->has_outcome ||
-        !retry_is_hopeless(&upload->retry, sync_client_refusal_timeout(upload->settings.link)))
+        !retry_should_give_up(&upload->retry, sync_client_refusal_timeout(upload->settings.sync)))
         return;
 
     log_warning("job %" PRId64 " is given up, since the server keeps refusing it: %s", job_id,
                 reply->error.message);
-    if (upload->given_up) { /* the next poll will not list it, which tells the server as much */
+    if (upload->given_up) { /* the server notices that polls stop listing it */
         upload->settings.settled(upload->settings.context);
         return;
     }
     give_up_on_outcome(upload, reply->error.message);
     upload->log_unwanted = true;
     upload->retry = (struct retry){0};
-    rest(upload, 0);
+    continue_after(upload, 0);
 }
 
 static void end_call(struct upload *upload)
@@ -105,21 +108,24 @@ static void on_log_sent(const struct client_reply *reply, void *context)
     end_call(upload);
     if (reply->status == 410) {
         upload->log_unwanted = true;
-        rest(upload, 0);
+        continue_after(upload, 0);
         upload->settings.unwanted(upload->settings.context);
     } else if (reply->ok) {
         int64_t before = upload->stored;
         upload->retry = (struct retry){0};
         upload->stored = json_get_int(reply->json, "log_length");
-        /* It takes nothing more once it has sealed the log, which then only awaits the outcome. */
+        /*
+         * The server stores nothing more once it has sealed the log and waits only for the outcome.
+         */
         upload->log_unwanted = upload->stored == before;
-        rest(upload, upload->has_outcome || upload->piece == PIECE_LIMIT ? 0 : GATHER_PAUSE);
+        continue_after(upload,
+                       upload->has_outcome || upload->chunk == LOG_CHUNK_LIMIT ? 0 : BATCH_DELAY);
     } else {
         retry_later(upload, reply);
     }
 }
 
-static void on_parcel_sent(const struct client_reply *reply, void *context)
+static void on_bundle_sent(const struct client_reply *reply, void *context)
 {
     struct upload *upload = context;
     end_call(upload);
@@ -127,11 +133,13 @@ static void on_parcel_sent(const struct client_reply *reply, void *context)
         upload->settings.settled(upload->settings.context);
     } else if (reply->ok) {
         upload->retry = (struct retry){0};
-        upload->parcel->stored = json_get_int(reply->json, "stored");
-        upload->parcel->delivered = json_get_bool(reply->json, "done");
-        rest(upload, 0);
+        upload->bundle->stored = json_get_int(reply->json, "stored");
+        upload->bundle->delivered = json_get_bool(reply->json, "done");
+        continue_after(upload, 0);
     } else {
-        /* After a 409 the server has dropped what it had, and its next answer will say so. */
+        /*
+         * After a 409 the server has discarded its partial copy, and its next reply gives offset 0.
+         */
         if (reply->error.code == ERROR_INVALID || reply->error.code == ERROR_NOT_FOUND ||
             (reply->status == 409 && ++upload->resends > RESEND_LIMIT))
             give_up_on_outcome(upload, reply->error.message);
@@ -148,8 +156,8 @@ static void on_finish_sent(const struct client_reply *reply, void *context)
         return;
     }
     if (reply->status == 409 && json_get_text(reply->json, "lacks")) {
-        for (size_t i = 0; i < ARRAY_SIZE(upload->parcels); i++)
-            upload->parcels[i].delivered = false;
+        for (size_t i = 0; i < ARRAY_SIZE(upload->bundles); i++)
+            upload->bundles[i].delivered = false;
     } else if (reply->status == 409) {
         upload->stored = json_get_int(reply->json, "log_length");
         upload->log_unwanted = false;
@@ -189,37 +197,37 @@ static bool send_log(struct upload *upload)
         file_close(&upload->body);
         return false;
     }
-    upload->piece = unsent < PIECE_LIMIT ? unsent : PIECE_LIMIT;
+    upload->chunk = unsent < LOG_CHUNK_LIMIT ? unsent : LOG_CHUNK_LIMIT;
     char *route = mem_printf("log?offset=%" PRId64, upload->stored);
     call(upload,
-         (struct client_request){"PUT", .file_offset = upload->stored, .file_length = upload->piece,
+         (struct client_request){"PUT", .file_offset = upload->stored, .file_length = upload->chunk,
                                  .done = on_log_sent},
          route);
     free(route);
     return true;
 }
 
-static bool send_parcel(struct upload *upload, struct parcel *parcel)
+static bool send_bundle(struct upload *upload, struct bundle_upload *bundle)
 {
-    if (!*parcel->digest->hex || parcel->delivered)
+    if (!*bundle->digest->hex || bundle->delivered)
         return false;
-    int64_t size = open_body(upload, parcel->name);
-    int64_t offset = parcel->stored < size ? parcel->stored : size;
-    int64_t piece = size - offset < PARCEL_PIECE_LIMIT ? size - offset : PARCEL_PIECE_LIMIT;
-    char *route = mem_printf("%s?digest=%s&size=%" PRId64 "&offset=%" PRId64, parcel->name,
-                             parcel->digest->hex, size, offset);
-    upload->parcel = parcel;
-    /* The server hashes and syncs the whole before it answers the last piece. */
+    int64_t size = open_body(upload, bundle->name);
+    int64_t offset = bundle->stored < size ? bundle->stored : size;
+    int64_t chunk = size - offset < BUNDLE_CHUNK_LIMIT ? size - offset : BUNDLE_CHUNK_LIMIT;
+    char *route = mem_printf("%s?digest=%s&size=%" PRId64 "&offset=%" PRId64, bundle->name,
+                             bundle->digest->hex, size, offset);
+    upload->bundle = bundle;
+    /* The server hashes and syncs the whole bundle before it replies to the last chunk. */
     call(upload,
-         (struct client_request){"PUT", .file_offset = offset, .file_length = piece,
-                                 .wait = offset + piece == size ? 5 * MINUTE : 0,
-                                 .done = on_parcel_sent},
+         (struct client_request){"PUT", .file_offset = offset, .file_length = chunk,
+                                 .wait = offset + chunk == size ? 5 * MINUTE : 0,
+                                 .done = on_bundle_sent},
          route);
     free(route);
     return true;
 }
 
-/* Before each send, since the file may wait in the spool for as long as the server is down. */
+/* Runs before each try, because the file stays in the spool for as long as the server is down. */
 static void verify_results(struct upload *upload)
 {
     const struct checksum *expected = &upload->outcome.results_checksum;
@@ -253,18 +261,18 @@ static void send_finish(struct upload *upload)
 
 void upload_notify(struct upload *upload)
 {
-    if (upload->call || upload->resting || send_log(upload) || !upload->has_outcome)
+    if (upload->call || upload->waiting || send_log(upload) || !upload->has_outcome)
         return;
-    for (size_t i = 0; i < ARRAY_SIZE(upload->parcels); i++) {
-        if (send_parcel(upload, &upload->parcels[i]))
+    for (size_t i = 0; i < ARRAY_SIZE(upload->bundles); i++) {
+        if (send_bundle(upload, &upload->bundles[i]))
             return;
     }
     send_finish(upload);
 }
 
-static void on_rested(void *context)
+static void on_timer(void *context)
 {
-    ((struct upload *)context)->resting = false;
+    ((struct upload *)context)->waiting = false;
     upload_notify(context);
 }
 
@@ -272,10 +280,10 @@ struct upload *upload_open(const struct upload_settings *settings)
 {
     struct upload *upload = mem_alloc(sizeof(*upload));
     upload->settings = *settings;
-    upload->timer = timer_open(settings->loop, on_rested, upload);
+    upload->timer = timer_open(settings->loop, on_timer, upload);
     upload->body = -1;
-    upload->parcels[0] = (struct parcel){SPOOL_REPORTS, &upload->outcome.reports};
-    upload->parcels[1] = (struct parcel){SPOOL_ARTIFACTS, &upload->outcome.artifacts};
+    upload->bundles[0] = (struct bundle_upload){SPOOL_REPORTS, &upload->outcome.reports};
+    upload->bundles[1] = (struct bundle_upload){SPOOL_ARTIFACTS, &upload->outcome.artifacts};
     return upload;
 }
 
@@ -285,7 +293,7 @@ void upload_finish(struct upload *upload, const struct outcome *outcome)
     upload->has_outcome = true;
     if (!upload->retry.failures) {
         timer_stop(upload->timer);
-        upload->resting = false;
+        upload->waiting = false;
     }
     upload_notify(upload);
 }

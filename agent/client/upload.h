@@ -1,7 +1,8 @@
 /*
- * Sends one attempt's log as it grows, then its bundles, its outcome and its results. The spool is
- * the only state: the server says how much it has, so a restart of either side costs nothing. What
- * the server keeps refusing once the job has ended makes the attempt a lab fault.
+ * Uploads one attempt's log while it grows, and then its bundles, its outcome and its test results.
+ * All state is in the spool, and the server reports how much it already has, so either side can
+ * restart at any time. If the server keeps refusing an upload after the job has ended, the attempt
+ * becomes an infrastructure error.
  */
 #pragma once
 
@@ -12,18 +13,19 @@
 struct upload_settings {
     uv_loop_t *loop;
     struct client *client;
-    const struct sync_client *link;
+    const struct sync_client *sync;
     const struct assignment *assignment;
     const char *spool;
 
-    void (*unwanted)(void *context); /* the server wants no more of the log */
-    void (*settled)(void *context);  /* it has accepted or refused the outcome, for good */
+    void (*unwanted)(void *context); /* the server does not want the attempt any more */
+    void (*settled)(void *context);  /* the server has finally accepted or refused the outcome */
     void *context;
 };
 
-/* What settings points to must outlast the upload, which either callback may close. */
+/* What settings points to must outlive the upload. Either callback may close the upload. */
 struct upload *upload_open(const struct upload_settings *settings);
-/* The log may have grown. */
+/* Call this when the log may have grown. */
 void upload_notify(struct upload *upload);
+/* Call this when the attempt has ended. It copies the outcome. */
 void upload_finish(struct upload *upload, const struct outcome *outcome);
 void upload_close(struct upload *upload);

@@ -1,4 +1,8 @@
-#include "agent/cmd/join.h"
+/*
+ * ci-agent join: adds this machine to a farm, using the command line that `ci-farm add-host`
+ * prints.
+ */
+#include "agent/cmd/commands.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,10 +20,10 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* Where the service looks; see deploy/systemd and deploy/launchd. */
+/* These paths must match the service definitions in deploy/systemd and deploy/launchd. */
 #define SYSTEM_SETTINGS "/etc/ci-farm"
 #define SYSTEM_DATA "/var/lib/ci-farm/agent"
-#define STARTER "libexec/ci-farm/start-agent-service"
+#define START_SCRIPT "libexec/ci-farm/start-agent-service"
 
 #define SETTINGS_FILE "agent.yml"
 #define TOKEN_FILE "enroll.token"
@@ -31,7 +35,7 @@ struct join {
     json_t *labels;
     char *into;
 
-    const char *folder;
+    const char *dir;
     char *url;
     char *token;
 };
@@ -50,13 +54,13 @@ static const struct field FIELDS[] = {
 static const struct command_syntax SYNTAX = {
     .name = "ci-agent join",
     .usage = "URL [OPTIONS]",
-    .description = "Reads an enrolment token from standard input, and checks it against the\n"
+    .description = "Reads an enrollment token from standard input, and checks it against the\n"
                    "server. Then saves both in " SYSTEM_SETTINGS ", keeping the other settings\n"
                    "there, and starts the agent's service. 'ci-farm add-host' prints the line.",
     .fields = FIELDS,
 };
 
-static bool check_wishes(struct join *join, const char *url, struct error *error)
+static bool check_options(struct join *join, const char *url, struct error *error)
 {
     json_t *attrs = json_object();
     bool ok = (!join->name || name_check("host", join->name, error)) &&
@@ -67,7 +71,7 @@ static bool check_wishes(struct join *join, const char *url, struct error *error
     if (!join->into && geteuid() != 0)
         return error_set(error, ERROR_INVALID,
                          "only root can set up the service; use sudo, or add --into DIR");
-    join->folder = join->into ? join->into : SYSTEM_SETTINGS;
+    join->dir = join->into ? join->into : SYSTEM_SETTINGS;
     trust_add_environment(&join->trust);
     join->url = client_clean_url(url, error);
     return join->url && trust_check(&join->trust, join->url, error);
@@ -76,22 +80,22 @@ static bool check_wishes(struct join *join, const char *url, struct error *error
 static bool check_token(const struct join *join, struct error *error)
 {
     uv_loop_t loop;
-    struct token_answer answer = {0};
+    struct token_check answer = {0};
     uv_loop_init(&loop);
     struct client *client = client_open(&loop, join->url, &join->trust, &answer.error);
     if (client) {
-        answer = whose_token(&loop, client, join->token);
+        answer = token_check_run(&loop, client, join->token);
         client_close(client);
     }
     loop_finish(&loop);
 
-    bool is_good = answer.is_answered && text_equal(answer.role, "enrol");
-    if (!answer.is_answered)
+    bool is_good = answer.answered && text_equal(answer.role, "enrol");
+    if (!answer.answered)
         *error = answer.error;
     else if (!is_good)
         error_set(error, ERROR_REFUSED, "%s %s; 'ci-farm add-host' prints a line with a new one",
                   join->url,
-                  answer.role ? "says that this is no enrolment token"
+                  answer.role ? "says that this is not an enrollment token"
                               : "does not know the token, which may have expired");
     free(answer.role);
     return is_good;
@@ -102,7 +106,7 @@ static json_t *text_or_null(const char *text)
     return text ? json_text(text) : json_null();
 }
 
-/* How the last server was trusted must not carry over to this one. */
+/* Null values remove the previous server's trust settings, which must not apply to this one. */
 static json_t *list_changes(const struct join *join)
 {
     json_t *changes = json_object();
@@ -123,7 +127,7 @@ static char *edit_settings(const struct join *join, const char *path, struct err
     char *text =
         file_exists(path)
             ? file_read_text(path, MIB, error)
-            : mem_printf("# Each key is also a flag of ci-agent; see its --help.\ndata: %s\n",
+            : mem_printf("# Each option is also a flag of ci-agent; see its --help.\ndata: %s\n",
                          join->into ? "data" : SYSTEM_DATA);
     json_t *changes = list_changes(join);
     char *edited = text ? settings_file_edit(path, text, changes, error) : NULL;
@@ -132,7 +136,7 @@ static char *edit_settings(const struct join *join, const char *path, struct err
     return edited;
 }
 
-/* The service's user must be able to read it. One that was there keeps its owner and mode. */
+/* The service's user must be able to read the file. An existing file keeps its owner and mode. */
 static bool write_public(const char *path, const char *text, struct error *error)
 {
     struct stat before = {.st_mode = 0644};
@@ -143,26 +147,26 @@ static bool write_public(const char *path, const char *text, struct error *error
             error_errno(error, "cannot set the permissions of %s", path));
 }
 
-static bool make_folder(const struct join *join, struct error *error)
+static bool make_dir(const struct join *join, struct error *error)
 {
-    if (file_is_dir(join->folder))
+    if (file_is_dir(join->dir))
         return true;
-    return file_make_durable_dirs(join->folder, error) &&
-           (join->into || chmod(join->folder, 0755) == 0 ||
-            error_errno(error, "cannot set the permissions of %s", join->folder));
+    return file_make_durable_dirs(join->dir, error) &&
+           (join->into || chmod(join->dir, 0755) == 0 ||
+            error_errno(error, "cannot set the permissions of %s", join->dir));
 }
 
 static bool save(const struct join *join, struct error *error)
 {
     struct buffer ca = {0};
-    struct path path = path_in(join->folder, SETTINGS_FILE);
+    struct path path = path_in(join->dir, SETTINGS_FILE);
     char *settings = edit_settings(join, path.text, error);
     char *token = mem_printf("%s\n", join->token);
-    bool ok = settings && make_folder(join, error) &&
+    bool ok = settings && make_dir(join, error) &&
               (!join->trust.ca ||
                (file_read(join->trust.ca, 16 * MIB, &ca, error) &&
-                write_public(path_in(join->folder, CA_FILE).text, buffer_text(&ca), error))) &&
-              file_replace(path_in(join->folder, TOKEN_FILE).text, token, FILE_DURABLE, error) &&
+                write_public(path_in(join->dir, CA_FILE).text, buffer_text(&ca), error))) &&
+              file_replace(path_in(join->dir, TOKEN_FILE).text, token, FILE_DURABLE, error) &&
               write_public(path.text, settings, error);
     free(token);
     free(settings);
@@ -170,13 +174,13 @@ static bool save(const struct join *join, struct error *error)
     return ok;
 }
 
-/* The build tree has no service, and so no script to start one. */
+/* A build tree has no service, and therefore no script to start one. */
 static bool start(const struct join *join, struct error *error)
 {
-    struct path settings = path_in(join->folder, SETTINGS_FILE);
-    char *starter = join->into ? NULL : path_installed(STARTER, error);
+    struct path settings = path_in(join->dir, SETTINGS_FILE);
+    char *script = join->into ? NULL : path_installed(START_SCRIPT, error);
     printf("%s accepts the token. The settings are in %s.\n", join->url, settings.text);
-    if (!starter) {
+    if (!script) {
         struct buffer word = {0};
         buffer_add_shell_word(&word, settings.text);
         printf("Start the agent with: ci-agent --config %s\n", word.data);
@@ -185,23 +189,23 @@ static bool start(const struct join *join, struct error *error)
     }
     fflush(stdout);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        fcntl(fd, F_SETFD, 0); /* main() has all of them closed on exec */
-    execl(starter, starter, (char *)NULL);
-    error_errno(error, "cannot run %s", starter);
-    free(starter);
+        fcntl(fd, F_SETFD, 0); /* main() marked them close-on-exec */
+    execl(script, script, (char *)NULL);
+    error_errno(error, "cannot run %s", script);
+    free(script);
     return false;
 }
 
 static bool run(struct join *join, const struct arguments *arguments, struct error *error)
 {
     if (!options_expect_positional(&SYNTAX, arguments, 1, error) ||
-        !check_wishes(join, arguments->words.items[0], error))
+        !check_options(join, arguments->words.items[0], error))
         return false;
     join->token = client_read_token(error);
     return join->token && check_token(join, error) && save(join, error) && start(join, error);
 }
 
-int join_main(int argc, char **argv)
+int join_command(int argc, char **argv)
 {
     struct error error;
     struct join join = {0};

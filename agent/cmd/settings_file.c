@@ -6,7 +6,7 @@
 #include "common/config/document.h"
 #include "common/util/buffer.h"
 
-/* JSON is YAML too, and leaves no doubt about quoting. */
+/* Writes the value as JSON, which is valid YAML and has unambiguous quoting. */
 static void add_setting(struct buffer *text, const char *key, const json_t *value)
 {
     if (json_is_null(value))
@@ -16,7 +16,7 @@ static void add_setting(struct buffer *text, const char *key, const json_t *valu
     free(written);
 }
 
-/* A key that is there keeps its place, under its comment. The others go last. */
+/* An existing option stays in place, under its comment. New options are appended. */
 static char *rewrite(const char *text, const json_t *changes)
 {
     struct buffer result = {0};
@@ -26,11 +26,11 @@ static char *rewrite(const char *text, const json_t *changes)
         size_t length = strcspn(text, "\n");
         char *key = mem_strndup(text, strcspn(text, ": \n"));
         const json_t *value = json_object_get(pending, key);
-        bool is_remark = strchr("#\n", text[strspn(text, " \t\r")]) != NULL;
-        in_old_value = value || (in_old_value && (is_remark || *text == ' '));
+        bool is_comment = strchr("#\n", text[strspn(text, " \t\r")]) != NULL;
+        in_old_value = value || (in_old_value && (is_comment || *text == ' '));
         if (value)
             add_setting(&result, key, value);
-        else if (!in_old_value || is_remark)
+        else if (!in_old_value || is_comment)
             buffer_printf(&result, "%.*s\n", (int)length, text);
         json_object_del(pending, key);
         free(key);
@@ -70,12 +70,12 @@ char *settings_file_edit(const char *name, const char *text, const json_t *chang
         return NULL;
     apply(wanted, (json_t *)changes);
 
-    /* Lines are a guess at YAML's structure, so the parser has the last word. */
+    /* Editing by lines only guesses at the YAML structure, so parse the result to verify it. */
     char *edited = rewrite(text, changes);
     json_t *got = parse(name, edited, error);
     if (!json_equal(wanted, got)) {
         error_set(error, ERROR_INVALID,
-                  "cannot edit %s; start each of its keys on a line of its own, or remove it",
+                  "cannot edit %s; start each of its options on a line of its own, or remove it",
                   name);
         free(edited);
         edited = NULL;

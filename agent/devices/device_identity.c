@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/driver_view.h"
+#include "agent/devices/backends/compute_api.h"
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 
-static bool holds_version(const char *text, size_t length)
+static bool contains_version(const char *text, size_t length)
 {
     for (size_t i = 1; i + 1 < length; i++) {
         if (text[i] == '.' && isdigit((unsigned char)text[i - 1]) &&
@@ -18,16 +18,19 @@ static bool holds_version(const char *text, size_t length)
     return false;
 }
 
-/* Mesa puts versions in brackets after a name, and NVIDIA has put its own name before the rest. */
-static char *lasting_name(const json_t *view)
+/*
+ * Returns the model without the parts that upgrades change. Mesa adds version numbers in brackets,
+ * and only newer NVIDIA drivers start the name with "NVIDIA ".
+ */
+static char *stable_name(const struct driver_view *view)
 {
-    const char *model = json_get_text_or(view, "product", view_attribute(view, "model"));
+    const char *model = view->product ? view->product : driver_view_text(view, "model");
     if (model && text_starts_with(model, "NVIDIA "))
         model += strlen("NVIDIA ");
     struct buffer name = {0};
     for (const char *at = model; at && *at; at++) {
         size_t length = *at == '(' ? strcspn(at, ")") : 0;
-        if (at[length] == ')' && holds_version(at, length))
+        if (at[length] == ')' && contains_version(at, length))
             at += length;
         else
             buffer_add_char(&name, *at);
@@ -37,115 +40,123 @@ static char *lasting_name(const json_t *view)
     return trimmed;
 }
 
-static const char *platform_of(const json_t *view)
+static const char *platform_of(const struct driver_view *view)
 {
-    const char *platform = view_attribute(view, "opencl_platform");
-    return platform ? platform : json_get_text_or(view, "api", "");
+    const char *platform = driver_view_text(view, "opencl_platform");
+    return platform ? platform : view->api;
 }
 
-/* Without the vendor's prefix, which the APIs do not agree on. */
-static char *uuid_mark(const json_t *view)
+/* Drops the "GPU-" or "MIG-" prefix, because the APIs do not agree on it. */
+static char *uuid_id(const struct driver_view *view)
 {
-    const char *uuid = view_attribute(view, "uuid");
+    const char *uuid = driver_view_text(view, "uuid");
     if (!uuid)
         return NULL;
     bool prefixed = text_starts_with(uuid, "GPU-") || text_starts_with(uuid, "MIG-");
     return text_lower(mem_printf("uuid:%s", uuid + (prefixed ? 4 : 0)));
 }
 
-static char *pci_mark(const json_t *view)
+static char *pci_id(const struct driver_view *view)
 {
-    const char *pci = view_attribute(view, "pci");
-    char *name = lasting_name(view);
-    char *mark = pci ? mem_printf("pci:%s/%s", pci, name) : NULL;
+    const char *pci = driver_view_text(view, "pci");
+    char *name = stable_name(view);
+    char *id = pci ? mem_printf("pci:%s/%s", pci, name) : NULL;
     free(name);
-    return mark;
+    return id;
 }
 
-/* CUDA and the kernel never leave a card with its name alone. */
-static char *name_mark(const json_t *view)
+static char *name_id(const struct driver_view *view)
 {
-    char *name = lasting_name(view);
-    bool may_need_it = view_has_api(view, "opencl") || view_has_api(view, "metal");
-    char *mark = *name && may_need_it ? mem_printf("%s/%s/", platform_of(view), name) : NULL;
+    char *name = stable_name(view);
+    const struct compute_api *api = compute_api_find(view->api);
+    bool may_need_it = api && api->identify_by_name;
+    char *id = *name && may_need_it ? mem_printf("%s/%s/", platform_of(view), name) : NULL;
     free(name);
-    return mark;
+    return id;
 }
 
-static char *identity_mark(const json_t *view)
+static char *verbatim_id(const struct driver_view *view)
 {
-    bool is_marked = view_attribute(view, "uuid") || view_attribute(view, "pci");
-    return is_marked || view_has_api(view, "metal") ? NULL
-                                                    : mem_strdup(json_get_text(view, "identity"));
+    const struct compute_api *api = compute_api_find(view->api);
+    bool has_better_id = driver_view_text(view, "uuid") || driver_view_text(view, "pci");
+    return has_better_id || (api && api->identity_is_index) ? NULL : mem_strdup(view->identity);
 }
 
-/* The processor is the same whatever a driver calls it; a card of another name is another card. */
-static char *place_mark(const json_t *view)
+/*
+ * A CPU stays the same device when its driver renames it, but a card with a new name is a new card.
+ */
+static char *position_id(const struct driver_view *view)
 {
-    return view_is_software(view)
-               ? mem_printf("%s:%s/", view_attribute(view, "type"), platform_of(view))
+    return driver_view_is_software(view)
+               ? mem_printf("%s:%s/", driver_view_text(view, "type"), platform_of(view))
                : NULL;
 }
 
 static const struct {
-    char *(*make)(const json_t *view);
-    bool numbered; /* twins are told apart by their order, and are not ambiguous */
-} KINDS[MARK_COUNT] = {
-    [MARK_UUID] = {uuid_mark},         [MARK_PCI] = {pci_mark},
-    [MARK_NAME] = {name_mark, true},   [MARK_IDENTITY] = {identity_mark},
-    [MARK_PLACE] = {place_mark, true},
+    char *(*make)(const struct driver_view *view);
+    bool numbered; /* duplicates get an index, instead of being dropped as ambiguous */
+} KINDS[ID_KIND_COUNT] = {
+    [ID_UUID] = {uuid_id},
+    [ID_PCI] = {pci_id},
+    [ID_NAME] = {name_id, true},
+    [ID_VERBATIM] = {verbatim_id},
+    [ID_POSITION] = {position_id, true},
 };
 
-static char *plain_mark(const json_t *view, enum mark kind)
+static char *unnumbered_id(const struct driver_view *view, enum identifier_kind kind)
 {
-    char *mark = KINDS[kind].make(view);
-    const char *part = json_get_text(view, "part");
-    if (!mark || !part)
-        return mark;
-    char *of_part = mem_printf("%s/%s", mark, part);
-    free(mark);
-    return of_part;
+    char *id = KINDS[kind].make(view);
+    if (!id || !view->partition)
+        return id;
+    char *with_partition = mem_printf("%s/%s", id, view->partition);
+    free(id);
+    return with_partition;
 }
 
-static void find_kind(const json_t *views, enum mark kind, struct marks *marks)
+static void compute_kind(const struct vec *views, enum identifier_kind kind,
+                         struct device_identity *identities)
 {
-    size_t count = json_array_size(views);
-    char **plain = mem_alloc(count * sizeof(*plain));
-    size_t *twins_before = mem_alloc(count * sizeof(*twins_before));
+    size_t count = views->count;
+    char **ids = mem_alloc(count * sizeof(*ids));
+    /* How many earlier views from the same driver have the same identifier. */
+    size_t *duplicates = mem_alloc(count * sizeof(*duplicates));
     for (size_t i = 0; i < count; i++) {
-        plain[i] = plain_mark(json_array_get(views, i), kind);
-        for (size_t j = 0; plain[i] && j < i; j++)
-            twins_before[i] += text_equal(plain[i], plain[j]) &&
-                               view_is_sibling(json_array_get(views, i), json_array_get(views, j));
+        const struct driver_view *view = views->items[i];
+        ids[i] = unnumbered_id(view, kind);
+        for (size_t j = 0; ids[i] && j < i; j++) {
+            const struct driver_view *earlier = views->items[j];
+            duplicates[i] +=
+                text_equal(ids[i], ids[j]) && text_equal(view->driver, earlier->driver);
+        }
     }
     for (size_t i = 0; i < count; i++) {
         bool ambiguous = false;
         for (size_t j = 0; j < count; j++)
-            ambiguous |= twins_before[j] && text_equal(plain[i], plain[j]);
-        if (plain[i] && KINDS[kind].numbered)
-            marks[i].of[kind] = mem_printf("%s#%zu", plain[i], twins_before[i]);
+            ambiguous |= duplicates[j] && text_equal(ids[i], ids[j]);
+        if (ids[i] && KINDS[kind].numbered)
+            identities[i].ids[kind] = mem_printf("%s#%zu", ids[i], duplicates[i]);
         else if (!ambiguous)
-            marks[i].of[kind] = mem_strdup(plain[i]);
+            identities[i].ids[kind] = mem_strdup(ids[i]);
     }
     for (size_t i = 0; i < count; i++)
-        free(plain[i]);
-    free(plain);
-    free(twins_before);
+        free(ids[i]);
+    free(ids);
+    free(duplicates);
 }
 
-struct marks *marks_find(const json_t *views)
+struct device_identity *device_identity_compute(const struct vec *views)
 {
-    struct marks *marks = mem_alloc(json_array_size(views) * sizeof(*marks));
-    for (enum mark kind = 0; kind < MARK_COUNT; kind++)
-        find_kind(views, kind, marks);
-    return marks;
+    struct device_identity *identities = mem_alloc(views->count * sizeof(*identities));
+    for (enum identifier_kind kind = 0; kind < ID_KIND_COUNT; kind++)
+        compute_kind(views, kind, identities);
+    return identities;
 }
 
-void marks_free(struct marks *marks, size_t count)
+void device_identity_free(struct device_identity *identities, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        for (enum mark kind = 0; kind < MARK_COUNT; kind++)
-            free(marks[i].of[kind]);
+        for (enum identifier_kind kind = 0; kind < ID_KIND_COUNT; kind++)
+            free(identities[i].ids[kind]);
     }
-    free(marks);
+    free(identities);
 }

@@ -1,23 +1,27 @@
-/* The marks by which a view is known again: through another API, or after a reboot or upgrade. */
+/*
+ * The identifiers by which the agent recognises a device: through another API, or after a reboot or
+ * a driver upgrade. They become the device's key and aliases, which the server stores, so their
+ * format must never change.
+ */
 #pragma once
 
-#include "common/util/json.h"
+#include "common/util/vec.h"
 
-/* For a card, from the surest down. */
-enum mark {
-    MARK_UUID,
-    MARK_PCI,      /* the address and the model */
-    MARK_NAME,     /* the platform, the name without versions, and the place among its twins */
-    MARK_IDENTITY, /* with versions and all; only where there is no UUID or address */
-    MARK_PLACE,    /* among its platform's devices of its type; only for what is no card */
-    MARK_COUNT,
+/* For a card, the most reliable identifier comes first. */
+enum identifier_kind {
+    ID_UUID,
+    ID_PCI,      /* the PCI address and the model */
+    ID_NAME,     /* the platform, the model without versions, and the index among equal names */
+    ID_VERBATIM, /* the driver's own name for it; only if it has no UUID or address */
+    ID_POSITION, /* the index among the platform's devices of its type; only for software devices */
+    ID_KIND_COUNT,
 };
 
-/* Each is NULL if the view has none, or if some driver gives it to two devices. */
-struct marks {
-    char *of[MARK_COUNT];
+struct device_identity {
+    /* An identifier is NULL if the view lacks it, or if some driver gives it to two devices. */
+    char *ids[ID_KIND_COUNT];
 };
 
-/* One for each view, in order. */
-struct marks *marks_find(const json_t *views);
-void marks_free(struct marks *marks, size_t count);
+/* Returns an array with one entry for each struct driver_view in views. */
+struct device_identity *device_identity_compute(const struct vec *views);
+void device_identity_free(struct device_identity *identities, size_t count);

@@ -1,39 +1,120 @@
 #include "agent/devices/driver_view.h"
 
+#include <stdlib.h>
+
 #include "common/util/text.h"
 
-const char *view_attribute(const json_t *view, const char *name)
+struct driver_view *driver_views_add(struct vec *views)
 {
-    return json_get_text(json_object_get(view, "attrs"), name);
+    struct driver_view *view = mem_alloc(sizeof(*view));
+    vec_push(views, view);
+    return view;
 }
 
-bool view_has_api(const json_t *view, const char *api)
+void driver_views_delete(struct vec *views, struct driver_view *view)
 {
-    return text_equal(json_get_text(view, "api"), api);
+    vec_remove(views, view);
+    free(view->api);
+    free(view->driver);
+    free(view->identity);
+    attributes_free(&view->attrs);
+    free(view->sensor_name);
+    free(view->sensor_identity);
+    free(view->partition);
+    free(view->product);
+    free(view->pci_location);
+    free(view->mig_parent);
+    free(view->mig_legacy_name);
+    free(view);
 }
 
-bool view_is_software(const json_t *view)
+void driver_views_free(struct vec *views)
 {
-    const char *type = view_attribute(view, "type");
+    while (views->count)
+        driver_views_delete(views, views->items[views->count - 1]);
+    vec_free(views);
+}
+
+const char *driver_view_text(const struct driver_view *view, const char *attribute)
+{
+    return attributes_text(&view->attrs, attribute);
+}
+
+bool driver_view_has_api(const struct driver_view *view, const char *api)
+{
+    return text_equal(view->api, api);
+}
+
+bool driver_view_is_software(const struct driver_view *view)
+{
+    const char *type = driver_view_text(view, "type");
     return text_equal(type, "cpu") || text_equal(type, "emulated");
 }
 
-bool view_is_sibling(const json_t *view, const json_t *other)
+void driver_view_take_text(struct driver_view *view, const char *attribute, char *text)
 {
-    return text_equal(json_get_text(view, "driver"), json_get_text(other, "driver"));
+    attributes_set_text(&view->attrs, attribute, text);
+    free(text);
 }
 
-void view_pair(json_t *view, const json_t *earlier)
+/* Compares the members that still matter after merging. */
+bool driver_view_equal(const struct driver_view *a, const struct driver_view *b)
 {
-    json_t *name = json_object();
-    json_set_text(name, "api", json_get_text(earlier, "api"));
-    json_set_text(name, "identity", json_get_text(earlier, "identity"));
-    json_object_set_new(view, "same_as", name);
+    return text_equal(a->api, b->api) && text_equal(a->driver, b->driver) &&
+           text_equal(a->identity, b->identity) && attributes_equal(&a->attrs, &b->attrs) &&
+           text_equal(a->sensor_name, b->sensor_name) &&
+           text_equal(a->sensor_identity, b->sensor_identity);
 }
 
-bool view_is_paired(const json_t *view, const json_t *earlier)
+static json_t *view_to_json(const struct driver_view *view)
 {
-    const json_t *name = json_object_get(view, "same_as");
-    return name && view_has_api(earlier, json_get_text(name, "api")) &&
-           text_equal(json_get_text(earlier, "identity"), json_get_text(name, "identity"));
+    json_t *json = json_pack("{s:o}", "attrs", attributes_to_json(&view->attrs));
+    json_set_text(json, "api", view->api);
+    json_set_text(json, "driver", view->driver);
+    json_set_text(json, "identity", view->identity);
+    if (view->sensor_name)
+        json_object_set_new(json, "sensor",
+                            json_pack("{s:s,s:o}", "name", view->sensor_name, "identity",
+                                      json_text(view->sensor_identity)));
+    json_set_text(json, "part", view->partition);
+    json_set_text(json, "product", view->product);
+    json_set_text(json, "location", view->pci_location);
+    json_set_bool(json, "sliced", view->mig_enabled);
+    json_set_text(json, "card", view->mig_parent);
+    json_set_text(json, "path", view->mig_legacy_name);
+    json_set_bool(json, "unlisted", view->is_fallback);
+    json_set_bool(json, "finds_by_name", view->supports_lookup);
+    return json;
+}
+
+json_t *driver_views_to_json(const struct vec *views)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < views->count; i++)
+        json_array_append_new(array, view_to_json(views->items[i]));
+    return array;
+}
+
+void driver_views_from_json(struct vec *views, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *json = json_array_get(array, i);
+        const json_t *sensor = json_object_get(json, "sensor");
+        *driver_views_add(views) = (struct driver_view){
+            .api = mem_strdup(json_get_text(json, "api")),
+            .driver = mem_strdup(json_get_text(json, "driver")),
+            .identity = mem_strdup(json_get_text(json, "identity")),
+            .attrs = attributes_from_json(json_object_get(json, "attrs")),
+            .sensor_name = mem_strdup(json_get_text(sensor, "name")),
+            .sensor_identity = mem_strdup(json_get_text(sensor, "identity")),
+            .partition = mem_strdup(json_get_text(json, "part")),
+            .product = mem_strdup(json_get_text(json, "product")),
+            .pci_location = mem_strdup(json_get_text(json, "location")),
+            .mig_enabled = json_get_bool(json, "sliced"),
+            .mig_parent = mem_strdup(json_get_text(json, "card")),
+            .mig_legacy_name = mem_strdup(json_get_text(json, "path")),
+            .is_fallback = json_get_bool(json, "unlisted"),
+            .supports_lookup = json_get_bool(json, "finds_by_name"),
+        };
+    }
 }

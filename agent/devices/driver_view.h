@@ -1,25 +1,55 @@
 /*
- * A view is what one driver says of one device:
- *
- *   api, driver  "opencl", and the library that answered
- *   identity     what that driver's mask, or the OpenCL layer, knows the device by
- *   attrs        see common/protocol/device.h
- *   sensor       optional; see agent/devices/backends/sensor.h
- *   part         optional: which partition of its card it is, where they share a UUID and address
- *   product      optional: a name for the model that no upgrade changes
- *   same_as      optional; see view_pair()
+ * A driver view is one driver's description of one device. A card that CUDA and OpenCL both reach
+ * has two views, which merge.h combines. ci-probe creates the views and passes them to the agent as
+ * JSON.
  */
 #pragma once
 
-#include "common/util/json.h"
+#include "common/protocol/attributes.h"
 
-const char *view_attribute(const json_t *view, const char *name);
-bool view_has_api(const json_t *view, const char *api);
-/* A processor or a simulator. */
-bool view_is_software(const json_t *view);
-/* Whether one driver gave both. */
-bool view_is_sibling(const json_t *view, const json_t *other);
+/* Owns its strings. Any of them may be NULL. */
+struct driver_view {
+    char *api;
+    char *driver;   /* the library that listed the device */
+    char *identity; /* the device's name in that driver's mask, or for the OpenCL layer */
+    struct attributes attrs;
+    char *sensor_name; /* see backends/sensor.h */
+    char *sensor_identity;
+    char *partition; /* tells apart the partitions of a card that share its UUID and address */
+    char *product;   /* a name for the model that driver upgrades do not change */
+    /* An earlier view of the same device, if no UUID or address shows that. Merging clears it. */
+    const struct driver_view *same_as;
 
-/* Records that a view is of the same device as an earlier one, where no mark would show it. */
-void view_pair(json_t *view, const json_t *earlier);
-bool view_is_paired(const json_t *view, const json_t *earlier);
+    /* Only HIP's views have this. It is the PCI address that AMD's OpenCL reports for the GPU. */
+    char *pci_location;
+
+    /* Only NVML's views have these. */
+    bool mig_enabled;      /* the card is divided into MIG slices */
+    char *mig_parent;      /* for a slice, the UUID of its card */
+    char *mig_legacy_name; /* for a slice, its name in the masks of older drivers */
+    bool is_fallback;      /* the view stands for any card that NVML did not list */
+    bool supports_lookup;  /* on the fallback: NVML can look a card up by UUID or address */
+};
+
+/* Appends an empty view, which the list owns, and returns it. */
+struct driver_view *driver_views_add(struct vec *views);
+/* Removes a view from the list and frees it. */
+void driver_views_delete(struct vec *views, struct driver_view *view);
+void driver_views_free(struct vec *views);
+
+/* Returns one of the view's text attributes, or NULL. */
+const char *driver_view_text(const struct driver_view *view, const char *attribute);
+bool driver_view_has_api(const struct driver_view *view, const char *api);
+/* Whether the device is a CPU or a simulator. */
+bool driver_view_is_software(const struct driver_view *view);
+bool driver_view_equal(const struct driver_view *a, const struct driver_view *b);
+
+/* Sets an attribute from a printf format. */
+#define driver_view_printf(view, attribute, ...)                                                   \
+    driver_view_take_text(view, attribute, mem_printf(__VA_ARGS__))
+/* Sets an attribute unless text is NULL, and frees text. */
+void driver_view_take_text(struct driver_view *view, const char *attribute, char *text);
+
+json_t *driver_views_to_json(const struct vec *views);
+/* Appends the views in a JSON array, which may be NULL. */
+void driver_views_from_json(struct vec *views, const json_t *array);

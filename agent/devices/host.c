@@ -7,37 +7,42 @@
 
 #include "common/util/text.h"
 
-json_t *host_platform(void)
+void host_set_platform(struct attributes *attrs)
 {
     struct utsname system = {0};
     uname(&system);
     const char *os = text_equal(system.sysname, "Darwin") ? "macos" : text_lower(system.sysname);
     const char *cpu = text_equal(system.machine, "arm64") ? "aarch64" : system.machine;
 
-    json_t *attrs = json_object();
-    json_set_text(attrs, "os", os);
-    json_set_text(attrs, "cpu", cpu);
-    json_object_set_new(attrs, "platform", json_sprintf("%s-%s", os, cpu));
-    json_set_text(attrs, "endian", __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "big" : "little");
-    return attrs;
+    char *platform = mem_printf("%s-%s", os, cpu);
+    attributes_set_text(attrs, "os", os);
+    attributes_set_text(attrs, "cpu", cpu);
+    attributes_set_text(attrs, "platform", platform);
+    attributes_set_text(attrs, "endian", __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "big" : "little");
+    free(platform);
 }
 
-json_t *host_device(int64_t slots)
+struct local_device *host_device(int64_t slots)
 {
-    json_t *attrs = json_pack("{s:s,s:[]}", "type", "host", "api");
-    uv_cpu_info_t *processors;
+    struct local_device *device = local_device_new();
+    struct attributes *attrs = &device->attrs;
+    device->key = mem_strdup("host");
+    device->slots = slots;
+    attributes_set_text(attrs, "type", "host");
+    attributes_set_list(attrs, "api", &(struct strings){0});
+    uv_cpu_info_t *cpus;
     int count;
-    if (uv_cpu_info(&processors, &count) == 0) {
-        const char *raw = count && processors[0].model ? processors[0].model : "";
+    if (uv_cpu_info(&cpus, &count) == 0) {
+        const char *raw = count && cpus[0].model ? cpus[0].model : "";
         char *model = text_trimmed(raw, strlen(raw));
-        json_set_text(attrs, "model", *model && !text_equal(model, "unknown") ? model : NULL);
+        attributes_set_text(attrs, "model", *model && !text_equal(model, "unknown") ? model : NULL);
         free(model);
-        uv_free_cpu_info(processors, count);
+        uv_free_cpu_info(cpus, count);
     }
     uint64_t memory = uv_get_total_memory();
     if (memory)
-        json_set_int(attrs, "memory", (int64_t)memory);
-    return json_pack("{s:s,s:I,s:o}", "key", "host", "slots", (json_int_t)slots, "attrs", attrs);
+        attributes_set_integer(attrs, "memory", (int64_t)memory);
+    return device;
 }
 
 char *host_name(void)

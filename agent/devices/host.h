@@ -1,11 +1,11 @@
-/* The machine itself. */
+/* Describes the machine that the agent runs on. */
 #pragma once
 
-#include "common/util/json.h"
+#include "agent/devices/local_device.h"
 
-/* What holds for every device on it: os, cpu, platform and endian. */
-json_t *host_platform(void);
-/* Its `host` device, in the form of merge.h. */
-json_t *host_device(int64_t slots);
-/* Its name, for the caller to free. */
+/* Sets the attributes that all of the machine's devices share: os, cpu, platform and endian. */
+void host_set_platform(struct attributes *attrs);
+/* Returns a new `host` device, which runs the jobs that need no accelerator. */
+struct local_device *host_device(int64_t slots);
+/* Returns the machine's name. The caller frees it. */
 char *host_name(void);

@@ -3,303 +3,327 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/backend.h"
-#include "agent/devices/backends/opencl/icd.h"
+#include "agent/devices/backends/compute_api.h"
+#include "agent/devices/device_env.h"
 #include "agent/devices/host.h"
 #include "agent/devices/merge.h"
-#include "agent/devices/vendors.h"
 #include "common/os/clock.h"
 #include "common/os/process.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* The second round has what the first leaves of the whole, which is promised within 20 s. */
-#define LISTING_DEADLINE (13 * SECOND)
-#define WHOLE_DEADLINE (18 * SECOND)
+/* An inventory must finish within 20 s. The test of confinement gets what the listing leaves. */
+#define LISTING_TIMEOUT (13 * SECOND)
+#define TOTAL_TIMEOUT (18 * SECOND)
 
-enum confinement {
-    CONFINEMENT_CHECKED, /* the driver itself applies the mask, so it can be asked under one */
-    CONFINEMENT_TRUSTED, /* there is no driver to ask, or no job to confine */
-    CONFINEMENT_NONE,
-};
-
-struct source {
-    const struct backend *backend;
-    const char *api;
-    enum confinement confinement;
-};
-
-/* Where views disagree, the earlier wins. Then comes each installed OpenCL driver. */
-static const struct source SOURCES[] = {
-    {&CUDA_BACKEND, "cuda", CONFINEMENT_CHECKED},
-    {&NVML_BACKEND, "nvml", CONFINEMENT_TRUSTED},
-    {&KFD_BACKEND, "hip", CONFINEMENT_TRUSTED},
-    {&METAL_BACKEND, "metal", CONFINEMENT_NONE},
-    {&APPLE_OPENCL_BACKEND, "opencl", CONFINEMENT_NONE},
-};
-static const struct source INSTALLED_OPENCL = {&OPENCL_BACKEND, "opencl", CONFINEMENT_CHECKED};
-
-struct survey {
+/* An inventory in progress. */
+struct scan {
     struct inventory_request request;
-    struct vec probes; /* in the order of SOURCES */
-    size_t running;
-    bool checking; /* the second round, of confinement, has begun */
+    struct vec drivers; /* in the order of the table of compute APIs */
+    size_t running;     /* the number of probe processes */
     int64_t start;
-    json_t *inventory;
+    struct inventory *inventory; /* NULL until every driver has been listed */
 };
 
-struct probe {
-    struct survey *survey;
-    const struct source *source;
-    char *driver; /* its library */
-    json_t *views;
+struct driver {
+    struct scan *scan;
+    const struct compute_api *api;
+    const struct driver_probe *probe;
+    char *library;
+    struct vec views;  /* until they are merged */
+    size_t view_count; /* how many devices it listed */
     struct strings problems;
-    bool leaks; /* a job meant for one of its devices may see another number of them */
 };
 
-static void advance(struct survey *survey);
+static void advance(struct scan *scan);
 
-static void run_probe(struct probe *probe, json_t *env, int64_t deadline, process_done *done)
+static void run_probe(struct driver *driver, const struct env *env, int64_t timeout,
+                      process_done *done)
 {
-    const struct inventory_request *request = &probe->survey->request;
-    struct strings variables = {0};
-    environment_to_strings(env, &variables);
+    const struct inventory_request *request = &driver->scan->request;
     struct strings argv = {0};
     helper_programs_start_argv(request->helpers, request->helpers->probe, &argv);
-    strings_add(&argv, probe->source->backend->name);
-    probe->survey->running++;
-    process_run(request->loop, argv.items, variables.items, deadline, done, probe);
+    strings_add(&argv, driver->probe->name);
+    driver->scan->running++;
+    process_run(request->loop, argv.items, env->entries.items, timeout, done, driver);
     strings_free(&argv);
-    strings_free(&variables);
 }
 
-static json_t *answer_of(const struct process_result *result)
+/* Returns false if the probe printed no answer. problems may be NULL. */
+static bool parse_output(const struct process_result *result, struct vec *views,
+                         struct strings *problems)
 {
-    return json_loadb(buffer_text(&result->output), result->output.length, 0, NULL);
+    json_t *json = json_loadb(buffer_text(&result->output), result->output.length, 0, NULL);
+    if (!json)
+        return false;
+    driver_views_from_json(views, json_object_get(json, "views"));
+    if (problems && json_get_text(json, "problem"))
+        strings_add(problems, json_get_text(json, "problem"));
+    json_decref(json);
+    return true;
 }
-
-/* ---- First round: what each driver has ---- */
 
 static char *describe_failure(const struct process_result *result, const char *when)
 {
-    const char *said = buffer_text(&result->errors);
+    const char *errors = buffer_text(&result->errors);
     const char *remedy = text_starts_with(result->ending, "hung")
                              ? "a device or its kernel module may be stuck, so check the kernel's "
                                "log, and reset the device or reboot"
                              : "reinstall it, or check the kernel's log";
-    return mem_printf("the driver %s %s%s%.*s; %s", result->ending, when, *said ? ": " : "",
-                      (int)strcspn(said, "\n"), said, remedy);
+    return mem_printf("the driver %s %s%s%.*s; %s", result->ending, when, *errors ? ": " : "",
+                      (int)strcspn(errors, "\n"), errors, remedy);
 }
 
-static void on_probed(const struct process_result *result, void *context)
+/* ---- Listing the devices ---- */
+
+static void on_listed(const struct process_result *result, void *context)
 {
-    struct probe *probe = context;
-    json_t *answer = answer_of(result);
-    probe->views = json_incref(json_object_get(answer, "views"));
-    if (!answer)
-        strings_take(&probe->problems, describe_failure(result, "while it listed its devices"));
-    else if (json_get_text(answer, "problem"))
-        strings_add(&probe->problems, json_get_text(answer, "problem"));
-    json_decref(answer);
-    probe->survey->running--;
-    advance(probe->survey);
+    struct driver *driver = context;
+    if (!parse_output(result, &driver->views, &driver->problems))
+        strings_take(&driver->problems, describe_failure(result, "while it listed its devices"));
+    driver->view_count = driver->views.count;
+    driver->scan->running--;
+    advance(driver->scan);
 }
 
-static void start_probe(struct survey *survey, const struct source *source, const char *driver)
+static void start_listing(struct scan *scan, const struct compute_api *api,
+                          const struct driver_probe *probe)
 {
-    struct probe *probe = mem_alloc(sizeof(*probe));
-    *probe = (struct probe){survey, source, mem_strdup(driver)};
-    vec_push(&survey->probes, probe);
-
-    struct error error;
-    json_t *env = environment_for_probe(survey->request.helpers,
-                                        source == &INSTALLED_OPENCL ? driver : NULL, &error);
-    if (env)
-        run_probe(probe, env, LISTING_DEADLINE, on_probed);
+    const struct helper_programs *helpers = scan->request.helpers;
+    struct strings libraries = {0};
+    if (probe->find_drivers)
+        probe->find_drivers(&libraries);
     else
-        strings_add(&probe->problems, error.message);
-    json_decref(env);
+        strings_add(&libraries, probe->library);
+
+    for (size_t i = 0; i < libraries.count; i++) {
+        struct driver *driver = mem_alloc(sizeof(*driver));
+        *driver = (struct driver){scan, api, probe, mem_strdup(libraries.items[i])};
+        vec_push(&scan->drivers, driver);
+
+        struct env env = {0};
+        struct error error;
+        device_env_init_for_probe(&env, helpers);
+        if (!probe->select_driver || probe->select_driver(&env, helpers, driver->library, &error))
+            run_probe(driver, &env, LISTING_TIMEOUT, on_listed);
+        else
+            strings_add(&driver->problems, error.message);
+        env_free(&env);
+    }
+    strings_free(&libraries);
 }
 
-static json_t *gather_views(const struct survey *survey)
+/* Moves the views of all drivers into one list, and lets each API reconcile them. */
+static struct vec collect_views(const struct scan *scan)
 {
-    json_t *views = json_array();
-    for (size_t i = 0; i < survey->probes.count; i++) {
-        const struct probe *probe = survey->probes.items[i];
-        for (size_t j = 0; j < json_array_size(probe->views); j++) {
-            json_t *view = json_array_get(probe->views, j);
-            json_set_text(view, "api", probe->source->api);
-            json_set_text(view, "driver", probe->driver);
-            json_array_append(views, view);
+    struct vec views = {0};
+    for (size_t i = 0; i < scan->drivers.count; i++) {
+        struct driver *driver = scan->drivers.items[i];
+        for (size_t j = 0; j < driver->views.count; j++) {
+            struct driver_view *view = driver->views.items[j];
+            mem_replace(&view->api, driver->probe->api);
+            mem_replace(&view->driver, driver->library);
+            vec_push(&views, view);
         }
+        vec_free(&driver->views);
     }
-    struct probe *cuda = survey->probes.items[0];
-    json_t *env = environment_of_agent();
-    nvidia_settle_views(views, json_get_text(env, "CUDA_VISIBLE_DEVICES"), !cuda->problems.count,
-                        &cuda->problems);
-    amd_settle_views(views, env);
-    apple_settle_views(views, APPLE_OPENCL_BACKEND.library);
-    json_decref(env);
+
+    struct env env = {0};
+    const struct compute_api *previous = NULL;
+    env_inherit_all(&env);
+    for (size_t i = 0; i < scan->drivers.count; i++) {
+        struct driver *driver = scan->drivers.items[i];
+        if (driver->api != previous && driver->api->reconcile)
+            driver->api->reconcile(&views, &env, &driver->problems);
+        previous = driver->api;
+    }
+    env_free(&env);
     return views;
 }
 
-static json_t *gather_devices(const struct survey *survey)
+static struct vec build_devices(const struct scan *scan)
 {
-    json_t *views = gather_views(survey);
-    json_t *devices = merge_views(views);
-    json_decref(views);
-    json_array_append_new(devices, host_device(survey->request.host_slots));
+    struct vec views = collect_views(scan);
+    struct vec devices = merge_views(&views);
+    vec_push(&devices, host_device(scan->request.host_slots));
 
-    json_t *shared = host_platform();
-    json_object_update(shared, (json_t *)survey->request.labels);
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        json_object_update_missing(json_object_get(json_array_get(devices, i), "attrs"), shared);
-    json_decref(shared);
+    struct attributes shared = {0};
+    host_set_platform(&shared);
+    attributes_update(&shared, scan->request.labels);
+    for (size_t i = 0; i < devices.count; i++) {
+        struct local_device *device = devices.items[i];
+        attributes_update_missing(&device->attrs, &shared);
+    }
+    attributes_free(&shared);
     return devices;
 }
 
-/* ---- Second round: a loader ignores a layer that it cannot load, so see for ourselves ---- */
+/* ---- Testing confinement. An OpenCL loader silently ignores a layer that it cannot load. ---- */
 
-static void add_leak(struct probe *probe, const char *remedy)
+static void fail_confinement(struct driver *driver, const char *remedy)
 {
-    probe->leaks = true;
-    strings_take(&probe->problems,
-                 mem_printf(INVENTORY_LEAK ", so this "
-                                           "host runs one device job at a time; %s",
-                            remedy));
+    driver->scan->inventory->serial = true;
+    strings_take(&driver->problems, mem_printf("%s, so this host runs one device job at a time; %s",
+                                               INVENTORY_NOT_CONFINED, remedy));
 }
 
-static const char *remedy_for_leak(const struct probe *probe)
+static void on_confinement_tested(const struct process_result *result, void *context)
 {
-    if (probe->source != &INSTALLED_OPENCL)
-        return "upgrade the driver";
-    /* OPENCL_LAYERS is a list with colons between, and has no way to quote one. */
-    return strchr(probe->survey->request.helpers->layer, ':')
-               ? "move the agent to a path without a colon"
-               : "install a loader with layers (ocl-icd 2.3)";
-}
-
-static void on_checked(const struct process_result *result, void *context)
-{
-    struct probe *probe = context;
-    json_t *answer = answer_of(result);
-    if (!answer) {
+    struct driver *driver = context;
+    const struct driver_probe *probe = driver->probe;
+    struct vec views = {0};
+    if (!parse_output(result, &views, NULL)) {
         char *failure = describe_failure(result, "under a job's masks");
-        add_leak(probe, failure);
+        fail_confinement(driver, failure);
         free(failure);
-    } else if (json_array_size(json_object_get(answer, "views")) != 1) {
-        add_leak(probe, remedy_for_leak(probe));
+    } else if (views.count != 1) {
+        fail_confinement(driver, probe->confinement_remedy
+                                     ? probe->confinement_remedy(driver->scan->request.helpers)
+                                     : "upgrade the driver");
     }
-    json_decref(answer);
-    probe->survey->running--;
-    advance(probe->survey);
+    driver_views_free(&views);
+    driver->scan->running--;
+    advance(driver->scan);
 }
 
-/* In whole seconds, so that a problem reads the same from one inventory to the next. */
-static int64_t time_left(const struct survey *survey)
+/* Rounds to whole seconds, so that the message about a timeout is the same in each inventory. */
+static int64_t time_left(const struct scan *scan)
 {
-    int64_t left = WHOLE_DEADLINE - (clock_monotonic() - survey->start);
-    int64_t least = WHOLE_DEADLINE - LISTING_DEADLINE;
-    return left >= LISTING_DEADLINE ? LISTING_DEADLINE
-           : left <= least          ? least
-                                    : left - left % SECOND;
+    int64_t left = TOTAL_TIMEOUT - (clock_monotonic() - scan->start);
+    int64_t least = TOTAL_TIMEOUT - LISTING_TIMEOUT;
+    return left >= LISTING_TIMEOUT ? LISTING_TIMEOUT : left <= least ? least : left - left % SECOND;
 }
 
-static void start_check(struct probe *probe)
+static void start_confinement_test(struct driver *driver)
 {
-    /* The last, since a mask or a layer that went by position would get the first one right. */
-    const json_t *devices = json_object_get(probe->survey->inventory, "devices");
-    const json_t *last = NULL;
+    /*
+     * Test with the last device. A mask that always selected the first would pass with the first.
+     */
+    const struct vec *devices = &driver->scan->inventory->devices;
+    struct local_device *last = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const json_t *views = json_object_get(json_array_get(devices, i), "views");
-        if (text_equal(json_get_text(json_object_get(views, probe->source->api), "driver"),
-                       probe->driver)) {
-            last = json_array_get(devices, i);
+    for (size_t i = 0; i < devices->count; i++) {
+        const struct driver_view *view = local_device_view(devices->items[i], driver->probe->api);
+        if (view && text_equal(view->driver, driver->library)) {
+            last = devices->items[i];
             count++;
         }
     }
-    if (!last || (count < 2 && json_array_size(probe->views) < 2) ||
-        probe->source->confinement == CONFINEMENT_TRUSTED)
+    if (!last || (count < 2 && driver->view_count < 2) ||
+        driver->probe->confinement == CONFINEMENT_TRUSTED)
         return;
-    if (probe->source->confinement == CONFINEMENT_NONE) {
-        add_leak(probe, "macOS has no mask, so have each job choose by CI_FARM_DEVICE_MODEL");
+    if (driver->probe->confinement == CONFINEMENT_NONE) {
+        fail_confinement(driver,
+                         "macOS has no mask, so have each job choose by CI_FARM_DEVICE_MODEL");
         return;
     }
+    struct env env = {0};
     struct error error;
-    json_t *env = environment_for_device(probe->survey->request.helpers, last, &error);
-    if (env)
-        run_probe(probe, env, time_left(probe->survey), on_checked);
+    if (device_env_for_helper(&env, last, driver->scan->request.helpers, &error))
+        run_probe(driver, &env, time_left(driver->scan), on_confinement_tested);
     else
-        add_leak(probe, error.message);
-    json_decref(env);
+        fail_confinement(driver, error.message);
+    env_free(&env);
 }
 
-static void add_problem(json_t *problems, const struct probe *probe, const char *text)
+/* ---- The scan ---- */
+
+static void add_problem(struct inventory *inventory, const struct driver *driver, const char *text)
 {
-    /* The dynamic loader's messages name the library already. */
-    char *message = text_starts_with(text, probe->driver)
+    /* Messages from the dynamic loader already start with the library's name. */
+    char *message = text_starts_with(text, driver->library)
                         ? mem_strdup(text)
-                        : mem_printf("%s: %s", probe->driver, text);
-    json_array_append_new(
-        problems, json_pack("{s:s,s:o}", "api", probe->source->api, "message", json_text(message)));
+                        : mem_printf("%s: %s", driver->library, text);
+    driver_problems_add(&inventory->problems, driver->probe->api, message);
     free(message);
 }
 
-static void conclude(struct survey *survey)
+static void finish(struct scan *scan)
 {
-    json_t *problems = json_array();
-    bool serial = false;
-    for (size_t i = 0; i < survey->probes.count; i++) {
-        struct probe *probe = survey->probes.items[i];
-        for (size_t j = 0; j < probe->problems.count; j++)
-            add_problem(problems, probe, probe->problems.items[j]);
-        serial |= probe->leaks;
-        json_decref(probe->views);
-        strings_free(&probe->problems);
-        free(probe->driver);
-        free(probe);
+    for (size_t i = 0; i < scan->drivers.count; i++) {
+        struct driver *driver = scan->drivers.items[i];
+        for (size_t j = 0; j < driver->problems.count; j++)
+            add_problem(scan->inventory, driver, driver->problems.items[j]);
+        strings_free(&driver->problems);
+        free(driver->library);
+        free(driver);
     }
-    json_object_set_new(survey->inventory, "problems", problems);
-    json_set_bool(survey->inventory, "serial", serial);
-    survey->request.done(survey->inventory, survey->request.context);
-    vec_free(&survey->probes);
-    free(survey);
+    scan->request.done(scan->inventory, scan->request.context);
+    vec_free(&scan->drivers);
+    free(scan);
 }
 
-static void advance(struct survey *survey)
+static void advance(struct scan *scan)
 {
-    if (!survey->running && !survey->checking) {
-        survey->checking = true;
-        survey->inventory = json_pack("{s:o}", "devices", gather_devices(survey));
-        for (size_t i = 0; i < survey->probes.count; i++)
-            start_check(survey->probes.items[i]);
+    if (!scan->running && !scan->inventory) {
+        scan->inventory = mem_alloc(sizeof(*scan->inventory));
+        scan->inventory->devices = build_devices(scan);
+        for (size_t i = 0; i < scan->drivers.count; i++)
+            start_confinement_test(scan->drivers.items[i]);
     }
-    if (!survey->running)
-        conclude(survey);
+    if (!scan->running)
+        finish(scan);
 }
 
 void inventory_take(const struct inventory_request *request)
 {
-    struct survey *survey = mem_alloc(sizeof(*survey));
-    survey->request = *request;
-    survey->start = clock_monotonic();
-    struct strings drivers = {0};
-    icd_list_drivers(&drivers);
-    /* These always start, so advance() is sure to follow. */
-    for (size_t i = 0; i < ARRAY_SIZE(SOURCES); i++)
-        start_probe(survey, &SOURCES[i], SOURCES[i].backend->library);
-    for (size_t i = 0; i < drivers.count; i++)
-        start_probe(survey, &INSTALLED_OPENCL, drivers.items[i]);
-    strings_free(&drivers);
+    struct scan *scan = mem_alloc(sizeof(*scan));
+    *scan = (struct scan){.request = *request, .start = clock_monotonic()};
+    /* A probe with a fixed library always starts, so advance() is certain to be called. */
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+        for (const struct driver_probe *probe = (*api)->probes; probe->name; probe++)
+            start_listing(scan, *api, probe);
+    }
 }
 
-const json_t *inventory_find(const json_t *inventory, const char *key)
+/* ---- The result ---- */
+
+struct local_device *inventory_find(const struct inventory *inventory, const char *key)
 {
-    const json_t *devices = json_object_get(inventory, "devices");
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        if (text_equal(json_get_text(json_array_get(devices, i), "key"), key))
-            return json_array_get(devices, i);
+    for (size_t i = 0; inventory && i < inventory->devices.count; i++) {
+        struct local_device *device = inventory->devices.items[i];
+        if (text_equal(device->key, key))
+            return device;
     }
     return NULL;
+}
+
+bool inventory_equal(const struct inventory *a, const struct inventory *b)
+{
+    if (!a || !b)
+        return a == b;
+    bool equal = a->serial == b->serial && a->devices.count == b->devices.count &&
+                 a->problems.count == b->problems.count;
+    for (size_t i = 0; equal && i < a->devices.count; i++)
+        equal = local_device_equal(a->devices.items[i], b->devices.items[i]);
+    for (size_t i = 0; equal && i < a->problems.count; i++)
+        equal = text_equal(a->problems.items[i].message, b->problems.items[i].message);
+    return equal;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    if (!inventory)
+        return;
+    local_devices_free(&inventory->devices);
+    driver_problems_free(&inventory->problems);
+    free(inventory);
+}
+
+struct inventory_report inventory_to_report(const struct inventory *inventory)
+{
+    struct inventory_report report = {.serial = inventory->serial};
+    for (size_t i = 0; i < inventory->devices.count; i++) {
+        const struct local_device *device = inventory->devices.items[i];
+        struct reported_device *entry = inventory_report_add(&report, device->key);
+        for (size_t j = 0; j < device->aliases.count; j++)
+            strings_add(&entry->aliases, device->aliases.items[j]);
+        entry->slots = device->slots;
+        attributes_update(&entry->attrs, &device->attrs);
+    }
+    for (size_t i = 0; i < inventory->problems.count; i++) {
+        const struct driver_problem *problem = &inventory->problems.items[i];
+        driver_problems_add(&report.problems, problem->api, problem->message);
+    }
+    return report;
 }

@@ -2,63 +2,67 @@
 
 #include <stdlib.h>
 
+#include "agent/devices/backends/compute_api.h"
 #include "common/os/clock.h"
-#include "common/os/file.h"
 #include "common/os/loop.h"
+#include "common/util/backoff.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 #define STAMP_INTERVAL (5 * SECOND)
-#define CALM_DOUBLINGS 6
-/* After a new problem, which at boot is often a driver that is not ready yet. It then doubles. */
-#define SECOND_LOOK (5 * SECOND)
+#define FALSE_ALARM_LIMIT 6
+/* A problem at boot often means that a driver is not ready yet, so the first retry comes soon. */
+#define FIRST_RETRY (5 * SECOND)
 
-/* Every installer runs ldconfig or replaces files, and a module that is reloaded is a new folder.
+static void add_paths(struct strings *paths, const char *path, const char *variable)
+{
+    const char *list = variable ? getenv(variable) : NULL;
+    if (path)
+        strings_add(paths, path);
+    if (list)
+        strings_split(paths, list, ':');
+}
+
+/*
+ * Returns a fingerprint of the installed drivers. Every installer runs ldconfig or replaces files,
+ * and a reloaded kernel module gets a new directory in /sys.
  */
 static struct digest stamp_drivers(void)
 {
-    static const char *const fixed[] = {"/etc/ld.so.cache", "/sys/module/nvidia",
-                                        "/sys/module/amdgpu", "/etc/OpenCL/vendors"};
-    static const char *const lists[] = {"LD_LIBRARY_PATH", "OCL_ICD_VENDORS"};
     struct strings paths = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
-        strings_add(&paths, fixed[i]);
-    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        const char *list = getenv(lists[i]);
-        strings_split(&paths, list ? list : "", ':');
-    }
+    add_paths(&paths, "/etc/ld.so.cache", "LD_LIBRARY_PATH");
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++)
+        add_paths(&paths, (*api)->driver_path, (*api)->driver_path_variable);
 
     struct hasher hasher;
     hasher_start(&hasher);
     for (size_t i = 0; i < paths.count; i++) {
         uv_fs_t request;
         bool exists = uv_fs_stat(NULL, &request, paths.items[i], NULL) == 0;
-        /* The times of a folder in /sys move whenever the kernel drops it from its cache. */
-        bool dated = exists && !text_starts_with(paths.items[i], "/sys/");
-        int64_t marks[] = {exists ? (int64_t)request.statbuf.st_ino : 0,
-                           dated ? request.statbuf.st_mtim.tv_sec : 0,
-                           dated ? request.statbuf.st_mtim.tv_nsec : 0};
+        /* A directory in /sys gets new timestamps whenever the kernel drops it from its cache. */
+        bool use_time = exists && !text_starts_with(paths.items[i], "/sys/");
+        int64_t fields[] = {exists ? (int64_t)request.statbuf.st_ino : 0,
+                            use_time ? request.statbuf.st_mtim.tv_sec : 0,
+                            use_time ? request.statbuf.st_mtim.tv_nsec : 0};
         uv_fs_req_cleanup(&request);
-        hasher_add(&hasher, marks, sizeof(marks));
+        hasher_add(&hasher, fields, sizeof(fields));
     }
     strings_free(&paths);
     return hasher_finish(&hasher);
 }
 
-static int64_t pause_after(struct inventory_refresh *stock, const json_t *inventory)
+static int64_t delay_until_next(struct inventory_refresh *refresh,
+                                const struct inventory *inventory)
 {
-    size_t count = json_array_size(json_object_get(inventory, "devices"));
-    if (count > stock->most_devices)
-        stock->most_devices = count;
-    bool troubled =
-        count < stock->most_devices || json_array_size(json_object_get(inventory, "problems"));
-    if (!json_equal(inventory, stock->inventory))
-        stock->troubles = 0;
-    int64_t pause = SECOND_LOOK << stock->troubles;
-    if (!troubled || pause >= stock->interval)
-        return stock->interval;
-    stock->troubles++;
-    return pause;
+    if (inventory->devices.count > refresh->most_devices)
+        refresh->most_devices = inventory->devices.count;
+    if (!inventory_equal(inventory, refresh->inventory))
+        refresh->retries = 0;
+    if (inventory->devices.count == refresh->most_devices && !inventory->problems.count)
+        return refresh->interval;
+    int64_t delay = backoff_delay(FIRST_RETRY, refresh->interval, refresh->retries);
+    refresh->retries += delay < refresh->interval;
+    return delay;
 }
 
 static bool is_current(const struct digest *stamp)
@@ -66,79 +70,79 @@ static bool is_current(const struct digest *stamp)
     return text_equal(stamp_drivers().hex, stamp->hex);
 }
 
-/* A folder of libraries may change all day without any driver changing. */
-static void weigh_stamp(struct inventory_refresh *stock, const json_t *inventory)
+/* A library directory may change all day while no driver does. Backs off if the stamp misleads. */
+static void count_false_alarm(struct inventory_refresh *refresh, const struct inventory *inventory)
 {
-    if (!json_equal(inventory, stock->inventory) ||
-        text_equal(stock->stamp.hex, stock->next_stamp.hex))
-        stock->false_alarms = 0;
-    else if (stock->false_alarms < CALM_DOUBLINGS)
-        stock->false_alarms++;
-    stock->calm_until =
-        stock->false_alarms ? clock_monotonic() + (STAMP_INTERVAL << stock->false_alarms) : 0;
+    if (!inventory_equal(inventory, refresh->inventory) ||
+        text_equal(refresh->stamp.hex, refresh->next_stamp.hex))
+        refresh->false_alarms = 0;
+    else if (refresh->false_alarms < FALSE_ALARM_LIMIT)
+        refresh->false_alarms++;
+    refresh->ignore_stamp_until =
+        refresh->false_alarms ? clock_monotonic() + (STAMP_INTERVAL << refresh->false_alarms) : 0;
 }
 
-static void on_taken(json_t *inventory, void *context)
+static void on_taken(struct inventory *inventory, void *context)
 {
-    struct inventory_refresh *stock = context;
-    int64_t pause = stock->wanted_again ? 0 : pause_after(stock, inventory);
-    weigh_stamp(stock, inventory);
-    json_decref(stock->inventory);
-    stock->inventory = inventory;
-    stock->count++;
-    stock->stamp = stock->next_stamp;
-    stock->taking = stock->wanted_again = false;
-    stock->due = clock_monotonic() + pause;
-    timer_start(stock->timer, pause < STAMP_INTERVAL ? pause : STAMP_INTERVAL);
-    stock->request.done(inventory, stock->request.context);
+    struct inventory_refresh *refresh = context;
+    int64_t delay = refresh->repeat ? 0 : delay_until_next(refresh, inventory);
+    count_false_alarm(refresh, inventory);
+    inventory_free(refresh->inventory);
+    refresh->inventory = inventory;
+    refresh->count++;
+    refresh->stamp = refresh->next_stamp;
+    refresh->in_progress = refresh->repeat = false;
+    refresh->due = clock_monotonic() + delay;
+    timer_start(refresh->timer, delay < STAMP_INTERVAL ? delay : STAMP_INTERVAL);
+    refresh->request.done(inventory, refresh->request.context);
 }
 
-void inventory_refresh_now(struct inventory_refresh *stock)
+void inventory_refresh_now(struct inventory_refresh *refresh)
 {
-    stock->wanted_again = stock->taking;
-    if (stock->taking || stock->stopped)
+    refresh->repeat = refresh->in_progress;
+    if (refresh->in_progress || refresh->stopped)
         return;
-    struct inventory_request request = stock->request;
+    struct inventory_request request = refresh->request;
     request.done = on_taken;
-    request.context = stock;
-    stock->taking = true;
-    stock->next_stamp = stamp_drivers();
-    timer_stop(stock->timer);
+    request.context = refresh;
+    refresh->in_progress = true;
+    refresh->next_stamp = stamp_drivers();
+    timer_stop(refresh->timer);
     inventory_take(&request);
 }
 
-int64_t inventory_refresh_if_stale(struct inventory_refresh *stock)
+int64_t inventory_refresh_if_stale(struct inventory_refresh *refresh)
 {
-    if (is_current(&stock->stamp))
-        return stock->count;
-    bool must_follow = stock->taking && !is_current(&stock->next_stamp);
-    if (!stock->taking || must_follow)
-        inventory_refresh_now(stock);
-    return stock->count + 1 + must_follow;
+    if (is_current(&refresh->stamp))
+        return refresh->count;
+    bool needs_another = refresh->in_progress && !is_current(&refresh->next_stamp);
+    if (!refresh->in_progress || needs_another)
+        inventory_refresh_now(refresh);
+    return refresh->count + 1 + needs_another;
 }
 
 static void on_timer(void *context)
 {
-    struct inventory_refresh *stock = context;
+    struct inventory_refresh *refresh = context;
     int64_t now = clock_monotonic();
-    int64_t left = stock->due - now;
-    bool stale = !is_current(&stock->stamp);
-    if (!stale && now >= stock->calm_until)
-        stock->false_alarms = 0;
-    if (left <= 0 || (stale && now >= stock->calm_until))
-        inventory_refresh_now(stock);
+    int64_t left = refresh->due - now;
+    bool stale = !is_current(&refresh->stamp);
+    if (!stale && now >= refresh->ignore_stamp_until)
+        refresh->false_alarms = 0;
+    if (left <= 0 || (stale && now >= refresh->ignore_stamp_until))
+        inventory_refresh_now(refresh);
     else
-        timer_start(stock->timer, left < STAMP_INTERVAL ? left : STAMP_INTERVAL);
+        timer_start(refresh->timer, left < STAMP_INTERVAL ? left : STAMP_INTERVAL);
 }
 
-void inventory_refresh_start(struct inventory_refresh *stock)
+void inventory_refresh_start(struct inventory_refresh *refresh)
 {
-    stock->timer = timer_open(stock->request.loop, on_timer, stock);
-    inventory_refresh_now(stock);
+    refresh->timer = timer_open(refresh->request.loop, on_timer, refresh);
+    inventory_refresh_now(refresh);
 }
 
-void inventory_refresh_close(struct inventory_refresh *stock)
+void inventory_refresh_close(struct inventory_refresh *refresh)
 {
-    timer_close(&stock->timer);
-    json_decref(stock->inventory);
+    timer_close(&refresh->timer);
+    inventory_free(refresh->inventory);
 }

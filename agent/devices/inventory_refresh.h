@@ -1,39 +1,40 @@
 /*
- * Keeps the inventory fresh. It is taken now and then, soon after anything has gone wrong, and at
- * once when the drivers on disk change, so that an attempt is recorded with the driver it ran on.
+ * Keeps the agent's inventory up to date. It takes a new one at a regular interval, sooner after a
+ * problem, and as soon as the drivers on disk change, so that each attempt is recorded with the
+ * driver that it ran on.
  */
 #pragma once
 
 #include "agent/devices/inventory.h"
 #include "common/util/digest.h"
 
-/* Start with the first block. request.done borrows the inventory, each time that one is taken. */
 struct inventory_refresh {
+    /* The caller sets these two. request.done borrows each new inventory until the next one. */
     struct inventory_request request;
     int64_t interval;
 
-    json_t *inventory; /* NULL before the first */
-    int64_t count;     /* of those taken */
-    bool taking;
-    bool wanted_again;
-    bool stopped;
-    struct digest stamp;      /* of the drivers that the inventory is of */
-    struct digest next_stamp; /* of those that are being probed */
-    size_t most_devices;
-    int troubles;       /* inventories in a row with a problem or a lost device */
-    int false_alarms;   /* changes of the stamp in a row that changed no inventory */
-    int64_t calm_until; /* the stamp alone causes no inventory before this */
+    struct inventory *inventory; /* NULL until the first one is complete */
+    int64_t count;               /* how many inventories have been taken */
+    bool in_progress;
+    bool repeat;                /* another inventory must follow the one in progress */
+    bool stopped;               /* the caller sets this to prevent further inventories */
+    struct digest stamp;        /* fingerprints the drivers' files as of the current inventory */
+    struct digest next_stamp;   /* the same for the inventory in progress */
+    size_t most_devices;        /* the highest number of devices seen so far */
+    int retries;                /* consecutive inventories with a problem or a missing device */
+    int false_alarms;           /* consecutive changes of the stamp that changed no inventory */
+    int64_t ignore_stamp_until; /* before this time, a new stamp alone starts no inventory */
     int64_t due;
     struct timer *timer;
 };
 
-void inventory_refresh_start(struct inventory_refresh *stock);
-/* Takes the inventory now, or again after the one that is under way. */
-void inventory_refresh_now(struct inventory_refresh *stock);
+void inventory_refresh_start(struct inventory_refresh *refresh);
+/* Takes an inventory now, or after the one that is in progress. */
+void inventory_refresh_now(struct inventory_refresh *refresh);
 /*
- * Asks for an inventory of the drivers as they are now, unless the present one is that. Returns the
- * count at which it is in, however the drivers go on changing.
+ * Requests a new inventory if the drivers have changed since the current one. Returns the value
+ * that refresh->count will have once the inventory reflects the drivers as they are at this call.
  */
-int64_t inventory_refresh_if_stale(struct inventory_refresh *stock);
-/* Call when it is not taking. */
-void inventory_refresh_close(struct inventory_refresh *stock);
+int64_t inventory_refresh_if_stale(struct inventory_refresh *refresh);
+/* No inventory may be in progress. */
+void inventory_refresh_close(struct inventory_refresh *refresh);

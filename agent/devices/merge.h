@@ -1,24 +1,23 @@
 /*
- * Makes devices of what the drivers report; see driver_view.h. One card may be seen through
- * several.
+ * Merges the drivers' views into devices, and gives each device a key and aliases.
  *
- *   {"key": TEXT, "aliases": [TEXT], "slots": 1, "attrs": {..., "api": [...]},
- *    "views": {API: view}, "sensor": {"name", "identity"}}
+ * The key is the device's most reliable identifier (see device_identity.h). It does not depend on
+ * the order in which devices are listed, but it changes if a driver starts or stops reporting that
+ * identifier. The aliases are the other identifiers, and let the server recognise the device after
+ * such a change. No two devices of an inventory share a key or an alias.
  *
- * A key stays the same when devices are listed in another order. It is the device's surest mark, so
- * it changes when a driver gains or loses that mark; the aliases, if any, are its other marks. No
- * two devices of one inventory share a key or an alias.
- *
- * An alias is a hint: a card that replaces another in its slot has the same ones. So a known device
- * whose key or aliases meet these is this device only if device_could_be() agrees.
+ * An alias is only a hint, because a card that replaces another in the same slot has the same
+ * aliases. The server therefore also checks attributes_could_be().
  */
 #pragma once
 
-#include "common/util/json.h"
+#include "agent/devices/local_device.h"
 
 /*
- * Views are one device if they are paired, if their UUIDs agree or, lacking those, if their PCI
- * addresses and models do; but never if one driver gives that UUID or address to two devices. Where
- * views disagree on an attribute the earlier wins.
+ * Returns a list of struct local_device. It takes ownership of the views and empties their list.
+ *
+ * Two views are the same device if one is marked same_as the other, or if their UUIDs match. If
+ * either has no UUID, their PCI addresses and models must match instead. A UUID or address that one
+ * driver gives to two devices is ignored. If views disagree on an attribute, the earlier view wins.
  */
-json_t *merge_views(const json_t *views);
+struct vec merge_views(struct vec *views);

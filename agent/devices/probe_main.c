@@ -1,8 +1,9 @@
 /*
- * ci-probe BACKEND: loads one driver, prints {"views": [...], "problem": "..."} and exits.
- * ci-probe sense NAME IDENTITY: prints readings of one device; see sensor.h.
+ * ci-probe loads a driver on the agent's behalf, so that a crash or a hang in the driver does not
+ * affect the agent.
  *
- * It is a program of its own so that a driver that crashes or hangs takes nothing else with it.
+ *   ci-probe NAME                  prints {"views": [...], "problem": "..."} and exits
+ *   ci-probe sense NAME IDENTITY   prints one device's readings; see backends/sensor.h
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,77 +11,75 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/compute_api.h"
 #include "agent/devices/backends/sensor.h"
 #include "agent/os/parent_watch.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 
-static const struct backend *const BACKENDS[] = {
-    &CUDA_BACKEND,  &NVML_BACKEND,   &KFD_BACKEND,
-    &METAL_BACKEND, &OPENCL_BACKEND, &APPLE_OPENCL_BACKEND,
-};
-static const struct sensor *const SENSORS[] = {&NVML_SENSOR, &AMDGPU_SENSOR};
-
-/* Drivers print; keep standard output for the answers alone. */
+/* Drivers print to standard output, so this redirects it and returns a private copy for results. */
 static int reserve_output(void)
 {
-    int answers = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    return answers;
+    return output;
 }
 
-/* Releases the answer. */
-static bool print_line(int fd, json_t *answer)
+/* Takes ownership of json. */
+static bool print_line(int fd, json_t *json)
 {
-    char *text = json_to_text(answer);
+    char *text = json_to_text(json);
     char *line = mem_printf("%s\n", text);
     bool ok = file_write_all(fd, line, strlen(line));
     free(line);
     free(text);
-    json_decref(answer);
+    json_decref(json);
     return ok;
 }
 
-static bool probe(const struct backend *backend)
+static bool print_views(const struct driver_probe *probe)
 {
-    int answers = reserve_output();
+    int output = reserve_output();
+    struct vec views = {0};
     struct error error;
-    json_t *result = json_pack("{s:[]}", "views");
-    if (!backend->list(json_object_get(result, "views"), &error))
-        json_set_text(result, "problem", error.message);
-    return print_line(answers, result);
+    bool ok = probe->list(&views, &error);
+    json_t *json = json_pack("{s:o}", "views", driver_views_to_json(&views));
+    json_set_text(json, "problem", ok ? NULL : error.message);
+    driver_views_free(&views);
+    return print_line(output, json);
 }
 
-static bool sense(const struct sensor *sensor, const char *identity)
+static bool print_readings(const struct sensor *sensor, const char *identity)
 {
-    int answers = reserve_output();
-    void *opened = sensor->open(identity);
+    int output = reserve_output();
+    void *handle = sensor->open(identity);
     for (int character; (character = getchar()) != EOF;) {
         if (character != '\n')
             continue;
-        if (!opened)
-            opened = sensor->open(identity); /* its driver may have been mended since */
-        json_t *reading = json_object();
-        if (opened)
-            sensor->read(opened, reading);
-        if (!print_line(answers, reading))
+        if (!handle)
+            handle = sensor->open(identity); /* the driver may have been fixed meanwhile */
+        struct sensor_reading reading = {0};
+        if (handle)
+            sensor->read(handle, &reading);
+        if (!print_line(output, sensor_reading_to_json(&reading)))
             return false;
     }
     return true;
 }
 
-/* Both leave without exit handlers, in which drivers also hang. */
+/* Calls _exit(), because drivers also hang in their exit handlers. */
 int main(int argc, char **argv)
 {
     parent_watch_start();
-    for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(BACKENDS); i++) {
-        if (text_equal(argv[1], BACKENDS[i]->name))
-            _exit(probe(BACKENDS[i]) ? EXIT_PASSED : EXIT_NO_ANSWER);
-    }
-    for (size_t i = 0; argc == 4 && text_equal(argv[1], "sense") && i < ARRAY_SIZE(SENSORS); i++) {
-        if (text_equal(argv[2], SENSORS[i]->name))
-            _exit(sense(SENSORS[i], argv[3]) ? EXIT_PASSED : EXIT_NO_ANSWER);
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+        for (const struct driver_probe *probe = (*api)->probes; probe->name; probe++) {
+            if (argc == 2 && text_equal(argv[1], probe->name))
+                _exit(print_views(probe) ? EXIT_PASSED : EXIT_NO_ANSWER);
+        }
+        const struct sensor *sensor = (*api)->sensor;
+        if (sensor && argc == 4 && text_equal(argv[1], "sense") &&
+            text_equal(argv[2], sensor->name))
+            _exit(print_readings(sensor, argv[3]) ? EXIT_PASSED : EXIT_NO_ANSWER);
     }
     fputs("ci-probe: this helper is run by ci-agent; use 'ci-agent inventory'\n", stderr);
     return EXIT_BAD_INPUT;

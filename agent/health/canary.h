@@ -1,13 +1,15 @@
-/* Runs the quick known-answer kernel on one device, in a process of its own and under a deadline.
+/*
+ * Runs the canary, a quick kernel with a known answer, on one device. It runs in a ci-selftest
+ * process, with a timeout.
  */
 #pragma once
 
-#include "agent/health/device_monitor.h"
-#include "agent/health/health.h"
+#include "agent/devices/local_device.h"
+#include "agent/health/monitor_settings.h"
 #include "common/os/process.h"
 
-/* Returns NULL, with an error, if it cannot be started. */
-struct process *canary_start(const struct ward_settings *settings, const json_t *device,
+/* Returns NULL and sets error if the process cannot be started. */
+struct process *canary_start(const struct monitor_settings *settings, struct local_device *device,
                              process_done *done, void *context, struct error *error);
-/* Sets *reason to a sentence for the caller to free. */
-enum canary_result canary_judge(const struct process_result *result, char **reason);
+/* Interprets the process's result. Sets *reason to a sentence, which the caller frees. */
+enum canary_result canary_parse_result(const struct process_result *result, char **reason);

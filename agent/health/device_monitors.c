@@ -1,56 +1,53 @@
 #include "agent/health/device_monitors.h"
 
-#include "agent/devices/inventory.h"
-#include "common/protocol/device.h"
-#include "common/util/json.h"
+#include "agent/health/job_monitor.h"
 
-void wards_follow_inventory(struct device_monitors *monitors, const json_t *inventory)
+void device_monitors_update(struct device_monitors *monitors, const struct inventory *inventory)
 {
     struct map_cursor cursor = {0};
-    for (struct device_monitor *ward; (ward = map_next(&monitors->by_key, &cursor));) {
-        if (!inventory_find(inventory, ward_key(ward)) && !ward_is_occupied(ward))
-            ward_close(map_remove(&monitors->by_key, ward_key(ward)));
+    for (struct device_monitor *monitor; (monitor = map_next(&monitors->by_key, &cursor));) {
+        const char *key = device_monitor_key(monitor);
+        if (!inventory_find(inventory, key) && !job_monitor_has_job(monitor))
+            device_monitor_close(map_remove(&monitors->by_key, key));
     }
 
-    const json_t *devices = json_object_get(inventory, "devices");
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        json_t *device = json_array_get(devices, i);
-        const char *key = json_get_text(device, "key");
-        struct device_monitor *ward = wards_find(monitors, key);
-        if (ward)
-            ward_update(ward, device);
-        else if (!device_is_host(json_object_get(device, "attrs")))
-            map_put(&monitors->by_key, key, ward_open(&monitors->settings, device));
+    for (size_t i = 0; i < inventory->devices.count; i++) {
+        struct local_device *device = inventory->devices.items[i];
+        struct device_monitor *monitor = device_monitors_find(monitors, device->key);
+        if (monitor)
+            device_monitor_update(monitor, device);
+        else if (!attributes_is_host(&device->attrs))
+            map_put(&monitors->by_key, device->key,
+                    device_monitor_open(&monitors->settings, device));
     }
 }
 
-void wards_obey(struct device_monitors *monitors, const json_t *orders)
+void device_monitors_apply_reply(struct device_monitors *monitors, const struct sync_reply *reply)
 {
     struct map_cursor cursor = {0};
-    for (struct device_monitor *ward; (ward = map_next(&monitors->by_key, &cursor));)
-        ward_obey(ward, json_object_get(orders, ward_key(ward)));
+    for (struct device_monitor *monitor; (monitor = map_next(&monitors->by_key, &cursor));)
+        device_monitor_set_admin_state(monitor,
+                                       sync_reply_find_device(reply, device_monitor_key(monitor)));
 }
 
-json_t *wards_describe(const struct device_monitors *monitors)
+void device_monitors_describe(const struct device_monitors *monitors, struct sync_poll *poll)
 {
-    json_t *health = json_object();
     struct map_cursor cursor = {0};
-    for (const struct device_monitor *ward; (ward = map_next(&monitors->by_key, &cursor));)
-        json_object_set_new(health, ward_key(ward), ward_describe(ward));
-    return health;
+    for (const struct device_monitor *monitor; (monitor = map_next(&monitors->by_key, &cursor));)
+        sync_poll_add_health(poll, device_monitor_health(monitor));
 }
 
-struct device_monitor *wards_find(const struct device_monitors *monitors, const char *key)
+struct device_monitor *device_monitors_find(const struct device_monitors *monitors, const char *key)
 {
     return map_get(&monitors->by_key, key);
 }
 
-static void close_ward(void *ward)
+static void close_monitor(void *monitor)
 {
-    ward_close(ward);
+    device_monitor_close(monitor);
 }
 
-void wards_close(struct device_monitors *monitors)
+void device_monitors_close(struct device_monitors *monitors)
 {
-    map_free(&monitors->by_key, close_ward);
+    map_free(&monitors->by_key, close_monitor);
 }

@@ -1,21 +1,22 @@
-/* A ward for each compute device in the inventory. Host devices have none. */
+/* Keeps one monitor for each compute device in the inventory. The host device has none. */
 #pragma once
 
+#include "agent/devices/inventory.h"
 #include "agent/health/device_monitor.h"
 #include "common/util/map.h"
 
-/* Start with the settings alone. */
+/* The caller fills in settings and zeroes the rest. */
 struct device_monitors {
-    struct ward_settings settings;
+    struct monitor_settings settings;
     struct map by_key;
 };
 
-/* The ward of a device that is no longer listed stays while an attempt is in it. */
-void wards_follow_inventory(struct device_monitors *monitors, const json_t *inventory);
-/* Takes the "devices" of the server's reply. */
-void wards_obey(struct device_monitors *monitors, const json_t *orders);
-/* The "health" of a poll, for the caller to release. */
-json_t *wards_describe(const struct device_monitors *monitors);
-/* NULL for a host device, and for one that is not listed. */
-struct device_monitor *wards_find(const struct device_monitors *monitors, const char *key);
-void wards_close(struct device_monitors *monitors);
+/* If a device has left the inventory, its monitor is kept for as long as it has a job. */
+void device_monitors_update(struct device_monitors *monitors, const struct inventory *inventory);
+void device_monitors_apply_reply(struct device_monitors *monitors, const struct sync_reply *reply);
+/* Adds each device's health to the poll, which borrows from the monitors. */
+void device_monitors_describe(const struct device_monitors *monitors, struct sync_poll *poll);
+/* Returns NULL for the host device and for an unknown key. */
+struct device_monitor *device_monitors_find(const struct device_monitors *monitors,
+                                            const char *key);
+void device_monitors_close(struct device_monitors *monitors);

@@ -3,151 +3,100 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/inventory.h"
-#include "common/util/json.h"
 #include "common/util/text.h"
 
-struct guest {
-    struct device_set *party;
+struct member {
+    struct device_set *set;
     const char *key;
-    struct device_monitor *ward;      /* during its stay */
-    struct outcome outcome; /* a copy for its ward to add to */
+    struct device_monitor *monitor; /* set only while the attempt is attached to it */
+    struct outcome outcome;         /* a copy that the monitor adds its findings to */
 };
 
 struct device_set {
     struct device_monitors *monitors;
     int64_t job_id;
-    json_t *devices;
-    size_t pending; /* wards that have yet to answer */
-    ward_admitted *admitted;
-    loop_callback *discharged;
+    struct vec devices;
+    size_t pending; /* how many monitors have yet to call back */
+    device_acquired *acquired;
+    loop_callback *released;
     void *context;
-    loop_callback *alarm;
-    void *alarm_context;
+    loop_callback *quarantined;
+    void *quarantined_context;
     struct outcome *outcome;
     size_t count;
-    struct guest guests[];
+    struct member members[];
 };
 
-static void on_discharged(void *context);
-
-struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
-                         const struct assignment *assignment)
+struct device_set *device_set_open(struct device_monitors *monitors,
+                                   const struct inventory *inventory,
+                                   const struct assignment *assignment)
 {
     size_t count = assignment->device_count;
-    struct device_set *party = mem_alloc(sizeof(*party) + count * sizeof(struct guest));
-    *party = (struct device_set){monitors, assignment->job_id, json_array(), .count = count};
+    struct device_set *set = mem_alloc(sizeof(*set) + count * sizeof(struct member));
+    *set = (struct device_set){monitors, assignment->job_id, .count = count};
     for (size_t i = 0; i < count; i++) {
-        party->guests[i] = (struct guest){party, assignment->devices[i].key};
-        json_array_append(party->devices,
-                          (json_t *)inventory_find(inventory, party->guests[i].key));
+        set->members[i] = (struct member){set, assignment->devices[i].key};
+        struct local_device *device = inventory_find(inventory, set->members[i].key);
+        if (device)
+            vec_push(&set->devices, local_device_ref(device));
     }
-    return party;
+    return set;
 }
 
-static void leave_wards(struct device_set *party)
+static void detach_all(struct device_set *set)
 {
-    for (size_t i = 0; i < party->count; i++) {
-        if (party->guests[i].ward)
-            ward_leave(party->guests[i].ward);
-        party->guests[i].ward = NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->members[i].monitor)
+            job_monitor_detach(set->members[i].monitor);
+        set->members[i].monitor = NULL;
     }
 }
 
-void device_set_close(struct device_set *party)
+void device_set_close(struct device_set *set)
 {
-    leave_wards(party);
-    json_decref(party->devices);
-    free(party);
+    detach_all(set);
+    local_devices_free(&set->devices);
+    free(set);
 }
 
-void device_set_on_quarantine(struct device_set *party, loop_callback *alarm, void *context)
+void device_set_on_quarantine(struct device_set *set, loop_callback *callback, void *context)
 {
-    party->alarm = alarm;
-    party->alarm_context = context;
+    set->quarantined = callback;
+    set->quarantined_context = context;
 }
 
-const json_t *device_set_devices(const struct device_set *party)
+const struct vec *device_set_devices(const struct device_set *set)
 {
-    return party->devices;
+    return &set->devices;
 }
 
-bool device_set_is_monitored(const struct device_set *party)
+bool device_set_is_monitored(const struct device_set *set)
 {
-    return wards_find(party->monitors, party->guests[0].key) != NULL;
+    return device_monitors_find(set->monitors, set->members[0].key) != NULL;
 }
 
-/* ---- In ---- */
+/* ---- The monitors' callbacks ---- */
 
-static const char *find_obstacle(const struct device_set *party, const json_t *inventory)
+static void on_acquired(const char *refusal, void *context)
 {
-    for (size_t i = 0; i < party->count; i++) {
-        const char *key = party->guests[i].key;
-        const struct device_monitor *ward = wards_find(party->monitors, key);
-        /* The server has recorded the attempt with its attributes, so those must still be true. */
-        if (!json_equal(json_array_get(party->devices, i), inventory_find(inventory, key)))
-            return "It has changed, or is gone.";
-        if (ward && ward_is_occupied(ward))
-            return "It is still in use.";
-    }
-    return NULL;
-}
-
-static void on_admitted(const char *refusal, void *context)
-{
-    struct guest *guest = context;
-    struct device_set *party = guest->party;
+    struct member *member = context;
+    struct device_set *set = member->set;
     if (refusal) {
-        guest->ward = NULL;
-        leave_wards(party);
+        member->monitor = NULL;
+        detach_all(set);
     }
-    if (refusal || !--party->pending)
-        party->admitted(refusal, party->context);
+    if (refusal || !--set->pending)
+        set->acquired(refusal, set->context);
 }
 
-static void on_alarmed(void *context)
+static void on_quarantined(void *context)
 {
-    const struct device_set *party = ((struct guest *)context)->party;
-    if (party->alarm)
-        party->alarm(party->alarm_context);
+    const struct device_set *set = ((struct member *)context)->set;
+    if (set->quarantined)
+        set->quarantined(set->quarantined_context);
 }
 
-static void send_in(struct guest *guest, void (*admit)(struct device_monitor *, const struct ward_guest *))
-{
-    admit(guest->ward, &(struct ward_guest){guest->party->job_id, on_admitted, on_alarmed,
-                                            on_discharged, guest});
-}
-
-void device_set_acquire(struct device_set *party, const json_t *inventory, ward_admitted *done, void *context)
-{
-    const char *refusal = find_obstacle(party, inventory);
-    party->admitted = done;
-    party->context = context;
-    for (size_t i = 0; !refusal && i < party->count; i++) {
-        struct guest *guest = &party->guests[i];
-        guest->ward = wards_find(party->monitors, guest->key);
-        party->pending += guest->ward != NULL;
-        if (guest->ward)
-            send_in(guest, ward_admit);
-    }
-    if (!party->pending)
-        done(refusal, context);
-}
-
-void device_set_reacquire(struct device_set *party)
-{
-    for (size_t i = 0; i < party->count; i++) {
-        struct device_monitor *ward = wards_find(party->monitors, party->guests[i].key);
-        if (ward && !ward_is_occupied(ward)) {
-            party->guests[i].ward = ward;
-            send_in(&party->guests[i], ward_readmit);
-        }
-    }
-}
-
-/* ---- Out ---- */
-
-static void add_report(struct device_report *all, const struct device_report *one)
+static void merge_report(struct device_report *all, const struct device_report *one)
 {
     if (one->use == DEVICE_USE_YES || all->use == DEVICE_USE_UNKNOWN)
         all->use = one->use;
@@ -162,35 +111,89 @@ static void add_report(struct device_report *all, const struct device_report *on
         memcpy(all->fault, one->fault, sizeof(all->fault));
 }
 
-static void on_discharged(void *context)
+static void on_released(void *context)
 {
-    struct guest *guest = context;
-    struct device_set *party = guest->party;
-    guest->ward = NULL;
-    add_report(&party->outcome->device, &guest->outcome.device);
-    if (!--party->pending)
-        party->discharged(party->context);
+    struct member *member = context;
+    struct device_set *set = member->set;
+    member->monitor = NULL;
+    merge_report(&set->outcome->device, &member->outcome.device);
+    if (!--set->pending)
+        set->released(set->context);
 }
 
-void device_set_release(struct device_set *party, struct outcome *outcome, loop_callback *done,
-                     void *context)
+static struct job_listener listener_for(struct member *member)
+{
+    return (struct job_listener){member->set->job_id, on_acquired, on_quarantined, on_released,
+                                 member};
+}
+
+/* ---- Acquiring and releasing ---- */
+
+static const char *find_refusal(const struct device_set *set, const struct inventory *inventory)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const char *key = set->members[i].key;
+        const struct device_monitor *monitor = device_monitors_find(set->monitors, key);
+        const struct local_device *device = i < set->devices.count ? set->devices.items[i] : NULL;
+        /* The server recorded the device's attributes with the attempt, so they must still hold. */
+        if (!device || !local_device_equal(device, inventory_find(inventory, key)))
+            return "It has changed, or is gone.";
+        if (monitor && job_monitor_has_job(monitor))
+            return "It is still in use.";
+    }
+    return NULL;
+}
+
+void device_set_acquire(struct device_set *set, const struct inventory *inventory,
+                        device_acquired *done, void *context)
+{
+    const char *refusal = find_refusal(set, inventory);
+    set->acquired = done;
+    set->context = context;
+    for (size_t i = 0; !refusal && i < set->count; i++) {
+        struct member *member = &set->members[i];
+        struct job_listener listener = listener_for(member);
+        member->monitor = device_monitors_find(set->monitors, member->key);
+        set->pending += member->monitor != NULL;
+        if (member->monitor)
+            job_monitor_acquire(member->monitor, &listener);
+    }
+    if (!set->pending)
+        done(refusal, context);
+}
+
+void device_set_reacquire(struct device_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct member *member = &set->members[i];
+        struct job_listener listener = listener_for(member);
+        struct device_monitor *monitor = device_monitors_find(set->monitors, member->key);
+        if (monitor && !job_monitor_has_job(monitor)) {
+            member->monitor = monitor;
+            job_monitor_reacquire(monitor, &listener);
+        }
+    }
+}
+
+void device_set_release(struct device_set *set, struct outcome *outcome, loop_callback *done,
+                        void *context)
 {
     bool failed =
         outcome->ending != ENDING_EXITED || outcome->exit_status || outcome->tests_doubtful;
-    if (failed && json_array_size(party->devices) < party->count)
+    if (failed && set->devices.count < set->count)
         text_copy_truncated(outcome->device.fault, sizeof(outcome->device.fault),
-                      "It is no longer in its host's inventory.");
-    party->outcome = outcome;
-    party->discharged = done;
-    party->context = context;
-    party->pending = 0;
-    for (size_t i = 0; i < party->count; i++) {
-        struct guest *guest = &party->guests[i];
-        guest->outcome = *outcome;
-        party->pending += guest->ward != NULL;
-        if (guest->ward)
-            ward_discharge(guest->ward, &guest->outcome);
+                            "It is no longer in its host's inventory.");
+    set->outcome = outcome;
+    set->released = done;
+    set->context = context;
+    set->pending = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        struct member *member = &set->members[i];
+        member->outcome = *outcome;
+        set->pending += member->monitor != NULL;
+        if (member->monitor)
+            job_monitor_release(member->monitor, &member->outcome);
     }
-    if (!party->pending)
+    if (!set->pending)
         done(context);
 }

@@ -1,28 +1,35 @@
-/* An attempt's devices, which go in and out of their wards together. */
+/* The devices of one attempt. They are acquired from their monitors, and released, together. */
 #pragma once
 
 #include "agent/health/device_monitors.h"
+#include "agent/health/job_monitor.h"
 #include "common/protocol/assignment.h"
 
 struct device_set;
 
-/* Takes the assignment's devices as the inventory has them now. */
-struct device_set *device_set_open(struct device_monitors *monitors, const json_t *inventory,
-                         const struct assignment *assignment);
-/* Leaves any ward that it is in. No callback comes after this, and any of them may call it. */
-void device_set_close(struct device_set *party);
+/* Looks the assignment's devices up in the inventory. The assignment must outlive the set. */
+struct device_set *device_set_open(struct device_monitors *monitors,
+                                   const struct inventory *inventory,
+                                   const struct assignment *assignment);
+/* Detaches from the monitors. No callback follows. Any of the callbacks may call this. */
+void device_set_close(struct device_set *set);
 
-/* alarm is called, perhaps many times, if a device is fenced while the attempt runs. */
-void device_set_on_quarantine(struct device_set *party, loop_callback *alarm, void *context);
+/* Sets a callback that is called repeatedly while the attempt runs on a quarantined device. */
+void device_set_on_quarantine(struct device_set *set, loop_callback *callback, void *context);
 
-/* The inventory's entries, the one that takes the results first; without any that it lacked. */
-const json_t *device_set_devices(const struct device_set *party);
-/* Whether any is a compute device. */
-bool device_set_is_monitored(const struct device_set *party);
+/* Returns the struct local_device of each device that the inventory had, in assignment order. */
+const struct vec *device_set_devices(const struct device_set *set);
+/* Returns false for the host device, which has no monitor. */
+bool device_set_is_monitored(const struct device_set *set);
 
-/* Calls done once, perhaps at once. It refuses if the inventory now says otherwise of a device. */
-void device_set_acquire(struct device_set *party, const json_t *inventory, ward_admitted *done, void *context);
-void device_set_reacquire(struct device_set *party);
-/* Adds to outcome->device, and calls done once, perhaps at once. */
-void device_set_release(struct device_set *party, struct outcome *outcome, loop_callback *done,
-                     void *context);
+/*
+ * Calls done once, possibly before returning. It refuses the attempt if a device is unhealthy or
+ * busy, or has changed in the inventory since the set was opened.
+ */
+void device_set_acquire(struct device_set *set, const struct inventory *inventory,
+                        device_acquired *done, void *context);
+/* Resumes monitoring an attempt that started before the agent was restarted. */
+void device_set_reacquire(struct device_set *set);
+/* Adds the monitors' findings to outcome->device. Calls done once, possibly before returning. */
+void device_set_release(struct device_set *set, struct outcome *outcome, loop_callback *done,
+                        void *context);

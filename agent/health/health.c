@@ -1,46 +1,77 @@
 #include "agent/health/health.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/util/json.h"
-#include "common/util/mem.h"
-#include "common/util/text.h"
+#include "common/util/backoff.h"
 #include "common/util/units.h"
 
-#define LOOK_INTERVAL (10 * SECOND)
-#define RETRY_FIRST (5 * SECOND)
-#define RETRY_LONGEST (30 * SECOND)
-/* A card that passes its canary and then fails under load must not take a job every few seconds. */
-#define PROBATION_FIRST (20 * SECOND)
-
-static const char *const SENSED_NAMES[] = {"nothing", "fault", "ecc", "xid", NULL};
+#define READING_INTERVAL (10 * SECOND)
+#define FIRST_RETRY (5 * SECOND)
+#define LONGEST_RETRY (30 * SECOND)
+/* A card that passes its canary but fails under load must not get a new job every few seconds. */
+#define FIRST_RELAPSE_DELAY (20 * SECOND)
 
 static int64_t smaller(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static int64_t doubled(int64_t first, int times, int64_t longest)
+/* Every event ends here, with a description of what was decided. */
+static void decide(struct health *health, const char *decision)
 {
-    return smaller(first << smaller(times, 16), longest);
+    health->decision = decision;
+    assert((health->state == HEALTH_OK) == (health->reason == NULL));
+    if (health->state == HEALTH_OK)
+        assert(!health->needs_canary && !health->failed_canary && health->fault == FAULT_NONE);
+    if (health->state == HEALTH_CHECKING || health->state == HEALTH_QUARANTINED)
+        assert(health->needs_canary);
 }
 
-static void look_in(struct health *health, int64_t delay, int64_t now)
+static void schedule_reading(struct health *health, int64_t delay, int64_t now)
 {
-    health->look_due = now + smaller(delay, health->policy->check_every);
+    health->reading_due = now + smaller(delay, health->policy->check_every);
 }
 
-static void become(struct health *health, enum health_state state, const char *reason)
+static void schedule_canary(struct health *health, int64_t delay, int64_t now)
+{
+    health->needs_canary = true;
+    schedule_reading(health, delay, now);
+    health->canary_due = health->reading_due;
+}
+
+static void set_state(struct health *health, enum health_state state, const char *reason)
 {
     health->state = state;
     mem_replace(&health->reason, reason);
 }
 
+static void set_healthy(struct health *health, int64_t now)
+{
+    set_state(health, HEALTH_OK, NULL);
+    health->needs_canary = false;
+    health->fault = FAULT_NONE;
+    health->failures = 0;
+    health->canary_due = now + health->policy->check_every;
+    schedule_reading(health, READING_INTERVAL, now);
+}
+
+/*
+ * Frees reason. The first reason is kept, so that a fluctuating number does not keep changing it.
+ */
+static void set_unavailable(struct health *health, char *reason, int64_t now)
+{
+    if (health->state != HEALTH_UNAVAILABLE && health->state != HEALTH_QUARANTINED)
+        set_state(health, HEALTH_UNAVAILABLE, reason);
+    schedule_reading(health, FIRST_RETRY, now);
+    free(reason);
+}
+
 void health_start(struct health *health, const struct health_policy *policy, int64_t now)
 {
     *health = (struct health){.policy = policy};
-    health_doubt(health, now);
+    health_recheck(health, now);
 }
 
 void health_free(struct health *health)
@@ -48,225 +79,190 @@ void health_free(struct health *health)
     mem_replace(&health->reason, NULL);
 }
 
-json_t *health_save(const struct health *health)
-{
-    if (health->state != HEALTH_QUARANTINED && health->state != HEALTH_UNAVAILABLE)
-        return NULL;
-    json_t *saved = json_object();
-    json_set_text(saved, "state", HEALTH_STATE_NAMES[health->state]);
-    json_set_text(saved, "reason", health->reason);
-    json_set_bool(saved, "failed_canary", health->failed_canary);
-    json_set_text(saved, "sensed", SENSED_NAMES[health->sensed]);
-    json_set_bool(saved, "filled", health->filled);
-    json_set_int(saved, "leak_limit", health->leak_limit);
-    return saved;
-}
-
-bool health_restore(struct health *health, const json_t *saved)
-{
-    int state = text_index(HEALTH_STATE_NAMES, json_get_text_or(saved, "state", ""));
-    int sensed = text_index(SENSED_NAMES, json_get_text_or(saved, "sensed", ""));
-    const char *reason = json_get_text(saved, "reason");
-    if ((state != HEALTH_QUARANTINED && state != HEALTH_UNAVAILABLE) || sensed < 0 || !reason)
-        return false;
-    become(health, (enum health_state)state, reason);
-    health->failed_canary = json_get_bool(saved, "failed_canary");
-    health->sensed = (enum sensed_fault)sensed;
-    health->filled = json_get_bool(saved, "filled");
-    health->leak_limit = json_get_int(saved, "leak_limit");
-    return true;
-}
-
 /* ---- Events ---- */
 
-void health_doubt(struct health *health, int64_t now)
+void health_recheck(struct health *health, int64_t now)
 {
     if (health->state == HEALTH_OK)
-        become(health, HEALTH_CHECKING, "It awaits its canary.");
-    health->owes_canary = true;
-    health->proven_at = 0;
-    health->look_due = health->canary_due = now;
+        set_state(health, HEALTH_CHECKING, "It is waiting for a health check.");
+    health->probation_end = 0;
+    schedule_canary(health, 0, now);
+    decide(health, "a health check must run before the next job");
 }
 
-void health_pardon(struct health *health, int64_t now)
+void health_clear_faults(struct health *health, int64_t now)
 {
-    health->failures = health->spells = 0;
-    health->failed_canary = health->filled = false;
-    health->sensed = SENSED_NOTHING;
+    health->failures = health->quarantines = 0;
+    health->failed_canary = health->memory_full = false;
+    health->fault = FAULT_NONE;
     health->leak_limit = 0;
-    health_doubt(health, now);
+    health_recheck(health, now);
+    decide(health, "an operator resumed it, so its faults are cleared and it is checked again");
 }
 
-void health_note_reload(struct health *health)
+void health_on_driver_reload(struct health *health)
 {
-    if (health->sensed == SENSED_XID)
-        health->sensed = SENSED_NOTHING;
+    if (health->fault != FAULT_XID)
+        return;
+    health->fault = FAULT_NONE;
+    decide(health, "its driver was reloaded, which clears its Xid");
 }
 
-static void try_again_in(struct health *health, int64_t pause, int64_t now)
+void health_quarantine(struct health *health, const char *reason, int64_t now)
 {
-    health->owes_canary = true;
-    look_in(health, pause, now);
-    health->canary_due = health->look_due;
-}
-
-void health_fence(struct health *health, const char *reason, int64_t now)
-{
-    bool relapse = health->state != HEALTH_QUARANTINED && health->spells++;
-    int64_t pause = relapse ? doubled(PROBATION_FIRST, health->spells - 2, INT64_MAX)
-                            : doubled(RETRY_FIRST, health->failures, RETRY_LONGEST);
-    become(health, HEALTH_QUARANTINED, reason);
+    bool relapse = health->state != HEALTH_QUARANTINED && health->quarantines++;
+    int64_t delay = relapse ? backoff_delay(FIRST_RELAPSE_DELAY, health->policy->check_every,
+                                            health->quarantines - 2)
+                            : backoff_delay(FIRST_RETRY, LONGEST_RETRY, health->failures);
+    set_state(health, HEALTH_QUARANTINED, reason);
     health->failures++;
-    health->proven_at = 0;
-    try_again_in(health, pause, now);
+    health->probation_end = 0;
+    schedule_canary(health, delay, now);
+    decide(health, relapse ? "it failed again before any job succeeded, so the back-off is longer"
+                           : "it failed, so it is quarantined");
 }
 
-/* The first cause stands, so that a figure that moves does not make a new reason each time. */
-static void hold(struct health *health, char *reason, int64_t now)
-{
-    if (health->state != HEALTH_UNAVAILABLE && health->state != HEALTH_QUARANTINED)
-        become(health, HEALTH_UNAVAILABLE, reason);
-    look_in(health, RETRY_FIRST, now);
-    free(reason);
-}
-
-void health_note_leak(struct health *health, int64_t job_id, int64_t leaked, int64_t limit,
-                      int64_t now)
+void health_on_leak(struct health *health, int64_t job_id, int64_t leaked, int64_t limit,
+                    int64_t now)
 {
     health->leak_limit = limit;
-    if (health->state == HEALTH_UNAVAILABLE) /* by a canary that found no room: here is why */
-        health->state = HEALTH_OK;
-    hold(health,
-         mem_printf("Job %" PRId64 " left %s of its memory in use; end what holds it, drain and "
-                    "reset the card, or resume it as it is.",
-                    job_id, units_size(leaked).text),
-         now);
+    /* If the canary found no free memory, the leak is the better explanation. */
+    if (health->state == HEALTH_UNAVAILABLE)
+        set_state(health, HEALTH_OK, NULL);
+    set_unavailable(health,
+                    mem_printf("Job %" PRId64 " left %s of its memory in use; end what holds it, "
+                               "drain and reset the card, or resume it as it is.",
+                               job_id, units_size(leaked).text),
+                    now);
+    decide(health, "a job leaked memory, so it gets no jobs until the memory is freed");
+}
+
+void health_on_job_success(struct health *health, int64_t now)
+{
+    health->quarantines = 0;
+    if (health->state == HEALTH_OK)
+        set_healthy(health, now);
+    decide(health, "a job succeeded, which counts as a health check if it is healthy");
 }
 
 /* ---- Readings ---- */
 
-/* Returns why the reading shows the hardware to be at fault, or NULL. */
-static const char *note_fault(struct health *health, const json_t *reading)
+/* Records the hardware fault that the reading shows, and returns its description or NULL. */
+static const char *record_fault(struct health *health, const struct sensor_reading *reading)
 {
-    const char *fault = json_get_text(reading, "fault");
-    if (!fault && !json_get_bool(reading, "gone"))
+    if (!*reading->fault && !reading->gone)
         return NULL;
-    enum sensed_fault sensed = json_object_get(reading, "xid")       ? SENSED_XID
-                               : json_get_int(reading, "ecc_errors") ? SENSED_ECC
-                                                                     : SENSED_FAULT;
-    if (sensed > health->sensed)
-        health->sensed = sensed;
-    return fault ? fault : "It is gone from its driver; see the kernel's log.";
+    enum sensor_fault fault = reading->xid                       ? FAULT_XID
+                              : reading->values.ecc_errors.value ? FAULT_ECC
+                                                                 : FAULT_OTHER;
+    if (fault > health->fault)
+        health->fault = fault;
+    return *reading->fault ? reading->fault : "It is gone from its driver; see the kernel's log.";
 }
 
-static bool fence_if_faulty(struct health *health, const json_t *reading, int64_t now)
+static bool quarantine_if_faulty(struct health *health, const struct sensor_reading *reading,
+                                 int64_t now)
 {
-    const char *fault = note_fault(health, reading);
+    const char *fault = record_fault(health, reading);
     if (fault)
-        health_fence(health, fault, now);
-    else if ((health->sensed == SENSED_FAULT && json_object_size(reading)) ||
-             (health->sensed == SENSED_ECC && json_object_get(reading, "ecc_errors")))
-        health->sensed = SENSED_NOTHING;
+        health_quarantine(health, fault, now);
+    else if ((health->fault == FAULT_OTHER && !sensor_reading_is_empty(reading)) ||
+             (health->fault == FAULT_ECC && reading->values.ecc_errors.known))
+        health->fault = FAULT_NONE;
     return fault != NULL;
 }
 
-/* A reading that failed leaves things as they were. */
-static bool is_occupied(struct health *health, const json_t *reading)
+/* If the reading does not include the use of memory, the previous answer still applies. */
+static bool is_memory_in_use(struct health *health, const struct device_readings *values)
 {
-    int64_t used = json_get_int(reading, "memory_used");
-    int64_t total = json_get_int(reading, "memory_total");
-    if (json_object_get(reading, "memory_used")) {
-        health->filled = total > 0 && used > total / 100 * health->policy->held_above;
+    int64_t used = values->memory_used.value;
+    int64_t total = values->memory_total.value;
+    if (values->memory_used.known) {
+        health->memory_full = total > 0 && used > total / 100 * health->policy->held_above;
         if (used <= health->leak_limit)
             health->leak_limit = 0;
     }
-    return health->leak_limit || health->filled;
+    return health->leak_limit || health->memory_full;
 }
 
-bool health_take_reading(struct health *health, const json_t *reading, int64_t now)
+bool health_on_idle_reading(struct health *health, const struct sensor_reading *reading,
+                            int64_t now)
 {
-    if (fence_if_faulty(health, reading, now))
+    if (quarantine_if_faulty(health, reading, now))
         return false;
-    if (is_occupied(health, reading)) {
-        hold(health,
-             mem_printf("Something outside the farm holds %s of its %s of memory.",
-                        units_size(json_get_int(reading, "memory_used")).text,
-                        units_size(json_get_int(reading, "memory_total")).text),
-             now);
+    if (is_memory_in_use(health, &reading->values)) {
+        set_unavailable(health,
+                        mem_printf("Something outside the farm holds %s of its %s of memory.",
+                                   units_size(reading->values.memory_used.value).text,
+                                   units_size(reading->values.memory_total.value).text),
+                        now);
+        decide(health, "too much of its memory is in use, so it gets no jobs");
         return false;
     }
-    if (health->state == HEALTH_UNAVAILABLE && !health->owes_canary)
-        become(health, HEALTH_OK, NULL);
-    look_in(health, smaller(LOOK_INTERVAL, health->canary_due - now), now);
+    if (health->state == HEALTH_UNAVAILABLE && !health->needs_canary)
+        set_state(health, HEALTH_OK, NULL);
+    schedule_reading(health, smaller(READING_INTERVAL, health->canary_due - now), now);
+    decide(health, "its sensor shows no fault and no memory in use");
     return true;
 }
 
-void health_take_sample(struct health *health, const json_t *reading, int64_t now)
+void health_on_job_reading(struct health *health, const struct sensor_reading *reading, int64_t now)
 {
-    const char *fault = note_fault(health, reading);
+    const char *fault = record_fault(health, reading);
     if (fault && health->state != HEALTH_QUARANTINED)
-        health_fence(health, fault, now);
+        health_quarantine(health, fault, now);
 }
 
 /* ---- Canaries ---- */
 
-static void become_fit(struct health *health, int64_t now)
+/* A single process could also deny the canary memory, by having the card in exclusive mode. */
+static bool shows_free_memory(const struct sensor_reading *reading)
 {
-    become(health, HEALTH_OK, NULL);
-    health->owes_canary = false;
-    health->sensed = SENSED_NOTHING;
-    health->failures = 0;
-    health->canary_due = now + health->policy->check_every;
-    look_in(health, LOOK_INTERVAL, now);
+    const struct device_readings *values = &reading->values;
+    return values->memory_used.known && !reading->processes.value &&
+           values->memory_used.value < values->memory_total.value / 2;
 }
 
-/* Nor is there a process that could have the card to itself, as in exclusive mode. */
-static bool shows_room(const json_t *reading)
-{
-    return json_object_get(reading, "memory_used") && !json_get_int(reading, "processes") &&
-           json_get_int(reading, "memory_used") < json_get_int(reading, "memory_total") / 2;
-}
-
-static void take_pass(struct health *health, int64_t now)
+static void on_canary_passed(struct health *health, int64_t now)
 {
     health->failed_canary = false;
-    if (!health->proven_at)
-        health->proven_at = now + health->policy->check_every;
-    if (health->sensed && now < health->proven_at)
-        try_again_in(health, smaller(RETRY_LONGEST, health->proven_at - now), now);
-    else
-        become_fit(health, now);
-}
-
-void health_take_canary(struct health *health, enum canary_result result, const char *reason,
-                        const json_t *reading, int64_t now)
-{
-    if (result == CANARY_NO_MEMORY && shows_room(reading))
-        result = CANARY_FAILED;
-    health->failed_canary |= result == CANARY_FAILED;
-    if (result != CANARY_PASSED)
-        health->proven_at = 0;
-    if (fence_if_faulty(health, reading, now))
-        return;
-
-    if (result == CANARY_PASSED) {
-        take_pass(health, now);
-    } else if (result == CANARY_FAILED) {
-        health_fence(health, reason, now);
-    } else if (result == CANARY_NO_MEMORY) {
-        hold(health, mem_strdup("Something outside the farm has it, or has filled its memory."),
-             now);
-        try_again_in(health, RETRY_FIRST, now);
-    } else if (health->failed_canary || health->sensed) {
-        try_again_in(health, RETRY_LONGEST, now);
+    if (!health->probation_end)
+        health->probation_end = now + health->policy->check_every;
+    if (health->fault && now < health->probation_end) {
+        schedule_canary(health, smaller(LONGEST_RETRY, health->probation_end - now), now);
+        decide(health, "its health check passed, but its sensor's fault has not been cleared");
     } else {
-        become_fit(health, now);
+        set_healthy(health, now);
+        decide(health, "its health check passed");
     }
 }
 
-void health_note_good_job(struct health *health, int64_t now)
+void health_on_canary(struct health *health, enum canary_result result, const char *reason,
+                      const struct sensor_reading *reading, int64_t now)
 {
-    health->spells = 0;
-    if (health->state == HEALTH_OK)
-        become_fit(health, now);
+    if (result == CANARY_NO_MEMORY && shows_free_memory(reading))
+        result = CANARY_FAILED;
+    health->failed_canary |= result == CANARY_FAILED;
+    if (result != CANARY_PASSED)
+        health->probation_end = 0;
+    if (quarantine_if_faulty(health, reading, now))
+        return;
+
+    if (result == CANARY_PASSED) {
+        on_canary_passed(health, now);
+    } else if (result == CANARY_FAILED) {
+        health_quarantine(health, reason, now);
+    } else if (result == CANARY_NO_MEMORY) {
+        set_unavailable(health,
+                        mem_strdup("Something outside the farm has it, or has filled its memory."),
+                        now);
+        schedule_canary(health, FIRST_RETRY, now);
+        decide(health, "its health check got no device memory, so it is repeated soon");
+    } else if (health->failed_canary || health->fault) {
+        schedule_canary(health, LONGEST_RETRY, now);
+        decide(health, "its driver cannot run a health check, so its earlier fault still applies");
+    } else {
+        set_healthy(health, now);
+        decide(health, "its driver cannot run a health check, and it has no known fault");
+    }
 }

@@ -1,183 +1,182 @@
-/* Sees an attempt into its device's ward, watches it, and finds what it left. See device_monitor.h.
- */
+#include "agent/health/job_monitor.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
-#include "agent/health/device_monitor_internal.h"
+#include "agent/health/monitor_core.h"
 #include "common/os/clock.h"
-#include "common/util/json.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* Shorter than the life of any compute context, so that no use goes unseen. */
+/* In milliseconds. No compute context exists for a shorter time, so no use goes unnoticed. */
 #define SAMPLE_INTERVAL 100
 
-/* ---- In ---- */
-
-static void keep_watching(struct device_monitor *ward)
+bool job_monitor_has_job(const struct device_monitor *monitor)
 {
-    ward->activity = WATCHING;
-    if (sensor_exists(ward->sensor))
-        timer_start(ward->timer, SAMPLE_INTERVAL);
+    return monitor->job.listener.job_id != 0;
 }
 
-/* It stays until the next job's, since an attempt may be discharged again after a restart. */
-static void save_baseline(struct device_monitor *ward)
+void job_monitor_detach(struct device_monitor *monitor)
 {
-    json_t *baseline = usage_save(&ward->stay.usage);
-    if (baseline)
-        json_set_int(baseline, "job", ward->stay.guest.job_id);
-    chart_put(ward->chart, "baseline", baseline);
+    monitor->job = (struct monitored_job){0};
+    if (monitor->phase >= ACQUIRING)
+        monitor_go_idle(monitor);
 }
 
-static void after_admission(struct device_monitor *ward, const json_t *reading)
+/* ---- Before the job ---- */
+
+static void keep_watching(struct device_monitor *monitor)
 {
-    struct ward_guest guest = ward->stay.guest;
-    if (ward->health.state == HEALTH_OK)
-        health_take_reading(&ward->health, reading, clock_monotonic());
-    bool fit = ward->health.state == HEALTH_OK;
-    if (fit) {
-        usage_start(&ward->stay.usage, reading);
-        save_baseline(ward);
-        keep_watching(ward);
+    monitor->phase = WATCHING;
+    if (sensor_process_exists(monitor->sensor))
+        timer_start(monitor->timer, SAMPLE_INTERVAL);
+}
+
+static void finish_acquiring(struct device_monitor *monitor, const struct sensor_reading *reading)
+{
+    struct job_listener listener = monitor->job.listener;
+    if (monitor->health.state == HEALTH_OK)
+        health_on_idle_reading(&monitor->health, reading, clock_monotonic());
+    monitor_log_decision(monitor);
+    bool healthy = monitor->health.state == HEALTH_OK;
+    if (healthy) {
+        usage_start(&monitor->job.usage, reading);
+        health_state_file_save_baseline(monitor->state_file, listener.job_id, &monitor->job.usage);
+        keep_watching(monitor);
     } else {
-        ward_leave(ward);
+        job_monitor_detach(monitor);
     }
-    guest.admitted(fit ? NULL : ward->health.reason, guest.context);
+    listener.acquired(healthy ? NULL : monitor->health.reason, listener.context);
 }
 
-void ward_admit(struct device_monitor *ward, const struct ward_guest *guest)
+void job_monitor_acquire(struct device_monitor *monitor, const struct job_listener *listener)
 {
-    ward->stay = (struct stay){*guest};
-    if (ward->activity == IDLE)
-        ward_ask_sensor(ward, ADMITTING);
+    assert(!job_monitor_has_job(monitor));
+    monitor->job = (struct monitored_job){*listener};
+    if (monitor->phase == IDLE)
+        monitor_request_reading(monitor, ACQUIRING);
 }
 
-void ward_readmit(struct device_monitor *ward, const struct ward_guest *guest)
+void job_monitor_reacquire(struct device_monitor *monitor, const struct job_listener *listener)
 {
-    const json_t *baseline = chart_get(ward->chart, "baseline");
-    ward->stay = (struct stay){*guest};
-    if (json_get_int(baseline, "job") == guest->job_id)
-        usage_restore(&ward->stay.usage, baseline);
-    keep_watching(ward);
+    assert(monitor->phase == IDLE);
+    monitor->job = (struct monitored_job){*listener};
+    health_state_file_restore_baseline(monitor->state_file, listener->job_id, &monitor->job.usage);
+    keep_watching(monitor);
 }
 
-bool ward_is_occupied(const struct device_monitor *ward)
-{
-    return ward->stay.guest.job_id != 0;
-}
+/* ---- After the job ---- */
 
-/* ---- Out ---- */
-
-static bool went_well(const struct outcome *outcome)
+static bool succeeded(const struct outcome *outcome)
 {
     return outcome->ending == ENDING_EXITED && !outcome->exit_status && !outcome->tests_doubtful;
 }
 
-static bool may_be_the_devices_doing(const struct outcome *outcome)
+static bool ran_and_failed(const struct outcome *outcome)
 {
-    return !went_well(outcome) && outcome->ending != ENDING_NOT_STARTED;
+    return !succeeded(outcome) && outcome->ending != ENDING_NOT_STARTED;
 }
 
-/* Why the attempt shows nothing of the code, for the caller to free; or NULL. */
-static char *find_excuse(const struct device_monitor *ward)
+/*
+ * Returns why the device makes the job's result untrustworthy, or NULL. The caller frees the text.
+ */
+static char *describe_device_fault(const struct device_monitor *monitor)
 {
-    const struct stay *stay = &ward->stay;
-    if (ward->health.state == HEALTH_QUARANTINED)
-        return mem_strdup(ward->health.reason);
-    if (!may_be_the_devices_doing(stay->outcome) || stay->outcome->device.leaked_memory)
+    const struct monitored_job *job = &monitor->job;
+    if (monitor->health.state == HEALTH_QUARANTINED)
+        return mem_strdup(monitor->health.reason);
+    if (!ran_and_failed(job->outcome) || job->outcome->device.leaked_memory)
         return NULL;
-    if (usage_has_outsider(&stay->usage))
+    if (usage_has_foreign_process(&job->usage))
         return mem_printf("A process that the farm does not know of took %s of its memory "
                           "meanwhile; it is someone else's, or got away from the job.",
-                          units_size(usage_excess(&stay->usage)).text);
-    return ward->health.state == HEALTH_UNAVAILABLE ? mem_strdup(ward->health.reason) : NULL;
+                          units_size(usage_excess(&job->usage)).text);
+    return monitor->health.state == HEALTH_UNAVAILABLE ? mem_strdup(monitor->health.reason) : NULL;
 }
 
-static void end_stay(struct device_monitor *ward)
+static void finish_job(struct device_monitor *monitor)
 {
-    struct stay stay = ward->stay;
-    struct device_report *report = &stay.outcome->device;
+    struct monitored_job job = monitor->job;
+    struct device_report *report = &job.outcome->device;
     if (report->leaked_memory)
-        health_note_leak(&ward->health, stay.guest.job_id, report->leaked_memory,
-                         stay.usage.leak_limit, clock_monotonic());
-    else if (usage_has_outsider(&stay.usage) && ward->health.state != HEALTH_QUARANTINED)
-        health_take_reading(&ward->health, ward->readings, clock_monotonic());
+        health_on_leak(&monitor->health, job.listener.job_id, report->leaked_memory,
+                       job.usage.leak_limit, clock_monotonic());
+    else if (usage_has_foreign_process(&job.usage) && monitor->health.state != HEALTH_QUARANTINED)
+        health_on_idle_reading(&monitor->health, &monitor->latest_reading, clock_monotonic());
+    monitor_log_decision(monitor);
 
-    char *excuse = find_excuse(ward);
-    if (excuse)
-        text_copy_truncated(report->fault, sizeof(report->fault), excuse);
-    free(excuse);
-    report->unfit = ward->health.state != HEALTH_OK;
-    ward_leave(ward);
-    stay.guest.discharged(stay.guest.context);
+    char *fault = describe_device_fault(monitor);
+    if (fault)
+        text_copy_truncated(report->fault, sizeof(report->fault), fault);
+    free(fault);
+    report->unfit = monitor->health.state != HEALTH_OK;
+    job_monitor_detach(monitor);
+    job.listener.released(job.listener.context);
 }
 
-static void after_settling(struct device_monitor *ward)
+static void finish_settling(struct device_monitor *monitor)
 {
-    struct outcome *outcome = ward->stay.outcome;
-    usage_report(&ward->stay.usage, &outcome->device);
-    ward->stuck_group = outcome->stuck_group;
-    bool fenced = ward->health.state == HEALTH_QUARANTINED || ward_fence_if_stuck(ward);
-    if (went_well(outcome) && !fenced)
-        health_note_good_job(&ward->health, clock_monotonic());
-    if (may_be_the_devices_doing(outcome) && !fenced && !ward->settings->leaving)
-        ward_start_canary(ward, CONFIRMING);
+    struct outcome *outcome = monitor->job.outcome;
+    usage_report(&monitor->job.usage, &outcome->device);
+    monitor->recovery.stuck_group = outcome->stuck_group;
+    bool quarantined =
+        monitor->health.state == HEALTH_QUARANTINED || monitor_quarantine_if_stuck(monitor);
+    if (succeeded(outcome) && !quarantined)
+        health_on_job_success(&monitor->health, clock_monotonic());
+    monitor_log_decision(monitor);
+    if (ran_and_failed(outcome) && !quarantined && !monitor->settings->stopping)
+        monitor_start_canary(monitor, CONFIRMING);
     else
-        end_stay(ward);
+        finish_job(monitor);
 }
 
-static void start_settling(struct device_monitor *ward)
+static void start_settling(struct device_monitor *monitor)
 {
-    usage_end(&ward->stay.usage);
-    ward->stay.settle_by = clock_monotonic() + ward->settings->settle;
-    ward_ask_sensor(ward, SETTLING);
+    usage_end(&monitor->job.usage);
+    monitor->job.settle_deadline = clock_monotonic() + monitor->settings->settle_timeout;
+    monitor_request_reading(monitor, SETTLING);
 }
 
-void ward_discharge(struct device_monitor *ward, struct outcome *outcome)
+void job_monitor_release(struct device_monitor *monitor, struct outcome *outcome)
 {
-    ward->stay.outcome = outcome;
-    if (!sensor_owes_answer(ward->sensor))
-        start_settling(ward);
-}
-
-void ward_leave(struct device_monitor *ward)
-{
-    ward->stay = (struct stay){0};
-    if (ward->activity >= ADMITTING)
-        ward_go_idle(ward);
+    assert(monitor->phase == WATCHING);
+    monitor->job.outcome = outcome;
+    if (!sensor_process_is_pending(monitor->sensor))
+        start_settling(monitor);
 }
 
 /* ---- Readings ---- */
 
-static void take_sample(struct device_monitor *ward, const json_t *reading)
+static void on_sample(struct device_monitor *monitor, const struct sensor_reading *reading)
 {
-    struct stay *stay = &ward->stay;
+    struct monitored_job *job = &monitor->job;
     int64_t now = clock_monotonic();
-    usage_add(&stay->usage, reading);
-    health_take_sample(&ward->health, reading, now);
-    ward_tell_changes(ward);
-    bool sick = ward->health.state == HEALTH_QUARANTINED;
+    usage_add(&job->usage, reading);
+    health_on_job_reading(&monitor->health, reading, now);
+    monitor_log_decision(monitor);
+    monitor_publish(monitor);
+    bool quarantined = monitor->health.state == HEALTH_QUARANTINED;
 
-    if (ward->activity == SETTLING) {
-        if (usage_excess(&stay->usage) && !sick && now < stay->settle_by)
-            timer_start(ward->timer, SAMPLE_INTERVAL);
+    if (monitor->phase == SETTLING) {
+        if (usage_excess(&job->usage) && !quarantined && now < job->settle_deadline)
+            timer_start(monitor->timer, SAMPLE_INTERVAL);
         else
-            after_settling(ward);
-    } else if (stay->outcome) { /* this reading was asked for before the end */
-        start_settling(ward);
+            finish_settling(monitor);
+    } else if (job->outcome) { /* this reading was requested before the job ended */
+        start_settling(monitor);
     } else {
-        keep_watching(ward);
-        if (sick)
-            stay->guest.alarmed(stay->guest.context);
+        keep_watching(monitor);
+        if (quarantined)
+            job->listener.quarantined(job->listener.context);
     }
 }
 
-void stay_take_reading(struct device_monitor *ward, const json_t *reading)
+void job_monitor_on_reading(struct device_monitor *monitor, const struct sensor_reading *reading)
 {
-    if (ward->activity == ADMITTING)
-        after_admission(ward, reading);
-    else if (ward->activity == CONFIRMING)
-        end_stay(ward);
+    if (monitor->phase == ACQUIRING)
+        finish_acquiring(monitor, reading);
+    else if (monitor->phase == CONFIRMING)
+        finish_job(monitor);
     else
-        take_sample(ward, reading);
+        on_sample(monitor, reading);
 }

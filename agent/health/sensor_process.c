@@ -10,33 +10,35 @@
 #include "common/os/clock.h"
 #include "common/os/file.h"
 #include "common/os/loop.h"
+#include "common/util/backoff.h"
 #include "common/util/buffer.h"
 #include "common/util/json.h"
 #include "common/util/units.h"
 
-#define ANSWER_DEADLINE (15 * SECOND)
-#define RETRY_FIRST (5 * SECOND)
+#define READING_TIMEOUT (15 * SECOND)
+#define FIRST_RETRY (5 * SECOND)
 #define LINE_LIMIT (64 * KIB)
 
-struct sensor {
-    const struct ward_settings *settings;
-    json_t *which; /* NULL if the device has none */
-    sensor_answer *answer;
+struct sensor_process {
+    const struct monitor_settings *settings;
+    char *name; /* NULL if the device has no sensor */
+    char *identity;
+    sensor_callback *callback;
     void *context;
-    bool owes_answer;
-    struct timer *blank; /* answers with nothing */
+    bool pending;              /* a request has not been answered yet */
+    struct timer *empty_timer; /* answers a request with an empty reading */
 
-    uv_process_t *process; /* NULL once it has ended, or been given up */
+    uv_process_t *process; /* NULL after it has exited or been killed */
     int socket;
     struct watch *watch;
-    bool reading; /* the process has been asked */
+    bool reading; /* the process has been asked for a reading */
     struct timer *deadline;
     struct buffer line;
 
     char *problem;
-    int64_t pause; /* before the last retry */
+    int failures; /* in close succession */
     int64_t retry_at;
-    int hung_process; /* until it has gone; another would only be stuck beside it */
+    int hung_process; /* no new process starts while it exists, as that would hang too */
 };
 
 /* ---- The process ---- */
@@ -44,14 +46,14 @@ struct sensor {
 static void on_exited(uv_process_t *process, int64_t status, int signal_number)
 {
     (void)status, (void)signal_number;
-    struct sensor *sensor = process->data;
+    struct sensor_process *sensor = process->data;
     if (sensor)
         sensor->process = NULL;
     loop_close_handle(process);
 }
 
-/* It is reaped if it ever goes, and nothing waits for that. */
-static void give_up(struct sensor *sensor)
+/* Does not wait, because a process that is stuck in a driver may never exit. */
+static void kill_process(struct sensor_process *sensor)
 {
     sensor->reading = false;
     timer_stop(sensor->deadline);
@@ -66,49 +68,48 @@ static void give_up(struct sensor *sensor)
     sensor->process = NULL;
 }
 
-static void deliver(struct sensor *sensor, const json_t *reading)
+static void deliver(struct sensor_process *sensor, const struct sensor_reading *reading)
 {
-    if (!sensor->owes_answer)
+    if (!sensor->pending)
         return;
-    sensor->owes_answer = false;
-    timer_stop(sensor->blank);
-    sensor->answer(reading, sensor->context);
+    sensor->pending = false;
+    timer_stop(sensor->empty_timer);
+    sensor->callback(reading, sensor->context);
 }
 
-/* Takes the problem over. One that soon follows another doubles the pause. */
-static void fail(struct sensor *sensor, char *problem)
+/* Takes ownership of problem. The delay doubles if the previous failure was recent. */
+static void fail(struct sensor_process *sensor, char *problem)
 {
     int64_t now = clock_monotonic();
     int64_t longest = sensor->settings->policy.check_every;
-    int64_t pause =
-        sensor->pause && now < sensor->retry_at + longest ? 2 * sensor->pause : RETRY_FIRST;
-    sensor->pause = pause < longest ? pause : longest;
-    sensor->retry_at = now + sensor->pause;
+    if (now >= sensor->retry_at + longest)
+        sensor->failures = 0;
+    sensor->retry_at = now + backoff_delay(FIRST_RETRY, longest, sensor->failures++);
     free(sensor->problem);
     sensor->problem = problem;
-    give_up(sensor);
-    deliver(sensor, NULL);
+    kill_process(sensor);
+    deliver(sensor, &(struct sensor_reading){0});
 }
 
-static int64_t time_allowed(const struct sensor *sensor)
+static int64_t reading_timeout(const struct sensor_process *sensor)
 {
-    int64_t of_canary = sensor->settings->canary_timeout;
-    return of_canary < ANSWER_DEADLINE ? of_canary : ANSWER_DEADLINE;
+    int64_t canary_timeout = sensor->settings->canary_timeout;
+    return canary_timeout < READING_TIMEOUT ? canary_timeout : READING_TIMEOUT;
 }
 
 static void on_deadline(void *context)
 {
-    struct sensor *sensor = context;
+    struct sensor_process *sensor = context;
     sensor->hung_process = sensor->process ? sensor->process->pid : 0;
     fail(sensor, sensor->process
-                     ? mem_printf("hung for %s", units_duration(time_allowed(sensor)).text)
+                     ? mem_printf("hung for %s", units_duration(reading_timeout(sensor)).text)
                      : mem_strdup("did not start"));
 }
 
 static void on_readable(int fd, int events, void *context)
 {
     (void)events;
-    struct sensor *sensor = context;
+    struct sensor_process *sensor = context;
     char bytes[4096];
     ssize_t count = read(fd, bytes, sizeof(bytes));
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
@@ -121,28 +122,28 @@ static void on_readable(int fd, int events, void *context)
     if (bytes[count - 1] != '\n')
         return;
 
-    json_t *reading = json_loadb(sensor->line.data, sensor->line.length, 0, NULL);
+    json_t *json = json_loadb(sensor->line.data, sensor->line.length, 0, NULL);
+    struct sensor_reading reading = sensor_reading_from_json(json);
+    json_decref(json);
     buffer_truncate(&sensor->line, 0);
     timer_stop(sensor->deadline);
     watch_for(sensor->watch, 0);
     sensor->reading = false;
     mem_replace(&sensor->problem, NULL);
-    deliver(sensor, reading);
-    json_decref(reading);
+    deliver(sensor, &reading);
 }
 
-static void spawn(struct sensor *sensor)
+static void spawn(struct sensor_process *sensor)
 {
     uv_loop_t *loop = sensor->settings->loop;
-    char *argv[] = {sensor->settings->helpers->probe, "sense",
-                    (char *)json_get_text(sensor->which, "name"),
-                    (char *)json_get_text(sensor->which, "identity"), NULL};
-    int ends[2];
-    if (uv_socketpair(SOCK_STREAM, 0, ends, 0, 0) != 0)
+    char *argv[] = {sensor->settings->helpers->probe, "sense", sensor->name, sensor->identity,
+                    NULL};
+    int pair[2];
+    if (uv_socketpair(SOCK_STREAM, 0, pair, 0, 0) != 0)
         return;
     uv_stdio_container_t stdio[] = {
-        {UV_INHERIT_FD, {.fd = ends[1]}},
-        {UV_INHERIT_FD, {.fd = ends[1]}},
+        {UV_INHERIT_FD, {.fd = pair[1]}},
+        {UV_INHERIT_FD, {.fd = pair[1]}},
         {UV_IGNORE},
     };
     uv_process_options_t options = {
@@ -159,89 +160,103 @@ static void spawn(struct sensor *sensor)
         sensor->process = process;
     else
         loop_close_handle(process);
-    close(ends[1]);
-    sensor->socket = ends[0];
+    close(pair[1]);
+    sensor->socket = pair[0];
     sensor->watch = watch_open(loop, sensor->socket, on_readable, sensor);
 }
 
-static void start_reading(struct sensor *sensor)
+static void start_reading(struct sensor_process *sensor)
 {
     if (!sensor->process) {
-        give_up(sensor);
+        kill_process(sensor);
         spawn(sensor);
     }
     sensor->reading = true;
-    timer_start(sensor->deadline, sensor->process ? time_allowed(sensor) : 0);
+    timer_start(sensor->deadline, sensor->process ? reading_timeout(sensor) : 0);
     if (!sensor->process)
         return;
-    file_write_all(sensor->socket, "\n", 1); /* a failure shows as the end of its output */
+    file_write_all(sensor->socket, "\n", 1); /* if this fails, reading hits end of file */
     watch_for(sensor->watch, UV_READABLE);
 }
 
-/* ---- Questions ---- */
+/* ---- Requests ---- */
 
-static bool may_start_reading(struct sensor *sensor)
+static bool may_start_reading(struct sensor_process *sensor)
 {
     if (sensor->hung_process && kill(sensor->hung_process, 0) != 0)
         sensor->hung_process = 0;
-    return sensor->which && !sensor->reading && !sensor->hung_process &&
+    return sensor->name && !sensor->reading && !sensor->hung_process &&
            clock_monotonic() >= sensor->retry_at;
 }
 
-void sensor_ask(struct sensor *sensor, bool patient)
+void sensor_process_request(struct sensor_process *sensor, bool wait_for_retry)
 {
     if (may_start_reading(sensor))
         start_reading(sensor);
-    sensor->owes_answer = true;
-    if (!sensor->reading || (sensor->problem && !patient))
-        timer_start(sensor->blank, 0);
+    sensor->pending = true;
+    if (!sensor->reading || (sensor->problem && !wait_for_retry))
+        timer_start(sensor->empty_timer, 0);
 }
 
-static void on_blank(void *context)
+static void on_empty_timer(void *context)
 {
-    deliver(context, NULL);
+    deliver(context, &(struct sensor_reading){0});
 }
 
-bool sensor_owes_answer(const struct sensor *sensor)
+bool sensor_process_is_pending(const struct sensor_process *sensor)
 {
-    return sensor->owes_answer;
+    return sensor->pending;
 }
 
-void sensor_let_go(struct sensor *sensor)
+void sensor_process_stop(struct sensor_process *sensor)
 {
-    sensor->owes_answer = false;
-    timer_stop(sensor->blank);
-    give_up(sensor);
+    sensor->pending = false;
+    timer_stop(sensor->empty_timer);
+    kill_process(sensor);
 }
 
-bool sensor_exists(const struct sensor *sensor)
+bool sensor_process_exists(const struct sensor_process *sensor)
 {
-    return sensor->which != NULL;
+    return sensor->name != NULL;
 }
 
-const char *sensor_problem(const struct sensor *sensor)
+const char *sensor_process_problem(const struct sensor_process *sensor)
 {
     return sensor->problem;
 }
 
-struct sensor *sensor_open(const struct ward_settings *settings, const json_t *device,
-                           sensor_answer *answer, void *context)
+void sensor_process_reset(struct sensor_process *sensor, const struct local_device *device)
 {
-    struct sensor *sensor = mem_alloc(sizeof(*sensor));
-    *sensor = (struct sensor){settings, json_incref(json_object_get(device, "sensor")), answer,
-                              context, .socket = -1};
-    sensor->blank = timer_open(settings->loop, on_blank, sensor);
+    const struct driver_view *view = local_device_sensor_view(device);
+    sensor_process_stop(sensor);
+    mem_replace(&sensor->name, view ? view->sensor_name : NULL);
+    mem_replace(&sensor->identity, view ? view->sensor_identity : NULL);
+    mem_replace(&sensor->problem, NULL);
+    sensor->retry_at = 0;
+    sensor->failures = sensor->hung_process = 0;
+}
+
+struct sensor_process *sensor_process_open(const struct monitor_settings *settings,
+                                           const struct local_device *device,
+                                           sensor_callback *callback, void *context)
+{
+    struct sensor_process *sensor = mem_alloc(sizeof(*sensor));
+    *sensor =
+        (struct sensor_process){settings, .callback = callback, .context = context, .socket = -1};
+    sensor->empty_timer = timer_open(settings->loop, on_empty_timer, sensor);
     sensor->deadline = timer_open(settings->loop, on_deadline, sensor);
+    sensor_process_reset(sensor, device);
     return sensor;
 }
 
-void sensor_close(struct sensor *sensor)
+void sensor_process_close(struct sensor_process *sensor)
 {
-    give_up(sensor);
-    timer_close(&sensor->blank);
+    kill_process(sensor);
+    timer_close(&sensor->empty_timer);
     timer_close(&sensor->deadline);
     buffer_free(&sensor->line);
-    json_decref(sensor->which);
+    free(sensor->name);
+    free(sensor->identity);
     free(sensor->problem);
     free(sensor);
 }

@@ -1,33 +1,41 @@
 /*
- * One device's sensor, read through `ci-probe sense` so that a driver that hangs stalls nothing
- * here. Its process starts at the first question and stays, since only an open sensor hears Xids.
+ * Reads one device's sensor through a `ci-probe sense` process, so that a driver that hangs cannot
+ * block the agent. The process starts with the first request and keeps running, because only an
+ * open sensor receives Xids.
  *
- * One that hangs or dies has a problem. It is tried again at doubling intervals, and until it
- * answers, questions are answered at once with nothing.
+ * If the process hangs or dies, the sensor has a problem. It is retried with exponential back-off,
+ * and until it works again, requests immediately get an empty reading.
  */
 #pragma once
 
-#include "agent/health/device_monitor.h"
+#include "agent/devices/local_device.h"
+#include "agent/health/monitor_settings.h"
 
-struct sensor;
+struct sensor_process;
 
-/* reading is borrowed, and NULL if none came. The callback may close the sensor. */
-typedef void sensor_answer(const json_t *reading, void *context);
+/* reading is empty if the sensor gave none. The callback may reset or close the sensor. */
+typedef void sensor_callback(const struct sensor_reading *reading, void *context);
 
-/* device is from the inventory. If it has no sensor, each answer is NULL and no process starts. */
-struct sensor *sensor_open(const struct ward_settings *settings, const json_t *device,
-                           sensor_answer *answer, void *context);
-void sensor_close(struct sensor *sensor);
+/* If the device has no sensor, no process starts and every reading is empty. */
+struct sensor_process *sensor_process_open(const struct monitor_settings *settings,
+                                           const struct local_device *device,
+                                           sensor_callback *callback, void *context);
+/* Starts afresh with a new description of the device, and forgets any problem. */
+void sensor_process_reset(struct sensor_process *sensor, const struct local_device *device);
+void sensor_process_close(struct sensor_process *sensor);
 
 /*
- * Answers once, later; a question that is still open stands for this one. A patient caller waits
- * even for the retry of a sensor that has a problem.
+ * Calls the callback once, from the loop. If a request is already pending, the two share one
+ * callback. If wait_for_retry is set, the request waits for a sensor that is being retried.
  */
-void sensor_ask(struct sensor *sensor, bool patient);
-bool sensor_owes_answer(const struct sensor *sensor);
-/* Ends its process and any question, so that the card can be reset or its driver reloaded. */
-void sensor_let_go(struct sensor *sensor);
+void sensor_process_request(struct sensor_process *sensor, bool wait_for_retry);
+bool sensor_process_is_pending(const struct sensor_process *sensor);
+/*
+ * Ends the process and cancels any request, so that the card can be reset or its driver reloaded.
+ */
+void sensor_process_stop(struct sensor_process *sensor);
 
-bool sensor_exists(const struct sensor *sensor);
-/* Such as "hung for 15s"; NULL while it works. */
-const char *sensor_problem(const struct sensor *sensor);
+/* Whether the device has a sensor at all. */
+bool sensor_process_exists(const struct sensor_process *sensor);
+/* Returns a phrase such as "hung for 15s", or NULL while the sensor works. */
+const char *sensor_process_problem(const struct sensor_process *sensor);

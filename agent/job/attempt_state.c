@@ -72,19 +72,14 @@ void attempt_state_remove(struct attempt_table *table, struct attempt_record *re
     free(record);
 }
 
-void attempt_state_describe(const struct attempt_table *table, struct legacy_sync_poll *poll)
+void attempt_state_describe(const struct attempt_table *table, struct sync_poll *poll)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < table->all.count; i++)
-        count += ((const struct attempt_record *)table->all.items[i])->devices.count;
-    poll->held = mem_alloc(count * sizeof(*poll->held));
-    poll->held_count = 0;
     for (size_t i = 0; i < table->all.count; i++) {
         const struct attempt_record *record = table->all.items[i];
+        const char *commit = *record->commit ? record->commit : NULL;
         for (size_t j = 0; j < record->devices.count; j++)
-            poll->held[poll->held_count++] =
-                (struct sync_held){record->token, record->phase, record->devices.items[j],
-                                   *record->commit ? record->commit : NULL};
+            sync_poll_add_attempt(poll, (struct polled_attempt){record->token, record->phase,
+                                                                record->devices.items[j], commit});
     }
 }
 

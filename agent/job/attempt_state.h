@@ -54,7 +54,7 @@ void attempt_state_remove(struct attempt_table *table, struct attempt_record *re
 unsigned attempt_state_step(struct attempt_record *record, enum attempt_event event);
 
 /* Lists every attempt in the poll, which borrows the strings. */
-void attempt_state_describe(const struct attempt_table *table, struct legacy_sync_poll *poll);
+void attempt_state_describe(const struct attempt_table *table, struct sync_poll *poll);
 
 /*
  * Compares the table with the reply to the newest poll; never pass an older reply. Adds to

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
+#include "agent/devices/local_device.h"
 #include "agent/job/caches.h"
 #include "agent/job/plan.h"
 #include "agent/job/script.h"
@@ -105,7 +106,7 @@ static void plan_helpers(struct plan *plan, const struct run_settings *settings,
 }
 
 static bool plan_environment(struct plan *plan, const struct run_settings *settings,
-                             const struct assignment *assignment, const json_t *device,
+                             const struct assignment *assignment, const struct vec *devices,
                              struct error *error)
 {
     struct path home = path_in(plan->workspace, WORKSPACE_HOME);
@@ -113,16 +114,16 @@ static bool plan_environment(struct plan *plan, const struct run_settings *setti
     environment_init(&plan->env, home.text, tmp.text);
     return file_make_dirs(home.text, error) && file_make_dirs(tmp.text, error) &&
            caches_plan(settings->cache_dir, assignment, plan, error) &&
-           environment_add_job(&plan->env, &settings->helpers, device, assignment, error);
+           environment_add_job(&plan->env, &settings->helpers, devices, assignment, error);
 }
 
-static bool plan_device_use(struct plan *plan, const json_t *device, struct error *error)
+static bool plan_device_use(struct plan *plan, const struct local_device *device,
+                            struct error *error)
 {
-    if (!json_object_get(json_object_get(device, "views"), "opencl"))
+    if (!local_device_view(device, "opencl"))
         return true;
     plan->device_use_file = path_join(plan->workspace, "device-use");
-    plan->opencl_only =
-        json_array_size(json_object_get(json_object_get(device, "attrs"), "api")) == 1;
+    plan->opencl_only = device->views.count == 1;
     env_set(&plan->env, JOB_ENV_DEVICE_USE, plan->device_use_file);
     return file_replace(plan->device_use_file, "", FILE_CACHED, error);
 }
@@ -152,10 +153,9 @@ static bool prepare_sandbox(const struct plan *plan, struct error *error)
 }
 
 bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
-                     const json_t *devices, const char *spool, const char *workspace,
+                     const struct vec *devices, const char *spool, const char *workspace,
                      struct error *error)
 {
-    json_t *device = environment_join_devices(devices);
     struct plan plan = {
         .workspace = mem_strdup(workspace),
         .source_dir = path_join(workspace, WORKSPACE_SOURCE),
@@ -167,17 +167,16 @@ bool prepare_attempt(const struct run_settings *settings, const struct assignmen
         .grace = settings->grace,
         .log_cap = settings->log_cap,
     };
-    bool ok = file_make_dirs(plan.source_dir, error) &&
-              plan_mounts(&plan, settings, assignment, error) &&
-              plan_executor(&plan, settings->helpers.user, error) &&
-              plan_command(&plan, &settings->helpers, assignment, spool, error) &&
-              plan_environment(&plan, settings, assignment, device, error) &&
-              plan_device_use(&plan, device, error) && plan_rerun(&plan, assignment, error);
+    bool ok =
+        file_make_dirs(plan.source_dir, error) && plan_mounts(&plan, settings, assignment, error) &&
+        plan_executor(&plan, settings->helpers.user, error) &&
+        plan_command(&plan, &settings->helpers, assignment, spool, error) &&
+        plan_environment(&plan, settings, assignment, devices, error) &&
+        plan_device_use(&plan, devices->items[0], error) && plan_rerun(&plan, assignment, error);
     if (ok)
         plan_helpers(&plan, settings, assignment, spool);
     ok = ok && prepare_sandbox(&plan, error) &&
          plan_write(&plan, path_in(spool, SPOOL_PLAN).text, error);
     plan_free(&plan);
-    json_decref(device);
     return ok;
 }

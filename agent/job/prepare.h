@@ -16,8 +16,7 @@ struct run_settings {
     int64_t log_cap;
 };
 
-/* Creates the workspace and writes SPOOL_PLAN. devices lists the inventory's entries for the job.
- */
+/* Creates the workspace and writes SPOOL_PLAN. devices lists the job's struct local_device. */
 bool prepare_attempt(const struct run_settings *settings, const struct assignment *assignment,
-                     const json_t *devices, const char *spool, const char *workspace,
+                     const struct vec *devices, const char *spool, const char *workspace,
                      struct error *error);

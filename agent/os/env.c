@@ -7,17 +7,7 @@
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 
-/* Most of these decide which devices a driver shows and how the devices behave. */
-static const char *const ALLOWED[] = {
-    "PATH",   "LANG",      "TZ",          "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH",
-    "POCL_*", "RUSTICL_*", "OCLGRIND_*",  "MESA_*",          "GALLIUM_*",
-    "LP_*",   "LIBGL_*",   "CUDA_*",      "NVIDIA_*",        "HSA_*",
-    "HIP_*",  "ROCM_*",    "ROCR_*",      "AMD_*",           "GPU_*",
-    "NEO_*",  "NEORead*",  "CL_CONFIG_*", "IGC_*",           "ZE_AFFINITY_MASK",
-    "CLVK_*", NULL,
-};
-
-/* A job never inherits a variable that looks like a credential, even if ALLOWED matches it. */
+/* A job never inherits a variable that looks like a credential, even if a pattern matches it. */
 static const char *const CREDENTIALS[] = {"*TOKEN*", "*SECRET*", "*PASSWORD*", "*_KEY", NULL};
 static const char *const NO_PATTERNS[] = {NULL};
 
@@ -119,14 +109,7 @@ void env_inherit_matching(struct env *env, const char *const *patterns)
     inherit(env, patterns, NO_PATTERNS);
 }
 
-void env_inherit_allowed(struct env *env)
+void env_inherit_allowed(struct env *env, const char *const *patterns)
 {
-    inherit(env, ALLOWED, CREDENTIALS);
-}
-
-void env_init_for_job(struct env *env)
-{
-    env_inherit_allowed(env);
-    env_set_default(env, "PATH", "/usr/local/bin:/usr/bin:/bin");
-    env_set_default(env, "LANG", "C.UTF-8");
+    inherit(env, patterns, CREDENTIALS);
 }

@@ -29,7 +29,5 @@ void env_free(struct env *env);
 void env_inherit_all(struct env *env);
 /* Copies the variables whose names match one of the glob patterns. The list ends with NULL. */
 void env_inherit_matching(struct env *env, const char *const *patterns);
-/* Copies the variables that a job may see: search paths, locale and driver settings. */
-void env_inherit_allowed(struct env *env);
-/* Calls env_inherit_allowed(), and then gives PATH and LANG default values. */
-void env_init_for_job(struct env *env);
+/* Does the same, but skips variables that look like credentials, which a job must not see. */
+void env_inherit_allowed(struct env *env, const char *const *patterns);

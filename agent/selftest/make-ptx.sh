@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles each NAME.cl of this folder to NAME.ptx, which is committed so that building the agent
+# Compiles each NAME.cl in this directory to NAME.ptx, which is committed so that building the agent
 # needs no clang. The version and target are old on purpose: a driver refuses PTX that is newer than
 # itself, and compiles older PTX for whatever card it has.
 set -eu

@@ -4,12 +4,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "agent/selftest/session.h"
-
 #define NANOSECONDS 1000000000
 #define COPY_LIMIT (64 * MIB)
 
-/* As many samples as fit in the budget, within these bounds. */
+/* Each operation is timed as often as fits in the budget, within these limits. */
 #define SAMPLE_BUDGET (NANOSECONDS / 10)
 #define SAMPLE_MINIMUM 3
 #define SAMPLE_LIMIT 25
@@ -55,7 +53,7 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* The first run is not counted: drivers allocate and compile lazily. */
+/* The first run is not counted, because drivers allocate and compile lazily. */
 static bool time_median(const struct bench *bench, operation *run, int64_t *median,
                         struct error *error)
 {
@@ -75,11 +73,12 @@ static bool time_median(const struct bench *bench, operation *run, int64_t *medi
     return true;
 }
 
-json_t *measurements_take(const struct session *session, struct error *error)
+bool measurements_take(const struct session *session, struct measurements *measurements,
+                       struct error *error)
 {
     size_t bulk = session_bulk_words(session) * sizeof(uint32_t);
     struct bench bench = {session, .size = bulk < COPY_LIMIT ? bulk : COPY_LIMIT};
-    /* Written to, since untouched pages are all one page, which stays in the cache. */
+    /* Write to every page. Untouched pages all map to one zero page, which stays in the cache. */
     bench.bytes = memset(mem_alloc(bench.size), 1, bench.size);
     int64_t to_device = 0;
     int64_t from_device = 0;
@@ -94,21 +93,38 @@ json_t *measurements_take(const struct session *session, struct error *error)
     session->runner->release(session, bench.launch.in);
     free(bench.bytes);
     if (!ok)
-        return NULL;
+        return false;
 
-    json_t *figures = json_object();
     int64_t size = (int64_t)bench.size;
-    json_set_int(figures, "copy_bytes", size);
-    json_set_int(figures, "to_device_bytes_per_second", size * NANOSECONDS / to_device);
-    json_set_int(figures, "from_device_bytes_per_second", size * NANOSECONDS / from_device);
-    json_set_int(figures, "launch_nanoseconds", launch);
-    return figures;
+    *measurements = (struct measurements){size, size * NANOSECONDS / to_device,
+                                          size * NANOSECONDS / from_device, launch};
+    return true;
 }
 
-char *measurements_describe(const json_t *figures)
+char *measurements_describe(const struct measurements *measurements)
 {
     return mem_printf("%.2f GB/s to the device, %.2f GB/s back, %.1f us a launch",
-                      (double)json_get_int(figures, "to_device_bytes_per_second") / 1e9,
-                      (double)json_get_int(figures, "from_device_bytes_per_second") / 1e9,
-                      (double)json_get_int(figures, "launch_nanoseconds") / 1e3);
+                      (double)measurements->to_device_bytes_per_second / 1e9,
+                      (double)measurements->from_device_bytes_per_second / 1e9,
+                      (double)measurements->launch_nanoseconds / 1e3);
+}
+
+json_t *measurements_to_json(const struct measurements *measurements)
+{
+    json_t *json = json_object();
+    json_set_int(json, "copy_bytes", measurements->copy_bytes);
+    json_set_int(json, "to_device_bytes_per_second", measurements->to_device_bytes_per_second);
+    json_set_int(json, "from_device_bytes_per_second", measurements->from_device_bytes_per_second);
+    json_set_int(json, "launch_nanoseconds", measurements->launch_nanoseconds);
+    return json;
+}
+
+struct measurements measurements_from_json(const json_t *json)
+{
+    return (struct measurements){
+        json_get_int(json, "copy_bytes"),
+        json_get_int(json, "to_device_bytes_per_second"),
+        json_get_int(json, "from_device_bytes_per_second"),
+        json_get_int(json, "launch_nanoseconds"),
+    };
 }

@@ -1,14 +1,21 @@
-/* How fast a device copies and launches. A figure is never a pass or a failure. */
+/* Measures how fast a device copies memory and launches kernels. Speed never fails a self-test. */
 #pragma once
 
-#include "agent/devices/backends/runner.h"
+#include "agent/selftest/session.h"
 #include "common/util/json.h"
 
-/*
- * Returns {"copy_bytes", "to_device_bytes_per_second", "from_device_bytes_per_second",
- * "launch_nanoseconds"} for the caller to release, or NULL. Each is a median.
- */
-json_t *measurements_take(const struct session *session, struct error *error);
+/* The speeds and the time are medians. */
+struct measurements {
+    int64_t copy_bytes;
+    int64_t to_device_bytes_per_second;
+    int64_t from_device_bytes_per_second;
+    int64_t launch_nanoseconds;
+};
 
-/* The same in words, for the caller to free. */
-char *measurements_describe(const json_t *figures) NEVER_NULL;
+bool measurements_take(const struct session *session, struct measurements *measurements,
+                       struct error *error);
+/* Returns a one-line summary. The caller frees it. */
+char *measurements_describe(const struct measurements *measurements) NEVER_NULL;
+
+json_t *measurements_to_json(const struct measurements *measurements);
+struct measurements measurements_from_json(const json_t *json);

@@ -5,7 +5,7 @@
 
 #include "common/os/clock.h"
 
-/* At once, and over what the test's line said before. */
+/* Replaces the running test's line in the results file, and flushes the file. */
 static void write_line(struct recorder *recorder, const struct test_result *result)
 {
     fflush(stdout);
@@ -33,13 +33,13 @@ static void finish(struct recorder *recorder, enum test_status status, const cha
            message ? message : "");
     if (detail && *detail)
         puts(detail);
-    write_line(recorder, &(struct test_result){recorder->name, status, microseconds, (char *)message,
-                                              (char *)detail});
+    write_line(recorder, &(struct test_result){recorder->name, status, microseconds,
+                                               (char *)message, (char *)detail});
     mem_replace(&recorder->name, NULL);
 }
 
 bool recorder_end(struct recorder *recorder, bool passed, const struct error *error,
-                 const char *detail)
+                  const char *detail)
 {
     if (passed)
         finish(recorder, TEST_PASSED, NULL, NULL);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Most of MurmurHash3's finalizer, then a multiply-add. */
+/* Applies most of MurmurHash3's finalizer, and then a multiply-add. */
 void reference_canary(const void *input, void *output, uint32_t count)
 {
     const uint32_t *in = input;
@@ -59,16 +59,19 @@ void reference_reduce_rows(const void *input, void *output, uint32_t count)
     }
 }
 
-/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), of four words of counter and two of key. */
+/*
+ * Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The input is four words of counter and two
+ * words of key.
+ */
 static void philox(const uint32_t in[6], uint32_t x[4])
 {
     memcpy(x, in, 4 * sizeof(*x));
-    for (uint32_t turn = 0; turn < 10; turn++) {
+    for (uint32_t round = 0; round < 10; round++) {
         uint64_t first = (uint64_t)0xd2511f53U * x[0];
         uint64_t third = (uint64_t)0xcd9e8d57U * x[2];
-        x[0] = (uint32_t)(third >> 32) ^ x[1] ^ (in[4] + turn * 0x9e3779b9U);
+        x[0] = (uint32_t)(third >> 32) ^ x[1] ^ (in[4] + round * 0x9e3779b9U);
         x[1] = (uint32_t)third;
-        x[2] = (uint32_t)(first >> 32) ^ x[3] ^ (in[5] + turn * 0xbb67ae85U);
+        x[2] = (uint32_t)(first >> 32) ^ x[3] ^ (in[5] + round * 0xbb67ae85U);
         x[3] = (uint32_t)first;
     }
 }

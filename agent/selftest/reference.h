@@ -1,10 +1,12 @@
-/* What the kernels must give, computed on the host in its own byte order. It needs only libc. */
+/*
+ * Reference implementations of the kernels. They run on the host, in its byte order, and use only
+ * libc.
+ */
 #pragma once
 
 #include <stdint.h>
 
-/* As in kernels.cl. */
-#define GROUP_LIMIT 256
+/* kernels.cl has the same constants. */
 #define TILE 16
 #define BIN_COUNT 16
 #define ATOMIC_SUM 16
@@ -13,10 +15,10 @@
 #define ATOMIC_NEXT_TICKET 19
 #define ATOMIC_TICKETS 20
 
-/* reduce_rows is launched with a group for each. */
+/* reduce_rows is launched with one work group for each row. */
 #define ROW_COUNT 16
 
-/* Each does for a whole launch what the kernel of its name does. */
+/* Each computes the output of one whole launch of the kernel with the same name. */
 typedef void reference_kernel(const void *input, void *output, uint32_t count);
 reference_kernel reference_canary, reference_round_trip_16, reference_round_trip_32,
     reference_round_trip_64, reference_reduce_rows, reference_random_words, reference_random_floats,

@@ -1,9 +1,12 @@
 /*
- * How ci-selftest is called. It tests the device that its environment confines it to, through each
- * API that reaches it, prints a line a test, and writes RESULTS as result.h does.
+ * The interface of the ci-selftest program. It tests the device that its environment confines it
+ * to, through each compute API that reaches the device, and prints one line for each test.
  *
- *   ci-selftest [--figures FILE] RESULTS   the suite; FILE gets {API: as in measurements.h}
- *   ci-selftest --canary                   one quick kernel, and a verdict in place of RESULTS
+ *   ci-selftest [--figures FILE] RESULTS
+ *       Runs all tests, and writes RESULTS in the format of common/protocol/result.h. FILE receives
+ *       a JSON object with the measurements of each API.
+ *   ci-selftest --canary
+ *       Runs one quick kernel for a health check, and prints a verdict.
  */
 #pragma once
 
@@ -15,16 +18,16 @@
 #define SELFTEST_SEED_NOTICE "To repeat this input, set " SELFTEST_SEED_VARIABLE "=%" PRId64 "\n"
 
 /*
- * Starts the canary's last line, with its exit status; a sentence follows. A status without this
- * line is no verdict, since a driver may call exit() with any.
+ * The canary's last line is this prefix with its exit status, and then a sentence. An exit status
+ * without that line means nothing, because a driver may call exit() with any status.
  */
 #define SELFTEST_CANARY_VERDICT "ci-selftest verdict %d: "
 
-/* The canary's exit statuses, beside EXIT_PASSED and EXIT_TESTS_FAILED. */
+/* The canary's exit statuses, in addition to EXIT_PASSED and EXIT_TESTS_FAILED. */
 enum {
-    EXIT_CANARY_NO_MEMORY = 4,  /* the device may only be full */
+    EXIT_CANARY_NO_MEMORY = 4,  /* the device may be healthy but full */
     EXIT_CANARY_IMPOSSIBLE = 5, /* no API that runs kernels reaches the device */
 };
 
-/* The seed that the variable names, or else a random one. */
+/* Uses the seed in SELFTEST_SEED_VARIABLE, or a random one if that is not set. */
 bool selftest_choose_seed(int64_t *seed, struct error *error);

@@ -1,8 +1,9 @@
-/* ci-selftest: the suite and the canary. See selftest.h. */
+/* The ci-selftest program, which runs the self-test or the canary. selftest.h describes its use. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/devices/backends/compute_api.h"
 #include "agent/os/parent_watch.h"
 #include "agent/selftest/measurements.h"
 #include "agent/selftest/recorder.h"
@@ -20,10 +21,8 @@
 struct request {
     bool canary;
     const char *results_file;
-    const char *figures_file; /* may be NULL */
+    const char *measurements_file; /* may be NULL */
 };
-
-static const struct runner *const RUNNERS[] = {&CUDA_RUNNER, &OPENCL_RUNNER};
 
 static const char *const WHY_SKIPPED[FEATURE_COUNT] = {
     [FEATURE_INT64] = "the device has no 64-bit integers",
@@ -32,20 +31,26 @@ static const char *const WHY_SKIPPED[FEATURE_COUNT] = {
 
 enum target { TARGET_HOST, TARGET_DEVICE, TARGET_UNREACHABLE };
 
-/* The host's tests say nothing of a device, so they never stand in for one. */
+static bool can_run_kernels(const struct compute_api *api)
+{
+    return api->runner && api->runner->applies();
+}
+
+/* The host's tests prove nothing about a device, so they never replace a device's tests. */
 static enum target find_target(void)
 {
     const char *type = getenv(JOB_ENV_DEVICE_TYPE);
     if (text_equal(type, "host"))
         return TARGET_HOST;
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
-        if (RUNNERS[i]->applies())
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+        if (can_run_kernels(*api))
             return TARGET_DEVICE;
     }
     return type ? TARGET_UNREACHABLE : TARGET_HOST;
 }
 
-static bool test_host(struct recorder *recorder, const struct workload *workload, struct error *error)
+static bool test_host(struct recorder *recorder, const struct workload *workload,
+                      struct error *error)
 {
     recorder_begin(recorder, "host", workload->name);
     return recorder_end(recorder, workload_test_host(workload, error), error, NULL);
@@ -53,9 +58,9 @@ static bool test_host(struct recorder *recorder, const struct workload *workload
 
 /* ---- The suite ---- */
 
-static void test_kernels(struct recorder *recorder, const struct session *session, uint64_t seed)
+static void test_kernels(struct recorder *recorder, const char *api, const struct session *session,
+                         uint64_t seed)
 {
-    const char *api = session->runner->api;
     struct error error;
     for (const struct workload *workload = WORKLOADS; workload->name; workload++) {
         if (session->lacks[workload->needs]) {
@@ -63,61 +68,63 @@ static void test_kernels(struct recorder *recorder, const struct session *sessio
             continue;
         }
         recorder_begin(recorder, api, workload->name);
-        recorder_end(recorder, session_test_workload(session, workload, seed, &error), &error, NULL);
+        recorder_end(recorder, session_test_workload(session, workload, seed, &error), &error,
+                     NULL);
     }
     recorder_begin(recorder, api, "memory_pattern");
     recorder_end(recorder, session_test_memory(session, seed, &error), &error, NULL);
 }
 
-static void measure(const struct session *session, json_t *all_figures)
+static void measure(const char *api, const struct session *session, json_t *by_api)
 {
     struct error error;
-    json_t *figures = measurements_take(session, &error);
-    if (!figures) {
-        printf("%s was not measured: %s\n", session->runner->api, error.message);
+    struct measurements measurements;
+    if (!measurements_take(session, &measurements, &error)) {
+        printf("%s was not measured: %s\n", api, error.message);
         return;
     }
-    char *words = measurements_describe(figures);
-    printf("%s measured: %s\n", session->runner->api, words);
-    free(words);
-    json_object_set_new(all_figures, session->runner->api, figures);
+    char *summary = measurements_describe(&measurements);
+    printf("%s measured: %s\n", api, summary);
+    free(summary);
+    json_object_set_new(by_api, api, measurements_to_json(&measurements));
 }
 
-static void test_device(struct recorder *recorder, const struct runner *runner, uint64_t seed,
-                        json_t *figures)
+static void test_device(struct recorder *recorder, const struct compute_api *api, uint64_t seed,
+                        json_t *measurements)
 {
     struct session session;
     struct buffer build_log = {0};
     struct error error;
-    recorder_begin(recorder, runner->api, "compile");
-    bool compiled = session_open(&session, runner, "kernels", &build_log, &error);
+    recorder_begin(recorder, api->name, "compile");
+    bool compiled = session_open(&session, api->runner, "kernels", &build_log, &error);
     if (recorder_end(recorder, compiled, &error, build_log.data))
-        test_kernels(recorder, &session, seed);
-    /* The speed of wrong answers is worth nothing. */
+        test_kernels(recorder, api->name, &session, seed);
+    /* A device that gives wrong answers is not worth measuring. */
     if (!recorder->failed)
-        measure(&session, figures);
+        measure(api->name, &session, measurements);
     buffer_free(&build_log);
     free(session.state);
 }
 
-static bool test_each_api(struct recorder *recorder, const char *figures_file, struct error *error)
+static bool test_each_api(struct recorder *recorder, const char *measurements_file,
+                          struct error *error)
 {
     int64_t seed = 0;
     if (!selftest_choose_seed(&seed, error))
         return false;
     printf(SELFTEST_SEED_NOTICE, seed);
-    json_t *figures = json_object();
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
-        if (RUNNERS[i]->applies())
-            test_device(recorder, RUNNERS[i], (uint64_t)seed, figures);
+    json_t *measurements = json_object();
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+        if (can_run_kernels(*api))
+            test_device(recorder, *api, (uint64_t)seed, measurements);
     }
-    bool ok = !figures_file || json_write_file(figures_file, figures, error);
-    json_decref(figures);
+    bool ok = !measurements_file || json_write_file(measurements_file, measurements, error);
+    json_decref(measurements);
     return ok;
 }
 
 /* Returns an exit status, or -1 with an error. */
-static int run_suite(struct recorder *recorder, const char *figures_file, struct error *error)
+static int run_suite(struct recorder *recorder, const char *measurements_file, struct error *error)
 {
     switch (find_target()) {
     case TARGET_HOST:
@@ -125,11 +132,12 @@ static int run_suite(struct recorder *recorder, const char *figures_file, struct
             test_host(recorder, workload, error);
         break;
     case TARGET_DEVICE:
-        if (!test_each_api(recorder, figures_file, error))
+        if (!test_each_api(recorder, measurements_file, error))
             return -1;
         break;
     case TARGET_UNREACHABLE:
-        recorder_skip(recorder, "device", "compile", NO_API "; install its OpenCL driver to test it");
+        recorder_skip(recorder, "device", "compile",
+                      NO_API "; install its OpenCL driver to test it");
         break;
     }
     return recorder->failed ? EXIT_TESTS_FAILED : EXIT_PASSED;
@@ -137,7 +145,7 @@ static int run_suite(struct recorder *recorder, const char *figures_file, struct
 
 /* ---- The canary ---- */
 
-static int give_verdict(int status, const char *sentence)
+static int print_verdict(int status, const char *sentence)
 {
     printf(SELFTEST_CANARY_VERDICT "%s\n", status, sentence);
     return status;
@@ -153,21 +161,22 @@ static int explain_canary(const char *api_title, const struct error *error)
                                 : is_impossible ? "cannot run"
                                                 : "failed",
                                 cause);
-    int status = give_verdict(is_full         ? EXIT_CANARY_NO_MEMORY
-                              : is_impossible ? EXIT_CANARY_IMPOSSIBLE
-                                              : EXIT_TESTS_FAILED,
-                              sentence);
+    int status = print_verdict(is_full         ? EXIT_CANARY_NO_MEMORY
+                               : is_impossible ? EXIT_CANARY_IMPOSSIBLE
+                                               : EXIT_TESTS_FAILED,
+                               sentence);
     free(sentence);
     free(cause);
     return status;
 }
 
-static bool try_canary(struct recorder *recorder, const struct runner *runner, struct error *error)
+static bool try_canary(struct recorder *recorder, const struct compute_api *api,
+                       struct error *error)
 {
     struct session session;
     struct buffer build_log = {0};
-    recorder_begin(recorder, runner->api, CANARY_WORKLOAD.name);
-    bool compiled = session_open(&session, runner, "canary", &build_log, error);
+    recorder_begin(recorder, api->name, CANARY_WORKLOAD.name);
+    bool compiled = session_open(&session, api->runner, "canary", &build_log, error);
     bool passed = compiled && session_test_workload(&session, &CANARY_WORKLOAD, 0, error);
     recorder_end(recorder, passed, error, compiled ? NULL : build_log.data);
     buffer_free(&build_log);
@@ -175,22 +184,24 @@ static bool try_canary(struct recorder *recorder, const struct runner *runner, s
     return passed;
 }
 
-/* Stops at the first API that fails: on a full card the next might fail in a less telling way. */
+/*
+ * Stops at the first API that fails, because on a full card the next API may give a vaguer error.
+ */
 static int run_device_canary(struct recorder *recorder)
 {
     struct error error = {0};
     const char *title = "";
     bool some_passed = false;
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNERS); i++) {
-        if (!RUNNERS[i]->applies())
+    for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+        if (!can_run_kernels(*api))
             continue;
-        title = RUNNERS[i]->title;
-        if (try_canary(recorder, RUNNERS[i], &error))
+        title = (*api)->title;
+        if (try_canary(recorder, *api, &error))
             some_passed = true;
         else if (error.code != ERROR_REFUSED)
             return explain_canary(title, &error);
     }
-    return some_passed ? give_verdict(EXIT_PASSED, CANARY_PASSES) : explain_canary(title, &error);
+    return some_passed ? print_verdict(EXIT_PASSED, CANARY_PASSES) : explain_canary(title, &error);
 }
 
 static int run_canary(void)
@@ -202,10 +213,10 @@ static int run_canary(void)
         return run_device_canary(&recorder);
     if (target == TARGET_HOST)
         return test_host(&recorder, &CANARY_WORKLOAD, &error)
-                   ? give_verdict(EXIT_PASSED, CANARY_PASSES)
+                   ? print_verdict(EXIT_PASSED, CANARY_PASSES)
                    : explain_canary("host", &error);
     recorder_skip(&recorder, "device", CANARY_WORKLOAD.name, NO_API);
-    return give_verdict(EXIT_CANARY_IMPOSSIBLE, "No canary is possible: " NO_API ".");
+    return print_verdict(EXIT_CANARY_IMPOSSIBLE, "No canary is possible: " NO_API ".");
 }
 
 /* ---- The program ---- */
@@ -216,9 +227,9 @@ static int run(const struct request *request, struct error *error)
         return run_canary();
     struct recorder recorder = {fopen(request->results_file, "we")};
     if (recorder.results) {
-        int status = run_suite(&recorder, request->figures_file, error);
+        int status = run_suite(&recorder, request->measurements_file, error);
         fclose(recorder.results);
-        /* A full disk must neither pass for a sick device nor hide one. */
+        /* Report a write error only if all tests passed, so that it never hides a bad device. */
         if (!recorder.write_errno || status != EXIT_PASSED)
             return status;
         errno = recorder.write_errno;
@@ -234,7 +245,7 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
     else if (argc == 2)
         *request = (struct request){.results_file = argv[1]};
     else if (argc == 4 && text_equal(argv[1], "--figures"))
-        *request = (struct request){.figures_file = argv[2], .results_file = argv[3]};
+        *request = (struct request){.measurements_file = argv[2], .results_file = argv[3]};
     return request->canary || (request->results_file && *request->results_file != '-') ||
            error_set(error, ERROR_INVALID,
                      "this helper is run by ci-agent; use 'ci-agent selftest'");
@@ -250,6 +261,8 @@ int main(int argc, char **argv)
     if (status < 0)
         status = (int)error_report(&error, "ci-selftest");
     fflush(stdout);
-    /* Without exit handlers, in which drivers hang or crash after a test that passed. */
+    /*
+     * Skip the exit handlers, in which drivers may hang or crash even after the tests have passed.
+     */
     _exit(status);
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What an output holds at first, so that a kernel that never ran cannot pass. It is no NaN. */
+/*
+ * Outputs are filled with this byte, so that a kernel that never ran cannot pass. It forms no NaN.
+ */
 #define UNWRITTEN 0xa5
 #define BULK_MINIMUM (64 * KIB)
 
@@ -15,7 +17,7 @@ bool session_open(struct session *session, const struct runner *runner, const ch
 }
 
 bool session_prepare_launch(const struct session *session, const char *kernel, uint32_t count,
-                  uint32_t groups, struct launch *launch, struct error *error)
+                            uint32_t groups, struct launch *launch, struct error *error)
 {
     *launch = (struct launch){.count = count, .group_size = GROUP_LIMIT};
     if (!session->runner->find_kernel(session, kernel, &launch->kernel, error))
@@ -32,7 +34,7 @@ size_t session_bulk_words(const struct session *session)
     return size / sizeof(uint32_t);
 }
 
-/* Between the host's byte order and the one that the device declares, either way. */
+/* Converts between the host's byte order and the device's, in either direction. */
 static void convert(const struct session *session, struct values *values)
 {
     if (session->swaps_bytes)
@@ -66,12 +68,13 @@ bool session_test_workload(const struct session *session, const struct workload 
     if (!workload->accumulates)
         memset(out.data, UNWRITTEN, values_size(&out));
 
-    bool ok =
-        session_prepare_launch(session, workload->kernel, workload->count, workload->groups, &launch,
-                     error) &&
-        upload(session, &in, &launch.in, error) && upload(session, &out, &launch.out, error) &&
-        session->runner->launch(session, &launch, error) &&
-        download(session, launch.out, &out, error) && workload_check_output(workload, &in, &out, error);
+    bool ok = session_prepare_launch(session, workload->kernel, workload->count, workload->groups,
+                                     &launch, error) &&
+              upload(session, &in, &launch.in, error) &&
+              upload(session, &out, &launch.out, error) &&
+              session->runner->launch(session, &launch, error) &&
+              download(session, launch.out, &out, error) &&
+              workload_check_output(workload, &in, &out, error);
     session->runner->release(session, launch.in);
     session->runner->release(session, launch.out);
     free(in.data);
@@ -79,7 +82,7 @@ bool session_test_workload(const struct session *session, const struct workload 
     return ok;
 }
 
-/* The pattern is random, so that two addresses that reach one cell are found as well. */
+/* The pattern is random, so that the test also finds two addresses that map to the same cell. */
 bool session_test_memory(const struct session *session, uint64_t seed, struct error *error)
 {
     struct values expected = values_make(VALUE_U32, session_bulk_words(session));
@@ -89,8 +92,9 @@ bool session_test_memory(const struct session *session, uint64_t seed, struct er
         words[i] = (uint32_t)values_random(&seed);
 
     struct launch launch;
-    bool ok = session_prepare_launch(session, "invert", (uint32_t)expected.count, 0, &launch, error) &&
-              upload(session, &expected, &launch.in, error);
+    bool ok =
+        session_prepare_launch(session, "invert", (uint32_t)expected.count, 0, &launch, error) &&
+        upload(session, &expected, &launch.in, error);
     launch.out = launch.in;
     for (int pass = 0; ok && pass < 2; pass++) {
         reference_invert(words, words, launch.count);

@@ -12,7 +12,9 @@ static const size_t WIDTHS[] = {
     [VALUE_U16] = 2, [VALUE_U32] = 4, [VALUE_U64] = 8, [VALUE_F32] = 4, [VALUE_F64] = 8,
 };
 
-/* All members start at its first byte, so an element is copied in and out in any byte order. */
+/*
+ * Every member starts at the union's first byte, so copying an element works in either byte order.
+ */
 union value {
     uint16_t u16;
     uint32_t u32;

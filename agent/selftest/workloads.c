@@ -5,19 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Small enough for a simulator, and no multiple of a group or a tile, so that edges are tested. */
+/*
+ * These are small enough for a simulator. They are not multiples of a group or tile size, so that
+ * the edges are tested.
+ */
 #define ITEMS ((size_t)4000)
 #define COLUMNS ((size_t)1000)
 #define COUNTERS ((size_t)1000)
 #define SIDE ((size_t)40)
 #define SIDE_TILES ((SIDE + TILE - 1) / TILE)
 
-/* Counters and keys. The first three, and their answers, are Random123's tests/kat_vectors. */
+/* Counters and keys. The first three and their answers come from Random123's tests/kat_vectors. */
 static const uint32_t PHILOX_INPUTS[][6] = {
     {0, 0, 0, 0, 0, 0},
     {0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff},
     {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344, 0xa4093822, 0x299f31d0},
-    /* Found by running the rounds backwards: chance would not reach the ends of the range. */
+    /* This one yields the ends of the range. It was found by running the rounds backwards. */
     {0x56c2d36b, 0xc5b94c57, 0xa62edd90, 0x9fbc78ec, 0, 0},
 };
 static const uint32_t PHILOX_ANSWERS[][4] = {
@@ -27,8 +30,11 @@ static const uint32_t PHILOX_ANSWERS[][4] = {
     {0, 0xffffffff, 0x000000ff, 0xffffff80},
 };
 
-/* Eighths in [-64, 64), whose sums and products here are exact, in any order and fused or not. */
-static void shape_eighths(struct values *in)
+/*
+ * Makes multiples of 1/8 in [-64, 64). Their sums and products here are exact in any order, with or
+ * without fused multiply-add.
+ */
+static void prepare_eighths(struct values *in)
 {
     for (size_t i = 0; i < in->count; i++) {
         uint32_t bits;
@@ -37,11 +43,11 @@ static void shape_eighths(struct values *in)
     }
 }
 
-/* The other rows stay finite, and must not be touched by these. */
-static void shape_with_nan(struct values *in)
+/* Puts NaNs and infinities in some rows. The results of the other rows must stay finite. */
+static void prepare_with_nan(struct values *in)
 {
     size_t anywhere = ((uint32_t *)in->data)[0] % (COLUMNS - 1);
-    shape_eighths(in);
+    prepare_eighths(in);
     float(*rows)[COLUMNS] = in->data;
     rows[0][0] = NAN;
     rows[2][COLUMNS - 1] = NAN;
@@ -53,13 +59,13 @@ static void shape_with_nan(struct values *in)
         rows[10][column] = column == anywhere ? -1 : NAN;
 }
 
-static void shape_counters(struct values *in)
+static void prepare_counters(struct values *in)
 {
     memcpy(in->data, PHILOX_INPUTS, sizeof(PHILOX_INPUTS));
 }
 
-/* In [1, 2), with every bit of the fraction in use. */
-static void shape_doubles(struct values *in)
+/* Makes doubles in [1, 2) that use every bit of the fraction. */
+static void prepare_doubles(struct values *in)
 {
     for (size_t i = 0; i < in->count; i++) {
         uint64_t bits;
@@ -123,7 +129,7 @@ const struct workload WORKLOADS[] = {
         .groups = ROW_COUNT,
         .in = {VALUE_F32, (ROW_COUNT * COLUMNS)},
         .out = {VALUE_F32, (size_t)2 * ROW_COUNT},
-        .shape = shape_eighths,
+        .prepare = prepare_eighths,
         .known = {16, 0xc43ec000, 0x5adcdafcf7c62ba5},
     },
     {
@@ -133,7 +139,7 @@ const struct workload WORKLOADS[] = {
         .groups = ROW_COUNT,
         .in = {VALUE_F32, (ROW_COUNT * COLUMNS)},
         .out = {VALUE_F32, (size_t)2 * ROW_COUNT},
-        .shape = shape_with_nan,
+        .prepare = prepare_with_nan,
         .known = {16, 0x7fc00000, 0xf0b176bdffba59a5},
     },
     {
@@ -142,7 +148,7 @@ const struct workload WORKLOADS[] = {
         .count = COUNTERS,
         .in = {VALUE_U32, 6 * COUNTERS},
         .out = {VALUE_U32, 4 * COUNTERS},
-        .shape = shape_counters,
+        .prepare = prepare_counters,
         .check = check_philox_answers,
         .known = {3999, 0xe6ebdd2a, 0x62c3af34cb6f1812},
     },
@@ -152,7 +158,7 @@ const struct workload WORKLOADS[] = {
         .count = COUNTERS,
         .in = {VALUE_U32, 6 * COUNTERS},
         .out = {VALUE_F32, 4 * COUNTERS},
-        .shape = shape_counters,
+        .prepare = prepare_counters,
         .check = check_unit_range,
         .known = {3999, 0x3f66ebdd, 0x7948fe48f9705f7c},
     },
@@ -163,7 +169,7 @@ const struct workload WORKLOADS[] = {
         .groups = SIDE_TILES * SIDE_TILES,
         .in = {VALUE_F32, (2 * SIDE * SIDE)},
         .out = {VALUE_F32, (SIDE * SIDE)},
-        .shape = shape_eighths,
+        .prepare = prepare_eighths,
         .known = {1599, 0x465555c0, 0x1ae45a267e23a5b5},
     },
     {
@@ -182,7 +188,7 @@ const struct workload WORKLOADS[] = {
         .count = ITEMS,
         .in = {VALUE_F64, 2 * ITEMS},
         .out = {VALUE_F64, ITEMS},
-        .shape = shape_doubles,
+        .prepare = prepare_doubles,
         .known = {3999, 0x40102fc50388b59d, 0xc7ab52e4ef8ca086},
     },
     {0},
@@ -202,8 +208,8 @@ struct values workload_input(const struct workload *workload, uint64_t seed)
     struct values in = values_make(workload->in.type, workload->in.count);
     for (size_t i = 0; i < in.count; i++)
         values_set(&in, i, values_random(&seed));
-    if (workload->shape)
-        workload->shape(&in);
+    if (workload->prepare)
+        workload->prepare(&in);
     return in;
 }
 
@@ -214,7 +220,7 @@ struct values workload_answer(const struct workload *workload, const struct valu
     return out;
 }
 
-/* Whether out is just what a device of the other byte order would make of in. */
+/* Whether out is exactly what a device with the opposite byte order would compute from in. */
 static bool is_in_other_byte_order(const struct workload *workload, const struct values *in,
                                    const struct values *out)
 {
@@ -231,7 +237,7 @@ static bool is_in_other_byte_order(const struct workload *workload, const struct
 }
 
 bool workload_check_output(const struct workload *workload, const struct values *in,
-                    const struct values *out, struct error *error)
+                           const struct values *out, struct error *error)
 {
     struct values answer = workload_answer(workload, in);
     bool ok =
@@ -242,7 +248,7 @@ bool workload_check_output(const struct workload *workload, const struct values 
     return ok;
 }
 
-/* FNV-1a's steps, over whole values so that the byte order does not matter. */
+/* Applies the steps of FNV-1a to whole values, so that the byte order does not matter. */
 static uint64_t digest_values(const struct values *values)
 {
     uint64_t digest = 0xcbf29ce484222325U;

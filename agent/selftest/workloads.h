@@ -1,11 +1,12 @@
-/* The tests that are one launch of one kernel: their input, their shape and their right answer. */
+/*
+ * A workload is a test that launches one kernel once. It defines the input, the size of the launch
+ * and the expected output.
+ */
 #pragma once
 
+#include "agent/devices/backends/runner.h"
 #include "agent/selftest/reference.h"
 #include "agent/selftest/values.h"
-
-/* What not every device has. */
-enum feature { FEATURE_NONE, FEATURE_INT64, FEATURE_FP64, FEATURE_COUNT };
 
 struct workload {
     const char *name;
@@ -14,19 +15,19 @@ struct workload {
     enum feature needs;
 
     uint32_t count;  /* the kernel's third argument */
-    uint32_t groups; /* 0 for as many as give each of count a work item */
+    uint32_t groups; /* the number of work groups; 0 means enough for count work items */
     struct {
         enum value_type type;
         size_t count;
     } in, out;
     bool accumulates; /* the output must start as zeros */
 
-    /* Turns random bits into the input; NULL where they serve as they are. */
-    void (*shape)(struct values *in);
-    /* A property of the output that tells more than a wrong value does; may be NULL. */
+    /* Turns random bits into valid input. NULL if any bits are valid. */
+    void (*prepare)(struct values *in);
+    /* An optional check of the output, whose error explains more than a plain mismatch does. */
     bool (*check)(const struct values *out, struct error *error);
 
-    /* The output for the seed 0, worked out elsewhere: one element, and a digest of all. */
+    /* The independently computed output for seed 0: one element, and a digest of all elements. */
     struct {
         size_t element;
         uint64_t bits;
@@ -41,8 +42,8 @@ extern const struct workload CANARY_WORKLOAD;
 struct values workload_input(const struct workload *workload, uint64_t seed);
 struct values workload_answer(const struct workload *workload, const struct values *in);
 
-/* Holds a device's output against the reference's. */
+/* Compares a device's output with that of the reference implementation. */
 bool workload_check_output(const struct workload *workload, const struct values *in,
-                    const struct values *out, struct error *error);
-/* Holds the reference, as this host runs it, against the known answer. */
+                           const struct values *out, struct error *error);
+/* Runs the reference implementation on this host, and compares it with the known output. */
 bool workload_test_host(const struct workload *workload, struct error *error);

@@ -1,8 +1,8 @@
 /* What drivers, the kernel and the agent's environment say of devices. */
 #include <unistd.h>
 
+#include "agent/devices/backends/compute_api.h"
 #include "agent/devices/merge.h"
-#include "agent/devices/vendors.h"
 #include "agent/os/sysfs.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -36,20 +36,17 @@ static bool are_views(const json_t *views)
 }
 
 /* No two devices may share a key or an alias. */
-static void check_devices(const json_t *devices)
+static void check_devices(const struct vec *devices)
 {
     struct strings taken = {0};
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const json_t *device = json_array_get(devices, i);
-        struct strings names = {0};
-        REQUIRE(json_get_text(device, "key"));
-        strings_add(&names, json_get_text(device, "key"));
-        json_get_strings(device, "aliases", &names);
-        for (size_t j = 0; j < names.count; j++)
-            REQUIRE(!strings_contain(&taken, names.items[j]));
-        for (size_t j = 0; j < names.count; j++)
-            strings_add(&taken, names.items[j]);
-        strings_free(&names);
+    for (size_t i = 0; i < devices->count; i++) {
+        const struct local_device *device = devices->items[i];
+        REQUIRE(device->key && !strings_contain(&taken, device->key));
+        strings_add(&taken, device->key);
+        for (size_t j = 0; j < device->aliases.count; j++) {
+            REQUIRE(!strings_contain(&taken, device->aliases.items[j]));
+            strings_add(&taken, device->aliases.items[j]);
+        }
     }
     strings_free(&taken);
 }
@@ -59,24 +56,27 @@ static void fuzz_views(struct input input)
 {
     static const char *const masks[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
                                         "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
-    json_t *env = json_object();
+    struct env env = {0};
     for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
         const char *mask = fuzz_line(&input);
-        json_set_text(env, masks[i], text_equal(mask, "-") ? NULL : mask);
+        env_set(&env, masks[i], text_equal(mask, "-") ? NULL : mask);
     }
-    json_t *views = fuzz_json(input);
-    if (are_views(views)) {
+    json_t *json = fuzz_json(input);
+    if (are_views(json)) {
+        struct vec views = {0};
         struct strings problems = {0};
-        nvidia_settle_views(views, json_get_text(env, masks[0]), true, &problems);
-        amd_settle_views(views, env);
-        apple_settle_views(views, "apple");
-        json_t *devices = merge_views(views);
-        check_devices(devices);
-        json_decref(devices);
+        driver_views_from_json(&views, json);
+        for (const struct compute_api *const *api = COMPUTE_APIS; *api; api++) {
+            if ((*api)->reconcile)
+                (*api)->reconcile(&views, &env, &problems);
+        }
+        struct vec devices = merge_views(&views);
+        check_devices(&devices);
+        local_devices_free(&devices);
         strings_free(&problems);
     }
-    json_decref(views);
-    json_decref(env);
+    json_decref(json);
+    env_free(&env);
 }
 
 const struct target DEVICE_TARGETS[] = {

@@ -41,21 +41,25 @@ static void send_poll(struct world *world, struct agent *agent)
     char start[32], digest[32];
     snprintf(start, sizeof(start), "%" PRId64, agent->start);
     snprintf(digest, sizeof(digest), "%d", agent->driver);
-    struct legacy_sync_poll poll = {
-        .start = start,
+    json_t *described = describe_inventory(agent);
+    struct inventory_report inventory;
+    inventory_report_from_json(&inventory, described, &(struct error){0});
+    json_decref(described);
+    struct sync_poll poll = {
+        .start_id = start,
         .generation = agent->start,
         .sequence = ++agent->sequence,
-        .health = agent->has_sick_card ? json_pack("{s:{s:s}}", "g0", "state", "sick") : NULL,
         .inventory_digest = digest,
-        .inventory = agent->server_has_inventory ? NULL : describe_inventory(agent),
+        .inventory = agent->server_has_inventory ? NULL : &inventory,
     };
+    if (agent->has_sick_card)
+        sync_poll_add_health(&poll, (struct device_health){"g0", HEALTH_QUARANTINED});
     attempt_state_describe(&agent->attempt_table, &poll);
     network_send(world, (struct message){POLL, agent->index, agent->start, agent->sequence,
-                                         legacy_sync_poll_to_json(&poll)});
+                                         sync_poll_to_json(&poll)});
     agent->next_poll = world->now + HOLD * 3 / 2;
-    free(poll.held);
-    json_decref(poll.health);
-    json_decref(poll.inventory);
+    sync_poll_free(&poll);
+    inventory_report_free(&inventory);
 }
 
 /* ---- Attempts ---- */
@@ -219,8 +223,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
         struct attempt_record *holding = holding_at(agent, i);
         struct task *task = holding->owner;
         if (with_its_host && task->alive)
-            *task =
-                (struct task){task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
+            *task = (struct task){task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
         holding->phase = PHASE_RUNNING;
         if (!task->has_run || (with_its_host && one_in(world, 2))) { /* a spool is not synced */
             if (map_remove(&agent->launched, holding->token))

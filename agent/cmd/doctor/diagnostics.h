@@ -1,26 +1,30 @@
-/* What the doctor has found: a list of remarks, printed as they come or as JSON at the end. */
+/*
+ * Collects the results of `ci-agent doctor`. It prints each one immediately, or all of them as JSON
+ * at the end.
+ */
 #pragma once
 
 #include "common/util/json.h"
 
-enum checkup_status {
-    CHECKUP_OK,
-    CHECKUP_SKIPPED,
-    CHECKUP_WARNING, /* the agent works, but some jobs may not */
-    CHECKUP_FAULT,
+enum diagnostic_status {
+    DIAGNOSTIC_OK,
+    DIAGNOSTIC_SKIPPED,
+    DIAGNOSTIC_WARNING, /* the agent works, but some jobs may not */
+    DIAGNOSTIC_FAULT,
 };
 
-/* Start with json, and an empty array. */
-struct checkup {
-    bool json;
-    json_t *remarks;
+/* The caller sets json and zeroes the rest. */
+struct diagnostics {
+    json_t *json; /* an array for the entries, or NULL to print them as text */
+    int64_t faults;
+    int64_t warnings;
 };
 
-/* The text is as an error's: what was seen and, after a semicolon, the remedy. */
-void checkup_add(struct checkup *checkup, const char *check, enum checkup_status status,
-                 const char *format, ...) PRINTF_LIKE(4);
-/* Adds a fault, with the fallback for its remedy if the error names none. Returns false. */
-bool checkup_fault(struct checkup *checkup, const char *check, const char *message,
-                   const char *fallback);
-/* Prints the rest, releases the remarks, and returns the exit status. */
-int checkup_finish(struct checkup *checkup);
+/* The text has the form of an error message: the problem, a semicolon, and the remedy. */
+void diagnostics_add(struct diagnostics *diagnostics, const char *check,
+                     enum diagnostic_status status, const char *format, ...) PRINTF_LIKE(4);
+/* Adds a fault. fallback is the remedy if the message contains none. Returns false. */
+bool diagnostics_fault(struct diagnostics *diagnostics, const char *check, const char *message,
+                       const char *fallback);
+/* Prints the summary or the JSON, frees the entries, and returns the exit status. */
+int diagnostics_finish(struct diagnostics *diagnostics);

@@ -1,6 +1,10 @@
-/* Most drivers pass over a device whose file they may not open, and say nothing. */
+/*
+ * Checks access to the GPUs' device files. Most drivers silently skip a device that they cannot
+ * open.
+ */
 #include <errno.h>
 #include <grp.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,16 +18,22 @@
 
 #define PERMISSIONS "permissions"
 
-/* Those whose names are the prefix and a number. */
-static void add_numbered(struct strings *paths, const char *folder, const char *prefix)
+char *doctor_user_name(uid_t uid)
+{
+    const struct passwd *account = getpwuid(uid);
+    return account ? mem_strdup(account->pw_name) : mem_printf("#%u", uid);
+}
+
+/* Appends the files in dir whose names consist of the prefix and a number. */
+static void add_numbered(struct strings *paths, const char *dir, const char *prefix)
 {
     struct strings names = {0};
-    file_list(folder, &names, &(struct error){0});
+    file_list(dir, &names, &(struct error){0});
     for (size_t i = 0; i < names.count; i++) {
         int64_t number;
         if (text_starts_with(names.items[i], prefix) &&
             text_to_int(names.items[i] + strlen(prefix), &number) && number >= 0)
-            strings_take(paths, path_join(folder, names.items[i]));
+            strings_take(paths, path_join(dir, names.items[i]));
     }
     strings_free(&names);
 }
@@ -40,7 +50,10 @@ static void list_device_files(struct strings *paths)
     add_numbered(paths, "/dev/dri", "renderD");
 }
 
-/* It opens nothing, which could wake a card or hang. A cgroup's denial is EPERM, and is meant. */
+/*
+ * Does not open the file, which could wake the card or hang. EPERM comes from a cgroup and is
+ * intentional, so only EACCES counts.
+ */
 static bool is_denied(const char *path, const struct job_user *user)
 {
     int status = 0;
@@ -52,7 +65,7 @@ static bool is_denied(const char *path, const struct job_user *user)
     return status != 0;
 }
 
-static void add_denial(struct checkup *checkup, const char *path, const char *name)
+static void add_denial(struct diagnostics *diagnostics, const char *path, const char *name)
 {
     struct stat status = {0};
     const struct group *group = stat(path, &status) == 0 ? getgrgid(status.st_gid) : NULL;
@@ -60,27 +73,31 @@ static void add_denial(struct checkup *checkup, const char *path, const char *na
     char *remedy =
         group && status.st_gid && is_for_group
             ? mem_printf("run 'usermod -aG %s %s', and restart the agent", group->gr_name, name)
-            : mem_printf("give it mode 660 and a group that %s is in, by a rule of udev's", name);
-    checkup_add(checkup, PERMISSIONS, CHECKUP_FAULT, "%s may not open %s; %s", name, path, remedy);
+            : mem_printf("give it mode 660 and a group that %s is in, with a udev rule", name);
+    diagnostics_add(diagnostics, PERMISSIONS, DIAGNOSTIC_FAULT, "%s may not open %s; %s", name,
+                    path, remedy);
     free(remedy);
 }
 
-void doctor_check_permissions(struct checkup *checkup, const struct job_user *user,
-                              const char *name)
+void doctor_check_permissions(struct diagnostics *diagnostics, const struct job_user *user)
 {
+    char *name = doctor_user_name(user ? user->uid : geteuid());
     struct strings paths = {0};
     size_t denied = 0;
     list_device_files(&paths);
     for (size_t i = 0; i < paths.count; i++) {
         if (is_denied(paths.items[i], user)) {
-            add_denial(checkup, paths.items[i], name);
+            add_denial(diagnostics, paths.items[i], name);
             denied++;
         }
     }
     if (!paths.count)
-        checkup_add(checkup, PERMISSIONS, CHECKUP_SKIPPED, "/dev has no file of a GPU");
+        diagnostics_add(diagnostics, PERMISSIONS, DIAGNOSTIC_SKIPPED,
+                        "/dev has no GPU device files");
     else if (!denied)
-        checkup_add(checkup, PERMISSIONS, CHECKUP_OK, "%s may open the %zu file%s of GPUs in /dev",
-                    name, paths.count, text_plural((int64_t)paths.count));
+        diagnostics_add(diagnostics, PERMISSIONS, DIAGNOSTIC_OK,
+                        "%s may open the %zu GPU device file%s in /dev", name, paths.count,
+                        text_plural((int64_t)paths.count));
     strings_free(&paths);
+    free(name);
 }

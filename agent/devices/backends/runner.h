@@ -1,32 +1,42 @@
 /*
- * One API's way to the one device that this process was given. The tests are written against this.
+ * A runner executes kernels through one compute API, on the one device that the process's
+ * environment selects. The self-test and the health check use devices only through this interface.
  *
- * Every call returns once the device has done the work. One that fails for lack of device memory
- * sets ERROR_CONFLICT, since someone else holds it; a device that is gone is ERROR_NOT_FOUND; and
- * a driver that has no way to compile and run a kernel is ERROR_REFUSED.
+ * Every call returns after the device has done the work. Three error codes have a special meaning:
+ *
+ * ERROR_CONFLICT means that the device is out of memory, probably because of another process.
+ * ERROR_NOT_FOUND means that the device is gone. ERROR_REFUSED means that the driver cannot compile
+ * and run kernels.
  */
 #pragma once
 
-#include "agent/selftest/workloads.h"
 #include "common/util/buffer.h"
 #include "common/util/embedded.h"
+#include "common/util/error.h"
 #include "common/util/units.h"
 
-/* The most memory that a test takes: beyond any cache, and a second's work for the host. */
+/* The largest work-group size that the kernels support. kernels.cl has the same constant. */
+#define GROUP_LIMIT 256
+
+/* The most memory that a test uses. It exceeds any cache, and takes the host about a second. */
 #define BULK_LIMIT (256 * MIB)
 
 #define DEVICE_GONE "the driver no longer shows the device %s"
 
+/* The .cl and .ptx files of agent/selftest/. */
 extern const struct embedded_file KERNEL_SOURCES[];
 
-/* An open device. It lasts until exit, and so do its kernels. */
+/* Features that some devices lack. */
+enum feature { FEATURE_NONE, FEATURE_INT64, FEATURE_FP64, FEATURE_COUNT };
+
+/* An open device. It stays open until the process exits, and so do its kernels. */
 struct session {
     const struct runner *runner;
-    void *state; /* the runner's own; starts zeroed */
+    void *state; /* private to the runner; state_size bytes, initially zero */
 
     bool lacks[FEATURE_COUNT];
-    bool swaps_bytes; /* it declares the byte order that the host does not have */
-    size_t bulk_size; /* the bytes that a test may take, up to BULK_LIMIT */
+    bool swaps_bytes; /* the device's byte order differs from the host's */
+    size_t bulk_size; /* how many bytes a test may allocate; at most BULK_LIMIT */
 };
 
 union device_memory {
@@ -48,14 +58,12 @@ struct launch {
 };
 
 struct runner {
-    const char *api;   /* in the names of tests */
-    const char *title; /* in sentences */
     size_t state_size;
 
     /* Whether the environment gives this process a device of this API. */
     bool (*applies)(void);
     bool (*open)(struct session *session, struct error *error);
-    /* program is a file of KERNEL_SOURCES, without its suffix. */
+    /* program names a file in KERNEL_SOURCES, without its suffix. */
     bool (*compile)(struct session *session, const char *program, struct buffer *build_log,
                     struct error *error);
     bool (*find_kernel)(const struct session *session, const char *name, struct kernel *kernel,
@@ -63,7 +71,7 @@ struct runner {
 
     bool (*allocate)(const struct session *session, size_t size, union device_memory *memory,
                      struct error *error);
-    /* Does nothing to memory that is still zeroed. */
+    /* Does nothing if memory is zero, as it is before allocate() succeeds. */
     void (*release)(const struct session *session, union device_memory memory);
     bool (*write)(const struct session *session, union device_memory to, const void *from,
                   size_t size, struct error *error);
@@ -71,6 +79,3 @@ struct runner {
                  struct error *error);
     bool (*launch)(const struct session *session, const struct launch *launch, struct error *error);
 };
-
-extern const struct runner CUDA_RUNNER;
-extern const struct runner OPENCL_RUNNER;

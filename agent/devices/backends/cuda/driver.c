@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/cuda.h"
 #include "agent/devices/backends/uuid.h"
 #include "agent/os/dynamic_library.h"
 #include "common/os/file.h"
 #include "common/util/text.h"
 
-/* The suffixes matter: the bare names of the memory calls take 32-bit sizes. */
+/* The suffixes matter, because the memory functions without one take 32-bit sizes. */
 #define LISTING(member) offsetof(struct cuda, member)
 static const struct library_symbol LISTING_SYMBOLS[] = {
     {"cuInit", LISTING(init)},
@@ -20,12 +20,29 @@ static const struct library_symbol LISTING_SYMBOLS[] = {
     {"cuDeviceGetAttribute", LISTING(device_attribute), .optional = true},
     {"cuDeviceTotalMem_v2", LISTING(device_memory), .optional = true},
     {"cuDeviceGetUuid", LISTING(device_uuid), .optional = true},
-    {"cuDeviceGetUuid_v2", LISTING(device_uuid), .optional = true}, /* tells MIG slices apart */
+    {"cuDeviceGetUuid_v2", LISTING(device_uuid),
+     .optional = true}, /* gives each MIG slice its own */
     {"cuDeviceGetPCIBusId", LISTING(device_pci), .optional = true},
     {0},
 };
 
-/* Our own words, since cuGetErrorName fails just when the driver does. */
+#define COMPUTE(member) offsetof(struct cuda_compute, member)
+static const struct library_symbol COMPUTE_SYMBOLS[] = {
+    {"cuDevicePrimaryCtxRetain", COMPUTE(context_retain)},
+    {"cuCtxSetCurrent", COMPUTE(context_set)},
+    {"cuCtxSynchronize", COMPUTE(synchronize)},
+    {"cuModuleLoadDataEx", COMPUTE(module_load)},
+    {"cuModuleGetFunction", COMPUTE(module_function)},
+    {"cuMemGetInfo_v2", COMPUTE(memory_info)},
+    {"cuMemAlloc_v2", COMPUTE(allocate)},
+    {"cuMemFree_v2", COMPUTE(release)},
+    {"cuMemcpyHtoD_v2", COMPUTE(copy_in)},
+    {"cuMemcpyDtoH_v2", COMPUTE(copy_out)},
+    {"cuLaunchKernel", COMPUTE(launch)},
+    {0},
+};
+
+/* cuGetErrorName is not used, because it fails whenever the driver itself is broken. */
 static const struct {
     int code;
     const char *meaning;
@@ -65,50 +82,56 @@ bool cuda_check(CUresult result, const char *call, struct error *error)
 
 bool cuda_open(struct cuda *cuda, struct error *error)
 {
-    *cuda = (struct cuda){.library = dynamic_library_open(CUDA_BACKEND.library, error)};
+    *cuda = (struct cuda){.library = dynamic_library_open(CUDA_LIBRARY, error)};
     return cuda->library && dynamic_library_bind(cuda->library, LISTING_SYMBOLS, cuda, error) &&
            cuda_check(cuda->init(0), "cuInit", error);
 }
 
-static void add_versions(const struct cuda *cuda, CUdevice device, json_t *attrs)
+bool cuda_bind_compute(const struct cuda *cuda, struct cuda_compute *compute, struct error *error)
+{
+    return dynamic_library_bind(cuda->library, COMPUTE_SYMBOLS, compute, error);
+}
+
+/* ---- Listing devices ---- */
+
+static void add_versions(const struct cuda *cuda, CUdevice device, struct driver_view *view)
 {
     int level = 0, major = 0, minor = 0;
     if (cuda->driver_version && cuda->driver_version(&level) == 0 && level)
-        json_object_set_new(attrs, "cuda", json_sprintf("%d.%d", level / 1000, level % 1000 / 10));
+        driver_view_printf(view, "cuda", "%d.%d", level / 1000, level % 1000 / 10);
     if (cuda->device_attribute &&
         cuda->device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) == 0 &&
         cuda->device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device) == 0) {
-        json_object_set_new(attrs, "cc", json_sprintf("%d.%d", major, minor));
-        json_object_set_new(attrs, "arch", json_sprintf("sm_%d%d", major, minor));
-        json_set_bool(attrs, "fp64", major > 1 || minor >= 3);
+        driver_view_printf(view, "cc", "%d.%d", major, minor);
+        driver_view_printf(view, "arch", "sm_%d%d", major, minor);
+        attributes_set_flag(&view->attrs, "fp64", major > 1 || minor >= 3);
     }
-    /* The Driver API tells only its CUDA level; the release is the kernel module's. */
-    struct error absent;
-    char *release = file_read_trimmed("/sys/module/nvidia/version", &absent);
-    json_set_text(attrs, "driver", release);
-    free(release);
+    /* The Driver API reports only the CUDA version. The kernel module has the driver's version. */
+    struct error ignored;
+    driver_view_take_text(view, "driver",
+                          file_read_trimmed("/sys/module/nvidia/version", &ignored));
 }
 
-static void add_addresses(const struct cuda *cuda, CUdevice device, json_t *attrs)
+static void add_addresses(const struct cuda *cuda, CUdevice device, struct driver_view *view)
 {
     CUuuid uuid = {{0}};
     char text[UUID_TEXT_SIZE];
-    bool is_slice = strstr(json_get_text_or(attrs, "model", ""), " MIG ") != NULL;
+    bool is_slice = strstr(driver_view_text(view, "model"), " MIG ") != NULL;
     if (cuda->device_uuid && cuda->device_uuid(&uuid, device) == 0 &&
         uuid_format((const unsigned char *)uuid.bytes, text))
-        json_object_set_new(attrs, "uuid", json_sprintf("%s-%s", is_slice ? "MIG" : "GPU", text));
+        driver_view_printf(view, "uuid", "%s-%s", is_slice ? "MIG" : "GPU", text);
 
-    /* The domain may have eight digits; an address of all zeros is an integrated GPU's "none". */
+    /* The domain may have eight digits. An integrated GPU has no address and reports zeros. */
     char address[32] = "";
     if (!cuda->device_pci || cuda->device_pci(address, sizeof(address) - 1, device) != 0 ||
         !address[strspn(address, "0:.")])
         return;
     char *rest;
     unsigned long domain = strtoul(address, &rest, 16);
-    json_object_set_new(attrs, "pci", json_sprintf("%04lx%s", domain, text_lower(rest)));
+    driver_view_printf(view, "pci", "%04lx%s", domain, text_lower(rest));
 }
 
-static bool add_device(const struct cuda *cuda, int ordinal, json_t *views, struct error *error)
+static bool add_device(const struct cuda *cuda, int ordinal, struct vec *views, struct error *error)
 {
     CUdevice device = 0;
     char name[256] = "";
@@ -117,27 +140,26 @@ static bool add_device(const struct cuda *cuda, int ordinal, json_t *views, stru
         !cuda_check(cuda->device_name(name, sizeof(name) - 1, device), "cuDeviceGetName", error))
         return error_prefix(error, "device %d", ordinal);
 
-    json_t *attrs = json_pack("{s:s,s:s}", "type", "gpu", "vendor", "nvidia");
-    json_set_text(attrs, "model", name);
+    struct driver_view *view = driver_views_add(views);
+    attributes_set_text(&view->attrs, "type", "gpu");
+    attributes_set_text(&view->attrs, "vendor", "nvidia");
+    attributes_set_text(&view->attrs, "model", name);
     if (cuda->device_memory && cuda->device_memory(&memory, device) == 0 && memory)
-        json_set_int(attrs, "memory", (int64_t)memory);
-    add_versions(cuda, device, attrs);
-    add_addresses(cuda, device, attrs);
+        attributes_set_integer(&view->attrs, "memory", (int64_t)memory);
+    add_versions(cuda, device, view);
+    add_addresses(cuda, device, view);
 
-    /* An index would name another card after a reboot or under another mask. */
-    const char *uuid = json_get_text(attrs, "uuid");
-    if (uuid)
-        json_array_append_new(views, json_pack("{s:s,s:O}", "identity", uuid, "attrs", attrs));
-    else
-        error_set(
-            error, ERROR_SYSTEM,
-            "the driver gives %s no UUID, so no job can be confined to it; upgrade the driver",
-            name);
-    json_decref(attrs);
-    return uuid != NULL;
+    /* An index is not a safe identity: it may mean another card after a reboot or under a mask. */
+    view->identity = mem_strdup(driver_view_text(view, "uuid"));
+    if (view->identity)
+        return true;
+    driver_views_delete(views, view);
+    return error_set(
+        error, ERROR_SYSTEM,
+        "the driver gives %s no UUID, so no job can be confined to it; upgrade the driver", name);
 }
 
-static bool list_devices(json_t *views, struct error *error)
+bool cuda_list_devices(struct vec *views, struct error *error)
 {
     struct cuda cuda;
     int count = 0;
@@ -149,5 +171,3 @@ static bool list_devices(json_t *views, struct error *error)
         ok &= add_device(&cuda, ordinal, views, error);
     return ok;
 }
-
-const struct backend CUDA_BACKEND = {"cuda", "libcuda.so.1", list_devices};

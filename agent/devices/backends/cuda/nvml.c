@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/cuda.h"
 #include "agent/os/dynamic_library.h"
 
-/* Where a member has several names, the last that the driver knows is taken. */
+/* If a member has several symbols, the last one that the driver exports is used. */
 #define NVML(member) offsetof(struct nvml, member)
 static const struct library_symbol SYMBOLS[] = {
     {"nvmlInit", NVML(init), .optional = true},
@@ -79,7 +79,7 @@ const char *nvml_explain(nvmlReturn_t result)
 bool nvml_open(struct nvml *nvml, struct error *error)
 {
     *nvml = (struct nvml){0};
-    void *library = dynamic_library_open(NVML_BACKEND.library, error);
+    void *library = dynamic_library_open(NVML_LIBRARY, error);
     if (!library || !dynamic_library_bind(library, SYMBOLS, nvml, error))
         return false;
     if (!nvml->init)
@@ -121,7 +121,7 @@ nvmlReturn_t nvml_temperature(const struct nvml *nvml, nvmlDevice_t card, int *d
     return result;
 }
 
-/* With no room for any, since drivers have differed on the size of an entry. */
+/* Passes no buffer, because drivers have disagreed on the size of an entry. */
 nvmlReturn_t nvml_count_processes(const struct nvml *nvml, nvmlDevice_t device, unsigned *count)
 {
     *count = 0;
@@ -143,7 +143,7 @@ static void add_unit(struct nvml_units *units, const struct nvml_unit *unit)
     units->all[units->count++] = *unit;
 }
 
-static void note_result(struct nvml_units *units, unsigned index, nvmlReturn_t result)
+static void record_result(struct nvml_units *units, unsigned index, nvmlReturn_t result)
 {
     if (result == NVML_ERROR_NO_PERMISSION || is_unavailable(result)) {
         units->some_hidden = true;
@@ -178,7 +178,7 @@ static void add_card(const struct nvml *nvml, unsigned index, struct nvml_units 
     nvmlReturn_t result = nvml->card(index, &card.device);
     if (result == NVML_SUCCESS)
         result = nvml->uuid(card.device, card.uuid, sizeof(card.uuid));
-    note_result(units, index, result);
+    record_result(units, index, result);
     if (result != NVML_SUCCESS)
         return;
 
@@ -190,9 +190,9 @@ static void add_card(const struct nvml *nvml, unsigned index, struct nvml_units 
                      mode == NVML_DEVICE_MIG_ENABLE;
     add_unit(units, &card);
     if (card.is_sliced)
-        note_result(units, index, nvml->slot_count(card.device, &slots));
+        record_result(units, index, nvml->slot_count(card.device, &slots));
     for (unsigned slot = 0; slot < slots; slot++)
-        note_result(units, index, add_slice(nvml, &card, slot, units));
+        record_result(units, index, add_slice(nvml, &card, slot, units));
 }
 
 struct nvml_units nvml_list_units(const struct nvml *nvml)
@@ -200,76 +200,68 @@ struct nvml_units nvml_list_units(const struct nvml *nvml)
     struct nvml_units units = {0};
     unsigned count = 0;
     bool can_list = nvml->count && nvml->card && nvml->uuid;
-    note_result(&units, 0, can_list ? nvml->count(&count) : NVML_ERROR_NOT_SUPPORTED);
+    record_result(&units, 0, can_list ? nvml->count(&count) : NVML_ERROR_NOT_SUPPORTED);
     for (unsigned index = 0; index < count; index++)
         add_card(nvml, index, &units);
     return units;
 }
 
-/* ---- Views; see agent/devices/vendors.h ---- */
+/* ---- Driver views ---- */
 
-static void add_driver_version(const struct nvml *nvml, json_t *attrs)
+static void add_driver_version(const struct nvml *nvml, struct driver_view *view)
 {
     char driver[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE] = "";
     if (nvml->driver_version && nvml->driver_version(driver, sizeof(driver)) == NVML_SUCCESS)
-        json_set_text(attrs, "driver", driver);
+        attributes_set_text(&view->attrs, "driver", driver);
 }
 
-static json_t *attributes_of(const struct nvml *nvml, const struct nvml_unit *unit)
+static void add_attributes(const struct nvml *nvml, const struct nvml_unit *unit,
+                           struct driver_view *view)
 {
     char name[NVML_DEVICE_NAME_V2_BUFFER_SIZE] = "";
     nvmlMemory_t memory = {0};
     nvmlPciInfo_t pci = {0};
     int level = 0, major = 0, minor = 0;
-    json_t *attrs = json_pack("{s:s,s:s}", "type", "gpu", "vendor", "nvidia");
-    json_set_text(attrs, "uuid", unit->uuid);
+    attributes_set_text(&view->attrs, "type", "gpu");
+    attributes_set_text(&view->attrs, "vendor", "nvidia");
+    attributes_set_text(&view->attrs, "uuid", unit->uuid);
     if (nvml->name && nvml->name(unit->device, name, sizeof(name)) == NVML_SUCCESS)
-        json_set_text(attrs, "model", name);
-    add_driver_version(nvml, attrs);
+        attributes_set_text(&view->attrs, "model", name);
+    add_driver_version(nvml, view);
     if (nvml_memory(nvml, unit->device, &memory) == NVML_SUCCESS && memory.total)
-        json_set_int(attrs, "memory", (int64_t)memory.total);
+        attributes_set_integer(&view->attrs, "memory", (int64_t)memory.total);
     if (nvml->pci && nvml->pci(unit->card, &pci) == NVML_SUCCESS &&
         (pci.domain | pci.bus | pci.device))
-        json_object_set_new(attrs, "pci",
-                            json_sprintf("%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device));
+        driver_view_printf(view, "pci", "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
     if (nvml->cuda_level && nvml->cuda_level(&level) == NVML_SUCCESS && level)
-        json_object_set_new(attrs, "cuda", json_sprintf("%d.%d", level / 1000, level % 1000 / 10));
+        driver_view_printf(view, "cuda", "%d.%d", level / 1000, level % 1000 / 10);
     if (nvml->capability && nvml->capability(unit->card, &major, &minor) == NVML_SUCCESS) {
-        json_object_set_new(attrs, "cc", json_sprintf("%d.%d", major, minor));
-        json_object_set_new(attrs, "arch", json_sprintf("sm_%d%d", major, minor));
-        json_set_bool(attrs, "fp64", true); /* as has every card that knows the question */
+        driver_view_printf(view, "cc", "%d.%d", major, minor);
+        driver_view_printf(view, "arch", "sm_%d%d", major, minor);
+        /* Every card that supports this query also supports doubles. */
+        attributes_set_flag(&view->attrs, "fp64", true);
     }
-    return attrs;
 }
 
-static json_t *describe(const struct nvml *nvml, const struct nvml_unit *unit)
+static void describe(const struct nvml *nvml, const struct nvml_unit *unit,
+                     struct driver_view *view)
 {
-    json_t *view = json_pack("{s:o,s:o,s:{s:s,s:o}}", "identity", json_text(unit->uuid), "attrs",
-                             attributes_of(nvml, unit), "sensor", "name", "nvml", "identity",
-                             json_text(unit->uuid));
-    if (unit->is_sliced)
-        json_set_bool(view, "sliced", true);
+    view->identity = mem_strdup(unit->uuid);
+    view->sensor_name = mem_strdup("nvml");
+    view->sensor_identity = mem_strdup(unit->uuid);
+    view->mig_enabled = unit->is_sliced;
     if (unit->device != unit->card) {
-        json_set_text(view, "card", unit->card_uuid);
-        json_object_set_new(view, "path",
-                            json_sprintf("MIG-%s/%u/%u", unit->card_uuid, unit->gpu_instance,
-                                         unit->compute_instance));
+        view->mig_parent = mem_strdup(unit->card_uuid);
+        view->mig_legacy_name =
+            mem_printf("MIG-%s/%u/%u", unit->card_uuid, unit->gpu_instance, unit->compute_instance);
     }
-    return view;
+    add_attributes(nvml, unit, view);
 }
 
-static json_t *describe_unlisted(const struct nvml *nvml)
+bool nvml_list_devices(struct vec *views, struct error *error)
 {
-    json_t *view = json_pack("{s:b,s:b,s:{}}", "unlisted", true, "finds_by_name",
-                             nvml->by_uuid || nvml->by_address, "attrs");
-    add_driver_version(nvml, json_object_get(view, "attrs"));
-    return view;
-}
-
-static bool list_devices(json_t *views, struct error *error)
-{
-    /* An agent that is to see no card has no business with their driver. */
-    const char *mask = getenv("CUDA_VISIBLE_DEVICES");
+    /* If the agent's own mask hides every card, problems with their driver do not concern it. */
+    const char *mask = getenv(CUDA_MASK);
     if (mask && !*mask)
         return true;
     struct nvml nvml;
@@ -277,12 +269,14 @@ static bool list_devices(json_t *views, struct error *error)
         return error->code == ERROR_NOT_FOUND;
     struct nvml_units units = nvml_list_units(&nvml);
     for (size_t i = 0; i < units.count; i++)
-        json_array_append_new(views, describe(&nvml, &units.all[i]));
-    json_array_append_new(views, describe_unlisted(&nvml));
+        describe(&nvml, &units.all[i], driver_views_add(views));
     free(units.all);
+
+    struct driver_view *fallback = driver_views_add(views);
+    fallback->is_fallback = true;
+    fallback->supports_lookup = nvml.by_uuid || nvml.by_address;
+    add_driver_version(&nvml, fallback);
     return units.failure == NVML_SUCCESS ||
            error_set(error, ERROR_SYSTEM, "card %u gave error %d: %s", units.failed_card,
                      (int)units.failure, nvml_explain(units.failure));
 }
-
-const struct backend NVML_BACKEND = {"nvml", "libnvidia-ml.so.1", list_devices};

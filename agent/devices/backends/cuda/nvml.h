@@ -1,9 +1,12 @@
-/* The part of NVIDIA's management library that we call, declared here so that no SDK is needed. */
+/*
+ * The part of the NVIDIA Management Library that the agent uses. It is declared here so that
+ * building needs no SDK.
+ */
 #pragma once
 
 #include "common/util/error.h"
 
-/* A test defines NVML_VENDOR_HEADER, to hold the declarations below against NVIDIA's own. */
+/* A test defines NVML_VENDOR_HEADER to check the declarations below against NVIDIA's own. */
 #ifdef NVML_VENDOR_HEADER
 #include NVML_VENDOR_HEADER
 #else
@@ -13,7 +16,7 @@ typedef int nvmlMemoryErrorType_t;
 typedef int nvmlEccCounterType_t;
 typedef struct nvmlDevice_st *nvmlDevice_t;
 typedef struct nvmlEventSet_st *nvmlEventSet_t;
-typedef struct nvmlProcessInfo_v2_st nvmlProcessInfo_t; /* we ask only how many there are */
+typedef struct nvmlProcessInfo_v2_st nvmlProcessInfo_t; /* processes are only counted */
 typedef struct nvmlProcessInfo_v1_st nvmlProcessInfo_v1_t;
 
 typedef struct {
@@ -80,7 +83,7 @@ typedef struct {
 #define nvmlTemperature_v1 0x100000c
 #endif
 
-/* All but init may be NULL. */
+/* Every function except init may be NULL. */
 struct nvml {
     nvmlReturn_t (*init)(void);
     nvmlReturn_t (*count)(unsigned *count);
@@ -124,11 +127,11 @@ struct nvml {
 /* A whole card, or a MIG slice of one. */
 struct nvml_unit {
     nvmlDevice_t device;
-    nvmlDevice_t card; /* the same as device, but for a slice */
+    nvmlDevice_t card; /* equal to device, unless this is a slice */
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
     char card_uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
-    bool is_sliced; /* a card with MIG on */
-    /* Of a slice, or NVML_NO_INSTANCE. Slices of one GPU instance share its memory. */
+    bool is_sliced; /* a card with MIG enabled */
+    /* These are NVML_NO_INSTANCE for a card. The slices of one GPU instance share its memory. */
     unsigned gpu_instance;
     unsigned compute_instance;
 };
@@ -136,23 +139,23 @@ struct nvml_unit {
 #define NVML_NO_INSTANCE 0xffffffffU
 
 struct nvml_units {
-    struct nvml_unit *all; /* from malloc; each card, followed by its slices */
+    struct nvml_unit *all; /* each card, followed by its slices; the caller frees the array */
     size_t count;
-    bool some_hidden;     /* by a cgroup, as other people's cards are, or for want of a call */
-    nvmlReturn_t failure; /* the last answer for a card that was neither listed nor hidden */
+    bool some_hidden;     /* a cgroup hides a card, or the driver lacks a function */
+    nvmlReturn_t failure; /* the last error from a card that is neither listed nor hidden */
     unsigned failed_card;
 };
 
-/* Loads and starts the library. Fails with ERROR_NOT_FOUND if there is none. */
+/* Loads and initialises the library. Fails with ERROR_NOT_FOUND if it is not installed. */
 bool nvml_open(struct nvml *nvml, struct error *error);
 
-/* Each uses whichever form of its query the driver has. */
+/* These use whichever version of the query the driver supports. */
 nvmlReturn_t nvml_memory(const struct nvml *nvml, nvmlDevice_t device, nvmlMemory_t *memory);
 nvmlReturn_t nvml_temperature(const struct nvml *nvml, nvmlDevice_t card, int *degrees);
 nvmlReturn_t nvml_count_processes(const struct nvml *nvml, nvmlDevice_t device, unsigned *count);
 
-/* Takes no notice of CUDA_VISIBLE_DEVICES. One bad card hides no other. */
+/* Ignores CUDA_VISIBLE_DEVICES. A card that fails does not stop the others from being listed. */
 struct nvml_units nvml_list_units(const struct nvml *nvml);
 
-/* The likely cause of a result, and the remedy. */
+/* Returns the likely cause of an error, and the remedy. */
 const char *nvml_explain(nvmlReturn_t result);

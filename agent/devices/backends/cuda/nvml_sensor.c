@@ -1,58 +1,49 @@
 /*
- * The sensor of an NVIDIA card or MIG slice. Its identity is the UUID; or, for one that NVML did
- * not list, the UUID, "@", and any PCI address.
+ * The sensor of an NVIDIA card or MIG slice. Its identity is the UUID. For a card that NVML did not
+ * list, it is "UUID@ADDRESS", where the PCI address may be empty.
  */
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/devices/backends/cuda.h"
 #include "agent/devices/backends/cuda/nvml.h"
-#include "agent/devices/backends/sensor.h"
 #include "agent/devices/backends/cuda/xid.h"
+#include "agent/devices/backends/sensor.h"
 #include "common/util/text.h"
 
-/* For each reading. What a storm leaves in the queue waits for the next. */
+/* The most events that one reading handles. The rest stay queued for the next reading. */
 #define EVENT_LIMIT 20000
-#define XID_KIND_LIMIT 8
 
-struct watched {
+struct nvml_sensor {
     char *uuid;
-    const char *address; /* NULL if it was listed */
+    const char *address; /* NULL if NVML listed the card */
     struct nvml nvml;
     bool found;
     struct nvml_unit unit;
     bool shares_memory;
-    nvmlEventSet_t events;           /* NULL where there are none, as on WSL2 */
-    unsigned long long hardware_xid; /* the first, since those that follow are its echoes */
+    nvmlEventSet_t events;           /* NULL if events are unsupported, as on WSL2 */
+    unsigned long long hardware_xid; /* only the first, because later ones are its consequences */
 };
 
-/* The first fault of a reading stands, so they are looked for from the gravest down. */
-static void set_fault(json_t *reading, json_t *sentence)
-{
-    if (json_object_get(reading, "fault"))
-        json_decref(sentence);
-    else
-        json_object_set_new(reading, "fault", sentence);
-}
-
-/* Returns whether the query was answered. */
-static bool answered(json_t *reading, nvmlReturn_t result)
+/* Returns whether the query succeeded. Records a fault if its error shows one. */
+static bool succeeded(struct sensor_reading *reading, nvmlReturn_t result)
 {
     if (result == NVML_ERROR_GPU_IS_LOST)
-        json_set_bool(reading, "gone", true);
+        reading->gone = true;
     if (result == NVML_ERROR_GPU_IS_LOST || result == NVML_ERROR_RESET_REQUIRED)
-        set_fault(reading, json_sprintf("NVML says that %s.", nvml_explain(result)));
+        sensor_reading_set_fault(reading, "NVML says that %s.", nvml_explain(result));
     return result == NVML_SUCCESS;
 }
 
-static void register_for_xids(struct watched *watched)
+static void register_for_xids(struct nvml_sensor *sensor)
 {
-    const struct nvml *nvml = &watched->nvml;
+    const struct nvml *nvml = &sensor->nvml;
     nvmlEventSet_t set = NULL;
     if (nvml->events_create && nvml->events_register && nvml->events_wait &&
         nvml->events_create(&set) == NVML_SUCCESS &&
-        nvml->events_register(watched->unit.card, nvmlEventTypeXidCriticalError, set) ==
+        nvml->events_register(sensor->unit.card, nvmlEventTypeXidCriticalError, set) ==
             NVML_SUCCESS)
-        watched->events = set;
+        sensor->events = set;
 }
 
 static bool share_memory(const struct nvml_unit *a, const struct nvml_unit *b)
@@ -61,178 +52,177 @@ static bool share_memory(const struct nvml_unit *a, const struct nvml_unit *b)
            a->gpu_instance == b->gpu_instance;
 }
 
-/* Only as a last resort: by UUID, NVML says "lost" if any card of the host is. */
-static bool look_up(struct watched *watched, json_t *reading)
+/* This is a last resort, because a lookup by UUID reports "lost" if any of the host's cards is. */
+static bool look_up(struct nvml_sensor *sensor, struct sensor_reading *reading)
 {
-    const struct nvml *nvml = &watched->nvml;
+    const struct nvml *nvml = &sensor->nvml;
     nvmlDevice_t device = NULL;
-    bool found = (nvml->by_uuid && nvml->by_uuid(watched->uuid, &device) == NVML_SUCCESS) ||
-                 (nvml->by_address && watched->address && *watched->address &&
-                  answered(reading, nvml->by_address(watched->address, &device)));
-    watched->unit = (struct nvml_unit){device, device, .gpu_instance = NVML_NO_INSTANCE,
-                                       .compute_instance = NVML_NO_INSTANCE};
+    bool found = (nvml->by_uuid && nvml->by_uuid(sensor->uuid, &device) == NVML_SUCCESS) ||
+                 (nvml->by_address && sensor->address && *sensor->address &&
+                  succeeded(reading, nvml->by_address(sensor->address, &device)));
+    sensor->unit = (struct nvml_unit){device, device, .gpu_instance = NVML_NO_INSTANCE,
+                                      .compute_instance = NVML_NO_INSTANCE};
     return found;
 }
 
-static void find(struct watched *watched, json_t *reading)
+static void find_unit(struct nvml_sensor *sensor, struct sensor_reading *reading)
 {
-    struct nvml_units units = nvml_list_units(&watched->nvml);
-    for (size_t i = 0; i < units.count && !watched->found; i++) {
-        watched->unit = units.all[i];
-        watched->found = text_equal(units.all[i].uuid, watched->uuid);
+    struct nvml_units units = nvml_list_units(&sensor->nvml);
+    for (size_t i = 0; i < units.count && !sensor->found; i++) {
+        sensor->unit = units.all[i];
+        sensor->found = text_equal(units.all[i].uuid, sensor->uuid);
     }
-    for (size_t i = 0; i < units.count && watched->found; i++)
-        watched->shares_memory |= share_memory(&watched->unit, &units.all[i]);
+    for (size_t i = 0; i < units.count && sensor->found; i++)
+        sensor->shares_memory |= share_memory(&sensor->unit, &units.all[i]);
     free(units.all);
 
-    watched->found = watched->found || look_up(watched, reading);
-    if (watched->found)
-        register_for_xids(watched);
-    else if (watched->address) /* the listing never said anything of it */
+    sensor->found = sensor->found || look_up(sensor, reading);
+    if (sensor->found)
+        register_for_xids(sensor);
+    else if (sensor->address) /* NVML has never listed this card, so it is not missing */
         return;
     else if (units.failure != NVML_SUCCESS)
-        answered(reading, units.failure);
+        succeeded(reading, units.failure);
     else if (!units.some_hidden)
-        json_set_bool(reading, "gone", true);
+        reading->gone = true;
 }
 
 static void *open_sensor(const char *identity)
 {
     struct nvml nvml;
-    struct error unknown;
-    if (!nvml_open(&nvml, &unknown))
+    struct error ignored;
+    if (!nvml_open(&nvml, &ignored))
         return NULL;
-    struct watched *watched = mem_alloc(sizeof(*watched));
+    struct nvml_sensor *sensor = mem_alloc(sizeof(*sensor));
     const char *at = strchr(identity, '@');
-    *watched =
-        (struct watched){mem_strndup(identity, strcspn(identity, "@")), at ? at + 1 : NULL, nvml};
-    json_t *unasked = json_object();
-    find(watched, unasked);
-    json_decref(unasked);
-    return watched;
+    *sensor = (struct nvml_sensor){mem_strndup(identity, strcspn(identity, "@")),
+                                   at ? at + 1 : NULL, nvml};
+    find_unit(sensor, &(struct sensor_reading){0});
+    return sensor;
 }
 
 /* ---- Xids ---- */
 
-struct tally {
+struct xid_counts {
     struct {
         unsigned long long xid;
         unsigned times;
-    } kinds[XID_KIND_LIMIT];
+    } kinds[SENSOR_EVENT_LIMIT];
     size_t count;
 };
 
-static void count_xid(struct tally *tally, unsigned long long xid)
+static void count_xid(struct xid_counts *counts, unsigned long long xid)
 {
     size_t i = 0;
-    while (i < tally->count && tally->kinds[i].xid != xid)
+    while (i < counts->count && counts->kinds[i].xid != xid)
         i++;
-    if (i == XID_KIND_LIMIT)
+    if (i == SENSOR_EVENT_LIMIT)
         return;
-    tally->count += i == tally->count;
-    tally->kinds[i].xid = xid;
-    tally->kinds[i].times++;
+    counts->count += i == counts->count;
+    counts->kinds[i].xid = xid;
+    counts->kinds[i].times++;
 }
 
-/* A card's events come to all of its slices, and say which they concern if not all. */
-static bool concerns(const struct nvml_unit *unit, const nvmlEventData_t *event)
+/* Every slice receives all of its card's events. An event that affects only one slice names it. */
+static bool affects_unit(const struct nvml_unit *unit, const nvmlEventData_t *event)
 {
     const unsigned ours[] = {unit->gpu_instance, unit->compute_instance};
-    const unsigned its[] = {event->gpuInstanceId, event->computeInstanceId};
+    const unsigned theirs[] = {event->gpuInstanceId, event->computeInstanceId};
     for (size_t i = 0; i < ARRAY_SIZE(ours); i++) {
-        if (ours[i] != NVML_NO_INSTANCE && its[i] != NVML_NO_INSTANCE && ours[i] != its[i])
+        if (ours[i] != NVML_NO_INSTANCE && theirs[i] != NVML_NO_INSTANCE && ours[i] != theirs[i])
             return false;
     }
     return event->eventType == nvmlEventTypeXidCriticalError;
 }
 
-static void read_xids(struct watched *watched, json_t *reading)
+static void read_xids(struct nvml_sensor *sensor, struct sensor_reading *reading)
 {
-    struct tally tally = {0};
-    for (int i = 0; watched->events && i < EVENT_LIMIT; i++) {
-        /* The older form of the call leaves these two alone. */
+    struct xid_counts counts = {0};
+    for (int i = 0; sensor->events && i < EVENT_LIMIT; i++) {
+        /* The older version of the call does not set these two fields. */
         nvmlEventData_t event = {.gpuInstanceId = NVML_NO_INSTANCE,
                                  .computeInstanceId = NVML_NO_INSTANCE};
-        /* A failure here may be any card's, so it is not held against this one. */
-        if (watched->nvml.events_wait(watched->events, &event, 0) != NVML_SUCCESS)
+        /* A failure here may come from any card, so it does not count against this one. */
+        if (sensor->nvml.events_wait(sensor->events, &event, 0) != NVML_SUCCESS)
             break;
-        if (!concerns(&watched->unit, &event))
+        if (!affects_unit(&sensor->unit, &event))
             continue;
         if (!xid_is_hardware(event.eventData))
-            count_xid(&tally, event.eventData);
-        else if (!watched->hardware_xid)
-            watched->hardware_xid = event.eventData;
+            count_xid(&counts, event.eventData);
+        else if (!sensor->hardware_xid)
+            sensor->hardware_xid = event.eventData;
     }
-    struct strings events = {0};
-    for (size_t i = 0; i < tally.count; i++)
-        strings_take(&events, xid_describe(tally.kinds[i].xid, tally.kinds[i].times));
-    if (events.count)
-        json_set_strings(reading, "events", &events);
-    strings_free(&events);
-    if (!watched->hardware_xid)
+    for (size_t i = 0; i < counts.count; i++) {
+        char *event = xid_describe(counts.kinds[i].xid, counts.kinds[i].times);
+        sensor_reading_add_event(reading, event);
+        free(event);
+    }
+    if (!sensor->hardware_xid)
         return;
-    char *fault = xid_describe(watched->hardware_xid, 1);
-    json_set_text(reading, "fault", fault);
-    json_set_int(reading, "xid", (int64_t)watched->hardware_xid);
+    char *fault = xid_describe(sensor->hardware_xid, 1);
+    text_copy_truncated(reading->fault, sizeof(reading->fault), fault);
+    reading->xid = (int64_t)sensor->hardware_xid;
     free(fault);
 }
 
 /* ---- Gauges ---- */
 
-/* A slice has these of its own, and may not ask for its card's. */
-static void read_use(const struct watched *watched, json_t *reading)
+/* A slice has its own usage counters, and is not allowed to read its card's. */
+static void read_usage(const struct nvml_sensor *sensor, struct sensor_reading *reading)
 {
-    const struct nvml *nvml = &watched->nvml;
-    nvmlDevice_t device = watched->unit.device;
+    const struct nvml *nvml = &sensor->nvml;
+    nvmlDevice_t device = sensor->unit.device;
     nvmlMemory_t memory = {0};
     nvmlUtilization_t utilization = {0};
     unsigned processes = 0;
-    if (answered(reading, nvml_memory(nvml, device, &memory)) && memory.total &&
-        !watched->shares_memory) {
-        json_set_int(reading, "memory_used", (int64_t)memory.used);
-        json_set_int(reading, "memory_total", (int64_t)memory.total);
+    if (succeeded(reading, nvml_memory(nvml, device, &memory)) && memory.total &&
+        !sensor->shares_memory) {
+        reading->values.memory_used = known_value((int64_t)memory.used);
+        reading->values.memory_total = known_value((int64_t)memory.total);
     }
-    if (nvml->utilization && answered(reading, nvml->utilization(device, &utilization)))
-        json_set_int(reading, "busy_percent", utilization.gpu);
-    if (answered(reading, nvml_count_processes(nvml, device, &processes)))
-        json_set_int(reading, "processes", processes);
+    if (nvml->utilization && succeeded(reading, nvml->utilization(device, &utilization)))
+        reading->values.busy_percent = known_value(utilization.gpu);
+    if (succeeded(reading, nvml_count_processes(nvml, device, &processes)))
+        reading->processes = known_value(processes);
 }
 
-static void read_condition(const struct watched *watched, json_t *reading)
+static void read_condition(const struct nvml_sensor *sensor, struct sensor_reading *reading)
 {
-    const struct nvml *nvml = &watched->nvml;
-    nvmlDevice_t card = watched->unit.card;
+    const struct nvml *nvml = &sensor->nvml;
+    nvmlDevice_t card = sensor->unit.card;
     int degrees = 0;
     unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
     unsigned long long errors = 0;
-    if (answered(reading, nvml_temperature(nvml, card, &degrees)))
-        json_set_int(reading, "temperature", degrees);
+    if (succeeded(reading, nvml_temperature(nvml, card, &degrees)))
+        reading->values.temperature = known_value(degrees);
     if (nvml->remapped_rows &&
-        answered(reading, nvml->remapped_rows(card, &corrected, &uncorrected, &pending, &failed)) &&
+        succeeded(reading,
+                  nvml->remapped_rows(card, &corrected, &uncorrected, &pending, &failed)) &&
         failed)
-        set_fault(reading, json_string("The card could not remap a bad row of its memory; "
-                                       "replace it."));
+        sensor_reading_set_fault(reading,
+                                 "The card could not remap a bad row of its memory; replace it.");
     if (!nvml->ecc_errors ||
-        !answered(reading, nvml->ecc_errors(card, NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
-                                            NVML_VOLATILE_ECC, &errors)))
+        !succeeded(reading, nvml->ecc_errors(card, NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+                                             NVML_VOLATILE_ECC, &errors)))
         return;
-    json_set_int(reading, "ecc_errors", (int64_t)errors);
+    reading->values.ecc_errors = known_value((int64_t)errors);
     if (errors)
-        set_fault(reading, json_sprintf("The card has had %llu uncorrected ECC error%s; reset it "
-                                        "with nvidia-smi --gpu-reset, and replace it if more come.",
-                                        errors, errors == 1 ? "" : "s"));
+        sensor_reading_set_fault(reading,
+                                 "The card has had %llu uncorrected ECC error%s; reset it "
+                                 "with nvidia-smi --gpu-reset, and replace it if more come.",
+                                 errors, errors == 1 ? "" : "s");
 }
 
-static void read_sensor(void *opened, json_t *reading)
+static void read_sensor(void *handle, struct sensor_reading *reading)
 {
-    struct watched *watched = opened;
-    if (!watched->found)
-        find(watched, reading);
-    if (!watched->found)
+    struct nvml_sensor *sensor = handle;
+    if (!sensor->found)
+        find_unit(sensor, reading);
+    if (!sensor->found)
         return;
-    read_xids(watched, reading);
-    read_use(watched, reading);
-    read_condition(watched, reading);
+    read_xids(sensor, reading);
+    read_usage(sensor, reading);
+    read_condition(sensor, reading);
 }
 
 const struct sensor NVML_SENSOR = {"nvml", open_sensor, read_sensor};

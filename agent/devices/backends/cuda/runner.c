@@ -1,12 +1,12 @@
+/* Runs the self-test's kernels through the CUDA Driver API, from precompiled PTX. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/uuid.h"
-#include "agent/devices/backends/cuda/compute.h"
+#include "agent/devices/backends/cuda.h"
+#include "agent/devices/backends/cuda/driver.h"
 #include "agent/devices/backends/runner.h"
+#include "agent/devices/backends/uuid.h"
 #include "common/util/text.h"
-
-#define MASK "CUDA_VISIBLE_DEVICES"
 
 struct state {
     struct cuda_compute api;
@@ -16,7 +16,7 @@ struct state {
 static bool check(CUresult result, const char *call, struct error *error)
 {
     bool ok = cuda_check(result, call, error);
-    /* The second is a card in exclusive mode that another process has. */
+    /* The second code means that another process has a card that is in exclusive mode. */
     if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_DEVICE_UNAVAILABLE)
         error->code = ERROR_CONFLICT;
     if (result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND ||
@@ -25,15 +25,18 @@ static bool check(CUresult result, const char *call, struct error *error)
     return ok;
 }
 
-/* A list is the agent's own mask, left in place for a card that only OpenCL can single out. */
+/*
+ * A mask that lists several cards is the agent's own, which stays in place when only the OpenCL
+ * layer can select the card.
+ */
 static bool applies(void)
 {
-    const char *mask = getenv(MASK);
+    const char *mask = getenv(CUDA_MASK);
     return mask && *mask && !strchr(mask, ',');
 }
 
-/* A mask that is an index, and a driver that gives no UUID, leave nothing to hold against it. */
-static bool may_be_named(const struct cuda *cuda, CUdevice device, const char *mask)
+/* Assumes a match if the mask is not a card's UUID, or if the driver reports no UUID. */
+static bool matches_mask(const struct cuda *cuda, CUdevice device, const char *mask)
 {
     CUuuid uuid = {{0}};
     char text[UUID_TEXT_SIZE];
@@ -43,17 +46,17 @@ static bool may_be_named(const struct cuda *cuda, CUdevice device, const char *m
            text_starts_with(text, mask + strlen("GPU-"));
 }
 
-/* Never a neighbour in its place, even from a driver that ignores the mask. */
+/* Checks the UUID, so that a driver that ignores the mask cannot substitute another card. */
 static bool find_device(struct cuda *cuda, CUdevice *device, struct error *error)
 {
-    const char *mask = getenv(MASK);
+    const char *mask = getenv(CUDA_MASK);
     int count = 0;
     if (!cuda_open(cuda, error) || !check(cuda->device_count(&count), "cuDeviceGetCount", error))
         return error->code == ERROR_NOT_FOUND && error_prefix(error, DEVICE_GONE, mask);
     for (int ordinal = 0; ordinal < count; ordinal++) {
         if (!check(cuda->device_get(device, ordinal), "cuDeviceGet", error))
             return false;
-        if (may_be_named(cuda, *device, mask))
+        if (matches_mask(cuda, *device, mask))
             return true;
     }
     return error_set(error, ERROR_NOT_FOUND, DEVICE_GONE, mask);
@@ -117,7 +120,7 @@ static void release(const struct session *session, union device_memory memory)
         state->api.release(memory.address);
 }
 
-/* From pageable memory the copy returns once it is staged, which may be before it has arrived. */
+/* A copy from pageable memory returns once the data is staged, before it reaches the device. */
 static bool write_memory(const struct session *session, union device_memory to, const void *from,
                          size_t size, struct error *error)
 {
@@ -148,8 +151,6 @@ static bool launch_kernel(const struct session *session, const struct launch *la
 }
 
 const struct runner CUDA_RUNNER = {
-    .api = "cuda",
-    .title = "CUDA",
     .state_size = sizeof(struct state),
     .applies = applies,
     .open = open_device,

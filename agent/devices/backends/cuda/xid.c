@@ -8,7 +8,7 @@
 static const struct xid {
     unsigned number;
     const char *meaning;
-    const char *remedy; /* only where the hardware or its firmware is at fault */
+    const char *remedy; /* set only if the hardware or its firmware is at fault */
 } XIDS[] = {
     {13, "a kernel raised an exception, such as for an address out of range"},
     {31, "a kernel used an address that is not mapped"},
@@ -17,7 +17,7 @@ static const struct xid {
     {68, "the video decoder raised an exception"},
     {109, "a context switch timed out"},
 
-    /* Wear that the card has dealt with, and a notice that follows some other Xid. */
+    /* These report wear that the card has handled, or follow up on another Xid. */
     {63, "the card set a piece of its memory aside"},
     {92, "the card corrected many single-bit errors"},
     {154, "the driver named a recovery action, which the kernel's log has"},

@@ -1,6 +1,6 @@
 /*
- * What NVIDIA's Xid errors mean. Most are a program's doing, and one can fire thousands of times on
- * a sound card, so only those that are known to be the hardware's count against it.
+ * Explains NVIDIA's Xid errors. Most are caused by programs, and can occur thousands of times on a
+ * healthy card, so only those that are known to be hardware faults count against a card.
  */
 #pragma once
 
@@ -8,5 +8,5 @@
 
 bool xid_is_hardware(unsigned long long xid);
 
-/* One sentence, with the remedy if it is the hardware's fault. The caller frees it. */
+/* Returns one sentence, which includes the remedy for a hardware fault. The caller frees it. */
 char *xid_describe(unsigned long long xid, unsigned times);

@@ -1,19 +1,21 @@
 /*
- * The sensor of an AMD GPU, from the amdgpu driver's files. Its identity is the card's PCI address,
- * followed by "/apu" or "/partition" where some of what those files count is not the device's own.
+ * The sensor of an AMD GPU, which reads the amdgpu driver's files in sysfs. Its identity is the
+ * card's PCI address. A suffix of "/apu" or "/partition" means that the device shares some of the
+ * counters with the host or with other partitions.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/devices/backends/hip.h"
 #include "agent/devices/backends/sensor.h"
 #include "agent/os/sysfs.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
 
-struct watched {
-    char *folder;
+struct amdgpu_sensor {
+    char *dir;
     bool owns_memory;
     bool owns_engines;
 };
@@ -21,47 +23,47 @@ struct watched {
 static void *open_sensor(const char *identity)
 {
     const char *sharing = identity + strcspn(identity, "/");
-    struct watched *watched = mem_alloc(sizeof(*watched));
-    *watched = (struct watched){
-        .folder = mem_printf("%s/%.*s", SYSFS_PCI_DEVICES, (int)(sharing - identity), identity),
+    struct amdgpu_sensor *sensor = mem_alloc(sizeof(*sensor));
+    *sensor = (struct amdgpu_sensor){
+        .dir = mem_printf("%s/%.*s", SYSFS_PCI_DEVICES, (int)(sharing - identity), identity),
         .owns_memory = !*sharing,
         .owns_engines = !text_equal(sharing, "/partition"),
     };
-    return watched;
+    return sensor;
 }
 
-static void copy_number(const char *folder, const char *name, json_t *reading, const char *field)
+static struct reported_value read_number(const char *dir, const char *name)
 {
     int64_t number;
-    if (sysfs_number(folder, name, &number) && number >= 0)
-        json_set_int(reading, field, number);
+    bool known = sysfs_number(dir, name, &number) && number >= 0;
+    return known ? known_value(number) : (struct reported_value){0};
 }
 
-/* The first is the edge's; some cards have only the second, the junction's. */
-static void read_temperature(const char *folder, json_t *reading)
+/* temp1 is the edge temperature. Some cards have only temp2, the junction temperature. */
+static void read_temperature(const char *dir, struct sensor_reading *reading)
 {
-    struct path monitors = path_in(folder, "hwmon");
+    struct path monitors = path_in(dir, "hwmon");
     struct strings names = {0};
-    struct error unknown;
-    if (file_list(monitors.text, &names, &unknown) && names.count) {
+    struct error ignored;
+    if (file_list(monitors.text, &names, &ignored) && names.count) {
         struct path monitor = path_in(monitors.text, names.items[0]);
         int64_t millidegrees;
         if (sysfs_number(monitor.text, "temp1_input", &millidegrees) ||
             sysfs_number(monitor.text, "temp2_input", &millidegrees))
-            json_set_int(reading, "temperature", (millidegrees + 500) / 1000);
+            reading->values.temperature = known_value((millidegrees + 500) / 1000);
     }
     strings_free(&names);
 }
 
-/* A file for each block of the chip, with the lines "ue: N" and "ce: N". */
-static void read_errors(const char *folder, json_t *reading)
+/* There is one file for each block of the chip. Its "ue: N" line counts uncorrected errors. */
+static void read_errors(const char *dir, struct sensor_reading *reading)
 {
-    struct path ras = path_in(folder, "ras");
+    struct path ras = path_in(dir, "ras");
     struct strings names = {0};
-    struct error unknown;
+    struct error ignored;
     uint64_t errors = 0;
     bool known = false;
-    file_list(ras.text, &names, &unknown);
+    file_list(ras.text, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         char *counts = text_ends_with(names.items[i], "_err_count")
                            ? sysfs_text(ras.text, names.items[i])
@@ -72,31 +74,31 @@ static void read_errors(const char *folder, json_t *reading)
     }
     strings_free(&names);
     if (known)
-        json_set_int(reading, "ecc_errors", (int64_t)errors);
+        reading->values.ecc_errors = known_value((int64_t)errors);
     if (errors)
-        json_object_set_new(reading, "fault",
-                            json_sprintf("The card has had %" PRIu64 " uncorrected ECC error%s; "
-                                         "reboot, and replace it if more come.",
-                                         errors, errors == 1 ? "" : "s"));
+        sensor_reading_set_fault(reading,
+                                 "The card has had %" PRIu64 " uncorrected ECC error%s; "
+                                 "reboot, and replace it if more come.",
+                                 errors, errors == 1 ? "" : "s");
 }
 
-static void read_sensor(void *opened, json_t *reading)
+static void read_sensor(void *handle, struct sensor_reading *reading)
 {
-    const struct watched *watched = opened;
-    if (!file_is_dir(watched->folder) && file_is_dir(SYSFS_PCI_DEVICES)) {
-        json_set_bool(reading, "gone", true);
-        json_set_text(reading, "fault",
-                      "The card is no longer on the bus; reboot, and check its power and seating.");
+    const struct amdgpu_sensor *sensor = handle;
+    if (!file_is_dir(sensor->dir) && file_is_dir(SYSFS_PCI_DEVICES)) {
+        reading->gone = true;
+        sensor_reading_set_fault(
+            reading, "The card is no longer on the bus; reboot, and check its power and seating.");
         return;
     }
-    if (watched->owns_memory) {
-        copy_number(watched->folder, "mem_info_vram_used", reading, "memory_used");
-        copy_number(watched->folder, "mem_info_vram_total", reading, "memory_total");
+    if (sensor->owns_memory) {
+        reading->values.memory_used = read_number(sensor->dir, "mem_info_vram_used");
+        reading->values.memory_total = read_number(sensor->dir, "mem_info_vram_total");
     }
-    if (watched->owns_engines)
-        copy_number(watched->folder, "gpu_busy_percent", reading, "busy_percent");
-    read_temperature(watched->folder, reading);
-    read_errors(watched->folder, reading);
+    if (sensor->owns_engines)
+        reading->values.busy_percent = read_number(sensor->dir, "gpu_busy_percent");
+    read_temperature(sensor->dir, reading);
+    read_errors(sensor->dir, reading);
 }
 
 const struct sensor AMDGPU_SENSOR = {"amdgpu", open_sensor, read_sensor};

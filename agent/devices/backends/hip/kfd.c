@@ -1,6 +1,6 @@
 /*
- * AMD's GPUs as ROCm would find them, from the kernel's KFD topology and with no library. Lists all
- * that ROCr can open, in its order and whatever the masks say; see agent/devices/vendors.h.
+ * Lists AMD's GPUs as ROCm would find them, by reading the topology that the kernel's KFD driver
+ * exports in sysfs.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -10,9 +10,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/hip.h"
 #include "agent/os/sysfs.h"
-#include "common/jobfile/job_env.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
@@ -26,28 +25,28 @@
 
 struct node {
     char *properties;
-    uint64_t unique_id; /* zero for none */
+    uint64_t unique_id; /* 0 if the GPU has none */
     unsigned domain;
-    unsigned location; /* bus << 8 | device << 3 | function, or partition in the function's place */
+    unsigned location; /* bus << 8 | device << 3 | (function or partition number) */
     int64_t memory;
     bool usable;
 };
 
 struct topology {
-    struct node *nodes; /* the GPUs that we may read about, by number */
+    struct node *nodes; /* the GPUs whose properties are readable, in numerical order */
     size_t count;
-    char forbidden[PATH_SIZE]; /* a render node whose permissions keep us out, or empty */
+    char forbidden[PATH_SIZE]; /* a render node that this user may not open, or empty */
 };
 
 /* ---- Reading the topology ---- */
 
-static int64_t memory_of(const char *folder)
+static int64_t memory_of(const char *dir)
 {
-    struct path banks = path_in(folder, "mem_banks");
+    struct path banks = path_in(dir, "mem_banks");
     struct strings names = {0};
-    struct error unknown;
+    struct error ignored;
     uint64_t bytes = 0;
-    file_list(banks.text, &names, &unknown);
+    file_list(banks.text, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         char *bank = sysfs_text(path_in(banks.text, names.items[i]).text, "properties");
         uint64_t heap = sysfs_property(bank, "heap_type");
@@ -59,8 +58,11 @@ static int64_t memory_of(const char *folder)
     return (int64_t)bytes;
 }
 
-/* A cgroup denies with EPERM, and then the GPU is someone else's; file modes deny with EACCES. */
-static bool may_render(struct topology *topology, int minor)
+/*
+ * A cgroup denies access with EPERM, which means that the GPU belongs to someone else. File
+ * permissions deny it with EACCES, which is a problem to report.
+ */
+static bool can_open_render_node(struct topology *topology, int minor)
 {
     char path[PATH_SIZE];
     snprintf(path, sizeof(path), "/dev/dri/renderD%d", minor);
@@ -71,10 +73,10 @@ static bool may_render(struct topology *topology, int minor)
     return false;
 }
 
-static void add_node(struct topology *topology, const char *folder)
+static void add_node(struct topology *topology, const char *dir)
 {
-    /* A processor has no SIMDs, and a GPU that a cgroup denies cannot be read. */
-    char *properties = sysfs_text(folder, "properties");
+    /* Skip CPU nodes, which have no SIMDs, and GPUs that a cgroup makes unreadable. */
+    char *properties = sysfs_text(dir, "properties");
     if (!sysfs_property(properties, "simd_count")) {
         free(properties);
         return;
@@ -84,8 +86,9 @@ static void add_node(struct topology *topology, const char *folder)
         .unique_id = sysfs_property(properties, "unique_id"),
         .domain = (unsigned)sysfs_property(properties, "domain"),
         .location = (unsigned)sysfs_property(properties, "location_id"),
-        .memory = memory_of(folder),
-        .usable = may_render(topology, (int)sysfs_property(properties, "drm_render_minor")),
+        .memory = memory_of(dir),
+        .usable =
+            can_open_render_node(topology, (int)sysfs_property(properties, "drm_render_minor")),
     };
     topology->nodes = mem_resize(topology->nodes, topology->count + 1, sizeof(node));
     topology->nodes[topology->count++] = node;
@@ -102,8 +105,8 @@ static struct topology read_topology(void)
 {
     struct topology topology = {0};
     struct strings names = {0};
-    struct error absent;
-    if (file_list(NODES, &names, &absent) && names.count)
+    struct error ignored;
+    if (file_list(NODES, &names, &ignored) && names.count)
         qsort(names.items, names.count, sizeof(*names.items), compare_numbers);
     for (size_t i = 0; i < names.count; i++)
         add_node(&topology, path_in(NODES, names.items[i]).text);
@@ -125,7 +128,10 @@ static struct address address_of(unsigned domain, unsigned location)
     return address;
 }
 
-/* Such as "CPX3", or NULL for a whole card. The mode tells where a cgroup hides the siblings. */
+/*
+ * Returns a name such as "CPX3", or NULL for a whole card. The card's partition mode reveals a
+ * partition even if a cgroup hides the others.
+ */
 static char *partition_of(const struct topology *topology, const struct node *node)
 {
     unsigned number = node->location & FUNCTION_BITS;
@@ -136,8 +142,8 @@ static char *partition_of(const struct topology *topology, const struct node *no
             other->location >> 3 != node->location >> 3)
             continue;
         has_sibling = true;
-        number +=
-            other < node && other->location == node->location; /* a kernel that numbers none */
+        /* Some kernels give all partitions the same location, so count them instead. */
+        number += other < node && other->location == node->location;
     }
     struct address card = address_of(node->domain, node->location & ~FUNCTION_BITS);
     char *mode =
@@ -149,7 +155,9 @@ static char *partition_of(const struct topology *topology, const struct node *no
     return partition;
 }
 
-/* Most APUs pass for cards in the topology, so they are known by their targets. */
+/*
+ * Most APUs look like discrete cards in the topology, so they are recognised by their gfx target.
+ */
 static bool shares_host_memory(const struct node *node)
 {
     static const uint64_t targets[] = {
@@ -164,70 +172,67 @@ static bool shares_host_memory(const struct node *node)
            sysfs_property(node->properties, "device_id") == DEVICE_MI300A;
 }
 
-/* Only AMD's own packages give the module a version; otherwise it is the kernel's. */
-static void add_driver(json_t *attrs)
+/* The module has its own version only in AMD's packages. Otherwise the kernel's version applies. */
+static void add_driver(struct attributes *attrs)
 {
     struct utsname system = {0};
     char *version = sysfs_text("/sys/module/amdgpu", "version");
-    json_set_text(attrs, "driver", version || uname(&system) != 0 ? version : system.release);
+    attributes_set_text(attrs, "driver", version || uname(&system) != 0 ? version : system.release);
     free(version);
 }
 
-static json_t *attributes_of(const struct node *node, const char *address)
+static void add_attributes(const struct node *node, const char *address, struct driver_view *view)
 {
-    json_t *attrs =
-        json_pack("{s:s,s:s,s:b,s:s}", "type", "gpu", "vendor", "amd", "fp64", 1, "pci", address);
-    char *model = sysfs_text(path_in(SYSFS_PCI_DEVICES, address).text, "product_name");
-    json_set_text(attrs, "model", model);
-    free(model);
+    attributes_set_text(&view->attrs, "type", "gpu");
+    attributes_set_text(&view->attrs, "vendor", "amd");
+    attributes_set_flag(&view->attrs, "fp64", true);
+    attributes_set_text(&view->attrs, "pci", address);
+    driver_view_take_text(view, "model",
+                          sysfs_text(path_in(SYSFS_PCI_DEVICES, address).text, "product_name"));
     unsigned target = (unsigned)sysfs_property(node->properties, "gfx_target_version");
     if (target)
-        json_object_set_new(
-            attrs, "arch",
-            json_sprintf("gfx%u%x%x", target / 10000, target / 100 % 100, target % 100));
+        driver_view_printf(view, "arch", "gfx%u%x%x", target / 10000, target / 100 % 100,
+                           target % 100);
     if (node->memory > 0)
-        json_set_int(attrs, "memory", node->memory);
+        attributes_set_integer(&view->attrs, "memory", node->memory);
     if (node->unique_id)
-        json_object_set_new(attrs, "uuid", json_sprintf("GPU-%016" PRIx64, node->unique_id));
-    add_driver(attrs);
-    return attrs;
+        driver_view_printf(view, "uuid", "GPU-%016" PRIx64, node->unique_id);
+    add_driver(&view->attrs);
 }
 
 static bool has_own_id(const struct topology *topology, const struct node *node)
 {
-    size_t holders = 0;
+    size_t count = 0;
     for (size_t i = 0; i < topology->count; i++)
-        holders += topology->nodes[i].unique_id == node->unique_id;
-    return node->unique_id && holders == 1;
+        count += topology->nodes[i].unique_id == node->unique_id;
+    return node->unique_id && count == 1;
 }
 
-static json_t *describe(const struct topology *topology, const struct node *node, size_t index)
+static void add_view(const struct topology *topology, const struct node *node, struct vec *views)
 {
-    char *partition = partition_of(topology, node);
-    struct address card =
-        address_of(node->domain, partition ? node->location & ~FUNCTION_BITS : node->location);
-    json_t *attrs = attributes_of(node, card.text);
-    /* ROCr refuses a UUID that two nodes have, and then only the index is left. */
-    json_t *identity = has_own_id(topology, node) ? json_incref(json_object_get(attrs, "uuid"))
-                                                  : json_sprintf("%zu", index);
-    const char *sharing = partition ? "/partition" : shares_host_memory(node) ? "/apu" : "";
-    json_t *view =
-        json_pack("{s:o,s:o,s:{s:s,s:o}}", "identity", identity, "attrs", attrs, "sensor", "name",
-                  "amdgpu", "identity", json_sprintf("%s%s", card.text, sharing));
-    json_set_text(view, "location", address_of(node->domain, node->location).text);
-    json_set_text(view, "part", partition);
-    json_object_set_new(view, "product",
-                        json_sprintf("%04" PRIx64, sysfs_property(node->properties, "device_id")));
-    free(partition);
-    return view;
+    size_t index = views->count;
+    struct driver_view *view = driver_views_add(views);
+    view->partition = partition_of(topology, node);
+    struct address card = address_of(node->domain, view->partition ? node->location & ~FUNCTION_BITS
+                                                                   : node->location);
+    add_attributes(node, card.text, view);
+    /* ROCr rejects a UUID that two nodes share, so such a node can only be selected by index. */
+    view->identity = has_own_id(topology, node) ? mem_strdup(driver_view_text(view, "uuid"))
+                                                : mem_printf("%zu", index);
+    const char *sharing = view->partition ? "/partition" : shares_host_memory(node) ? "/apu" : "";
+    view->sensor_name = mem_strdup("amdgpu");
+    view->sensor_identity = mem_printf("%s%s", card.text, sharing);
+    view->pci_location = mem_strdup(address_of(node->domain, node->location).text);
+    view->product = mem_printf("%04" PRIx64, sysfs_property(node->properties, "device_id"));
 }
 
 /* ---- The list ---- */
 
-static bool is_meant_to_see_none(void)
+static bool masks_hide_all(void)
 {
-    for (const char *const *name = JOB_ENV_AMD_MASKS; *name; name++) {
-        if (text_equal(getenv(*name), ""))
+    static const char *const masks[] = {HIP_MASKS};
+    for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
+        if (text_equal(getenv(masks[i]), ""))
             return true;
     }
     return false;
@@ -241,27 +246,24 @@ static bool explain_denial(const char *path, int cause, struct error *error)
                          : "give it to this container or cgroup, or check the kernel's log");
 }
 
-static bool add_views(const struct topology *topology, json_t *views, struct error *error)
+static bool add_views(const struct topology *topology, struct vec *views, struct error *error)
 {
     for (size_t i = 0; i < topology->count; i++) {
         if (!topology->nodes[i].usable)
             continue;
         if (access("/dev/kfd", R_OK | W_OK) != 0)
             return explain_denial("/dev/kfd", errno, error);
-        json_array_append_new(views,
-                              describe(topology, &topology->nodes[i], json_array_size(views)));
+        add_view(topology, &topology->nodes[i], views);
     }
     return !*topology->forbidden || explain_denial(topology->forbidden, EACCES, error);
 }
 
-static bool list_devices(json_t *views, struct error *error)
+bool kfd_list_devices(struct vec *views, struct error *error)
 {
     struct topology topology = read_topology();
-    bool ok = add_views(&topology, views, error) || is_meant_to_see_none();
+    bool ok = add_views(&topology, views, error) || masks_hide_all();
     for (size_t i = 0; i < topology.count; i++)
         free(topology.nodes[i].properties);
     free(topology.nodes);
     return ok;
 }
-
-const struct backend KFD_BACKEND = {"kfd", "amdgpu", list_devices};

@@ -1,183 +1,199 @@
+/*
+ * Applies the agent's own masks to AMD's GPUs, and pairs their HIP and OpenCL views. In this file a
+ * "node" is HIP's view of a GPU, which comes from the kernel's KFD topology.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "agent/devices/driver_view.h"
-#include "agent/devices/vendors.h"
-#include "common/jobfile/job_env.h"
-#include "common/protocol/device.h"
+#include "agent/devices/backends/hip.h"
 #include "common/util/text.h"
-
-static bool contains(const json_t *nodes, const json_t *node)
-{
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        if (json_array_get(nodes, i) == node)
-            return true;
-    }
-    return false;
-}
 
 /* ---- The agent's own masks ---- */
 
-/* An entry is an index, or the start of the UUID of exactly one node. */
-static json_t *node_named(const json_t *nodes, const char *entry)
+const char *hip_secondary_mask(const struct env *env, const char *name)
+{
+    const char *mask = env_get(env, name);
+    return text_equal(mask, env_get(env, "ROCR_VISIBLE_DEVICES")) ? NULL : mask;
+}
+
+/* An entry of a mask is an index, or a prefix of the UUID of exactly one node. */
+static struct driver_view *find_node(const struct vec *nodes, const char *entry)
 {
     int64_t index;
     if (text_to_int(entry, &index))
-        return index < 0 ? NULL : json_array_get(nodes, (size_t)index);
-    json_t *found = NULL;
-    for (size_t i = 0; strlen(entry) > strlen("GPU-") && i < json_array_size(nodes); i++) {
-        const char *uuid = view_attribute(json_array_get(nodes, i), "uuid");
+        return index >= 0 && index < (int64_t)nodes->count ? nodes->items[index] : NULL;
+    struct driver_view *found = NULL;
+    for (size_t i = 0; strlen(entry) > strlen("GPU-") && i < nodes->count; i++) {
+        const char *uuid = driver_view_text(nodes->items[i], "uuid");
         if (!uuid || strncasecmp(uuid, entry, strlen(entry)) != 0)
             continue;
         if (found)
             return NULL;
-        found = json_array_get(nodes, i);
+        found = nodes->items[i];
     }
     return found;
 }
 
-/* Those that a mask lets through, in its order. A bad or repeated entry ends it. */
-static json_t *filter(json_t *nodes, const char *mask)
+/*
+ * Returns the nodes that a mask selects, in its order. An invalid or repeated entry ends the mask.
+ */
+static struct vec apply_mask(const struct vec *nodes, const char *mask)
 {
-    if (!mask)
-        return json_copy(nodes);
-    json_t *kept = json_array();
+    struct vec selected = {0};
+    if (!mask) {
+        for (size_t i = 0; i < nodes->count; i++)
+            vec_push(&selected, nodes->items[i]);
+        return selected;
+    }
     struct strings entries = {0};
     strings_split(&entries, mask, ',');
     for (size_t i = 0; i < entries.count; i++) {
         char *entry = text_trimmed(entries.items[i], strlen(entries.items[i]));
-        json_t *node = node_named(nodes, entry);
+        struct driver_view *node = find_node(nodes, entry);
         free(entry);
-        if (!node || contains(kept, node))
+        if (!node || vec_contains(&selected, node))
             break;
-        json_array_append(kept, node);
+        vec_push(&selected, node);
     }
     strings_free(&entries);
-    return kept;
+    return selected;
 }
 
-/* HIP and OpenCL each count among those that ROCr lets through, and we keep within both. */
-static json_t *granted_nodes(json_t *nodes, const json_t *env)
+/*
+ * HIP and OpenCL each apply their own mask after ROCr's. The agent uses only GPUs that pass both.
+ */
+static struct vec visible_nodes(const struct vec *nodes, const struct env *env)
 {
-    const char *hip_mask = json_object_get(env, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES"
-                                                                       : "CUDA_VISIBLE_DEVICES";
-    json_t *granted = filter(nodes, json_get_text(env, "ROCR_VISIBLE_DEVICES"));
-    json_t *for_hip = filter(granted, job_env_second_amd_mask(env, hip_mask));
-    json_t *for_opencl = filter(granted, job_env_second_amd_mask(env, "GPU_DEVICE_ORDINAL"));
-    for (size_t i = json_array_size(granted); i-- > 0;) {
-        const json_t *node = json_array_get(granted, i);
-        if (!contains(for_hip, node) || !contains(for_opencl, node))
-            json_array_remove(granted, i);
+    const char *hip_mask =
+        env_get(env, "HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+    struct vec visible = apply_mask(nodes, env_get(env, "ROCR_VISIBLE_DEVICES"));
+    struct vec for_hip = apply_mask(&visible, hip_secondary_mask(env, hip_mask));
+    struct vec for_opencl = apply_mask(&visible, hip_secondary_mask(env, "GPU_DEVICE_ORDINAL"));
+    for (size_t i = visible.count; i-- > 0;) {
+        const void *node = visible.items[i];
+        if (!vec_contains(&for_hip, node) || !vec_contains(&for_opencl, node))
+            vec_remove(&visible, node);
     }
-    json_decref(for_hip);
-    json_decref(for_opencl);
-    return granted;
+    vec_free(&for_hip);
+    vec_free(&for_opencl);
+    return visible;
 }
 
 /* ---- OpenCL's views of the same GPUs ---- */
 
-static bool is_amd_opencl(const json_t *view)
+static bool is_amd_opencl(const struct driver_view *view)
 {
-    return view_has_api(view, "opencl") && text_equal(view_attribute(view, "vendor"), "amd") &&
-           device_is_hardware(json_object_get(view, "attrs"));
+    return driver_view_has_api(view, "opencl") &&
+           text_equal(driver_view_text(view, "vendor"), "amd") &&
+           attributes_is_hardware(&view->attrs);
 }
 
-/* From the best fit down. ROCm's OpenCL may know no domain, and then says 0. */
-enum fit { FIT_EXACT, FIT_BUT_DOMAIN, FIT_CARD, FIT_NONE };
+/* How well two PCI addresses match, best first. */
+enum match { MATCH_EXACT, MATCH_EXCEPT_DOMAIN, MATCH_CARD, MATCH_NONE };
 
-static bool equal_but_domain(const char *opencl, const char *kernel)
+/* ROCm's OpenCL reports domain 0 if it does not know the PCI domain. */
+static bool equal_except_domain(const char *opencl, const char *kernel)
 {
     return text_starts_with(opencl, "0000:") &&
            text_equal(strchr(opencl, ':'), strchr(kernel, ':'));
 }
 
-static enum fit fit_of(const json_t *view, const json_t *node)
+static enum match match_address(const struct driver_view *view, const struct driver_view *node)
 {
-    const char *address = view_attribute(view, "pci");
-    const char *location = json_get_text(node, "location");
-    const char *card = view_attribute(node, "pci");
-    if (!is_amd_opencl(view) || !address || !location || !card)
-        return FIT_NONE;
-    if (text_equal(address, location))
-        return FIT_EXACT;
-    if (equal_but_domain(address, location))
-        return FIT_BUT_DOMAIN;
-    return text_equal(address, card) || equal_but_domain(address, card) ? FIT_CARD : FIT_NONE;
+    const char *address = driver_view_text(view, "pci");
+    const char *card = driver_view_text(node, "pci");
+    if (!is_amd_opencl(view) || !address || !node->pci_location || !card)
+        return MATCH_NONE;
+    if (text_equal(address, node->pci_location))
+        return MATCH_EXACT;
+    if (equal_except_domain(address, node->pci_location))
+        return MATCH_EXCEPT_DOMAIN;
+    return text_equal(address, card) || equal_except_domain(address, card) ? MATCH_CARD
+                                                                           : MATCH_NONE;
 }
 
 /*
- * Views that fit equally well differ in nothing but their order, so any of them will do: it is the
- * node's mask that picks the GPU, and under it that GPU is the first of its twins.
+ * Views that match equally well differ only in their order, so any of them can be used. The node's
+ * mask selects the GPU, and under that mask the GPU's OpenCL identity always ends with "#0".
  */
-static void pair_with_opencl(const json_t *views, json_t *node)
+static void pair_with_opencl(const struct vec *views, struct driver_view *node)
 {
-    json_t *best = NULL;
-    for (size_t i = 0; i < json_array_size(views); i++) {
-        json_t *view = json_array_get(views, i);
-        enum fit fit = json_object_get(view, "same_as") ? FIT_NONE : fit_of(view, node);
-        if (fit != FIT_NONE && (!best || (view_is_sibling(view, best) && fit < fit_of(best, node))))
+    struct driver_view *best = NULL;
+    for (size_t i = 0; i < views->count; i++) {
+        struct driver_view *view = views->items[i];
+        enum match match = view->same_as ? MATCH_NONE : match_address(view, node);
+        if (match != MATCH_NONE && (!best || (text_equal(view->driver, best->driver) &&
+                                              match < match_address(best, node))))
             best = view;
     }
     if (!best)
         return;
-    const char *identity = json_get_text_or(best, "identity", "");
-    const char *twin_number = strrchr(identity, '#');
-    if (twin_number)
-        json_object_set_new(best, "identity",
-                            json_sprintf("%.*s#0", (int)(twin_number - identity), identity));
-    view_pair(best, node);
-
-    json_t *attrs = json_object_get(best, "attrs");
-    json_set_text(attrs, "pci", view_attribute(node, "pci"));
-    json_set_text(best, "part", json_get_text(node, "part"));
-    json_object_del(attrs, "uuid"); /* the kernel's is the one that masks take */
-    if (!view_attribute(node, "model"))
-        json_set_text(json_object_get(node, "attrs"), "model", view_attribute(best, "model"));
+    char *old_identity = best->identity;
+    const char *suffix = strrchr(old_identity, '#');
+    if (suffix) {
+        best->identity = mem_printf("%.*s#0", (int)(suffix - old_identity), old_identity);
+        free(old_identity);
+    }
+    best->same_as = node;
+    if (node->partition)
+        mem_replace(&best->partition, node->partition);
+    attributes_set_text(&best->attrs, "pci", driver_view_text(node, "pci"));
+    attributes_remove(&best->attrs, "uuid"); /* masks accept only the kernel's UUID */
+    if (!driver_view_text(node, "model"))
+        attributes_set_text(&node->attrs, "model", driver_view_text(best, "model"));
 }
 
-/* Not all cards tell the kernel their names, and a partition is no match for a whole card. */
-static void complete_model(json_t *node)
+/*
+ * Makes up a model for a card whose name the kernel does not know. Also marks partitions, so that
+ * they are not treated as the same model as a whole card.
+ */
+static void complete_model(struct driver_view *node)
 {
-    const char *model = view_attribute(node, "model");
-    const char *arch = view_attribute(node, "arch");
-    const char *suffix = json_object_get(node, "part") ? " partition" : "";
-    json_object_set_new(json_object_get(node, "attrs"), "model",
-                        model ? json_sprintf("%s%s", model, suffix)
-                              : json_sprintf("AMD %s [0x%s]%s", arch ? arch : "GPU",
-                                             json_get_text_or(node, "product", ""), suffix));
+    const char *model = driver_view_text(node, "model");
+    const char *arch = driver_view_text(node, "arch");
+    const char *suffix = node->partition ? " partition" : "";
+    if (model)
+        driver_view_printf(node, "model", "%s%s", model, suffix);
+    else
+        driver_view_printf(node, "model", "AMD %s [0x%s]%s", arch ? arch : "GPU",
+                           node->product ? node->product : "", suffix);
 }
 
-/* Mesa takes no notice of ROCm's masks, so a view that could be of a hidden GPU must go. */
-static bool is_spare(const json_t *view, const json_t *nodes, bool some_hidden)
+/* Mesa ignores ROCm's masks, so an unpaired view must be dropped if it could be of a hidden GPU. */
+static bool is_unwanted_opencl(const struct driver_view *view, const struct vec *nodes,
+                               bool some_hidden)
 {
-    if (!is_amd_opencl(view) || json_object_get(view, "same_as"))
+    if (!is_amd_opencl(view) || view->same_as)
         return false;
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        if (fit_of(view, json_array_get(nodes, i)) != FIT_NONE)
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (match_address(view, nodes->items[i]) != MATCH_NONE)
             return true;
     }
     return some_hidden;
 }
 
-void amd_settle_views(json_t *views, const json_t *env)
+void hip_reconcile(struct vec *views, const struct env *env, struct strings *problems)
 {
-    json_t *nodes = json_array();
-    for (size_t i = 0; i < json_array_size(views); i++) {
-        if (view_has_api(json_array_get(views, i), "hip"))
-            json_array_append(nodes, json_array_get(views, i));
+    (void)problems;
+    struct vec nodes = {0};
+    for (size_t i = 0; i < views->count; i++) {
+        if (driver_view_has_api(views->items[i], "hip"))
+            vec_push(&nodes, views->items[i]);
     }
-    json_t *granted = granted_nodes(nodes, env);
-    for (size_t i = 0; i < json_array_size(granted); i++) {
-        pair_with_opencl(views, json_array_get(granted, i));
-        complete_model(json_array_get(granted, i));
+    struct vec visible = visible_nodes(&nodes, env);
+    for (size_t i = 0; i < visible.count; i++) {
+        pair_with_opencl(views, visible.items[i]);
+        complete_model(visible.items[i]);
     }
-    bool some_hidden = json_array_size(granted) < json_array_size(nodes);
-    for (size_t i = json_array_size(views); i-- > 0;) {
-        const json_t *view = json_array_get(views, i);
-        if (contains(nodes, view) ? !contains(granted, view) : is_spare(view, nodes, some_hidden))
-            json_array_remove(views, i);
+    for (size_t i = views->count; i-- > 0;) {
+        if (is_unwanted_opencl(views->items[i], &nodes, visible.count < nodes.count))
+            driver_views_delete(views, views->items[i]);
     }
-    json_decref(granted);
-    json_decref(nodes);
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (!vec_contains(&visible, nodes.items[i]))
+            driver_views_delete(views, nodes.items[i]);
+    }
+    vec_free(&visible);
+    vec_free(&nodes);
 }

@@ -10,7 +10,7 @@
 #define VENDOR_AMD 0x1002
 #define VENDOR_NVIDIA 0x10de
 
-/* Spelt out, since not every release of the Khronos headers has them. */
+/* These are defined here because some releases of the Khronos headers lack them. */
 #define DEVICE_UUID_KHR 0x106A
 #define DEVICE_PCI_BUS_INFO_KHR 0x410F
 #define DEVICE_PCI_BUS_NV 0x4008
@@ -24,7 +24,7 @@ static bool query(const cl_icd_dispatch *cl, cl_device_id device, cl_device_info
     return cl->clGetDeviceInfo(device, property, size, value, NULL) == CL_SUCCESS;
 }
 
-static void tidy(char *text)
+static void trim_to_one_line(char *text)
 {
     size_t start = strspn(text, " \t");
     size_t length = strlen(text + start);
@@ -42,7 +42,7 @@ void opencl_device_text(const cl_icd_dispatch *cl, cl_device_id device, cl_devic
     memset(text, 0, OPENCL_NAME_SIZE);
     if (!query(cl, device, property, text, OPENCL_NAME_SIZE - 1))
         text[0] = '\0';
-    tidy(text);
+    trim_to_one_line(text);
 }
 
 /* Fills domain, bus, device and function. */
@@ -84,7 +84,7 @@ static void identify(const cl_icd_dispatch *cl, struct opencl_devices *devices,
     cl_uint pci[4] = {0};
     cl->clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, OPENCL_NAME_SIZE - 1,
                           device->platform_name, NULL);
-    tidy(device->platform_name);
+    trim_to_one_line(device->platform_name);
     opencl_device_text(cl, device->id, CL_DEVICE_NAME, device->name);
     if (query(cl, device->id, DEVICE_UUID_KHR, uuid, sizeof(uuid)))
         uuid_format(uuid, device->uuid);
@@ -95,10 +95,10 @@ static void identify(const cl_icd_dispatch *cl, struct opencl_devices *devices,
     char identity[sizeof(device->identity)];
     size_t length = (size_t)snprintf(identity, sizeof(identity), "%s/%s/%s#", device->platform_name,
                                      device->name, *device->uuid ? device->uuid : device->pci);
-    unsigned twins = 0;
+    unsigned duplicates = 0;
     for (const struct opencl_device *other = devices->all; other < device; other++)
-        twins += strncmp(other->identity, identity, length) == 0;
-    snprintf(identity + length, sizeof(identity) - length, "%u", twins);
+        duplicates += strncmp(other->identity, identity, length) == 0;
+    snprintf(identity + length, sizeof(identity) - length, "%u", duplicates);
     memcpy(device->identity, identity, sizeof(identity));
 }
 
@@ -106,7 +106,7 @@ static void add_platform(const cl_icd_dispatch *cl, cl_platform_id platform,
                          struct opencl_devices *devices)
 {
     cl_device_id ids[OPENCL_DEVICE_LIMIT];
-    cl_uint count = 0; /* Mesa leaves it unwritten where it has no device */
+    cl_uint count = 0; /* Mesa does not set it if there is no device */
     cl_int result =
         cl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, OPENCL_DEVICE_LIMIT, ids, &count);
     if (result != CL_SUCCESS && result != CL_DEVICE_NOT_FOUND)

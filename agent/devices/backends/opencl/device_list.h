@@ -1,6 +1,7 @@
 /*
- * Lists OpenCL devices with identities that do not depend on their order. The probe and the layer
- * share this, so they agree; since the layer loads into jobs, it needs nothing but libc.
+ * Lists OpenCL devices, with identities that do not depend on their order. The probe and the layer
+ * both use this module, so that they agree. The layer is loaded into jobs, so the module may use
+ * only libc.
  */
 #pragma once
 
@@ -20,23 +21,23 @@ struct opencl_device {
     char name[OPENCL_NAME_SIZE];
     char uuid[UUID_TEXT_SIZE]; /* empty if unknown */
     char pci[32];              /* empty if unknown */
-    /* All of the above, then "#N" to tell apart devices that differ in nothing else. */
+    /* "PLATFORM/NAME/UUID#N", with the address if there is no UUID. N numbers identical devices. */
     char identity[3 * OPENCL_NAME_SIZE];
 };
 
 struct opencl_devices {
-    struct opencl_device *all; /* from malloc */
+    struct opencl_device *all; /* the caller frees the array */
     size_t count;
     size_t platform_count;
-    cl_int failure; /* the last answer that was neither success nor "no device" */
+    cl_int failure; /* the last error other than "no device", or CL_SUCCESS */
 };
 
 /* Calls only clGetPlatformIDs, clGetPlatformInfo, clGetDeviceIDs and clGetDeviceInfo. */
 struct opencl_devices opencl_list_devices(const cl_icd_dispatch *cl);
 
-/* Whether a list of identities, one a line, holds the device's. */
+/* Whether the device is in a newline-separated list of identities. */
 bool opencl_is_listed(const struct opencl_device *device, const char *identities);
 
-/* A text property without the spaces around it; empty if the device has none. */
+/* Reads a text property and trims it. The text is empty if the device lacks the property. */
 void opencl_device_text(const cl_icd_dispatch *cl, cl_device_id device, cl_device_info property,
                         char text[OPENCL_NAME_SIZE]);

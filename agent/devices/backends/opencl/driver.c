@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/devices/backends/backend.h"
+#include "agent/devices/backends/opencl.h"
 #include "agent/devices/backends/opencl/icd.h"
 #include "agent/os/dynamic_library.h"
 #include "common/util/text.h"
@@ -25,7 +25,7 @@ static const struct library_symbol LISTING_SYMBOLS[] = {
     {0},
 };
 
-/* All of OpenCL 1.2, which is as far as Apple goes. */
+/* These are all in OpenCL 1.2, the newest version that Apple supports. */
 static const struct library_symbol COMPUTE_SYMBOLS[] = {
     {SYMBOL(clCreateContext)},
     {SYMBOL(clCreateCommandQueue)},
@@ -45,7 +45,7 @@ static const struct library_symbol COMPUTE_SYMBOLS[] = {
     {0},
 };
 
-/* Apple's framework if there is one, unless the environment is meant for an installed driver. */
+/* Prefers Apple's framework, unless the environment selects an installed driver. */
 static void *open_library(struct error *error)
 {
     char *driver = icd_chosen_driver();
@@ -64,7 +64,7 @@ bool opencl_open(cl_icd_dispatch *cl, bool compute, struct error *error)
            (!compute || dynamic_library_bind(loader, COMPUTE_SYMBOLS, cl, error));
 }
 
-static bool mentions(const char *text, const char *const *words)
+static bool contains_any(const char *text, const char *const *words)
 {
     for (; *words; words++) {
         if (strcasestr(text, *words))
@@ -80,15 +80,15 @@ const char *opencl_device_type(cl_device_type type, const char *platform_name, c
         "llvmpipe", "lavapipe", "softpipe", "swiftshader", "basic render driver", NULL,
     };
     bool claims_all = (type & CL_DEVICE_TYPE_CPU) && (type & CL_DEVICE_TYPE_GPU);
-    if (claims_all || mentions(name, simulators) || mentions(platform_name, simulators))
+    if (claims_all || contains_any(name, simulators) || contains_any(platform_name, simulators))
         return "emulated";
-    if ((type & CL_DEVICE_TYPE_CPU) || mentions(name, software))
+    if ((type & CL_DEVICE_TYPE_CPU) || contains_any(name, software))
         return "cpu";
     return type & CL_DEVICE_TYPE_GPU ? "gpu" : "accelerator";
 }
 
-/* From the name, since PoCL gives Intel's vendor id for any x86 processor. */
-static char *vendor_word(const char *vendor)
+/* Uses the vendor's name, because PoCL reports Intel's vendor id for every x86 CPU. */
+static char *short_vendor_name(const char *vendor)
 {
     static const char *const known[][2] = {
         {"nvidia", "nvidia"}, {"advanced micro", "amd"}, {"amd", "amd"},
@@ -101,28 +101,29 @@ static char *vendor_word(const char *vendor)
     return text_lower(mem_strndup(vendor, strcspn(vendor, " /,(")));
 }
 
-static void set_if_known(json_t *attrs, const char *name, const char *text)
+static void set_if_known(struct attributes *attrs, const char *name, const char *text)
 {
-    json_set_text(attrs, name, *text ? text : NULL);
+    attributes_set_text(attrs, name, *text ? text : NULL);
 }
 
-static void add_names(const cl_icd_dispatch *cl, const struct opencl_device *device, json_t *attrs)
+static void add_names(const cl_icd_dispatch *cl, const struct opencl_device *device,
+                      struct driver_view *view)
 {
+    struct attributes *attrs = &view->attrs;
     char text[OPENCL_NAME_SIZE];
     opencl_device_text(cl, device->id, CL_DEVICE_VENDOR, text);
-    char *vendor = vendor_word(text);
+    char *vendor = short_vendor_name(text);
     set_if_known(attrs, "vendor", vendor);
     set_if_known(attrs, "model", device->name);
-    /* ROCm names a device by its target, such as "gfx942:xnack-", and has the product elsewhere. */
+    /* ROCm names a device by its target, such as "gfx942:xnack-". The product name is separate. */
     if (text_equal(vendor, "amd") && text_starts_with(device->name, "gfx")) {
-        json_object_set_new(attrs, "arch", json_stringn(device->name, strcspn(device->name, ":")));
+        driver_view_take_text(view, "arch", mem_strndup(device->name, strcspn(device->name, ":")));
         opencl_device_text(cl, device->id, DEVICE_BOARD_NAME_AMD, text);
         set_if_known(attrs, "model", text);
     }
     if (*device->uuid)
-        json_object_set_new(
-            attrs, "uuid",
-            json_sprintf("%s%s", text_equal(vendor, "nvidia") ? "GPU-" : "", device->uuid));
+        driver_view_printf(view, "uuid", "%s%s", text_equal(vendor, "nvidia") ? "GPU-" : "",
+                           device->uuid);
     free(vendor);
 
     opencl_device_text(cl, device->id, CL_DRIVER_VERSION, text);
@@ -131,33 +132,35 @@ static void add_names(const cl_icd_dispatch *cl, const struct opencl_device *dev
     set_if_known(attrs, "opencl_platform", device->platform_name);
 }
 
-static json_t *describe(const cl_icd_dispatch *cl, const struct opencl_device *device)
+static void describe(const cl_icd_dispatch *cl, const struct opencl_device *device,
+                     struct driver_view *view)
 {
     cl_device_type type = 0;
     cl_ulong memory = 0;
     cl_device_fp_config fp64 = 0;
     cl_bool little = 0;
     size_t work_group = 0;
-    json_t *attrs = json_object();
+    struct attributes *attrs = &view->attrs;
     cl->clGetDeviceInfo(device->id, CL_DEVICE_TYPE, sizeof(type), &type, NULL);
-    json_set_text(attrs, "type", opencl_device_type(type, device->platform_name, device->name));
-    add_names(cl, device, attrs);
+    attributes_set_text(attrs, "type",
+                        opencl_device_type(type, device->platform_name, device->name));
+    add_names(cl, device, view);
 
     cl->clGetDeviceInfo(device->id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(memory), &memory, NULL);
     if (memory)
-        json_set_int(attrs, "memory", (int64_t)memory);
+        attributes_set_integer(attrs, "memory", (int64_t)memory);
     cl->clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(work_group), &work_group,
                         NULL);
     if (work_group)
-        json_set_int(attrs, "opencl_work_group", (int64_t)work_group);
-    /* Before 1.2, a device without doubles does not know the question. */
+        attributes_set_integer(attrs, "opencl_work_group", (int64_t)work_group);
+    /* Before OpenCL 1.2, a device without doubles rejects this query. */
     cl_int result =
         cl->clGetDeviceInfo(device->id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof(fp64), &fp64, NULL);
     if (result == CL_SUCCESS || result == CL_INVALID_VALUE)
-        json_set_bool(attrs, "fp64", fp64 != 0);
+        attributes_set_flag(attrs, "fp64", fp64 != 0);
     if (!cl->clGetDeviceInfo(device->id, CL_DEVICE_ENDIAN_LITTLE, sizeof(little), &little, NULL))
-        json_set_text(attrs, "endian", little ? "little" : "big");
-    return json_pack("{s:o,s:o}", "identity", json_text(device->identity), "attrs", attrs);
+        attributes_set_text(attrs, "endian", little ? "little" : "big");
+    view->identity = mem_strdup(device->identity);
 }
 
 static bool check_driver(const char *name, struct error *error)
@@ -170,8 +173,8 @@ static bool check_driver(const char *name, struct error *error)
            error_set(error, ERROR_INVALID, "it is not an OpenCL driver");
 }
 
-/* The loader drops a driver that it cannot load without a word, so load it again to hear why. */
-static bool explain_absence(struct error *error)
+/* The loader silently skips a driver that it cannot load, so load it directly to get the error. */
+static bool explain_no_platform(struct error *error)
 {
     char *driver = icd_chosen_driver();
     bool loads = !driver || check_driver(driver, error);
@@ -179,17 +182,17 @@ static bool explain_absence(struct error *error)
     return loads || error_remedy(error, "reinstall the driver, or remove its .icd file");
 }
 
-static bool list_devices(json_t *views, struct error *error)
+bool opencl_list_views(struct vec *views, struct error *error)
 {
     cl_icd_dispatch cl;
     if (!opencl_open(&cl, false, error))
         return false;
     struct opencl_devices devices = opencl_list_devices(&cl);
     for (size_t i = 0; i < devices.count; i++)
-        json_array_append_new(views, describe(&cl, &devices.all[i]));
+        describe(&cl, &devices.all[i], driver_views_add(views));
     free(devices.all);
     if (!devices.platform_count)
-        return explain_absence(error);
+        return explain_no_platform(error);
     return devices.failure == CL_SUCCESS ||
            error_set(error, ERROR_SYSTEM,
                      "clGetDeviceIDs gave error %d; run clinfo, and check this user's access to "
@@ -197,14 +200,10 @@ static bool list_devices(json_t *views, struct error *error)
                      devices.failure);
 }
 
-static bool list_apple_devices(json_t *views, struct error *error)
+bool opencl_list_apple_views(struct vec *views, struct error *error)
 {
     if (!dynamic_library_open(OPENCL_APPLE_FRAMEWORK, error))
         return error->code == ERROR_NOT_FOUND;
-    unsetenv("OCL_ICD_VENDORS"); /* the agent's own must not lead us to the loader */
-    return list_devices(views, error);
+    unsetenv("OCL_ICD_VENDORS"); /* the agent's own value would select the loader instead */
+    return opencl_list_views(views, error);
 }
-
-const struct backend OPENCL_BACKEND = {"opencl", NULL, list_devices};
-const struct backend APPLE_OPENCL_BACKEND = {"apple-opencl", OPENCL_APPLE_FRAMEWORK,
-                                             list_apple_devices};

@@ -1,11 +1,11 @@
-/* OpenCL through the system's loader, into the Khronos table of functions. */
+/* Loads the system's OpenCL loader, and binds its functions into the Khronos dispatch table. */
 #pragma once
 
 #include "agent/devices/backends/opencl/device_list.h"
 #include "common/util/error.h"
 
-/* Binds what listing devices needs and, if compute is set, what running a kernel does. */
+/* Binds the functions that list devices and, if compute is set, those that run kernels. */
 bool opencl_open(cl_icd_dispatch *cl, bool compute, struct error *error);
 
-/* The `type` attribute. Whatever a driver claims, a processor or a simulator is no GPU. */
+/* Returns the `type` attribute. A CPU or a simulator is never a GPU, whatever its driver claims. */
 const char *opencl_device_type(cl_device_type type, const char *platform_name, const char *name);

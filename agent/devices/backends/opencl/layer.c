@@ -1,7 +1,8 @@
 /*
- * The OpenCL layer: loaded into a job through OPENCL_LAYERS, it hides every device but those that
- * CI_FARM_OPENCL_DEVICES lists, and every platform that has none of them. It also notes whether
- * the job makes a command queue, without which no work reaches a device.
+ * The OpenCL layer, which the loader loads into a job because OPENCL_LAYERS names it. It hides
+ * every device that CI_FARM_OPENCL_DEVICES does not list, and every platform that has no listed
+ * device. It also records whether the job creates a command queue, which any work on a device
+ * needs.
  */
 #include "agent/devices/backends/opencl/device_list.h"
 #include "agent/devices/backends/opencl/device_use.h"
@@ -16,17 +17,17 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define PLATFORM_NOT_FOUND_KHR (-1001)
 
-/* The loader's interface has no place for a context, so these are globals. */
-static const cl_icd_dispatch *below;
+/* The layer interface passes no context pointer, so these must be globals. */
+static const cl_icd_dispatch *next_layer;
 static cl_icd_dispatch layer;
 static struct opencl_devices granted;
 static pthread_once_t granted_once = PTHREAD_ONCE_INIT;
 
-/* On first use, since the loader cannot list devices while it is still setting layers up. */
+/* Runs on first use, because the loader cannot list devices while it is initialising layers. */
 static void find_granted(void)
 {
     const char *identities = getenv("CI_FARM_OPENCL_DEVICES");
-    granted = opencl_list_devices(below);
+    granted = opencl_list_devices(next_layer);
     size_t kept = 0;
     for (size_t i = 0; i < granted.count; i++) {
         if (opencl_is_listed(&granted.all[i], identities))
@@ -35,7 +36,7 @@ static void find_granted(void)
     granted.count = kept;
 }
 
-/* A null platform means the default one, which must be one of ours. */
+/* A null platform means the default one, which must be a platform that the job can see. */
 static cl_platform_id or_default(cl_platform_id platform)
 {
     pthread_once(&granted_once, find_granted);
@@ -64,7 +65,7 @@ static cl_int CL_API_CALL get_platform_ids(cl_uint capacity, cl_platform_id *pla
 static cl_int CL_API_CALL get_platform_info(cl_platform_id platform, cl_platform_info property,
                                             size_t size, void *value, size_t *size_out)
 {
-    return below->clGetPlatformInfo(or_default(platform), property, size, value, size_out);
+    return next_layer->clGetPlatformInfo(or_default(platform), property, size, value, size_out);
 }
 
 static bool is_granted(cl_device_id device)
@@ -87,8 +88,8 @@ static cl_int CL_API_CALL get_device_ids(cl_platform_id platform, cl_device_type
     cl_device_id all[OPENCL_DEVICE_LIMIT];
     cl_uint total = 0;
     cl_int result =
-        below->clGetDeviceIDs(or_default(platform), wants_default ? CL_DEVICE_TYPE_ALL : type,
-                              OPENCL_DEVICE_LIMIT, all, &total);
+        next_layer->clGetDeviceIDs(or_default(platform), wants_default ? CL_DEVICE_TYPE_ALL : type,
+                                   OPENCL_DEVICE_LIMIT, all, &total);
     cl_uint count = 0;
     for (cl_uint i = 0; result == CL_SUCCESS && i < total && i < OPENCL_DEVICE_LIMIT; i++) {
         if (!is_granted(all[i]) || (wants_default && count))
@@ -116,19 +117,20 @@ create_context_from_type(const cl_context_properties *properties, cl_device_type
     cl_uint count = 0;
     cl_int result = get_device_ids(platform, type, OPENCL_DEVICE_LIMIT, devices, &count);
     if (result == CL_SUCCESS)
-        return below->clCreateContext(properties, count, devices, notify, user_data, result_out);
+        return next_layer->clCreateContext(properties, count, devices, notify, user_data,
+                                           result_out);
     if (result_out)
         *result_out = result;
     return NULL;
 }
 
-/* The file's length is the evidence, so that a job's many processes need not agree on anything. */
-static void leave_evidence(off_t length)
+/* Only ever extends the file, so that a job's processes need no locking. */
+static void record_use(off_t length)
 {
     const char *path = getenv(JOB_ENV_DEVICE_USE);
     int fd = path ? open(path, O_WRONLY | O_CLOEXEC) : -1;
     if (fd >= 0 && pwrite(fd, "", 1, length - 1) != 1)
-        unlink(path); /* which reads as unknown */
+        unlink(path); /* a missing file means that use is unknown */
     if (fd >= 0)
         close(fd);
 }
@@ -137,16 +139,16 @@ static cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_i
                                                  cl_command_queue_properties properties,
                                                  cl_int *result_out)
 {
-    leave_evidence(DEVICE_USE_QUEUED);
-    return below->clCreateCommandQueue(context, device, properties, result_out);
+    record_use(DEVICE_USE_QUEUED);
+    return next_layer->clCreateCommandQueue(context, device, properties, result_out);
 }
 
 static cl_command_queue CL_API_CALL create_queue_with(cl_context context, cl_device_id device,
                                                       const cl_queue_properties *properties,
                                                       cl_int *result_out)
 {
-    leave_evidence(DEVICE_USE_QUEUED);
-    return below->clCreateCommandQueueWithProperties(context, device, properties, result_out);
+    record_use(DEVICE_USE_QUEUED);
+    return next_layer->clCreateCommandQueueWithProperties(context, device, properties, result_out);
 }
 
 EXPORTED cl_int CL_API_CALL clGetLayerInfo(cl_layer_info param_name, size_t param_value_size,
@@ -167,17 +169,17 @@ EXPORTED cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispat
                                         const cl_icd_dispatch **layer_dispatch_ret)
 {
     const cl_uint ours = sizeof(layer) / sizeof(void *);
-    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || below)
+    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || next_layer)
         return CL_INVALID_VALUE;
-    /* The loader passes the entries that we leave NULL straight down. */
-    below = target_dispatch;
+    /* For entries that stay NULL, the loader calls the next layer directly. */
+    next_layer = target_dispatch;
     layer.clGetPlatformIDs = get_platform_ids;
     layer.clGetPlatformInfo = get_platform_info;
     layer.clGetDeviceIDs = get_device_ids;
     layer.clCreateContextFromType = create_context_from_type;
     layer.clCreateCommandQueue = create_queue;
     layer.clCreateCommandQueueWithProperties = create_queue_with;
-    leave_evidence(DEVICE_USE_WATCHED);
+    record_use(DEVICE_USE_WATCHED);
     *num_entries_ret = num_entries < ours ? num_entries : ours;
     *layer_dispatch_ret = &layer;
     return CL_SUCCESS;

@@ -1,8 +1,9 @@
+/* Runs the self-test's kernels through OpenCL, which compiles them from source. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/devices/backends/opencl.h"
 #include "agent/devices/backends/opencl/driver.h"
-#include "agent/os/dynamic_library.h"
 #include "agent/devices/backends/runner.h"
 #include "common/jobfile/job_env.h"
 #include "common/util/text.h"
@@ -41,7 +42,7 @@ static bool check(cl_int result, const char *call, struct error *error)
                      "%s gave error %d: %s", call, result, meaning);
 }
 
-/* These two codes also stand for a kernel's fault, but not from a call that only takes memory. */
+/* These two codes can also mean that a kernel failed, but not from a call that only allocates. */
 static bool check_creation(cl_int result, const char *call, struct error *error)
 {
     bool ok = check(result, call, error);
@@ -56,7 +57,7 @@ static bool applies(void)
     return identities && *identities;
 }
 
-/* Under the layer it is the only one, and so has lost its number among its twins. */
+/* If the device is the only one visible, the "#N" at the end of its identity may have changed. */
 static bool find_device(const cl_icd_dispatch *cl, struct opencl_device *found, struct error *error)
 {
     const char *wanted = getenv(JOB_ENV_OPENCL_DEVICES);
@@ -73,8 +74,8 @@ static bool find_device(const cl_icd_dispatch *cl, struct opencl_device *found, 
     return found->id || error_set(error, ERROR_NOT_FOUND, DEVICE_GONE, wanted);
 }
 
-/* Leaves value as it is if the device does not say. */
-static void ask(const struct state *state, cl_device_info property, void *value, size_t size)
+/* Leaves value unchanged if the query fails. */
+static void query(const struct state *state, cl_device_info property, void *value, size_t size)
 {
     state->cl.clGetDeviceInfo(state->device, property, size, value, NULL);
 }
@@ -84,19 +85,19 @@ static bool has_extension(const struct state *state, const char *name)
     size_t size = 0;
     state->cl.clGetDeviceInfo(state->device, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
     char *extensions = mem_alloc(size + 1);
-    ask(state, CL_DEVICE_EXTENSIONS, extensions, size);
+    query(state, CL_DEVICE_EXTENSIONS, extensions, size);
     bool found = strstr(extensions, name) != NULL;
     free(extensions);
     return found;
 }
 
-/* A simulator would take minutes over what a card does at once. */
+/* A simulator would need minutes for the amount of data that a card handles in a moment. */
 static size_t choose_bulk_size(const struct state *state, const struct opencl_device *device)
 {
     cl_device_type type = 0;
     cl_ulong largest = BULK_LIMIT;
-    ask(state, CL_DEVICE_TYPE, &type, sizeof(type));
-    ask(state, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &largest, sizeof(largest));
+    query(state, CL_DEVICE_TYPE, &type, sizeof(type));
+    query(state, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &largest, sizeof(largest));
     const char *kind = opencl_device_type(type, device->platform_name, device->name);
     cl_ulong size = text_equal(kind, "emulated") ? 64 * KIB
                     : text_equal(kind, "cpu")    ? 8 * MIB
@@ -110,7 +111,7 @@ static void describe_device(struct session *session, const struct opencl_device 
     const cl_bool host_is_little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
     cl_bool is_little = host_is_little;
     char profile[OPENCL_NAME_SIZE];
-    ask(state, CL_DEVICE_ENDIAN_LITTLE, &is_little, sizeof(is_little));
+    query(state, CL_DEVICE_ENDIAN_LITTLE, &is_little, sizeof(is_little));
     opencl_device_text(&state->cl, state->device, CL_DEVICE_PROFILE, profile);
 
     session->swaps_bytes = !is_little != !host_is_little;
@@ -129,7 +130,7 @@ static bool open_device(struct session *session, struct error *error)
         return false;
     state->device = device.id;
     cl_bool has_compiler = CL_FALSE;
-    ask(state, CL_DEVICE_COMPILER_AVAILABLE, &has_compiler, sizeof(has_compiler));
+    query(state, CL_DEVICE_COMPILER_AVAILABLE, &has_compiler, sizeof(has_compiler));
     if (!has_compiler)
         return error_set(error, ERROR_REFUSED, "the driver has no compiler for this device");
     describe_device(session, &device);
@@ -184,9 +185,9 @@ static bool find_kernel(const struct session *session, const char *name, struct 
     result =
         state->cl.clGetKernelWorkGroupInfo(kernel->handle, state->device, CL_KERNEL_WORK_GROUP_SIZE,
                                            sizeof(size_t), &kernel->group_limit, NULL);
-    /* One for each dimension, of which a device may have more than three. */
+    /* There is one limit for each dimension, and a device may have more than three dimensions. */
     size_t item_limits[16] = {GROUP_LIMIT};
-    ask(state, CL_DEVICE_MAX_WORK_ITEM_SIZES, item_limits, sizeof(item_limits));
+    query(state, CL_DEVICE_MAX_WORK_ITEM_SIZES, item_limits, sizeof(item_limits));
     if (item_limits[0] < kernel->group_limit)
         kernel->group_limit = item_limits[0];
     return check(result, "clGetKernelWorkGroupInfo", error);
@@ -209,7 +210,7 @@ static void release(const struct session *session, union device_memory memory)
         state->cl.clReleaseMemObject(memory.object);
 }
 
-/* A blocking write promises only that the host's copy may be reused. */
+/* A blocking write only guarantees that the host's buffer can be reused. */
 static bool write_memory(const struct session *session, union device_memory to, const void *from,
                          size_t size, struct error *error)
 {
@@ -252,8 +253,6 @@ static bool launch_kernel(const struct session *session, const struct launch *la
 }
 
 const struct runner OPENCL_RUNNER = {
-    .api = "opencl",
-    .title = "OpenCL",
     .state_size = sizeof(struct state),
     .applies = applies,
     .open = open_device,

@@ -1,4 +1,4 @@
-"""Our PTX and our declarations of the Driver API, held against their source and the toolkit."""
+"""Checks the PTX against its source, and the Driver API declarations against the CUDA toolkit."""
 
 import hashlib
 import re
@@ -14,15 +14,14 @@ PROGRAMS = ["canary", "kernels"]
 
 
 def read_bindings(suffix):
-    return "".join((ROOT / (module + suffix)).read_text()
-                   for module in ("agent/devices/backends/cuda", "agent/selftest/cuda_compute"))
+    return (ROOT / f"agent/devices/backends/cuda/driver{suffix}").read_text()
 
 
 def bound_symbols():
     """(symbol, table, member) for every function that the agent looks up."""
     source = read_bindings(".c")
     symbols = re.findall(r'\{"(cu\w+)", (LISTING|COMPUTE)\((\w+)\)', source)
-    assert len(symbols) == source.count('{"cu') - source.count('{"cuda"') > 0
+    assert len(symbols) == source.count('{"cu') > 0
     return symbols
 
 
@@ -65,7 +64,7 @@ def test_our_declarations_agree_with_the_toolkits_header(tmp_path):
     types = re.findall(r"^typedef ([\w ]+ \*?)(CU\w+);$", ours, re.MULTILINE)
     assert constants and types
     (tmp_path / "check.c").write_text("\n".join([
-        '#include "agent/devices/backends/cuda/compute.h"',
+        '#include "agent/devices/backends/cuda/driver.h"',
         *(f'_Static_assert({name} == {value}, "{name}");' for name, value in constants),
         *(f'_Static_assert(sizeof({name}) == sizeof({real}), "{name}");' for real, name in types),
         '_Static_assert(sizeof(CUuuid) == 16, "CUuuid");',

@@ -1,8 +1,8 @@
-/* How views become devices that can be known again, and stay within the agent's own masks. */
+/* Tests that devices keep their identity when drivers change, and respect the agent's own masks. */
+#include "agent/devices/backends/compute_api.h"
+#include "agent/devices/backends/opencl/icd.h"
 #include "agent/devices/merge.h"
-#include "agent/devices/vendors.h"
 #include "agent/os/dynamic_library.h"
-#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "tests/unit/check.h"
 
@@ -10,60 +10,68 @@
     "{'api':'" api "','driver':'" driver "','identity':'" identity "','attrs':{" attrs "}}"
 #define CUDA(attrs) VIEW("cuda", "c", "0", "'type':'gpu'," attrs)
 #define OPENCL(attrs)                                                                              \
-    "{'api':'opencl','driver':'o','attrs':{'type':'gpu','opencl_platform':'P'," attrs "}}"
+    "{'api':'opencl','driver':'" OPENCL_APPLE_FRAMEWORK "',"                                       \
+    "'attrs':{'type':'gpu','opencl_platform':'P'," attrs "}}"
 #define SOFTWARE(name, attrs)                                                                      \
     VIEW("opencl", "o", "P/" name "/#0",                                                           \
          "'type':'cpu','opencl_platform':'P','model':'" name "'" attrs)
 
-static json_t *devices_of(const char *list)
+static struct vec parse_views(const char *text)
+{
+    struct vec views = {0};
+    json_t *json = quoted_json(text);
+    driver_views_from_json(&views, json);
+    json_decref(json);
+    return views;
+}
+
+static struct vec devices_of(const char *list)
 {
     char *text = mem_printf("[%s]", list);
-    json_t *views = quoted_json(text);
-    apple_settle_views(views, "o");
-    json_t *devices = merge_views(views);
-    json_decref(views);
+    struct vec views = parse_views(text);
     free(text);
-    return devices;
+    METAL_API.reconcile(&views, NULL, NULL);
+    return merge_views(&views);
 }
 
-static void add_names(const json_t *device, struct strings *names)
+static void add_names(const struct local_device *device, struct strings *names)
 {
-    strings_add(names, json_get_text(device, "key"));
-    json_get_strings(device, "aliases", names);
+    strings_add(names, device->key);
+    for (size_t i = 0; i < device->aliases.count; i++)
+        strings_add(names, device->aliases.items[i]);
 }
 
-/* By the rule in merge.h. */
-static bool is_known_as(const json_t *device, const json_t *known)
+/* Whether the server would recognise the device, by the rule in merge.h. */
+static bool is_known_as(const struct local_device *device, const struct local_device *known)
 {
-    if (text_equal(json_get_text(device, "key"), json_get_text(known, "key")))
+    if (text_equal(device->key, known->key))
         return true;
     struct strings ours = {0};
     struct strings theirs = {0};
-    bool meet = false;
+    bool overlap = false;
     add_names(device, &ours);
     add_names(known, &theirs);
     for (size_t i = 0; i < ours.count; i++)
-        meet |= strings_contain(&theirs, ours.items[i]);
+        overlap |= strings_contain(&theirs, ours.items[i]);
     strings_free(&ours);
     strings_free(&theirs);
-    return meet &&
-           device_could_be(json_object_get(device, "attrs"), json_object_get(known, "attrs"));
+    return overlap && attributes_could_be(&device->attrs, &known->attrs);
 }
 
 /* Each list makes one device; the answer must hold whichever came first. */
 static void expect_same(const char *first, const char *second, bool same)
 {
-    json_t *before = devices_of(first);
-    json_t *after = devices_of(second);
-    assert_int_equal(json_array_size(before), 1);
-    assert_int_equal(json_array_size(after), 1);
-    assert_int_equal(is_known_as(json_array_get(after, 0), json_array_get(before, 0)), same);
-    assert_int_equal(is_known_as(json_array_get(before, 0), json_array_get(after, 0)), same);
-    json_decref(before);
-    json_decref(after);
+    struct vec before = devices_of(first);
+    struct vec after = devices_of(second);
+    assert_int_equal(before.count, 1);
+    assert_int_equal(after.count, 1);
+    assert_int_equal(is_known_as(after.items[0], before.items[0]), same);
+    assert_int_equal(is_known_as(before.items[0], after.items[0]), same);
+    local_devices_free(&before);
+    local_devices_free(&after);
 }
 
-TEST(a_card_is_known_again_when_a_driver_gains_or_loses_a_mark)
+TEST(a_card_is_recognised_when_a_driver_gains_or_loses_an_identifier)
 {
     const char *both = OPENCL("'model':'M','uuid':'a','pci':'1'");
     expect_same(both, OPENCL("'model':'M','pci':'1'"), true);
@@ -76,7 +84,7 @@ TEST(a_card_is_known_again_when_a_driver_gains_or_loses_a_mark)
                 OPENCL("'model':'RX (radeonsi, navi21, LLVM 19.1.7)'"), true);
 }
 
-TEST(a_card_is_known_again_when_one_view_breaks)
+TEST(a_card_is_recognised_when_one_of_its_drivers_breaks)
 {
     expect_same(CUDA("'model':'M','uuid':'GPU-a','pci':'1'") "," OPENCL("'model':'M','pci':'1'"),
                 OPENCL("'model':'M','pci':'1'"), true);
@@ -95,7 +103,7 @@ TEST(another_card_is_a_new_device_even_in_the_same_slot)
     expect_same(OPENCL("'model':'M'"), SOFTWARE("N", ""), false);
 }
 
-TEST(a_processor_is_known_again_under_any_name_or_made_up_uuid)
+TEST(a_cpu_is_recognised_under_any_name_or_made_up_uuid)
 {
     const char *old = SOFTWARE("llvmpipe (LLVM 15.0.6, 256 bits)", "");
     const char *newer = SOFTWARE("llvmpipe (LLVM 19.1.7, 256 bits)", ",'uuid':'a'");
@@ -115,27 +123,27 @@ TEST(no_two_devices_share_a_key_or_an_alias)
         CUDA("'model':'M','uuid':'GPU-a','pci':'1'") "," OPENCL("'model':'M','uuid':'b','pci':'1'"),
     };
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        json_t *devices = devices_of(lists[i]);
+        struct vec devices = devices_of(lists[i]);
         struct strings names = {0};
-        assert_int_equal(json_array_size(devices), 2);
-        add_names(json_array_get(devices, 0), &names);
-        add_names(json_array_get(devices, 1), &names);
+        assert_int_equal(devices.count, 2);
+        add_names(devices.items[0], &names);
+        add_names(devices.items[1], &names);
         strings_sort(&names);
         for (size_t j = 1; j < names.count; j++)
             assert_string_not_equal(names.items[j - 1], names.items[j]);
         strings_free(&names);
-        json_decref(devices);
+        local_devices_free(&devices);
     }
 }
 
-/* Releases views. */
-static void expect_identities(json_t *views, const char *expected)
+/* Frees the views. */
+static void expect_identities(struct vec *views, const char *expected)
 {
     struct buffer found = {0};
-    for (size_t i = 0; i < json_array_size(views); i++)
-        buffer_add(&found, json_get_text(json_array_get(views, i), "identity"));
+    for (size_t i = 0; i < views->count; i++)
+        buffer_add(&found, ((struct driver_view *)views->items[i])->identity);
     check_and_free(buffer_take(&found), expected);
-    json_decref(views);
+    driver_views_free(views);
 }
 
 TEST(amds_masks_stack_as_its_runtimes_stack_them)
@@ -165,26 +173,26 @@ TEST(amds_masks_stack_as_its_runtimes_stack_them)
         {NULL, NULL, "GPU-11111111-1111", NULL, ""},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        json_t *views =
-            quoted_json("[{'api':'hip','identity':'a','attrs':{'uuid':'GPU-aa'}},"
+        struct vec views =
+            parse_views("[{'api':'hip','identity':'a','attrs':{'uuid':'GPU-aa'}},"
                         "{'api':'hip','identity':'b','attrs':{'uuid':'GPU-bb'}},"
                         "{'api':'hip','identity':'c','attrs':{'uuid':'GPU-cc'}},"
                         "{'api':'hip','identity':'d','attrs':{'uuid':'GPU-cc'}},"
                         "{'api':'opencl','identity':'m','attrs':{'type':'gpu','vendor':'amd'}}]");
-        json_t *env = json_object();
-        json_set_text(env, "ROCR_VISIBLE_DEVICES", cases[i].rocr);
-        json_set_text(env, "HIP_VISIBLE_DEVICES", cases[i].hip);
-        json_set_text(env, "CUDA_VISIBLE_DEVICES", cases[i].cuda);
-        json_set_text(env, "GPU_DEVICE_ORDINAL", cases[i].ordinal);
-        amd_settle_views(views, env);
-        expect_identities(views, cases[i].seen);
-        json_decref(env);
+        struct env env = {0};
+        env_set(&env, "ROCR_VISIBLE_DEVICES", cases[i].rocr);
+        env_set(&env, "HIP_VISIBLE_DEVICES", cases[i].hip);
+        env_set(&env, "CUDA_VISIBLE_DEVICES", cases[i].cuda);
+        env_set(&env, "GPU_DEVICE_ORDINAL", cases[i].ordinal);
+        HIP_API.reconcile(&views, &env, NULL);
+        expect_identities(&views, cases[i].seen);
+        env_free(&env);
     }
 }
 
 TEST(an_old_drivers_slice_and_an_old_mask_are_understood)
 {
-    json_t *views = quoted_json(
+    struct vec views = parse_views(
         "[{'api':'cuda','identity':'parent','attrs':{'uuid':'MIG-p'}},"
         "{'api':'nvml','identity':'GPU-p','sliced':true,'attrs':{'uuid':'GPU-p'}},"
         "{'api':'nvml','identity':'a','card':'GPU-p','path':'MIG-GPU-p/1/0','sensor':{},"
@@ -192,12 +200,15 @@ TEST(an_old_drivers_slice_and_an_old_mask_are_understood)
         "{'api':'nvml','identity':'b','card':'GPU-p','path':'MIG-GPU-p/2/0','sensor':{},"
         "'attrs':{'uuid':'MIG-b'}}]");
     struct strings problems = {0};
-    nvidia_settle_views(views, "MIG-GPU-p/2/0", true, &problems);
+    struct env env = {0};
+    env_set(&env, "CUDA_VISIBLE_DEVICES", "MIG-GPU-p/2/0");
+    CUDA_API.reconcile(&views, &env, &problems);
+    env_free(&env);
     assert_int_equal(problems.count, 0);
-    expect_identities(views, "b");
+    expect_identities(&views, "b");
 }
 
-TEST(an_absent_library_is_told_from_a_broken_one_on_linux_and_macos)
+TEST(an_absent_library_is_distinguished_from_a_broken_one_on_linux_and_macos)
 {
     static const struct {
         const char *cause;
@@ -222,14 +233,14 @@ TEST(an_absent_library_is_told_from_a_broken_one_on_linux_and_macos)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_card_is_known_again_when_a_driver_gains_or_loses_a_mark),
-        cmocka_unit_test(a_card_is_known_again_when_one_view_breaks),
+        cmocka_unit_test(a_card_is_recognised_when_a_driver_gains_or_loses_an_identifier),
+        cmocka_unit_test(a_card_is_recognised_when_one_of_its_drivers_breaks),
         cmocka_unit_test(another_card_is_a_new_device_even_in_the_same_slot),
-        cmocka_unit_test(a_processor_is_known_again_under_any_name_or_made_up_uuid),
+        cmocka_unit_test(a_cpu_is_recognised_under_any_name_or_made_up_uuid),
         cmocka_unit_test(no_two_devices_share_a_key_or_an_alias),
         cmocka_unit_test(amds_masks_stack_as_its_runtimes_stack_them),
         cmocka_unit_test(an_old_drivers_slice_and_an_old_mask_are_understood),
-        cmocka_unit_test(an_absent_library_is_told_from_a_broken_one_on_linux_and_macos),
+        cmocka_unit_test(an_absent_library_is_distinguished_from_a_broken_one_on_linux_and_macos),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

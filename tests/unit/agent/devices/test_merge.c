@@ -3,6 +3,15 @@
 #include "agent/devices/merge.h"
 #include "tests/unit/check.h"
 
+/* Takes ownership of json. */
+static struct vec merge_json(json_t *json)
+{
+    struct vec views = {0};
+    driver_views_from_json(&views, json);
+    json_decref(json);
+    return merge_views(&views);
+}
+
 /* A view is "API DRIVER IDENTITY ATTRS"; a device comes out as "KEY API+API". */
 static void expect_merge(const char *first, const char *second, const char *expected)
 {
@@ -16,21 +25,17 @@ static void expect_merge(const char *first, const char *second, const char *expe
                                                quoted_json(words.items[3])));
         strings_free(&words);
     }
-    json_t *devices = merge_views(views);
+    struct vec devices = merge_json(views);
     struct buffer found = {0};
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const json_t *device = json_array_get(devices, i);
-        struct strings apis = {0};
-        json_get_strings(json_object_get(device, "attrs"), "api", &apis);
-        char *joined = strings_join(&apis, "+");
+    for (size_t i = 0; i < devices.count; i++) {
+        const struct local_device *device = devices.items[i];
+        char *joined = strings_join(attributes_list(&device->attrs, "api"), "+");
         buffer_separate(&found, "; ");
-        buffer_printf(&found, "%s %s", json_get_text(device, "key"), joined);
+        buffer_printf(&found, "%s %s", device->key, joined);
         free(joined);
-        strings_free(&apis);
     }
     check_and_free(buffer_take(&found), expected);
-    json_decref(devices);
-    json_decref(views);
+    local_devices_free(&devices);
 }
 
 TEST(views_merge_by_uuid_or_else_by_address_and_model)
@@ -56,11 +61,11 @@ TEST(the_earlier_view_wins_and_the_later_fills_in)
     json_t *views = quoted_json("[{'api':'cuda','driver':'c','attrs':{'uuid':'a','memory':2}},"
                                 "{'api':'opencl','driver':'o',"
                                 "'attrs':{'uuid':'a','memory':1,'fp64':true}}]");
-    json_t *devices = merge_views(views);
-    check_json(json_object_get(json_array_get(devices, 0), "attrs"),
-               "{'api':['cuda','opencl'],'uuid':'a','memory':2,'fp64':true}");
-    json_decref(devices);
-    json_decref(views);
+    struct vec devices = merge_json(views);
+    json_t *attrs = attributes_to_json(&((struct local_device *)devices.items[0])->attrs);
+    check_json(attrs, "{'api':['cuda','opencl'],'uuid':'a','memory':2,'fp64':true}");
+    json_decref(attrs);
+    local_devices_free(&devices);
 }
 
 TEST(a_cpu_or_a_simulator_is_never_a_gpu)

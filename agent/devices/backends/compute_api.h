@@ -1,0 +1,89 @@
+/*
+ * The descriptor of a compute API such as CUDA or OpenCL: how to list its devices, confine a job to
+ * them, read their sensors and run kernels on them. Each file in this directory that is named after
+ * an API defines one descriptor, and common/protocol/compute_apis.h lists them all.
+ *
+ * Drivers crash and hang, so the long-lived agent never loads one. The members that load a driver
+ * (driver_probe.list, sensor and runner) are called only by ci-probe and ci-selftest. The agent
+ * calls all the others, which must not load anything.
+ */
+#pragma once
+
+#include "agent/devices/local_device.h"
+#include "agent/os/env.h"
+#include "agent/os/helper_programs.h"
+#include "common/protocol/compute_apis.h"
+
+/* Whether a job can be restricted to one of a driver's devices. */
+enum confinement {
+    CONFINEMENT_CHECKED, /* the driver applies a mask, and the agent tests that it does */
+    CONFINEMENT_TRUSTED, /* there is no library to test, or no job uses this driver */
+    CONFINEMENT_NONE,    /* the driver has no mask */
+};
+
+/* A way to list devices. The agent runs `ci-probe NAME` once for each driver library. */
+struct driver_probe {
+    const char *name;
+    const char *api;     /* the API that its views and problems are reported under */
+    const char *library; /* the driver's name in messages; NULL if find_drivers is set */
+    /*
+     * Appends a struct driver_view for each device. An API that is not installed is not an error.
+     */
+    bool (*list)(struct vec *views, struct error *error);
+    enum confinement confinement;
+
+    /* Optional, for an API whose loader can find several drivers. Appends their libraries. */
+    void (*find_drivers)(struct strings *libraries);
+    /* Required with find_drivers. Changes env so that the loader finds only this driver. */
+    bool (*select_driver)(struct env *env, const struct helper_programs *helpers,
+                          const char *library, struct error *error);
+    /* Optional. Returns the advice to give if the test of confinement fails. */
+    const char *(*confinement_remedy)(const struct helper_programs *helpers);
+};
+
+/* The first three members are required. The others may be zero. */
+struct compute_api {
+    const char *name;
+    const char *title;                 /* the name in sentences, such as "OpenCL" */
+    const struct driver_probe *probes; /* ends with a zeroed entry */
+
+    /*
+     * Adjusts the views of all drivers before they are merged into devices. For example, it removes
+     * those that the agent's own masks in env hide. problems contains those of the API's first
+     * probe, and the function may add more.
+     */
+    void (*reconcile)(struct vec *views, const struct env *env, struct strings *problems);
+    /* Set if a device may have neither a UUID nor a PCI address, and is then identified by name. */
+    bool identify_by_name;
+    /* Set if a view's identity is only a position in a list, which must not become an alias. */
+    bool identity_is_index;
+    /*
+     * A path that changes when the driver is installed or reloaded, and a variable that names more.
+     */
+    const char *driver_path;
+    const char *driver_path_variable;
+
+    /* Glob patterns for the driver settings that jobs inherit from the agent. Ends with NULL. */
+    const char *const *settings;
+    /* Corrects the variables that a child process has inherited from the agent. */
+    void (*fix_inherited)(struct env *env);
+    /*
+     * Sets the API's masks so that a process sees only these devices (struct local_device), which
+     * are all of one kind. It is called for every job, and must hide all of the API's devices if
+     * the job has none of them.
+     */
+    bool (*confine)(struct env *env, const struct vec *devices,
+                    const struct helper_programs *helpers, struct error *error);
+
+    const struct sensor *sensor; /* see sensor.h */
+    const struct runner *runner; /* see runner.h */
+};
+
+#define DECLARE_COMPUTE_API(name, descriptor, masks) extern const struct compute_api descriptor;
+COMPUTE_API_TABLE(DECLARE_COMPUTE_API)
+
+/* All descriptors, in the table's order. Ends with NULL. */
+extern const struct compute_api *const COMPUTE_APIS[];
+
+/* Returns NULL if no API has that name. */
+const struct compute_api *compute_api_find(const char *name);
