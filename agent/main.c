@@ -114,9 +114,9 @@ static int run(const struct command_syntax *syntax, struct agent_settings *setti
                const struct arguments *arguments, struct error *error)
 {
     static const char *const commands[] = {"join", "doctor", "inventory", "selftest", NULL};
-    if (syntax == &DAEMON && arguments->words.count &&
-        text_index(commands, arguments->words.items[0]) < 0) {
-        options_unknown_command(PROGRAM, arguments->words.items[0], commands, error);
+    if (syntax == &DAEMON && arguments->positional.count &&
+        text_index(commands, arguments->positional.items[0]) < 0) {
+        options_unknown_command(PROGRAM, arguments->positional.items[0], commands, error);
         return -1;
     }
     if (!options_expect_positional(syntax, arguments, 0, error))

@@ -199,7 +199,7 @@ static bool start(const struct join *join, struct error *error)
 static bool run(struct join *join, const struct arguments *arguments, struct error *error)
 {
     if (!options_expect_positional(&SYNTAX, arguments, 1, error) ||
-        !check_options(join, arguments->words.items[0], error))
+        !check_options(join, arguments->positional.items[0], error))
         return false;
     join->token = client_read_token(error);
     return join->token && check_token(join, error) && save(join, error) && start(join, error);

@@ -141,7 +141,7 @@ static bool scan(struct parser *parser, int argc, char **argv, struct arguments 
             break;
         }
         if (code == 1)
-            strings_add(&arguments->words, optarg);
+            strings_add(&arguments->positional, optarg);
         else
             ok &= take_flag(parser, code, argv[next], ok ? error : &later);
     }
@@ -222,14 +222,14 @@ enum options_result options_parse(const struct command_syntax *syntax, int argc,
 
 void arguments_free(struct arguments *arguments)
 {
-    strings_free(&arguments->words);
+    strings_free(&arguments->positional);
     strings_free(&arguments->command);
 }
 
 bool options_expect_positional(const struct command_syntax *syntax,
                                const struct arguments *arguments, size_t count, struct error *error)
 {
-    const struct strings *words = &arguments->words;
+    const struct strings *words = &arguments->positional;
     int form = (int)strcspn(syntax->usage, "\n");
     if (words->count > count || arguments->command.count)
         return error_set(error, ERROR_INVALID, "unexpected argument '%s'; use '%s %.*s'",

@@ -15,7 +15,7 @@ struct command_syntax {
 };
 
 struct arguments {
-    struct strings words;   /* the positional arguments */
+    struct strings positional;   /* the positional arguments */
     struct strings command; /* the arguments after "--" */
     bool has_command;       /* there was a "--" */
     bool json;

@@ -203,7 +203,7 @@ FILE *cli_message_stream(const struct cli *cli)
 
 bool cli_parse_id(struct cli *cli, const char *what, int64_t *id)
 {
-    const char *word = cli->arguments.words.items[0];
+    const char *word = cli->arguments.positional.items[0];
     return (text_to_int(word, id) && *id > 0) ||
            error_set(&cli->error, ERROR_INVALID,
                      "'%s' is not the id of a %s; give the number that '" PROGRAM " run' printed",

@@ -89,7 +89,7 @@ static int run_without_command(struct cli *cli, int argc, char **argv)
                                     .takes_json = true};
     enum options_result parsed =
         options_parse(&syntax, argc, argv, NULL, &cli->arguments, &cli->error);
-    const struct strings *words = &cli->arguments.words;
+    const struct strings *words = &cli->arguments.positional;
     if (words->count && text_equal(words->items[0], argv[1]))
         options_unknown_command(PROGRAM, argv[1], names, &cli->error);
     else if (parsed == OPTIONS_PROCEED)

@@ -7,7 +7,7 @@
 static const struct subcommand *find_subcommand(struct cli *cli,
                                                 const struct subcommand *subcommands)
 {
-    const struct strings *words = &cli->arguments.words;
+    const struct strings *words = &cli->arguments.positional;
     struct strings names = {0};
     for (const struct subcommand *subcommand = subcommands; subcommand->name; subcommand++)
         strings_add(&names, subcommand->name);
@@ -29,7 +29,7 @@ static const struct subcommand *find_subcommand(struct cli *cli,
 static bool check_argument_count(struct cli *cli, const struct subcommand *subcommand)
 {
     const char *command = cli->command->syntax.name;
-    size_t count = cli->arguments.words.count - 1;
+    size_t count = cli->arguments.positional.count - 1;
     return (count == subcommand->positional_count && !cli->arguments.has_command) ||
            error_set(&cli->error, ERROR_INVALID, "'%s %s' takes %zu argument%s; see '%s --help'",
                      command, subcommand->name, subcommand->positional_count,
@@ -54,7 +54,7 @@ int subcommand_run(struct cli *cli, const struct subcommand *subcommands)
 
 void subcommand_add_path(const struct cli *cli, const char *collection, struct buffer *path)
 {
-    char *name = mem_check(curl_easy_escape(NULL, cli->arguments.words.items[1], 0));
+    char *name = mem_check(curl_easy_escape(NULL, cli->arguments.positional.items[1], 0));
     buffer_printf(path, "/api/v1/%s/%s", collection, name);
     curl_free(name);
 }

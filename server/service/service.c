@@ -101,7 +101,7 @@ bool service_open_automation(struct service *service, const struct data_dir *dat
     automation->registry = &service->registry;
     automation->has_room = has_room;
     automation->submit = submit_triggered;
-    automation->settle = apply_trigger_effects;
+    automation->apply_effects = apply_trigger_effects;
     automation->context = service;
     return automation_open(automation, data, error);
 }

@@ -29,7 +29,7 @@ struct automation {
     /* Adds a run to the store's batch. Returns its id, or 0 on failure. */
     int64_t (*submit)(void *context, const struct document *job_file, struct error *error);
     /* Applies the scheduler's effects and commits the store's batch. */
-    void (*settle)(void *context);
+    void (*apply_effects)(void *context);
     void *context;
 
     struct notifier notifier;

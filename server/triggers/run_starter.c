@@ -49,7 +49,7 @@ static void finish_trigger(struct run_starter *starter, const struct trigger_out
     json_decref(starter->trigger);
     starter->trigger = NULL;
     run_starter_wake(starter);
-    automation->settle(automation->context);
+    automation->apply_effects(automation->context);
 }
 
 static void fail_trigger(struct run_starter *starter, enum verdict verdict, const char *cause)

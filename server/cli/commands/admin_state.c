@@ -44,7 +44,7 @@ static bool add_target(struct cli *cli, const json_t *fleet, const char *word,
 /* Resolves all targets before changing any, so that a mistake in one of them changes nothing. */
 static bool find_targets(struct cli *cli, struct strings *paths)
 {
-    const struct strings *words = &cli->arguments.words;
+    const struct strings *words = &cli->arguments.positional;
     if (!words->count || cli->arguments.has_command)
         return error_set(&cli->error, ERROR_INVALID, "give %s from '" PROGRAM " devices'",
                          describe_targets(cli));

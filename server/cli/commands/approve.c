@@ -37,7 +37,7 @@ static void print_approved(const json_t *response)
 
 static int run_approve(struct cli *cli)
 {
-    const struct strings *words = &cli->arguments.words;
+    const struct strings *words = &cli->arguments.positional;
     if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words->count ? 1 : 0,
                                    &cli->error) ||
         !cli_connect(cli))

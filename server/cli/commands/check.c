@@ -156,11 +156,11 @@ static void check_spelling(const struct document *document, const struct run_spe
 static int run_check(struct cli *cli)
 {
     const struct arguments *arguments = &cli->arguments;
-    size_t words = arguments->words.count && !cli->flags.file;
+    size_t words = arguments->positional.count && !cli->flags.file;
     if (!options_expect_positional(&cli->command->syntax, arguments, words, &cli->error) ||
         (!words && !submission_check_file(cli)))
         return COMMAND_FAILED;
-    const char *file = words ? arguments->words.items[0] : submission_file(cli);
+    const char *file = words ? arguments->positional.items[0] : submission_file(cli);
     struct document document;
     if (!document_load(&document, file, &cli->error)) {
         if (cli->error.code != ERROR_INVALID)

@@ -123,7 +123,7 @@ static void print_comparison(const json_t *page)
 
 static int run_compare(struct cli *cli)
 {
-    const struct strings *words = &cli->arguments.words;
+    const struct strings *words = &cli->arguments.positional;
     const char *devices = cli->flags.devices;
     int64_t ids[2] = {0};
     bool ok = !cli->arguments.has_command && words->count <= (devices ? 1U : 2U) &&

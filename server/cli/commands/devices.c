@@ -51,7 +51,7 @@ static void print_rates(const json_t *response)
 static int run_devices(struct cli *cli)
 {
     int64_t id;
-    size_t words = cli->arguments.words.count ? 1 : 0;
+    size_t words = cli->arguments.positional.count ? 1 : 0;
     if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words, &cli->error) ||
         (words && !cli_parse_id(cli, "device", &id)) || !cli_connect(cli))
         return COMMAND_FAILED;

@@ -129,7 +129,7 @@ static void print_text(const struct report *report, const json_t *findings)
 
 static int run_diagnose(struct cli *cli)
 {
-    const char *path = cli->arguments.words.items[0];
+    const char *path = cli->arguments.positional.items[0];
     struct report report = {0};
     json_t *findings = NULL;
     int fd = open_input(path, &cli->error);

@@ -104,7 +104,7 @@ static json_t *find_tests(struct cli *cli, const char *parameter)
     do {
         struct buffer path = {0};
         buffer_add(&path, "/api/v1/tests?limit=2");
-        client_add_query(&path, parameter, cli->arguments.words.items[0]);
+        client_add_query(&path, parameter, cli->arguments.positional.items[0]);
         client_add_query(&path, "project", cli->flags.project);
         client_add_query(&path, "suite", cli->flags.suite);
         query_add_number(&path, "cursor", cursor);
@@ -134,7 +134,7 @@ static int64_t find_test(struct cli *cli)
         tests = find_tests(cli, "match");
     }
     int64_t id = json_array_size(tests) == 1 ? json_get_int(json_array_get(tests, 0), "id") : 0;
-    char *word = text_printable(cli->arguments.words.items[0]);
+    char *word = text_printable(cli->arguments.positional.items[0]);
     if (tests && !id && json_array_size(tests))
         error_set(&cli->error, ERROR_INVALID,
                   "several tests are called '%.200s'; %s as '" PROGRAM " tests' lists them", word,
@@ -196,7 +196,7 @@ static void print_flakiest(const json_t *page)
 static int run_tests(struct cli *cli)
 {
     const struct flags *flags = &cli->flags;
-    size_t words = cli->arguments.words.count ? 1 : 0;
+    size_t words = cli->arguments.positional.count ? 1 : 0;
     if (!options_expect_positional(&cli->command->syntax, &cli->arguments, words, &cli->error))
         return COMMAND_FAILED;
     if (words + flags->flakiest + flags->slowest > 1) {
@@ -209,7 +209,7 @@ static int run_tests(struct cli *cli)
                   flags->flakiest  ? "/flakiest"
                   : flags->slowest ? "/slowest"
                                    : "");
-    client_add_query(&path, "match", words ? cli->arguments.words.items[0] : NULL);
+    client_add_query(&path, "match", words ? cli->arguments.positional.items[0] : NULL);
     return cli_print_response(cli, query_get_page(cli, &path, "tests"),
                               flags->flakiest ? print_flakiest : print_tests);
 }

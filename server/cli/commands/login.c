@@ -22,7 +22,7 @@ static void set_trust(struct login *login, const struct trust *flags)
 
 static int run_login(struct cli *cli)
 {
-    struct login login = {client_clean_url(cli->arguments.words.items[0], &cli->error)};
+    struct login login = {client_clean_url(cli->arguments.positional.items[0], &cli->error)};
     json_t *response = NULL;
     set_trust(&login, &cli->flags.trust);
     if (login.url && trust_check(&login.trust, login.url, &cli->error))

@@ -114,7 +114,7 @@ static json_t *add_project(struct cli *cli)
 {
     json_t *body = json_object();
     json_t *response = NULL;
-    json_set_text(body, "name", cli->arguments.words.items[1]);
+    json_set_text(body, "name", cli->arguments.positional.items[1]);
     if (add_settings(cli, body))
         response = cli_send(cli, "POST", body, "/api/v1/projects");
     json_decref(body);

@@ -8,7 +8,7 @@
 static int run_retry(struct cli *cli)
 {
     int64_t id = cli->flags.job;
-    if (cli->arguments.words.count != !id) {
+    if (cli->arguments.positional.count != !id) {
         error_set(&cli->error, ERROR_INVALID,
                   "give either one run or --job JOB; see '" PROGRAM " retry --help'");
         return COMMAND_FAILED;

@@ -99,7 +99,7 @@ static void print_search(const json_t *page)
 
 static int run_search(struct cli *cli)
 {
-    const char *word = cli->arguments.words.items[0];
+    const char *word = cli->arguments.positional.items[0];
     int64_t number;
     bool is_signature =
         strlen(word) >= SIGNATURE_DIGITS && text_to_int(word, &number) && number > 0;

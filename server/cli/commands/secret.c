@@ -11,7 +11,7 @@
 
 static bool check_target(struct cli *cli)
 {
-    const char *name = cli->arguments.words.items[1];
+    const char *name = cli->arguments.positional.items[1];
     if (!*name || strpbrk(name, "=/."))
         return error_set(&cli->error, ERROR_INVALID,
                          "that cannot name a secret; use letters, digits and _, and give the value "

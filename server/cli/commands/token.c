@@ -12,7 +12,7 @@ static json_t *create_token(struct cli *cli)
 {
     const struct flags *flags = &cli->flags;
     json_t *body = json_object();
-    json_set_text(body, "name", cli->arguments.words.items[1]);
+    json_set_text(body, "name", cli->arguments.positional.items[1]);
     json_set_text(body, "role", flags->role ? flags->role : flags->project ? "submit" : NULL);
     json_set_text(body, "project", flags->project);
     json_set_text(body, "for", flags->duration);

@@ -27,7 +27,7 @@ static bool check_utf8(struct cli *cli, const struct strings *words)
 static bool from_command(struct cli *cli, struct submission *submission)
 {
     const struct arguments *arguments = &cli->arguments;
-    if (!arguments->command.count || arguments->words.count || cli->flags.file)
+    if (!arguments->command.count || arguments->positional.count || cli->flags.file)
         return error_set(&cli->error, ERROR_INVALID,
                          "give either a command after '--' or a job file's suites; see '%s --help'",
                          cli->command->syntax.name);
@@ -82,7 +82,7 @@ static bool select_by_name(struct cli *cli, const struct run_spec *spec, const c
  */
 static bool select_suites(struct cli *cli, const struct run_spec *spec, struct strings *selected)
 {
-    struct strings *words = &cli->arguments.words;
+    struct strings *words = &cli->arguments.positional;
     if (cli->flags.suite)
         strings_add(words, cli->flags.suite);
     for (size_t i = 0; i < words->count; i++) {

@@ -67,7 +67,7 @@ TEST(flags_mix_with_positional_arguments_and_lists_accumulate)
     assert_true(settings.verbose && settings.arguments.json);
     assert_false(settings.arguments.has_command);
     check_and_free(strings_join(&settings.reports, ","), "x,y");
-    check_and_free(strings_join(&settings.arguments.words, ","), "12,13");
+    check_and_free(strings_join(&settings.arguments.positional, ","), "12,13");
     check_json(settings.labels, "{'k':'v=w','e':''}");
     assert_false(options_expect_positional(&SYNTAX, &settings.arguments, 1, &settings.error));
     assert_string_equal(settings.error.message, "unexpected argument '13'; use 'tool go RUN'");
