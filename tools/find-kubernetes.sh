@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: find-kubernetes.sh DIR
-# Links etcd, kube-apiserver and kubectl into DIR/bin. It uses the programs on PATH, or else installs
-# conda-forge's under DIR with micromamba. It fails if neither is possible.
+# Links etcd, kube-apiserver and kubectl into DIR/bin. It uses the programs on PATH, or else
+# installs conda-forge's under DIR with micromamba. It fails if neither is possible.
 set -eu
 
 mkdir -p "$1/bin"

@@ -211,7 +211,7 @@ def quoted(text: str) -> str:
 
 def zsh_specs(flag: Flag) -> list[str]:
     text = re.sub(r"([][\\:])", r"\\\1", flag.help)
-    action = {"file": "_files", "directory": "_files -/"}.get(PATH_KINDS.get(flag.argument, ""), " ")
+    action = {"FILE": "_files", "DIR": "_files -/"}.get(flag.argument, " ")
     value = ":" + flag.argument.replace(":", r"\:") + f":{action}" if flag.argument else ""
     joint = "=" if flag.argument else ""
     return [quoted(f"{'*' if flag.argument else ''}{spelling}"

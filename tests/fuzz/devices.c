@@ -1,4 +1,4 @@
-/* What drivers, the kernel and the agent's environment say of devices. */
+/* Fuzzes the device information that comes from drivers, the kernel and the agent's environment. */
 #include <unistd.h>
 
 #include "agent/devices/backends/compute_api.h"
@@ -6,7 +6,7 @@
 #include "agent/os/sysfs.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Views are compared pair by pair, since a host has few. */
+/* Views are compared pairwise, because a real host has few. */
 #define VIEW_LIMIT 32
 
 static void fuzz_sysfs(struct input input)
@@ -22,7 +22,7 @@ static void fuzz_sysfs(struct input input)
     close(fd);
 }
 
-/* The shape is the probe's; only the values are a driver's. */
+/* Accepts only JSON with the structure that a probe prints. A driver controls only the values. */
 static bool are_views(const json_t *views)
 {
     for (size_t i = 0; i < json_array_size(views); i++) {
@@ -51,7 +51,7 @@ static void check_devices(const struct vec *devices)
     strings_free(&taken);
 }
 
-/* A line for each mask, with "-" for one that is not set, and then the views. */
+/* The input has one line for each device mask, with "-" if it is unset, followed by the views. */
 static void fuzz_views(struct input input)
 {
     static const char *const masks[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",

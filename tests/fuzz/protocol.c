@@ -1,15 +1,15 @@
-/* What agents and the server tell each other, and what the scheduler makes of it. */
+/* Fuzzes the messages between agents and the server, and the scheduler's handling of them. */
 #include "common/util/units.h"
 #include "server/analysis/annotate.h"
 #include "server/scheduler/scheduler.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LEASE MINUTE
-/* A story's cost is its events times its jobs, so it has few of each. */
+/* A scenario's cost is its number of events times its number of jobs, so both are limited. */
 #define EVENT_LIMIT 64
 #define JOB_LIMIT 64
 
-/* Releases both. */
+/* Requires the two values to be equal, and releases both. */
 static void check_equal(json_t *written, json_t *again)
 {
     REQUIRE(json_equal(written, again));
@@ -48,7 +48,7 @@ static void check_poll(const struct sync_poll *poll)
     sync_poll_free(&again);
 }
 
-/* As whichever message it is taken for, it is written and read again without change. */
+/* Parses the input as each kind of message. An accepted one must survive a write and a read. */
 static void fuzz_message(struct input input)
 {
     struct assignment assignment;
@@ -88,112 +88,117 @@ static void fuzz_results(struct input input)
 
 /* ---- The scheduler ---- */
 
-struct story {
+struct scenario {
     struct scheduler *scheduler;
-    struct host *host; /* that speaks */
+    struct host *host; /* the host that sends the next events */
     struct instant now;
-    struct results results; /* for the next finish */
+    struct results results; /* the results for the next finish event */
 };
 
-static struct attempt *attempt_numbered(const struct story *story, char digit)
+static struct attempt *attempt_numbered(const struct scenario *scenario, char digit)
 {
-    const struct vec *attempts = &story->host->attempts;
+    const struct vec *attempts = &scenario->host->attempts;
     return attempts->count ? attempts->items[(unsigned char)digit % attempts->count] : NULL;
 }
 
-static void take_poll(struct story *story, struct input line)
+static void on_poll(struct scenario *scenario, struct input line)
 {
     struct sync_poll poll;
     struct error error;
     json_t *json = fuzz_json(line);
     if (sync_poll_from_json(&poll, json, &error)) {
-        /* No fuzzer would guess a token, so one character stands for one of the host's. */
+        /*
+         * A fuzzer cannot guess a token, so a single character selects one of the host's attempts.
+         */
         for (size_t i = 0; i < poll.attempt_count; i++) {
-            const struct attempt *attempt = attempt_numbered(story, *poll.attempts[i].token);
+            const struct attempt *attempt = attempt_numbered(scenario, *poll.attempts[i].token);
             if (attempt && strlen(poll.attempts[i].token) == 1)
                 poll.attempts[i].token = attempt->token.hex;
         }
-        scheduler_sync(story->scheduler, story->host, &poll, story->now);
+        scheduler_sync(scenario->scheduler, scenario->host, &poll, scenario->now);
     }
     sync_poll_free(&poll);
     json_decref(json);
 }
 
-static void take_result(struct story *story, struct input line)
+static void on_result(struct scenario *scenario, struct input line)
 {
-    read_results(&story->results, line);
+    read_results(&scenario->results, line);
 }
 
-static void take_finish(struct story *story, struct input line)
+static void on_finish(struct scenario *scenario, struct input line)
 {
     struct outcome outcome;
     struct error error;
-    struct attempt *attempt = attempt_numbered(story, (char)line.length);
+    struct attempt *attempt = attempt_numbered(scenario, (char)line.length);
     json_t *json = fuzz_json(line);
     if (attempt && outcome_from_json(&outcome, json, &error)) {
-        annotate_results(&story->results, outcome.process_per_test);
-        scheduler_finish(story->scheduler, attempt, &outcome, &story->results, story->now);
+        annotate_results(&scenario->results, outcome.process_per_test);
+        scheduler_finish(scenario->scheduler, attempt, &outcome, &scenario->results, scenario->now);
     }
-    results_free(&story->results);
+    results_free(&scenario->results);
     json_decref(json);
 }
 
-static void take_submission(struct story *story, struct input line)
+static void on_submit(struct scenario *scenario, struct input line)
 {
     struct run_spec spec;
     struct error error = {0};
     json_t *json = fuzz_json(line);
     if (json && fuzz_accepted(run_spec_from_json(&spec, json, &error), &error)) {
-        size_t jobs = story->scheduler->jobs.count;
+        size_t jobs = scenario->scheduler->jobs.count;
         for (size_t i = 0; i < spec.suite_count; i++)
             jobs += (size_t)spec.suites[i].shards;
         if (jobs <= JOB_LIMIT)
-            fuzz_accepted(scheduler_submit(story->scheduler, &spec, story->now, &error) != NULL,
+            fuzz_accepted(scheduler_submit(scenario->scheduler, &spec, scenario->now, &error) !=
+                              NULL,
                           &error);
         run_spec_free(&spec);
     }
     json_decref(json);
 }
 
-static void take_host(struct story *story, struct input line)
+static void on_select_host(struct scenario *scenario, struct input line)
 {
-    story->host = scheduler_host(story->scheduler, 1 + (*line.text & 1));
+    scenario->host = scheduler_host(scenario->scheduler, 1 + (*line.text & 1));
 }
 
-static void take_disconnect(struct story *story, struct input line)
+static void on_disconnect(struct scenario *scenario, struct input line)
 {
     (void)line;
-    scheduler_disconnect(story->scheduler, story->host, story->now);
+    scheduler_disconnect(scenario->scheduler, scenario->host, scenario->now);
 }
 
-static void take_cancel(struct story *story, struct input line)
+static void on_cancel(struct scenario *scenario, struct input line)
 {
     (void)line;
-    struct run *run = map_next(&story->scheduler->runs, &(struct map_cursor){0});
+    struct run *run = map_next(&scenario->scheduler->runs, &(struct map_cursor){0});
     if (run)
-        scheduler_cancel(story->scheduler, run, story->now);
+        scheduler_cancel(scenario->scheduler, run, scenario->now);
 }
 
-/* Half a lease passes for each character. */
-static void take_wait(struct story *story, struct input line)
+/* Advances the clock by half a lease for each character. */
+static void on_wait(struct scenario *scenario, struct input line)
 {
-    story->now.steady += (int64_t)line.length * LEASE / 2;
-    story->now.wall += (int64_t)line.length * LEASE / 2;
-    scheduler_tick(story->scheduler, story->now);
+    scenario->now.steady += (int64_t)line.length * LEASE / 2;
+    scenario->now.wall += (int64_t)line.length * LEASE / 2;
+    scheduler_tick(scenario->scheduler, scenario->now);
 }
 
 static const struct {
     char letter;
-    void (*take)(struct story *story, struct input line);
+    void (*handle)(struct scenario *scenario, struct input line);
 } EVENTS[] = {
-    {'P', take_poll}, {'R', take_result},     {'F', take_finish}, {'S', take_submission},
-    {'H', take_host}, {'D', take_disconnect}, {'C', take_cancel}, {'W', take_wait},
+    {'P', on_poll},        {'R', on_result},     {'F', on_finish}, {'S', on_submit},
+    {'H', on_select_host}, {'D', on_disconnect}, {'C', on_cancel}, {'W', on_wait},
 };
 
-/* An agent must be able to read whatever it is given, and a user why a job waits. */
-static void settle(struct story *story)
+/*
+ * Requires that an agent can parse its desired state, and that each queued job has a wait reason.
+ */
+static void check_state(struct scenario *scenario)
 {
-    struct sync_reply sent = scheduler_desired_state(story->host), received;
+    struct sync_reply sent = scheduler_desired_state(scenario->host), received;
     json_t *json = sync_reply_to_json(&sent);
     REQUIRE(sync_reply_from_json(&received, json));
     for (size_t i = 0; i < received.attempt_count; i++)
@@ -201,49 +206,49 @@ static void settle(struct story *story)
     sync_reply_free(&received);
     sync_reply_free(&sent);
     json_decref(json);
-    scheduler_clear_effects(story->scheduler);
+    scheduler_clear_effects(scenario->scheduler);
 
     struct map_cursor cursor = {0};
-    for (const struct job *job; (job = map_next(&story->scheduler->jobs, &cursor));) {
+    for (const struct job *job; (job = map_next(&scenario->scheduler->jobs, &cursor));) {
         if (job->state == WORK_QUEUED)
-            free(wait_reason_describe(story->scheduler, job));
+            free(wait_reason_describe(scenario->scheduler, job));
     }
 }
 
-/* Once every run is cancelled and every lease is over, nothing may be left. */
-static void wind_up(struct story *story)
+/* Cancels every run and lets every lease expire. Nothing may remain afterwards. */
+static void check_shutdown(struct scenario *scenario)
 {
-    for (size_t left = story->scheduler->runs.count; left > 0; left--) {
-        take_cancel(story, (struct input){0});
-        settle(story);
+    for (size_t left = scenario->scheduler->runs.count; left > 0; left--) {
+        on_cancel(scenario, (struct input){0});
+        check_state(scenario);
     }
-    take_wait(story, (struct input){"...", 3});
-    settle(story);
-    REQUIRE(!story->scheduler->runs.count && !story->scheduler->jobs.count &&
-            !story->scheduler->attempts.count);
-    for (size_t i = 0; i < story->scheduler->devices.count; i++)
-        REQUIRE(((const struct device *)story->scheduler->devices.items[i])->busy == 0);
+    on_wait(scenario, (struct input){"...", 3});
+    check_state(scenario);
+    REQUIRE(!scenario->scheduler->runs.count && !scenario->scheduler->jobs.count &&
+            !scenario->scheduler->attempts.count);
+    for (size_t i = 0; i < scenario->scheduler->devices.count; i++)
+        REQUIRE(((const struct device *)scenario->scheduler->devices.items[i])->busy == 0);
 }
 
-/* An event a line: a letter from EVENTS, and what it takes. */
+/* The input has one event per line: a letter from EVENTS, followed by its argument. */
 static void fuzz_scheduler(struct input input)
 {
     struct error error;
     struct digest secret = digest_of("", 0);
-    struct story story = {scheduler_open(LEASE, &secret), .now = {0, DAY}};
-    story.host = scheduler_enroll(story.scheduler, "a", &error);
-    scheduler_enroll(story.scheduler, "b", &error);
+    struct scenario scenario = {scheduler_open(LEASE, &secret), .now = {0, DAY}};
+    scenario.host = scheduler_enroll(scenario.scheduler, "a", &error);
+    scheduler_enroll(scenario.scheduler, "b", &error);
     for (int count = 0; input.length && count < EVENT_LIMIT; count++) {
         const char *line = fuzz_line(&input);
         for (size_t i = 0; i < ARRAY_SIZE(EVENTS); i++) {
             if (*line == EVENTS[i].letter)
-                EVENTS[i].take(&story, (struct input){line + 1, strlen(line + 1)});
+                EVENTS[i].handle(&scenario, (struct input){line + 1, strlen(line + 1)});
         }
-        settle(&story);
+        check_state(&scenario);
     }
-    wind_up(&story);
-    results_free(&story.results);
-    scheduler_close(story.scheduler);
+    check_shutdown(&scenario);
+    results_free(&scenario.results);
+    scheduler_close(scenario.scheduler);
 }
 
 const struct target PROTOCOL_TARGETS[] = {
