@@ -53,8 +53,10 @@ static const char *expand_next(const char *at, const struct map *variables, stru
 static const char *find_value_end(const char *value)
 {
     const char *at = value;
-    if (*at == '(')
-        return at + strcspn(at, ")");
+    if (*at == '(') {
+        const char *close = memchr(at, ')', strnlen(at, VALUE_LIMIT));
+        return close ? close : at;
+    }
     while (*at && !strchr(WORD_SEPARATORS, *at)) {
         const char *close = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
         at = close ? close + 1 : at + 1 + (*at == '\\' && at[1]);
@@ -79,7 +81,8 @@ static const char *read_assignment(const char *word, struct map *variables)
     const char *earlier = map_get(variables, name);
     struct buffer value = {0};
     buffer_add(&value, earlier ? earlier : "");
-    buffer_separate(&value, " ");
+    if (value.length < VALUE_LIMIT)
+        buffer_separate(&value, " ");
     for (const char *at = equals + 1; at < end && value.length < VALUE_LIMIT;) {
         if (strchr("(\"'\n", *at)) {
             buffer_separate(&value, " ");
