@@ -1,7 +1,7 @@
 /*
- * The agent's floor of free space. Below it the agent empties its caches, holds its devices and
- * takes no new job; running jobs carry on. It returns by itself once there is room. A full
- * process table has the same effects, except that the caches stay.
+ * Keeps the agent from taking jobs while the host is low on disk space, inodes or processes. When
+ * free space is below the minimum, it also empties the agent's caches. Running jobs continue, and
+ * the agent takes jobs again as soon as the shortage is over.
  */
 #pragma once
 
@@ -9,27 +9,27 @@
 
 #define DISK_GUARD_CACHE_COUNT 3
 
-/* Start with all up to the context filled in. */
+/* Set the fields up to and including user, and zero the rest. */
 struct disk_guard {
     const char *dir;
     int64_t min_free;
-    struct cache_evictor
-        *caches[DISK_GUARD_CACHE_COUNT]; /* the cheapest to fill again comes first */
-    loop_callback *changed;
+    /* These are emptied in order, so the cheapest to refill comes first. */
+    struct cache_evictor *caches[DISK_GUARD_CACHE_COUNT];
+    loop_callback *changed; /* called when reason changes */
     void *context;
-    const struct job_user *user; /* or NULL */
+    const struct job_user *user; /* the job user, or NULL */
 
     struct timer *timer;
-    char *reason;                     /* while it is below the floor */
-    int64_t emptied;                  /* how many times a cache has been, since then */
-    bool is_disk_low;                 /* the reason is the disk, and not the process table */
+    char *reason;                     /* why no job may start, or NULL */
+    int64_t emptied;                  /* evictions since reason last changed */
+    bool is_disk_low;                 /* the shortage is on the disk, not of processes */
     struct timespec processes_marked; /* for shortage_was_announced() */
     int64_t processes_short_until;
 };
 
-void disk_guard_start(struct disk_guard *disk_guard, uv_loop_t *loop);
-/* For the next disk_guard_check(), which otherwise relies on the last second's count. */
-void disk_guard_count_processes(struct disk_guard *disk_guard);
-/* Looks now. Returns why no job may start, or NULL. */
-const char *disk_guard_check(struct disk_guard *disk_guard);
-void disk_guard_close(struct disk_guard *disk_guard);
+void disk_guard_start(struct disk_guard *guard, uv_loop_t *loop);
+/* Counts processes now. Otherwise disk_guard_check() uses a count that may be a second old. */
+void disk_guard_count_processes(struct disk_guard *guard);
+/* Checks the disk now. Returns the reason that no job may start, or NULL. */
+const char *disk_guard_check(struct disk_guard *guard);
+void disk_guard_close(struct disk_guard *guard);

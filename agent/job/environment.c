@@ -6,7 +6,8 @@
 #include "agent/devices/local_device.h"
 #include "common/util/buffer.h"
 
-static const char *const FOR_GIT[] = {
+/* git needs these to reach a server. The job itself does not inherit them. */
+static const char *const GIT_VARIABLES[] = {
     "*_proxy",
     "*_PROXY",
     "GIT_SSL_*",
@@ -23,7 +24,7 @@ static const char *const FOR_GIT[] = {
 void environment_for_helpers(struct env *env, const struct job_user *user)
 {
     device_env_init_for_job(env);
-    env_inherit_matching(env, FOR_GIT);
+    env_inherit_matching(env, GIT_VARIABLES);
     env_set(env, "HOME", user ? user->home : NULL);
 }
 

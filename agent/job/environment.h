@@ -15,5 +15,5 @@ bool environment_add_job(struct env *env, const struct helper_programs *helpers,
                          const struct vec *devices, const struct assignment *assignment,
                          struct error *error);
 
-/* For ci-workspace as the job user: what a job inherits, and what git needs to reach a server. */
+/* Builds the environment of an isolated ci-workspace: what a job inherits, and git's settings. */
 void environment_for_helpers(struct env *env, const struct job_user *user);

@@ -28,8 +28,9 @@
 #define SPOOL_GIT_KEY "git-key"      /* the SSH key, which is removed before the command runs */
 #define SPOOL_SUMMARY "summary.json" /* test counts and other facts about the results */
 #define SPOOL_PREEXISTING "shipped"  /* fingerprints of reports that existed before the command */
-#define SPOOL_OUTCOME "outcome.json" /* written last, when the job's processes are gone or stuck   \
-                                      */
+#define SPOOL_OUTCOME                                                                              \
+    "outcome.json" /* written last, when the job's processes are gone or stuck                     \
+                    */
 
 /* This field of the summary holds the first sanitizer report that was found in a report file. */
 #define SUMMARY_SANITIZER_REPORT "sanitizer_report"

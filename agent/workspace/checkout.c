@@ -32,10 +32,10 @@ struct repository {
 static bool check_out(const struct checkout *checkout, const struct repository *repository,
                       struct error *error);
 
-static bool git_in(const char *dir, const char *const *words, struct buffer *output,
+static bool git_in(const char *dir, const char *const *arguments, struct buffer *output,
                    struct error *error)
 {
-    bool ok = git_run(&(struct git_call){dir, words, .output = output}, error);
+    bool ok = git_run(&(struct git_call){dir, arguments, .output = output}, error);
     if (!ok)
         error->code = ERROR_SYSTEM;
     return ok;

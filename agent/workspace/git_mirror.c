@@ -41,12 +41,12 @@ static bool fetch(const struct git_mirror *mirror, const char *refspec, struct e
 {
     /* With a single name, --prune would treat "main" as a ref that has been deleted. */
     const char *pruning = strchr(refspec, '*') ? "--prune" : "--no-prune";
-    const char *const *words =
+    const char *const *arguments =
         GIT_ARGS("--git-dir=.", "fetch", "--quiet", "--no-tags", pruning, "--update-shallow",
                  "--no-recurse-submodules", "--", mirror->url, refspec);
-    return git_run(
-        &(struct git_call){mirror->dir, words, mirror->login, .known_hosts = mirror->known_hosts},
-        error);
+    return git_run(&(struct git_call){mirror->dir, arguments, mirror->login,
+                                      .known_hosts = mirror->known_hosts},
+                   error);
 }
 
 static char *fetch_commit(const struct git_mirror *mirror, const char *revision,
