@@ -1,14 +1,14 @@
 #include "common/jobfile/job_env.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/protocol/compute_apis.h"
 #include "common/util/text.h"
 
-static const char *const MASKS[] = {
-    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",   "ZE_AFFINITY_MASK",  "OCL_ICD_VENDORS",      "OCL_ICD_FILENAMES",
-    "OPENCL_VENDOR_PATH",   "OPENCL_LAYERS",     JOB_ENV_OPENCL_DEVICES, NULL,
-};
+/* The variables that confine a job to its devices, with a space before and after each. */
+#define API_MASKS(name, descriptor, masks) masks " "
+static const char MASKS[] = " " COMPUTE_API_TABLE(API_MASKS);
 
 static const char *const FACTS[] = {
     "CI_FARM_RUN",    "CI_FARM_JOB",     "CI_FARM_ATTEMPT",      "CI_FARM_COMMIT",
@@ -16,18 +16,12 @@ static const char *const FACTS[] = {
     "CI_FARM_SHARD",  "CI_FARM_SHARDS",  "CI_FARM_FAILED_TESTS", NULL,
 };
 
-const char *const JOB_ENV_AMD_MASKS[] = {
-    "ROCR_VISIBLE_DEVICES",
-    "HIP_VISIBLE_DEVICES",
-    "CUDA_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",
-    NULL,
-};
-
-const char *job_env_second_amd_mask(const json_t *env, const char *name)
+static bool is_mask(const char *name)
 {
-    const char *mask = json_get_text(env, name);
-    return text_equal(mask, json_get_text(env, "ROCR_VISIBLE_DEVICES")) ? NULL : mask;
+    char *word = mem_printf(" %s ", name);
+    bool found = strstr(MASKS, word) != NULL;
+    free(word);
+    return found;
 }
 
 bool job_env_check_name(const char *name, struct error *error)
@@ -35,7 +29,7 @@ bool job_env_check_name(const char *name, struct error *error)
     if (!*name || strpbrk(name, "= \t\r\n"))
         return error_set(error, ERROR_INVALID,
                          "'%s' cannot name a variable; use letters, digits and _", name);
-    if (text_index(MASKS, name) >= 0)
+    if (is_mask(name))
         return error_set(error, ERROR_INVALID,
                          "%s confines a job to its device and cannot be set; choose the device "
                          "with a selector",

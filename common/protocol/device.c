@@ -5,13 +5,15 @@
 #include <strings.h>
 
 #include "common/config/field.h"
+#include "common/protocol/compute_apis.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 #define NAME_LIMIT 200
 
 static const char *const TYPES[] = {"gpu", "accelerator", "cpu", "emulated", "host", NULL};
-static const char *const APIS[] = {"cuda", "opencl", "hip", "metal", NULL};
+#define API_NAME(name, descriptor, masks) name,
+static const char *const APIS[] = {COMPUTE_API_TABLE(API_NAME) NULL};
 static const char *const BOOLEANS[] = {"true", "false", NULL};
 static const char *const BYTE_ORDERS[] = {"little", "big", NULL};
 

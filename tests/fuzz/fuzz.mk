@@ -6,7 +6,8 @@ FUZZ_SECONDS ?= 30
 FUZZ_SOURCES := $(COMMON_SOURCES) $(call sources_in,server/scheduler server/projects) \
 	server/analysis/annotate.c server/cli/views/findings_view.c server/http/range.c \
 	$(wildcard server/storage/log_*.c) \
-	$(filter-out %main.c,$(wildcard agent/devices/*.c)) $(call sources_in,agent/masking) \
+	$(filter agent/devices/%,$(AGENT_SOURCES)) embedded/KERNEL_SOURCES.c \
+	agent/os/env.c agent/os/dynamic_library.c $(call sources_in,agent/masking) \
 	agent/health/health.c agent/health/usage.c agent/job/attempt_state.c agent/job/script.c agent/job/early_stop.c \
 	agent/os/sysfs.c
 # The stack's depth differs between runs, and so must not guide them. Without -no-pie, older
