@@ -150,7 +150,7 @@ function headline(finding) {
   const { kind, standing, standings, tests, hosts } = finding;
   // A job that lacked a tool may have passed on another host, so do not say that it fails.
   const summary = hosts && !tests.length
-    ? [`A tool is missing on ${hosts.length === 1 ? hosts[0] : plural(hosts.length, "host")}`]
+    ? [`On ${hosts.length === 1 ? `the host ${hosts[0]}` : plural(hosts.length, "host")}`]
     : describeFailingTests(finding, kind === "no-device-skip");
   return html("div", { class: "headline" },
     html("h3", {}, ...summary, ": ", splitText(finding).cause),
@@ -174,11 +174,12 @@ function findingCard(finding, project) {
       ...describeFailingTests(part), `: ${part.tests[0]}`, part.tests.length > 1 && ", …"))],
     ["Devices", devices
       && `${number(devices.failing)} failing, ${number(devices.passing)} passing`],
-    ["Or only on", collapsibleList(alternatives, (terms) => html("code", {}, termsText(terms)))],
+    ["Equally likely",
+      collapsibleList(alternatives, (terms) => html("code", {}, termsText(terms)))],
     ["Collateral", testNames(finding.collateral ?? [], project)],
     ["Logs", collapsibleList(finding.jobs ?? [],
       (job) => link(pageUrl(`jobs/${job}`), `job ${job}`))],
-    ["Next step", html("span", {}, finding.next && `${finding.next} · `,
+    ["Next step", html("span", {}, finding.next, finding.next && signature && " · ",
       signature && link(pageUrl("tests", { signature }), "Find it in other runs"))],
   ]);
   return html("article", { class: "finding" },
@@ -218,19 +219,19 @@ function briefCard(finding) {
 /**
  * Returns a section with the first findings of a failed run or job.
  * @param {number} id the id of the run or job
- * @param {{href: string, text: string}} source a link to the remaining findings
+ * @param {{title: string, href: string, text: string}} heading a title, and a link to the rest
  * @param {string} [reason] text that the page already shows, and that is not repeated
  */
-export async function briefFindingsSection(id, { href, text }, reason) {
+export async function briefFindingsSection(id, { title, href, text }, reason) {
   /** @type {Explanation | ApiError} */
   const explanation = await get(`runs/${id}/explain`).catch(catchSectionError);
   if (explanation instanceof ApiError) {
-    return failedSection("why", "Why it failed", explanation);
+    return failedSection("why", title, explanation);
   }
   const findings = explanation.findings.filter(
     (finding) => finding.only_on ?? finding.notes ?? !reason?.startsWith(finding.text));
   const more = findings.length - BRIEF_FINDINGS;
-  return findings.length > 0 && section("why", "Why it failed",
+  return findings.length > 0 && section("why", title,
     link(href, joinWithDots(text, more > 0 && plural(more, "more cause"))),
     ...findings.slice(0, BRIEF_FINDINGS).map(briefCard));
 }

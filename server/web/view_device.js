@@ -80,6 +80,7 @@ function latestFailure(jobs) {
     && !jobs.slice(0, index).some(
       (later) => later.verdict === "passed" && workOf(later) === workOf(job)));
   return failed && briefFindingsSection(failed.id, {
+    title: "Latest failure",
     href: pageUrl(`jobs/${failed.id}`),
     text: joinWithDots(`Job ${failed.id}`, failed.project, failed.branch, jobName(failed)),
   });

@@ -47,7 +47,7 @@ function summary(job, attempt, recipe) {
       ["Never ran", job.unrun !== undefined && attempt?.number === job.attempts
         && `at least ${plural(job.unrun, "test")}`],
       ["Kept", job.pruned === true && "only its failures; retention removed the rest"],
-      ["Exit", attempt?.signal ?? attempt?.exit_status?.toString()],
+      ["Exit status", attempt?.signal ?? attempt?.exit_status?.toString()],
       ["Used the device", attempt?.used_device !== "unknown" && attempt?.used_device],
       ["Peak memory", attempt?.peak_memory !== undefined && size(attempt.peak_memory)],
       ["Leaked memory", attempt?.leaked_memory !== undefined && size(attempt.leaked_memory)],
@@ -164,7 +164,8 @@ export async function jobView(context) {
   const hasFailed = toneOf(word) === "bad" && attempt?.number === job.attempts;
   const [why, failures, ...files] = attempt?.state !== "done" ? [] : await Promise.all([
     hasFailed && briefFindingsSection(job.id,
-      { href: pageUrl(`runs/${job.run}`), text: `Run ${job.run}` }, job.reason),
+      { title: "Why it failed", href: pageUrl(`runs/${job.run}`), text: `Run ${job.run}` },
+      job.reason),
     get(`jobs/${id}/failures`, { attempt: attempt.number, cursor: query.cursor, limit: FAILURES }),
     filesSection(context, "artifacts", attempt.number),
     filesSection(context, "reports", attempt.number),

@@ -113,6 +113,7 @@ function latestFailure(runs) {
     && !runs.slice(0, index).some((later) => later.verdict === "passed"
       && later.project === run.project && later.branch === run.branch));
   return failed && briefFindingsSection(failed.id, {
+    title: "Latest failure",
     href: pageUrl(`runs/${failed.id}`),
     text: joinWithDots(`Run ${failed.id}`, failed.project, failed.branch,
       failed.commit && shortCommit(failed.commit)),

@@ -26,5 +26,5 @@ def test_a_missing_tool_in_a_run_that_passed_is_not_called_a_failure(lab, page):
     run = lab.finish(lab.submit("make-tiles", shards=4, each="one"))
     page.open(f"{lab.url}/#/runs/{run['id']}")
     assert page.text("#heading .status") == "passed"
-    assert page.text("#findings h3").startswith("A tool is missing on bare: ")
-    assert "The jobs were sent to another host." in page.text("#findings")
+    assert page.text("#findings h3") == "On the host bare: a command is missing (make-tiles)"
+    assert "another host" in page.text("#findings") and "·" not in page.text("#findings")

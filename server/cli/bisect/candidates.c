@@ -74,9 +74,7 @@ static void count_ancestors(struct candidates *set, struct candidate *candidate)
         candidate->ancestors = 1 + (parent && !parent->ruled_out ? parent->ancestors : 0);
 }
 
-/*
- * Returns a commit's distance from the good commits or the nearest tested one, whichever is less.
- */
+/* Returns the distance from a commit to the good commits or to the nearest tested commit. */
 static size_t distance_to_tested(const struct candidate *candidate, const struct vec *tested)
 {
     size_t nearest = candidate->ancestors;

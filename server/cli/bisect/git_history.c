@@ -44,12 +44,12 @@ void git_history_close(struct git_history *history)
 {
     free(history->top);
     free(history->prefix);
-    strings_free(&history->absent);
+    strings_free(&history->missing_submodules);
 }
 
 /* ---- Exporting a commit to a temporary directory ---- */
 
-struct copy {
+struct commit_copy {
     struct git_history *history;
     char *index; /* a temporary index file, used instead of the repository's */
     char *tree;
@@ -57,7 +57,7 @@ struct copy {
 };
 
 /* Runs git with dir as its work tree and with the temporary index. */
-static bool git_into(const struct copy *copy, const char *repository, const char *dir,
+static bool git_into(const struct commit_copy *copy, const char *repository, const char *dir,
                      const char *const *args, struct buffer *output)
 {
     return run_git(copy->history->cli,
@@ -86,11 +86,11 @@ static char *find_submodule(struct git_history *history, const char *repository,
     return git_dir;
 }
 
-static bool copy_commit(struct copy *copy, const char *repository, const char *commit,
+static bool copy_commit(struct commit_copy *copy, const char *repository, const char *commit,
                         const char *path);
 
 /* entry is "COMMIT\tNAME". outer is the path of the repository that contains the submodule. */
-static bool copy_submodule(struct copy *copy, const char *repository, const char *outer,
+static bool copy_submodule(struct commit_copy *copy, const char *repository, const char *outer,
                            const char *entry)
 {
     struct git_history *history = copy->history;
@@ -105,8 +105,8 @@ static bool copy_submodule(struct copy *copy, const char *repository, const char
     if (git_dir && !found && !copy->skip_reason)
         copy->skip_reason = mem_printf(
             "the submodule %s lacks the commit %.10s; try 'git fetch' in it", path, commit);
-    if (is_sent && !git_dir && !strings_contain(&history->absent, path))
-        strings_add(&history->absent, path);
+    if (is_sent && !git_dir && !strings_contain(&history->missing_submodules, path))
+        strings_add(&history->missing_submodules, path);
     free(found);
     free(git_dir);
     free(path);
@@ -115,7 +115,7 @@ static bool copy_submodule(struct copy *copy, const char *repository, const char
 }
 
 /* This uses an index, because `git archive` omits the files that are marked export-ignore. */
-static bool copy_commit(struct copy *copy, const char *repository, const char *commit,
+static bool copy_commit(struct commit_copy *copy, const char *repository, const char *commit,
                         const char *path)
 {
     struct path dir = path_in(copy->tree, path);
@@ -194,7 +194,7 @@ bool git_history_upload(struct git_history *history, const char *commit, json_t 
     char *scratch = make_temporary_dir(&cli->error);
     if (!scratch)
         return false;
-    struct copy copy = {history, path_join(scratch, "index"), path_join(scratch, "tree")};
+    struct commit_copy copy = {history, path_join(scratch, "index"), path_join(scratch, "tree")};
     char *repository = GIT_HISTORY_RUN(history, "rev-parse", "--absolute-git-dir");
     bool ok = repository && copy_commit(&copy, repository, commit, "");
     if (ok && !copy.skip_reason && !contains_dir(copy.tree, history->prefix))

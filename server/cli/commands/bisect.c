@@ -26,6 +26,7 @@ static const char *const RESULT_NAMES[] = {
 
 struct bisection {
     struct cli *cli;
+    FILE *messages;
     struct git_history history;
     struct bisect_context context;
     struct candidates remaining;
@@ -51,8 +52,8 @@ static bool check_suites(struct cli *cli, const struct submission *submission)
     }
     if (first->git.url || submission->spec.git.url)
         return error_set(&cli->error, ERROR_INVALID,
-                         "the suite '%s' takes its source from 'git', so each commit would give "
-                         "the same; use a job file without it",
+                         "the suite '%s' takes its source from 'git', so every commit would "
+                         "have the same source; use a job file without it",
                          first->name);
     return first->where ||
            error_set(&cli->error, ERROR_INVALID, "choose a kind of device with --where SELECTOR");
@@ -148,14 +149,14 @@ static bool upload_and_run(struct bisection *bisection, const char *id, struct b
 {
     struct git_history *history = &bisection->history;
     json_t *body = bisection->context.submission.body;
-    size_t reported = history->absent.count;
+    size_t reported = history->missing_submodules.count;
     json_set_text(body, "commit", id);
     if (!git_history_upload(history, id, body, &step->reason))
         return false;
-    for (; reported < history->absent.count; reported++)
-        safe_print_line(cli_message_stream(bisection->cli),
+    for (; reported < history->missing_submodules.count; reported++)
+        safe_print_line(bisection->messages,
                         "  the submodule %s is not checked out here, so it is left empty",
-                        history->absent.items[reported]);
+                        history->missing_submodules.items[reported]);
     step->result = STEP_SKIP;
     return step->reason || bisect_step_run(&bisection->context, step);
 }
@@ -169,7 +170,7 @@ static const json_t *test_commit(struct bisection *bisection, const char *id, co
 {
     struct bisect_step step = {0};
     json_t *record = describe_commit(bisection, id);
-    safe_print_line(cli_message_stream(bisection->cli), "Testing %.10s %s (%s)", id,
+    safe_print_line(bisection->messages, "Testing %.10s %s (%s)", id,
                     json_get_text(record, "subject"), role);
     bool ok = upload_and_run(bisection, id, &step);
     if (ok) {
@@ -183,8 +184,8 @@ static const json_t *test_commit(struct bisection *bisection, const char *id, co
             json_set_int(record, "run", step.run);
             buffer_printf(&line, " in run %" PRId64, step.run);
         }
-        safe_print_line(cli_message_stream(bisection->cli), "  %s%s%s", line.data,
-                        step.reason ? ": " : "", step.reason ? step.reason : "");
+        safe_print_line(bisection->messages, "  %s%s%s", line.data, step.reason ? ": " : "",
+                        step.reason ? step.reason : "");
         buffer_free(&line);
         json_array_append(bisection->steps, record);
     }
@@ -244,7 +245,7 @@ static bool search(struct bisection *bisection)
         free(role);
         if (!ok) {
             const char *good = bisection->latest_good ? bisection->latest_good : bisection->good;
-            safe_print_line(cli_message_stream(bisection->cli),
+            safe_print_line(bisection->messages,
                             "To resume from here, give --good %.10s --bad %.10s.", good,
                             remaining->bad->id);
             return false;
@@ -278,27 +279,26 @@ static json_t *list_candidates(const struct bisection *bisection)
     return candidates;
 }
 
-static void print_candidates(struct cli *cli, const char *kind, const json_t *candidates)
+static void print_candidates(const char *kind, const json_t *candidates)
 {
     size_t count = json_array_size(candidates);
     putchar('\n');
     if (count == 1)
-        safe_print_line(cli_message_stream(cli), "The first bad commit on %s:", kind);
+        safe_print_line(stdout, "The first bad commit on %s:", kind);
     else
         safe_print_line(
-            cli_message_stream(cli),
-            "Skipped commits hide the first bad one on %s. It is one of these %zu:", kind, count);
+            stdout, "Skipped commits hide the first bad one on %s. It is one of these %zu:", kind,
+            count);
     for (size_t i = 0; i < count; i++) {
         const json_t *record = json_array_get(candidates, i);
-        safe_print_line(cli_message_stream(cli), "%s %s", json_get_text(record, "commit"),
+        safe_print_line(stdout, "%s %s", json_get_text(record, "commit"),
                         json_get_text(record, "subject"));
-        safe_print_line(cli_message_stream(cli), "  %s, %.10s",
-                        json_get_text_or(record, "author", "-"),
+        safe_print_line(stdout, "  %s, %.10s", json_get_text_or(record, "author", "-"),
                         json_get_text_or(record, "date", "-"));
-        safe_print_line(cli_message_stream(cli), "  %s: %s", json_get_text(record, "result"),
+        safe_print_line(stdout, "  %s: %s", json_get_text(record, "result"),
                         json_get_text(record, "reason"));
     }
-    safe_print_line(cli_message_stream(cli), "See '" PROGRAM " show %" PRId64 "'.",
+    safe_print_line(stdout, "See '" PROGRAM " show %" PRId64 "'.",
                     json_get_int(json_array_get(candidates, count - 1), "run"));
 }
 
@@ -313,7 +313,7 @@ static int print_result(const struct bisection *bisection)
     if (cli->arguments.json)
         cli_print_json(cli, json);
     else
-        print_candidates(cli, bisection->context.kind, candidates);
+        print_candidates(bisection->context.kind, candidates);
     json_decref(json);
     return found ? EXIT_PASSED : EXIT_TESTS_FAILED;
 }
@@ -327,7 +327,7 @@ static bool bisect(struct bisection *bisection)
         return false;
     cli_catch_interrupts(cli);
     size_t count = bisection->remaining.count;
-    safe_print_line(cli_message_stream(cli), "Bisecting %zu commit%s on %s", count,
+    safe_print_line(bisection->messages, "Bisecting %zu commit%s on %s", count,
                     text_plural((int64_t)count), bisection->context.kind);
     return check_end(bisection, bisection->bad, cli->flags.bad, STEP_BAD) &&
            check_end(bisection, bisection->good, cli->flags.good, STEP_GOOD) &&
@@ -341,7 +341,8 @@ static int run_bisect(struct cli *cli)
                   "a bisection needs both ends; give --good REV and --bad REV");
         return COMMAND_FAILED;
     }
-    struct bisection bisection = {cli, .context = {cli}, .steps = json_array()};
+    struct bisection bisection = {cli, cli_message_stream(cli), .context = {cli},
+                                  .steps = json_array()};
     int status = bisect(&bisection) ? print_result(&bisection) : COMMAND_FAILED;
     if (status == COMMAND_FAILED && cli->interrupted) {
         json_t *json = json_pack("{s:s,s:O}", "error", "interrupted", "steps", bisection.steps);

@@ -231,7 +231,8 @@ def test_a_device_must_match_every_where_flag(lab):
 
 def test_a_pass_that_took_a_second_try_says_so(farm):
     (farm.project / "both").write_text(
-        '<testsuite><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>')
+        '<testsuite tests="1">'  # the total shows that both cases are one test
+        '<testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>')
     result = farm.cli("run", "--where", "type=host", "--report", "r.xml", "--",
                       "cp", "both", "r.xml")
     assert "1 test passed, 1 of them flaky." in result.stdout
