@@ -116,7 +116,7 @@ static void on_orphans_killed(void *context)
 static void end_from_spool(struct attempt *attempt)
 {
     struct error error;
-    json_t *json = json_read_file(path_in(attempt->spool, SPOOL_OUTCOME).text, &error);
+    json_t *json = file_read_json(path_in(attempt->spool, SPOOL_OUTCOME).text, &error);
     bool has_outcome = json && outcome_from_json(&attempt->outcome, json, &error);
     json_decref(json);
     attempt->killed_by_watchdog = watchdog_killed_supervisor(attempt->watchdog);

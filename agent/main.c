@@ -167,5 +167,5 @@ int main(int argc, char **argv)
                                               : -1;
     fields_free(FIELDS, &settings);
     arguments_free(&arguments);
-    return status >= 0 ? status : (int)error_report(&error, PROGRAM);
+    return status >= 0 ? status : (int)log_report_error(&error, PROGRAM);
 }

@@ -173,5 +173,5 @@ int main(int argc, char **argv)
     fields_free(FIELDS, &settings);
     free(settings.out);
     arguments_free(&arguments);
-    return ok ? EXIT_PASSED : (int)error_report(&error, PROGRAM);
+    return ok ? EXIT_PASSED : (int)log_report_error(&error, PROGRAM);
 }

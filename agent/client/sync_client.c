@@ -78,7 +78,7 @@ char *sync_client_read_enroll_token(const char *path, struct error *error)
 char *sync_client_read_own_token(const char *identity_file, const char *name)
 {
     struct error ignored;
-    json_t *identity = json_read_file(identity_file, &ignored);
+    json_t *identity = file_read_json(identity_file, &ignored);
     bool name_matches = text_equal(json_get_text(identity, "name"), name);
     char *token = name_matches ? mem_strdup(json_get_text(identity, "token")) : NULL;
     json_decref(identity);

@@ -217,5 +217,5 @@ int join_command(int argc, char **argv)
     free(join.token);
     fields_free(FIELDS, &join);
     arguments_free(&arguments);
-    return ok ? EXIT_PASSED : (int)error_report(&error, "ci-agent");
+    return ok ? EXIT_PASSED : (int)log_report_error(&error, "ci-agent");
 }

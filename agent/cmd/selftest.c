@@ -36,7 +36,7 @@ static void on_ended(const struct process_result *result, void *context)
         results_read(&test->results, in, &ignored);
         fclose(in);
     }
-    test->measurements = json_read_file(test->measurements_file.text, &ignored);
+    test->measurements = file_read_json(test->measurements_file.text, &ignored);
     unlink(test->results_file.text);
     unlink(test->measurements_file.text);
     const char *in_flight = results_in_flight(&test->results);

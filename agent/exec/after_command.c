@@ -103,7 +103,7 @@ static bool review_results(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
     struct error absent;
-    json_t *summary = json_read_file(SPOOL_SUMMARY, &absent);
+    json_t *summary = file_read_json(SPOOL_SUMMARY, &absent);
     struct counts counts = counts_from_json(summary);
     bool has_failures = counts.failed || counts.crashed;
     outcome_read_summary(outcome, summary);

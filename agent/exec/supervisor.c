@@ -223,8 +223,8 @@ static bool write_outcome(const struct supervisor *supervisor)
     /* On a full disk, the plan's file is reused, since that needs no new block and no new inode. */
     struct error error;
     bool written =
-        json_write_file(SPOOL_OUTCOME, json, &error) ||
-        (json_overwrite_file(SPOOL_PLAN, json, &error) && rename(SPOOL_PLAN, SPOOL_OUTCOME) == 0);
+        file_replace_json(SPOOL_OUTCOME, json, &error) ||
+        (file_overwrite_json(SPOOL_PLAN, json, &error) && rename(SPOOL_PLAN, SPOOL_OUTCOME) == 0);
     json_decref(json);
     supervisor_wake_agent(supervisor);
     return written;

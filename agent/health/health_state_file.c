@@ -25,7 +25,7 @@ struct health_state_file *health_state_file_open(const char *dir, const char *ke
     struct health_state_file *file = mem_alloc(sizeof(*file));
     file->dir = mem_strdup(dir);
     file->path = path_join(dir, digest_of(key, strlen(key)).hex);
-    file->json = json_read_file(file->path, &ignored);
+    file->json = file_read_json(file->path, &ignored);
 
     char *boot = boot_id();
     if (!boot || !text_equal(boot, json_get_text(file->json, "boot"))) {
@@ -53,7 +53,7 @@ static void put_section(struct health_state_file *file, const char *name, json_t
 
     /* There is no need to sync, because a crash that loses the file also makes it obsolete. */
     struct error error;
-    if (!file_make_dirs(file->dir, &error) || !json_write_file(file->path, file->json, &error))
+    if (!file_make_dirs(file->dir, &error) || !file_replace_json(file->path, file->json, &error))
         log_warning("%s; a restart would forget a device's health", error.message);
 }
 

@@ -55,7 +55,7 @@ bool plan_write(const struct plan *plan, const char *path, struct error *error)
     char *user = job_user_to_text(plan->sandbox.user);
     json_set_text(json, "user", user);
     json_set_text(json, "executor", plan->executor->name);
-    bool ok = json_overwrite_file(path, json, error);
+    bool ok = file_overwrite_json(path, json, error);
     json_decref(json);
     free(user);
     return ok;
@@ -71,7 +71,7 @@ static bool is_complete(const struct plan *plan)
 bool plan_read(struct plan *plan, const char *path, struct error *error)
 {
     *plan = (struct plan){0};
-    json_t *json = json_read_file(path, error);
+    json_t *json = file_read_json(path, error);
     if (!json)
         return false;
     for (const struct field *field = FIELDS; field < FIELDS + ARRAY_SIZE(FIELDS); field++) {

@@ -7,14 +7,14 @@ bool spool_create(const char *spool, const struct assignment *assignment, struct
 {
     json_t *json = assignment_to_json(assignment);
     bool ok = file_make_dirs(spool, error) &&
-              json_overwrite_file(path_in(spool, SPOOL_ASSIGNMENT).text, json, error);
+              file_overwrite_json(path_in(spool, SPOOL_ASSIGNMENT).text, json, error);
     json_decref(json);
     return ok;
 }
 
 bool spool_read_assignment(const char *spool, struct assignment *assignment, struct error *error)
 {
-    json_t *json = json_read_file(path_in(spool, SPOOL_ASSIGNMENT).text, error);
+    json_t *json = file_read_json(path_in(spool, SPOOL_ASSIGNMENT).text, error);
     bool ok = json && assignment_from_json(assignment, json, error);
     json_decref(json);
     if (!ok)

@@ -118,7 +118,7 @@ static bool test_each_api(struct recorder *recorder, const char *measurements_fi
         if (can_run_kernels(*api))
             test_device(recorder, *api, (uint64_t)seed, measurements);
     }
-    bool ok = !measurements_file || json_write_file(measurements_file, measurements, error);
+    bool ok = !measurements_file || file_replace_json(measurements_file, measurements, error);
     json_decref(measurements);
     return ok;
 }
@@ -259,7 +259,7 @@ int main(int argc, char **argv)
     digest_init();
     int status = parse_request(argc, argv, &request, &error) ? run(&request, &error) : -1;
     if (status < 0)
-        status = (int)error_report(&error, "ci-selftest");
+        status = (int)log_report_error(&error, "ci-selftest");
     fflush(stdout);
     /*
      * Skip the exit handlers, in which drivers may hang or crash even after the tests have passed.

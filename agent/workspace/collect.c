@@ -60,7 +60,7 @@ bool collect_record_preexisting(const char *spool, char *const *globs, struct er
         json_set_bool(preexisting, key, true);
         free(key);
     }
-    bool ok = json_write_file(path_in(spool, SPOOL_PREEXISTING).text, preexisting, error);
+    bool ok = file_replace_json(path_in(spool, SPOOL_PREEXISTING).text, preexisting, error);
     json_decref(preexisting);
     strings_free(&paths);
     return ok;
@@ -314,7 +314,7 @@ static bool write_summary(const struct collection *collection, const char *spool
     if (collection->no_tests_status)
         json_set_int(summary, "no_tests_status", collection->no_tests_status);
     sanitizer_reports_find(&collection->read, collection->secrets, summary);
-    bool ok = json_write_file(path_in(spool, SPOOL_SUMMARY).text, summary, error);
+    bool ok = file_replace_json(path_in(spool, SPOOL_SUMMARY).text, summary, error);
     json_decref(summary);
     return ok;
 }
@@ -323,7 +323,7 @@ int collect_results(const char *spool, char *const *globs, const struct env *sec
 {
     struct error error;
     struct collection collection = {secrets,
-                                    json_read_file(path_in(spool, SPOOL_PREEXISTING).text, &error)};
+                                    file_read_json(path_in(spool, SPOOL_PREEXISTING).text, &error)};
     for (char *const *glob = globs; *glob; glob++)
         read_reports(&collection, *glob);
     read_console(&collection, spool, *globs != NULL);

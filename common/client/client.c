@@ -44,7 +44,7 @@ char *client_clean_url(const char *url, struct error *error)
 {
     char *trimmed = text_trimmed(url, strlen(url));
     char *clean = mem_printf("%s%s", strstr(trimmed, "://") ? "" : "http://", trimmed);
-    if (!strstr(trimmed, "://") && !url_is_loopback(clean)) {
+    if (!strstr(trimmed, "://") && !web_url_is_loopback(clean)) {
         free(clean);
         clean = mem_printf("https://%s", trimmed);
     }
@@ -233,7 +233,7 @@ struct client *client_open(uv_loop_t *loop, const char *url, const struct trust 
         return NULL;
     struct client *client = mem_alloc(sizeof(*client));
     trust_add(&client->trust, trust);
-    client->is_local = url_is_loopback(url);
+    client->is_local = web_url_is_loopback(url);
     client->loop = loop;
     client->multi = multi_open(loop, on_finished);
     client->url = mem_strdup(url);

@@ -69,7 +69,7 @@ bool trust_check(const struct trust *trust, const char *url, struct error *error
             return error_set(error, ERROR_INVALID,
                              "%s is plain HTTP, so no fingerprint can be checked; use https://",
                              url);
-        return trust->allow_http || url_is_loopback(url) ||
+        return trust->allow_http || web_url_is_loopback(url) ||
                error_set(error, ERROR_INVALID,
                          "%s would get tokens unencrypted; use https://, or on a network that you "
                          "trust give --allow-http to ci-agent or 'ci-farm login', or set "

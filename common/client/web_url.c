@@ -55,7 +55,7 @@ bool web_url_check_base(char *url, struct error *error)
             error_set(error, ERROR_INVALID, "the URL holds a user, ? or #; leave that out"));
 }
 
-bool url_is_loopback(const char *url)
+bool web_url_is_loopback(const char *url)
 {
     char *host = web_url_host(url);
     struct in_addr address;

@@ -20,4 +20,4 @@ char *web_url_host(const char *url);
 char *web_url_port(const char *url);
 char *web_url_with_host(const char *url, const char *host);
 
-bool url_is_loopback(const char *url);
+bool web_url_is_loopback(const char *url);

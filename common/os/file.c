@@ -157,7 +157,7 @@ bool file_replace(const char *path, const char *text, enum file_durability durab
     return ok;
 }
 
-json_t *json_read_file(const char *path, struct error *error)
+json_t *file_read_json(const char *path, struct error *error)
 {
     struct buffer contents = {0};
     json_t *json = NULL;
@@ -170,7 +170,7 @@ json_t *json_read_file(const char *path, struct error *error)
     return json;
 }
 
-bool json_write_file(const char *path, const json_t *json, struct error *error)
+bool file_replace_json(const char *path, const json_t *json, struct error *error)
 {
     char *text = json_to_text(json);
     bool ok = file_replace(path, text, FILE_CACHED, error);
@@ -178,7 +178,7 @@ bool json_write_file(const char *path, const json_t *json, struct error *error)
     return ok;
 }
 
-bool json_overwrite_file(const char *path, const json_t *json, struct error *error)
+bool file_overwrite_json(const char *path, const json_t *json, struct error *error)
 {
     char *text = json_to_text(json);
     bool ok = file_overwrite(path, text, error);

@@ -36,10 +36,10 @@ bool file_overwrite(const char *path, const char *text, struct error *error);
 bool file_commit(int fd, const char *from, const char *to, struct error *error);
 
 /* The caller owns the returned reference. */
-json_t *json_read_file(const char *path, struct error *error);
+json_t *file_read_json(const char *path, struct error *error);
 /* These two write JSON with file_replace() and FILE_CACHED, and with file_overwrite(). */
-bool json_write_file(const char *path, const json_t *json, struct error *error);
-bool json_overwrite_file(const char *path, const json_t *json, struct error *error);
+bool file_replace_json(const char *path, const json_t *json, struct error *error);
+bool file_overwrite_json(const char *path, const json_t *json, struct error *error);
 
 /* Creates a directory and its missing parents, with mode 0700. */
 bool file_make_dirs(const char *path, struct error *error);

@@ -113,7 +113,7 @@ void log_fatal(const char *format, ...)
     _exit(EXIT_NO_ANSWER);
 }
 
-enum exit_status error_report(const struct error *error, const char *program)
+enum exit_status log_report_error(const struct error *error, const char *program)
 {
     if (to_journal)
         log_error("%s", error->message);

@@ -38,4 +38,4 @@ void log_error(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void log_fatal(const char *format, ...) PRINTF_LIKE(1);
 
 /* Prints "PROGRAM: message" on standard error. Returns the exit status for the error's code. */
-enum exit_status error_report(const struct error *error, const char *program);
+enum exit_status log_report_error(const struct error *error, const char *program);

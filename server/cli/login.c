@@ -23,7 +23,7 @@ bool login_load(struct login *login, struct error *error)
     char *dir = config_dir(error);
     if (!dir)
         return true;
-    json_t *json = json_read_file(path_in(dir, LOGIN_FILE).text, error);
+    json_t *json = file_read_json(path_in(dir, LOGIN_FILE).text, error);
     free(dir);
     if (!json)
         return error->code == ERROR_NOT_FOUND ||

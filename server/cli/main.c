@@ -123,7 +123,7 @@ int main(int argc, char **argv)
         if (cli.arguments.json)
             cli_print_json(&cli, json);
         json_decref(json);
-        status = (int)error_report(&cli.error, PROGRAM);
+        status = (int)log_report_error(&cli.error, PROGRAM);
     }
     cli_close(&cli);
     return status;

@@ -65,7 +65,7 @@ static const char *find_proxy_variable(const char *url)
                                          NULL};
     static const char *const plain[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
     const char *const *name = text_starts_with(url, "https://") ? secure : plain;
-    for (; *name && !url_is_loopback(url); name++) {
+    for (; *name && !web_url_is_loopback(url); name++) {
         const char *value = getenv(*name);
         if (value && *value)
             return *name;
@@ -85,7 +85,7 @@ static void send_request(struct test_request *request)
     curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, request->failure);
     curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT, ANSWER_SECONDS);
-    if (url_is_loopback(url))
+    if (web_url_is_loopback(url))
         curl_easy_setopt(transfer, CURLOPT_NOPROXY, "*");
     trust_apply(request->trust, transfer);
     request->result = curl_easy_perform(transfer);
@@ -182,7 +182,7 @@ static bool check_tls(const struct test_request *request)
 {
     struct error error;
     if (!text_starts_with(request->url, "https://")) {
-        if (!url_is_loopback(request->url))
+        if (!web_url_is_loopback(request->url))
             diagnostics_add(
                 request->diagnostics, "TLS", DIAGNOSTIC_WARNING,
                 "tokens and secrets cross the network unencrypted; start the server with "

@@ -30,7 +30,7 @@ static char *choose_url(struct cli *cli, struct login *login)
         return NULL;
     }
     bool any_name = !login->trust.ca && (login->trust.fingerprint || login->trust.allow_http);
-    return any_name && url_is_loopback(login->url) ? url_with_own_host(login->url, &cli->error)
+    return any_name && web_url_is_loopback(login->url) ? url_with_own_host(login->url, &cli->error)
                                                    : mem_strdup(login->url);
 }
 
@@ -75,12 +75,12 @@ static void print_advice(const struct login *login, const char *url, const json_
             "or until '" PROGRAM " token revoke %s'.\n",
             units_time(json_get_int(token, "expires_at")).text,
             json_get_text_or(token, "name", ""));
-    if (url_is_loopback(url))
+    if (web_url_is_loopback(url))
         fprintf(stderr,
                 "Only this machine can reach %s. For others, start the server with\n"
                 "--listen 0.0.0.0:8470 --self-signed, or give a proxy's address as --url.\n",
                 url);
-    else if (!url_is_given && url_is_loopback(login->url))
+    else if (!url_is_given && web_url_is_loopback(login->url))
         fprintf(stderr, "If the machines cannot reach the server as %s, add --url.\n", url);
     if (login->trust.ca)
         fprintf(stderr, "Copy %s to each machine first.\n", login->trust.ca);

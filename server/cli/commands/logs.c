@@ -70,7 +70,7 @@ static bool on_bytes(const char *bytes, size_t length, void *context)
         print_buffered_lines(reader, false);
     if (fflush(stdout) != 0)
         exit(cli_check_output(reader->cli) ? EXIT_PASSED
-                                           : (int)error_report(&reader->cli->error, PROGRAM));
+                                           : (int)log_report_error(&reader->cli->error, PROGRAM));
     return true;
 }
 
