@@ -74,15 +74,15 @@ static bool open_state(struct server *server, const struct server_settings *sett
     service->scheduler = scheduler_open(settings->lease, &secret);
     service->scheduler->trace = log_debug_enabled() ? log_write_debug : NULL;
 
-    service->logs.folder = data_dir_make(data, "logs", error);
+    service->logs.dir = data_dir_make(data, "logs", error);
     service->blob_dir = data_dir_make(data, "blobs", error);
     server->upload_dir = data_dir_make_empty(data, "uploads", error);
-    if (!service->logs.folder || !service->blob_dir || !server->upload_dir)
+    if (!service->logs.dir || !service->blob_dir || !server->upload_dir)
         return false;
     service->store = open_store(server, error);
     return service->store &&
            store_load_scheduler(service->store, service->scheduler, service_now(), error) &&
-           restore_check_logs(service->logs.folder, service->scheduler->last_attempt_id, error) &&
+           restore_check_logs(service->logs.dir, service->scheduler->last_attempt_id, error) &&
            registry_open(&service->registry, service->store, data, error) &&
            token_table_open(&server->auth.tokens, service->store, data, error) &&
            service_open_automation(service, data, error) &&
@@ -262,7 +262,7 @@ static void stop_server(struct server *server)
     automation_close(&service->automation);
     registry_close(&service->registry);
     log_queue_free(&service->logs);
-    free(service->logs.folder);
+    free(service->logs.dir);
     free(service->blob_dir);
     free(server->upload_dir);
     data_dir_close(&server->data);

@@ -1,4 +1,4 @@
-/* Triages an attempt's results as they come in, so that no later question reads their text. */
+/* Classifies an attempt's failures when they arrive, so that queries need not parse their text. */
 #pragma once
 
 #include "common/protocol/result.h"

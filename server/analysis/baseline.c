@@ -6,204 +6,213 @@
 
 #define GREEN_RUNS_TRIED 20
 
-/* The baselines of one sample, as far as they have been asked for. */
-struct line {
-    struct run_filter filter; /* its branch is NULL if there is no baseline */
-    struct vec steps;         /* of struct shards */
-    struct run_place before;  /* its run_id is 0 at the end */
+/* The baselines of one job result. They are found on demand, newest first. */
+struct baseline_chain {
+    struct run_filter filter;   /* its branch is NULL if there is no baseline */
+    struct vec steps;           /* of struct shard_group */
+    struct run_position before; /* where the search continues; its run_id is 0 at the end */
 };
 
-/* A run's samples, indexed so that comparing each of its groups does not read all the others. */
+/* A run's job results, indexed so that comparing one group does not scan all the others. */
 struct run_samples {
     struct vec all;
-    struct map by_lead, by_device; /* of struct vec */
+    struct map by_group, by_device; /* the values are struct vec */
 };
 
-static void add_to_index(struct map *index, int64_t id, struct sample *sample)
+static void add_to_index(struct map *index, int64_t id, struct job_result *job_result)
 {
     if (!map_get_id(index, id))
         map_put_id(index, id, mem_alloc(sizeof(struct vec)));
-    vec_push(map_get_id(index, id), sample);
+    vec_push(map_get_id(index, id), job_result);
 }
 
-static const struct run_samples *load_run(struct past *past, int64_t run_id)
+static const struct run_samples *load_run(struct baseline_cache *cache, int64_t run_id)
 {
-    struct run_samples *run = map_get_id(&past->runs, run_id);
+    struct run_samples *run = map_get_id(&cache->runs, run_id);
     if (run)
         return run;
     run = mem_alloc(sizeof(*run));
-    samples_of_run(past->db, run_id, &run->all);
+    job_results_of_run(cache->db, run_id, &run->all);
     for (size_t i = 0; i < run->all.count; i++) {
-        struct sample *sample = run->all.items[i];
-        add_to_index(&run->by_lead, sample->lead_id, sample);
-        add_to_index(&run->by_device, sample->device_id, sample);
+        struct job_result *job_result = run->all.items[i];
+        add_to_index(&run->by_group, job_result->first_shard_id, job_result);
+        add_to_index(&run->by_device, job_result->device_id, job_result);
     }
-    map_put_id(&past->runs, run_id, run);
+    map_put_id(&cache->runs, run_id, run);
     return run;
 }
 
-const struct vec *past_samples(struct past *past, int64_t run_id)
+const struct vec *baseline_cache_run(struct baseline_cache *cache, int64_t run_id)
 {
-    return &load_run(past, run_id)->all;
+    return &load_run(cache, run_id)->all;
 }
 
-void past_own_shards(struct past *past, const struct sample *sample, struct shards *shards)
+void baseline_cache_group(struct baseline_cache *cache, const struct job_result *job_result,
+                          struct shard_group *shards)
 {
-    const struct vec *group = map_get_id(&load_run(past, sample->run_id)->by_lead, sample->lead_id);
-    shards->closest = sample;
+    const struct vec *group =
+        map_get_id(&load_run(cache, job_result->run_id)->by_group, job_result->first_shard_id);
+    shards->closest = job_result;
     for (size_t i = 0; group && i < group->count; i++)
-        vec_push(&shards->samples, group->items[i]);
+        vec_push(&shards->job_results, group->items[i]);
 }
 
-/* 0 if it is no baseline at all. */
-static int likeness(const struct run_filter *filter, const struct sample *other)
+/* Scores how good a baseline `other` is. Returns 0 if it cannot be one. */
+static int similarity(const struct run_filter *filter, const struct job_result *other)
 {
-    const struct sample *like = filter->like;
-    if (!text_equal(like->suite, other->suite) || !samples_share_model(like, other))
+    const struct job_result *like = filter->like;
+    if (!text_equal(like->suite, other->suite) || !job_results_share_model(like, other))
         return 0;
-    bool same_driver = samples_share_attribute(like, other, "driver");
+    bool same_driver = job_results_share_attribute(like, other, "driver");
     if (filter->same_driver && !same_driver)
         return 0;
     return 1 + (other->shard == like->shard) + 2 * same_driver +
            4 * (other->device_id == like->device_id);
 }
 
-/* samples may be NULL. */
-static const struct sample *closest_among(const struct run_filter *filter,
-                                          const struct vec *samples)
+/* job_results may be NULL. */
+static const struct job_result *closest_among(const struct run_filter *filter,
+                                              const struct vec *job_results)
 {
-    const struct sample *closest = NULL;
+    const struct job_result *closest = NULL;
     int best = 0;
-    for (size_t i = 0; samples && i < samples->count; i++) {
-        int score = likeness(filter, samples->items[i]);
+    for (size_t i = 0; job_results && i < job_results->count; i++) {
+        int score = similarity(filter, job_results->items[i]);
         if (score > best) {
             best = score;
-            closest = samples->items[i];
+            closest = job_results->items[i];
         }
     }
     return closest;
 }
 
 /* A match on the same device scores higher than any other. */
-static const struct sample *closest_in(struct past *past, const struct run_filter *filter,
-                                       int64_t run_id)
+static const struct job_result *closest_in(struct baseline_cache *cache,
+                                           const struct run_filter *filter, int64_t run_id)
 {
-    const struct run_samples *run = load_run(past, run_id);
-    const struct sample *closest =
+    const struct run_samples *run = load_run(cache, run_id);
+    const struct job_result *closest =
         closest_among(filter, map_get_id(&run->by_device, filter->like->device_id));
     return closest ? closest : closest_among(filter, &run->all);
 }
 
-static struct line *line_of(struct past *past, const struct sample *sample)
+static struct baseline_chain *chain_of(struct baseline_cache *cache,
+                                       const struct job_result *job_result)
 {
-    struct line *line = map_get_id(&past->lines, sample->attempt_id);
-    if (line)
-        return line;
-    line = mem_alloc(sizeof(*line));
-    map_put_id(&past->lines, sample->attempt_id, line);
-    const char *const branches[] = {past->main_branch ? past->main_branch : "main",
-                                    past->main_branch ? NULL : "master", NULL};
-    for (const char *const *branch = branches; *branch && !line->filter.branch; branch++) {
-        struct run_filter own_driver = {sample, *branch, true}, any_driver = {sample, *branch};
-        struct run_place start = samples_place(&own_driver);
-        /* The second costs a search for each driver that there has ever been. */
-        if (samples_find_run(past->db, &own_driver, start).run_id ||
-            samples_find_run(past->db, &any_driver, start).run_id)
-            *line = (struct line){own_driver, .before = start};
+    struct baseline_chain *chain = map_get_id(&cache->chains, job_result->attempt_id);
+    if (chain)
+        return chain;
+    chain = mem_alloc(sizeof(*chain));
+    map_put_id(&cache->chains, job_result->attempt_id, chain);
+    const char *const branches[] = {cache->main_branch ? cache->main_branch : "main",
+                                    cache->main_branch ? NULL : "master", NULL};
+    for (const char *const *branch = branches; *branch && !chain->filter.branch; branch++) {
+        struct run_filter own_driver = {job_result, *branch, true},
+                          any_driver = {job_result, *branch};
+        struct run_position start = run_filter_position(&own_driver);
+        /* The second search comes last, because it costs a lookup for every driver version. */
+        if (run_filter_find(cache->db, &own_driver, start).run_id ||
+            run_filter_find(cache->db, &any_driver, start).run_id)
+            *chain = (struct baseline_chain){own_driver, .before = start};
     }
-    return line;
+    return chain;
 }
 
-static bool has_step(const struct line *line, const struct sample *closest)
+static bool has_step(const struct baseline_chain *chain, const struct job_result *closest)
 {
-    for (size_t i = 0; i < line->steps.count; i++) {
-        if (((const struct shards *)line->steps.items[i])->closest->run_id == closest->run_id)
+    for (size_t i = 0; i < chain->steps.count; i++) {
+        if (((const struct shard_group *)chain->steps.items[i])->closest->run_id == closest->run_id)
             return true;
     }
     return false;
 }
 
-static void extend(struct past *past, struct line *line)
+static void extend_chain(struct baseline_cache *cache, struct baseline_chain *chain)
 {
-    line->before = samples_find_run(past->db, &line->filter, line->before);
-    int64_t run_id = line->before.run_id;
-    if (!run_id && line->filter.same_driver) {
-        line->filter.same_driver = false;
-        line->before = samples_place(&line->filter);
+    chain->before = run_filter_find(cache->db, &chain->filter, chain->before);
+    int64_t run_id = chain->before.run_id;
+    if (!run_id && chain->filter.same_driver) {
+        chain->filter.same_driver = false;
+        chain->before = run_filter_position(&chain->filter);
         return;
     }
-    const struct sample *closest = run_id ? closest_in(past, &line->filter, run_id) : NULL;
-    if (closest && !has_step(line, closest)) {
-        struct shards *shards = mem_alloc(sizeof(*shards));
-        shards->branch = line->filter.branch;
-        past_own_shards(past, closest, shards);
-        vec_push(&line->steps, shards);
+    const struct job_result *closest = run_id ? closest_in(cache, &chain->filter, run_id) : NULL;
+    if (closest && !has_step(chain, closest)) {
+        struct shard_group *shards = mem_alloc(sizeof(*shards));
+        shards->branch = chain->filter.branch;
+        baseline_cache_group(cache, closest, shards);
+        vec_push(&chain->steps, shards);
     }
 }
 
-const struct shards *past_baseline(struct past *past, const struct sample *sample, size_t step)
+const struct shard_group *baseline_find(struct baseline_cache *cache,
+                                        const struct job_result *job_result, size_t step)
 {
-    struct line *line = line_of(past, sample);
-    while (line->steps.count <= step && line->before.run_id)
-        extend(past, line);
-    return step < line->steps.count ? line->steps.items[step] : NULL;
+    struct baseline_chain *chain = chain_of(cache, job_result);
+    while (chain->steps.count <= step && chain->before.run_id)
+        extend_chain(cache, chain);
+    return step < chain->steps.count ? chain->steps.items[step] : NULL;
 }
 
-static bool is_green(struct past *past, const struct sample *sample)
+static bool is_green(struct baseline_cache *cache, const struct job_result *job_result)
 {
-    struct shards shards = {0};
-    past_own_shards(past, sample, &shards);
-    bool green = shards_are_all_there(&shards);
-    for (size_t i = 0; i < shards.samples.count; i++)
-        green &= ((const struct sample *)shards.samples.items[i])->verdict == VERDICT_PASSED;
-    vec_free(&shards.samples);
+    struct shard_group shards = {0};
+    baseline_cache_group(cache, job_result, &shards);
+    bool green = shard_group_is_complete(&shards);
+    for (size_t i = 0; i < shards.job_results.count; i++)
+        green &=
+            ((const struct job_result *)shards.job_results.items[i])->verdict == VERDICT_PASSED;
+    vec_free(&shards.job_results);
     return green;
 }
 
-const struct sample *past_last_green(struct past *past, const struct sample *sample)
+const struct job_result *baseline_last_green(struct baseline_cache *cache,
+                                             const struct job_result *job_result)
 {
-    const char *branch = line_of(past, sample)->filter.branch;
+    const char *branch = chain_of(cache, job_result)->filter.branch;
     for (int same_driver = 1; branch && same_driver >= 0; same_driver--) {
-        struct run_filter filter = {sample, branch, same_driver, .green = true};
-        struct run_place place = samples_place(&filter);
+        struct run_filter filter = {job_result, branch, same_driver, .green = true};
+        struct run_position position = run_filter_position(&filter);
         for (int i = 0; i < GREEN_RUNS_TRIED; i++) {
-            place = samples_find_run(past->db, &filter, place);
-            if (!place.run_id)
+            position = run_filter_find(cache->db, &filter, position);
+            if (!position.run_id)
                 break;
-            const struct sample *closest = closest_in(past, &filter, place.run_id);
-            if (closest && is_green(past, closest))
+            const struct job_result *closest = closest_in(cache, &filter, position.run_id);
+            if (closest && is_green(cache, closest))
                 return closest;
         }
     }
     return NULL;
 }
 
-bool shards_are_all_there(const struct shards *shards)
+bool shard_group_is_complete(const struct shard_group *shards)
 {
-    return (int64_t)shards->samples.count == shards->closest->shards;
+    return (int64_t)shards->job_results.count == shards->closest->shards;
 }
 
-enum fate shards_fate(struct db *db, const struct shards *shards, const struct failure *failure)
+enum test_outcome shard_group_outcome(struct db *db, const struct shard_group *shards,
+                                      const struct failure *failure)
 {
-    /* A test is mostly in the shard that it was in before, so the search starts there. */
-    size_t count = shards->samples.count;
-    bool all_lack_it = shards_are_all_there(shards);
+    /* A test usually stays in the same shard, so the search starts there. */
+    size_t count = shards->job_results.count;
+    bool absent_from_all = shard_group_is_complete(shards);
     for (size_t i = 0; i < count; i++) {
-        const struct sample *there =
-            shards->samples.items[((size_t)failure->sample->shard + i) % count];
-        enum fate fate = failure_fate(db, failure, there);
-        if (fate > FATE_ABSENT || (fate == FATE_ABSENT && !failure_is_named(failure)))
-            return fate;
-        all_lack_it &= fate == FATE_ABSENT;
+        const struct job_result *there =
+            shards->job_results.items[((size_t)failure->job_result->shard + i) % count];
+        enum test_outcome outcome = failure_outcome_in(db, failure, there);
+        if (outcome > TEST_OUTCOME_ABSENT ||
+            (outcome == TEST_OUTCOME_ABSENT && !failure_is_named(failure)))
+            return outcome;
+        absent_from_all &= outcome == TEST_OUTCOME_ABSENT;
     }
-    return all_lack_it ? FATE_ABSENT : FATE_UNKNOWN;
+    return absent_from_all ? TEST_OUTCOME_ABSENT : TEST_OUTCOME_UNKNOWN;
 }
 
-json_t *past_mention(const struct sample *sample)
+json_t *baseline_reference(const struct job_result *job_result)
 {
     json_t *json = json_object();
-    json_set_int(json, "run", sample->run_id);
-    json_set_text(json, "commit", sample->commit);
+    json_set_int(json, "run", job_result->run_id);
+    json_set_text(json, "commit", job_result->commit);
     return json;
 }
 
@@ -216,25 +225,25 @@ static void free_list(void *list)
 static void free_run(void *entry)
 {
     struct run_samples *run = entry;
-    map_free(&run->by_lead, free_list);
+    map_free(&run->by_group, free_list);
     map_free(&run->by_device, free_list);
-    samples_free(&run->all);
+    job_results_free(&run->all);
     free(run);
 }
 
-static void free_line(void *entry)
+static void free_chain(void *entry)
 {
-    struct line *line = entry;
-    for (struct shards *shards; (shards = vec_pop(&line->steps));) {
-        vec_free(&shards->samples);
+    struct baseline_chain *chain = entry;
+    for (struct shard_group *shards; (shards = vec_pop(&chain->steps));) {
+        vec_free(&shards->job_results);
         free(shards);
     }
-    vec_free(&line->steps);
-    free(line);
+    vec_free(&chain->steps);
+    free(chain);
 }
 
-void past_free(struct past *past)
+void baseline_cache_free(struct baseline_cache *cache)
 {
-    map_free(&past->lines, free_line);
-    map_free(&past->runs, free_run);
+    map_free(&cache->chains, free_chain);
+    map_free(&cache->runs, free_run);
 }

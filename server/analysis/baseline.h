@@ -1,41 +1,52 @@
-/* What the main branch did before a run, on the same kinds of device. */
+/*
+ * Finds baselines. The baseline of a job is an earlier run of the same suite on the main branch, on
+ * the same kind of device.
+ */
 #pragma once
 
-#include "server/db/results/job_results.h"
+#include "server/db/results/failures.h"
 
-/* Zero but for the first two. It owns all that its functions return. */
-struct past {
+/*
+ * Caches what one analysis has read. The caller sets db and main_branch, and zeroes the rest. The
+ * cache owns the job results and shard groups that these functions return.
+ */
+struct baseline_cache {
     struct db *db;
-    const char *main_branch; /* NULL for main, else master */
+    const char *main_branch; /* NULL means "main", or "master" if that has no runs */
     struct map runs;
-    struct map lines;
+    struct map chains;
 };
 
-/* The samples of one suite on one group of devices in one run. */
-struct shards {
-    struct vec samples;
-    const struct sample *closest; /* the one that is most like the sample that was asked about */
+/* The job results of one suite on one group of devices in one run. */
+struct shard_group {
+    struct vec job_results;
+    const struct job_result *closest; /* the shard that best matches the job being compared */
     const char *branch;
 };
 
-/* All of a run's samples. */
-const struct vec *past_samples(struct past *past, int64_t run_id);
-/* Adds the samples of the sample's own group. The caller frees the array. */
-void past_own_shards(struct past *past, const struct sample *sample, struct shards *shards);
+/* Returns all job results of a run. */
+const struct vec *baseline_cache_run(struct baseline_cache *cache, int64_t run_id);
+/* Adds the shards of the job's own group. The caller frees shards->job_results with vec_free(). */
+void baseline_cache_group(struct baseline_cache *cache, const struct job_result *job_result,
+                          struct shard_group *shards);
 
 /*
- * The clean run of the main branch with the same command and variables that stands before the
- * sample's (see struct run_place), and for each step the one before that; NULL when there are no
- * more. Those with the sample's driver come first, and then those with its model and platform.
+ * Returns a baseline of the job, or NULL if there are no more. Step 0 is the closest earlier clean
+ * run of the main branch with the same command and variables (see struct run_position), and each
+ * further step goes back one run. Runs with the job's driver come first, followed by runs with only
+ * the same model and platform.
  */
-const struct shards *past_baseline(struct past *past, const struct sample *sample, size_t step);
-/* The latest of those in which the whole suite passed, or NULL. */
-const struct sample *past_last_green(struct past *past, const struct sample *sample);
+const struct shard_group *baseline_find(struct baseline_cache *cache,
+                                        const struct job_result *job_result, size_t step);
+/* Returns the latest baseline in which the whole suite passed, or NULL. */
+const struct job_result *baseline_last_green(struct baseline_cache *cache,
+                                             const struct job_result *job_result);
 
-/* Whether every shard has a sample. */
-bool shards_are_all_there(const struct shards *shards);
-enum fate shards_fate(struct db *db, const struct shards *shards, const struct failure *failure);
+/* Returns true if every shard has a job result. */
+bool shard_group_is_complete(const struct shard_group *shards);
+enum test_outcome shard_group_outcome(struct db *db, const struct shard_group *shards,
+                                      const struct failure *failure);
 
-/* {"run", "commit"} */
-json_t *past_mention(const struct sample *sample);
-void past_free(struct past *past);
+/* Returns {"run", "commit"}, which the caller owns. */
+json_t *baseline_reference(const struct job_result *job_result);
+void baseline_cache_free(struct baseline_cache *cache);

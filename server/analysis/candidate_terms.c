@@ -9,75 +9,75 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* A longer list of alternatives names the failing devices, and explains nothing. */
+/* A longer list of alternatives would only enumerate the failing devices. */
 #define ALTERNATIVE_LIMIT 3
 #define LIST_LIMIT 16
 #define LABEL "(label)"
-/* Any plain equality comes before any threshold or list. */
+/* A plain equality ranks before any threshold or list. */
 #define LOOSE_RANK 100
-/* A list of single cards always fits, so it is the last resort. */
+/* A list of individual cards always fits, so it is the last resort. */
 #define CARD_LIST_COST 3
-/* Any two models differ in size, so a size that the failure does not speak of follows any list. */
+/* Any two models differ in size, so a size costs more than a list unless the hint names it. */
 #define SIZE_COST ALTERNATIVE_LIMIT
 
-static const char *const KEYS_BY_SUSPICION[] = {"endian",
-                                                "cpu",
-                                                "os",
-                                                "platform",
-                                                "vendor",
-                                                "type",
-                                                "api",
-                                                "opencl_platform",
-                                                "fp64",
-                                                "arch",
-                                                "cc",
-                                                "driver",
-                                                "cuda",
-                                                LABEL,
-                                                "model",
-                                                "memory",
-                                                "opencl_work_group",
-                                                "host",
-                                                "id",
-                                                "uuid",
-                                                "pci",
-                                                NULL};
+static const char *const KEYS_BY_RANK[] = {"endian",
+                                           "cpu",
+                                           "os",
+                                           "platform",
+                                           "vendor",
+                                           "type",
+                                           "api",
+                                           "opencl_platform",
+                                           "fp64",
+                                           "arch",
+                                           "cc",
+                                           "driver",
+                                           "cuda",
+                                           LABEL,
+                                           "model",
+                                           "memory",
+                                           "opencl_work_group",
+                                           "host",
+                                           "id",
+                                           "uuid",
+                                           "pci",
+                                           NULL};
 static const char *const CARD_KEYS[] = {"id", "uuid", "pci", NULL};
 static const char *const SIZE_KEYS[] = {"memory", "opencl_work_group", NULL};
 
-struct search {
+struct term_search {
     const struct vec *failing, *passing;
-    struct vec *suspects;
+    struct vec *terms;
     const char *key;
     enum attribute_type type;
     bool is_hinted;
 };
 
-static void add(const struct search *search, enum selector_operator op, const char *shown,
-                const char *compared)
+static void add_term(const struct term_search *search, enum selector_operator op, const char *shown,
+                     const char *compared)
 {
-    struct suspect *suspect = mem_alloc(sizeof(*suspect));
-    *suspect = (struct suspect){
-        .term = {.key = mem_strdup(search->key), .type = search->type, .op = op},
+    struct candidate_term *term = mem_alloc(sizeof(*term));
+    *term = (struct candidate_term){
+        .selector = {.key = mem_strdup(search->key), .type = search->type, .op = op},
         .value = mem_strdup(shown),
-        .rank = text_index(KEYS_BY_SUSPICION, attribute_find(search->key) ? search->key : LABEL),
+        .rank = text_index(KEYS_BY_RANK, attribute_find(search->key) ? search->key : LABEL),
     };
-    struct strings *values = &suspect->term.values;
+    struct strings *values = &term->selector.values;
     strings_split(values, compared, '|');
     for (size_t i = 0; i < values->count; i++)
         text_lower(values->items[i]);
     bool lists_cards = values->count > 1 && text_index(CARD_KEYS, search->key) >= 0;
-    suspect->cost = (int)values->count + (lists_cards ? CARD_LIST_COST : 0);
-    suspect->rank = suspect->rank < 0 ? text_index(KEYS_BY_SUSPICION, LABEL) : suspect->rank;
-    suspect->rank += op != SELECTOR_EQUAL || values->count > 1 ? LOOSE_RANK : 0;
+    term->cost = (int)values->count + (lists_cards ? CARD_LIST_COST : 0);
+    term->rank = term->rank < 0 ? text_index(KEYS_BY_RANK, LABEL) : term->rank;
+    term->rank += op != SELECTOR_EQUAL || values->count > 1 ? LOOSE_RANK : 0;
     if (search->is_hinted)
-        suspect->rank -= 2 * LOOSE_RANK;
+        term->rank -= 2 * LOOSE_RANK;
     else if (text_index(SIZE_KEYS, search->key) >= 0)
-        suspect->cost += SIZE_COST;
-    vec_push(search->suspects, suspect);
+        term->cost += SIZE_COST;
+    vec_push(search->terms, term);
 }
 
-/* Adds the key's values until there are more than limit. False if a device has none. */
+/* Collects the key's values until there are over `limit`. Returns false if a device has none. */
 static bool distinct_values(const struct vec *devices, const char *key, size_t limit,
                             struct strings *distinct)
 {
@@ -100,8 +100,8 @@ static bool distinct_values(const struct vec *devices, const char *key, size_t l
     return all_have_it;
 }
 
-/* Moves *best towards value if that is on the given side of it: 1 for above. */
-static bool extend(char **best, const char *value, int side)
+/* Replaces *best if value is higher (side 1) or lower (side -1). Returns false if incomparable. */
+static bool update_extreme(char **best, const char *value, int side)
 {
     int order = side;
     if (*best && !version_compare(value, *best, &order))
@@ -111,7 +111,10 @@ static bool extend(char **best, const char *value, int side)
     return true;
 }
 
-/* The furthest value to one side among the devices, of those beyond a bound if there is one. */
+/*
+ * Returns the devices' highest (side 1) or lowest (side -1) value, or NULL. With a bound, returns
+ * the highest value below it or the lowest value above it. The caller frees the result.
+ */
 static char *extreme(const struct vec *devices, const char *key, int side, const char *bound)
 {
     char *best = NULL;
@@ -122,10 +125,10 @@ static char *extreme(const struct vec *devices, const char *key, int side, const
         int order = 0;
         if (!bound)
             ordered = values.count == 1 && strpbrk(values.items[0], "0123456789") &&
-                      extend(&best, values.items[0], side);
+                      update_extreme(&best, values.items[0], side);
         else if (values.count && version_compare(values.items[0], bound, &order) &&
                  order * side < 0)
-            extend(&best, values.items[0], side);
+            update_extreme(&best, values.items[0], side);
         strings_free(&values);
     }
     if (!ordered)
@@ -133,9 +136,9 @@ static char *extreme(const struct vec *devices, const char *key, int side, const
     return best;
 }
 
-/* A threshold above low and up to high: for sizes, a round one. */
-static void add_threshold(const struct search *search, enum selector_operator op, const char *low,
-                          const char *high)
+/* Adds a threshold that is above low and at most high. For a size, it prefers a round number. */
+static void add_threshold(const struct term_search *search, enum selector_operator op,
+                          const char *low, const char *high)
 {
     int64_t from, to;
     if (search->type == ATTRIBUTE_SIZE && text_to_int(low, &from) && text_to_int(high, &to)) {
@@ -145,15 +148,15 @@ static void add_threshold(const struct search *search, enum selector_operator op
                 char shown[32], bytes[32];
                 snprintf(shown, sizeof(shown), "%" PRId64 "G", round / GIB);
                 snprintf(bytes, sizeof(bytes), "%" PRId64, round);
-                add(search, op, shown, bytes);
+                add_term(search, op, shown, bytes);
                 return;
             }
         }
     }
-    add(search, op, high, high);
+    add_term(search, op, high, high);
 }
 
-static void add_thresholds(const struct search *search)
+static void add_thresholds(const struct term_search *search)
 {
     char *lowest = extreme(search->failing, search->key, -1, NULL);
     char *highest = extreme(search->failing, search->key, 1, NULL);
@@ -169,8 +172,8 @@ static void add_thresholds(const struct search *search)
     free(below);
 }
 
-/* Each vendor numbers its drivers in its own way. */
-static bool has_order(const struct search *search, const struct strings *values)
+/* Returns true if the values can be ordered. Driver versions of different vendors cannot. */
+static bool has_order(const struct term_search *search, const struct strings *values)
 {
     if (text_equal(search->key, "driver") || text_equal(search->key, "opencl_driver")) {
         struct strings vendors = {0};
@@ -183,18 +186,18 @@ static bool has_order(const struct search *search, const struct strings *values)
            (!attribute_find(search->key) && version_is_plain(values->items[0]));
 }
 
-static void add_for_list(const struct search *search, const struct strings *values)
+static void add_for_list(const struct term_search *search, const struct strings *values)
 {
     struct strings elsewhere = {0};
     distinct_values(search->passing, search->key, LIST_LIMIT, &elsewhere);
     for (size_t i = 0; i < values->count; i++)
-        add(search, SELECTOR_EQUAL, values->items[i], values->items[i]);
+        add_term(search, SELECTOR_EQUAL, values->items[i], values->items[i]);
     for (size_t i = 0; i < elsewhere.count; i++)
-        add(search, SELECTOR_NOT_EQUAL, elsewhere.items[i], elsewhere.items[i]);
+        add_term(search, SELECTOR_NOT_EQUAL, elsewhere.items[i], elsewhere.items[i]);
     strings_free(&elsewhere);
 }
 
-static void add_for_key(const struct search *search)
+static void add_for_key(const struct term_search *search)
 {
     struct strings values = {0};
     bool is_list = search->type == ATTRIBUTE_LIST, is_size = search->type == ATTRIBUTE_SIZE;
@@ -205,9 +208,9 @@ static void add_for_key(const struct search *search)
     } else if (is_known && values.count) {
         strings_sort(&values);
         char *joined = strings_join(&values, "|");
-        /* An exact size is a card's model under another name. */
+        /* An exact size would only identify the model. */
         if (values.count <= ALTERNATIVE_LIMIT && !is_size)
-            add(search, SELECTOR_EQUAL, joined, joined);
+            add_term(search, SELECTOR_EQUAL, joined, joined);
         if ((values.count > 1 || is_size) && has_order(search, &values))
             add_thresholds(search);
         free(joined);
@@ -215,92 +218,94 @@ static void add_for_key(const struct search *search)
     strings_free(&values);
 }
 
-/* Thousands of devices have few values between them. */
-bool suspect_holds(struct suspect *suspect, const json_t *attrs)
+/* The result is cached, because thousands of devices have only a few distinct values. */
+bool candidate_term_matches(struct candidate_term *term, const json_t *attrs)
 {
-    const char *value = json_get_text(attrs, suspect->term.key);
-    const json_t *known = value ? map_get(&suspect->known, value) : NULL;
-    bool holds = known ? json_is_true(known) : selector_term_matches_json(&suspect->term, attrs);
+    const char *value = json_get_text(attrs, term->selector.key);
+    const json_t *known = value ? map_get(&term->known, value) : NULL;
+    bool holds = known ? json_is_true(known) : selector_term_matches_json(&term->selector, attrs);
     if (value && !known)
-        map_put(&suspect->known, value, json_boolean(holds));
+        map_put(&term->known, value, json_boolean(holds));
     return holds;
 }
 
-static bool holds_for_all(struct suspect *suspect, const struct vec *devices)
+static bool holds_for_all(struct candidate_term *term, const struct vec *devices)
 {
     for (size_t i = 0; i < devices->count; i++) {
-        if (!suspect_holds(suspect, devices->items[i]))
+        if (!candidate_term_matches(term, devices->items[i]))
             return false;
     }
     return true;
 }
 
-static int compare_suspects(const void *left, const void *right)
+static int compare_terms(const void *left, const void *right)
 {
-    const struct suspect *a = *(void *const *)left, *b = *(void *const *)right;
-    int order = a->rank != b->rank ? a->rank - b->rank : strcmp(a->term.key, b->term.key);
+    const struct candidate_term *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = a->rank != b->rank ? a->rank - b->rank : strcmp(a->selector.key, b->selector.key);
     if (!order)
-        order = (int)a->term.op - (int)b->term.op;
+        order = (int)a->selector.op - (int)b->selector.op;
     return order ? order : strcmp(a->value, b->value);
 }
 
-void suspects_find(const struct vec *failing, const struct vec *passing, const char *hint,
-                   struct vec *suspects)
+void candidate_terms_find(const struct vec *failing, const struct vec *passing, const char *hint,
+                          struct vec *terms)
 {
     json_t *first = failing->items[0];
     size_t card = 0;
     while (CARD_KEYS[card] && !json_object_get(first, CARD_KEYS[card]))
         card++;
 
-    struct vec guesses = {0};
+    struct vec unchecked = {0};
     const char *key;
     json_t *value;
     json_object_foreach (first, key, value) {
         const struct attribute_spec *attribute = attribute_find(key);
-        /* One name for a card is enough. */
+        /* Use only the first attribute that identifies a card. */
         if (text_index(CARD_KEYS, key) <= (int)card)
-            add_for_key(&(struct search){failing, passing, &guesses, key,
-                                         attribute ? attribute->type : ATTRIBUTE_TEXT,
-                                         text_equal(key, hint)});
+            add_for_key(&(struct term_search){failing, passing, &unchecked, key,
+                                              attribute ? attribute->type : ATTRIBUTE_TEXT,
+                                              text_equal(key, hint)});
     }
-    for (struct suspect *guess; (guess = vec_pop(&guesses));) {
-        if (holds_for_all(guess, failing))
-            vec_push(suspects, guess);
+    for (struct candidate_term *candidate; (candidate = vec_pop(&unchecked));) {
+        if (holds_for_all(candidate, failing))
+            vec_push(terms, candidate);
         else
-            suspect_free(guess);
+            candidate_term_free(candidate);
     }
-    vec_free(&guesses);
-    if (suspects->count)
-        qsort(suspects->items, suspects->count, sizeof(void *), compare_suspects);
+    vec_free(&unchecked);
+    if (terms->count)
+        qsort(terms->items, terms->count, sizeof(void *), compare_terms);
 }
 
-bool suspect_may_restate(const struct suspect *suspect, const struct suspect *other)
+bool candidate_term_may_repeat(const struct candidate_term *term,
+                               const struct candidate_term *other)
 {
     static const char *const names[][2] = {
         {"platform", "cpu"}, {"platform", "os"}, {"cc", "arch"}, {"cuda", "driver"}};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (text_equal(suspect->term.key, names[i][0]) && text_equal(other->term.key, names[i][1]))
-            return other->cost <= suspect->cost;
+        if (text_equal(term->selector.key, names[i][0]) &&
+            text_equal(other->selector.key, names[i][1]))
+            return other->cost <= term->cost;
     }
     return false;
 }
 
-json_t *suspect_to_json(const struct suspect *suspect)
+json_t *candidate_term_to_json(const struct candidate_term *term)
 {
     static const char *const operators[] = {
         [SELECTOR_NOT_EQUAL] = "!=", [SELECTOR_AT_LEAST] = ">=", [SELECTOR_BELOW] = "<"};
     json_t *json = json_object();
-    json_set_text(json, "key", suspect->term.key);
-    json_set_text(json, "op", operators[suspect->term.op]);
-    json_set_text(json, "value", suspect->value);
+    json_set_text(json, "key", term->selector.key);
+    json_set_text(json, "op", operators[term->selector.op]);
+    json_set_text(json, "value", term->value);
     return json;
 }
 
-void suspect_free(struct suspect *suspect)
+void candidate_term_free(struct candidate_term *term)
 {
-    strings_free(&suspect->term.values);
-    map_free(&suspect->known, NULL);
-    free(suspect->term.key);
-    free(suspect->value);
-    free(suspect);
+    strings_free(&term->selector.values);
+    map_free(&term->known, NULL);
+    free(term->selector.key);
+    free(term->value);
+    free(term);
 }

@@ -1,23 +1,26 @@
-/* The single terms that hold for every failing device, from which only_on() builds its sets. */
+/* Finds the selector terms that are true of every failing device. only_on() combines them. */
 #pragma once
 
 #include "common/jobfile/selector.h"
 #include "common/util/map.h"
 
-struct suspect {
-    struct selector_term term;
-    char *value;      /* as it is shown: in the device's own spelling */
-    int cost;         /* 1, and more for each alternative or for a likely coincidence */
-    struct map known; /* a value of the attribute -> whether the term holds for it */
-    int rank;         /* the lowest is what a maintainer suspects first */
+struct candidate_term {
+    struct selector_term selector;
+    char *value;      /* for display, in the device's own spelling */
+    int cost;         /* 1, plus more for each alternative or for a likely coincidence */
+    struct map known; /* caches whether the term matches each value of the attribute */
+    int rank;         /* the lowest rank is the most plausible cause */
 };
 
-/* Both hold attrs. Adds a struct suspect for each term, in order of rank. See only_on() for hint.
+/*
+ * Appends a struct candidate_term for each term, sorted by rank. `failing` and `passing` hold
+ * device attributes. only_on.h describes the hint.
  */
-void suspects_find(const struct vec *failing, const struct vec *passing, const char *hint,
-                   struct vec *suspects);
-bool suspect_holds(struct suspect *suspect, const json_t *attrs);
-/* Whether the first is another name for the second, as platform may be for cpu. */
-bool suspect_may_restate(const struct suspect *suspect, const struct suspect *other);
-json_t *suspect_to_json(const struct suspect *suspect);
-void suspect_free(struct suspect *suspect);
+void candidate_terms_find(const struct vec *failing, const struct vec *passing, const char *hint,
+                          struct vec *terms);
+bool candidate_term_matches(struct candidate_term *term, const json_t *attrs);
+/* Returns true if the first term may only repeat the second, as platform may repeat cpu. */
+bool candidate_term_may_repeat(const struct candidate_term *term,
+                               const struct candidate_term *other);
+json_t *candidate_term_to_json(const struct candidate_term *term);
+void candidate_term_free(struct candidate_term *term);

@@ -1,4 +1,4 @@
-/* One test's results by device, and the tests that stand out. */
+/* Summarises one test's results by device, and ranks the flakiest and slowest tests. */
 #include "server/analysis/history.h"
 
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include "common/util/text.h"
 #include "server/analysis/baseline.h"
 #include "server/db/queries/lookups.h"
+#include "server/db/queries/test_history.h"
 
 #define RANKING_LIMIT 1000
 
@@ -15,7 +16,7 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* results are one device's, newest first. */
+/* Summarises the results of one device, which are sorted newest first. */
 static json_t *summarise(const struct vec *results)
 {
     int64_t *durations = mem_alloc(results->count * sizeof(*durations));
@@ -83,19 +84,19 @@ json_t *history_of_test(struct db *db, const struct query_parameters *parameters
 
 struct ranked {
     int64_t test_id, score;
-    json_t *facts; /* besides the score; tests may share them */
+    json_t *fields; /* extra fields for the result; several tests may share the object */
 };
 
 /* Keeps each test's highest score. */
-static void rank(struct map *ranking, int64_t id, int64_t score, json_t *facts)
+static void rank(struct map *ranking, int64_t id, int64_t score, json_t *fields)
 {
     struct ranked *ranked = map_get_id(ranking, id);
     if (ranked && ranked->score >= score)
         return;
     if (!ranked)
         map_put_id(ranking, id, ranked = mem_alloc(sizeof(*ranked)));
-    json_decref(ranked->facts);
-    *ranked = (struct ranked){id, score, json_incref(facts)};
+    json_decref(ranked->fields);
+    *ranked = (struct ranked){id, score, json_incref(fields)};
 }
 
 static int by_score(const void *left, const void *right)
@@ -108,11 +109,11 @@ static int by_score(const void *left, const void *right)
 
 static void free_ranked(void *ranked)
 {
-    json_decref(((struct ranked *)ranked)->facts);
+    json_decref(((struct ranked *)ranked)->fields);
     free(ranked);
 }
 
-/* The cursor is the last test of the page before. Frees the ranking. */
+/* Returns a page and frees the ranking. The cursor is the last test id of the previous page. */
 static json_t *page_of(struct db *db, struct map *ranking, const char *score_key,
                        const struct query_parameters *parameters)
 {
@@ -131,7 +132,7 @@ static json_t *page_of(struct db *db, struct map *ranking, const char *score_key
         if (started) {
             json_t *test = lookup_test(db, ranked->test_id);
             json_set_int(test, score_key, ranked->score);
-            json_object_update(test, ranked->facts);
+            json_object_update(test, ranked->fields);
             json_array_append_new(tests, test);
         }
         started |= ranked->test_id == parameters->cursor;
@@ -151,8 +152,8 @@ json_t *history_flakiest(struct db *db, const struct query_parameters *parameter
         json_t *tests =
             lookup_flakes(db, json_get_int(json_array_get(suites, i), "id"), parameters->since);
         for (size_t j = 0; j < json_array_size(tests); j++) {
-            json_t *facts = json_array_get(tests, j);
-            rank(&ranking, json_get_int(facts, "id"), json_get_int(facts, "flakes"), facts);
+            json_t *fields = json_array_get(tests, j);
+            rank(&ranking, json_get_int(fields, "id"), json_get_int(fields, "flakes"), fields);
         }
         json_decref(tests);
     }
@@ -160,36 +161,37 @@ json_t *history_flakiest(struct db *db, const struct query_parameters *parameter
     return page_of(db, &ranking, "flakes", parameters);
 }
 
-/* Over the suite's latest run, on one group of each kind of device. */
+/* Ranks the tests of the suite's latest run, using one shard group for each kind of device. */
 static void rank_by_time(struct db *db, int64_t suite_id, size_t depth, struct map *ranking)
 {
     struct stored_result *slowest = mem_alloc(depth * sizeof(*slowest));
-    struct vec samples = {0};
-    struct map by_track = {0};
-    samples_of_run(db, lookup_latest_run(db, suite_id, 0), &samples);
-    for (size_t i = 0; i < samples.count; i++) {
-        struct sample *sample = samples.items[i];
-        const struct sample *first = map_get_id(&by_track, sample->track_id);
-        if (sample->suite_id != suite_id || (first && first->lead_id != sample->lead_id))
+    struct vec job_results = {0};
+    struct map by_config = {0};
+    job_results_of_run(db, lookup_latest_run(db, suite_id, 0), &job_results);
+    for (size_t i = 0; i < job_results.count; i++) {
+        struct job_result *job_result = job_results.items[i];
+        const struct job_result *first = map_get_id(&by_config, job_result->config_id);
+        if (job_result->suite_id != suite_id ||
+            (first && first->first_shard_id != job_result->first_shard_id))
             continue;
-        map_put_id(&by_track, sample->track_id, sample);
-        size_t count = sample_slowest(db, sample, slowest, depth);
+        map_put_id(&by_config, job_result->config_id, job_result);
+        size_t count = job_result_read_slowest(db, job_result, slowest, depth);
         json_t *where =
-            json_pack("{s:I, s:{s:I, s:O}}", "job", (json_int_t)sample->job_id, "device", "id",
-                      (json_int_t)sample->device_id, "attrs", sample->attrs);
+            json_pack("{s:I, s:{s:I, s:O}}", "job", (json_int_t)job_result->job_id, "device", "id",
+                      (json_int_t)job_result->device_id, "attrs", job_result->attrs);
         for (size_t j = 0; j < count; j++)
             rank(ranking, slowest[j].test_id, slowest[j].microseconds, where);
         json_decref(where);
     }
     free(slowest);
-    map_free(&by_track, NULL);
-    samples_free(&samples);
+    map_free(&by_config, NULL);
+    job_results_free(&job_results);
 }
 
 json_t *history_slowest(struct db *db, const struct query_parameters *parameters)
 {
     struct map ranking = {0};
-    /* The first page needs its own rows from each job, and one more to know of a next. */
+    /* The first page needs only `limit` rows from each job, and one more to detect a next page. */
     size_t depth = parameters->cursor || parameters->limit >= RANKING_LIMIT
                        ? RANKING_LIMIT
                        : (size_t)parameters->limit + 1;

@@ -1,13 +1,13 @@
-/* Questions about tests and failures across runs. docs/history.md lists the fields. */
+/* Queries about tests and failures across runs. docs/history.md lists the fields. */
 #pragma once
 
 #include "server/db/queries/queries.h"
 
-/* As query_test_results, with "devices": a summary of the page for each. */
+/* Like query_test_results, but adds "devices", a summary of the page for each device. */
 store_query history_of_test;
-/* As query_failure_search, with a "breakdown" of the page by attribute, and what only_on() makes of it. */
+/* Like query_failure_search, but adds a "breakdown" by attribute and the fields of only_on(). */
 store_query history_search;
 
-/* project, suite, cursor, limit, and for the first since -> {"tests": [...], "next"} */
+/* project, suite, cursor, limit, since (for flakiest only) -> {"tests": [...], "next"} */
 store_query history_flakiest;
 store_query history_slowest;

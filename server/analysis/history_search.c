@@ -1,4 +1,4 @@
-/* Whether the jobs that failed in some way follow a card, a driver or any other attribute. */
+/* Shows whether the jobs that match a failure search share a card, driver or other attribute. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,24 +8,23 @@
 #include "common/util/text.h"
 #include "server/analysis/history.h"
 #include "server/analysis/only_on.h"
-#include "server/db/queries/lookups.h"
+#include "server/db/queries/failure_search.h"
 
 #define HINTS_COMPARED 20
 
 /* tallies is {key: {value: {"value", "matches", "jobs"}}}. */
-static void tally(json_t *tallies, json_t *attrs, const char *field, int64_t count)
+static void count_attributes(json_t *counts, json_t *attrs, const char *field, int64_t count)
 {
-    static const char *const other_names_for_a_card[] = {"uuid", "pci", NULL};
+    static const char *const duplicate_card_keys[] = {"uuid", "pci", NULL};
     const char *key;
     json_t *unused;
     json_object_foreach (attrs, key, unused) {
-        char *value =
-            text_index(other_names_for_a_card, key) < 0 ? attribute_text(attrs, key) : NULL;
+        char *value = text_index(duplicate_card_keys, key) < 0 ? attribute_text(attrs, key) : NULL;
         if (!value)
             continue;
-        if (!json_object_get(tallies, key))
-            json_object_set_new(tallies, key, json_object());
-        json_t *values = json_object_get(tallies, key);
+        if (!json_object_get(counts, key))
+            json_object_set_new(counts, key, json_object());
+        json_t *values = json_object_get(counts, key);
         if (!json_object_get(values, value))
             json_object_set_new(values, value,
                                 json_pack("{s:s, s:i}", "value", value, "matches", 0));
@@ -43,11 +42,11 @@ static int by_matches(const void *left, const void *right)
                : strcmp(json_get_text_or(a, "value", ""), json_get_text_or(b, "value", ""));
 }
 
-static json_t *breakdown_of(json_t *tallies)
+static json_t *breakdown_of(json_t *counts)
 {
     json_t *breakdown = json_object(), *values, *entry;
     const char *key, *value;
-    json_object_foreach (tallies, key, values) {
+    json_object_foreach (counts, key, values) {
         struct vec entries = {0};
         json_object_foreach (values, value, entry)
             vec_push(&entries, entry);
@@ -62,7 +61,7 @@ static json_t *breakdown_of(json_t *tallies)
     return breakdown;
 }
 
-/* The attribute that the matches' messages point to, if they agree on one. */
+/* Returns the attribute that all the matches' messages point to, or NULL. */
 static const char *common_hint(const json_t *matches)
 {
     const char *hint = NULL;
@@ -82,14 +81,14 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
 {
     json_t *page = query_failure_search(db, parameters);
     const json_t *matches = json_object_get(page, "matches"), *jobs = json_object_get(page, "jobs");
-    json_t *tallies = json_object(), *failing = json_array(), *spared = json_array();
+    json_t *counts = json_object(), *failing = json_array(), *passing = json_array();
     bool all_jobs = json_is_true(json_object_get(page, "all_jobs"));
-    struct map hit = {0}; /* by the text of their attributes */
+    struct map hit = {0}; /* the failing devices, keyed by the JSON text of their attributes */
     for (size_t i = 0; i < json_array_size(matches); i++) {
         json_t *attrs =
             json_object_get(json_object_get(json_array_get(matches, i), "device"), "attrs");
         char *text = json_to_text(attrs);
-        tally(tallies, attrs, "matches", 1);
+        count_attributes(counts, attrs, "matches", 1);
         if (!map_get(&hit, text))
             json_array_append(failing, attrs);
         map_put(&hit, text, page);
@@ -99,19 +98,19 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
         json_t *attrs = json_object_get(json_array_get(jobs, i), "attrs");
         int64_t count = json_get_int(json_array_get(jobs, i), "count");
         char *text = json_to_text(attrs);
-        if (count) /* A part of the jobs shows the devices, but gives no total. */
-            tally(tallies, attrs, all_jobs ? "jobs" : "matches", all_jobs ? count : 0);
+        if (count) /* if not all jobs were counted, list the value without a total */
+            count_attributes(counts, attrs, all_jobs ? "jobs" : "matches", all_jobs ? count : 0);
         if (count && !map_get(&hit, text))
-            json_array_append(spared, attrs);
+            json_array_append(passing, attrs);
         free(text);
     }
     json_object_del(page, "jobs");
     json_object_del(page, "all_jobs");
-    json_object_set_new(page, "breakdown", breakdown_of(tallies));
-    json_object_update_new(page, only_on(failing, spared, NULL, common_hint(matches)));
+    json_object_set_new(page, "breakdown", breakdown_of(counts));
+    json_object_update_new(page, only_on(failing, passing, NULL, common_hint(matches)));
     map_free(&hit, NULL);
-    json_decref(tallies);
+    json_decref(counts);
     json_decref(failing);
-    json_decref(spared);
+    json_decref(passing);
     return page;
 }

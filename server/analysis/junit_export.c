@@ -10,16 +10,15 @@
 #include "common/util/text.h"
 #include "server/db/queries/lookups.h"
 
-#define RESULTS_AT_ONCE 2000
+#define RESULTS_PER_PIECE 2000
 
-/* How a status is written. Surefire's flakyFailure is the one way to say "flaky" that tools read.
- */
+/* The element for each status. Surefire's flakyFailure is the only flaky marker that tools read. */
 static const char *const ELEMENTS[] = {[TEST_FAILED] = "failure",
                                        [TEST_CRASHED] = "error",
                                        [TEST_SKIPPED] = "skipped",
                                        [TEST_FLAKY] = "flakyFailure"};
 
-/* XML 1.0 cannot hold most control characters in any form, so they are spelled out. */
+/* XML 1.0 cannot represent most control characters, so they are written as \xNN. */
 static void add_escaped(struct buffer *out, const char *text, size_t length, bool in_attribute)
 {
     for (size_t at = 0, step; at < length; at += step ? step : 1) {
@@ -47,7 +46,7 @@ static void add_attribute(struct buffer *out, const char *name, const char *valu
     buffer_add_char(out, '"');
 }
 
-/* The name's last "::" parts it from its class. */
+/* Splits the name at its last "::" into a class name and a test name. */
 static void add_names(struct buffer *out, const char *suite, const char *name)
 {
     const char *last = NULL;
@@ -94,7 +93,7 @@ static bool has_verdict_on_code(const json_t *job)
     return verdict == VERDICT_PASSED || verdict_exit_status(verdict) == EXIT_TESTS_FAILED;
 }
 
-/* Of the cases that are written. Retention leaves no skips, and of the passes only the flaky. */
+/* Counts the exported cases. Pruning removes all skipped results and all passes except flaky. */
 static struct counts own_counts(const json_t *job)
 {
     if (!has_verdict_on_code(job))
@@ -107,7 +106,7 @@ static struct counts own_counts(const json_t *job)
     return counts;
 }
 
-/* Retention removes them in batches, so some may still be there. */
+/* Retention removes results in batches, so a pruned job may still have some. */
 static bool is_pruned(const json_t *job, const json_t *result)
 {
     int64_t status = json_get_int(result, "status");
@@ -115,8 +114,8 @@ static bool is_pruned(const json_t *job, const json_t *result)
 }
 
 /*
- * A job that did not pass, and has no failed test to show for it, gets a case of its own. Returns
- * its status, or TEST_PASSED for none. The run's verdict says whether an expiry was excused.
+ * A job that did not pass and has no failed test gets an extra test case. Returns its status, or
+ * TEST_PASSED if none is needed. If the run passed, the job's expiry was allowed and is a skip.
  */
 static enum test_status extra_case(const json_t *run, const json_t *job)
 {
@@ -124,11 +123,11 @@ static enum test_status extra_case(const json_t *run, const json_t *job)
     struct counts counts = own_counts(job);
     if (verdict == VERDICT_PASSED || counts.failed + counts.crashed > json_get_int(job, "expected"))
         return TEST_PASSED;
-    bool excused = verdict_from_name(json_get_text(run, "verdict")) == VERDICT_PASSED;
-    return verdict == VERDICT_NONE || excused ? TEST_SKIPPED : TEST_CRASHED;
+    bool run_passed = verdict_from_name(json_get_text(run, "verdict")) == VERDICT_PASSED;
+    return verdict == VERDICT_NONE || run_passed ? TEST_SKIPPED : TEST_CRASHED;
 }
 
-/* The schemas give the root no count of skips. */
+/* JUnit schemas do not allow a skipped count on the root element. */
 static void add_totals(struct buffer *out, const json_t *run, size_t first, size_t end,
                        bool with_skips)
 {
@@ -159,7 +158,7 @@ static void add_property(struct buffer *out, const char *prefix, const char *key
     free(name);
 }
 
-/* Its name is the job's alone, or readers would take one test on two devices for a rerun. */
+/* The name is unique to the job. Otherwise tools would read a test on two devices as a rerun. */
 static void open_suite(struct buffer *out, const struct junit_export *export, const json_t *job)
 {
     json_t *attrs = json_object_get(json_object_get(job, "device"), "attrs"), *unused;
@@ -210,7 +209,7 @@ static size_t add_from_job(struct db *db, struct junit_export *export, json_t *j
         export->attempt_id = has_verdict_on_code(job) ? json_get_int(attempt, "id") : 0;
         json_decref(attempt);
     }
-    json_t *results = lookup_results(db, export->attempt_id, export->cursor, RESULTS_AT_ONCE);
+    json_t *results = lookup_results(db, export->attempt_id, export->cursor, RESULTS_PER_PIECE);
     size_t count = json_array_size(results);
     for (size_t i = 0; i < count; i++) {
         const json_t *result = json_array_get(results, i);
@@ -221,7 +220,7 @@ static size_t add_from_job(struct db *db, struct junit_export *export, json_t *j
         export->cursor = json_get_int(result, "test");
     }
     json_decref(results);
-    if (count < RESULTS_AT_ONCE)
+    if (count < RESULTS_PER_PIECE)
         close_suite(out, export, job);
     return count;
 }
@@ -239,7 +238,8 @@ bool junit_export_next(struct db *db, struct junit_export *export, int64_t run_i
         buffer_add(out, ">\n");
     }
     const json_t *jobs = json_object_get(export->run, "jobs");
-    for (size_t read = 0; read < RESULTS_AT_ONCE && export->job < json_array_size(jobs); read += 10)
+    for (size_t read = 0; read < RESULTS_PER_PIECE && export->job < json_array_size(jobs);
+         read += 10)
         read += add_from_job(db, export, json_array_get(jobs, export->job), out);
     export->done = export->job == json_array_size(jobs);
     buffer_add(out, export->done ? "</testsuites>\n" : "");

@@ -1,4 +1,4 @@
-/* A run as a JUnit report, a piece at a time, so that no read of the database is long. */
+/* Exports a run as a JUnit report in pieces, so that each database read is short. */
 #pragma once
 
 #include "common/util/buffer.h"
@@ -6,14 +6,14 @@
 
 /* Start with a zeroed struct. */
 struct junit_export {
-    json_t *run; /* as it was at the first piece */
+    json_t *run; /* the run as it was when the export began */
     size_t job;
     int64_t attempt_id; /* 0 between jobs */
     int64_t cursor;
     bool done;
 };
 
-/* Adds the next piece to out. False if there is no such run. */
+/* Appends the next piece to out. Returns false if there is no such run. */
 bool junit_export_next(struct db *db, struct junit_export *export, int64_t run_id,
                        struct buffer *out);
 void junit_export_free(struct junit_export *export);

@@ -17,19 +17,19 @@
 #define WORD_JOINER "&#8288;"
 
 /*
- * Always called in mid-line, so only inline markup matters. Forges find mentions and references in
- * the rendered text, where no backslash is left, so an invisible character breaks those.
+ * Escapes text for the middle of a line, where only inline markup matters. Forges detect mentions
+ * and references after rendering, when backslashes are gone, so an invisible character breaks them.
  */
 static void add_text(struct buffer *out, const char *text)
 {
     char *line = text_printable(text ? text : "");
     size_t length = text_truncated_length(line, TEXT_LIMIT);
     for (size_t i = 0; i < length; i++) {
-        bool leads_on = line[i + 1] && line[i + 1] != ' ';
+        bool has_next_character = line[i + 1] && line[i + 1] != ' ';
         bool ends_www = line[i] == '.' && i >= 3 && strncasecmp(line + i - 3, "www", 3) == 0;
-        bool links =
-            leads_on && (strchr("@#!", line[i]) || ends_www ||
-                         (line[i] == ':' && line[i + 1] != ':' && (!i || line[i - 1] != ':')));
+        bool links = has_next_character &&
+                     (strchr("@#!", line[i]) || ends_www ||
+                      (line[i] == ':' && line[i + 1] != ':' && (!i || line[i - 1] != ':')));
         if (strchr("\\`*_[]<>|~&$", line[i]))
             buffer_add_char(out, '\\');
         buffer_add_char(out, line[i]);
@@ -90,7 +90,7 @@ static void add_job(struct buffer *out, const json_t *job)
                   counts.failed + counts.crashed, counts.skipped);
 }
 
-/* Those that did not pass come first. */
+/* Lists the jobs that did not pass first. */
 static void add_jobs(struct buffer *out, const json_t *jobs)
 {
     size_t count = json_array_size(jobs), shown = 0;
@@ -127,7 +127,7 @@ static void add_finding(struct buffer *out, const json_t *finding)
     buffer_free(&only_on);
 }
 
-static void add_asides(struct buffer *out, const json_t *explanation)
+static void add_other_results(struct buffer *out, const json_t *explanation)
 {
     struct buffer items = {0};
     for (const struct findings_listing *listing = FINDINGS_LISTINGS; listing->key; listing++)
@@ -144,7 +144,7 @@ static void add_asides(struct buffer *out, const json_t *explanation)
         free(label);
     }
     if (items.length)
-        buffer_printf(out, "\n### Besides\n\n%s", items.data);
+        buffer_printf(out, "\n### Other results\n\n%s", items.data);
     buffer_free(&items);
 }
 
@@ -165,7 +165,7 @@ bool summary_write(struct db *db, int64_t run_id, struct buffer *out)
     if (count > FINDINGS_SHOWN)
         buffer_printf(out, "\nAnd %zu more; see `ci-farm explain %" PRId64 "`.\n",
                       count - FINDINGS_SHOWN, run_id);
-    add_asides(out, explanation);
+    add_other_results(out, explanation);
     json_decref(explanation);
     json_decref(run);
     return true;

@@ -8,7 +8,7 @@
 #include "server/analysis/explain/explain.h"
 #include "server/analysis/history.h"
 #include "server/api/routes.h"
-#include "server/db/queries/lookups.h"
+#include "server/db/queries/test_history.h"
 
 #define DAYS_LIMIT 10000
 #define FLAKE_DAYS 30

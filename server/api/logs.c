@@ -79,7 +79,7 @@ static void reply_or_wait(struct http_request *request, const json_t *found, boo
 
     struct log_reader reader = {.fd = -1};
     struct error error;
-    if (attempt_id && !log_reader_open(&reader, service->logs.folder, attempt_id, &error)) {
+    if (attempt_id && !log_reader_open(&reader, service->logs.dir, attempt_id, &error)) {
         http_reply_failure(request, &error);
     } else if (reader.fd < 0 && json_get_int(found, "log_length")) {
         http_reply_error(request, 410, "retention has removed this log of job %" PRId64, job_id);
@@ -233,7 +233,7 @@ static bool start_scan(struct scan *scan, const json_t *attempt)
     struct api *api = api_of(request);
     int64_t id = json_get_int(attempt, "id");
     struct error error;
-    if (id && !log_reader_open(&scan->log, api->service->logs.folder, id, &error)) {
+    if (id && !log_reader_open(&scan->log, api->service->logs.dir, id, &error)) {
         http_reply_failure(request, &error);
         return false;
     }

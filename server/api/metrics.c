@@ -136,10 +136,10 @@ static void write_server(struct exposition *out, const struct service *service)
                       (double)outbox_count(service->automation.notifier.outbox));
     exposition_single(out, "gauge", "ci_farm_disk_free_bytes",
                       "Free space on the data directory's disk.",
-                      (double)file_space_available(service->space.folder));
+                      (double)file_space_available(service->space.dir));
     exposition_single(out, "gauge", "ci_farm_disk_floor_bytes",
                       "The minimum free space. Below it, new runs are refused.",
-                      (double)service->space.floor);
+                      (double)service->space.min_free);
     exposition_begin(out, "histogram", "ci_farm_commit_duration_seconds",
                      "Duration of database transactions, including the sync to disk.");
     exposition_histogram(out, "", store_commit_durations(service->store), &HISTOGRAM_SHORT);

@@ -1,7 +1,9 @@
-/* Schedules background writes, so that a commit waits for one short transaction at most. */
+#include "server/db/background_writes.h"
+
 #include <stdlib.h>
 
-#include "server/db/store_state.h"
+#include "server/db/readers.h"
+#include "server/db/writer.h"
 
 /* In milliseconds. */
 #define CHECKPOINT_POLL_INTERVAL 1
@@ -14,17 +16,17 @@ struct background_write {
     void *context;
 };
 
-static void end_first(struct store *store, const struct error *error)
+static void finish_first_write(struct store *store, const struct error *error)
 {
     struct background_write *write = store->background.items[0];
     vec_remove(&store->background, write);
     write->done(error, write->context);
     free(write);
     timer_start(store->background_timer, 0);
-    reads_continue(store);
+    readers_continue(store);
 }
 
-static void on_tried(const struct error *error, void *context)
+static void on_write_tried(const struct error *error, void *context)
 {
     struct store *store = context;
     struct error lock;
@@ -32,10 +34,10 @@ static void on_tried(const struct error *error, void *context)
     if (error && error->code == ERROR_UNREACHABLE && !store_check_writable(store, &lock))
         timer_start(store->background_timer, RETRY_INTERVAL);
     else
-        end_first(store, error);
+        finish_first_write(store, error);
 }
 
-void background_continue(void *context)
+void background_writes_continue(void *context)
 {
     struct store *store = context;
     struct error error;
@@ -44,18 +46,18 @@ void background_continue(void *context)
     const struct background_write *write = store->background.items[0];
     if (store->draining) {
         error_set(&error, ERROR_UNREACHABLE, "the server is stopping; try again in a moment");
-        end_first(store, &error);
+        finish_first_write(store, &error);
     } else if (store->stall.code == ERROR_NO_SPACE) {
-        end_first(store, &store->stall);
+        finish_first_write(store, &store->stall);
     } else if (!store_check_writable(store, &error)) {
         timer_start(store->background_timer, RETRY_INTERVAL);
-        reads_continue(store);
+        readers_continue(store);
     } else if (checkpointer_is_running(store->checkpointer)) {
-        /* The writer itself must checkpoint what is written meanwhile, so that has to be little. */
+        /* The writer must checkpoint whatever is written during a checkpoint, so write little. */
         timer_start(store->background_timer, CHECKPOINT_POLL_INTERVAL);
     } else {
         store->background_running = true;
-        writer_try(store, write->call, write->data, on_tried, store);
+        writer_try(store, write->call, write->data, on_write_tried, store);
     }
 }
 

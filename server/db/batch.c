@@ -11,7 +11,7 @@
 
 struct statement {
     const char *sql;
-    struct sql_value values[]; /* with their own copies of the strings */
+    struct sql_value values[]; /* the statement owns copies of the strings */
 };
 
 static void run_statement(struct db *db, void *data)
@@ -42,29 +42,30 @@ void batch_add(struct store *store, const char *sql, const struct sql_value *val
     batch_add_call(store, run_statement, free_statement, statement);
 }
 
-static const char *upsert_for(struct store *store, const char *table, const struct column *columns)
+static const char *upsert_for(struct store *store, const char *table,
+                              const struct sql_column *columns)
 {
     char *sql = map_get(&store->upserts, table);
     if (sql)
         return sql;
-    struct buffer names = {0}, marks = {0}, updates = {0};
+    struct buffer names = {0}, placeholders = {0}, updates = {0};
     for (; columns->name; columns++) {
         buffer_printf(&names, "%s%s", names.length ? ", " : "", columns->name);
-        buffer_add(&marks, marks.length ? ", ?" : "?");
+        buffer_add(&placeholders, placeholders.length ? ", ?" : "?");
         if (!columns->fixed)
             buffer_printf(&updates, "%s%s = excluded.%s", updates.length ? ", " : "", columns->name,
                           columns->name);
     }
     sql = mem_printf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (id) DO UPDATE SET %s", table,
-                     names.data, marks.data, updates.data);
+                     names.data, placeholders.data, updates.data);
     map_put(&store->upserts, table, sql);
     buffer_free(&names);
-    buffer_free(&marks);
+    buffer_free(&placeholders);
     buffer_free(&updates);
     return sql;
 }
 
-void batch_add_row(struct store *store, const char *table, const struct column *columns)
+void batch_add_row(struct store *store, const char *table, const struct sql_column *columns)
 {
     struct sql_value values[COLUMN_LIMIT + 1];
     size_t count = 0;

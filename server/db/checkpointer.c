@@ -1,11 +1,10 @@
 /*
- * A commit resets the log only if all of it has been copied. The thread therefore copies the bulk,
- * and the writer then copies the few frames that it added meanwhile.
+ * A commit can reset the write-ahead log only if all of the log has been checkpointed. The thread
+ * therefore copies most of it, and the writer then copies the few frames that it added meanwhile.
  *
  * Older SQLite can corrupt a database if one connection resets the log just as another starts a
- * checkpoint. That cannot happen here: only the writer starts the thread, between two commits, and
- * only while the log has frames that are not copied. The log then cannot be reset until the thread
- * has copied them.
+ * checkpoint. That cannot happen here. Only the writer starts the thread, between two commits, and
+ * only while the log has uncopied frames. The log cannot be reset until the thread has copied them.
  */
 #include "server/db/checkpointer.h"
 
@@ -23,14 +22,14 @@ struct checkpointer {
     uv_thread_t thread;
     uv_sem_t wakeup;
     atomic_bool running, stopping;
-    atomic_int frames, copied; /* of the log */
+    atomic_int frames, copied; /* frames in the log, and frames that are checkpointed */
 
     /* The thread owns these while it is running, and the writer otherwise. */
     bool caught_up; /* the thread copied all that the log had when it started */
     int due_at;     /* the number of frames at which the thread starts again */
 };
 
-/* Returns whether neither a reader nor an error kept it from copying the whole log. */
+/* Returns true if the whole log was copied. An open read or an error can prevent that. */
 static bool checkpoint(struct checkpointer *checkpointer, const struct db *db)
 {
     int frames, copied;

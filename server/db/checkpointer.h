@@ -1,21 +1,21 @@
 /*
- * Within server/db: copies the write-ahead log into the database on a thread of its own, so that
- * commits continue meanwhile.
+ * Copies the write-ahead log (WAL) into the database on a separate thread, so that commits continue
+ * during a checkpoint. Internal to server/db.
  */
 #pragma once
 
 #include "server/db/db.h"
 
-/* Replaces the automatic checkpoints of the writer's connection. */
+/* Starts the thread, and disables the automatic checkpoints of the writer's connection. */
 struct checkpointer *checkpointer_open(struct db *writer, const char *path, struct error *error);
-/* Call it once the writer has stopped. Takes NULL. */
+/* Call it after the writer has stopped. Accepts NULL. */
 void checkpointer_close(struct checkpointer *checkpointer);
 
-/* On the writer's thread: runs a checkpoint there, unless one is running. */
+/* Runs a checkpoint on the calling thread, which must be the writer, unless one is running. */
 void checkpointer_run_now(struct checkpointer *checkpointer);
 
-/* These are safe on any thread. Sizes are in bytes. */
+/* The remaining functions are safe on any thread. Sizes are in bytes. */
 bool checkpointer_is_running(struct checkpointer *checkpointer);
 int64_t checkpointer_log_size(struct checkpointer *checkpointer);
-/* How much of the log is still to be copied. */
+/* Returns how much of the log has not been copied yet. */
 int64_t checkpointer_backlog(struct checkpointer *checkpointer);

@@ -17,6 +17,14 @@ bool db_ok(const struct db *db)
     return db->error.code == ERROR_NONE;
 }
 
+bool db_check(const struct db *db, const char *prefix, struct error *error)
+{
+    if (db_ok(db))
+        return true;
+    *error = db->error;
+    return error_prefix(error, "%s", prefix);
+}
+
 static enum error_code error_code_of(const struct db *db)
 {
     int number = sqlite3_system_errno(db->handle);
@@ -50,15 +58,15 @@ void db_rollback(struct db *db)
     db->error.code = ERROR_NONE;
 }
 
-void db_forget_ids(struct db *db)
+void db_clear_test_ids(struct db *db)
 {
     map_free(&db->tests.ids, free);
-    db->tests = (struct id_memo){0};
+    db->tests = (struct test_id_cache){0};
 }
 
 bool db_open(struct db *db, const char *path, bool writable)
 {
-    /* Or every allocation takes a lock that all threads share. Only the first call counts. */
+    /* Memory statistics take a global lock on every allocation. Only the first call has effect. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     *db = (struct db){0};
     int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
@@ -77,7 +85,7 @@ static void finalize(void *statement)
 void db_close(struct db *db)
 {
     map_free(&db->statements, finalize);
-    db_forget_ids(db);
+    db_clear_test_ids(db);
     sqlite3_close(db->handle);
     db->handle = NULL;
 }

@@ -1,8 +1,8 @@
 /*
- * Within server/db: one SQLite connection, used by one thread at a time.
+ * Wraps one SQLite connection, which one thread uses at a time. Internal to server/db.
  *
- * The first failure sticks in db->error and makes later calls do nothing, so a sequence of
- * statements is checked once, at its end.
+ * The first failure is kept in db->error and makes later calls do nothing, so the caller checks a
+ * sequence of statements once, at its end.
  */
 #pragma once
 
@@ -11,22 +11,22 @@
 #include "common/util/json.h"
 #include "common/util/map.h"
 
-/* Ids by name, which result_rows.c keeps to spare itself a query for each result. */
-struct id_memo {
-    struct map ids; /* of int64_t */
+/* Caches test ids by name, so that result_rows.c does not need a query for each result. */
+struct test_id_cache {
+    struct map ids; /* the values are int64_t */
     size_t bytes, misses;
 };
 
 struct db {
     sqlite3 *handle;
-    struct map statements; /* by the address of their text */
-    struct id_memo tests;
-    /* ERROR_UNREACHABLE if another program has a lock, and ERROR_NO_SPACE if the disk is full. */
+    struct map statements; /* prepared statements, keyed by the address of their SQL text */
+    struct test_id_cache tests;
+    /* The code is ERROR_UNREACHABLE if another program holds a lock, or ERROR_NO_SPACE. */
     struct error error;
     int status; /* SQLite's result code for that error */
 };
 
-/* A statement's parameters are an array of these, made with SQL_VALUES. */
+/* One parameter of a statement. Build the array of parameters with SQL_VALUES. */
 struct sql_value {
     enum { SQL_END, SQL_NULL, SQL_INTEGER, SQL_REAL, SQL_STRING } type;
     int64_t integer;
@@ -56,31 +56,37 @@ struct sql_value {
 bool db_open(struct db *db, const char *path, bool writable);
 void db_close(struct db *db);
 bool db_ok(const struct db *db);
-/* Whether the same statements may succeed later: the cause is a lock, the disk or memory. */
+/* Like db_ok(), but also copies the error, with a prefix. */
+bool db_check(const struct db *db, const char *prefix, struct error *error);
+/* Returns true if a retry may succeed, because the cause is a lock, the disk or memory. */
 bool db_failure_is_transient(const struct db *db);
 /* Ends the transaction, if one is open, and clears the error. */
 void db_rollback(struct db *db);
-/* Empties db->tests. */
-void db_forget_ids(struct db *db);
+/* Empties the cache of test ids. */
+void db_clear_test_ids(struct db *db);
 
-/* sql must be a literal. values may be NULL; its strings must last until the last row is read. */
+/*
+ * Prepares and binds a statement. sql must be a literal, because statements are cached by address.
+ * values may be NULL. Its strings must stay valid until the last row is read.
+ */
 sqlite3_stmt *db_query(struct db *db, const char *sql, const struct sql_value *values);
-/* Steps to the next row. After the last it resets the statement and returns false. */
+/* Steps to the next row. After the last row, resets the statement and returns false. */
 bool db_next(struct db *db, sqlite3_stmt *rows);
 void db_run(struct db *db, const char *sql, const struct sql_value *values);
-/* Any number of statements, from any text. */
+/* Runs any number of statements. sql need not be a literal. */
 void db_script(struct db *db, const char *sql);
-/* The first column of the only row; 0 if there is none. */
+/* Returns the first column of the query's only row, or 0 if there is no row. */
 int64_t db_integer(struct db *db, const char *sql, const struct sql_value *values);
 
-/* NULL for NULL. Valid until the next step. */
+/* Returns NULL for an SQL NULL. The text is valid until the next step. */
 const char *db_text(sqlite3_stmt *row, int column);
 
 /*
- * Rows as JSON objects, with the columns' names as keys and without the NULLs. A name "a.b" puts b
- * in an object a; a name that ends in "{}" holds JSON text, and one that ends in "?" a boolean.
+ * Converts a row to a JSON object whose keys are the column names. NULL columns are omitted. A
+ * column named "a.b" becomes member b of object a. A name that ends in "{}" holds JSON text, and a
+ * name that ends in "?" holds a boolean. The caller owns the JSON that these functions return.
  */
 json_t *db_row_to_json(sqlite3_stmt *row);
 json_t *db_array(struct db *db, const char *sql, const struct sql_value *values);
-/* The only row, or NULL. */
+/* Returns the query's only row, or NULL if there is none. */
 json_t *db_object(struct db *db, const char *sql, const struct sql_value *values);

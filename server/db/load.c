@@ -27,10 +27,10 @@ static enum work_state work_state_of(const json_t *row)
 
 static struct admin_state admin_state_of(const json_t *row)
 {
-    int kind = text_index(ADMIN_KIND_NAMES, json_get_text(row, "order_kind"));
+    int kind = text_index(ADMIN_KIND_NAMES, json_get_text(row, "admin_state"));
     return (struct admin_state){kind < 0 ? ADMIN_NONE : (enum admin_kind)kind,
-                                text_copy(row, "order_note"), json_get_int(row, "order_until"),
-                                text_copy(row, "order_by")};
+                                text_copy(row, "admin_note"), json_get_int(row, "admin_until"),
+                                text_copy(row, "admin_by")};
 }
 
 static void load_host(struct db *db, struct scheduler *scheduler, const json_t *row)
@@ -136,15 +136,15 @@ static void load_job(struct db *db, struct scheduler *scheduler, const json_t *r
     job->verdict = verdict_from_name(json_get_text(row, "verdict"));
     job->reason = text_copy(row, "reason");
     job->attempts = json_get_int(row, "attempts");
-    job->infra_errors = json_get_int(row, "faults");
+    job->infra_errors = json_get_int(row, "infra_errors");
     job->device_id = json_get_int(row, "device_id");
     job->queued_at = json_get_int(row, "queued_at");
-    job->first_shard_id = json_get_int(row, "lead_id");
-    job->group_device_id = json_get_int(row, "anchor_id");
+    job->first_shard_id = json_get_int(row, "first_shard_id");
+    job->group_device_id = json_get_int(row, "group_device_id");
     job->reruns = json_get_int(row, "reruns");
-    job->test_presence = (enum test_presence)json_get_int(row, "presence");
+    job->test_presence = (enum test_presence)json_get_int(row, "test_presence");
     job->platform = text_copy(row, "platform");
-    job->awaiting_needs = json_get_int(row, "gated");
+    job->awaiting_needs = json_get_int(row, "awaiting_needs");
     job->expands_late = json_get_int(row, "expands_late");
     job->artifacts = text_copy(row, "artifacts");
     if (json_get_text(row, "inputs"))
@@ -227,7 +227,7 @@ static const struct {
     {"SELECT a.job_id, a.id AS attempt_id" SHARDS_OF_OPEN_RUNS
      " CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
      " WHERE j.state = 'done'"
-     "  AND j.lead_id IN (SELECT j.lead_id" SHARDS_OF_OPEN_RUNS " WHERE j.state <> 'done')",
+     "  AND j.first_shard_id IN (SELECT j.first_shard_id" SHARDS_OF_OPEN_RUNS " WHERE j.state <> 'done')",
      load_shard_tests},
 };
 

@@ -52,10 +52,10 @@ static char *git_commits_text(const struct git_commits *commits)
 /* clang-format off */
 
 #define ADMIN_COLUMNS(admin) \
-    {"order_kind", SQL_TEXT((admin).kind ? ADMIN_KIND_NAMES[(admin).kind] : NULL)}, \
-    {"order_note", SQL_TEXT((admin).note)}, \
-    {"order_by", SQL_TEXT((admin).by)}, \
-    {"order_until", SQL_INT_OR_NULL((admin).until)}
+    {"admin_state", SQL_TEXT((admin).kind ? ADMIN_KIND_NAMES[(admin).kind] : NULL)}, \
+    {"admin_note", SQL_TEXT((admin).note)}, \
+    {"admin_by", SQL_TEXT((admin).by)}, \
+    {"admin_until", SQL_INT_OR_NULL((admin).until)}
 
 static void save_host(struct store *store, const struct host *host)
 {
@@ -130,8 +130,8 @@ static void save_job(struct store *store, const struct job *job)
                   {"suite", SQL_TEXT(job->suite->name), FIXED},
                   {"shard", SQL_INT(job->shard), FIXED},
                   {"shards", SQL_INT(job->suite->shards), FIXED},
-                  {"lead_id", SQL_INT(job->first_shard_id), FIXED},
-                  {"anchor_id", SQL_INT_OR_NULL(job->group_device_id)},
+                  {"first_shard_id", SQL_INT(job->first_shard_id), FIXED},
+                  {"group_device_id", SQL_INT_OR_NULL(job->group_device_id)},
                   {"selector", SQL_TEXT(job->selector)},
                   {"group_key", SQL_TEXT(job->group_key)},
                   {"platform", SQL_TEXT(job->platform)},
@@ -139,10 +139,10 @@ static void save_job(struct store *store, const struct job *job)
                   {"verdict", SQL_TEXT(verdict_name(job->verdict))},
                   {"reason", SQL_TEXT(job->reason)},
                   {"attempts", SQL_INT(job->attempts)},
-                  {"faults", SQL_INT(job->infra_errors)},
+                  {"infra_errors", SQL_INT(job->infra_errors)},
                   {"reruns", SQL_INT(job->reruns)},
-                  {"presence", SQL_INT(job->test_presence)},
-                  {"gated", SQL_INT(job->awaiting_needs)},
+                  {"test_presence", SQL_INT(job->test_presence)},
+                  {"awaiting_needs", SQL_INT(job->awaiting_needs)},
                   {"expands_late", SQL_INT(job->expands_late)},
                   {"queued_at", SQL_INT(job->queued_at)},
                   {"device_id", SQL_INT_OR_NULL(job->device_id)},

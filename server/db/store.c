@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "common/os/file.h"
+#include "server/db/background_writes.h"
 #include "server/db/migrate.h"
-#include "server/db/store_state.h"
+#include "server/db/readers.h"
+#include "server/db/writer.h"
 
 static void close_connections(struct store *store)
 {
@@ -51,8 +53,8 @@ struct store *store_open(uv_loop_t *loop, const char *path, struct error *error)
     store->lock_fd = open(index, O_RDONLY | O_CLOEXEC);
     free(index);
     writer_start(store, loop);
-    reads_start(store, loop);
-    store->background_timer = timer_open(loop, background_continue, store);
+    readers_start(store, loop);
+    store->background_timer = timer_open(loop, background_writes_continue, store);
     return store;
 }
 

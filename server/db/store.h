@@ -1,10 +1,11 @@
 /*
- * The database. Call these on the loop's thread; none blocks it, but for opening and loading.
+ * The server's interface to its database. Call these functions on the loop thread. Only opening and
+ * loading block it.
  *
- * Writes gather in a batch until store_commit(). One thread commits all the batches that are
- * waiting in one transaction. If a lock or the disk makes that fail, the store is stalled: it
- * repeats the transaction until it succeeds, later batches wait behind it, and reads see what was
- * committed last. Any other failure ends the process; the next start rebuilds memory from the disk.
+ * Writes collect in a batch until store_commit(). The writer thread commits all waiting batches in
+ * one transaction. If a lock or the disk makes the transaction fail, the store is stalled: the
+ * writer retries until it succeeds, later batches wait, and reads see the last committed state. Any
+ * other failure ends the process, and the next start rebuilds its state from the database.
  */
 #pragma once
 
@@ -18,18 +19,18 @@ struct store;
 /* error is NULL on success. */
 typedef void store_done(const struct error *error, void *context);
 
-/* Fails with ERROR_UNREACHABLE if another program has a lock that it needs. */
+/* Fails with ERROR_UNREACHABLE if another program has locked the database. */
 struct store *store_open(uv_loop_t *loop, const char *path, struct error *error);
-/* From now on, background writes fail instead of starting. */
+/* Prepares for shutdown: background writes that have not started will fail. */
 void store_drain(struct store *store);
-/* Whether any commit or read is under way. Close the store only when none is. */
+/* Returns true while a commit or read is in progress. Do not close the store until it is false. */
 bool store_is_busy(const struct store *store);
 void store_close(struct store *store);
 
 /* ---- Loading: before the first commit ---- */
 
 bool store_load_scheduler(struct store *store, struct scheduler *scheduler, struct instant now,
-                     struct error *error);
+                          struct error *error);
 
 /* ---- Writing ---- */
 
@@ -37,27 +38,32 @@ void store_save_effects(struct store *store, const struct scheduler_effects *eff
 void store_save_submission(struct store *store, int64_t run_id, const char *spec,
                            const char *idempotency_key);
 /*
- * Takes the results over, and if the job is done adds the attempt's counts to the rates. Returns
- * what it added.
+ * Takes ownership of the results. If the job is done, adds the attempt's counts to the pass rates.
+ * Returns the counts that it added.
  */
 struct counts store_save_results(struct store *store, const struct job *job,
                                  const struct attempt *attempt, struct results *results);
 
 /*
- * The same for a large result, in three steps. Open a staging with the judged results, which it
- * borrows until it is complete. Call store_stage_next() until then; each call writes rows that no
- * reader sees. Publish it in the batch that finishes the attempt, which takes the staging over.
+ * Saves a large result without blocking other commits:
+ *
+ * 1. store_staging_open() borrows the results until the staging is complete.
+ * 2. store_stage_next() is called until store_staging_is_complete(). Each call writes some rows,
+ *    which readers cannot see yet.
+ * 3. store_publish_results() makes the rows visible, in the batch that finishes the attempt. It
+ *    takes ownership of the staging.
+ *
  * Retention removes the rows of a staging that is never published.
  */
 struct staging *store_staging_open(struct store *store, const struct job *job,
                                    const struct results *results);
 void store_stage_next(struct staging *staging, store_done *done, void *context);
 bool store_staging_is_complete(const struct staging *staging);
-/* An estimate of the free disk space that the remaining steps need; 0 before the first step. */
+/* Estimates the disk space that the remaining steps need. Returns 0 before the first step. */
 int64_t store_staging_bytes_needed(const struct staging *staging);
 struct counts store_publish_results(struct staging *staging, const struct job *job,
                                     const struct attempt *attempt);
-/* Takes NULL. */
+/* Accepts NULL. */
 void store_staging_free(struct staging *staging);
 
 enum prune_target {
@@ -68,10 +74,10 @@ enum prune_target {
     PRUNE_STAGED, /* unpublished results of attempts that have ended, whatever their age */
 };
 
-/* Start with the first two, each of which may be 0. It must last until done is called. */
+/* The caller sets `before` and `cap`, or leaves them 0, and keeps the struct until done() runs. */
 struct pruning {
-    int64_t before; /* what ended before this time goes */
-    int64_t cap;    /* and more, oldest first, while the database is larger than this */
+    int64_t before; /* rows older than this time are removed */
+    int64_t cap;    /* newer rows are removed too, oldest first, while the database is larger */
     int64_t removed;
     bool more;
 };
@@ -80,53 +86,56 @@ struct pruning {
 void store_prune(struct store *store, enum prune_target target, struct pruning *pruning,
                  store_done *done, void *context);
 
-/* Whether the batch holds anything. */
+/* Returns true if the current batch is not empty. */
 bool store_has_writes(const struct store *store);
-/* Ends the batch. Calls done, if given, once all writes so far are on disk, which may be now. */
+/*
+ * Submits the current batch. Calls done(), unless it is NULL, when all earlier writes are on disk.
+ * If they already are, it is called before this function returns.
+ */
 void store_commit(struct store *store, loop_callback *done, void *context);
-/* The same, but if the store is or becomes stalled first, calls done at once with the cause. */
+/* Like store_commit(), but calls done() with the cause as soon as the store is stalled. */
 void store_commit_unless_stalled(struct store *store, store_done *done, void *context);
 /*
- * Fails if a write that is added now would have to wait: the store is stalled, or another program
- * holds the write lock. The error is ERROR_NO_SPACE for a full disk, or else ERROR_UNREACHABLE.
+ * Fails if a new write would have to wait, because the store is stalled or another program holds
+ * the write lock. The error is ERROR_NO_SPACE for a full disk, and otherwise ERROR_UNREACHABLE.
  */
 bool store_check_writable(const struct store *store, struct error *error);
 bool store_is_stalled(const struct store *store);
-/* When the latest stall ended, on the steady clock; 0 if there has been none. */
+/* Returns when the latest stall ended, on the monotonic clock, or 0 if there has been none. */
 int64_t store_stall_ended_at(const struct store *store);
-/* Whether all writes so far are on disk. */
+/* Returns true if all writes are on disk. */
 bool store_is_saved(const struct store *store);
-/* Of the transactions so far, on HISTOGRAM_SHORT. */
+/* Returns the durations of all transactions, in the buckets of HISTOGRAM_SHORT. */
 const struct histogram *store_commit_durations(const struct store *store);
 
 /* ---- Reading ---- */
 
-/* result is the callee's to release; it is NULL if nothing was found, or if error is not NULL. */
+/* The callee owns result. It is NULL if the query found nothing or if error is not NULL. */
 typedef void store_read_done(json_t *result, const struct error *error, void *context);
 
 /*
- * Sees all writes so far or, during a stall, all that were committed. The strings in parameters
- * must last until the answer.
+ * Runs a query on a reader thread. It sees all earlier writes or, during a stall, all committed
+ * writes. The strings in parameters must stay valid until the callback runs.
  */
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,
-                store_read_done *answer, void *context);
+                store_read_done *done, void *context);
 
 enum read_class {
     READ_NORMAL,
-    /* A few rows by their keys. It has threads of its own, so no slow read delays it. */
+    /* Reads a few rows by key. The class has its own threads, so slow reads do not delay it. */
     READ_LOOKUP,
-    /* It may take seconds. It runs on threads of a lower priority, and delays no other class. */
+    /* May take seconds. The class has its own low-priority threads, so it delays no other read. */
     READ_ANALYSIS,
-    /* It decides or acknowledges a write, so it sees all writes so far even during a stall. */
+    /* Decides or acknowledges a write, so it waits for all earlier writes even during a stall. */
     READ_AFTER_COMMIT,
 };
-/* store_read() is this with READ_NORMAL. */
+/* Like store_read(), which uses READ_NORMAL. */
 void store_read_as(struct store *store, enum read_class class, store_query *query,
-                   const struct query_parameters *parameters, store_read_done *answer, void *context);
+                   const struct query_parameters *parameters, store_read_done *done, void *context);
 /*
- * READ_AFTER_COMMIT for a few rows that were just written. The writer reads them from its own
- * cache, which spares a change of thread, and holds up the next commit meanwhile.
+ * Like READ_AFTER_COMMIT, for a few rows that were just written. The writer thread reads them from
+ * its own page cache. That saves a thread switch, but delays the next commit.
  */
 void store_read_back(struct store *store, store_query *query,
-                     const struct query_parameters *parameters, store_read_done *answer,
+                     const struct query_parameters *parameters, store_read_done *done,
                      void *context);

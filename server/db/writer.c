@@ -1,19 +1,22 @@
 /*
- * Group commit. When a transaction fails for a transient cause:
+ * The writer thread commits all waiting batches in one transaction (group commit). If the
+ * transaction fails for a transient reason:
  *
- * 1. The writer rolls it back and tells the loop that the store is stalled.
- * 2. The loop releases those who asked not to wait through a stall. The others keep waiting, so
- *    nothing is acknowledged before it is on disk.
- * 3. The writer repeats the same transaction until it succeeds, since memory is already ahead.
+ * 1. The writer rolls it back, and notifies the loop thread that the store is stalled.
+ * 2. The loop thread fails the callers of store_commit_unless_stalled(). The callers of
+ *    store_commit() keep waiting, so nothing is acknowledged before it is on disk.
+ * 3. The writer retries the same transaction until it succeeds, because the state in memory already
+ *    includes its changes.
  */
+#include "server/db/writer.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 
 #include "common/os/clock.h"
 #include "common/os/log.h"
-#include "server/db/store_state.h"
 
-/* In milliseconds. Reads wait this long for a locked database before they go ahead. */
+/* In milliseconds. Reads wait for a locked database for LOCK_TIMEOUT before they proceed. */
 #define LOCK_TIMEOUT 100
 #define RETRY_INTERVAL 100
 /* The byte of the -shm file that is WAL_WRITE_LOCK in https://sqlite.org/walformat.html. */
@@ -25,7 +28,7 @@ struct write {
     void *data;
 };
 
-/* It has one of the two callbacks, or neither once a stall has released it. */
+/* One of the two callbacks is set. Neither is set after a stall has been reported to it. */
 struct commit_waiter {
     loop_callback *saved;
     store_done *saved_or_stalled;
@@ -35,18 +38,18 @@ struct commit_waiter {
 struct batch {
     struct store *store;
     struct vec writes;
-    struct read *read;   /* for the writer to run after the commit, or NULL */
-    bool optional;       /* it has a transaction of its own, which is neither synced nor repeated */
-    struct error *error; /* of an optional batch that failed */
-    double seconds;      /* that its transaction took, if it was the first in one that wrote */
+    struct read *read;   /* a read that the writer runs after the commit, or NULL */
+    bool optional;       /* it has its own transaction, which is not synced or retried */
+    struct error *error; /* why an optional batch failed */
+    double seconds;      /* the duration of the transaction; set only in its first batch */
 
-    /* The writer does not touch these. */
+    /* Only the loop thread uses these. */
     struct vec waiters;
     struct batch *next_unsaved;
 };
 
 struct stall_signal {
-    uv_async_t handle; /* first, so that closing it frees the whole */
+    uv_async_t handle; /* must be first, so that closing the handle frees the struct */
     uv_mutex_t mutex;
     struct error cause;
 };
@@ -57,13 +60,13 @@ static void explain_failure(struct error *error)
 {
     error_prefix(error, "the server cannot write to its database");
     error_remedy(error, error->code == ERROR_UNREACHABLE ? "end the other program's transaction"
-                        : error->code == ERROR_NO_SPACE   ? "make room on the server's disk"
+                        : error->code == ERROR_NO_SPACE  ? "make room on the server's disk"
                                                          : "check the server's disk");
     if (error->code != ERROR_NO_SPACE)
         error->code = ERROR_UNREACHABLE;
 }
 
-/* A commit that is not synced is still atomic, and the next sync of the log covers it too. */
+/* An unsynced commit is still atomic, and the next sync of the log makes it durable. */
 static void set_syncing(struct store *store, bool syncs)
 {
     struct db *db = &store->writer_db;
@@ -95,7 +98,7 @@ static bool try_transaction(struct store *store, const struct vec *writes, bool 
     explain_failure(error);
     db_rollback(db);
     if (began) {
-        db_forget_ids(db);
+        db_clear_test_ids(db);
         /* After a complete checkpoint the log reuses its file, which needs no more space. */
         checkpointer_run_now(store->checkpointer);
     }
@@ -123,7 +126,7 @@ static void commit_until_saved(struct store *store, const struct vec *writes)
         signal_stall(store->stall_signal, &(struct error){0});
 }
 
-static void finish_work(struct store *store, struct batch *batch)
+static void finish_batch_on_writer(struct store *store, struct batch *batch)
 {
     struct error error;
     if (batch->optional && !try_transaction(store, &batch->writes, false, &error)) {
@@ -131,7 +134,7 @@ static void finish_work(struct store *store, struct batch *batch)
         *batch->error = error;
     }
     if (batch->read)
-        reads_run(&store->writer_db, batch->read);
+        read_execute(&store->writer_db, batch->read);
     for (struct write *write; (write = vec_pop(&batch->writes)); free(write)) {
         if (write->release)
             write->release(write->data);
@@ -155,13 +158,13 @@ static void commit_batches(void *state, const struct vec *batches)
     }
     vec_free(&writes);
     for (size_t i = 0; i < batches->count; i++)
-        finish_work(store, batches->items[i]);
+        finish_batch_on_writer(store, batches->items[i]);
 }
 
 /* ---- Stalls ---- */
 
-/* A callback may add batches and waiters, but no batch ends meanwhile. */
-static void release_waiters(struct store *store)
+/* A callback may add batches and waiters, but no batch finishes during this loop. */
+static void report_stall_to_waiters(struct store *store)
 {
     for (struct batch *batch = store->first_unsaved; batch; batch = batch->next_unsaved) {
         for (size_t i = 0; i < batch->waiters.count; i++) {
@@ -183,7 +186,7 @@ static void update_stall(struct store *store)
     uv_mutex_unlock(&signal->mutex);
     if (store_is_stalled(store) && !was_stalled) {
         log_warning("%s (changes are refused until then)", store->stall.message);
-        release_waiters(store);
+        report_stall_to_waiters(store);
     } else if (was_stalled && !store_is_stalled(store)) {
         log_info("the database can be written again");
         store->stall_ended_at = clock_monotonic();
@@ -231,7 +234,7 @@ static void end_batch(void *task)
         store->first_unsaved = batch->next_unsaved;
         store->last_unsaved = store->first_unsaved ? store->last_unsaved : NULL;
     }
-    if (store_is_stalled(store)) /* its end must be known before anything is acknowledged */
+    if (store_is_stalled(store)) /* clear the stall before anything is acknowledged */
         update_stall(store);
     if (batch->seconds > 0)
         histogram_add(&store->commit_durations, &HISTOGRAM_SHORT, batch->seconds);
@@ -267,8 +270,8 @@ void batch_add_call(struct store *store, write_call *call, void (*release)(void 
     add_write(&store->writes, (struct write){call, release, data});
 }
 
-/* Returns the last batch that is not on disk, or NULL. */
-static struct batch *close_batch(struct store *store, struct read *read)
+/* Submits the current batch. Returns the last batch that is not on disk yet, or NULL. */
+static struct batch *submit_batch(struct store *store, struct read *read)
 {
     if (!store->writes.count && !read)
         return store->last_unsaved;
@@ -283,7 +286,7 @@ static struct batch *close_batch(struct store *store, struct read *read)
 
 void store_commit(struct store *store, loop_callback *done, void *context)
 {
-    struct batch *batch = close_batch(store, NULL);
+    struct batch *batch = submit_batch(store, NULL);
     if (done && batch)
         add_waiter(batch, (struct commit_waiter){.saved = done, .context = context});
     else if (done)
@@ -292,7 +295,7 @@ void store_commit(struct store *store, loop_callback *done, void *context)
 
 void store_commit_unless_stalled(struct store *store, store_done *done, void *context)
 {
-    struct batch *batch = close_batch(store, NULL);
+    struct batch *batch = submit_batch(store, NULL);
     if (batch && !store_is_stalled(store))
         add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
     else
@@ -301,7 +304,7 @@ void store_commit_unless_stalled(struct store *store, store_done *done, void *co
 
 void writer_commit_and_read(struct store *store, struct read *read, loop_callback *done)
 {
-    add_waiter(close_batch(store, read), (struct commit_waiter){.saved = done, .context = read});
+    add_waiter(submit_batch(store, read), (struct commit_waiter){.saved = done, .context = read});
 }
 
 void writer_try(struct store *store, write_call *call, void *data, store_done *done, void *context)
@@ -332,13 +335,13 @@ const struct histogram *store_commit_durations(const struct store *store)
 
 void writer_start(struct store *store, uv_loop_t *loop)
 {
-    static const struct workers_config role = {commit_batches, end_batch, .batched = true};
+    static const struct workers_config config = {commit_batches, end_batch, .batched = true};
     struct stall_signal *signal = store->stall_signal = mem_alloc(sizeof(*signal));
     if (uv_async_init(loop, &signal->handle, on_stall_signal) || uv_mutex_init(&signal->mutex))
         log_fatal("cannot start the database's writer; raise this user's limit on open files");
     signal->handle.data = store;
     sqlite3_busy_timeout(store->writer_db.handle, LOCK_TIMEOUT);
-    store->writer = workers_start(loop, &role, 1, store, sizeof(*store));
+    store->writer = workers_start(loop, &config, 1, store, sizeof(*store));
 }
 
 void writer_stop(struct store *store)

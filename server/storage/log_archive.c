@@ -7,7 +7,7 @@
 
 #include "common/os/file.h"
 
-#define FRAME_SIZE ((size_t)256 * 1024) /* of text; only the last frame is shorter */
+#define FRAME_SIZE ((size_t)256 * 1024) /* uncompressed; only the last is shorter */
 #define LEVEL 1
 
 /* The table is a skippable frame: a header, two sizes for each frame, and a footer. */
@@ -20,8 +20,8 @@ struct log_archive {
     int fd;
     int64_t length;
     size_t frame_count;
-    int64_t *frame_starts; /* in the file; one more than there are frames */
-    char *text;            /* of one frame */
+    int64_t *frame_starts; /* file offsets, with one more entry than there are frames */
+    char *text;            /* the decompressed text of frame number text_frame */
     size_t text_length;
     size_t text_frame;
 };
@@ -37,22 +37,22 @@ static uint32_t get_little_endian(const unsigned char *bytes)
     return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
-static bool write_table(const struct log_compressor *packer, int out)
+static bool write_table(const struct log_compressor *compressor, int out)
 {
     struct buffer table = {0};
     add_little_endian(&table, SKIPPABLE_MAGIC);
-    add_little_endian(&table, packer->entries.length + FOOTER_SIZE);
-    buffer_append(&table, packer->entries.data, packer->entries.length);
-    add_little_endian(&table, packer->entries.length / ENTRY_SIZE);
+    add_little_endian(&table, compressor->entries.length + FOOTER_SIZE);
+    buffer_append(&table, compressor->entries.data, compressor->entries.length);
+    add_little_endian(&table, compressor->entries.length / ENTRY_SIZE);
     buffer_add_char(&table, 0);
     add_little_endian(&table, SEEKABLE_MAGIC);
-    bool ok = file_write_at(out, table.data, table.length, packer->written);
+    bool ok = file_write_at(out, table.data, table.length, compressor->written);
     buffer_free(&table);
     return ok;
 }
 
-/* The packer moves on only past frames that are written, so it can go on after a failure. */
-static bool write_frames(struct log_compressor *packer, int in, int64_t end, int out)
+/* Advances the compressor only over frames that were written, so it can resume after a failure. */
+static bool write_frames(struct log_compressor *compressor, int in, int64_t end, int out)
 {
     size_t bound = ZSTD_compressBound(FRAME_SIZE);
     char *text = mem_resize(NULL, FRAME_SIZE, 1);
@@ -60,53 +60,53 @@ static bool write_frames(struct log_compressor *packer, int in, int64_t end, int
     ZSTD_CCtx *context = mem_check(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    if (!packer->packed)
-        checksum_start(&packer->summer);
+    if (!compressor->compressed)
+        checksum_start(&compressor->checksum);
 
-    while (packer->packed < end) {
-        int64_t left = end - packer->packed;
+    while (compressor->compressed < end) {
+        int64_t left = end - compressor->compressed;
         size_t count = left < (int64_t)FRAME_SIZE ? (size_t)left : FRAME_SIZE;
-        if (!file_read_at(in, text, count, packer->packed))
+        if (!file_read_at(in, text, count, compressor->compressed))
             break;
         size_t size = ZSTD_compress2(context, frame, bound, text, count);
-        if (ZSTD_isError(size) || !file_write_at(out, frame, size, packer->written))
+        if (ZSTD_isError(size) || !file_write_at(out, frame, size, compressor->written))
             break;
-        checksum_add(&packer->summer, text, count);
-        add_little_endian(&packer->entries, size);
-        add_little_endian(&packer->entries, count);
-        packer->packed += (int64_t)count;
-        packer->written += (int64_t)size;
+        checksum_add(&compressor->checksum, text, count);
+        add_little_endian(&compressor->entries, size);
+        add_little_endian(&compressor->entries, count);
+        compressor->compressed += (int64_t)count;
+        compressor->written += (int64_t)size;
     }
     ZSTD_freeCCtx(context);
     free(frame);
     free(text);
-    return packer->packed == end;
+    return compressor->compressed == end;
 }
 
-bool log_compressor_is_behind(const struct log_compressor *packer, int64_t length)
+bool log_compressor_is_behind(const struct log_compressor *compressor, int64_t length)
 {
-    return length - (packer ? packer->packed : 0) >= (int64_t)FRAME_SIZE;
+    return length - (compressor ? compressor->compressed : 0) >= (int64_t)FRAME_SIZE;
 }
 
-void log_compressor_catch_up(struct log_compressor *packer, int in, int64_t length, int out)
+void log_compressor_catch_up(struct log_compressor *compressor, int in, int64_t length, int out)
 {
-    write_frames(packer, in, length - length % (int64_t)FRAME_SIZE, out);
+    write_frames(compressor, in, length - length % (int64_t)FRAME_SIZE, out);
 }
 
-bool log_compressor_finish(struct log_compressor *packer, int in, int64_t length, int out,
-                       struct checksum *checksum, struct error *error)
+bool log_compressor_finish(struct log_compressor *compressor, int in, int64_t length, int out,
+                           struct checksum *checksum, struct error *error)
 {
-    bool ok = (write_frames(packer, in, length, out) && write_table(packer, out)) ||
+    bool ok = (write_frames(compressor, in, length, out) && write_table(compressor, out)) ||
               error_errno(error, "cannot compress a log");
-    *checksum = checksum_finish(&packer->summer);
-    log_compressor_reset(packer);
+    *checksum = checksum_finish(&compressor->checksum);
+    log_compressor_reset(compressor);
     return ok;
 }
 
-void log_compressor_reset(struct log_compressor *packer)
+void log_compressor_reset(struct log_compressor *compressor)
 {
-    buffer_free(&packer->entries);
-    packer->packed = packer->written = 0;
+    buffer_free(&compressor->entries);
+    compressor->compressed = compressor->written = 0;
 }
 
 static bool read_table(struct log_archive *archive)

@@ -11,20 +11,20 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 
-#define LOGS_PER_FOLDER 4096
+#define LOGS_PER_DIR 4096
 #define PLAIN ".log"
 #define SEALED ".log.zst"
-#define DRAFT ".log.zst.part"
+#define PARTIAL ".log.zst.part"
 
-static struct path log_path(const char *folder, int64_t attempt_id, const char *suffix)
+static struct path log_path(const char *dir, int64_t attempt_id, const char *suffix)
 {
     char name[64];
-    snprintf(name, sizeof(name), "%" PRId64 "/%" PRId64 "%s", attempt_id / LOGS_PER_FOLDER,
-             attempt_id, suffix);
-    return path_in(folder, name);
+    snprintf(name, sizeof(name), "%" PRId64 "/%" PRId64 "%s", attempt_id / LOGS_PER_DIR, attempt_id,
+             suffix);
+    return path_in(dir, name);
 }
 
-static int64_t attempt_before(const char *name, const char *suffix)
+static int64_t parse_attempt_id(const char *name, const char *suffix)
 {
     char *end;
     int64_t id = strtoll(name, &end, 10);
@@ -33,20 +33,20 @@ static int64_t attempt_before(const char *name, const char *suffix)
 
 int64_t log_attempt_id(const char *name)
 {
-    return attempt_before(name, SEALED) + attempt_before(name, PLAIN);
+    return parse_attempt_id(name, SEALED) + parse_attempt_id(name, PLAIN);
 }
 
 int64_t log_or_partial_attempt_id(const char *name)
 {
-    return log_attempt_id(name) + attempt_before(name, DRAFT);
+    return log_attempt_id(name) + parse_attempt_id(name, PARTIAL);
 }
 
-static int64_t find_in_part(const char *part, int64_t attempt_id)
+static int64_t find_in_subdir(const char *subdir, int64_t attempt_id)
 {
     struct strings names = {0};
     struct error unreadable;
     int64_t found = 0;
-    file_list(part, &names, &unreadable);
+    file_list(subdir, &names, &unreadable);
     for (size_t i = 0; !found && i < names.count; i++) {
         int64_t id = log_attempt_id(names.items[i]);
         found = id > attempt_id ? id : 0;
@@ -55,32 +55,34 @@ static int64_t find_in_part(const char *part, int64_t attempt_id)
     return found;
 }
 
-int64_t log_find_after(const char *folder, int64_t attempt_id)
+int64_t log_find_after(const char *dir, int64_t attempt_id)
 {
-    struct strings parts = {0};
+    struct strings subdirs = {0};
     struct error unreadable;
     int64_t found = 0;
-    file_list(folder, &parts, &unreadable);
-    for (size_t i = 0; !found && i < parts.count; i++) {
+    file_list(dir, &subdirs, &unreadable);
+    for (size_t i = 0; !found && i < subdirs.count; i++) {
         int64_t number;
-        if (text_to_int(parts.items[i], &number) && number >= attempt_id / LOGS_PER_FOLDER)
-            found = find_in_part(path_in(folder, parts.items[i]).text, attempt_id);
+        if (text_to_int(subdirs.items[i], &number) && number >= attempt_id / LOGS_PER_DIR)
+            found = find_in_subdir(path_in(dir, subdirs.items[i]).text, attempt_id);
     }
-    strings_free(&parts);
+    strings_free(&subdirs);
     return found;
 }
 
-bool log_reader_open(struct log_reader *reader, const char *folder, int64_t attempt_id,
+bool log_reader_open(struct log_reader *reader, const char *dir, int64_t attempt_id,
                      struct error *error)
 {
-    /* Sealing names the archive before it removes the plain file, so this order misses neither. */
+    /*
+     * Sealing creates the archive before it removes the plain file, so this order cannot miss both.
+     */
     *reader = (struct log_reader){0};
-    reader->fd = open(log_path(folder, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
+    reader->fd = open(log_path(dir, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
     if (reader->fd >= 0) {
         reader->length = lseek(reader->fd, 0, SEEK_END);
         return true;
     }
-    struct path sealed = log_path(folder, attempt_id, SEALED);
+    struct path sealed = log_path(dir, attempt_id, SEALED);
     if (errno == ENOENT)
         reader->fd = open(sealed.text, O_RDONLY | O_CLOEXEC);
     if (reader->fd < 0)
@@ -111,11 +113,11 @@ void log_reader_close(struct log_reader *reader)
     file_close(&reader->fd);
 }
 
-bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const char *bytes,
+bool log_append(const char *dir, int64_t attempt_id, int64_t offset, const char *bytes,
                 size_t length, int64_t *stored, struct error *error)
 {
     struct log_reader log;
-    if (!log_reader_open(&log, folder, attempt_id, error))
+    if (!log_reader_open(&log, dir, attempt_id, error))
         return false;
     bool exists = log.fd >= 0;
     bool sealed = log.archive != NULL;
@@ -124,7 +126,7 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
     if (sealed || offset > log.length || offset + (int64_t)length <= log.length)
         return true;
 
-    struct path path = log_path(folder, attempt_id, PLAIN);
+    struct path path = log_path(dir, attempt_id, PLAIN);
     char *parent = path_parent(path.text);
     bool ok = exists || file_make_durable_dirs(parent, error);
     free(parent);
@@ -140,56 +142,60 @@ bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const ch
     return ok || error_errno(error, "cannot write %s", path.text);
 }
 
-/* Drops what a crash or a failed write has left past the packer, and starts over if it is gone. */
-static int open_draft(const char *path, struct log_compressor *packer)
+/*
+ * Opens the partial archive. Truncates anything that a crash or a failed write left after the
+ * compressor's position, and resets the compressor if the file is shorter than that.
+ */
+static int open_partial_archive(const char *path, struct log_compressor *compressor)
 {
     int out = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     int64_t length = out >= 0 ? lseek(out, 0, SEEK_END) : 0;
-    if (length < packer->written)
-        log_compressor_reset(packer);
-    if (length > packer->written && ftruncate(out, packer->written) != 0)
+    if (length < compressor->written)
+        log_compressor_reset(compressor);
+    if (length > compressor->written && ftruncate(out, compressor->written) != 0)
         file_close(&out);
     return out;
 }
 
-void log_compress_ahead(const char *folder, int64_t attempt_id, struct log_compressor *packer)
+void log_compress_ahead(const char *dir, int64_t attempt_id, struct log_compressor *compressor)
 {
-    int in = open(log_path(folder, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
-    int out = in >= 0 ? open_draft(log_path(folder, attempt_id, DRAFT).text, packer) : -1;
+    int in = open(log_path(dir, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
+    int out =
+        in >= 0 ? open_partial_archive(log_path(dir, attempt_id, PARTIAL).text, compressor) : -1;
     if (out >= 0)
-        log_compressor_catch_up(packer, in, lseek(in, 0, SEEK_END), out);
+        log_compressor_catch_up(compressor, in, lseek(in, 0, SEEK_END), out);
     file_close(&out);
     file_close(&in);
 }
 
-static bool compress_log(const char *folder, int64_t attempt_id, struct log_compressor *packer,
+static bool compress_log(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
                          const struct log_reader *log, const char *expected_checksum,
                          struct error *error)
 {
-    struct path draft = log_path(folder, attempt_id, DRAFT);
+    struct path partial = log_path(dir, attempt_id, PARTIAL);
     struct checksum checksum;
-    int out = open_draft(draft.text, packer);
+    int out = open_partial_archive(partial.text, compressor);
     if (out < 0)
-        return error_errno(error, "cannot write %s", draft.text);
+        return error_errno(error, "cannot write %s", partial.text);
 
-    bool ok = log_compressor_finish(packer, log->fd, log->length, out, &checksum, error);
+    bool ok = log_compressor_finish(compressor, log->fd, log->length, out, &checksum, error);
     bool wrong = ok && expected_checksum && !text_equal(checksum.hex, expected_checksum);
     if (wrong)
         ok = error_set(error, ERROR_CONFLICT, "the stored log has another checksum; send it again");
-    ok = ok && file_commit(out, draft.text, log_path(folder, attempt_id, SEALED).text, error);
+    ok = ok && file_commit(out, partial.text, log_path(dir, attempt_id, SEALED).text, error);
     if (ok || wrong)
-        unlink(log_path(folder, attempt_id, PLAIN).text);
+        unlink(log_path(dir, attempt_id, PLAIN).text);
     if (!ok)
-        unlink(draft.text);
+        unlink(partial.text);
     file_close(&out);
     return ok;
 }
 
-bool log_seal(const char *folder, int64_t attempt_id, struct log_compressor *packer,
+bool log_seal(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
               const struct outcome *outcome, int64_t *stored, struct error *error)
 {
     struct log_reader log;
-    if (!log_reader_open(&log, folder, attempt_id, error))
+    if (!log_reader_open(&log, dir, attempt_id, error))
         return false;
     const char *checksum = outcome && *outcome->log_checksum.hex ? outcome->log_checksum.hex : NULL;
     bool ok = true;
@@ -197,7 +203,7 @@ bool log_seal(const char *folder, int64_t attempt_id, struct log_compressor *pac
     if (outcome && !log.archive && log.length < outcome->log_length) {
         ok = error_set(error, ERROR_CONFLICT, "the log is incomplete; send the rest");
     } else if (!log.archive && log.length) {
-        ok = compress_log(folder, attempt_id, packer, &log, checksum, error);
+        ok = compress_log(dir, attempt_id, compressor, &log, checksum, error);
         if (!ok && error->code == ERROR_CONFLICT)
             *stored = 0;
     }

@@ -1,6 +1,7 @@
 /*
- * Attempts' logs on disk: plain while they grow, an archive once sealed, and no file while empty.
- * All blocking, and safe on any thread provided that one log has one writer at a time.
+ * Stores attempts' logs on disk. A log is a plain file while it grows. Sealing makes it final and
+ * compresses it into an archive. An empty log has no file. These functions block. They are safe on
+ * any thread if each log has one writer at a time.
  */
 #pragma once
 
@@ -9,38 +10,39 @@
 #include "server/storage/log_archive.h"
 
 /*
- * Stores what is new of bytes that belong at offset, and nothing if that would leave a gap or the
- * log is sealed. Sets *stored to the log's length, which is where the agent goes on from.
+ * Writes the bytes at `offset`, skipping any that are already stored. Writes nothing if that would
+ * leave a gap or if the log is sealed. Sets *stored to the log's length, where the agent resumes.
  */
-bool log_append(const char *folder, int64_t attempt_id, int64_t offset, const char *bytes,
+bool log_append(const char *dir, int64_t attempt_id, int64_t offset, const char *bytes,
                 size_t length, int64_t *stored, struct error *error);
 
-/* Does what it can of the sealing now, so that a long log does not hold up its job's end. */
-void log_compress_ahead(const char *folder, int64_t attempt_id, struct log_compressor *packer);
+/* Compresses what has arrived, so that sealing a long log does not delay the end of its job. */
+void log_compress_ahead(const char *dir, int64_t attempt_id, struct log_compressor *compressor);
 
 /*
- * Compresses the log and syncs it. Given an outcome, fails with ERROR_CONFLICT unless the log is
- * the one that it describes; one that is wrong, not just short, is dropped to be sent again.
- * The packer is a new one, or the one that has packed ahead.
+ * Compresses the log and syncs it. If outcome is not NULL, fails with ERROR_CONFLICT unless the log
+ * has the outcome's length and checksum. A short log is kept, and a log with the wrong checksum is
+ * deleted so that the agent sends it again. The compressor is either new or the one that was passed
+ * to log_compress_ahead().
  */
-bool log_seal(const char *folder, int64_t attempt_id, struct log_compressor *packer,
+bool log_seal(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
               const struct outcome *outcome, int64_t *stored, struct error *error);
 
-/* The attempt whose log has that file name, or 0. The second also knows unfinished archives. */
+/* Return the attempt id in a log's file name, or 0. The second accepts partial archives too. */
 int64_t log_attempt_id(const char *name);
 int64_t log_or_partial_attempt_id(const char *name);
-/* Any attempt later than that one which has a log, or 0. */
-int64_t log_find_after(const char *folder, int64_t attempt_id);
+/* Returns the id of any later attempt that has a log, or 0. */
+int64_t log_find_after(const char *dir, int64_t attempt_id);
 
-/* A log as it was when opened. */
+/* Reads a log up to the length that it had when it was opened. */
 struct log_reader {
     int fd;
     struct log_archive *archive;
     int64_t length;
 };
 
-bool log_reader_open(struct log_reader *reader, const char *folder, int64_t attempt_id,
+bool log_reader_open(struct log_reader *reader, const char *dir, int64_t attempt_id,
                      struct error *error);
-/* Reads at least one byte from an offset before the end, and returns how many, or -1. */
+/* Reads from an offset before the end. Returns the count, which is at least 1, or -1. */
 int64_t log_reader_read(struct log_reader *reader, int64_t offset, char *bytes, size_t capacity);
 void log_reader_close(struct log_reader *reader);

@@ -7,7 +7,7 @@
 
 #define APPEND_THREADS 2
 
-enum log_action { LOG_APPEND, LOG_PACK, LOG_SEAL };
+enum log_action { LOG_APPEND, LOG_COMPRESS, LOG_SEAL };
 
 struct log_write {
     struct log_queue *queue;
@@ -20,7 +20,7 @@ struct log_write {
     size_t length;
     int64_t offset;
     const struct outcome *outcome;
-    struct log_compressor *packer; /* the write's own while it is under way; or NULL */
+    struct log_compressor *compressor; /* owned by the write while it runs; may be NULL */
 
     struct log_write *next;
     bool failed;
@@ -28,24 +28,24 @@ struct log_write {
     struct error error;
 };
 
-static void free_packer(void *packer)
+static void free_compressor(void *compressor)
 {
-    if (packer)
-        log_compressor_reset(packer);
-    free(packer);
+    if (compressor)
+        log_compressor_reset(compressor);
+    free(compressor);
 }
 
 static void perform(void *task)
 {
     struct log_write *write = task;
-    const char *folder = write->queue->folder;
+    const char *dir = write->queue->dir;
     if (write->action == LOG_APPEND)
-        write->failed = !log_append(folder, write->attempt_id, write->offset, write->bytes,
+        write->failed = !log_append(dir, write->attempt_id, write->offset, write->bytes,
                                     write->length, &write->stored, &write->error);
-    else if (write->action == LOG_PACK)
-        log_compress_ahead(folder, write->attempt_id, write->packer);
+    else if (write->action == LOG_COMPRESS)
+        log_compress_ahead(dir, write->attempt_id, write->compressor);
     else
-        write->failed = !log_seal(folder, write->attempt_id, write->packer, write->outcome,
+        write->failed = !log_seal(dir, write->attempt_id, write->compressor, write->outcome,
                                   &write->stored, &write->error);
 }
 
@@ -57,8 +57,9 @@ static void begin(struct log_write *write)
         workers_run(write->queue->appenders, perform, on_performed, write);
         return;
     }
-    write->packer = map_remove_id(&write->queue->packers, write->attempt_id);
-    write->packer = write->packer ? write->packer : mem_alloc(sizeof(*write->packer));
+    write->compressor = map_remove_id(&write->queue->compressors, write->attempt_id);
+    write->compressor =
+        write->compressor ? write->compressor : mem_alloc(sizeof(*write->compressor));
     loop_run_task(write->queue->loop, perform, on_performed, write);
 }
 
@@ -79,15 +80,15 @@ static void on_performed(void *task)
     struct log_write *write = task;
     struct log_queue *queue = write->queue;
     int64_t id = write->attempt_id;
-    if (write->action == LOG_PACK && write->packer->packed)
-        map_put_id(&queue->packers, id, write->packer);
+    if (write->action == LOG_COMPRESS && write->compressor->compressed)
+        map_put_id(&queue->compressors, id, write->compressor);
     else
-        free_packer(write->packer);
+        free_compressor(write->compressor);
 
-    /* A step of its own, so that the agent sends its next piece meanwhile. */
+    /* Compression is a separate step, so that the agent can send its next chunk meanwhile. */
     if (write->action == LOG_APPEND && !write->next &&
-        log_compressor_is_behind(map_get_id(&queue->packers, id), write->stored))
-        enqueue(&(struct log_write){queue, id, LOG_PACK});
+        log_compressor_is_behind(map_get_id(&queue->compressors, id), write->stored))
+        enqueue(&(struct log_write){queue, id, LOG_COMPRESS});
     if (write->next)
         begin(write->next);
     else
@@ -123,5 +124,5 @@ void log_queue_free(struct log_queue *queue)
 {
     workers_stop(queue->appenders);
     map_free(&queue->busy, NULL);
-    map_free(&queue->packers, free_packer);
+    map_free(&queue->compressors, free_compressor);
 }

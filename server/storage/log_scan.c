@@ -7,7 +7,7 @@
 #include "common/util/text.h"
 
 #define CHUNK ((size_t)256 * 1024)
-/* A line that outgrows a chunk is read again from this far back, to catch a match on the border. */
+/* If a line is longer than a chunk, chunks overlap by this much so that no match is split. */
 #define OVERLAP ((size_t)4 * LOG_SCAN_TEXT_LIMIT)
 #define ESCAPE '\033'
 
@@ -41,7 +41,7 @@ bool log_scan_lines(struct log_reader *log, int64_t *offset, json_t *counts)
     return ok;
 }
 
-/* A piece of the log as it is searched, and where each of its bytes came from. */
+/* A part of the log. `text` is `raw` without colour codes, and origins maps it back to `raw`. */
 struct chunk {
     char raw[CHUNK];
     char text[CHUNK + 1];
@@ -50,12 +50,12 @@ struct chunk {
     size_t length; /* of text */
 };
 
-static char folded(char character)
+static char to_lower(char character)
 {
     return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
 }
 
-static void clean(struct chunk *chunk, size_t raw_length, bool keeps_case)
+static void strip_colours(struct chunk *chunk, size_t raw_length, bool keeps_case)
 {
     const char *raw = chunk->raw;
     size_t length = 0;
@@ -67,7 +67,7 @@ static void clean(struct chunk *chunk, size_t raw_length, bool keeps_case)
                 continue;
         }
         chunk->origins[length] = (uint32_t)i;
-        chunk->text[length++] = (char)(keeps_case ? raw[i] : folded(raw[i]));
+        chunk->text[length++] = (char)(keeps_case ? raw[i] : to_lower(raw[i]));
     }
     chunk->text[length] = '\0';
     chunk->length = length;
@@ -99,7 +99,10 @@ static void mark_matches(struct chunk *chunk, const char *wanted, bool as_word)
     free(text);
 }
 
-/* Returns how many bytes of the chunk are dealt with: all that are owned, or fewer at the limit. */
+/*
+ * Lists the matches in the first `owned` bytes. Returns the number of bytes that it processed,
+ * which is less than `owned` if it reached the limit.
+ */
 static size_t list_matches(const struct chunk *chunk, size_t owned, int64_t offset, size_t limit,
                            json_t *matches)
 {
@@ -123,7 +126,8 @@ bool log_scan_search(struct log_reader *log, const struct log_search *search, in
 {
     struct chunk *chunk = mem_alloc(sizeof(*chunk));
     bool ok = true;
-    for (int64_t start = *offset; *offset < log->length && *offset - start < LOG_SCAN_BYTES_PER_CALL &&
+    for (int64_t start = *offset; *offset < log->length &&
+                                  *offset - start < LOG_SCAN_BYTES_PER_CALL &&
                                   json_array_size(matches) < search->limit;) {
         bool is_last = log->length - *offset <= (int64_t)CHUNK;
         size_t length = is_last ? (size_t)(log->length - *offset) : CHUNK;
@@ -135,7 +139,7 @@ bool log_scan_search(struct log_reader *log, const struct log_search *search, in
                        : newline ? (size_t)(newline - chunk->raw) + 1
                                  : CHUNK - OVERLAP;
 
-        clean(chunk, length, search->as_words);
+        strip_colours(chunk, length, search->as_words);
         memset(chunk->starts_match, 0, sizeof(chunk->starts_match));
         for (const char *const *text = search->texts; *text; text++)
             mark_matches(chunk, *text, search->as_words);

@@ -1,7 +1,7 @@
 /*
- * Counts a log's lines and searches it, a bounded stretch at a time. All blocking, and safe on any
- * thread. Each call goes on from *offset and leaves it where the next call is to start; it returns
- * false if the log cannot be read.
+ * Counts and searches the lines of a log, reading a limited amount in each call. A call starts at
+ * *offset and advances it, and returns false if the log cannot be read. These functions block, and
+ * are safe on any thread.
  */
 #pragma once
 
@@ -17,11 +17,11 @@
 bool log_scan_lines(struct log_reader *log, int64_t *offset, json_t *counts);
 
 struct log_search {
-    const char *const *texts; /* any of these; ends with NULL */
-    bool as_words;            /* in their own letter case, and not within a longer word */
+    const char *const *texts; /* a line matches if it has any of these; ends with NULL */
+    bool as_words;            /* match whole words only, and match case */
     size_t limit;
 };
 
-/* Appends the offset of the first match on each line. Colour codes in the log are passed over. */
+/* Appends the offset of the first match on each line. Colour codes in the log are ignored. */
 bool log_scan_search(struct log_reader *log, const struct log_search *search, int64_t *offset,
                      json_t *matches);

@@ -15,7 +15,7 @@ static struct old_file *take_newest(struct heap *heap)
     return CONTAINER_OF(node, struct old_file, node);
 }
 
-static void consider(struct oldest *oldest, struct heap *heap, const char *path, size_t limit)
+static void add_file(struct oldest_files *oldest, struct heap *heap, const char *path, size_t limit)
 {
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -34,32 +34,32 @@ static void consider(struct oldest *oldest, struct heap *heap, const char *path,
     }
 }
 
-struct oldest oldest_find(const char *folder, oldest_filter *wanted, const void *context,
-                          size_t limit)
+struct oldest_files oldest_files_find(const char *dir, oldest_files_filter *wanted,
+                                      const void *context, size_t limit)
 {
-    struct oldest oldest = {0};
+    struct oldest_files oldest = {0};
     struct heap newest_first = {0};
-    struct strings parts = {0};
+    struct strings subdirs = {0};
     struct error unreadable;
-    file_list(folder, &parts, &unreadable);
-    for (size_t i = 0; i < parts.count; i++) {
-        struct path part = path_in(folder, parts.items[i]);
+    file_list(dir, &subdirs, &unreadable);
+    for (size_t i = 0; i < subdirs.count; i++) {
+        struct path subdir = path_in(dir, subdirs.items[i]);
         struct strings names = {0};
-        file_list(part.text, &names, &unreadable);
+        file_list(subdir.text, &names, &unreadable);
         for (size_t j = 0; j < names.count; j++) {
             if (wanted(names.items[j], context))
-                consider(&oldest, &newest_first, path_in(part.text, names.items[j]).text, limit);
+                add_file(&oldest, &newest_first, path_in(subdir.text, names.items[j]).text, limit);
         }
         strings_free(&names);
     }
     while (newest_first.nodes.count)
         vec_push(&oldest.files, take_newest(&newest_first));
     heap_free(&newest_first);
-    strings_free(&parts);
+    strings_free(&subdirs);
     return oldest;
 }
 
-void oldest_free(struct oldest *oldest)
+void oldest_files_free(struct oldest_files *oldest)
 {
     for (struct old_file *file; (file = vec_pop(&oldest->files));)
         free(file);

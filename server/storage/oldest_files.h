@@ -1,4 +1,7 @@
-/* Finds the oldest files of a store whose files lie one folder down. Blocking; for any thread. */
+/*
+ * Finds the oldest files in the subdirectories of a directory, for retention. It blocks, and is
+ * safe on any thread.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -12,15 +15,15 @@ struct old_file {
     char path[];
 };
 
-struct oldest {
-    struct vec files; /* of struct old_file, the oldest last */
-    int64_t total;    /* the size of all, listed or not */
-    bool partial;     /* there were more than the limit */
+struct oldest_files {
+    struct vec files; /* of struct old_file, with the oldest last */
+    int64_t total;    /* the size of all matching files, including unlisted ones */
+    bool partial;     /* there were more files than the limit */
 };
 
-typedef bool oldest_filter(const char *name, const void *context);
+typedef bool oldest_files_filter(const char *name, const void *context);
 
-/* wanted is given a file's name without its folder. */
-struct oldest oldest_find(const char *folder, oldest_filter *wanted, const void *context,
-                          size_t limit);
-void oldest_free(struct oldest *oldest);
+/* wanted() receives each file's name without its directory. */
+struct oldest_files oldest_files_find(const char *dir, oldest_files_filter *wanted,
+                                      const void *context, size_t limit);
+void oldest_files_free(struct oldest_files *oldest);

@@ -1,9 +1,9 @@
 /*
- * The floor under result ingest: bare-inserts FARM_DB NEW_DB ROWS_PER_COMMIT
+ * The baseline for the ingest benchmark: bare-inserts FARM_DB NEW_DB ROWS_PER_COMMIT
  *
- * Takes a server's results into memory, then inserts them into a new database that has that table
- * alone, through one prepared statement, in order of key, and as durably as the server does.
- * Prints the rows, the seconds and the processor's seconds of the inserts.
+ * Reads a server's results into memory, and inserts them into a new database that has only that
+ * table. It uses one prepared statement, inserts in key order, and syncs as the server does. Prints
+ * the number of rows, and the elapsed and CPU seconds of the inserts.
  */
 #include <inttypes.h>
 #include <sqlite3.h>

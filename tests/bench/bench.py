@@ -1,6 +1,6 @@
-"""Measures ci-farm beside its peers and at scale, and holds each figure against its target.
+"""Compares ci-farm with other systems, measures it at scale, and checks each target.
 
-Give the parts to run, or none for all. It exits with 1 if a target is missed.
+Name the parts to run, or none to run all. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -36,10 +36,10 @@ def measure_history():
 
 
 SHORT_JOBS = work.start_latency, work.job_rate
-# The peak of memory is read after the log, so it covers the jobs before it.
+# Peak memory is read after the large log, so it also covers the jobs before it.
 LOGS = work.log_rate, work.live_delay, work.idle_memory
 
-# Each part's trials, by the names under which their figures are kept.
+# Each part's benchmarks, as [function, arguments...]. The key prefixes the names of the results.
 PARTS = {
     "peers": {
         "farm": [measure_peer, Farm, *SHORT_JOBS, work.untidy_job_rate, *LOGS,
@@ -57,7 +57,7 @@ PARTS = {
     "history": {"history": [measure_history]},
 }
 
-# What is measured; its figure; the figure that it is divided by, if any; the target.
+# Each row has a label, a result, the result to divide it by (or None), an operator and a target.
 TARGETS = [
     ("No-op jobs/s, to xargs", "farm.jobs_per_s", "farm.floor_per_s", ">=", 0.4),
     ("  to srun", "farm.jobs_per_s", "srun.jobs_per_s", None, None),
@@ -104,7 +104,7 @@ SIGNS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
 
 
 def run_trial(name, function, *arguments):
-    """In a process of its own, so that it leaves nothing for the next."""
+    """Runs the function in its own process, so that it cannot affect the next benchmark."""
     with ProcessPoolExecutor(1) as pool:
         figures = pool.submit(function, *arguments).result()
     print(json.dumps({name: figures}), flush=True)

@@ -8,13 +8,13 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* All but the last in runs. */
+/* These are counted in runs, except for DRIVER_DAYS. */
 #define COMMIT_LIFE 16
 #define BRANCH_LIFE 96
-#define EPOCH 256 /* in each, a suite's main branch may be broken for a while */
+#define EPOCH 256 /* a suite may be broken on main for part of each epoch */
 #define NAME_LIFE 20000
 #define DRIVER_DAYS 70
-#define FIRST_RUN 1000000000 /* what is counted in names goes down from here */
+#define FIRST_RUN 1000000000 /* run numbers in names count down from here */
 
 static const struct kind {
     const char *model, *vendor, *api, *endian;
@@ -52,7 +52,7 @@ static const struct suite {
     {"bindings", "smoke", 25, 1, .anywhere = true},
 };
 
-/* Whose turn it is. Most runs are small, as in any lab. */
+/* The order in which projects submit runs. Most runs are small, as in a real lab. */
 static const char *const TURNS[] = {"tensor", "bindings", "bindings", "blas",     "bindings",
                                     "fft",    "bindings", "sparse",   "bindings", "bindings",
                                     "blas",   "bindings", "bindings"};
@@ -80,7 +80,7 @@ static const char *const FAULTS[] = {
     [HANG] = "TimeoutError: the stream did not drain within 30 s",
 };
 
-/* The same for the same three numbers, and unrelated for any others. SplitMix64's mixing. */
+/* Returns a deterministic pseudo-random number for three inputs, using SplitMix64's mixing. */
 static int64_t dice(int64_t a, int64_t b, int64_t c)
 {
     uint64_t bits = (uint64_t)a * 0x9e3779b97f4a7c15 + (uint64_t)b * 0xd1b54a32d192ed03 +
@@ -167,7 +167,7 @@ int64_t chronicle_result_count(int64_t age)
 
 /* ---- Tests ---- */
 
-/* Now and then a test gives way to a new one. Spelling names is most of the work, so they stay. */
+/* Tests are occasionally renamed. Names are cached, because formatting them is most of the work. */
 static char *name_of(const struct suite *suite, int64_t test, int64_t age)
 {
     static struct spelt {
@@ -191,13 +191,13 @@ static char *name_of(const struct suite *suite, int64_t test, int64_t age)
     return spelt->name;
 }
 
-/* A stretch of tests that fail alike. */
+/* A range of tests that fail in the same way. */
 struct breakage {
     int64_t first, count;
     enum fault fault;
 };
 
-/* It may spare all but one vendor's cards, or one kind. */
+/* A breakage affects all devices, one vendor's devices, or one kind of device. */
 static struct breakage breakage_by(int64_t roll, const struct suite *suite, int kind)
 {
     static const int64_t counts[] = {1, 1, 1, 2, 3, 5, 10, 40};
@@ -250,7 +250,7 @@ void chronicle_results(int64_t age, const char *suite_name, int64_t shard, int k
     bool has_fp64 = kind < 10;
     for (int64_t test = shard; test < suite->tests; test += suite->shards) {
         int64_t nature = dice(11, suite - SUITES, test), luck = dice(nature, age, kind);
-        /* From a tenth of a millisecond to some seconds. */
+        /* Durations range from 0.1 ms to a few seconds. */
         int64_t usual = (100 + nature % 97) << (nature / 97 % 15);
         struct test_result result = {name_of(suite, test, age), TEST_PASSED,
                                      usual * (90 + luck % 31) / 100};

@@ -1,8 +1,8 @@
 /*
- * Plays the runs of chronicle.h through the real scheduler, on a clock of its own.
+ * Sends the runs of synthetic_lab.h through the real scheduler, on a simulated clock.
  *
- *     chronicler store FILE RESULTS PER_DAY   stores a history that ends now, as ci-server would
- *     chronicler print RESULTS                prints what agents would send to finish each job
+ *     generate-history store FILE RESULTS PER_DAY   stores a history that ends now
+ *     generate-history print RESULTS                prints the agents' requests to finish each job
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -40,7 +40,7 @@ static void await_store(struct lab *lab)
         uv_run(&lab->loop, UV_RUN_ONCE);
 }
 
-/* The next commit's results are made while this one is written. */
+/* The results for the next commit are generated while this one is being written. */
 static void commit(struct lab *lab)
 {
     await_store(lab);
@@ -90,7 +90,7 @@ static struct outcome outcome_of(const struct results *results)
     return outcome;
 }
 
-/* A line that names the job, the body, and an empty line. */
+/* Prints a line that names the job, then the request body, then an empty line. */
 static void print_finish(const struct job *job, const struct outcome *outcome,
                          const struct results *results)
 {
@@ -106,7 +106,7 @@ static void print_finish(const struct job *job, const struct outcome *outcome,
     json_decref(json);
 }
 
-/* As server/api/attempts.c does it. */
+/* Finishes the attempt with the same steps as server/api/finish.c. */
 static void finish(struct lab *lab, struct attempt *attempt, int64_t age)
 {
     const struct job *job = attempt->job;

@@ -18,16 +18,16 @@ DIALS_AT_ONCE = 128
 HEALTH = {"state": "fit", "readings": {"memory_used": 1 << 20, "memory_total": 80 << 30,
                                        "temperature": 50, "processes": 1}}
 
-# asyncio's buffer of 256 KiB for each TLS connection would come to 2.6 GB.
+# asyncio's default buffer of 256 KiB per TLS connection would add up to 2.6 GB.
 asyncio.sslproto.SSLProtocol.max_size = 1 << 14
 
 
 class AttemptIsOver(Exception):
-    """The server has taken the job away; the agent's next poll counts that."""
+    """The server has revoked the attempt. The agent's next poll counts it as lost."""
 
 
 def describe_card(kind, slot):
-    """With all the attributes that ci-agent reports for an NVIDIA card."""
+    """Returns a device with all the attributes that ci-agent reports for an NVIDIA card."""
     name, address = f"GPU-{uuid.uuid4()}", f"0000:{slot:02x}:00.0"
     attrs = card(f"model-{kind}", api=["cuda", "opencl"], arch="sm_90", cc="9.0", cuda="12.4",
                  fp64=True, uuid=name, pci=address, opencl_platform="NVIDIA CUDA",
@@ -36,8 +36,10 @@ def describe_card(kind, slot):
 
 
 class Line:
-    """One kept-alive connection, dialled when needed. A library client would cost more than the
-    server does, on the same cores."""
+    """A minimal keep-alive HTTP client, which connects on demand.
+
+    A library client would use more CPU than the server, which runs on the same cores.
+    """
 
     def __init__(self, crowd, token):
         self.crowd, self.token, self.stream = crowd, token, None
@@ -133,7 +135,7 @@ class Agent:
 
 
 class Crowd:
-    """Use it with `async with`, which fails if any of its tasks has."""
+    """The simulated agents. Use it with `async with`, which raises if any of its tasks failed."""
 
     def __init__(self, url, data):
         self.port, self.tls = int(url.rpartition(":")[2]), None
@@ -172,7 +174,7 @@ class Crowd:
                 await asyncio.sleep(0.1)
 
     async def for_each(self, items, action):
-        """Calls action(line, item) for all, over a few of an admin's connections."""
+        """Calls action(client, item) for every item, over a limited number of admin connections."""
         async def take(line, left):
             for item in left:
                 await action(line, item)
@@ -191,7 +193,7 @@ class Crowd:
         await self.for_each(range(count), join)
 
     async def submit(self, line, kind, **suite):
-        """One run for that kind of device, from each project in turn."""
+        """Submits one run for that kind of device. The projects take turns."""
         self.runs[kind] += 1
         suite = {"run": "pytest", "where": f"model=model-{kind}", "each": "one",
                  "shards": JOBS_IN_A_RUN, **suite}
@@ -199,7 +201,7 @@ class Crowd:
                                           "suites": {"unit": suite}})
 
     async def fill(self, queued, **suite):
-        """Gives every device a job, and queues that many more, a tenth for no device at all."""
+        """Gives every device a job, and queues `queued` more. A tenth of those match no device."""
         per_kind = (len(self.agents) * DEVICES + queued * 0.9) / KINDS / JOBS_IN_A_RUN
         runs = [(kind, suite) for kind in range(KINDS)] * -int(-per_kind // 1)
         runs += [(f"absent-{number % KINDS}", {**suite, "shards": 1})

@@ -1,4 +1,4 @@
-"""What the benchmarks share: a server, a connection that stays open, and readings of processes."""
+"""Helpers for the benchmarks: a temporary lab, a keep-alive connection, and process statistics."""
 
 import argparse
 import contextlib
@@ -21,7 +21,7 @@ TIMEOUT = 300  # seconds, for a reply
 
 @contextlib.contextmanager
 def temporary_lab():
-    """In $TMPDIR, which must be on a real disk for the figures to mean anything."""
+    """Creates a lab in $TMPDIR, which must be on a real disk for the results to be meaningful."""
     with tempfile.TemporaryDirectory(prefix="ci-farm-bench-") as folder:
         lab = Lab(BUILD, pathlib.Path(folder))
         try:
@@ -32,7 +32,7 @@ def temporary_lab():
 
 
 class Connection:
-    """An HTTP API, over one connection that is kept alive."""
+    """A client of an HTTP API that reuses one connection."""
 
     def __init__(self, url, token=None, prefix="/api/v1/"):
         self.link = http.client.HTTPConnection(url.partition("://")[2], timeout=TIMEOUT)
@@ -42,7 +42,7 @@ class Connection:
             self.headers["Authorization"] = f"Bearer {token}"
 
     def open(self, method, path, body=None, headers=None):
-        """Returns the reply, to be read to its end."""
+        """Returns the response, which the caller must read to its end."""
         if time.monotonic() > self.used + 10:  # the server may have closed it since
             self.close()
         self.link.request(method, self.prefix + path, body, {**self.headers, **(headers or {})})
@@ -63,20 +63,20 @@ class Connection:
 
 
 def cpu_seconds(pid):
-    """The time for which all of a process's threads have run."""
+    """Returns the CPU time of all of a process's threads."""
     clock = ctypes.c_int()
     assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
     return time.clock_gettime(clock.value)
 
 
 def memory_mb(pid, field="VmRSS"):
-    """VmHWM gives the peak. A megabyte is 10^6 bytes."""
+    """Returns a field of /proc/PID/status in units of 10^6 bytes. VmHWM is the peak."""
     lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(field + ":")) * 1024 / 1e6
 
 
 def run_as_script(measure):
-    """Makes a flag of each of the function's numbers, and prints what it returns."""
+    """Turns the function's integer parameters into flags, calls it, and prints its result."""
     parser = argparse.ArgumentParser(description=inspect.getmodule(measure).__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     for name, parameter in inspect.signature(measure).parameters.items():

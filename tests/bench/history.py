@@ -1,14 +1,14 @@
-"""Measures what a long history costs. First: make history-bench-programs
+"""Measures the cost of a long history. Run `make history-bench-programs` first.
 
-chronicler.c stores the lab of chronicle.h twice through the real scheduler and store. The small
-history spans 90 days, the longest period in the dashboard's menu. The large one is the same days
-and as many more before them as its size takes. A real server opens each, and the two are asked each
-of the dashboard's requests in turn, with a warm page cache. A request about one run, job, test or
-device goes through a list of recent ones.
+generate_history.c stores the lab of synthetic_lab.h twice. The small history spans 90 days, which
+is the longest period in the dashboard's menu. The large one ends with the same days, and goes back
+as far as its size requires. A real server opens each history, and both receive each of the
+dashboard's requests in turn, with a warm page cache. A request about one run, job, test or device
+cycles through a list of recent ones.
 
-For each request it gives the 95th percentile and the median of the time until the whole answer is
-read, and the median of the server's processor time, as [small, large] in milliseconds. Some
-pages are not full in the small history, so their answers grow with it; `answer_bytes` shows which.
+For each request, it reports the 95th percentile and the median of the response time, and the median
+of the server's CPU time, as [small, large] in milliseconds. Some pages are not full in the small
+history, so their responses grow with it. `answer_bytes` shows which.
 """
 
 import contextlib
@@ -21,11 +21,11 @@ from gauges import CHRONICLER, Connection, cpu_seconds, run_as_script, temporary
 
 PROJECT = "tensor"  # the largest
 ALWAYS_RED = "fft"
-SAME_ANSWER = 1.25  # in size; ids and devices differ a little between the histories
+SAME_ANSWER = 1.25  # a ratio of sizes; ids and devices differ slightly between the histories
 
 
 def grow(lab, results, per_day):
-    """Returns the seconds that it took."""
+    """Generates a history, and returns how many seconds that took."""
     start, data = time.perf_counter(), lab.dir / "server"
     data.mkdir(mode=0o700)
     subprocess.run([CHRONICLER, "store", data / "farm.db", str(results), str(per_day)], check=True)
@@ -33,7 +33,7 @@ def grow(lab, results, per_day):
 
 
 def weigh(lab, user):
-    """The whole database, failures and indexes included, is laid to the passes' account."""
+    """Divides the size of the whole database, with failures and indexes, by the passing results."""
     counts = [rate["counts"] for rate in user.get("rates")["rates"]]
     size = (lab.server.data / "farm.db").stat().st_size
     return {"database_megabytes": round(size / 1e6, 1),
@@ -41,13 +41,13 @@ def weigh(lab, user):
 
 
 def queue_jobs(lab, count):
-    """They wait for ever, since no agent is there."""
+    """Submits jobs that stay queued, since there is no agent."""
     for _ in range(count // 100):
         lab.submit("true", "waiting", where="type=gpu", each="one", shards=100)
 
 
 def time_start(lab, rounds=7):
-    """Milliseconds from the server's exec until it listens: by the clock, and of the processor."""
+    """Returns the elapsed and CPU milliseconds from starting the server until it listens."""
     times, ready = [], lab.server.data / "url"
     for _ in range(rounds):
         assert lab.server.stop() == 0
@@ -67,7 +67,7 @@ def path(route, **query):
 
 
 def find_subjects(user, count):
-    """Recent things to ask about, which are the same in both histories but for their ids."""
+    """Finds recent runs, jobs and tests to query. Only their ids differ between the histories."""
     def runs(**query):
         return user.get(path("runs", limit=count, **query))["runs"]
 
@@ -212,7 +212,7 @@ def time_request(user, server, request):
 
 
 def compare(small, large):
-    """Each is a list of what time_request() gave."""
+    """Each argument is a list of results of time_request()."""
     def both(column, statistic):
         return [round(statistic([row[column] for row in rows]), 2) for rows in (small, large)]
 
@@ -241,7 +241,7 @@ def time_queries(labs, repeats):
 
 
 def measure_labs(labs, repeats, open_jobs):
-    """Each lab has a history, and no server yet."""
+    """Each lab must have a history, and its server must not be running yet."""
     figures = [{} for _ in labs]
     for lab, own in zip(labs, figures):
         lab.start_server()
@@ -267,7 +267,7 @@ def measure_labs(labs, repeats, open_jobs):
 
 
 def measure(small=5_000_000, large=50_000_000, days=90, repeats=40, open_jobs=10_000):
-    """Sizes are in results. A pair of figures is for the small history and the large."""
+    """Sizes are numbers of test results. Each pair of values is [small history, large history]."""
     with contextlib.ExitStack() as stack:
         labs = [stack.enter_context(temporary_lab()) for _ in range(2)]
         seconds = [round(grow(lab, results, small // days), 1)

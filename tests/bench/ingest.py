@@ -1,9 +1,9 @@
-"""Measures result ingest beside bare SQLite inserts. First: make history-bench-programs
+"""Compares result ingest with bare SQLite inserts. Run `make history-bench-programs` first.
 
-Simulated agents with four devices each poll the real server and finish its jobs with the reports of
-chronicle.h: 25 to 1,500 tests, with skips, failures and traces. The time runs from the first poll
-to the last finish's answer, which follows the commit. The floor, bare_inserts.c, then inserts the
-very rows that the server stored. Each figure is the median of the rounds.
+Simulated agents with four devices each poll the real server, and finish its jobs with the reports
+of synthetic_lab.h: 25 to 1,500 tests, with skips, failures and traces. The time runs from the first
+poll to the reply to the last finish request, which follows the commit. The baseline,
+bare_inserts.c, then inserts the same rows. Each result is the median of the rounds.
 """
 
 import itertools
@@ -15,13 +15,13 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 from gauges import BARE_INSERTS, CHRONICLER, Connection, cpu_seconds, run_as_script, temporary_lab
 
-from fake_fleet import FakeFleet, card  # gauges has set the path
+from fake_fleet import FakeFleet, card  # measuring has set the path
 
 CARDS = 4
 
 
 def read_runs(results):
-    """Returns, by each run's (id, project, branch, commit), the bodies for each of its suites."""
+    """Returns the finish request bodies by (run id, project, branch, commit) and then by suite."""
     runs = {}
     for job in subprocess.check_output([CHRONICLER, "print", str(results)]).split(b"\n\n")[:-1]:
         heading, _, body = job.partition(b"\n")
@@ -31,7 +31,7 @@ def read_runs(results):
 
 
 def submit(lab, runs):
-    """Returns the bodies by the run's new id, the suite and the shard."""
+    """Submits the runs, and returns the bodies by (new run id, suite, shard)."""
     bodies, user = {}, Connection(lab.url, lab.token)
     for (_, project, branch, commit), suites in runs.items():
         job_file = {"project": project, "branch": branch, "commit": commit, "suites": {
@@ -45,7 +45,7 @@ def submit(lab, runs):
 
 
 def work(lab, host, bodies, all_sent):
-    """Finishes whatever the host is given, until it has sent the last body or the server stops."""
+    """Finishes the host's jobs until the last body has been sent or the server stops."""
     link, digest = Connection(lab.url, host.token), f"{host.sequence:064x}"
     for sequence in itertools.count(host.sequence + 1):
         poll = {"start": "1", "sequence": sequence, "held": [], "inventory_digest": digest}
@@ -59,7 +59,7 @@ def work(lab, host, bodies, all_sent):
 
 
 def ingest(lab, hosts, bodies):
-    """Returns the seconds that it took, and those of the server's processor time."""
+    """Returns the elapsed seconds and the server's CPU seconds."""
     lock, finished = threading.Lock(), itertools.count(1)
 
     def all_sent():
@@ -101,7 +101,7 @@ def measure_once(runs, agents, rows_per_commit):
 
 
 def measure(results=2_000_000, agents=16, rows_per_commit=10_000, rounds=3):
-    """`ratio` is the server's rate over the floor's, whose batches have rows_per_commit."""
+    """`ratio` is the server's rate divided by the rate of bare inserts of rows_per_commit rows."""
     runs = read_runs(results)
     figures = [measure_once(runs, agents, rows_per_commit) for _ in range(rounds)]
     return {key: statistics.median_low(each[key] for each in figures) for key in figures[0]}

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gauges import Connection, run_as_script, temporary_lab
 
-from fake_fleet import FakeFleet, card  # gauges has set the path
+from fake_fleet import FakeFleet, card  # measuring has set the path
 
 INTERVAL = 0.02
 FAILED_JOBS = 8
@@ -67,7 +67,7 @@ def live_lines(lab, host, job):
 
 
 def keep_probing(probe, pipe):
-    """Sends back (when it was due, milliseconds) for each request, once it is told to stop."""
+    """Repeats the request until it is stopped, then sends back each (due time, milliseconds)."""
     next(probe)
     samples, due = [], time.monotonic()
     while not pipe.poll():

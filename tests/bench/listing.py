@@ -1,4 +1,4 @@
-"""The time and peak memory of `ci-farm artifacts` for a job that left many files."""
+"""Measures the time and peak memory of `ci-farm artifacts` for a job that left many files."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A system under comparison: one server and four slots on loopback, in a temporary folder."""
+"""The base class of a compared system: one server and four slots, on loopback."""
 
 import ctypes
 import os
@@ -15,7 +15,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def poll_until(condition, what, step=0.02):
-    """The step is part of each measure's method."""
+    """`step` affects what is measured, so each caller chooses it."""
     deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -25,13 +25,16 @@ def poll_until(condition, what, step=0.02):
 
 
 class Peer:
-    """A subclass has start, submit, idle and succeeded; for logs also log, stored_lines and
-    disk_bytes. It ends every process that this one has started, so use one at a time."""
+    """A subclass defines start, submit, idle and succeeded.
+
+    For the log benchmarks it also defines log, stored_lines and disk_bytes. On exit, a peer kills
+    every descendant of this process, so use only one at a time.
+    """
 
     name = None
-    jobs = samples = None  # enough no-op jobs, and starts, for a steady figure
-    rounds = 1  # of those jobs, and of the log; more where one is over in a moment
-    poll_s = 0.05  # between asking whether it is idle; less would slow it down
+    jobs = samples = None  # enough jobs and starts for a stable result
+    rounds = 1  # repetitions of the job and log benchmarks; more for a fast system
+    poll_s = 0.05  # the interval between idle checks; a shorter one would slow the system down
 
     def __init__(self):
         self.server, self.workers = None, []  # process ids

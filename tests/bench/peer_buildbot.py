@@ -110,7 +110,7 @@ class Buildbot(Peer):
                        for line in chunk["content"].splitlines() if line[:1] == "o")
 
     def stored_lines(self, job):
-        """Returns once the database is still: it compresses a log after the step has ended."""
+        """Waits until the database stops changing, since logs are compressed after a step ends."""
         last = None
         while last != (last := self.database.stat().st_mtime_ns):
             time.sleep(1)

@@ -35,7 +35,7 @@ class Farm(Peer):
         return self.api.post("runs", job_file(command))["jobs"][0]["id"]
 
     def submit_many(self, command, count):
-        """One after another, by curl: Python's client would take a fifth of the machine."""
+        """Submits in sequence with curl, since Python's client would use a fifth of the CPU."""
         headers = "".join(f"{name}: {value}\n" for name, value in self.api.headers.items())
         self.write("headers", headers)
         self.run("curl", "--silent", "--fail", "--fail-early", "--header", "@headers",

@@ -15,7 +15,7 @@ class TaskSpooler(Peer):
         return self.run("tsp", "/bin/sh", "-c", command).strip()
 
     def submit_many(self, command, count):
-        """By a shell, which spares it Python's cost as curl does for ci-farm."""
+        """Submits from a shell, which avoids Python's overhead as curl does for ci-farm."""
         self.run("sh", "-ec", f'for _ in $(seq {count}); do tsp /bin/sh -c "$0"; done', command)
 
     def rows(self):

@@ -1,8 +1,8 @@
 """Measures the report readers: python3 tests/bench/reports.py [BUILD]
 
-Each case is a generated file, read by `ci-workspace collect` as an attempt's console, so the time
-includes writing the results. It prints the least processor time of three runs and the peak memory,
-and fails if a case gives the wrong number of tests.
+Each case is a generated file that `ci-workspace collect` reads as an attempt's console output, so
+the time includes writing the results. It prints the lowest CPU time of three runs and the peak
+memory, and fails if a case gives the wrong number of tests.
 """
 
 import os
@@ -100,7 +100,7 @@ def cases():
 
 
 def measure(program, spool):
-    """Seconds and kibibytes. GNU time is the parent, since a child of ours inherits our peak."""
+    """Returns seconds and KiB. It uses GNU time, since a direct child inherits our peak memory."""
     usage = spool / "usage"
     timer = ["/usr/bin/time", "-q", "-f", "%U %S %M", "-o", usage]
     subprocess.run([*timer, program, "collect", spool])

@@ -1,4 +1,4 @@
-"""The real server under a crowd of simulated agents."""
+"""Measures the real server under the load of thousands of simulated agents."""
 
 import asyncio
 import collections
@@ -64,7 +64,7 @@ async def hold_on(lab, agents):
 
 
 def hold(agents=5000, tls=False):
-    """Every device has a job, for longer than a lease both before and after a kill -9."""
+    """Keeps every device busy for longer than a lease, both before and after a kill -9."""
     with real_server(*["--self-signed"] * tls) as lab:
         return asyncio.run(hold_on(lab, agents))
 
@@ -72,7 +72,7 @@ def hold(agents=5000, tls=False):
 # ---- Dispatch ----
 
 async def keep_finishing(crowd, finished, results=b"", pace=None, **suite):
-    """Finishes the oldest jobs, and submits as many for the same kinds, so the queue stays."""
+    """Finishes the oldest jobs and submits as many new ones, so the queue keeps its length."""
     with contextlib.closing(Line(crowd, crowd.admin)) as line:
         while True:
             await asyncio.sleep(next(pace) - time.monotonic() if pace else 0)
@@ -106,7 +106,7 @@ async def dispatch_on(lab, agents, queued, seconds):
 
 
 def dispatch(agents=500, queued=10_000, seconds=20):
-    """Jobs that are submitted, sent to an agent and finished in a second, with all devices busy."""
+    """Measures the jobs that are submitted, assigned and finished per second on a busy farm."""
     with real_server() as lab:
         return asyncio.run(dispatch_on(lab, agents, queued, seconds))
 
@@ -121,7 +121,7 @@ READS = ("/trends?days=30", "/farm?limit=50", "/runs?limit=30", "/grid?project=p
 
 
 def beats(rate):
-    """Times at a fixed rate, so that the load does not ease when the server slows."""
+    """Yields times at a fixed rate, so that the load does not drop when the server slows down."""
     start = time.monotonic() + random.random() / rate
     return (start + count / rate for count in itertools.count())
 
@@ -150,7 +150,7 @@ async def keep_reading(crowd, done, path):
 
 
 async def load_on(url, data, pipe):
-    """Says when the load is on, keeps it until told, and answers with the rates that it reached."""
+    """Reports that the load has started, keeps it up until stopped, and sends back its rates."""
     results = "".join(json.dumps(result(f"tests/test_{number // 50}.py::test_case[{number}]"))
                       + "\n" for number in range(RESULTS_IN_A_JOB)).encode()
     async with Crowd(url, data) as crowd:

@@ -12,7 +12,7 @@ from lab import BUILD, Lab
 
 
 def scrape(lab):
-    """Returns the text, and the processor time that the server has used so far."""
+    """Returns the metrics text and the CPU time that the server has used so far."""
     text = lab.http("GET", "/metrics").body.decode()
     return text, float(re.search(r"^process_cpu_seconds_total (.+)", text, re.MULTILINE)[1])
 

@@ -1,4 +1,4 @@
-"""The benchmarks' crowd keeps in step with the protocol. Nothing here is timed."""
+"""Checks that the benchmarks still import and speak the protocol. Nothing here is timed."""
 
 import asyncio
 import collections

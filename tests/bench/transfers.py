@@ -15,7 +15,7 @@ import tempfile
 import time
 
 from gauges import memory_mb
-from lab import BUILD, Lab  # gauges has set the path
+from lab import BUILD, Lab  # measuring has set the path
 
 MEGABYTE = 1_000_000
 ALLOWANCE = 32 * MEGABYTE
@@ -53,7 +53,7 @@ def run(lab, peaks, name, *argv, cwd=None):
 
 
 def run_helper(lab, peaks):
-    """By itself, since on a small file it is gone before it can be looked at."""
+    """Runs ci-workspace directly, since with a small file it exits before it can be sampled."""
     helper, spool = BUILD / "libexec/ci-farm/ci-workspace", lab.dir / "spool"
     spool.mkdir()
     run(lab, peaks, "ci-workspace pack", helper, "pack", spool, "noise")

@@ -1,4 +1,4 @@
-"""The server's CPU time for one watcher of a run, at two sizes of run.
+"""Measures the server's CPU time for one client that watches a run, at two sizes of run.
 
 Jobs finish at a fixed rate, so ten times the jobs take ten times as long. The same run without a
 watcher is measured too, and its time is subtracted.

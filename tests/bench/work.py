@@ -1,4 +1,4 @@
-"""The work that is the same for every peer. Each measure returns plain figures."""
+"""The workloads that every compared system runs. Each returns a dictionary of results."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ STAMPS = itertools.count()
 
 
 def floor_rate(count=1000):
-    """Shells that xargs starts in a second."""
+    """Returns how many shells xargs starts per second, which shows the speed of the machine."""
     start = time.monotonic()
     subprocess.run(f"seq {count} | xargs -P{SLOTS} -n1 sh -c /bin/true", shell=True, check=True,
                    env={"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"})
@@ -25,7 +25,7 @@ def floor_rate(count=1000):
 
 
 def submit_stamped(peer, command=""):
-    """Returns the job, and the nanosecond at which its own `date` ran."""
+    """Submits a job, and returns it with the time in nanoseconds at which it started."""
     stamp = peer.folder / f"stamp-{next(STAMPS)}"
     job = peer.submit(f"date +%s%N > {stamp}{command and '; '}{command}")
     poll_until(lambda: stamp.exists() and stamp.read_text().endswith("\n"), "a job to start")
@@ -33,13 +33,13 @@ def submit_stamped(peer, command=""):
 
 
 def start_delays(peer, count, pause=(0.05, 0.25)):
-    """Milliseconds from just before each submission to its start, with all slots idle."""
+    """Returns the milliseconds from each submission to its start, with all slots idle."""
     delays, chance = [], random.Random(1)
     for _ in range(count + 1):
         before = time.time_ns()
         delays.append((submit_stamped(peer)[1] - before) / 1e6)
         peer.drain()
-        time.sleep(chance.uniform(*pause))  # or it might keep step with a periodic scheduler
+        time.sleep(chance.uniform(*pause))  # avoids locking on to a periodic scheduler
     return delays[1:]  # the first warms up
 
 
@@ -48,7 +48,7 @@ def start_latency(peer):
 
 
 def rate_once(peer, command="/bin/true"):
-    """From the first submission until the server shows every job as finished."""
+    """Returns jobs per second, from the first submission until all jobs show as finished."""
     before, start = peer.succeeded(), time.monotonic()
     peer.submit_many(command, peer.jobs)
     peer.drain()
@@ -59,19 +59,20 @@ def rate_once(peer, command="/bin/true"):
 
 
 def job_rate(peer):
-    """By turns with the floor, since a shared machine's speed drifts within a minute."""
+    """Alternates with xargs, since the speed of a shared machine drifts within a minute."""
     floors, rates = zip(*((floor_rate(), rate_once(peer)) for _ in range(peer.rounds)))
     return {"jobs_per_s": statistics.median(rates), "floor_per_s": statistics.median(floors),
             "each_round": [round(rate) for rate in rates]}
 
 
 def untidy_job_rate(peer):
-    """Unlike a no-op, such a job has a log to read and store, and needs new folders."""
+    """Each job prints a line and writes a file, so it has a log to store and a directory to clean.
+    """
     return {"untidy_jobs_per_s": rate_once(peer, "echo done; /bin/true > file")}
 
 
 def print_log(peer, copies):
-    """One job prints lines with 32 random hex digits each. Returns its seconds and its disk."""
+    """Runs a job that prints lines with 32 random hex digits. Returns its seconds and disk use."""
     source, chance = peer.folder / "lines.txt", random.Random(1)
     if not source.exists():
         with source.open("w") as file:
@@ -102,7 +103,7 @@ def huge_log(peer):
 
 
 def live_delay(peer):
-    """A job prints the time twice a second. How old is each when a client first sees it?"""
+    """Measures how old a line is when a client first sees it. The job prints two per second."""
     job = peer.submit("for i in $(seq 24); do echo T=$(date +%s%N); sleep 0.5; done")
     ages = {}
 
@@ -119,7 +120,7 @@ def live_delay(peer):
 
 
 def idle_memory(peer):
-    """Of one worker with all its helpers; pages that they share count once for each."""
+    """Measures one worker and its helper processes. Shared pages count once per process."""
     time.sleep(1)
     family = [peer.workers[0], *descendants(peer.workers[0])]
     return {"worker_idle_mb": sum(map(memory_mb, family))}

@@ -134,7 +134,7 @@ void audit_database(struct world *world)
         "DELETE FROM results",  "DELETE FROM failures",      "DELETE FROM rollups",
         "DELETE FROM attempts", "DELETE FROM jobs",          "DELETE FROM submissions",
         "DELETE FROM runs",     "DELETE FROM device_events", "DELETE FROM device_revisions",
-        "DELETE FROM devices",  "DELETE FROM hosts",         "DELETE FROM samples",
+        "DELETE FROM devices",  "DELETE FROM hosts",         "DELETE FROM job_results",
         "DELETE FROM flakes",
     };
     struct db *db = store_loading_db(world->server.store);

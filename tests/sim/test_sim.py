@@ -11,7 +11,7 @@ PLANTED = {
     "a device is freed while a given-up job still runs on it": (
         "server/scheduler/agent_sync.c", "device->untracked++;", ";", "beside another"),
     "a column is not loaded": (
-        "server/db/load.c", 'json_get_int(row, "gated")', "false", "differs from what was"),
+        "server/db/load.c", 'json_get_int(row, "awaiting_needs")', "false", "differs from what was"),
     "a job of several devices reserves nothing": (
         "server/scheduler/queue/gangs.c", "!(busy && job->reserved.count)", "!busy", "starves"),
     "a rerun enters the rates twice": (

@@ -1,100 +1,103 @@
-/* Where a finding's tests fail, against the devices on which they passed in the same run. */
+#include "server/analysis/explain/affected_devices.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/protocol/device.h"
 #include "common/util/text.h"
-#include "server/analysis/explain/explain_context.h"
+#include "server/analysis/explain/causes.h"
 #include "server/analysis/only_on.h"
 #include "server/db/queries/lookups.h"
 
-/* Past this many lookups, each further finding is judged by its first few tests. */
+/* After this many lookups, only the first few tests of each remaining finding are compared. */
 #define LOOKUP_LIMIT 300000
 #define TESTS_ALWAYS_COMPARED 3
-#define PART_LIMIT 8
+#define GROUP_LIMIT 8
 #define DRIFTS_NOTED 4
 
-/* A pattern has one of these letters for each of the run's samples. */
-enum { SILENT = '-', PASSES = 'p', FAILS = 'f', FAILS_OTHERWISE = 'o' };
+/* An outcome pattern is a string with one of these letters for each job result of the run. */
+enum { NO_OUTCOME = '-', PASSES = 'p', FAILS = 'f', FAILS_DIFFERENTLY = 'o' };
 
-/* Tests that fared alike everywhere. */
-struct part {
+/* The tests that have the same outcome pattern. Each group is an entry of the JSON "parts". */
+struct test_group {
     char *pattern;
     struct strings tests;
 };
 
-struct spread {
-    struct inquiry *inquiry;
+struct device_comparison {
+    struct explain_context *context;
     const char *hint; /* for only_on() */
-    struct vec parts;
+    struct vec groups;
     struct map by_pattern;
     char *overall;
     size_t tests, compared;
 };
 
-static const struct sample *sample_at(const struct inquiry *inquiry, size_t index)
+static const struct job_result *job_result_at(const struct explain_context *context, size_t index)
 {
-    return inquiry->samples->items[index];
+    return context->job_results->items[index];
 }
 
-/* failures are those of one test in the finding. */
-static char *pattern_of(struct inquiry *inquiry, const struct vec *failures)
+/* Returns a test's outcome pattern, given its failures in the finding. The caller frees it. */
+static char *pattern_of(struct explain_context *context, const struct vec *failures)
 {
     const struct failure *first = failures->items[0];
-    char *pattern = mem_alloc(inquiry->samples->count + 1);
+    char *pattern = mem_alloc(context->job_results->count + 1);
     struct map failing = {0};
     for (size_t i = 0; i < failures->count; i++)
-        map_put_id(&failing, ((const struct failure *)failures->items[i])->sample->job_id, pattern);
-    for (size_t i = 0; i < inquiry->samples->count; i++) {
-        const struct sample *there = sample_at(inquiry, i);
+        map_put_id(&failing, ((const struct failure *)failures->items[i])->job_result->job_id,
+                   pattern);
+    for (size_t i = 0; i < context->job_results->count; i++) {
+        const struct job_result *there = job_result_at(context, i);
         bool fails = map_get_id(&failing, there->job_id);
-        enum fate fate = FATE_UNKNOWN;
-        if (!fails && text_equal(there->suite, first->sample->suite)) {
-            fate = failure_fate(inquiry->db, first, there);
-            inquiry->lookups++;
+        enum test_outcome outcome = TEST_OUTCOME_UNKNOWN;
+        if (!fails && text_equal(there->suite, first->job_result->suite)) {
+            outcome = failure_outcome_in(context->db, first, there);
+            context->lookups++;
         }
-        pattern[i] = (char)(fails                 ? FAILS
-                            : fate == FATE_PASSED ? PASSES
-                            : fate == FATE_FAILED ? FAILS_OTHERWISE
-                                                  : SILENT);
+        pattern[i] = (char)(fails                            ? FAILS
+                            : outcome == TEST_OUTCOME_PASSED ? PASSES
+                            : outcome == TEST_OUTCOME_FAILED ? FAILS_DIFFERENTLY
+                                                             : NO_OUTCOME);
     }
     map_free(&failing, NULL);
     return pattern;
 }
 
-static void add_test(struct spread *spread, const struct vec *failures)
+static void add_test(struct device_comparison *comparison, const struct vec *failures)
 {
-    static const char by_weight[] = {SILENT, PASSES, FAILS_OTHERWISE, FAILS, 0};
-    char *pattern = pattern_of(spread->inquiry, failures);
+    static const char by_weight[] = {NO_OUTCOME, PASSES, FAILS_DIFFERENTLY, FAILS, 0};
+    char *pattern = pattern_of(comparison->context, failures);
     for (size_t i = 0; pattern[i]; i++) {
-        if (strchr(by_weight, pattern[i]) > strchr(by_weight, spread->overall[i]))
-            spread->overall[i] = pattern[i];
+        if (strchr(by_weight, pattern[i]) > strchr(by_weight, comparison->overall[i]))
+            comparison->overall[i] = pattern[i];
     }
-    struct part *part = map_get(&spread->by_pattern, pattern);
-    if (!part) {
-        part = mem_alloc(sizeof(*part));
-        part->pattern = mem_strdup(pattern);
-        map_put(&spread->by_pattern, pattern, part);
-        vec_push(&spread->parts, part);
+    struct test_group *group = map_get(&comparison->by_pattern, pattern);
+    if (!group) {
+        group = mem_alloc(sizeof(*group));
+        group->pattern = mem_strdup(pattern);
+        map_put(&comparison->by_pattern, pattern, group);
+        vec_push(&comparison->groups, group);
     }
-    strings_add(&part->tests, ((const struct failure *)failures->items[0])->name);
-    spread->compared++;
+    strings_add(&group->tests, ((const struct failure *)failures->items[0])->name);
+    comparison->compared++;
     free(pattern);
 }
 
-/* Those that have no name stand together, for each suite and shard. */
+/* The unnamed failures of one suite and shard are treated as one test. */
 static char *test_key(const struct failure *failure)
 {
-    const struct sample *sample = failure->sample;
-    return failure_is_named(failure) ? mem_printf("%" PRId64, failure->test_id)
-                                     : mem_printf("%" PRId64 " %s", sample->shard, sample->suite);
+    const struct job_result *job_result = failure->job_result;
+    return failure_is_named(failure)
+               ? mem_printf("%" PRId64, failure->test_id)
+               : mem_printf("%" PRId64 " %s", job_result->shard, job_result->suite);
 }
 
-static void compare_tests(struct spread *spread, const struct vec *failures)
+static void compare_tests(struct device_comparison *comparison, const struct vec *failures)
 {
     struct map by_test = {0}, failing = {0};
-    struct vec tests = {0}; /* for each, a vec of its failures */
+    struct vec tests = {0}; /* holds a vec of failures for each test */
     for (size_t i = 0; i < failures->count; i++) {
         const struct failure *failure = failures->items[i];
         char *key = test_key(failure);
@@ -104,16 +107,17 @@ static void compare_tests(struct spread *spread, const struct vec *failures)
             vec_push(&tests, test);
         }
         vec_push(test, failures->items[i]);
-        map_put_id(&failing, failure->sample->job_id, test);
+        map_put_id(&failing, failure->job_result->job_id, test);
         free(key);
     }
-    for (size_t i = 0; i < spread->inquiry->samples->count; i++)
-        spread->overall[i] =
-            map_get_id(&failing, sample_at(spread->inquiry, i)->job_id) ? FAILS : SILENT;
-    spread->tests = tests.count;
+    for (size_t i = 0; i < comparison->context->job_results->count; i++)
+        comparison->overall[i] = map_get_id(&failing, job_result_at(comparison->context, i)->job_id)
+                                     ? FAILS
+                                     : NO_OUTCOME;
+    comparison->tests = tests.count;
     for (size_t i = 0; i < tests.count; i++) {
-        if (i < TESTS_ALWAYS_COMPARED || spread->inquiry->lookups < LOOKUP_LIMIT)
-            add_test(spread, tests.items[i]);
+        if (i < TESTS_ALWAYS_COMPARED || comparison->context->lookups < LOOKUP_LIMIT)
+            add_test(comparison, tests.items[i]);
         vec_free(tests.items[i]);
     }
     vec_free(&tests);
@@ -122,17 +126,18 @@ static void compare_tests(struct spread *spread, const struct vec *failures)
 }
 
 /* A device that ran several jobs passes only if it failed in none. */
-static json_t *devices_where(const struct inquiry *inquiry, const char *pattern, char letter)
+static json_t *devices_where(const struct explain_context *context, const char *pattern,
+                             char letter)
 {
     struct map failing = {0};
     json_t *devices = json_array();
     for (size_t i = 0; letter == PASSES && pattern[i]; i++) {
-        if (pattern[i] == FAILS || pattern[i] == FAILS_OTHERWISE)
-            map_put_id(&failing, sample_at(inquiry, i)->device_id, devices);
+        if (pattern[i] == FAILS || pattern[i] == FAILS_DIFFERENTLY)
+            map_put_id(&failing, job_result_at(context, i)->device_id, devices);
     }
     for (size_t i = 0; pattern[i]; i++) {
-        if (pattern[i] == letter && !map_get_id(&failing, sample_at(inquiry, i)->device_id))
-            json_array_append(devices, sample_at(inquiry, i)->attrs);
+        if (pattern[i] == letter && !map_get_id(&failing, job_result_at(context, i)->device_id))
+            json_array_append(devices, job_result_at(context, i)->attrs);
     }
     map_free(&failing, NULL);
     return devices;
@@ -151,18 +156,20 @@ static bool share_an_api(const json_t *a, const json_t *b)
     return shared;
 }
 
-/* The devices that could run the failing job's suite, and did not. */
-static json_t *untried_devices(struct inquiry *inquiry, const struct sample *failing)
+/* Returns the devices that could have run the failing job's suite, but did not. */
+static json_t *untried_devices(struct explain_context *context, const struct job_result *failing)
 {
     struct map tried = {0};
     json_t *devices = json_array();
-    for (size_t i = 0; i < inquiry->samples->count; i++) {
-        if (text_equal(sample_at(inquiry, i)->suite, failing->suite))
-            map_put_id(&tried, sample_at(inquiry, i)->device_id, devices);
+    for (size_t i = 0; i < context->job_results->count; i++) {
+        if (text_equal(job_result_at(context, i)->suite, failing->suite))
+            map_put_id(&tried, job_result_at(context, i)->device_id, devices);
     }
-    inquiry->fleet = inquiry->fleet ? inquiry->fleet : lookup_fleet(inquiry->db);
-    for (size_t i = 0; i < json_array_size(inquiry->fleet); i++) {
-        json_t *attrs = json_array_get(inquiry->fleet, i);
+    context->devices_in_service = context->devices_in_service
+                                      ? context->devices_in_service
+                                      : lookup_devices_in_service(context->db);
+    for (size_t i = 0; i < json_array_size(context->devices_in_service); i++) {
+        json_t *attrs = json_array_get(context->devices_in_service, i);
         if (!map_get_id(&tried, json_get_int(attrs, "id")) && share_an_api(attrs, failing->attrs))
             json_array_append(devices, attrs);
     }
@@ -170,7 +177,7 @@ static json_t *untried_devices(struct inquiry *inquiry, const struct sample *fai
     return devices;
 }
 
-/* For each key, the values that the devices have, as the keys of an object. */
+/* Returns an object that maps each attribute to the set of values that the devices have. */
 static json_t *values_among(const json_t *devices)
 {
     static const char *const identities[] = {"id", "uuid", "pci", "host", NULL};
@@ -190,7 +197,7 @@ static json_t *values_among(const json_t *devices)
     return values;
 }
 
-/* [{"key", "failing": [value], "passing": [value]}] where the two sides share no value. */
+/* Returns [{"key", "failing": [value], "passing": [value]}] for attributes with no common value. */
 static json_t *differences(const json_t *failing, const json_t *passing)
 {
     json_t *ours = values_among(failing), *theirs = values_among(passing);
@@ -203,9 +210,9 @@ static json_t *differences(const json_t *failing, const json_t *passing)
         json_object_foreach (left, value, flag)
             shared |= json_object_get(right, value) != NULL;
         if (!shared)
-            json_array_append_new(found,
-                                  json_pack("{s:s, s:o, s:o}", "key", key, "failing",
-                                            list_of_keys(left), "passing", list_of_keys(right)));
+            json_array_append_new(found, json_pack("{s:s, s:o, s:o}", "key", key, "failing",
+                                                   explain_object_keys(left), "passing",
+                                                   explain_object_keys(right)));
     }
     json_decref(all);
     json_decref(ours);
@@ -213,106 +220,108 @@ static json_t *differences(const json_t *failing, const json_t *passing)
     return found;
 }
 
-/* The fields to merge into a finding or a part; none without a passing device. */
-static json_t *make_claim(struct inquiry *inquiry, const char *pattern, const char *hint)
+/* Returns the fields to merge into a finding or a part. It is empty if no device passed. */
+static json_t *find_condition(struct explain_context *context, const char *pattern,
+                              const char *hint)
 {
-    json_t *claim = NULL;
-    json_t *failing = devices_where(inquiry, pattern, FAILS);
-    json_t *passing = devices_where(inquiry, pattern, PASSES);
+    json_t *condition = NULL;
+    json_t *failing = devices_where(context, pattern, FAILS);
+    json_t *passing = devices_where(context, pattern, PASSES);
     if (json_array_size(failing) && json_array_size(passing)) {
         size_t first = (size_t)(strchr(pattern, FAILS) - pattern);
-        json_t *others = untried_devices(inquiry, sample_at(inquiry, first));
-        claim = only_on(failing, passing, others, hint);
-        claim = claim ? claim : json_object();
-        json_object_set_new(claim, "differences", differences(failing, passing));
+        json_t *others = untried_devices(context, job_result_at(context, first));
+        condition = only_on(failing, passing, others, hint);
+        condition = condition ? condition : json_object();
+        json_object_set_new(condition, "differences", differences(failing, passing));
         json_decref(others);
     }
     json_decref(failing);
     json_decref(passing);
-    return claim ? claim : json_object();
+    return condition ? condition : json_object();
 }
 
-static json_t *claim_for(const struct spread *spread, const char *pattern)
+static json_t *condition_for(const struct device_comparison *comparison, const char *pattern)
 {
-    char *key = mem_printf("%s %s", pattern, spread->hint ? spread->hint : "");
-    json_t *claim = json_object_get(spread->inquiry->claims, key);
-    if (!claim) {
-        claim = make_claim(spread->inquiry, pattern, spread->hint);
-        json_object_set_new(spread->inquiry->claims, key, claim);
+    char *key = mem_printf("%s %s", pattern, comparison->hint ? comparison->hint : "");
+    json_t *condition = json_object_get(comparison->context->conditions, key);
+    if (!condition) {
+        condition = find_condition(comparison->context, pattern, comparison->hint);
+        json_object_set_new(comparison->context->conditions, key, condition);
     }
     free(key);
-    return claim;
+    return condition;
 }
 
 static int by_size(const void *left, const void *right)
 {
-    const struct part *a = *(const struct part *const *)left;
-    const struct part *b = *(const struct part *const *)right;
+    const struct test_group *a = *(const struct test_group *const *)left;
+    const struct test_group *b = *(const struct test_group *const *)right;
     if (a->tests.count != b->tests.count)
         return a->tests.count > b->tests.count ? -1 : 1;
     return strcmp(a->pattern, b->pattern);
 }
 
-/* Whether some test passed on a device where another failed, so that no one claim fits both. */
-static bool is_uneven(const struct spread *spread)
+/* Returns true if one test passed on a device where another failed, so no condition fits both. */
+static bool groups_conflict(const struct device_comparison *comparison)
 {
-    const struct inquiry *inquiry = spread->inquiry;
+    const struct explain_context *context = comparison->context;
     struct map failing = {0};
-    bool uneven = false;
-    for (size_t i = 0; spread->overall[i]; i++) {
-        if (spread->overall[i] == FAILS || spread->overall[i] == FAILS_OTHERWISE)
-            map_put_id(&failing, sample_at(inquiry, i)->device_id, &failing);
+    bool conflict = false;
+    for (size_t i = 0; comparison->overall[i]; i++) {
+        if (comparison->overall[i] == FAILS || comparison->overall[i] == FAILS_DIFFERENTLY)
+            map_put_id(&failing, job_result_at(context, i)->device_id, &failing);
     }
-    for (size_t i = 0; i < spread->parts.count; i++) {
-        const char *pattern = ((const struct part *)spread->parts.items[i])->pattern;
+    for (size_t i = 0; i < comparison->groups.count; i++) {
+        const char *pattern = ((const struct test_group *)comparison->groups.items[i])->pattern;
         for (size_t j = 0; pattern[j]; j++)
-            uneven |=
-                pattern[j] == PASSES && map_get_id(&failing, sample_at(inquiry, j)->device_id);
+            conflict |=
+                pattern[j] == PASSES && map_get_id(&failing, job_result_at(context, j)->device_id);
     }
     map_free(&failing, NULL);
-    return uneven && spread->parts.count > 1;
+    return conflict && comparison->groups.count > 1;
 }
 
-/* Whether the claim for all the tests is also the one that each would get alone. */
-static bool parts_agree(const struct spread *spread, const json_t *claim)
+/* Returns true if every group of tests has the same condition as all tests together. */
+static bool groups_agree(const struct device_comparison *comparison, const json_t *condition)
 {
-    for (size_t i = 0; i < spread->parts.count; i++) {
-        const struct part *part = spread->parts.items[i];
-        const json_t *own = claim_for(spread, part->pattern);
-        if (i == PART_LIMIT ||
-            !json_equal(json_object_get(own, "only_on"), json_object_get(claim, "only_on")))
+    for (size_t i = 0; i < comparison->groups.count; i++) {
+        const struct test_group *group = comparison->groups.items[i];
+        const json_t *own = condition_for(comparison, group->pattern);
+        if (i == GROUP_LIMIT ||
+            !json_equal(json_object_get(own, "only_on"), json_object_get(condition, "only_on")))
             return false;
     }
     return true;
 }
 
-static void add_parts(struct spread *spread, json_t *finding)
+static void add_groups(struct device_comparison *comparison, json_t *finding)
 {
-    json_t *parts = json_array();
-    qsort(spread->parts.items, spread->parts.count, sizeof(void *), by_size);
-    for (size_t i = 0; i < spread->parts.count && i < PART_LIMIT; i++) {
-        const struct part *part = spread->parts.items[i];
+    json_t *groups = json_array();
+    qsort(comparison->groups.items, comparison->groups.count, sizeof(void *), by_size);
+    for (size_t i = 0; i < comparison->groups.count && i < GROUP_LIMIT; i++) {
+        const struct test_group *group = comparison->groups.items[i];
         json_t *json = json_object();
-        json_set_strings(json, "tests", &part->tests);
-        json_object_update(json, claim_for(spread, part->pattern));
-        json_array_append_new(parts, json);
+        json_set_strings(json, "tests", &group->tests);
+        json_object_update(json, condition_for(comparison, group->pattern));
+        json_array_append_new(groups, json);
     }
-    json_object_set_new(finding, "parts", parts);
-    finding_note(finding, "These tests do not all fail on the same devices.");
+    json_object_set_new(finding, "parts", groups);
+    explain_add_note(finding, "These tests do not all fail on the same devices.");
 }
 
-static void note_limits(const struct spread *spread, json_t *finding)
+static void note_limits(const struct device_comparison *comparison, json_t *finding)
 {
-    size_t unpassed = 0;
-    for (size_t i = 0; i < spread->parts.count; i++) {
-        const struct part *part = spread->parts.items[i];
-        unpassed += strchr(part->pattern, PASSES) ? 0 : part->tests.count;
+    size_t never_passed = 0;
+    for (size_t i = 0; i < comparison->groups.count; i++) {
+        const struct test_group *group = comparison->groups.items[i];
+        never_passed += strchr(group->pattern, PASSES) ? 0 : group->tests.count;
     }
-    if (unpassed)
-        finding_note(finding, "%zu of these tests passed on no device.", unpassed);
-    if (spread->compared < spread->tests)
-        finding_note(finding, "The passing devices were judged by %zu of these %zu tests.",
-                     spread->compared, spread->tests);
+    if (never_passed)
+        explain_add_note(finding, "%zu of these tests passed on no device.", never_passed);
+    if (comparison->compared < comparison->tests)
+        explain_add_note(finding,
+                         "Only %zu of these %zu tests were used to find the passing devices.",
+                         comparison->compared, comparison->tests);
 }
 
 static int by_drift(const void *left, const void *right)
@@ -321,46 +330,47 @@ static int by_drift(const void *left, const void *right)
     const struct failure *b = *(const struct failure *const *)right;
     if (a->notes.drift != b->notes.drift)
         return a->notes.drift > b->notes.drift ? -1 : 1;
-    return a->sample->device_id < b->sample->device_id ? -1 : 1;
+    return a->job_result->device_id < b->job_result->device_id ? -1 : 1;
 }
 
-/* worst has a failure for each device, and is sorted here. */
+/* `worst` holds one failure for each device. This function sorts it. */
 static void note_drifts(struct vec *worst, json_t *finding)
 {
     qsort(worst->items, worst->count, sizeof(void *), by_drift);
     const struct failure *most = worst->items[0], *least = worst->items[worst->count - 1];
     if (most->notes.drift == least->notes.drift) {
-        finding_note(finding, "The largest error is the same on all %zu devices.", worst->count);
+        explain_add_note(finding, "The largest error is the same on all %zu devices.",
+                         worst->count);
         return;
     }
     struct buffer note = {0};
     for (size_t i = 0; i < worst->count && i < DRIFTS_NOTED; i++) {
         const struct failure *failure = worst->items[i];
         buffer_printf(&note, "%s%.3g on ", i ? "; " : "", failure->notes.drift);
-        sample_spell_device(failure->sample, &note);
+        explain_format_device(failure->job_result, &note);
     }
     if (worst->count > DRIFTS_NOTED)
         buffer_printf(&note, "; down to %.3g on the rest", least->notes.drift);
-    finding_note(finding, "Largest error: %s.", note.data);
+    explain_add_note(finding, "Largest error: %s.", note.data);
     buffer_free(&note);
 }
 
-/* The largest error on each device, and the test that had it. */
+/* Adds the largest numerical error on each device, and the test that had it. */
 static void add_drifts(const struct vec *failures, json_t *finding)
 {
     struct map worst = {0};
     struct vec order = {0};
     for (size_t i = 0; i < failures->count; i++) {
         struct failure *failure = failures->items[i];
-        const struct failure *known = map_get_id(&worst, failure->sample->device_id);
+        const struct failure *known = map_get_id(&worst, failure->job_result->device_id);
         if (!known && failure->notes.drift > 0)
             vec_push(&order, failure);
         if (failure->notes.drift > (known ? known->notes.drift : 0))
-            map_put_id(&worst, failure->sample->device_id, failure);
+            map_put_id(&worst, failure->job_result->device_id, failure);
     }
     json_t *drifts = json_array();
     for (size_t i = 0; i < order.count; i++) {
-        int64_t id = ((const struct failure *)order.items[i])->sample->device_id;
+        int64_t id = ((const struct failure *)order.items[i])->job_result->device_id;
         const struct failure *failure = order.items[i] = map_get_id(&worst, id);
         json_array_append_new(drifts, json_pack("{s:I, s:o, s:f}", "device", (json_int_t)id, "test",
                                                 json_text(failure->name), "absolute",
@@ -376,27 +386,28 @@ static void add_drifts(const struct vec *failures, json_t *finding)
     map_free(&worst, NULL);
 }
 
-void spread_describe(struct inquiry *inquiry, const struct vec *failures, json_t *finding)
+void affected_devices_describe(struct explain_context *context, const struct vec *failures,
+                               json_t *finding)
 {
-    struct spread spread = {inquiry, causes_attribute(inquiry, finding),
-                            .overall = mem_alloc(inquiry->samples->count + 1)};
-    compare_tests(&spread, failures);
-    json_t *claim = claim_for(&spread, spread.overall);
-    bool uneven = is_uneven(&spread);
-    if (!uneven || parts_agree(&spread, claim))
-        json_object_update(finding, claim);
-    if (uneven)
-        add_parts(&spread, finding);
+    struct device_comparison comparison = {context, causes_attribute(context, finding),
+                                           .overall = mem_alloc(context->job_results->count + 1)};
+    compare_tests(&comparison, failures);
+    json_t *condition = condition_for(&comparison, comparison.overall);
+    bool conflict = groups_conflict(&comparison);
+    if (!conflict || groups_agree(&comparison, condition))
+        json_object_update(finding, condition);
+    if (conflict)
+        add_groups(&comparison, finding);
     if (json_object_get(finding, "only_on"))
-        note_limits(&spread, finding);
+        note_limits(&comparison, finding);
     add_drifts(failures, finding);
 
-    for (struct part *part; (part = vec_pop(&spread.parts));) {
-        free(part->pattern);
-        strings_free(&part->tests);
-        free(part);
+    for (struct test_group *group; (group = vec_pop(&comparison.groups));) {
+        free(group->pattern);
+        strings_free(&group->tests);
+        free(group);
     }
-    vec_free(&spread.parts);
-    map_free(&spread.by_pattern, NULL);
-    free(spread.overall);
+    vec_free(&comparison.groups);
+    map_free(&comparison.by_pattern, NULL);
+    free(comparison.overall);
 }

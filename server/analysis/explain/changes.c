@@ -1,33 +1,32 @@
-/* What differs from the baseline besides the failures: tests that are fixed, skipped or gone. */
+#include "server/analysis/explain/changes.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-
-#include "server/analysis/explain/explain_context.h"
 
 #define FAILURES_READ 100000
 #define BASELINES_TRIED 5
 
-/* The named results of all of a group's shards, in order of test. */
-struct roll {
+/* The named results of all shards of a group, sorted by test id. */
+struct test_list {
     struct stored_result *results;
     size_t count;
 };
 
-/* Sums that are equal for two groups with the same tests and skips, however they were sharded. */
+/* These sums are equal for two groups with the same tests, however the tests were sharded. */
 struct digests {
     uint64_t names, skips, failures;
-    bool whole; /* a test that is not listed did not run */
+    bool complete; /* a test that is not listed did not run */
 };
 
-static struct digests digests_of(const struct shards *shards)
+static struct digests digests_of(const struct shard_group *shards)
 {
-    struct digests digests = {.whole = shards_are_all_there(shards)};
-    for (size_t i = 0; i < shards->samples.count; i++) {
-        const struct sample *sample = shards->samples.items[i];
-        digests.names += (uint64_t)sample->names_digest;
-        digests.skips += (uint64_t)sample->skips_digest;
-        digests.failures += (uint64_t)sample->failures_digest;
-        digests.whole &= sample_names_all(sample);
+    struct digests digests = {.complete = shard_group_is_complete(shards)};
+    for (size_t i = 0; i < shards->job_results.count; i++) {
+        const struct job_result *job_result = shards->job_results.items[i];
+        digests.names += (uint64_t)job_result->names_digest;
+        digests.skips += (uint64_t)job_result->skips_digest;
+        digests.failures += (uint64_t)job_result->failures_digest;
+        digests.complete &= job_result_lists_all_tests(job_result);
     }
     return digests;
 }
@@ -39,40 +38,41 @@ static int by_test(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static struct roll roll_of(struct db *db, const struct shards *shards)
+static struct test_list read_tests(struct db *db, const struct shard_group *shards)
 {
-    struct roll roll = {mem_alloc(sizeof(*roll.results))};
-    for (size_t i = 0; i < shards->samples.count; i++) {
-        const struct sample *sample = shards->samples.items[i];
-        const struct counts *counts = &sample->counts;
-        size_t most = (size_t)(counts->passed + counts->failed + counts->crashed + counts->skipped);
-        roll.results = mem_resize(roll.results, roll.count + most + 1, sizeof(*roll.results));
-        struct stored_result *read = roll.results + roll.count;
-        size_t count = sample_results(db, sample, 0, read, most + 1);
+    struct test_list list = {mem_alloc(sizeof(*list.results))};
+    for (size_t i = 0; i < shards->job_results.count; i++) {
+        const struct job_result *job_result = shards->job_results.items[i];
+        const struct counts *counts = &job_result->counts;
+        size_t capacity =
+            (size_t)(counts->passed + counts->failed + counts->crashed + counts->skipped);
+        list.results = mem_resize(list.results, list.count + capacity + 1, sizeof(*list.results));
+        struct stored_result *read = list.results + list.count;
+        size_t count = job_result_read_tests(db, job_result, 0, read, capacity + 1);
         for (size_t j = 0; j < count; j++) {
             if (!(read[j].marks & (MARK_UNNAMED | MARK_WHOLE_JOB)))
-                roll.results[roll.count++] = read[j];
+                list.results[list.count++] = read[j];
         }
     }
-    if (shards->samples.count > 1)
-        qsort(roll.results, roll.count, sizeof(*roll.results), by_test);
-    return roll;
+    if (shards->job_results.count > 1)
+        qsort(list.results, list.count, sizeof(*list.results), by_test);
+    return list;
 }
 
-/* The tests that a group no longer runs. */
+/* The tests that ran in the baseline, and are now skipped or missing. */
 struct absences {
     size_t count;
     struct absence {
         enum listing_name listing;
         int64_t test_id;
-    } of[];
+    } items[];
 };
 
-static struct absences *find_absences(struct db *db, const struct shards *now,
-                                      const struct shards *then)
+static struct absences *find_absences(struct db *db, const struct shard_group *now,
+                                      const struct shard_group *then)
 {
-    struct roll after = roll_of(db, now), before = roll_of(db, then);
-    struct absences *found = mem_alloc(sizeof(*found) + before.count * sizeof(*found->of));
+    struct test_list after = read_tests(db, now), before = read_tests(db, then);
+    struct absences *found = mem_alloc(sizeof(*found) + before.count * sizeof(*found->items));
     for (size_t i = 0, at = 0; i < before.count; i++) {
         const struct stored_result *old = &before.results[i];
         while (at < after.count && after.results[at].test_id < old->test_id)
@@ -85,100 +85,105 @@ static struct absences *find_absences(struct db *db, const struct shards *now,
             ran |= after.results[at].status != TEST_SKIPPED;
         }
         if (!listed || (!ran && old->status != TEST_SKIPPED))
-            found->of[found->count++] =
+            found->items[found->count++] =
                 (struct absence){listed ? LISTING_NEWLY_SKIPPED : LISTING_VANISHED, old->test_id};
     }
     free(after.results);
     free(before.results);
-    return mem_resize(found, 1, sizeof(*found) + found->count * sizeof(*found->of));
+    return mem_resize(found, 1, sizeof(*found) + found->count * sizeof(*found->items));
 }
 
-/* Most kinds of device have the same tests and skips, so known keeps the answers by digest. */
-static void list_absences(struct inquiry *inquiry, const struct shards *own,
-                          const struct shards *baseline, struct map *known)
+/* Most kinds of device have the same tests and skips, so `known` caches the results by digest. */
+static void list_absences(struct explain_context *context, const struct shard_group *own,
+                          const struct shard_group *baseline, struct map *known)
 {
     struct digests now = digests_of(own), then = digests_of(baseline);
-    if (!(now.whole && now.names != then.names) && !(now.skips && now.skips != then.skips))
+    if (!(now.complete && now.names != then.names) && !(now.skips && now.skips != then.skips))
         return;
     char *key = mem_printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, now.names, now.skips,
                            then.names, then.skips);
     struct absences *absences = map_get(known, key);
     if (!absences) {
-        absences = find_absences(inquiry->db, own, baseline);
+        absences = find_absences(context->db, own, baseline);
         map_put(known, key, absences);
     }
     for (size_t i = 0; i < absences->count; i++) {
-        const struct absence *absence = &absences->of[i];
-        if (now.whole || absence->listing != LISTING_VANISHED)
-            inquiry_list(inquiry, absence->listing, own->closest, absence->test_id);
+        const struct absence *absence = &absences->items[i];
+        if (now.complete || absence->listing != LISTING_VANISHED)
+            explain_add_to_listing(context, absence->listing, own->closest, absence->test_id);
     }
     free(key);
 }
 
-/* A pass says nothing of a test that was flaky, or only in the way of another's fault. */
-static void list_fixes(struct inquiry *inquiry, const struct shards *now, const struct shards *then)
+/* A test that was flaky, or that failed only because of another test's fault, is not "fixed". */
+static void list_fixes(struct explain_context *context, const struct shard_group *now,
+                       const struct shard_group *then)
 {
     struct vec failures = {0};
-    for (size_t i = 0; i < then->samples.count; i++)
-        sample_failures(inquiry->db, then->samples.items[i],
-                        FAILURES_READ - (int64_t)failures.count, &failures);
+    for (size_t i = 0; i < then->job_results.count; i++)
+        failures_read(context->db, then->job_results.items[i],
+                      FAILURES_READ - (int64_t)failures.count, &failures);
     for (size_t i = 0; i < failures.count; i++) {
         const struct failure *failure = failures.items[i];
         if (failure->status != TEST_FLAKY &&
             !(failure->notes.marks & (MARK_UNNAMED | MARK_COLLATERAL)) &&
-            shards_fate(inquiry->db, now, failure) == FATE_PASSED &&
-            !map_get_id(&inquiry->listings[LISTING_FLAKY].by_test, failure->test_id) &&
-            failure_last_flake(inquiry->db, failure, 0) != failure->sample->attempt_id)
-            inquiry_list(inquiry, LISTING_FIXED, now->closest, failure->test_id);
+            shard_group_outcome(context->db, now, failure) == TEST_OUTCOME_PASSED &&
+            !map_get_id(&context->listings[LISTING_FLAKY].by_test, failure->test_id) &&
+            failure_last_flake(context->db, failure, 0) != failure->job_result->attempt_id)
+            explain_add_to_listing(context, LISTING_FIXED, now->closest, failure->test_id);
     }
     failures_free(&failures);
 }
 
-/* A run that ended early would hide what has gone since the one before it. */
-static const struct shards *whole_baseline(struct past *past, const struct sample *sample)
+/* Prefers a complete baseline, because a run that ended early would hide missing tests. */
+static const struct shard_group *complete_baseline(struct baseline_cache *cache,
+                                                   const struct job_result *job_result)
 {
-    const struct shards *baseline;
-    for (size_t i = 0; i < BASELINES_TRIED && (baseline = past_baseline(past, sample, i)); i++) {
-        if (digests_of(baseline).whole)
+    const struct shard_group *baseline;
+    for (size_t i = 0; i < BASELINES_TRIED && (baseline = baseline_find(cache, job_result, i));
+         i++) {
+        if (digests_of(baseline).complete)
             return baseline;
     }
-    return past_baseline(past, sample, 0);
+    return baseline_find(cache, job_result, 0);
 }
 
-static json_t *compare_group(struct inquiry *inquiry, const struct sample *sample,
-                             const struct shards *latest, struct map *absences)
+static json_t *compare_group(struct explain_context *context, const struct job_result *job_result,
+                             const struct shard_group *latest, struct map *absences)
 {
-    struct shards own = {0};
-    past_own_shards(&inquiry->past, sample, &own);
+    struct shard_group own = {0};
+    baseline_cache_group(&context->baselines, job_result, &own);
     if (digests_of(&own).failures != digests_of(latest).failures)
-        list_fixes(inquiry, &own, latest);
-    list_absences(inquiry, &own, whole_baseline(&inquiry->past, sample), absences);
-    vec_free(&own.samples);
+        list_fixes(context, &own, latest);
+    list_absences(context, &own, complete_baseline(&context->baselines, job_result), absences);
+    vec_free(&own.job_results);
 
-    json_t *json = past_mention(latest->closest);
+    json_t *json = baseline_reference(latest->closest);
     json_set_text(json, "branch", latest->branch);
-    json_set_text(json, "suite", sample->suite);
-    json_set_int(json, "job", sample->job_id);
-    json_set_int(json, "device", sample->device_id);
-    json_set_bool(json, "same_driver", samples_share_attribute(sample, latest->closest, "driver"));
-    const struct sample *green = past_last_green(&inquiry->past, sample);
+    json_set_text(json, "suite", job_result->suite);
+    json_set_int(json, "job", job_result->job_id);
+    json_set_int(json, "device", job_result->device_id);
+    json_set_bool(json, "same_driver",
+                  job_results_share_attribute(job_result, latest->closest, "driver"));
+    const struct job_result *green = baseline_last_green(&context->baselines, job_result);
     if (green)
-        json_object_set_new(json, "last_good", past_mention(green));
+        json_object_set_new(json, "last_good", baseline_reference(green));
     return json;
 }
 
-json_t *changes_find(struct inquiry *inquiry)
+json_t *changes_find(struct explain_context *context)
 {
     json_t *baselines = json_array();
     struct map groups = {0}, absences = {0};
-    for (size_t i = 0; i < inquiry->samples->count; i++) {
-        const struct sample *sample = inquiry->samples->items[i];
-        if (!inquiry_covers(inquiry, sample) || map_get_id(&groups, sample->lead_id))
+    for (size_t i = 0; i < context->job_results->count; i++) {
+        const struct job_result *job_result = context->job_results->items[i];
+        if (!explain_includes(context, job_result) ||
+            map_get_id(&groups, job_result->first_shard_id))
             continue;
-        map_put_id(&groups, sample->lead_id, baselines);
-        const struct shards *latest = past_baseline(&inquiry->past, sample, 0);
+        map_put_id(&groups, job_result->first_shard_id, baselines);
+        const struct shard_group *latest = baseline_find(&context->baselines, job_result, 0);
         if (latest)
-            json_array_append_new(baselines, compare_group(inquiry, sample, latest, &absences));
+            json_array_append_new(baselines, compare_group(context, job_result, latest, &absences));
     }
     map_free(&groups, NULL);
     map_free(&absences, free);

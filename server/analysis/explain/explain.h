@@ -1,7 +1,10 @@
-/* Why a run's tests failed, where, and since when. docs/findings.md lists the fields. */
+/*
+ * Explains why a run's tests failed, on which devices, and since when. docs/findings.md lists the
+ * fields of the result.
+ */
 #pragma once
 
 #include "server/db/queries/queries.h"
 
-/* id, of a run or of one of its jobs -> {"run", "findings": [...], ...} */
+/* id (of a run or of one of its jobs) -> {"run", "findings": [...], ...} */
 store_query explain_run;

@@ -1,146 +1,151 @@
-/* When a finding's tests last passed, and what has changed since. */
+#include "server/analysis/explain/last_good.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/analysis/explain/explain_context.h"
 
-/* How many runs back to look for one in which they passed. */
-#define PASSES_SOUGHT 20
-/* The last pass is sought for this many of a finding's jobs, and this many tests of each. */
-#define JOBS_TRACED 8
-#define TESTS_TRACED 16
+/* How many baselines to search for a run in which the tests passed. */
+#define BASELINES_TRIED 20
+/* The last pass is searched for in this many of a finding's jobs, using this many tests of each. */
+#define JOB_LIMIT 8
+#define TESTS_PER_JOB 16
 
-/* One job's part in a finding. */
-struct trace {
-    const struct sample *sample;
-    struct vec failures; /* the first few */
+/* One job's failures in a finding. */
+struct job_failures {
+    const struct job_result *job_result;
+    struct vec failures; /* only the first TESTS_PER_JOB */
 };
 
-/* PASSED if they all did, and FAILED if any did. */
-static enum fate fate_of_all(struct db *db, const struct shards *shards, const struct trace *trace)
+/* Returns the first failed or unknown outcome. Otherwise the tests passed, or are all absent. */
+static enum test_outcome combined_outcome(struct db *db, const struct shard_group *shards,
+                                          const struct job_failures *job)
 {
     bool passed = false;
-    for (size_t i = 0; i < trace->failures.count; i++) {
-        enum fate fate = shards_fate(db, shards, trace->failures.items[i]);
-        if (fate == FATE_FAILED || fate == FATE_UNKNOWN)
-            return fate;
-        passed |= fate == FATE_PASSED;
+    for (size_t i = 0; i < job->failures.count; i++) {
+        enum test_outcome outcome = shard_group_outcome(db, shards, job->failures.items[i]);
+        if (outcome == TEST_OUTCOME_FAILED || outcome == TEST_OUTCOME_UNKNOWN)
+            return outcome;
+        passed |= outcome == TEST_OUTCOME_PASSED;
     }
-    return passed ? FATE_PASSED : FATE_ABSENT;
+    return passed ? TEST_OUTCOME_PASSED : TEST_OUTCOME_ABSENT;
 }
 
-/* Sets *red_since to the first failure after it, if there is one on the main branch. */
-static const struct sample *find_last_pass(struct inquiry *inquiry, const struct trace *trace,
-                                           const struct sample **red_since)
+/* Returns the last pass, or NULL. Sets *failing_since to the first later failure on the main
+ * branch. */
+static const struct job_result *find_last_pass(struct explain_context *context,
+                                               const struct job_failures *job,
+                                               const struct job_result **failing_since)
 {
-    const struct shards *shards;
-    for (size_t i = 0; (shards = past_baseline(&inquiry->past, trace->sample, i)); i++) {
-        enum fate fate = fate_of_all(inquiry->db, shards, trace);
-        if (fate == FATE_PASSED)
+    const struct shard_group *shards;
+    for (size_t i = 0; (shards = baseline_find(&context->baselines, job->job_result, i)); i++) {
+        enum test_outcome outcome = combined_outcome(context->db, shards, job);
+        if (outcome == TEST_OUTCOME_PASSED)
             return shards->closest;
-        if (fate == FATE_FAILED)
-            *red_since = shards->closest;
-        if (i + 1 == PASSES_SOUGHT)
-            return past_last_green(&inquiry->past, trace->sample);
+        if (outcome == TEST_OUTCOME_FAILED)
+            *failing_since = shards->closest;
+        if (i + 1 == BASELINES_TRIED)
+            return baseline_last_green(&context->baselines, job->job_result);
     }
     return NULL;
 }
 
 /*
- * Whether the pass was in an environment that has given way to the present one. Where both are in
- * this run they are two kinds of device, and "fails only on" speaks for them.
+ * Returns true if the environment of the pass has since been replaced. If this run has both
+ * environments, they are two kinds of device, and "fails only on" covers the difference.
  */
-static bool was_replaced(const struct inquiry *inquiry, const struct sample *then,
-                         const struct sample *now)
+static bool was_replaced(const struct explain_context *context, const struct job_result *then,
+                         const struct job_result *now)
 {
-    if (samples_share_environment(then, now))
+    if (job_results_share_environment(then, now))
         return false;
-    for (size_t i = 0; then->device_id != now->device_id && i < inquiry->samples->count; i++) {
-        const struct sample *other = inquiry->samples->items[i];
-        if (samples_share_model(other, then) && samples_share_environment(other, then))
+    for (size_t i = 0; then->device_id != now->device_id && i < context->job_results->count; i++) {
+        const struct job_result *other = context->job_results->items[i];
+        if (job_results_share_model(other, then) && job_results_share_environment(other, then))
             return false;
     }
     return true;
 }
 
-static void add_change(const struct inquiry *inquiry, const struct sample *then,
-                       const struct sample *now, json_t *finding)
+static void add_environment_change(const struct explain_context *context,
+                                   const struct job_result *then, const struct job_result *now,
+                                   json_t *finding)
 {
     json_t *changes = json_array();
-    struct buffer words = {0};
+    struct buffer description = {0};
     for (const char *const *key = ENVIRONMENT_KEYS; *key; key++) {
         const char *from = json_get_text(then->attrs, *key), *to = json_get_text(now->attrs, *key);
         if (text_equal(from, to))
             continue;
         json_array_append_new(changes,
                               json_pack("{s:s, s:s*, s:s*}", "key", *key, "from", from, "to", to));
-        buffer_separate(&words, ", ");
-        buffer_printf(&words, "%s changed from %s to %s", *key, from ? from : "none",
+        buffer_separate(&description, ", ");
+        buffer_printf(&description, "%s changed from %s to %s", *key, from ? from : "none",
                       to ? to : "none");
     }
-    bool same_label = inquiry->commit && text_equal(inquiry->commit, then->commit);
+    bool same_label = context->commit && text_equal(context->commit, then->commit);
     bool same_commit = same_label && text_equal(then->git_revision, now->git_revision);
-    json_t *change = past_mention(then);
+    json_t *change = baseline_reference(then);
     json_set_int(change, "job", now->job_id);
     json_set_bool(change, "same_commit", same_commit);
     json_object_set_new(change, "changes", changes);
     json_object_set_new(finding, "environment", change);
 
     if (same_commit)
-        finding_note(finding,
-                     "Same commit, different environment: it passed in run %" PRId64
-                     ", and since then %s.",
-                     then->run_id, words.data);
-    else if (inquiry->commit && then->commit && !same_label)
-        finding_note(finding,
-                     "Both the commit and the environment changed since it passed in run %" PRId64
-                     ": the commit from %.10s to %.10s, and %s.",
-                     then->run_id, then->commit, inquiry->commit, words.data);
+        explain_add_note(finding,
+                         "Same commit, different environment: it passed in run %" PRId64
+                         ", and since then %s.",
+                         then->run_id, description.data);
+    else if (context->commit && then->commit && !same_label)
+        explain_add_note(
+            finding,
+            "Both the commit and the environment changed since it passed in run %" PRId64
+            ": the commit from %.10s to %.10s, and %s.",
+            then->run_id, then->commit, context->commit, description.data);
     else
-        finding_note(finding,
-                     "Since it passed in run %" PRId64 ", %s; the code may have changed too.",
-                     then->run_id, words.data);
-    buffer_free(&words);
+        explain_add_note(finding,
+                         "Since it passed in run %" PRId64 ", %s; the code may have changed too.",
+                         then->run_id, description.data);
+    buffer_free(&description);
 }
 
-/* Returns whether the tests passed on this very commit, and notes it if the environment differed.
- */
-static bool trace_commit(struct inquiry *inquiry, const struct trace *trace, json_t *finding)
+/* Returns true if the tests passed on the same commit. Adds a note if the environment differed. */
+static bool passed_on_same_commit(struct explain_context *context, const struct job_failures *job,
+                                  json_t *finding)
 {
     struct vec earlier = {0};
-    const struct sample *then = NULL, *set_up_otherwise = NULL;
-    bool passed = false, passed_as_it_is = false;
-    if (trace->sample->commit)
-        samples_of_commit(inquiry->db, trace->sample, &earlier);
+    const struct job_result *then = NULL, *other_setup = NULL;
+    bool passed = false, passed_in_same_environment = false;
+    if (job->job_result->commit)
+        job_results_of_commit(context->db, job->job_result, &earlier);
     for (size_t i = 0; i < earlier.count; i++) {
-        const struct sample *other = earlier.items[i];
-        if (failure_fate(inquiry->db, trace->failures.items[0], other) != FATE_PASSED)
+        const struct job_result *other = earlier.items[i];
+        if (failure_outcome_in(context->db, job->failures.items[0], other) != TEST_OUTCOME_PASSED)
             continue;
-        if (other->setup_digest != trace->sample->setup_digest) {
-            set_up_otherwise = set_up_otherwise ? set_up_otherwise : other;
+        if (other->setup_digest != job->job_result->setup_digest) {
+            other_setup = other_setup ? other_setup : other;
             continue;
         }
-        if (!text_equal(other->git_revision, trace->sample->git_revision))
+        if (!text_equal(other->git_revision, job->job_result->git_revision))
             continue;
         passed = true;
-        passed_as_it_is |= samples_share_environment(other, trace->sample);
-        if (!then && was_replaced(inquiry, other, trace->sample))
+        passed_in_same_environment |= job_results_share_environment(other, job->job_result);
+        if (!then && was_replaced(context, other, job->job_result))
             then = other;
     }
-    if (then && !passed_as_it_is)
-        add_change(inquiry, then, trace->sample, finding);
-    if (set_up_otherwise && !json_object_get(finding, "other_setup")) {
-        json_object_set_new(finding, "other_setup", past_mention(set_up_otherwise));
-        finding_note(finding,
-                     "It passed on this commit in run %" PRId64 ", with another command or env.",
-                     set_up_otherwise->run_id);
+    if (then && !passed_in_same_environment)
+        add_environment_change(context, then, job->job_result, finding);
+    if (other_setup && !json_object_get(finding, "other_setup")) {
+        json_object_set_new(finding, "other_setup", baseline_reference(other_setup));
+        explain_add_note(
+            finding, "It passed on this commit in run %" PRId64 ", with another command or env.",
+            other_setup->run_id);
     }
-    samples_free(&earlier);
-    return passed && (then || passed_as_it_is);
+    job_results_free(&earlier);
+    return passed && (then || passed_in_same_environment);
 }
 
-static void note_last_good(const json_t *entries, const struct trace *traces, json_t *finding)
+static void note_last_good(const json_t *entries, const struct job_failures *jobs, json_t *finding)
 {
     size_t count = json_array_size(entries), found = 0;
     bool agree = true;
@@ -160,35 +165,35 @@ static void note_last_good(const json_t *entries, const struct trace *traces, js
                       json_get_int(entry, "run"));
         if (!agree) {
             buffer_add(&note, " on ");
-            sample_spell_device(traces[i].sample, &note);
+            explain_format_device(jobs[i].job_result, &note);
         }
     }
     if (found)
-        finding_note(finding, "Last good commit: %s.", note.data);
+        explain_add_note(finding, "Last good commit: %s.", note.data);
     buffer_free(&note);
 }
 
-static void add_traces(struct inquiry *inquiry, const struct trace *traces, size_t count,
-                       json_t *finding)
+static void add_last_passes(struct explain_context *context, const struct job_failures *jobs,
+                            size_t count, json_t *finding)
 {
     json_t *entries = json_array(), *found = json_array();
     for (size_t i = 0; i < count; i++) {
-        const struct sample *now = traces[i].sample, *red_since = NULL;
-        const struct sample *pass = find_last_pass(inquiry, &traces[i], &red_since);
-        bool told =
-            json_object_get(finding, "environment") || trace_commit(inquiry, &traces[i], finding);
-        /* What went red before the environment changed is the code's doing. */
-        if (!told && pass && was_replaced(inquiry, pass, now) &&
-            !(red_since && samples_share_environment(red_since, pass)))
-            add_change(inquiry, pass, now, finding);
+        const struct job_result *now = jobs[i].job_result, *failing_since = NULL;
+        const struct job_result *pass = find_last_pass(context, &jobs[i], &failing_since);
+        bool explained = json_object_get(finding, "environment") ||
+                         passed_on_same_commit(context, &jobs[i], finding);
+        /* If the tests failed before the environment changed, the code is the cause. */
+        if (!explained && pass && was_replaced(context, pass, now) &&
+            !(failing_since && job_results_share_environment(failing_since, pass)))
+            add_environment_change(context, pass, now, finding);
 
-        json_t *entry = pass ? past_mention(pass) : json_object();
+        json_t *entry = pass ? baseline_reference(pass) : json_object();
         json_set_int(entry, "device", now->device_id);
         json_array_append_new(entries, entry);
         if (pass)
             json_array_append(found, entry);
     }
-    note_last_good(entries, traces, finding);
+    note_last_good(entries, jobs, finding);
     if (json_array_size(found))
         json_object_set(finding, "last_good", found);
     json_decref(entries);
@@ -196,29 +201,30 @@ static void add_traces(struct inquiry *inquiry, const struct trace *traces, size
 }
 
 /* Keeps the first job on each device. */
-static void keep_for_tracing(struct trace *traces, size_t *count, struct failure *failure)
+static void add_job_failure(struct job_failures *jobs, size_t *count, struct failure *failure)
 {
     size_t at = 0;
-    while (at < *count && traces[at].sample->device_id != failure->sample->device_id)
+    while (at < *count && jobs[at].job_result->device_id != failure->job_result->device_id)
         at++;
-    if (at == JOBS_TRACED)
+    if (at == JOB_LIMIT)
         return;
     if (at == *count)
-        traces[(*count)++].sample = failure->sample;
-    if (traces[at].sample == failure->sample && traces[at].failures.count < TESTS_TRACED)
-        vec_push(&traces[at].failures, failure);
+        jobs[(*count)++].job_result = failure->job_result;
+    if (jobs[at].job_result == failure->job_result && jobs[at].failures.count < TESTS_PER_JOB)
+        vec_push(&jobs[at].failures, failure);
 }
 
-void last_good_describe(struct inquiry *inquiry, const struct vec *failures, json_t *finding)
+void last_good_describe(struct explain_context *context, const struct vec *failures,
+                        json_t *finding)
 {
-    struct trace traces[JOBS_TRACED] = {0};
+    struct job_failures jobs[JOB_LIMIT] = {0};
     size_t count = 0;
     for (size_t i = 0; i < failures->count; i++) {
         struct failure *failure = failures->items[i];
-        if (inquiry_covers(inquiry, failure->sample) && failure->status != TEST_SKIPPED)
-            keep_for_tracing(traces, &count, failure);
+        if (explain_includes(context, failure->job_result) && failure->status != TEST_SKIPPED)
+            add_job_failure(jobs, &count, failure);
     }
-    add_traces(inquiry, traces, count, finding);
+    add_last_passes(context, jobs, count, finding);
     for (size_t i = 0; i < count; i++)
-        vec_free(&traces[i].failures);
+        vec_free(&jobs[i].failures);
 }

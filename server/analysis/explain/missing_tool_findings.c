@@ -6,10 +6,10 @@
 #define HOSTS_NAMED 5
 
 /* hosts is a JSON object that serves as a set. */
-static void name_hosts(json_t *finding, json_t *hosts, const char *sequel)
+static void name_hosts(json_t *finding, json_t *hosts, const char *suffix)
 {
     struct buffer names = {0};
-    json_t *list = list_of_keys(hosts);
+    json_t *list = explain_object_keys(hosts);
     size_t count = json_array_size(list);
     for (size_t i = 0; i < count && i < HOSTS_NAMED; i++) {
         buffer_separate(&names, ", ");
@@ -17,8 +17,8 @@ static void name_hosts(json_t *finding, json_t *hosts, const char *sequel)
     }
     if (count > HOSTS_NAMED)
         buffer_printf(&names, " and %zu more", count - HOSTS_NAMED);
-    finding_note(finding, "It is missing on the host%s %s.%s", text_plural((int64_t)count),
-                 names.data, sequel);
+    explain_add_note(finding, "It is missing on the host%s %s.%s", text_plural((int64_t)count),
+                     names.data, suffix);
     json_object_set_new(finding, "hosts", list);
     buffer_free(&names);
 }
@@ -35,7 +35,7 @@ static void add_to_finding(json_t *finding, const struct map *hosts_by_job)
     json_decref(hosts);
 }
 
-/* Says what the attempt's log says is missing, or else gives the attempt's reason. */
+/* Creates a finding from what the attempt's log says is missing, or from the attempt's reason. */
 static json_t *start_finding(struct db *db, const json_t *attempt)
 {
     json_t *row = missing_tool_failure(db, json_get_int(attempt, "attempt"));
@@ -73,16 +73,16 @@ static void release(void *json)
     json_decref(json);
 }
 
-void missing_tool_findings_add(struct inquiry *inquiry, int64_t run_id, json_t *findings)
+void missing_tool_findings_add(struct explain_context *context, int64_t run_id, json_t *findings)
 {
     struct map hosts_by_job = {0};
     json_t *moved = json_object();
-    json_t *attempts = missing_tool_attempts(inquiry->db, run_id, inquiry->job_id);
+    json_t *attempts = missing_tool_attempts(context->db, run_id, context->job_id);
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *attempt = json_array_get(attempts, i);
         int64_t job = json_get_int(attempt, "job");
         if (!json_get_bool(attempt, "final")) {
-            add_moved_job(inquiry->db, moved, attempt);
+            add_moved_job(context->db, moved, attempt);
             continue;
         }
         if (!map_get_id(&hosts_by_job, job))

@@ -1,18 +1,21 @@
-/* ci-server backup: makes a folder from which a server can start, while this one goes on. */
+/* Implements `ci-server backup`, which copies the data directory of a running server. */
 #pragma once
 
 #include <stdint.h>
 
 #include "common/util/error.h"
 
-/* The file that marks a backup, and names the folder that it is of. */
+/* This file marks a directory as a backup. It holds the path of the original data directory. */
 #define BACKUP_MARKER ".backup-of"
 
 struct backup_stats {
-    int64_t files, bytes; /* that were copied, the database included */
-    int64_t kept;         /* files that an earlier backup had already */
+    int64_t files, bytes; /* copied by this backup, including the database */
+    int64_t kept;         /* files that the previous backup already had */
 };
 
-/* out must be absent, empty, or an earlier backup of the same farm, which is brought up to date. */
-bool backup_make(const char *data, const char *out, struct backup_stats *tally,
+/*
+ * Makes a directory from which a server can start. `out` must be absent, empty, or an earlier
+ * backup of the same farm, which is then updated incrementally.
+ */
+bool backup_make(const char *data, const char *out, struct backup_stats *stats,
                  struct error *error);

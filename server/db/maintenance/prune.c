@@ -1,9 +1,9 @@
-/* Removes the oldest passes and skips, audit entries, triggers and events, a batch at a time. */
+/* Deletes old passed and skipped results, audit entries, triggers and events, in small batches. */
 #include "server/db/batch.h"
 #include "server/db/results/result_rows.h"
 
-#define ROWS_AT_ONCE 5000
-#define ATTEMPTS_AT_ONCE 200
+#define ROWS_PER_STEP 5000
+#define ATTEMPTS_PER_STEP 200
 
 static bool is_too_large(struct db *db, int64_t cap)
 {
@@ -13,8 +13,8 @@ static bool is_too_large(struct db *db, int64_t cap)
                              NULL) > cap;
 }
 
-/* The attempt that finished first. Those of open jobs are skipped, since a rerun may need them. */
-static int64_t next_due(struct db *db, const struct pruning *pruning)
+/* Returns the oldest attempt to prune, or 0. Skips unfinished jobs, which a rerun may need. */
+static int64_t next_attempt_to_prune(struct db *db, const struct pruning *pruning)
 {
     int64_t before = is_too_large(db, pruning->cap) ? INT64_MAX : pruning->before;
     return db_integer(db,
@@ -28,12 +28,12 @@ static int64_t next_due(struct db *db, const struct pruning *pruning)
 static void mark_pruned(struct db *db, int64_t id)
 {
     db_run(db, "UPDATE attempts SET pruned = 1 WHERE id = ?", SQL_VALUES(SQL_INT(id)));
-    /* Or a test that passed there would read as one that did not run. */
-    db_run(db, "DELETE FROM samples WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
+    /* Otherwise a test that passed in this attempt would appear not to have run. */
+    db_run(db, "DELETE FROM job_results WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
     db_run(db, "DELETE FROM flakes WHERE attempt_id = ?", SQL_VALUES(SQL_INT(id)));
 }
 
-/* Examines at most limit results from the cursor on, and moves it. Returns how many it removed. */
+/* Examines up to `limit` results and advances the cursor. Returns how many it removed. */
 static int64_t remove_passes(struct db *db, int64_t id, int64_t limit)
 {
     int64_t after = db_integer(db, "SELECT test_id FROM prune_cursor LIMIT 1", NULL);
@@ -55,22 +55,22 @@ static void prune_passes(struct db *db, void *data)
 {
     struct pruning *pruning = data;
     pruning->removed = 0;
-    for (int i = 0; i < ATTEMPTS_AT_ONCE && pruning->removed < ROWS_AT_ONCE; i++) {
+    for (int i = 0; i < ATTEMPTS_PER_STEP && pruning->removed < ROWS_PER_STEP; i++) {
         int64_t unfinished = db_integer(db, "SELECT attempt_id FROM prune_cursor LIMIT 1", NULL);
-        int64_t id = unfinished ? unfinished : next_due(db, pruning);
+        int64_t id = unfinished ? unfinished : next_attempt_to_prune(db, pruning);
         pruning->more = id != 0;
         if (!id || (unfinished && i))
             return;
         if (!unfinished)
             mark_pruned(db, id);
-        pruning->removed += remove_passes(db, id, ROWS_AT_ONCE - pruning->removed);
+        pruning->removed += remove_passes(db, id, ROWS_PER_STEP - pruning->removed);
     }
 }
 
 /* sql takes a time and a limit. */
 static void prune_rows(struct db *db, struct pruning *pruning, const char *sql)
 {
-    db_run(db, sql, SQL_VALUES(SQL_INT(pruning->before), SQL_INT(ROWS_AT_ONCE)));
+    db_run(db, sql, SQL_VALUES(SQL_INT(pruning->before), SQL_INT(ROWS_PER_STEP)));
     pruning->removed = sqlite3_changes(db->handle);
     pruning->more = pruning->removed > 0;
 }
@@ -92,7 +92,7 @@ static void prune_triggers(struct db *db, void *pruning)
                " LIMIT ?2)");
 }
 
-/* Each device keeps its last, which tells since when it is as it is. */
+/* Keeps each device's latest event, which shows when its current state began. */
 static void prune_events(struct db *db, void *pruning)
 {
     prune_rows(db, pruning,

@@ -7,7 +7,7 @@
 #include "server/db/maintenance/backup.h"
 #include "server/storage/log_files.h"
 
-#define REMEDY "restore a whole backup into an empty folder"
+#define REMEDY "restore a whole backup into an empty directory"
 
 bool restore_check_database(const char *data, struct error *error)
 {

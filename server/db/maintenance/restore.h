@@ -1,6 +1,7 @@
 /*
- * Refuses a data folder whose parts are of different times, as after a restore over the old one.
- * Ids are given out again then, and a log that was left over would pass for that of a new job.
+ * Detects a data directory whose parts date from different times, as after a backup is copied over
+ * the old directory. Attempt ids are reused after a restore, so a leftover log would be mistaken
+ * for the log of a new job.
  */
 #pragma once
 
@@ -8,6 +9,6 @@
 
 #include "common/util/error.h"
 
-/* Before the database is opened or made, and while a backup has its mark. */
+/* Call it before the database is opened or created, and before the backup marker is removed. */
 bool restore_check_database(const char *data, struct error *error);
 bool restore_check_logs(const char *logs, int64_t last_attempt_id, struct error *error);

@@ -16,17 +16,17 @@
 #include "server/storage/oldest_files.h"
 
 #define FILES_LISTED 20000
-#define FILES_AT_ONCE 200
-#define PAUSE 20
-/* A bundle is uploaded a little before the run or the result that names it. */
+#define FILES_PER_STEP 200
+#define STEP_INTERVAL 20
+/* A new bundle is kept this long, since it is uploaded before the run or result that uses it. */
 #define BUNDLE_GRACE HOUR
 
 enum stage { LOGS, BUNDLES, STAGED, PASSES, AUDIT, TRIGGERS, EVENTS };
 
 static const struct {
-    const char *thing;
+    const char *noun;
     enum stage next;
-    enum prune_target target; /* of a stage that removes rows */
+    enum prune_target target; /* only for a stage that removes rows */
 } STAGES[] = {
     [LOGS] = {"log", BUNDLES},
     [BUNDLES] = {"bundle", LOGS},
@@ -37,9 +37,12 @@ static const struct {
     [EVENTS] = {"device event", STAGED, PRUNE_EVENTS},
 };
 
-/* Files and rows have one each, so that files are removed while the database cannot be written. */
+/*
+ * Files and rows each have their own instance, so that files are still deleted while the database
+ * cannot be written.
+ */
 struct retention {
-    struct retention *rows; /* in the one for files; else NULL */
+    struct retention *rows; /* the instance for rows, or NULL in that instance */
     uv_loop_t *loop;
     struct retention_targets targets;
     struct retention_settings settings;
@@ -47,28 +50,28 @@ struct retention {
     bool busy;
     enum stage stage;
     bool listed;
-    struct map open_attempts; /* by id, while the logs are being listed */
+    struct map open_attempts; /* a set of ids, which exists while the logs are being listed */
     int64_t last_attempt_id;
-    struct oldest oldest;
+    struct oldest_files oldest;
     int64_t removed;         /* in this stage */
-    int64_t removed_earlier; /* before its latest list */
-    struct strings doomed;   /* out of reach, and yet to be unlinked */
+    int64_t removed_earlier; /* the value of `removed` when the files were last listed */
+    struct strings trash;    /* paths that were moved to the trash and are not yet unlinked */
     struct pruning pruning;
 };
 
 static const struct retention_rule *rule_of(const struct retention *retention)
 {
     const struct retention_settings *settings = &retention->settings;
-    static const struct retention_rule at_once = {.age = 1};
+    static const struct retention_rule immediately = {.age = 1};
     const struct retention_rule *rules[] = {
         [LOGS] = &settings->logs,    [BUNDLES] = &settings->bundles,
-        [STAGED] = &at_once,         [PASSES] = &settings->passes,
+        [STAGED] = &immediately,     [PASSES] = &settings->passes,
         [AUDIT] = &settings->audit,  [TRIGGERS] = &settings->triggers,
         [EVENTS] = &settings->events};
     return rules[retention->stage];
 }
 
-static void go_on(struct retention *retention, int64_t pause)
+static void schedule_step(struct retention *retention, int64_t pause)
 {
     retention->busy = false;
     if (retention->timer)
@@ -79,17 +82,17 @@ static void end_stage(struct retention *retention)
 {
     if (retention->removed)
         log_info("retention removed %" PRId64 " %s%s", retention->removed,
-                 STAGES[retention->stage].thing, text_plural(retention->removed));
+                 STAGES[retention->stage].noun, text_plural(retention->removed));
     retention->removed = retention->removed_earlier = 0;
     bool ends_round = STAGES[retention->stage].next < retention->stage;
     retention->stage = STAGES[retention->stage].next;
-    go_on(retention, ends_round ? retention->settings.interval : 0);
+    schedule_step(retention, ends_round ? retention->settings.interval : 0);
 }
 
 /* ---- Files ---- */
 
-/* Taken on the loop, for the thread that lists the logs. */
-static void note_open_attempts(struct retention *retention)
+/* Runs on the loop thread, and copies what the thread that lists the logs needs. */
+static void copy_open_attempts(struct retention *retention)
 {
     const struct scheduler *scheduler = retention->targets.scheduler;
     struct map_cursor cursor = {0};
@@ -98,7 +101,7 @@ static void note_open_attempts(struct retention *retention)
         map_put_id(&retention->open_attempts, attempt->id, retention);
 }
 
-/* Sealed or not. The log of an open attempt does not count towards the cap. */
+/* Accepts sealed and unsealed logs. The log of an open attempt does not count towards the cap. */
 static bool is_finished_log(const char *name, const void *context)
 {
     const struct retention *retention = context;
@@ -118,22 +121,22 @@ static void list_files(void *context)
     const struct retention_targets *targets = &retention->targets;
     retention->oldest =
         retention->stage == LOGS
-            ? oldest_find(targets->logs->folder, is_finished_log, retention, FILES_LISTED)
-            : oldest_find(targets->blob_dir, is_bundle, NULL, FILES_LISTED);
+            ? oldest_files_find(targets->logs->dir, is_finished_log, retention, FILES_LISTED)
+            : oldest_files_find(targets->blob_dir, is_bundle, NULL, FILES_LISTED);
     map_free(&retention->open_attempts, NULL);
 }
 
-static void unlink_doomed(void *context)
+static void empty_trash(void *context)
 {
     struct retention *retention = context;
-    for (size_t i = 0; i < retention->doomed.count; i++)
-        unlink(retention->doomed.items[i]);
-    strings_free(&retention->doomed);
+    for (size_t i = 0; i < retention->trash.count; i++)
+        unlink(retention->trash.items[i]);
+    strings_free(&retention->trash);
 }
 
 static void on_task_done(void *retention)
 {
-    go_on(retention, PAUSE);
+    schedule_step(retention, STEP_INTERVAL);
 }
 
 static void list_bundles_in_use(const struct scheduler *scheduler, struct map *in_use)
@@ -147,7 +150,7 @@ static void list_bundles_in_use(const struct scheduler *scheduler, struct map *i
     }
 }
 
-/* A bundle that is used again is touched, which may have been since it was listed. */
+/* Checks a bundle's time again, because it may have been used since it was listed. */
 static bool is_needed(const struct retention *retention, const struct old_file *file,
                       const struct map *in_use)
 {
@@ -159,59 +162,59 @@ static bool is_needed(const struct retention *retention, const struct old_file *
            status.st_mtime * SECOND > clock_wall() - BUNDLE_GRACE;
 }
 
-/* Renamed here, so that no request finds a file between the decision and the slow unlink. */
-static void doom(struct retention *retention, const struct old_file *file)
+/* Renames the file on the loop thread, so that no request can open it before the slow unlink. */
+static void move_to_trash(struct retention *retention, const struct old_file *file)
 {
     char *moved = mem_printf("%s/old-%s", retention->targets.trash_dir, path_basename(file->path));
     if (rename(file->path, moved) == 0) {
-        strings_add(&retention->doomed, moved);
+        strings_add(&retention->trash, moved);
         retention->oldest.total -= file->size;
         retention->removed++;
         if (retention->stage == BUNDLES)
             store_revoke_source(retention->targets.store, path_basename(file->path));
     }
     if (retention->stage == BUNDLES)
-        strings_take(&retention->doomed, mem_printf("%s" BLOB_LIST_SUFFIX, file->path));
+        strings_take(&retention->trash, mem_printf("%s" BLOB_LIST_SUFFIX, file->path));
     free(moved);
 }
 
-/* Returns whether it has come to a file that the rule lets stay. */
-static bool doom_some(struct retention *retention)
+/* Returns true if it reached a file that the rule keeps, so that the stage is finished. */
+static bool trash_oldest_files(struct retention *retention)
 {
     const struct retention_rule *rule = rule_of(retention);
-    struct oldest *oldest = &retention->oldest;
+    struct oldest_files *oldest = &retention->oldest;
     struct map in_use = {0};
-    bool satisfied = false;
+    bool finished = false;
     if (retention->stage == BUNDLES)
         list_bundles_in_use(retention->targets.scheduler, &in_use);
-    for (int i = 0; !satisfied && i < FILES_AT_ONCE && oldest->files.count; i++) {
+    for (int i = 0; !finished && i < FILES_PER_STEP && oldest->files.count; i++) {
         struct old_file *file = vec_pop(&oldest->files);
-        satisfied = !(rule->age && file->modified < clock_wall() - rule->age) &&
-                    !(rule->size && oldest->total > rule->size);
-        if (!satisfied && !is_needed(retention, file, &in_use))
-            doom(retention, file);
+        finished = !(rule->age && file->modified < clock_wall() - rule->age) &&
+                   !(rule->size && oldest->total > rule->size);
+        if (!finished && !is_needed(retention, file, &in_use))
+            move_to_trash(retention, file);
         free(file);
     }
     map_free(&in_use, NULL);
     store_commit(retention->targets.store, NULL, NULL);
-    return satisfied;
+    return finished;
 }
 
 static void step_files(struct retention *retention)
 {
-    struct oldest *oldest = &retention->oldest;
+    struct oldest_files *oldest = &retention->oldest;
     bool lists_more = oldest->partial && retention->removed > retention->removed_earlier;
     if (oldest->files.count) {
-        if (doom_some(retention)) {
-            oldest_free(oldest);
+        if (trash_oldest_files(retention)) {
+            oldest_files_free(oldest);
             oldest->partial = false;
         }
-        loop_run_task(retention->loop, unlink_doomed, on_task_done, retention);
+        loop_run_task(retention->loop, empty_trash, on_task_done, retention);
     } else if (!retention->listed || lists_more) {
-        oldest_free(oldest);
+        oldest_files_free(oldest);
         retention->listed = true;
         if (retention->stage == LOGS)
-            note_open_attempts(retention);
+            copy_open_attempts(retention);
         retention->removed_earlier = retention->removed;
         loop_run_task(retention->loop, list_files, on_task_done, retention);
     } else {
@@ -228,7 +231,7 @@ static void on_pruned(const struct error *error, void *context)
     struct retention *retention = context;
     retention->removed += error ? 0 : retention->pruning.removed;
     if (!error && retention->pruning.more)
-        go_on(retention, PAUSE);
+        schedule_step(retention, STEP_INTERVAL);
     else
         end_stage(retention);
 }
@@ -287,7 +290,7 @@ void retention_close(struct retention *retention)
 {
     if (!retention)
         return;
-    oldest_free(&retention->oldest);
+    oldest_files_free(&retention->oldest);
     free(retention->rows);
     free(retention);
 }

@@ -1,13 +1,14 @@
 /*
- * Removes old logs, bundles, passing results, audit entries, triggers and devices' events, a little
- * at a time so that nothing waits for it. Runs, jobs, failures and rates are never removed.
+ * Deletes old logs, bundles, passing results, audit entries, triggers and device events. It works
+ * in small steps, so that other work does not wait for it. Runs, jobs, failures and pass rates are
+ * never deleted.
  */
 #pragma once
 
 #include "server/db/store.h"
 #include "server/storage/log_queue.h"
 
-/* Each is 0 for no limit. */
+/* A limit of 0 means no limit. */
 struct retention_rule {
     int64_t age;
     int64_t size;
@@ -31,7 +32,7 @@ struct retention_targets {
 
 struct retention *retention_start(uv_loop_t *loop, const struct retention_targets *targets,
                                   const struct retention_settings *settings);
-/* Starts no more work. Close it once it is not busy. Each takes NULL. */
+/* Stops starting new work. Close it once it is not busy. These three functions accept NULL. */
 void retention_stop(struct retention *retention);
 bool retention_is_busy(const struct retention *retention);
 void retention_close(struct retention *retention);

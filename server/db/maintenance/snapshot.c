@@ -29,7 +29,7 @@ bool snapshot_take(const char *from, const char *to, struct snapshot *snapshot, 
     return ok || error_prefix(error, "cannot copy %s", from);
 }
 
-/* Ids are given out again after a restore, but not at the same time. These rows always stay. */
+/* Ids are reused after a restore, so the times are compared too. These rows are never pruned. */
 static bool has_last_rows(struct db *earlier, struct db *later)
 {
     static const struct {

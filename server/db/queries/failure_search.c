@@ -1,33 +1,31 @@
-/*
- * Finds the jobs that failed in some way, newest first. An index says which attempts may match. A
- * page reads a bounded number of their failures, so it may be short although it has a "next".
- */
+#include "server/db/queries/failure_search.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/triage/triage.h"
 #include "common/util/text.h"
 #include "server/db/db.h"
-#include "server/db/results/failure_index.h"
 #include "server/db/queries/lookups.h"
+#include "server/db/results/failure_index.h"
 
-/* Some 50 ms of work. */
+/* This is about 50 ms of work. */
 #define FAILURES_READ 20000
 /* Looking at an attempt costs about as much as reading this many of its failures. */
 #define ATTEMPT_COST 5
 #define JOBS_COUNTED 20000
-/* Of a suite with more, this many show which devices ran it. */
+/* If a suite has more than JOBS_COUNTED jobs, only this many are read to find its devices. */
 #define JOBS_SAMPLED 2000
 
 struct search {
     struct db *db;
     const struct query_parameters *parameters;
-    sqlite3_stmt *candidates; /* NULL unless failure_index gives them */
+    sqlite3_stmt *candidates; /* rows of failure_index, or NULL if it is not used */
     int64_t first;            /* the period's first attempt */
-    int64_t spent;
+    int64_t cost;
 };
 
-/* Attempts are numbered as they start, so this bisects their ids. */
+/* Attempt ids increase with their start times, so this is a binary search over the ids. */
 static int64_t first_attempt_since(struct db *db, int64_t since)
 {
     int64_t low = 0, high = since ? db_integer(db, "SELECT max(id) + 1 FROM attempts", NULL) : 0;
@@ -42,7 +40,7 @@ static int64_t first_attempt_since(struct db *db, int64_t since)
     return low;
 }
 
-/* The next that may match, or 0. */
+/* Returns the next candidate attempt, or 0. */
 static int64_t attempt_before(const struct search *search, int64_t before)
 {
     if (search->candidates)
@@ -60,14 +58,14 @@ static int64_t attempt_before(const struct search *search, int64_t before)
                       SQL_VALUES(SQL_INT(before)));
 }
 
-/* NULL unless the attempt is its job's last. */
+/* Returns NULL unless the attempt is its job's last. */
 static json_t *job_of(struct db *db, int64_t attempt_id)
 {
     return db_object(db,
                      "SELECT s.run_id AS run, a.job_id AS job, s.suite_id, u.project,"
                      "  u.name AS suite, r.branch, r.commit_id AS 'commit', a.started_at,"
                      "  a.reason"
-                     " FROM samples s CROSS JOIN attempts a ON a.id = s.attempt_id"
+                     " FROM job_results s CROSS JOIN attempts a ON a.id = s.attempt_id"
                      " CROSS JOIN suites u ON u.id = s.suite_id"
                      " CROSS JOIN runs r ON r.id = s.run_id WHERE s.attempt_id = ?",
                      SQL_VALUES(SQL_INT(attempt_id)));
@@ -85,15 +83,15 @@ static bool passes_filters(const json_t *job, const struct query_parameters *par
     return job && json_get_int(job, "started_at") >= parameters->since;
 }
 
-static bool mentions(const char *text, const char *words)
+static bool mentions(const char *text, const char *text_sought)
 {
-    return text && strcasestr(text, words);
+    return text && strcasestr(text, text_sought);
 }
 
-/* Adds the number of failures that match, and the first of them. False if none does. */
+/* Adds the number of matching failures and the first of them to job. Returns false if none. */
 static bool add_failures(struct search *search, int64_t attempt_id, json_t *job)
 {
-    const char *words = search->parameters->text;
+    const char *text_sought = search->parameters->text;
     const struct sql_value *values =
         SQL_VALUES(SQL_INT(attempt_id), SQL_INT(search->parameters->signature));
     /* clang-format off */
@@ -102,15 +100,16 @@ static bool add_failures(struct search *search, int64_t attempt_id, json_t *job)
     " CROSS JOIN results USING (attempt_id, test_id) WHERE f.attempt_id = ?1 AND " condition
     sqlite3_stmt *rows = db_query(
         search->db,
-        words ? FAILURES("", "NOT ?2 ORDER BY position")
+        text_sought ? FAILURES("", "NOT ?2 ORDER BY position")
               : FAILURES(" INDEXED BY failures_by_signature", "signature = ?2"),
         values);
     /* clang-format on */
     /* A timeout or a signal is in the job's reason, and belongs to the test that was running. */
-    bool in_reason = words && mentions(json_get_text(job, "reason"), words);
+    bool in_reason = text_sought && mentions(json_get_text(job, "reason"), text_sought);
     int64_t count = 0, test_id = 0;
-    for (; db_next(search->db, rows); search->spent++) {
-        if (words && !mentions(db_text(rows, 2), words) && !mentions(db_text(rows, 5), words) &&
+    for (; db_next(search->db, rows); search->cost++) {
+        if (text_sought && !mentions(db_text(rows, 2), text_sought) &&
+            !mentions(db_text(rows, 5), text_sought) &&
             !(in_reason && sqlite3_column_int(rows, 1) == TEST_CRASHED))
             continue;
         if (count++)
@@ -127,30 +126,34 @@ static bool add_failures(struct search *search, int64_t attempt_id, json_t *job)
     return count > 0;
 }
 
-#define SAMPLES_BETWEEN " FROM samples WHERE suite_id = ?1 AND attempt_id >= ?2 AND attempt_id < ?3"
+#define JOBS_BETWEEN                                                                               \
+    " FROM job_results WHERE suite_id = ?1 AND attempt_id >= ?2 AND attempt_id < ?3"
 
-/* Adds the suite's jobs between two attempts, by device. If too many, the latest, and false. */
+/*
+ * Counts a suite's jobs in a range of attempts, by device. If there are too many, counts only the
+ * latest and returns false.
+ */
 static bool count_jobs(const struct search *search, int64_t suite_id, int64_t from, int64_t before,
                        json_t *jobs)
 {
-    bool whole = !db_integer(
-        search->db, "SELECT 1" SAMPLES_BETWEEN " LIMIT 1 OFFSET ?4",
+    bool all_counted = !db_integer(
+        search->db, "SELECT 1" JOBS_BETWEEN " LIMIT 1 OFFSET ?4",
         SQL_VALUES(SQL_INT(suite_id), SQL_INT(from), SQL_INT(before), SQL_INT(JOBS_COUNTED)));
     json_t *rows = db_array(
         search->db,
         "SELECT v.attrs AS 'attrs{}',"
         "  sum((?5 IS NULL OR r.branch IS ?5) AND a.started_at >= ?6) AS count"
-        " FROM (SELECT attempt_id, run_id" SAMPLES_BETWEEN " ORDER BY attempt_id DESC LIMIT ?4) s"
+        " FROM (SELECT attempt_id, run_id" JOBS_BETWEEN " ORDER BY attempt_id DESC LIMIT ?4) s"
         " CROSS JOIN attempts a ON a.id = s.attempt_id CROSS JOIN runs r ON r.id = s.run_id"
         " CROSS JOIN device_revisions v"
         "  ON v.device_id = a.device_id AND v.revision = a.device_revision"
         " GROUP BY a.device_id, a.device_revision",
         SQL_VALUES(SQL_INT(suite_id), SQL_INT(from), SQL_INT(before),
-                   SQL_INT(whole ? JOBS_COUNTED : JOBS_SAMPLED),
+                   SQL_INT(all_counted ? JOBS_COUNTED : JOBS_SAMPLED),
                    SQL_TEXT(search->parameters->branch), SQL_INT(search->parameters->since)));
     json_array_extend(jobs, rows);
     json_decref(rows);
-    return whole;
+    return all_counted;
 }
 
 static void add_jobs(const struct search *search, int64_t from, int64_t before, json_t *page)
@@ -158,28 +161,30 @@ static void add_jobs(const struct search *search, int64_t from, int64_t before, 
     const json_t *matches = json_object_get(page, "matches");
     json_t *jobs = json_array();
     struct map counted = {0};
-    bool whole = true;
+    bool all_counted = true;
     for (size_t i = 0; i < json_array_size(matches); i++) {
         json_t *match = json_array_get(matches, i);
         int64_t suite_id = json_get_int(match, "suite_id");
         json_object_del(match, "suite_id");
         if (!map_get_id(&counted, suite_id))
-            whole &= count_jobs(search, suite_id, from, before, jobs);
+            all_counted &= count_jobs(search, suite_id, from, before, jobs);
         map_put_id(&counted, suite_id, match);
     }
     json_object_set_new(page, "jobs", jobs);
-    json_object_set_new(page, "all_jobs", json_boolean(whole));
+    json_object_set_new(page, "all_jobs", json_boolean(all_counted));
     map_free(&counted, NULL);
 }
 
-/* Returns the attempt at which the page is full or its budget spent, or 0 at the period's start. */
+/* Returns the attempt at which the page filled or reached its limit, or 0 if the period ended. */
 static int64_t add_matches(struct search *search, int64_t before, json_t *matches)
 {
     while ((int64_t)json_array_size(matches) < search->parameters->limit &&
-           search->spent < FAILURES_READ && (before = attempt_before(search, before))) {
+           search->cost < FAILURES_READ && (before = attempt_before(search, before))) {
         json_t *job = job_of(search->db, before);
-        search->spent += ATTEMPT_COST;
-        /* A wrong clock can mislead the bisection or misdate a job, so both must agree to stop. */
+        search->cost += ATTEMPT_COST;
+        /*
+         * A wrong clock can mislead the binary search or misdate a job, so both must say to stop.
+         */
         if (job && before < search->first) {
             if (json_get_int(job, "started_at") < search->parameters->since) {
                 json_decref(job);

@@ -1,4 +1,4 @@
-/* Commits by devices: each commit's jobs, merged into a cell for each device or group of them. */
+/* Builds the dashboard's grid: one row per commit, and one cell per device or device group. */
 #include <stdlib.h>
 
 #include "common/protocol/result.h"
@@ -6,14 +6,14 @@
 #include "server/db/db.h"
 #include "server/db/queries/overviews.h"
 
-/* A page ends early once its commits have had this many jobs. */
+/* A page ends early once it has read this many jobs. */
 #define JOB_BUDGET 20000
 
 /* clang-format off */
 
 /*
- * A commit keeps the place of its first run, so a retry does not bring an old one to the top. A run
- * with no commit is a row by itself.
+ * Commits are sorted by their first run, so a retry does not move an old commit to the top. A run
+ * without a commit has its own row.
  */
 #define COMMITS(index, of_branch) \
     "SELECT id AS run, commit_id AS 'commit', branch, created_at FROM runs r INDEXED BY " index \
@@ -22,7 +22,7 @@
     "    AND commit_id = r.commit_id AND id < r.id AND " of_branch " AND NOT dirty)" \
     " ORDER BY id DESC LIMIT ?4"
 
-/* In the order in which they speak for their task: the newest first, the cancelled last. */
+/* The first job of each task (suite, shard and group) is shown: newest first, cancelled last. */
 #define JOBS_OF_COMMIT \
     "SELECT CASE WHEN j.device_id IS NULL THEN NULL WHEN ?6 = 'device' THEN j.device_id" \
     "   ELSE ifnull(v.attrs ->> ?6, '') END," \
@@ -41,8 +41,8 @@
 
 enum job_column { COLUMN, TASK, STATUS, JOB, RUN, FIRST_COUNT };
 
-/* A cell shows the last of these that a job of it has. */
-static const char *const RISING_WEIGHT[] = {
+/* A cell shows the most severe status of its jobs. */
+static const char *const STATUSES_BY_SEVERITY[] = {
     "passed", "cancelled", "queued",  "running", "blocked", "expired",
     "infra",  "empty",     "timeout", "failed",  "crashed", NULL,
 };
@@ -53,8 +53,8 @@ static void add_job(json_t *cell, sqlite3_stmt *job)
     const char *status = db_text(job, STATUS);
     if (!json_object_size(cell))
         json_object_set_new(cell, "counts", json_object());
-    if (text_index(RISING_WEIGHT, status) >
-        text_index(RISING_WEIGHT, json_get_text(cell, "status"))) {
+    if (text_index(STATUSES_BY_SEVERITY, status) >
+        text_index(STATUSES_BY_SEVERITY, json_get_text(cell, "status"))) {
         json_set_text(cell, "status", status);
         json_set_int(cell, "job", sqlite3_column_int64(job, JOB));
         json_set_int(cell, "run", sqlite3_column_int64(job, RUN));
@@ -74,7 +74,7 @@ static json_t *member(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
-/* Returns whether key is new to the set. */
+/* Returns true if the key was not in the set. */
 static bool add_once(struct map *set, const char *key)
 {
     if (map_get(set, key))
@@ -103,7 +103,7 @@ static int64_t fill_row(struct db *db, json_t *row, const char *project,
             if (!column)
                 add_job(member(row, "unplaced"), job);
         }
-        /* A device keeps its own result when a retry goes to another of its kind. */
+        /* A device keeps its result when a retry runs on another device of the same kind. */
         if (column && add_once(&tasks_in_cells, task_in_cell))
             add_job(member(cells, column), job);
         free(task_in_cell);

@@ -11,7 +11,7 @@ json_t *lookup_run(struct db *db, int64_t run_or_job)
                      SQL_VALUES(SQL_INT(run_or_job)));
 }
 
-json_t *lookup_unjudged_jobs(struct db *db, int64_t run_id)
+json_t *lookup_jobs_without_result(struct db *db, int64_t run_id)
 {
     return db_array(db,
                     "SELECT id AS job, suite, state, verdict, reason FROM jobs WHERE run_id = ?"
@@ -20,19 +20,19 @@ json_t *lookup_unjudged_jobs(struct db *db, int64_t run_id)
                     SQL_VALUES(SQL_INT(run_id)));
 }
 
-json_t *lookup_fleet(struct db *db)
+json_t *lookup_devices_in_service(struct db *db)
 {
-    json_t *fleet = json_array();
+    json_t *devices_in_service = json_array();
     sqlite3_stmt *rows = db_query(
         db,
         "SELECT attrs FROM devices d CROSS JOIN hosts h ON h.id = d.host_id"
         " CROSS JOIN device_revisions v ON v.device_id = d.id AND v.revision = d.revision"
         " WHERE slots AND NOT missing AND health <> 'sick'"
-        "  AND ifnull(d.order_kind, 'hold') = 'hold' AND ifnull(h.order_kind, 'hold') = 'hold'",
+        "  AND ifnull(d.admin_state, 'hold') = 'hold' AND ifnull(h.admin_state, 'hold') = 'hold'",
         NULL);
     while (db_next(db, rows))
-        json_array_append_new(fleet, json_loads(db_text(rows, 0), 0, NULL));
-    return fleet;
+        json_array_append_new(devices_in_service, json_loads(db_text(rows, 0), 0, NULL));
+    return devices_in_service;
 }
 
 json_t *lookup_device_at(struct db *db, int64_t attempt_id)
@@ -64,10 +64,11 @@ int64_t lookup_latest_run(struct db *db, int64_t suite_id, int64_t device_id)
 {
     if (!device_id)
         return db_integer(
-            db, "SELECT run_id FROM samples WHERE suite_id = ? ORDER BY attempt_id DESC LIMIT 1",
+            db,
+            "SELECT run_id FROM job_results WHERE suite_id = ? ORDER BY attempt_id DESC LIMIT 1",
             SQL_VALUES(SQL_INT(suite_id)));
     return db_integer(db,
-                      "SELECT run_id FROM samples WHERE suite_id = ? AND device_id = ?"
+                      "SELECT run_id FROM job_results WHERE suite_id = ? AND device_id = ?"
                       " ORDER BY attempt_id DESC LIMIT 1",
                       SQL_VALUES(SQL_INT(suite_id), SQL_INT(device_id)));
 }

@@ -1,31 +1,35 @@
-/* Queries over many runs or devices at once. The cost of none follows the length of the history. */
+/*
+ * Queries that summarise many runs or devices, for the dashboard and badges. Their cost does not
+ * grow with the length of the history. trends.c and grid.c implement them.
+ */
 #pragma once
 
 #include "server/db/queries/queries.h"
 
-/* What rates and the grid can be grouped by; the first is "device". Ends with NULL. */
+/* The groupings of pass rates and the grid, starting with "device" and ending with NULL. */
 extern const char *const OVERVIEW_GROUPS[];
 
 /*
- * key (a group), project, suite, branch, since, cursor (a count of rows), limit ->
- * {"rows": [{"device": {"id"} or "value", "days", "suites", "driver_changes"}], "row_count",
- * "next", "total": {"days"}, "last_failures": {"at", "devices"}} By device, it takes the devices to
- * list, and puts those that failed last before the rest.
+ * key (a grouping), project, suite, branch, since, cursor (a row offset), limit -> {"rows":
+ * [{"device": {"id"} or "value", "days", "suites", "driver_changes"}], "row_count", "next",
+ * "total": {"days"}, "last_failures": {"at", "devices"}}
+ *
+ * To group by device, pass the ids in `devices`. The devices that failed most recently come first.
  */
 store_query query_trends;
 /* project, since -> {"projects", "suites", "branches"} */
 store_query query_filter_choices;
-/* The origin of a run that repeats one job, before the job's id. It does not judge its branch. */
+/* The origin of a run that retries one job, followed by its id. Branch verdicts ignore it. */
 #define ORIGIN_JOB_RETRY "retry of job "
 
-/* project, branch -> {"verdict"} of the last run that judged that branch, or else the main one */
+/* project, branch (by default the main branch) -> {"verdict"} of the branch's latest clean run */
 store_query query_last_verdict;
 /* id, project, suite, branch, since -> {"counts"}, of one device */
 store_query query_device_rate;
 
 /*
- * key (a group), project, suite, branch, cursor, limit -> {"project", "rows", "next"}, a row for
- * each commit. Its "cells" is an object, by a device's id or an attribute's value.
+ * key (a grouping), project, suite, branch, cursor, limit -> {"project", "rows", "next"}, with one
+ * row per commit. A row's "cells" object is keyed by device id or by attribute value.
  */
 store_query query_grid;
 

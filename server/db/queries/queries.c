@@ -5,10 +5,11 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/db/db.h"
+#include "server/db/results/result_rows.h"
 
 /* clang-format off */
 
-/* The five counts as an object, each as the SQL expression `before COLUMN after`. */
+/* Selects the five counts as a JSON object. Each is the SQL expression `before COLUMN after`. */
 #define COUNTS(before, after) \
     before "passed"  after " AS 'counts.passed', " \
     before "failed"  after " AS 'counts.failed', " \
@@ -16,7 +17,7 @@
     before "skipped" after " AS 'counts.skipped', " \
     before "flaky"   after " AS 'counts.flaky'"
 
-/* A run's count of tests, in which a test that ran in several shards counts once. */
+/* Sums a status over a run. A test that ran in several shards counts once. */
 #define TOTAL(status) "ifnull(sum(a." status " - a.repeated_" status "), 0) AS 'counts." status "'"
 
 #define LAST_ATTEMPT " LEFT JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
@@ -25,7 +26,7 @@
     "r.id, r.project, r.branch, r.commit_id AS 'commit', r.dirty AS 'dirty?', r.state, r.verdict," \
     " r.created_at, r.started_at, r.finished_at, r.origin, r.retry_of, r.left_out AS 'left_out{}'"
 
-/* A job shows its device as that was at the last attempt, or as it is now before the first. */
+/* A job shows its device as it was in the last attempt, or as it is now if there is no attempt. */
 #define JOBS(more_columns, from) \
     "SELECT " more_columns "j.id, j.run_id AS run, j.suite, j.shard, j.shards, j.selector AS 'where'," \
     " nullif(j.group_key, '') AS 'group', j.state, j.verdict, j.reason, j.attempts," \
@@ -52,8 +53,8 @@
     " AND (?6 IS NULL OR state = ?6) AND (?7 IS NULL OR verdict = ?7)"
 
 /*
- * The newest runs of each project that an index leads to, and then the newest of those. Going back
- * through all runs instead would read the whole history whenever few match.
+ * Finds the newest matching runs of each project through an index, and takes the newest of those.
+ * Scanning all runs backwards would read the whole history when few runs match.
  */
 #define RUNS_BY(index, key) \
     "WITH RECURSIVE each_project(name) AS (SELECT ifnull(?3, (SELECT min(project) FROM runs))" \
@@ -63,7 +64,7 @@
          "  (SELECT id FROM runs INDEXED BY " index " WHERE project = name AND " key \
          "   AND id < ?1" RUN_FILTERS " ORDER BY id DESC LIMIT ?2))")
 
-/* In the order of the indexes, so that a page costs the same however long the queue is. */
+/* The queue is read in index order, so the cost of a page does not depend on its length. */
 #define RUN_OF_CURSOR "ifnull((SELECT run_id FROM jobs WHERE id = ?1), 0)"
 #define QUEUE \
     JOBS("r.project, ", "runs r INDEXED BY runs_open CROSS JOIN ") \
@@ -72,7 +73,7 @@
     "  AND r.project = ifnull(?3, r.project) AND j.suite = ifnull(?4, j.suite)" \
     "  AND j.state = ifnull(?5, j.state) ORDER BY r.id, j.id LIMIT ?2"
 
-/* A job's verdict or, until it has one, its state; and where that stands, the worst first. */
+/* STATUS is a job's verdict, or its state if it has none. WEIGHT sorts the worst first. */
 #define STATUS "ifnull(verdict, state)"
 #define WEIGHT \
     "CASE WHEN verdict IN ('crashed', 'failed', 'timeout', 'empty') THEN 0 ELSE CASE " STATUS \
@@ -84,11 +85,11 @@
              "  AND (?2 IS NULL OR " STATUS " = ?2) ORDER BY 2, 1 LIMIT ?3 OFFSET ?4) p CROSS JOIN ") \
     " WHERE j.id = p.id ORDER BY p.weight, p.id"
 
-#define TALLY \
+#define STATUS_COUNTS \
     "SELECT " STATUS " AS status, count(*) AS count FROM jobs WHERE run_id = ?" \
     " GROUP BY 1 ORDER BY " WEIGHT ", 1"
 
-/* Of a device's last attempts, those that their jobs have not tried again. */
+/* Selects the jobs of a device's latest attempts, unless the job had a later attempt. */
 #define LATEST_JOBS \
     JOBS("r.project, r.branch, r.commit_id AS 'commit', r.dirty AS 'dirty?', ", \
          "(SELECT id, job_id, number FROM attempts WHERE device_id = ? ORDER BY id DESC LIMIT 10) p" \
@@ -110,8 +111,8 @@
 
 /* clang-format on */
 
-/* Wraps rows as {name: rows}, with "next" if they fill the page. */
-static json_t *page(const char *name, json_t *rows, const char *cursor_column, int64_t limit)
+/* Returns {name: rows}, and adds "next" if the page is full. */
+static json_t *make_page(const char *name, json_t *rows, const char *cursor_column, int64_t limit)
 {
     json_t *result = json_object();
     json_object_set_new(result, name, rows);
@@ -159,13 +160,16 @@ json_t *query_run_page(struct db *db, const struct query_parameters *parameters)
     if (json_array_remove(jobs, (size_t)parameters->limit) == 0)
         json_set_int(run, "next", parameters->cursor + parameters->limit);
     json_object_set_new(run, "jobs", jobs);
-    json_object_set_new(run, "tally", db_array(db, TALLY, id));
+    json_object_set_new(run, "tally", db_array(db, STATUS_COUNTS, id));
     json_set_int(run, "device_count",
                  db_integer(db, "SELECT count(DISTINCT device_id) FROM jobs WHERE run_id = ?", id));
     return run;
 }
 
-/* Each takes all the parameters. Most runs are done, so that state needs no index. */
+/*
+ * Chooses a statement with a suitable index. All of them take the same parameters. Most runs are
+ * done, so that state needs no index.
+ */
 static const char *runs_statement(const struct query_parameters *parameters)
 {
     if (parameters->state && !text_equal(parameters->state, "done"))
@@ -190,7 +194,7 @@ json_t *query_runs(struct db *db, const struct query_parameters *parameters)
                                        SQL_TEXT(parameters->project), SQL_TEXT(parameters->branch),
                                        SQL_TEXT(parameters->commit), SQL_TEXT(parameters->state),
                                        SQL_TEXT(parameters->verdict)));
-    return page("runs", runs, "id", parameters->limit);
+    return make_page("runs", runs, "id", parameters->limit);
 }
 
 json_t *query_queue(struct db *db, const struct query_parameters *parameters)
@@ -199,7 +203,7 @@ json_t *query_queue(struct db *db, const struct query_parameters *parameters)
                             SQL_VALUES(SQL_INT(parameters->cursor), SQL_INT(parameters->limit),
                                        SQL_TEXT(parameters->project), SQL_TEXT(parameters->suite),
                                        SQL_TEXT(parameters->state)));
-    return page("jobs", jobs, "id", parameters->limit);
+    return make_page("jobs", jobs, "id", parameters->limit);
 }
 
 json_t *query_run_as_stored(struct db *db, const struct query_parameters *parameters)
@@ -278,7 +282,7 @@ void query_format_result(json_t *test)
         json_set_text(test, "kind", TRIAGE_KIND_NAMES[json_get_int(test, "kind")]);
 }
 
-/* sql takes an attempt's id, a cursor and a limit, and gives a column "cursor". */
+/* sql takes an attempt id, a cursor and a limit, and must return a column named "cursor". */
 static json_t *list_results(struct db *db, const char *sql,
                             const struct query_parameters *parameters)
 {
@@ -288,13 +292,12 @@ static json_t *list_results(struct db *db, const char *sql,
         return NULL;
     }
     int64_t id = json_get_int(attempt, "id");
-    bool is_staged = db_integer(db, "SELECT 1 FROM staged_results WHERE attempt_id = ?",
-                                SQL_VALUES(SQL_INT(id)));
+    bool is_staged = result_rows_are_staged(db, id);
     json_t *tests = db_array(db, sql,
                              SQL_VALUES(SQL_INT(is_staged ? 0 : id), SQL_INT(parameters->cursor),
                                         SQL_INT(parameters->limit)));
     json_decref(attempt);
-    json_t *result = page("tests", tests, "cursor", parameters->limit);
+    json_t *result = make_page("tests", tests, "cursor", parameters->limit);
     for (size_t i = 0; i < json_array_size(tests); i++)
         query_format_result(json_array_get(tests, i));
     return result;
@@ -330,7 +333,7 @@ json_t *query_device_events(struct db *db, const struct query_parameters *parame
                  SQL_VALUES(SQL_INT(parameters->id),
                             SQL_INT(parameters->cursor ? parameters->cursor : INT64_MAX),
                             SQL_INT(parameters->limit)));
-    json_t *result = page("events", events, "id", parameters->limit);
+    json_t *result = make_page("events", events, "id", parameters->limit);
     json_t *jobs = db_array(db, LATEST_JOBS, SQL_VALUES(SQL_INT(parameters->id)));
     for (size_t i = 0; i < json_array_size(jobs); i++)
         json_object_del(json_array_get(jobs, i), "device");

@@ -1,15 +1,19 @@
-/* What store_read() can be asked. Each runs on a reader's thread, and returns JSON or NULL. */
+/*
+ * The queries about runs, jobs and results that can be passed to store_read(). A query runs on a
+ * reader thread, and returns JSON, or NULL if it finds nothing. The comment on each query has the
+ * form "parameters that it uses -> result".
+ */
 #pragma once
 
 #include "common/util/json.h"
 
 struct db;
 
-/* Zero or NULL leaves a filter out. */
+/* A filter that is 0 or NULL is not applied. */
 struct query_parameters {
     int64_t id;
-    int64_t attempt; /* its number; 0 for the last */
-    int64_t cursor;  /* where the page before ended */
+    int64_t attempt; /* the attempt's number, or 0 for the last attempt */
+    int64_t cursor;  /* where the previous page ended */
     int64_t limit;
     int64_t since;
     int64_t days;
@@ -24,35 +28,37 @@ struct query_parameters {
     bool brief;
     const char *name;
     const char *text;
-    void *context; /* for a query that takes more, as its own comment says */
+    void *context; /* extra input for a query whose comment asks for it */
     const char *commit;
     const char *state;
     const char *verdict;
     const int64_t *devices; /* ids, ending with 0 */
 };
 
-/* Of so many days in UTC, the last of which holds that time. */
+/* Returns the start of the period of `days` UTC days whose last day contains `time`. */
 int64_t query_start_of_days(int64_t days, int64_t time);
 
 typedef json_t *store_query(struct db *db, const struct query_parameters *parameters);
 
-/* id -> a run with its jobs. Devices lack their state, which only memory knows. */
+/* id -> a run with its jobs. Device states are missing, because only the scheduler has them. */
 store_query query_run;
 /* id, text (a JSON array of ids) -> the run with only those jobs, and without totals */
 store_query query_run_jobs;
 /*
- * id, verdict (or a state), cursor, limit -> the same with a page of its jobs, the worst first, and
- * "next"; and of all its jobs, "tally": [{"status", "count"}] and "device_count"
+ * id, verdict (or a state), cursor, limit -> the run with one page of its jobs, worst first, and
+ * "next". "tally": [{"status", "count"}] and "device_count" cover all of its jobs.
  */
 store_query query_run_page;
-/* project, branch, commit (its start), state, verdict, cursor, limit -> {"runs": [...], "next"},
- * newest first, without their jobs */
+/*
+ * project, branch, commit (a prefix), state, verdict, cursor, limit -> {"runs": [...], "next"},
+ * newest first, without their jobs
+ */
 store_query query_runs;
-/* project, suite, state, cursor, limit -> {"jobs": [...], "next"}: those not done, oldest first */
+/* project, suite, state, cursor, limit -> {"jobs": [...], "next"}: unfinished, oldest first */
 store_query query_queue;
-/* id -> {"id", "state", "retry_of", "spec", "git_commits", "jobs"}, with the jobs as their rows */
+/* id -> {"id", "state", "retry_of", "spec", "git_commits", "jobs"}; jobs are raw table rows */
 store_query query_run_as_stored;
-/* id -> the same for a job's run, and as "job" the job's row with "command_ran" */
+/* id (of a job) -> the same for the job's run, plus "job": its row with "command_ran" */
 store_query query_job_as_stored;
 /* key -> {"run", "spec"} for the submission with that idempotency key */
 store_query query_submission;
@@ -67,10 +73,10 @@ store_query query_attempt;
 /* id, attempt, cursor, limit -> {"tests": [...], "next"}: all results, or those that failed */
 store_query query_tests;
 store_query query_failures;
-/* Puts words for the numbers in a row's "status", "marks" and "kind", and drops its "cursor". */
+/* Converts a row's numeric "status", "marks" and "kind" to names, and removes its "cursor". */
 void query_format_result(json_t *test);
 
-/* id, cursor, limit -> {"events": [...], "next", "latest_jobs": [...]}: a device's, newest first */
+/* id (of a device), cursor, limit -> {"events", "next", "latest_jobs"}, newest first */
 store_query query_device_events;
 /* project, suite, branch, since -> {"rates": [{"device": {"id"}, "counts"}]} */
 store_query query_rates;

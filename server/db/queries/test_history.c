@@ -1,7 +1,5 @@
-/*
- * Tests by name, and one test's results. No index leads to either, so that a pass stays cheap to
- * store: a page looks at a bounded number of rows, and may be short although it has a "next".
- */
+#include "server/db/queries/test_history.h"
+
 #include <string.h>
 
 #include "common/triage/triage.h"
@@ -10,10 +8,10 @@
 #include "server/db/queries/lookups.h"
 
 #define NAMES_READ 200000
-#define NAMES_AT_ONCE 500
-#define SAMPLES_READ 20000
+#define NAMES_PER_QUERY 500
+#define JOBS_READ 20000
 
-static bool name_fits(const char *pattern, const char *name)
+static bool name_matches(const char *pattern, const char *name)
 {
     if (strstr(name, "unnamed test "))
         return false;
@@ -35,23 +33,23 @@ static bool is_full(const struct name_page *page)
            page->read >= NAMES_READ;
 }
 
-/* Goes on from the test with that id, or from the start if it is 0. */
+/* Continues after the test whose id is `after`, or starts at the beginning if that is 0. */
 static void add_names(struct db *db, struct name_page *page, const json_t *suite, int64_t after)
 {
-    for (int64_t count = NAMES_AT_ONCE; count == NAMES_AT_ONCE && !is_full(page);) {
+    for (int64_t count = NAMES_PER_QUERY; count == NAMES_PER_QUERY && !is_full(page);) {
         sqlite3_stmt *rows = db_query(
             db,
             "SELECT id, project, suite, name FROM visible_tests WHERE project = ? AND suite = ?"
             " AND name > ifnull((SELECT name FROM tests WHERE id = ?), '') ORDER BY name LIMIT ?",
             SQL_VALUES(SQL_TEXT(json_get_text(suite, "project")),
                        SQL_TEXT(json_get_text(suite, "name")), SQL_INT(after),
-                       SQL_INT(NAMES_AT_ONCE)));
+                       SQL_INT(NAMES_PER_QUERY)));
         for (count = 0; db_next(db, rows); count++) {
             if (is_full(page))
                 continue;
             page->read++;
             page->last_id = after = sqlite3_column_int64(rows, 0);
-            if (name_fits(page->parameters->text, db_text(rows, 3)))
+            if (name_matches(page->parameters->text, db_text(rows, 3)))
                 json_array_append_new(page->tests, db_row_to_json(rows));
         }
     }
@@ -101,9 +99,9 @@ json_t *query_test_names(struct db *db, const struct query_parameters *parameter
 
 /* clang-format off */
 
-/* The attempts that a page may look at, newest first: none is older than the test. */
+/* Selects the attempts that a page may read, newest first. None is older than the test. */
 #define CANDIDATES(columns, filter) \
-    "SELECT " columns " FROM samples WHERE suite_id = ?2 AND " filter " AND attempt_id < ?3" \
+    "SELECT " columns " FROM job_results WHERE suite_id = ?2 AND " filter " AND attempt_id < ?3" \
     "  AND attempt_id >= (SELECT since_attempt FROM tests WHERE id = ?1) ORDER BY attempt_id DESC"
 
 #define RESULTS(filter) \
@@ -120,18 +118,18 @@ json_t *query_test_names(struct db *db, const struct query_parameters *parameter
     "  ON f.test_id = ?1 AND f.attempt_id = s.attempt_id" \
     " WHERE NOT marks & 1" /* unnamed */ " AND (?6 IS NULL OR n.branch = ?6) LIMIT ?7"
 
-/* The attempt at which the page must stop, if it cannot reach the start. */
-#define HORIZON(filter) CANDIDATES("attempt_id", filter) " LIMIT min(?7, 1) OFFSET ?4 - 1"
+/* Selects the attempt at which the page reaches its read limit, if it does. */
+#define LAST_CANDIDATE(filter) CANDIDATES("attempt_id", filter) " LIMIT min(?7, 1) OFFSET ?4 - 1"
 
 static const struct history_statements {
-    const char *results, *horizon;
-} OF_ALL = {RESULTS("true"), HORIZON("true")},
-  OF_DEVICE = {RESULTS("device_id = ?5"), HORIZON("device_id = ?5")},
-  OF_BRANCH = {RESULTS("run_branch = ?6"), HORIZON("run_branch = ?6")};
+    const char *results, *last_candidate;
+} OF_ALL = {RESULTS("true"), LAST_CANDIDATE("true")},
+  OF_DEVICE = {RESULTS("device_id = ?5"), LAST_CANDIDATE("device_id = ?5")},
+  OF_BRANCH = {RESULTS("run_branch = ?6"), LAST_CANDIDATE("run_branch = ?6")};
 
 /* clang-format on */
 
-/* Results share their devices, of which there are far fewer. */
+/* Looks up each device revision once, since many results share one. */
 static void add_devices(struct db *db, const json_t *results, bool brief)
 {
     json_t *devices = json_object();
@@ -151,8 +149,8 @@ static void add_devices(struct db *db, const json_t *results, bool brief)
 }
 
 /*
- * Returns whether the rows go on before *since. Attempts are numbered as they start, so the first
- * that started too early ends the period.
+ * Returns true if there are more rows before *since. Attempt ids increase with their start times,
+ * so the first attempt that started too early ends the period.
  */
 static bool add_results(struct db *db, sqlite3_stmt *rows, int64_t days, int64_t *since,
                         json_t *results)
@@ -186,7 +184,7 @@ json_t *query_test_results(struct db *db, const struct query_parameters *paramet
                                            : parameters->branch ? &OF_BRANCH
                                                                 : &OF_ALL;
     const struct sql_value *values = SQL_VALUES(
-        SQL_INT(parameters->id), SQL_INT(suite_id), SQL_INT(before), SQL_INT(SAMPLES_READ),
+        SQL_INT(parameters->id), SQL_INT(suite_id), SQL_INT(before), SQL_INT(JOBS_READ),
         SQL_INT(parameters->device), SQL_TEXT(parameters->branch), SQL_INT(parameters->limit));
     json_t *results = json_array();
     int64_t since = parameters->since;
@@ -195,7 +193,7 @@ json_t *query_test_results(struct db *db, const struct query_parameters *paramet
     size_t count = json_array_size(results);
     int64_t next = has_older || (int64_t)count == parameters->limit
                        ? json_get_int(json_array_get(results, count - 1), "cursor")
-                       : db_integer(db, sql->horizon, values);
+                       : db_integer(db, sql->last_candidate, values);
     add_devices(db, results, parameters->brief);
     for (size_t i = 0; i < count; i++)
         query_format_result(json_array_get(results, i));

@@ -1,4 +1,4 @@
-/* Pass rates by day and by suite, from the rollups alone. */
+/* Computes pass rates by day and by suite. It reads only the daily rollups. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,14 +18,14 @@ const char *const OVERVIEW_GROUPS[] = {"device", "model", "vendor", "driver", "e
     " sum(flaky) AS 'counts.flaky'"
 #define AT " day * 86400000 AS at"
 
-/* Each statement takes a day, then a project, a suite and a branch, then something of its own. */
+/* Each statement takes a day, a project, a suite, a branch, and one extra parameter. */
 #define FILTERS \
     " project = ifnull(?2, project) AND suite = ifnull(?3, suite) AND branch = ifnull(?4, branch)"
-#define VALUES(day, parameters, own) \
+#define VALUES(day, parameters, extra) \
     SQL_VALUES(SQL_INT(day), SQL_TEXT((parameters)->project), SQL_TEXT((parameters)->suite), \
-               SQL_TEXT((parameters)->branch), SQL_TEXT(own))
+               SQL_TEXT((parameters)->branch), SQL_TEXT(extra))
 
-/* One seek for each day and each of the devices in the JSON array ?5. */
+/* Needs one index seek for each day and each device in the JSON array ?5. */
 #define OF_DEVICES(columns, rest) \
     "WITH RECURSIVE period(each_day) AS (SELECT ?1 UNION ALL SELECT each_day + 1 FROM period" \
     "  WHERE each_day < (SELECT max(day) FROM rollups))" \
@@ -45,7 +45,7 @@ const char *const OVERVIEW_GROUPS[] = {"device", "model", "vendor", "driver", "e
     " WHERE day = ?1 AND failed + crashed > 0 AND" FILTERS " AND ?5 IS NULL" \
     " GROUP BY device_id ORDER BY sum(failed + crashed) DESC, device_id"
 
-/* ?5 names the attribute; any other name puts all in one row. */
+/* ?5 names the attribute to group by. Any other name gives a single group. */
 #define GROUP_KEY \
     "CASE ?5 WHEN 'model' THEN model WHEN 'vendor' THEN vendor WHEN 'driver' THEN driver" \
     " WHEN 'endian' THEN endian ELSE '' END AS row_key"
@@ -57,7 +57,7 @@ const char *const OVERVIEW_GROUPS[] = {"device", "model", "vendor", "driver", "e
               " GROUP BY 1 ORDER BY last_failed DESC," \
               "  1.0 * sum(failed + crashed) / sum(passed + failed + crashed) DESC, 1")
 
-/* The day on which a driver gave its first results on a model that had results before. */
+/* Selects the day of each driver's first results on a model that already had results. */
 #define GROUP_DRIVER_CHANGES \
     "SELECT row_key," AT ", nullif(driver, '') AS 'to' FROM" \
     " (" OF_GROUPS(" driver, min(day) AS day," \
@@ -86,9 +86,9 @@ struct trends {
     struct db *db;
     const struct query_parameters *parameters;
     int64_t first_day;
-    int64_t seen;   /* rows, on this page or not */
-    json_t *rows;   /* the page */
-    json_t *by_key; /* the same */
+    int64_t seen;   /* the number of rows so far, including those of earlier pages */
+    json_t *rows;   /* the rows of this page */
+    json_t *by_key; /* the same rows, by key */
     json_t *result;
 };
 
@@ -97,7 +97,7 @@ static json_t *new_row(void)
     return json_pack("{s:[],s:[],s:[]}", "days", "suites", "driver_changes");
 }
 
-/* Counts a row, and returns it if it falls on the page. */
+/* Counts a row. Returns it if it is on this page, and otherwise NULL. */
 static json_t *next_row(struct trends *trends, const char *key)
 {
     int64_t position = trends->seen++ - trends->parameters->cursor;
@@ -109,11 +109,12 @@ static json_t *next_row(struct trends *trends, const char *key)
     return row;
 }
 
-/* Appends each row of sql to a list in the row that its first column names. */
-static void distribute(struct trends *trends, const char *list, const char *sql, const char *own)
+/* Appends each row of the query to a list in the page's row whose key is its first column. */
+static void append_to_rows(struct trends *trends, const char *list, const char *sql,
+                           const char *extra)
 {
     sqlite3_stmt *found =
-        db_query(trends->db, sql, VALUES(trends->first_day, trends->parameters, own));
+        db_query(trends->db, sql, VALUES(trends->first_day, trends->parameters, extra));
     while (db_next(trends->db, found)) {
         json_t *row = json_object_get(trends->by_key, db_text(found, 0));
         if (!row)
@@ -135,7 +136,7 @@ static void add_device(struct trends *trends, int64_t id, json_t *page_ids)
     json_array_append_new(page_ids, json_integer(id));
 }
 
-/* Goes back a day at a time, and no further than the page needs. */
+/* Lists the devices that failed, going back one day at a time until the page is full. */
 static void add_failing_devices(struct trends *trends, struct map *unlisted, json_t *page_ids)
 {
     const struct query_parameters *parameters = trends->parameters;
@@ -169,10 +170,10 @@ static void list_devices(struct trends *trends)
     }
 
     char *page = json_to_text(page_ids);
-    distribute(trends, "days", OF_DEVICES(DEVICE_KEY AT "," SUMS, " GROUP BY 1, 2"), page);
-    distribute(trends, "suites",
-               OF_DEVICES(DEVICE_KEY " project, suite," SUMS, " GROUP BY 1, 2, 3"), page);
-    distribute(trends, "driver_changes", DEVICE_DRIVER_CHANGES, page);
+    append_to_rows(trends, "days", OF_DEVICES(DEVICE_KEY AT "," SUMS, " GROUP BY 1, 2"), page);
+    append_to_rows(trends, "suites",
+                   OF_DEVICES(DEVICE_KEY " project, suite," SUMS, " GROUP BY 1, 2, 3"), page);
+    append_to_rows(trends, "driver_changes", DEVICE_DRIVER_CHANGES, page);
     free(page);
     json_decref(page_ids);
     map_free(&unlisted, NULL);
@@ -189,9 +190,10 @@ static void list_groups(struct trends *trends)
         if (row && *value)
             json_set_text(row, "value", value);
     }
-    distribute(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY 1, 2"), group);
-    distribute(trends, "suites", OF_GROUPS(" project, suite," SUMS, " GROUP BY 1, 2, 3"), group);
-    distribute(trends, "driver_changes", GROUP_DRIVER_CHANGES, group);
+    append_to_rows(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY 1, 2"), group);
+    append_to_rows(trends, "suites", OF_GROUPS(" project, suite," SUMS, " GROUP BY 1, 2, 3"),
+                   group);
+    append_to_rows(trends, "driver_changes", GROUP_DRIVER_CHANGES, group);
 }
 
 static void add_total(struct trends *trends)
@@ -199,7 +201,7 @@ static void add_total(struct trends *trends)
     json_t *total = json_pack("{s:[]}", "days");
     json_object_clear(trends->by_key);
     json_object_set(trends->by_key, "", total);
-    distribute(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY day"), NULL);
+    append_to_rows(trends, "days", OF_GROUPS(AT "," SUMS, " GROUP BY day"), NULL);
     json_object_set_new(trends->result, "total", total);
 }
 
@@ -256,7 +258,7 @@ json_t *query_last_verdict(struct db *db, const struct query_parameters *paramet
                   SQL_VALUES(SQL_TEXT(parameters->project)));
     const char *named =
         parameters->branch ? parameters->branch : json_get_text(newest, "main_branch");
-    /* A project that is in no repository has runs with no branch. */
+    /* A project without a repository has runs without a branch. */
     const char *const branches[] = {named ? named : "main", "master", NULL};
     json_t *run = NULL;
     for (size_t i = 0; !run && i < (named ? 1 : ARRAY_SIZE(branches)); i++)

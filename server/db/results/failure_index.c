@@ -1,7 +1,7 @@
 /*
- * An attempt's row holds its project, suite and branch, each between two of its own control
- * character, so that a filter narrows a search as its text does. Its reason, messages and traces
- * follow. SQLite keeps only which runs of three characters occur in the row.
+ * An attempt's row starts with its project, suite and branch. Each is enclosed in its own control
+ * character, so that filters can be searched for like text. The attempt's reason, messages and
+ * traces follow. SQLite stores only which trigrams (three-character sequences) occur in the row.
  */
 #include "server/db/results/failure_index.h"
 
@@ -14,13 +14,13 @@
 #include "common/util/units.h"
 
 /*
- * This bounds the writer's time: indexing costs it some 0.2 ms for a KiB of traces, and ten times
- * that for random text. An attempt with more has TOO_LONG, and every search reads it.
+ * This limit bounds the writer's time. Indexing takes about 0.2 ms per KiB of traces, and ten times
+ * that for random text. A longer text is indexed as TOO_LONG, which every search matches.
  */
 #define BYTES_INDEXED (32 * KIB)
 #define TOO_LONG "\4\4\4"
-/* A long text gives this many of its trigrams, evenly spread, since each costs a lookup. */
-#define TRIGRAMS_ASKED 24
+/* Each trigram costs a lookup, so a long query uses only this many, evenly spaced. */
+#define TRIGRAMS_PER_QUERY 24
 
 enum { PROJECT_MARK = 1, SUITE_MARK, BRANCH_MARK };
 
@@ -31,7 +31,7 @@ static void add_name(struct buffer *words, char mark, const char *name)
 
 /* ---- Writing ---- */
 
-/* One fault often fails many tests in the same words. Stops adding once there is too much. */
+/* Skips duplicates, since many tests often fail with the same text. Stops at the size limit. */
 static void add_once(struct failure_texts *texts, const char *text)
 {
     if (!text || texts->all.length > BYTES_INDEXED || map_get(&texts->seen, text))
@@ -69,9 +69,9 @@ void failure_index_add(struct db *db, const struct result_batch *batch)
     buffer_free(&words);
 }
 
-/* ---- Asking ---- */
+/* ---- Searching ---- */
 
-/* In bytes; 0 unless three whole characters start the text. */
+/* Returns the length in bytes of the first three characters, or 0 if there are not three. */
 static size_t trigram_length(const char *text, size_t length)
 {
     size_t used = 0;
@@ -84,10 +84,10 @@ static size_t trigram_length(const char *text, size_t length)
     return used;
 }
 
-/* Adds each as a string in FTS5's quotes, so that nothing in the text is syntax. */
+/* Quotes each trigram, so that FTS5 reads nothing in the text as query syntax. */
 static void add_trigrams(struct buffer *query, const char *text)
 {
-    size_t length = strlen(text), step = 1 + length / TRIGRAMS_ASKED;
+    size_t length = strlen(text), step = 1 + length / TRIGRAMS_PER_QUERY;
     for (size_t at = 0, due = 0; at < length; at++) {
         size_t count = at >= due ? trigram_length(text + at, length - at) : 0;
         if (!count)

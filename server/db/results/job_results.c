@@ -10,17 +10,17 @@
 
 const char *const ENVIRONMENT_KEYS[] = {"driver", "cuda", "opencl_driver", NULL};
 
-static struct sample *sample_from(json_t *row)
+static struct job_result *job_result_from_row(json_t *row)
 {
-    struct sample *sample = mem_alloc(sizeof(*sample));
-    *sample = (struct sample){
+    struct job_result *job_result = mem_alloc(sizeof(*job_result));
+    *job_result = (struct job_result){
         .attempt_id = json_get_int(row, "id"),
         .job_id = json_get_int(row, "job_id"),
         .run_id = json_get_int(row, "run_id"),
         .suite_id = json_get_int(row, "suite_id"),
-        .track_id = json_get_int(row, "track_id"),
+        .config_id = json_get_int(row, "config_id"),
         .device_id = json_get_int(row, "device_id"),
-        .lead_id = json_get_int(row, "lead_id"),
+        .first_shard_id = json_get_int(row, "first_shard_id"),
         .shard = json_get_int(row, "shard"),
         .shards = json_get_int(row, "shards"),
         .reruns = json_get_int(row, "reruns"),
@@ -49,24 +49,24 @@ static struct sample *sample_from(json_t *row)
         .failures_digest = json_get_int(row, "failures_digest"),
         .row = row,
     };
-    return sample;
+    return job_result;
 }
 
-void samples_load(struct db *db, const char *sql, const struct sql_value *values,
-                  struct vec *samples)
+void job_results_load(struct db *db, const char *sql, const struct sql_value *values,
+                      struct vec *job_results)
 {
     for (sqlite3_stmt *rows = db_query(db, sql, values); db_next(db, rows);)
-        vec_push(samples, sample_from(db_row_to_json(rows)));
+        vec_push(job_results, job_result_from_row(db_row_to_json(rows)));
 }
 
-/* A job that left no results has no stored sample, so its digest comes from its job file. */
-static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *samples, size_t first)
+/* A job without test results has no stored row, so its digest is computed from its job file. */
+static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *job_results, size_t first)
 {
     struct run_spec spec = {0};
     json_t *submission = NULL;
-    for (size_t i = first; i < samples->count; i++) {
-        struct sample *sample = samples->items[i];
-        if (sample->suite_id)
+    for (size_t i = first; i < job_results->count; i++) {
+        struct job_result *job_result = job_results->items[i];
+        if (job_result->suite_id)
             continue;
         if (!submission) {
             submission = db_object(db, "SELECT spec AS 'spec{}' FROM submissions WHERE run_id = ?",
@@ -75,106 +75,109 @@ static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *sample
                 !run_spec_from_json(&spec, json_object_get(submission, "spec"), &(struct error){0}))
                 break;
         }
-        const struct suite_spec *suite = run_spec_suite(&spec, sample->suite);
-        sample->setup_digest = suite ? setup_digest(&spec, suite) : 0;
+        const struct suite_spec *suite = run_spec_suite(&spec, job_result->suite);
+        job_result->setup_digest = suite ? setup_digest(&spec, suite) : 0;
     }
     run_spec_free(&spec);
     json_decref(submission);
 }
 
-void samples_of_run(struct db *db, int64_t run_id, struct vec *samples)
+void job_results_of_run(struct db *db, int64_t run_id, struct vec *job_results)
 {
-    size_t first = samples->count;
-    samples_load(db,
-                 SAMPLE_COLUMNS
-                 " FROM jobs j CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
-                 " LEFT JOIN samples s ON s.attempt_id = a.id" SAMPLE_DEVICE " WHERE j.run_id = ?"
-                 "  AND j.verdict IN ('passed', 'failed', 'crashed', 'timeout', 'empty')"
-                 " ORDER BY j.id",
-                 SQL_VALUES(SQL_INT(run_id)), samples);
-    fill_setup_digests(db, run_id, samples, first);
+    size_t first = job_results->count;
+    job_results_load(
+        db,
+        JOB_RESULT_COLUMNS
+        " FROM jobs j CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
+        " LEFT JOIN job_results s ON s.attempt_id = a.id" JOIN_DEVICE " WHERE j.run_id = ?"
+        "  AND j.verdict IN ('passed', 'failed', 'crashed', 'timeout', 'empty')"
+        " ORDER BY j.id",
+        SQL_VALUES(SQL_INT(run_id)), job_results);
+    fill_setup_digests(db, run_id, job_results, first);
 }
 
-void samples_of_commit(struct db *db, const struct sample *like, struct vec *samples)
+void job_results_of_commit(struct db *db, const struct job_result *like, struct vec *job_results)
 {
-    samples_load(
+    job_results_load(
         db,
-        SAMPLE_COLUMNS
-        " FROM tracks t CROSS JOIN samples s ON s.attempt_id IN ("
-        "  SELECT attempt_id FROM samples WHERE track_id = t.id AND commit_id = ?5"
-        "   AND attempt_id < ?6 ORDER BY attempt_id DESC LIMIT 64)" SAMPLE_JOB SAMPLE_DEVICE
+        JOB_RESULT_COLUMNS
+        " FROM suite_configs t CROSS JOIN job_results s ON s.attempt_id IN ("
+        "  SELECT attempt_id FROM job_results WHERE config_id = t.id AND commit_id = ?5"
+        "   AND attempt_id < ?6 ORDER BY attempt_id DESC LIMIT 64)" JOIN_JOB JOIN_DEVICE
         " WHERE t.suite_id = ?1 AND t.model = ?2 AND t.platform = ?3 AND s.run_id < ?7"
         " ORDER BY s.attempt_id DESC",
-        SQL_VALUES(SQL_INT(like->suite_id), TRACK_VALUES(like->attrs), SQL_TEXT(like->commit),
+        SQL_VALUES(SQL_INT(like->suite_id), CONFIG_VALUES(like->attrs), SQL_TEXT(like->commit),
                    SQL_INT(like->attempt_id), SQL_INT(like->run_id)),
-        samples);
+        job_results);
 }
 
-void samples_free(struct vec *samples)
+void job_results_free(struct vec *job_results)
 {
-    for (struct sample *sample; (sample = vec_pop(samples));) {
-        json_decref(sample->row);
-        free(sample);
+    for (struct job_result *job_result; (job_result = vec_pop(job_results));) {
+        json_decref(job_result->row);
+        free(job_result);
     }
-    vec_free(samples);
+    vec_free(job_results);
 }
 
-struct run_place samples_place(const struct run_filter *filter)
+struct run_position run_filter_position(const struct run_filter *filter)
 {
-    const struct sample *like = filter->like;
+    const struct job_result *like = filter->like;
     bool is_on_branch = text_equal(like->branch, filter->branch);
-    return (struct run_place){is_on_branch ? like->commit_order : like->run_id, like->run_id};
+    return (struct run_position){is_on_branch ? like->commit_order : like->run_id, like->run_id};
 }
 
-struct run_place samples_find_run(struct db *db, const struct run_filter *filter,
-                                  struct run_place before)
+struct run_position run_filter_find(struct db *db, const struct run_filter *filter,
+                                    struct run_position before)
 {
-    /* By the suite's name, since a job that left no results has no row among the samples. */
+    /* Looks the suite up by name, because a job without test results has no suite_id. */
     json_t *row = db_object(
         db,
         "SELECT s.commit_order, s.run_id"
         " FROM runs r CROSS JOIN suites u ON u.project = r.project AND u.name = ?2"
-        " CROSS JOIN tracks t ON t.suite_id = u.id AND t.model = ?3 AND t.platform = ?4"
-        " CROSS JOIN (SELECT 1 AS green UNION ALL SELECT ?8) colour"
-        " CROSS JOIN samples s ON s.attempt_id = (SELECT attempt_id FROM samples"
-        "  WHERE track_id = t.id AND branch = ?7 AND setup_digest = ?11"
-        "   AND green = colour.green AND (commit_order, run_id) < (?9, ?10) AND run_id < ?1"
+        " CROSS JOIN suite_configs t ON t.suite_id = u.id AND t.model = ?3 AND t.platform = ?4"
+        " CROSS JOIN (SELECT 1 AS green UNION ALL SELECT ?8) outcome"
+        " CROSS JOIN job_results s ON s.attempt_id = (SELECT attempt_id FROM job_results"
+        "  WHERE config_id = t.id AND branch = ?7 AND setup_digest = ?11"
+        "   AND green = outcome.green AND (commit_order, run_id) < (?9, ?10) AND run_id < ?1"
         "  ORDER BY commit_order DESC, run_id DESC LIMIT 1)"
         " WHERE r.id = ?1 AND (t.driver = ?5 OR NOT ?6)"
         " ORDER BY s.commit_order DESC, s.run_id DESC LIMIT 1",
         SQL_VALUES(SQL_INT(filter->like->run_id), SQL_TEXT(filter->like->suite),
-                   TRACK_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
+                   CONFIG_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
                    SQL_TEXT(filter->branch), SQL_INT(filter->green), SQL_INT(before.commit_order),
                    SQL_INT(before.run_id), SQL_INT(filter->like->setup_digest)));
-    struct run_place place = {json_get_int(row, "commit_order"), json_get_int(row, "run_id")};
+    struct run_position position = {json_get_int(row, "commit_order"), json_get_int(row, "run_id")};
     json_decref(row);
-    return place;
+    return position;
 }
 
-bool samples_share_attribute(const struct sample *a, const struct sample *b, const char *key)
+bool job_results_share_attribute(const struct job_result *a, const struct job_result *b,
+                                 const char *key)
 {
     return text_equal(json_get_text(a->attrs, key), json_get_text(b->attrs, key));
 }
 
-bool samples_share_environment(const struct sample *a, const struct sample *b)
+bool job_results_share_environment(const struct job_result *a, const struct job_result *b)
 {
     for (const char *const *key = ENVIRONMENT_KEYS; *key; key++) {
-        if (!samples_share_attribute(a, b, *key))
+        if (!job_results_share_attribute(a, b, *key))
             return false;
     }
     return true;
 }
 
-bool samples_share_model(const struct sample *a, const struct sample *b)
+bool job_results_share_model(const struct job_result *a, const struct job_result *b)
 {
     return text_equal(device_name(a->attrs), device_name(b->attrs)) &&
-           samples_share_attribute(a, b, "platform");
+           job_results_share_attribute(a, b, "platform");
 }
 
-bool sample_names_all(const struct sample *sample)
+bool job_result_lists_all_tests(const struct job_result *job_result)
 {
-    bool never_began = !sample->names_digest && sample->verdict != VERDICT_PASSED;
-    return sample->complete && !never_began && !sample->unnamed_passes && !sample->unnamed_failures;
+    bool ran_no_tests = !job_result->names_digest && job_result->verdict != VERDICT_PASSED;
+    return job_result->complete && !ran_no_tests && !job_result->unnamed_passes &&
+           !job_result->unnamed_failures;
 }
 
 #define RESULTS "SELECT test_id, ifnull(microseconds, -1), status, marks FROM results"
@@ -189,22 +192,22 @@ static size_t read_results(struct db *db, sqlite3_stmt *rows, struct stored_resu
     return count;
 }
 
-size_t sample_results(struct db *db, const struct sample *sample, int64_t after,
-                      struct stored_result *results, size_t capacity)
+size_t job_result_read_tests(struct db *db, const struct job_result *job_result, int64_t after,
+                             struct stored_result *results, size_t capacity)
 {
     sqlite3_stmt *rows =
         db_query(db, RESULTS " WHERE attempt_id = ? AND test_id > ? ORDER BY test_id LIMIT ?",
-                 SQL_VALUES(SQL_INT(sample->attempt_id), SQL_INT(after), SQL_INT(capacity)));
+                 SQL_VALUES(SQL_INT(job_result->attempt_id), SQL_INT(after), SQL_INT(capacity)));
     return read_results(db, rows, results);
 }
 
-size_t sample_slowest(struct db *db, const struct sample *sample, struct stored_result *results,
-                      size_t capacity)
+size_t job_result_read_slowest(struct db *db, const struct job_result *job_result,
+                               struct stored_result *results, size_t capacity)
 {
     sqlite3_stmt *rows = db_query(db,
                                   RESULTS " WHERE attempt_id = ? AND microseconds > 0"
                                           "  AND NOT marks & 65" /* unnamed or uncounted */
                                           " ORDER BY microseconds DESC, test_id LIMIT ?",
-                                  SQL_VALUES(SQL_INT(sample->attempt_id), SQL_INT(capacity)));
+                                  SQL_VALUES(SQL_INT(job_result->attempt_id), SQL_INT(capacity)));
     return read_results(db, rows, results);
 }

@@ -1,6 +1,7 @@
 /*
- * The stored results as server/analysis reads them. A sample is the last attempt of a job that has
- * a verdict on the code. Call these within a store_query, with its connection.
+ * Reads stored results for server/analysis. A job result summarises the last attempt of a job whose
+ * verdict is about the code (passed, failed, crashed, timeout or empty). Call these functions
+ * inside a store_query, with its connection.
  */
 #pragma once
 
@@ -9,61 +10,75 @@
 
 struct db;
 
-struct sample {
-    int64_t attempt_id, job_id, run_id, suite_id, track_id, device_id;
-    int64_t lead_id, shard, shards; /* a group's shards share their lead */
+struct job_result {
+    int64_t attempt_id, job_id, run_id, suite_id, device_id;
+    int64_t config_id; /* a row of suite_configs: one suite on one model, platform and driver */
+    int64_t first_shard_id; /* the job id that identifies its shard group */
+    int64_t shard, shards;
     int64_t reruns, finished_at;
     const char *suite, *selector, *group, *reason, *signal, *branch, *commit;
-    const char *git_revision;           /* see the table */
-    int64_t commit_order, setup_digest; /* see the table */
-    json_t *attrs;                      /* as they were at the attempt */
+    const char *git_revision; /* the commit that the job fetched with git, or NULL */
+    int64_t commit_order;     /* the id of the first run of this commit on this branch */
+    int64_t setup_digest;     /* identifies the suite's command and variables */
+    json_t *attrs;            /* the device's attributes at the time of the attempt */
     enum verdict verdict;
     struct counts counts;
     int64_t stale, no_device;
-    bool complete; /* every test had its turn, and no result has been pruned */
+    bool complete; /* the command reached every test, and no result has been pruned */
     bool left_device_unused;
     int64_t unnamed_passes, unnamed_failures;
-    int64_t names_digest, skips_digest, failures_digest; /* see the table */
-    json_t *row;                                         /* owns the strings and attrs */
+    /*
+     * Each digest is a sum of hashes over a set of tests, or 0 for no tests. Equal digests show
+     * that two jobs have the same set without reading their results.
+     */
+    int64_t names_digest, skips_digest, failures_digest;
+    json_t *row; /* owns the strings and attrs */
 };
 
-/* Each of these adds a struct sample for every row, for samples_free(). */
-void samples_of_run(struct db *db, int64_t run_id, struct vec *samples);
-/* The latest of earlier clean runs with its commit and suite, on its model and platform. */
-void samples_of_commit(struct db *db, const struct sample *like, struct vec *samples);
-void samples_free(struct vec *samples);
+/* Appends a struct job_result for each of the run's jobs. Free them with job_results_free(). */
+void job_results_of_run(struct db *db, int64_t run_id, struct vec *job_results);
+/* Appends the latest results of earlier clean runs of the same commit, suite and device model. */
+void job_results_of_commit(struct db *db, const struct job_result *like, struct vec *job_results);
+void job_results_free(struct vec *job_results);
 
 /*
- * Clean runs of one branch that ran a sample's suite, with the same command and variables, on its
- * model and platform.
+ * Selects the clean runs of one branch that ran the same suite as `like`, with the same command and
+ * variables, on the same model and platform.
  */
 struct run_filter {
-    const struct sample *like;
+    const struct job_result *like;
     const char *branch;
     bool same_driver;
-    bool green; /* some job of those passed */
+    bool green; /* at least one such job must have passed */
 };
 
-/* A branch's runs stand in the order in which it first had their commits, and then in their own. */
-struct run_place {
+/*
+ * A run's position on its branch. Runs are sorted by when the branch first had their commit, and
+ * then by id, so a rerun of an old commit does not become the newest.
+ */
+struct run_position {
     int64_t commit_order, run_id;
 };
-/* Where the sample stands: at its commit if it is on the branch, or else after all before it. */
-struct run_place samples_place(const struct run_filter *filter);
-/* The last such run before that place that is older than the sample's; its run_id is 0 for none. */
-struct run_place samples_find_run(struct db *db, const struct run_filter *filter,
-                                  struct run_place before);
+/* Returns the position of filter->like. If it is on another branch, it follows all older runs. */
+struct run_position run_filter_position(const struct run_filter *filter);
+/*
+ * Returns the last matching run that precedes `before` and is older than filter->like. The returned
+ * run_id is 0 if there is none.
+ */
+struct run_position run_filter_find(struct db *db, const struct run_filter *filter,
+                                    struct run_position before);
 
-/* The attributes that belong to a device's software. The list ends with NULL. */
+/* The device attributes that describe its software. The list ends with NULL. */
 extern const char *const ENVIRONMENT_KEYS[];
-bool samples_share_attribute(const struct sample *a, const struct sample *b, const char *key);
-bool samples_share_environment(const struct sample *a, const struct sample *b);
-/* And platform. */
-bool samples_share_model(const struct sample *a, const struct sample *b);
-/* Whether a test that it does not list is known not to have run. */
-bool sample_names_all(const struct sample *sample);
+bool job_results_share_attribute(const struct job_result *a, const struct job_result *b,
+                                 const char *key);
+bool job_results_share_environment(const struct job_result *a, const struct job_result *b);
+/* Compares both the model and the platform. */
+bool job_results_share_model(const struct job_result *a, const struct job_result *b);
+/* Returns true if every test that ran is listed by name, so that an unlisted test did not run. */
+bool job_result_lists_all_tests(const struct job_result *job_result);
 
-/* ---- Results ---- */
+/* ---- Test results ---- */
 
 struct stored_result {
     int64_t test_id;
@@ -72,51 +87,9 @@ struct stored_result {
     unsigned marks;
 };
 
-/* Reads up to capacity of them, in order of test, after that test. Returns how many. */
-size_t sample_results(struct db *db, const struct sample *sample, int64_t after,
-                      struct stored_result *results, size_t capacity);
-/* The same for the named tests that took longest, in that order. */
-size_t sample_slowest(struct db *db, const struct sample *sample, struct stored_result *results,
-                      size_t capacity);
-
-struct failure {
-    const struct sample *sample;
-    int64_t test_id;
-    enum test_status status;
-    struct test_notes notes;
-    char name[];
-};
-
-/* Both add a struct failure for each row, up to the limit, for failures_free(). */
-/* The failed, crashed and flaky results, in the order of the report. */
-void sample_failures(struct db *db, const struct sample *sample, int64_t limit,
-                     struct vec *failures);
-/* The results that bear the mark, which is all that their notes hold. */
-void sample_marked(struct db *db, const struct sample *sample, enum test_mark mark, int64_t limit,
-                   struct vec *failures);
-struct failure *failure_make(const struct sample *sample, const char *name) NEVER_NULL;
-void failures_free(struct vec *failures);
-
-/* {"message", "detail"} */
-json_t *failure_texts(struct db *db, const struct failure *failure);
-/* Whether it is a test that another attempt can list under the same name. */
-bool failure_is_named(const struct failure *failure);
-
-enum fate {
-    FATE_UNKNOWN, /* it may not have had its turn */
-    FATE_ABSENT,  /* it is not among the tests there */
-    FATE_SKIPPED,
-    FATE_PASSED,
-    FATE_FAILED,
-};
-/* How the test that failed here fared there, in another sample of its suite. */
-enum fate failure_fate(struct db *db, const struct failure *failure, const struct sample *there);
-/* {"status", "message", "detail"} if it failed there with another signature, or else NULL. */
-json_t *failure_other_cause(struct db *db, const struct failure *failure,
-                            const struct sample *there);
-
-/*
- * The latest attempt, its own included, in which the test failed this way on this kind of device
- * and turned out flaky; 0 if there is none since that time.
- */
-int64_t failure_last_flake(struct db *db, const struct failure *failure, int64_t since);
+/* Reads up to `capacity` results with test ids above `after`, sorted by id. Returns the count. */
+size_t job_result_read_tests(struct db *db, const struct job_result *job_result, int64_t after,
+                             struct stored_result *results, size_t capacity);
+/* Reads the named tests that took longest, slowest first. Returns the count. */
+size_t job_result_read_slowest(struct db *db, const struct job_result *job_result,
+                               struct stored_result *results, size_t capacity);

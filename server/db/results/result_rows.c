@@ -8,11 +8,11 @@
 #include "common/util/units.h"
 #include "server/db/results/failure_index.h"
 
-/* About 100,000 names. Those beyond it are looked up in the table each time. */
-#define MEMO_BYTES (16 * MIB)
-#define MEMO_ENTRY_COST 80
-/* A full memo starts afresh after this many misses for each entry, or dead names would keep it. */
-#define MEMO_PATIENCE 8
+/* The cache holds about 100,000 names. Further names are looked up in the table each time. */
+#define CACHE_BYTES (16 * MIB)
+#define CACHE_ENTRY_BYTES 80
+/* A full cache is emptied after this many misses per entry, so that unused names are evicted. */
+#define CACHE_MISSES_PER_ENTRY 8
 
 /* ---- Names ---- */
 
@@ -22,12 +22,12 @@ static int64_t find_test(struct db *db, const struct result_batch *batch, const 
                       SQL_VALUES(SQL_TEXT(batch->project), SQL_TEXT(batch->suite), SQL_TEXT(name)));
 }
 
-static int64_t intern_test(struct db *db, const struct result_batch *batch, const char *name)
+static int64_t find_or_add_test(struct db *db, const struct result_batch *batch, const char *name)
 {
     int64_t id = find_test(db, batch, name);
     if (id)
         return id;
-    /* An attempt that began earlier and is still open may have the test too. */
+    /* since_attempt is the oldest open attempt, because it may still report this test too. */
     db_run(db,
            "INSERT INTO tests VALUES (NULL, ?, ?, ?, min(?4, ifnull((SELECT min(id)"
            "  FROM attempts INDEXED BY attempts_open WHERE state <> 'done'), ?4)))",
@@ -36,31 +36,31 @@ static int64_t intern_test(struct db *db, const struct result_batch *batch, cons
     return sqlite3_last_insert_rowid(db->handle);
 }
 
-/* Nothing in it goes stale: no test is ever deleted, and a rollback empties it. */
-static void remember(struct db *db, const struct buffer *key, int64_t id)
+/* Entries never become stale, because tests are never deleted and a rollback empties the cache. */
+static void cache_test_id(struct db *db, const struct buffer *key, int64_t id)
 {
-    struct id_memo *memo = &db->tests;
-    if (memo->bytes >= MEMO_BYTES) {
-        if (++memo->misses < MEMO_PATIENCE * memo->ids.count)
+    struct test_id_cache *cache = &db->tests;
+    if (cache->bytes >= CACHE_BYTES) {
+        if (++cache->misses < CACHE_MISSES_PER_ENTRY * cache->ids.count)
             return;
-        db_forget_ids(db);
+        db_clear_test_ids(db);
     }
     int64_t *copy = mem_alloc(sizeof(*copy));
     *copy = id;
-    map_put(&memo->ids, key->data, copy);
-    memo->bytes += key->length + MEMO_ENTRY_COST;
+    map_put(&cache->ids, key->data, copy);
+    cache->bytes += key->length + CACHE_ENTRY_BYTES;
 }
 
-/* key names the project and the suite, and is left as it was. */
+/* key holds the project and the suite. It is restored before the function returns. */
 static int64_t id_of_test(struct db *db, const struct result_batch *batch, struct buffer *key,
                           const char *name)
 {
     size_t length = key->length;
     buffer_add(key, name);
     const int64_t *known = map_get(&db->tests.ids, key->data);
-    int64_t id = known ? *known : intern_test(db, batch, name);
+    int64_t id = known ? *known : find_or_add_test(db, batch, name);
     if (!known)
-        remember(db, key, id);
+        cache_test_id(db, key, id);
     buffer_truncate(key, length);
     return id;
 }
@@ -68,22 +68,22 @@ static int64_t id_of_test(struct db *db, const struct result_batch *batch, struc
 /* ---- Rows ---- */
 
 /*
- * Starting a statement costs more than a row does, so rows go in sixteens. OR FAIL spares SQLite a
- * journal for each statement; any failure rolls the whole transaction back.
+ * Starting a statement costs more than inserting a row, so each statement inserts 16 rows. With OR
+ * FAIL, SQLite needs no statement journal. Any failure rolls back the whole transaction anyway.
  */
-#define ROWS_AT_ONCE 16
+#define ROWS_PER_INSERT 16
 #define COLUMNS 5
 #define INSERT "INSERT OR FAIL INTO results VALUES "
 #define ROW "(?1, ?, ?, ?, ?, ?)"
 #define FOUR(text) text ", " text ", " text ", " text
 
-/* The attempt, then the columns of each row that waits. */
-struct rows {
-    struct sql_value values[1 + ROWS_AT_ONCE * COLUMNS + 1];
+/* The parameters of one INSERT: the attempt id, followed by the columns of each pending row. */
+struct pending_rows {
+    struct sql_value values[1 + ROWS_PER_INSERT * COLUMNS + 1];
     size_t count;
 };
 
-static void add_row(struct db *db, struct rows *rows, const struct test_result *test,
+static void add_row(struct db *db, struct pending_rows *rows, const struct test_result *test,
                     int64_t test_id)
 {
     struct sql_value *row = &rows->values[1 + rows->count * COLUMNS];
@@ -92,12 +92,12 @@ static void add_row(struct db *db, struct rows *rows, const struct test_result *
     row[2] = (struct sql_value)SQL_INT(test->notes.marks | (test->unnamed ? MARK_UNNAMED : 0));
     row[3] = (struct sql_value)SQL_INT_IF(test->microseconds >= 0, test->microseconds);
     row[4] = (struct sql_value)SQL_TEXT(test->message);
-    rows->count = (rows->count + 1) % ROWS_AT_ONCE;
+    rows->count = (rows->count + 1) % ROWS_PER_INSERT;
     if (!rows->count)
         db_run(db, INSERT FOUR(FOUR(ROW)), rows->values);
 }
 
-static void insert_the_rest(struct db *db, const struct rows *rows)
+static void insert_remaining_rows(struct db *db, const struct pending_rows *rows)
 {
     for (size_t i = 0; i < rows->count; i++) {
         const struct sql_value *row = &rows->values[1 + i * COLUMNS];
@@ -130,7 +130,7 @@ static const struct test_result *result_at(const struct result_batch *batch, siz
 void result_rows_insert(struct db *db, struct result_batch *batch, uint64_t deadline)
 {
     struct result_progress *progress = &batch->progress;
-    struct rows rows = {{SQL_INT(batch->attempt_id)}};
+    struct pending_rows rows = {{SQL_INT(batch->attempt_id)}};
     struct buffer key = {0};
     buffer_printf(&key, "%zu %zu %s%s", strlen(batch->project), strlen(batch->suite),
                   batch->project, batch->suite);
@@ -142,18 +142,18 @@ void result_rows_insert(struct db *db, struct result_batch *batch, uint64_t dead
             insert_failure(db, batch->attempt_id, progress->count, test, test_id);
             failure_texts_add(&batch->texts, test);
         }
-        sample_sums_add(&progress->sums, test, test_id);
+        job_result_draft_add_test(&progress->sums, test, test_id);
         if (!rows.count && uv_hrtime() > deadline)
             break;
     }
-    insert_the_rest(db, &rows);
+    insert_remaining_rows(db, &rows);
     buffer_free(&key);
 }
 
 /* ---- Size ---- */
 
 #define RESULTS_SAMPLED 256
-/* The bytes of a row without its text, in the table and its indexes. */
+/* The sizes of rows without their text, including their index entries. */
 #define RESULT_BYTES 20
 #define FAILURE_BYTES 100
 #define NAME_BYTES 32
@@ -162,15 +162,15 @@ void result_rows_insert(struct db *db, struct result_batch *batch, uint64_t dead
 
 int64_t result_rows_estimate(struct db *db, const struct result_batch *batch)
 {
-    size_t samples = batch->count < RESULTS_SAMPLED ? batch->count : RESULTS_SAMPLED;
+    size_t sampled = batch->count < RESULTS_SAMPLED ? batch->count : RESULTS_SAMPLED;
     size_t prefix = strlen(batch->project) + strlen(batch->suite);
     double bytes = (double)batch->results->text_bytes;
-    for (size_t i = 0; i < samples; i++) {
-        const struct test_result *test = result_at(batch, i * batch->count / samples);
+    for (size_t i = 0; i < sampled; i++) {
+        const struct test_result *test = result_at(batch, i * batch->count / sampled);
         size_t size = RESULT_BYTES + (result_has_failure_row(test) ? FAILURE_BYTES : 0);
         if (!find_test(db, batch, test->name)) /* the table and its index each hold the name */
             size += NAME_BYTES + 2 * (prefix + strlen(test->name));
-        bytes += (double)size * (double)batch->count / (double)samples;
+        bytes += (double)size * (double)batch->count / (double)sampled;
     }
     int64_t reusable = db_integer(
         db, "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size", NULL);
@@ -180,7 +180,7 @@ int64_t result_rows_estimate(struct db *db, const struct result_batch *batch)
 
 /* ---- Staged rows ---- */
 
-#define ROWS_REMOVED_AT_ONCE 1000
+#define ROWS_PER_DELETE 1000
 
 void result_rows_mark_staged(struct db *db, const struct result_batch *batch)
 {
@@ -204,7 +204,7 @@ void result_rows_unmark_staged(struct db *db, int64_t attempt_id)
 
 int64_t result_rows_remove_staged(struct db *db, int64_t attempt_id)
 {
-    const struct sql_value *values = SQL_VALUES(SQL_INT(attempt_id), SQL_INT(ROWS_REMOVED_AT_ONCE));
+    const struct sql_value *values = SQL_VALUES(SQL_INT(attempt_id), SQL_INT(ROWS_PER_DELETE));
     db_run(db,
            "DELETE FROM failures WHERE attempt_id = ?1 AND position IN"
            " (SELECT position FROM failures WHERE attempt_id = ?1 LIMIT ?2)",

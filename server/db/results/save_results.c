@@ -1,4 +1,4 @@
-/* Stores an attempt's test results, and rolls its counts up for the pass rates. */
+/* Stores an attempt's test results, and adds its counts to the daily pass rates. */
 #include <stdlib.h>
 
 #include "common/util/units.h"
@@ -6,20 +6,20 @@
 #include "server/db/results/failure_index.h"
 #include "server/db/results/result_rows.h"
 
-/* The longest that a commit should wait for a step. */
+/* A step should not delay a commit for longer than this. */
 #define STEP_NANOSECONDS 2000000
 /* Until a checkpoint copies them, rows take space in the write-ahead log too. */
-#define LOG_SPACE (4 * MIB)
+#define WAL_SPACE (4 * MIB)
 
-/* A small result is written with the same structure, in a single step. */
+/* A small result uses this structure too, but is written in a single step. */
 struct staging {
     struct store *store;
     struct result_batch batch;
-    struct results owned; /* of a small result */
+    struct results owned; /* the results, if they are small */
 
     struct staging_state {
         enum { PHASE_CLEAR, PHASE_INSERT, PHASE_COMPLETE } phase;
-        int64_t estimate; /* of the bytes for all rows */
+        int64_t estimate; /* the size of all rows, in bytes */
         struct result_progress progress;
     } committed, pending;
     store_done *done;
@@ -53,7 +53,7 @@ void store_staging_free(struct staging *staging)
     if (!staging)
         return;
     struct result_batch *batch = &staging->batch;
-    sample_draft_free(batch->sample);
+    job_result_draft_free(batch->job_result);
     failure_texts_free(&batch->texts);
     free(batch->project);
     free(batch->suite);
@@ -71,14 +71,14 @@ static void write_step(struct db *db, void *data)
     struct result_batch *batch = &staging->batch;
     struct staging_state *state = &staging->pending;
     *state = staging->committed;
-    /* In every step, since retention removes the mark as soon as the attempt has ended. */
+    /* Every step sets the mark, because retention removes it as soon as the attempt has ended. */
     result_rows_mark_staged(db, batch);
     if (state->phase == PHASE_INSERT) {
         batch->progress = state->progress;
         result_rows_insert(db, batch, uv_hrtime() + STEP_NANOSECONDS);
         state->progress = batch->progress;
         state->phase = batch->progress.count < batch->count ? PHASE_INSERT : PHASE_COMPLETE;
-    } else if (!result_rows_remove_staged(db, batch->attempt_id)) { /* of an interrupted upload */
+    } else if (!result_rows_remove_staged(db, batch->attempt_id)) { /* left by an earlier upload */
         state->estimate = result_rows_estimate(db, batch);
         state->phase = PHASE_INSERT;
     }
@@ -112,16 +112,16 @@ int64_t store_staging_bytes_needed(const struct staging *staging)
     int64_t count = (int64_t)staging->batch.count;
     int64_t rest = state->estimate * (count - (int64_t)state->progress.count) / count;
     int64_t backlog = batch_checkpoint_backlog(staging->store);
-    return rest + (rest < LOG_SPACE ? rest : LOG_SPACE) +
+    return rest + (rest < WAL_SPACE ? rest : WAL_SPACE) +
            (backlog < state->estimate - rest ? backlog : state->estimate - rest);
 }
 
 /* ---- The transaction that finishes the attempt ---- */
 
-static void save_sample(struct db *db, const struct result_batch *batch)
+static void save_job_result(struct db *db, const struct result_batch *batch)
 {
-    if (batch->sample) {
-        sample_draft_save(db, batch->sample, &batch->progress.sums);
+    if (batch->job_result) {
+        job_result_draft_save(db, batch->job_result, &batch->progress.sums);
         failure_index_add(db, batch);
     }
 }
@@ -130,20 +130,20 @@ static void publish(struct db *db, void *data)
 {
     const struct staging *staging = data;
     result_rows_unmark_staged(db, staging->batch.attempt_id);
-    save_sample(db, &staging->batch);
+    save_job_result(db, &staging->batch);
 }
 
-static void write_whole(struct db *db, void *data)
+static void write_all_rows(struct db *db, void *data)
 {
     struct result_batch *batch = &((struct staging *)data)->batch;
-    if (result_rows_are_staged(db, batch->attempt_id)) { /* its agent first sent other results */
+    if (result_rows_are_staged(db, batch->attempt_id)) { /* left by an earlier upload */
         while (result_rows_remove_staged(db, batch->attempt_id))
             continue;
         result_rows_unmark_staged(db, batch->attempt_id);
     }
     batch->progress = (struct result_progress){0};
     result_rows_insert(db, batch, UINT64_MAX);
-    save_sample(db, batch);
+    save_job_result(db, batch);
 }
 
 static void release(void *staging)
@@ -151,13 +151,13 @@ static void release(void *staging)
     store_staging_free(staging);
 }
 
-static int64_t excess(int64_t count, int64_t other)
+static int64_t subtract_or_zero(int64_t count, int64_t other)
 {
     return count > other ? count - other : 0;
 }
 
-/* A red job always lowers its device's rate: if none of its tests does, it counts as one itself. */
-static struct counts rated_counts(const struct attempt *attempt)
+/* A failed job always lowers its device's pass rate. If no test failed, the job counts as one. */
+static struct counts counts_for_pass_rate(const struct attempt *attempt)
 {
     struct counts counts = attempt->counts;
     counts.failed -= attempt->mark_counts.collateral.failed;
@@ -167,11 +167,11 @@ static struct counts rated_counts(const struct attempt *attempt)
         counts.failed = attempt->verdict == VERDICT_FAILED || attempt->verdict == VERDICT_TIMEOUT;
     }
     const struct counts *repeated = &attempt->repeated; /* another shard has counted these */
-    return (struct counts){.passed = excess(counts.passed, repeated->passed),
-                           .failed = excess(counts.failed, repeated->failed),
-                           .crashed = excess(counts.crashed, repeated->crashed),
-                           .skipped = excess(counts.skipped, repeated->skipped),
-                           .flaky = excess(counts.flaky, repeated->flaky)};
+    return (struct counts){.passed = subtract_or_zero(counts.passed, repeated->passed),
+                           .failed = subtract_or_zero(counts.failed, repeated->failed),
+                           .crashed = subtract_or_zero(counts.crashed, repeated->crashed),
+                           .skipped = subtract_or_zero(counts.skipped, repeated->skipped),
+                           .flaky = subtract_or_zero(counts.flaky, repeated->flaky)};
 }
 
 static struct counts save(struct staging *staging, write_call *call, const struct job *job,
@@ -180,11 +180,12 @@ static struct counts save(struct staging *staging, write_call *call, const struc
     struct store *store = staging->store;
     const struct run_spec *spec = &job->run->spec;
     staging->batch.reason = mem_strdup(attempt->reason);
-    staging->batch.sample = job->state == WORK_DONE ? sample_draft_open(job, attempt) : NULL;
+    staging->batch.job_result =
+        job->state == WORK_DONE ? job_result_draft_open(job, attempt) : NULL;
     batch_add_call(store, call, release, staging);
-    if (job->state != WORK_DONE) /* its rerun will speak for it */
+    if (job->state != WORK_DONE) /* the rerun's counts are added instead */
         return (struct counts){0};
-    struct counts counts = rated_counts(attempt);
+    struct counts counts = counts_for_pass_rate(attempt);
 
     batch_add(store,
               "INSERT INTO rollups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)"
@@ -212,5 +213,5 @@ struct counts store_save_results(struct store *store, const struct job *job,
     staging->owned = *results;
     staging->batch.results = &staging->owned;
     *results = (struct results){0};
-    return save(staging, write_whole, job, attempt);
+    return save(staging, write_all_rows, job, attempt);
 }

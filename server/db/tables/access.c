@@ -26,10 +26,7 @@ bool store_load_tokens(struct store *store, int64_t now,
         };
         found(&token, context);
     }
-    if (db_ok(db))
-        return true;
-    *error = db->error;
-    return error_prefix(error, "cannot load the tokens");
+    return db_check(db, "cannot load the tokens", error);
 }
 
 void store_save_token(struct store *store, const struct stored_token *token)

@@ -1,9 +1,9 @@
-/* Tokens, what they own, and the audit log. Writes add to the store's current batch. */
+/* Stores API tokens, source grants and the audit log. Writes are added to the current batch. */
 #pragma once
 
 #include "server/db/store.h"
 
-/* What does not apply is 0 or NULL. */
+/* A field that does not apply to the token is 0 or NULL. */
 struct stored_token {
     const char *name;
     const char *digest;
@@ -15,7 +15,7 @@ struct stored_token {
     int64_t created_at;
 };
 
-/* Before the first commit: drops the tokens that have expired, and reports the rest. */
+/* Deletes expired tokens and calls found() for the others. Call it before the first commit. */
 bool store_load_tokens(struct store *store, int64_t now,
                        void (*found)(const struct stored_token *token, void *context),
                        void *context, struct error *error);
@@ -23,7 +23,7 @@ void store_save_token(struct store *store, const struct stored_token *token);
 void store_remove_token(struct store *store, const char *name);
 
 void store_grant_source(struct store *store, const char *source, const char *project);
-/* For a bundle that is gone. */
+/* Removes every project's grant of a source bundle that has been deleted. */
 void store_revoke_source(struct store *store, const char *source);
 
 struct audit_entry {
@@ -34,15 +34,15 @@ struct audit_entry {
     const char *address;
     const char *method;
     const char *path;
-    const char *project; /* or NULL */
-    const char *detail;  /* or NULL */
+    const char *project; /* may be NULL */
+    const char *detail;  /* may be NULL */
 };
 
 void store_add_audit(struct store *store, const struct audit_entry *entry);
 
-/* id, project -> an object if the run or job with that id is the project's */
+/* id, project -> an object if the run or job with that id belongs to the project */
 store_query query_owned_run;
 /* key, project -> an object if the project has uploaded the source with that digest */
 store_query query_granted_source;
-/* key (a token's name), project, cursor, limit -> {"entries": [...], "next"}, newest first */
+/* key (a token name), project, cursor, limit -> {"entries": [...], "next"}, newest first */
 store_query query_audit;

@@ -1,24 +1,24 @@
-/* The outbox on disk. Writes add to the store's current batch. */
+/* Stores the outbox of undelivered notifications. Writes are added to the current batch. */
 #pragma once
 
 #include "server/db/store.h"
 
 struct stored_message {
     int64_t id;
-    const char *project; /* NULL for the server's own */
+    const char *project; /* NULL for a message that belongs to no project */
     const char *kind;
     const char *thread;
     json_t *body;
     int64_t created_at;
 };
 
-/* Before the first commit. Reports those that are still owed, oldest first. */
+/* Calls found() for each pending message, oldest first. Call it before the first commit. */
 bool store_load_outbox(struct store *store,
-                        void (*found)(const struct stored_message *letter, void *context),
-                        void *context, int64_t *last_id, struct error *error);
+                       void (*found)(const struct stored_message *message, void *context),
+                       void *context, int64_t *last_id, struct error *error);
 
-void store_add_message(struct store *store, const struct stored_message *letter);
+void store_add_message(struct store *store, const struct stored_message *message);
 void store_remove_message(struct store *store, int64_t id);
 void store_record_message_failure(struct store *store, int64_t id, const char *cause);
-/* A project's last few stay, for people to see why. */
+/* Stops retrying a message. Each project's last few are kept, so that users can see the cause. */
 void store_abandon_message(struct store *store, int64_t id, const char *project, const char *cause);

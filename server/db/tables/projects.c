@@ -14,11 +14,9 @@ json_t *store_load_projects(struct store *store, struct error *error)
                                  " scheduled_until FROM projects",
                                  NULL));
     json_object_set_new(all, "sealed", db_array(db, "SELECT * FROM sealed_values", NULL));
-    if (db_ok(db))
+    if (db_check(db, "cannot load the projects", error))
         return all;
     json_decref(all);
-    *error = db->error;
-    error_prefix(error, "cannot load the projects");
     return NULL;
 }
 

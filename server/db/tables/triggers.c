@@ -13,7 +13,7 @@ static const char *const STATE_NAMES[] = {"pending", "held",    "started",
     "id, project, at, origin, branch, commit_id AS 'commit', untrusted AS 'untrusted?', author," \
     " state, run_id AS run, note"
 
-/* The three cases are those under the diagram in the header. */
+/* The three conditions are the cases that triggers.h lists under its diagram. */
 #define ADD_TRIGGER \
     "INSERT INTO triggers (project, key, origin, branch, ref, commit_id, suites, author," \
     "                      untrusted, at)" \
@@ -51,7 +51,8 @@ void store_add_trigger(struct store *store, const struct stored_trigger *trigger
                          SQL_INT(trigger->untrusted), SQL_INT(now), SQL_INT(trigger->delivered)));
 }
 
-void store_save_trigger_outcome(struct store *store, int64_t id, const struct trigger_outcome *outcome)
+void store_save_trigger_outcome(struct store *store, int64_t id,
+                                const struct trigger_outcome *outcome)
 {
     batch_add(store,
               "UPDATE triggers SET state = ?2, note = ?3, commit_id = ifnull(?4, commit_id),"
@@ -139,7 +140,7 @@ json_t *query_project_history(struct db *db, const struct query_parameters *para
                                   values);
     json_t *undelivered = db_array(db,
                                    "SELECT created_at AS at, kind, thread AS about, tries, cause,"
-                                   " abandoned AS 'abandoned?' FROM letters"
+                                   " abandoned AS 'abandoned?' FROM outbox"
                                    " WHERE project = ? AND cause NOT NULL ORDER BY id DESC LIMIT ?",
                                    values);
     return json_pack("{s:o,s:o,s:o}", "triggers", triggers, "deliveries", deliveries, "undelivered",

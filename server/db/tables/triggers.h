@@ -1,4 +1,4 @@
-/* Triggers and webhook deliveries on disk. Writes add to the store's current batch. */
+/* Stores triggers and webhook deliveries. Writes are added to the current batch. */
 #pragma once
 
 #include "server/db/store.h"
@@ -7,19 +7,21 @@
  *     PENDING ───▶ STARTED, SKIPPED, INVALID or FAILED
  *      │   ▲
  *      ▼   │ approved
- *      HELD           a fork's
+ *      HELD           a pull request from a fork awaits approval
  *
- * One that has ended is pending again when its schedule next comes; when a delivery repeats one
- * that is INVALID or FAILED; and when its run was cancelled by a later one's, in case its branch
- * has gone back to it.
+ * A trigger that has ended becomes pending again in three cases:
+ *
+ * - Its schedule is due again.
+ * - It is INVALID or FAILED, and its webhook is delivered again.
+ * - A later trigger cancelled its run, and the branch has been reset to its commit.
  */
 enum trigger_state {
     TRIGGER_PENDING,
     TRIGGER_HELD,
     TRIGGER_STARTED,
     TRIGGER_SKIPPED, /* there is nothing to run */
-    TRIGGER_INVALID, /* its job file is */
-    TRIGGER_FAILED,  /* its commit could not be fetched */
+    TRIGGER_INVALID, /* the job file is invalid */
+    TRIGGER_FAILED,  /* the commit could not be fetched */
 };
 
 struct stored_trigger {
@@ -27,36 +29,37 @@ struct stored_trigger {
     const char *origin;
     const char *branch;
     const char *ref;
-    const char *commit; /* NULL for a schedule's, which takes the ref's head */
+    const char *commit; /* NULL for a schedule, which runs the head of the ref */
     const char *key;
     const char *suites; /* a JSON array, or NULL */
     const char *author;
     bool untrusted;
-    bool delivered; /* by a webhook */
+    bool delivered; /* it came from a webhook */
 };
 
 struct trigger_outcome {
     enum trigger_state state;
     const char *note;
-    const char *commit; /* these two if it made a run */
+    const char *commit; /* commit and run_id are set if a run was created */
     int64_t run_id;
-    int64_t not_before; /* if it is still pending */
+    int64_t not_before; /* when to retry, if the trigger is still pending */
 };
 
 void store_add_trigger(struct store *store, const struct stored_trigger *trigger, int64_t now);
-void store_save_trigger_outcome(struct store *store, int64_t id, const struct trigger_outcome *outcome);
-/* Ends the pauses of those that are pending. */
+void store_save_trigger_outcome(struct store *store, int64_t id,
+                                const struct trigger_outcome *outcome);
+/* Makes the project's pending triggers due now. */
 void store_reset_trigger_backoff(struct store *store, const char *project);
 void store_approve_trigger(struct store *store, int64_t id);
 void store_remove_unapproved_triggers(struct store *store, const char *project, const char *branch);
 
-/* A project's last few are kept. id is the forge's own, or NULL. */
+/* Records a webhook and keeps the project's last few. id is the forge's delivery id, or NULL. */
 void store_add_delivery(struct store *store, const char *project, const char *event, const char *id,
                         const char *outcome, int64_t now);
 
 /*
- * project -> the pending trigger that is due first, with "ref", "suites", "tries", "not_before",
- * "approved", and "pushed" if it is a pull request's and a push has run its commit
+ * project -> the pending trigger that is due first, with "ref", "suites", "tries", "not_before" and
+ * "approved". "pushed" is true for a pull request whose commit a push has already run.
  */
 store_query query_next_trigger;
 /*
@@ -64,7 +67,7 @@ store_query query_next_trigger;
  * and was not cancelled. Pushes and pull requests share one status, and schedules have another.
  */
 store_query query_previous_run;
-/* project, key (the start of a commit), limit -> {"approvals": [trigger]}: held, newest first */
+/* project, key (a commit prefix), limit -> {"approvals": [held triggers]}, newest first */
 store_query query_approvals;
 /* project, limit -> {"triggers", "deliveries", "undelivered"}, each newest first */
 store_query query_project_history;

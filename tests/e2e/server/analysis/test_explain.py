@@ -1,4 +1,4 @@
-"""What `explain` may claim of where a test fails, and of what it did before."""
+"""Tests what `explain` says about where a test fails and how it did before."""
 
 from canned_results import (BROKEN, ILLEGAL, MISSING, Shell, add_card, add_host, explain, names,
                             only_finding, print_script, replay, script_for, shards, tap, terms)
@@ -99,7 +99,7 @@ def test_a_baseline_is_an_earlier_clean_run_of_the_main_branch(farm):
     replay(farm, RED, branch="main", commit="c1", dirty=True)
     replay(farm, RED, branch="main", commit="c2", project="another")
     replay(farm, tap(a=BROKEN), branch="main", commit="c3", suite="another")
-    replay(farm, Shell("exit 1"), branch="main", commit="c4")  # the test never had its turn
+    replay(farm, Shell("exit 1"), branch="main", commit="c4")  # the command ended before the test
     run = replay(farm, RED, branch="main", commit="c5")
     assert standing(farm, run) == "new"
     assert only_finding(farm, run)["last_good"][0]["commit"] == "c1"
@@ -139,7 +139,7 @@ def test_a_test_that_fails_on_main_for_another_reason_is_said_to(farm):
     assert "cause_changed" not in only_finding(farm, replay(farm, RED, branch="pr"))
     run = replay(farm, tap(a=ILLEGAL, b="ok"), branch="pr")
     assert only_finding(farm, run)["cause_changed"] == ["a"]
-    assert f"On main, a fails otherwise: {BROKEN}" in " ".join(
+    assert f"On main, a fails differently: {BROKEN}" in " ".join(
         farm.cli("explain", run["id"]).stdout.split())
 
 

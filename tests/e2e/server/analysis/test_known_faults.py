@@ -1,4 +1,4 @@
-"""Faults that GPU libraries have met, told again through the farm. See test_verdicts.py too."""
+"""Replays real failures of GPU libraries through the farm. See also test_verdicts.py."""
 
 import re
 

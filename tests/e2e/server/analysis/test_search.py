@@ -121,10 +121,10 @@ def test_a_suite_with_too_many_jobs_to_count_still_shows_where_it_fails(farm):
     replay(farm, {1: tap(a="ok"), other: tap(a="ok")})
     edit_database(farm, """
         CREATE TEMP TABLE a AS SELECT * FROM attempts WHERE id = 1;
-        CREATE TEMP TABLE s AS SELECT * FROM samples WHERE attempt_id = 1;
+        CREATE TEMP TABLE s AS SELECT * FROM job_results WHERE attempt_id = 1;
         BEGIN;""" + "".join(f"""
         UPDATE a SET id = {n}, number = {n}; INSERT INTO attempts SELECT * FROM a;
-        UPDATE s SET attempt_id = {n}; INSERT INTO samples SELECT * FROM s;
+        UPDATE s SET attempt_id = {n}; INSERT INTO job_results SELECT * FROM s;
         """ for n in range(3, 20003)) + "COMMIT")
     replay(farm, {1: tap(a="ok"), other: tap(a=BROKEN)})
     page = search(farm, text="shapes")

@@ -23,7 +23,8 @@ def write_lock(lab, mode="NORMAL"):
 
 
 def change_inventory(lab, host):
-    """A poll is let in during a lock, and this one makes the server write. Returns the reply."""
+    """Sends a poll that makes the server write, and returns the reply. A lock does not bar polls.
+    """
     host.sequence += 1
     devices = [{"key": "0", "slots": 1, "attrs": card("A100", driver="600")}]
     poll = {"start": "1", "sequence": host.sequence, "held": host.held,

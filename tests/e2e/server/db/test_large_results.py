@@ -47,7 +47,7 @@ class Job:
 
     @contextmanager
     def paused_while_storing(self, tests):
-        """Holds the write lock with a part of the rows stored. Gives the upload's future."""
+        """Holds the write lock while only some rows are stored. Yields the upload's future."""
         database = self.lab.server.data / "farm.db"
         with ThreadPoolExecutor() as pool, closing(sqlite3.connect(database, timeout=0)) as db:
             upload = pool.submit(self.finish, tests)

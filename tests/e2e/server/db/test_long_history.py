@@ -1,4 +1,4 @@
-"""The short cuts that keep a long history cheap give the answers that the long way would."""
+"""The optimisations that keep a long history cheap do not change any query's result."""
 
 import itertools
 import json
@@ -67,7 +67,7 @@ def test_a_tests_history_goes_back_a_period_at_a_time(lab, fleet):
             fleet.backdate(age)
 
     def pages(name, query):
-        """Each as the ages of its results, and of its period's first day."""
+        """Yields the ages of each page's results, and the age of its period's first day."""
         page = {"next": 0}
         while "next" in page:
             page = history_of(lab, name, f"{query}&cursor={page['next']}")

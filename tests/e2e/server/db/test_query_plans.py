@@ -1,8 +1,8 @@
-"""No statement in ci-server may cost more as the history grows.
+"""No SQL statement in ci-server may cost more as the history grows.
 
-The statements are taken from the program itself, so a new one is checked without being listed.
-One that is put together with printf is not. Nor does a plan show how many rows a filter passes over
-before a LIMIT is reached; tests/bench/history.py measures that.
+The statements are extracted from the binary, so a new one is checked without being listed. A
+statement that is built with printf is not checked. A query plan also does not show how many rows a
+filter skips before it reaches a LIMIT; tests/bench/history.py measures that.
 """
 
 import re
@@ -15,9 +15,9 @@ from lab import BUILD, ROOT
 # These grow with the history, and so does any table that has a column for one of their ids.
 HISTORY = {"runs", "jobs", "attempts", "tests", "device_events", "audit", "triggers"}
 HISTORY_COLUMNS = {"run_id", "job_id", "attempt_id", "test_id", "day"}
-# One value of these may still be most of a table, so they are no key by themselves.
-BROAD_COLUMNS = {"project", "branch", "suite", "suite_id", "track_id", "device_id", "verdict"}
-# A period's days, or the commits that start alike.
+# One value of these columns may still match most of a table, so they do not count as keys.
+BROAD_COLUMNS = {"project", "branch", "suite", "suite_id", "config_id", "device_id", "verdict"}
+# These ranges are small: the days of a period, or the commits with one prefix.
 SPAN = re.compile(r"day>\?|commit_id>\? AND commit_id<\?")
 
 STATEMENT = re.compile(rb"(?<=\0)(?:SELECT|WITH|INSERT|UPDATE|DELETE) [\t\n -~]+(?=\0)")
@@ -46,13 +46,13 @@ def large_tables(database):
 
 
 def small_indexes(database):
-    """Those that hold only open work: the rows in some state, or results that are being stored."""
+    """Returns the indexes that hold only unfinished work or results that are being staged."""
     return {"triggers_unapproved", "staged_results_by_suite"} | {name for name, in database.execute(
         "SELECT name FROM sqlite_master WHERE type = 'index' AND sql LIKE '%WHERE state %'")}
 
 
 def faults_in(database, sql):
-    """The steps of the plan that read a large table from end to end, or a range with no limit."""
+    """Yields the steps of the plan that scan a large table or an unlimited range."""
     tables = large_tables(database)
     aliases = re.findall(r"(?:FROM|JOIN) (\w+)(?: AS)? (\w+)", sql)
     large = tables | {alias for table, alias in aliases if table in tables}

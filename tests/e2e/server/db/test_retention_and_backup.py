@@ -1,4 +1,4 @@
-"""Retention, the floor of free space, and backups."""
+"""Tests retention, the minimum free space, and backups."""
 
 import hashlib
 import os
@@ -146,7 +146,7 @@ def test_a_running_job_does_not_stop_the_removal_of_newer_passes(lab, rule):
 
 def test_recent_passes_stay(lab):
     start(lab, "--keep-passes", "1d", "--database-cap", "1G", "--keep-logs", "1ms")
-    for _ in range(2):  # the second log goes in a later round than any that the first could see
+    for _ in range(2):  # the second log is deleted only after a full round has seen the first job
         job = lab.run_job("echo 1..1; echo ok 1 a")
         wait_for(lambda: log_status(lab, job) == 410, "a round of retention")
     assert len(lab.get(f"/jobs/{job['id'] - 2}/tests")["tests"]) == 1
@@ -215,7 +215,7 @@ def test_a_backup_of_a_busy_server_restores_whole(lab):
 def test_a_backup_overwrites_nothing_else(farm):
     (farm.project / "notes").write_text("mine")
     for out in (farm.project, farm.server.data):
-        assert "no backup of" in back_up(farm, out, status=2).stderr
+        assert "not a backup of" in back_up(farm, out, status=2).stderr
     assert os.listdir(farm.project) == ["notes"]
     assert "; give --out" in back_up(farm, farm.project / "notes", status=None).stderr
     refusal = farm.call("ci-server", "backup", "--data", farm.project, "--out", "x", status=2)
@@ -286,7 +286,7 @@ def test_a_backup_that_cannot_read_something_fails_and_drops_nothing(farm, which
 
 
 def test_a_folder_that_was_restored_in_part_is_refused(lab):
-    """Ids are given out again, so a log that is left over would pass for that of a new job."""
+    """Ids are reused after a restore, so a leftover log would be mistaken for a new job's."""
     start(lab)
     data, out = lab.server.data, lab.dir / "backup"
     back_up(lab, out)

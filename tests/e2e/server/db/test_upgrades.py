@@ -1,6 +1,6 @@
-"""A data folder of each released schema opens whole.
+"""The server opens a data directory of each released schema without losing anything.
 
-Before a release whose schema has no folder yet, run this file to add one:
+Before a release whose schema has no archive yet, run this file to add one:
 
     PYTHONPATH=tests/support /usr/bin/python3 tests/e2e/server/db/test_upgrades.py
 """
@@ -26,7 +26,7 @@ def test_a_data_folder_opens_whole(lab, archive):
     with tarfile.open(archive) as tar:
         tar.extractall(lab.dir)
     notes = json.loads((lab.dir / NOTES).read_text())
-    # Or its waiting job would expire a year after the folder was made.
+    # Otherwise the queued job would expire a year after the archive was made.
     with closing(sqlite3.connect(lab.dir / "server/farm.db")) as db, db:
         db.execute("UPDATE jobs SET queued_at = unixepoch() * 1000 WHERE state = 'queued'")
     lab.start_server()

@@ -1,4 +1,4 @@
-/* "Fails only on". */
+/* Tests the search for the "fails only on" condition. */
 #include "common/jobfile/selector.h"
 #include "server/analysis/only_on.h"
 #include "tests/unit/check.h"
@@ -12,7 +12,7 @@ static void add_set(struct buffer *out, const json_t *terms)
     }
 }
 
-/* Each set must do as a selector what it claims. */
+/* Checks that the set, used as a selector, matches all failing and no passing devices. */
 static void check_set(const json_t *terms, const json_t *failing, const json_t *passing)
 {
     struct buffer text = {0};
@@ -28,7 +28,7 @@ static void check_set(const json_t *terms, const json_t *failing, const json_t *
     buffer_free(&text);
 }
 
-/* As "set; set -> id of the settling device". Takes the arrays over. */
+/* Returns "set; set -> id of the deciding device". Takes ownership of the arrays. */
 static char *explain(json_t *failing, json_t *passing, json_t *others, const char *hint)
 {
     struct buffer out = {0};

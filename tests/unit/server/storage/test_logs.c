@@ -1,4 +1,6 @@
-/* A log's way: capped on the agent, appended and sealed on the server, and read by range. */
+/*
+ * Follows a log: it is capped on the agent, appended and sealed on the server, and read by range.
+ */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -75,7 +77,7 @@ static void expect_log(const char *folder, const char *text, bool sealed)
     log_reader_close(&reader);
 }
 
-/* Seals the log as one that should hold text. */
+/* Seals the log with the length and checksum of text. */
 static void expect_seal(const char *folder, const char *text, enum error_code code, int64_t length)
 {
     struct outcome outcome = {.log_length = (int64_t)strlen(text),
