@@ -50,7 +50,7 @@ struct assignment {
     struct strings argv;
     char *builtin; /* the name of a suite that is built into the agent */
 
-    struct strings env; /* NAME=value */
+    struct strings env; /* NAME=value; a later entry overrides an earlier one */
     struct strings secret_names;
     bool untrusted;  /* the code comes from an outside contributor */
     int64_t timeout; /* milliseconds */
@@ -61,7 +61,7 @@ struct assignment {
     struct strings reports;      /* globs */
     struct strings artifacts;    /* globs */
     bool exit_status_only;       /* the agent parses no reports, and not the log either */
-    bool excuses_failures; /* the suite has `expect` or `reruns` */
+    bool excuses_failures;       /* the suite has `expect` or `reruns` */
     bool allow_sanitizer_errors; /* the agent does not look for sanitizer errors */
 };
 

@@ -1,4 +1,7 @@
-/* How an attempt ended, as the agent saw it. Facts only: the server makes a verdict of them. */
+/*
+ * How an attempt ended, as its agent observed it. An outcome contains only facts, from which the
+ * server derives a verdict. Each text field is empty if it does not apply.
+ */
 #pragma once
 
 #include "common/git/commit_id.h"
@@ -8,73 +11,73 @@
 
 enum ending {
     ENDING_EXITED,
-    ENDING_KILLED, /* by a signal that was not ours */
+    ENDING_KILLED, /* by a signal that the agent did not send */
     ENDING_TIMED_OUT,
-    ENDING_STOPPED,     /* the server no longer wanted it */
+    ENDING_STOPPED,     /* the agent stopped it, because the server asked it to */
     ENDING_NOT_STARTED, /* the command could not be executed */
-    ENDING_INFRA_ERROR,   /* the agent or its host failed, not the job */
-    ENDING_DECLINED,    /* the device turned out unfit before anything ran */
+    ENDING_INFRA_ERROR, /* the agent or its host failed, and the job is not at fault */
+    ENDING_DECLINED,    /* the device became unavailable before anything ran */
 };
 
 enum report_state {
     REPORT_NOT_EXPECTED,
     REPORT_COMPLETE,
     REPORT_MISSING,
-    REPORT_DAMAGED, /* the results are what could be read */
+    REPORT_DAMAGED, /* the results contain only what could be read */
 };
 
 enum device_use { DEVICE_USE_UNKNOWN, DEVICE_USE_YES, DEVICE_USE_NO };
 
 extern const char *const DEVICE_USE_NAMES[];
 
-/* What became of the device. A zeroed struct knows nothing. */
+/* What happened on the device during the attempt. A zeroed struct means that nothing is known. */
 struct device_report {
     enum device_use use;
     bool has_peak;
-    int64_t peak_memory;   /* above its level before the attempt */
-    int64_t leaked_memory; /* still in use after the attempt's processes had gone */
-    char events[512];      /* errors that its driver logged and that are not the hardware's */
-    char fault[512]; /* why it is sick, if it is; then the attempt shows nothing of the code */
-    bool unfit;      /* it can take no job now; the next poll says why */
+    int64_t peak_memory;   /* bytes above the level before the attempt */
+    int64_t leaked_memory; /* bytes still in use after the attempt's processes exited */
+    char events[512];      /* errors that the driver logged, other than hardware faults */
+    char fault[512];       /* why it was quarantined; the attempt is then an infrastructure error */
+    bool unfit;            /* it cannot take a job now; the next poll gives the reason */
 };
 
 struct outcome {
     enum ending ending;
     int exit_status;
     char signal[16];           /* by name, since numbers differ between systems */
-    char note[512];            /* the cause of NOT_STARTED, LAB_FAULT or DECLINED */
-    bool remote_fault;         /* the LAB_FAULT is another machine's, such as a git server's */
+    char note[512];            /* the cause of NOT_STARTED, INFRA_ERROR or DECLINED */
+    bool remote_fault;         /* another machine, such as a git server, caused the INFRA_ERROR */
     bool script_stopped_early; /* a failure ended the script before its last command */
     int64_t duration;
-    char commit[COMMIT_ID_SIZE]; /* that git checked out; empty if the source is not from git */
+    char commit[COMMIT_ID_SIZE]; /* the one checked out; empty if the source is not from git */
     enum report_state report;
     char report_note[512]; /* what is missing or damaged */
-    bool process_per_test;    /* each test ran in a process of its own */
-    int64_t unrun;         /* at least so many tests never had their turn */
-    bool tests_announced;  /* each runner that stopped short had said how many tests it has */
-    int make_status;       /* of the step whose failure make reported; else 0 */
-    int no_tests_status;   /* with which its runner exits if no test ran; else 0 */
+    bool process_per_test; /* each test ran in a process of its own */
+    int64_t unrun;         /* a lower bound on the number of tests that never ran */
+    bool tests_announced;  /* every runner that stopped early had printed its number of tests */
+    int make_status;       /* the exit status of the step that make reported as failed, or 0 */
+    int no_tests_status;   /* the exit status that the runner uses if no test ran, or 0 */
     int64_t log_length;
-    struct checksum log_checksum; /* empty where the supervisor died before making it */
-    /* Bundles, which the server must have before it takes the outcome; empty for none. */
+    struct checksum log_checksum; /* empty if the supervisor died before computing it */
+    /* Digests of bundles. The agent must upload them before the server accepts the outcome. */
     struct digest artifacts;
     struct digest reports;
-    char artifacts_note[512]; /* which globs came to nothing, or why none could be packed */
+    char artifacts_note[512]; /* which globs matched nothing, or why packing failed */
     /* The first error that a sanitizer reported, such as "UBSan: signed integer overflow". */
     char sanitizer_error[256];
-    /* What the job did that fails it whatever its exit status, such as "it filled the disk". */
+    /* Something that fails the job whatever its exit status, such as "it filled the disk". */
     char violation[512];
     struct device_report device;
-    /* For the agent alone. */
+    /* Only the agent uses the following fields. */
     struct checksum results_checksum; /* of the spool's results file; empty if none was made */
-    bool tests_doubtful;              /* some failed, or none passed */
-    int stuck_group;                  /* the process group of a job that outlasted SIGKILL */
+    bool tests_doubtful;              /* some tests failed, or none passed */
+    int stuck_group;                  /* the process group of a job that survived SIGKILL */
 };
 
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note);
 
-/* Takes process_per_test and the four fields after it, which a summary of results has too. */
+/* Reads the fields from process_per_test to no_tests_status, which a results summary also has. */
 void outcome_read_summary(struct outcome *outcome, const json_t *json);
 
 json_t *outcome_to_json(const struct outcome *outcome);

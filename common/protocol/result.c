@@ -24,7 +24,7 @@ bool test_result_is_crash(const struct test_result *result)
            (result->status == TEST_FAILED && (result->notes.marks & MARK_CRASH));
 }
 
-/* Moves past a separator in each, if they have different ones. */
+/* If the pattern and the name continue with different separators, skips both and returns true. */
 static bool skip_separators(const char **pattern, const char **name)
 {
     static const char *const separators[] = {".py::", "::", ".", "/"};
@@ -41,7 +41,7 @@ static bool skip_separators(const char **pattern, const char **name)
     return false;
 }
 
-/* Goes back to the last '*' alone, so no pattern takes more than its length times the name's. */
+/* Backtracks only to the last '*', so the time is at most the product of the two lengths. */
 static bool matches_whole(const char *pattern, const char *name)
 {
     const char *after_star = NULL;
@@ -109,10 +109,10 @@ struct counts counts_from_json(const json_t *json)
 
 bool counts_pass_rate(const struct counts *counts, double *rate)
 {
-    int64_t judged = counts->passed + counts->failed + counts->crashed;
-    if (judged)
-        *rate = (double)counts->passed / (double)judged;
-    return judged != 0;
+    int64_t total = counts->passed + counts->failed + counts->crashed;
+    if (total)
+        *rate = (double)counts->passed / (double)total;
+    return total != 0;
 }
 
 json_t *test_result_to_json(const struct test_result *result)
@@ -168,8 +168,9 @@ void test_result_set_text(struct test_result *result, const char *message, const
     *spent -= text_bytes(result);
     bool has_room = *spent < RESULT_TEXT_BUDGET;
     size_t limit = has_room ? RESULT_MESSAGE_LIMIT : RESULT_SHORT_MESSAGE_LIMIT;
-    /* Copied before the old are freed, since they may be the same. */
-    char *new_message = message && *message ? mem_strndup(message, text_truncated_length(message, limit)) : NULL;
+    /* Copy before freeing, because the arguments may be the result's own strings. */
+    char *new_message =
+        message && *message ? mem_strndup(message, text_truncated_length(message, limit)) : NULL;
     char *new_detail =
         has_room && detail && *detail ? result_text_shortened(detail, RESULT_DETAIL_LIMIT) : NULL;
     free(result->message);
@@ -179,13 +180,13 @@ void test_result_set_text(struct test_result *result, const char *message, const
     *spent += text_bytes(result);
 }
 
-/* Long parameter ids often differ only at the end, so a cut name keeps a hash of the whole. */
+/* Long parameter ids often differ only at the end, so a truncated name ends with a hash. */
 static char *name_within_limit(const char *name)
 {
     if (strlen(name) <= RESULT_NAME_LIMIT)
         return mem_strdup(name);
-    return mem_printf("%.*s...%.16s", (int)text_truncated_length(name, RESULT_NAME_LIMIT - 19), name,
-                      digest_of(name, strlen(name)).hex);
+    return mem_printf("%.*s...%.16s", (int)text_truncated_length(name, RESULT_NAME_LIMIT - 19),
+                      name, digest_of(name, strlen(name)).hex);
 }
 
 static void set_outcome(struct results *results, struct test_result *test,
@@ -200,7 +201,7 @@ static void set_outcome(struct results *results, struct test_result *test,
     test_result_set_text(test, result->message, result->detail, &results->text_bytes);
 }
 
-/* Takes the name over. */
+/* Takes ownership of name. */
 static void add_new(struct results *results, char *name, const struct test_result *result)
 {
     struct test_result *test = mem_alloc(sizeof(*test));

@@ -1,4 +1,4 @@
-/* Test results. Between programs they travel as JSON, one result a line. */
+/* Test results. The programs exchange them as JSON Lines, with one result on each line. */
 #pragma once
 
 #include <stdio.h>
@@ -12,15 +12,15 @@
 #define RESULT_NAME_LIMIT 2048
 #define RESULT_MESSAGE_LIMIT 1024
 #define RESULT_DETAIL_LIMIT 8192
-/* Once an attempt's messages and details come to this, later tests keep a short message alone. */
+/* Once an attempt's messages and details reach this size, later tests keep only a short message. */
 #define RESULT_TEXT_BUDGET ((size_t)64 << 20)
 #define RESULT_SHORT_MESSAGE_LIMIT 160
 
-/* The numbers are stored in the database: add to them, never change them. */
+/* The values are stored in the database, so never change an existing one. */
 enum test_status {
     TEST_PASSED = 0,
     TEST_FAILED = 1,
-    TEST_CRASHED = 2, /* started, and got no verdict */
+    TEST_CRASHED = 2, /* it started, but never reported a result */
     TEST_SKIPPED = 3,
     TEST_FLAKY = 4, /* failed, then passed */
 };
@@ -28,7 +28,7 @@ extern const char *const TEST_STATUS_NAMES[];
 
 bool test_status_is_failing(enum test_status status);
 
-/* A flaky test counts under passed as well. */
+/* A flaky test is also counted as passed. */
 struct counts {
     int64_t passed;
     int64_t failed;
@@ -40,28 +40,31 @@ struct counts {
 void counts_add(struct counts *sum, const struct counts *more);
 json_t *counts_to_json(const struct counts *counts);
 struct counts counts_from_json(const json_t *json);
-/* passed / (passed + failed + crashed). False if no test gave a verdict. */
+/* Computes passed / (passed + failed + crashed). Returns false if that sum is zero. */
 bool counts_pass_rate(const struct counts *counts, double *rate);
 
-/* As bits. They are stored in the database: add to them, never change them. */
+/* Bit flags. The values are stored in the database, so never change an existing one. */
 enum test_mark {
-    MARK_UNNAMED = 1 << 0,    /* in the database, for test_result.unnamed */
+    MARK_UNNAMED = 1 << 0,    /* how the database stores test_result.unnamed */
     MARK_EXPECTED = 1 << 1,   /* it failed, as the suite's `expect` says it may */
     MARK_STALE = 1 << 2,      /* it passed, although `expect` says that it fails */
-    MARK_COLLATERAL = 1 << 3, /* it failed after another test had ruined the device's context */
+    MARK_COLLATERAL = 1 << 3, /* it failed because an earlier test broke the device's context */
     MARK_NO_DEVICE = 1 << 4,  /* it was skipped for lack of a device */
-    MARK_WHOLE_JOB = 1 << 5,  /* it is the job itself; its detail is from the log, and its message
-                                 is the job's reason, which triage did not see */
-    MARK_UNCOUNTED = 1 << 6,  /* the job itself, beside tests that do not explain why it is red */
-    MARK_CRASH = 1 << 7,      /* it failed, and its runner says that its process died */
+    /*
+     * The result stands for the whole job. Its detail comes from the log, and its message is the
+     * job's reason, which triage has not seen.
+     */
+    MARK_WHOLE_JOB = 1 << 5,
+    MARK_UNCOUNTED = 1 << 6, /* a whole-job result that accompanies tests, and is not counted */
+    MARK_CRASH = 1 << 7,     /* it failed, and its runner says that its process died */
 };
 
-/* What the server makes of a result. Only MARK_WHOLE_JOB and MARK_CRASH come from the agent. */
+/* The server's analysis of a result. The agent sets only MARK_WHOLE_JOB and MARK_CRASH. */
 struct test_notes {
     unsigned marks;
     int kind;          /* enum triage_kind, for a test that failed or was flaky */
-    int64_t signature; /* likewise */
-    int64_t cause;     /* of collateral: the signature of the fault before it */
+    int64_t signature; /* identifies the failure's cause, for the same tests */
+    int64_t cause;     /* for a collateral failure, the signature of the original fault */
     double drift;      /* the largest absolute difference from what was expected; 0 if unknown */
 };
 
@@ -71,14 +74,14 @@ struct test_result {
     int64_t microseconds; /* -1 if unknown */
     char *message;        /* why it failed or was skipped; may be NULL */
     char *detail;         /* the trace or output; may be NULL */
-    bool unnamed; /* the log gave it no name, so its own means nothing in any other attempt */
+    bool unnamed;         /* its name is generated, so it cannot be matched with other attempts */
     struct test_notes notes;
-    int64_t process; /* a number that it shares with the tests of its report file or runner's run */
+    int64_t process; /* equal for all tests from one report file or one run of a runner */
 };
 
-/* Whether it fails its job: it failed or crashed, and was not expected to. */
+/* Whether the result fails its job: the test failed or crashed, and was not expected to. */
 bool test_result_counts_against(const struct test_result *result);
-/* Whether its process died in it, with or without a verdict from its runner. */
+/* Whether the process died during the test, whether or not the runner reported that. */
 bool test_result_is_crash(const struct test_result *result);
 /*
  * Only '*' and '?' are special in a pattern, since names are full of brackets. It may leave out the
@@ -89,37 +92,37 @@ bool test_name_matches(const char *pattern, const char *name);
 
 json_t *test_result_to_json(const struct test_result *result);
 bool test_result_write(const struct test_result *result, FILE *out);
-/* Replaces both with copies within the limits, and keeps count of their bytes in *spent. */
+/* Sets the message and the detail to copies within the limits, and updates the total in *spent. */
 void test_result_set_text(struct test_result *result, const char *message, const char *detail,
                           size_t *spent);
-/* A copy within the limit: of a longer text, its start and its end around a line "[...]". */
+/* Returns a copy of at most limit bytes. The middle of a longer text is replaced by "[...]". */
 char *result_text_shortened(const char *text, size_t limit) NEVER_NULL;
 
-/* The tests of one attempt, each once, in the order of first sight. A zeroed struct is empty. */
+/* The tests of one attempt, in the order in which they first appeared. A zeroed struct is empty. */
 struct results {
     struct vec tests; /* of struct test_result */
     struct map by_name;
-    struct map namesakes; /* a name -> how many distinct tests have asked for it */
+    struct map namesakes; /* for each repeated name, how many distinct tests have it */
     size_t text_bytes;
-    int64_t processes; /* the first process number that no test has */
-    /* The job itself, with what its log says of a failure; or NULL. Its line has "whole": true. */
+    int64_t processes; /* the lowest process number that no test uses */
+    /* The whole job's failure, as its log shows it; or NULL. Its JSON line has "whole": true. */
     struct test_result *whole;
 };
 
 /*
- * Adds a copy, cut to the limits above. A repeated name is the same test run again: failed and then
- * passed is flaky, and otherwise a verdict replaces the one before and a skip replaces nothing.
- * An unnamed test repeats none.
+ * Adds a copy, truncated to the limits above. A repeated name means that the test ran again. A pass
+ * after a failure makes it flaky, a skip changes nothing, and any other result replaces the earlier
+ * one. An unnamed test is never treated as a repeat.
  */
 void results_add(struct results *results, const struct test_result *result);
-/* Adds a test that is no repeat. If its name is taken, it gets " (2)" or the next number free. */
+/* Adds a distinct test. If its name is taken, " (2)" or the next free number is appended. */
 void results_add_distinct(struct results *results, const struct test_result *result);
-/* Removes and frees those tests, which must be in the order in which the results have them. */
+/* Removes and frees the listed tests, which must be in the same order as in results. */
 void results_remove(struct results *results, const struct vec *tests);
 /* Replaces results->whole with a copy, or with nothing for NULL. */
 void results_set_whole(struct results *results, const struct test_result *result);
 struct counts results_count(const struct results *results);
-/* The first test that started and got no verdict, or NULL. */
+/* Returns the name of the first test that started but never reported a result, or NULL. */
 const char *results_in_flight(const struct results *results);
 /* Adds every line up to the end of the input. */
 bool results_read(struct results *results, FILE *in, struct error *error);

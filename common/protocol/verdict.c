@@ -2,7 +2,7 @@
 
 #include "common/util/text.h"
 
-/* From VERDICT_PASSED on. */
+/* The first entry is for VERDICT_PASSED. */
 static const char *const NAMES[] = {
     "passed",  "blocked", "expired", "infra",     "empty",
     "timeout", "failed",  "crashed", "cancelled", NULL,

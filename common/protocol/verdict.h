@@ -1,9 +1,9 @@
-/* What a job or a run came to. */
+/* The final result of an attempt, a job or a run. */
 #pragma once
 
 #include "common/util/error.h"
 
-/* In rising precedence: a run takes the highest that a job of it has. */
+/* Ordered by precedence. A run's verdict is the highest among its jobs. */
 enum verdict {
     VERDICT_NONE, /* not done */
     VERDICT_PASSED,
@@ -17,8 +17,8 @@ enum verdict {
     VERDICT_CANCELLED,
 };
 
-/* NULL for VERDICT_NONE. */
+/* Returns NULL for VERDICT_NONE. */
 const char *verdict_name(enum verdict verdict);
-/* VERDICT_NONE for NULL and for a name that this release does not know. */
+/* Returns VERDICT_NONE for NULL, and for a name that this release does not know. */
 enum verdict verdict_from_name(const char *name);
 enum exit_status verdict_exit_status(enum verdict verdict);

@@ -7,7 +7,7 @@
 
 #define DIGITS "0123456789"
 
-/* Reads one part, which is 0 past the last, and moves *cursor to the next or to NULL. */
+/* Returns one part, or 0 after the last. Moves *cursor to the next part, or sets it to NULL. */
 static unsigned long long next_part(const char **cursor)
 {
     if (!*cursor)

@@ -52,12 +52,12 @@ static void send_poll(struct world *world, struct agent *agent)
         .inventory_digest = digest,
         .inventory = agent->server_has_inventory ? NULL : &inventory,
     };
-    if (agent->has_sick_card)
+    if (agent->has_faulty_gpu)
         sync_poll_add_health(&poll, (struct device_health){"g0", HEALTH_QUARANTINED});
     attempt_state_describe(&agent->attempt_table, &poll);
     network_send(world, (struct message){POLL, agent->index, agent->start, agent->sequence,
                                          sync_poll_to_json(&poll)});
-    agent->next_poll = world->now + HOLD * 3 / 2;
+    agent->next_poll = world->now + POLL_TIMEOUT * 3 / 2;
     sync_poll_free(&poll);
     inventory_report_free(&inventory);
 }
@@ -150,7 +150,7 @@ static bool meets_a_repeat(const struct agent *agent, const struct attempt_recor
 static void step(struct world *world, struct agent *agent, struct attempt_record *holding)
 {
     struct task *task = holding->owner;
-    bool is_on_sick_card = agent->has_sick_card && strings_contain(&holding->devices, "g0");
+    bool is_on_sick_card = agent->has_faulty_gpu && strings_contain(&holding->devices, "g0");
     if (holding->phase == PHASE_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
         handle(world, agent, holding, EVENT_PREPARED);
         return;
@@ -234,7 +234,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
     agent->start++;
     agent->sequence = agent->next_poll = 0;
     agent->server_has_inventory = false;
-    agent->down_until = world->now + pick(world, one_in(world, 3) ? 2 * LEASE : HOLD);
+    agent->down_until = world->now + pick(world, one_in(world, 3) ? 2 * LEASE : POLL_TIMEOUT);
 }
 
 void agent_free(struct agent *agent)

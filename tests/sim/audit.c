@@ -1,4 +1,4 @@
-/* The promises that the server's side must keep. */
+/* Checks the guarantees that the server must keep. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* farm-sim FIRST COUNT: runs that many seeds, and stops at the first broken promise. */
+/* farm-sim FIRST COUNT runs that many seeds, and stops at the first violated invariant. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include "common/util/text.h"
 #include "tests/sim/world.h"
 
-#define STORM (40 * SECOND)
-#define CALM_LIMIT (15 * MINUTE)
+#define FAULT_PERIOD (40 * SECOND)
+#define RECOVERY_LIMIT (15 * MINUTE)
 
 #define SUITE(keys) "\"suites\": {\"s\": {\"run\": \"x\"" keys "}}"
 static const char *const JOB_FILES[] = {
@@ -64,10 +64,10 @@ void require(const struct world *world, bool holds, const char *format, ...)
 
 void network_send(struct world *world, struct message message)
 {
-    int copies = !world->stormy ? 1 : one_in(world, 10) ? 0 : one_in(world, 10) ? 2 : 1;
+    int copies = !world->injects_faults ? 1 : one_in(world, 10) ? 0 : one_in(world, 10) ? 2 : 1;
     for (int i = 0; i < copies; i++) {
         struct message *copy = mem_alloc(sizeof(*copy));
-        bool late = world->stormy && one_in(world, 5);
+        bool late = world->injects_faults && one_in(world, 5);
         *copy = message;
         copy->due = world->now + (late ? pick(world, one_in(world, 4) ? 30 : 3) * SECOND : 0);
         json_incref(copy->body);
@@ -100,16 +100,16 @@ static void deliver(struct world *world)
 {
     for (struct message *message; (message = take_due_message(world));) {
         struct agent *agent = &world->agents[message->agent];
-        bool is_cut = agent->cut_until > world->now;
-        if (!is_cut && (message->kind == POLL || message->kind == FINISH))
+        bool is_partitioned = agent->partitioned_until > world->now;
+        if (!is_partitioned && (message->kind == POLL || message->kind == FINISH))
             server_receive(world, message);
-        else if (!is_cut && message->start == agent->start)
+        else if (!is_partitioned && message->start == agent->start)
             agent_receive(world, agent, message);
         free_message(message);
     }
 }
 
-/* ---- What befalls the farm ---- */
+/* ---- Random events and faults ---- */
 
 static void submit(struct world *world, const char *keys, bool watched)
 {
@@ -118,14 +118,14 @@ static void submit(struct world *world, const char *keys, bool watched)
     free(job_file);
 }
 
-static void give_order(struct world *world, struct admin_state *order, enum admin_kind kind)
+static void set_admin_state(struct world *world, struct admin_state *admin, enum admin_kind kind)
 {
     struct error refusal;
-    trace(world, "order: %s on %s", ADMIN_KIND_NAMES[kind], order->host->name);
-    scheduler_set_admin_state(world->server.scheduler, order,
+    trace(world, "admin state: %s on %s", ADMIN_KIND_NAMES[kind], admin->host->name);
+    scheduler_set_admin_state(world->server.scheduler, admin,
                               &(struct admin_request){kind, "why", 10 * SECOND},
                               (struct instant){world->now, world->now}, &refusal);
-    server_settle(world);
+    server_apply_effects(world);
 }
 
 static void cancel_a_run(struct world *world)
@@ -136,10 +136,10 @@ static void cancel_a_run(struct world *world)
         return;
     trace(world, "run %" PRId64 " is cancelled", job->run->id);
     scheduler_cancel(scheduler, job->run, (struct instant){world->now, world->now});
-    server_settle(world);
+    server_apply_effects(world);
 }
 
-static void strike(struct world *world)
+static void inject_events(struct world *world)
 {
     struct scheduler *scheduler = world->server.scheduler;
     struct agent *agent = &world->agents[pick(world, AGENT_COUNT)];
@@ -150,31 +150,31 @@ static void strike(struct world *world)
     if (one_in(world, 20))
         cancel_a_run(world);
     if (one_in(world, 30))
-        server_doom(world, pick(world, 3) * SECOND);
+        server_plan_crash(world, pick(world, 3) * SECOND);
     if (one_in(world, 20))
         agent_crash(world, agent, one_in(world, 3));
     if (one_in(world, 30))
-        agent->cut_until = world->now + pick(world, 2 * LEASE);
+        agent->partitioned_until = world->now + pick(world, 2 * LEASE);
     if (one_in(world, 40))
-        agent->has_sick_card = !agent->has_sick_card;
+        agent->has_faulty_gpu = !agent->has_faulty_gpu;
     if (one_in(world, 60)) {
         agent->driver++;
         agent->server_has_inventory = false;
     }
     if (device && one_in(world, 40))
-        give_order(world, &device->admin, (enum admin_kind)pick(world, ADMIN_RETIRE));
+        set_admin_state(world, &device->admin, (enum admin_kind)pick(world, ADMIN_RETIRE));
 }
 
-static void calm_down(struct world *world)
+static void clear_faults(struct world *world)
 {
     const struct scheduler *scheduler = world->server.scheduler;
     for (size_t i = 0; i < scheduler->devices.count; i++) {
         struct device *device = scheduler->devices.items[i];
         if (device->admin.kind)
-            give_order(world, &device->admin, ADMIN_NONE);
+            set_admin_state(world, &device->admin, ADMIN_NONE);
     }
     for (int i = 0; i < AGENT_COUNT; i++)
-        world->agents[i].has_sick_card = false;
+        world->agents[i].has_faulty_gpu = false;
 }
 
 static void tick(struct world *world)
@@ -199,18 +199,19 @@ static void report_starvation(const struct world *world)
     require(world, !world->open_runs.count, "an acknowledged run is lost");
 }
 
-static void live(struct world *world)
+static void run_seed(struct world *world)
 {
     server_begin(world);
-    for (world->stormy = true; world->now < STORM || world->server.dies_at; tick(world))
-        strike(world);
+    for (world->injects_faults = true; world->now < FAULT_PERIOD || world->server.dies_at;
+         tick(world))
+        inject_events(world);
 
-    /* What was acknowledged must now get done, although small jobs keep coming. */
-    world->stormy = false;
-    calm_down(world);
-    size_t crowd = one_in(world, 16) ? 12 : 1;
-    for (int64_t end = world->now + CALM_LIMIT; world->open_runs.count && world->now < end;) {
-        while (world->server.scheduler->runs.count < world->open_runs.count + crowd)
+    /* Every acknowledged run must now finish, even though small jobs keep arriving. */
+    world->injects_faults = false;
+    clear_faults(world);
+    size_t background_runs = one_in(world, 16) ? 12 : 1;
+    for (int64_t end = world->now + RECOVERY_LIMIT; world->open_runs.count && world->now < end;) {
+        while (world->server.scheduler->runs.count < world->open_runs.count + background_runs)
             submit(world, SUITE(", \"each\": \"one\""), false);
         tick(world);
     }
@@ -231,7 +232,7 @@ int main(int argc, char **argv)
 {
     int64_t first, count;
     if (argc != 3 || !text_to_int(argv[1], &first) || !text_to_int(argv[2], &count)) {
-        fputs("Usage: farm-sim FIRST COUNT; a count of 1 prints that seed's story\n", stderr);
+        fputs("Usage: farm-sim FIRST COUNT; a count of 1 prints that seed's events\n", stderr);
         return 2;
     }
     uv_loop_t loop;
@@ -248,7 +249,7 @@ int main(int argc, char **argv)
                               .loop = &loop, .server.store = store};
         for (int i = 0; i < AGENT_COUNT; i++)
             world.agents[i] = (struct agent){i, .start = 1};
-        live(&world);
+        run_seed(&world);
         attempts += (int64_t)world.launches;
         crashes += world.server.starts - 1;
     }

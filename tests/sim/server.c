@@ -1,4 +1,4 @@
-/* What server/api does around the scheduler and the store, and the server's crashes. */
+/* Simulates the server: what server/api does around the scheduler and the store, and crashes. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +33,7 @@ static void answer_poll(struct world *world, int agent)
     parked->start = 0;
 }
 
-void server_settle(struct world *world)
+void server_apply_effects(struct world *world)
 {
     struct server *server = &world->server;
     audit_effects(world, !server->dies_at);
@@ -60,12 +60,12 @@ void server_submit(struct world *world, const char *job_file, bool watched)
     if (!world->server.dies_at && watched)
         map_put_id(&world->open_runs, run->id, world);
     json_decref(json);
-    server_settle(world);
+    server_apply_effects(world);
 }
 
 /* ---- Messages ---- */
 
-static void take_poll(struct world *world, const struct message *message)
+static void handle_poll(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
     struct sync_poll poll;
@@ -82,11 +82,11 @@ static void take_poll(struct world *world, const struct message *message)
     if (result != SYNC_ACCEPTED)
         return;
     server->parked[message->agent] = *message;
-    server->parked[message->agent].due = world->now + HOLD;
-    server_settle(world);
+    server->parked[message->agent].due = world->now + POLL_TIMEOUT;
+    server_apply_effects(world);
 }
 
-static void take_finish(struct world *world, const struct message *message)
+static void handle_finish(struct world *world, const struct message *message)
 {
     struct server *server = &world->server;
     json_t *token = json_object_get(message->body, "token");
@@ -109,19 +109,19 @@ static void take_finish(struct world *world, const struct message *message)
             store_save_results(server->store, job, attempt, &results);
         }
         results_free(&results);
-        server_settle(world);
+        server_apply_effects(world);
     }
     reply(world, *message, SETTLED, json_incref(token));
 }
 
 void server_receive(struct world *world, const struct message *message)
 {
-    (message->kind == POLL ? take_poll : take_finish)(world, message);
+    (message->kind == POLL ? handle_poll : handle_finish)(world, message);
 }
 
 /* ---- Starts and crashes ---- */
 
-static void open_farm(struct world *world)
+static void open_scheduler(struct world *world)
 {
     struct server *server = &world->server;
     server->starts++;
@@ -130,7 +130,7 @@ static void open_farm(struct world *world)
     memset(server->parked, 0, sizeof(server->parked));
 }
 
-static void commit_and_close_farm(struct world *world)
+static void commit_and_close_scheduler(struct world *world)
 {
     store_commit(world->server.store, NULL, NULL);
     while (store_is_busy(world->server.store))
@@ -141,13 +141,13 @@ static void commit_and_close_farm(struct world *world)
 void server_begin(struct world *world)
 {
     struct error error;
-    open_farm(world);
+    open_scheduler(world);
     for (int i = 0; i < AGENT_COUNT; i++)
         scheduler_enroll(world->server.scheduler, (char[]){(char)('0' + i), '\0'}, &error);
-    server_settle(world);
+    server_apply_effects(world);
 }
 
-void server_doom(struct world *world, int64_t delay)
+void server_plan_crash(struct world *world, int64_t delay)
 {
     if (world->server.dies_at)
         return;
@@ -161,10 +161,10 @@ static void restart(struct world *world)
     struct server *server = &world->server;
     struct error error;
     trace(world, "the server is killed, and starts again");
-    commit_and_close_farm(world);
-    open_farm(world);
-    require(world, store_load_scheduler(server->store, server->scheduler, now_of(world), &error), "%s",
-            error.message);
+    commit_and_close_scheduler(world);
+    open_scheduler(world);
+    require(world, store_load_scheduler(server->store, server->scheduler, now_of(world), &error),
+            "%s", error.message);
     char *loaded = audit_describe(server->scheduler);
     require(world, text_equal(loaded, server->committed),
             "what was loaded differs from what was committed:\n%s\n----\n%s", loaded,
@@ -172,7 +172,7 @@ static void restart(struct world *world)
     free(loaded);
     mem_replace(&server->committed, NULL);
     server->dies_at = 0;
-    server_settle(world);
+    server_apply_effects(world);
 }
 
 void server_tick(struct world *world)
@@ -182,7 +182,7 @@ void server_tick(struct world *world)
         restart(world);
     if (scheduler_next_deadline(server->scheduler) <= world->now) {
         scheduler_tick(server->scheduler, now_of(world));
-        server_settle(world);
+        server_apply_effects(world);
     }
     for (int i = 0; i < AGENT_COUNT; i++) {
         struct message *parked = &server->parked[i];
@@ -190,7 +190,7 @@ void server_tick(struct world *world)
             parked->start = 0;
             scheduler_disconnect(server->scheduler, scheduler_host(server->scheduler, i + 1),
                                  now_of(world));
-            server_settle(world);
+            server_apply_effects(world);
         }
         if (parked->due <= world->now)
             answer_poll(world, i);
@@ -199,6 +199,6 @@ void server_tick(struct world *world)
 
 void server_end(struct world *world)
 {
-    commit_and_close_farm(world);
+    commit_and_close_scheduler(world);
     audit_database(world);
 }

@@ -1,4 +1,4 @@
-"""The seeded simulation of a whole farm keeps its promises, and would notice if it did not."""
+"""The seeded simulation of a whole farm finds no fault, and does find planted bugs."""
 
 import subprocess
 
@@ -8,7 +8,7 @@ from lab import BUILD, ROOT
 
 SEEDS = {"plain": 2000, "sanitized": 200}
 PLANTED = {
-    "a device is freed while a given-up job still runs on it": (
+    "a device is freed while an untracked attempt still runs on it": (
         "server/scheduler/agent_sync.c", "device->untracked++;", ";", "beside another"),
     "a column is not loaded": (
         "server/db/load.c", 'json_get_int(row, "awaiting_needs")', "false", "differs from what was"),
@@ -23,7 +23,7 @@ def simulate(program, seeds):
     return subprocess.run([program, "1", str(seeds)], capture_output=True, text=True, timeout=600)
 
 
-def test_no_seed_breaks_a_promise(build):
+def test_no_seed_violates_an_invariant(build):
     seeds = SEEDS["plain" if build == BUILD else "sanitized"]
     result = simulate(build / "tests/farm-sim", seeds)
     assert result.returncode == 0, result.stdout + result.stderr

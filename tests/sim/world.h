@@ -1,6 +1,7 @@
 /*
- * A whole farm in one process, on a clock of whole seconds, decided by one seed. The scheduler, the
- * store and the agents' cores are the product's; this stands in for HTTP, processes and crashes.
+ * Simulates a whole farm in one process. The clock moves in whole seconds, and one seed decides
+ * every random choice. The scheduler, the store and the agents' state machines are the real ones.
+ * The simulation replaces HTTP and processes, and injects faults.
  */
 #pragma once
 
@@ -9,15 +10,15 @@
 #include "server/db/store.h"
 
 #define AGENT_COUNT 3
-#define HOLD (5 * SECOND)
-#define LEASE (2 * HOLD)
+#define POLL_TIMEOUT (5 * SECOND)
+#define LEASE (2 * POLL_TIMEOUT)
 
 enum message_kind { POLL, DESIRED_STATE, REPLACED, FINISH, SETTLED };
 
 struct message {
     enum message_kind kind;
     int agent;
-    int64_t start; /* of the agent: an answer reaches only the process that asked */
+    int64_t start; /* identifies the agent process; a reply reaches only the process that asked */
     int64_t sequence;
     json_t *body;
     int64_t due;
@@ -26,15 +27,15 @@ struct message {
 struct agent {
     int index;
     struct attempt_table attempt_table;
-    struct map launched; /* tokens, unless their spool was lost */
-    struct map lost;     /* those */
+    struct map launched; /* the tokens of launched attempts whose spool still exists */
+    struct map lost;     /* the tokens of launched attempts whose spool was lost */
     int64_t start;
     int64_t sequence;
     int64_t next_poll;
     int64_t down_until;
-    int64_t cut_until;
+    int64_t partitioned_until;
     int driver;
-    bool has_sick_card;
+    bool has_faulty_gpu;
     bool server_has_inventory;
 };
 
@@ -42,10 +43,11 @@ struct server {
     struct scheduler *scheduler;
     struct store *store;
     int64_t starts;
-    /* While it is doomed nothing is committed or answered, as in the moments before a crash. */
+    /* The time of a planned crash, or 0. Until then nothing is committed or answered. */
     int64_t dies_at;
-    char *committed;                    /* its state when the doom began */
-    struct message parked[AGENT_COUNT]; /* with a start of 0 where there is none */
+    char *committed; /* its state at the last commit before that crash */
+    /* the open poll of each agent; start is 0 if there is none */
+    struct message parked[AGENT_COUNT];
 };
 
 struct world {
@@ -53,7 +55,7 @@ struct world {
     uint64_t random;
     int64_t now;
     int64_t launches;
-    bool stormy;
+    bool injects_faults;
     bool traced;
     uv_loop_t *loop;
     struct vec network;
@@ -69,7 +71,7 @@ int64_t pick(struct world *world, int64_t count);
 bool one_in(struct world *world, int64_t count);
 void trace(const struct world *world, const char *format, ...) PRINTF_LIKE(2);
 void require(const struct world *world, bool holds, const char *format, ...) PRINTF_LIKE(3);
-/* Takes the body over. The message may be lost, doubled or late. */
+/* Takes ownership of the body. The message may be lost, duplicated or delayed. */
 void network_send(struct world *world, struct message message);
 
 /* agent.c */
@@ -83,15 +85,15 @@ void server_begin(struct world *world);
 void server_tick(struct world *world);
 void server_receive(struct world *world, const struct message *message);
 void server_submit(struct world *world, const char *job_file, bool watched);
-void server_settle(struct world *world);
-void server_doom(struct world *world, int64_t delay);
+void server_apply_effects(struct world *world);
+void server_plan_crash(struct world *world, int64_t delay);
 void server_end(struct world *world);
 
 /* audit.c */
-/* All that must survive a crash, as text for the caller to free. */
+/* Describes all the state that must survive a crash. The caller frees the text. */
 char *audit_describe(const struct scheduler *scheduler);
-/* Before the scheduler's effects are cleared; committed says whether they will reach the disk. */
+/* Call this before the effects are cleared. committed says whether they will reach the disk. */
 void audit_effects(struct world *world, bool committed);
 void audit_accept(struct world *world, const struct job *job);
-/* Once all is committed. Leaves the database empty. */
+/* Call this after the last commit. It empties the database. */
 void audit_database(struct world *world);

@@ -1,4 +1,4 @@
-"""A real Slurm cluster of one node, on loopback, as whoever runs this. It needs no root.
+"""A real Slurm cluster of one node, on loopback, run as the current user. It needs no root.
 
     with Cluster(gpus=2) as cluster:
         cluster.run("srun", "--gres=gpu:1", "printenv", "CUDA_VISIBLE_DEVICES")
@@ -34,11 +34,11 @@ SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={folder}/munge.sock
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+AuthInfo=socket={directory}/munge.sock
+StateSaveLocation={directory}/state
+SlurmdSpoolDir={directory}/spool
+SlurmctldPidFile={directory}/slurmctld.pid
+SlurmdPidFile={directory}/slurmd.pid
 SlurmctldDebug=error
 SlurmdDebug=error
 MailProg=/bin/true
@@ -77,19 +77,19 @@ class Cluster:
 
     def __init__(self, cpus=4, gpus=0, settings=EAGER):
         self.cpus, self.gpus, self.settings = cpus, gpus, settings
-        self.folder = self.env = None
+        self.dir = self.env = None
         self.daemons = {}
 
     def __enter__(self):
-        # Not the caller's folder: munged wants a short path, which all may search.
-        self.folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
+        # munged needs a short path that every user can search, so this is in /tmp.
+        self.dir = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
         try:
             self.configure()
             self.start("munged", "--foreground", *(
-                f"--{flag}={self.folder}/munge.{suffix}" for flag, suffix in (
+                f"--{flag}={self.dir}/munge.{suffix}" for flag, suffix in (
                     ("socket", "sock"), ("key-file", "key"), ("pid-file", "pid"),
                     ("seed-file", "seed"))))
-            self.wait_for((self.folder / "munge.sock").exists, "munged")
+            self.wait_for((self.dir / "munge.sock").exists, "munged")
             self.start_controller()
             self.start("slurmd", "-D", "-N", NODE)
             self.wait_for(lambda: self.run("sinfo", "-h", "-o%T") == "idle", "the node")
@@ -105,32 +105,32 @@ class Cluster:
         finally:
             for name in reversed(list(self.daemons)):
                 self.stop(name)
-            shutil.rmtree(self.folder)
+            shutil.rmtree(self.dir)
 
     def configure(self):
-        folder = self.folder
-        folder.chmod(0o755)
+        directory = self.dir
+        directory.chmod(0o755)
         for name in ("state", "spool"):
-            (folder / name).mkdir()
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(os.urandom(128))
+            (directory / name).mkdir()
+        (directory / "munge.key").touch(0o600)
+        (directory / "munge.key").write_bytes(os.urandom(128))
         for index in range(self.gpus):
-            (folder / f"gpu{index}").symlink_to(DEVICE_FILES[index])
-        (folder / "gres.conf").write_text(
-            "".join(f"Name=gpu File={folder}/gpu{index}\n" for index in range(self.gpus)))
-        (folder / "slurm.conf").write_text(SLURM_CONF.format(
-            folder=folder, ports=free_ports(2), user=pwd.getpwuid(os.getuid()).pw_name, node=NODE,
-            cpus=self.cpus, gres=f"Gres=gpu:{self.gpus}" if self.gpus else "",
+            (directory / f"gpu{index}").symlink_to(DEVICE_FILES[index])
+        (directory / "gres.conf").write_text(
+            "".join(f"Name=gpu File={directory}/gpu{index}\n" for index in range(self.gpus)))
+        (directory / "slurm.conf").write_text(SLURM_CONF.format(
+            directory=directory, ports=free_ports(2), user=pwd.getpwuid(os.getuid()).pw_name,
+            node=NODE, cpus=self.cpus, gres=f"Gres=gpu:{self.gpus}" if self.gpus else "",
             settings=self.settings + "\nGresTypes=gpu" * bool(self.gpus)))
-        self.env = {"PATH": PATH, "SLURM_CONF": str(folder / "slurm.conf"),
+        self.env = {"PATH": PATH, "SLURM_CONF": str(directory / "slurm.conf"),
                     **({} if name_is_loopback() else AS_LOCALHOST)}  # srun listens too
 
     # ---- Daemons ----
 
     def start(self, name, *flags):
-        with (self.folder / f"{name}.log").open("ab") as log:
+        with (self.dir / f"{name}.log").open("ab") as log:
             self.daemons[name] = subprocess.Popen(
-                [name, *flags], env={**self.env, **AS_LOCALHOST}, cwd=self.folder,
+                [name, *flags], env={**self.env, **AS_LOCALHOST}, cwd=self.dir,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def start_controller(self):
@@ -148,7 +148,7 @@ class Cluster:
 
     def logs(self):
         return "".join(f"---- {log.name}\n{log.read_text()[-3000:]}"
-                       for log in sorted(self.folder.glob("*.log")))
+                       for log in sorted(self.dir.glob("*.log")))
 
     def wait_for(self, condition, what):
         deadline = time.monotonic() + TIMEOUT
@@ -161,7 +161,7 @@ class Cluster:
 
     def run(self, *command, check=True):
         """Returns its standard output, stripped."""
-        result = subprocess.run(command, env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL,
+        result = subprocess.run(command, env=self.env, cwd=self.dir, stdin=subprocess.DEVNULL,
                                 capture_output=True, text=True, timeout=TIMEOUT)
         assert result.returncode == 0 or not check, f"{command}: {result.stderr}"
         return result.stdout.strip()

@@ -1,6 +1,6 @@
 """The server against a real slurmctld and slurmd. `make test-slurm` runs this file.
 
-The node's two cards are the fake driver's, which Slurm's mask picks from as from real ones.
+The node's two GPUs come from the fake driver, which obeys Slurm's mask as a real driver does.
 """
 
 import json
@@ -34,7 +34,7 @@ def cluster(shared_cluster):
 
 
 class Site:
-    """A server with one pool, "gpu". Its folders have names that a shell would trip over."""
+    """A server with one pool, "gpu". Its directory names contain shell metacharacters."""
 
     def __init__(self, lab, cluster):
         self.lab, self.cluster = lab, cluster
@@ -68,7 +68,7 @@ class Site:
         return self.lab.get("/pools")["pools"][0]
 
     def slurm_jobs(self):
-        """The states of this test's, oldest first."""
+        """The states of the Slurm jobs that this test started, oldest first."""
         return [state for job, state in sorted(self.cluster.jobs().items())
                 if job not in self.earlier]
 
@@ -175,7 +175,7 @@ def test_a_job_whose_allocation_is_taken_away_is_retried(site, lab, cluster):
     assert not list(site.scratch.iterdir())
 
 
-def test_failures_are_shown_and_the_job_waits_until_they_are_mended(site, lab, cluster):
+def test_failures_are_shown_and_the_job_waits_until_they_are_fixed(site, lab, cluster):
     site.configure(options=["--partition=none"])
     run = site.submit("true")
     assert "sbatch exited with status 1" in site.await_error("Invalid partition")
@@ -207,6 +207,6 @@ def test_a_pool_of_hosts_and_its_removal(site, lab):
 
     del lab.server.argv[-2:]
     site.restart(signal.SIGTERM)
-    wait_for(lambda: site.slurm_jobs() == ["FAILED"], "the agent to be turned away")
+    wait_for(lambda: site.slurm_jobs() == ["FAILED"], "the agent to be rejected")
     assert [device["state"] for device in lab.devices()] == ["retired", "offline"]
     assert "no longer has its Slurm allocation" in site.jobs(run)[0]["reason"]

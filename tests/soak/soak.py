@@ -26,15 +26,15 @@ JOBS_PER_MINUTE = 600
 KILLS_PER_MINUTE = 30
 VICTIMS = ("server", "agent", "launcher", "supervisor")
 PR_SET_CHILD_SUBREAPER = 36
-# Caches and pools of threads fill at first, so a shorter soak says nothing of growth.
-MINUTES_TO_JUDGE_GROWTH = 5
+# Caches and thread pools fill up at first, so a shorter soak cannot detect a leak.
+MINUTES_TO_CHECK_GROWTH = 5
 GROWTH_ALLOWED = {"KiB": 2048, "descriptors": 8}
 
 
 class Farm(Lab):
-    def __init__(self, folder):
-        folder.mkdir()
-        super().__init__(BUILD, folder)
+    def __init__(self, directory):
+        directory.mkdir()
+        super().__init__(BUILD, directory)
 
     def start(self):
         self.start_server()
@@ -48,19 +48,19 @@ def launchers_of(parent, tree):
 
 
 class Killer:
-    def __init__(self, farms, chance):
-        self.farms, self.chance = farms, chance
+    def __init__(self, farms, rng):
+        self.farms, self.rng = farms, rng
         self.kills = Counter()
 
     def restart(self, daemon, start):
         assert daemon.running, f"{daemon.log} ended by itself"
         daemon.stop(signal.SIGKILL)
-        time.sleep(self.chance.uniform(0, 0.5))
+        time.sleep(self.rng.uniform(0, 0.5))
         start()
         return True
 
     def kill_one_of(self, pids):
-        return bool(pids) and kill(self.chance.choice(pids))
+        return bool(pids) and kill(self.rng.choice(pids))
 
     def kill_server(self, _):
         return self.restart(self.farms[-1].server, self.farms[-1].resume_server)
@@ -72,7 +72,7 @@ class Killer:
         return self.kill_one_of(launchers_of(farm.victim.process.pid, process_tree()))
 
     def kill_supervisor(self, farm):
-        """One with a job, or a launcher that has lost its agent: as orphans the two look alike."""
+        """Kills a busy supervisor or an orphaned launcher. As orphans, they look the same."""
         tree = process_tree()
         parents = [launcher for agent in farm.agents
                    for launcher in launchers_of(agent.process.pid, tree)]
@@ -83,12 +83,12 @@ class Killer:
     def run(self, count, seconds):
         start = time.monotonic()
         victims = [VICTIMS[i % len(VICTIMS)] for i in range(count)]
-        self.chance.shuffle(victims)
-        for victim, moment in zip(victims, sorted(self.chance.uniform(0, seconds)
+        self.rng.shuffle(victims)
+        for victim, moment in zip(victims, sorted(self.rng.uniform(0, seconds)
                                                   for _ in victims)):
             time.sleep(max(0, start + moment - time.monotonic()))
-            strike = getattr(self, f"kill_{victim}")
-            wait_for(lambda: strike(self.chance.choice(self.farms)), f"a {victim} to kill")
+            kill_victim = getattr(self, f"kill_{victim}")
+            wait_for(lambda: kill_victim(self.rng.choice(self.farms)), f"a {victim} to kill")
             self.kills[victim] += 1
 
 
@@ -124,19 +124,19 @@ class Gauges:
 
 def await_no_orphan(farms):
     """This process adopts every orphan, so all that the farms have started descends from it."""
-    def strays():
+    def orphans():
         tree = process_tree()
         daemons = [daemon.process.pid for farm in farms for daemon in (farm.server, *farm.agents)]
         expected = daemons + [pid for daemon in daemons for pid in launchers_of(daemon, tree)]
         return set(descendants(os.getpid(), tree)) - set(expected)
 
-    def litter():
+    def leftover_files():
         return [path for farm in farms for agent in farm.agents for name in ("work", "spool")
                 for path in (agent.data / name).iterdir()]
     try:
-        wait_for(lambda: not strays() and not litter(), "orphans and spools to go")
+        wait_for(lambda: not orphans() and not leftover_files(), "orphans and spools to go")
     finally:
-        for left in [*map(name_of, strays()), *litter()]:
+        for left in [*map(name_of, orphans()), *leftover_files()]:
             print("left behind:", left)
 
 
@@ -165,7 +165,7 @@ def soak(farms, options):
     assert repeats <= killer.kills["supervisor"], "only a killed supervisor excuses a second start"
     for workload in workloads:
         workload.check_database()
-    if options.minutes >= MINUTES_TO_JUDGE_GROWTH:
+    if options.minutes >= MINUTES_TO_CHECK_GROWTH:
         gauges.check_growth()
 
 
@@ -185,9 +185,9 @@ def main():
     options = read_options()
     if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
         sys.exit("soak.py: this system has no subreapers, so orphans cannot be counted")
-    folder = Path(tempfile.mkdtemp(prefix="ci-farm-soak-"))
-    print(f"seed {options.seed}; after a failure, see {folder}", flush=True)
-    farms = [Farm(folder / "spared"), Farm(folder / "killed")]
+    directory = Path(tempfile.mkdtemp(prefix="ci-farm-soak-"))
+    print(f"seed {options.seed}; after a failure, see {directory}", flush=True)
+    farms = [Farm(directory / "spared"), Farm(directory / "killed")]
     start = time.monotonic()
     try:
         for farm in farms:
@@ -196,7 +196,7 @@ def main():
     finally:
         for pid in descendants(os.getpid()):
             kill(pid)
-    shutil.rmtree(folder)
+    shutil.rmtree(directory)
     print(f"{time.monotonic() - start:.0f} s: no fault")
 
 

@@ -27,8 +27,8 @@ def expected_log(job, attempt, lines):
 
 
 class Workload:
-    def __init__(self, lab, chance):
-        self.lab, self.chance = lab, chance
+    def __init__(self, lab, rng):
+        self.lab, self.rng = lab, rng
         self.starts = lab.dir / "starts"
         self.acknowledged = []
         self.open = deque()  # each run's id, with the lines that each of its suites prints
@@ -46,10 +46,10 @@ class Workload:
         return reply
 
     def submit(self):
-        lines = {f"suite{i}": self.chance.choice(LINE_COUNTS) for i in range(JOBS_PER_RUN)}
+        lines = {f"suite{i}": self.rng.choice(LINE_COUNTS) for i in range(JOBS_PER_RUN)}
         suites = {name: {"where": "type=host", "retries": 10, "run": SCRIPT.format(
-            starts=self.starts, lines=count, pause=self.chance.choice(PAUSES),
-            leftover=self.chance.choice(LEFTOVERS))} for name, count in lines.items()}
+            starts=self.starts, lines=count, pause=self.rng.choice(PAUSES),
+            leftover=self.rng.choice(LEFTOVERS))} for name, count in lines.items()}
         run = self.call("POST", "/runs", {"project": "soak", "suites": suites},
                         {"Idempotency-Key": f"run-{len(self.acknowledged)}"}).json
         self.acknowledged.append(run["id"])
@@ -83,7 +83,7 @@ class Workload:
             self.check_oldest()
 
     def count_repeats(self):
-        """The starts of commands beyond each job's first."""
+        """Counts the starts of commands, other than each job's first."""
         starts = self.starts.read_text().splitlines()
         assert len(starts) == len(set(starts)), "an attempt ran twice"
         return len(starts) - self.totals["jobs"]

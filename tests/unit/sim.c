@@ -6,8 +6,8 @@
 
 #define WALL_AT_START 1700000000000
 
-/* What outlives an attempt in the scheduler. */
-struct grant {
+/* A record of an attempt, which the test still needs after the scheduler has freed it. */
+struct started_attempt {
     int64_t attempt_id;
     struct digest token;
     const char *device_key;
@@ -19,7 +19,7 @@ static struct {
     int64_t sequence;
     struct buffer trace;
     struct buffer history;
-    struct map grants;  /* by "HOST JOB", and by job id for the last on any host */
+    struct map starts;  /* by "HOST JOB", and by job id for the last on any host */
     struct map reasons; /* by job id */
     struct vec owned;
     struct error error;
@@ -41,7 +41,7 @@ int sim_close(void **state)
     scheduler_close(sim.scheduler);
     buffer_free(&sim.trace);
     buffer_free(&sim.history);
-    map_free(&sim.grants, NULL);
+    map_free(&sim.starts, NULL);
     map_free(&sim.reasons, free);
     while (sim.owned.count)
         free(vec_pop(&sim.owned));
@@ -79,7 +79,7 @@ static void note(const char *prefix, int64_t id, const char *what)
     buffer_printf(&sim.trace, "%s%" PRId64 " %s", prefix, id, what);
 }
 
-static const char *grant_key(const char *host, int64_t job)
+static const char *start_key(const char *host, int64_t job)
 {
     return keep(mem_printf("%s %" PRId64, host, job));
 }
@@ -87,11 +87,11 @@ static const char *grant_key(const char *host, int64_t job)
 static void note_start(const struct attempt *attempt)
 {
     const struct device *device = attempt->device;
-    struct grant *grant = mem_alloc(sizeof(*grant));
-    *grant = (struct grant){attempt->id, attempt->token, device->key};
-    vec_push(&sim.owned, grant);
-    map_put(&sim.grants, grant_key(device->host->name, attempt->job_id), grant);
-    map_put_id(&sim.grants, attempt->job_id, grant);
+    struct started_attempt *start = mem_alloc(sizeof(*start));
+    *start = (struct started_attempt){attempt->id, attempt->token, device->key};
+    vec_push(&sim.owned, start);
+    map_put(&sim.starts, start_key(device->host->name, attempt->job_id), start);
+    map_put_id(&sim.starts, attempt->job_id, start);
     note("", attempt->job_id, keep(mem_printf("on %s/%s", device->host->name, device->key)));
 }
 
@@ -100,7 +100,7 @@ static int compare_jobs(const void *a, const void *b)
     return (int)((*(struct job *const *)a)->id - (*(struct job *const *)b)->id);
 }
 
-static void take_effects(void)
+static void record_effects(void)
 {
     struct scheduler_effects *effects = &sim.scheduler->effects;
     if (effects->jobs.count)
@@ -199,7 +199,7 @@ static enum sync_result send_poll(const char *name, struct sync_poll poll)
     if (!poll.inventory)
         poll.inventory_digest = host->inventory_digest;
     enum sync_result result = scheduler_sync(sim.scheduler, host, &poll, sim_now());
-    take_effects();
+    record_effects();
     return result;
 }
 
@@ -256,8 +256,8 @@ void sim_poll_health(const char *host, const char *health)
 
 void sim_poll_holding(const char *host, int64_t job, enum attempt_phase state)
 {
-    const struct grant *grant = mem_check(map_get(&sim.grants, grant_key(host, job)));
-    struct polled_attempt attempt = {grant->token.hex, state, grant->device_key};
+    const struct started_attempt *start = mem_check(map_get(&sim.starts, start_key(host, job)));
+    struct polled_attempt attempt = {start->token.hex, state, start->device_key};
     send_poll(host, (struct sync_poll){.attempts = &attempt, .attempt_count = 1});
 }
 
@@ -274,19 +274,19 @@ void sim_leave(const char *host)
 void sim_disconnect(const char *host)
 {
     scheduler_disconnect(sim.scheduler, sim_host(host), sim_now());
-    take_effects();
+    record_effects();
 }
 
 size_t sim_finish(int64_t job, struct outcome outcome)
 {
-    const struct grant *grant = map_get_id(&sim.grants, job);
-    struct attempt *attempt = grant ? scheduler_attempt(sim.scheduler, grant->attempt_id) : NULL;
+    const struct started_attempt *start = map_get_id(&sim.starts, job);
+    struct attempt *attempt = start ? scheduler_attempt(sim.scheduler, start->attempt_id) : NULL;
     struct results results = {0};
     assert_non_null(attempt);
     scheduler_finish(sim.scheduler, attempt, &outcome, &results, sim_now());
     size_t stored = results.tests.count;
     results_free(&results);
-    take_effects();
+    record_effects();
     return stored;
 }
 
@@ -306,7 +306,7 @@ const char *sim_submit_file(const char *text)
     bool accepted = scheduler_submit(sim.scheduler, &spec, sim_now(), &sim.error) != NULL;
     run_spec_free(&spec);
     json_decref(json);
-    take_effects();
+    record_effects();
     return accepted ? NULL : sim.error.message;
 }
 
@@ -324,7 +324,7 @@ void sim_submit(const char *settings)
 void sim_cancel(int64_t run)
 {
     scheduler_cancel(sim.scheduler, scheduler_run(sim.scheduler, run), sim_now());
-    take_effects();
+    record_effects();
 }
 
 const char *sim_set_admin_state(const char *host, int64_t device, enum admin_kind kind)
@@ -333,7 +333,7 @@ const char *sim_set_admin_state(const char *host, int64_t device, enum admin_kin
         device ? &scheduler_device(sim.scheduler, device)->admin : &sim_host(host)->admin;
     bool given = scheduler_set_admin_state(
         sim.scheduler, admin, &(struct admin_request){kind, NULL, HOUR}, sim_now(), &sim.error);
-    take_effects();
+    record_effects();
     return given ? NULL : sim.error.message;
 }
 
@@ -343,7 +343,7 @@ void sim_wait(int64_t duration)
     for (int64_t next; (next = scheduler_next_deadline(sim.scheduler)) <= end;) {
         sim.time = next > sim.time ? next : sim.time;
         scheduler_tick(sim.scheduler, sim_now());
-        take_effects();
+        record_effects();
     }
     sim.time = end;
 }

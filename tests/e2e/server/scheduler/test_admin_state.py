@@ -8,7 +8,7 @@ from lab import is_alive, wait_for
 NOTE = "fan <b>'rattles'</b>; =1+1"
 
 
-def test_an_order_and_its_note_survive_a_restart_and_show_in_the_history(farm):
+def test_an_admin_state_and_its_note_survive_a_restart_and_show_in_the_history(farm):
     (device,) = farm.cli_json("drain", 1, "--note", NOTE)["devices"]
     assert (device["state"], device["reason"]) == ("draining", NOTE)
     run = farm.submit("true")
@@ -24,7 +24,7 @@ def test_an_order_and_its_note_survive_a_restart_and_show_in_the_history(farm):
             < shown.index("added"))
 
 
-def test_an_order_names_who_gave_it_through_a_restart(farm):
+def test_an_admin_state_names_who_set_it_through_a_restart(farm):
     farm.http("POST", "/api/v1/devices/1/drain", token=farm.make_token("ada", "admin"))
     farm.cli("hold", "agent")
     farm.server.stop()
@@ -72,6 +72,6 @@ def test_retiring_a_host_that_is_gone_frees_the_runs_that_wait_for_it(farm):
     (["hold", 1, "--for", "soon"], "soon"),
     (["devices", 9], "there is no device 9"),
 ])
-def test_a_bad_order_changes_nothing(farm, args, cause):
+def test_a_bad_admin_command_changes_nothing(farm, args, cause):
     assert cause in farm.cli(*args, status=2).stderr
     assert farm.devices()[0]["state"] == "idle"

@@ -77,7 +77,7 @@ def test_a_job_that_could_run_anywhere_is_repeated_on_the_kind_of_device_that_it
     assert farm.finish(retry)["jobs"][0]["device"]["id"] == used
 
 
-def test_one_repeated_job_does_not_speak_for_its_commit(farm):
+def test_one_repeated_job_does_not_set_its_commits_status(farm):
     suites = {name: {"run": name, "where": "type=host"} for name in ("true", "false")}
     run = farm.finish(farm.http("POST", "/api/v1/runs", {
         "project": "p", "branch": "main", "origin": "push", "suites": suites}).json)

@@ -33,19 +33,19 @@ def test_a_pipeline_goes_on_where_it_was_after_the_server_is_killed(farm):
 
 
 def test_retry_runs_only_what_did_not_pass(farm):
-    tally, mended = farm.dir / "tally", farm.dir / "mended"
+    tally, fixed = farm.dir / "tally", farm.dir / "fixed"
 
     def suite(name, then="true", **keys):
         return {**HOST, "run": f"echo {name}$CI_FARM_SHARD >> {tally}; {then}", **keys}
     first = farm.finish(submit(farm, {
         "build": suite("build"), "docs": suite("docs"),
-        "unit": suite("unit", f'[ $CI_FARM_SHARD = 0 ] || [ -e {mended} ]', needs="build",
+        "unit": suite("unit", f'[ $CI_FARM_SHARD = 0 ] || [ -e {fixed} ]', needs="build",
                       shards=2),
         "release": suite("release", needs="unit")}))
     assert ("release", "blocked") in verdicts(first)
 
     tally.unlink()
-    mended.touch()
+    fixed.touch()
     second = farm.cli_json("retry", first["id"])
     assert (second["verdict"], second["retry_of"]) == ("passed", first["id"])
     assert tally.read_text().split() == ["unit1", "release0"]
@@ -55,12 +55,12 @@ def test_retry_runs_only_what_did_not_pass(farm):
 
 
 def test_a_retried_shard_of_skips_is_excused_by_a_shard_that_passed_before(farm):
-    mended = farm.dir / "mended"
+    fixed = farm.dir / "fixed"
     run = farm.finish(farm.submit(
         f"echo 1..1; if [ $CI_FARM_SHARD = 0 ]; then echo ok 1 a; "
-        f"else echo 'ok 1 b # SKIP slow'; [ -e {mended} ]; fi", shards=2))
+        f"else echo 'ok 1 b # SKIP slow'; [ -e {fixed} ]; fi", shards=2))
     assert run["verdict"] == "failed"
-    mended.touch()
+    fixed.touch()
     assert verdicts(farm.cli_json("retry", run["id"])) == [("main", "passed")]
 
 

@@ -55,7 +55,7 @@ def test_reports_none_reads_the_exit_status_alone(farm):
     assert (job["verdict"], job["counts"]) == ("passed", counts(passed=1))
 
 
-def test_skipping_everything_is_judged_over_all_shards_and_may_be_allowed(farm):
+def test_skipping_everything_is_assessed_over_all_shards_and_may_be_allowed(farm):
     skips, passes = tap("ok 1 a # SKIP slow"), tap("ok 1 b")
     for lucky, verdicts in ((0, ["passed"] * 3), (2, ["passed"] * 3), (9, ["empty"] * 3)):
         script = f'if [ "$CI_FARM_SHARD" = {lucky} ]; then {passes}; else {skips}; fi'
@@ -104,7 +104,7 @@ OTHERS = "\ndef test_b(): pass\ndef test_c(): pass"
     ("1 / 0", f"-x {JUST_FAILED}", "failed"),
     ("1 / 0", "-x", "passed"),
 ], ids=["announced", "unannounced", "stopped", "made up"])
-def test_a_rerun_passes_only_if_every_test_has_had_its_turn(farm, fault, flags, verdict):
+def test_a_rerun_passes_only_if_every_test_has_run(farm, fault, flags, verdict):
     source = f"def test_a(): os.environ['CI_FARM_ATTEMPT'] != '1' or {fault}{OTHERS}"
     job = farm.run_job(with_pytest(source, "--junitxml=r.xml", flags), reports="r.xml", reruns=1)
     assert (job["verdict"], job["attempts"]) == (verdict, 2)

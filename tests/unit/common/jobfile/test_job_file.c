@@ -222,7 +222,7 @@ TEST(aliases_that_multiply_or_loop_are_refused)
     free(long_text);
 }
 
-TEST(faults_of_typing_and_pasting_are_named)
+TEST(typing_and_pasting_mistakes_are_named)
 {
     expect_refusal("```yaml\nproject: x\n```\n", "farm.yml:1: this line is a Markdown code fence");
     expect_refusal("project: x\n```\n", "farm.yml:2: this line is a Markdown code fence");
@@ -338,7 +338,7 @@ int main(void)
         cmocka_unit_test(a_bad_setting_is_named_with_its_line),
         cmocka_unit_test(a_file_of_the_wrong_shape_is_refused),
         cmocka_unit_test(aliases_that_multiply_or_loop_are_refused),
-        cmocka_unit_test(faults_of_typing_and_pasting_are_named),
+        cmocka_unit_test(typing_and_pasting_mistakes_are_named),
         cmocka_unit_test(a_misspelt_key_without_a_value_has_its_line),
         cmocka_unit_test(an_item_of_a_list_or_mapping_has_its_own_line),
         cmocka_unit_test(only_the_submitter_may_say_where_a_run_came_from),

@@ -1,4 +1,4 @@
-/* The scheduler and devices that are out of service: health, orders, the breaker, history. */
+/* Tests devices that are out of service: health, admin states, the circuit breaker and history. */
 #include "tests/unit/sim.h"
 
 static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
@@ -6,7 +6,7 @@ static const struct outcome RED = {ENDING_EXITED, .exit_status = 1};
 static const struct outcome RED_ON_A_SICK_CARD = {
     ENDING_EXITED, .exit_status = 1, .device = {.fault = "Its canary failed.", .unfit = true}};
 
-TEST(a_failure_on_a_sick_card_is_tried_on_its_neighbour_and_stores_no_result)
+TEST(a_failure_on_a_quarantined_gpu_is_tried_on_its_neighbour_and_stores_no_result)
 {
     sim_join("a", "g0: {}, g1: {}");
     sim_submit("");
@@ -23,7 +23,7 @@ TEST(a_failure_on_a_sick_card_is_tried_on_its_neighbour_and_stores_no_result)
     sim_expect_history("1 added; 2 added; 1 fenced (Its canary failed.); 1 recovered");
 }
 
-TEST(a_device_that_awaits_its_canary_is_busy_and_counts_when_a_run_expands)
+TEST(a_device_that_awaits_its_health_check_is_busy_and_counts_when_a_run_expands)
 {
     sim_join("a", "g0: {}");
     sim_poll_health("a", "g0: {state: checking}");
@@ -34,7 +34,7 @@ TEST(a_device_that_awaits_its_canary_is_busy_and_counts_when_a_run_expands)
     sim_expect("2 on a/g0");
 }
 
-TEST(a_sick_device_stays_fenced_while_a_restarted_agent_checks_it)
+TEST(a_device_stays_quarantined_while_a_restarted_agent_checks_it)
 {
     sim_join("a", "g0: {}");
     sim_poll_health("a", "g0: {state: sick, reason: Why.}");
@@ -56,7 +56,7 @@ TEST(a_declined_attempt_costs_no_retry)
     sim_expect("2 on a/g0");
 }
 
-TEST(the_self_test_does_not_wait_for_a_sick_device)
+TEST(the_self_test_does_not_wait_for_a_quarantined_device)
 {
     sim_join("a", "g0: {}");
     sim_poll_health("a", "g0: {state: sick, reason: Why.}");
@@ -66,7 +66,7 @@ TEST(the_self_test_does_not_wait_for_a_sick_device)
     sim_expect_reason(2, "Its device, A on a, is quarantined. Why.");
 }
 
-TEST(after_a_lab_fault_a_job_waits_for_another_host_while_one_works)
+TEST(after_an_infra_error_a_job_waits_for_another_host_while_one_works)
 {
     sim_join("a", "g0: {}, g1: {}");
     sim_join("b", "g0: {}");
@@ -75,12 +75,12 @@ TEST(after_a_lab_fault_a_job_waits_for_another_host_while_one_works)
     sim_finish(4, LAB_FAULT);
     sim_expect("2 on b/g0; 4 on a/g0; 4 lost");
     sim_submit("");
-    sim_expect("6 on a/g1"); /* it keeps no other job from that host */
+    sim_expect("6 on a/g1"); /* other jobs may still use that host */
     sim_set_admin_state("b", 0, ADMIN_DRAIN);
     sim_expect("4 on a/g0");
 }
 
-TEST(a_host_that_fails_job_after_job_is_held_for_longer_each_time)
+TEST(a_host_that_fails_job_after_job_is_on_hold_for_longer_each_time)
 {
     sim_join("a", "g0: {}");
     for (int i = 0; i < 6; i++)
@@ -104,7 +104,7 @@ TEST(a_host_that_fails_job_after_job_is_held_for_longer_each_time)
     sim_expect_state(1, "idle");
 }
 
-TEST(neither_red_jobs_nor_one_jobs_faults_hold_a_host)
+TEST(neither_failed_tests_nor_one_jobs_errors_trip_the_breaker)
 {
     sim_join("a", "g0: {}");
     sim_submit("retries: 5");
@@ -117,7 +117,7 @@ TEST(neither_red_jobs_nor_one_jobs_faults_hold_a_host)
     sim_expect_state(1, "idle");
 }
 
-TEST(a_git_servers_outage_holds_no_host)
+TEST(a_git_servers_outage_does_not_trip_the_breaker)
 {
     sim_join("a", "g0: {}");
     for (int job = 2; job < 12; job += 2) {
@@ -162,10 +162,11 @@ TEST(a_hold_ends_by_itself)
     sim_poll("a");
     sim_expect_state(1, "idle");
     sim_expect_history("1 added; 1 held; 1 resumed (The hold ran out.)");
-    assert_int_equal(scheduler_device(sim_scheduler(), 1)->resumes, 0); /* it pardons nothing */
+    /* the end of a hold does not clear the device's faults */
+    assert_int_equal(scheduler_device(sim_scheduler(), 1)->resumes, 0);
 }
 
-TEST(a_hold_erases_no_lasting_order)
+TEST(a_hold_does_not_replace_a_stronger_admin_state)
 {
     sim_join("a", "g0: {}");
     for (enum admin_kind kind = ADMIN_DRAIN; kind <= ADMIN_RETIRE; kind++) {
@@ -193,7 +194,7 @@ TEST(a_retired_device_is_neither_counted_nor_waited_for)
     sim_expect_state(2, "retired");
 }
 
-TEST(a_hosts_order_covers_later_devices_and_leaves_their_own_alone)
+TEST(a_hosts_admin_state_covers_later_devices_and_leaves_their_own_alone)
 {
     sim_join("a", "g0: {}");
     sim_set_admin_state("a", 1, ADMIN_QUARANTINE);
@@ -247,32 +248,35 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(
-            a_failure_on_a_sick_card_is_tried_on_its_neighbour_and_stores_no_result, sim_open,
+            a_failure_on_a_quarantined_gpu_is_tried_on_its_neighbour_and_stores_no_result, sim_open,
             sim_close),
         cmocka_unit_test_setup_teardown(
-            a_device_that_awaits_its_canary_is_busy_and_counts_when_a_run_expands, sim_open,
+            a_device_that_awaits_its_health_check_is_busy_and_counts_when_a_run_expands, sim_open,
             sim_close),
         cmocka_unit_test_setup_teardown(
-            a_sick_device_stays_fenced_while_a_restarted_agent_checks_it, sim_open, sim_close),
+            a_device_stays_quarantined_while_a_restarted_agent_checks_it, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_declined_attempt_costs_no_retry, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(the_self_test_does_not_wait_for_a_sick_device, sim_open,
-                                        sim_close),
+        cmocka_unit_test_setup_teardown(the_self_test_does_not_wait_for_a_quarantined_device,
+                                        sim_open, sim_close),
         cmocka_unit_test_setup_teardown(
-            after_a_lab_fault_a_job_waits_for_another_host_while_one_works, sim_open, sim_close),
+            after_an_infra_error_a_job_waits_for_another_host_while_one_works, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(
-            a_host_that_fails_job_after_job_is_held_for_longer_each_time, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(neither_red_jobs_nor_one_jobs_faults_hold_a_host, sim_open,
+            a_host_that_fails_job_after_job_is_on_hold_for_longer_each_time, sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(neither_failed_tests_nor_one_jobs_errors_trip_the_breaker,
+                                        sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(a_git_servers_outage_does_not_trip_the_breaker, sim_open,
                                         sim_close),
-        cmocka_unit_test_setup_teardown(a_git_servers_outage_holds_no_host, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_drain_lets_the_running_job_finish, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_quarantine_moves_the_running_job_at_no_cost, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(a_hold_ends_by_itself, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_hold_erases_no_lasting_order, sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(a_hold_does_not_replace_a_stronger_admin_state, sim_open,
+                                        sim_close),
         cmocka_unit_test_setup_teardown(a_retired_device_is_neither_counted_nor_waited_for,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(
-            a_hosts_order_covers_later_devices_and_leaves_their_own_alone, sim_open, sim_close),
+            a_hosts_admin_state_covers_later_devices_and_leaves_their_own_alone, sim_open,
+            sim_close),
         cmocka_unit_test_setup_teardown(history_has_driver_changes_and_absences, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(

@@ -1,4 +1,4 @@
-/* Polls, leases, lab faults and cancellation. */
+/* Tests polls, leases, infrastructure errors and cancellation. */
 #include "tests/unit/sim.h"
 
 static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
@@ -46,7 +46,7 @@ TEST(a_lost_reply_costs_nothing)
     sim_expect("2 on a/g0");
 }
 
-TEST(an_attempt_that_ran_and_vanished_is_a_lab_fault)
+TEST(an_attempt_that_ran_and_vanished_is_an_infra_error)
 {
     sim_join("a", "g0: {}");
     sim_submit("retries: 0");
@@ -101,7 +101,7 @@ TEST(retries_run_out)
     sim_expect_reason(2, "Infrastructure error: the disk is full.");
 }
 
-TEST(a_stray_keeps_its_device_busy_until_its_processes_are_gone)
+TEST(an_untracked_attempt_keeps_its_device_busy_until_its_processes_are_gone)
 {
     sim_join("a", "g0: {}");
     sim_submit("");
@@ -178,7 +178,7 @@ TEST(a_stale_poll_changes_nothing)
     assert_int_equal(scheduler_next_deadline(sim_scheduler()), SIM_LEASE);
 }
 
-TEST(a_newer_start_replaces_the_older_for_good)
+TEST(a_newer_agent_process_replaces_the_older_for_good)
 {
     sim_join("a", "g0: {}");
     assert_int_equal(sim_poll_as("a", "second", 1), SYNC_ACCEPTED);
@@ -200,7 +200,7 @@ TEST(an_agent_that_leaves_or_has_an_unknown_inventory_gets_no_work)
     assert_int_equal(sim_scheduler()->attempts.count, 0);
 }
 
-TEST(an_attempt_that_went_to_a_start_that_died_is_not_sent_again)
+TEST(an_attempt_that_went_to_an_agent_process_that_died_is_not_sent_again)
 {
     sim_join("a", "g0: {}");
     sim_submit("retries: 0");
@@ -223,7 +223,7 @@ TEST(a_name_is_taken_while_its_agent_is_connected)
     assert_int_equal(error.code, ERROR_INVALID);
 }
 
-TEST(a_job_that_missed_a_leaving_agent_moves_at_once_and_keeps_its_retries)
+TEST(a_job_that_missed_a_leaving_agent_moves_immediately_and_keeps_its_retries)
 {
     sim_join("a", "g0: {}");
     sim_join("b", "g0: {}");
@@ -239,8 +239,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(an_assignment_carries_the_suite_with_its_env_over_the_runs,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_lost_reply_costs_nothing, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(an_attempt_that_ran_and_vanished_is_a_lab_fault, sim_open,
-                                        sim_close),
+        cmocka_unit_test_setup_teardown(an_attempt_that_ran_and_vanished_is_an_infra_error,
+                                        sim_open, sim_close),
         cmocka_unit_test_setup_teardown(polls_renew_the_lease_and_silence_moves_the_job, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(a_broken_connection_keeps_the_attempt_and_stops_new_work,
@@ -248,8 +248,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             a_retry_goes_elsewhere_even_when_it_is_the_same_devices_turn, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(retries_run_out, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_stray_keeps_its_device_busy_until_its_processes_are_gone,
-                                        sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(
+            an_untracked_attempt_keeps_its_device_busy_until_its_processes_are_gone, sim_open,
+            sim_close),
         cmocka_unit_test_setup_teardown(a_cancel_before_the_finish_wins_and_the_device_stays_busy,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_finish_before_the_cancel_keeps_its_verdict, sim_open,
@@ -259,16 +260,17 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_cancelled_attempt_ends_with_the_lease_and_is_not_retried,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_stale_poll_changes_nothing, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_newer_start_replaces_the_older_for_good, sim_open,
+        cmocka_unit_test_setup_teardown(a_newer_agent_process_replaces_the_older_for_good, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(
             an_agent_that_leaves_or_has_an_unknown_inventory_gets_no_work, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(an_attempt_that_went_to_a_start_that_died_is_not_sent_again,
-                                        sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(
+            an_attempt_that_went_to_an_agent_process_that_died_is_not_sent_again, sim_open,
+            sim_close),
         cmocka_unit_test_setup_teardown(a_name_is_taken_while_its_agent_is_connected, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(
-            a_job_that_missed_a_leaving_agent_moves_at_once_and_keeps_its_retries, sim_open,
+            a_job_that_missed_a_leaving_agent_moves_immediately_and_keeps_its_retries, sim_open,
             sim_close),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -244,7 +244,7 @@ TEST(a_run_takes_the_verdict_of_highest_precedence)
     for (size_t i = 0; i < ARRAY_SIZE(rising); i++) {
         for (size_t j = 0; j < ARRAY_SIZE(rising); j++) {
             struct results results = {0};
-            sim_host("a")->infra_errors = 0; /* or the breaker holds it */
+            sim_host("a")->infra_errors = 0; /* otherwise the circuit breaker puts it on hold */
             sim_submit("shards: 2, retries: 0");
             struct job *last = scheduler_job(sim_scheduler(), sim_scheduler()->last_id);
             sim_finish(last->id - 1, rising[i].outcome);

@@ -228,7 +228,7 @@ TEST(unused_selections_are_dropped_and_those_with_jobs_are_kept)
     sim_expect("204 on a/g0; 2 on b/g0");
 }
 
-TEST(a_retry_finds_its_group_after_its_pool_was_dropped)
+TEST(a_retry_finds_its_group_after_its_selection_was_dropped)
 {
     sim_join("a", "g0: {}");
     sim_submit("where: model=a");
@@ -293,7 +293,7 @@ int main(void)
                                         sim_close),
         cmocka_unit_test_setup_teardown(unused_selections_are_dropped_and_those_with_jobs_are_kept,
                                         sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_retry_finds_its_group_after_its_pool_was_dropped,
+        cmocka_unit_test_setup_teardown(a_retry_finds_its_group_after_its_selection_was_dropped,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(a_job_for_one_api_does_not_become_a_job_for_another,
                                         sim_open, sim_close),

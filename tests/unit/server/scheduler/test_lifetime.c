@@ -1,9 +1,9 @@
-/* The scheduler and agents that do not stay: lifetimes, single jobs, finishing. */
+/* Tests agents that stop: after a lifetime, after one job, or when they are dismissed. */
 #include "tests/unit/sim.h"
 
 static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 
-static void has_left(const char *host, int64_t time)
+static void report_time_left(const char *host, int64_t time)
 {
     sim_poll_lifetime(host, (struct sync_poll){.time_left = time});
 }
@@ -19,7 +19,7 @@ static bool is_told_to_finish(const char *host)
 TEST(a_job_that_could_outlast_an_agent_waits_and_a_shorter_one_goes_past)
 {
     sim_join("a", "g0: {}");
-    has_left("a", 30 * MINUTE);
+    report_time_left("a", 30 * MINUTE);
     sim_submit("timeout: 31m");
     sim_submit("timeout: 20m, reruns: 1");
     sim_expect("");
@@ -36,7 +36,7 @@ TEST(a_job_that_could_outlast_an_agent_waits_and_a_shorter_one_goes_past)
 TEST(a_job_that_just_fits_goes_past_one_that_just_does_not)
 {
     sim_join("a", "g0: {}");
-    has_left("a", 58 * MINUTE);
+    report_time_left("a", 58 * MINUTE);
     sim_submit("timeout: 1h");
     sim_submit("timeout: 3481s");
     sim_submit("timeout: 58m");
@@ -46,7 +46,7 @@ TEST(a_job_that_just_fits_goes_past_one_that_just_does_not)
 TEST(the_time_left_runs_down_between_polls)
 {
     sim_join("a", "g0: {}, g1: {}");
-    has_left("a", 50 * SECOND);
+    report_time_left("a", 50 * SECOND);
     sim_wait(20 * SECOND);
     sim_submit("timeout: 30s");
     sim_expect("2 on a/g0");
@@ -55,23 +55,23 @@ TEST(the_time_left_runs_down_between_polls)
     sim_expect("");
 }
 
-TEST(a_long_job_finds_the_one_lasting_agent_among_many)
+TEST(a_long_job_finds_the_one_long_lived_agent_among_many)
 {
     for (int i = 0; i < 40; i++) {
         char name[16];
         snprintf(name, sizeof(name), "h%d", i);
         sim_join(name, "g0: {}");
-        has_left(name, i == 33 ? DAY : MINUTE);
+        report_time_left(name, i == 33 ? DAY : MINUTE);
     }
     sim_submit("shards: 2");
     sim_expect("2 on h33/g0");
 }
 
-TEST(a_job_stays_where_it_met_a_fault_if_the_others_stop_too_soon)
+TEST(a_job_stays_where_it_had_an_infra_error_if_the_others_stop_too_soon)
 {
     sim_join("a", "g0: {}");
     sim_join("b", "g0: {}");
-    has_left("b", MINUTE);
+    report_time_left("b", MINUTE);
     sim_submit("");
     sim_finish(2, LAB_FAULT);
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0");
@@ -80,7 +80,7 @@ TEST(a_job_stays_where_it_met_a_fault_if_the_others_stop_too_soon)
 TEST(a_reservation_ends_when_its_job_no_longer_fits)
 {
     sim_join("a", "g0: {}, g1: {}");
-    has_left("a", 50 * SECOND);
+    report_time_left("a", 50 * SECOND);
     sim_submit("timeout: 45s");
     sim_submit("timeout: 40s, devices: 2");
     sim_expect("2 on a/g0");
@@ -103,7 +103,7 @@ TEST(an_agent_for_one_job_gets_one_however_late_it_says_so)
     sim_expect("2 passed");
 }
 
-TEST(a_dismissal_binds_one_start_of_an_agent_that_is_there)
+TEST(a_dismissal_needs_a_connected_agent_and_ends_when_it_restarts)
 {
     struct error error;
     sim_join("a", "g0: {}");
@@ -127,16 +127,17 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_job_that_just_fits_goes_past_one_that_just_does_not,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(the_time_left_runs_down_between_polls, sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_long_job_finds_the_one_lasting_agent_among_many, sim_open,
-                                        sim_close),
+        cmocka_unit_test_setup_teardown(a_long_job_finds_the_one_long_lived_agent_among_many,
+                                        sim_open, sim_close),
         cmocka_unit_test_setup_teardown(
-            a_job_stays_where_it_met_a_fault_if_the_others_stop_too_soon, sim_open, sim_close),
+            a_job_stays_where_it_had_an_infra_error_if_the_others_stop_too_soon, sim_open,
+            sim_close),
         cmocka_unit_test_setup_teardown(a_reservation_ends_when_its_job_no_longer_fits, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(an_agent_for_one_job_gets_one_however_late_it_says_so,
                                         sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_dismissal_binds_one_start_of_an_agent_that_is_there,
-                                        sim_open, sim_close),
+        cmocka_unit_test_setup_teardown(
+            a_dismissal_needs_a_connected_agent_and_ends_when_it_restarts, sim_open, sim_close),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,7 +50,7 @@ TEST(a_job_starts_with_its_own_platforms_build_and_no_other_platform_is_built)
     sim_expect_reason(4, "It needs 'build', whose job 2 did not pass: failed.");
 }
 
-TEST(a_platform_with_no_build_is_said_at_once)
+TEST(a_platform_with_no_build_is_reported_immediately)
 {
     sim_join("x", "h: {type: host}, g: {}");
     sim_join("a", "g: {" ARM "}");
@@ -106,7 +106,7 @@ TEST(one_job_for_all_devices_goes_where_there_is_a_build)
     sim_expect("2 on x/h; 2 passed; 3 on x/g");
 }
 
-TEST(a_check_that_hands_nothing_on_runs_once_for_every_platform)
+TEST(a_check_without_artifacts_runs_once_for_every_platform)
 {
     join_three_platforms();
     submit("lint: {run: x, where: host=z, each: one}, unit: {run: test, needs: lint}");
@@ -276,7 +276,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             a_job_starts_with_its_own_platforms_build_and_no_other_platform_is_built, sim_open,
             sim_close),
-        cmocka_unit_test_setup_teardown(a_platform_with_no_build_is_said_at_once, sim_open,
+        cmocka_unit_test_setup_teardown(a_platform_with_no_build_is_reported_immediately, sim_open,
                                         sim_close),
         cmocka_unit_test_setup_teardown(blocking_runs_down_a_chain_and_a_cancel_does_not_block,
                                         sim_open, sim_close),
@@ -286,7 +286,7 @@ int main(void)
             a_needed_suite_of_tests_and_a_build_that_is_still_needed_go_on, sim_open, sim_close),
         cmocka_unit_test_setup_teardown(one_job_for_all_devices_goes_where_there_is_a_build,
                                         sim_open, sim_close),
-        cmocka_unit_test_setup_teardown(a_check_that_hands_nothing_on_runs_once_for_every_platform,
+        cmocka_unit_test_setup_teardown(a_check_without_artifacts_runs_once_for_every_platform,
                                         sim_open, sim_close),
         cmocka_unit_test_setup_teardown(
             a_pipeline_that_came_before_its_devices_is_built_when_they_come, sim_open, sim_close),

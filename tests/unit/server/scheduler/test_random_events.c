@@ -1,4 +1,4 @@
-/* Random events from fixed seeds, with the scheduler's promises checked after each. */
+/* Applies random events from fixed seeds, and checks the scheduler's invariants after each. */
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/queue/round_robin.h"
@@ -107,7 +107,7 @@ static void check_starts(const struct scheduler *scheduler, int64_t last_checked
     }
 }
 
-/* No job waits beside a free device of its group, or unexpanded beside one that matches. */
+/* No job waits while its group has a free device, or is a placeholder while a device matches. */
 static void check_waiting(const struct scheduler *scheduler)
 {
     struct map_cursor cursor = {0};

@@ -1,4 +1,4 @@
-/* From what an agent saw to a verdict, and the results that count. */
+/* Tests how an outcome and its results become a verdict, and which results count. */
 #include "common/util/units.h"
 #include "server/scheduler/verdict/verdict.h"
 #include "tests/unit/check.h"
@@ -181,7 +181,7 @@ TEST(a_pattern_takes_brackets_as_they_are)
     assert_false(test_name_matches("test_[ab]", "test_a"));
 }
 
-TEST(a_lab_fault_leaves_no_result)
+TEST(an_infra_error_leaves_no_result)
 {
     expect((struct outcome){ENDING_INFRA_ERROR, .note = "no space"}, "pf", "infra", "",
            "Infrastructure error: no space.");
@@ -231,7 +231,7 @@ static void expect_making_up(const char *first, int64_t unrun, const char *secon
     results_free(&earlier.results);
 }
 
-TEST(a_rerun_must_make_up_for_the_tests_that_never_had_their_turn)
+TEST(a_rerun_must_make_up_for_the_tests_that_never_ran)
 {
     expect_making_up("f", 2, "p", "failed", 2);
     expect_making_up("pf", 2, "ppp", "failed", 1);
@@ -260,9 +260,9 @@ TEST(a_crash_that_the_runner_names_is_never_excused)
 }
 
 /* One attempt of a suite in which the entry, if any, is expected to fail. */
-static struct verdict_result judge_one(struct suite_spec suite, const char *entry,
-                                       const char *given, struct outcome outcome,
-                                       const struct rerun_state *earlier)
+static struct verdict_result verdict_of_one(struct suite_spec suite, const char *entry,
+                                            const char *given, struct outcome outcome,
+                                            const struct rerun_state *earlier)
 {
     struct expectation known = {.test = (char *)entry};
     struct results results = results_of(given);
@@ -276,8 +276,8 @@ static struct verdict_result judge_one(struct suite_spec suite, const char *entr
     return result;
 }
 
-static void check_judgement(struct verdict_result result, enum verdict verdict, bool rerun_helps,
-                            const char *reason)
+static void check_verdict(struct verdict_result result, enum verdict verdict, bool rerun_helps,
+                          const char *reason)
 {
     check_and_free(result.reason, reason);
     assert_int_equal(result.verdict, verdict);
@@ -290,11 +290,11 @@ TEST(the_reason_says_how_many_tests_never_ran)
 {
     struct outcome stopped = exited(1, REPORT_COMPLETE);
     stopped.unrun = 2;
-    check_judgement(judge_one(PLAIN, NULL, "pf", stopped, NULL), VERDICT_FAILED, true,
-                    "1 of 2 tests failed. At least 2 tests never ran.");
-    check_judgement(judge_one(PLAIN, "t2", "pf", stopped, NULL), VERDICT_FAILED, false,
-                    "The runner stopped early. Let it go on after a failure. At least 2 tests "
-                    "never ran. 1 test failed as expected.");
+    check_verdict(verdict_of_one(PLAIN, NULL, "pf", stopped, NULL), VERDICT_FAILED, true,
+                  "1 of 2 tests failed. At least 2 tests never ran.");
+    check_verdict(verdict_of_one(PLAIN, "t2", "pf", stopped, NULL), VERDICT_FAILED, false,
+                  "The runner stopped early. Let it go on after a failure. At least 2 tests "
+                  "never ran. 1 test failed as expected.");
 }
 
 TEST(a_crash_may_have_ended_the_run_unless_something_shows_otherwise)
@@ -303,7 +303,7 @@ TEST(a_crash_may_have_ended_the_run_unless_something_shows_otherwise)
     for (int shown = 0; shown <= 2; shown++) {
         outcome.process_per_test = shown == 1;
         outcome.tests_announced = shown == 2;
-        struct verdict_result result = judge_one(PLAIN, NULL, "px", outcome, NULL);
+        struct verdict_result result = verdict_of_one(PLAIN, NULL, "px", outcome, NULL);
         assert_int_equal(result.complete, shown != 0);
         free(result.reason);
     }
@@ -313,23 +313,25 @@ TEST(neither_expect_nor_a_rerun_excuses_a_sanitizers_error)
 {
     struct outcome outcome = exited(1, REPORT_COMPLETE);
     strcpy(outcome.sanitizer_error, "UBSan: overflow");
-    check_judgement(judge_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
-                    "1 of 2 tests failed. A sanitizer reported an error. UBSan: overflow.");
-    check_judgement(judge_one(PLAIN, "t2", "pf", outcome, NULL), VERDICT_FAILED, false,
-                    "A sanitizer reported an error (exit status 1). UBSan: overflow. 1 test failed "
-                    "as expected.");
-    check_judgement(
-        judge_one((struct suite_spec){.allow_sanitizer_errors = true}, NULL, "pf", outcome, NULL),
-        VERDICT_FAILED, true, "1 of 2 tests failed.");
+    check_verdict(verdict_of_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
+                  "1 of 2 tests failed. A sanitizer reported an error. UBSan: overflow.");
+    check_verdict(verdict_of_one(PLAIN, "t2", "pf", outcome, NULL), VERDICT_FAILED, false,
+                  "A sanitizer reported an error (exit status 1). UBSan: overflow. 1 test failed "
+                  "as expected.");
+    check_verdict(verdict_of_one((struct suite_spec){.allow_sanitizer_errors = true}, NULL, "pf",
+                                 outcome, NULL),
+                  VERDICT_FAILED, true, "1 of 2 tests failed.");
 
     const char *reason = "A sanitizer reported an error (exit status 0). UBSan: overflow.";
     struct rerun_state earlier = {results_of("pf"), true, 0, VERDICT_FAILED};
     outcome.exit_status = 0;
-    check_judgement(judge_one(PLAIN, NULL, "-p", outcome, &earlier), VERDICT_FAILED, false, reason);
-    check_judgement(judge_one((struct suite_spec){.allow_empty = true}, NULL, "s", outcome, NULL),
-                    VERDICT_FAILED, false, reason);
+    check_verdict(verdict_of_one(PLAIN, NULL, "-p", outcome, &earlier), VERDICT_FAILED, false,
+                  reason);
+    check_verdict(
+        verdict_of_one((struct suite_spec){.allow_empty = true}, NULL, "s", outcome, NULL),
+        VERDICT_FAILED, false, reason);
     outcome.report = REPORT_NOT_EXPECTED;
-    check_judgement(judge_one(PLAIN, NULL, "", outcome, NULL), VERDICT_FAILED, false, reason);
+    check_verdict(verdict_of_one(PLAIN, NULL, "", outcome, NULL), VERDICT_FAILED, false, reason);
     expect_known("", outcome, "failed");
     results_free(&earlier.results);
 }
@@ -338,10 +340,10 @@ TEST(neither_expect_nor_a_rerun_excuses_a_violation)
 {
     struct outcome outcome = exited(1, REPORT_COMPLETE);
     strcpy(outcome.violation, "it filled the disk");
-    check_judgement(judge_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
-                    "The job failed because it filled the disk.");
-    check_judgement(judge_one(PLAIN, "*", "", outcome, NULL), VERDICT_FAILED, false,
-                    "The job failed because it filled the disk. 1 test failed as expected.");
+    check_verdict(verdict_of_one(PLAIN, NULL, "pf", outcome, NULL), VERDICT_FAILED, false,
+                  "The job failed because it filled the disk.");
+    check_verdict(verdict_of_one(PLAIN, "*", "", outcome, NULL), VERDICT_FAILED, false,
+                  "The job failed because it filled the disk. 1 test failed as expected.");
     expect_known("fp", outcome, "failed");
 }
 
@@ -350,11 +352,11 @@ TEST(a_rerun_in_which_no_test_ran_excuses_nothing)
     struct rerun_state earlier = {.complete = true, .verdict = VERDICT_FAILED};
     results_add(&earlier.results,
                 &(struct test_result){"unit", TEST_FAILED, .notes = {MARK_WHOLE_JOB}});
-    struct verdict_result result = judge_one((struct suite_spec){.allow_empty = true}, NULL, "",
-                                             exited(0, REPORT_COMPLETE), &earlier);
+    struct verdict_result result = verdict_of_one((struct suite_spec){.allow_empty = true}, NULL,
+                                                  "", exited(0, REPORT_COMPLETE), &earlier);
     assert_int_not_equal(result.test_presence, TESTS_NONE);
-    check_judgement(result, VERDICT_FAILED, true,
-                    "The rerun ran no test, so the first failure stands.");
+    check_verdict(result, VERDICT_FAILED, true,
+                  "The rerun ran no test, so the first failure stands.");
     results_free(&earlier.results);
 }
 
@@ -362,22 +364,21 @@ TEST(an_entry_that_matches_no_test_is_reported_unless_its_test_may_be_elsewhere)
 {
     const struct suite_spec sharded = {.shards = 2};
     struct outcome passes = exited(0, REPORT_COMPLETE), fails = exited(1, REPORT_COMPLETE);
-    check_judgement(judge_one(PLAIN, "gone", "p", passes, NULL), VERDICT_PASSED, false,
-                    "1 test passed. The expect entry 'gone' matches no test.");
-    check_judgement(judge_one(sharded, "gone", "f", fails, NULL), VERDICT_FAILED, true,
-                    "1 of 1 test failed.");
-    check_judgement(
-        judge_one(sharded, "T1", "f", fails, NULL), VERDICT_FAILED, true,
-        "1 of 1 test failed. The expect entry 'T1' matches no test that this job names; "
-        "the nearest failure is 't1'.");
+    check_verdict(verdict_of_one(PLAIN, "gone", "p", passes, NULL), VERDICT_PASSED, false,
+                  "1 test passed. The expect entry 'gone' matches no test.");
+    check_verdict(verdict_of_one(sharded, "gone", "f", fails, NULL), VERDICT_FAILED, true,
+                  "1 of 1 test failed.");
+    check_verdict(verdict_of_one(sharded, "T1", "f", fails, NULL), VERDICT_FAILED, true,
+                  "1 of 1 test failed. The expect entry 'T1' matches no test that this job names; "
+                  "the nearest failure is 't1'.");
 
     struct rerun_state earlier = {results_of("sf"), true, 0, VERDICT_FAILED};
-    check_judgement(judge_one(PLAIN, "t1", "-p", passes, &earlier), VERDICT_PASSED, false,
-                    "1 test passed, 1 of them flaky.");
+    check_verdict(verdict_of_one(PLAIN, "t1", "-p", passes, &earlier), VERDICT_PASSED, false,
+                  "1 test passed, 1 of them flaky.");
     results_free(&earlier.results);
     fails.unrun = 1;
-    check_judgement(judge_one(PLAIN, "later", "f", fails, NULL), VERDICT_FAILED, true,
-                    "1 of 1 test failed. At least 1 test never ran.");
+    check_verdict(verdict_of_one(PLAIN, "later", "f", fails, NULL), VERDICT_FAILED, true,
+                  "1 of 1 test failed. At least 1 test never ran.");
 }
 
 int main(void)
@@ -392,10 +393,10 @@ int main(void)
         cmocka_unit_test(a_rerun_after_a_crash_must_run_what_the_crash_prevented),
         cmocka_unit_test(known_failures_excuse_only_the_exit_status_that_they_explain),
         cmocka_unit_test(a_pattern_takes_brackets_as_they_are),
-        cmocka_unit_test(a_lab_fault_leaves_no_result),
+        cmocka_unit_test(an_infra_error_leaves_no_result),
         cmocka_unit_test(verdicts_have_their_published_precedence_and_exit_status),
         cmocka_unit_test(status_2_is_explained_only_by_make_or_by_the_count),
-        cmocka_unit_test(a_rerun_must_make_up_for_the_tests_that_never_had_their_turn),
+        cmocka_unit_test(a_rerun_must_make_up_for_the_tests_that_never_ran),
         cmocka_unit_test(a_pattern_may_separate_its_parts_as_the_runner_does),
         cmocka_unit_test(a_crash_that_the_runner_names_is_never_excused),
         cmocka_unit_test(the_reason_says_how_many_tests_never_ran),

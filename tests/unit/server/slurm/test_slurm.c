@@ -1,4 +1,4 @@
-/* The file of Slurm pools, and what is said to Slurm's commands. */
+/* Tests the Slurm settings file, the commands' arguments and the parsing of their output. */
 #include "server/slurm/commands.h"
 #include "tests/unit/check.h"
 
