@@ -5,7 +5,7 @@
  * Every kernel takes (in, out, count), and works in groups of any power of two up to GROUP_LIMIT.
  */
 
-/* As in reference.h. */
+/* reference.h and agent/devices/backends/runner.h have the same constants. */
 #define GROUP_LIMIT 256
 #define TILE 16
 #define BIN_COUNT 16
@@ -21,7 +21,7 @@
 #define INTERNAL
 #endif
 
-/* A copy would look right in either byte order. The carries of a product run one way only. */
+/* These multiply, because a plain copy would look correct in either byte order. */
 __kernel void round_trip_16(__global const ushort *in, __global ushort *out, uint count)
 {
     uint i = get_global_id(0);
@@ -45,7 +45,7 @@ __kernel void round_trip_64(__global const ulong *in, __global ulong *out, uint 
 }
 #endif
 
-/* A group gives the sum and the maximum of a row of count values. Only the sum keeps a NaN. */
+/* Each group computes the sum and maximum of one row of count values. Only the sum keeps a NaN. */
 __kernel void reduce_rows(__global const float *in, __global float *out, uint count)
 {
     __local float sums[GROUP_LIMIT];
@@ -77,7 +77,7 @@ __kernel void reduce_rows(__global const float *in, __global float *out, uint co
     }
 }
 
-/* Philox4x32-10, of four words of counter and two of key. */
+/* Philox4x32-10. The input is four words of counter and two words of key. */
 INTERNAL uint4 philox(__global const uint *in)
 {
     uint4 x = (uint4)(in[0], in[1], in[2], in[3]);
@@ -104,7 +104,7 @@ __kernel void random_words(__global const uint *in, __global uint *out, uint cou
     out[4 * i + 3] = x.s3;
 }
 
-/* In [0, 1): the top 24 bits, since more could round up to 1. */
+/* Returns a value in [0, 1). It uses only the top 24 bits, because more could round up to 1. */
 INTERNAL float to_unit(uint word)
 {
     return (float)(word >> 8) * 0x1p-24f;
@@ -122,7 +122,7 @@ __kernel void random_floats(__global const uint *in, __global float *out, uint c
     out[4 * i + 3] = to_unit(x.s3);
 }
 
-/* in holds two square matrices of side count. A group gives one tile of their product. */
+/* in holds two count-by-count matrices. Each group computes one tile of their product. */
 __kernel void matrix_product(__global const float *in, __global float *out, uint count)
 {
     __local float left[TILE * TILE];
@@ -162,7 +162,7 @@ __kernel void matrix_product(__global const float *in, __global float *out, uint
     }
 }
 
-/* out starts as zeros. Each item also draws a ticket, and no two may draw the same. */
+/* out starts as zeros. Each work item also draws a ticket, and all tickets must differ. */
 __kernel void atomics(__global const uint *in, __global uint *out, uint count)
 {
     __local uint bins[BIN_COUNT];
@@ -200,7 +200,7 @@ __kernel void fp64(__global const double *in, __global double *out, uint count)
 }
 #endif
 
-/* in may be out. */
+/* in and out may be the same buffer. */
 __kernel void invert(__global const uint *in, __global uint *out, uint count)
 {
     uint i = get_global_id(0);

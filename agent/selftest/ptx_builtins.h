@@ -1,4 +1,7 @@
-/* What the kernels use of OpenCL C, in terms of clang's NVPTX builtins. For make-ptx.sh alone. */
+/*
+ * Defines the parts of OpenCL C that the kernels use, with clang's NVPTX builtins. Only make-ptx.sh
+ * uses this file.
+ */
 #pragma once
 
 #define HAS_INT64

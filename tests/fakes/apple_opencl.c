@@ -1,5 +1,5 @@
 /*
- * Apple's OpenCL framework, which programs call directly.
+ * A fake of Apple's OpenCL framework, which programs call directly.
  *
  *   GPU_FAKE_OPENCL   the names of its GPUs, each ended by a semicolon
  */

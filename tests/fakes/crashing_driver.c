@@ -8,6 +8,6 @@ __attribute__((constructor)) static void crash(void)
     puts("the firmware is missing");
     fflush(stdout);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(SIGSEGV, SIG_DFL); /* past a sanitizer, which would hold it against the probe */
+    signal(SIGSEGV, SIG_DFL); /* bypass a sanitizer, which would blame the probe */
     raise(SIGSEGV);
 }

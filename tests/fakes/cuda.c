@@ -1,7 +1,7 @@
 /*
- * A libcuda that also runs the self-test's kernels, by their references, and refuses calls that
- * come out of order. It adds the faults "bad-ptx", "full", "idle", "wrong", "swapped",
- * "illegal-address", "ecc", "hang" and "crash".
+ * A fake libcuda that also runs the self-test's kernels, using their reference implementations.
+ * It rejects calls that come out of order. It adds the faults "bad-ptx", "full", "idle", "wrong",
+ * "swapped", "illegal-address", "ecc", "hang" and "crash".
  *
  *   CUDA_FAKE_STATE_FILE  a file of lines "UUID FAULT", so that a card can change under an agent
  *   CUDA_FAKE_TRACE_FILE  gets a line for each launch: the kernel, its blocks, their size and its
@@ -23,7 +23,7 @@
 #define JIT_ERROR_LOG_BUFFER 5
 #define JIT_ERROR_LOG_BUFFER_SIZE_BYTES 6
 
-/* Little, so that the memory test is quick. */
+/* This is small so that the memory test is quick. */
 #define AVAILABLE_BYTES ((size_t)256 << 10)
 
 struct function {
@@ -48,8 +48,8 @@ static const struct function FUNCTIONS[] = {
 
 static int retained_card;
 static int current_card;
-static char stated_fault[32];
-static int launch_result; /* a kernel's fault shows at the next wait, and stays */
+static char fault_from_file[32];
+static int launch_result; /* a kernel's fault appears at the next wait, and persists */
 
 static void read_state_file(int card)
 {
@@ -57,17 +57,17 @@ static void read_state_file(int card)
     if (!file)
         return;
     char uuid[64];
-    char fault[sizeof(stated_fault)];
+    char fault[sizeof(fault_from_file)];
     while (fscanf(file, "%63s %31s", uuid, fault) == 2) {
         if (strcmp(uuid, uuid_text(card, visible_slice).text) == 0)
-            memcpy(stated_fault, fault, sizeof(fault));
+            memcpy(fault_from_file, fault, sizeof(fault));
     }
     fclose(file);
 }
 
-static bool suffers(const char *fault)
+static bool has_fault(const char *fault)
 {
-    return is_faulty(current_card, fault) || strcmp(stated_fault, fault) == 0;
+    return is_faulty(current_card, fault) || strcmp(fault_from_file, fault) == 0;
 }
 
 static struct allocation *allocation_at(unsigned long long memory)
@@ -109,7 +109,7 @@ int cuModuleLoadDataEx(const char **module, const char *ptx, unsigned option_cou
         return INVALID_CONTEXT;
     *module = ptx;
     const char *end = strrchr(ptx, '}');
-    if (end && strcmp(end, "}\n") == 0 && !suffers("bad-ptx"))
+    if (end && strcmp(end, "}\n") == 0 && !has_fault("bad-ptx"))
         return SUCCESS;
     if (log)
         snprintf(log, log_size, "ptxas fatal: line 1");
@@ -129,7 +129,7 @@ int cuModuleGetFunction(const struct function **function, const char *module, co
 
 int cuMemGetInfo_v2(size_t *available, size_t *total)
 {
-    *available = suffers("full") ? 0 : AVAILABLE_BYTES;
+    *available = has_fault("full") ? 0 : AVAILABLE_BYTES;
     return current_card ? cuDeviceTotalMem_v2(total, current_card) : INVALID_CONTEXT;
 }
 
@@ -137,7 +137,7 @@ int cuMemAlloc_v2(struct allocation **memory, size_t size)
 {
     if (!size)
         return INVALID_VALUE;
-    if (suffers("full") || size > AVAILABLE_BYTES)
+    if (has_fault("full") || size > AVAILABLE_BYTES)
         return OUT_OF_MEMORY;
     *memory = malloc(sizeof(**memory));
     **memory = (struct allocation){size, calloc(1, size)};
@@ -182,16 +182,16 @@ static void swap_bytes(struct allocation *memory, size_t width)
 static void compute(const struct function *function, struct allocation *in, struct allocation *out,
                     uint32_t count)
 {
-    size_t width = suffers("swapped") ? function->width : 1;
+    size_t width = has_fault("swapped") ? function->width : 1;
     swap_bytes(in, width);
     if (out != in)
         swap_bytes(out, width);
-    if (!suffers("idle"))
+    if (!has_fault("idle"))
         function->compute(in->bytes, out->bytes, count);
     swap_bytes(in, width);
     if (out != in)
         swap_bytes(out, width);
-    if (suffers("wrong"))
+    if (has_fault("wrong"))
         out->bytes[out->size - function->width] ^= 1;
 }
 
@@ -209,13 +209,13 @@ int cuLaunchKernel(const struct function *function, unsigned grid_x, unsigned gr
     if (!grid_x || !block_x || grid_y * grid_z * block_y * block_z != 1 || block_x > 1024 ||
         shared_bytes || stream || extra)
         return INVALID_VALUE;
-    if (suffers("crash"))
+    if (has_fault("crash"))
         raise(SIGKILL);
-    while (suffers("hang"))
+    while (has_fault("hang"))
         pause();
-    if (suffers("ecc"))
+    if (has_fault("ecc"))
         launch_result = ECC_UNCORRECTABLE;
-    if (suffers("illegal-address"))
+    if (has_fault("illegal-address"))
         launch_result = ILLEGAL_ADDRESS;
 
     struct allocation *in = allocation_at(*(unsigned long long *)arguments[0]);

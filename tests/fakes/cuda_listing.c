@@ -1,5 +1,5 @@
 /*
- * A libcuda that can only list its cards. Card N has the UUID of sixteen bytes 0xNN.
+ * A fake libcuda that can only list its cards. Card N has the UUID of sixteen bytes 0xNN.
  *
  *   CUDA_FAKE_CARDS   a digit from 1 to 9 for each card, in the driver's order
  *   CUDA_FAKE_MODEL   their name
@@ -8,9 +8,9 @@
  *   CUDA_FAKE_FAULT   "unmasked" ignores CUDA_VISIBLE_DEVICES, and "hangs-masked" hangs on a UUID
  *                     there; see is_faulty() for the others
  *   CUDA_FAKE_FAULTY  the cards that have that fault; default: all
- *   CUDA_FAKE_TOUCH   a folder whose time each cuInit moves
- *   NVIDIA_FAKE_DIR   a folder of what may change while an agent runs; see
- * tests/support/fake_nvidia.py
+ *   CUDA_FAKE_TOUCH   a directory whose modification time each cuInit updates
+ *   NVIDIA_FAKE_DIR   a directory of properties that may change while an agent runs; see
+ *                     tests/support/fake_nvidia.py
  *
  * Slice K of a card with MIG on has the card's UUID with a last byte of 0xaK. As with drivers R450
  * to R525, a process that could see a slice sees that one alone.
@@ -32,7 +32,7 @@
 #define CARD_LIMIT 9
 #define UUID_BYTES 16
 
-static char visible[CARD_LIMIT + 1]; /* digits; a CUdevice is one of them, and so no ordinal */
+static char visible[CARD_LIMIT + 1]; /* a CUdevice is one of these digits, not an ordinal */
 static int visible_slice = -1;
 
 static const char *setting(const char *name, const char *fallback)
@@ -47,59 +47,59 @@ static bool is_faulty(int card, const char *fault)
            strchr(setting("CUDA_FAKE_FAULTY", "123456789"), card);
 }
 
-/* A file of the folder: the host's for card 0, and the whole card's for slice -1. */
-static FILE *open_fact(int card, int slice, const char *name)
+/* Opens a property's file. Card 0 means the host, and slice -1 means the whole card. */
+static FILE *open_property(int card, int slice, const char *name)
 {
     char path[4096];
-    const char *folder = getenv("NVIDIA_FAKE_DIR");
-    if (!folder)
+    const char *dir = getenv("NVIDIA_FAKE_DIR");
+    if (!dir)
         return NULL;
     if (!card)
-        snprintf(path, sizeof(path), "%s/%s", folder, name);
+        snprintf(path, sizeof(path), "%s/%s", dir, name);
     else if (slice < 0)
-        snprintf(path, sizeof(path), "%s/%c/%s", folder, card, name);
+        snprintf(path, sizeof(path), "%s/%c/%s", dir, card, name);
     else
-        snprintf(path, sizeof(path), "%s/%c.%d/%s", folder, card, slice, name);
+        snprintf(path, sizeof(path), "%s/%c.%d/%s", dir, card, slice, name);
     return fopen(path, "re");
 }
 
-struct fact {
+struct short_text {
     char text[64];
 };
 
-static struct fact fact_text(int card, int slice, const char *name, const char *fallback)
+static struct short_text property_text(int card, int slice, const char *name, const char *fallback)
 {
-    struct fact fact = {""};
-    FILE *file = open_fact(card, slice, name);
+    struct short_text result = {""};
+    FILE *file = open_property(card, slice, name);
     if (!file) {
-        snprintf(fact.text, sizeof(fact.text), "%s", fallback);
-        return fact;
+        snprintf(result.text, sizeof(result.text), "%s", fallback);
+        return result;
     }
-    fact.text[fread(fact.text, 1, sizeof(fact.text) - 1, file)] = '\0';
+    result.text[fread(result.text, 1, sizeof(result.text) - 1, file)] = '\0';
     fclose(file);
-    return fact;
+    return result;
 }
 
-static long long fact(int card, int slice, const char *name, const char *fallback)
+static long long property_number(int card, int slice, const char *name, const char *fallback)
 {
-    return strtoll(fact_text(card, slice, name, fallback).text, NULL, 10);
+    return strtoll(property_text(card, slice, name, fallback).text, NULL, 10);
 }
 
-/* In the driver's order, lost ones included. */
-static struct fact installed_cards(void)
+/* Returns the cards in the driver's order, including lost ones. */
+static struct short_text installed_cards(void)
 {
-    return fact_text(0, -1, "cards", setting("CUDA_FAKE_CARDS", "1"));
+    return property_text(0, -1, "cards", setting("CUDA_FAKE_CARDS", "1"));
 }
 
-/* Negative while MIG is off. */
+/* Returns a negative number while MIG is off. */
 static int slice_count(int card)
 {
-    return (int)fact(card, -1, "slices", "-1");
+    return (int)property_number(card, -1, "slices", "-1");
 }
 
-static struct fact uuid_text(int card, int slice)
+static struct short_text uuid_text(int card, int slice)
 {
-    struct fact uuid = {"GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"};
+    struct short_text uuid = {"GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"};
     for (char *at = uuid.text; (at = strchr(at, 'x'));)
         *at = (char)card;
     if (slice >= 0 || strstr(setting("CUDA_FAKE_MODEL", ""), " MIG "))
@@ -115,7 +115,7 @@ static void write_name(char *name, size_t size, int slice)
              slice < 0 ? "" : " MIG 1g.10gb");
 }
 
-/* Returns whether more may be shown. */
+/* Makes a card or slice visible. Returns whether more can be visible. */
 static bool show(char card, int slice)
 {
     if (slice_count(card) == 0)
@@ -145,9 +145,9 @@ static bool show_entry(const char *cards, const char *entry, size_t length)
 static void apply_mask(void)
 {
     char cards[CARD_LIMIT + 1] = "";
-    struct fact installed = installed_cards();
+    struct short_text installed = installed_cards();
     for (const char *card = installed.text; *card && strlen(cards) < CARD_LIMIT; card++) {
-        if (!fact(*card, -1, "lost", "0"))
+        if (!property_number(*card, -1, "lost", "0"))
             cards[strlen(cards)] = *card;
     }
     const char *mask = getenv("CUDA_VISIBLE_DEVICES");
@@ -164,8 +164,8 @@ static void apply_mask(void)
 int cuInit(unsigned flags)
 {
     utimes(setting("CUDA_FAKE_TOUCH", ""), NULL);
-    int result =
-        flags ? INVALID_VALUE : (int)fact(0, -1, "cuda_init", setting("CUDA_FAKE_INIT", "0"));
+    int result = flags ? INVALID_VALUE
+                       : (int)property_number(0, -1, "cuda_init", setting("CUDA_FAKE_INIT", "0"));
     if (result != SUCCESS)
         return result;
     apply_mask();
@@ -174,7 +174,7 @@ int cuInit(unsigned flags)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = (int)fact(0, -1, "cuda_level", "12040");
+    *version = (int)property_number(0, -1, "cuda_level", "12040");
     return SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 /*
- * The real PoCL, but for what it reads back while the file that POCL_FAULT_FILE names exists. If
- * that holds a number, it exits with that status, as a driver may; otherwise it gives zeros.
+ * Wraps the real PoCL, and breaks reads from the device while the file that POCL_FAULT_FILE names
+ * exists. If the file contains a digit, the process exits with that status, as a driver may.
+ * Otherwise the read returns zeros.
  */
 #include <dlfcn.h>
 #include <stdint.h>
@@ -53,11 +54,11 @@ static void patch(cl_platform_id platform)
     table->clEnqueueReadBuffer = read_buffer;
 }
 
-static cl_int list_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+static cl_int list_platforms(cl_uint capacity, cl_platform_id *platforms, cl_uint *count)
 {
     __typeof__(&list_platforms) list = ask_pocl("clIcdGetPlatformIDsKHR");
-    cl_int result = list ? list(room, platforms, count) : CL_PLATFORM_NOT_FOUND_KHR;
-    if (result == CL_SUCCESS && platforms && room)
+    cl_int result = list ? list(capacity, platforms, count) : CL_PLATFORM_NOT_FOUND_KHR;
+    if (result == CL_SUCCESS && platforms && capacity)
         patch(platforms[0]);
     return result;
 }

@@ -1,6 +1,6 @@
 /*
- * Metal and the Objective-C runtime in one. Like the real ones, it ends the process on a method
- * that an object lacks, and has no default device until CoreGraphics is loaded.
+ * A fake of both Metal and the Objective-C runtime. Like them, it ends the process if an object
+ * lacks a method, and has no default device until CoreGraphics is loaded.
  *
  *   GPU_FAKE_METAL           the names of the listed devices, each ended by a semicolon
  *   GPU_FAKE_METAL_DEFAULT   the name of the default device; nil if unset
@@ -53,7 +53,7 @@ void *MTLCreateSystemDefaultDevice(void)
     return name && has_graphics ? add_device(name, strlen(name)) : NULL;
 }
 
-/* A selector is not its name, which is how a bare string in its place is caught. */
+/* A selector differs from its name, so that passing a plain string instead is detected. */
 const char *sel_registerName(const char *name)
 {
     static char selectors[256][48];

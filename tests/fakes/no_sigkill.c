@@ -1,4 +1,4 @@
-/* Preloaded, it makes SIGKILL do nothing, as for a process that is stuck in a driver. */
+/* When preloaded, this makes SIGKILL do nothing, as for a process that is stuck in a driver. */
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>

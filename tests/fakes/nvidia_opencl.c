@@ -1,6 +1,6 @@
 /*
- * An OpenCL driver that lists the cards of the fake libcuda, under CUDA_VISIBLE_DEVICES as NVIDIA's
- * does. It adds the fault "no-opencl-uuid".
+ * A fake OpenCL driver that lists the fake libcuda's cards. Like NVIDIA's, it obeys
+ * CUDA_VISIBLE_DEVICES. It adds the fault "no-opencl-uuid".
  */
 #include "tests/fakes/cuda_listing.c" /* NOLINT(bugprone-suspicious-include) */
 
@@ -25,7 +25,7 @@ static cl_int describe_card(int card, cl_device_info property, const struct ques
     case CL_DEVICE_NAME:
         return answer_text(question, setting("CUDA_FAKE_MODEL", "NVIDIA Fake 80GB"));
     case CL_DRIVER_VERSION:
-        return answer_text(question, fact_text(0, -1, "driver", "550.54.15").text);
+        return answer_text(question, property_text(0, -1, "driver", "550.54.15").text);
     case CL_DEVICE_VENDOR:
         return answer_text(question, "NVIDIA Corporation");
     case CL_DEVICE_TYPE:

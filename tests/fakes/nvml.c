@@ -1,5 +1,5 @@
 /*
- * A libnvidia-ml for the cards of the fake libcuda. Like the real one it ignores
+ * A fake libnvidia-ml for the cards of the fake libcuda. Like the real one it ignores
  * CUDA_VISIBLE_DEVICES. It reads NVIDIA_FAKE_DIR at each call; see tests/support/fake_nvidia.py.
  */
 #include "tests/fakes/cuda_listing.c" /* NOLINT(bugprone-suspicious-include) */
@@ -32,16 +32,17 @@ static nvmlDevice_t handle_of(int card, int slice)
 
 static int state_of(nvmlDevice_t device)
 {
-    if (fact(device->card, -1, "lost", "0") || !strchr(installed_cards().text, device->card))
+    if (property_number(device->card, -1, "lost", "0") ||
+        !strchr(installed_cards().text, device->card))
         return NVML_ERROR_GPU_IS_LOST;
     return NVML_SUCCESS;
 }
 
-/* A reading below zero is the negated result that its query gives. */
+/* A negative value in the file makes the query fail with that error code, negated. */
 static int take_reading(nvmlDevice_t device, const char *name, const char *fallback,
                         unsigned long long *value)
 {
-    long long reading = fact(device->card, device->slice, name, fallback);
+    long long reading = property_number(device->card, device->slice, name, fallback);
     int state = state_of(device);
     if (state != NVML_SUCCESS || reading < 0)
         return state != NVML_SUCCESS ? state : (int)-reading;
@@ -58,7 +59,7 @@ static int take_small_reading(nvmlDevice_t device, const char *name, const char 
     return result;
 }
 
-/* Without privileges, a card with MIG on tells only its slices' use. */
+/* Without privileges, only the slices of a card with MIG enabled report their usage. */
 static bool is_private(nvmlDevice_t device)
 {
     return device->slice < 0 && slice_count(device->card) >= 0;
@@ -66,12 +67,12 @@ static bool is_private(nvmlDevice_t device)
 
 int nvmlInit_v2(void)
 {
-    return (int)fact(0, -1, "nvml_init", "0");
+    return (int)property_number(0, -1, "nvml_init", "0");
 }
 
 int nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
-    snprintf(version, size, "%s", fact_text(0, -1, "driver", "550.54.15").text);
+    snprintf(version, size, "%s", property_text(0, -1, "driver", "550.54.15").text);
     return NVML_SUCCESS;
 }
 
@@ -86,14 +87,15 @@ int nvmlDeviceGetCount_v2(unsigned *count)
     return NVML_SUCCESS;
 }
 
-/* In the order of the bus, which need not be CUDA's. */
+/* Uses the order of the PCI bus, which may differ from CUDA's. */
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
     for (int card = '1'; card <= '9'; card++) {
         if (!strchr(installed_cards().text, card) || index-- > 0)
             continue;
         *device = handle_of(card, -1);
-        return fact(card, -1, "denied", "0") ? NVML_ERROR_NO_PERMISSION : state_of(*device);
+        return property_number(card, -1, "denied", "0") ? NVML_ERROR_NO_PERMISSION
+                                                        : state_of(*device);
     }
     return INVALID_ARGUMENT;
 }
@@ -189,12 +191,12 @@ int nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *degrees)
 {
     if (sensor != NVML_TEMPERATURE_GPU || device->slice >= 0)
         return INVALID_ARGUMENT;
-    while (fact(device->card, -1, "hangs", "0"))
+    while (property_number(device->card, -1, "hangs", "0"))
         sleep(1);
     return take_small_reading(device, "temperature", "40", degrees);
 }
 
-/* Any other counter is far from zero on a sound card. */
+/* The other counters are far from zero even on a healthy card. */
 int nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, int type, int counter,
                                 unsigned long long *count)
 {
@@ -223,7 +225,7 @@ int nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvml
     if (types != nvmlEventTypeXidCriticalError || device->slice >= 0)
         return NOT_SUPPORTED;
     *set = (struct nvmlEventSet_st){device};
-    FILE *file = open_fact(device->card, -1, "xids");
+    FILE *file = open_property(device->card, -1, "xids");
     if (file) {
         fseek(file, 0, SEEK_END);
         set->offset = ftell(file);
@@ -235,7 +237,7 @@ int nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvml
 int nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, unsigned milliseconds)
 {
     char line[64] = "";
-    FILE *file = open_fact(set->device->card, -1, "xids");
+    FILE *file = open_property(set->device->card, -1, "xids");
     bool has_line = file && fseek(file, set->offset, SEEK_SET) == 0 &&
                     fgets(line, sizeof(line), file) && strchr(line, '\n');
     if (file)

@@ -1,6 +1,6 @@
 /*
- * The fake NVML, with the newest form of each query alone and no way to list its cards. It finds
- * card 1 by UUID, and card 2 by its address.
+ * A variant of the fake NVML that has only the newest version of each query, and cannot list cards.
+ * It finds card 1 by UUID, and card 2 by its address.
  */
 #define nvmlDeviceGetCount_v2 hidden_count
 #define nvmlDeviceGetMemoryInfo hidden_memory

@@ -1,4 +1,4 @@
-/* The fake NVML, with the first form of each call alone. */
+/* A variant of the fake NVML that has only the oldest version of each function. */
 #define nvmlInit_v2 nvmlInit
 #define nvmlDeviceGetCount_v2 nvmlDeviceGetCount
 #define nvmlDeviceGetHandleByIndex_v2 nvmlDeviceGetHandleByIndex

@@ -1,5 +1,5 @@
 /*
- * All of a fake OpenCL driver of one platform but what it says of its devices. The file that
+ * The common part of the fake OpenCL drivers, each of which has one platform. The file that
  * includes this defines PLATFORM_NAME and the two functions declared below.
  */
 #pragma once

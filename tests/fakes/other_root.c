@@ -1,6 +1,6 @@
 /*
- * Preloaded, it has a program find AMD's kernel files and Apple's libraries under FAKE_ROOT. Where
- * NAME.errno lies beside a file there, opening the file fails with the number that that holds.
+ * When preloaded, this redirects AMD's kernel files and Apple's libraries to paths under FAKE_ROOT.
+ * If a file NAME.errno exists there, opening NAME fails with the error number that it contains.
  */
 #undef _FILE_OFFSET_BITS /* so that each function below is defined under its own name */
 #undef _FORTIFY_SOURCE
@@ -19,7 +19,7 @@
 
 #define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
-static const char *const MOVED[] = {
+static const char *const REDIRECTED[] = {
     "/sys/devices/virtual/kfd",
     "/sys/bus/pci/devices",
     "/sys/module/amdgpu",
@@ -30,13 +30,13 @@ static const char *const MOVED[] = {
     NULL,
 };
 
-static const char *moved(const char *path, char room[PATH_MAX])
+static const char *redirect(const char *path, char buffer[PATH_MAX])
 {
     const char *root = getenv("FAKE_ROOT");
-    for (const char *const *prefix = MOVED; root && path && *prefix; prefix++) {
+    for (const char *const *prefix = REDIRECTED; root && path && *prefix; prefix++) {
         if (strncmp(path, *prefix, strlen(*prefix)) == 0) {
-            snprintf(room, PATH_MAX, "%s%s", root, path);
-            return room;
+            snprintf(buffer, PATH_MAX, "%s%s", root, path);
+            return buffer;
         }
     }
     return path;
@@ -44,10 +44,10 @@ static const char *moved(const char *path, char room[PATH_MAX])
 
 static bool is_refused(const char *path)
 {
-    char room[PATH_MAX], marker[PATH_MAX + 8], number[8] = "";
-    if (moved(path, room) == path)
+    char buffer[PATH_MAX], marker[PATH_MAX + 8], number[8] = "";
+    if (redirect(path, buffer) == path)
         return false;
-    snprintf(marker, sizeof(marker), "%s.errno", room);
+    snprintf(marker, sizeof(marker), "%s.errno", buffer);
     FILE *file = fopen(marker, "re");
     if (!file)
         return false;
@@ -60,38 +60,38 @@ static bool is_refused(const char *path)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 int open64(const char *path, int flags, ...)
 {
-    char room[PATH_MAX];
+    char buffer[PATH_MAX];
     va_list arguments;
     va_start(arguments, flags);
     bool has_mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
     mode_t mode = has_mode ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
-    return is_refused(path) ? -1 : NEXT(open64)(moved(path, room), flags, mode);
+    return is_refused(path) ? -1 : NEXT(open64)(redirect(path, buffer), flags, mode);
 }
 
 int access(const char *path, int mode)
 {
-    char room[PATH_MAX];
-    return is_refused(path) ? -1 : NEXT(access)(moved(path, room), mode);
+    char buffer[PATH_MAX];
+    return is_refused(path) ? -1 : NEXT(access)(redirect(path, buffer), mode);
 }
 
 int stat64(const char *path, struct stat64 *status)
 {
-    char room[PATH_MAX];
-    return NEXT(stat64)(moved(path, room), status);
+    char buffer[PATH_MAX];
+    return NEXT(stat64)(redirect(path, buffer), status);
 }
 
 DIR *opendir(const char *path)
 {
-    char room[PATH_MAX];
-    return NEXT(opendir)(moved(path, room));
+    char buffer[PATH_MAX];
+    return NEXT(opendir)(redirect(path, buffer));
 }
 
-/* One that is absent keeps its name, so that dlerror() says what it would have. */
+/* A missing library keeps its original path, so that dlerror() gives the usual message. */
 void *dlopen(const char *path, int flags)
 {
-    char room[PATH_MAX];
-    bool is_there = moved(path, room) != path && NEXT(access)(room, F_OK) == 0;
-    return NEXT(dlopen)(is_there ? room : path, flags);
+    char buffer[PATH_MAX];
+    bool is_there = redirect(path, buffer) != path && NEXT(access)(buffer, F_OK) == 0;
+    return NEXT(dlopen)(is_there ? buffer : path, flags);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

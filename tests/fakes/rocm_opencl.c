@@ -1,5 +1,5 @@
 /*
- * An OpenCL driver that names, places and hides its cards as ROCm's does: no UUID and no domain.
+ * A fake of ROCm's OpenCL driver. Like it, it obeys the masks and reports no UUID or PCI domain.
  *
  *   AMD_FAKE_CARDS   a line "UUID LOCATION TARGET BOARD NAME" for each card that ROCr can open
  */
@@ -17,22 +17,22 @@ static struct {
     char uuid[32], location[16], target[32], board[64];
 } known[DEVICE_LIMIT];
 
-/* Returns the place among cards of the only one that the entry names, or -1. */
-static int place_of(const int *cards, cl_uint count, const char *entry, size_t length)
+/* Returns the index in cards of the only card that the entry matches, or -1. */
+static int find_card(const int *cards, cl_uint count, const char *entry, size_t length)
 {
     if (entry[0] != 'G') {
         long index = strtol(entry, NULL, 10);
         return index < (long)count ? (int)index : -1;
     }
-    int place = -1;
+    int found = -1;
     for (cl_uint i = 0; i < count; i++) {
         if (strncmp(known[cards[i]].uuid, entry, length) != 0)
             continue;
-        if (place >= 0)
+        if (found >= 0)
             return -1;
-        place = (int)i;
+        found = (int)i;
     }
-    return place;
+    return found;
 }
 
 static cl_uint filter(int *cards, cl_uint count, const char *mask)
@@ -42,10 +42,10 @@ static cl_uint filter(int *cards, cl_uint count, const char *mask)
     int kept[DEVICE_LIMIT];
     cl_uint kept_count = 0;
     for (size_t length; kept_count < count && (length = strcspn(mask, ","));) {
-        int place = place_of(cards, count, mask, length);
-        if (place < 0)
+        int found = find_card(cards, count, mask, length);
+        if (found < 0)
             break;
-        kept[kept_count++] = cards[place];
+        kept[kept_count++] = cards[found];
         mask += length + (mask[length] == ',');
     }
     memcpy(cards, kept, kept_count * sizeof(*kept));

@@ -106,9 +106,9 @@ class SelfTest(unittest.TestCase):
 class Farm(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory(prefix="ci-farm-gpu-")
-        cls.addClassCleanup(folder.cleanup)
-        lab = cls.lab = Lab(BUILD, Path(folder.name))
+        directory = tempfile.TemporaryDirectory(prefix="ci-farm-gpu-")
+        cls.addClassCleanup(directory.cleanup)
+        lab = cls.lab = Lab(BUILD, Path(directory.name))
         cls.addClassCleanup(lab.close)
         server = lab.start_server()
         data = lab.dir / "agent"

@@ -1,6 +1,7 @@
 """The s390x agent under qemu, with a native server.
 
-qemu hands a supervisor no orphans, so this is also where the tracing that macOS relies on is run.
+Under qemu, orphans are not reparented to the supervisor, so these tests also cover the tracking of
+processes that macOS relies on.
 """
 
 import json
@@ -26,7 +27,7 @@ REPORT = """<?xml version="1.0" encoding="UTF-16"?>
   <testcase name="absent"><skipped/></testcase>
 </testsuite>"""
 
-# Each gets away differently: by session, by parent, by both, or by parent and environment.
+# Each escapes differently: by a new session, a new parent, both, or a new parent and environment.
 STRAYS = f"""
     setsid {SLEEP} & echo pid $!
     ({SLEEP} >/dev/null 2>&1 & echo pid $!)
@@ -55,7 +56,7 @@ def check_selftest(result):
 
 # ---- In a farm ----
 
-def test_it_enrols_as_big_endian_and_passes_the_self_test(farm):
+def test_it_enrolls_as_big_endian_and_passes_the_self_test(farm):
     (device,) = farm.devices()
     expected = {"type": "host", "endian": "big", "cpu": "s390x", "platform": "linux-s390x"}
     assert expected.items() <= device["attrs"].items()
@@ -122,7 +123,7 @@ def test_the_launcher_ends_those_of_a_killed_supervisor(farm):
 
 def test_the_sysroot_may_be_relative_and_given_either_way(lab):
     qemu, *_ = on_s390x("bin/ci-agent")
-    odd = lab.dir / "it's a $folder"
+    odd = lab.dir / "it's a $directory"
     odd.mkdir()
     ways = [([qemu, "-L", "sysroot"], {}), ([qemu], {"QEMU_LD_PREFIX": "sysroot"})]
     for command, env in ways:
@@ -136,7 +137,7 @@ def test_the_emulator_need_not_be_on_the_path(lab):
                                env={"PATH": str(lab.project)}))
 
 
-def test_one_on_the_path_stands_in_for_an_emulator_that_is_gone(lab):
+def test_one_on_the_path_replaces_an_emulator_that_is_gone(lab):
     qemu, *rest = on_s390x("bin/ci-agent")
     copy = lab.dir / "removed-by-an-upgrade"
     shutil.copy(shutil.which(qemu), copy)
@@ -150,7 +151,7 @@ def test_one_on_the_path_stands_in_for_an_emulator_that_is_gone(lab):
     assert "cannot start the agent's helpers" in line and "set CI_FARM_EMULATOR" in line
 
 
-def test_this_machines_drivers_are_not_held_against_it(lab):
+def test_this_machines_drivers_are_not_problems_for_it(lab):
     check_selftest(run_locally(lab, on_s390x("bin/ci-agent"), "selftest", "--json",
                                env={"OCL_ICD_VENDORS": "/etc/OpenCL/vendors"}))
 
@@ -172,7 +173,7 @@ def test_a_setting_names_another_emulator(lab):
         assert "through CI_FARM_EMULATOR" in line and line.endswith("or unset it")
 
 
-def test_the_unit_tests_of_both_folders_are_built_for_it(lab):
+def test_the_unit_tests_of_both_directories_are_built_for_it(lab):
     on_s390x("tests")
-    built = {path.name for path in (S390X / "tests").iterdir()}
-    assert {"test_base", "test_selector", "test_agent_core"} <= built
+    built = {path.name for path in (S390X / "tests").rglob("test_*")}
+    assert {"test_selector", "test_merge"} <= built

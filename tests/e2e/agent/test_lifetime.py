@@ -1,4 +1,4 @@
-"""Agents that do not stay: told to finish, idle, good for one job, or with a lifetime."""
+"""Agents that exit by themselves: on request, when idle, after one job, or after a fixed time."""
 
 import signal
 
@@ -47,7 +47,7 @@ def test_an_agent_for_one_job_leaves_the_second(lab):
 
 
 def start_briefly(lab, *flags):
-    """lab.start_agent() could miss an agent that soon leaves."""
+    """Returns a stopped agent with these flags. lab.start_agent() could miss a brief one."""
     agent = lab.start_agent()
     agent.stop()
     agent.argv += flags

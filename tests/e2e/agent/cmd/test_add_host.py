@@ -13,15 +13,15 @@ from tls import WRONG_PIN, certify
 
 
 def paste(lab, line, *flags):
-    """Runs the line in a shell, as a user who keeps the agent in a folder and needs no sudo."""
+    """Runs the line in a shell, as a user who keeps the agent in a directory and needs no sudo."""
     script = f'sudo() {{ "$@"; }}; {line} {shlex.join(map(str, flags))}'
     return subprocess.run(["sh", "-c", script], text=True, capture_output=True, timeout=TIMEOUT,
                           env={**lab.env, "PATH": f"{lab.bin}:{lab.env['PATH']}"})
 
 
-def start_joined(lab, folder, env):
+def start_joined(lab, directory, env):
     """Returns the attributes of its host device."""
-    agent = Daemon([lab.bin / "ci-agent", "--config", folder / "agent.yml"], lab.env, folder)
+    agent = Daemon([lab.bin / "ci-agent", "--config", directory / "agent.yml"], lab.env, directory)
     lab.agents.append(agent)
     agent.start()
     (device,) = agent.await_start(lambda: lab.cli_json("devices", env=env)["devices"], "the agent")
@@ -33,29 +33,29 @@ def start_pinned(lab):
     return {"CI_FARM_FINGERPRINT": (lab.server.data / "fingerprint").read_text().strip()}
 
 
-def join(lab, folder, *flags, token=None, url=None, **options):
+def join(lab, directory, *flags, token=None, url=None, **options):
     token = (lab.server.data / "enroll.token").read_text() if token is None else token
-    return lab.call("ci-agent", "join", url or lab.url, "--into", folder, *flags, stdin=token,
+    return lab.call("ci-agent", "join", url or lab.url, "--into", directory, *flags, stdin=token,
                     **options)
 
 
 def test_the_printed_line_adds_a_machine(lab):
-    pinned, folder = start_pinned(lab), lab.dir / "it's here"
+    pinned, directory = start_pinned(lab), lab.dir / "it's here"
     (line,) = lab.cli("add-host", "--url", lab.url, env=pinned).stdout.splitlines()
     assert pinned["CI_FARM_FINGERPRINT"] in line and lab.token not in line
 
-    pasted = paste(lab, line, "--into", folder, "--name", "gpu: #1", "--label", 'rack="a" 1')
+    pasted = paste(lab, line, "--into", directory, "--name", "gpu: #1", "--label", 'rack="a" 1')
     assert pasted.returncode == 0, pasted.stderr
-    assert shlex.split(pasted.stdout.rpartition("with: ")[2])[-1] == str(folder / "agent.yml")
-    assert (folder / "enroll.token").stat().st_mode & 0o777 == 0o600
+    assert shlex.split(pasted.stdout.rpartition("with: ")[2])[-1] == str(directory / "agent.yml")
+    assert (directory / "enroll.token").stat().st_mode & 0o777 == 0o600
     assert lab.cli_json("devices", env=pinned)["devices"] == []  # the check enrolled nothing
-    attrs = start_joined(lab, folder, pinned)
+    attrs = start_joined(lab, directory, pinned)
     assert (attrs["host"], attrs["rack"]) == ("gpu: #1", '"a" 1')
 
 
-@pytest.mark.plain_only("it ends in an exec, where no leak is looked for")
-def test_root_gets_the_systems_folders_and_the_service(lab):
-    """In namespaces where it is root and /etc is a folder of ours, with a stand-in for systemd."""
+@pytest.mark.plain_only("it ends with exec, so no leak check runs")
+def test_root_gets_the_systems_directories_and_the_service(lab):
+    """In namespaces where it is root and /etc is a test directory, with a fake of systemd."""
     if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
         pytest.skip("this machine forbids user namespaces")
     lab.start_server()
@@ -110,7 +110,7 @@ def test_the_labs_authority_is_copied_to_where_the_service_can_read_it(lab):
 
 def test_a_line_that_does_not_work_changes_nothing(lab):
     pin = ["--fingerprint", start_pinned(lab)["CI_FARM_FINGERPRINT"]]
-    folder = lab.dir / "host"
+    directory = lab.dir / "host"
     for flags, options, status, cause in [
         (["--fingerprint", WRONG_PIN], {}, 3, "does not have the fingerprint"),
         ([], {}, 3, "cannot verify the certificate"),
@@ -120,8 +120,8 @@ def test_a_line_that_does_not_work_changes_nothing(lab):
         ([*pin, "--label", "memory=1"], {}, 2, "memory"),
         ([*pin, "--name", "a\nb"], {}, 2, "one line"),
     ]:
-        assert cause in join(lab, folder, *flags, status=status, **options).stderr
-        assert not folder.exists()
+        assert cause in join(lab, directory, *flags, status=status, **options).stderr
+        assert not directory.exists()
 
 
 def test_joining_keeps_the_other_settings_and_drops_the_last_servers_trust(lab):

@@ -21,7 +21,7 @@ def amd(lab):
 
 
 def gpus(devices):
-    """Without any real NVIDIA card, from which these tests lift the lab's mask."""
+    """Returns only AMD's GPUs. These tests remove the mask that hides real NVIDIA cards."""
     return [attrs for attrs in compute_devices(devices) if attrs.get("vendor") == "amd"]
 
 
@@ -31,8 +31,8 @@ def listed(lab, amd, *names, **env):
     return [tuple(attrs.get(name) for name in names) for attrs in gpus(found["devices"])]
 
 
-def jobs_views(lab):
-    """For each device's id: the one mask of its job, to which OpenCL must show one device."""
+def job_masks(lab):
+    """Returns the only mask of each device's job, by id. Checks that OpenCL shows one device."""
     script = "env; clinfo --raw | sed -n 's/.*CL_DEVICE_NAME */name=/p'"
     views = {}
     for job in lab.finish(lab.submit(script, where="api=hip", each="device"))["jobs"]:
@@ -74,7 +74,7 @@ def test_cards_that_opencl_gives_one_address_stay_apart(lab, amd):
         (f"000{domain}:02:00.0", ["hip", "opencl"]) for domain in range(4)]
     lab.start_server()
     lab.start_agent(env=amd.env)
-    assert sorted(jobs_views(lab).values()) == [
+    assert sorted(job_masks(lab).values()) == [
         f"ROCR_VISIBLE_DEVICES=GPU-000000000000010{domain}" for domain in range(4)]
 
 
@@ -92,7 +92,7 @@ def test_under_slurms_four_masks_a_job_gets_one_that_names_the_granted_card(lab,
     lab.start_agent(env={**amd.env, **dict.fromkeys(MASKS, "1")})
     assert [(attrs["pci"], attrs["api"]) for attrs in gpus(lab.devices())] == [
         ("0000:02:00.0", ["hip", "opencl"])]
-    assert list(jobs_views(lab).values()) == ["ROCR_VISIBLE_DEVICES=1"]
+    assert list(job_masks(lab).values()) == ["ROCR_VISIBLE_DEVICES=1"]
     host = lab.log(lab.run_job("env")).decode().splitlines()
     assert sorted(line for line in host if line.startswith(MASKS)) == [
         "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES="]
@@ -107,13 +107,13 @@ def test_partitions_keep_their_ids_and_are_selected_by_their_present_index(lab, 
         ("AMD Board 5 partition", "0000:05:00.0", 64 << 30, ["hip", "opencl"])] * 3
     lab.start_server()
     agent = lab.start_agent(env=amd.env)
-    ids = [id for id, _ in sorted(jobs_views(lab).items(), key=lambda item: item[1])]
+    ids = [id for id, _ in sorted(job_masks(lab).items(), key=lambda item: item[1])]
 
     amd.clear()
     amd.add(0x01, 7)  # a new card moves every index up
     add_partitions()
     restart(lab, agent, env=amd.env)
-    after = jobs_views(lab)
+    after = job_masks(lab)
     assert [after[id] for id in ids] == [f"ROCR_VISIBLE_DEVICES={index}" for index in (1, 2, 3)]
 
 

@@ -36,7 +36,7 @@ def test_a_paravirtual_device_is_no_gpu(lab):
     assert listed(found, "type", "api") == [("emulated", ["metal", "opencl"])]
 
 
-def test_twins_are_not_paired_and_several_gpus_take_turns(lab):
+def test_identical_gpus_are_not_paired_and_several_gpus_take_turns(lab):
     intel = "Intel(R) UHD Graphics 630"
     found = inventory(lab, FakeMac(lab, metal=[RADEON, intel, RADEON],
                                    opencl=[intel] + [f"{RADEON} Compute Engine"] * 2).env)

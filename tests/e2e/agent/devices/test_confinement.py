@@ -63,7 +63,7 @@ def test_pyopencl_gets_its_jobs_device_however_it_asks(lab):
         assert seen == [[job["device"]["attrs"]["model"]]] * 7
 
 
-def test_identical_devices_are_granted_apart_and_work_at_once(lab):
+def test_identical_devices_are_granted_apart_and_work_in_parallel(lab):
     lab.start_server()
     lab.start_agent(drivers=["pocl2"])
     gate = lab.gate()
@@ -81,10 +81,10 @@ def test_a_jobs_own_settings_cannot_lift_the_masks(farm):
         assert f"{mask} confines a job to its device" in refusal.stderr
 
 
-def copy_build(lab, folder):
+def copy_build(lab, directory):
     for name in ("bin", "libexec"):
-        shutil.copytree(lab.build / name, lab.dir / folder / name)
-    return lab.dir / folder
+        shutil.copytree(lab.build / name, lab.dir / directory / name)
+    return lab.dir / directory
 
 
 def test_a_path_that_the_loader_cannot_take_is_named(lab):

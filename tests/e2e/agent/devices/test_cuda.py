@@ -37,12 +37,12 @@ def uuid_of(card, prefix="GPU"):
 
 def fake_driver(lab, library="cuda", mask="0,1,2", **settings):
     """The environment in which libcuda.so.1 is that fake, with these CUDA_FAKE_* settings."""
-    folder = lab.dir / library
-    if not folder.exists():
-        folder.mkdir()
-        (folder / "libcuda.so.1").symlink_to(FAKES / f"{library}.so")
-    steering = {f"CUDA_FAKE_{name.upper()}": str(value) for name, value in settings.items()}
-    return {"LD_LIBRARY_PATH": str(folder), "CUDA_VISIBLE_DEVICES": mask, **steering}
+    directory = lab.dir / library
+    if not directory.exists():
+        directory.mkdir()
+        (directory / "libcuda.so.1").symlink_to(FAKES / f"{library}.so")
+    variables = {f"CUDA_FAKE_{name.upper()}": str(value) for name, value in settings.items()}
+    return {"LD_LIBRARY_PATH": str(directory), "CUDA_VISIBLE_DEVICES": mask, **variables}
 
 
 def uuids(found):
@@ -140,7 +140,7 @@ def test_ids_and_masks_follow_the_cards_when_their_order_changes(lab):
     assert [d["id"] for d in lab.devices() if d["state"] == "missing"] == [ids[uuid_of(1)]]
 
 
-def test_cards_work_at_once_each_under_its_uuid(lab):
+def test_cards_work_in_parallel_each_under_its_uuid(lab):
     lab.start_server()
     lab.start_agent(env=fake_driver(lab, cards=12))
     run = lab.submit(f'echo "$CUDA_VISIBLE_DEVICES"; {lab.gate().script}', where="cc>=8.9",
@@ -179,7 +179,7 @@ def test_a_card_is_one_device_and_its_job_sees_no_other_through_either_api(lab, 
         (uuid_of(card), "gpu", apis, f"0000:b{card}:00.0") for card in (1, 2)]
     assert "opencl" not in [problem["api"] for problem in lab.get("/devices")["problems"]]
 
-    if "cuda" not in apis:  # NVIDIA's OpenCL stands on CUDA, so such a card is no use
+    if "cuda" not in apis:  # NVIDIA's OpenCL needs CUDA, so such a card is unusable
         assert "cuInit gave error 999" in lab.await_state(1, "quarantined")["reason"]
         return
     jobs = lab.finish(lab.submit(LIST_OPENCL_BUSES, where=None, each="device"))["jobs"]

@@ -60,7 +60,7 @@ def test_the_inventory_agrees_with_clinfo(lab):
     assert found["problems"] == []
 
 
-def test_no_processor_or_simulator_is_called_a_gpu_although_it_claims_to_be(lab):
+def test_no_cpu_or_simulator_is_called_a_gpu_although_it_claims_to_be(lab):
     env = {**lab.driver_env(*ALL), "RUSTICL_DEVICE_TYPE": "gpu"}
     claims = [device["CL_DEVICE_TYPE"] for device in clinfo_devices({**lab.env, **env})]
     assert sum("CL_DEVICE_TYPE_GPU" in claim for claim in claims) == 2
@@ -130,14 +130,14 @@ def test_a_broken_driver_harms_no_job_and_reaches_the_server(lab):
 
 
 @pytest.mark.plain_only
-def test_a_driver_that_is_late_is_found_unasked(lab):
+def test_a_driver_that_is_late_is_found_automatically(lab):
     late = lab.dir / "late.so"
     add_driver(lab.driver_env(), "late", late)
     lab.start_server()
     lab.start_agent()
     assert len(lab.get("/devices")["problems"]) == 1
     late.symlink_to(DRIVERS["oclgrind"][0])
-    (attrs,) = wait_for(lambda: compute_devices(lab.devices()), "the second look")
+    (attrs,) = wait_for(lambda: compute_devices(lab.devices()), "the next inventory")
     assert (attrs["model"], lab.get("/devices")["problems"]) == ("Oclgrind Simulator", [])
 
 

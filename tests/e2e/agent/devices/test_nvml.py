@@ -1,4 +1,4 @@
-"""What NVML adds to the inventory, on a fake; and our declarations, held against NVIDIA's."""
+"""Tests what a fake NVML adds to the inventory, and checks our declarations against NVIDIA's."""
 
 import re
 import signal
@@ -12,7 +12,7 @@ from fake_nvidia import IDLE_MEMORY, FakeNvidia, uuid_of
 from lab import FAKES, ROOT, wait_for
 
 
-def survey(lab, nvidia, mask=None):
+def list_cards(lab, nvidia, mask=None):
     """The UUIDs of the devices, and the problems' messages."""
     found = inventory(lab, {**nvidia.env, "CUDA_VISIBLE_DEVICES": mask})
     return (sorted(attrs["uuid"] for attrs in compute_devices(found["devices"])),
@@ -65,13 +65,13 @@ def test_an_agent_keeps_to_the_slices_that_it_was_given(lab):
         "-1": [],
         "": [],
     }.items():
-        assert survey(lab, nvidia, mask) == (uuids(*units), []), mask
+        assert list_cards(lab, nvidia, mask) == (uuids(*units), []), mask
 
 
 def test_a_card_with_mig_on_and_no_slice_is_a_problem(lab):
     nvidia = FakeNvidia(lab)
     nvidia.set(1, slices=0)
-    devices, (problem,) = survey(lab, nvidia)
+    devices, (problem,) = list_cards(lab, nvidia)
     assert devices == [] and f"{uuid_of(1)} has MIG on and no slice; create some" in problem
 
 
@@ -83,7 +83,7 @@ def test_a_card_with_mig_on_and_no_slice_is_a_problem(lab):
 def test_a_broken_nvml_is_a_problem_and_hides_no_card(lab, nvml, result, cause):
     nvidia = FakeNvidia(lab, cards=2, nvml=nvml)
     nvidia.set_host(nvml_init=result)
-    devices, (problem,) = survey(lab, nvidia)
+    devices, (problem,) = list_cards(lab, nvidia)
     assert devices == uuids(1, 2)
     assert problem.startswith("libnvidia-ml.so.1: ") and cause in problem and "; " in problem
 
@@ -92,18 +92,18 @@ def test_a_lost_card_is_a_problem_and_a_denied_one_is_not(lab):
     nvidia = FakeNvidia(lab, cards=3)
     nvidia.set(1, lost=True)
     nvidia.set(2, denied=True)
-    devices, (problem,) = survey(lab, nvidia, mask="1")
+    devices, (problem,) = list_cards(lab, nvidia, mask="1")
     assert devices == uuids(3) and "card 0 gave error 15: the card has fallen off" in problem
 
 
 def test_cards_that_cuda_does_not_list_are_a_problem(lab):
     nvidia = FakeNvidia(lab)
     nvidia.set_host(cuda_init=100)
-    devices, (problem,) = survey(lab, nvidia)
+    devices, (problem,) = list_cards(lab, nvidia)
     assert devices == [] and "NVML lists a card and CUDA lists none" in problem
 
 
-def test_after_an_upgrade_no_job_starts_until_the_mismatch_is_mended(lab):
+def test_after_an_upgrade_no_job_starts_until_the_mismatch_is_fixed(lab):
     nvidia = FakeNvidia(lab)
     lab.start_server()
     agent = lab.start_agent(env=nvidia.env)
@@ -118,7 +118,7 @@ def test_after_an_upgrade_no_job_starts_until_the_mismatch_is_mended(lab):
 
     nvidia.set_host(driver="560.28.03")
     nvidia.mismatch(False)
-    agent.process.send_signal(signal.SIGHUP)  # rather than wait for its own second look
+    agent.process.send_signal(signal.SIGHUP)  # rather than wait for its own retry
     (job,) = lab.finish(run)["jobs"]
     assert (job["verdict"], job["attempts"]) == ("passed", 1)
     assert job["device"]["attrs"] == {**before, "driver": "560.28.03"}
@@ -152,7 +152,7 @@ def test_the_toolkits_stub_is_a_problem_and_has_every_symbol_that_we_bind(lab):
     stub = in_toolkit("lib*/stubs/libnvidia-ml.so")
     nvidia = FakeNvidia(lab, nvml=None)
     (nvidia.dir / "libnvidia-ml.so.1").symlink_to(stub)
-    devices, (problem,) = survey(lab, nvidia)
+    devices, (problem,) = list_cards(lab, nvidia)
     assert devices == uuids(1) and "this library is the toolkit's stub" in problem
     exported = must_run("nm", "-D", "--defined-only", stub).split()
     assert [symbol for symbol, _ in bound_symbols() if symbol not in exported] == []

@@ -1,6 +1,8 @@
-"""A sick card neither fails good code nor eats the queue. The cards here are fakes."""
+"""A faulty card neither fails good code nor uses up queued jobs. The cards here are fakes."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,7 @@ def rates(lab):
 @pytest.mark.parametrize("how, cause", [
     ("wrong", "should be"), ("ecc", "uncorrectable ECC"), ("crash", "died of SIG"),
     ("full", "got no device memory")])
-def test_a_job_that_fails_on_a_sick_card_is_retried_elsewhere_and_only_that_card_is_fenced(
+def test_a_job_that_fails_on_a_faulty_card_is_retried_elsewhere_and_that_card_is_quarantined(
         lab, how, cause):
     cards = FakeGpuFarm(lab, 2)
     job = cards.run(cards.break_own_card(how))
@@ -34,7 +36,7 @@ def test_a_job_that_fails_on_a_sick_card_is_retried_elsewhere_and_only_that_card
     assert "Device 1 is quarantined: " in lab.cli("devices").stdout
 
 
-def test_a_card_that_goes_bad_while_idle_is_fenced_and_returns_by_itself(lab):
+def test_a_card_that_goes_bad_while_idle_is_quarantined_and_returns_by_itself(lab):
     cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     cards.state.write_text(f"{uuid_of(1)} wrong\n")
     lab.await_state(1, "quarantined")
@@ -46,7 +48,7 @@ def test_a_card_that_goes_bad_while_idle_is_fenced_and_returns_by_itself(lab):
 
 
 @pytest.mark.plain_only
-def test_a_canary_that_hangs_fences_its_card_and_holds_up_nothing_else(lab):
+def test_a_canary_that_hangs_quarantines_its_card_and_delays_nothing_else(lab):
     cards = FakeGpuFarm(lab, 1, "--canary-timeout", "4s")
     run = lab.submit(cards.break_own_card("hang"), where="type=gpu", retries=0)
     assert lab.run_job("true")["verdict"] == "passed"
@@ -54,7 +56,7 @@ def test_a_canary_that_hangs_fences_its_card_and_holds_up_nothing_else(lab):
     assert lab.await_state(1, "quarantined")["reason"] == "Its canary hung for 4s."
 
 
-def test_canaries_run_at_first_sight_and_after_bad_jobs_and_failing_tests_fence_nothing(lab):
+def test_canaries_run_on_new_cards_and_after_failures_and_failing_tests_quarantine_nothing(lab):
     cards = FakeGpuFarm(lab, 1)
     assert cards.canaries() == 1
     for script in ("true", "true"):
@@ -77,7 +79,7 @@ def test_exit_0_does_not_spare_a_card_whose_tests_failed_or_all_skipped(lab, lin
     assert job["verdict"] == "infra"
 
 
-def test_a_card_that_falls_off_the_bus_is_the_labs_fault_and_stays_listed(lab):
+def test_a_card_that_falls_off_the_bus_is_an_infra_error_and_stays_listed(lab):
     cards = FakeGpuFarm(lab, 2)
     lost = cards.path(1, "lost")
     job = cards.run(f"[ -e {lost} ] || echo 1 > {lost}")  # it passes, having tested nothing
@@ -100,7 +102,7 @@ def test_a_card_with_ecc_errors_is_never_given_the_job(lab):
     assert lab.finish(run)["verdict"] == "passed"
 
 
-def test_only_a_hardware_xid_is_held_against_the_card(lab):
+def test_only_a_hardware_xid_counts_against_the_card(lab):
     cards = FakeGpuFarm(lab, 1)
     xids = cards.path(1, "xids")
     job = cards.run(f"printf '45 4294967295\\n%.0s' $(seq 2000) >> {xids}; exit 1")
@@ -110,7 +112,7 @@ def test_only_a_hardware_xid_is_held_against_the_card(lab):
     assert job["verdict"] == "infra" and "Xid 48" in job["reason"]
 
 
-def test_a_leak_is_charged_to_its_job_and_holds_the_card_until_the_memory_is_back(lab):
+def test_a_leak_is_charged_to_its_job_and_blocks_the_card_until_the_memory_is_freed(lab):
     cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     level = IDLE_MEMORY + 3 * GIB
     job = cards.run(f"echo {level} > level; mv level {cards.path(1, 'memory_used')}")
@@ -135,7 +137,7 @@ def test_a_card_filled_by_an_outside_process_is_not_idle(lab):
 
 @pytest.mark.plain_only
 @pytest.mark.parametrize("processes, canary, verdicts", [
-    (1, "sound", ["infra", "passed"]), (1, "full", ["infra", "passed"]), (0, "full", ["failed"])])
+    (1, "healthy", ["infra", "passed"]), (1, "full", ["infra", "passed"]), (0, "full", ["failed"])])
 def test_a_failure_on_a_card_that_filled_up_is_the_codes_only_if_it_leaked(
         lab, processes, canary, verdicts):
     cards = FakeGpuFarm(lab, 2)
@@ -150,7 +152,7 @@ def test_a_failure_on_a_card_that_filled_up_is_the_codes_only_if_it_leaked(
 
 
 @pytest.mark.plain_only
-def test_a_failure_is_the_labs_if_the_canary_gets_no_memory_and_no_sensor_says_why(lab):
+def test_a_failure_is_an_infra_error_if_the_canary_gets_no_memory_and_no_sensor_says_why(lab):
     cards = FakeGpuFarm(lab, 1, nvml=None)
     assert cards.run(cards.break_own_card("full"), retries=0)["verdict"] == "infra"
     lab.await_state(1, "held")
@@ -187,7 +189,7 @@ def test_without_a_sensor_use_is_unknown_and_no_memory_is_reported(lab):
 
 
 @pytest.mark.plain_only
-def test_the_opencl_layer_witnesses_use(lab):
+def test_the_opencl_layer_records_use(lab):
     lab.start_server()
     lab.start_agent(drivers=["pocl"])
     commands = [["/usr/bin/python3", "-c", USES_OPENCL], "clinfo --list", "true"]
@@ -206,7 +208,7 @@ def test_a_driver_upgrade_is_noticed_before_the_next_job_which_records_it(lab):
     assert lab.get("/devices/1")["events"][0]["text"].endswith(" to 999.1")
 
 
-def test_a_driver_mismatch_is_found_before_dispatch_and_mends_unaided(lab):
+def test_a_driver_mismatch_is_found_before_dispatch_and_recovers_by_itself(lab):
     cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     cards.mismatch()
     run = lab.submit("true", where="type=gpu", retries=0)
@@ -229,7 +231,33 @@ def test_a_job_that_failed_while_the_agent_was_away_still_gets_its_canary(lab):
     assert lab.finish(run)["verdict"] == "infra"
 
 
-def test_the_farms_self_test_ends_at_once_on_a_sick_card_and_says_why(lab):
+def test_the_farms_self_test_ends_immediately_on_a_faulty_card_and_says_why(lab):
     cards = FakeGpuFarm(lab, 1)
     cards.state.write_text(f"{uuid_of(1)} wrong\n")
     assert "is quarantined. The CUDA canary failed" in lab.cli("selftest", status=3).stdout
+
+
+def test_the_debug_log_gives_each_health_decision_with_its_reason(lab):
+    cards = FakeGpuFarm(lab, 1, "--log-level", "debug")
+    cards.run(cards.break_own_card(), retries=0)
+    log = cards.agent.await_log("it is quarantined")
+    decisions = re.findall(r"debug: health of NVIDIA Fake 80GB \(uuid:[-1]+\): (.*)", log)
+    expected = [
+        "a health check must run before the next job; state: waiting for a health check",
+        "a health check starts, because it is due",
+        "its health check passed; state: healthy; next health check in ",
+        "a health check starts, because a job failed",
+        "it failed, so it is quarantined; state: quarantined; next health check in ",
+    ]
+    remaining = iter(decisions)
+    for start in expected:
+        assert any(decision.startswith(start) for decision in remaining), (start, decisions)
+    assert "; reason: The CUDA canary failed: " in log
+
+
+def test_by_default_health_decisions_are_not_logged_and_the_agent_loads_no_driver(lab):
+    cards = FakeGpuFarm(lab, 1)
+    assert cards.run("false")["verdict"] == "failed"
+    assert "health of" not in cards.agent.log.read_text()
+    libraries = Path(f"/proc/{cards.agent.process.pid}/maps").read_text()
+    assert not re.search(r"/fakes/|libcuda|libnvidia|libOpenCL", libraries)

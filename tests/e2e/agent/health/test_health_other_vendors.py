@@ -10,7 +10,7 @@ from lab import FAKES
 IDLE_MEMORY = 300 << 20
 
 
-def test_an_amd_card_that_no_canary_reaches_is_held_for_a_leak_and_for_an_outside_process(lab):
+def test_an_amd_card_that_no_canary_reaches_is_blocked_by_a_leak_and_by_an_outside_process(lab):
     amd = FakeAmd(lab, opencl=False)
     level = f"{amd.add(0x1b, unique_id=7)}/mem_info_vram_used"
     lab.start_server()
@@ -30,14 +30,14 @@ def test_an_amd_card_that_no_canary_reaches_is_held_for_a_leak_and_for_an_outsid
 
 
 @pytest.mark.plain_only
-def test_a_real_driver_that_answers_wrongly_or_exits_is_fenced_and_returns(lab):
+def test_a_real_driver_that_answers_wrongly_or_exits_is_quarantined_and_returns(lab):
     fault = lab.dir / "fault"
     env = {**lab.driver_env(), "POCL_FAULT_FILE": str(fault)}
     add_driver(env, "faulty", FAKES / "faulty_pocl.so")
     lab.start_server()
     lab.start_agent(env=env)
     faults = {"zeros": "The OpenCL canary failed: ",
-              **{n: f"exited with status {n} before it came to a verdict" for n in (0, 2, 4, 5)}}
+              **{n: f"exited with status {n} before it reported a result" for n in (0, 2, 4, 5)}}
     for content, cause in faults.items():
         job = lab.run_job(f"echo {content} > {fault}; false", where="api=opencl", retries=0)
         assert job["verdict"] == "infra" and cause in job["reason"]

@@ -1,4 +1,4 @@
-"""What lifts a fence or a hold, and what must not: restarts, orders, and helpers that fail."""
+"""What returns a device to service, and what must not: restarts, admin states, failing helpers."""
 
 import json
 import shutil
@@ -18,7 +18,7 @@ def leak(cards):
 
 
 def await_check(cards):
-    """Returns device 1. The job on the host shows that the agent has heard the server."""
+    """Returns device 1. The job on the host shows that the server has replied to the agent."""
     cards.lab.run_job("true")
     wait_for(lambda: not cards.lab.is_checking("agent"), "the check to end")
     return cards.lab.get("/devices/1")
@@ -58,7 +58,7 @@ def test_a_leak_outlasts_a_hold_and_a_restart_but_not_a_resume_while_the_agent_i
     lab.await_state(1, "idle")
 
 
-def test_an_xid_on_an_idle_card_fences_it_through_restarts_until_a_reboot(lab):
+def test_an_xid_on_an_idle_card_quarantines_it_across_restarts_until_a_reboot(lab):
     cards = FakeGpuFarm(lab, 1)
     cards.xid(1, 64)
     run = lab.submit("true", where="type=gpu", retries=0)
@@ -68,14 +68,14 @@ def test_an_xid_on_an_idle_card_fences_it_through_restarts_until_a_reboot(lab):
     assert await_check(cards)["state"] == "quarantined"
 
     def reboot():
-        (chart,) = (cards.agent.data / "health").iterdir()
-        chart.write_text(json.dumps({**json.loads(chart.read_text()), "boot": "earlier"}))
+        (file,) = (cards.agent.data / "health").iterdir()
+        file.write_text(json.dumps({**json.loads(file.read_text()), "boot": "earlier"}))
     restart(cards, reboot)
     assert lab.finish(run)["verdict"] == "passed"
 
 
 @pytest.mark.plain_only
-def test_another_driver_lifts_the_fence_of_an_xid(lab):
+def test_another_driver_ends_the_quarantine_for_an_xid(lab):
     cards = FakeGpuFarm(lab, 1)
     cards.run(f"echo '119 4294967295' >> {cards.path(1, 'xids')}", retries=0)
     lab.await_state(1, "quarantined")
@@ -110,7 +110,7 @@ def test_a_fault_in_mid_job_is_remembered_across_a_restart(lab):
 
 
 @pytest.mark.plain_only
-def test_a_process_that_cannot_be_killed_ends_its_job_and_fences_its_card_until_it_goes(lab):
+def test_a_process_that_cannot_be_killed_ends_its_job_and_quarantines_its_card_until_it_exits(lab):
     lab.env["LD_PRELOAD"] = str(FAKES / "no_sigkill.so")
     cards = FakeGpuFarm(lab, 1, *FAST_CHECKS)
     gate = lab.gate()
@@ -129,9 +129,9 @@ def test_nothing_is_written_for_a_job_on_a_device_without_a_sensor(lab):
     assert not (cards.agent.data / "health").exists()
 
 
-# ---- Orders ----
+# ---- Admin states ----
 
-def test_one_sensor_serves_all_jobs_and_a_card_under_an_order_is_left_alone(lab):
+def test_one_sensor_serves_all_jobs_and_a_card_on_hold_is_left_alone(lab):
     cards = FakeGpuFarm(lab, 1)
     (sensor,) = helpers(cards.agent, "sense")
     assert [cards.run(script)["verdict"] for script in ("true", "false")] == ["passed", "failed"]
@@ -142,19 +142,20 @@ def test_one_sensor_serves_all_jobs_and_a_card_under_an_order_is_left_alone(lab)
     assert (cards.canaries(), helpers(cards.agent, "sense")) == (2, [])
 
 
-def test_an_order_hides_no_sickness(lab):
+def test_a_drain_does_not_hide_a_quarantine(lab):
     cards = FakeGpuFarm(lab, 1)
     cards.run(cards.break_own_card(), retries=0)
     why = lab.await_state(1, "quarantined")["reason"]
     (device,) = lab.cli_json("drain", 1, "--note", "new fan")["devices"]
     assert device["health"] == {"state": "sick", "reason": why}
-    assert f"is draining: new fan. Its agent also quarantined it. {why}" in lab.cli("devices").stdout
+    listing = lab.cli("devices").stdout
+    assert f"is draining: new fan. Its agent also quarantined it. {why}" in listing
 
 
 # ---- Helpers that fail ----
 
 @pytest.mark.plain_only
-def test_a_card_is_tested_although_the_canarys_folder_is_gone(lab):
+def test_a_card_is_tested_although_the_canarys_directory_is_gone(lab):
     cards = FakeGpuFarm(lab, 1)
     shutil.rmtree(cards.agent.data / "canary")
     assert "should be" in cards.run(cards.break_own_card(), retries=0)["reason"]
@@ -162,12 +163,12 @@ def test_a_card_is_tested_although_the_canarys_folder_is_gone(lab):
 
 
 @pytest.mark.plain_only
-def test_a_sensor_that_hangs_is_a_problem_holds_up_no_further_job_and_is_tried_again(lab):
+def test_a_sensor_that_hangs_is_a_problem_delays_no_further_job_and_is_tried_again(lab):
     cards = FakeGpuFarm(lab, 1, "--canary-timeout", "4s", "--check-every", "1s")
     cards.set(1, hangs=True)
     (problem,) = wait_for(lambda: lab.get("/devices")["problems"], "the problem")
     assert problem["message"].startswith("the sensor of device 1 hung for 4s")
-    cards.agent.await_log("hung for 4s, so its canary alone judges it")
+    cards.agent.await_log("hung for 4s, so only health checks monitor the device")
     job = cards.run("true")
     assert (job["verdict"], job["used_device"]) == ("passed", "unknown")
     cards.set(1, hangs=False)
@@ -191,7 +192,7 @@ def test_no_helper_that_hangs_outlives_an_agent_that_is_killed(lab):
 
 
 @pytest.mark.plain_only
-def test_a_folder_of_libraries_that_keeps_changing_holds_up_no_job(lab):
+def test_a_directory_of_libraries_that_keeps_changing_delays_no_job(lab):
     nvidia = FakeNvidia(lab)
     lab.start_server()
     lab.start_agent(env={**nvidia.env, "CUDA_FAKE_TOUCH": str(nvidia.dir)})

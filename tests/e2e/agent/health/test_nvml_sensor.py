@@ -38,7 +38,7 @@ def test_what_is_denied_or_unsupported_is_left_out_and_is_no_fault(lab, nvidia):
     assert [sensor.read() for sensor in watch(lab, nvidia, 1, 2)] == [{"temperature": 40}, {}]
 
 
-def test_a_sensor_that_cannot_open_knows_nothing_until_its_driver_is_mended(lab, nvidia):
+def test_a_sensor_that_cannot_open_knows_nothing_until_its_driver_is_fixed(lab, nvidia):
     nvidia.mismatch()
     (sensor,) = watch(lab, nvidia, 1)
     assert sensor.read() == {}
@@ -51,25 +51,25 @@ def test_a_sensor_that_cannot_open_knows_nothing_until_its_driver_is_mended(lab,
     ({"remap_failed": True}, "could not remap a bad row of its memory; replace it"),
     ({"temperature": RESET_REQUIRED}, "needs a reset; run nvidia-smi"),
 ])
-def test_a_sick_card_has_a_fault_with_a_remedy(lab, nvidia, reading, fault):
-    sick, sound = watch(lab, nvidia, 1, 2)
+def test_a_faulty_card_has_a_fault_with_a_remedy(lab, nvidia, reading, fault):
+    faulty, healthy = watch(lab, nvidia, 1, 2)
     nvidia.set(1, **reading)
-    assert fault in sick.read()["fault"] and "gone" not in sick.read()
-    assert sound.read() == IDLE
+    assert fault in faulty.read()["fault"] and "gone" not in faulty.read()
+    assert healthy.read() == IDLE
 
 
 def test_a_lost_card_is_gone_and_its_neighbour_is_not(lab, nvidia):
     before = watch(lab, nvidia, 1, 2)
     nvidia.set(1, lost=True)
-    for lost, sound in (before, watch(lab, nvidia, 1, 2)):
+    for lost, healthy in (before, watch(lab, nvidia, 1, 2)):
         reading = lost.read()
         assert "fallen off the bus" in reading.pop("fault") and reading == {"gone": True}
-        assert sound.read() == IDLE
+        assert healthy.read() == IDLE
     nvidia.set_host(cards="2")
     assert watch(lab, nvidia, 1)[0].read() == {"gone": True}
 
 
-def test_a_storm_of_harmless_xids_is_a_few_sentences_and_no_fault(lab, nvidia):
+def test_a_flood_of_harmless_xids_is_a_few_sentences_and_no_fault(lab, nvidia):
     (sensor,) = watch(lab, nvidia, 1)
     nvidia.xid(1, 45, times=3000)
     for xid in (13, 31, 43, 45, 68, 109, 63, *range(200, 300)):
@@ -82,16 +82,16 @@ def test_a_storm_of_harmless_xids_is_a_few_sentences_and_no_fault(lab, nvidia):
     assert sensor.read() == IDLE
 
 
-def test_a_hardware_xid_is_a_lasting_fault_of_that_card_even_within_a_storm(lab, nvidia):
+def test_a_hardware_xid_is_a_lasting_fault_of_that_card_even_within_a_flood(lab, nvidia):
     for xid in (48, 62, 64, 74, 79, 94, 95, 119, 120):
-        sick, sound = watch(lab, nvidia, 1, 2)
-        assert sick.read() == IDLE
+        faulty, healthy = watch(lab, nvidia, 1, 2)
+        assert faulty.read() == IDLE
         for other in range(200, 220):
             nvidia.xid(1, other)
         nvidia.xid(1, xid)
-        fault = sick.read()["fault"]
+        fault = faulty.read()["fault"]
         assert fault.startswith(f"Xid {xid}: ") and "; " in fault
-        assert (sick.read(), sound.read()) == ({**IDLE, "fault": fault, "xid": xid}, IDLE)
+        assert (faulty.read(), healthy.read()) == ({**IDLE, "fault": fault, "xid": xid}, IDLE)
 
 
 def test_a_slice_reads_its_own_memory_and_xids(lab, nvidia):

@@ -27,9 +27,9 @@ def on_card(lab, card=CARD_1, **settings):
     library = lab.dir / "libcuda.so.1"
     if not library.is_symlink():
         library.symlink_to(FAKES / "cuda.so")
-    steering = {f"CUDA_FAKE_{name.upper()}": str(value) for name, value in settings.items()}
+    variables = {f"CUDA_FAKE_{name.upper()}": str(value) for name, value in settings.items()}
     return {"LD_LIBRARY_PATH": str(lab.dir), "CUDA_VISIBLE_DEVICES": card,
-            "CI_FARM_DEVICE_TYPE": "gpu", "CUDA_FAKE_CARDS": "12", **steering}
+            "CI_FARM_DEVICE_TYPE": "gpu", "CUDA_FAKE_CARDS": "12", **variables}
 
 
 def on_oclgrind(lab, **settings):
@@ -57,7 +57,7 @@ def run(lab, env, *flags):
 
 
 def canary(lab, env):
-    """Its tests are those that it printed, and its last line is its verdict's sentence."""
+    """Runs the canary. The tests come from its output, and last_line is its verdict's sentence."""
     child = start(lab, env, "--canary")
     output, errors = child.communicate(timeout=TIMEOUT)
     verdict = re.search(rf"^ci-selftest verdict {child.returncode}: (.*)\n\Z", output, re.MULTILINE)
@@ -66,7 +66,7 @@ def canary(lab, env):
 
 
 def launches(lab, program, seed):
-    """All that the program asks of a card, and what the host's reference answers."""
+    """Returns each launch that the program makes, with the reference implementation's output."""
     trace = lab.dir / "trace"
     trace.unlink(missing_ok=True)
     outcome = program(lab, {**on_card(lab, trace_file=trace), "CI_SELFTEST_SEED": str(seed)})
@@ -117,14 +117,14 @@ def test_a_test_that_crashes_or_hangs_is_left_named(lab):
 
 
 @pytest.mark.parametrize("fault", ["", "unmasked"])
-def test_the_canary_takes_no_neighbour_for_a_card_that_is_gone(lab, fault):
+def test_the_canary_does_not_substitute_another_for_a_card_that_is_gone(lab, fault):
     outcome = canary(lab, on_card(lab, CARD_2, cards=1, fault=fault))
     assert outcome.status == 1
     assert outcome.last_line.startswith(
         f"The CUDA canary failed: the driver no longer shows the device {CARD_2}")
 
 
-def test_the_canary_takes_no_neighbour_for_an_opencl_device_that_is_gone(lab):
+def test_the_canary_does_not_substitute_another_for_an_opencl_device_that_is_gone(lab):
     outcome = canary(lab, on_oclgrind(lab, CI_FARM_OPENCL_DEVICES="Oclgrind/Other/#0"))
     assert (outcome.status, outcome.last_line) == (
         1, "The OpenCL canary failed: the driver no longer shows the device Oclgrind/Other/#0.")
@@ -147,7 +147,7 @@ def test_a_full_disk_is_no_verdict_on_the_device(lab):
 # ---- What is tested ----
 
 @pytest.mark.parametrize("mask", ["", "0,1"])
-def test_the_hosts_tests_do_not_stand_in_for_a_device(lab, mask):
+def test_the_hosts_tests_do_not_replace_a_devices(lab, mask):
     outcome = run(lab, on_card(lab, mask))
     assert (outcome.status, statuses(outcome.tests)) == (0, {"device::compile": "skipped"})
     assert "neither CUDA nor OpenCL reaches this device" in outcome.tests[0]["message"]
@@ -166,8 +166,8 @@ def test_the_agent_calls_a_device_that_no_api_reaches_untested(lab):
         f'#!/bin/sh\nCUDA_VISIBLE_DEVICES= exec "{lab.build / helper}" "$@"\n')
     (device,) = selftest(lab, on_card(lab))
     assert (device["verdict"], device["counts"]) == ("untested", counts(skipped=1))
-    said = lab.call("ci-agent", "selftest", env=on_card(lab)).stdout
-    assert re.search(r"NVIDIA Fake 80GB +device::compile +untested: neither CUDA nor", said)
+    printed = lab.call("ci-agent", "selftest", env=on_card(lab)).stdout
+    assert re.search(r"NVIDIA Fake 80GB +device::compile +untested: neither CUDA nor", printed)
 
 
 def test_a_host_device_gives_the_known_answers(lab):
@@ -198,7 +198,7 @@ def test_the_kernels_fit_a_small_work_group_limit_without_a_race(lab, limit):
     assert statuses(outcome.tests) == {f"opencl::{name}": "passed" for name in SELFTEST_NAMES}
 
 
-# ---- The seed and the figures ----
+# ---- The seed and the measurements ----
 
 @pytest.mark.plain_only
 def test_the_seed_decides_every_input(lab):
@@ -207,11 +207,12 @@ def test_the_seed_decides_every_input(lab):
     assert all(one.input != two.input for one, two in zip(first, other, strict=True))
 
 
-def test_the_agent_shows_the_seed_and_the_figures(lab):
+def test_the_agent_shows_the_seed_and_the_measurements(lab):
     env = {**on_card(lab), "CI_SELFTEST_SEED": "4294967295"}
-    said = lab.call("ci-agent", "selftest", env=env).stdout
-    assert re.search(r"cuda speed +[\d.]+ GB/s to the device, [\d.]+ GB/s back, [\d.]+ us a", said)
-    assert said.endswith("To repeat this input, set CI_SELFTEST_SEED=4294967295\n")
+    printed = lab.call("ci-agent", "selftest", env=env).stdout
+    assert re.search(r"cuda speed +[\d.]+ GB/s to the device, [\d.]+ GB/s back, [\d.]+ us a",
+                     printed)
+    assert printed.endswith("To repeat this input, set CI_SELFTEST_SEED=4294967295\n")
     report = json.loads(lab.call("ci-agent", "selftest", "--json", env=env).stdout)
     card, host = report["devices"]
     assert (report["seed"], "figures" in host) == (4294967295, False)
@@ -230,8 +231,8 @@ def test_the_seed_that_the_agent_shows_is_the_one_that_it_used(lab):
 
 
 def test_the_agent_shows_a_build_log(lab):
-    said = lab.call("ci-agent", "selftest", env=on_card(lab, fault="bad-ptx"), status=1).stdout
-    assert "\nThe log of cuda::compile on NVIDIA Fake 80GB:\n  ptxas fatal: line 1\n" in said
+    printed = lab.call("ci-agent", "selftest", env=on_card(lab, fault="bad-ptx"), status=1).stdout
+    assert "\nThe log of cuda::compile on NVIDIA Fake 80GB:\n  ptxas fatal: line 1\n" in printed
 
 
 @pytest.mark.parametrize("seed", ["-1", "4294967296", "lucky"])
@@ -254,7 +255,7 @@ def interpret(launch):
 
 @pytest.mark.plain_only
 def test_the_ptx_the_reference_and_the_models_agree_on_every_launch(lab):
-    """With the seed 0, this also holds the host's known answers against the models."""
+    """With the seed 0, this also checks the host's known answers against the models."""
     made = launches(lab, run, seed=0) + launches(lab, canary, seed=0)
     entries = {name for path in ROOT.glob("agent/selftest/*.ptx")
                for name in re.findall(r"\.entry (\w+)", path.read_text())}

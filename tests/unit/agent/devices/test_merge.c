@@ -1,4 +1,5 @@
 /* Merging the drivers' views into devices, and classifying an OpenCL device. */
+#include "agent/devices/backends/compute_api.h"
 #include "agent/devices/backends/opencl/driver.h"
 #include "agent/devices/merge.h"
 #include "tests/unit/check.h"
@@ -89,6 +90,12 @@ TEST(a_cpu_or_a_simulator_is_never_a_gpu)
                             cases[i].type);
 }
 
+TEST(each_descriptor_has_the_name_of_its_row_in_the_table)
+{
+#define CHECK_ROW(name, descriptor, masks) assert_ptr_equal(compute_api_find(name), &(descriptor));
+    COMPUTE_API_TABLE(CHECK_ROW)
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +103,7 @@ int main(void)
         cmocka_unit_test(views_that_differ_or_are_ambiguous_stay_apart),
         cmocka_unit_test(the_earlier_view_wins_and_the_later_fills_in),
         cmocka_unit_test(a_cpu_or_a_simulator_is_never_a_gpu),
+        cmocka_unit_test(each_descriptor_has_the_name_of_its_row_in_the_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* How the self-test judges a device, on one made of the references. */
+/* Tests the self-test's verdicts, on a fake device that runs the reference implementations. */
 #include "agent/selftest/session.h"
 #include "common/util/text.h"
 #include "tests/unit/check.h"
@@ -94,8 +94,8 @@ static const struct workload *workload_named(const char *name)
     return workload;
 }
 
-/* Returns the complaint about a right answer in which one element was given these bits. */
-static struct error spoil(const char *name, size_t element, uint64_t bits)
+/* Returns the error for an output that is correct except for one element with these bits. */
+static struct error corrupt(const char *name, size_t element, uint64_t bits)
 {
     const struct workload *workload = workload_named(name);
     struct error error = {ERROR_NONE};
@@ -147,21 +147,21 @@ TEST(the_other_byte_order_passes_only_where_it_is_declared)
 
 TEST(any_nan_will_do_but_it_must_be_one)
 {
-    assert_int_equal(spoil("reduction_nan", 0, 0xffffffff).code, ERROR_NONE);
-    assert_string_equal(spoil("reduction_nan", 0, 0x3f800000).message,
+    assert_int_equal(corrupt("reduction_nan", 0, 0xffffffff).code, ERROR_NONE);
+    assert_string_equal(corrupt("reduction_nan", 0, 0x3f800000).message,
                         "1 of 32 values are wrong; element 0 is 1 (0x3f800000) and should be nan "
                         "(0x7fc00000)");
-    check_contains(spoil("reduction_nan", 2, 0x7fc00000).message, "element 2 is nan");
+    check_contains(corrupt("reduction_nan", 2, 0x7fc00000).message, "element 2 is nan");
 }
 
-TEST(a_generator_is_held_to_its_range_and_its_known_answers)
+TEST(a_generator_is_checked_against_its_range_and_its_known_answers)
 {
-    assert_string_equal(spoil("random_range", 99, 0x3f800000).message,
+    assert_string_equal(corrupt("random_range", 99, 0x3f800000).message,
                         "element 99 is 1 and should be in [0, 1)");
-    assert_string_equal(spoil("random_range", 99, 0x7fc00000).message,
+    assert_string_equal(corrupt("random_range", 99, 0x7fc00000).message,
                         "element 99 is nan and should be in [0, 1)");
     assert_string_equal(
-        spoil("random_values", 8, 0).message,
+        corrupt("random_values", 8, 0).message,
         "a known answer of Philox is wrong: element 8 is 0x00000000 and should be 0xd16cfe09");
 }
 
@@ -200,7 +200,7 @@ int main(void)
         cmocka_unit_test(a_host_that_computes_something_else_fails),
         cmocka_unit_test(the_other_byte_order_passes_only_where_it_is_declared),
         cmocka_unit_test(any_nan_will_do_but_it_must_be_one),
-        cmocka_unit_test(a_generator_is_held_to_its_range_and_its_known_answers),
+        cmocka_unit_test(a_generator_is_checked_against_its_range_and_its_known_answers),
         cmocka_unit_test(a_bit_that_is_stuck_either_way_fails_the_memory_test),
         cmocka_unit_test(a_group_is_the_largest_power_of_two_that_fits),
     };
