@@ -54,7 +54,7 @@ TARGETS = {
     "git-url": Target("common/git/git_url.c", length=128),
     "cron": Target("server/projects/cron.c", runs=1000, length=64),
     "webhook": Target("server/projects/forge*.c"),
-    "project": Target("server/projects/project_settings.c common/util/url.c", runs=1000),
+    "project": Target("server/projects/project_settings.c common/client/web_url.c", runs=1000),
     "sysfs": Target("agent/devices/backends/hip/kfd.c", length=256),
     "views": Target("agent/devices/*view*.c agent/devices/device_identity.c", runs=1000),
 }

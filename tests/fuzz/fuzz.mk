@@ -6,12 +6,10 @@ FUZZ_SECONDS ?= 30
 FUZZ_SOURCES := $(COMMON_SOURCES) $(call sources_in,server/scheduler server/projects) \
 	server/analysis/annotate.c server/cli/views/findings_view.c server/http/range.c \
 	$(wildcard server/storage/log_*.c) \
-	$(filter agent/devices/%,$(AGENT_SOURCES)) embedded/KERNEL_SOURCES.c \
-	agent/os/env.c agent/os/dynamic_library.c $(call sources_in,agent/masking) \
-	agent/health/health.c agent/health/usage.c agent/job/attempt_state.c agent/job/script.c agent/job/early_stop.c \
-	agent/os/sysfs.c
-# The stack's depth differs between runs, and so must not guide them. Without -no-pie, older
-# sanitizers now and then crash at start on kernels that randomise addresses widely.
+	$(filter agent/devices/% agent/masking/% agent/os/%,$(AGENT_SOURCES)) \
+	embedded/KERNEL_SOURCES.c agent/job/script.c agent/job/early_stop.c
+# The stack depth differs between runs, so it must not count as coverage. Without -no-pie, older
+# sanitizers sometimes crash at start-up on kernels that randomise many address bits.
 FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-fno-sanitize-coverage=stack-depth
 

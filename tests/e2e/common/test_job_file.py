@@ -95,7 +95,9 @@ def published_examples():
             if "suites" in value:
                 examples.append(block)
             elif set(value) <= set(SCHEMA["definitions"]["suite"]["properties"]):
-                examples.append(json.dumps({"suites": {"unit": {"run": "make", **value}}}))
+                # A page's suite may depend on a "build" suite that the page showed earlier.
+                suites = {"build": {"run": "make"}, "unit": {"run": "make", **value}}
+                examples.append(json.dumps({"suites": suites}))
     return examples
 
 
