@@ -117,7 +117,8 @@ static bool write_key(const struct git_login *login, struct error *error)
         if (*at != '\r')
             buffer_add_char(&key, *at);
     }
-    buffer_add_char(&key, '\n');
+    if (!text_ends_with(buffer_text(&key), "\n"))
+        buffer_add_char(&key, '\n');
     int fd = open(login->key_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool ok = (fd >= 0 && file_write_all(fd, key.data, key.length)) ||
               error_set(error, ERROR_SYSTEM, "cannot write the key: %s", strerror(errno));
