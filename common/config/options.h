@@ -15,9 +15,9 @@ struct command_syntax {
 };
 
 struct arguments {
-    struct strings positional;   /* the positional arguments */
-    struct strings command; /* the arguments after "--" */
-    bool has_command;       /* there was a "--" */
+    struct strings positional; /* the positional arguments */
+    struct strings command;    /* the arguments after "--" */
+    bool has_command;          /* there was a "--" */
     bool json;
 };
 
