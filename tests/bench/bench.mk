@@ -3,18 +3,19 @@
 .PHONY: bench history-bench-programs
 
 bench:
-	@deploy/install-deps.sh build run slurm bench
+	@deploy/install-deps.sh build run slurm bench $(if $(filter watching,$(or $(BENCH_PARTS),watching)),test)
 	+@$(SUBMAKE) history-bench-programs
 	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support $(PYTHON) tests/bench/bench.py $(BENCH_PARTS)
 
-history-bench-programs: programs $(BUILD)/bench/chronicler $(BUILD)/bench/bare-inserts
+history-bench-programs: programs $(BUILD)/bench/generate-history $(BUILD)/bench/bare-inserts
 	@:
 
-# So that they are kept in step with the store.
+# The tests build them too, so that they keep compiling when the store changes.
 test-programs: history-bench-programs
 
-$(BUILD)/bench/chronicler: $(call objects,$(addprefix tests/bench/,chronicler.c chronicle.c)) $(SERVER)
+$(BUILD)/bench/generate-history: \
+	$(call objects,$(addprefix tests/bench/,generate_history.c synthetic_lab.c)) $(SERVER)
 $(BUILD)/bench/bare-inserts: $(call objects,tests/bench/bare_inserts.c)
-$(BUILD)/bench/chronicler $(BUILD)/bench/bare-inserts: $(COMMON)
+$(BUILD)/bench/generate-history $(BUILD)/bench/bare-inserts: $(COMMON)
 	$(call step,LINK) $(LINK) -o $@ $(filter-out $(COMMON),$^) $(COMMON) \
 		$(call libraries,$(LIBRARIES))

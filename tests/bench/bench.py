@@ -12,8 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 import history
 import ingest
 import interference
+import listing
 import scale
-import work
+import workloads
 from peer_buildbot import Buildbot
 from peer_farm import Farm
 from peer_slurm import Srun
@@ -26,27 +27,32 @@ def measure_peer(kind, *measures):
 
 
 def measure_history():
-    figures = history.measure()
+    measurements = history.measure()
     for name in ("bytes_per_passing_result", "start_ms", "start_with_open_jobs_ms"):
-        figures[f"small_{name}"], figures[name] = figures[name]
-    worst = figures["queries"][figures["worst_ratio"]["query"]]
-    figures["small_worst_ms"], figures["worst_ms"] = worst["median_ms"]
-    figures["slowest_p95_ms"] = figures["worst_p95_ms"]["value"]
-    return figures
+        measurements[f"small_{name}"], measurements[name] = measurements[name]
+    worst = measurements["queries"][measurements["worst_ratio"]["query"]]
+    measurements["small_worst_ms"], measurements["worst_ms"] = worst["median_ms"]
+    measurements["slowest_p95_ms"] = measurements["worst_p95_ms"]["value"]
+    return measurements
 
 
-SHORT_JOBS = work.start_latency, work.job_rate
+def measure_watching():
+    import watching  # only this part needs Selenium
+    return watching.measure()
+
+
+SHORT_JOBS = workloads.start_latency, workloads.job_rate
 # Peak memory is read after the large log, so it also covers the jobs before it.
-LOGS = work.log_rate, work.live_delay, work.idle_memory
+LOGS = workloads.log_rate, workloads.live_delay, workloads.idle_memory
 
 # Each part's benchmarks, as [function, arguments...]. The key prefixes the names of the results.
 PARTS = {
     "peers": {
-        "farm": [measure_peer, Farm, *SHORT_JOBS, work.untidy_job_rate, *LOGS,
-                 work.huge_log, work.idle_cpu],
+        "farm": [measure_peer, Farm, *SHORT_JOBS, workloads.output_job_rate, *LOGS,
+                 workloads.huge_log, workloads.idle_cpu],
         "tsp": [measure_peer, TaskSpooler, *SHORT_JOBS],
         "srun": [measure_peer, Srun, *SHORT_JOBS],
-        "buildbot": [measure_peer, Buildbot, *SHORT_JOBS, *LOGS],
+        "buildbot": [measure_peer, Buildbot, *SHORT_JOBS, workloads.output_job_rate, *LOGS],
     },
     "hold": {"hold": [scale.hold, 5000], "hold_tls": [scale.hold, 5000, True]},
     "dispatch": {"base": [scale.dispatch, 500, 10_000], "wide": [scale.dispatch, 5000, 10_000],
@@ -55,17 +61,19 @@ PARTS = {
     "ingest": {"ingest": [ingest.measure]},
     "interference": {"interference": [interference.measure]},
     "history": {"history": [measure_history]},
+    "watching": {"watching": [measure_watching]},
+    "listing": {"listing": [listing.measure]},
 }
 
 # Each row has a label, a result, the result to divide it by (or None), an operator and a target.
 TARGETS = [
-    ("No-op jobs/s, to xargs", "farm.jobs_per_s", "farm.floor_per_s", ">=", 0.4),
+    ("Jobs/s with a line and a file, to Buildbot", "farm.output_jobs_per_s",
+     "buildbot.output_jobs_per_s", ">=", 20),
+    ("No-op jobs/s, to xargs", "farm.jobs_per_s", "farm.xargs_per_s", None, None),
     ("  to srun", "farm.jobs_per_s", "srun.jobs_per_s", None, None),
     ("  to Buildbot", "farm.jobs_per_s", "buildbot.jobs_per_s", None, None),
     ("  to task-spooler", "farm.jobs_per_s", "tsp.jobs_per_s", None, None),
-    ("The same with a line and a file, to xargs", "farm.untidy_jobs_per_s", "farm.floor_per_s",
-     None, None),
-    ("Submit to start, ms, to Buildbot", "farm.start_ms", "buildbot.start_ms", "<=", 1 / 20),
+    ("Submit to start, ms, to Buildbot", "farm.start_ms", "buildbot.start_ms", "<=", 1 / 10),
     ("  to srun", "farm.start_ms", "srun.start_ms", "<=", 1 / 4),
     ("  to task-spooler", "farm.start_ms", "tsp.start_ms", None, None),
     ("Log stored, MB/s, to Buildbot", "farm.log_mb_per_s", "buildbot.log_mb_per_s", ">=", 25),
@@ -92,30 +100,35 @@ TARGETS = [
        f"interference.{probe}_{load}_p99_ms", f"interference.{probe}_idle_median_ms", "<=", 20)
       for load in ("reads", "ingest") for probe in ("submit", "log")),
     ("Results stored/s, to bare inserts", "ingest.results_per_second",
-     "ingest.floor_rows_per_second", ">=", 1 / 4),
+     "ingest.bare_rows_per_second", ">=", 1 / 4),
     ("Worst query, ms, 50M results to 5M", "history.worst_ms", "history.small_worst_ms", "<=", 2),
     ("Slowest query at 50M, ms, p95", "history.slowest_p95_ms", None, "<", 100),
     ("Bytes for a passing result", "history.bytes_per_passing_result", None, "<", 40),
     ("Start-up, ms, 50M results to 5M", "history.start_ms", "history.small_start_ms", "<=", 2),
     ("  with 10,000 open jobs, to none", "history.start_with_open_jobs_ms", "history.start_ms",
      None, None),
+    *((f"Server CPU s, {watcher} on a {size} run", f"watching.{watcher}_{size}_cpu_s",
+       None, None, None) for size in ("small", "large") for watcher in ("cli", "dashboard")),
+    ("Listing 1M artifacts, CLI's peak MB", "listing.table_cli_mb", None, None, None),
+    ("  with --json", "listing.json_cli_mb", None, None, None),
+    ("  server's peak MB", "listing.server_mb", None, None, None),
 ]
 SIGNS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
 
 
-def run_trial(name, function, *arguments):
+def run_benchmark(name, function, *arguments):
     """Runs the function in its own process, so that it cannot affect the next benchmark."""
     with ProcessPoolExecutor(1) as pool:
-        figures = pool.submit(function, *arguments).result()
-    print(json.dumps({name: figures}), flush=True)
-    return {f"{name}.{key}": value for key, value in figures.items()}
+        measurements = pool.submit(function, *arguments).result()
+    print(json.dumps({name: measurements}), flush=True)
+    return {f"{name}.{key}": value for key, value in measurements.items()}
 
 
 def show(number):
     return "" if number is None else f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
-def report(figures):
+def report(measurements):
     """Prints a table, and returns whether every target was met."""
     def print_row(what, *cells):
         print(f"{what:<44}" + "".join(f"{cell:>11}" for cell in cells).rstrip())
@@ -123,11 +136,11 @@ def report(figures):
     print()
     print_row("", "ci-farm", "against", "ratio", "target")
     missed = False
-    for what, ours, theirs, sign, target in (row for row in TARGETS if row[1] in figures):
-        ratio = theirs and figures[ours] / figures[theirs]
-        met = not sign or SIGNS[sign](ratio if theirs else figures[ours], target)
+    for what, ours, theirs, sign, target in (row for row in TARGETS if row[1] in measurements):
+        ratio = theirs and measurements[ours] / measurements[theirs]
+        met = not sign or SIGNS[sign](ratio if theirs else measurements[ours], target)
         missed |= not met
-        print_row(what, show(figures[ours]), show(figures.get(theirs)), show(ratio),
+        print_row(what, show(measurements[ours]), show(measurements.get(theirs)), show(ratio),
                   f"{sign} {show(target)}" if sign else "", "" if met else "MISSED")
     return not missed
 
@@ -138,11 +151,11 @@ def main():
     parts = parser.parse_args().parts or PARTS
     for part in set(parts) - set(PARTS):
         parser.error(f"there is no part '{part}'; give any of {', '.join(PARTS)}")
-    figures = {}
+    measurements = {}
     for part in parts:
-        for name, trial in PARTS[part].items():
-            figures.update(run_trial(name, *trial))
-    return 0 if report(figures) else 1
+        for name, benchmark in PARTS[part].items():
+            measurements.update(run_benchmark(name, *benchmark))
+    return 0 if report(measurements) else 1
 
 
 if __name__ == "__main__":

@@ -17,22 +17,23 @@ import subprocess
 import time
 from urllib.parse import urlencode
 
-from gauges import CHRONICLER, Connection, cpu_seconds, run_as_script, temporary_lab
+from measuring import GENERATE_HISTORY, Connection, cpu_seconds, run_as_script, temporary_lab
 
 PROJECT = "tensor"  # the largest
 ALWAYS_RED = "fft"
 SAME_ANSWER = 1.25  # a ratio of sizes; ids and devices differ slightly between the histories
 
 
-def grow(lab, results, per_day):
+def generate(lab, results, per_day):
     """Generates a history, and returns how many seconds that took."""
     start, data = time.perf_counter(), lab.dir / "server"
     data.mkdir(mode=0o700)
-    subprocess.run([CHRONICLER, "store", data / "farm.db", str(results), str(per_day)], check=True)
+    subprocess.run([GENERATE_HISTORY, "store", data / "farm.db", str(results), str(per_day)],
+                   check=True)
     return time.perf_counter() - start
 
 
-def weigh(lab, user):
+def measure_size(lab, user):
     """Divides the size of the whole database, with failures and indexes, by the passing results."""
     counts = [rate["counts"] for rate in user.get("rates")["rates"]]
     size = (lab.server.data / "farm.db").stat().st_size
@@ -92,7 +93,7 @@ def find_subjects(user, count):
     }
 
 
-def overview_requests(of):
+def overview_requests(subjects):
     return {
         "stamp": ["stamp"],
         "session": ["session"],
@@ -113,13 +114,14 @@ def overview_requests(of):
                                                  group="device", limit=15)],
         "trends of a suite": [path("trends", project=PROJECT, suite="unit", branch="main", days=14,
                                    group="device", limit=15)],
-        "trends of a device": [path("trends", where=f"id={id}", days=30) for id in of["devices"]],
-        "device": [f"devices/{id}?limit=15" for id in of["devices"]],
-        "badge of a device": [f"badge.svg?device={id}&days=30" for id in of["devices"]],
+        "trends of a device": [path("trends", where=f"id={id}", days=30)
+                               for id in subjects["devices"]],
+        "device": [f"devices/{id}?limit=15" for id in subjects["devices"]],
+        "badge of a device": [f"badge.svg?device={id}&days=30" for id in subjects["devices"]],
         "badge of a project": [path("badge.svg", project=PROJECT)],
         "grid": ["grid?group=model&limit=30"],
         "grid of a short branch": [path("grid", project=PROJECT, branch=branch, group="model",
-                                        limit=30) for branch in of["branches"]],
+                                        limit=30) for branch in subjects["branches"]],
         "grid by model": [path("grid", project=PROJECT, group="model", limit=30)],
         "grid by device": [path("grid", project=PROJECT, group="device", limit=30)],
         "grid of a suite": [path("grid", project=PROJECT, suite="unit", branch="main",
@@ -127,16 +129,17 @@ def overview_requests(of):
     }
 
 
-def run_requests(of):
+def run_requests(subjects):
     def runs(**query):
         return path("runs", **query, limit=30)
 
     return {
         "runs": [runs()],
         "runs of a project": [runs(project=PROJECT)],
-        "runs of a branch": [runs(branch=branch) for branch in of["branches"]],
-        "runs of a project's branch": [runs(project=PROJECT, branch=b) for b in of["branches"]],
-        "runs of a commit": [runs(commit=commit[:7]) for commit in of["commits"]],
+        "runs of a branch": [runs(branch=branch) for branch in subjects["branches"]],
+        "runs of a project's branch": [runs(project=PROJECT, branch=branch)
+                                       for branch in subjects["branches"]],
+        "runs of a commit": [runs(commit=commit[:7]) for commit in subjects["commits"]],
         "runs that failed": [runs(verdict="failed")],
         "runs with a rare verdict": [runs(verdict="crashed")],
         "runs that passed, of a red project": [runs(project=ALWAYS_RED, verdict="passed")],
@@ -145,22 +148,23 @@ def run_requests(of):
         "runs of main with a rare verdict": [runs(branch="main", verdict="crashed")],
         "runs of main in a project, with a rare verdict": [
             runs(project=PROJECT, branch="main", verdict="crashed")],
-        "run": [f"runs/{id}?cursor=0&limit=10" for id in of["red"]],
-        "run, its failed jobs": [f"runs/{id}?status=failed&cursor=0&limit=10" for id in of["red"]],
-        "explain, failed": [f"runs/{id}/explain" for id in of["red"]],
-        "explain, passed": [f"runs/{id}/explain" for id in of["green"]],
-        "explain, always failed": [f"runs/{id}/explain" for id in of["always_red"]],
-        "table": [f"runs/{id}/table?differing=0&limit=40" for id in of["red"]],
-        "table of differences": [f"runs/{id}/table?differing=1&limit=40" for id in of["red"]],
+        "run": [f"runs/{id}?cursor=0&limit=10" for id in subjects["red"]],
+        "run, its failed jobs": [f"runs/{id}?status=failed&cursor=0&limit=10"
+                                 for id in subjects["red"]],
+        "explain, failed": [f"runs/{id}/explain" for id in subjects["red"]],
+        "explain, passed": [f"runs/{id}/explain" for id in subjects["green"]],
+        "explain, always failed": [f"runs/{id}/explain" for id in subjects["always_red"]],
+        "table": [f"runs/{id}/table?differing=0&limit=40" for id in subjects["red"]],
+        "table of differences": [f"runs/{id}/table?differing=1&limit=40" for id in subjects["red"]],
         **{f"job{route.partition('?')[0].replace('/', ' ')}":
-           [f"jobs/{id}{route}" for id in of["jobs"]]
+           [f"jobs/{id}{route}" for id in subjects["jobs"]]
            for route in ("", "/recipe", "/failures?attempt=1&limit=10", "/log/lines?attempt=1",
                          "/artifacts?attempt=1&limit=20", "/reports?attempt=1&limit=20")},
     }
 
 
-def requests_about_tests(of):
-    def histories(tests=of["tests"], days=14, **query):
+def requests_about_tests(subjects):
+    def histories(tests=subjects["tests"], days=14, **query):
         return [path(f"tests/{id}/history", **query, days=days, brief=1, limit=2000)
                 for id in tests]
 
@@ -170,20 +174,20 @@ def requests_about_tests(of):
         "slowest": ["tests/slowest?limit=20"],
         "flakiest of a suite": [path("tests/flakiest", **suite, days=30, limit=20)],
         "slowest of a suite": [path("tests/slowest", **suite, limit=20)],
-        "tests by name": [path("tests", name=name) for name in of["names"]],
+        "tests by name": [path("tests", name=name) for name in subjects["names"]],
         "tests by part of a name": ["tests?match=softmax"],
         "tests, no match": ["tests?match=nowhere"],
         "tests of a suite, no match": [path("tests", **suite, match="nowhere")],
         "test history": histories(),
         "test history, 90 days": histories(days=90),
-        "test history, new test": histories(of["new_tests"]),
+        "test history, new test": histories(subjects["new_tests"]),
         "test history of a branch": histories(branch="main"),
         "test history of a branch, 90 days": histories(branch="main", days=90),
-        "test history of a short branch": histories(branch=of["branches"][0]),
+        "test history of a short branch": histories(branch=subjects["branches"][0]),
         "test history of a device": histories(device=1),
         "test history of a device, 90 days": histories(device=1, days=90),
         "search by signature": [path("search", signature=failure["signature"], limit=30)
-                                for failure in of["failures"]],
+                                for failure in subjects["failures"]],
         "search by text": ["search?text=out+of+memory&limit=30"],
         "search, no match": ["search?text=nowhere&limit=30"],
         "search in a suite": [path("search", **suite, text="out of memory", limit=30)],
@@ -216,36 +220,36 @@ def compare(small, large):
     def both(column, statistic):
         return [round(statistic([row[column] for row in rows]), 2) for rows in (small, large)]
 
-    figures = {
+    values = {
         "p95_ms": both(0, lambda times: statistics.quantiles(times, n=20, method="inclusive")[-1]),
         "median_ms": both(0, statistics.median),
         "cpu_ms": both(1, statistics.median),
         "answer_bytes": both(2, statistics.median_low),
     }
-    return {**figures, "ratio": round(figures["median_ms"][1] / figures["median_ms"][0], 2),
-            "cpu_ratio": round(figures["cpu_ms"][1] / figures["cpu_ms"][0], 2)}
+    return {**values, "ratio": round(values["median_ms"][1] / values["median_ms"][0], 2),
+            "cpu_ratio": round(values["cpu_ms"][1] / values["cpu_ms"][0], 2)}
 
 
 def time_queries(labs, repeats):
     users = [Connection(lab.url, lab.token) for lab in labs]
     servers = [lab.server.process.pid for lab in labs]
     requests = [requests_for(user, repeats) for user in users]
-    figures = {}
+    values = {}
     for name in requests[0]:
         count = min(len(each[name]) for each in requests)
         times = [[time_request(user, server, each[name][turn % count])
                   for user, server, each in zip(users, servers, requests)]
                  for turn in range(-1, repeats)]
-        figures[name] = compare(*zip(*times[1:]))  # the first turn prepares the statements
-    return figures
+        values[name] = compare(*zip(*times[1:]))  # the first turn prepares the statements
+    return values
 
 
 def measure_labs(labs, repeats, open_jobs):
     """Each lab must have a history, and its server must not be running yet."""
-    figures = [{} for _ in labs]
-    for lab, own in zip(labs, figures):
+    values = [{} for _ in labs]
+    for lab, own in zip(labs, values):
         lab.start_server()
-        own.update(weigh(lab, Connection(lab.url, lab.token)))
+        own.update(measure_size(lab, Connection(lab.url, lab.token)))
         own["start_ms"], own["start_cpu_ms"] = time_start(lab)
         queue_jobs(lab, open_jobs)
         own["start_with_open_jobs_ms"], own["start_with_open_jobs_cpu_ms"] = time_start(lab)
@@ -258,7 +262,7 @@ def measure_labs(labs, repeats, open_jobs):
         name = max(names, key=lambda name: key(queries[name]))
         return {"query": name, "value": key(queries[name])}
 
-    return {**{key: [own[key] for own in figures] for key in figures[0]},
+    return {**{key: [own[key] for own in values] for key in values[0]},
             "worst_ratio": worst(lambda query: query["ratio"]),
             "worst_ratio_with_the_same_answer": worst(lambda query: query["ratio"], alike),
             "worst_p95_ms": worst(lambda query: query["p95_ms"][1]),
@@ -270,7 +274,7 @@ def measure(small=5_000_000, large=50_000_000, days=90, repeats=40, open_jobs=10
     """Sizes are numbers of test results. Each pair of values is [small history, large history]."""
     with contextlib.ExitStack() as stack:
         labs = [stack.enter_context(temporary_lab()) for _ in range(2)]
-        seconds = [round(grow(lab, results, small // days), 1)
+        seconds = [round(generate(lab, results, small // days), 1)
                    for lab, results in zip(labs, (small, large))]
         return {"results": [small, large], "open_jobs": open_jobs, "growth_seconds": seconds,
                 **measure_labs(labs, repeats, open_jobs)}

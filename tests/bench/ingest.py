@@ -13,7 +13,8 @@ import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
-from gauges import BARE_INSERTS, CHRONICLER, Connection, cpu_seconds, run_as_script, temporary_lab
+from measuring import (BARE_INSERTS, GENERATE_HISTORY, Connection, cpu_seconds, run_as_script,
+                       temporary_lab)
 
 from fake_fleet import FakeFleet, card  # measuring has set the path
 
@@ -23,7 +24,8 @@ CARDS = 4
 def read_runs(results):
     """Returns the finish request bodies by (run id, project, branch, commit) and then by suite."""
     runs = {}
-    for job in subprocess.check_output([CHRONICLER, "print", str(results)]).split(b"\n\n")[:-1]:
+    output = subprocess.check_output([GENERATE_HISTORY, "print", str(results)])
+    for job in output.split(b"\n\n")[:-1]:
         heading, _, body = job.partition(b"\n")
         *run, suite = heading.decode().split()
         runs.setdefault(tuple(run), {}).setdefault(suite, []).append(body + b"\n")
@@ -44,16 +46,16 @@ def submit(lab, runs):
     return bodies
 
 
-def work(lab, host, bodies, all_sent):
+def finish_jobs(lab, host, bodies, all_sent):
     """Finishes the host's jobs until the last body has been sent or the server stops."""
-    link, digest = Connection(lab.url, host.token), f"{host.sequence:064x}"
+    agent, digest = Connection(lab.url, host.token), f"{host.sequence:064x}"
     for sequence in itertools.count(host.sequence + 1):
         poll = {"start": "1", "sequence": sequence, "held": [], "inventory_digest": digest}
-        for entry in link.post("agent/sync", poll)["attempts"]:
+        for entry in agent.post("agent/sync", poll)["attempts"]:
             job = entry["assignment"]
-            link.open("POST", f"agent/attempts/{job['attempt_id']}/finish",
-                      bodies[job["run_id"], job["suite"], job["shard"]],
-                      {"CI-Farm-Attempt-Token": job["token"]}).read()
+            agent.open("POST", f"agent/attempts/{job['attempt_id']}/finish",
+                       bodies[job["run_id"], job["suite"], job["shard"]],
+                       {"CI-Farm-Attempt-Token": job["token"]}).read()
             if all_sent():
                 return
 
@@ -70,7 +72,7 @@ def ingest(lab, hosts, bodies):
     with ThreadPoolExecutor(len(hosts)) as pool:
         try:
             start, spent = time.perf_counter(), cpu_seconds(server)
-            workers = [pool.submit(work, lab, host, bodies, all_sent) for host in hosts]
+            workers = [pool.submit(finish_jobs, lab, host, bodies, all_sent) for host in hosts]
             wait(workers, return_when=FIRST_COMPLETED).done.pop().result()
             return time.perf_counter() - start, cpu_seconds(server) - spent
         finally:
@@ -84,27 +86,27 @@ def measure_once(runs, agents, rows_per_commit):
         hosts = [fleet.add(f"node-{n}", *[card("NVIDIA L40S")] * CARDS) for n in range(agents)]
         bodies = submit(lab, runs)
         seconds, cpu = ingest(lab, hosts, bodies)
-        rows, floor_seconds, floor_cpu = map(float, subprocess.check_output([
-            BARE_INSERTS, lab.server.data / "farm.db", lab.dir / "floor.db",
+        rows, bare_seconds, bare_cpu = map(float, subprocess.check_output([
+            BARE_INSERTS, lab.server.data / "farm.db", lab.dir / "bare.db",
             str(rows_per_commit)]).split())
     assert rows == sum(body.count(b"\n") - 1 for body in bodies.values()), "results were lost"
     return {
         "results": int(rows),
         "jobs": len(bodies),
         "results_per_second": round(rows / seconds),
-        "floor_rows_per_second": round(rows / floor_seconds),
-        "ratio": round(floor_seconds / seconds, 3),
+        "bare_rows_per_second": round(rows / bare_seconds),
+        "ratio": round(bare_seconds / seconds, 3),
         "cpu_microseconds_per_result": round(cpu / rows * 1e6, 3),
-        "floor_cpu_microseconds_per_row": round(floor_cpu / rows * 1e6, 3),
-        "cpu_ratio": round(floor_cpu / cpu, 3),
+        "bare_cpu_microseconds_per_row": round(bare_cpu / rows * 1e6, 3),
+        "cpu_ratio": round(bare_cpu / cpu, 3),
     }
 
 
 def measure(results=2_000_000, agents=16, rows_per_commit=10_000, rounds=3):
     """`ratio` is the server's rate divided by the rate of bare inserts of rows_per_commit rows."""
     runs = read_runs(results)
-    figures = [measure_once(runs, agents, rows_per_commit) for _ in range(rounds)]
-    return {key: statistics.median_low(each[key] for each in figures) for key in figures[0]}
+    values = [measure_once(runs, agents, rows_per_commit) for _ in range(rounds)]
+    return {key: statistics.median_low(each[key] for each in values) for key in values[0]}
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from gauges import Connection, run_as_script, temporary_lab
+from measuring import Connection, run_as_script, temporary_lab
 
 from fake_fleet import FakeFleet, card  # measuring has set the path
 
@@ -57,12 +57,12 @@ def live_lines(lab, host, job):
     agent, reader = Connection(lab.url, host.token), Connection(lab.url, lab.token)
     offset = 0
     while True:
-        reader.link.request("GET", f"/api/v1/jobs/{job['job_id']}/log?offset={offset}&wait=60",
+        reader.http.request("GET", f"/api/v1/jobs/{job['job_id']}/log?offset={offset}&wait=60",
                             headers=reader.headers)
         yield
         agent.open("PUT", f"agent/attempts/{job['attempt_id']}/log?offset={offset}", b"line\n",
                    {"CI-Farm-Attempt-Token": job["token"]}).read()
-        assert reader.link.getresponse().read() == b"line\n"
+        assert reader.http.getresponse().read() == b"line\n"
         offset += len(b"line\n")
 
 
@@ -100,14 +100,14 @@ def read_slowly(lab, run, seconds):
 
 
 def summarise(name, samples, phases):
-    figures = {}
+    measurements = {}
     for phase, (start, end) in phases.items():
         times = [milliseconds for due, milliseconds in samples if start <= due < end]
-        figures[f"{name}_{phase}_median_ms"] = round(statistics.median(times), 2)
-        figures[f"{name}_{phase}_p99_ms"] = round(
+        measurements[f"{name}_{phase}_median_ms"] = round(statistics.median(times), 2)
+        measurements[f"{name}_{phase}_p99_ms"] = round(
             statistics.quantiles(times, n=100, method="inclusive")[-1], 2)
-        figures[f"{name}_{phase}_max_ms"] = round(max(times), 2)
-    return figures
+        measurements[f"{name}_{phase}_max_ms"] = round(max(times), 2)
+    return measurements
 
 
 def measure(results=1_900_000, failures=400_000, seconds=10):
@@ -140,14 +140,14 @@ def measure(results=1_900_000, failures=400_000, seconds=10):
         reads = during("reads", read_slowly, lab, runs["failed"], seconds)
         during("ingest", finish, lab, hosts["large"], *jobs["large"], body)
         time.sleep(1)  # the server frees the results after its answer
-        figures = {"explain_s": round(statistics.median(reads[0]), 2),
-                   "ingest_s": round(phases["ingest"][1] - phases["ingest"][0], 2)}
+        measurements = {"explain_s": round(statistics.median(reads[0]), 2),
+                        "ingest_s": round(phases["ingest"][1] - phases["ingest"][0], 2)}
         phases["ingest"] = phases["ingest"][0], time.monotonic()
         for name, pipe in pipes.items():
             pipe.send("stop")
-            figures.update(summarise(name, pipe.recv(), phases))
+            measurements.update(summarise(name, pipe.recv(), phases))
         assert user.get(f"runs/{runs['large']['id']}")["counts"]["passed"] == results
-    return figures
+    return measurements
 
 
 if __name__ == "__main__":

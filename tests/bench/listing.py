@@ -6,7 +6,7 @@ import subprocess
 import tarfile
 import time
 
-from gauges import memory_mb, run_as_script, temporary_lab
+from measuring import memory_mb, run_as_script, temporary_lab
 
 from fake_fleet import FakeFleet, card
 
@@ -49,7 +49,8 @@ def measure(files=1_000_000):
                 peak = max(peak, memory_mb(child.pid, "VmHWM"))
                 time.sleep(0.02)
             assert child.returncode == 0
-            answer[name] = {"seconds": round(time.monotonic() - start, 1), "cli_mb": round(peak)}
+            answer[f"{name}_seconds"] = round(time.monotonic() - start, 1)
+            answer[f"{name}_cli_mb"] = round(peak)
         answer["server_mb"] = round(memory_mb(lab.server.process.pid, "VmHWM"))
         return answer
 

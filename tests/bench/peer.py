@@ -43,9 +43,9 @@ class Peer:
         # Daemons that detach stay our descendants, so that they can be ended by id.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self.scratch = tempfile.TemporaryDirectory(prefix=f"bench-{self.name}-")
-        self.folder = Path(self.scratch.name)
+        self.dir = Path(self.scratch.name)
         self.env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8",
-                    "HOME": str(self.folder)}
+                    "HOME": str(self.dir)}
         self.daemons = []
         try:
             self.start()
@@ -59,34 +59,34 @@ class Peer:
         for daemon in self.daemons:
             daemon.kill()
             daemon.wait()
-        poll_until(self.end_descendants, "its processes to end")
+        poll_until(self.kill_descendants, "its processes to end")
         self.scratch.cleanup()
 
     def stop(self):
         pass
 
     @staticmethod
-    def end_descendants():
+    def kill_descendants():
         left = descendants(os.getpid())
         for pid in left:
             kill(pid)
         return not left
 
     def write(self, name, text):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text)
+        (self.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.dir / name).write_text(text)
 
     def spawn(self, *argv):
-        with (self.folder / "daemons.log").open("a") as log:
+        with (self.dir / "daemons.log").open("a") as log:
             self.daemons.append(subprocess.Popen(
-                argv, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=log,
+                argv, cwd=self.dir, env=self.env, stdin=subprocess.DEVNULL, stdout=log,
                 stderr=log, start_new_session=True))
         return self.daemons[-1].pid
 
     def await_start(self, condition, what):
         def started():
             if any(daemon.poll() is not None for daemon in self.daemons):
-                raise RuntimeError((self.folder / "daemons.log").read_text()[-3000:])
+                raise RuntimeError((self.dir / "daemons.log").read_text()[-3000:])
             try:
                 return condition()
             except OSError:
@@ -94,7 +94,7 @@ class Peer:
         return poll_until(started, what, 0.1)
 
     def run(self, *argv):
-        done = subprocess.run(argv, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL,
+        done = subprocess.run(argv, cwd=self.dir, env=self.env, stdin=subprocess.DEVNULL,
                               capture_output=True, text=True, timeout=TIMEOUT)
         if done.returncode:
             raise RuntimeError(f"{argv[0]}: {done.stdout}{done.stderr}")

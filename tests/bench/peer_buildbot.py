@@ -8,7 +8,7 @@ one is registered, which switches on its REST API.
 import os
 import time
 
-from gauges import Connection
+from measuring import Connection
 from peer import SLOTS, Peer
 from slurm.cluster import free_ports
 
@@ -56,14 +56,14 @@ class Buildbot(Peer):
         pb, port = free_ports(2)
         self.api = Connection(f"http://127.0.0.1:{port}", prefix="/api/v2/")
         password = os.urandom(12).hex()
-        self.logs, self.database = {}, self.folder / "master/state.sqlite"
+        self.logs, self.database = {}, self.dir / "master/state.sqlite"
         self.write("ui/emptyui.py", EMPTY_INTERFACE)
         self.write("ui/index.html", "")
         self.write("ui/emptyui-0.dist-info/METADATA",
                    "Metadata-Version: 2.1\nName: emptyui\nVersion: 0\n")
         self.write("ui/emptyui-0.dist-info/entry_points.txt",
                    "[buildbot.www]\nbase = emptyui:app\n")
-        self.env["PYTHONPATH"] = str(self.folder / "ui")
+        self.env["PYTHONPATH"] = str(self.dir / "ui")
         self.run(PYTHON, "/usr/bin/buildbot", "create-master", "-q", "master")
         self.write("master/master.cfg", MASTER.format(
             slots=SLOTS, pb=pb, http=port, password=password, database=self.database))
@@ -79,8 +79,8 @@ class Buildbot(Peer):
 
     def twistd(self, name):
         return self.spawn(PYTHON, "-c", "from twisted.scripts.twistd import run; run()",
-                          "--nodaemon", "--pidfile=", "-d", self.folder / name,
-                          "-y", self.folder / name / "buildbot.tac")
+                          "--nodaemon", "--pidfile=", "-d", self.dir / name,
+                          "-y", self.dir / name / "buildbot.tac")
 
     def get(self, path):
         return next(value for key, value in self.api.get(path).items() if key != "meta")

@@ -2,7 +2,7 @@
 
 import json
 
-from gauges import Connection
+from measuring import Connection
 from lab import BUILD
 from peer import SLOTS, Peer
 
@@ -15,14 +15,14 @@ class Farm(Peer):
     name, jobs, samples, rounds = "ci-farm", 2000, 40, 7
 
     def start(self):
-        self.data = self.folder / "server"
+        self.data = self.dir / "server"
         self.server = self.spawn(BUILD / "bin/ci-server", "--data", self.data,
                                  "--listen", "127.0.0.1:0")
         self.url = self.await_start((self.data / "url").read_text, "the server").strip()
         token = (self.data / "admin.token").read_text().strip()
         self.api = Connection(self.url, token)
         self.workers.append(self.spawn(
-            BUILD / "bin/ci-agent", "--server", self.url, "--data", self.folder / "agent",
+            BUILD / "bin/ci-agent", "--server", self.url, "--data", self.dir / "agent",
             "--token-file", self.data / "enroll.token", "--host-slots", str(SLOTS),
             "--name", "real"))
         self.await_start(self.is_ready, "the agent")

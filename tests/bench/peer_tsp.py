@@ -7,8 +7,8 @@ class TaskSpooler(Peer):
     name, jobs, samples, poll_s = "task-spooler", 300, 20, 0.01
 
     def start(self):
-        self.env.update(TS_SOCKET=str(self.folder / "socket"), TS_SLOTS=str(SLOTS),
-                        TMPDIR=str(self.folder), TS_MAXFINISHED="100000")
+        self.env.update(TS_SOCKET=str(self.dir / "socket"), TS_SLOTS=str(SLOTS),
+                        TMPDIR=str(self.dir), TS_MAXFINISHED="100000")
         self.rows()  # starts its server
 
     def submit(self, command):

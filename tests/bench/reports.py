@@ -113,8 +113,8 @@ def main():
     program = os.path.abspath(f"{build}/libexec/ci-farm/ci-workspace")
     print("| Input | MB | Seconds | MB/s | Peak MiB |\n|---|--:|--:|--:|--:|")
     for name, count, pieces in cases():
-        with tempfile.TemporaryDirectory() as folder:
-            spool = pathlib.Path(folder)
+        with tempfile.TemporaryDirectory() as directory:
+            spool = pathlib.Path(directory)
             with open(spool / "log", "w") as log:
                 log.writelines(pieces)
             size = (spool / "log").stat().st_size / MEGABYTE

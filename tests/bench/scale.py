@@ -12,14 +12,14 @@ import signal
 import statistics
 import time
 
-from crowd import DEVICES, JOBS_IN_A_RUN, AttemptIsOver, Crowd, Line
+from simulated_agents import DEVICES, JOBS_IN_A_RUN, AttemptRevoked, SimulatedAgents, Client
 from fake_fleet import result
-from gauges import cpu_seconds, memory_mb, temporary_lab
+from measuring import cpu_seconds, memory_mb, temporary_lab
 from peer_farm import Farm
-from work import start_delays
+from workloads import start_delays
 
 LEASE = 60  # the server's default
-FINISHES_AT_ONCE = 128
+CONCURRENT_FINISHES = 128
 
 
 @contextlib.contextmanager
@@ -32,73 +32,73 @@ def real_server(*flags):
 
 # ---- Holding a large farm ----
 
-async def keep_printing(crowd, agent):
+async def keep_printing(fleet, agent):
     """As ci-agent does, it sends logs on a second connection: a line every 10 s."""
-    with contextlib.closing(Line(crowd, None)) as line:
+    with contextlib.closing(Client(fleet, None)) as client:
         for job in itertools.cycle(list(agent.jobs.values())):
             await asyncio.sleep(random.uniform(5, 15))
-            with contextlib.suppress(OSError, EOFError, AttemptIsOver):
-                await job.print(line, b"test_kernel PASSED\n")
+            with contextlib.suppress(OSError, EOFError, AttemptRevoked):
+                await job.print(client, b"test_kernel PASSED\n")
 
 
-async def hold_on(lab, agents):
-    async with Crowd(lab.url, lab.server.data) as crowd:
-        await crowd.enrol(agents)
-        await crowd.fill(0)
-        for agent in crowd.agents:
-            crowd.spawn(keep_printing(crowd, agent))
+async def run_hold(lab, agents):
+    async with SimulatedAgents(lab.url, lab.server.data) as fleet:
+        await fleet.enroll(agents)
+        await fleet.fill(0)
+        for agent in fleet.agents:
+            fleet.spawn(keep_printing(fleet, agent))
         spent = cpu_seconds(lab.server.process.pid)
         await asyncio.sleep(LEASE + 10)
         spent = cpu_seconds(lab.server.process.pid) - spent
         peak = memory_mb(lab.server.process.pid, "VmHWM")
 
         lab.server.stop(signal.SIGKILL)
-        await crowd.until(lambda: not any(agent.connected for agent in crowd.agents))
+        await fleet.until(lambda: not any(agent.connected for agent in fleet.agents))
         await asyncio.to_thread(lab.resume_server)
         await asyncio.sleep(LEASE + 10)
-        with contextlib.closing(Line(crowd, crowd.admin)) as line:
-            farm = await line.call("GET", "/farm?limit=1")
+        with contextlib.closing(Client(fleet, fleet.admin)) as client:
+            farm = await client.call("GET", "/farm?limit=1")
         return {"peak_mb": max(peak, memory_mb(lab.server.process.pid, "VmHWM")),
-                "cpu_percent": 100 * spent / (LEASE + 10), "jobs_lost": crowd.taken_away,
+                "cpu_percent": 100 * spent / (LEASE + 10), "jobs_lost": fleet.jobs_lost,
                 "devices_not_busy": agents * DEVICES - farm["states"].get("busy", 0)}
 
 
 def hold(agents=5000, tls=False):
     """Keeps every device busy for longer than a lease, both before and after a kill -9."""
     with real_server(*["--self-signed"] * tls) as lab:
-        return asyncio.run(hold_on(lab, agents))
+        return asyncio.run(run_hold(lab, agents))
 
 
 # ---- Dispatch ----
 
-async def keep_finishing(crowd, finished, results=b"", pace=None, **suite):
+async def keep_finishing(fleet, finished, results=b"", pace=None, **suite):
     """Finishes the oldest jobs and submits as many new ones, so the queue keeps its length."""
-    with contextlib.closing(Line(crowd, crowd.admin)) as line:
+    with contextlib.closing(Client(fleet, fleet.admin)) as client:
         while True:
             await asyncio.sleep(next(pace) - time.monotonic() if pace else 0)
-            job = await crowd.running.get()
-            await job.finish(line, results)
+            job = await fleet.running.get()
+            await job.finish(client, results)
             finished[job.agent.kind] += 1
             if finished[job.agent.kind] % JOBS_IN_A_RUN == 0:
-                await crowd.submit(line, job.agent.kind, **suite)
+                await fleet.submit(client, job.agent.kind, **suite)
 
 
-async def dispatch_on(lab, agents, queued, seconds):
+async def run_dispatch(lab, agents, queued, seconds):
     def totals():
-        return (time.monotonic(), crowd.started, cpu_seconds(lab.server.process.pid),
+        return (time.monotonic(), fleet.started, cpu_seconds(lab.server.process.pid),
                 time.process_time())
 
-    async with Crowd(lab.url, lab.server.data) as crowd:
-        await crowd.enrol(agents)
-        await crowd.fill(queued)
+    async with SimulatedAgents(lab.url, lab.server.data) as fleet:
+        await fleet.enroll(agents)
+        await fleet.fill(queued)
         finished = collections.Counter()
-        for _ in range(FINISHES_AT_ONCE):
-            crowd.spawn(keep_finishing(crowd, finished))
+        for _ in range(CONCURRENT_FINISHES):
+            fleet.spawn(keep_finishing(fleet, finished))
         await asyncio.sleep(3)
         before = totals()
         await asyncio.sleep(seconds)
         elapsed, jobs, server, own = (new - old for new, old in zip(totals(), before))
-        assert not crowd.taken_away
+        assert not fleet.jobs_lost
         return {"jobs_per_s": jobs / elapsed, "server_us_per_job": 1e6 * server / jobs,
                 "generator_us_per_job": 1e6 * own / jobs,
                 "peak_mb": memory_mb(lab.server.process.pid, "VmHWM"),
@@ -108,7 +108,7 @@ async def dispatch_on(lab, agents, queued, seconds):
 def dispatch(agents=500, queued=10_000, seconds=20):
     """Measures the jobs that are submitted, assigned and finished per second on a busy farm."""
     with real_server() as lab:
-        return asyncio.run(dispatch_on(lab, agents, queued, seconds))
+        return asyncio.run(run_dispatch(lab, agents, queued, seconds))
 
 
 # ---- Starting a job on a busy server ----
@@ -120,50 +120,50 @@ READS = ("/trends?days=30", "/farm?limit=50", "/runs?limit=30", "/grid?project=p
          "/queue?state=queued&limit=50", "/tests/slowest?project=project-1", "/names")
 
 
-def beats(rate):
+def schedule(rate):
     """Yields times at a fixed rate, so that the load does not drop when the server slows down."""
     start = time.monotonic() + random.random() / rate
     return (start + count / rate for count in itertools.count())
 
 
-async def keep_streaming(crowd, done):
+async def keep_streaming(fleet, done):
     piece = "".join(f"test_kernel checksum={random.getrandbits(128):032x} PASSED ".ljust(99, ".")
                     + "\n" for _ in range(PIECE_LINES)).encode()
-    pace = beats(PIECES_PER_S)
-    with contextlib.closing(Line(crowd, crowd.admin)) as line:
+    pace = schedule(PIECES_PER_S)
+    with contextlib.closing(Client(fleet, fleet.admin)) as client:
         while True:
-            job = await crowd.running.get()
+            job = await fleet.running.get()
             for _ in range(random.randint(PIECES_IN_A_LOG // 2, PIECES_IN_A_LOG * 3 // 2)):
                 await asyncio.sleep(next(pace) - time.monotonic())
-                await job.print(line, piece)
+                await job.print(client, piece)
                 done["log_mb"] += len(piece) / 1e6
-            await job.finish(line)
-            await crowd.submit(line, job.agent.kind, shards=1)
+            await job.finish(client)
+            await fleet.submit(client, job.agent.kind, shards=1)
 
 
-async def keep_reading(crowd, done, path):
-    with contextlib.closing(Line(crowd, crowd.admin)) as line:
-        for beat in beats(READS_PER_S / len(READS)):
-            await asyncio.sleep(beat - time.monotonic())
-            await line.call("GET", path)
+async def keep_reading(fleet, done, path):
+    with contextlib.closing(Client(fleet, fleet.admin)) as client:
+        for due in schedule(READS_PER_S / len(READS)):
+            await asyncio.sleep(due - time.monotonic())
+            await client.call("GET", path)
             done["reads"] += 1
 
 
-async def load_on(url, data, pipe):
+async def generate_load(url, data, pipe):
     """Reports that the load has started, keeps it up until stopped, and sends back its rates."""
     results = "".join(json.dumps(result(f"tests/test_{number // 50}.py::test_case[{number}]"))
                       + "\n" for number in range(RESULTS_IN_A_JOB)).encode()
-    async with Crowd(url, data) as crowd:
-        await crowd.enrol(48)
-        await crowd.fill(1000)
+    async with SimulatedAgents(url, data) as fleet:
+        await fleet.enroll(48)
+        await fleet.fill(1000)
         finished, done, start = collections.Counter(), collections.Counter(), time.monotonic()
-        pace = beats(FINISHES_PER_S)
+        pace = schedule(FINISHES_PER_S)
         for _ in range(8):
-            crowd.spawn(keep_finishing(crowd, finished, results, pace))
+            fleet.spawn(keep_finishing(fleet, finished, results, pace))
         for _ in range(STREAMS):
-            crowd.spawn(keep_streaming(crowd, done))
+            fleet.spawn(keep_streaming(fleet, done))
         for path in READS:
-            crowd.spawn(keep_reading(crowd, done, path))
+            fleet.spawn(keep_reading(fleet, done, path))
         await asyncio.sleep(3)
         pipe.send("on")
         await asyncio.to_thread(pipe.recv)
@@ -179,7 +179,7 @@ def busy_start(samples=500):
         idle = start_delays(farm, samples // 5, pause=(0.01, 0.05))
         ours, theirs = multiprocessing.Pipe()
         load = multiprocessing.Process(
-            target=lambda: asyncio.run(load_on(farm.url, farm.data, theirs)))
+            target=lambda: asyncio.run(generate_load(farm.url, farm.data, theirs)))
         load.start()
         theirs.close()
         ours.recv()

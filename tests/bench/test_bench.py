@@ -5,21 +5,28 @@ import collections
 
 import pytest
 
-from crowd import DEVICES, KINDS, Crowd
+import bench
+from simulated_agents import DEVICES, KINDS, SimulatedAgents
 from scale import keep_finishing
 
 pytestmark = pytest.mark.plain_only("it tests the load generator")
 
 
-async def play(lab):
-    async with Crowd(lab.url, lab.server.data) as crowd:
-        await crowd.enrol(KINDS)
-        await crowd.fill(200)
+async def run_jobs(lab):
+    async with SimulatedAgents(lab.url, lab.server.data) as fleet:
+        await fleet.enroll(KINDS)
+        await fleet.fill(200)
         queue = list(walk_queue(lab))
         finished = collections.Counter()
-        crowd.spawn(keep_finishing(crowd, finished))
-        await crowd.until(lambda: min(finished[kind] for kind in range(KINDS)) > 40)
-        return crowd, queue
+        fleet.spawn(keep_finishing(fleet, finished))
+        await fleet.until(lambda: min(finished[kind] for kind in range(KINDS)) > 40)
+        return fleet, queue
+
+
+def test_every_target_refers_to_a_benchmark():
+    benchmarks = {name for part in bench.PARTS.values() for name in part}
+    results = {result for row in bench.TARGETS for result in row[1:3] if result}
+    assert {result.partition(".")[0] for result in results} == benchmarks
 
 
 def walk_queue(lab):
@@ -29,10 +36,10 @@ def walk_queue(lab):
         yield from page["jobs"]
 
 
-def test_the_crowd_fills_a_queue_and_keeps_it_filled(lab):
+def test_the_simulated_agents_fill_a_queue_and_keep_it_filled(lab):
     lab.start_server()
-    crowd, queue = asyncio.run(play(lab))
-    assert not crowd.taken_away
+    fleet, queue = asyncio.run(run_jobs(lab))
+    assert not fleet.jobs_lost
     assert [job["id"] for job in queue] == sorted({job["id"] for job in queue})
     assert collections.Counter(job.get("reason", job["state"])[:30] for job in queue) == {
         "running": KINDS * DEVICES, "None of its 4 devices is free:": 192,

@@ -14,11 +14,11 @@ import sys
 import tempfile
 import time
 
-from gauges import memory_mb
+from measuring import memory_mb
 from lab import BUILD, Lab  # measuring has set the path
 
 MEGABYTE = 1_000_000
-ALLOWANCE = 32 * MEGABYTE
+GROWTH_LIMIT = 32 * MEGABYTE
 
 
 def peak_of(pid):
@@ -63,8 +63,8 @@ def run_helper(lab, peaks):
 
 def measure(size):
     peaks = {}
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(BUILD, pathlib.Path(folder))
+    with tempfile.TemporaryDirectory() as directory:
+        lab = Lab(BUILD, pathlib.Path(directory))
         lab.start_server()
         agent = lab.start_agent()
         try:
@@ -90,9 +90,9 @@ def main():
     small, large = measure(1000), measure(int(sys.argv[1]) if sys.argv[1:] else 1000 * MEGABYTE)
     print(f"{'Peak memory, MB':22}{'small':>8}{'large':>8}{'added':>8}")
     for name in large:
-        figures = small[name], large[name], large[name] - small[name]
-        print(f"{name:22}" + "".join(f"{figure / MEGABYTE:8.1f}" for figure in figures))
-    return any(large[name] - small[name] >= ALLOWANCE for name in large)
+        measurements = small[name], large[name], large[name] - small[name]
+        print(f"{name:22}" + "".join(f"{value / MEGABYTE:8.1f}" for value in measurements))
+    return any(large[name] - small[name] >= GROWTH_LIMIT for name in large)
 
 
 if __name__ == "__main__":

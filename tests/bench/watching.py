@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from gauges import cpu_seconds, run_as_script, temporary_lab
+from measuring import cpu_seconds, run_as_script, temporary_lab
 
 from fake_fleet import FakeFleet, card, result
 from lab import ROOT, wait_for
@@ -19,7 +19,7 @@ from dashboard import Dashboard, start_browser  # noqa: E402
 SHARDS = 100
 
 
-def play(lab, host, jobs, rate, watch):
+def run_jobs(lab, host, jobs, rate, watch):
     suites = {f"suite{n}": {"run": "pytest", "shards": SHARDS} for n in range(jobs // SHARDS)}
     run = lab.http("POST", "/api/v1/runs", {"suites": suites}).json
     before = cpu_seconds(lab.server.process.pid)
@@ -55,13 +55,13 @@ def measure(jobs=300, jobs_per_second=100):
 
         try:
             answer = {}
-            for size, rounds in ((jobs, 5), (10 * jobs, 1)):
+            for name, size, rounds in (("small", jobs, 5), ("large", 10 * jobs, 1)):
                 spent = dict.fromkeys((nobody, cli, dashboard), 0)
                 for watch in [*spent] * rounds:
-                    spent[watch] += play(lab, host, size, jobs_per_second, watch) / rounds
-                answer[size] = {"unwatched_cpu_s": round(spent[nobody], 3),
-                                "cli_cpu_s": round(spent[cli] - spent[nobody], 3),
-                                "dashboard_cpu_s": round(spent[dashboard] - spent[nobody], 3)}
+                    spent[watch] += run_jobs(lab, host, size, jobs_per_second, watch) / rounds
+                answer[f"unwatched_{name}_cpu_s"] = round(spent[nobody], 3)
+                answer[f"cli_{name}_cpu_s"] = round(spent[cli] - spent[nobody], 3)
+                answer[f"dashboard_{name}_cpu_s"] = round(spent[dashboard] - spent[nobody], 3)
             return answer
         finally:
             page.browser.quit()

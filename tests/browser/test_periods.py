@@ -59,8 +59,10 @@ def test_older_results_follow_the_period(aged, page):
 @pytest.mark.parametrize("later_jobs", [0, 2 * JOBS_READ])
 def test_a_test_that_no_longer_runs_shows_its_last_days(aged, page, later_jobs):
     with closing(sqlite3.connect(aged.server.data / "farm.db", timeout=60)) as db, db:
-        others = ", ".join(row[1] for row in db.execute("PRAGMA table_info(job_results)") if not row[5])
-        db.executemany(f"INSERT INTO job_results SELECT ?, {others} FROM job_results WHERE attempt_id = 1",
+        others = ", ".join(row[1] for row in db.execute("PRAGMA table_info(job_results)")
+                           if not row[5])
+        db.executemany(f"INSERT INTO job_results SELECT ?, {others} FROM job_results"
+                       " WHERE attempt_id = 1",
                        [(100 + number,) for number in range(later_jobs)])
     page.open(f"{aged.url}/#/tests?name=dropped")
     assert page.text("#by-device .empty-state") == (

@@ -11,7 +11,8 @@ PLANTED = {
     "a device is freed while an untracked attempt still runs on it": (
         "server/scheduler/agent_sync.c", "device->untracked++;", ";", "beside another"),
     "a column is not loaded": (
-        "server/db/load.c", 'json_get_int(row, "awaiting_needs")', "false", "differs from what was"),
+        "server/db/load.c", 'json_get_int(row, "awaiting_needs")', "false",
+        "differs from what was"),
     "a job of several devices reserves nothing": (
         "server/scheduler/queue/gangs.c", "!(busy && job->reserved.count)", "!busy", "starves"),
     "a rerun enters the rates twice": (

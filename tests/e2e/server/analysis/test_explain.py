@@ -33,12 +33,12 @@ def test_only_a_device_on_which_the_same_tests_passed_is_a_passing_device(farm):
     assert (terms(finding["only_on"]), finding["devices"]) == (
         "rack=1", {"failing": 1, "passing": 1})
 
-    for marks, claims in (("...", True), (".s.", False), ("..", False)):
+    for marks, has_condition in (("...", True), (".s.", False), ("..", False)):
         run = replay(farm, {bad: pytest_dots(".F.", "test_b"), good: pytest_dots(marks)})
-        assert ("only_on" in only_finding(farm, run)) == claims, marks
+        assert ("only_on" in only_finding(farm, run)) == has_condition, marks
 
 
-def test_tests_of_one_cause_that_fail_on_different_devices_get_a_claim_each(farm):
+def test_tests_of_one_cause_that_fail_on_different_devices_get_a_condition_each(farm):
     x, y = add_host(farm, "x", "rack=1"), add_host(farm, "y", "rack=2")
     run = replay(farm, {x: tap(a=BROKEN, b="ok", c=BROKEN), y: tap(a="ok", b=BROKEN, c=BROKEN)})
     finding = only_finding(farm, run)
@@ -58,7 +58,7 @@ def test_tests_of_one_cause_that_fail_on_different_devices_get_a_claim_each(farm
     assert sorted(terms(part["only_on"]) for part in finding["parts"]) == ["rack=1", "rack=2"]
 
 
-def test_jobs_that_are_red_for_no_test_are_findings_too(farm):
+def test_jobs_that_fail_without_a_failed_test_are_findings_too(farm):
     other = add_host(farm, "other", "rack=2")
     build = print_script(farm, "cc: fatal error: no input files\n", "exit 4")
     run = replay(farm, {1: GREEN, other: build})
@@ -81,14 +81,14 @@ def test_jobs_that_are_red_for_no_test_are_findings_too(farm):
 
 
 def test_known_stale_and_flaky_tests_are_no_findings(farm):
-    outputs = {1: tap(known=BROKEN, mended="ok", shaky=BROKEN, fresh=BROKEN),
+    outputs = {1: tap(known=BROKEN, cured="ok", shaky=BROKEN, fresh=BROKEN),
                2: tap(shaky="ok", fresh=BROKEN)}
     run = replay(farm, script_for(farm, outputs, "CI_FARM_ATTEMPT"), reruns=1,
-                 expect=[{"test": "known", "result": "fail"}, {"test": "mended", "result": "fail"}])
+                 expect=[{"test": "known", "result": "fail"}, {"test": "cured", "result": "fail"}])
     answer = explain(farm, run)
     assert [f["tests"] for f in answer["findings"]] == [["fresh"]]
     assert [names(answer[key]) for key in ("expected", "stale", "flaky")] == [
-        ["known"], ["mended"], ["shaky"]]
+        ["known"], ["cured"], ["shaky"]]
 
 
 def test_a_baseline_is_an_earlier_clean_run_of_the_main_branch(farm):
@@ -134,7 +134,7 @@ def test_a_test_that_a_subset_left_out_is_not_new(farm):
     assert standing(farm, replay(farm, RED, branch="pr", commit="p2")) == "already-failing"
 
 
-def test_a_test_that_fails_on_main_for_another_reason_is_said_to(farm):
+def test_a_test_that_fails_on_main_for_another_reason_is_noted(farm):
     replay(farm, RED, branch="main", commit="c1")
     assert "cause_changed" not in only_finding(farm, replay(farm, RED, branch="pr"))
     run = replay(farm, tap(a=ILLEGAL, b="ok"), branch="pr")
@@ -152,7 +152,7 @@ def test_another_command_or_env_on_one_commit_makes_no_flake(farm):
     assert "No test has flaked" in farm.cli("tests", "--flakiest").stdout
 
 
-def test_a_known_fault_that_takes_other_tests_down_is_their_one_cause(farm):
+def test_a_known_fault_that_makes_later_tests_fail_is_their_only_cause(farm):
     expect = [{"test": "a", "result": "fail"}]
     answer = explain(farm, replay(farm, tap(a=ILLEGAL, b=BROKEN, c="KeyError: y"), expect=expect))
     assert [(f["tests"], f["collateral"]) for f in answer["findings"]] == [(["a"], ["b", "c"])]
@@ -160,7 +160,7 @@ def test_a_known_fault_that_takes_other_tests_down_is_their_one_cause(farm):
     assert explain(farm, replay(farm, tap(a=ILLEGAL, b="ok"), expect=expect))["findings"] == []
 
 
-def test_a_test_has_vanished_only_if_every_shard_came_to_its_end_without_it(farm):
+def test_a_test_has_vanished_only_if_every_shard_finished_without_it(farm):
     def vanished(outputs, **keys):
         return names(explain(farm, replay(farm, outputs, branch="pr", **keys))["vanished"])
 
@@ -194,7 +194,7 @@ def test_both_outcomes_on_one_commit_are_a_flake_unless_a_run_was_dirty(farm):
     assert standing(farm, run) == "already-failing" and flakiest() == [("a", 1)]
 
 
-def test_a_change_of_driver_is_told_apart_from_a_change_of_code(lab):
+def test_a_change_of_driver_is_distinguished_from_a_change_of_code(lab):
     lab.start_server()
     cards = FakeNvidia(lab)
     cards.set_host(driver="550.1")

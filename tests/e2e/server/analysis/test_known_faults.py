@@ -59,7 +59,7 @@ def test_an_assertion_after_rows_of_dots_is_compared_by_its_cause(farm):
     assert second["last_good"][0]["commit"] == "c1"
 
 
-def test_b_a_compile_fault_is_placed_and_rerun_with_trace_variables(farm):
+def test_a_compile_fault_is_placed_and_rerun_with_trace_variables(farm):
     card = add_card(farm, "gtx", FakeNvidia(farm))
     log = (FAILURES / "b-kernel-compile.log").read_text().split("and with OpenCL")[0]
     run = replay(farm, {1: "trained\n", card: print_script(farm, log, "exit 1")})
@@ -73,7 +73,7 @@ def test_b_a_compile_fault_is_placed_and_rerun_with_trace_variables(farm):
     assert {"driver", "cuda"} < set(farm.get(f"/jobs/{job['id']}")["history"][0]["attrs"])
 
 
-def test_c_eight_failures_are_two_causes_and_the_hosts_differ(farm):
+def test_eight_failures_are_two_causes_and_the_hosts_differ(farm):
     old, new = add_host(farm, "mac-a", "pytools=2011"), add_host(farm, "mac-b", "pytools=2014")
     report = (FAILURES / "c-two-causes.xml").read_text()
     clean = re.sub(r'<failure.*?</failure>|failures="8"', "", report, flags=re.DOTALL)
@@ -88,7 +88,7 @@ def test_c_eight_failures_are_two_causes_and_the_hosts_differ(farm):
     assert "Failing / passing: pytools 2011 / 2014\n" in farm.cli("explain", run["id"]).stdout
 
 
-def test_d_skips_for_lack_of_a_device_are_flagged_where_the_job_held_one(farm):
+def test_skips_for_lack_of_a_device_are_flagged_where_the_job_held_one(farm):
     card = add_card(farm, "mac", FakeNvidia(farm))
     log = (FAILURES / "d-skipped.log").read_text()
     run = replay(farm, {1: log, card: log})
@@ -113,7 +113,7 @@ def test_the_farm_finds_in_a_log_the_kinds_that_diagnose_does(farm, name, ending
             == {finding["kind"] for finding in farm.cli_json("diagnose", log)["findings"]})
 
 
-def test_e_swapped_bytes_fail_only_on_the_big_endian_host(farm):
+def test_swapped_bytes_fail_only_on_the_big_endian_host(farm):
     big = add_host(farm, "mainframe", machine="s390x")
     log = (FAILURES / "e-byte-order.log").read_text()
     failed = farm.cli_json("diagnose", FAILURES / "e-byte-order.log")["tests"]
@@ -154,7 +154,7 @@ def test_one_illegal_address_is_one_finding_and_an_ordinary_failure_is_another(f
     assert ordinary["tests"] == ["plain"] and "collateral" not in ordinary
 
 
-def test_failures_and_then_a_segfault_are_all_told_although_there_is_no_report(farm):
+def test_failures_and_then_a_segfault_are_all_reported_although_there_is_no_report(farm):
     log = unittest_log(*((f"test_{n}", "FAIL\n") for n in range(5)), ("test_last", ""))
     run = replay(farm, print_script(farm, log, "kill -SEGV $$"), reports=["r.xml"])
     crash, failures = explain(farm, run)["findings"]
@@ -168,8 +168,8 @@ def test_confounded_attributes_are_named_with_the_device_that_would_settle_them(
     other = add_host(farm, "other", "card=a100", "toolkit=11")
     run = replay(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN)})
     finding = only_finding(farm, run)
-    claims = [terms(claim) for claim in (finding["only_on"], *finding["or_only_on"])]
-    assert claims[:2] == ["card=a100", "toolkit=12"] and finding["settled_by"]["id"] == other
+    conditions = [terms(condition) for condition in (finding["only_on"], *finding["or_only_on"])]
+    assert conditions[:2] == ["card=a100", "toolkit=12"] and finding["settled_by"]["id"] == other
     assert f"--where id={other}" in farm.cli("explain", run["id"]).stdout
 
     run = replay(farm, {volta: tap(conv="ok"), ampere: tap(conv=BROKEN), other: tap(conv="ok")})

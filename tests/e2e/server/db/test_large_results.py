@@ -66,7 +66,7 @@ class Job:
         assert [rate["counts"] for rate in get("/rates")["rates"]] == [counts(passed=1)]
         assert b"case_" not in self.lab.http("GET", f"/api/v1/runs/{self.run['id']}/export").body
 
-    def assert_whole(self, count):
+    def assert_complete(self, count):
         get = self.lab.get
         assert get(self.path)["counts"] == counts(passed=count - 1, failed=1)
         assert [test["name"] for test in get(self.path + "/failures")["tests"]] == ["case_0"]
@@ -76,13 +76,13 @@ class Job:
 
 
 @pytest.mark.plain_only
-def test_a_result_is_hidden_until_it_is_whole_and_outlasts_a_lock(lab):
+def test_a_result_is_hidden_until_it_is_complete_and_survives_a_lock(lab):
     job = Job(lab)
     with job.paused_while_storing(results(HUGE, {0})) as upload:
         job.assert_nothing_is_visible()
         assert [test["name"] for test in lab.get("/tests")["tests"]] == ["old"]
     upload.result()
-    job.assert_whole(HUGE)
+    job.assert_complete(HUGE)
 
 
 @pytest.mark.plain_only
@@ -95,11 +95,11 @@ def test_after_a_kill_nothing_is_visible_and_the_next_upload_is_stored_once(lab,
     job.assert_nothing_is_visible()
     assert [test["name"] for test in lab.get("/tests")["tests"]] == ["old"]
     job.finish(results(count, {0}))
-    job.assert_whole(count)
+    job.assert_complete(count)
 
 
 @pytest.mark.plain_only
-def test_the_rows_of_an_attempt_that_ends_otherwise_are_removed(lab):
+def test_the_rows_of_an_attempt_that_is_cancelled_are_removed(lab):
     job = Job(lab)
     with job.paused_while_storing(results(HUGE, {0})):
         lab.server.stop(signal.SIGKILL)
@@ -116,19 +116,19 @@ def test_a_body_of_several_megabytes_arrives_whole_in_chunks(lab, chunk_size):
     lab.start_server()
     body = random.Random(1).randbytes(5 << 20)
     path = f"/api/v1/sources/{hashlib.blake2b(body, digest_size=32).hexdigest()}"
-    with closing(http.client.HTTPConnection(lab.url.partition("://")[2])) as link:
+    with closing(http.client.HTTPConnection(lab.url.partition("://")[2])) as connection:
         chunks = (body[at:at + chunk_size] for at in range(0, len(body), chunk_size))
-        link.request("PUT", path, chunks, {"Authorization": f"Bearer {lab.token}"})
-        assert link.getresponse().status == 201
+        connection.request("PUT", path, chunks, {"Authorization": f"Bearer {lab.token}"})
+        assert connection.getresponse().status == 201
     assert lab.http("GET", path).json["size"] == len(body)  # and the server checks the digest
 
 
-def test_of_two_uploads_at_once_one_is_accepted(lab):
+def test_of_two_concurrent_uploads_one_is_accepted(lab):
     job = Job(lab)
     with ThreadPoolExecutor() as pool:
         uploads = [pool.submit(job.finish, results(10 * LARGE, {0})) for _ in range(2)]
     assert sorted(upload.exception() is None for upload in uploads) == [False, True]
-    job.assert_whole(10 * LARGE)
+    job.assert_complete(10 * LARGE)
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -92,7 +92,7 @@ def test_suites_whose_names_run_together_keep_their_own_tests(lab, fleet):
     assert len(lab.get("/tests")["tests"]) == 3
 
 
-def test_more_names_than_the_server_remembers_keep_their_ids(lab, fleet):
+def test_more_names_than_the_server_caches_keep_their_ids(lab, fleet):
     names = [f"{number:02000}" for number in range(9000)]
     for _ in range(2):
         fleet.run(passing(*names))
@@ -100,7 +100,7 @@ def test_more_names_than_the_server_remembers_keep_their_ids(lab, fleet):
         assert len(history_of(lab, name)["results"]) == 2
 
 
-def test_each_kind_of_device_has_its_own_absences(lab, fleet):
+def test_each_kind_of_device_has_its_own_missing_and_skipped_tests(lab, fleet):
     fleet.add("two", card("B"), card("C"))
     fleet.run(passing("kept", "gone", "fp64"), commit=1)
     run = fleet.run(lambda suite, attrs: [
@@ -110,7 +110,7 @@ def test_each_kind_of_device_has_its_own_absences(lab, fleet):
             for key in ("vanished", "newly_skipped")] == [[("gone", [1, 2, 3])], [("fp64", [2])]]
 
 
-def test_runs_are_listed_alike_by_whichever_index(lab, fleet):
+def test_runs_are_listed_the_same_with_every_index(lab, fleet):
     for commit, branch, status, project in itertools.product(
             (1, 2), ("main", "pr"), ("passed", "failed"), ("a", "b")):
         fleet.run(lambda suite, attrs: [result("t", status)], commit=commit, branch=branch,

@@ -51,7 +51,7 @@ def small_indexes(database):
         "SELECT name FROM sqlite_master WHERE type = 'index' AND sql LIKE '%WHERE state %'")}
 
 
-def faults_in(database, sql):
+def unbounded_steps(database, sql):
     """Yields the steps of the plan that scan a large table or an unlimited range."""
     tables = large_tables(database)
     aliases = re.findall(r"(?:FROM|JOIN) (\w+)(?: AS)? (\w+)", sql)
@@ -77,8 +77,8 @@ def test_no_statement_scans_a_large_table(database):
     program = (BUILD / "bin/ci-server").read_bytes()
     statements = {text.decode() for text in STATEMENT.findall(program) if b"%s" not in text}
     assert sum("FROM results" in sql for sql in statements) > 5
-    faults = {sql: steps for sql in statements if (steps := list(faults_in(database, sql)))}
-    assert not faults, "\n\n".join(f"{sql}\n{steps}" for sql, steps in faults.items())
+    scans = {sql: steps for sql in statements if (steps := list(unbounded_steps(database, sql)))}
+    assert not scans, "\n\n".join(f"{sql}\n{steps}" for sql, steps in scans.items())
 
 
 @pytest.mark.parametrize("sql", [
@@ -91,4 +91,4 @@ def test_no_statement_scans_a_large_table(database):
     "SELECT * FROM devices d JOIN jobs j ON j.device_id = d.id",
 ])
 def test_a_scan_is_noticed(database, sql):
-    assert list(faults_in(database, sql))
+    assert list(unbounded_steps(database, sql))

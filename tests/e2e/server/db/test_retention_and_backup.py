@@ -17,7 +17,7 @@ from forges import Project, Repository
 from lab import wait_for
 
 DAY = 24 * 3600
-OFTEN = ("--tidy-every", "100ms")
+FAST_RETENTION = ("--tidy-every", "100ms")
 ON_HOST = ("--where", "type=host")
 MANY = "echo 1..12001; seq -f 'ok %g' 12000; echo 'not ok 12001 broken'"
 
@@ -40,12 +40,12 @@ def log_status(lab, job):
 
 
 def start(lab, *flags):
-    lab.start_server(*OFTEN, *flags)
+    lab.start_server(*FAST_RETENTION, *flags)
     lab.start_agent("agent", "--host-slots", 2)
     return lab
 
 
-def test_old_logs_go_and_say_so_and_a_running_jobs_stays(lab):
+def test_old_logs_are_removed_and_reported_but_a_running_jobs_log_is_kept(lab):
     start(lab, "--keep-logs", "30d")
     old = lab.run_job("echo old")
     running = only_job(lab, lab.submit(f"echo running; {lab.gate().script}"))
@@ -53,7 +53,7 @@ def test_old_logs_go_and_say_so_and_a_running_jobs_stays(lab):
     ancient = logs(lab)
     new, silent = lab.run_job("echo new"), lab.run_job("true")
     age(ancient, 31)
-    wait_for(lambda: log_status(lab, old) == 410, "the old log to go")
+    wait_for(lambda: log_status(lab, old) == 410, "the old log to be removed")
     assert [lab.log(job) for job in (running, new, silent)] == [b"running\n", b"new\n", b""]
     assert "retention has removed" in lab.cli("logs", old["id"], status=None).stderr
 
@@ -65,13 +65,13 @@ def test_a_limit_with_no_unit_is_refused_before_it_removes_anything(lab, key):
     (lab.dir / "server.yml").write_text(f"{key}: 90\n")
     flag = "--" + key.replace("_", "-")
     for source in ((flag, "90"), ("--config", lab.dir / "server.yml")):
-        said = lab.call("ci-server", "--data", lab.dir / "server", "--listen", "127.0.0.1:0",
-                        *source, status=2).stderr
-        assert "90 has no unit" in said and (key in said or flag in said)
+        message = lab.call("ci-server", "--data", lab.dir / "server", "--listen", "127.0.0.1:0",
+                           *source, status=2).stderr
+        assert "90 has no unit" in message and (key in message or flag in message)
     lab.start_server(flag, "0")
 
 
-def test_old_logs_that_were_never_sealed_go_too(lab):
+def test_old_logs_that_were_never_sealed_are_removed_too(lab):
     start(lab, "--keep-logs", "30d")
     lab.run_job("echo sealed")
     (sealed,) = logs(lab)
@@ -79,20 +79,20 @@ def test_old_logs_that_were_never_sealed_go_too(lab):
     for path in unsealed:  # as a crash during the sealing leaves them
         path.write_text("text")
     age(unsealed, 31)
-    wait_for(lambda: logs(lab) == [sealed], "the unsealed files to go")
+    wait_for(lambda: logs(lab) == [sealed], "the unsealed files to be removed")
 
 
-def test_past_their_cap_the_oldest_logs_go_first(lab):
+def test_the_oldest_logs_are_removed_first_above_the_cap(lab):
     start(lab, "--logs-cap", "250K")
     running = only_job(lab, lab.submit(f"seq 100000; {lab.gate().script}"))  # does not count
     lab.await_log(running, b"100000")
     jobs = [lab.run_job("head -c 100000 /dev/urandom") for _ in range(4)]
-    wait_for(lambda: log_status(lab, jobs[1]) == 410, "the second log to go")
+    wait_for(lambda: log_status(lab, jobs[1]) == 410, "the second log to be removed")
     assert [log_status(lab, job) for job in jobs] == [410, 410, 200, 200]
 
 
 @pytest.mark.parametrize("rule", [("--keep-artifacts", "1d"), ("--artifacts-cap", "1B")])
-def test_old_bundles_go_unless_an_open_run_needs_them(lab, rule):
+def test_old_bundles_are_removed_unless_an_open_run_needs_them(lab, rule):
     start(lab, *rule)
     (lab.project / "file").write_text("first")
     done = lab.cli_json("run", *ON_HOST, "--artifact", "file", "--", "false", status=1)
@@ -100,18 +100,18 @@ def test_old_bundles_go_unless_an_open_run_needs_them(lab, rule):
     waiting = lab.cli_json("run", "--detach", "--where", "type=host,rack=b", "--", "cat", "file")
     assert len(bundles(lab)) == 3
     age(bundles(lab), 2)
-    wait_for(lambda: len(bundles(lab)) == 1, "two bundles to go")
+    wait_for(lambda: len(bundles(lab)) == 1, "two bundles to be removed")
     assert "retention has removed" in lab.cli("retry", done["id"], status=2).stderr
     lab.start_agent("late", "--label", "rack=b")
     assert lab.log(lab.finish(waiting)["jobs"][0]) == b"second"
 
 
 @pytest.mark.parametrize("rule", [("--keep-passes", "1ms"), ("--database-cap", "1B")])
-def test_passes_go_in_batches_and_failures_counts_and_rates_stay(lab, rule):
+def test_passes_are_pruned_in_batches_but_failures_counts_and_rates_stay(lab, rule):
     start(lab, *rule)
     job = lab.run_job(MANY)
     path = f"/jobs/{job['id']}"
-    wait_for(lambda: len(lab.get(path + "/tests")["tests"]) == 1, "the passes to go")
+    wait_for(lambda: len(lab.get(path + "/tests")["tests"]) == 1, "the passes to be removed")
     assert [test["name"] for test in lab.get(path + "/failures")["tests"]] == ["broken"]
     (rate,) = lab.get("/rates")["rates"]
     assert lab.get(path)["pruned"]
@@ -120,12 +120,12 @@ def test_passes_go_in_batches_and_failures_counts_and_rates_stay(lab, rule):
     assert (root.get("tests"), len(root.findall("*/testcase"))) == ("1", 1)
 
 
-def test_a_flake_goes_with_its_attempts_passes_and_is_still_exported(lab):
+def test_a_flake_is_pruned_with_its_attempts_passes_and_is_still_exported(lab):
     start(lab, "--keep-passes", "1ms")
     script = "echo 1..2; echo ok 1 a; [ $CI_FARM_ATTEMPT = 2 ] || printf 'not '; echo ok 2 b"
     job = lab.run_job(script, reruns=1)
     assert job["counts"]["flaky"] == 1
-    wait_for(lambda: lab.get(f"/jobs/{job['id']}").get("pruned"), "the passes to go")
+    wait_for(lambda: lab.get(f"/jobs/{job['id']}").get("pruned"), "the passes to be removed")
     assert lab.get("/tests/flakiest")["tests"] == []
     root = ElementTree.fromstring(lab.cli("export", job["run"], text=False).stdout)
     assert (root.get("tests"), len(root.findall("*/testcase/flakyFailure"))) == ("1", 1)
@@ -138,10 +138,10 @@ def test_a_running_job_does_not_stop_the_removal_of_newer_passes(lab, rule):
     running = lab.submit(f"echo 1..1; {gate.script}; echo ok 1 a")
     lab.await_log(only_job(lab, running), b"1..1")
     newer = lab.run_job("echo 1..1; echo ok 1 a")
-    wait_for(lambda: not lab.get(f"/jobs/{newer['id']}/tests")["tests"], "the newer pass to go")
+    wait_for(lambda: not lab.get(f"/jobs/{newer['id']}/tests")["tests"], "pruning")
     gate.open()
     (older,) = lab.finish(running)["jobs"]
-    wait_for(lambda: not lab.get(f"/jobs/{older['id']}/tests")["tests"], "the older pass to go")
+    wait_for(lambda: not lab.get(f"/jobs/{older['id']}/tests")["tests"], "pruning")
 
 
 def test_recent_passes_stay(lab):
@@ -152,7 +152,7 @@ def test_recent_passes_stay(lab):
     assert len(lab.get(f"/jobs/{job['id'] - 2}/tests")["tests"]) == 1
 
 
-def test_below_the_floor_new_work_is_refused_and_open_work_waits_and_loses_nothing(farm):
+def test_below_the_minimum_free_space_new_work_is_refused_and_running_work_waits(farm):
     gate = farm.gate()
     run = farm.submit(f"echo before; {gate.script}; echo after")
     job = only_job(farm, run)
@@ -180,7 +180,7 @@ def back_up(lab, out, **options):
     return lab.call("ci-server", "backup", "--data", lab.server.data, "--out", out, **options)
 
 
-def test_a_backup_of_a_busy_server_restores_whole(lab):
+def test_a_backup_of_a_busy_server_restores_completely(lab):
     start(lab)
     out = lab.dir / "backup"
     (lab.project / "file").write_text("text")
@@ -227,8 +227,8 @@ def stop_all(lab):
     lab.server.stop()
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*")
+def contents(directory):
+    return {path: path.read_bytes() for path in directory.rglob("*")
             if path.is_file() and not path.name.startswith(".")}
 
 
@@ -285,7 +285,7 @@ def test_a_backup_that_cannot_read_something_fails_and_drops_nothing(farm, which
     assert (out / "logs/0/1.log.zst").exists()
 
 
-def test_a_folder_that_was_restored_in_part_is_refused(lab):
+def test_a_partly_restored_directory_is_refused(lab):
     """Ids are reused after a restore, so a leftover log would be mistaken for a new job's."""
     start(lab)
     data, out = lab.server.data, lab.dir / "backup"
@@ -294,8 +294,8 @@ def test_a_folder_that_was_restored_in_part_is_refused(lab):
     lab.agents[0].stop(signal.SIGINT)
     lab.server.stop(signal.SIGKILL)
 
-    def refusal(folder):
-        return lab.call("ci-server", "--data", folder, "--listen", "127.0.0.1:0", status=2).stderr
+    def refusal(data_dir):
+        return lab.call("ci-server", "--data", data_dir, "--listen", "127.0.0.1:0", status=2).stderr
 
     shutil.copytree(out, data, dirs_exist_ok=True)
     assert "farm.db-wal" in refusal(data)
@@ -315,8 +315,8 @@ def rows(lab, sql):
         return [row[0] for row in db.execute(sql)]
 
 
-def test_old_audit_entries_and_triggers_go_unless_their_work_is_open(lab):
-    lab.start_server(*OFTEN, "--keep-audit", "1d", "--keep-triggers", "1d")
+def test_old_audit_entries_and_triggers_are_removed_unless_their_work_is_open(lab):
+    lab.start_server(*FAST_RETENTION, "--keep-audit", "1d", "--keep-triggers", "1d")
     repository = Repository(lab)
     project = Project(lab, repository.url)
     ended, running, held, new = map(repository.push, ("a", "b", "refs/pull/1/head", "c"))
@@ -338,23 +338,23 @@ def test_old_audit_entries_and_triggers_go_unless_their_work_is_open(lab):
     assert {each["commit"] for each in project.show()["triggers"]} == {running, held, new}
 
 
-def test_old_events_go_but_for_each_devices_last_and_its_state_stays(lab):
-    def order(device, verb):
+def test_old_events_are_removed_but_each_device_keeps_its_last_event_and_state(lab):
+    def set_admin_state(device, verb):
         assert lab.http("POST", f"/api/v1/devices/{device}/{verb}", {"note": "fan"}).status == 200
 
-    lab.start_server(*OFTEN, *FakeFleet.FLAGS, "--keep-events", "1d")
+    lab.start_server(*FAST_RETENTION, *FakeFleet.FLAGS, "--keep-events", "1d")
     host = FakeFleet(lab).add("one", card("A"), card("A"))
-    order(1, "quarantine")
-    order(2, "drain")
+    set_admin_state(1, "quarantine")
+    set_admin_state(2, "drain")
     old = rows(lab, "UPDATE device_events SET at = 1, id = id + 20000 RETURNING id")
     for verb in ("resume", "drain"):
-        order(2, verb)
+        set_admin_state(2, verb)
     lab.server.stop()
     rows(lab, "WITH RECURSIVE n(i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 6000)"
               " INSERT INTO device_events SELECT i, 1 + i % 2, 1, 'offline', NULL, NULL FROM n")
     lab.resume_server()
     wait_for(lambda: rows(lab, "SELECT id FROM device_events WHERE at = 1") == [old[-2]],
-             "the old events to go")
+             "the old events to be removed")
     lab.server.stop()
     lab.resume_server()
     first, second = lab.get("/devices/1"), lab.get("/devices/2")
@@ -365,11 +365,12 @@ def test_old_events_go_but_for_each_devices_last_and_its_state_stays(lab):
         ("quarantined", "fan"), ("draining", "fan")]
 
 
-def test_the_right_to_a_source_goes_with_its_bundle(lab):
-    lab.start_server(*OFTEN, "--keep-artifacts", "1d")
+def test_a_source_grant_is_removed_with_its_bundle(lab):
+    lab.start_server(*FAST_RETENTION, "--keep-artifacts", "1d")
     token = lab.make_token("script", "submit", project="mine")
     old, new = (hashlib.blake2b(data, digest_size=32).hexdigest() for data in (b"old", b"new"))
     for digest, data in ((old, b"old"), (new, b"new")):
         assert lab.http("PUT", f"/api/v1/sources/{digest}", data, token=token).status == 201
     age([path for path in bundles(lab) if path.name == old], 2)
-    wait_for(lambda: rows(lab, "SELECT source FROM source_grants") == [new], "the grant to go")
+    wait_for(lambda: rows(lab, "SELECT source FROM source_grants") == [new],
+             "the old grant's removal")

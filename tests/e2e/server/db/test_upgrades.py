@@ -17,12 +17,12 @@ import pytest
 from lab import BUILD, ROOT, Lab
 from stored_data import assert_data_intact, fill
 
-FOLDERS = ROOT / "tests/fixtures/data"
+ARCHIVES = ROOT / "tests/fixtures/data"
 NOTES = "answers.json"
 
 
-@pytest.mark.parametrize("archive", sorted(FOLDERS.glob("*.tar.xz")), ids=lambda path: path.name)
-def test_a_data_folder_opens_whole(lab, archive):
+@pytest.mark.parametrize("archive", sorted(ARCHIVES.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_a_released_data_directory_opens_intact(lab, archive):
     with tarfile.open(archive) as tar:
         tar.extractall(lab.dir)
     notes = json.loads((lab.dir / NOTES).read_text())
@@ -39,19 +39,19 @@ def anonymous(entry):
     return entry
 
 
-def add_folder():
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(BUILD, Path(folder))
+def add_archive():
+    with tempfile.TemporaryDirectory() as directory:
+        lab = Lab(BUILD, Path(directory))
         try:
             (lab.dir / NOTES).write_text(json.dumps(fill(lab)))
         finally:
             lab.close()
         version = len(list((ROOT / "schema").glob("*.sql")))
-        FOLDERS.mkdir(exist_ok=True)
-        with tarfile.open(FOLDERS / f"schema-{version}.tar.xz", "x:xz") as tar:
+        ARCHIVES.mkdir(exist_ok=True)
+        with tarfile.open(ARCHIVES / f"schema-{version}.tar.xz", "x:xz") as tar:
             for name in ("server", NOTES):
                 tar.add(lab.dir / name, name, filter=anonymous)
 
 
 if __name__ == "__main__":
-    add_folder()
+    add_archive()

@@ -33,17 +33,17 @@ static char *explain(json_t *failing, json_t *passing, json_t *others, const cha
 {
     struct buffer out = {0};
     json_t *answer = only_on(failing, passing, others, hint);
-    const json_t *rivals = json_object_get(answer, "or_only_on");
-    for (size_t i = 0; answer && i <= json_array_size(rivals); i++) {
+    const json_t *alternatives = json_object_get(answer, "or_only_on");
+    for (size_t i = 0; answer && i <= json_array_size(alternatives); i++) {
         const json_t *terms =
-            i ? json_array_get(rivals, i - 1) : json_object_get(answer, "only_on");
+            i ? json_array_get(alternatives, i - 1) : json_object_get(answer, "only_on");
         check_set(terms, failing, passing);
         buffer_separate(&out, "; ");
         add_set(&out, terms);
     }
-    const json_t *settler = json_object_get(answer, "settled_by");
-    if (settler)
-        buffer_printf(&out, " -> %d", (int)json_get_int(settler, "id"));
+    const json_t *deciding_device = json_object_get(answer, "settled_by");
+    if (deciding_device)
+        buffer_printf(&out, " -> %d", (int)json_get_int(deciding_device, "id"));
     json_decref(answer);
     json_decref(failing);
     json_decref(passing);
@@ -55,7 +55,7 @@ static void expect(const char *failing, const char *passing, const char *others,
                    const char *expected)
 {
     check_and_free(explain(quoted_json(failing), quoted_json(passing), quoted_json(others), NULL),
-                expected);
+                   expected);
 }
 
 static void expect_with_hint(const char *failing, const char *passing, const char *hint,
@@ -74,7 +74,7 @@ static void expect_with_hint(const char *failing, const char *passing, const cha
 #define POWER                                                                                      \
     "{'id':4,'host':'p','endian':'big','cpu':'ppc64','os':'linux','platform':'linux-ppc64'}"
 
-TEST(byte_order_is_suspected_first_and_a_device_settles_it)
+TEST(byte_order_is_ranked_first_and_a_device_settles_it)
 {
     expect("[" S390X "]", "[" X86 "]", "[" ARM "]", "endian=big; cpu=s390x; host=z; id=1");
     expect("[" S390X "]", "[" X86 "]", "[" ARM "," POWER "]",
@@ -94,7 +94,7 @@ TEST(the_answer_has_the_counts_of_distinct_devices)
     json_decref(passing);
 }
 
-TEST(no_claim_is_made_without_a_clean_pass)
+TEST(no_condition_is_found_without_a_clean_pass)
 {
     expect("[" S390X "]", "[]", "[" X86 "]", "");
     expect("[]", "[" X86 "]", "[]", "");
@@ -136,7 +136,7 @@ TEST(versions_and_sizes_have_thresholds)
 #define OCLGRIND "{'vendor':'oclgrind','memory':1000000,'fp64':true,'opencl_work_group':1024}"
 #define POCL "{'vendor':'pocl','memory':20000000000,'fp64':true,'opencl_work_group':4096}"
 
-TEST(a_size_is_a_coincidence_unless_the_failure_speaks_of_it)
+TEST(a_size_is_a_coincidence_unless_the_hint_names_it)
 {
     const char *both = "[" MESA "," OCLGRIND "]";
     expect_with_hint(both, "[" POCL "]", NULL, "vendor=mesa|oclgrind");
@@ -195,14 +195,14 @@ TEST(a_pair_of_terms_is_found_among_thousands_of_devices)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(byte_order_is_suspected_first_and_a_device_settles_it),
+        cmocka_unit_test(byte_order_is_ranked_first_and_a_device_settles_it),
         cmocka_unit_test(the_answer_has_the_counts_of_distinct_devices),
-        cmocka_unit_test(no_claim_is_made_without_a_clean_pass),
+        cmocka_unit_test(no_condition_is_found_without_a_clean_pass),
         cmocka_unit_test(one_card_is_named_once),
         cmocka_unit_test(a_card_under_another_driver_is_another_device),
         cmocka_unit_test(terms_are_joined_where_one_is_not_enough),
         cmocka_unit_test(versions_and_sizes_have_thresholds),
-        cmocka_unit_test(a_size_is_a_coincidence_unless_the_failure_speaks_of_it),
+        cmocka_unit_test(a_size_is_a_coincidence_unless_the_hint_names_it),
         cmocka_unit_test(a_hint_comes_first_where_it_fits),
         cmocka_unit_test(equality_comes_before_a_threshold),
         cmocka_unit_test(drivers_of_different_vendors_have_no_order),

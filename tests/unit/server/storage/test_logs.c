@@ -11,11 +11,11 @@
 #include "server/storage/log_files.h"
 #include "tests/unit/check.h"
 
-#define FOLDER "logs"
+#define LOG_DIR "logs"
 #define ATTEMPT 7
 #define FRAME ((int64_t)256 * 1024)
 
-static struct log_compressor packer;
+static struct log_compressor compressor;
 
 static void expect_capped(const char *text, size_t step, const char *expected)
 {
@@ -45,11 +45,11 @@ TEST(a_log_is_exact_up_to_its_cap_and_keeps_both_ends_past_it)
     }
 }
 
-static int64_t append(const char *folder, int64_t offset, const char *text)
+static int64_t append(const char *dir, int64_t offset, const char *text)
 {
     struct error error;
     int64_t stored = -1;
-    assert_true(log_append(folder, ATTEMPT, offset, text, strlen(text), &stored, &error));
+    assert_true(log_append(dir, ATTEMPT, offset, text, strlen(text), &stored, &error));
     return stored;
 }
 
@@ -66,11 +66,11 @@ static void expect_range(struct log_reader *reader, const char *all, int64_t sta
     }
 }
 
-static void expect_log(const char *folder, const char *text, bool sealed)
+static void expect_log(const char *dir, const char *text, bool sealed)
 {
     struct log_reader reader;
     struct error error;
-    assert_true(log_reader_open(&reader, folder, ATTEMPT, &error));
+    assert_true(log_reader_open(&reader, dir, ATTEMPT, &error));
     assert_int_equal(reader.length, strlen(text));
     assert_int_equal(reader.archive != NULL, sealed);
     expect_range(&reader, text, 0, reader.length);
@@ -78,13 +78,13 @@ static void expect_log(const char *folder, const char *text, bool sealed)
 }
 
 /* Seals the log with the length and checksum of text. */
-static void expect_seal(const char *folder, const char *text, enum error_code code, int64_t length)
+static void expect_seal(const char *dir, const char *text, enum error_code code, int64_t length)
 {
     struct outcome outcome = {.log_length = (int64_t)strlen(text),
                               .log_checksum = checksum_of(text, strlen(text))};
     struct error error = {0};
     int64_t stored = -1;
-    assert_int_equal(log_seal(folder, ATTEMPT, &packer, &outcome, &stored, &error),
+    assert_int_equal(log_seal(dir, ATTEMPT, &compressor, &outcome, &stored, &error),
                      code == ERROR_NONE);
     assert_int_equal(error.code, code);
     assert_int_equal(stored, length);
@@ -92,84 +92,85 @@ static void expect_seal(const char *folder, const char *text, enum error_code co
 
 TEST(appends_may_repeat_and_overlap_but_leave_no_gap)
 {
-    assert_int_equal(append(FOLDER, 2, "cd"), 0);
-    assert_int_equal(append(FOLDER, 0, "abc"), 3);
-    assert_int_equal(append(FOLDER, 0, "ab"), 3);
-    assert_int_equal(append(FOLDER, 1, "bcde"), 5);
-    assert_int_equal(append(FOLDER, 6, "g"), 5);
-    expect_log(FOLDER, "abcde", false);
+    assert_int_equal(append(LOG_DIR, 2, "cd"), 0);
+    assert_int_equal(append(LOG_DIR, 0, "abc"), 3);
+    assert_int_equal(append(LOG_DIR, 0, "ab"), 3);
+    assert_int_equal(append(LOG_DIR, 1, "bcde"), 5);
+    assert_int_equal(append(LOG_DIR, 6, "g"), 5);
+    expect_log(LOG_DIR, "abcde", false);
 }
 
 TEST(a_short_log_is_kept_and_a_sealed_one_never_changes)
 {
-    append(FOLDER, 0, "abc");
-    expect_seal(FOLDER, "abcde", ERROR_CONFLICT, 3);
-    append(FOLDER, 3, "de");
-    expect_seal(FOLDER, "abcde", ERROR_NONE, 5);
-    expect_seal(FOLDER, "abcde", ERROR_NONE, 5);
-    assert_int_equal(append(FOLDER, 5, "f"), 5);
-    expect_log(FOLDER, "abcde", true);
-    assert_false(file_exists(FOLDER "/0/7.log"));
+    append(LOG_DIR, 0, "abc");
+    expect_seal(LOG_DIR, "abcde", ERROR_CONFLICT, 3);
+    append(LOG_DIR, 3, "de");
+    expect_seal(LOG_DIR, "abcde", ERROR_NONE, 5);
+    expect_seal(LOG_DIR, "abcde", ERROR_NONE, 5);
+    assert_int_equal(append(LOG_DIR, 5, "f"), 5);
+    expect_log(LOG_DIR, "abcde", true);
+    assert_false(file_exists(LOG_DIR "/0/7.log"));
 }
 
 TEST(a_wrong_log_is_dropped_to_be_sent_again)
 {
-    append(FOLDER, 0, "abX");
-    expect_seal(FOLDER, "abc", ERROR_CONFLICT, 0);
-    expect_log(FOLDER, "", false);
-    append(FOLDER, 0, "abc");
-    expect_seal(FOLDER, "abc", ERROR_NONE, 3);
+    append(LOG_DIR, 0, "abX");
+    expect_seal(LOG_DIR, "abc", ERROR_CONFLICT, 0);
+    expect_log(LOG_DIR, "", false);
+    append(LOG_DIR, 0, "abc");
+    expect_seal(LOG_DIR, "abc", ERROR_NONE, 3);
 }
 
-static void leave_draft(void)
+static void leave_partial_file(void)
 {
 }
 
-static void forget_packing(void)
+static void reset_compressor(void)
 {
-    log_compressor_reset(&packer);
+    log_compressor_reset(&compressor);
 }
 
-static void lose_draft(void)
+static void lose_partial_file(void)
 {
-    assert_int_equal(unlink(FOLDER "/0/7.log.zst.part"), 0);
+    assert_int_equal(unlink(LOG_DIR "/0/7.log.zst.part"), 0);
 }
 
-static void lengthen_draft(void)
+static void lengthen_partial_file(void)
 {
-    assert_int_equal(truncate(FOLDER "/0/7.log.zst.part", 10 * FRAME), 0);
+    assert_int_equal(truncate(LOG_DIR "/0/7.log.zst.part", 10 * FRAME), 0);
 }
 
-TEST(a_log_that_was_packed_ahead_is_exact_whatever_became_of_its_draft)
+TEST(a_log_that_was_compressed_ahead_is_exact_even_if_its_partial_file_changed)
 {
-    void (*const mishaps[])(void) = {leave_draft, forget_packing, lose_draft, lengthen_draft};
+    void (*const interruptions[])(void) = {leave_partial_file, reset_compressor, lose_partial_file,
+                                           lengthen_partial_file};
     struct buffer text = {0};
     for (int line = 0; text.length < 3 * FRAME; line++)
         buffer_printf(&text, "line %d\n", line);
-    for (size_t i = 0; i < ARRAY_SIZE(mishaps); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(interruptions); i++) {
         struct error error;
         int64_t stored;
         for (size_t length = FRAME + 5; length < text.length; length += FRAME) {
-            assert_true(log_append(FOLDER, ATTEMPT, 0, text.data, length, &stored, &error));
-            assert_true(log_compressor_is_behind(&packer, stored));
-            log_compress_ahead(FOLDER, ATTEMPT, &packer);
-            assert_false(log_compressor_is_behind(&packer, stored));
+            assert_true(log_append(LOG_DIR, ATTEMPT, 0, text.data, length, &stored, &error));
+            assert_true(log_compressor_is_behind(&compressor, stored));
+            log_compress_ahead(LOG_DIR, ATTEMPT, &compressor);
+            assert_false(log_compressor_is_behind(&compressor, stored));
         }
-        mishaps[i]();
-        append(FOLDER, 0, text.data);
-        expect_seal(FOLDER, text.data, ERROR_NONE, (int64_t)text.length);
-        expect_log(FOLDER, text.data, true);
-        assert_false(file_exists(FOLDER "/0/7.log.zst.part"));
-        assert_true(file_remove_tree(FOLDER, &error));
+        interruptions[i]();
+        append(LOG_DIR, 0, text.data);
+        expect_seal(LOG_DIR, text.data, ERROR_NONE, (int64_t)text.length);
+        expect_log(LOG_DIR, text.data, true);
+        assert_false(file_exists(LOG_DIR "/0/7.log.zst.part"));
+        assert_true(file_remove_tree(LOG_DIR, &error));
     }
     buffer_free(&text);
 }
 
 TEST(an_empty_log_needs_no_file)
 {
-    expect_seal(FOLDER, "", ERROR_NONE, 0);
-    expect_log(FOLDER, "", false);
-    assert_false(file_exists(FOLDER));
+    expect_seal(LOG_DIR, "", ERROR_NONE, 0);
+    expect_log(LOG_DIR, "", false);
+    assert_false(file_exists(LOG_DIR));
 }
 
 TEST(any_range_of_a_sealed_log_is_exact)
@@ -183,9 +184,9 @@ TEST(any_range_of_a_sealed_log_is_exact)
         struct error error;
         int64_t length = lengths[id];
         int64_t stored;
-        assert_true(log_append(FOLDER, id, 0, bytes, (size_t)length, &stored, &error));
-        assert_true(log_seal(FOLDER, id, &packer, NULL, &stored, &error));
-        assert_true(log_reader_open(&reader, FOLDER, id, &error));
+        assert_true(log_append(LOG_DIR, id, 0, bytes, (size_t)length, &stored, &error));
+        assert_true(log_seal(LOG_DIR, id, &compressor, NULL, &stored, &error));
+        assert_true(log_reader_open(&reader, LOG_DIR, id, &error));
         assert_int_equal(reader.length, length);
         expect_range(&reader, bytes, length - 1, length);
         expect_range(&reader, bytes, FRAME - 1, FRAME + 1);
@@ -201,15 +202,15 @@ TEST(a_damaged_archive_gives_an_error_and_never_wrong_bytes)
     struct log_reader reader;
     struct error error;
     char bytes[8];
-    append(FOLDER, 0, "abcdefgh");
-    expect_seal(FOLDER, "abcdefgh", ERROR_NONE, 8);
-    int fd = open(FOLDER "/0/7.log.zst", O_WRONLY | O_CLOEXEC);
+    append(LOG_DIR, 0, "abcdefgh");
+    expect_seal(LOG_DIR, "abcdefgh", ERROR_NONE, 8);
+    int fd = open(LOG_DIR "/0/7.log.zst", O_WRONLY | O_CLOEXEC);
     assert_true(file_write_at(fd, "X", 1, 12));
-    assert_true(log_reader_open(&reader, FOLDER, ATTEMPT, &error));
+    assert_true(log_reader_open(&reader, LOG_DIR, ATTEMPT, &error));
     assert_int_equal(log_reader_read(&reader, 0, bytes, sizeof(bytes)), -1);
     log_reader_close(&reader);
     assert_int_equal(ftruncate(fd, 20), 0);
-    assert_false(log_reader_open(&reader, FOLDER, ATTEMPT, &error));
+    assert_false(log_reader_open(&reader, LOG_DIR, ATTEMPT, &error));
     check_contains(error.message, "7.log.zst is damaged");
     close(fd);
 }
@@ -254,11 +255,11 @@ TEST(a_range_header_is_read_as_the_standard_says)
 TEST(the_checksum_is_poly1305_however_the_bytes_are_cut)
 {
     assert_string_equal(checksum_of("abc", 3).hex, "f70c57fe1918ce9455f601b4f4022763");
-    struct checksum_state summer;
-    checksum_start(&summer);
+    struct checksum_state state;
+    checksum_start(&state);
     for (int i = 0; i < 1000; i++)
-        checksum_add(&summer, "0123456789", 10);
-    assert_string_equal(checksum_finish(&summer).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
+        checksum_add(&state, "0123456789", 10);
+    assert_string_equal(checksum_finish(&state).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
 }
 
 int main(void)
@@ -272,8 +273,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_wrong_log_is_dropped_to_be_sent_again, scratch_enter,
                                         scratch_leave),
         cmocka_unit_test_setup_teardown(
-            a_log_that_was_packed_ahead_is_exact_whatever_became_of_its_draft, scratch_enter,
-            scratch_leave),
+            a_log_that_was_compressed_ahead_is_exact_even_if_its_partial_file_changed,
+            scratch_enter, scratch_leave),
         cmocka_unit_test_setup_teardown(an_empty_log_needs_no_file, scratch_enter, scratch_leave),
         cmocka_unit_test_setup_teardown(any_range_of_a_sealed_log_is_exact, scratch_enter,
                                         scratch_leave),

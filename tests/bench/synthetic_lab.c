@@ -1,4 +1,4 @@
-#include "tests/bench/chronicle.h"
+#include "tests/bench/synthetic_lab.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,17 +8,17 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* These are counted in runs, except for DRIVER_DAYS. */
-#define COMMIT_LIFE 16
-#define BRANCH_LIFE 96
-#define EPOCH 256 /* a suite may be broken on main for part of each epoch */
-#define NAME_LIFE 20000
+/* How long commits, branches, test names and drivers last. */
+#define RUNS_PER_COMMIT 16
+#define RUNS_PER_BRANCH 96
+#define RUNS_PER_EPOCH 256 /* a suite may be broken on main for part of each epoch */
+#define RUNS_PER_NAME 20000
 #define DRIVER_DAYS 70
 #define FIRST_RUN 1000000000 /* run numbers in names count down from here */
 
 static const struct kind {
     const char *model, *vendor, *api, *endian;
-} KINDS[CHRONICLE_KINDS] = {
+} KINDS[SYNTHETIC_KINDS] = {
     {"NVIDIA H100 80GB HBM3", "nvidia", "cuda", "little"},
     {"NVIDIA A100-SXM4-80GB", "nvidia", "cuda", "little"},
     {"NVIDIA L40S", "nvidia", "cuda", "little"},
@@ -53,9 +53,9 @@ static const struct suite {
 };
 
 /* The order in which projects submit runs. Most runs are small, as in a real lab. */
-static const char *const TURNS[] = {"tensor", "bindings", "bindings", "blas",     "bindings",
-                                    "fft",    "bindings", "sparse",   "bindings", "bindings",
-                                    "blas",   "bindings", "bindings"};
+static const char *const PROJECT_ORDER[] = {
+    "tensor", "bindings", "bindings", "blas", "bindings", "fft",     "bindings",
+    "sparse", "bindings", "bindings", "blas", "bindings", "bindings"};
 
 static const char *const OPERATIONS[] = {
     "gemm",   "axpy", "reduce_sum", "inclusive_scan", "transpose", "softmax",
@@ -81,7 +81,7 @@ static const char *const FAULTS[] = {
 };
 
 /* Returns a deterministic pseudo-random number for three inputs, using SplitMix64's mixing. */
-static int64_t dice(int64_t a, int64_t b, int64_t c)
+static int64_t random_for(int64_t a, int64_t b, int64_t c)
 {
     uint64_t bits = (uint64_t)a * 0x9e3779b97f4a7c15 + (uint64_t)b * 0xd1b54a32d192ed03 +
                     (uint64_t)c * 0x8cb92ba72f3d8dd7 + 1;
@@ -90,17 +90,17 @@ static int64_t dice(int64_t a, int64_t b, int64_t c)
     return (int64_t)((bits ^ bits >> 31) >> 1);
 }
 
-#define PICK(array, roll) ((array)[(size_t)(roll) % ARRAY_SIZE(array)])
+#define PICK(array, seed) ((array)[(size_t)(seed) % ARRAY_SIZE(array)])
 
 /* ---- Devices ---- */
 
-json_t *chronicle_inventory(int kind, int64_t days_ago)
+json_t *synthetic_lab_inventory(int kind, int64_t days_ago)
 {
     const struct kind *card = &KINDS[kind];
-    int64_t upgrades_to_come = (days_ago + 5 * (int64_t)kind) / DRIVER_DAYS;
-    char *driver = mem_printf("%" PRId64 ".54.15", 580 - upgrades_to_come);
+    int64_t later_upgrades = (days_ago + 5 * (int64_t)kind) / DRIVER_DAYS;
+    char *driver = mem_printf("%" PRId64 ".54.15", 580 - later_upgrades);
     json_t *devices = json_array();
-    for (int i = 0; i < CHRONICLE_CARDS; i++) {
+    for (int i = 0; i < SYNTHETIC_CARDS; i++) {
         json_t *attrs = json_pack("{s:s, s:s, s:s, s:s, s:[s], s:s, s:I, s:s, s:s}", "type", "gpu",
                                   "model", card->model, "vendor", card->vendor, "driver", driver,
                                   "api", card->api, "endian", card->endian, "memory",
@@ -112,7 +112,7 @@ json_t *chronicle_inventory(int kind, int64_t days_ago)
     return json_pack("{s:o}", "devices", devices);
 }
 
-int chronicle_kind_of(const json_t *attrs)
+int synthetic_lab_kind_of(const json_t *attrs)
 {
     int kind = 0;
     while (!text_equal(KINDS[kind].model, json_get_text(attrs, "model")))
@@ -124,15 +124,15 @@ int chronicle_kind_of(const json_t *attrs)
 
 static bool is_in_run(const struct suite *suite, int64_t age)
 {
-    return text_equal(suite->project, PICK(TURNS, age));
+    return text_equal(suite->project, PICK(PROJECT_ORDER, age));
 }
 
 static bool is_on_main(int64_t age)
 {
-    return dice(1, age / COMMIT_LIFE, 0) % 2;
+    return random_for(1, age / RUNS_PER_COMMIT, 0) % 2;
 }
 
-json_t *chronicle_job_file(int64_t age)
+json_t *synthetic_lab_job_file(int64_t age)
 {
     json_t *suites = json_object();
     for (const struct suite *suite = SUITES; suite < SUITES + ARRAY_SIZE(SUITES); suite++) {
@@ -143,24 +143,24 @@ json_t *chronicle_job_file(int64_t age)
                                           "report.xml", "shards", (json_int_t)suite->shards, "each",
                                           suite->anywhere ? "one" : "kind"));
     }
-    const char *project = PICK(TURNS, age);
-    char *change = mem_printf("%s %" PRId64, project, age / COMMIT_LIFE);
+    const char *project = PICK(PROJECT_ORDER, age);
+    char *change = mem_printf("%s %" PRId64, project, age / RUNS_PER_COMMIT);
     struct digest commit = digest_of(change, strlen(change));
     free(change);
-    json_t *branch = is_on_main(age)
-                         ? json_string("main")
-                         : json_sprintf("pr/%" PRId64, (FIRST_RUN - age) / BRANCH_LIFE % 100000);
+    json_t *branch =
+        is_on_main(age) ? json_string("main")
+                        : json_sprintf("pr/%" PRId64, (FIRST_RUN - age) / RUNS_PER_BRANCH % 100000);
     return json_pack("{s:s, s:o, s:s#, s:b, s:o}", "project", project, "branch", branch, "commit",
-                     commit.hex, 40, "dirty", !is_on_main(age) && dice(2, age, 0) % 8 == 0,
+                     commit.hex, 40, "dirty", !is_on_main(age) && random_for(2, age, 0) % 8 == 0,
                      "suites", suites);
 }
 
-int64_t chronicle_result_count(int64_t age)
+int64_t synthetic_lab_result_count(int64_t age)
 {
     int64_t count = 0;
     for (const struct suite *suite = SUITES; suite < SUITES + ARRAY_SIZE(SUITES); suite++) {
         if (is_in_run(suite, age))
-            count += suite->tests * (suite->anywhere ? 1 : CHRONICLE_KINDS);
+            count += suite->tests * (suite->anywhere ? 1 : SYNTHETIC_KINDS);
     }
     return count;
 }
@@ -170,25 +170,26 @@ int64_t chronicle_result_count(int64_t age)
 /* Tests are occasionally renamed. Names are cached, because formatting them is most of the work. */
 static char *name_of(const struct suite *suite, int64_t test, int64_t age)
 {
-    static struct spelt {
-        int64_t edition;
+    static struct cached_name {
+        int64_t version;
         char name[128];
     } * names[ARRAY_SIZE(SUITES)];
     int64_t number = suite - SUITES;
     if (!names[number])
-        names[number] = mem_alloc((size_t)suite->tests * sizeof(struct spelt));
-    struct spelt *spelt = &names[number][test];
-    int64_t edition = (FIRST_RUN - age + dice(3, number, test) % NAME_LIFE) / NAME_LIFE;
-    if (spelt->edition == edition)
-        return spelt->name;
-    spelt->edition = edition;
+        names[number] = mem_alloc((size_t)suite->tests * sizeof(struct cached_name));
+    struct cached_name *cached_name = &names[number][test];
+    int64_t version =
+        (FIRST_RUN - age + random_for(3, number, test) % RUNS_PER_NAME) / RUNS_PER_NAME;
+    if (cached_name->version == version)
+        return cached_name->name;
+    cached_name->version = version;
     const char *operation = PICK(OPERATIONS, test / 50 + number);
-    snprintf(spelt->name, sizeof(spelt->name),
+    snprintf(cached_name->name, sizeof(cached_name->name),
              suite->gtest ? "Device/%s_test.%s_matches_reference/%s_%" PRId64 "x%" PRId64
                           : "tests/test_%s.py::test_%s_matches_reference[%s-%" PRId64 "x%" PRId64
                             "]",
-             suite->name, operation, PICK(TYPES, test), 1 + edition % 64, 1 + test);
-    return spelt->name;
+             suite->name, operation, PICK(TYPES, test), 1 + version % 64, 1 + test);
+    return cached_name->name;
 }
 
 /* A range of tests that fail in the same way. */
@@ -198,24 +199,25 @@ struct breakage {
 };
 
 /* A breakage affects all devices, one vendor's devices, or one kind of device. */
-static struct breakage breakage_by(int64_t roll, const struct suite *suite, int kind)
+static struct breakage breakage_by(int64_t seed, const struct suite *suite, int kind)
 {
     static const int64_t counts[] = {1, 1, 1, 2, 3, 5, 10, 40};
-    const struct kind *victim = &PICK(KINDS, dice(4, roll, 0));
-    bool is_hit[] = {true, text_equal(victim->vendor, KINDS[kind].vendor), victim == &KINDS[kind]};
-    enum fault fault = (enum fault)(dice(5, roll, 0) % (ILLEGAL_ADDRESS + 1));
-    int64_t count = fault == ILLEGAL_ADDRESS ? 100 : PICK(counts, dice(6, roll, 0));
-    return (struct breakage){dice(7, roll, 0) % suite->tests,
-                             PICK(is_hit, dice(8, roll, 0)) ? count : 0, fault};
+    const struct kind *affected = &PICK(KINDS, random_for(4, seed, 0));
+    bool is_affected[] = {true, text_equal(affected->vendor, KINDS[kind].vendor),
+                          affected == &KINDS[kind]};
+    enum fault fault = (enum fault)(random_for(5, seed, 0) % (ILLEGAL_ADDRESS + 1));
+    int64_t count = fault == ILLEGAL_ADDRESS ? 100 : PICK(counts, random_for(6, seed, 0));
+    return (struct breakage){random_for(7, seed, 0) % suite->tests,
+                             PICK(is_affected, random_for(8, seed, 0)) ? count : 0, fault};
 }
 
 static struct breakage breakage_in(int64_t age, const struct suite *suite, int kind)
 {
-    int64_t own = dice(9, suite - SUITES, age / COMMIT_LIFE);
-    int64_t inherited = dice(10, suite - SUITES, age / EPOCH);
+    int64_t own = random_for(9, suite - SUITES, age / RUNS_PER_COMMIT);
+    int64_t inherited = random_for(10, suite - SUITES, age / RUNS_PER_EPOCH);
     if (!is_on_main(age) && own % 5 == 0)
         return breakage_by(own, suite, kind);
-    if (inherited % 2 == 0 && age % EPOCH < EPOCH / 4)
+    if (inherited % 2 == 0 && age % RUNS_PER_EPOCH < RUNS_PER_EPOCH / 4)
         return breakage_by(inherited, suite, kind);
     if (suite->swaps_bytes && text_equal(KINDS[kind].endian, "big"))
         return (struct breakage){20, 3, SWAP};
@@ -240,8 +242,8 @@ static void add_failure(struct results *results, struct test_result *result, enu
     free(result->detail);
 }
 
-void chronicle_results(int64_t age, const char *suite_name, int64_t shard, int kind,
-                       struct results *results)
+void synthetic_lab_results(int64_t age, const char *suite_name, int64_t shard, int kind,
+                           struct results *results)
 {
     const struct suite *suite = SUITES;
     while (!text_equal(suite->name, suite_name))
@@ -249,21 +251,22 @@ void chronicle_results(int64_t age, const char *suite_name, int64_t shard, int k
     struct breakage breakage = breakage_in(age, suite, kind);
     bool has_fp64 = kind < 10;
     for (int64_t test = shard; test < suite->tests; test += suite->shards) {
-        int64_t nature = dice(11, suite - SUITES, test), luck = dice(nature, age, kind);
+        int64_t test_seed = random_for(11, suite - SUITES, test),
+                run_seed = random_for(test_seed, age, kind);
         /* Durations range from 0.1 ms to a few seconds. */
-        int64_t usual = (100 + nature % 97) << (nature / 97 % 15);
+        int64_t usual = (100 + test_seed % 97) << (test_seed / 97 % 15);
         struct test_result result = {name_of(suite, test, age), TEST_PASSED,
-                                     usual * (90 + luck % 31) / 100};
-        if (nature % 71 == 0 || (!has_fp64 && text_equal(PICK(TYPES, test), "float64"))) {
+                                     usual * (90 + run_seed % 31) / 100};
+        if (test_seed % 71 == 0 || (!has_fp64 && text_equal(PICK(TYPES, test), "float64"))) {
             result.status = TEST_SKIPPED;
             result.microseconds = 0;
-            result.message = nature % 71 ? "no double precision" : "slow; set RUN_SLOW=1";
+            result.message = test_seed % 71 ? "no double precision" : "slow; set RUN_SLOW=1";
             results_add(results, &result);
         } else if (test >= breakage.first && test < breakage.first + breakage.count) {
             result.status = TEST_FAILED;
             add_failure(results, &result, breakage.fault, test);
-        } else if (nature % 149 == 0 && luck % 101 == 0) {
-            result.status = luck % 4 ? TEST_FLAKY : TEST_FAILED;
+        } else if (test_seed % 149 == 0 && run_seed % 101 == 0) {
+            result.status = run_seed % 4 ? TEST_FLAKY : TEST_FAILED;
             add_failure(results, &result, HANG, test);
         } else {
             results_add(results, &result);

@@ -14,7 +14,7 @@ KINDS = 12
 PROJECTS = 8
 JOBS_IN_A_RUN = 20
 DEVICES = 4
-DIALS_AT_ONCE = 128
+ADMIN_CONNECTIONS = 128
 HEALTH = {"state": "fit", "readings": {"memory_used": 1 << 20, "memory_total": 80 << 30,
                                        "temperature": 50, "processes": 1}}
 
@@ -22,7 +22,7 @@ HEALTH = {"state": "fit", "readings": {"memory_used": 1 << 20, "memory_total": 8
 asyncio.sslproto.SSLProtocol.max_size = 1 << 14
 
 
-class AttemptIsOver(Exception):
+class AttemptRevoked(Exception):
     """The server has revoked the attempt. The agent's next poll counts it as lost."""
 
 
@@ -35,14 +35,14 @@ def describe_card(kind, slot):
     return {"key": name, "aliases": [address], "slots": 1, "attrs": attrs}
 
 
-class Line:
+class Client:
     """A minimal keep-alive HTTP client, which connects on demand.
 
     A library client would use more CPU than the server, which runs on the same cores.
     """
 
-    def __init__(self, crowd, token):
-        self.crowd, self.token, self.stream = crowd, token, None
+    def __init__(self, fleet, token):
+        self.fleet, self.token, self.stream = fleet, token, None
 
     async def call(self, method, path, body=b"", token=None, attempt_token=None):
         """Returns the reply's JSON. Raises OSError or EOFError if the connection breaks."""
@@ -53,8 +53,8 @@ class Line:
         try:
             if not self.stream or self.stream[0].at_eof():
                 self.close()
-                self.stream = await asyncio.open_connection("127.0.0.1", self.crowd.port,
-                                                            ssl=self.crowd.tls)
+                self.stream = await asyncio.open_connection("127.0.0.1", self.fleet.port,
+                                                            ssl=self.fleet.tls)
             reader, writer = self.stream
             writer.write(head.encode() + body)
             head = await reader.readuntil(b"\r\n\r\n")
@@ -64,7 +64,7 @@ class Line:
             self.close()
             raise
         if head[9:12] == b"410":
-            raise AttemptIsOver(path)
+            raise AttemptRevoked(path)
         assert head[9:10] == b"2", f"{path}: {head[:12]} {reply}"
         return json.loads(reply)
 
@@ -80,24 +80,24 @@ class Job:
         self.path = f"/agent/attempts/{assignment['attempt_id']}"
         self.entry = {"token": self.token, "state": "running", "device": assignment["device_key"]}
 
-    async def print(self, line, text):
-        reply = await line.call("PUT", f"{self.path}/log?offset={self.log_length}", text,
-                                self.agent.line.token, self.token)
+    async def print(self, client, text):
+        reply = await client.call("PUT", f"{self.path}/log?offset={self.log_length}", text,
+                                  self.agent.client.token, self.token)
         self.log_length = reply["log_length"]
 
-    async def finish(self, line, results=b""):
+    async def finish(self, client, results=b""):
         self.entry["state"] = "ended"
         outcome = {"ending": "exited", "exit_status": 0, "duration_ms": 1000,
                    "log_length": self.log_length,
                    "report": "complete" if results else "not_expected"}
-        await line.call("POST", f"{self.path}/finish", json.dumps(outcome).encode() + b"\n"
-                        + results, self.agent.line.token, self.token)
+        await client.call("POST", f"{self.path}/finish", json.dumps(outcome).encode() + b"\n"
+                          + results, self.agent.client.token, self.token)
         self.agent.jobs.pop(self.token, None)
 
 
 class Agent:
-    def __init__(self, crowd, number, token):
-        self.crowd, self.kind, self.line = crowd, number % KINDS, Line(crowd, token)
+    def __init__(self, fleet, number, token):
+        self.fleet, self.kind, self.client = fleet, number % KINDS, Client(fleet, token)
         self.devices = [describe_card(self.kind, slot) for slot in range(DEVICES)]
         self.jobs, self.sequence, self.connected, self.known = {}, 0, False, False
 
@@ -109,18 +109,18 @@ class Agent:
                 "health": {device["key"]: HEALTH for device in self.devices}}
         if not self.known:
             poll["inventory"] = {"devices": self.devices, "problems": []}
-        reply = await self.line.call("POST", "/agent/sync", poll)
+        reply = await self.client.call("POST", "/agent/sync", poll)
         self.connected, self.known = True, reply["inventory_digest"] == digest
         listed = {entry["token"]: entry.get("assignment") for entry in reply["attempts"]}
         for job in list(self.jobs.values()):
             if job.token not in listed and job.entry["state"] == "running":
-                self.crowd.taken_away += 1
+                self.fleet.jobs_lost += 1
                 del self.jobs[job.token]
         for token, assignment in listed.items():
             if assignment and token not in self.jobs:
                 self.jobs[token] = Job(self, assignment)
-                self.crowd.started += 1
-                self.crowd.running.put_nowait(self.jobs[token])
+                self.fleet.started += 1
+                self.fleet.running.put_nowait(self.jobs[token])
 
     async def keep_polling(self):
         failures = 0
@@ -134,7 +134,7 @@ class Agent:
                 failures = min(failures + 1, 10)
 
 
-class Crowd:
+class SimulatedAgents:
     """The simulated agents. Use it with `async with`, which raises if any of its tasks failed."""
 
     def __init__(self, url, data):
@@ -142,11 +142,11 @@ class Crowd:
         if url.startswith("https"):
             self.tls = ssl.create_default_context(cafile=data / "tls.crt")
             self.tls.check_hostname = False
-        self.admin, self.enrolment = ((data / name).read_text().strip()
-                                      for name in ("admin.token", "enroll.token"))
+        self.admin, self.enroll_token = ((data / name).read_text().strip()
+                                         for name in ("admin.token", "enroll.token"))
         self.agents, self.tasks, self.runs = [], [], collections.Counter()
         self.running = asyncio.Queue()  # jobs, oldest first
-        self.started = self.taken_away = 0
+        self.started = self.jobs_lost = 0
 
     async def __aenter__(self):
         return self
@@ -156,7 +156,7 @@ class Crowd:
             task.cancel()
         await asyncio.wait(self.tasks)
         for agent in self.agents:
-            agent.line.close()
+            agent.client.close()
         self.check()
 
     def spawn(self, coroutine):
@@ -175,30 +175,31 @@ class Crowd:
 
     async def for_each(self, items, action):
         """Calls action(client, item) for every item, over a limited number of admin connections."""
-        async def take(line, left):
+        async def take(client, left):
             for item in left:
-                await action(line, item)
-            line.close()
+                await action(client, item)
+            client.close()
         left = iter(items)
-        await asyncio.gather(*(take(Line(self, self.admin), left) for _ in range(DIALS_AT_ONCE)))
+        await asyncio.gather(*(take(Client(self, self.admin), left)
+                               for _ in range(ADMIN_CONNECTIONS)))
 
-    async def enrol(self, count):
-        async def join(line, number):
-            reply = await line.call("POST", "/agent/enrol", {"name": f"sim-{number}"},
-                                    self.enrolment)
+    async def enroll(self, count):
+        async def join(client, number):
+            reply = await client.call("POST", "/agent/enrol", {"name": f"sim-{number}"},
+                                      self.enroll_token)
             agent = Agent(self, number, reply["token"])
             await agent.poll()
             self.agents.append(agent)
             self.spawn(agent.keep_polling())
         await self.for_each(range(count), join)
 
-    async def submit(self, line, kind, **suite):
+    async def submit(self, client, kind, **suite):
         """Submits one run for that kind of device. The projects take turns."""
         self.runs[kind] += 1
         suite = {"run": "pytest", "where": f"model=model-{kind}", "each": "one",
                  "shards": JOBS_IN_A_RUN, **suite}
-        await line.call("POST", "/runs", {"project": f"project-{self.runs[kind] % PROJECTS}",
-                                          "suites": {"unit": suite}})
+        await client.call("POST", "/runs", {"project": f"project-{self.runs[kind] % PROJECTS}",
+                                            "suites": {"unit": suite}})
 
     async def fill(self, queued, **suite):
         """Gives every device a job, and queues `queued` more. A tenth of those match no device."""
@@ -206,5 +207,5 @@ class Crowd:
         runs = [(kind, suite) for kind in range(KINDS)] * -int(-per_kind // 1)
         runs += [(f"absent-{number % KINDS}", {**suite, "shards": 1})
                  for number in range(queued // 10)]
-        await self.for_each(runs, lambda line, run: self.submit(line, run[0], **run[1]))
+        await self.for_each(runs, lambda client, run: self.submit(client, run[0], **run[1]))
         await self.until(lambda: self.started >= len(self.agents) * DEVICES)

@@ -9,17 +9,17 @@
 
 #include "common/protocol/result.h"
 
-#define CHRONICLE_KINDS 12
-#define CHRONICLE_CARDS 4 /* in each host */
+#define SYNTHETIC_KINDS 12
+#define SYNTHETIC_CARDS 4 /* in each host */
 
 /* Returns the inventory of a host with that kind of card. Its driver changes every few months. */
-json_t *chronicle_inventory(int kind, int64_t days_ago);
+json_t *synthetic_lab_inventory(int kind, int64_t days_ago);
 /* Returns the kind of card that has these attributes. */
-int chronicle_kind_of(const json_t *attrs);
+int synthetic_lab_kind_of(const json_t *attrs);
 
-json_t *chronicle_job_file(int64_t age);
+json_t *synthetic_lab_job_file(int64_t age);
 /* Returns the number of test results in all of the run's jobs. */
-int64_t chronicle_result_count(int64_t age);
+int64_t synthetic_lab_result_count(int64_t age);
 /* Adds the results of one of the run's jobs. */
-void chronicle_results(int64_t age, const char *suite, int64_t shard, int kind,
-                       struct results *results);
+void synthetic_lab_results(int64_t age, const char *suite, int64_t shard, int kind,
+                           struct results *results);

@@ -22,12 +22,12 @@ def measure(lab, title):
     (text, first), (_, last) = readings[0], readings[-1]
     series = sum(not line.startswith("#") for line in text.splitlines())
     print(f"{title}: {series} series, {len(text) // 1024} KiB, "
-          f"{(last - first) * 1000 / (len(readings) - 1):.1f} ms of processor time")
+          f"{(last - first) * 1000 / (len(readings) - 1):.1f} ms of CPU time")
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(BUILD.resolve(), Path(folder))
+    with tempfile.TemporaryDirectory() as directory:
+        lab = Lab(BUILD.resolve(), Path(directory))
         lab.start_server(*FakeFleet.FLAGS)
         try:
             fleet = FakeFleet(lab)

@@ -13,9 +13,9 @@
 #include "common/util/units.h"
 #include "server/analysis/annotate.h"
 #include "server/db/store.h"
-#include "tests/bench/chronicle.h"
+#include "tests/bench/synthetic_lab.h"
 
-#define HOSTS (2 * CHRONICLE_KINDS)
+#define HOSTS (2 * SYNTHETIC_KINDS)
 #define RESULTS_PER_COMMIT 100000
 
 struct lab {
@@ -27,7 +27,7 @@ struct lab {
     int64_t uncommitted;
 };
 
-static void settle(struct lab *lab)
+static void save_effects(struct lab *lab)
 {
     if (lab->store)
         store_save_effects(lab->store, &lab->scheduler->effects, lab->now.wall);
@@ -48,7 +48,7 @@ static void commit(struct lab *lab)
     lab->uncommitted = 0;
 }
 
-static void enrol_hosts(struct lab *lab)
+static void enroll_hosts(struct lab *lab)
 {
     for (int i = 0; i < HOSTS; i++) {
         struct error error;
@@ -66,7 +66,7 @@ static void report_inventories(struct lab *lab, int64_t days_ago)
     for (int i = 0; i < HOSTS; i++) {
         struct inventory_report inventory;
         struct error error;
-        json_t *json = chronicle_inventory(i / 2, days_ago);
+        json_t *json = synthetic_lab_inventory(i / 2, days_ago);
         if (!inventory_report_from_json(&inventory, json, &error))
             log_fatal("%s", error.message);
         struct sync_poll poll = {.start_id = "1",
@@ -77,7 +77,7 @@ static void report_inventories(struct lab *lab, int64_t days_ago)
         inventory_report_free(&inventory);
         json_decref(json);
     }
-    settle(lab);
+    save_effects(lab);
 }
 
 static struct outcome outcome_of(const struct results *results)
@@ -112,7 +112,8 @@ static void finish(struct lab *lab, struct attempt *attempt, int64_t age)
     const struct job *job = attempt->job;
     struct results results = {0};
     json_t *attrs = attributes_to_json(&attempt->device->attrs);
-    chronicle_results(age, job->suite->name, job->shard, chronicle_kind_of(attrs), &results);
+    synthetic_lab_results(age, job->suite->name, job->shard, synthetic_lab_kind_of(attrs),
+                          &results);
     json_decref(attrs);
     struct outcome outcome = outcome_of(&results);
     if (!lab->store)
@@ -124,14 +125,14 @@ static void finish(struct lab *lab, struct attempt *attempt, int64_t age)
     if (lab->store)
         store_save_results(lab->store, job, attempt, &results);
     results_free(&results);
-    settle(lab);
+    save_effects(lab);
 }
 
-static void play_run(struct lab *lab, int64_t age)
+static void generate_run(struct lab *lab, int64_t age)
 {
     struct error error;
     struct run_spec spec;
-    json_t *job_file = chronicle_job_file(age);
+    json_t *job_file = synthetic_lab_job_file(age);
     const struct run *run = run_spec_from_json(&spec, job_file, &error)
                                 ? scheduler_submit(lab->scheduler, &spec, lab->now, &error)
                                 : NULL;
@@ -142,7 +143,7 @@ static void play_run(struct lab *lab, int64_t age)
         store_save_submission(lab->store, run->id, text, NULL);
     free(text);
     json_decref(job_file);
-    settle(lab);
+    save_effects(lab);
     /* Jobs do not end in the order in which they began. */
     while (lab->scheduler->attempts.count)
         finish(lab, map_next(&lab->scheduler->attempts, &(struct map_cursor){0}), age);
@@ -150,18 +151,18 @@ static void play_run(struct lab *lab, int64_t age)
         log_fatal("no device takes the jobs of a run");
 }
 
-static void play(struct lab *lab, int64_t results, int64_t per_day)
+static void generate(struct lab *lab, int64_t results, int64_t per_day)
 {
-    int64_t runs = 0, to_come = 0, end = clock_wall(), day = -1;
-    while (to_come < results)
-        to_come += chronicle_result_count(runs++);
-    enrol_hosts(lab);
+    int64_t runs = 0, remaining = 0, end = clock_wall(), day = -1;
+    while (remaining < results)
+        remaining += synthetic_lab_result_count(runs++);
+    enroll_hosts(lab);
     for (int64_t age = runs - 1; age >= 0; age--) {
-        lab->now.wall = end - MINUTE - to_come * DAY / per_day;
-        if (day != to_come / per_day)
-            report_inventories(lab, day = to_come / per_day);
-        play_run(lab, age);
-        to_come -= chronicle_result_count(age);
+        lab->now.wall = end - MINUTE - remaining * DAY / per_day;
+        if (day != remaining / per_day)
+            report_inventories(lab, day = remaining / per_day);
+        generate_run(lab, age);
+        remaining -= synthetic_lab_result_count(age);
         if (lab->store && lab->uncommitted >= RESULTS_PER_COMMIT)
             commit(lab);
     }
@@ -174,7 +175,7 @@ static void store(struct lab *lab, const char *path, int64_t results, int64_t pe
     lab->store = store_open(&lab->loop, path, &error);
     if (!lab->store)
         log_fatal("%s", error.message);
-    play(lab, results, per_day);
+    generate(lab, results, per_day);
     commit(lab);
     await_store(lab);
     store_close(lab->store);
@@ -189,7 +190,7 @@ static bool read_count(const char *text, int64_t *count)
 int main(int argc, char **argv)
 {
     int64_t results, per_day;
-    log_init("chronicler");
+    log_init("generate-history");
     digest_init();
     struct digest secret = digest_random();
     struct lab lab = {scheduler_open(MINUTE, &secret)};
@@ -197,7 +198,7 @@ int main(int argc, char **argv)
         read_count(argv[4], &per_day))
         store(&lab, argv[2], results, per_day);
     else if (argc == 3 && text_equal(argv[1], "print") && read_count(argv[2], &results))
-        play(&lab, results, results);
+        generate(&lab, results, results);
     else
         log_fatal("give 'store FILE RESULTS PER_DAY' or 'print RESULTS'");
     scheduler_close(lab.scheduler);

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import time
 
-from gauges import cpu_seconds, memory_mb
+from measuring import cpu_seconds, memory_mb
 from peer import SLOTS, poll_until
 from processes import descendants
 
@@ -16,7 +16,7 @@ IDLE_SECONDS = 30
 STAMPS = itertools.count()
 
 
-def floor_rate(count=1000):
+def xargs_rate(count=1000):
     """Returns how many shells xargs starts per second, which shows the speed of the machine."""
     start = time.monotonic()
     subprocess.run(f"seq {count} | xargs -P{SLOTS} -n1 sh -c /bin/true", shell=True, check=True,
@@ -26,7 +26,7 @@ def floor_rate(count=1000):
 
 def submit_stamped(peer, command=""):
     """Submits a job, and returns it with the time in nanoseconds at which it started."""
-    stamp = peer.folder / f"stamp-{next(STAMPS)}"
+    stamp = peer.dir / f"stamp-{next(STAMPS)}"
     job = peer.submit(f"date +%s%N > {stamp}{command and '; '}{command}")
     poll_until(lambda: stamp.exists() and stamp.read_text().endswith("\n"), "a job to start")
     return job, int(stamp.read_text())
@@ -60,20 +60,21 @@ def rate_once(peer, command="/bin/true"):
 
 def job_rate(peer):
     """Alternates with xargs, since the speed of a shared machine drifts within a minute."""
-    floors, rates = zip(*((floor_rate(), rate_once(peer)) for _ in range(peer.rounds)))
-    return {"jobs_per_s": statistics.median(rates), "floor_per_s": statistics.median(floors),
+    xargs_rates, rates = zip(*((xargs_rate(), rate_once(peer)) for _ in range(peer.rounds)))
+    return {"jobs_per_s": statistics.median(rates), "xargs_per_s": statistics.median(xargs_rates),
             "each_round": [round(rate) for rate in rates]}
 
 
-def untidy_job_rate(peer):
+def output_job_rate(peer):
     """Each job prints a line and writes a file, so it has a log to store and a directory to clean.
     """
-    return {"untidy_jobs_per_s": rate_once(peer, "echo done; /bin/true > file")}
+    rates = [rate_once(peer, "echo done; /bin/true > file") for _ in range(peer.rounds)]
+    return {"output_jobs_per_s": statistics.median(rates)}
 
 
 def print_log(peer, copies):
     """Runs a job that prints lines with 32 random hex digits. Returns its seconds and disk use."""
-    source, chance = peer.folder / "lines.txt", random.Random(1)
+    source, chance = peer.dir / "lines.txt", random.Random(1)
     if not source.exists():
         with source.open("w") as file:
             for number in range(LOG_LINES):
@@ -122,14 +123,15 @@ def live_delay(peer):
 def idle_memory(peer):
     """Measures one worker and its helper processes. Shared pages count once per process."""
     time.sleep(1)
-    family = [peer.workers[0], *descendants(peer.workers[0])]
-    return {"worker_idle_mb": sum(map(memory_mb, family))}
+    processes = [peer.workers[0], *descendants(peer.workers[0])]
+    return {"worker_idle_mb": sum(map(memory_mb, processes))}
 
 
 def idle_cpu(peer):
-    families = {"server": [peer.server], "worker": [peer.workers[0], *descendants(peer.workers[0])]}
-    before = {name: sum(map(cpu_seconds, pids)) for name, pids in families.items()}
+    processes = {"server": [peer.server],
+                 "worker": [peer.workers[0], *descendants(peer.workers[0])]}
+    before = {name: sum(map(cpu_seconds, pids)) for name, pids in processes.items()}
     time.sleep(IDLE_SECONDS)
     return {f"{name}_idle_cpu_percent":
             100 * (sum(map(cpu_seconds, pids)) - before[name]) / IDLE_SECONDS
-            for name, pids in families.items()}
+            for name, pids in processes.items()}

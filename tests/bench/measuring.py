@@ -14,7 +14,7 @@ import time
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "support"))
 from lab import BUILD, Lab  # noqa: E402
 
-CHRONICLER = BUILD / "bench/chronicler"
+GENERATE_HISTORY = BUILD / "bench/generate-history"
 BARE_INSERTS = BUILD / "bench/bare-inserts"
 TIMEOUT = 300  # seconds, for a reply
 
@@ -22,8 +22,8 @@ TIMEOUT = 300  # seconds, for a reply
 @contextlib.contextmanager
 def temporary_lab():
     """Creates a lab in $TMPDIR, which must be on a real disk for the results to be meaningful."""
-    with tempfile.TemporaryDirectory(prefix="ci-farm-bench-") as folder:
-        lab = Lab(BUILD, pathlib.Path(folder))
+    with tempfile.TemporaryDirectory(prefix="ci-farm-bench-") as directory:
+        lab = Lab(BUILD, pathlib.Path(directory))
         try:
             yield lab
         finally:
@@ -35,7 +35,7 @@ class Connection:
     """A client of an HTTP API that reuses one connection."""
 
     def __init__(self, url, token=None, prefix="/api/v1/"):
-        self.link = http.client.HTTPConnection(url.partition("://")[2], timeout=TIMEOUT)
+        self.http = http.client.HTTPConnection(url.partition("://")[2], timeout=TIMEOUT)
         self.prefix, self.used = prefix, 0
         self.headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if token:
@@ -45,8 +45,8 @@ class Connection:
         """Returns the response, which the caller must read to its end."""
         if time.monotonic() > self.used + 10:  # the server may have closed it since
             self.close()
-        self.link.request(method, self.prefix + path, body, {**self.headers, **(headers or {})})
-        reply = self.link.getresponse()
+        self.http.request(method, self.prefix + path, body, {**self.headers, **(headers or {})})
+        reply = self.http.getresponse()
         self.used = time.monotonic()
         if reply.status not in (200, 201):
             raise RuntimeError(f"{path}: status {reply.status}: {reply.read(300)}")
@@ -59,7 +59,7 @@ class Connection:
         return json.load(self.open("POST", path, json.dumps(body).encode()))
 
     def close(self):
-        self.link.close()
+        self.http.close()
 
 
 def cpu_seconds(pid):
