@@ -5,7 +5,8 @@
 bench:
 	@deploy/install-deps.sh build run slurm bench $(if $(filter watching,$(or $(BENCH_PARTS),watching)),test)
 	+@$(SUBMAKE) history-bench-programs
-	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support $(PYTHON) tests/bench/bench.py $(BENCH_PARTS)
+	@CI_FARM_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/support:tests \
+		$(PYTHON) tests/bench/bench.py $(BENCH_PARTS)
 
 history-bench-programs: programs $(BUILD)/bench/generate-history $(BUILD)/bench/bare-inserts
 	@:

@@ -62,7 +62,9 @@ def test_any_part_of_a_failure_finds_it(farm, migrated):
         stored.insert(0, (run["id"], place, "\0".join(texts).encode().lower()))
     if migrated:
         migration = (ROOT / "schema/0007_search.sql").read_text()
-        edit_database(farm, f"DROP TABLE failure_index; {migration}")
+        # The migration reads job_results under the name that it had in that schema.
+        edit_database(farm, "DROP TABLE failure_index;"
+                            f" CREATE TEMP VIEW samples AS SELECT * FROM job_results; {migration}")
 
     chance = random.Random(1)
     for message in MESSAGES * 40:

@@ -255,11 +255,11 @@ TEST(a_range_header_is_read_as_the_standard_says)
 TEST(the_checksum_is_poly1305_however_the_bytes_are_cut)
 {
     assert_string_equal(checksum_of("abc", 3).hex, "f70c57fe1918ce9455f601b4f4022763");
-    struct checksum_state state;
-    checksum_start(&state);
+    struct checksum_state running;
+    checksum_start(&running);
     for (int i = 0; i < 1000; i++)
-        checksum_add(&state, "0123456789", 10);
-    assert_string_equal(checksum_finish(&state).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
+        checksum_add(&running, "0123456789", 10);
+    assert_string_equal(checksum_finish(&running).hex, "e5e84a32c7c5787c6d05d4ebdfed6b97");
 }
 
 int main(void)
