@@ -79,7 +79,9 @@ static void count_false_alarm(struct inventory_refresh *refresh, const struct in
     else if (refresh->false_alarms < FALSE_ALARM_LIMIT)
         refresh->false_alarms++;
     refresh->ignore_stamp_until =
-        refresh->false_alarms ? clock_monotonic() + (STAMP_INTERVAL << refresh->false_alarms) : 0;
+        refresh->false_alarms
+            ? clock_monotonic() + backoff_delay(STAMP_INTERVAL, INT64_MAX, refresh->false_alarms)
+            : 0;
 }
 
 static void on_taken(struct inventory *inventory, void *context)
