@@ -10,7 +10,7 @@
 #define API_MASKS(name, descriptor, masks) masks " "
 static const char MASKS[] = " " COMPUTE_API_TABLE(API_MASKS);
 
-static const char *const FACTS[] = {
+static const char *const JOB_VARIABLES[] = {
     "CI_FARM_RUN",    "CI_FARM_JOB",     "CI_FARM_ATTEMPT",      "CI_FARM_COMMIT",
     "CI_FARM_DEVICE", "CI_FARM_DEVICES", "CI_FARM_DEVICE_MODEL", JOB_ENV_DEVICE_TYPE,
     "CI_FARM_SHARD",  "CI_FARM_SHARDS",  "CI_FARM_FAILED_TESTS", NULL,
@@ -34,7 +34,7 @@ bool job_env_check_name(const char *name, struct error *error)
                          "%s confines a job to its device and cannot be set; choose the device "
                          "with a selector",
                          name);
-    return text_index(FACTS, name) < 0 ||
+    return text_index(JOB_VARIABLES, name) < 0 ||
            error_set(error, ERROR_INVALID, "%s is set by the farm; use another name", name);
 }
 

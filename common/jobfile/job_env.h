@@ -1,14 +1,14 @@
-/* The variables that the farm itself sets in a job's environment, and that `env` may not. */
+/* The environment variables that the agent sets for a job, and that a job file may not set. */
 #pragma once
 
 #include "common/util/json.h"
 
-/* One OpenCL device identity a line: all that the layer lets a job see. */
+/* The OpenCL devices that the OpenCL layer lets a job see, with one identity on each line. */
 #define JOB_ENV_OPENCL_DEVICES "CI_FARM_OPENCL_DEVICES"
 /* The `type` attribute of the device that a process is confined to. */
 #define JOB_ENV_DEVICE_TYPE "CI_FARM_DEVICE_TYPE"
 
-/* Checks that it can be a variable's name and is not one of the farm's. */
+/* Checks that the name is valid for a variable, and is not one that the agent sets. */
 bool job_env_check_name(const char *name, struct error *error);
-/* Stricter: a shell must be able to read it, and it may not replace PATH and the like. */
+/* A secret's name must also be a shell identifier, and may not be a default such as PATH. */
 bool job_env_check_secret(const char *name, struct error *error);

@@ -19,8 +19,8 @@ static const char *const SYSTEM_TREES[] = {
     "/libx32",  "/proc",    "/run",    "/sbin",    "/sys", "/usr",   "/var/lib",
     "/var/log", "/var/run", "/System", "/Library", NULL,
 };
-/* Jobs need what these hold, so a workspace may be in one but not replace it. */
-static const char *const SHARED_FOLDERS[] = {
+/* Jobs need the contents of these, so a workspace may be inside one but may not replace it. */
+static const char *const SHARED_DIRS[] = {
     "/",    "/home", "/media", "/mnt",     "/opt",   "/root",
     "/srv", "/tmp",  "/var",   "/var/tmp", "/Users", NULL,
 };
@@ -64,14 +64,14 @@ bool spec_check_cache(const char *name, struct error *error)
                      name, CACHE_NAME_LIMIT);
 }
 
-static bool is_system_folder(const char *path)
+static bool is_system_dir(const char *path)
 {
     for (const char *const *tree = SYSTEM_TREES; *tree; tree++) {
         size_t length = strlen(*tree);
         if (text_starts_with(path, *tree) && (!path[length] || path[length] == '/'))
             return true;
     }
-    return text_index(SHARED_FOLDERS, path) >= 0;
+    return text_index(SHARED_DIRS, path) >= 0;
 }
 
 bool spec_check_workspace(char *path, struct error *error)
@@ -79,9 +79,9 @@ bool spec_check_workspace(char *path, struct error *error)
     size_t length = strlen(path);
     while (length > 1 && path[length - 1] == '/')
         path[--length] = '\0';
-    if (is_system_folder(path))
+    if (is_system_dir(path))
         return error_set(error, ERROR_INVALID,
-                         "workspace: '%.200s' belongs to the system; give a folder of its own, "
+                         "workspace: '%.200s' belongs to the system; give a directory of its own, "
                          "such as /workspace",
                          path);
     struct strings parts = {0};
@@ -91,7 +91,7 @@ bool spec_check_workspace(char *path, struct error *error)
                  !strings_contain(&parts, "..");
     strings_free(&parts);
     return plain || error_set(error, ERROR_INVALID,
-                              "workspace: '%.200s' is no plain absolute path; write it like "
+                              "workspace: '%.200s' is not a plain absolute path; write it like "
                               "/workspace, without '.' or '..'",
                               path);
 }
@@ -104,7 +104,7 @@ bool spec_check_git_url(const char *url, struct error *error)
                          "project a credential instead");
     bool plain = !git_url_looks_like_command(url) && !has_control_character(url);
     return plain || error_set(error, ERROR_INVALID,
-                              "'%.200s' is no repository's address; write it like "
+                              "'%.200s' is not a repository's address; write it like "
                               "https://host/path.git, user@host:path or /path",
                               url);
 }
@@ -113,6 +113,7 @@ bool spec_check_git_revision(const char *revision, struct error *error)
 {
     bool plain = !strchr("-+^", revision[0]) && !strpbrk(revision, " :?*[\\") &&
                  !strstr(revision, "..") && !has_control_character(revision);
-    return plain || error_set(error, ERROR_INVALID,
-                              "'%.200s' is no revision; give one branch, tag or commit", revision);
+    return plain ||
+           error_set(error, ERROR_INVALID,
+                     "'%.200s' is not a revision; give one branch, tag or commit", revision);
 }

@@ -1,7 +1,6 @@
 /* An assignment contains everything that an agent needs to run one attempt, except its secrets. */
 #pragma once
 
-#include "common/protocol/legacy_assignment.h"
 #include "common/util/json.h"
 
 struct assigned_device {
@@ -19,8 +18,7 @@ struct sibling_input {
     char *producer; /* describes the job that produced it, for an error message */
 };
 
-/* Owns everything that it points to. A string is NULL, and a list is empty, if it does not apply.
- */
+/* Owns everything that it points to. A field that does not apply is NULL or empty. */
 struct assignment {
     int64_t attempt_id;
     char *token; /* proves that the agent was given this attempt */

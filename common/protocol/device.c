@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/config/field.h"
 #include "common/protocol/compute_apis.h"
@@ -85,11 +84,11 @@ char *attribute_text(const json_t *attrs, const char *name)
 static bool set_label(struct attributes *attrs, const char *name, const char *value,
                       struct error *error)
 {
-    static const char *const each_words[] = {"kind", "device", "one", NULL};
+    static const char *const each_keywords[] = {"kind", "device", "one", NULL};
     if (!attribute_name_is_valid(name))
         return error_set(error, ERROR_INVALID,
                          "'%s' cannot name a label; use letters, digits and _-./", name);
-    if (attribute_find(name) || text_index(each_words, name) >= 0)
+    if (attribute_find(name) || text_index(each_keywords, name) >= 0)
         return error_set(error, ERROR_INVALID,
                          "the label '%s' takes a built-in attribute's name; choose another", name);
     char *trimmed = text_trimmed(value, strlen(value));
@@ -125,29 +124,6 @@ bool labels_add(json_t *attrs, const json_t *labels, struct error *error)
 bool device_is_host(const json_t *attrs)
 {
     return text_equal(json_get_text(attrs, "type"), "host");
-}
-
-bool device_is_hardware(const json_t *attrs)
-{
-    const char *type = json_get_text(attrs, "type");
-    return text_equal(type, "gpu") || text_equal(type, "accelerator");
-}
-
-static bool is_contradicted(const json_t *a, const json_t *b, const char *name)
-{
-    const char *first = json_get_text(a, name);
-    const char *second = json_get_text(b, name);
-    return first && second && strcasecmp(first, second) != 0;
-}
-
-bool device_could_be(const json_t *attrs, const json_t *known)
-{
-    /* A software device's UUID, if it has one, is made up and changes with its driver. */
-    if (!device_is_hardware(attrs))
-        return !device_is_hardware(known);
-    if (json_get_text(attrs, "uuid") && json_get_text(known, "uuid"))
-        return !is_contradicted(attrs, known, "uuid");
-    return device_is_hardware(known) && !is_contradicted(attrs, known, "pci");
 }
 
 const char *device_name(const json_t *attrs)

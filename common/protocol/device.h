@@ -48,8 +48,6 @@ void attribute_values(const json_t *attrs, const char *name, struct strings *val
 /* Returns those values joined by commas, or NULL if there are none. The caller frees the text. */
 char *attribute_text(const json_t *attrs, const char *name);
 bool device_is_host(const json_t *attrs);
-bool device_is_hardware(const json_t *attrs);
-bool device_could_be(const json_t *attrs, const json_t *known);
 /* Returns the device's model, or its type if it has no model. */
 const char *device_name(const json_t *attrs) NEVER_NULL;
 

@@ -35,8 +35,7 @@ struct device_health {
     const char *sensor_problem; /* why the sensor gives no readings; NULL if it works */
 };
 
-/* Returns an object of the known readings and the sensor's problem, or NULL if it would be empty.
- */
+/* Returns an object of the known readings and the sensor's problem, or NULL if there are none. */
 json_t *device_readings_to_json(const struct device_readings *readings, const char *sensor_problem);
 
 /* The JSON form is {"state", "reason", "readings"}. It does not include the key. */

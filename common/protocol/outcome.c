@@ -137,13 +137,14 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
     text_copy_truncated(outcome->signal, sizeof(outcome->signal), json_get_text(json, "signal"));
     text_copy_truncated(outcome->log_checksum.hex, sizeof(outcome->log_checksum.hex), checksum);
     text_copy_truncated(outcome->results_checksum.hex, sizeof(outcome->results_checksum.hex),
-                  json_get_text(json, "results_checksum"));
+                        json_get_text(json, "results_checksum"));
     text_copy_truncated(outcome->artifacts.hex, sizeof(outcome->artifacts.hex), artifacts);
     text_copy_truncated(outcome->reports.hex, sizeof(outcome->reports.hex), reports);
     text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note),
-                  json_get_text(json, "artifacts_note"));
+                        json_get_text(json, "artifacts_note"));
     text_copy_truncated(outcome->sanitizer_error, sizeof(outcome->sanitizer_error),
-                  json_get_text(json, "sanitizer_error"));
-    text_copy_truncated(outcome->violation, sizeof(outcome->violation), json_get_text(json, "violation"));
+                        json_get_text(json, "sanitizer_error"));
+    text_copy_truncated(outcome->violation, sizeof(outcome->violation),
+                        json_get_text(json, "violation"));
     return true;
 }

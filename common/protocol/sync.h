@@ -122,35 +122,3 @@ void sync_reply_free(struct sync_reply *reply);
 json_t *sync_reply_to_json(const struct sync_reply *reply);
 /* Returns false, and leaves the reply zeroed, if the JSON has no list of attempts. */
 bool sync_reply_from_json(struct sync_reply *reply, const json_t *json);
-
-/* ---- The untyped poll, until its callers have moved to the typed one ---- */
-
-/* An attempt with several devices has an entry for each. */
-struct sync_held {
-    const char *token;
-    enum attempt_phase state;
-    const char *device; /* the key */
-    const char *commit; /* that git checked out for it; NULL until then */
-};
-
-/* Its pointers borrow from the JSON that it was read from, or from whoever filled it in. */
-struct legacy_sync_poll {
-    const char *start;  /* random, new each time that the agent starts */
-    int64_t generation; /* rises with each start; 0 if unknown */
-    int64_t sequence;   /* rises with each poll of one start */
-    bool leaving;       /* the agent is stopping: give it nothing new */
-    bool finishing;     /* it stops once its jobs are done */
-    bool one_job;       /* it is finishing as soon as it has one */
-    int64_t time_left;  /* of its lifetime; 0 if that has no end */
-    struct sync_held *held;
-    size_t held_count;
-    json_t *health; /* or NULL */
-    const char *inventory_digest;
-    /* {"devices": [{"key", "aliases", "slots", "attrs"}], "problems", "serial"}, or NULL */
-    json_t *inventory;
-};
-
-json_t *legacy_sync_poll_to_json(const struct legacy_sync_poll *poll);
-/* Whatever the result, the caller frees poll->held. */
-bool legacy_sync_poll_from_json(struct legacy_sync_poll *poll, const json_t *json,
-                                struct error *error);

@@ -227,7 +227,8 @@ static const struct {
     {"SELECT a.job_id, a.id AS attempt_id" SHARDS_OF_OPEN_RUNS
      " CROSS JOIN attempts a ON a.job_id = j.id AND a.number = j.attempts"
      " WHERE j.state = 'done'"
-     "  AND j.first_shard_id IN (SELECT j.first_shard_id" SHARDS_OF_OPEN_RUNS " WHERE j.state <> 'done')",
+     "  AND j.first_shard_id IN (SELECT j.first_shard_id" SHARDS_OF_OPEN_RUNS
+     " WHERE j.state <> 'done')",
      load_shard_tests},
 };
 
@@ -238,7 +239,7 @@ static bool report(const struct db *db, struct error *error)
 }
 
 bool store_load_scheduler(struct store *store, struct scheduler *scheduler, struct instant now,
-                     struct error *error)
+                          struct error *error)
 {
     struct db *db = store_loading_db(store);
     for (size_t i = 0; i < ARRAY_SIZE(TABLES); i++) {

@@ -3,8 +3,7 @@
 
 #include "server/scheduler/retries.h"
 
-/* json is a run with its "jobs", and perhaps one "job" to repeat. The result borrows its strings.
- */
+/* json has the run's "jobs", and may have one "job" to repeat. The result borrows its strings. */
 struct stored_run stored_run_from_json(const json_t *json);
 void stored_run_free(struct stored_run *run);
 

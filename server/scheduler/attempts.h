@@ -16,8 +16,7 @@ void attempts_detach(struct attempt *attempt, enum verdict verdict, const char *
 /* Detaches it as an infrastructure error, and queues its job again without using up a retry. */
 void attempts_requeue(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                       struct instant now);
-/* Detaches it and ends its job. After an infrastructure error, the job uses a retry if it has one.
- */
+/* Detaches it and ends its job, unless that can use a retry after an infrastructure error. */
 void attempts_set_verdict(struct scheduler *scheduler, struct attempt *attempt,
                           enum verdict verdict, const char *reason, struct instant now);
 

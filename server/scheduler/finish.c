@@ -105,6 +105,19 @@ static void apply_outcome(struct scheduler *scheduler, struct attempt *attempt,
     free(result.reason);
 }
 
+/*
+ * Finishing an attempt has these steps:
+ *
+ * 1. If the attempt checked out a different commit than its run tests, its job is queued again.
+ * 2. The attempt is closed, which frees its devices. If the agent reported a problem with them,
+ *    they get no job until the next poll reports their health.
+ * 3. If the attempt has no job any more, its results are discarded. Otherwise its verdict is
+ *    computed, and the host's circuit breaker is updated.
+ * 4. The job is queued again if the device declined it, if the host lacks a tool, or if it had an
+ *    infrastructure error and has a retry left. It runs again on the same devices if tests failed
+ *    and it has a rerun left. In every other case it ends.
+ * 5. Dispatch gives the free devices to waiting jobs.
+ */
 void scheduler_finish(struct scheduler *scheduler, struct attempt *attempt,
                       const struct outcome *outcome, struct results *results, struct instant now)
 {

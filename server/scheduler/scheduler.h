@@ -60,8 +60,7 @@ enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host,
                                 const struct sync_poll *poll, struct instant now);
 /* Returns the reply to the host's poll, which the caller frees. Clears host->needs_reply. */
 struct sync_reply scheduler_desired_state(struct host *host);
-/* The agent's connection broke. It gets no new jobs, but keeps its attempts until its lease ends.
- */
+/* The agent's connection broke. It gets no new jobs, but keeps its attempts for its lease. */
 void scheduler_disconnect(struct scheduler *scheduler, struct host *host, struct instant now);
 
 /*

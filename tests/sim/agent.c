@@ -1,4 +1,4 @@
-/* An agent around agent/job/attempt_state.h: its long poll, and the processes that outlive it. */
+/* Simulates an agent around agent/job/attempt_state.h: its long poll and its jobs' processes. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,11 +13,11 @@ struct task {
     struct assignment assignment;
     bool has_run;
     bool alive;
-    int64_t due; /* of its next step: the launch, the end, or sending the outcome */
+    int64_t due; /* the time of its next step: the launch, the end, or sending the outcome */
     struct outcome outcome;
 };
 
-static struct attempt_record *holding_at(const struct agent *agent, size_t index)
+static struct attempt_record *record_at(const struct agent *agent, size_t index)
 {
     return agent->attempt_table.all.items[index];
 }
@@ -68,56 +68,56 @@ static int count_users(const struct agent *agent, const char *key)
 {
     int users = 0;
     for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
-        const struct attempt_record *holding = holding_at(agent, i);
-        users += ((struct task *)holding->owner)->alive && strings_contain(&holding->devices, key);
+        const struct attempt_record *record = record_at(agent, i);
+        users += ((struct task *)record->owner)->alive && strings_contain(&record->devices, key);
     }
     return users;
 }
 
-static void launch(struct world *world, struct agent *agent, struct attempt_record *holding)
+static void launch(struct world *world, struct agent *agent, struct attempt_record *record)
 {
-    struct task *task = holding->owner;
+    struct task *task = record->owner;
     int64_t job = task->assignment.job_id;
     trace(world, "agent %d launches job %" PRId64 " on %s", agent->index, job,
-          holding->devices.items[0]);
-    require(world, !map_get(&agent->launched, holding->token),
+          record->devices.items[0]);
+    require(world, !map_get(&agent->launched, record->token),
             "an attempt of job %" PRId64 " runs twice", job);
-    map_put(&agent->launched, holding->token, agent);
+    map_put(&agent->launched, record->token, agent);
     world->launches++;
     task->has_run = task->alive = true;
     task->due = world->now + pick(world, one_in(world, 5) ? 25 : 5) * SECOND;
     task->outcome = (struct outcome){ENDING_EXITED, one_in(world, 4), .report = REPORT_COMPLETE};
     task->outcome.artifacts = digest_of(&job, sizeof(job));
-    for (size_t i = 0; i < holding->devices.count; i++) {
-        const char *key = holding->devices.items[i];
+    for (size_t i = 0; i < record->devices.count; i++) {
+        const char *key = record->devices.items[i];
         require(world, count_users(agent, key) <= (text_equal(key, "host") ? HOST_SLOTS : 1),
                 "job %" PRId64 " runs on %s of agent %d beside another", job, key, agent->index);
     }
 }
 
-static void drop(struct agent *agent, struct attempt_record *holding)
+static void drop(struct agent *agent, struct attempt_record *record)
 {
-    struct task *task = holding->owner;
+    struct task *task = record->owner;
     assignment_free(&task->assignment);
     free(task);
-    attempt_state_remove(&agent->attempt_table, holding);
+    attempt_state_remove(&agent->attempt_table, record);
 }
 
-static void handle(struct world *world, struct agent *agent, struct attempt_record *holding,
+static void handle(struct world *world, struct agent *agent, struct attempt_record *record,
                    enum attempt_event event)
 {
-    struct task *task = holding->owner;
-    unsigned actions = attempt_state_step(holding, event);
+    struct task *task = record->owner;
+    unsigned actions = attempt_state_step(record, event);
     if (actions & ACTION_POLL)
         agent->next_poll = world->now;
     if (actions & ACTION_LAUNCH)
-        launch(world, agent, holding);
+        launch(world, agent, record);
     if ((actions & ACTION_STOP) && task->alive) {
         task->outcome = (struct outcome){ENDING_STOPPED};
         task->due = world->now + pick(world, 4) * SECOND;
     }
     if (actions & ACTION_DROP)
-        drop(agent, holding);
+        drop(agent, record);
 }
 
 static void begin(struct world *world, struct agent *agent, struct desired_attempt *desired)
@@ -131,40 +131,42 @@ static void begin(struct world *world, struct agent *agent, struct desired_attem
 }
 
 /*
- * If a host and the server both restart, an attempt may be sent again whose result is still on its
- * way. The server then frees the device too early, and the device's ward has the last word.
+ * If a host and the server both restart, an attempt may be sent again while its first result is
+ * still in the network. The server then frees the device too early, and the agent's device monitor
+ * declines the next job.
  */
-static bool meets_a_repeat(const struct agent *agent, const struct attempt_record *holding)
+static bool conflicts_with_repeat(const struct agent *agent, const struct attempt_record *record)
 {
     for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
-        const struct attempt_record *other = holding_at(agent, i);
-        for (size_t j = 0; j < holding->devices.count; j++) {
+        const struct attempt_record *other = record_at(agent, i);
+        for (size_t j = 0; j < record->devices.count; j++) {
             if (((struct task *)other->owner)->alive && map_get(&agent->lost, other->token) &&
-                strings_contain(&other->devices, holding->devices.items[j]))
+                strings_contain(&other->devices, record->devices.items[j]))
                 return true;
         }
     }
     return false;
 }
 
-static void step(struct world *world, struct agent *agent, struct attempt_record *holding)
+static void step(struct world *world, struct agent *agent, struct attempt_record *record)
 {
-    struct task *task = holding->owner;
-    bool is_on_sick_card = agent->has_faulty_gpu && strings_contain(&holding->devices, "g0");
-    if (holding->phase == PHASE_PREPARING && !is_on_sick_card && !meets_a_repeat(agent, holding)) {
-        handle(world, agent, holding, EVENT_PREPARED);
+    struct task *task = record->owner;
+    bool is_on_faulty_gpu = agent->has_faulty_gpu && strings_contain(&record->devices, "g0");
+    if (record->phase == PHASE_PREPARING && !is_on_faulty_gpu &&
+        !conflicts_with_repeat(agent, record)) {
+        handle(world, agent, record, EVENT_PREPARED);
         return;
     }
-    if (holding->phase == PHASE_PREPARING)
+    if (record->phase == PHASE_PREPARING)
         task->outcome = (struct outcome){ENDING_DECLINED};
-    else if (is_on_sick_card && holding->phase != PHASE_ENDED)
-        task->outcome.device = (struct device_report){.fault = "Sick.", .unfit = true};
-    handle(world, agent, holding, EVENT_ENDED);
+    else if (is_on_faulty_gpu && record->phase != PHASE_ENDED)
+        task->outcome.device = (struct device_report){.fault = "Faulty.", .unfit = true};
+    handle(world, agent, record, EVENT_ENDED);
     task->due = world->now + 3 * SECOND;
     network_send(world, (struct message){FINISH, agent->index, agent->start,
                                          .body = json_pack("{s:I,s:s,s:o}", "id",
                                                            (json_int_t)task->assignment.attempt_id,
-                                                           "token", holding->token, "outcome",
+                                                           "token", record->token, "outcome",
                                                            outcome_to_json(&task->outcome))});
 }
 
@@ -174,18 +176,18 @@ void agent_tick(struct world *world, struct agent *agent)
 {
     bool is_up = agent->down_until <= world->now;
     for (size_t i = 0; i < agent->attempt_table.all.count; i++) {
-        struct task *task = holding_at(agent, i)->owner;
+        struct task *task = record_at(agent, i)->owner;
         task->alive &= task->due > world->now;
     }
     for (size_t i = 0; is_up && i < agent->attempt_table.all.count; i++) {
-        if (((struct task *)holding_at(agent, i)->owner)->due <= world->now)
-            step(world, agent, holding_at(agent, i));
+        if (((struct task *)record_at(agent, i)->owner)->due <= world->now)
+            step(world, agent, record_at(agent, i));
     }
     if (is_up && agent->next_poll <= world->now)
         send_poll(world, agent);
 }
 
-static void take_desired_state(struct world *world, struct agent *agent, const json_t *reply)
+static void apply_desired_state(struct world *world, struct agent *agent, const json_t *reply)
 {
     struct vec unwanted = {0}, assignments = {0};
     int64_t driver = -1;
@@ -207,12 +209,12 @@ static void take_desired_state(struct world *world, struct agent *agent, const j
 void agent_receive(struct world *world, struct agent *agent, const struct message *message)
 {
     bool is_newest = message->sequence == agent->sequence && agent->next_poll > world->now;
-    require(world, message->kind != REPLACED, "agent %d is taken for a clone", agent->index);
+    require(world, message->kind != REPLACED, "agent %d is mistaken for a clone", agent->index);
     if (message->kind == DESIRED_STATE && is_newest)
-        take_desired_state(world, agent, message->body);
+        apply_desired_state(world, agent, message->body);
     for (size_t i = 0; message->kind == SETTLED && i < agent->attempt_table.all.count; i++) {
-        if (text_equal(holding_at(agent, i)->token, json_string_value(message->body)))
-            handle(world, agent, holding_at(agent, i), EVENT_SETTLED);
+        if (text_equal(record_at(agent, i)->token, json_string_value(message->body)))
+            handle(world, agent, record_at(agent, i), EVENT_SETTLED);
     }
 }
 
@@ -220,15 +222,15 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
 {
     trace(world, "agent %d %s", agent->index, with_its_host ? "reboots" : "is killed");
     for (size_t i = agent->attempt_table.all.count; i-- > 0;) {
-        struct attempt_record *holding = holding_at(agent, i);
-        struct task *task = holding->owner;
+        struct attempt_record *record = record_at(agent, i);
+        struct task *task = record->owner;
         if (with_its_host && task->alive)
             *task = (struct task){task->assignment, true, .outcome = {ENDING_INFRA_ERROR}};
-        holding->phase = PHASE_RUNNING;
+        record->phase = PHASE_RUNNING;
         if (!task->has_run || (with_its_host && one_in(world, 2))) { /* a spool is not synced */
-            if (map_remove(&agent->launched, holding->token))
-                map_put(&agent->lost, holding->token, agent);
-            drop(agent, holding);
+            if (map_remove(&agent->launched, record->token))
+                map_put(&agent->lost, record->token, agent);
+            drop(agent, record);
         }
     }
     agent->start++;
@@ -240,7 +242,7 @@ void agent_crash(struct world *world, struct agent *agent, bool with_its_host)
 void agent_free(struct agent *agent)
 {
     while (agent->attempt_table.all.count)
-        drop(agent, holding_at(agent, 0));
+        drop(agent, record_at(agent, 0));
     map_free(&agent->launched, NULL);
     map_free(&agent->lost, NULL);
 }

@@ -1,5 +1,4 @@
-/* Explains why a job waits: which term no device matches, or what the matching devices are doing.
- */
+/* Explains why a job waits: which term no device matches, or what its devices are doing. */
 #pragma once
 
 #include "server/scheduler/state/entities.h"

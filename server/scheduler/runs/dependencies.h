@@ -1,5 +1,4 @@
-/* Evaluates a suite's `needs` for one job. These functions only read; jobs.c acts on the answers.
- */
+/* Evaluates a job's `needs`. These functions only read, and jobs.c acts on their answers. */
 #pragma once
 
 #include "server/scheduler/state/entities.h"

@@ -1,5 +1,4 @@
-/* Moves jobs from admission, through waiting, to their verdict, and ends a run with its last job.
- */
+/* Admits, queues and ends jobs. A run ends when its last job does. */
 #pragma once
 
 #include "server/scheduler/state/entities.h"

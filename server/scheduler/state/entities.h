@@ -204,8 +204,7 @@ struct job {
     struct run *run;
     const struct suite_spec *suite;
     int64_t shard;
-    /* A device of its group. If a driver change moves that device to a new group, the job follows.
-     */
+    /* A device of its group. If a driver change moves it to a new group, the job follows. */
     int64_t group_device_id;
     int64_t first_shard_id; /* the id of the first job among its group's shards */
     char *selector;         /* the suite's, or the default that applied when the job was made */

@@ -1,5 +1,4 @@
-/* Turns what an agent reported into a verdict. When the evidence is unclear, the job does not pass.
- */
+/* Turns what an agent reported into a verdict. If there is any doubt, the job does not pass. */
 #pragma once
 
 #include "server/scheduler/state/entities.h"
