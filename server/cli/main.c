@@ -1,6 +1,5 @@
 /* The entry point of ci-farm. It finds the command, runs it, and returns its exit status. */
 #include <signal.h>
-#include <stdlib.h>
 
 #include "common/os/log.h"
 #include "common/util/digest.h"

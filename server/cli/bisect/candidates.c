@@ -1,6 +1,5 @@
 #include "server/cli/bisect/candidates.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 
 #include "common/util/map.h"

@@ -3,10 +3,8 @@
  * ci-farm stop makes an agent exit.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/util/text.h"
-#include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/device_view.h"
 

@@ -1,9 +1,5 @@
 /* ci-farm approve lists the commits from forks that need approval, or approves one. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "common/util/table.h"
-#include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/views/cells.h"
 

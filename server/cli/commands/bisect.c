@@ -10,7 +10,6 @@
  */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/util/text.h"
 #include "server/cli/bisect/bisect_step.h"

@@ -1,6 +1,5 @@
 /* ci-farm compare lists the tests whose results differ between devices or runs. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/util/text.h"
 #include "server/cli/commands/commands.h"

@@ -1,6 +1,5 @@
 /* ci-farm devices lists the devices, and ci-farm rates prints their pass rates. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/protocol/device.h"
 #include "common/protocol/result.h"

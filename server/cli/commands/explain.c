@@ -2,9 +2,7 @@
  * ci-farm explain prints why a run failed, and ci-farm export prints it as JUnit XML or Markdown.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "common/util/text.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
 #include "server/cli/views/explain_view.h"

@@ -1,11 +1,9 @@
 /* ci-farm history prints one test's past results, and ci-farm tests lists tests. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/protocol/result.h"
 #include "common/util/text.h"
-#include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
 #include "server/cli/views/cells.h"

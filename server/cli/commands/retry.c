@@ -1,6 +1,5 @@
 /* ci-farm retry repeats the jobs of a run that did not pass, or exactly one job. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "server/cli/commands/commands.h"
 #include "server/cli/run_follow.h"

@@ -1,11 +1,9 @@
 /* ci-farm search finds a failure across runs, and shows which device attributes go with it. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/triage/findings.h"
 #include "common/util/text.h"
-#include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
 #include "server/cli/views/cells.h"

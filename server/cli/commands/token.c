@@ -1,8 +1,5 @@
 /* ci-farm token creates, lists and revokes tokens, and ci-farm audit shows what they changed. */
-#include <stdlib.h>
-
 #include "common/util/text.h"
-#include "common/util/units.h"
 #include "server/cli/commands/commands.h"
 #include "server/cli/query.h"
 #include "server/cli/subcommand.h"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/triage/findings.h"
-#include "common/util/text.h"
 
 #define BRIEF_ITEMS 3
 #define FULL_ITEMS 10

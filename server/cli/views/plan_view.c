@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/protocol/device.h"
 #include "common/util/table.h"
 #include "common/util/text.h"
 #include "server/cli/views/cells.h"
