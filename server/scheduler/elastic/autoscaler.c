@@ -65,7 +65,7 @@ bool autoscaler_restore(struct autoscaler *autoscaler, const char *pool, const c
         return false;
     struct allocation *allocation = add_allocation(scaler, ticket, now);
     allocation->host = host;
-    /* its verdicts were not saved, so it gets the benefit of the doubt */
+    /* Its verdicts from before the restart are unknown, so its end does not count as a failure. */
     allocation->failure_counted = host != NULL;
     if (host)
         host->allocated = true;

@@ -1,26 +1,27 @@
 /* Tests devices that are out of service: health, admin states, the circuit breaker and history. */
 #include "tests/unit/sim.h"
 
-static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
+static const struct outcome INFRA_ERROR = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 static const struct outcome RED = {ENDING_EXITED, .exit_status = 1};
-static const struct outcome RED_ON_A_SICK_CARD = {
-    ENDING_EXITED, .exit_status = 1, .device = {.fault = "Its canary failed.", .unfit = true}};
+static const struct outcome FAILED_ON_A_FAULTY_GPU = {
+    ENDING_EXITED, .exit_status = 1,
+    .device = {.fault = "Its health check failed.", .unfit = true}};
 
 TEST(a_failure_on_a_quarantined_gpu_is_tried_on_its_neighbour_and_stores_no_result)
 {
     sim_join("a", "g0: {}, g1: {}");
     sim_submit("");
     sim_expect("2 on a/g0");
-    assert_int_equal(sim_finish(2, RED_ON_A_SICK_CARD), 0);
+    assert_int_equal(sim_finish(2, FAILED_ON_A_FAULTY_GPU), 0);
     sim_expect("2 lost; 2 on a/g1");
     sim_submit("");
     sim_expect(""); /* although no poll has yet said why g0 is out */
-    sim_poll_health("a", "g0: {state: sick, reason: Its canary failed.}");
+    sim_poll_health("a", "g0: {state: sick, reason: Its health check failed.}");
     sim_expect_state(1, "quarantined");
     sim_expect_reason(4, "None of its 2 devices is free: 1 busy, 1 quarantined.");
     sim_poll_health("a", "g0: {state: fit}");
     sim_expect("4 on a/g0");
-    sim_expect_history("1 added; 2 added; 1 fenced (Its canary failed.); 1 recovered");
+    sim_expect_history("1 added; 2 added; 1 fenced (Its health check failed.); 1 recovered");
 }
 
 TEST(a_device_that_awaits_its_health_check_is_busy_and_counts_when_a_run_expands)
@@ -72,7 +73,7 @@ TEST(after_an_infra_error_a_job_waits_for_another_host_while_one_works)
     sim_join("b", "g0: {}");
     sim_submit("where: host=b");
     sim_submit("");
-    sim_finish(4, LAB_FAULT);
+    sim_finish(4, INFRA_ERROR);
     sim_expect("2 on b/g0; 4 on a/g0; 4 lost");
     sim_submit("");
     sim_expect("6 on a/g1"); /* other jobs may still use that host */
@@ -86,21 +87,21 @@ TEST(a_host_that_fails_job_after_job_is_on_hold_for_longer_each_time)
     for (int i = 0; i < 6; i++)
         sim_submit("retries: 0");
     for (int job = 2; job <= 6; job += 2)
-        sim_finish(job, LAB_FAULT);
+        sim_finish(job, INFRA_ERROR);
     sim_expect_state(1, "held");
     sim_expect_reason(
         8, "Its device, A on a, is held. Several jobs in a row had an infrastructure error on this "
            "host. Infrastructure error: the disk is full.");
     sim_wait(30 * SECOND);
     sim_poll("a");
-    sim_finish(8, LAB_FAULT);
+    sim_finish(8, INFRA_ERROR);
     sim_wait(59 * SECOND);
     sim_poll("a");
     sim_expect_state(1, "held");
     sim_wait(SECOND);
     sim_poll("a");
     sim_finish(10, RED);
-    sim_finish(12, LAB_FAULT);
+    sim_finish(12, INFRA_ERROR);
     sim_expect_state(1, "idle");
 }
 
@@ -109,7 +110,7 @@ TEST(neither_failed_tests_nor_one_jobs_errors_trip_the_breaker)
     sim_join("a", "g0: {}");
     sim_submit("retries: 5");
     for (int i = 0; i < 6; i++)
-        sim_finish(2, LAB_FAULT);
+        sim_finish(2, INFRA_ERROR);
     for (int job = 4; job < 40; job += 2) {
         sim_submit("");
         sim_finish(job, RED);

@@ -1,7 +1,7 @@
 /* Tests polls, leases, infrastructure errors and cancellation. */
 #include "tests/unit/sim.h"
 
-static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
+static const struct outcome INFRA_ERROR = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 
 static void expect_desired(const char *host, size_t attempts, size_t assignments)
 {
@@ -87,7 +87,7 @@ TEST(a_retry_goes_elsewhere_even_when_it_is_the_same_devices_turn)
     sim_join("a", "g0: {}, g1: {}");
     sim_submit("shards: 2");
     sim_pass(3);
-    assert_int_equal(sim_finish(2, LAB_FAULT), 0);
+    assert_int_equal(sim_finish(2, INFRA_ERROR), 0);
     sim_expect("2 on a/g0; 3 on a/g1; 3 passed; 2 lost; 2 on a/g1");
 }
 
@@ -96,7 +96,7 @@ TEST(retries_run_out)
     sim_join("a", "g0: {}");
     sim_submit("");
     for (int i = 0; i < 3; i++)
-        sim_finish(2, LAB_FAULT);
+        sim_finish(2, INFRA_ERROR);
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0; 2 lost; 2 on a/g0; 2 lost; 2 infra; run 1 infra");
     sim_expect_reason(2, "Infrastructure error: the disk is full.");
 }

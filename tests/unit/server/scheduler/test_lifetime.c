@@ -1,7 +1,7 @@
 /* Tests agents that stop: after a lifetime, after one job, or when they are dismissed. */
 #include "tests/unit/sim.h"
 
-static const struct outcome LAB_FAULT = {ENDING_INFRA_ERROR, .note = "the disk is full"};
+static const struct outcome INFRA_ERROR = {ENDING_INFRA_ERROR, .note = "the disk is full"};
 
 static void report_time_left(const char *host, int64_t time)
 {
@@ -73,7 +73,7 @@ TEST(a_job_stays_where_it_had_an_infra_error_if_the_others_stop_too_soon)
     sim_join("b", "g0: {}");
     report_time_left("b", MINUTE);
     sim_submit("");
-    sim_finish(2, LAB_FAULT);
+    sim_finish(2, INFRA_ERROR);
     sim_expect("2 on a/g0; 2 lost; 2 on a/g0");
 }
 
