@@ -20,28 +20,13 @@
 /* Any two models differ in size, so a size costs more than a list unless the hint names it. */
 #define SIZE_COST ALTERNATIVE_LIMIT
 
-static const char *const KEYS_BY_RANK[] = {"endian",
-                                           "cpu",
-                                           "os",
-                                           "platform",
-                                           "vendor",
-                                           "type",
-                                           "api",
-                                           "opencl_platform",
-                                           "fp64",
-                                           "arch",
-                                           "cc",
-                                           "driver",
-                                           "cuda",
-                                           LABEL,
-                                           "model",
-                                           "memory",
-                                           "opencl_work_group",
-                                           "host",
-                                           "id",
-                                           "uuid",
-                                           "pci",
-                                           NULL};
+/* The attributes, from the most plausible cause of a failure to the least. */
+/* clang-format off */
+static const char *const KEYS_BY_RANK[] = {
+    "endian", "cpu", "os", "platform", "vendor", "type", "api", "opencl_platform", "fp64", "arch",
+    "cc", "driver", "cuda", LABEL, "model", "memory", "opencl_work_group", "host", "id", "uuid",
+    "pci", NULL};
+/* clang-format on */
 static const char *const CARD_KEYS[] = {"id", "uuid", "pci", NULL};
 static const char *const SIZE_KEYS[] = {"memory", "opencl_work_group", NULL};
 

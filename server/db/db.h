@@ -34,24 +34,14 @@ struct sql_value {
     const char *text; /* NULL binds NULL */
 };
 
+/* clang-format off */
 #define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {SQL_END}})
-#define SQL_INT(value)                                                                             \
-    {                                                                                              \
-        SQL_INTEGER, .integer = (value)                                                            \
-    }
-#define SQL_INT_IF(known, value)                                                                   \
-    {                                                                                              \
-        (known) ? SQL_INTEGER : SQL_NULL, .integer = (value)                                       \
-    }
+#define SQL_INT(value) {SQL_INTEGER, .integer = (value)}
+#define SQL_INT_IF(known, value) {(known) ? SQL_INTEGER : SQL_NULL, .integer = (value)}
 #define SQL_INT_OR_NULL(value) SQL_INT_IF((value) != 0, value)
-#define SQL_REAL_OR_NULL(value)                                                                    \
-    {                                                                                              \
-        (value) != 0 ? SQL_REAL : SQL_NULL, .real = (value)                                        \
-    }
-#define SQL_TEXT(value)                                                                            \
-    {                                                                                              \
-        SQL_STRING, .text = (value)                                                                \
-    }
+#define SQL_REAL_OR_NULL(value) {(value) != 0 ? SQL_REAL : SQL_NULL, .real = (value)}
+#define SQL_TEXT(value) {SQL_STRING, .text = (value)}
+/* clang-format on */
 
 bool db_open(struct db *db, const char *path, bool writable);
 void db_close(struct db *db);

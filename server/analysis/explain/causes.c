@@ -40,12 +40,9 @@ static void triage_stored_failure(struct explain_context *context, const struct 
                                   struct triage *triage)
 {
     json_t *texts = failure_texts(context->db, failure);
-    bool is_job = failure->notes.marks & MARK_WHOLE_JOB;
-    triage_result(
-        &(struct test_result){.status = failure->status,
-                              .message = is_job ? NULL : (char *)json_get_text(texts, "message"),
-                              .detail = (char *)json_get_text(texts, "detail")},
-        triage);
+    if (failure->notes.marks & MARK_WHOLE_JOB)
+        json_object_del(texts, "message");
+    failure_triage_texts(failure->status, texts, triage);
     json_decref(texts);
 }
 

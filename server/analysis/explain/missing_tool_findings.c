@@ -43,10 +43,7 @@ static json_t *start_finding(struct db *db, const json_t *attempt)
         json_pack("{s:s, s:[], s:[], s:[], s:{}}", "kind", TRIAGE_KIND_NAMES[TRIAGE_MISSING_MODULE],
                   "tests", "signatures", "jobs", "hosts");
     struct triage triage;
-    triage_result(&(struct test_result){.status = TEST_FAILED,
-                                        .message = (char *)json_get_text(row, "message"),
-                                        .detail = (char *)json_get_text(row, "detail")},
-                  &triage);
+    failure_triage_texts(TEST_FAILED, row, &triage);
     json_set_text(finding, "text", row ? triage.sentence : json_get_text(attempt, "reason"));
     json_set_text(finding, "evidence", row && *triage.evidence ? triage.evidence : NULL);
     json_set_text(finding, "next", "install it there, or exclude the host with 'where'");

@@ -74,11 +74,8 @@ static void compare_causes(struct db *db, const struct failure *failure,
     json_object_set_nocheck(changed->tests, failure->name, json_true());
     if (!changed->first) {
         changed->first = failure->name;
-        triage_result(
-            &(struct test_result){.status = (enum test_status)json_get_int(other, "status"),
-                                  .message = (char *)json_get_text(other, "message"),
-                                  .detail = (char *)json_get_text(other, "detail")},
-            &changed->before);
+        enum test_status status = (enum test_status)json_get_int(other, "status");
+        failure_triage_texts(status, other, &changed->before);
     }
     json_decref(other);
 }

@@ -204,7 +204,7 @@ static int64_t add_matches(struct search *search, int64_t before, json_t *matche
 json_t *query_failure_search(struct db *db, const struct query_parameters *parameters)
 {
     struct search search = {db, parameters, .first = first_attempt_since(db, parameters->since)};
-    int64_t before = parameters->cursor ? parameters->cursor : INT64_MAX;
+    int64_t before = query_id_bound(parameters);
     char *trigrams = parameters->text ? failure_index_query(parameters) : NULL;
     if (trigrams)
         search.candidates = db_query(db,

@@ -47,12 +47,19 @@ static const char *const STATUSES_BY_SEVERITY[] = {
     "infra",  "empty",     "timeout", "failed",  "crashed", NULL,
 };
 
+/* Returns the object under the key, and adds an empty one if there is none. */
+static json_t *member(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
 static void add_job(json_t *cell, sqlite3_stmt *job)
 {
     static const char *const names[] = {"passed", "failed", "crashed", "skipped", "flaky"};
     const char *status = db_text(job, STATUS);
-    if (!json_object_size(cell))
-        json_object_set_new(cell, "counts", json_object());
+    json_t *counts = member(cell, "counts");
     if (text_index(STATUSES_BY_SEVERITY, status) >
         text_index(STATUSES_BY_SEVERITY, json_get_text(cell, "status"))) {
         json_set_text(cell, "status", status);
@@ -60,18 +67,10 @@ static void add_job(json_t *cell, sqlite3_stmt *job)
         json_set_int(cell, "run", sqlite3_column_int64(job, RUN));
     }
     json_set_int(cell, "jobs", json_get_int(cell, "jobs") + 1);
-    json_t *counts = json_object_get(cell, "counts");
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         json_set_int(counts, names[i],
                      json_get_int(counts, names[i]) +
                          sqlite3_column_int64(job, FIRST_COUNT + (int)i));
-}
-
-static json_t *member(json_t *object, const char *key)
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
 }
 
 /* Returns true if the key was not in the set. */
@@ -124,8 +123,7 @@ json_t *query_grid(struct db *db, const struct query_parameters *parameters)
                  parameters->branch ? COMMITS("runs_by_branch", "branch = ?2")
                                     : COMMITS("runs_by_project", "?2 IS NULL"),
                  SQL_VALUES(SQL_TEXT(project), SQL_TEXT(parameters->branch),
-                            SQL_INT(parameters->cursor ? parameters->cursor : INT64_MAX),
-                            SQL_INT(parameters->limit + 1)));
+                            SQL_INT(query_id_bound(parameters)), SQL_INT(parameters->limit + 1)));
 
     json_t *rows = json_array();
     int64_t jobs = 0;

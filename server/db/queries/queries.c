@@ -111,15 +111,18 @@
 
 /* clang-format on */
 
-/* Returns {name: rows}, and adds "next" if the page is full. */
-static json_t *make_page(const char *name, json_t *rows, const char *cursor_column, int64_t limit)
+json_t *query_make_page(const char *name, json_t *rows, const char *cursor_column, int64_t limit)
 {
-    json_t *result = json_object();
-    json_object_set_new(result, name, rows);
-    if ((int64_t)json_array_size(rows) == limit)
-        json_set_int(result, "next",
-                     json_get_int(json_array_get(rows, (size_t)limit - 1), cursor_column));
-    return result;
+    json_t *page = json_pack("{s:o}", name, rows);
+    const json_t *last = json_array_get(rows, (size_t)limit - 1);
+    if (last)
+        json_set_int(page, "next", json_get_int(last, cursor_column));
+    return page;
+}
+
+int64_t query_id_bound(const struct query_parameters *parameters)
+{
+    return parameters->cursor ? parameters->cursor : INT64_MAX;
 }
 
 json_t *query_run(struct db *db, const struct query_parameters *parameters)
@@ -188,13 +191,13 @@ static const char *runs_statement(const struct query_parameters *parameters)
 
 json_t *query_runs(struct db *db, const struct query_parameters *parameters)
 {
-    int64_t before = parameters->cursor ? parameters->cursor : INT64_MAX;
+    int64_t before = query_id_bound(parameters);
     json_t *runs = db_array(db, runs_statement(parameters),
                             SQL_VALUES(SQL_INT(before), SQL_INT(parameters->limit),
                                        SQL_TEXT(parameters->project), SQL_TEXT(parameters->branch),
                                        SQL_TEXT(parameters->commit), SQL_TEXT(parameters->state),
                                        SQL_TEXT(parameters->verdict)));
-    return make_page("runs", runs, "id", parameters->limit);
+    return query_make_page("runs", runs, "id", parameters->limit);
 }
 
 json_t *query_queue(struct db *db, const struct query_parameters *parameters)
@@ -203,7 +206,7 @@ json_t *query_queue(struct db *db, const struct query_parameters *parameters)
                             SQL_VALUES(SQL_INT(parameters->cursor), SQL_INT(parameters->limit),
                                        SQL_TEXT(parameters->project), SQL_TEXT(parameters->suite),
                                        SQL_TEXT(parameters->state)));
-    return make_page("jobs", jobs, "id", parameters->limit);
+    return query_make_page("jobs", jobs, "id", parameters->limit);
 }
 
 json_t *query_run_as_stored(struct db *db, const struct query_parameters *parameters)
@@ -297,7 +300,7 @@ static json_t *list_results(struct db *db, const char *sql,
                              SQL_VALUES(SQL_INT(is_staged ? 0 : id), SQL_INT(parameters->cursor),
                                         SQL_INT(parameters->limit)));
     json_decref(attempt);
-    json_t *result = make_page("tests", tests, "cursor", parameters->limit);
+    json_t *result = query_make_page("tests", tests, "cursor", parameters->limit);
     for (size_t i = 0; i < json_array_size(tests); i++)
         query_format_result(json_array_get(tests, i));
     return result;
@@ -330,10 +333,9 @@ json_t *query_device_events(struct db *db, const struct query_parameters *parame
         db_array(db,
                  "SELECT id, at, kind, text, given_by AS 'by' FROM device_events"
                  " WHERE device_id = ? AND id < ? ORDER BY id DESC LIMIT ?",
-                 SQL_VALUES(SQL_INT(parameters->id),
-                            SQL_INT(parameters->cursor ? parameters->cursor : INT64_MAX),
+                 SQL_VALUES(SQL_INT(parameters->id), SQL_INT(query_id_bound(parameters)),
                             SQL_INT(parameters->limit)));
-    json_t *result = make_page("events", events, "id", parameters->limit);
+    json_t *result = query_make_page("events", events, "id", parameters->limit);
     json_t *jobs = db_array(db, LATEST_JOBS, SQL_VALUES(SQL_INT(parameters->id)));
     for (size_t i = 0; i < json_array_size(jobs); i++)
         json_object_del(json_array_get(jobs, i), "device");
@@ -348,11 +350,9 @@ int64_t query_start_of_days(int64_t days, int64_t time)
 
 json_t *query_rates(struct db *db, const struct query_parameters *parameters)
 {
-    json_t *result = json_object();
-    json_object_set_new(
-        result, "rates",
+    json_t *rates =
         db_array(db, RATES,
                  SQL_VALUES(SQL_INT(parameters->since / DAY), SQL_TEXT(parameters->project),
-                            SQL_TEXT(parameters->suite), SQL_TEXT(parameters->branch))));
-    return result;
+                            SQL_TEXT(parameters->suite), SQL_TEXT(parameters->branch)));
+    return json_pack("{s:o}", "rates", rates);
 }

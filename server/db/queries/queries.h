@@ -37,6 +37,10 @@ struct query_parameters {
 
 /* Returns the start of the period of `days` UTC days whose last day contains `time`. */
 int64_t query_start_of_days(int64_t days, int64_t time);
+/* Returns the exclusive upper bound on the ids of a page that is sorted newest first. */
+int64_t query_id_bound(const struct query_parameters *parameters);
+/* Takes ownership of rows and returns {name: rows}, with "next" if the page is full. */
+json_t *query_make_page(const char *name, json_t *rows, const char *cursor_column, int64_t limit);
 
 typedef json_t *store_query(struct db *db, const struct query_parameters *parameters);
 

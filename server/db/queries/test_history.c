@@ -176,7 +176,7 @@ json_t *query_test_results(struct db *db, const struct query_parameters *paramet
     json_t *test = lookup_test(db, parameters->id);
     if (!test)
         return NULL;
-    int64_t before = parameters->cursor ? parameters->cursor : INT64_MAX;
+    int64_t before = query_id_bound(parameters);
     int64_t suite_id = db_integer(db, "SELECT id FROM suites WHERE project = ? AND name = ?",
                                   SQL_VALUES(SQL_TEXT(json_get_text(test, "project")),
                                              SQL_TEXT(json_get_text(test, "suite"))));

@@ -71,6 +71,14 @@ json_t *failure_texts(struct db *db, const struct failure *failure)
         SQL_VALUES(SQL_INT(failure->job_result->attempt_id), SQL_INT(failure->test_id)));
 }
 
+void failure_triage_texts(enum test_status status, const json_t *texts, struct triage *triage)
+{
+    struct test_result test = {.status = status,
+                               .message = (char *)json_get_text(texts, "message"),
+                               .detail = (char *)json_get_text(texts, "detail")};
+    triage_result(&test, triage);
+}
+
 bool failure_is_named(const struct failure *failure)
 {
     return !(failure->notes.marks & (MARK_UNNAMED | MARK_WHOLE_JOB));

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/triage/triage.h"
 #include "server/db/results/job_results.h"
 
 struct failure {
@@ -26,6 +27,8 @@ void failures_free(struct vec *failures);
 
 /* Returns {"message", "detail"}, which the caller owns. */
 json_t *failure_texts(struct db *db, const struct failure *failure);
+/* Classifies a stored failure from the "message" and "detail" of texts, which may be NULL. */
+void failure_triage_texts(enum test_status status, const json_t *texts, struct triage *triage);
 /* Returns true if the failure is a named test, which can be looked up in other attempts. */
 bool failure_is_named(const struct failure *failure);
 

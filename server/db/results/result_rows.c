@@ -105,7 +105,7 @@ static void insert_remaining_rows(struct db *db, const struct pending_rows *rows
     }
 }
 
-bool result_has_failure_row(const struct test_result *test)
+static bool has_failure_row(const struct test_result *test)
 {
     return test_status_is_failing(test->status) || test->status == TEST_FLAKY;
 }
@@ -138,7 +138,7 @@ void result_rows_insert(struct db *db, struct result_batch *batch, uint64_t dead
         const struct test_result *test = result_at(batch, progress->count++);
         int64_t test_id = id_of_test(db, batch, &key, test->name);
         add_row(db, &rows, test, test_id);
-        if (result_has_failure_row(test)) {
+        if (has_failure_row(test)) {
             insert_failure(db, batch->attempt_id, progress->count, test, test_id);
             failure_texts_add(&batch->texts, test);
         }
@@ -167,7 +167,7 @@ int64_t result_rows_estimate(struct db *db, const struct result_batch *batch)
     double bytes = (double)batch->results->text_bytes;
     for (size_t i = 0; i < sampled; i++) {
         const struct test_result *test = result_at(batch, i * batch->count / sampled);
-        size_t size = RESULT_BYTES + (result_has_failure_row(test) ? FAILURE_BYTES : 0);
+        size_t size = RESULT_BYTES + (has_failure_row(test) ? FAILURE_BYTES : 0);
         if (!find_test(db, batch, test->name)) /* the table and its index each hold the name */
             size += NAME_BYTES + 2 * (prefix + strlen(test->name));
         bytes += (double)size * (double)batch->count / (double)sampled;

@@ -30,8 +30,6 @@ struct result_batch {
     struct job_result_draft *job_result; /* NULL if the job will be rerun */
 };
 
-bool result_has_failure_row(const struct test_result *test);
-
 /*
  * Inserts the next results, with their failures and any new test names. Stops when all results are
  * inserted or uv_hrtime() has passed the deadline.

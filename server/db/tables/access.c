@@ -83,12 +83,7 @@ json_t *query_audit(struct db *db, const struct query_parameters *parameters)
         "SELECT id, at, token, role, browser AS 'browser?', address, method, path, project, detail"
         " FROM audit WHERE id < ?1 AND (?2 IS NULL OR token = ?2) AND (?3 IS NULL OR project = ?3)"
         " ORDER BY id DESC LIMIT ?4",
-        SQL_VALUES(SQL_INT(parameters->cursor ? parameters->cursor : INT64_MAX),
-                   SQL_TEXT(parameters->key), SQL_TEXT(parameters->project),
-                   SQL_INT(parameters->limit)));
-    json_t *page = json_pack("{s:o}", "entries", entries);
-    const json_t *last = json_array_get(entries, (size_t)parameters->limit - 1);
-    if (last)
-        json_set_int(page, "next", json_get_int(last, "id"));
-    return page;
+        SQL_VALUES(SQL_INT(query_id_bound(parameters)), SQL_TEXT(parameters->key),
+                   SQL_TEXT(parameters->project), SQL_INT(parameters->limit)));
+    return query_make_page("entries", entries, "id", parameters->limit);
 }
