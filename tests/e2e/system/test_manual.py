@@ -27,7 +27,8 @@ def test_every_link_has_a_target():
 
 
 def test_every_source_path_exists():
-    pattern = r"(?<![\w/.-])((?:agent|common|server|tests|tools)/[\w/]+\.(?:[ch]|py|sh|mk))\b"
+    pattern = r"(?<![\w/.-])((?:agent|common|server|tests|tools)/[\w/]+\.(?:[ch]|py|sh|mk))"
+    pattern += r"\b(?!::)"  # with "::" it is an example of a test's name
     assert [f"{page.name}: {path}" for page in PAGES
             for path in re.findall(pattern, page.read_text()) if not (ROOT / path).exists()] == []
 
