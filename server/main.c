@@ -43,7 +43,7 @@ static const struct field FIELDS[] = {
      .argument = "DURATION", .help = "close connections idle this long; default 60s"},
     {"max_connections", FIELD_INT, SETTING(http.connections), 1, MIB, .argument = "N",
      .help = "open connections; default 20000"},
-    {"max_waits", FIELD_INT, SETTING(http.waits), 1, MIB, .argument = "N",
+    {"max_waits", FIELD_INT, SETTING(http.long_polls), 1, MIB, .argument = "N",
      .help = "long polls per token; default 2000"},
     {"max_writes", FIELD_INT, SETTING(max_writes), 1, GIB, .argument = "N",
      .help = "write requests per minute per token; default 300000"},
@@ -110,15 +110,15 @@ static const struct command_syntax BACKUP = {
 
 static bool back_up(const struct server_settings *settings, struct error *error)
 {
-    struct backup_stats tally = {0};
+    struct backup_stats stats = {0};
     if (!settings->out)
         return error_set(error, ERROR_INVALID,
                          "no directory for the backup is given; add --out DIR");
-    if (!backup_make(settings->data, settings->out, &tally, error))
+    if (!backup_make(settings->data, settings->out, &stats, error))
         return false;
     printf("Copied %" PRId64 " file%s (%s) to %s; %" PRId64 " more were there already.\n",
-           tally.files, text_plural(tally.files), units_size(tally.bytes).text, settings->out,
-           tally.kept);
+           stats.files, text_plural(stats.files), units_size(stats.bytes).text, settings->out,
+           stats.kept);
     return true;
 }
 
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
         .min_free = 256 * MIB,
         .max_space_wait = MINUTE,
         .retention.interval = 10 * MINUTE,
-        .http = {.connections = 20000, .waits = 2000, .idle_timeout = MINUTE},
+        .http = {.connections = 20000, .long_polls = 2000, .idle_timeout = MINUTE},
         .max_writes = 300000,
         .quota = {.open_jobs = 1000000, .open_bytes = 256 * MIB, .hosts = 20000, .devices = 200000},
     };

@@ -1,6 +1,6 @@
 /*
- * POST /agent/sync, an agent's long poll. The request reports everything that the agent has, and
- * the reply is the whole desired state of its host.
+ * POST /agent/sync, an agent's long poll. The request reports the agent's whole state, and the
+ * reply is the whole desired state of its host.
  */
 #include <stdlib.h>
 
@@ -9,12 +9,12 @@
 #include "common/util/units.h"
 #include "server/api/routes.h"
 
-#define MAX_PARK_TIME (15 * SECOND)
+#define MAX_POLL_TIMEOUT (15 * SECOND)
 
-/* A poll is parked briefly enough that the agent can lose one and repeat it within its lease. */
-static int64_t park_time(const struct scheduler *scheduler)
+/* The timeout is short enough that the agent can lose a poll and repeat it within its lease. */
+static int64_t poll_timeout(const struct scheduler *scheduler)
 {
-    return scheduler->lease / 4 < MAX_PARK_TIME ? scheduler->lease / 4 : MAX_PARK_TIME;
+    return scheduler->lease / 4 < MAX_POLL_TIMEOUT ? scheduler->lease / 4 : MAX_POLL_TIMEOUT;
 }
 
 static struct host *host_of(const struct http_request *request)
@@ -30,7 +30,7 @@ static void add_secrets(const struct service *service, struct desired_attempt *a
     const struct registered_project *project = registry_find(registry, assignment->project);
     for (size_t i = 0; i < assignment->secret_names.count; i++) {
         const char *name = assignment->secret_names.items[i];
-        char *value = registry_unseal(registry, project, SEALED_SECRET, name);
+        char *value = registry_decrypt(registry, project, ENCRYPTED_SECRET, name);
         if (value)
             strings_take(&attempt->secrets, mem_printf("%s=%s", name, value));
         free(value);
@@ -38,7 +38,7 @@ static void add_secrets(const struct service *service, struct desired_attempt *a
     if (project && assignment->git_url &&
         text_equal(assignment->git_url, project->settings.git_url))
         attempt->git_credential =
-            registry_unseal(registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
+            registry_decrypt(registry, project, ENCRYPTED_SETTING, SETTING_CREDENTIAL);
 }
 
 static void reply_to_poll(struct http_request *request)
@@ -49,12 +49,12 @@ static void reply_to_poll(struct http_request *request)
         if (reply.attempts[i].assignment)
             add_secrets(service, &reply.attempts[i]);
     }
-    reply.poll_timeout = park_time(service->scheduler);
+    reply.poll_timeout = poll_timeout(service->scheduler);
     service_reply_when_saved(service, request, 200, sync_reply_to_json(&reply));
     sync_reply_free(&reply);
 }
 
-static void on_poll_dropped(struct http_request *request)
+static void on_poll_aborted(struct http_request *request)
 {
     struct service *service = service_of(request);
     scheduler_disconnect(service->scheduler, host_of(request), service_now());
@@ -79,17 +79,17 @@ static void handle_poll(struct http_request *request, const struct sync_poll *po
         return;
     }
     if (host->online != was_online)
-        log_info("the host %s %s", host->name, host->online ? "is online" : "has left");
+        log_info("the host %s %s", host->name, host->online ? "is online" : "is offline");
 
-    /* The previous poll is answered too. The agent ignores that, but keeps its connection. */
     bool needs_reply = host->needs_reply;
     service_apply_effects(service);
+    /* Answer the host's previous poll. The agent ignores that reply, but keeps the connection. */
     waiters_wake(&service->polls, host->id);
     if (needs_reply)
         reply_to_poll(request);
     else
-        waiters_add(&service->polls, host->id, request, park_time(service->scheduler),
-                    reply_to_poll, on_poll_dropped);
+        waiters_add(&service->polls, host->id, request, poll_timeout(service->scheduler),
+                    reply_to_poll, on_poll_aborted);
 }
 
 void agents_sync(struct http_request *request)
@@ -99,10 +99,10 @@ void agents_sync(struct http_request *request)
     json_t *body = params_body(request);
     if (!body)
         return;
-    buffer_free(&request->body); /* thousands of polls may be parked */
+    buffer_free(&request->body); /* thousands of polls may be waiting */
     const struct service *service = service_of(request);
     if (!sync_poll_from_json(&poll, body, &error))
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     else if (!quota_check_inventory(&service->quota, service->scheduler, host_of(request),
                                     json_object_get(body, "inventory"), &error))
         http_reply_error(request, 413, "%s", error.message);

@@ -68,9 +68,7 @@ static bool parse_filters(struct http_request *request, int64_t days,
                           struct query_parameters *parameters)
 {
     int64_t differing = 0;
-    *parameters = (struct query_parameters){.project = http_query(request, "project"),
-                                            .suite = http_query(request, "suite"),
-                                            .branch = http_query(request, "branch")};
+    *parameters = api_run_filters(request);
     if (!api_parse_page(request, parameters) ||
         !params_int(request, "days", 1, DAYS_LIMIT, &days) ||
         !params_int(request, "differing", 0, 1, &differing) ||

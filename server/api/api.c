@@ -29,6 +29,19 @@ void api_close(struct api *api)
     map_free(&api->pending_keys, NULL);
 }
 
+struct query_parameters api_run_filters(const struct http_request *request)
+{
+    return (struct query_parameters){.project = http_query(request, "project"),
+                                     .suite = http_query(request, "suite"),
+                                     .branch = http_query(request, "branch")};
+}
+
+bool api_parse_attempt(struct http_request *request, struct query_parameters *parameters)
+{
+    return params_id(request, &parameters->id) &&
+           params_int(request, "attempt", 1, INT32_MAX, &parameters->attempt);
+}
+
 bool api_parse_page(struct http_request *request, struct query_parameters *parameters)
 {
     parameters->limit = PAGE_DEFAULT;
@@ -37,33 +50,34 @@ bool api_parse_page(struct http_request *request, struct query_parameters *param
 }
 
 bool api_read_failed(struct http_request *request, const json_t *result, const struct error *error,
-                     const char *what)
+                     const char *subject)
 {
     if (error)
-        http_reply_failure(request, error);
+        http_reply_from_error(request, error);
     else if (!result)
-        http_reply_error(request, 404, "there is no %s %s; check the id", what, request->argument);
+        http_reply_error(request, 404, "there is no %s %s; check the id", subject,
+                         request->path_param);
     return !result;
 }
 
 struct pending_query {
     struct http_request *request;
-    const char *what;
+    const char *subject;
 };
 
 static void on_query_done(json_t *result, const struct error *error, void *context)
 {
     struct pending_query *pending = context;
-    if (!api_read_failed(pending->request, result, error, pending->what))
+    if (!api_read_failed(pending->request, result, error, pending->subject))
         http_reply_json(pending->request, 200, result);
     free(pending);
 }
 
 void api_reply_with_query(struct http_request *request, store_query *query,
-                          const struct query_parameters *parameters, const char *what)
+                          const struct query_parameters *parameters, const char *subject)
 {
     struct pending_query *pending = mem_alloc(sizeof(*pending));
-    *pending = (struct pending_query){request, what};
+    *pending = (struct pending_query){request, subject};
     store_read(service_of(request)->store, query, parameters, on_query_done, pending);
 }
 

@@ -1,6 +1,7 @@
 /*
  * The state and the helpers that the API's handlers share. Each of the other files in this
- * directory serves one resource, apart from routes.c, middleware.c and the two device helpers.
+ * directory serves one resource, apart from routes.c, middleware.c, device_filter.c and
+ * live_state.c.
  */
 #pragma once
 
@@ -49,17 +50,21 @@ static inline void api_reply_when_saved(struct http_request *request, unsigned s
     service_reply_when_saved(service_of(request), request, status, json);
 }
 
+/* Returns parameters in which only ?project=, ?suite= and ?branch= are set. */
+struct query_parameters api_run_filters(const struct http_request *request);
 /* Parses ?cursor= and ?limit=. Replies 400 and returns false on bad input. */
 bool api_parse_page(struct http_request *request, struct query_parameters *parameters);
+/* Parses the job's id in the path and ?attempt=. Fails like api_parse_page(). */
+bool api_parse_attempt(struct http_request *request, struct query_parameters *parameters);
 
 /*
  * Checks the result of a database read. If the read failed or found nothing, replies with an error
- * and returns true. what names the kind of thing that the id in the path should have matched.
+ * and returns true. subject is what the id in the path identifies, such as "job".
  */
 bool api_read_failed(struct http_request *request, const json_t *result, const struct error *error,
-                     const char *what);
+                     const char *subject);
 /* Runs a query and replies with its result, or as api_read_failed() does. */
 void api_reply_with_query(struct http_request *request, store_query *query,
-                          const struct query_parameters *parameters, const char *what);
+                          const struct query_parameters *parameters, const char *subject);
 /* Sends a stored bundle as an attachment with the given file name. */
 void api_send_bundle(struct http_request *request, const char *digest, const char *name);

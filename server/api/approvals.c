@@ -47,10 +47,10 @@ static void on_pending_approvals(json_t *list, const struct error *error, void *
         http_reply_error(
             request, 404,
             "no commit %.64s waits for approval; 'ci-farm approve' lists those that do",
-            request->argument);
+            request->path_param);
     } else if (!is_one_commit(pending)) {
         http_reply_error(request, 409, "several commits start with %s; give the whole id",
-                         request->argument);
+                         request->path_param);
     } else {
         for (size_t i = 0; i < json_array_size(pending); i++)
             approve(service_of(request), json_array_get(pending, i));
@@ -61,7 +61,7 @@ static void on_pending_approvals(json_t *list, const struct error *error, void *
 
 void approvals_grant(struct http_request *request)
 {
-    const char *commit = text_lower(request->argument);
+    const char *commit = text_lower(request->path_param);
     if (strlen(commit) < MIN_COMMIT_DIGITS || commit[strspn(commit, "0123456789abcdef")]) {
         http_reply_error(request, 400,
                          "'%.100s' does not identify a commit; give %d or more digits of its id",

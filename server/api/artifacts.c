@@ -24,7 +24,7 @@ struct bundle_read {
     struct error error;
 };
 
-/* Returns the word in the route, which is also the field's name in the query's result. */
+/* Returns "reports" or "artifacts": a segment of the route, and a field of the query's result. */
 static const char *kind_of(const struct http_request *request)
 {
     return strstr(request->route->pattern, "/reports") ? "reports" : "artifacts";
@@ -58,7 +58,7 @@ static void on_read(void *context)
     else if (task->error.code == ERROR_NOT_FOUND)
         http_reply_error(request, 404, "%s", task->error.message);
     else
-        http_reply_failure(request, &task->error);
+        http_reply_from_error(request, &task->error);
     vec_remove(&api->bundle_reads, task);
     free(task);
     if (api->bundle_reads.count)
@@ -93,7 +93,7 @@ static void reply_for_attempt(struct http_request *request, const json_t *attemp
     const char *path = http_query(request, "path");
     if (!json_get_int(attempt, "id") && http_query(request, "attempt")) {
         http_reply_error(request, 404, "job %s has no attempt %s; see its history",
-                         request->argument, http_query(request, "attempt"));
+                         request->path_param, http_query(request, "attempt"));
     } else if (text_equal(last_segment, kind)) {
         if (digest)
             queue_read(request, digest, NULL);
@@ -101,9 +101,9 @@ static void reply_for_attempt(struct http_request *request, const json_t *attemp
             http_reply_json(request, 200, json_pack("{s:[]}", "files"));
     } else if (!digest) {
         http_reply_error(request, 404, "job %s has no %s; see its state and reason",
-                         request->argument, kind);
+                         request->path_param, kind);
     } else if (text_equal(last_segment, "bundle")) {
-        char *name = mem_printf("job-%s-%s.tar.zst", request->argument, kind);
+        char *name = mem_printf("job-%s-%s.tar.zst", request->path_param, kind);
         api_send_bundle(request, digest, name);
         free(name);
     } else if (path) {
@@ -123,7 +123,6 @@ static void on_attempt(json_t *attempt, const struct error *error, void *request
 void artifacts_show(struct http_request *request)
 {
     struct query_parameters parameters = {0};
-    if (params_id(request, &parameters.id) &&
-        params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+    if (api_parse_attempt(request, &parameters))
         store_read(service_of(request)->store, query_attempt, &parameters, on_attempt, request);
 }

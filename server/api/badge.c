@@ -129,12 +129,8 @@ void badge_show(struct http_request *request)
     int64_t days = DAYS_DEFAULT;
     if (!params_int(request, "days", 1, DAYS_LIMIT, &days))
         return;
-    struct query_parameters parameters = {
-        .project = http_query(request, "project"),
-        .suite = http_query(request, "suite"),
-        .branch = http_query(request, "branch"),
-        .since = service_now().wall - (days - 1) * DAY,
-    };
+    struct query_parameters parameters = api_run_filters(request);
+    parameters.since = service_now().wall - (days - 1) * DAY;
     if (device && requested_device(request)) {
         parameters.id = requested_device(request)->id;
         store_read(service->store, query_device_rate, &parameters, on_rate, request);

@@ -13,21 +13,21 @@ bool device_filter_read(struct device_filter *filter, struct http_request *reque
     if (!text || !*text)
         return true;
     if (!strpbrk(text, "=<>~")) {
-        filter->words = text_trimmed(text, strlen(text));
+        filter->substring = text_trimmed(text, strlen(text));
         return true;
     }
     if (selector_parse(&filter->selector, text, &error))
         return true;
     device_filter_free(filter);
-    http_reply_failure(request, &error);
+    http_reply_from_error(request, &error);
     return false;
 }
 
 bool device_filter_matches(const struct device_filter *filter, const struct attributes *attrs)
 {
-    if (filter->words)
-        return strcasestr(attributes_text_or(attrs, "host", ""), filter->words) ||
-               strcasestr(attributes_text_or(attrs, "model", ""), filter->words);
+    if (filter->substring)
+        return strcasestr(attributes_text_or(attrs, "host", ""), filter->substring) ||
+               strcasestr(attributes_text_or(attrs, "model", ""), filter->substring);
     for (size_t i = 0; i < filter->selector.count; i++) {
         if (!selector_term_matches(&filter->selector.terms[i], attrs))
             return false;
@@ -37,11 +37,11 @@ bool device_filter_matches(const struct device_filter *filter, const struct attr
 
 bool device_filter_is_empty(const struct device_filter *filter)
 {
-    return !filter->words && !filter->selector.count;
+    return !filter->substring && !filter->selector.count;
 }
 
 void device_filter_free(struct device_filter *filter)
 {
     selector_free(&filter->selector);
-    free(filter->words);
+    free(filter->substring);
 }

@@ -6,7 +6,7 @@
 
 struct device_filter {
     struct selector selector;
-    char *words;
+    char *substring;
 };
 
 /* Replies 400 and returns false on bad input. On success the caller calls device_filter_free(). */

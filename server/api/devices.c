@@ -9,22 +9,6 @@
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
 
-static json_t *describe_device(const struct scheduler *scheduler, const struct device *device)
-{
-    json_t *json = json_object();
-    json_set_int(json, "id", device->id);
-    live_state_add_to_device(scheduler, json);
-    return json;
-}
-
-static json_t *describe_devices(const struct scheduler *scheduler, const struct vec *devices)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < devices->count; i++)
-        json_array_append_new(list, describe_device(scheduler, devices->items[i]));
-    return list;
-}
-
 static void add_sensor_problem(json_t *problems, const struct device *device)
 {
     const char *problem = device->sensor_problem;
@@ -65,8 +49,8 @@ void devices_list(struct http_request *request)
     json_t *devices = json_array(), *reply = json_pack("{s:o}", "devices", devices);
     int64_t id = page.cursor;
     while (id < count && id - page.cursor < page.limit)
-        json_array_append_new(devices,
-                              describe_device(scheduler, scheduler_device(scheduler, ++id)));
+        json_array_append_new(
+            devices, live_state_describe_device(scheduler, scheduler_device(scheduler, ++id)));
     if (!page.cursor)
         json_object_set_new(reply, "problems", list_problems(scheduler));
     if (id < count)
@@ -83,7 +67,7 @@ static struct device *require_device(struct http_request *request)
     struct device *device = scheduler_device(scheduler_of(request), id);
     if (!device)
         http_reply_error(request, 404, "there is no device %s; see 'ci-farm devices'",
-                         request->argument);
+                         request->path_param);
     return device;
 }
 
@@ -92,7 +76,7 @@ static void on_events(json_t *page, const struct error *error, void *context)
     struct http_request *request = context;
     if (api_read_failed(request, page, error, "device"))
         return;
-    json_t *json = describe_device(scheduler_of(request), require_device(request));
+    json_t *json = live_state_describe_device(scheduler_of(request), require_device(request));
     json_object_update_new(json, page);
     http_reply_json(request, 200, json);
 }
@@ -166,12 +150,12 @@ static void set_admin_state(struct http_request *request, struct admin_state *st
         audit_record(service_of(request)->store, request, NULL, "%s%s%s", state->host->name,
                      state->note ? ": " : "", state->note ? state->note : "");
         service_apply_effects(service_of(request));
-        json_t *devices = state->device
-                              ? json_pack("[o]", describe_device(scheduler, state->device))
-                              : describe_devices(scheduler, &state->host->devices);
+        json_t *devices =
+            state->device ? json_pack("[o]", live_state_describe_device(scheduler, state->device))
+                          : live_state_describe_devices(scheduler, &state->host->devices);
         api_reply_when_saved(request, 200, json_pack("{s:o}", "devices", devices));
     } else if (json) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     }
     json_decref(json);
 }
@@ -191,7 +175,8 @@ static struct host *require_host(struct http_request *request)
         return NULL;
     struct host *host = scheduler_host(scheduler_of(request), id);
     if (!host)
-        http_reply_error(request, 404, "there is no host %s; see /api/v1/hosts", request->argument);
+        http_reply_error(request, 404, "there is no host %s; see /api/v1/hosts",
+                         request->path_param);
     return host;
 }
 
@@ -210,11 +195,12 @@ void devices_stop_host(struct http_request *request)
     if (!host)
         return;
     if (!scheduler_dismiss(scheduler, host, service_now(), &error)) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
         return;
     }
     audit_record(service_of(request)->store, request, NULL, "%s", host->name);
     service_apply_effects(service_of(request));
     api_reply_when_saved(
-        request, 200, json_pack("{s:o}", "devices", describe_devices(scheduler, &host->devices)));
+        request, 200,
+        json_pack("{s:o}", "devices", live_state_describe_devices(scheduler, &host->devices)));
 }

@@ -15,6 +15,8 @@
 #include "server/auth/audit.h"
 #include "server/slurm/slurm.h"
 
+#define AGENT_TOKEN_NAME "agent:%s"
+
 /* current is the host's existing token, or NULL. */
 static bool check_may_enroll(const struct api *api, const char *enroller, const char *name,
                              const struct token *current, struct error *error)
@@ -45,65 +47,54 @@ static void record_enrollment(struct http_request *request, const char *name, bo
     free(detail);
 }
 
-/* Enrolls an elastic pool's agent. name is its node's name, and the autoscaler picks the host. */
-static bool enroll_ephemeral_host(struct http_request *request, struct allocation *allocation,
-                                  const char *name, struct digest *secret, struct error *error)
+/* Returns the enrolled host, or NULL on failure. */
+static const struct host *enroll_host(struct http_request *request, const char *name,
+                                      struct error *error)
 {
-    const struct host *host =
-        autoscaler_enroll(&api_of(request)->slurm->autoscaler, allocation, name, error);
-    if (!host)
-        return false;
-    struct token fields = {.name = mem_printf("agent:%s", host->name),
-                           .role = ROLE_AGENT,
-                           .host_id = host->id,
-                           .enrolled_by = request->identity->name};
-    record_enrollment(request, host->name, false, false);
-    *secret = token_table_issue(&api_of(request)->auth->tokens, &fields);
-    free(fields.name);
-    return true;
-}
-
-static bool enroll_host(struct http_request *request, const char *name, struct digest *secret,
-                        struct error *error)
-{
-    struct service *service = service_of(request);
+    const struct api *api = api_of(request);
+    const char *enroller = request->identity->name;
     if (!name_check("host", name, error))
-        return false;
-    struct allocation *allocation =
-        slurm_allocation_of(api_of(request)->slurm, request->identity->name);
-    if (allocation)
-        return enroll_ephemeral_host(request, allocation, name, secret, error);
-    struct token fields = {.name = mem_printf("agent:%s", name),
-                           .role = ROLE_AGENT,
-                           .enrolled_by = request->identity->name};
-    const struct token *current =
-        token_table_find_by_name(&api_of(request)->auth->tokens, fields.name);
-    bool is_known = map_get(&service->scheduler->hosts_by_name, name) != NULL;
-    const struct host *host =
-        check_may_enroll(api_of(request), fields.enrolled_by, name, current, error)
-            ? scheduler_enroll(service->scheduler, name, error)
-            : NULL;
-    if (host) {
-        record_enrollment(request, name, is_known, current != NULL);
-        fields.host_id = host->id;
-        *secret = token_table_issue(&api_of(request)->auth->tokens, &fields);
+        return NULL;
+    struct allocation *allocation = slurm_allocation_of(api->slurm, enroller);
+    if (allocation) {
+        /* An elastic pool's agent sends its node's name, and the autoscaler picks the host. */
+        const struct host *host =
+            autoscaler_enroll(&api->slurm->autoscaler, allocation, name, error);
+        if (host)
+            record_enrollment(request, host->name, false, false);
+        return host;
     }
-    free(fields.name);
-    return host != NULL;
+    char *token_name = mem_printf(AGENT_TOKEN_NAME, name);
+    const struct token *current = token_table_find_by_name(&api->auth->tokens, token_name);
+    free(token_name);
+    if (!check_may_enroll(api, enroller, name, current, error))
+        return NULL;
+    bool is_known = map_get(&scheduler_of(request)->hosts_by_name, name) != NULL;
+    const struct host *host = scheduler_enroll(scheduler_of(request), name, error);
+    if (host)
+        record_enrollment(request, name, is_known, current != NULL);
+    return host;
 }
 
 void enrollment_create(struct http_request *request)
 {
-    struct digest secret;
     struct error error;
     json_t *body = params_body(request);
     if (!body)
         return;
-    if (enroll_host(request, json_get_text(body, "name"), &secret, &error)) {
+    const struct host *host = enroll_host(request, json_get_text(body, "name"), &error);
+    if (host) {
+        struct token fields = {.name = mem_printf(AGENT_TOKEN_NAME, host->name),
+                               .role = ROLE_AGENT,
+                               .host_id = host->id,
+                               .enrolled_by = request->identity->name};
+        /* This is the plaintext token. The table keeps only its hash. */
+        struct digest secret = token_table_issue(&api_of(request)->auth->tokens, &fields);
+        free(fields.name);
         service_apply_effects(service_of(request));
         api_reply_when_saved(request, 201, json_pack("{s:s}", "token", secret.hex));
     } else {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     }
     json_decref(body);
 }

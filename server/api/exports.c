@@ -84,7 +84,7 @@ void exports_show(struct http_request *request)
     if (!task.is_junit && !text_equal(format, "markdown")) {
         http_reply_error(request, 400, "format cannot be '%.100s'; give junit or markdown", format);
     } else if (!http_body_to_disk(request, &task.error)) {
-        http_reply_failure(request, &task.error);
+        http_reply_from_error(request, &task.error);
     } else {
         struct export_task *kept = mem_alloc(sizeof(*kept));
         task.fd = request->body_fd;

@@ -8,7 +8,7 @@
 #include "server/api/device_filter.h"
 #include "server/api/live_state.h"
 #include "server/api/routes.h"
-#include "server/scheduler/elastic/elastic_pool.h"
+#include "server/scheduler/state/placeholder.h"
 
 /* ---- Hosts ---- */
 

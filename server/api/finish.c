@@ -4,13 +4,13 @@
  * 1. Parse the body, on a thread unless it is tiny, and check that the bundles that it names are
  *    stored. A malformed body gets 400. A missing bundle gets 409 with "lacks", and the agent
  *    uploads that bundle.
- * 2. Seal the log. If part of it is missing, reply 409 with "log_length", and the agent sends the
- *    rest.
+ * 2. Finalize the log. If part of it is missing, reply 409 with "log_length", and the agent sends
+ *    the rest.
  * 3. If the result is large, compute the verdict on a thread, and write the rows in short
  *    transactions to a staging area that readers cannot see. A second request for the attempt gets
  *    503 meanwhile.
  * 4. Finish the attempt and save or publish its rows, in one transaction. Reply 200 after the
- *    commit. If the database stalls first, reply with an error, and the agent retries.
+ *    commit. If the database cannot be written, reply with an error, and the agent retries.
  *
  * If the disk has no space in step 2 or 3, the reply is 507; see uploads_refuse_no_space().
  *
@@ -139,7 +139,7 @@ static void continue_staging(const struct error *error, void *context)
     } else if (attempt && error && error->code == ERROR_NO_SPACE) {
         uploads_refuse_no_space(finish->request, attempt, error);
     } else if (attempt && error) {
-        http_reply_failure(finish->request, error);
+        http_reply_from_error(finish->request, error);
     } else if (attempt && (!finish->staging || store_staging_is_complete(finish->staging))) {
         accept_staged(finish, attempt);
     } else if (attempt && !check_space(finish)) {
@@ -168,7 +168,7 @@ static void on_verdict(void *task)
     continue_staging(NULL, finish);
 }
 
-/* ---- Step 2: seal the log ---- */
+/* ---- Step 2: finalize the log ---- */
 
 /* A rerun's results include those of the attempt before it. */
 static bool has_many_results(const struct finish *finish, const struct job *job)
@@ -177,7 +177,7 @@ static bool has_many_results(const struct finish *finish, const struct job *job)
     return finish->results.tests.count + earlier > LARGE_RESULT;
 }
 
-static void on_sealed(const struct error *error, int64_t stored, void *context)
+static void on_log_finalized(const struct error *error, int64_t stored, void *context)
 {
     struct finish *finish = context;
     struct attempt *attempt = uploads_require_attempt(finish->request);
@@ -192,7 +192,7 @@ static void on_sealed(const struct error *error, int64_t stored, void *context)
     } else if (error && error->code == ERROR_NO_SPACE) {
         uploads_refuse_no_space(finish->request, attempt, error);
     } else if (error) {
-        http_reply_failure(finish->request, error);
+        http_reply_from_error(finish->request, error);
     } else if (attempt->job && (finish->is_large || has_many_results(finish, attempt->job))) {
         finish->is_large = true;
         map_put_id(&finish->api->large_finishes, attempt->id, finish);
@@ -244,7 +244,7 @@ static void on_parsed(void *task)
         finish->missing_bundle = NULL;
     }
     if (attempt && finish->parsed && !finish->missing_bundle) {
-        log_queue_seal(&service->logs, attempt->id, &finish->outcome, on_sealed, finish);
+        log_queue_seal(&service->logs, attempt->id, &finish->outcome, on_log_finalized, finish);
         return;
     }
     if (attempt && finish->parsed)
@@ -252,7 +252,7 @@ static void on_parsed(void *task)
                         json_pack("{s:s,s:s}", "lacks", finish->missing_bundle, "error",
                                   "the outcome names a bundle that is not here; send that first"));
     else if (attempt)
-        http_reply_failure(finish->request, &finish->error);
+        http_reply_from_error(finish->request, &finish->error);
     end_finish(finish);
 }
 

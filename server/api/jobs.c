@@ -26,11 +26,11 @@ void jobs_show(struct http_request *request)
 
 static void list_results(struct http_request *request, store_query *query)
 {
-    const char *what = http_query(request, "attempt") ? "such attempt of job" : "job";
+    const char *subject = http_query(request, "attempt") ? "such attempt of job" : "job";
     struct query_parameters parameters = {0};
     if (params_id(request, &parameters.id) && api_parse_page(request, &parameters) &&
         params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
-        api_reply_with_query(request, query, &parameters, what);
+        api_reply_with_query(request, query, &parameters, subject);
 }
 
 void jobs_list_tests(struct http_request *request)
@@ -115,7 +115,7 @@ static void on_job_spec(json_t *job, const struct error *failure, void *context)
         http_reply_error(request, 410,
                          "this release cannot read the job file of job %s; "
                          "see the project's history",
-                         request->argument);
+                         request->path_param);
     run_spec_free(&spec);
     json_decref(job);
 }

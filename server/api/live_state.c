@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/protocol/device.h"
 #include "common/util/text.h"
 
 void live_state_add_admin_state(const struct admin_state *state, json_t *json)
@@ -53,6 +52,21 @@ void live_state_add_to_device(const struct scheduler *scheduler, json_t *json)
         json_set_bool(json, "checking", true);
     if (!json_object_get(json, "attrs"))
         json_object_set_new(json, "attrs", attributes_to_json(&device->attrs));
+}
+
+json_t *live_state_describe_device(const struct scheduler *scheduler, const struct device *device)
+{
+    json_t *json = json_pack("{s:I}", "id", (json_int_t)device->id);
+    live_state_add_to_device(scheduler, json);
+    return json;
+}
+
+json_t *live_state_describe_devices(const struct scheduler *scheduler, const struct vec *devices)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < devices->count; i++)
+        json_array_append_new(list, live_state_describe_device(scheduler, devices->items[i]));
+    return list;
 }
 
 void live_state_add_to_job(const struct scheduler *scheduler, json_t *json)

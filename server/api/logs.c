@@ -48,7 +48,7 @@ static void send_log(struct http_request *request, struct log_reader *reader, in
                                             close_slice, slice});
 }
 
-/* Returns true if the job has not changed since the read, so that its next change will wake us. */
+/* Returns true if the job has not changed since the read, so its next change wakes a waiter. */
 static bool is_unchanged(const struct scheduler *scheduler, int64_t job_id, const json_t *found)
 {
     int64_t attempt_id = json_get_int(found, "id");
@@ -80,7 +80,7 @@ static void reply_or_wait(struct http_request *request, const json_t *found, boo
     struct log_reader reader = {.fd = -1};
     struct error error;
     if (attempt_id && !log_reader_open(&reader, service->logs.dir, attempt_id, &error)) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     } else if (reader.fd < 0 && json_get_int(found, "log_length")) {
         http_reply_error(request, 410, "retention has removed this log of job %" PRId64, job_id);
     } else if (may_wait && wait && reader.length <= offset &&
@@ -88,7 +88,8 @@ static void reply_or_wait(struct http_request *request, const json_t *found, boo
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait, show_without_waiting, NULL);
     } else if (may_wait && wait && reader.length <= offset && !complete &&
-               store_is_stalled(service->store)) { /* else the client would spin */
+               store_is_stalled(service->store)) {
+        /* The job's change cannot be committed yet. An immediate reply would cause a busy loop. */
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,
                     show_without_waiting, NULL);
@@ -133,8 +134,7 @@ static void look_up_attempt(struct http_request *request, store_read_done *done)
 {
     const struct service *service = service_of(request);
     struct query_parameters parameters = {0};
-    if (!params_id(request, &parameters.id) ||
-        !params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt))
+    if (!api_parse_attempt(request, &parameters))
         return;
     json_t *running = find_running(service->scheduler, &parameters);
     if (running)
@@ -234,12 +234,12 @@ static bool start_scan(struct scan *scan, const json_t *attempt)
     int64_t id = json_get_int(attempt, "id");
     struct error error;
     if (id && !log_reader_open(&scan->log, api->service->logs.dir, id, &error)) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
         return false;
     }
     if (scan->log.fd < 0 && json_get_int(attempt, "log_length")) {
         http_reply_error(request, 410, "retention has removed this log of job %s",
-                         request->argument);
+                         request->path_param);
         return false;
     }
     scan->reply = json_pack("{s:I,s:b}", "length", (json_int_t)scan->log.length, "complete",
@@ -278,8 +278,7 @@ static void prepare_scan(struct http_request *request, struct scan *scan)
     struct query_parameters parameters = {0};
     scan->request = request;
     scan->log.fd = -1;
-    if (!params_id(request, &parameters.id) ||
-        !params_int(request, "attempt", 1, INT32_MAX, &parameters.attempt) ||
+    if (!api_parse_attempt(request, &parameters) ||
         !params_int(request, "offset", 0, INT64_MAX, &scan->offset)) {
         free_scan(scan);
     } else if (!scan->search.texts && scan->offset % LOG_SCAN_BLOCK) {

@@ -106,10 +106,7 @@ static void write_requests(struct exposition *out, const struct http_request *re
     for (int status = 0; status < HTTP_STATUS_LIMIT; status++) {
         char code[16];
         snprintf(code, sizeof(code), "%d", status);
-        /*
-         * Alerts watch these codes. Prometheus sees no increase in a series that first appears at
-         * 1.
-         */
+        /* Alerts watch these codes, and Prometheus sees no increase when a series starts at 1. */
         if (traffic->replies[status] || status == 500 || status == 503 || status == 507)
             exposition_sample(out, "", "code", code, (double)traffic->replies[status]);
     }

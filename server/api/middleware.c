@@ -37,11 +37,11 @@ static void call_handler(struct http_request *request)
 
 static void await_writable(struct http_request *request, int64_t deadline);
 
-static void on_waited(struct http_request *request, enum http_park_end end, void *context)
+static void on_waited(struct http_request *request, enum long_poll_end end, void *context)
 {
     int64_t deadline = *(const int64_t *)context;
     free(context);
-    if (end == HTTP_PARK_TIMEOUT)
+    if (end == LONG_POLL_TIMEOUT)
         await_writable(request, deadline);
 }
 
@@ -53,17 +53,17 @@ static void await_writable(struct http_request *request, int64_t deadline)
         space_guard_check(&service->space, SPACE_COMMIT, 0, &error)) {
         scopes_check(service->store, request, call_handler);
     } else if (error.code == ERROR_NO_SPACE || clock_monotonic() >= deadline) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     } else {
         int64_t *context = mem_alloc(sizeof(*context));
         *context = deadline;
-        http_park(request, POLL_INTERVAL, on_waited, context);
+        http_long_poll_start(request, POLL_INTERVAL, on_waited, context);
     }
 }
 
 static void dispatch(struct http_request *request)
 {
-    if (text_equal(request->route->method, "GET") || request->route->works_in_stall)
+    if (text_equal(request->route->method, "GET") || request->route->works_without_db)
         scopes_check(service_of(request)->store, request, call_handler);
     else
         await_writable(request, clock_monotonic() + LOCK_WAIT);
@@ -73,6 +73,6 @@ const struct http_middleware API_MIDDLEWARE = {
     .authenticate = authenticate,
     .check_body_space = uploads_check_body_space,
     .dispatch = dispatch,
-    .check_parked = recheck_token,
+    .check_long_poll = recheck_token,
     .free_identity = auth_free_identity,
 };

@@ -32,12 +32,8 @@ static bool is_by_device(const struct http_request *request)
 
 static bool parse_filters(struct http_request *request, struct query_parameters *parameters)
 {
-    *parameters = (struct query_parameters){
-        .project = http_query(request, "project"),
-        .suite = http_query(request, "suite"),
-        .branch = http_query(request, "branch"),
-        .key = group_of(request),
-    };
+    *parameters = api_run_filters(request);
+    parameters->key = group_of(request);
     if (text_index(OVERVIEW_GROUPS, parameters->key) < 0) {
         char *choices = text_choices(OVERVIEW_GROUPS);
         http_reply_error(request, 400, "'%.40s' is no group; give %s", parameters->key, choices);
@@ -211,13 +207,10 @@ static void gather_columns(const struct grid_request *pending, const json_t *row
 static json_t *describe_column(const struct scheduler *scheduler, const struct column *column)
 {
     json_t *json = json_object();
-    if (column->device) {
-        json_t *device = json_pack("{s:I}", "id", (json_int_t)column->device->id);
-        live_state_add_to_device(scheduler, device);
-        json_object_set_new(json, "device", device);
-    } else if (*column->key) {
+    if (column->device)
+        json_object_set_new(json, "device", live_state_describe_device(scheduler, column->device));
+    else if (*column->key)
         json_set_text(json, "value", column->key);
-    }
     return json;
 }
 
@@ -242,8 +235,8 @@ static void build_columns(const struct grid_request *pending, json_t *grid)
     for (size_t i = first; i < end; i++)
         json_array_append_new(headings,
                               describe_column(scheduler_of(pending->request), columns.items[i]));
-    json_t *old_cells =
-        json_array(); /* keeps the old cells alive, since they own the columns' keys */
+    /* This keeps the old cells alive, since they own the columns' keys. */
+    json_t *old_cells = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i), *old = json_object_get(row, "cells");
         json_t *cells = json_array();

@@ -22,7 +22,7 @@ static const char *type_of(const char *name)
 
 void pages_show(struct http_request *request)
 {
-    const char *name = request->argument ? request->argument : "index.html";
+    const char *name = request->path_param ? request->path_param : "index.html";
     const struct embedded_file *file = embedded_find(WEB_FILES, name);
     if (file)
         http_reply_static(request, type_of(name), file->data, file->length);

@@ -7,29 +7,28 @@
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/protocol/device.h"
-#include "common/util/text.h"
 #include "server/api/routes.h"
 #include "server/db/tables/triggers.h"
 #include "server/triggers/poller.h"
 
 #define HISTORY_LENGTH 20
-#define RENEW_KEY "new_webhook_secret"
+#define RENEW_FIELD "new_webhook_secret"
 
-static const char *const SEALED_KEYS[] = {SETTING_CREDENTIAL, SETTING_FORGE_TOKEN,
-                                          SETTING_ANNOUNCE_URL};
+static const char *const ENCRYPTED_SETTINGS[] = {SETTING_CREDENTIAL, SETTING_FORGE_TOKEN,
+                                                 SETTING_ANNOUNCE_URL};
 
 /* A parsed and validated request body. Nothing is changed until all of it is valid. */
 struct change {
-    json_t *given;
+    json_t *settings_json;
     struct project_settings settings;
-    json_t *sealed; /* the encrypted settings by name; null removes one */
+    json_t *encrypted; /* the encrypted settings by name; null removes one */
     bool renew_webhook_secret;
 };
 
 static bool has_encrypted(const struct service *service, const struct registered_project *project,
                           const char *name)
 {
-    return registry_has(&service->registry, project, SEALED_SETTING, name);
+    return registry_can_decrypt(&service->registry, project, ENCRYPTED_SETTING, name);
 }
 
 static json_t *describe(const struct service *service, const struct registered_project *project)
@@ -38,7 +37,8 @@ static json_t *describe(const struct service *service, const struct registered_p
     json_object_update_new(json, project_settings_to_json(&project->settings, clock_wall()));
     json_set_bool(json, "has_credential", has_encrypted(service, project, SETTING_CREDENTIAL));
     json_set_bool(json, "has_forge_token", has_encrypted(service, project, SETTING_FORGE_TOKEN));
-    char *url = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
+    char *url =
+        registry_decrypt(&service->registry, project, ENCRYPTED_SETTING, SETTING_ANNOUNCE_URL);
     char *site = url ? git_url_origin(url) : NULL;
     json_set_text(json, "announces_to", site);
     free(site);
@@ -59,20 +59,20 @@ static json_t *describe(const struct service *service, const struct registered_p
     return json;
 }
 
-static bool read_sealed(struct change *change, const json_t *body, struct error *error)
+static bool read_encrypted(struct change *change, const json_t *body, struct error *error)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(SEALED_KEYS); i++) {
-        const char *key = SEALED_KEYS[i];
+    for (size_t i = 0; i < ARRAY_SIZE(ENCRYPTED_SETTINGS); i++) {
+        const char *key = ENCRYPTED_SETTINGS[i];
         json_t *value = json_object_get(body, key);
         if (!value || json_is_null(value)) {
-            json_object_set(change->sealed, key, value);
+            json_object_set(change->encrypted, key, value);
             continue;
         }
-        char *clean = project_settings_normalize_sealed(&change->settings, key,
-                                                        json_get_text_or(body, key, ""), error);
+        char *clean = project_settings_normalize_encrypted(&change->settings, key,
+                                                           json_get_text_or(body, key, ""), error);
         if (!clean)
             return false;
-        json_set_text(change->sealed, key, clean);
+        json_set_text(change->encrypted, key, clean);
         free(clean);
     }
     return true;
@@ -82,22 +82,22 @@ static bool read_sealed(struct change *change, const json_t *body, struct error 
 static bool read_change(struct change *change, const struct registered_project *project,
                         json_t *body, struct error *error)
 {
-    change->given = project ? json_copy(project->given) : json_object();
-    change->sealed = json_object();
-    change->renew_webhook_secret = json_get_bool(body, RENEW_KEY);
-    json_object_update(change->given, body);
-    json_object_del(change->given, RENEW_KEY);
-    for (size_t i = 0; i < ARRAY_SIZE(SEALED_KEYS); i++)
-        json_object_del(change->given, SEALED_KEYS[i]);
-    if (!project_settings_read(&change->settings, change->given, error))
+    change->settings_json = project ? json_copy(project->settings_json) : json_object();
+    change->encrypted = json_object();
+    change->renew_webhook_secret = json_get_bool(body, RENEW_FIELD);
+    json_object_update(change->settings_json, body);
+    json_object_del(change->settings_json, RENEW_FIELD);
+    for (size_t i = 0; i < ARRAY_SIZE(ENCRYPTED_SETTINGS); i++)
+        json_object_del(change->settings_json, ENCRYPTED_SETTINGS[i]);
+    if (!project_settings_read(&change->settings, change->settings_json, error))
         return false;
     const char *key;
     json_t *value;
     json_object_foreach (body, key, value) {
         if (json_is_null(value))
-            json_object_del(change->given, key);
+            json_object_del(change->settings_json, key);
     }
-    return read_sealed(change, body, error);
+    return read_encrypted(change, body, error);
 }
 
 /* Generates a secret and adds it to the reply. No later reply shows it. */
@@ -105,7 +105,7 @@ static void generate_secret(struct service *service, struct registered_project *
                             const char *name, json_t *reply)
 {
     struct digest secret = digest_random();
-    registry_seal(&service->registry, project, SEALED_SETTING, name, secret.hex);
+    registry_encrypt(&service->registry, project, ENCRYPTED_SETTING, name, secret.hex);
     json_set_text(reply, name, secret.hex);
 }
 
@@ -114,15 +114,16 @@ static json_t *apply(struct service *service, struct registered_project *project
 {
     const char *key;
     json_t *value;
-    json_object_foreach (change->sealed, key, value)
-        registry_seal(&service->registry, project, SEALED_SETTING, key, json_string_value(value));
-    automation_configure(&service->automation, project, change->given, &change->settings);
+    json_object_foreach (change->encrypted, key, value)
+        registry_encrypt(&service->registry, project, ENCRYPTED_SETTING, key,
+                         json_string_value(value));
+    automation_configure(&service->automation, project, change->settings_json, &change->settings);
 
     json_t *reply = describe(service, project);
     if (project->settings.git_url &&
         (change->renew_webhook_secret || !has_encrypted(service, project, SETTING_WEBHOOK_SECRET)))
         generate_secret(service, project, SETTING_WEBHOOK_SECRET, reply);
-    if (json_get_text(change->sealed, SETTING_ANNOUNCE_URL))
+    if (json_get_text(change->encrypted, SETTING_ANNOUNCE_URL))
         generate_secret(service, project, SETTING_ANNOUNCE_SECRET, reply);
     return reply;
 }
@@ -138,11 +139,11 @@ static void configure(struct http_request *request, const char *name, json_t *bo
         service_apply_effects(service);
         api_reply_when_saved(request, status, reply);
     } else {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     }
     project_settings_free(&change.settings);
-    json_decref(change.given);
-    json_decref(change.sealed);
+    json_decref(change.settings_json);
+    json_decref(change.encrypted);
 }
 
 /* A project that so far has only secrets can still be added. */
@@ -154,7 +155,7 @@ static bool check_new(const struct service *service, const char *name, struct er
         return error_set(error, ERROR_INVALID,
                          "the name '%s' cannot be used in a URL; choose one with no /", name);
     const struct registered_project *project = registry_find(&service->registry, name);
-    return !project || !json_object_size(project->given) ||
+    return !project || !json_object_size(project->settings_json) ||
            error_set(error, ERROR_CONFLICT,
                      "the project '%s' exists; change it with 'ci-farm project set'", name);
 }
@@ -170,7 +171,7 @@ void projects_add(struct http_request *request)
     if (check_new(service_of(request), name, &error))
         configure(request, name, body, 201);
     else
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     json_decref(body);
     free(name);
 }
@@ -179,11 +180,11 @@ void projects_add(struct http_request *request)
 static struct registered_project *require_project(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    struct registered_project *project = registry_find(&service->registry, request->argument);
+    struct registered_project *project = registry_find(&service->registry, request->path_param);
     if (!project)
         http_reply_error(request, 404,
                          "there is no project '%.200s'; see 'ci-farm project list', or add it",
-                         request->argument);
+                         request->path_param);
     return project;
 }
 
@@ -191,7 +192,7 @@ static void handle_change(struct http_request *request)
 {
     json_t *body = params_secret_body(request);
     if (body)
-        configure(request, request->argument, body, 200);
+        configure(request, request->path_param, body, 200);
     json_decref(body);
 }
 
@@ -209,12 +210,12 @@ static void on_runs(json_t *page, const struct error *error, void *context)
 void projects_change(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    if (registry_find(&service->registry, request->argument))
+    if (registry_find(&service->registry, request->path_param))
         handle_change(request);
     else
         store_read_as(service->store, READ_AFTER_COMMIT, query_runs,
-                      &(struct query_parameters){.project = request->argument, .limit = 1}, on_runs,
-                      request);
+                      &(struct query_parameters){.project = request->path_param, .limit = 1},
+                      on_runs, request);
 }
 
 void projects_remove(struct http_request *request)
@@ -247,7 +248,7 @@ static void on_history(json_t *history, const struct error *error, void *context
 void projects_show(struct http_request *request)
 {
     const struct service *service = service_of(request);
-    struct query_parameters parameters = {.project = request->argument, .limit = HISTORY_LENGTH};
+    struct query_parameters parameters = {.project = request->path_param, .limit = HISTORY_LENGTH};
     if (params_int(request, "limit", 1, 1000, &parameters.limit))
         store_read(service->store, query_project_history, &parameters, on_history, request);
 }

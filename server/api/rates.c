@@ -74,11 +74,7 @@ void rates_list(struct http_request *request)
     }
     if (!params_int(request, "days", 1, DAYS_LIMIT, &days))
         return;
-    struct query_parameters parameters = {
-        .project = http_query(request, "project"),
-        .suite = http_query(request, "suite"),
-        .branch = http_query(request, "branch"),
-        .since = days ? service_now().wall - (days - 1) * DAY : 0,
-    };
+    struct query_parameters parameters = api_run_filters(request);
+    parameters.since = days ? service_now().wall - (days - 1) * DAY : 0;
     store_read_as(service->store, READ_ANALYSIS, query_rates, &parameters, on_rates, request);
 }

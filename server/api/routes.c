@@ -67,7 +67,7 @@ const struct http_route ROUTES[] = {
     {"GET", "/api/v1/tests/*/history", analysis_show_history, READERS},
     {"GET", "/api/v1/sources/*", sources_show, ADMINS_AND(OWN_SOURCE)},
     {"PUT", "/api/v1/sources/*", sources_put, ADMINS_AND(UNSCOPED), 16 * GIB, .body_on_disk = true,
-     .body_is_kept = true},
+     .needs_disk_space = true},
 
     {"GET", "/api/v1/trends", overviews_show_trends, READERS},
     {"GET", "/api/v1/grid", overviews_show_grid, READERS},
@@ -93,15 +93,15 @@ const struct http_route ROUTES[] = {
 
     {"POST", "/api/v1/agent/enrol", enrollment_create, ROLE_ENROLL, 4 * KIB},
     /* Polls renew leases, and logs and bundles are files, so they work without the database. */
-    {"POST", "/api/v1/agent/sync", agents_sync, ROLE_AGENT, 4 * MIB, .works_in_stall = true},
+    {"POST", "/api/v1/agent/sync", agents_sync, ROLE_AGENT, 4 * MIB, .works_without_db = true},
     {"GET", "/api/v1/agent/sources/*", sources_fetch, ROLE_AGENT},
     {"PUT", "/api/v1/agent/attempts/*/log", uploads_append_log, ROLE_AGENT, 4 * MIB,
-     .body_is_kept = true, .works_in_stall = true},
+     .needs_disk_space = true, .works_without_db = true},
     {"PUT", "/api/v1/agent/attempts/*/artifacts", uploads_append_bundle, ROLE_AGENT, 4 * MIB,
-     .body_is_kept = true, .works_in_stall = true},
+     .needs_disk_space = true, .works_without_db = true},
     {"PUT", "/api/v1/agent/attempts/*/reports", uploads_append_bundle, ROLE_AGENT, 4 * MIB,
-     .body_is_kept = true, .works_in_stall = true},
+     .needs_disk_space = true, .works_without_db = true},
     {"POST", "/api/v1/agent/attempts/*/finish", finish_attempt, ROLE_AGENT, GIB,
-     .body_on_disk = true, .body_is_kept = true},
+     .body_on_disk = true, .needs_disk_space = true},
     {0},
 };

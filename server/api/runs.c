@@ -17,7 +17,7 @@ static void on_job_with_run_id(json_t *job, const struct error *error, void *con
     struct http_request *request = context;
     if (!api_read_failed(request, job, error, "run"))
         http_reply_error(request, 404, "%s is a job, not a run; give its run's id, %" PRId64,
-                         request->argument, json_get_int(job, "run"));
+                         request->path_param, json_get_int(job, "run"));
     json_decref(job);
 }
 
@@ -32,7 +32,7 @@ static void send_run(json_t *run, const struct error *error, struct http_request
                      unsigned status)
 {
     struct query_parameters parameters = {0};
-    if (!run && !error && text_to_int(request->argument, &parameters.id)) {
+    if (!run && !error && text_to_int(request->path_param, &parameters.id)) {
         store_read(service_of(request)->store, query_job, &parameters, on_job_with_run_id, request);
         return;
     }
@@ -195,7 +195,7 @@ void runs_show(struct http_request *request)
         show_now(request);
 }
 
-/* Cancelling a finished run changes nothing: whichever of the two was committed first stands. */
+/* If the run has already finished, cancelling it changes nothing and it keeps its verdict. */
 void runs_cancel(struct http_request *request)
 {
     struct service *service = service_of(request);
@@ -214,14 +214,10 @@ void runs_cancel(struct http_request *request)
 /* Validates the state and the verdict, since a misspelt one would silently match nothing. */
 static bool parse_filters(struct http_request *request, struct query_parameters *parameters)
 {
-    *parameters = (struct query_parameters){
-        .project = http_query(request, "project"),
-        .suite = http_query(request, "suite"),
-        .branch = http_query(request, "branch"),
-        .commit = http_query(request, "commit"),
-        .state = http_query(request, "state"),
-        .verdict = http_query(request, "verdict"),
-    };
+    *parameters = api_run_filters(request);
+    parameters->commit = http_query(request, "commit");
+    parameters->state = http_query(request, "state");
+    parameters->verdict = http_query(request, "verdict");
     if (parameters->state && text_index(WORK_STATE_NAMES, parameters->state) < 0)
         http_reply_error(request, 400, "'%.40s' is no state; give queued, running or done",
                          parameters->state);

@@ -40,7 +40,7 @@ static const char *project_of(struct http_request *request)
         error_set(&error, ERROR_INVALID, "a secret belongs to a project; add ?project=NAME");
     else if (name_check("project", name, &error))
         return name;
-    http_reply_failure(request, &error);
+    http_reply_from_error(request, &error);
     return NULL;
 }
 
@@ -48,9 +48,9 @@ static json_t *describe(const struct service *service, const struct registered_p
                         const char *name)
 {
     json_t *secret = json_pack("{s:s,s:s}", "project", project->name, "name", name);
-    const json_t *stored = json_object_get(project->sealed[SEALED_SECRET], name);
+    const json_t *stored = json_object_get(project->encrypted[ENCRYPTED_SECRET], name);
     json_set_int(secret, "set_at", json_get_int(stored, "set_at"));
-    if (!registry_has(&service->registry, project, SEALED_SECRET, name))
+    if (!registry_can_decrypt(&service->registry, project, ENCRYPTED_SECRET, name))
         json_set_bool(secret, "lost", true);
     return secret;
 }
@@ -58,7 +58,7 @@ static json_t *describe(const struct service *service, const struct registered_p
 void secrets_put(struct http_request *request)
 {
     struct service *service = service_of(request);
-    const char *name = request->argument;
+    const char *name = request->path_param;
     const char *project_name = project_of(request);
     json_t *body = project_name ? params_secret_body(request) : NULL;
     if (!body)
@@ -67,11 +67,11 @@ void secrets_put(struct http_request *request)
     struct error error;
     if (check_name(name, &error) && check_value(value, &error)) {
         struct registered_project *project = registry_ensure(&service->registry, project_name);
-        registry_seal(&service->registry, project, SEALED_SECRET, name, value);
+        registry_encrypt(&service->registry, project, ENCRYPTED_SECRET, name, value);
         log_info("set the secret %s of the project %s", name, project_name);
         api_reply_when_saved(request, 200, describe(service, project, name));
     } else {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     }
     json_decref(body);
 }
@@ -79,19 +79,19 @@ void secrets_put(struct http_request *request)
 void secrets_remove(struct http_request *request)
 {
     struct service *service = service_of(request);
-    const char *name = request->argument;
+    const char *name = request->path_param;
     const char *project_name = project_of(request);
     if (!project_name)
         return;
     struct registered_project *project = registry_find(&service->registry, project_name);
-    if (!project || !json_object_get(project->sealed[SEALED_SECRET], name)) {
+    if (!project || !json_object_get(project->encrypted[ENCRYPTED_SECRET], name)) {
         http_reply_error(request, 404,
                          "the project '%s' has no secret %.128s; see 'ci-farm secret list'",
                          project_name, name);
         return;
     }
     json_t *secret = describe(service, project, name);
-    registry_seal(&service->registry, project, SEALED_SECRET, name, NULL);
+    registry_encrypt(&service->registry, project, ENCRYPTED_SECRET, name, NULL);
     log_info("removed the secret %s of the project %s", name, project_name);
     api_reply_when_saved(request, 200, secret);
 }
@@ -102,7 +102,7 @@ static void list_project(const struct service *service, const struct registered_
     struct strings names = {0};
     const char *name;
     json_t *stored;
-    json_object_foreach (project->sealed[SEALED_SECRET], name, stored)
+    json_object_foreach (project->encrypted[ENCRYPTED_SECRET], name, stored)
         strings_add(&names, name);
     strings_sort(&names);
     for (size_t i = 0; i < names.count; i++)

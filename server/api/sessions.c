@@ -82,7 +82,7 @@ void sessions_close(struct http_request *request)
     const struct token *session = auth_session(auth, request);
     if (session)
         token_table_revoke(&auth->tokens, session);
-    http_recheck_parked(request);
+    http_recheck_long_polls(request);
     set_cookie(request, "", 0);
     api_reply_when_saved(request, 200, describe_permissions(request, NULL));
 }

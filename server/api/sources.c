@@ -17,16 +17,16 @@ struct source_upload {
 
 static bool check_digest(struct http_request *request)
 {
-    if (digest_is_valid(request->argument))
+    if (digest_is_valid(request->path_param))
         return true;
     http_reply_error(request, 400, "'%.100s' is no digest; name a bundle by its 'b2sum -l 256'",
-                     request->argument);
+                     request->path_param);
     return false;
 }
 
 static struct path path_of(const struct http_request *request)
 {
-    return blob_path(service_of(request)->blob_dir, request->argument);
+    return blob_path(service_of(request)->blob_dir, request->path_param);
 }
 
 static void reply_with_size(struct http_request *request, unsigned status)
@@ -36,7 +36,7 @@ static void reply_with_size(struct http_request *request, unsigned status)
         http_reply_error(request, 404, "the server has no such source; PUT it here");
     else
         api_reply_when_saved(request, status,
-                             json_pack("{s:s,s:I}", "source", request->argument, "size", size));
+                             json_pack("{s:s,s:I}", "source", request->path_param, "size", size));
 }
 
 void sources_show(struct http_request *request)
@@ -44,7 +44,7 @@ void sources_show(struct http_request *request)
     if (!check_digest(request))
         return;
     /* The client is about to submit a run with this source, so retention must keep it. */
-    blob_touch(service_of(request)->blob_dir, request->argument);
+    blob_touch(service_of(request)->blob_dir, request->path_param);
     reply_with_size(request, 200);
 }
 
@@ -52,15 +52,15 @@ static void store_upload(void *task)
 {
     struct source_upload *upload = task;
     const struct http_request *request = upload->request;
-    upload->ok = blob_add_file(service_of(request)->blob_dir, request->argument, request->body_fd,
-                            request->body_path, &upload->error);
+    upload->ok = blob_add_file(service_of(request)->blob_dir, request->path_param, request->body_fd,
+                               request->body_path, &upload->error);
 }
 
 static void record_upload(struct http_request *request)
 {
     const struct service *service = service_of(request);
     if (request->identity->project)
-        store_grant_source(service->store, request->argument, request->identity->project);
+        store_grant_source(service->store, request->path_param, request->identity->project);
     audit_record(service->store, request, NULL, "%s",
                  units_size(file_size(path_of(request).text)).text);
 }
@@ -73,7 +73,7 @@ static void on_upload_stored(void *task)
         record_upload(upload->request);
         reply_with_size(upload->request, 201);
     } else {
-        http_reply_failure(upload->request, &upload->error);
+        http_reply_from_error(upload->request, &upload->error);
     }
     free(upload);
 }
@@ -84,7 +84,7 @@ void sources_put(struct http_request *request)
     if (!check_digest(request))
         return;
     if (!http_body_to_disk(request, &error)) {
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
         return;
     }
     struct source_upload *upload = mem_alloc(sizeof(*upload));
@@ -108,8 +108,8 @@ void sources_fetch(struct http_request *request)
     if (!check_digest(request))
         return;
     if (host_needs(scheduler_host(scheduler_of(request), request->identity->host_id),
-                   request->argument))
-        api_send_bundle(request, request->argument, "source.tar.zst");
+                   request->path_param))
+        api_send_bundle(request, request->path_param, "source.tar.zst");
     else
         http_reply_error(request, 403, "no job of this host starts from that bundle");
 }

@@ -37,13 +37,7 @@ static json_t *describe_planned_group(const struct scheduler *scheduler,
         const struct suite_spec *needed = group->suite->needed.items[i];
         json_array_append_new(needs, json_text(needed->name));
     }
-    json_t *devices = json_array();
-    for (size_t i = 0; i < group->devices.count; i++) {
-        const struct device *device = group->devices.items[i];
-        json_t *entry = json_pack("{s:I}", "id", (json_int_t)device->id);
-        live_state_add_to_device(scheduler, entry);
-        json_array_append_new(devices, entry);
-    }
+    json_t *devices = live_state_describe_devices(scheduler, &group->devices);
     json_t *json = json_pack("{s:o,s:o}", "needs", needs, "devices", devices);
     json_set_text(json, "suite", group->suite->name);
     json_set_int(json, "shards", group->suite->shards);
@@ -90,7 +84,7 @@ static void dry_run(struct http_request *request)
     if (ok)
         http_reply_json(request, 200, describe_plan(service->scheduler, &plan));
     else
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     dry_run_free(&plan);
     run_spec_free(&spec);
     json_decref(body);
@@ -126,7 +120,7 @@ static void create_run(struct http_request *request, json_t *body, const char *k
     if (id)
         reply_created(request, id);
     else
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
 }
 
 /* earlier is the stored submission with the same key, or NULL. */
@@ -162,7 +156,7 @@ static void on_key_looked_up(json_t *earlier, const struct error *error, void *c
     struct key_lookup *lookup = context;
     map_remove(&api_of(lookup->request)->pending_keys, lookup->key);
     if (error)
-        http_reply_failure(lookup->request, error);
+        http_reply_from_error(lookup->request, error);
     else
         create_or_replay(lookup->request, lookup->key, earlier);
     json_decref(earlier);

@@ -131,7 +131,7 @@ void tokens_create(struct http_request *request)
         check_role(&wanted, &error))
         create_token(request, &wanted);
     else
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
     fields_free(TOKEN_FIELDS, &wanted);
     json_decref(body);
 }
@@ -154,7 +154,7 @@ static bool may_enroll_again(const struct token_table *tokens, const struct toke
 void tokens_delete(struct http_request *request)
 {
     struct token_table *tokens = &api_of(request)->auth->tokens;
-    const struct token *token = find_named(tokens, request->argument);
+    const struct token *token = find_named(tokens, request->path_param);
     /* The message does not quote the name, since the user may have given the secret by mistake. */
     if (!token) {
         http_reply_error(request, 404, "no token has that name; see 'ci-farm token list'");
@@ -169,12 +169,13 @@ void tokens_delete(struct http_request *request)
         token_table_revoke(tokens, token);
     } else if (!token_table_rotate_file(tokens, token, &error)) {
         json_decref(json);
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
         return;
     }
     audit_record(service_of(request)->store, request, json_get_text(json, "project"),
-                 "revoked the %s token %s", json_get_text(json, "role"), request->argument);
-    http_recheck_parked(request); /* first, or applying the effects could answer the token's poll */
+                 "revoked the %s token %s", json_get_text(json, "role"), request->path_param);
+    http_recheck_long_polls(
+        request); /* first, or applying the effects could answer the token's poll */
     service_apply_effects(service_of(request));
     api_reply_when_saved(request, 200, json);
 }

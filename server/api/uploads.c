@@ -12,7 +12,7 @@
 #include "server/api/routes.h"
 #include "server/storage/blobs.h"
 
-/* The agent deletes its spool on this reply, so the attempt's end must already be on disk. */
+/* The agent deletes its spool on this 410 reply, so the attempt's end must already be on disk. */
 #define ATTEMPT_IS_OVER "this attempt is over; drop it"
 
 /* Returns the open attempt with the id, if the request comes from its host and has its token. */
@@ -60,10 +60,10 @@ static bool has_waited_too_long(const struct api *api, int64_t attempt_id)
 static void end_attempt(struct service *service, struct attempt *attempt, const struct error *error)
 {
     struct outcome outcome = {0};
-    char *note = mem_printf("the job's results or artifacts are too large: %s", error->message);
-    outcome_set(&outcome, ENDING_INFRA_ERROR, note);
+    char *reason = mem_printf("the job's results or artifacts are too large: %s", error->message);
+    outcome_set(&outcome, ENDING_INFRA_ERROR, reason);
     outcome.remote_fault = true;
-    free(note);
+    free(reason);
     log_queue_seal(&service->logs, attempt->id, NULL, NULL, NULL);
     scheduler_finish(service->scheduler, attempt, &outcome, &(struct results){0}, service_now());
     service_apply_effects(service);
@@ -74,7 +74,7 @@ void uploads_refuse_no_space(struct http_request *request, struct attempt *attem
 {
     if (has_waited_too_long(api_of(request), attempt->id))
         end_attempt(service_of(request), attempt, error);
-    http_reply_failure(request, error);
+    http_reply_from_error(request, error);
 }
 
 void uploads_check_body_space(struct http_request *request, int64_t length)
@@ -82,18 +82,19 @@ void uploads_check_body_space(struct http_request *request, int64_t length)
     struct service *service = service_of(request);
     struct error error;
     int64_t id;
-    bool is_agent = request->route->access == ROLE_AGENT;
-    if (space_guard_check(&service->space, is_agent ? SPACE_OPEN_WORK : SPACE_NEW_WORK, length, &error))
+    bool is_agent = request->route->roles_and_scope == ROLE_AGENT;
+    if (space_guard_check(&service->space, is_agent ? SPACE_OPEN_WORK : SPACE_NEW_WORK, length,
+                          &error))
         return;
     /* A reply before the body cannot wait for a commit, so 410 is sent only if none is pending. */
-    bool names_attempt = is_agent && text_to_int(request->argument, &id);
+    bool names_attempt = is_agent && text_to_int(request->path_param, &id);
     struct attempt *attempt = names_attempt ? find_attempt(request, id) : NULL;
     if (attempt)
         uploads_refuse_no_space(request, attempt, &error);
     else if (names_attempt && store_is_saved(service->store))
         http_reply_error(request, 410, ATTEMPT_IS_OVER);
     else
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
 }
 
 /* ---- Logs ---- */
@@ -107,7 +108,7 @@ static void on_appended(const struct error *error, int64_t stored, void *context
 {
     struct http_request *request = context;
     if (error) {
-        http_reply_failure(request, error);
+        http_reply_from_error(request, error);
         return;
     }
     const struct attempt *attempt = uploads_require_attempt(request);
@@ -132,7 +133,7 @@ void uploads_append_log(struct http_request *request)
 struct chunk_write {
     struct http_request *request;
     char *name;
-    struct blob_chunk piece;
+    struct blob_chunk chunk;
     int64_t stored;
     bool ok;
     struct error error;
@@ -148,30 +149,30 @@ static void store_chunk(void *context)
 {
     struct chunk_write *task = context;
     const struct service *service = service_of(task->request);
-    task->ok = blob_add_chunk(service->blob_dir, &task->piece, &task->stored, &task->error);
+    task->ok = blob_add_chunk(service->blob_dir, &task->chunk, &task->stored, &task->error);
 }
 
 static void on_chunk_stored(void *context)
 {
     struct chunk_write *task = context;
     if (task->ok)
-        reply_to_chunk(task->request, task->stored, task->stored >= task->piece.size);
+        reply_to_chunk(task->request, task->stored, task->stored >= task->chunk.size);
     else
-        http_reply_failure(task->request, &task->error);
+        http_reply_from_error(task->request, &task->error);
     free(task->name);
     free(task);
 }
 
-static bool parse_chunk(struct http_request *request, struct blob_chunk *piece)
+static bool parse_chunk(struct http_request *request, struct blob_chunk *chunk)
 {
-    *piece = (struct blob_chunk){.digest = http_query(request, "digest"),
+    *chunk = (struct blob_chunk){.digest = http_query(request, "digest"),
                                  .bytes = buffer_text(&request->body),
                                  .length = request->body.length};
-    if (!params_int(request, "size", 1, BUNDLE_SIZE_LIMIT, &piece->size) ||
-        !params_int(request, "offset", 0, BUNDLE_SIZE_LIMIT, &piece->offset))
+    if (!params_int(request, "size", 1, BUNDLE_SIZE_LIMIT, &chunk->size) ||
+        !params_int(request, "offset", 0, BUNDLE_SIZE_LIMIT, &chunk->offset))
         return false;
-    if (digest_is_valid(piece->digest) && piece->size &&
-        piece->offset + (int64_t)piece->length <= piece->size)
+    if (digest_is_valid(chunk->digest) && chunk->size &&
+        chunk->offset + (int64_t)chunk->length <= chunk->size)
         return true;
     http_reply_error(request, 400,
                      "this is not a valid chunk of a bundle; give its digest, size and offset");
@@ -181,23 +182,23 @@ static bool parse_chunk(struct http_request *request, struct blob_chunk *piece)
 void uploads_append_bundle(struct http_request *request)
 {
     struct service *service = service_of(request);
-    struct blob_chunk piece;
+    struct blob_chunk chunk;
     struct error error;
     struct attempt *attempt = uploads_require_attempt(request);
-    if (!attempt || !parse_chunk(request, &piece))
+    if (!attempt || !parse_chunk(request, &chunk))
         return;
     if (!attempt->job) { /* the job was cancelled, so discard the bundle */
         reply_to_chunk(request, 0, true);
         return;
     }
-    if (!space_guard_check(&service->space, SPACE_OPEN_WORK, piece.size - piece.offset, &error) &&
-        !file_exists(blob_path(service->blob_dir, piece.digest).text)) {
+    if (!space_guard_check(&service->space, SPACE_OPEN_WORK, chunk.size - chunk.offset, &error) &&
+        !file_exists(blob_path(service->blob_dir, chunk.digest).text)) {
         uploads_refuse_no_space(request, attempt, &error);
         return;
     }
     struct chunk_write *task = mem_alloc(sizeof(*task));
     char *name = mem_printf("%" PRId64 "-%s", attempt->id, path_basename(request->route->pattern));
-    piece.name = name;
-    *task = (struct chunk_write){request, name, piece};
+    chunk.name = name;
+    *task = (struct chunk_write){request, name, chunk};
     loop_run_task(service->loop, store_chunk, on_chunk_stored, task);
 }

@@ -1,4 +1,4 @@
-/* Checks that the routes to which agents upload logs, bundles and results have in common. */
+/* The checks that are shared by the routes to which agents upload logs, bundles and results. */
 #pragma once
 
 #include "server/api/api.h"

@@ -14,7 +14,7 @@
 #define HEADER_LIMIT 100
 
 /* A payload can be large, so it is verified and parsed on the thread pool. */
-struct hook {
+struct webhook {
     struct http_request *request;
     struct forge_delivery delivery;
     char *secret;
@@ -23,9 +23,9 @@ struct hook {
     struct error error;
 };
 
-static void read_hook(void *context)
+static void read_webhook(void *context)
 {
-    struct hook *hook = context;
+    struct webhook *hook = context;
     const struct http_request *request = hook->request;
     struct buffer from_disk = {0};
     const struct buffer *body = request->body_path ? &from_disk : &request->body;
@@ -42,8 +42,9 @@ static void read_hook(void *context)
 static struct registered_project *find_project(struct http_request *request, char **secret)
 {
     const struct service *service = service_of(request);
-    struct registered_project *project = registry_find(&service->registry, request->argument);
-    *secret = registry_unseal(&service->registry, project, SEALED_SETTING, SETTING_WEBHOOK_SECRET);
+    struct registered_project *project = registry_find(&service->registry, request->path_param);
+    *secret =
+        registry_decrypt(&service->registry, project, ENCRYPTED_SETTING, SETTING_WEBHOOK_SECRET);
     if (*secret && project->settings.git_url)
         return project;
     http_reply_error(request, 404, "there is no such webhook; see 'ci-farm project show NAME'");
@@ -64,7 +65,7 @@ static void refuse(struct http_request *request, struct registered_project *proj
     http_reply_error(request, 401, "%s", cause);
 }
 
-static void record_delivery(const struct hook *hook, struct registered_project *project)
+static void record_delivery(const struct webhook *hook, struct registered_project *project)
 {
     struct http_request *request = hook->request;
     struct service *service = service_of(request);
@@ -83,9 +84,9 @@ static void record_delivery(const struct hook *hook, struct registered_project *
 }
 
 /* The project is looked up again, since it may have been removed or recreated in the meantime. */
-static void on_hook_read(void *context)
+static void on_webhook_read(void *context)
 {
-    struct hook *hook = context;
+    struct webhook *hook = context;
     struct http_request *request = hook->request;
     char *secret;
     struct registered_project *project = find_project(request, &secret);
@@ -97,7 +98,7 @@ static void on_hook_read(void *context)
     else if (project && hook->error.code == ERROR_REFUSED)
         refuse(request, project, hook->error.message);
     else if (project)
-        http_reply_failure(request, &hook->error);
+        http_reply_from_error(request, &hook->error);
     free(secret);
     forge_event_free(&hook->event);
     free(hook->secret);
@@ -117,10 +118,10 @@ void webhooks_receive(struct http_request *request)
         free(secret);
         return;
     }
-    struct hook *hook = mem_alloc(sizeof(*hook));
-    *hook = (struct hook){request,
-                          {forge, http_header(request, forge->event_header),
-                           http_header(request, forge->auth_header)},
-                          secret};
-    loop_run_task(service_of(request)->loop, read_hook, on_hook_read, hook);
+    struct webhook *hook = mem_alloc(sizeof(*hook));
+    *hook = (struct webhook){request,
+                             {forge, http_header(request, forge->event_header),
+                              http_header(request, forge->auth_header)},
+                             secret};
+    loop_run_task(service_of(request)->loop, read_webhook, on_webhook_read, hook);
 }

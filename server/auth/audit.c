@@ -22,12 +22,12 @@ static void add_entry(struct store *store, struct http_request *request, const c
     text_copy_truncated(path, sizeof(path), request->path);
     text_copy_truncated(kept_project, sizeof(kept_project), project ? project : identity->project);
     text_copy_truncated(kept_detail, sizeof(kept_detail), detail);
-    struct http_address address = http_client(request);
+    struct http_address address = http_peer_address(request);
     store_add_audit(store, &(struct audit_entry){
                                .at = clock_wall(),
                                .token = identity->name,
                                .role = role_name(identity->role),
-                               .browser = identity->browser,
+                               .browser = identity->is_derived,
                                .address = address.text,
                                .method = request->route->method,
                                .path = path,

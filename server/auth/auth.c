@@ -66,12 +66,12 @@ bool auth_check_csrf(struct http_request *request)
 
 bool auth_role_allows(int roles, const struct http_route *route)
 {
-    return route->access & roles;
+    return route->roles_and_scope & roles;
 }
 
 static bool is_public(const struct auth *auth, const struct http_route *route)
 {
-    return route->access == ACCESS_ANYONE ||
+    return route->roles_and_scope == ACCESS_ANYONE ||
            (auth->public_reads && text_equal(route->method, "GET") &&
             auth_role_allows(ROLE_READ, route));
 }
@@ -87,14 +87,16 @@ static const char *remedy_for(const struct http_route *route)
 
 static void refuse_unauthenticated(struct auth *auth, struct http_request *request, bool has_secret)
 {
-    int64_t wait = has_secret ? login_throttle_record(&auth->throttle, http_client(request).text,
-                                                      clock_monotonic())
-                              : 0;
+    int64_t wait = has_secret
+                       ? login_throttle_record(&auth->throttle, http_peer_address(request).text,
+                                               clock_monotonic())
+                       : 0;
     http_add_header(request, "WWW-Authenticate", "Bearer");
     if (wait) {
-        http_reply_later(request, 429, wait,
-                         "too many wrong tokens have come from this address; send a valid one, "
-                         "which is accepted immediately");
+        http_reply_retry_after(
+            request, 429, wait,
+            "too many wrong tokens have come from this address; send a valid one, "
+            "which is accepted immediately");
         return;
     }
     http_reply_error(request, 401, "%s; %s",
@@ -104,25 +106,25 @@ static void refuse_unauthenticated(struct auth *auth, struct http_request *reque
 }
 
 static void set_identity(const struct auth *auth, struct http_request *request,
-                         const struct token *credential, bool required)
+                         const struct token *credential, bool token_required)
 {
     const struct token *parent = token_table_parent(&auth->tokens, credential);
     request->identity = mem_alloc(sizeof(*request->identity));
     *request->identity = (struct identity){
         .credential = credential->digest,
-        .browser = credential != parent,
+        .is_derived = credential != parent,
         .name = mem_strdup(parent->name),
         .role = parent->role,
-        .project = required ? mem_strdup(parent->project) : NULL,
+        .project = token_required ? mem_strdup(parent->project) : NULL,
         .host_id = parent->host_id,
-        .required = required,
+        .token_required = token_required,
     };
     request->client_name = request->identity->name;
-    if (required && parent->expires_at)
-        request->max_park_time = parent->expires_at - clock_wall();
+    if (token_required && parent->expires_at)
+        request->max_poll_timeout = parent->expires_at - clock_wall();
 }
 
-/* Deleting and cancelling are exempt: whoever stops a flood may hold the token that causes it. */
+/* Deleting and cancelling are exempt, so a token that is over its limit can still stop its runs. */
 static bool is_limited_write(const struct http_request *request)
 {
     const struct http_route *route = request->route;
@@ -140,7 +142,7 @@ static void apply_rate_limit(struct auth *auth, struct http_request *request)
     char *message = mem_printf("this token is past its limit of %" PRId64 " write%s a minute; slow "
                                "down, or raise the server's max_writes",
                                auth->max_writes, text_plural(auth->max_writes));
-    http_reply_later(request, 429, wait, message);
+    http_reply_retry_after(request, 429, wait, message);
     free(message);
 }
 
@@ -150,14 +152,14 @@ void auth_check_request(struct auth *auth, struct http_request *request)
     const char *secret = bearer_secret(request);
     const struct token *credential =
         secret ? find_secret(auth, secret) : auth_session(auth, request);
-    bool required = !is_public(auth, route);
+    bool token_required = !is_public(auth, route);
     if (!credential) {
-        if (required || (secret && route->access != ACCESS_ANYONE))
+        if (token_required || (secret && route->roles_and_scope != ACCESS_ANYONE))
             refuse_unauthenticated(auth, request, secret != NULL);
         return;
     }
-    set_identity(auth, request, credential, required);
-    if (!required)
+    set_identity(auth, request, credential, token_required);
+    if (!token_required)
         return;
 
     enum role role = credential->role == ROLE_SIGN_IN ? ROLE_SIGN_IN : request->identity->role;
@@ -174,7 +176,7 @@ void auth_check_request(struct auth *auth, struct http_request *request)
 
 const char *auth_recheck(const struct auth *auth, const struct http_request *request)
 {
-    if (!request->identity || !request->identity->required || auth_credential(auth, request))
+    if (!request->identity || !request->identity->token_required || auth_credential(auth, request))
         return NULL;
     return "this token was revoked, or expired, while the request was under way; get another";
 }

@@ -1,18 +1,17 @@
 /*
  * Authenticates requests, and checks a token's role against the route. A token is checked when the
- * headers arrive, again just before the handler runs, and for as long as the request is parked.
+ * headers arrive, again just before the handler runs, and throughout a long poll.
  */
 #pragma once
 
-#include "server/auth/login_throttle.h"
 #include "server/auth/token_table.h"
 #include "server/http/http.h"
 
-/* The http_route.access of a route that needs no token. */
+/* The http_route.roles_and_scope of a route that needs no token. */
 #define ACCESS_ANYONE 0
 
 struct auth {
-    bool public_reads;  /* what the read role may GET needs no token */
+    bool public_reads;  /* GET routes that allow the read role need no token */
     int64_t max_writes; /* per minute and token */
     struct token_table tokens;
     struct login_throttle throttle;
@@ -21,13 +20,13 @@ struct auth {
 /* The sender of a request. It holds copies, since the token may be revoked during the request. */
 struct identity {
     struct digest credential; /* the digest of the token, sign-in code or cookie that was sent */
-    bool browser; /* a code or a cookie was sent, and the fields below describe its parent token */
+    bool is_derived; /* a code or cookie was sent; the fields below describe its parent token */
     char *name;
     enum role role;
-    char *project;   /* the project to which the request is restricted, or NULL */
-    int64_t host_id; /* set for an agent's token */
-    bool required;   /* the route would have refused an anonymous request */
-    bool audited;    /* the request has its audit entry */
+    char *project;       /* the project to which the request is restricted, or NULL */
+    int64_t host_id;     /* set for an agent's token */
+    bool token_required; /* the route would have refused an anonymous request */
+    bool audited;        /* the request has its audit entry */
 };
 
 /*

@@ -21,7 +21,7 @@ static void on_ownership(json_t *owned, const struct error *error, void *context
     struct http_request *request = check->request;
     const char *project = request->identity->project;
     if (error)
-        http_reply_failure(request, error);
+        http_reply_from_error(request, error);
     else if (owned)
         check->next(request);
     else if (check->source)
@@ -32,7 +32,7 @@ static void on_ownership(json_t *owned, const struct error *error, void *context
         http_reply_error(request, check->status,
                          "the project '%s', which this token is for, has no run or job %s; check "
                          "the id",
-                         project, request->argument);
+                         project, request->path_param);
     json_decref(owned);
     free(check->source);
     free(check);
@@ -59,7 +59,7 @@ static void check_list(struct http_request *request, http_handler *next)
                          "this token is for the project '%s' alone; name that one, or none", own);
         return;
     }
-    http_force_query(request, "project", own);
+    http_override_query(request, "project", own);
     next(request);
 }
 
@@ -105,19 +105,19 @@ static void check_job_file(struct store *store, struct http_request *request, ht
 
 void scopes_check(struct store *store, struct http_request *request, http_handler *next)
 {
-    int access = request->route->access;
+    int roles_and_scope = request->route->roles_and_scope;
     int64_t id;
-    if (!request->identity || !request->identity->project || (access & UNSCOPED)) {
+    if (!request->identity || !request->identity->project || (roles_and_scope & UNSCOPED)) {
         next(request);
-    } else if (access & OWN_WORK) {
+    } else if (roles_and_scope & OWN_WORK) {
         if (params_id(request, &id))
             look_up_owner(store, request, next, id, NULL, 404);
-    } else if (access & OWN_LIST) {
+    } else if (roles_and_scope & OWN_LIST) {
         check_list(request, next);
-    } else if (access & OWN_SOURCE) {
+    } else if (roles_and_scope & OWN_SOURCE) {
         /* Knowing a digest does not prove ownership, since results and file lists show digests. */
-        look_up_owner(store, request, next, 0, request->argument, 404);
-    } else if (access & OWN_JOB_FILE) {
+        look_up_owner(store, request, next, 0, request->path_param, 404);
+    } else if (roles_and_scope & OWN_JOB_FILE) {
         check_job_file(store, request, next);
     } else {
         http_reply_error(request, 403, "this route is not for one project's token; use another");

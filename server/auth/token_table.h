@@ -1,5 +1,6 @@
 /*
- * The API tokens, in memory and in the database. Only a digest of each secret is stored.
+ * The API tokens, in memory and in the database. Only a digest of each secret is stored. A new
+ * secret is 64 random hex digits, so it is returned in a struct digest although it is plaintext.
  *
  * Sign-in codes and browser sessions are derived tokens. Each has a parent token, acts with the
  * parent's role, and is valid only while the parent is.
@@ -61,11 +62,11 @@ const char *token_file_name(const struct token *token);
 
 /* The functions below add to the current database batch, and invalidate pointers to tokens. */
 
-/* Creates a token with the given fields, replacing any of that name. Returns its secret. */
+/* Creates a token with the given fields, replacing any of that name. Returns its plaintext. */
 struct digest token_table_issue(struct token_table *table, const struct token *fields);
 /*
- * Creates a sign-in code or a session, and returns its secret. Its parent is from, or the parent of
- * from. Revoking a token therefore signs out its browsers.
+ * Creates a sign-in code or a session, and returns its plaintext. Its parent is `from`, or the
+ * parent of `from`. Revoking a token therefore signs out its browsers.
  */
 struct digest token_table_derive(struct token_table *table, const struct token *from,
                                  enum role role, int64_t lifetime);

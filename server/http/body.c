@@ -70,7 +70,7 @@ void body_append(struct request_state *state, const char *bytes, size_t length)
     }
     buffer_append(&request->body, bytes, length);
     if (goes_to_disk(state, state->body_length) && !http_body_to_disk(request, &error))
-        http_reply_failure(request, &error);
+        http_reply_from_error(request, &error);
 }
 
 static void sync_body(void *context)
@@ -88,7 +88,7 @@ static void on_body_synced(void *context)
     if (state->sync_errno) {
         errno = state->sync_errno;
         error_errno(&error, "the server cannot store an upload");
-        http_reply_failure(&state->request, &error);
+        http_reply_from_error(&state->request, &error);
     }
     request_resume(state);
 }

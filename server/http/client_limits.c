@@ -23,7 +23,7 @@ static const struct rule {
                   "requests at once"},
             {503, "the server holds too many large bodies and answers; try again in a moment"},
         },
-    [RESOURCE_READS] =
+    [RESOURCE_ACTIVE_GETS] =
         {
             0,
             512,
@@ -31,7 +31,7 @@ static const struct rule {
             {429, "this token has too many reads under way; make fewer requests at once"},
             {503, "the server has too many reads under way; try again in a moment"},
         },
-    [RESOURCE_WAITS] =
+    [RESOURCE_LONG_POLLS] =
         {
             0,
             0,
@@ -53,9 +53,9 @@ static struct client_usage *acquire_client(struct client_limits *limits, const c
     return client;
 }
 
-struct refusal client_limits_reserve(struct client_limits *limits, struct request_usage *usage,
-                                     const char *client_name, enum resource resource,
-                                     int64_t amount)
+struct refusal client_limits_set_usage(struct client_limits *limits, struct request_usage *usage,
+                                       const char *client_name, enum resource resource,
+                                       int64_t amount)
 {
     const struct rule *rule = &RULES[resource];
     int64_t more = (amount > rule->uncounted ? amount : 0) - usage->amounts[resource];
@@ -66,7 +66,8 @@ struct refusal client_limits_reserve(struct client_limits *limits, struct reques
 
     /* A client's only request may exceed the limit. Otherwise a large reply could never be sent. */
     int64_t *used = &usage->client->amounts[resource];
-    if (more > 0 && *used && *used + more > (rule->per_client ? rule->per_client : limits->waits))
+    if (more > 0 && *used &&
+        *used + more > (rule->per_client ? rule->per_client : limits->long_polls))
         return rule->over_client_limit;
     if (more > 0 && limits->totals[resource] && limits->totals[resource] + more > rule->total)
         return rule->over_total_limit;
@@ -82,7 +83,7 @@ void client_limits_release(struct client_limits *limits, struct request_usage *u
     if (!client)
         return;
     for (int resource = 0; resource < RESOURCE_COUNT; resource++)
-        client_limits_reserve(limits, usage, NULL, (enum resource)resource, 0);
+        client_limits_set_usage(limits, usage, NULL, (enum resource)resource, 0);
     usage->client = NULL;
     if (--client->requests)
         return;

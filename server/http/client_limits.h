@@ -11,15 +11,15 @@
 #define RETRY_AFTER_OVERLOAD (5 * SECOND)
 
 enum resource {
-    RESOURCE_MEMORY, /* bytes of request bodies, and of replies that have not been read */
-    RESOURCE_READS,  /* GETs that are in progress and not parked */
-    RESOURCE_WAITS,  /* parked requests */
+    RESOURCE_MEMORY,      /* bytes of request bodies, and of replies that have not been read */
+    RESOURCE_ACTIVE_GETS, /* GETs that are in progress, except long polls */
+    RESOURCE_LONG_POLLS,
     RESOURCE_COUNT,
 };
 
-/* To initialize it, zero it and set waits. */
+/* To initialize it, zero it and set long_polls. */
 struct client_limits {
-    int64_t waits; /* the per-client limit for RESOURCE_WAITS */
+    int64_t long_polls; /* the per-client limit for RESOURCE_LONG_POLLS */
     int64_t totals[RESOURCE_COUNT];
     struct map clients;
 };
@@ -36,9 +36,9 @@ struct refusal {
 };
 
 /* Sets how much of the resource the request uses, or refuses. A decrease is never refused. */
-struct refusal client_limits_reserve(struct client_limits *limits, struct request_usage *usage,
-                                     const char *client_name, enum resource resource,
-                                     int64_t amount);
+struct refusal client_limits_set_usage(struct client_limits *limits, struct request_usage *usage,
+                                       const char *client_name, enum resource resource,
+                                       int64_t amount);
 /* Releases everything that the request uses. */
 void client_limits_release(struct client_limits *limits, struct request_usage *usage);
 void client_limits_free(struct client_limits *limits);

@@ -27,7 +27,7 @@ static struct connection *connection_of(struct MHD_Connection *handle)
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-/* The daemon sees the socket shut down, and cleans up as if the client had disconnected. */
+/* libmicrohttpd sees the socket shut down, and cleans up as if the client had disconnected. */
 static void close_longest_idle(struct connections *all)
 {
     struct connection *connection =

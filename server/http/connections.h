@@ -22,10 +22,10 @@ struct connections {
     struct timer *timer;
 };
 
-/* Returns the connection limit to give to the daemon. */
+/* Returns the connection limit to give to libmicrohttpd. */
 unsigned connections_open(struct connections *connections, uv_loop_t *loop,
                           const struct http_limits *limits);
-/* Call this after the daemon has stopped. */
+/* Call this after libmicrohttpd has stopped. */
 void connections_close(struct connections *connections);
 
 /* Call this when a connection opens or closes. */

@@ -27,7 +27,7 @@ static void close_slice(void *context)
 }
 
 /* The name is percent-encoded as in RFC 8187, so none of its bytes has a meaning in the header. */
-static void name_attachment(struct http_request *request, const char *name)
+static void add_attachment_header(struct http_request *request, const char *name)
 {
     struct buffer escaped = {0};
     for (const char *at = name; *at; at++) {
@@ -74,7 +74,7 @@ void download_send(struct http_request *request, int fd, const char *name)
         close(fd);
         return;
     }
-    name_attachment(request, name);
+    add_attachment_header(request, name);
     if (status == 200 && !start) {
         http_reply_file(request, fd, length);
         return;

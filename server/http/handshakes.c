@@ -1,7 +1,6 @@
 #include "server/http/handshakes.h"
 
 #include <gnutls/gnutls.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "common/util/mem.h"
@@ -50,7 +49,7 @@ static void on_ready(int fd, int events, void *context)
     map_remove_id(&all->waiting, id_of(wait->connection));
     map_put_id(&all->runnable, id_of(wait->connection), wait->connection);
     end_wait(wait);
-    timer_start(all->daemon_timer, 0);
+    timer_start(all->mhd_timer, 0);
 }
 
 /* A session has no description until its handshake has ended. */

@@ -13,17 +13,17 @@
 
 struct handshakes {
     uv_loop_t *loop;
-    struct timer *daemon_timer; /* started to make the daemon run */
-    struct map runnable;        /* connections that the daemon handles in its next run */
-    struct map waiting;         /* suspended connections */
+    struct timer *mhd_timer; /* started to make libmicrohttpd run */
+    struct map runnable;     /* connections that libmicrohttpd handles in its next run */
+    struct map waiting;      /* suspended connections */
 };
 
 /* Call this when a connection opens or closes. It ignores connections without TLS. */
 void handshakes_notify(struct handshakes *handshakes, struct MHD_Connection *connection,
                        enum MHD_ConnectionNotificationCode code);
 
-/* Call this after each run of the daemon. Suspends each unfinished handshake until it has I/O. */
+/* Call this after each MHD_run(). Suspends each unfinished handshake until it has I/O. */
 void handshakes_suspend(struct handshakes *handshakes);
 
-/* Call this before stopping the daemon, which cannot stop while a connection is suspended. */
+/* Call this before stopping libmicrohttpd, which cannot stop while a connection is suspended. */
 void handshakes_close(struct handshakes *handshakes);

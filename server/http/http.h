@@ -26,30 +26,30 @@ struct http_route {
     const char *method;
     const char *pattern; /* "*" matches one path segment, and a final "**" matches the rest */
     http_handler *handler;
-    int access;          /* the roles and the scope that the middleware requires */
-    int64_t body_limit;  /* 0 if the route takes no body */
-    bool body_on_disk;   /* a large body is written to a temporary file */
-    bool body_is_kept;   /* the handler stores the body, so it needs free disk space */
-    bool no_rate_limit;  /* the route does not count towards max_writes */
-    bool works_in_stall; /* the route is served while the database cannot be written */
+    int roles_and_scope;   /* the bits of enum role and enum scope, for the middleware */
+    int64_t body_limit;    /* 0 if the route takes no body */
+    bool body_on_disk;     /* a large body is written to a temporary file */
+    bool needs_disk_space; /* the handler stores the body permanently */
+    bool no_rate_limit;    /* the route does not count towards max_writes */
+    bool works_without_db; /* the route is served while the database cannot be written */
 };
 
 /* The checks that the application runs around its handlers. A check refuses by replying. */
 struct http_middleware {
     /* Runs before the body is read. */
     http_handler *authenticate;
-    /* Runs next, if the route has body_is_kept. length is 0 if the client did not declare it. */
+    /* Runs next, if the route sets needs_disk_space. length is 0 if it was not declared. */
     void (*check_body_space)(struct http_request *request, int64_t length);
     /* Runs when the body is complete, and calls the route's handler. */
     http_handler *dispatch;
-    /* Returns NULL if the request may be parked or stay parked, or else the message for a 401. */
-    const char *(*check_parked)(const struct http_request *request);
+    /* Returns NULL if a long poll may start or continue, or else the message for a 401. */
+    const char *(*check_long_poll)(const struct http_request *request);
     void (*free_identity)(struct identity *identity);
 };
 
 struct http_limits {
     int64_t connections;
-    int64_t waits;        /* the number of parked requests that one client may have */
+    int64_t long_polls;   /* the limit for each client */
     int64_t idle_timeout; /* for a request's headers, and for each further part of its body */
 };
 
@@ -66,12 +66,12 @@ struct http_request {
     const struct http_route *route;
     void *context; /* copied from the settings */
     const char *path;
-    char *argument; /* the part of the path that "*" matched */
+    char *path_param; /* the part of the path that "*" matched */
 
     /* The middleware sets these three. */
     struct identity *identity;
     const char *client_name; /* the key for client_limits.h; all requests without one share a key */
-    int64_t max_park_time;
+    int64_t max_poll_timeout;
 
     struct buffer body;
     char *body_path; /* if set, the body is in this file and not in the buffer */
@@ -81,7 +81,7 @@ struct http_request {
 /* Takes ownership of the listening socket. Returns NULL on failure. */
 struct http *http_start(uv_loop_t *loop, int listener, const struct http_settings *settings,
                         struct error *error);
-/* Replies 503 to parked and new requests. Handlers must still reply to those that they have. */
+/* Replies 503 to long polls and new requests. Handlers must still answer their other requests. */
 void http_drain(struct http *http);
 /* Returns true while a reply is outstanding. Call http_stop() only when this is false. */
 bool http_is_busy(const struct http *http);
@@ -105,14 +105,14 @@ const char *http_header(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name);
 const char *http_cookie(const struct http_request *request, const char *name);
 /* Overrides one parameter for http_query(). Both strings must outlive the request. */
-void http_force_query(struct http_request *request, const char *name, const char *value);
+void http_override_query(struct http_request *request, const char *name, const char *value);
 /* Returns true if the connection uses TLS. */
 bool http_is_secure(const struct http_request *request);
 struct http_address {
     char text[64];
 };
 /* Returns the address of the connection's peer, which may be a proxy. */
-struct http_address http_client(const struct http_request *request);
+struct http_address http_peer_address(const struct http_request *request);
 /* Moves the body from memory to a temporary file, unless it is already in one. */
 bool http_body_to_disk(struct http_request *request, struct error *error);
 /* Opens the body for reading, or returns NULL if it is empty. The caller closes it. Thread-safe. */
@@ -133,10 +133,10 @@ void http_reply_json(struct http_request *request, unsigned status, json_t *json
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
     PRINTF_LIKE(3);
 /* Refuses a request temporarily, with wait in Retry-After. Other 429 and 503 replies say 1 s. */
-void http_reply_later(struct http_request *request, unsigned status, int64_t wait,
-                      const char *message);
+void http_reply_retry_after(struct http_request *request, unsigned status, int64_t wait,
+                            const char *message);
 /* Replies with the error's message, and the HTTP status that corresponds to its code. */
-void http_reply_failure(struct http_request *request, const struct error *error);
+void http_reply_from_error(struct http_request *request, const struct error *error);
 /* Replies 200, subject to the same memory limit as JSON. Leaves text empty. */
 void http_reply_text(struct http_request *request, const char *type, struct buffer *text);
 /* Replies 200 with bytes that are never freed. */
@@ -158,16 +158,16 @@ void http_reply_stream(struct http_request *request, unsigned status,
 
 /* ---- Long polls ---- */
 
-enum http_park_end {
-    HTTP_PARK_TIMEOUT, /* the callback is responsible for the reply */
-    HTTP_PARK_GONE,    /* the client left or was refused; the callback must not reply */
+enum long_poll_end {
+    LONG_POLL_TIMEOUT, /* the callback is responsible for the reply */
+    LONG_POLL_ABORTED, /* a disconnect, refusal or shutdown; the callback must not reply */
 };
-typedef void http_park_callback(struct http_request *request, enum http_park_end end,
+typedef void long_poll_callback(struct http_request *request, enum long_poll_end end,
                                 void *context);
 
-/* Parks a request. Calls the callback once, unless the request is unparked or answered first. */
-void http_park(struct http_request *request, int64_t timeout, http_park_callback *callback,
-               void *context);
-void http_unpark(struct http_request *request);
-/* Runs check_parked on all the listener's parked requests, and refuses those that fail. */
-void http_recheck_parked(const struct http_request *request);
+/* Makes a request wait. Calls the callback once, unless the poll is stopped or answered first. */
+void http_long_poll_start(struct http_request *request, int64_t timeout,
+                          long_poll_callback *callback, void *context);
+void http_long_poll_stop(struct http_request *request);
+/* Runs check_long_poll on all the listener's long polls, and refuses those that fail. */
+void http_recheck_long_polls(const struct http_request *request);

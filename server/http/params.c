@@ -9,9 +9,9 @@
 
 bool params_id(struct http_request *request, int64_t *id)
 {
-    if (text_to_int(request->argument, id) && *id >= 0)
+    if (text_to_int(request->path_param, id) && *id >= 0)
         return true;
-    http_reply_error(request, 400, "'%.100s' is no id; give a whole number", request->argument);
+    http_reply_error(request, 400, "'%.100s' is no id; give a whole number", request->path_param);
     return false;
 }
 

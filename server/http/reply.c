@@ -32,17 +32,17 @@ void http_add_header(struct http_request *request, const char *name, const char 
 bool request_reserve(struct request_state *state, enum resource resource, int64_t amount)
 {
     struct http_request *request = &state->request;
-    struct refusal refusal = client_limits_reserve(&state->http->client_limits, &state->usage,
-                                                   request->client_name, resource, amount);
+    struct refusal refusal = client_limits_set_usage(&state->http->client_limits, &state->usage,
+                                                     request->client_name, resource, amount);
     if (refusal.status)
-        http_reply_later(request, refusal.status, RETRY_AFTER_OVERLOAD, refusal.message);
+        http_reply_retry_after(request, refusal.status, RETRY_AFTER_OVERLOAD, refusal.message);
     return !refusal.status;
 }
 
 static void count_reply(const struct request_state *state)
 {
     struct http *http = state->http;
-    if (state->client_left)
+    if (state->client_disconnected)
         return;
     http->traffic.replies[state->status]++;
     if (state->handled)
@@ -55,8 +55,8 @@ static void reply(struct http_request *request, unsigned status, const char *typ
 {
     struct request_state *state = (struct request_state *)request;
     assert(!state->response);
-    http_unpark(request);
-    request_reserve(state, RESOURCE_READS, 0);
+    http_long_poll_stop(request);
+    request_release(state, RESOURCE_ACTIVE_GETS);
     state->response = mem_check(response);
     state->status = status;
     count_reply(state);
@@ -115,18 +115,18 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
     http_reply_json(request, status, json);
 }
 
-void http_reply_later(struct http_request *request, unsigned status, int64_t wait,
-                      const char *message)
+void http_reply_retry_after(struct http_request *request, unsigned status, int64_t wait,
+                            const char *message)
 {
     http_add_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "%" PRId64, (wait + SECOND - 1) / SECOND);
     http_reply_error(request, status, "%s", message);
 }
 
-void http_reply_failure(struct http_request *request, const struct error *error)
+void http_reply_from_error(struct http_request *request, const struct error *error)
 {
     if (error->code == ERROR_UNREACHABLE) {
-        http_reply_later(request, MHD_HTTP_SERVICE_UNAVAILABLE, RETRY_AFTER_OVERLOAD,
-                         error->message);
+        http_reply_retry_after(request, MHD_HTTP_SERVICE_UNAVAILABLE, RETRY_AFTER_OVERLOAD,
+                               error->message);
         return;
     }
     unsigned status = error->code == ERROR_INVALID    ? MHD_HTTP_BAD_REQUEST

@@ -19,15 +19,15 @@ const char *http_header(const struct http_request *request, const char *name)
 const char *http_query(const struct http_request *request, const char *name)
 {
     const struct request_state *state = (const struct request_state *)request;
-    return text_equal(name, state->forced_name) ? state->forced_value
-                                                : lookup(request, MHD_GET_ARGUMENT_KIND, name);
+    return text_equal(name, state->override_name) ? state->override_value
+                                                  : lookup(request, MHD_GET_ARGUMENT_KIND, name);
 }
 
-void http_force_query(struct http_request *request, const char *name, const char *value)
+void http_override_query(struct http_request *request, const char *name, const char *value)
 {
     struct request_state *state = (struct request_state *)request;
-    state->forced_name = name;
-    state->forced_value = value;
+    state->override_name = name;
+    state->override_value = value;
 }
 
 bool http_is_secure(const struct http_request *request)
@@ -35,7 +35,7 @@ bool http_is_secure(const struct http_request *request)
     return ((const struct request_state *)request)->http->settings.tls != NULL;
 }
 
-struct http_address http_client(const struct http_request *request)
+struct http_address http_peer_address(const struct http_request *request)
 {
     struct MHD_Connection *connection = ((const struct request_state *)request)->connection;
     const struct sockaddr *peer =
@@ -76,16 +76,21 @@ void request_resume(struct request_state *state)
     timer_start(http->timer, 0);
 }
 
-void http_unpark(struct http_request *request)
+void request_release(struct request_state *state, enum resource resource)
+{
+    client_limits_set_usage(&state->http->client_limits, &state->usage, NULL, resource, 0);
+}
+
+void http_long_poll_stop(struct http_request *request)
 {
     struct request_state *state = (struct request_state *)request;
-    map_remove_id(&state->http->parked, (int64_t)(intptr_t)state);
-    timer_close(&state->park_timer);
-    watch_close(&state->park_watch);
-    if (state->park_callback)
+    map_remove_id(&state->http->long_polls, (int64_t)(intptr_t)state);
+    timer_close(&state->poll_timer);
+    watch_close(&state->disconnect_watch);
+    if (state->poll_callback)
         state->working_since = uv_hrtime();
-    state->park_callback = NULL;
-    client_limits_reserve(&state->http->client_limits, &state->usage, NULL, RESOURCE_WAITS, 0);
+    state->poll_callback = NULL;
+    request_release(state, RESOURCE_LONG_POLLS);
 }
 
 const struct http_traffic *http_traffic(const struct http_request *request)

@@ -181,7 +181,7 @@ static int on_certificate_request(gnutls_session_t session,
     return 0;
 }
 
-struct MHD_OptionItem *tls_daemon_options(struct tls *tls)
+struct MHD_OptionItem *tls_mhd_options(struct tls *tls)
 {
     active_tls = tls;
     tls->options[0] =

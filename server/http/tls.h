@@ -15,8 +15,8 @@ void tls_close(struct tls *tls);
 
 /* Returns the public key's hash as "sha256//BASE64", the format of curl's --pinnedpubkey. */
 const char *tls_fingerprint(const struct tls *tls);
-/* Returns the TLS options to pass to the daemon as an MHD_OPTION_ARRAY. */
-struct MHD_OptionItem *tls_daemon_options(struct tls *tls);
+/* Returns the TLS options to pass to libmicrohttpd as an MHD_OPTION_ARRAY. */
+struct MHD_OptionItem *tls_mhd_options(struct tls *tls);
 
 /* Creates whichever file is missing. An existing key is kept, so the fingerprint is stable. */
 bool tls_self_sign(const char *certificate_path, const char *key_path, struct error *error);

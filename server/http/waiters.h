@@ -1,4 +1,4 @@
-/* A set of parked requests, each waiting for an event on the host, run or job with a given id. */
+/* A set of long polls, each waiting for an event on the host, run or job with a given id. */
 #pragma once
 
 #include "common/util/map.h"
@@ -10,11 +10,11 @@ struct waiters {
 };
 
 /*
- * Parks the request. Calls resume when the id is woken or the timeout expires. If the client
- * disconnects or is refused first, calls gone instead, unless it is NULL.
+ * Starts a long poll. Calls resume when the id is woken or the timeout expires. If the poll is
+ * aborted first (see LONG_POLL_ABORTED), calls on_abort instead, unless it is NULL.
  */
 void waiters_add(struct waiters *waiters, int64_t id, struct http_request *request, int64_t timeout,
-                 http_handler *resume, http_handler *gone);
+                 http_handler *resume, http_handler *on_abort);
 void waiters_wake(struct waiters *waiters, int64_t id);
 
 /* These wake in two steps: collect waiters for several ids, then resume them and free the list. */

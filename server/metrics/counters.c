@@ -5,7 +5,7 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/metrics/exposition.h"
-#include "server/scheduler/elastic/elastic_pool.h"
+#include "server/scheduler/state/placeholder.h"
 
 #define MAX_LABEL_SETS 100
 #define OTHER_LABEL "\"(other)\""

@@ -26,7 +26,7 @@ enum post_outcome {
 
 struct post_result {
     enum post_outcome outcome;
-    int64_t pause; /* how long the service asked us to wait, or 0 */
+    int64_t pause; /* how long the service asked its client to wait, or 0 */
     char cause[400];
 };
 

@@ -6,7 +6,6 @@
 
 #include "common/os/clock.h"
 #include "common/os/path.h"
-#include "common/protocol/device.h"
 #include "common/util/text.h"
 #include "server/notify/commit_status.h"
 #include "server/notify/previous_status.h"
@@ -71,7 +70,7 @@ static void add_status(struct notifier *notifier, const struct registered_projec
                        const struct status *status)
 {
     if (!project->settings.forge || !commit_id_is_valid(status->commit) ||
-        !json_object_get(project->sealed[SEALED_SETTING], SETTING_FORGE_TOKEN))
+        !json_object_get(project->encrypted[ENCRYPTED_SETTING], SETTING_FORGE_TOKEN))
         return;
     /* A schedule may run different suites from a push, so its status has its own context. */
     char *context = mem_printf("ci-farm/%s%s", project->name,
@@ -129,7 +128,7 @@ static void add_run_status(struct notifier *notifier, const struct registered_pr
 
 static bool has_announce_url(const struct registered_project *project)
 {
-    return project && json_object_get(project->sealed[SEALED_SETTING], SETTING_ANNOUNCE_URL);
+    return project && json_object_get(project->encrypted[ENCRYPTED_SETTING], SETTING_ANNOUNCE_URL);
 }
 
 /*
@@ -271,7 +270,8 @@ static bool build_status_request(const struct notifier *notifier,
                                  const struct registered_project *project, const json_t *body,
                                  struct post_request *request)
 {
-    char *token = registry_unseal(notifier->registry, project, SEALED_SETTING, SETTING_FORGE_TOKEN);
+    char *token =
+        registry_decrypt(notifier->registry, project, ENCRYPTED_SETTING, SETTING_FORGE_TOKEN);
     bool configured = token && project->settings.forge;
     if (configured) {
         const struct project_settings *settings = &project->settings;
@@ -308,8 +308,8 @@ static bool build_request(const struct notifier *notifier, const char *project_n
     if (!project_name)
         return build_announcement_request(notifier->announce_url, notifier->announce_secret, body,
                                           request);
-    char *url = registry_unseal(registry, project, SEALED_SETTING, SETTING_ANNOUNCE_URL);
-    char *secret = registry_unseal(registry, project, SEALED_SETTING, SETTING_ANNOUNCE_SECRET);
+    char *url = registry_decrypt(registry, project, ENCRYPTED_SETTING, SETTING_ANNOUNCE_URL);
+    char *secret = registry_decrypt(registry, project, ENCRYPTED_SETTING, SETTING_ANNOUNCE_SECRET);
     bool configured = build_announcement_request(url, secret, body, request);
     free(url);
     free(secret);

@@ -1,6 +1,5 @@
 #include "server/projects/cron.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 

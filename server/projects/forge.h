@@ -35,10 +35,7 @@ struct forge {
 
 enum { FORGE_GITEA, FORGE_GITLAB, FORGE_GITHUB };
 
-/*
- * The table ends with a zeroed entry. A webhook belongs to the first entry whose event_header it
- * has.
- */
+/* A zeroed entry ends the table. A webhook is from the first forge whose event_header it has. */
 extern const struct forge FORGES[];
 
 const struct forge *forge_find(const char *name, struct error *error);

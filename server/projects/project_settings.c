@@ -156,7 +156,7 @@ static bool check_repository(struct project_settings *settings, struct error *er
            error_set(error, ERROR_INVALID, "'%s' is no repository; write it like OWNER/NAME", name);
 }
 
-bool project_settings_read(struct project_settings *settings, const json_t *given,
+bool project_settings_read(struct project_settings *settings, const json_t *settings_json,
                            struct error *error)
 {
     static const struct {
@@ -169,7 +169,7 @@ bool project_settings_read(struct project_settings *settings, const json_t *give
     };
 
     *settings = (struct project_settings){.poll = MINUTE, .weight = 1};
-    bool ok = fields_read(FIELDS, &NO_FILE, given, settings, error);
+    bool ok = fields_read(FIELDS, &NO_FILE, settings_json, settings, error);
     for (size_t i = 0; ok && i < ARRAY_SIZE(checks); i++)
         ok = checks[i].check(settings, error) || error_prefix(error, "%s", checks[i].key);
     if (!ok)
@@ -234,8 +234,8 @@ static bool check_credential(const struct project_settings *settings, struct buf
                      "it has several lines; give a token, USER:PASSWORD or an SSH private key");
 }
 
-static bool check_sealed(const struct project_settings *settings, const char *name,
-                         struct buffer *value, struct error *error)
+static bool check_encrypted(const struct project_settings *settings, const char *name,
+                            struct buffer *value, struct error *error)
 {
     if (!value->length)
         return error_set(error, ERROR_INVALID, "it is empty; give some text, or null to remove it");
@@ -251,8 +251,8 @@ static bool check_sealed(const struct project_settings *settings, const char *na
                "the git URL does not identify a forge; add the forge: github, gitlab or gitea");
 }
 
-char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
-                                        const char *value, struct error *error)
+char *project_settings_normalize_encrypted(const struct project_settings *settings,
+                                           const char *name, const char *value, struct error *error)
 {
     value = text_skip_bom(value);
     char *trimmed = text_trimmed(value, strlen(value));
@@ -262,7 +262,7 @@ char *project_settings_normalize_sealed(const struct project_settings *settings,
             buffer_add_char(&clean, *at);
     }
     free(trimmed);
-    if (check_sealed(settings, name, &clean, error))
+    if (check_encrypted(settings, name, &clean, error))
         return buffer_take(&clean);
     buffer_free(&clean);
     error_prefix(error, "%s", name);

@@ -43,14 +43,15 @@ struct project_settings {
 };
 
 /* On success the caller calls project_settings_free(). */
-bool project_settings_read(struct project_settings *settings, const json_t *given,
+bool project_settings_read(struct project_settings *settings, const json_t *settings_json,
                            struct error *error);
 json_t *project_settings_to_json(const struct project_settings *settings, int64_t now);
 void project_settings_free(struct project_settings *settings);
 
 /*
- * Checks the value of a sealed setting against the other settings. Returns it without surrounding
- * whitespace or carriage returns, or NULL if it is invalid. The caller frees the result.
+ * Checks an encrypted setting's plaintext against the other settings. Returns it without carriage
+ * returns or surrounding whitespace, or NULL if it is invalid. The caller frees the result.
  */
-char *project_settings_normalize_sealed(const struct project_settings *settings, const char *name,
-                                        const char *value, struct error *error);
+char *project_settings_normalize_encrypted(const struct project_settings *settings,
+                                           const char *name, const char *value,
+                                           struct error *error);

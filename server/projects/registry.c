@@ -14,10 +14,10 @@ static struct registered_project *add_project(struct registry *registry, const c
 {
     struct registered_project *project = mem_alloc(sizeof(*project));
     project->name = mem_strdup(name);
-    project->given = json_object();
+    project->settings_json = json_object();
     project->settings.weight = 1;
-    for (size_t i = 0; i < SEALED_KINDS; i++)
-        project->sealed[i] = json_object();
+    for (size_t i = 0; i < ENCRYPTED_KINDS; i++)
+        project->encrypted[i] = json_object();
     map_put(&registry->projects, name, project);
     return project;
 }
@@ -25,9 +25,9 @@ static struct registered_project *add_project(struct registry *registry, const c
 static void free_project(void *entity)
 {
     struct registered_project *project = entity;
-    for (size_t i = 0; i < SEALED_KINDS; i++)
-        json_decref(project->sealed[i]);
-    json_decref(project->given);
+    for (size_t i = 0; i < ENCRYPTED_KINDS; i++)
+        json_decref(project->encrypted[i]);
+    json_decref(project->settings_json);
     json_decref(project->heads);
     json_decref(project->last_refusal);
     project_settings_free(&project->settings);
@@ -39,24 +39,24 @@ static void load_project(struct registry *registry, const json_t *row)
 {
     struct registered_project *project = add_project(registry, json_get_text(row, "name"));
     struct error error;
-    json_object_update(project->given, json_object_get(row, "settings"));
+    json_object_update(project->settings_json, json_object_get(row, "settings"));
     project->heads = json_incref(json_object_get(row, "heads"));
     project->scheduled_until = json_get_int(row, "scheduled_until");
-    if (!project_settings_read(&project->settings, project->given, &error))
+    if (!project_settings_read(&project->settings, project->settings_json, &error))
         log_warning("the project %s starts no runs: %s", project->name, error.message);
 }
 
 /* A value that cannot be decrypted is kept, because its key file may yet be restored. */
-static void load_sealed(struct registry *registry, json_t *row)
+static void load_encrypted(struct registry *registry, json_t *row)
 {
     struct registered_project *project = registry_find(registry, json_get_text(row, "project"));
     const char *name = json_get_text(row, "name");
     int kind = text_index(KIND_NAMES, json_get_text(row, "kind"));
     if (!project || kind < 0)
         return;
-    json_object_set(project->sealed[kind], name, row);
-    if (!registry_has(registry, project, (enum sealed_kind)kind, name))
-        log_warning("the %s %s of the project %s was not sealed under this " REGISTRY_KEY_FILE
+    json_object_set(project->encrypted[kind], name, row);
+    if (!registry_can_decrypt(registry, project, (enum encrypted_kind)kind, name))
+        log_warning("the %s %s of the project %s was not encrypted with this " REGISTRY_KEY_FILE
                     "; restore that file, or set it again",
                     KIND_NAMES[kind], name, project->name);
 }
@@ -75,7 +75,7 @@ bool registry_open(struct registry *registry, struct store *store, const struct 
     json_array_foreach (json_object_get(all, "projects"), i, row)
         load_project(registry, row);
     json_array_foreach (json_object_get(all, "sealed"), i, row)
-        load_sealed(registry, row);
+        load_encrypted(registry, row);
     json_decref(all);
     return true;
 }
@@ -96,7 +96,7 @@ struct registered_project *registry_ensure(struct registry *registry, const char
     struct registered_project *project = registry_find(registry, name);
     if (!project) {
         project = add_project(registry, name);
-        store_save_project(registry->store, name, project->given);
+        store_save_project(registry->store, name, project->settings_json);
     }
     return project;
 }
@@ -117,14 +117,14 @@ void registry_remove(struct registry *registry, struct registered_project *proje
 }
 
 void registry_set_settings(struct registry *registry, struct registered_project *project,
-                           json_t *given, struct project_settings *settings)
+                           json_t *settings_json, struct project_settings *settings)
 {
-    json_decref(project->given);
-    project->given = json_incref(given);
+    json_decref(project->settings_json);
+    project->settings_json = json_incref(settings_json);
     project_settings_free(&project->settings);
     project->settings = *settings;
     *settings = (struct project_settings){0};
-    store_save_project(registry->store, project->name, given);
+    store_save_project(registry->store, project->name, settings_json);
 }
 
 void registry_set_heads(struct registry *registry, struct registered_project *project,
@@ -143,45 +143,45 @@ void registry_set_scheduled(struct registry *registry, struct registered_project
 }
 
 /* Names cannot contain a newline, so each value has a unique label. */
-static char *label_for(const struct registered_project *project, enum sealed_kind kind,
+static char *label_for(const struct registered_project *project, enum encrypted_kind kind,
                        const char *name)
 {
     return mem_printf("%s\n%s\n%s", project->name, KIND_NAMES[kind], name);
 }
 
-void registry_seal(struct registry *registry, struct registered_project *project,
-                   enum sealed_kind kind, const char *name, const char *value)
+void registry_encrypt(struct registry *registry, struct registered_project *project,
+                      enum encrypted_kind kind, const char *name, const char *value)
 {
     char *label = label_for(project, kind, name);
-    char *sealed = value ? secret_box_seal(&registry->secret_box, label, value) : NULL;
+    char *encrypted = value ? secret_box_encrypt(&registry->secret_box, label, value) : NULL;
     int64_t now = clock_wall();
-    store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, sealed, now);
-    if (sealed)
-        json_object_set_new(project->sealed[kind], name,
-                            json_pack("{s:s,s:I}", "sealed", sealed, "set_at", (json_int_t)now));
+    store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, encrypted, now);
+    if (encrypted)
+        json_object_set_new(project->encrypted[kind], name,
+                            json_pack("{s:s,s:I}", "sealed", encrypted, "set_at", (json_int_t)now));
     else
-        json_object_del(project->sealed[kind], name);
-    free(sealed);
+        json_object_del(project->encrypted[kind], name);
+    free(encrypted);
     free(label);
 }
 
-char *registry_unseal(const struct registry *registry, const struct registered_project *project,
-                      enum sealed_kind kind, const char *name)
+char *registry_decrypt(const struct registry *registry, const struct registered_project *project,
+                       enum encrypted_kind kind, const char *name)
 {
-    const char *sealed =
-        project ? json_get_text(json_object_get(project->sealed[kind], name), "sealed") : NULL;
-    if (!sealed)
+    const char *encrypted =
+        project ? json_get_text(json_object_get(project->encrypted[kind], name), "sealed") : NULL;
+    if (!encrypted)
         return NULL;
     char *label = label_for(project, kind, name);
-    char *value = secret_box_unseal(&registry->secret_box, label, sealed);
+    char *value = secret_box_decrypt(&registry->secret_box, label, encrypted);
     free(label);
     return value;
 }
 
-bool registry_has(const struct registry *registry, const struct registered_project *project,
-                  enum sealed_kind kind, const char *name)
+bool registry_can_decrypt(const struct registry *registry, const struct registered_project *project,
+                          enum encrypted_kind kind, const char *name)
 {
-    char *value = registry_unseal(registry, project, kind, name);
+    char *value = registry_decrypt(registry, project, kind, name);
     bool has = value != NULL;
     free(value);
     return has;

@@ -1,7 +1,7 @@
 /*
  * The registry keeps every project that has settings or secrets in memory, and is used on the
- * loop's thread. Secret values stay sealed (encrypted) until they are needed. Each change is added
- * to the store's current batch.
+ * loop's thread. Secret values stay encrypted until they are needed. Each change is added to the
+ * store's current batch.
  */
 #pragma once
 
@@ -12,20 +12,20 @@
 
 #define REGISTRY_KEY_FILE "secrets.key"
 
-enum sealed_kind {
-    SEALED_SECRET,  /* a secret for the jobs that request it */
-    SEALED_SETTING, /* a credential or token that the server itself uses */
-    SEALED_KINDS,
+enum encrypted_kind {
+    ENCRYPTED_SECRET,  /* a secret for the jobs that request it */
+    ENCRYPTED_SETTING, /* a credential or token that the server itself uses */
+    ENCRYPTED_KINDS,
 };
 
 struct registered_project {
     char *name;
-    json_t *given;                /* its settings as the user gave them */
-    json_t *sealed[SEALED_KINDS]; /* name -> {"sealed", "set_at"} */
-    json_t *heads;                /* branch -> commit; NULL before the first poll */
-    int64_t scheduled_until;      /* schedules have been triggered up to this time */
+    json_t *settings_json;              /* its settings as the user gave them */
+    json_t *encrypted[ENCRYPTED_KINDS]; /* name -> {"sealed": ciphertext, "set_at"} */
+    json_t *heads;                      /* branch -> commit; NULL before the first poll */
+    int64_t scheduled_until;            /* schedules have been triggered up to this time */
 
-    struct project_settings settings; /* parsed from `given` */
+    struct project_settings settings; /* parsed from settings_json */
     json_t *last_refusal;             /* the last refused webhook: {"at", "error"}, or NULL */
 };
 
@@ -47,23 +47,23 @@ struct registered_project *registry_ensure(struct registry *registry, const char
 void registry_list(const struct registry *registry, struct strings *names);
 void registry_remove(struct registry *registry, struct registered_project *project);
 
-/* Takes ownership of the contents of *settings, and adds a reference to `given`. */
+/* Takes ownership of the contents of *settings, and adds a reference to settings_json. */
 void registry_set_settings(struct registry *registry, struct registered_project *project,
-                           json_t *given, struct project_settings *settings);
+                           json_t *settings_json, struct project_settings *settings);
 void registry_set_heads(struct registry *registry, struct registered_project *project,
                         json_t *heads);
 void registry_set_scheduled(struct registry *registry, struct registered_project *project,
                             int64_t until);
 
 /* Encrypts and stores a value. A NULL value removes the stored one. */
-void registry_seal(struct registry *registry, struct registered_project *project,
-                   enum sealed_kind kind, const char *name, const char *value);
+void registry_encrypt(struct registry *registry, struct registered_project *project,
+                      enum encrypted_kind kind, const char *name, const char *value);
 /*
  * Decrypts a value, which the caller frees. Returns NULL if project is NULL, if the value is not
- * set, or if it was sealed with another key.
+ * set, or if it was encrypted with another key.
  */
-char *registry_unseal(const struct registry *registry, const struct registered_project *project,
-                      enum sealed_kind kind, const char *name);
-/* Returns true if registry_unseal() would succeed. */
-bool registry_has(const struct registry *registry, const struct registered_project *project,
-                  enum sealed_kind kind, const char *name);
+char *registry_decrypt(const struct registry *registry, const struct registered_project *project,
+                       enum encrypted_kind kind, const char *name);
+/* Returns true if registry_decrypt() would succeed. */
+bool registry_can_decrypt(const struct registry *registry, const struct registered_project *project,
+                          enum encrypted_kind kind, const char *name);

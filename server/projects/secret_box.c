@@ -38,8 +38,8 @@ void secret_box_close(struct secret_box *box)
     sodium_memzero(box->key, sizeof(box->key));
 }
 
-/* The sealed form is base64 of a random nonce and the ciphertext. */
-char *secret_box_seal(const struct secret_box *box, const char *label, const char *text)
+/* The result is base64 of a random nonce and the ciphertext. */
+char *secret_box_encrypt(const struct secret_box *box, const char *label, const char *text)
 {
     size_t length = strlen(text) + OVERHEAD;
     unsigned char *bytes = mem_alloc(length);
@@ -48,18 +48,18 @@ char *secret_box_seal(const struct secret_box *box, const char *label, const cha
         bytes + NONCE_LENGTH, NULL, (const unsigned char *)text, strlen(text),
         (const unsigned char *)label, strlen(label), NULL, bytes, box->key);
     size_t size = sodium_base64_encoded_len(length, BASE64);
-    char *sealed = sodium_bin2base64(mem_alloc(size), size, bytes, length, BASE64);
+    char *encrypted = sodium_bin2base64(mem_alloc(size), size, bytes, length, BASE64);
     free(bytes);
-    return sealed;
+    return encrypted;
 }
 
-char *secret_box_unseal(const struct secret_box *box, const char *label, const char *sealed)
+char *secret_box_decrypt(const struct secret_box *box, const char *label, const char *encrypted)
 {
-    size_t capacity = strlen(sealed), length = 0;
+    size_t capacity = strlen(encrypted), length = 0;
     unsigned char *bytes = mem_alloc(capacity + 1);
     char *text = mem_alloc(capacity + 1);
     bool ok =
-        sodium_base642bin(bytes, capacity, sealed, capacity, NULL, &length, NULL, BASE64) == 0 &&
+        sodium_base642bin(bytes, capacity, encrypted, capacity, NULL, &length, NULL, BASE64) == 0 &&
         length >= OVERHEAD &&
         crypto_aead_xchacha20poly1305_ietf_decrypt(
             (unsigned char *)text, NULL, NULL, bytes + NONCE_LENGTH, length - NONCE_LENGTH,

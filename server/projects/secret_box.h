@@ -1,5 +1,5 @@
 /*
- * Seals (encrypts and authenticates) text with XChaCha20-Poly1305. The key is in a file beside the
+ * Encrypts and authenticates text with XChaCha20-Poly1305. The key is in a file beside the
  * database, so a copy of the database alone reveals no secret.
  */
 #pragma once
@@ -22,10 +22,8 @@ char *secret_file_load_or_create(const char *path, struct error *error);
 bool secret_box_open(struct secret_box *box, const char *key_path, struct error *error);
 void secret_box_close(struct secret_box *box);
 
-/* The label is authenticated, so the result can only be unsealed with the same label. */
-char *secret_box_seal(const struct secret_box *box, const char *label, const char *text) NEVER_NULL;
-/*
- * Returns NULL if the text is damaged or was sealed with another key or label. The caller frees the
- * result.
- */
-char *secret_box_unseal(const struct secret_box *box, const char *label, const char *sealed);
+/* The label is authenticated, so the result can only be decrypted with the same label. */
+char *secret_box_encrypt(const struct secret_box *box, const char *label,
+                         const char *text) NEVER_NULL;
+/* Returns NULL for damaged input, or the wrong key or label. The caller frees the result. */
+char *secret_box_decrypt(const struct secret_box *box, const char *label, const char *encrypted);

@@ -26,7 +26,7 @@ void quota_free(struct quota *quota);
 /* Fails if the queue is full. The last run that is accepted may take the total past a limit. */
 bool quota_check_queue(const struct quota *quota, const struct scheduler *scheduler,
                        struct error *error);
-/* Returns the used fraction of whichever queue limit is closer. At 1 the queue is full. */
+/* Returns the used fraction of the job or size limit, whichever is higher. 1 means full. */
 double quota_queue_fill(const struct quota *quota, const struct scheduler *scheduler);
 /* Fails if a host's inventory is too large or adds too many devices. inventory may be NULL. */
 bool quota_check_inventory(const struct quota *quota, const struct scheduler *scheduler,

@@ -36,7 +36,7 @@ bool service_check_secrets(const struct service *service, const struct run_spec 
         const struct suite_spec *suite = &spec->suites[i];
         for (size_t j = 0; j < suite->secrets.count; j++) {
             const char *name = suite->secrets.items[j];
-            if (!registry_has(&service->registry, project, SEALED_SECRET, name))
+            if (!registry_can_decrypt(&service->registry, project, ENCRYPTED_SECRET, name))
                 return error_set(error, ERROR_INVALID,
                                  "suite '%s': the project '%s' has no secret %s; give it to "
                                  "'ci-farm secret set %s --project %s'",
@@ -218,11 +218,11 @@ static void send_saved_reply(void *context)
 static void send_unless_stalled(const struct error *stall, void *context)
 {
     struct saved_reply *reply = context;
-    if (!stall || reply->request->route->access != ROLE_AGENT) {
+    if (!stall || reply->request->route->roles_and_scope != ROLE_AGENT) {
         send_saved_reply(reply);
         return;
     }
-    http_reply_failure(reply->request, stall);
+    http_reply_from_error(reply->request, stall);
     json_decref(reply->json);
     free(reply);
 }
@@ -233,7 +233,7 @@ void service_reply_when_saved(const struct service *service, struct http_request
     struct saved_reply *reply = mem_alloc(sizeof(*reply));
     *reply = (struct saved_reply){request, status, json};
     audit_record_default(service->store, request);
-    if (request->route->access == ROLE_AGENT || text_equal(request->route->method, "GET"))
+    if (request->route->roles_and_scope == ROLE_AGENT || text_equal(request->route->method, "GET"))
         store_commit_unless_stalled(service->store, send_unless_stalled, reply);
     else
         store_commit(service->store, send_saved_reply, reply);

@@ -15,8 +15,8 @@
 #include "server/http/waiters.h"
 #include "server/metrics/counters.h"
 #include "server/service/quota.h"
-#include "server/storage/space_guard.h"
 #include "server/storage/log_queue.h"
+#include "server/storage/space_guard.h"
 #include "server/triggers/automation.h"
 
 /* server.c opens the parts in the first group, and closes them. */
@@ -34,7 +34,7 @@ struct service {
     struct counters counters;
     int64_t started_at;
     struct timer *tick_timer;             /* fires at the scheduler's next deadline */
-    struct http_request *current_request; /* whose handler is running, for the audit log */
+    struct http_request *current_request; /* the request being handled, for the audit log */
     struct waiters polls;                 /* by host id: woken when the desired state changes */
     struct waiters run_waiters;           /* by run id: woken when the run ends */
     struct waiters log_waiters;           /* by job id: woken by more output or a state change */
@@ -44,8 +44,7 @@ struct service {
 /* Reads both clocks, for the scheduler, which never reads them itself. */
 struct instant service_now(void);
 
-/* Starts triggers and notifications. Load the scheduler and the registry, and set the URLs, first.
- */
+/* Starts triggers and notifications. First load the scheduler and registry, and set the URLs. */
 bool service_open_automation(struct service *service, const struct data_dir *data,
                              struct error *error);
 /* Starts the scheduler's timer. The scheduler's state must have been loaded. */
@@ -62,8 +61,9 @@ void service_free(struct service *service);
 void service_apply_effects(struct service *service);
 
 /*
- * Takes ownership of json, and sends it once all changes so far are on disk. While the database is
- * stalled, a GET is answered without waiting, and an agent gets an error that makes it retry.
+ * Takes ownership of json, and sends it once all changes so far are on disk. While the database
+ * cannot be written, a GET is answered without waiting, and an agent gets an error that makes it
+ * retry.
  */
 void service_reply_when_saved(const struct service *service, struct http_request *request,
                               unsigned status, json_t *json);

@@ -83,7 +83,7 @@ void automation_close(struct automation *automation)
 }
 
 void automation_configure(struct automation *automation, struct registered_project *project,
-                          json_t *given, struct project_settings *settings)
+                          json_t *settings_json, struct project_settings *settings)
 {
     /* A fetch in progress continues, unless the URL changed. The project then starts afresh. */
     poller_close(map_remove(&automation->pollers, project->name));
@@ -95,7 +95,7 @@ void automation_configure(struct automation *automation, struct registered_proje
     /* A new schedule does not run for times before it was set. */
     if (!json_equal(settings->schedule_values, project->settings.schedule_values))
         registry_set_scheduled(automation->registry, project, clock_wall());
-    registry_set_settings(automation->registry, project, given, settings);
+    registry_set_settings(automation->registry, project, settings_json, settings);
     start_project(automation, project, 0);
     outbox_retry_now(automation->notifier.outbox, project->name);
 }

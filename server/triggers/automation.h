@@ -40,8 +40,7 @@ struct automation {
     struct map pollers, starters; /* by project name, for the projects that have a git URL */
 };
 
-/* Call this after the scheduler and the registry are loaded, and before the store's first commit.
- */
+/* Call this after the scheduler and registry are loaded, and before the store's first commit. */
 bool automation_open(struct automation *automation, const struct data_dir *data,
                      struct error *error);
 /* Cancels the work in progress and starts no more. The server's next start resumes it. */
@@ -50,11 +49,11 @@ void automation_stop(struct automation *automation);
 void automation_close(struct automation *automation);
 
 /*
- * Applies a project's new settings, which were parsed from `given`, and takes ownership of the
- * contents of *settings. Adds to the store's batch.
+ * Applies a project's new settings, which were parsed from settings_json, and takes ownership of
+ * the contents of *settings. Adds to the store's batch.
  */
 void automation_configure(struct automation *automation, struct registered_project *project,
-                          json_t *given, struct project_settings *settings);
+                          json_t *settings_json, struct project_settings *settings);
 /* Removes a project with its mirror and its unsent messages. Adds to the store's batch. */
 void automation_remove(struct automation *automation, struct registered_project *project);
 

@@ -48,7 +48,7 @@ struct git_process *git_mirror_run(const struct automation *automation,
     struct path mirror = mirror_path(automation, project);
     struct path key_file = path_in(automation->scratch, digest_random().hex);
     char *credential =
-        registry_unseal(automation->registry, project, SEALED_SETTING, SETTING_CREDENTIAL);
+        registry_decrypt(automation->registry, project, ENCRYPTED_SETTING, SETTING_CREDENTIAL);
     struct git_login login = {credential, project->settings.git_url, key_file.text};
     struct git_call call = {
         .args = args,

@@ -3,9 +3,7 @@
 
 #include "server/triggers/automation.h"
 
-/*
- * The project's settings must not change while the poller is open. The first poll is after delay.
- */
+/* The first poll is after delay. The project's settings must not change while this is open. */
 struct poller *poller_open(struct automation *automation, struct registered_project *project,
                            int64_t delay);
 /* NULL is ignored. */

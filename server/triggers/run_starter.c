@@ -14,13 +14,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/jobfile/run_spec.h"
 #include "common/os/clock.h"
 #include "common/os/log.h"
 #include "common/util/backoff.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/db/tables/triggers.h"
 #include "server/triggers/git_mirror.h"
-#include "server/triggers/job_file.h"
 
 #define CAPACITY_RETRY_DELAY SECOND
 #define LONGEST_DELAY (5 * MINUTE)
@@ -40,6 +41,89 @@ struct run_starter {
     json_t *trigger;
     struct mirror_read *read;
 };
+
+/* ---- Adapting the job file to its trigger ---- */
+
+static bool check_suite(const struct run_spec *spec, const char *name, struct error *error)
+{
+    for (size_t i = 0; i < spec->suite_count; i++) {
+        if (text_equal(spec->suites[i].base_name, name))
+            return true;
+    }
+    error_set(error, ERROR_INVALID, "the schedule names '%s', which is no suite of the job file",
+              name);
+    return run_spec_suggest(spec, name, error);
+}
+
+static void add_needs(const struct run_spec *spec, const char *name, struct strings *wanted)
+{
+    for (size_t i = 0; i < spec->suite_count; i++) {
+        const struct suite_spec *suite = &spec->suites[i];
+        for (size_t j = 0; j < suite->needed.count && text_equal(suite->base_name, name); j++) {
+            const struct suite_spec *needed = suite->needed.items[j];
+            if (!strings_contain(wanted, needed->base_name))
+                strings_add(wanted, needed->base_name);
+        }
+    }
+}
+
+/* Removes every suite except the wanted ones, with all their variants, and their dependencies. */
+static bool keep_suites(struct document *job_file, struct strings *wanted, struct error *error)
+{
+    struct run_spec spec;
+    bool ok = run_spec_read(&spec, job_file, error);
+    for (size_t i = 0; ok && i < wanted->count; i++) {
+        ok = check_suite(&spec, wanted->items[i], error);
+        add_needs(&spec, wanted->items[i], wanted);
+    }
+    for (size_t i = 0; ok && i < spec.suite_count; i++) {
+        if (!strings_contain(wanted, spec.suites[i].base_name))
+            json_object_del(json_object_get(job_file->root, "suites"), spec.suites[i].base_name);
+    }
+    run_spec_free(&spec);
+    return ok;
+}
+
+/*
+ * Sets the job file's project, source, branch and origin from the trigger, and for a schedule keeps
+ * only the scheduled suites. The trigger is a row from query_next_trigger() whose "commit" is set.
+ * is_head is true if the branch still points to that commit.
+ */
+static bool apply_trigger(const struct registered_project *project, const json_t *trigger,
+                          bool is_head, struct document *job_file, struct error *error)
+{
+    static const char *const copied[] = {"branch", "commit", "origin", "untrusted"};
+    json_t *root = job_file->root;
+    if (!json_is_object(root))
+        return true; /* the job file's reader reports the error */
+    for (size_t i = 0; i < ARRAY_SIZE(copied); i++)
+        json_object_set(root, copied[i], json_object_get(trigger, copied[i]));
+    json_set_text(root, "project", project->name);
+    json_object_set_new(root, "git",
+                        json_pack("{s:s,s:s}", "url", project->settings.git_url, "revision",
+                                  json_get_text(trigger, "commit")));
+    json_object_del(root, "source");
+    json_object_del(root, "dirty");
+    strings_free(&job_file->keys); /* a file may not set the keys above */
+    /* Otherwise a pull request's job file could name the pull request as its own baseline. */
+    const char *main_branch = json_get_text(root, "main_branch");
+    if (main_branch && !branch_is_valid(main_branch))
+        json_object_del(root, "main_branch");
+
+    /* A late webhook must not cancel a newer commit's run, nor one schedule another's. */
+    if (!is_head || text_equal(json_get_text(trigger, "origin"), ORIGIN_SCHEDULE))
+        json_object_del(root, "cancel_older");
+    else if (project->settings.cancel_older)
+        json_set_bool(root, "cancel_older", true);
+
+    struct strings suites = {0};
+    json_get_strings(trigger, "suites", &suites);
+    bool ok = !suites.count || keep_suites(job_file, &suites, error);
+    strings_free(&suites);
+    return ok;
+}
+
+/* ---- Processing triggers ---- */
 
 /* Records the outcome in the same transaction as the trigger's run and its commit status. */
 static void finish_trigger(struct run_starter *starter, const struct trigger_outcome *outcome)
@@ -103,8 +187,7 @@ static void submit(struct run_starter *starter, const struct mirror_result *resu
     int64_t id = 0;
     if (document_parse(&job_file, result->path, buffer_text(result->file), result->file->length,
                        &error)) {
-        if (job_file_apply_trigger(starter->project, starter->trigger, result->is_head, &job_file,
-                                   &error))
+        if (apply_trigger(starter->project, starter->trigger, result->is_head, &job_file, &error))
             id = automation->submit(automation->context, &job_file, &error);
         document_free(&job_file);
     }
@@ -197,9 +280,7 @@ static void query_next(void *context)
                   &(struct query_parameters){.project = starter->name}, on_trigger, starter);
 }
 
-/*
- * The query is deferred because a read ends the store's batch, which the caller may still extend.
- */
+/* The query is deferred, as a read ends the store's batch, which the caller may still extend. */
 void run_starter_wake(struct run_starter *starter)
 {
     if (!starter)

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "common/os/clock.h"
-#include "common/util/text.h"
 #include "server/db/tables/triggers.h"
 #include "server/triggers/run_starter.h"
 

@@ -19,7 +19,7 @@ def submit(lab, names, **run):
     return lab.http("POST", "/api/v1/runs", {"project": "mylib", "suites": {"a": suite}, **run})
 
 
-def test_a_secret_is_sealed_and_reaches_only_the_suites_that_name_it(lab):
+def test_a_secret_is_encrypted_and_reaches_only_the_suites_that_name_it(lab):
     data = lab.start_server().data
     set_secret(lab, "TOKEN", b"replaced")
     set_secret(lab, "TOKEN", (VALUE + "\n").encode())
@@ -73,7 +73,7 @@ def test_a_lost_key_is_reported_and_can_be_restored(lab):
     lab.server.stop()
     backup = key.rename(lab.dir / "backup.key")
     lab.resume_server()
-    lab.server.await_log("TOKEN of the project mylib was not sealed under this secrets.key")
+    lab.server.await_log("TOKEN of the project mylib was not encrypted with this secrets.key")
     assert "set it again" in lab.cli("secret", "list").stdout
     assert submit(lab, "TOKEN").status == 400
     lab.server.stop()

@@ -1,4 +1,4 @@
-/* Tests schedules, git URLs, project settings, webhook payloads and sealed values. */
+/* Tests schedules, git URLs, project settings, webhook payloads and encrypted values. */
 #include <time.h>
 
 #include "common/util/units.h"
@@ -226,18 +226,18 @@ TEST(webhook_events_are_parsed_and_forks_are_untrusted)
     }
 }
 
-TEST(unsealing_needs_the_same_key_and_label)
+TEST(decrypting_needs_the_same_key_and_label)
 {
     struct secret_box box = {{1}}, other = {{2}};
-    char *sealed = secret_box_seal(&box, "mine", "value");
-    char *again = secret_box_seal(&box, "mine", "value");
-    assert_string_not_equal(sealed, again);
-    check_and_free(secret_box_unseal(&box, "mine", sealed), "value");
-    assert_null(secret_box_unseal(&box, "yours", sealed));
-    assert_null(secret_box_unseal(&other, "mine", sealed));
-    sealed[8] = '\0';
-    assert_null(secret_box_unseal(&box, "mine", sealed));
-    free(sealed);
+    char *encrypted = secret_box_encrypt(&box, "mine", "value");
+    char *again = secret_box_encrypt(&box, "mine", "value");
+    assert_string_not_equal(encrypted, again);
+    check_and_free(secret_box_decrypt(&box, "mine", encrypted), "value");
+    assert_null(secret_box_decrypt(&box, "yours", encrypted));
+    assert_null(secret_box_decrypt(&other, "mine", encrypted));
+    encrypted[8] = '\0';
+    assert_null(secret_box_decrypt(&box, "mine", encrypted));
+    free(encrypted);
     free(again);
 }
 
@@ -252,7 +252,7 @@ int main(void)
         cmocka_unit_test(bad_settings_are_explained),
         cmocka_unit_test(the_example_signature_of_github_is_accepted),
         cmocka_unit_test(webhook_events_are_parsed_and_forks_are_untrusted),
-        cmocka_unit_test(unsealing_needs_the_same_key_and_label),
+        cmocka_unit_test(decrypting_needs_the_same_key_and_label),
     };
     digest_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
