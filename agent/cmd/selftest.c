@@ -39,7 +39,7 @@ static void on_ended(const struct process_result *result, void *context)
     test->measurements = file_read_json(test->measurements_file.text, &ignored);
     unlink(test->results_file.text);
     unlink(test->measurements_file.text);
-    const char *in_flight = results_in_flight(&test->results);
+    const char *in_flight = results_first_unfinished_name(&test->results);
     if (in_flight || (!result->ok && !results_count(&test->results).failed)) {
         char *name = in_flight ? (char *)in_flight : "selftest";
         char *message = mem_printf("the self-test %s", result->ending);

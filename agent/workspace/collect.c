@@ -34,7 +34,7 @@ struct collection {
     int64_t unrun; /* this and the next three are as in struct report */
     bool tests_announced;
     int make_status;
-    int no_tests_status;
+    int no_tests_exit_status;
     int64_t failure_elements; /* summed over the reports */
     int status;
     char *note; /* describes the first problem */
@@ -149,8 +149,8 @@ static void read_report(struct collection *collection, const char *path)
             (collection->process_per_test || !collection->results.tests.count);
     collection->unrun += report.unrun;
     collection->failure_elements += report.failure_elements;
-    if (report.no_tests_status)
-        collection->no_tests_status = report.no_tests_status;
+    if (report.no_tests_exit_status)
+        collection->no_tests_exit_status = report.no_tests_exit_status;
     add_results(collection, &report.results, path);
     strings_add(&collection->read, path);
     report_free(&report);
@@ -266,8 +266,8 @@ static void read_console(struct collection *collection, const char *spool, bool 
     collection->unrun = console.unrun > collection->unrun ? console.unrun : collection->unrun;
     collection->tests_announced = console.tests_announced;
     collection->make_status = console.make_status;
-    if (console.no_tests_status)
-        collection->no_tests_status = console.no_tests_status;
+    if (console.no_tests_exit_status)
+        collection->no_tests_exit_status = console.no_tests_exit_status;
     if (has_reports) {
         if (is_read)
             reconcile(&collection->results, collection->status == 0, &console);
@@ -311,8 +311,8 @@ static bool write_summary(const struct collection *collection, const char *spool
     json_set_bool(summary, "tests_announced", collection->tests_announced);
     if (collection->make_status)
         json_set_int(summary, "make_status", collection->make_status);
-    if (collection->no_tests_status)
-        json_set_int(summary, "no_tests_status", collection->no_tests_status);
+    if (collection->no_tests_exit_status)
+        json_set_int(summary, "no_tests_status", collection->no_tests_exit_status);
     sanitizer_reports_find(&collection->read, collection->secrets, summary);
     bool ok = file_replace_json(path_in(spool, SPOOL_SUMMARY).text, summary, error);
     json_decref(summary);

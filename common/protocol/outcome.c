@@ -63,7 +63,7 @@ void outcome_read_summary(struct outcome *outcome, const json_t *json)
     outcome->unrun = unrun < 0 ? 0 : unrun < RESULT_LIMIT ? unrun : RESULT_LIMIT;
     outcome->tests_announced = json_get_bool(json, "tests_announced");
     outcome->make_status = (int)json_get_int(json, "make_status");
-    outcome->no_tests_status = (int)json_get_int(json, "no_tests_status");
+    outcome->no_tests_exit_status = (int)json_get_int(json, "no_tests_status");
 }
 
 json_t *outcome_to_json(const struct outcome *outcome)
@@ -98,8 +98,8 @@ json_t *outcome_to_json(const struct outcome *outcome)
         json_set_bool(json, "tests_announced", true);
     if (outcome->make_status)
         json_set_int(json, "make_status", outcome->make_status);
-    if (outcome->no_tests_status)
-        json_set_int(json, "no_tests_status", outcome->no_tests_status);
+    if (outcome->no_tests_exit_status)
+        json_set_int(json, "no_tests_status", outcome->no_tests_exit_status);
     set_unless_empty(json, "results_checksum", outcome->results_checksum.hex);
     if (outcome->tests_doubtful)
         json_set_bool(json, "tests_doubtful", true);

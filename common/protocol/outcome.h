@@ -56,7 +56,7 @@ struct outcome {
     int64_t unrun;         /* a lower bound on the number of tests that never ran */
     bool tests_announced;  /* every runner that stopped early had printed its number of tests */
     int make_status;       /* the exit status of the step that make reported as failed, or 0 */
-    int no_tests_status;   /* the exit status that the runner uses if no test ran, or 0 */
+    int no_tests_exit_status;   /* the exit status that the runner uses if no test ran, or 0 */
     int64_t log_length;
     struct checksum log_checksum; /* empty if the supervisor died before computing it */
     /* Digests of bundles. The agent must upload them before the server accepts the outcome. */
@@ -77,7 +77,7 @@ struct outcome {
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note);
 
-/* Reads the fields from process_per_test to no_tests_status, which a results summary also has. */
+/* Reads the fields from process_per_test to no_tests_exit_status, which a results summary also has. */
 void outcome_read_summary(struct outcome *outcome, const json_t *json);
 
 json_t *outcome_to_json(const struct outcome *outcome);

@@ -308,7 +308,7 @@ struct counts results_count(const struct results *results)
     return counts;
 }
 
-const char *results_in_flight(const struct results *results)
+const char *results_first_unfinished_name(const struct results *results)
 {
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];

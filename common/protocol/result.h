@@ -123,7 +123,7 @@ void results_remove(struct results *results, const struct vec *tests);
 void results_set_whole(struct results *results, const struct test_result *result);
 struct counts results_count(const struct results *results);
 /* Returns the name of the first test that started but never reported a result, or NULL. */
-const char *results_in_flight(const struct results *results);
+const char *results_first_unfinished_name(const struct results *results);
 /* Adds every line up to the end of the input. */
 bool results_read(struct results *results, FILE *in, struct error *error);
 void results_free(struct results *results);

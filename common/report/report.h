@@ -21,7 +21,7 @@ struct report {
     bool process_per_test; /* each test ran in a process of its own, as under CTest */
     struct results results;
     int64_t unrun;            /* a lower bound on the tests that never started */
-    int no_tests_status;      /* the runner's exit status when no test runs, or 0 */
+    int no_tests_exit_status;      /* the runner's exit status when no test runs, or 0 */
     int64_t failure_elements; /* JUnit's failure elements; one test may have several */
 
     /* Only a console log sets the fields below. */

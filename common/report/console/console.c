@@ -81,8 +81,8 @@ static void merge_totals(struct run_totals *total, const struct run_totals *more
     total->shares_processes |= more->shares_processes;
     total->has_unannounced |= more->has_unannounced;
     merge_unrun(total, more->report.unrun, more->report.may_have_stopped, more->report.skip_reason);
-    if (more->report.no_tests_status)
-        total->report.no_tests_status = more->report.no_tests_status;
+    if (more->report.no_tests_exit_status)
+        total->report.no_tests_exit_status = more->report.no_tests_exit_status;
     retry_tracker_begin_run(&total->retries, &total->report.results, (struct retry_hints){0});
     for (size_t i = 0; i < tests->count; i++)
         retry_tracker_inspect(&total->retries, tests->items[i]);
@@ -379,7 +379,7 @@ static bool read_xml(struct console *console, struct line *line, struct error *e
         console->runner_lines = console->line_count++;
         wants_more = junit_add(junit, line->text, line->length) &&
                      (line->unfinished || junit_add(junit, "\n", 1));
-    } while (wants_more && junit_is_inside(junit) && log_lines_next(&console->lines, line));
+    } while (wants_more && junit_has_open_element(junit) && log_lines_next(&console->lines, line));
     console->line_count = console->runner_lines;
     bool ok = junit_close(junit, error);
     xml.has_unannounced = xml.report.note != NULL;
@@ -425,7 +425,7 @@ bool console_read(struct text_source *source, const char *command, struct report
     *report = console.total.report;
     if (console.empty_run.format && !report->results.tests.count) {
         report->format = report->format ? report->format : console.empty_run.format;
-        report->no_tests_status = console.empty_run.status;
+        report->no_tests_exit_status = console.empty_run.status;
     }
     report->may_have_stopped = invocations_may_have_stopped(
         &console.invocations, SILENT_UNITTEST, console.unittest_runs, report->may_have_stopped);

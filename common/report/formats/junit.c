@@ -458,7 +458,7 @@ static void close_suite(struct junit *junit)
     junit_duplicates_resolve(&junit->duplicates, &report->results, &suite->totals);
     find_passed_subtests(&report->results, suite);
     if (suite->is_catch2)
-        report->no_tests_status = suite->declared_skips ? CATCH2_ALL_SKIPPED : CATCH2_NO_TESTS;
+        report->no_tests_exit_status = suite->declared_skips ? CATCH2_ALL_SKIPPED : CATCH2_NO_TESTS;
     if (suite->totals.failures && junit->failures == suite->failures_before) {
         open_case(junit, (const char *[]){"name", SUITE_FAILURE_NAME, "status", "fail", NULL});
         junit->test.message =
@@ -572,7 +572,7 @@ bool junit_add(struct junit *junit, const char *bytes, size_t length)
     return feed(junit, bytes, length, false);
 }
 
-bool junit_is_inside(const struct junit *junit)
+bool junit_has_open_element(const struct junit *junit)
 {
     return junit->depth > 1 || junit->feed.pending.length || junit->feed.place != XML_IN_TEXT;
 }
@@ -583,7 +583,7 @@ bool junit_close(struct junit *junit, struct error *error)
         feed(junit, "", 0, true) && parse(junit, "</" WRAPPER ">", strlen("</" WRAPPER ">"), true);
     if (junit->test.name)
         close_case(junit, false);
-    if (junit->report->complete && results_in_flight(&junit->report->results)) {
+    if (junit->report->complete && results_first_unfinished_name(&junit->report->results)) {
         junit->report->complete = false;
         junit->report->note = mem_strdup("its run was interrupted");
     }

@@ -17,7 +17,7 @@ struct junit *junit_open(struct report *report) NEVER_NULL;
 /* Parses the next chunk of UTF-8. Returns false once the reader will accept no more. */
 bool junit_add(struct junit *junit, const char *bytes, size_t length);
 /* Returns whether an element is still open after the input so far. */
-bool junit_is_inside(const struct junit *junit);
+bool junit_has_open_element(const struct junit *junit);
 /* Finishes the report and frees the reader. Fails if the report exceeds a limit or declares
  * entities. */
 bool junit_close(struct junit *junit, struct error *error);

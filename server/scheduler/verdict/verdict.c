@@ -88,7 +88,7 @@ static bool is_explained(const struct job_facts *facts)
 static bool allows_no_tests(const struct outcome *outcome)
 {
     int status = runner_status(outcome);
-    return !status || status == PYTEST_NO_TESTS || status == outcome->no_tests_status;
+    return !status || status == PYTEST_NO_TESTS || status == outcome->no_tests_exit_status;
 }
 
 static struct verdict_result verdict_for_no_tests(const struct job_facts *facts)
@@ -124,7 +124,7 @@ static struct verdict_result verdict_for_exit(const struct job_facts *facts)
     if (facts->counts.crashed)
         return make_verdict(VERDICT_CRASHED,
                             "The test %s started and never ended (exit status %d).",
-                            results_in_flight(facts->results), status);
+                            results_first_unfinished_name(facts->results), status);
     const struct test_result *crash = first_crash(facts->results);
     if (crash)
         return make_verdict(VERDICT_CRASHED, "The test %s crashed (exit status %d).", crash->name,
@@ -169,7 +169,7 @@ static struct verdict_result verdict_for_exit(const struct job_facts *facts)
 static struct verdict_result verdict_for_ending(const struct job_facts *facts)
 {
     const struct outcome *outcome = facts->outcome;
-    const char *in_flight = results_in_flight(facts->results);
+    const char *in_flight = results_first_unfinished_name(facts->results);
     if (!in_flight && outcome->ending == ENDING_KILLED && !outcome->process_per_test &&
         first_crash(facts->results))
         in_flight = first_crash(facts->results)->name;

@@ -81,7 +81,7 @@ TEST(a_job_in_which_no_test_ran_is_never_green)
     expect(exited(5, REPORT_COMPLETE), "", "empty", "", "No test ran: the report lists none.");
     expect(exited(2, REPORT_COMPLETE), "", "failed", "f", "The command exited with status 2.");
     struct outcome catch2 = exited(2, REPORT_COMPLETE);
-    catch2.no_tests_status = 2;
+    catch2.no_tests_exit_status = 2;
     expect(catch2, "", "empty", "", "No test ran: the report lists none.");
     catch2.make_status = 127;
     expect(catch2, "", "failed", "f", "The command exited with status 2.");
