@@ -7,7 +7,7 @@
  * such a change. No two devices of an inventory share a key or an alias.
  *
  * An alias is only a hint, because a card that replaces another in the same slot has the same
- * aliases. The server therefore also checks attributes_could_be().
+ * aliases. The server therefore also checks attributes_may_be_same_device().
  */
 #pragma once
 

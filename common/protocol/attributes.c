@@ -232,7 +232,7 @@ static bool texts_conflict(const struct attributes *a, const struct attributes *
     return first && second && strcasecmp(first, second) != 0;
 }
 
-bool attributes_could_be(const struct attributes *attrs, const struct attributes *known)
+bool attributes_may_be_same_device(const struct attributes *attrs, const struct attributes *known)
 {
     /* A software device's UUID, if it has one, is synthetic and changes with its driver. */
     if (!attributes_is_hardware(attrs))

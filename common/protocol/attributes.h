@@ -72,7 +72,7 @@ const char *attributes_device_name(const struct attributes *attrs) NEVER_NULL;
  * Whether a device that shares an alias with a known device can be the same one. It cannot if its
  * UUID differs, even in the same PCI slot, or if it has no UUID and is in another slot.
  */
-bool attributes_could_be(const struct attributes *attrs, const struct attributes *known);
+bool attributes_may_be_same_device(const struct attributes *attrs, const struct attributes *known);
 
 /* The digest does not depend on the order of the entries. It is stored, so it must not change. */
 struct digest attributes_digest(const struct attributes *attrs);

@@ -13,7 +13,7 @@ bool test_status_is_failing(enum test_status status)
     return status == TEST_FAILED || status == TEST_CRASHED;
 }
 
-bool test_result_counts_against(const struct test_result *result)
+bool test_result_fails_job(const struct test_result *result)
 {
     return test_status_is_failing(result->status) && !(result->notes.marks & MARK_EXPECTED);
 }

@@ -80,7 +80,7 @@ struct test_result {
 };
 
 /* Whether the result fails its job: the test failed or crashed, and was not expected to. */
-bool test_result_counts_against(const struct test_result *result);
+bool test_result_fails_job(const struct test_result *result);
 /* Whether the process died during the test, whether or not the runner reported that. */
 bool test_result_is_crash(const struct test_result *result);
 /*

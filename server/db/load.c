@@ -88,7 +88,7 @@ static void load_run(struct db *db, struct scheduler *scheduler, const json_t *r
     }
 }
 
-/* Rebuilds what reruns_keep() had kept, from the stored results of the previous attempt. */
+/* Rebuilds what reruns_save() had kept, from the stored results of the previous attempt. */
 static struct rerun_state *load_rerun_state(struct db *db, const struct job *job)
 {
     struct rerun_state *earlier = mem_alloc(sizeof(*earlier));

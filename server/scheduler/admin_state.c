@@ -4,8 +4,8 @@
 
 #include "common/util/backoff.h"
 #include "common/util/units.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/runs/jobs.h"
@@ -54,7 +54,7 @@ static void apply_to_device(struct scheduler *scheduler, struct device *device,
     if (admin->kind == ADMIN_RETIRE)
         jobs_expire_unschedulable(scheduler, device, now);
     effects_save_device(scheduler, device);
-    queue_index_place_device(scheduler, device);
+    queue_index_regroup_device(scheduler, device);
 }
 
 /* clears_faults makes the agent forget a memory leak or an Xid. Only an operator's resume does. */
@@ -87,13 +87,13 @@ bool scheduler_set_admin_state(struct scheduler *scheduler, struct admin_state *
     const struct host *host = admin->host;
     if (admin->device && !request->kind && !admin->kind && host->admin.kind)
         return error_set(error, ERROR_CONFLICT, "the whole host %s is %s; resume the host",
-                         host->name, device_state_admin_word(host->admin.kind));
+                         host->name, device_state_admin_text(host->admin.kind));
     if (request->kind == ADMIN_HOLD && admin->kind > ADMIN_HOLD)
         return error_set(
             error, ERROR_CONFLICT,
             "the %s is %s, which keeps jobs and health checks off it already, and a hold "
             "would end that; use it as it is, or resume it first",
-            admin->device ? "device" : "host", device_state_admin_word(admin->kind));
+            admin->device ? "device" : "host", device_state_admin_text(admin->kind));
     if (!admin->device && !request->kind)
         admin_state_reset_breaker(admin->host);
     set_state(scheduler, admin, request, request->kind == ADMIN_NONE, now);

@@ -5,10 +5,10 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/assignment_builder.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/elastic/ephemeral_hosts.h"
-#include "server/scheduler/inventory_sync.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/runs/late_expansion.h"
 #include "server/scheduler/scheduler.h"
@@ -145,7 +145,7 @@ static bool handle_absent_attempts(struct scheduler *scheduler, struct host *hos
         }
         char *reason = mem_printf("The agent on %s %s the job.", host->name,
                                   unstarted ? "left before it got" : "came back without");
-        (unstarted ? attempts_withdraw : attempts_lose)(scheduler, attempt, reason, now);
+        (unstarted ? attempts_withdraw : attempts_close_lost)(scheduler, attempt, reason, now);
         free(reason);
     }
     return has_unsent;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/missing_tools.h"
 #include "server/scheduler/scheduler.h"
@@ -34,7 +34,7 @@ static void run_again(struct scheduler *scheduler, struct attempt *attempt,
     struct job *job = attempt->job;
     attempts_detach(attempt, result->verdict, result->reason);
     /* A verdict task moves its results into the rerun afterwards, which is faster than copying. */
-    reruns_keep(&job->rerun, attempt, attempt->verdict_task ? &(struct results){0} : results);
+    reruns_save(&job->rerun, attempt, attempt->verdict_task ? &(struct results){0} : results);
     job->reruns++;
     TRACE(scheduler, "job %" PRId64 " gets rerun %" PRId64 " of %" PRId64 " on the same device: %s",
           job->id, job->reruns, job->suite->reruns, result->reason);

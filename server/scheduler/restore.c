@@ -1,7 +1,7 @@
 #include "server/scheduler/restore.h"
 
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/attempts.h"
+#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/runs/jobs.h"

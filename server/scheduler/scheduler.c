@@ -4,8 +4,8 @@
 
 #include "common/util/units.h"
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue/missing_tools.h"
 #include "server/scheduler/queue/queue_index.h"
@@ -163,7 +163,7 @@ static void expire_lease(struct scheduler *scheduler, struct host *host, struct 
                               units_duration(scheduler->lease).text);
     TRACE(scheduler, "the lease of %s expires: %s", host->name, reason);
     while (host->attempts.count)
-        attempts_lose(scheduler, host->attempts.items[0], reason, now);
+        attempts_close_lost(scheduler, host->attempts.items[0], reason, now);
     free(reason);
 }
 

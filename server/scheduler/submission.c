@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/runs/expansion.h"
 #include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/runs/late_expansion.h"

@@ -55,7 +55,7 @@ void verdict_task_finish(struct verdict_task *task, struct scheduler *scheduler,
 
 void verdict_task_free(struct verdict_task *task)
 {
-    reruns_forget(&task->rerun);
+    reruns_free(&task->rerun);
     attributes_free(&task->attrs);
     free(task->verdict.reason);
     *task = (struct verdict_task){0};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/inventory_sync.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/gangs.h"
 #include "server/scheduler/queue/queue_index.h"
@@ -57,7 +57,7 @@ static void update_placeholder(struct scheduler *scheduler, const struct elastic
          placeholder_of_pool(pool)->revision != revision && i < scheduler->hosts.count; i++) {
         const struct host *host = scheduler->hosts.items[i];
         for (size_t j = 0; host->node && host->pool == pool && j < host->devices.count; j++)
-            queue_index_place_device(scheduler, host->devices.items[j]);
+            queue_index_regroup_device(scheduler, host->devices.items[j]);
     }
 }
 
@@ -100,7 +100,7 @@ void elastic_pool_withdraw_undeclared(struct scheduler *scheduler)
     }
 }
 
-void elastic_pool_learn(struct scheduler *scheduler, struct elastic_pool *pool,
+void elastic_pool_set_attributes(struct scheduler *scheduler, struct elastic_pool *pool,
                         const struct attributes *attrs)
 {
     struct attributes shared = {0};

@@ -22,7 +22,7 @@ void elastic_pool_withdraw_undeclared(struct scheduler *scheduler);
 void elastic_pool_free(struct scheduler *scheduler);
 
 /* Gives the placeholder a real device's attributes, except those that identify one card. */
-void elastic_pool_learn(struct scheduler *scheduler, struct elastic_pool *pool,
+void elastic_pool_set_attributes(struct scheduler *scheduler, struct elastic_pool *pool,
                         const struct attributes *attrs);
 
 /* How many allocations the waiting jobs could use. It examines only the first job of each queue. */

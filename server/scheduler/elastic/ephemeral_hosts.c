@@ -6,10 +6,10 @@
 
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "server/scheduler/attempts.h"
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/inventory_sync.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/queue/reservations.h"
@@ -64,10 +64,10 @@ void ephemeral_hosts_release(struct scheduler *scheduler, struct host *host, con
         device->missing = true;
         device->untracked = 0;
         effects_save_device(scheduler, device);
-        queue_index_place_device(scheduler, device);
+        queue_index_regroup_device(scheduler, device);
     }
     while (host->attempts.count)
-        attempts_lose(scheduler, host->attempts.items[0], reason, now);
+        attempts_close_lost(scheduler, host->attempts.items[0], reason, now);
     dispatch_jobs(scheduler, now);
 }
 
@@ -155,7 +155,7 @@ static void move_device(struct scheduler *scheduler, struct device *device, stru
     for (size_t i = from->attempts.count; i-- > 0;) {
         struct attempt *attempt = from->attempts.items[i];
         if (attempt_uses_device(attempt, device)) {
-            attempts_lose(scheduler, attempt, "Slurm gave its device to another allocation.", now);
+            attempts_close_lost(scheduler, attempt, "Slurm gave its device to another allocation.", now);
             effects_notify_agent(scheduler, from);
         }
     }
@@ -191,7 +191,7 @@ void ephemeral_hosts_apply_inventory(struct scheduler *scheduler, struct host *h
     if (host->refusal)
         fleet_dismiss_agent(scheduler, host);
     else
-        elastic_pool_learn(scheduler, host->pool, &chosen.devices[0].attrs);
+        elastic_pool_set_attributes(scheduler, host->pool, &chosen.devices[0].attrs);
     for (size_t i = 0; i < chosen.device_count; i++)
         claim_device(scheduler, host, chosen.devices[i].key, now);
 

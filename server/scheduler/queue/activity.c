@@ -43,7 +43,7 @@ enum activity activity_for(const struct scheduler *scheduler, const struct job *
                : activity;
 }
 
-const char *activity_words(enum activity activity)
+const char *activity_text(enum activity activity)
 {
     return WORDS[activity];
 }

@@ -24,4 +24,4 @@ enum activity activity_of(const struct device *device);
 enum activity activity_for(const struct scheduler *scheduler, const struct job *job,
                            const struct device *device);
 /* Returns words that can follow "is", or a number of devices. */
-const char *activity_words(enum activity activity);
+const char *activity_text(enum activity activity);

@@ -40,7 +40,7 @@ static struct job *best_job_for(const struct scheduler *scheduler, struct device
         for (size_t j = 0; j < group->queues.count; j++) {
             struct job *job = queue_index_first_job(group->queues.items[j]);
             const char *reason = why_before(job, best);
-            if (!reason || round_robin_objection(scheduler, job, device))
+            if (!reason || round_robin_why_rejected(scheduler, job, device))
                 continue;
             TRACE(scheduler,
                   "job %" PRId64 " goes before job %" PRId64 " on device %" PRId64 ": %s", job->id,

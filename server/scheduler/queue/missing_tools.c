@@ -34,7 +34,7 @@ bool missing_tools_caused(const struct outcome *outcome, const struct results *r
         const struct test_result *test = results->tests.items[i];
         if (test->notes.marks & MARK_WHOLE_JOB) {
             is_logged |= may_have_ended_job(test);
-        } else if (test_result_counts_against(test)) {
+        } else if (test_result_fails_job(test)) {
             if (!is_about_missing_tool(test))
                 return false;
             failed++;

@@ -89,7 +89,7 @@ static void set_member_free(struct scheduler *scheduler, struct membership *memb
 static void join_if_matching(struct scheduler *scheduler, struct selection *selection,
                              struct device *device)
 {
-    if (!device_state_is_counted(device) ||
+    if (!device_state_is_eligible(device) ||
         !placeholder_selector_matches(&selection->selector, device))
         return;
     struct strings keys = {0};
@@ -314,7 +314,7 @@ void queue_index_list_jobs(const struct device *device, struct vec *jobs)
     }
 }
 
-void queue_index_place_device(struct scheduler *scheduler, struct device *device)
+void queue_index_regroup_device(struct scheduler *scheduler, struct device *device)
 {
     struct vec left = {0};
     for (struct membership *membership; (membership = vec_pop(&device->memberships));) {

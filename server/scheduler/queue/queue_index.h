@@ -86,5 +86,5 @@ void queue_index_list_jobs(const struct device *device, struct vec *jobs);
  * Recomputes a device's groups after it was added or retired, or its attributes changed. Jobs whose
  * group can no longer run them follow the device to its new group.
  */
-void queue_index_place_device(struct scheduler *scheduler, struct device *device);
+void queue_index_regroup_device(struct scheduler *scheduler, struct device *device);
 void queue_index_set_free(struct scheduler *scheduler, struct device *device, bool is_free);

@@ -74,7 +74,7 @@ static bool is_avoided(const struct scheduler *scheduler, const struct job *job,
            round_robin_has_other_host(scheduler, job, queue->group, device->host);
 }
 
-const char *round_robin_objection(const struct scheduler *scheduler, const struct job *job,
+const char *round_robin_why_rejected(const struct scheduler *scheduler, const struct job *job,
                                   struct device *device)
 {
     if (!lifetime_allows(scheduler, device->host, job))
@@ -89,7 +89,7 @@ const char *round_robin_objection(const struct scheduler *scheduler, const struc
 
 static bool accepts(const struct scheduler *scheduler, const struct job *job, struct device *device)
 {
-    const char *objection = round_robin_objection(scheduler, job, device);
+    const char *objection = round_robin_why_rejected(scheduler, job, device);
     if (objection)
         TRACE(scheduler, "job %" PRId64 " passes over device %" PRId64 " on %s: %s", job->id,
               device->id, device->host->name, objection);

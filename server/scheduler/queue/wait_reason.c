@@ -18,7 +18,7 @@
 
 static bool is_candidate(const struct selection *selection, const struct device *device)
 {
-    return device_state_is_counted(device) &&
+    return device_state_is_eligible(device) &&
            (selection->selector.admits_hosts || !attributes_is_host(&device->attrs));
 }
 
@@ -142,14 +142,14 @@ static bool describe_devices(const struct scheduler *scheduler, const struct job
         total += counts[i];
     if (device && total == 1) {
         buffer_printf(text, "Its device, %s on %s, is %s.", attributes_device_name(&device->attrs),
-                      device->host->name, activity_words(activity_for(scheduler, job, device)));
+                      device->host->name, activity_text(activity_for(scheduler, job, device)));
         add_sentence(text, device_state_reason(device));
     } else if (total) {
         buffer_printf(text, "None of its %zu devices is free:", total);
         for (size_t i = 0, listed = 0; i < ACTIVITY_COUNT; i++) {
             if (counts[i])
                 buffer_printf(text, "%s %zu %s", listed++ ? "," : "", counts[i],
-                              activity_words((enum activity)i));
+                              activity_text((enum activity)i));
         }
         buffer_add(text, ".");
     }

@@ -41,7 +41,7 @@ void jobs_free(struct job *job)
     free(job->artifacts);
     strings_free(&job->inputs);
     vec_free(&job->reserved);
-    reruns_forget(&job->rerun);
+    reruns_free(&job->rerun);
     free(job);
 }
 
@@ -295,7 +295,7 @@ void jobs_finish(struct scheduler *scheduler, struct job *job, enum verdict verd
     mem_replace(&job->reason, reason);
     TRACE(scheduler, "job %" PRId64 " ends as %s: %s", job->id, verdict_name(verdict), reason);
 
-    reruns_forget(&job->rerun);
+    reruns_free(&job->rerun);
     struct run *run = job->run;
     run->has_empty_shard |= job->test_presence == TESTS_NONE && job->suite->shards > 1;
     if (run->has_empty_shard)

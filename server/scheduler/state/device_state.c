@@ -21,7 +21,7 @@ static bool runs_a_device_job(const struct host *host)
     return false;
 }
 
-bool device_state_is_counted(const struct device *device)
+bool device_state_is_eligible(const struct device *device)
 {
     return device->slots && device_state_admin(device)->kind != ADMIN_RETIRE &&
            !(device->missing && device->host->node);
@@ -66,7 +66,7 @@ const char *device_state_name(const struct device *device)
     return in_use || device->checking ? "busy" : "idle";
 }
 
-const char *device_state_admin_word(enum admin_kind kind)
+const char *device_state_admin_text(enum admin_kind kind)
 {
     static const char *const words[] = {"in service", "on hold", "drained", "quarantined",
                                         "retired"};
@@ -82,7 +82,7 @@ static char *explain_admin_state(const struct device *device, const struct admin
     else if (admin->kind == ADMIN_HOLD)
         buffer_add(&text, "An operator put it on hold.");
     else
-        buffer_printf(&text, "An operator %s it.", device_state_admin_word(admin->kind));
+        buffer_printf(&text, "An operator %s it.", device_state_admin_text(admin->kind));
     if (device->health != HEALTH_OK && device->health_reason)
         buffer_printf(&text, "%s %s%s", strchr(".!?", text.data[text.length - 1]) ? "" : ".",
                       device->health == HEALTH_QUARANTINED ? "Its agent also quarantined it. " : "",

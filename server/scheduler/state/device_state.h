@@ -10,7 +10,7 @@
 const struct admin_state *device_state_admin(const struct device *device);
 
 /* Whether a new run makes jobs for it. An offline device is counted, but a retired one is not. */
-bool device_state_is_counted(const struct device *device);
+bool device_state_is_eligible(const struct device *device);
 /* Whether it is online, healthy and accepts jobs, although it may be busy. */
 bool device_state_in_service(const struct device *device);
 /* Whether it could start a job now. */
@@ -23,4 +23,4 @@ const char *device_state_name(const struct device *device);
 /* Returns a sentence that says why it takes no jobs, or NULL if it does. The caller frees it. */
 char *device_state_reason(const struct device *device);
 /* Describes an admin state after "is", such as "drained". */
-const char *device_state_admin_word(enum admin_kind kind);
+const char *device_state_admin_text(enum admin_kind kind);

@@ -4,7 +4,7 @@
 
 #include "server/scheduler/verdict/test_names.h"
 
-void reruns_keep(struct rerun_state **kept, const struct attempt *attempt,
+void reruns_save(struct rerun_state **kept, const struct attempt *attempt,
                  const struct results *results)
 {
     struct rerun_state *earlier = mem_alloc(sizeof(*earlier));
@@ -13,11 +13,11 @@ void reruns_keep(struct rerun_state **kept, const struct attempt *attempt,
     earlier->verdict = *kept ? (*kept)->verdict : attempt->verdict;
     for (size_t i = 0; i < results->tests.count; i++)
         results_add(&earlier->results, results->tests.items[i]);
-    reruns_forget(kept);
+    reruns_free(kept);
     *kept = earlier;
 }
 
-void reruns_forget(struct rerun_state **earlier)
+void reruns_free(struct rerun_state **earlier)
 {
     if (*earlier)
         results_free(&(*earlier)->results);
@@ -30,7 +30,7 @@ void reruns_list_failed_tests(const struct rerun_state *earlier, const struct at
 {
     for (size_t i = 0; i < earlier->results.tests.count; i++) {
         const struct test_result *test = earlier->results.tests.items[i];
-        if (test_result_counts_against(test) && !test->unnamed)
+        if (test_result_fails_job(test) && !test->unnamed)
             strings_take(names, test_names_specialise(test->name, attrs));
     }
 }
@@ -74,8 +74,8 @@ static bool dots_cover_failures(const struct results *before, const struct resul
     size_t failures = 0, absent = 0, dots = 0;
     for (size_t i = 0; i < before->tests.count; i++) {
         const struct test_result *test = before->tests.items[i];
-        failures += test_result_counts_against(test);
-        absent += test_result_counts_against(test) && !find_again(results, test);
+        failures += test_result_fails_job(test);
+        absent += test_result_fails_job(test) && !find_again(results, test);
     }
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
@@ -112,7 +112,7 @@ void reruns_merge(const struct rerun_state *earlier, struct results *results, bo
         const struct test_result *test = before->tests.items[i];
         const struct test_result *again = find_again(results, test);
         struct test_result kept = again ? combine(test, again)
-                                  : covered && test_result_counts_against(test)
+                                  : covered && test_result_fails_job(test)
                                       ? having_passed(*test)
                                       : *test;
         results_add(&merged, &kept);

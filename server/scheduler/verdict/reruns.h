@@ -4,10 +4,10 @@
 #include "server/scheduler/state/entities.h"
 
 /* Replaces *kept, which may be NULL. Copies the results, which must be the whole job's so far. */
-void reruns_keep(struct rerun_state **kept, const struct attempt *attempt,
+void reruns_save(struct rerun_state **kept, const struct attempt *attempt,
                  const struct results *results);
 /* Frees *earlier, which may be NULL, and sets it to NULL. */
-void reruns_forget(struct rerun_state **earlier);
+void reruns_free(struct rerun_state **earlier);
 
 /* Appends the names of the tests to run again, as the runner on that device spells them. */
 void reruns_list_failed_tests(const struct rerun_state *earlier, const struct attributes *attrs,

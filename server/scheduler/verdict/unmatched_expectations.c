@@ -31,7 +31,7 @@ static bool list_candidates(const struct results *results, const char **names)
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
         are_named &= !test->unnamed;
-        const char *name = test_result_counts_against(test) && !test->unnamed ? test->name : NULL;
+        const char *name = test_result_fails_job(test) && !test->unnamed ? test->name : NULL;
         while (name && count < CANDIDATE_LIMIT) {
             if (strlen(name) <= NAME_SHOWN)
                 names[count++] = name;

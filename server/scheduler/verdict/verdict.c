@@ -330,7 +330,7 @@ static bool is_cause_of_some_test(const struct results *results)
     int64_t signature = results->whole ? results->whole->notes.signature : 0;
     for (size_t i = 0; signature && i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
-        if (test->notes.signature == signature && test_result_counts_against(test))
+        if (test->notes.signature == signature && test_result_fails_job(test))
             return true;
     }
     return false;

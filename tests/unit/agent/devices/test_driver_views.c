@@ -55,7 +55,7 @@ static bool is_known_as(const struct local_device *device, const struct local_de
         overlap |= strings_contain(&theirs, ours.items[i]);
     strings_free(&ours);
     strings_free(&theirs);
-    return overlap && attributes_could_be(&device->attrs, &known->attrs);
+    return overlap && attributes_may_be_same_device(&device->attrs, &known->attrs);
 }
 
 /* Each list makes one device; the answer must hold whichever came first. */

@@ -121,7 +121,7 @@ static void check_waiting(const struct scheduler *scheduler)
         for (size_t i = 0; job->queue && i < job->queue->group->members.count; i++) {
             const struct membership *member = job->queue->group->members.items[i];
             assert_false(device_state_is_free(member->device) &&
-                         !round_robin_objection(scheduler, queue_index_first_job(job->queue),
+                         !round_robin_why_rejected(scheduler, queue_index_first_job(job->queue),
                                                 member->device));
         }
     }

@@ -29,7 +29,7 @@ void attempts_preempt(struct scheduler *scheduler, struct attempt *attempt, cons
 void attempts_withdraw(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                        struct instant now);
 /* Closes an attempt that will never send a result. For its job, that is an infrastructure error. */
-void attempts_lose(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
+void attempts_close_lost(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                    struct instant now);
 /* Records the commit that it checked out, and preempts it if its run tests another commit. */
 void attempts_check_commit(struct scheduler *scheduler, struct attempt *attempt, const char *commit,

@@ -1,4 +1,4 @@
-#include "server/scheduler/inventory_sync.h"
+#include "server/scheduler/queue/inventory_sync.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,7 @@ static bool may_be(const struct device *device, const struct reported_device *en
                   strings_contain(&device->aliases, entry->key);
     for (size_t i = 0; !shared && i < entry->aliases.count; i++)
         shared = strings_contain(&device->aliases, entry->aliases.items[i]);
-    return shared && attributes_could_be(&entry->attrs, &device->attrs);
+    return shared && attributes_may_be_same_device(&entry->attrs, &device->attrs);
 }
 
 /*
@@ -104,7 +104,7 @@ static void apply_entry(struct scheduler *scheduler, struct device *device,
     device->missing = false;
     effects_save_device(scheduler, device);
     if (groups_may_change)
-        queue_index_place_device(scheduler, device);
+        queue_index_regroup_device(scheduler, device);
 }
 
 void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
@@ -140,7 +140,7 @@ void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
             effects_save_device(scheduler, device);
             effects_add_event(scheduler, device, "missing", NULL);
             if (host->node)
-                queue_index_place_device(scheduler, device);
+                queue_index_regroup_device(scheduler, device);
         }
     }
     map_free(&listed, NULL);

@@ -1,4 +1,4 @@
-#include "server/scheduler/attempts.h"
+#include "server/scheduler/runs/attempts.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -107,7 +107,7 @@ static void requeue(struct scheduler *scheduler, struct job *job, const char *re
     /*
      * The job starts afresh, because a pass on another device must not hide a failure on this one.
      */
-    reruns_forget(&job->rerun);
+    reruns_free(&job->rerun);
     job->reruns = 0;
     TRACE(scheduler,
           "job %" PRId64 " is queued again, with %" PRId64 " of %" PRId64 " retries used: %s",
@@ -152,7 +152,7 @@ void attempts_set_verdict(struct scheduler *scheduler, struct attempt *attempt,
         jobs_finish(scheduler, job, verdict, reason, now);
 }
 
-void attempts_lose(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
+void attempts_close_lost(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                    struct instant now)
 {
     attempts_close(scheduler, attempt, now);

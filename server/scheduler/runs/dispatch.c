@@ -1,9 +1,9 @@
-#include "server/scheduler/dispatch.h"
+#include "server/scheduler/runs/dispatch.h"
 
 #include <assert.h>
 #include <inttypes.h>
 
-#include "server/scheduler/attempts.h"
+#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/queue/matching.h"
 #include "server/scheduler/queue/reservations.h"
 #include "server/scheduler/runs/jobs.h"
