@@ -3,10 +3,8 @@
  *
  * 1. It checks its settings, locks and lays out its data directory, and reads its token. If any of
  *    that fails, it exits with an error.
- * 2. It takes the first inventory. A broken driver becomes a problem that is reported to the
- * server.
- * 3. It opens a monitor for each device, and adopts the attempts that an earlier agent process
- * left.
+ * 2. It takes the first inventory. A broken driver is reported to the server as a problem.
+ * 3. It opens a monitor for each device, and adopts the attempts of the previous agent process.
  * 4. It enrolls if necessary, and starts polling. It retries for as long as the server is
  *    unreachable, and exits with an error if the server rejects it.
  *
@@ -104,9 +102,7 @@ static void log_inventory(const struct inventory *inventory)
 static void on_inventory(struct inventory *inventory, void *context)
 {
     struct agent *agent = context;
-    /*
-     * The first inventory is logged only once accepted, so that a rejection stands out in the log.
-     */
+    /* Nothing is logged until the server accepts the agent, so that a rejection is easy to see. */
     if (sync_client_set_inventory(agent->sync, inventory_to_report(inventory)) && agent->accepted)
         log_inventory(inventory);
     device_monitors_update(&agent->monitors, inventory);
@@ -215,9 +211,7 @@ static void on_sigint(void *context)
     adopt_once(agent);
     log_info("stopping, and ending %zu jobs", agent->attempts.all.count);
     stop_all_attempts(agent);
-    /*
-     * With their outcomes, the server can retry the jobs without waiting for the leases to expire.
-     */
+    /* Reporting the outcomes lets the server retry the jobs before their leases expire. */
     agent->reporting = sync_client_leave(agent->sync); /* false after a second Ctrl-C */
     timer_start(agent->report_timer, agent->settings->grace + REPORT_TIMEOUT);
 }
@@ -274,9 +268,7 @@ static bool find_job_user(struct agent *agent, struct error *error)
         return true;
     agent->job_user = job_user_check_find(agent->settings->job_user, error);
     agent->disk_guard.user = agent->caches.user = agent->mirrors.user = agent->job_user;
-    /*
-     * Root needs no supplementary groups, and a thread that acts as the job user would keep them.
-     */
+    /* Root needs no supplementary groups, and a thread acting as the job user would keep them. */
     if (agent->job_user)
         setgroups(0, NULL);
     return agent->job_user != NULL;
@@ -396,7 +388,7 @@ static void run_loop(struct agent *agent)
         uv_run(&agent->loop, UV_RUN_ONCE);
 
     while (agent->attempts.all.count)
-        attempt_release(attempt_at(agent, 0));
+        attempt_free(attempt_at(agent, 0));
     disk_guard_close(&agent->disk_guard);
     device_monitors_close(&agent->monitors);
     inventory_refresh_close(&agent->inventory_refresh);

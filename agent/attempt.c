@@ -33,7 +33,6 @@
 #include "agent/exec/orphan_killer.h"
 #include "agent/exec/watchdog.h"
 #include "agent/health/device_set.h"
-#include "agent/job/commit_file.h"
 #include "agent/job/job_dirs.h"
 #include "agent/job/secrets_fd.h"
 #include "agent/job/spool.h"
@@ -83,7 +82,7 @@ static void on_devices_released(void *attempt)
 static void end(struct attempt *attempt)
 {
     assert(attempt->wake_fd < 0 && !attempt->orphan_killer);
-    device_set_release(attempt->devices, &attempt->outcome, on_devices_released, attempt);
+    device_set_release(attempt->devices, &attempt->outcome);
 }
 
 static void end_with(struct attempt *attempt, enum ending ending, const char *note)
@@ -139,7 +138,7 @@ static void end_from_spool(struct attempt *attempt)
 static void report_commit(struct attempt *attempt)
 {
     char *commit = attempt->record->commit;
-    if (attempt->assignment.git_url && !*commit && commit_file_read(attempt->spool, commit) &&
+    if (attempt->assignment.git_url && !*commit && spool_read_commit(attempt->spool, commit) &&
         !text_equal(commit, attempt->assignment.git_revision))
         sync_client_poll_now(attempt->context->sync);
 }
@@ -191,7 +190,7 @@ static void acquire_devices(struct attempt *attempt)
     if (attempt->awaited_inventory > refresh->count)
         return;
     attempt->awaited_inventory = 0;
-    device_set_acquire(attempt->devices, refresh->inventory, on_devices_acquired, attempt);
+    device_set_acquire(attempt->devices, refresh->inventory);
 }
 
 void attempt_resume_waiting(const struct attempt_context *context)
@@ -262,7 +261,7 @@ static void drop(struct attempt *attempt)
     assert(attempt->wake_fd < 0); /* a running job's directories are never removed */
     const struct attempt_context *context = attempt->context;
     job_dirs_remove(context->loop, context->run, path_basename(attempt->spool));
-    attempt_release(attempt);
+    attempt_free(attempt);
     context->on_dropped(context->callback_context);
 }
 
@@ -311,9 +310,10 @@ static struct attempt *create(const struct attempt_context *context, struct assi
         .wake_fd = -1,
     };
     *assignment = (struct assignment){0};
+    struct job_listener listener = {attempt->assignment.job_id, on_devices_acquired,
+                                    on_device_quarantined, on_devices_released, attempt};
     attempt->devices = device_set_open(context->monitors, context->inventory_refresh->inventory,
-                                       &attempt->assignment);
-    device_set_on_quarantine(attempt->devices, on_device_quarantined, attempt);
+                                       &attempt->assignment, &listener);
     attempt->upload = upload_open(&(struct upload_settings){
         context->loop, context->client, context->sync, &attempt->assignment, attempt->spool,
         on_unwanted, on_settled, attempt});
@@ -351,7 +351,7 @@ bool attempt_begin(const struct attempt_context *context, struct desired_attempt
     return true;
 }
 
-void attempt_release(struct attempt *attempt)
+void attempt_free(struct attempt *attempt)
 {
     stop_listening(attempt);
     orphan_killer_detach(attempt->orphan_killer);

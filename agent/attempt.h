@@ -46,4 +46,4 @@ void attempt_resume_waiting(const struct attempt_context *context);
 /* Passes an event to the state machine and performs its actions. This may free the attempt. */
 void attempt_handle(struct attempt *attempt, enum attempt_event event);
 /* Frees the attempt. Its supervisor and its spool remain for the next agent process to adopt. */
-void attempt_release(struct attempt *attempt);
+void attempt_free(struct attempt *attempt);

@@ -42,9 +42,7 @@ void lifetime_finish(struct lifetime *lifetime, const char *reason);
 /* Call this after attempts have been added or removed. */
 void lifetime_update(struct lifetime *lifetime);
 
-/*
- * Adds to a poll that already has the devices' health. accepted says that the server has replied.
- */
+/* The poll must already have the devices' health. accepted means that the server has replied. */
 void lifetime_describe(struct lifetime *lifetime, struct sync_poll *poll, bool accepted);
 /* Call this after the reply's attempts have been started. */
 void lifetime_apply_reply(struct lifetime *lifetime, const struct sync_reply *reply);

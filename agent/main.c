@@ -57,7 +57,7 @@ static const struct field FIELDS[] = {
     {0},
 };
 
-static const struct command_syntax DAEMON = {
+static const struct command_syntax AGENT = {
     .name = PROGRAM,
     .usage = "--server URL --token-file FILE --data DIR [OPTIONS]\n"
              "join URL [OPTIONS]\n"
@@ -97,7 +97,7 @@ static const struct command_syntax SELFTEST = {
     .takes_json = true,
 };
 
-static int run_daemon(struct agent_settings *settings, struct error *error)
+static int run_agent(struct agent_settings *settings, struct error *error)
 {
     const char *missing = !settings->server       ? "--server URL"
                           : !settings->token_file ? "--token-file FILE"
@@ -114,7 +114,7 @@ static int run(const struct command_syntax *syntax, struct agent_settings *setti
                const struct arguments *arguments, struct error *error)
 {
     static const char *const commands[] = {"join", "doctor", "inventory", "selftest", NULL};
-    if (syntax == &DAEMON && arguments->positional.count &&
+    if (syntax == &AGENT && arguments->positional.count &&
         text_index(commands, arguments->positional.items[0]) < 0) {
         options_unknown_command(PROGRAM, arguments->positional.items[0], commands, error);
         return -1;
@@ -126,8 +126,8 @@ static int run(const struct command_syntax *syntax, struct agent_settings *setti
     trust_add_environment(&settings->trust);
     if (syntax == &DOCTOR)
         return doctor_command(settings, arguments->json);
-    if (syntax == &DAEMON)
-        return run_daemon(settings, error);
+    if (syntax == &AGENT)
+        return run_agent(settings, error);
     return (syntax == &INVENTORY ? inventory_command : selftest_command)(arguments->json, error);
 }
 
@@ -152,14 +152,14 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     uv_disable_stdio_inheritance(); /* jobs must not inherit the agent's descriptors */
 
-    const char *word = argc > 1 ? argv[1] : "";
-    if (text_equal(word, "join"))
+    const char *subcommand = argc > 1 ? argv[1] : "";
+    if (text_equal(subcommand, "join"))
         return join_command(argc - 1, argv + 1);
-    const struct command_syntax *syntax = text_equal(word, "inventory")  ? &INVENTORY
-                                          : text_equal(word, "selftest") ? &SELFTEST
-                                          : text_equal(word, "doctor")   ? &DOCTOR
-                                                                         : &DAEMON;
-    int skip = syntax != &DAEMON;
+    const struct command_syntax *syntax = text_equal(subcommand, "inventory")  ? &INVENTORY
+                                          : text_equal(subcommand, "selftest") ? &SELFTEST
+                                          : text_equal(subcommand, "doctor")   ? &DOCTOR
+                                                                               : &AGENT;
+    int skip = syntax != &AGENT;
     enum options_result parsed =
         options_parse(syntax, argc - skip, argv + skip, &settings, &arguments, &error);
     int status = parsed == OPTIONS_PROCEED    ? run(syntax, &settings, &arguments, &error)

@@ -14,7 +14,7 @@
 #define CHECK_INTERVAL SECOND
 /* An attempt's spool and workspace use about 20 inodes before its command starts. */
 #define MIN_FREE_INODES 32
-/* This exceeds the time that the job which filled the table may run on, so no retry is wasted. */
+/* The job that filled the process table is stopped within this time, so no retry is wasted. */
 #define PROCESS_PAUSE 2500
 
 /* Returns NULL if there is enough free space. */
@@ -42,7 +42,7 @@ void disk_guard_count_processes(struct disk_guard *guard)
 static char *describe_full_process_table(struct disk_guard *guard)
 {
     int64_t now = clock_monotonic();
-    if (shortage_was_announced(guard->dir, RESOURCE_PROCESSES, &guard->processes_marked))
+    if (shortage_was_announced(guard->dir, RESOURCE_PROCESSES, &guard->process_marker_time))
         guard->processes_short_until = now + PROCESS_PAUSE;
     return now < guard->processes_short_until
                ? mem_strdup(
@@ -67,7 +67,7 @@ const char *disk_guard_check(struct disk_guard *guard)
     free(guard->reason);
     guard->reason = reason;
     guard->is_disk_low = low_disk != NULL;
-    guard->emptied = 0;
+    guard->eviction_count = 0;
     guard->changed(guard->context);
     return guard->reason;
 }
@@ -78,14 +78,14 @@ static void on_timer(void *context)
     struct disk_guard *guard = context;
     disk_guard_count_processes(guard);
     if (disk_guard_check(guard) && guard->is_disk_low)
-        cache_evictor_evict_all(guard->caches[guard->emptied++ % DISK_GUARD_CACHE_COUNT]);
+        cache_evictor_evict_all(guard->caches[guard->eviction_count++ % DISK_GUARD_CACHE_COUNT]);
     timer_start(guard->timer, CHECK_INTERVAL);
 }
 
 void disk_guard_start(struct disk_guard *guard, uv_loop_t *loop)
 {
     guard->timer = timer_open(loop, on_timer, guard);
-    shortage_was_announced(guard->dir, RESOURCE_PROCESSES, &guard->processes_marked);
+    shortage_was_announced(guard->dir, RESOURCE_PROCESSES, &guard->process_marker_time);
     on_timer(guard);
 }
 

@@ -20,10 +20,10 @@ struct disk_guard {
     const struct job_user *user; /* the job user, or NULL */
 
     struct timer *timer;
-    char *reason;                     /* why no job may start, or NULL */
-    int64_t emptied;                  /* evictions since reason last changed */
-    bool is_disk_low;                 /* the shortage is on the disk, not of processes */
-    struct timespec processes_marked; /* for shortage_was_announced() */
+    char *reason;                        /* why no job may start, or NULL */
+    int64_t eviction_count;              /* evictions since reason last changed */
+    bool is_disk_low;                    /* the shortage is on the disk, not of processes */
+    struct timespec process_marker_time; /* for shortage_was_announced() */
     int64_t processes_short_until;
 };
 

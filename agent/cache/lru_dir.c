@@ -11,7 +11,6 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/tree_walk.h"
-#include "common/util/text.h"
 
 #define TRASH ".trash"
 #define STAT_BLOCK 512
@@ -127,7 +126,6 @@ static bool read_item(const struct lru_dir *lru_dir, const char *name, struct it
 static void cache_sizes(struct lru_dir *lru_dir, const struct item *items, size_t count)
 {
     map_free(&lru_dir->sizes, free);
-    lru_dir->sizes = (struct map){0};
     for (size_t i = 0; i < count; i++) {
         if (items[i].is_dir) {
             struct item *copy = mem_alloc(sizeof(*copy));

@@ -16,9 +16,6 @@ enum resource { RESOURCE_BYTES, RESOURCE_INODES, RESOURCE_PROCESSES, RESOURCE_CO
 
 bool shortage_create_markers(const char *data_directory, struct error *error);
 void shortage_announce(const char *data_directory, enum resource resource);
-/*
- * Returns whether there was an announcement since *seen, and updates it. A zeroed *seen gives
- * false.
- */
+/* Returns whether the marker has changed since *seen (false if that is zero), and updates *seen. */
 bool shortage_was_announced(const char *data_directory, enum resource resource,
                             struct timespec *seen);

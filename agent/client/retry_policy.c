@@ -9,9 +9,7 @@ static bool is_refusal(const struct client_reply *reply)
         if (reply->status == transient[i])
             return false;
     }
-    /*
-     * While the server is down, a proxy may answer with any status, but not with the server's JSON.
-     */
+    /* If the server is down, a proxy may answer with any status, but not with the server's JSON. */
     return reply->status == 413 || json_get_text(reply->json, "error");
 }
 

@@ -206,10 +206,7 @@ static void on_polled(const struct client_reply *reply, void *context)
 
 static void send_poll(struct sync_client *sync)
 {
-    /*
-     * The server replies to a poll as soon as it is replaced, so any older one has a dead
-     * connection.
-     */
+    /* The server answers a replaced poll immediately, so any older poll has a dead connection. */
     while (sync->polls.count > 1) {
         struct open_poll *oldest = sync->polls.items[0];
         vec_remove(&sync->polls, oldest);
@@ -252,7 +249,7 @@ static void on_timer(void *context)
     if (sync->polls.count && !sync->leaving &&
         clock_monotonic() - sync->quiet_since > sync->poll_timeout * 5 / 4) {
         client_reconnect(sync->settings.client);
-        sync->server_has_inventory = false; /* the server replies to it immediately */
+        sync->server_has_inventory = false; /* a poll with an inventory is answered immediately */
     }
 
     if (sync->leaving)

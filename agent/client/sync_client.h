@@ -18,7 +18,7 @@ struct sync_client_settings {
     void (*fill_poll)(struct sync_poll *poll, void *context);
     /* Receives only the reply to the newest poll. Returns false to delay the next poll. */
     bool (*on_reply)(struct sync_reply *reply, void *context);
-    /* Called once, when the agent has left or, with an error, when the server has rejected it. */
+    /* Called once, after sync_client_leave(), or with an error if the server rejects the agent. */
     void (*on_ended)(const struct error *error, void *context);
     void *context;
 };

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "agent/client/retry_policy.h"
-#include "agent/job/results_file.h"
 #include "agent/job/spool.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
@@ -29,7 +28,7 @@
 struct bundle_upload {
     const char *name;      /* its file in the spool, and the last part of its route */
     struct digest *digest; /* points into the outcome; empty if there is no such bundle */
-    int64_t stored;
+    int64_t stored_length;
     bool delivered;
 };
 
@@ -37,16 +36,16 @@ struct upload {
     struct upload_settings settings;
     struct timer *timer;
     struct client_call *call;
-    int body;      /* the file that the call is sending */
-    int64_t chunk; /* the length of the log chunk being sent */
-    bool waiting;  /* the timer is running */
+    int body;             /* the file that the call is sending */
+    int64_t chunk_length; /* the length of the log chunk being sent */
+    bool waiting;         /* the timer is running */
     struct retry retry;
     int resends;
 
-    int64_t stored; /* how much of the log the server has */
+    int64_t stored_length; /* how much of the log the server has */
     bool log_unwanted;
     bool has_outcome;
-    bool given_up; /* the job's outcome was replaced with an infrastructure error */
+    bool outcome_replaced; /* the job's outcome was replaced with an infrastructure error */
     struct outcome outcome;
     struct bundle_upload bundles[2];
     struct bundle_upload *bundle; /* the bundle being sent */
@@ -69,7 +68,7 @@ static void give_up_on_outcome(struct upload *upload, const char *cause)
 {
     char *note = mem_printf("the server refused the job's result: %s", cause);
     replace_with_error(upload, note);
-    upload->given_up = true;
+    upload->outcome_replaced = true;
     free(note);
 }
 
@@ -86,7 +85,7 @@ static void retry_later(struct upload *upload, const struct client_reply *reply)
 
     log_warning("job %" PRId64 " is given up, since the server keeps refusing it: %s", job_id,
                 reply->error.message);
-    if (upload->given_up) { /* the server notices that polls stop listing it */
+    if (upload->outcome_replaced) { /* the server notices that polls stop listing it */
         upload->settings.settled(upload->settings.context);
         return;
     }
@@ -111,15 +110,14 @@ static void on_log_sent(const struct client_reply *reply, void *context)
         continue_after(upload, 0);
         upload->settings.unwanted(upload->settings.context);
     } else if (reply->ok) {
-        int64_t before = upload->stored;
+        int64_t before = upload->stored_length;
         upload->retry = (struct retry){0};
-        upload->stored = json_get_int(reply->json, "log_length");
-        /*
-         * The server stores nothing more once it has sealed the log and waits only for the outcome.
-         */
-        upload->log_unwanted = upload->stored == before;
-        continue_after(upload,
-                       upload->has_outcome || upload->chunk == LOG_CHUNK_LIMIT ? 0 : BATCH_DELAY);
+        upload->stored_length = json_get_int(reply->json, "log_length");
+        /* Once the server has finalized the log, it stores no more and waits for the outcome. */
+        upload->log_unwanted = upload->stored_length == before;
+        continue_after(upload, upload->has_outcome || upload->chunk_length == LOG_CHUNK_LIMIT
+                                   ? 0
+                                   : BATCH_DELAY);
     } else {
         retry_later(upload, reply);
     }
@@ -133,13 +131,11 @@ static void on_bundle_sent(const struct client_reply *reply, void *context)
         upload->settings.settled(upload->settings.context);
     } else if (reply->ok) {
         upload->retry = (struct retry){0};
-        upload->bundle->stored = json_get_int(reply->json, "stored");
+        upload->bundle->stored_length = json_get_int(reply->json, "stored");
         upload->bundle->delivered = json_get_bool(reply->json, "done");
         continue_after(upload, 0);
     } else {
-        /*
-         * After a 409 the server has discarded its partial copy, and its next reply gives offset 0.
-         */
+        /* After a 409 the server has discarded its partial copy, and next replies with offset 0. */
         if (reply->error.code == ERROR_INVALID || reply->error.code == ERROR_NOT_FOUND ||
             (reply->status == 409 && ++upload->resends > RESEND_LIMIT))
             give_up_on_outcome(upload, reply->error.message);
@@ -159,7 +155,7 @@ static void on_finish_sent(const struct client_reply *reply, void *context)
         for (size_t i = 0; i < ARRAY_SIZE(upload->bundles); i++)
             upload->bundles[i].delivered = false;
     } else if (reply->status == 409) {
-        upload->stored = json_get_int(reply->json, "log_length");
+        upload->stored_length = json_get_int(reply->json, "log_length");
         upload->log_unwanted = false;
     }
     if (reply->error.code == ERROR_INVALID ||
@@ -176,7 +172,7 @@ static int64_t open_body(struct upload *upload, const char *name)
     return upload->body >= 0 ? lseek(upload->body, 0, SEEK_END) : 0;
 }
 
-static void call(struct upload *upload, struct client_request request, const char *route)
+static void send_request(struct upload *upload, struct client_request request, const char *route)
 {
     const struct assignment *assignment = upload->settings.assignment;
     char *path = mem_printf("/api/v1/agent/attempts/%" PRId64 "/%s", assignment->attempt_id, route);
@@ -192,17 +188,18 @@ static void call(struct upload *upload, struct client_request request, const cha
 
 static bool send_log(struct upload *upload)
 {
-    int64_t unsent = upload->log_unwanted ? 0 : open_body(upload, SPOOL_LOG) - upload->stored;
+    int64_t unsent =
+        upload->log_unwanted ? 0 : open_body(upload, SPOOL_LOG) - upload->stored_length;
     if (unsent <= 0) {
         file_close(&upload->body);
         return false;
     }
-    upload->chunk = unsent < LOG_CHUNK_LIMIT ? unsent : LOG_CHUNK_LIMIT;
-    char *route = mem_printf("log?offset=%" PRId64, upload->stored);
-    call(upload,
-         (struct client_request){"PUT", .file_offset = upload->stored, .file_length = upload->chunk,
-                                 .done = on_log_sent},
-         route);
+    upload->chunk_length = unsent < LOG_CHUNK_LIMIT ? unsent : LOG_CHUNK_LIMIT;
+    char *route = mem_printf("log?offset=%" PRId64, upload->stored_length);
+    send_request(upload,
+                 (struct client_request){"PUT", .file_offset = upload->stored_length,
+                                         .file_length = upload->chunk_length, .done = on_log_sent},
+                 route);
     free(route);
     return true;
 }
@@ -212,17 +209,17 @@ static bool send_bundle(struct upload *upload, struct bundle_upload *bundle)
     if (!*bundle->digest->hex || bundle->delivered)
         return false;
     int64_t size = open_body(upload, bundle->name);
-    int64_t offset = bundle->stored < size ? bundle->stored : size;
-    int64_t chunk = size - offset < BUNDLE_CHUNK_LIMIT ? size - offset : BUNDLE_CHUNK_LIMIT;
+    int64_t offset = bundle->stored_length < size ? bundle->stored_length : size;
+    int64_t chunk_length = size - offset < BUNDLE_CHUNK_LIMIT ? size - offset : BUNDLE_CHUNK_LIMIT;
     char *route = mem_printf("%s?digest=%s&size=%" PRId64 "&offset=%" PRId64, bundle->name,
                              bundle->digest->hex, size, offset);
     upload->bundle = bundle;
     /* The server hashes and syncs the whole bundle before it replies to the last chunk. */
-    call(upload,
-         (struct client_request){"PUT", .file_offset = offset, .file_length = chunk,
-                                 .wait = offset + chunk == size ? 5 * MINUTE : 0,
-                                 .done = on_bundle_sent},
-         route);
+    send_request(upload,
+                 (struct client_request){"PUT", .file_offset = offset, .file_length = chunk_length,
+                                         .wait = offset + chunk_length == size ? 5 * MINUTE : 0,
+                                         .done = on_bundle_sent},
+                 route);
     free(route);
     return true;
 }
@@ -233,7 +230,7 @@ static void verify_results(struct upload *upload)
     const struct checksum *expected = &upload->outcome.results_checksum;
     struct checksum actual;
     if (!*expected->hex || upload->outcome.ending == ENDING_INFRA_ERROR ||
-        (results_file_checksum(upload->settings.spool, &actual) &&
+        (spool_results_checksum(upload->settings.spool, &actual) &&
          text_equal(actual.hex, expected->hex)))
         return;
     log_warning("job %" PRId64 ": its test results in %s are damaged",
@@ -250,10 +247,10 @@ static void send_finish(struct upload *upload)
     bool has_results = upload->outcome.ending != ENDING_INFRA_ERROR;
     int64_t results_length = has_results ? open_body(upload, SPOOL_RESULTS) : 0;
     /* The server compresses the whole log before it answers. */
-    call(upload,
-         (struct client_request){"POST", .bytes = line, .file_length = results_length,
-                                 .wait = 5 * MINUTE, .done = on_finish_sent},
-         "finish");
+    send_request(upload,
+                 (struct client_request){"POST", .bytes = line, .file_length = results_length,
+                                         .wait = 5 * MINUTE, .done = on_finish_sent},
+                 "finish");
     free(line);
     free(text);
     json_decref(json);

@@ -1,7 +1,4 @@
-/*
- * ci-agent join: adds this machine to a farm, using the command line that `ci-farm add-host`
- * prints.
- */
+/* ci-agent join: adds this machine to a farm. `ci-farm add-host` prints its command line. */
 #include "agent/cmd/commands.h"
 
 #include <fcntl.h>

@@ -36,8 +36,10 @@ static char *rewrite(const char *text, const json_t *changes)
         free(key);
         text += length + (text[length] == '\n');
     }
-    for (void *at = json_object_iter(pending); at; at = json_object_iter_next(pending, at))
-        add_setting(&result, json_object_iter_key(at), json_object_iter_value(at));
+    const char *new_key;
+    json_t *new_value;
+    json_object_foreach (pending, new_key, new_value)
+        add_setting(&result, new_key, new_value);
     json_decref(pending);
     return buffer_take(&result);
 }
@@ -54,11 +56,13 @@ static json_t *parse(const char *name, const char *text, struct error *error)
 
 static void apply(json_t *settings, json_t *changes)
 {
-    for (void *at = json_object_iter(changes); at; at = json_object_iter_next(changes, at)) {
-        if (json_is_null(json_object_iter_value(at)))
-            json_object_del(settings, json_object_iter_key(at));
+    const char *key;
+    json_t *value;
+    json_object_foreach (changes, key, value) {
+        if (json_is_null(value))
+            json_object_del(settings, key);
         else
-            json_object_set(settings, json_object_iter_key(at), json_object_iter_value(at));
+            json_object_set(settings, key, value);
     }
 }
 

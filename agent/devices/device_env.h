@@ -1,6 +1,6 @@
 /*
  * The part of a child process's environment that concerns devices: the driver settings that it
- * inherits, and the masks that confine it. Each compute API's descriptor supplies its own share.
+ * inherits, and the masks that confine it. Each compute API's descriptor supplies that API's part.
  *
  * The caller frees env, whether or not a function succeeds.
  */

@@ -82,9 +82,7 @@ static char *verbatim_id(const struct driver_view *view)
     return has_better_id || (api && api->identity_is_index) ? NULL : mem_strdup(view->identity);
 }
 
-/*
- * A CPU stays the same device when its driver renames it, but a card with a new name is a new card.
- */
+/* A CPU stays the same device if its driver renames it, but a renamed card is a new card. */
 static char *position_id(const struct driver_view *view)
 {
     return driver_view_is_software(view)

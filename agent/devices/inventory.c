@@ -12,7 +12,7 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-/* An inventory must finish within 20 s. The test of confinement gets what the listing leaves. */
+/* An inventory must finish within 20 s. The confinement test gets the time left after listing. */
 #define LISTING_TIMEOUT (13 * SECOND)
 #define TOTAL_TIMEOUT (18 * SECOND)
 
@@ -196,9 +196,7 @@ static int64_t time_left(const struct scan *scan)
 
 static void start_confinement_test(struct driver *driver)
 {
-    /*
-     * Test with the last device. A mask that always selected the first would pass with the first.
-     */
+    /* The test uses the last device, in order to detect a mask that always selects the first. */
     const struct vec *devices = &driver->scan->inventory->devices;
     struct local_device *last = NULL;
     size_t count = 0;

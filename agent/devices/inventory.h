@@ -5,7 +5,7 @@
  *    becomes a problem in the inventory, and does not affect the others.
  * 2. Each compute API reconciles the drivers' views, which are then merged into devices.
  * 3. It probes each driver that has several devices again, with a job's masks. If the probe does
- * not see exactly one device, that is a problem too, and the inventory is marked as serial.
+ *    not see exactly one device, that is a problem too, and the inventory is marked as serial.
  */
 #pragma once
 

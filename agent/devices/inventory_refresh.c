@@ -9,8 +9,8 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 
-#define STAMP_INTERVAL (5 * SECOND)
-#define FALSE_ALARM_LIMIT 6
+#define FINGERPRINT_INTERVAL (5 * SECOND)
+#define SPURIOUS_CHANGE_LIMIT 6
 /* A problem at boot often means that a driver is not ready yet, so the first retry comes soon. */
 #define FIRST_RETRY (5 * SECOND)
 
@@ -27,7 +27,7 @@ static void add_paths(struct strings *paths, const char *path, const char *varia
  * Returns a fingerprint of the installed drivers. Every installer runs ldconfig or replaces files,
  * and a reloaded kernel module gets a new directory in /sys.
  */
-static struct digest stamp_drivers(void)
+static struct digest fingerprint_drivers(void)
 {
     struct strings paths = {0};
     add_paths(&paths, "/etc/ld.so.cache", "LD_LIBRARY_PATH");
@@ -54,33 +54,35 @@ static struct digest stamp_drivers(void)
 static int64_t delay_until_next(struct inventory_refresh *refresh,
                                 const struct inventory *inventory)
 {
-    if (inventory->devices.count > refresh->most_devices)
-        refresh->most_devices = inventory->devices.count;
+    if (inventory->devices.count > refresh->max_device_count)
+        refresh->max_device_count = inventory->devices.count;
     if (!inventory_equal(inventory, refresh->inventory))
         refresh->retries = 0;
-    if (inventory->devices.count == refresh->most_devices && !inventory->problems.count)
+    if (inventory->devices.count == refresh->max_device_count && !inventory->problems.count)
         return refresh->interval;
     int64_t delay = backoff_delay(FIRST_RETRY, refresh->interval, refresh->retries);
     refresh->retries += delay < refresh->interval;
     return delay;
 }
 
-static bool is_current(const struct digest *stamp)
+static bool is_current(const struct digest *fingerprint)
 {
-    return text_equal(stamp_drivers().hex, stamp->hex);
+    return text_equal(fingerprint_drivers().hex, fingerprint->hex);
 }
 
-/* A library directory may change all day while no driver does. Backs off if the stamp misleads. */
-static void count_false_alarm(struct inventory_refresh *refresh, const struct inventory *inventory)
+/* Backs off while the fingerprint changes but the inventory does not, as in a busy directory. */
+static void count_spurious_change(struct inventory_refresh *refresh,
+                                  const struct inventory *inventory)
 {
     if (!inventory_equal(inventory, refresh->inventory) ||
-        text_equal(refresh->stamp.hex, refresh->next_stamp.hex))
-        refresh->false_alarms = 0;
-    else if (refresh->false_alarms < FALSE_ALARM_LIMIT)
-        refresh->false_alarms++;
-    refresh->ignore_stamp_until =
-        refresh->false_alarms
-            ? clock_monotonic() + backoff_delay(STAMP_INTERVAL, INT64_MAX, refresh->false_alarms)
+        text_equal(refresh->fingerprint.hex, refresh->next_fingerprint.hex))
+        refresh->spurious_changes = 0;
+    else if (refresh->spurious_changes < SPURIOUS_CHANGE_LIMIT)
+        refresh->spurious_changes++;
+    refresh->backoff_until =
+        refresh->spurious_changes
+            ? clock_monotonic() +
+                  backoff_delay(FINGERPRINT_INTERVAL, INT64_MAX, refresh->spurious_changes)
             : 0;
 }
 
@@ -88,14 +90,14 @@ static void on_taken(struct inventory *inventory, void *context)
 {
     struct inventory_refresh *refresh = context;
     int64_t delay = refresh->repeat ? 0 : delay_until_next(refresh, inventory);
-    count_false_alarm(refresh, inventory);
+    count_spurious_change(refresh, inventory);
     inventory_free(refresh->inventory);
     refresh->inventory = inventory;
     refresh->count++;
-    refresh->stamp = refresh->next_stamp;
+    refresh->fingerprint = refresh->next_fingerprint;
     refresh->in_progress = refresh->repeat = false;
     refresh->due = clock_monotonic() + delay;
-    timer_start(refresh->timer, delay < STAMP_INTERVAL ? delay : STAMP_INTERVAL);
+    timer_start(refresh->timer, delay < FINGERPRINT_INTERVAL ? delay : FINGERPRINT_INTERVAL);
     refresh->request.done(inventory, refresh->request.context);
 }
 
@@ -108,16 +110,16 @@ void inventory_refresh_now(struct inventory_refresh *refresh)
     request.done = on_taken;
     request.context = refresh;
     refresh->in_progress = true;
-    refresh->next_stamp = stamp_drivers();
+    refresh->next_fingerprint = fingerprint_drivers();
     timer_stop(refresh->timer);
     inventory_take(&request);
 }
 
 int64_t inventory_refresh_if_stale(struct inventory_refresh *refresh)
 {
-    if (is_current(&refresh->stamp))
+    if (is_current(&refresh->fingerprint))
         return refresh->count;
-    bool needs_another = refresh->in_progress && !is_current(&refresh->next_stamp);
+    bool needs_another = refresh->in_progress && !is_current(&refresh->next_fingerprint);
     if (!refresh->in_progress || needs_another)
         inventory_refresh_now(refresh);
     return refresh->count + 1 + needs_another;
@@ -128,13 +130,13 @@ static void on_timer(void *context)
     struct inventory_refresh *refresh = context;
     int64_t now = clock_monotonic();
     int64_t left = refresh->due - now;
-    bool stale = !is_current(&refresh->stamp);
-    if (!stale && now >= refresh->ignore_stamp_until)
-        refresh->false_alarms = 0;
-    if (left <= 0 || (stale && now >= refresh->ignore_stamp_until))
+    bool stale = !is_current(&refresh->fingerprint);
+    if (!stale && now >= refresh->backoff_until)
+        refresh->spurious_changes = 0;
+    if (left <= 0 || (stale && now >= refresh->backoff_until))
         inventory_refresh_now(refresh);
     else
-        timer_start(refresh->timer, left < STAMP_INTERVAL ? left : STAMP_INTERVAL);
+        timer_start(refresh->timer, left < FINGERPRINT_INTERVAL ? left : FINGERPRINT_INTERVAL);
 }
 
 void inventory_refresh_start(struct inventory_refresh *refresh)

@@ -16,14 +16,14 @@ struct inventory_refresh {
     struct inventory *inventory; /* NULL until the first one is complete */
     int64_t count;               /* how many inventories have been taken */
     bool in_progress;
-    bool repeat;                /* another inventory must follow the one in progress */
-    bool stopped;               /* the caller sets this to prevent further inventories */
-    struct digest stamp;        /* fingerprints the drivers' files as of the current inventory */
-    struct digest next_stamp;   /* the same for the inventory in progress */
-    size_t most_devices;        /* the highest number of devices seen so far */
-    int retries;                /* consecutive inventories with a problem or a missing device */
-    int false_alarms;           /* consecutive changes of the stamp that changed no inventory */
-    int64_t ignore_stamp_until; /* before this time, a new stamp alone starts no inventory */
+    bool repeat;                    /* another inventory must follow the one in progress */
+    bool stopped;                   /* the caller sets this to prevent further inventories */
+    struct digest fingerprint;      /* of the drivers' files, as of the current inventory */
+    struct digest next_fingerprint; /* the same for the inventory in progress */
+    size_t max_device_count;        /* the highest number of devices seen so far */
+    int retries;                    /* consecutive inventories with a problem or a missing device */
+    int spurious_changes;           /* consecutive new fingerprints that changed no inventory */
+    int64_t backoff_until;          /* until then, a new fingerprint alone starts no inventory */
     int64_t due;
     struct timer *timer;
 };

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "agent/job/early_stop.h"
-#include "agent/job/results_file.h"
 #include "agent/job/spool.h"
 #include "agent/workspace/exit_status.h"
 #include "common/os/file.h"
@@ -27,7 +26,7 @@ static struct digest digest_of_bundle(const char *name)
     return digest;
 }
 
-/* The helper needs the secrets to mask them. The git credential has been freed by now. */
+/* ci-workspace needs the secrets to mask them. The git credential has already been freed. */
 static struct helper_result run_helper(struct supervisor *supervisor, const struct strings *argv,
                                        int64_t timeout)
 {
@@ -50,9 +49,9 @@ static void collect_reports(struct supervisor *supervisor)
                            helper.status == 0                 ? REPORT_COMPLETE
                            : helper.status == COLLECT_MISSING ? REPORT_MISSING
                                                               : REPORT_DAMAGED,
-                           helper.status ? helper.note : NULL);
+                           helper.status ? helper.message : NULL);
     } else if (helper.status != COLLECT_NO_RUNNER) {
-        char *why = mem_printf("its reports could not be read: %s", helper.note);
+        char *why = mem_printf("its reports could not be read: %s", helper.message);
         outcome_set_report(outcome, REPORT_DAMAGED, why);
         free(why);
     }
@@ -72,7 +71,7 @@ static void record_sanitizer_error(struct supervisor *supervisor,
     char *printable = text_printable(headline);
     text_copy_truncated(outcome->sanitizer_error, sizeof(outcome->sanitizer_error), printable);
     struct error failure;
-    if (!results_file_add_job_result(".", TEST_FAILED, report, &failure))
+    if (!spool_add_job_result(".", TEST_FAILED, report, &failure))
         supervisor_infra_error(supervisor, "a sanitizer's report could not be stored",
                                failure.message);
     free(printable);
@@ -132,7 +131,7 @@ static void pack_artifacts(struct supervisor *supervisor, bool has_failed)
     if (outcome->ending == ENDING_STOPPED)
         return;
     if (helper.status == PACK_SECRET) {
-        char *note = helper.note;
+        char *note = helper.message;
         const char *violation = strsep(&note, "\n");
         if (!*outcome->violation)
             text_copy_truncated(outcome->violation, sizeof(outcome->violation), violation);
@@ -146,9 +145,10 @@ static void pack_artifacts(struct supervisor *supervisor, bool has_failed)
     /* A job that has failed keeps that result, even if its artifacts are lost. */
     if (!*outcome->artifacts.hex && helper.status != PACK_NOTHING && !has_failed)
         supervisor_infra_error(supervisor, "the artifacts could not be packed",
-                               is_packed ? "the agent cannot read them back" : helper.note);
+                               is_packed ? "the agent cannot read them back" : helper.message);
     else if (helper.status != 0)
-        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note), helper.note);
+        text_copy_truncated(outcome->artifacts_note, sizeof(outcome->artifacts_note),
+                            helper.message);
 }
 
 void after_command_run(struct supervisor *supervisor)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
-#include "agent/job/commit_file.h"
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
 #include "agent/workspace/exit_status.h"
@@ -34,7 +33,7 @@ static bool check_source_step(struct supervisor *supervisor, const struct helper
     if (helper->status != 0)
         outcome_set(outcome,
                     helper->status == SOURCE_INVALID ? ENDING_NOT_STARTED : ENDING_INFRA_ERROR,
-                    helper->note);
+                    helper->message);
     outcome->remote_fault = helper->status == SOURCE_UNREACHABLE;
     return helper->status == 0;
 }
@@ -47,11 +46,11 @@ static bool fetch(struct supervisor *supervisor)
     struct helper_result helper =
         supervisor_run_helper(supervisor, &supervisor->plan.fetch, &credential, FETCH_TIMEOUT);
     unlink(SPOOL_GIT_KEY); /* in case the helper was killed */
-    if (commit_file_read(".", supervisor->outcome.commit))
+    if (spool_read_commit(".", supervisor->outcome.commit))
         supervisor_wake_agent(supervisor); /* the agent reports the commit to the server */
     if (!helper.timed_out)
         return check_source_step(supervisor, &helper);
-    supervisor_infra_error(supervisor, "the source could not be fetched with git", helper.note);
+    supervisor_infra_error(supervisor, "the source could not be fetched with git", helper.message);
     supervisor->outcome.remote_fault = true;
     return false;
 }

@@ -16,7 +16,7 @@
 
 /* How long a filter such as `> >(tee log)` may keep writing after the program has exited. */
 #define DRAIN_TIME SECOND
-/* After SIGKILL we wait this long plus twice the grace period. Freeing pinned memory is slow. */
+/* The wait after SIGKILL is this plus twice the grace period. Freeing pinned memory is slow. */
 #define KILL_WAIT (5 * SECOND)
 /* Only direct children cause SIGCHLD, so the job's other processes have to be polled. */
 #define POLL_INTERVAL 50

@@ -28,7 +28,6 @@
 #include "agent/exec/after_command.h"
 #include "agent/exec/before_command.h"
 #include "agent/exec/staging_dir.h"
-#include "agent/job/results_file.h"
 #include "agent/job/script.h"
 #include "agent/job/spool.h"
 #include "agent/job/spool_owners.h"
@@ -144,8 +143,8 @@ static bool run_command(struct supervisor *supervisor)
     if (supervisor->masker)
         flush_masker(supervisor);
 
-    resource_monitor_command_ended(step.monitor,
-                                   false); /* in case it never started or never exited */
+    /* step_run() has not made this call if the command never started or never exited. */
+    resource_monitor_command_ended(step.monitor, false);
     outcome->duration = result.duration;
     outcome->device.use = read_device_use(plan);
     outcome->stuck_group = result.unkillable ? result.group : 0;
@@ -168,9 +167,7 @@ static bool run_command(struct supervisor *supervisor)
     return !result.fork_error && !result.unkillable && !result.exec_error && !result.stopped;
 }
 
-/*
- * The self-test writes its own results file, so it needs a staging directory as ci-workspace does.
- */
+/* The self-test writes the results file, so like ci-workspace it needs a staging directory. */
 static bool run_selftest(struct supervisor *supervisor)
 {
     struct error error;
@@ -203,7 +200,7 @@ static void run_plan(struct supervisor *supervisor, int log_fd)
     if (has_run)
         after_command_run(supervisor);
     resource_monitor_finish(&supervisor->monitor, &supervisor->outcome);
-    if (!results_file_checksum(".", &supervisor->outcome.results_checksum))
+    if (!spool_results_checksum(".", &supervisor->outcome.results_checksum))
         supervisor_infra_error(supervisor, "the agent could not read the test results",
                                strerror(errno));
     supervisor_unlock_caches(supervisor);

@@ -20,9 +20,9 @@ void supervisor_wake_agent(const struct supervisor *supervisor)
 
 void supervisor_infra_error(struct supervisor *supervisor, const char *what, const char *cause)
 {
-    char *note = mem_printf("%s: %s", what, cause);
-    outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, note);
-    free(note);
+    char *message = mem_printf("%s: %s", what, cause);
+    outcome_set(&supervisor->outcome, ENDING_INFRA_ERROR, message);
+    free(message);
 }
 
 /* ---- Running ci-workspace ---- */
@@ -69,7 +69,7 @@ static struct helper_result run_helper_step(struct supervisor *supervisor,
     if (secrets && !job_secrets_is_empty(secrets))
         step.input = secrets_fd_create(secrets, ".", &error);
     if (step.input < 0) {
-        text_copy_truncated(helper.note, sizeof(helper.note), error.message);
+        text_copy_truncated(helper.message, sizeof(helper.message), error.message);
         return helper;
     }
     struct step_result result = step_run(&step);
@@ -78,18 +78,18 @@ static struct helper_result run_helper_step(struct supervisor *supervisor,
 
     int failure = result.fork_error ? result.fork_error : result.exec_error;
     bool exited = !failure && !result.timed_out && WIFEXITED(result.wait_status);
-    char *note = exited             ? text_trimmed(buffer_text(&output), output.length)
-                 : failure          ? mem_printf("ci-workspace cannot run (%s)", strerror(failure))
-                 : result.timed_out ? mem_printf("it took over %s", units_duration(timeout).text)
-                                    : mem_printf("ci-workspace failed or ran out of memory");
-    masker_clean(supervisor->masker, &note);
-    text_copy_truncated(helper.note, sizeof(helper.note), note);
+    char *message = exited    ? text_trimmed(buffer_text(&output), output.length)
+                    : failure ? mem_printf("ci-workspace cannot run (%s)", strerror(failure))
+                    : result.timed_out ? mem_printf("it took over %s", units_duration(timeout).text)
+                                       : mem_printf("ci-workspace failed or ran out of memory");
+    masker_clean(supervisor->masker, &message);
+    text_copy_truncated(helper.message, sizeof(helper.message), message);
     helper.status = exited ? WEXITSTATUS(result.wait_status) : -1;
     helper.timed_out = result.timed_out;
     if (result.stopped)
         outcome_set(&supervisor->outcome, ENDING_STOPPED, NULL);
     buffer_free(&output);
-    free(note);
+    free(message);
     return helper;
 }
 
@@ -107,7 +107,7 @@ struct helper_result supervisor_run_helper(struct supervisor *supervisor,
         helper = run_helper_step(supervisor, argv, secrets, timeout);
     if (!is_staged || !staging_dir_copy_out(plan, verb, &error)) {
         helper.status = -1;
-        text_copy_truncated(helper.note, sizeof(helper.note), error.message);
+        text_copy_truncated(helper.message, sizeof(helper.message), error.message);
     }
     return helper;
 }

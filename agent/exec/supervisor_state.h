@@ -31,7 +31,7 @@ void supervisor_infra_error(struct supervisor *supervisor, const char *what, con
 struct helper_result {
     int status; /* -1 if it did not exit normally */
     bool timed_out;
-    char note[512]; /* its output with secrets masked, or the reason that it did not exit */
+    char message[512]; /* its output with secrets masked, or the reason that it did not exit */
 };
 
 /* Runs ci-workspace as a step. It receives `secrets`, which may be NULL, on standard input. */

@@ -28,9 +28,7 @@ struct process *canary_start(const struct monitor_settings *settings, struct loc
     return process;
 }
 
-/*
- * Returns the sentence that the canary printed for its exit status, or NULL. The caller frees it.
- */
+/* Returns the sentence that the canary printed for its status, or NULL. The caller frees it. */
 static char *find_verdict(const struct process_result *result)
 {
     const struct buffer *output = &result->output;

@@ -9,19 +9,14 @@ struct member {
     struct device_set *set;
     const char *key;
     struct device_monitor *monitor; /* set only while the attempt is attached to it */
-    struct outcome outcome;         /* a copy that the monitor adds its findings to */
+    struct outcome outcome;         /* a copy that the monitor adds its report to */
 };
 
 struct device_set {
     struct device_monitors *monitors;
-    int64_t job_id;
+    struct job_listener listener;
     struct vec devices;
     size_t pending; /* how many monitors have yet to call back */
-    device_acquired *acquired;
-    loop_callback *released;
-    void *context;
-    loop_callback *quarantined;
-    void *quarantined_context;
     struct outcome *outcome;
     size_t count;
     struct member members[];
@@ -29,11 +24,12 @@ struct device_set {
 
 struct device_set *device_set_open(struct device_monitors *monitors,
                                    const struct inventory *inventory,
-                                   const struct assignment *assignment)
+                                   const struct assignment *assignment,
+                                   const struct job_listener *listener)
 {
     size_t count = assignment->device_count;
     struct device_set *set = mem_alloc(sizeof(*set) + count * sizeof(struct member));
-    *set = (struct device_set){monitors, assignment->job_id, .count = count};
+    *set = (struct device_set){monitors, *listener, .count = count};
     for (size_t i = 0; i < count; i++) {
         set->members[i] = (struct member){set, assignment->devices[i].key};
         struct local_device *device = inventory_find(inventory, set->members[i].key);
@@ -59,12 +55,6 @@ void device_set_close(struct device_set *set)
     free(set);
 }
 
-void device_set_on_quarantine(struct device_set *set, loop_callback *callback, void *context)
-{
-    set->quarantined = callback;
-    set->quarantined_context = context;
-}
-
 const struct vec *device_set_devices(const struct device_set *set)
 {
     return &set->devices;
@@ -86,14 +76,13 @@ static void on_acquired(const char *refusal, void *context)
         detach_all(set);
     }
     if (refusal || !--set->pending)
-        set->acquired(refusal, set->context);
+        set->listener.acquired(refusal, set->listener.context);
 }
 
 static void on_quarantined(void *context)
 {
     const struct device_set *set = ((struct member *)context)->set;
-    if (set->quarantined)
-        set->quarantined(set->quarantined_context);
+    set->listener.quarantined(set->listener.context);
 }
 
 static void merge_report(struct device_report *all, const struct device_report *one)
@@ -118,13 +107,13 @@ static void on_released(void *context)
     member->monitor = NULL;
     merge_report(&set->outcome->device, &member->outcome.device);
     if (!--set->pending)
-        set->released(set->context);
+        set->listener.released(set->listener.context);
 }
 
 static struct job_listener listener_for(struct member *member)
 {
-    return (struct job_listener){member->set->job_id, on_acquired, on_quarantined, on_released,
-                                 member};
+    return (struct job_listener){member->set->listener.job_id, on_acquired, on_quarantined,
+                                 on_released, member};
 }
 
 /* ---- Acquiring and releasing ---- */
@@ -144,12 +133,9 @@ static const char *find_refusal(const struct device_set *set, const struct inven
     return NULL;
 }
 
-void device_set_acquire(struct device_set *set, const struct inventory *inventory,
-                        device_acquired *done, void *context)
+void device_set_acquire(struct device_set *set, const struct inventory *inventory)
 {
     const char *refusal = find_refusal(set, inventory);
-    set->acquired = done;
-    set->context = context;
     for (size_t i = 0; !refusal && i < set->count; i++) {
         struct member *member = &set->members[i];
         struct job_listener listener = listener_for(member);
@@ -159,7 +145,7 @@ void device_set_acquire(struct device_set *set, const struct inventory *inventor
             job_monitor_acquire(member->monitor, &listener);
     }
     if (!set->pending)
-        done(refusal, context);
+        set->listener.acquired(refusal, set->listener.context);
 }
 
 void device_set_reacquire(struct device_set *set)
@@ -175,8 +161,7 @@ void device_set_reacquire(struct device_set *set)
     }
 }
 
-void device_set_release(struct device_set *set, struct outcome *outcome, loop_callback *done,
-                        void *context)
+void device_set_release(struct device_set *set, struct outcome *outcome)
 {
     bool failed =
         outcome->ending != ENDING_EXITED || outcome->exit_status || outcome->tests_doubtful;
@@ -184,8 +169,6 @@ void device_set_release(struct device_set *set, struct outcome *outcome, loop_ca
         text_copy_truncated(outcome->device.fault, sizeof(outcome->device.fault),
                             "It is no longer in its host's inventory.");
     set->outcome = outcome;
-    set->released = done;
-    set->context = context;
     set->pending = 0;
     for (size_t i = 0; i < set->count; i++) {
         struct member *member = &set->members[i];
@@ -195,5 +178,5 @@ void device_set_release(struct device_set *set, struct outcome *outcome, loop_ca
             job_monitor_release(member->monitor, &member->outcome);
     }
     if (!set->pending)
-        done(context);
+        set->listener.released(set->listener.context);
 }

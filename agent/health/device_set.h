@@ -7,15 +7,16 @@
 
 struct device_set;
 
-/* Looks the assignment's devices up in the inventory. The assignment must outlive the set. */
+/*
+ * Looks the assignment's devices up in the inventory. The assignment must outlive the set. The
+ * listener is copied, and its callbacks apply to the set as a whole.
+ */
 struct device_set *device_set_open(struct device_monitors *monitors,
                                    const struct inventory *inventory,
-                                   const struct assignment *assignment);
+                                   const struct assignment *assignment,
+                                   const struct job_listener *listener);
 /* Detaches from the monitors. No callback follows. Any of the callbacks may call this. */
 void device_set_close(struct device_set *set);
-
-/* Sets a callback that is called repeatedly while the attempt runs on a quarantined device. */
-void device_set_on_quarantine(struct device_set *set, loop_callback *callback, void *context);
 
 /* Returns the struct local_device of each device that the inventory had, in assignment order. */
 const struct vec *device_set_devices(const struct device_set *set);
@@ -23,13 +24,11 @@ const struct vec *device_set_devices(const struct device_set *set);
 bool device_set_is_monitored(const struct device_set *set);
 
 /*
- * Calls done once, possibly before returning. It refuses the attempt if a device is unhealthy or
- * busy, or has changed in the inventory since the set was opened.
+ * Calls `acquired` once, possibly before returning. It refuses the attempt if a device is unhealthy
+ * or busy, or has changed in the inventory since the set was opened.
  */
-void device_set_acquire(struct device_set *set, const struct inventory *inventory,
-                        device_acquired *done, void *context);
+void device_set_acquire(struct device_set *set, const struct inventory *inventory);
 /* Resumes monitoring an attempt that started before the agent was restarted. */
 void device_set_reacquire(struct device_set *set);
-/* Adds the monitors' findings to outcome->device. Calls done once, possibly before returning. */
-void device_set_release(struct device_set *set, struct outcome *outcome, loop_callback *done,
-                        void *context);
+/* Adds the monitors' reports to outcome->device. Calls `released` once, possibly immediately. */
+void device_set_release(struct device_set *set, struct outcome *outcome);

@@ -11,15 +11,15 @@
 #define FIRST_RETRY (5 * SECOND)
 #define LONGEST_RETRY (30 * SECOND)
 /* A card that passes its canary but fails under load must not get a new job every few seconds. */
-#define FIRST_RELAPSE_DELAY (20 * SECOND)
+#define FIRST_REQUARANTINE_DELAY (20 * SECOND)
 
 static int64_t smaller(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-/* Every event ends here, with a description of what was decided. */
-static void decide(struct health *health, const char *decision)
+/* Each event handler calls this last. It records the decision and checks the invariants. */
+static void record_decision(struct health *health, const char *decision)
 {
     health->decision = decision;
     assert((health->state == HEALTH_OK) == (health->reason == NULL));
@@ -57,9 +57,7 @@ static void set_healthy(struct health *health, int64_t now)
     schedule_reading(health, READING_INTERVAL, now);
 }
 
-/*
- * Frees reason. The first reason is kept, so that a fluctuating number does not keep changing it.
- */
+/* Frees reason. An earlier reason is kept, so that a fluctuating number does not change it. */
 static void set_unavailable(struct health *health, char *reason, int64_t now)
 {
     if (health->state != HEALTH_UNAVAILABLE && health->state != HEALTH_QUARANTINED)
@@ -85,9 +83,9 @@ void health_recheck(struct health *health, int64_t now)
 {
     if (health->state == HEALTH_OK)
         set_state(health, HEALTH_CHECKING, "It is waiting for a health check.");
-    health->probation_end = 0;
+    health->fault_expiry = 0;
     schedule_canary(health, 0, now);
-    decide(health, "a health check must run before the next job");
+    record_decision(health, "a health check must run before the next job");
 }
 
 void health_clear_faults(struct health *health, int64_t now)
@@ -97,7 +95,8 @@ void health_clear_faults(struct health *health, int64_t now)
     health->fault = FAULT_NONE;
     health->leak_limit = 0;
     health_recheck(health, now);
-    decide(health, "an operator resumed it, so its faults are cleared and it is checked again");
+    record_decision(health,
+                    "an operator resumed it, so its faults are cleared and it is checked again");
 }
 
 void health_on_driver_reload(struct health *health)
@@ -105,21 +104,23 @@ void health_on_driver_reload(struct health *health)
     if (health->fault != FAULT_XID)
         return;
     health->fault = FAULT_NONE;
-    decide(health, "its driver was reloaded, which clears its Xid");
+    record_decision(health, "its driver was reloaded, which clears its Xid");
 }
 
 void health_quarantine(struct health *health, const char *reason, int64_t now)
 {
-    bool relapse = health->state != HEALTH_QUARANTINED && health->quarantines++;
-    int64_t delay = relapse ? backoff_delay(FIRST_RELAPSE_DELAY, health->policy->check_every,
-                                            health->quarantines - 2)
-                            : backoff_delay(FIRST_RETRY, LONGEST_RETRY, health->failures);
+    bool is_repeated = health->state != HEALTH_QUARANTINED && health->quarantines++;
+    int64_t delay = is_repeated
+                        ? backoff_delay(FIRST_REQUARANTINE_DELAY, health->policy->check_every,
+                                        health->quarantines - 2)
+                        : backoff_delay(FIRST_RETRY, LONGEST_RETRY, health->failures);
     set_state(health, HEALTH_QUARANTINED, reason);
     health->failures++;
-    health->probation_end = 0;
+    health->fault_expiry = 0;
     schedule_canary(health, delay, now);
-    decide(health, relapse ? "it failed again before any job succeeded, so the back-off is longer"
-                           : "it failed, so it is quarantined");
+    record_decision(
+        health, is_repeated ? "it failed again before any job succeeded, so the back-off is longer"
+                            : "it failed, so it is quarantined");
 }
 
 void health_on_leak(struct health *health, int64_t job_id, int64_t leaked, int64_t limit,
@@ -134,7 +135,7 @@ void health_on_leak(struct health *health, int64_t job_id, int64_t leaked, int64
                                "drain and reset the card, or resume it as it is.",
                                job_id, units_size(leaked).text),
                     now);
-    decide(health, "a job leaked memory, so it gets no jobs until the memory is freed");
+    record_decision(health, "a job leaked memory, so it gets no jobs until the memory is freed");
 }
 
 void health_on_job_success(struct health *health, int64_t now)
@@ -142,7 +143,7 @@ void health_on_job_success(struct health *health, int64_t now)
     health->quarantines = 0;
     if (health->state == HEALTH_OK)
         set_healthy(health, now);
-    decide(health, "a job succeeded, which counts as a health check if it is healthy");
+    record_decision(health, "a job succeeded, which counts as a health check if it is healthy");
 }
 
 /* ---- Readings ---- */
@@ -196,13 +197,13 @@ bool health_on_idle_reading(struct health *health, const struct sensor_reading *
                                    units_size(reading->values.memory_used.value).text,
                                    units_size(reading->values.memory_total.value).text),
                         now);
-        decide(health, "too much of its memory is in use, so it gets no jobs");
+        record_decision(health, "too much of its memory is in use, so it gets no jobs");
         return false;
     }
     if (health->state == HEALTH_UNAVAILABLE && !health->needs_canary)
         set_state(health, HEALTH_OK, NULL);
     schedule_reading(health, smaller(READING_INTERVAL, health->canary_due - now), now);
-    decide(health, "its sensor shows no fault and no memory in use");
+    record_decision(health, "its sensor shows no fault and no memory in use");
     return true;
 }
 
@@ -226,14 +227,15 @@ static bool shows_free_memory(const struct sensor_reading *reading)
 static void on_canary_passed(struct health *health, int64_t now)
 {
     health->failed_canary = false;
-    if (!health->probation_end)
-        health->probation_end = now + health->policy->check_every;
-    if (health->fault && now < health->probation_end) {
-        schedule_canary(health, smaller(LONGEST_RETRY, health->probation_end - now), now);
-        decide(health, "its health check passed, but its sensor's fault has not been cleared");
+    if (!health->fault_expiry)
+        health->fault_expiry = now + health->policy->check_every;
+    if (health->fault && now < health->fault_expiry) {
+        schedule_canary(health, smaller(LONGEST_RETRY, health->fault_expiry - now), now);
+        record_decision(health,
+                        "its health check passed, but its sensor's fault has not been cleared");
     } else {
         set_healthy(health, now);
-        decide(health, "its health check passed");
+        record_decision(health, "its health check passed");
     }
 }
 
@@ -244,7 +246,7 @@ void health_on_canary(struct health *health, enum canary_result result, const ch
         result = CANARY_FAILED;
     health->failed_canary |= result == CANARY_FAILED;
     if (result != CANARY_PASSED)
-        health->probation_end = 0;
+        health->fault_expiry = 0;
     if (quarantine_if_faulty(health, reading, now))
         return;
 
@@ -257,12 +259,13 @@ void health_on_canary(struct health *health, enum canary_result result, const ch
                         mem_strdup("Something outside the farm has it, or has filled its memory."),
                         now);
         schedule_canary(health, FIRST_RETRY, now);
-        decide(health, "its health check got no device memory, so it is repeated soon");
+        record_decision(health, "its health check got no device memory, so it is repeated soon");
     } else if (health->failed_canary || health->fault) {
         schedule_canary(health, LONGEST_RETRY, now);
-        decide(health, "its driver cannot run a health check, so its earlier fault still applies");
+        record_decision(health,
+                        "its driver cannot run a health check, so its earlier fault still applies");
     } else {
         set_healthy(health, now);
-        decide(health, "its driver cannot run a health check, and it has no known fault");
+        record_decision(health, "its driver cannot run a health check, and it has no known fault");
     }
 }

@@ -48,7 +48,7 @@ struct health {
     bool failed_canary; /* the device stays quarantined until a canary passes */
     enum sensor_fault fault;
     /* The fault is dismissed if every canary passes until this time. 0 until one has passed. */
-    int64_t probation_end;
+    int64_t fault_expiry;
     bool memory_full;   /* the last known use of memory was above the policy's limit */
     int64_t leak_limit; /* after a leak, the use of memory must fall to this; otherwise 0 */
 };

@@ -77,9 +77,7 @@ static bool ran_and_failed(const struct outcome *outcome)
     return !succeeded(outcome) && outcome->ending != ENDING_NOT_STARTED;
 }
 
-/*
- * Returns why the device makes the job's result untrustworthy, or NULL. The caller frees the text.
- */
+/* Returns why the device makes the job's result unreliable, or NULL. The caller frees the text. */
 static char *describe_device_fault(const struct device_monitor *monitor)
 {
     const struct monitored_job *job = &monitor->job;

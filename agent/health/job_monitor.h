@@ -32,7 +32,7 @@ void job_monitor_acquire(struct device_monitor *monitor, const struct job_listen
 /* Resumes watching a job that started before the agent was restarted. The monitor must be new. */
 void job_monitor_reacquire(struct device_monitor *monitor, const struct job_listener *listener);
 /*
- * Call this when the job's processes have exited. The monitor adds its findings to outcome->device,
+ * Call this when the job's processes have exited. The monitor adds its report to outcome->device,
  * so outcome must stay valid until released is called.
  */
 void job_monitor_release(struct device_monitor *monitor, struct outcome *outcome);

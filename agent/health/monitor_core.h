@@ -25,7 +25,7 @@ struct device_monitor {
     struct health_state_file *state_file;
     struct health health;
     struct recovery_state recovery;
-    bool out_of_service; /* an operator said so, or the server has not replied yet */
+    bool out_of_service; /* an operator took it out of service, or the server has not replied */
 
     /* What was last logged and reported, to detect changes. */
     enum health_state published_state;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,12 +30,12 @@ struct sensor_process {
     uv_process_t *process; /* NULL after it has exited or been killed */
     int socket;
     struct watch *watch;
-    bool reading; /* the process has been asked for a reading */
+    bool is_reading; /* the process has been asked for a reading */
     struct timer *deadline;
     struct buffer line;
 
     char *problem;
-    int failures; /* in close succession */
+    int failures; /* the number of recent failures, which sets the back-off */
     int64_t retry_at;
     int hung_process; /* no new process starts while it exists, as that would hang too */
 };
@@ -55,7 +54,7 @@ static void on_exited(uv_process_t *process, int64_t status, int signal_number)
 /* Does not wait, because a process that is stuck in a driver may never exit. */
 static void kill_process(struct sensor_process *sensor)
 {
-    sensor->reading = false;
+    sensor->is_reading = false;
     timer_stop(sensor->deadline);
     buffer_truncate(&sensor->line, 0);
     watch_close(&sensor->watch);
@@ -128,7 +127,7 @@ static void on_readable(int fd, int events, void *context)
     buffer_truncate(&sensor->line, 0);
     timer_stop(sensor->deadline);
     watch_for(sensor->watch, 0);
-    sensor->reading = false;
+    sensor->is_reading = false;
     mem_replace(&sensor->problem, NULL);
     deliver(sensor, &reading);
 }
@@ -171,7 +170,7 @@ static void start_reading(struct sensor_process *sensor)
         kill_process(sensor);
         spawn(sensor);
     }
-    sensor->reading = true;
+    sensor->is_reading = true;
     timer_start(sensor->deadline, sensor->process ? reading_timeout(sensor) : 0);
     if (!sensor->process)
         return;
@@ -185,7 +184,7 @@ static bool may_start_reading(struct sensor_process *sensor)
 {
     if (sensor->hung_process && kill(sensor->hung_process, 0) != 0)
         sensor->hung_process = 0;
-    return sensor->name && !sensor->reading && !sensor->hung_process &&
+    return sensor->name && !sensor->is_reading && !sensor->hung_process &&
            clock_monotonic() >= sensor->retry_at;
 }
 
@@ -194,7 +193,7 @@ void sensor_process_request(struct sensor_process *sensor, bool wait_for_retry)
     if (may_start_reading(sensor))
         start_reading(sensor);
     sensor->pending = true;
-    if (!sensor->reading || (sensor->problem && !wait_for_retry))
+    if (!sensor->is_reading || (sensor->problem && !wait_for_retry))
         timer_start(sensor->empty_timer, 0);
 }
 

@@ -20,7 +20,7 @@ typedef void sensor_callback(const struct sensor_reading *reading, void *context
 struct sensor_process *sensor_process_open(const struct monitor_settings *settings,
                                            const struct local_device *device,
                                            sensor_callback *callback, void *context);
-/* Starts afresh with a new description of the device, and forgets any problem. */
+/* Stops the process, switches to the device's current sensor, and clears any problem. */
 void sensor_process_reset(struct sensor_process *sensor, const struct local_device *device);
 void sensor_process_close(struct sensor_process *sensor);
 
@@ -30,9 +30,7 @@ void sensor_process_close(struct sensor_process *sensor);
  */
 void sensor_process_request(struct sensor_process *sensor, bool wait_for_retry);
 bool sensor_process_is_pending(const struct sensor_process *sensor);
-/*
- * Ends the process and cancels any request, so that the card can be reset or its driver reloaded.
- */
+/* Ends the process and cancels any request, which allows a card reset or a driver reload. */
 void sensor_process_stop(struct sensor_process *sensor);
 
 /* Whether the device has a sensor at all. */

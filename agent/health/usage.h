@@ -31,11 +31,7 @@ void usage_end(struct usage *usage);
 
 /* Returns how far the latest reading is above the baseline, or 0 if it is within leak_limit. */
 int64_t usage_excess(const struct usage *usage);
-/*
- * After usage_end(), whether a new compute process explains the excess, which is then not a leak.
- */
+/* After usage_end(), returns whether the excess is due to a new compute process, not to a leak. */
 bool usage_has_foreign_process(const struct usage *usage);
-/*
- * Adds to a report. The OpenCL layer may already have recorded in it whether the device was used.
- */
+/* Fills in the report, whose `use` may already have been set from the OpenCL layer's record. */
 void usage_report(const struct usage *usage, struct device_report *report);

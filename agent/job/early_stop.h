@@ -11,10 +11,7 @@
 
 #include <stdbool.h>
 
-/*
- * Returns a copy of a bash script with the traps added and the same line numbers. The caller frees
- * it.
- */
+/* Adds the traps to a bash script, and keeps its line numbers. The caller frees the result. */
 char *early_stop_instrument(const char *script, const char *workspace);
 
 /* Returns whether the script that ran in this workspace skipped commands after a failure. */

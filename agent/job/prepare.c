@@ -1,8 +1,10 @@
 #include "agent/job/prepare.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "agent/devices/backends/opencl/device_use.h"
+#include "agent/devices/device_env.h"
 #include "agent/devices/local_device.h"
 #include "agent/job/caches.h"
 #include "agent/job/plan.h"
@@ -13,6 +15,21 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
+
+/* git needs these to reach a server. The job itself does not inherit them. */
+static const char *const GIT_VARIABLES[] = {
+    "*_proxy",
+    "*_PROXY",
+    "GIT_SSL_*",
+    "GIT_SSH_COMMAND",
+    "GIT_PROXY_*",
+    "GIT_EXEC_PATH",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "SSL_CERT_*",
+    NULL,
+};
 
 static void add_all(struct strings *argv, const struct strings *arguments)
 {
@@ -53,7 +70,9 @@ static bool plan_executor(struct plan *plan, const struct job_user *user, struct
     if (!plan->executor->isolates_agent)
         return true;
     plan->staging_dir = path_join(plan->workspace, "staging");
-    environment_for_helpers(&plan->helper_env, user);
+    device_env_init_for_job(&plan->helper_env);
+    env_inherit_matching(&plan->helper_env, GIT_VARIABLES);
+    env_set(&plan->helper_env, "HOME", user ? user->home : NULL);
     /* An isolated step cannot create a file at the top level of the workspace. */
     struct path setup_env = path_in(plan->workspace, WORKSPACE_SETUP_ENV);
     return !plan->setup || file_replace(setup_env.text, "", FILE_CACHED, error);
@@ -105,16 +124,48 @@ static void plan_helpers(struct plan *plan, const struct run_settings *settings,
         plan_helper(&plan->pack, program, "pack", dir, &assignment->artifacts);
 }
 
+static void set_device_ids(struct env *env, const struct assignment *assignment)
+{
+    struct buffer ids = {0};
+    for (size_t i = 0; i < assignment->device_count; i++)
+        buffer_printf(&ids, "%s%" PRId64, i ? "," : "", assignment->devices[i].id);
+    env_set_int(env, "CI_FARM_DEVICE", assignment->devices[0].id);
+    env_set(env, "CI_FARM_DEVICES", ids.data);
+    buffer_free(&ids);
+}
+
+/* Adds the suite's `env`, and then the CI_FARM variables, which override it. */
+static void add_job_variables(struct env *env, const struct assignment *assignment,
+                              const struct local_device *first_device)
+{
+    for (size_t i = 0; i < assignment->env.count; i++)
+        env_put(env, assignment->env.items[i]);
+    env_set_int(env, "CI_FARM_RUN", assignment->run_id);
+    env_set_int(env, "CI_FARM_JOB", assignment->job_id);
+    env_set_int(env, "CI_FARM_ATTEMPT", assignment->number);
+    set_device_ids(env, assignment);
+    env_set_int(env, "CI_FARM_SHARD", assignment->shard);
+    env_set_int(env, "CI_FARM_SHARDS", assignment->shards);
+    env_set(env, "CI_FARM_COMMIT", assignment->commit ? assignment->commit : "");
+    env_set(env, "CI_FARM_DEVICE_MODEL", attributes_device_name(&first_device->attrs));
+}
+
 static bool plan_environment(struct plan *plan, const struct run_settings *settings,
                              const struct assignment *assignment, const struct vec *devices,
                              struct error *error)
 {
     struct path home = path_in(plan->workspace, WORKSPACE_HOME);
     struct path tmp = path_in(plan->workspace, WORKSPACE_TMP);
-    environment_init(&plan->env, home.text, tmp.text);
-    return file_make_dirs(home.text, error) && file_make_dirs(tmp.text, error) &&
-           caches_plan(settings->cache_dir, assignment, plan, error) &&
-           environment_add_job(&plan->env, &settings->helpers, devices, assignment, error);
+    device_env_init_for_job(&plan->env);
+    env_set(&plan->env, "CI", "true");
+    env_set(&plan->env, "HOME", home.text);
+    env_set(&plan->env, "TMPDIR", tmp.text);
+    if (!file_make_dirs(home.text, error) || !file_make_dirs(tmp.text, error) ||
+        !caches_plan(settings->cache_dir, assignment, plan, error))
+        return false;
+    add_job_variables(&plan->env, assignment, devices->items[0]);
+    /* The device masks come last, so that the suite's `env` cannot override them. */
+    return device_env_confine(&plan->env, devices, &settings->helpers, error);
 }
 
 static bool plan_device_use(struct plan *plan, const struct local_device *device,

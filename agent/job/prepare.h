@@ -1,7 +1,8 @@
 /* Turns an assignment into a new workspace and a plan for the supervisor. */
 #pragma once
 
-#include "agent/job/environment.h"
+#include "agent/os/helper_programs.h"
+#include "common/protocol/assignment.h"
 
 /* The settings that are the same for every attempt on this agent. */
 struct run_settings {

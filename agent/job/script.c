@@ -102,7 +102,7 @@ static size_t add_env_prefix(struct strings *argv, const struct strings *words)
     return at < words->count ? at : 0;
 }
 
-/* Adds the interpreter from a #! line. The line's own options come last, so `+e` overrides ours. */
+/* Adds the interpreter from a #! line. Its options come last, so `+e` overrides the default. */
 static void add_interpreter(struct strings *argv, const struct strings *words)
 {
     size_t at = add_env_prefix(argv, words);

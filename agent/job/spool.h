@@ -10,7 +10,10 @@
  */
 #pragma once
 
+#include "common/git/commit_id.h"
 #include "common/protocol/assignment.h"
+#include "common/protocol/result.h"
+#include "common/util/checksum.h"
 
 /* The agent writes these files. */
 #define SPOOL_ASSIGNMENT "assignment.json"
@@ -20,7 +23,7 @@
 
 /* The supervisor and ci-workspace write these files. */
 #define SPOOL_LOG "log"       /* created before any step runs, so it shows that the job started */
-#define SPOOL_COMMIT "commit" /* see commit_file.h */
+#define SPOOL_COMMIT "commit" /* see spool_write_commit() */
 #define SPOOL_RESULTS "results"
 #define SPOOL_REPORTS "reports"      /* a bundle of the report files that were read, if any */
 #define SPOOL_MASKED_REPORT "masked" /* a temporary copy of one report, with secrets masked */
@@ -28,9 +31,8 @@
 #define SPOOL_GIT_KEY "git-key"      /* the SSH key, which is removed before the command runs */
 #define SPOOL_SUMMARY "summary.json" /* test counts and other facts about the results */
 #define SPOOL_PREEXISTING "shipped"  /* fingerprints of reports that existed before the command */
-#define SPOOL_OUTCOME                                                                              \
-    "outcome.json" /* written last, when the job's processes are gone or stuck                     \
-                    */
+/* This file is written last, when the job's processes are gone or stuck. */
+#define SPOOL_OUTCOME "outcome.json"
 
 /* This field of the summary holds the first sanitizer report that was found in a report file. */
 #define SUMMARY_SANITIZER_REPORT "sanitizer_report"
@@ -43,3 +45,21 @@
 bool spool_create(const char *spool, const struct assignment *assignment, struct error *error);
 /* On success the caller frees the assignment. Any failure is ERROR_SYSTEM. */
 bool spool_read_assignment(const char *spool, struct assignment *assignment, struct error *error);
+
+/*
+ * `ci-workspace fetch` writes the id of the commit that git checked out. The supervisor reads it
+ * for CI_FARM_COMMIT, and the agent reports it to the server.
+ */
+bool spool_write_commit(const char *spool, const char *commit, struct error *error);
+/* Returns false, and leaves commit unchanged, if the spool names no commit. */
+bool spool_read_commit(const char *spool, char commit[COMMIT_ID_SIZE]);
+
+/* Appends a result for the job as a whole, which is not one of its tests; see struct results. */
+bool spool_add_job_result(const char *spool, enum test_status status, const char *detail,
+                          struct error *error);
+
+/*
+ * The supervisor records this checksum in the outcome, and the agent computes it again before the
+ * upload to detect damage. A missing file counts as empty. Sets errno on failure.
+ */
+bool spool_results_checksum(const char *spool, struct checksum *checksum);

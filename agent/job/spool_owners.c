@@ -6,6 +6,8 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 
+#define SPOOL_OWNERS "owners"
+
 static struct flock lock_for(enum spool_owner role)
 {
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = role, .l_len = 1};

@@ -7,8 +7,6 @@
 
 #include <sys/types.h>
 
-#define SPOOL_OWNERS "owners"
-
 enum spool_owner { SPOOL_SUPERVISOR, SPOOL_LAUNCHER, SPOOL_OWNER_COUNT };
 
 /* Returns a descriptor that registers this process until it is closed, or -1. */

@@ -125,7 +125,7 @@ static long longest_match(const struct masker *masker, size_t at, bool at_end)
 }
 
 /* Every position is tried, even inside a match, so that overlapping secrets are all masked. */
-static bool release(struct masker *masker, bool at_end, struct buffer *out)
+static bool mask_pending(struct masker *masker, bool at_end, struct buffer *out)
 {
     const char *bytes = buffer_text(&masker->pending);
     size_t length = masker->pending.length;
@@ -155,12 +155,12 @@ static bool release(struct masker *masker, bool at_end, struct buffer *out)
 bool masker_write(struct masker *masker, const char *bytes, size_t length, struct buffer *out)
 {
     buffer_append(&masker->pending, bytes, length);
-    return release(masker, false, out);
+    return mask_pending(masker, false, out);
 }
 
 bool masker_finish(struct masker *masker, struct buffer *out)
 {
-    return release(masker, true, out);
+    return mask_pending(masker, true, out);
 }
 
 void masker_clean(struct masker *masker, char **text)
@@ -169,7 +169,7 @@ void masker_clean(struct masker *masker, char **text)
         return;
     struct buffer out = {0};
     buffer_add(&masker->pending, *text);
-    release(masker, true, &out);
+    mask_pending(masker, true, &out);
     free(*text);
     *text = buffer_take(&out);
 }

@@ -27,9 +27,7 @@ bool masker_write(struct masker *masker, const char *bytes, size_t length, struc
 /* Ends the stream and releases the rest in the same way. The next write starts a new stream. */
 bool masker_finish(struct masker *masker, struct buffer *out);
 
-/*
- * Replaces *text with a masked copy. Either may be NULL. Do not call it in the middle of a stream.
- */
+/* Replaces *text with a masked copy. masker or *text may be NULL. No stream may be in progress. */
 void masker_clean(struct masker *masker, char **text);
 /*
  * Does the same for a text that may have been truncated. It also masks a partial secret on either

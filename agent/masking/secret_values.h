@@ -1,6 +1,4 @@
-/*
- * Lists the texts that would reveal a secret: its value, its lines, and its fields if it is JSON.
- */
+/* Lists the texts that would reveal a secret: its value, its lines, and any JSON fields. */
 #pragma once
 
 #include "common/util/vec.h"

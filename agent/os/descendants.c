@@ -71,5 +71,4 @@ void descendants_clear(struct descendants *descendants)
 {
     map_free(&descendants->members, free);
     map_free(&descendants->sessions, NULL);
-    *descendants = (struct descendants){.root = descendants->root};
 }

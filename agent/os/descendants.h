@@ -18,9 +18,7 @@ struct descendants {
 void descendants_add(struct descendants *descendants, const struct process_entry *entry);
 void descendants_add_session(struct descendants *descendants, int64_t session);
 
-/*
- * Ignores the root's children whose ids are in `excluded`, and their descendants. It may be NULL.
- */
+/* Ignores the root's children with ids in `excluded`, which may be NULL, and their descendants. */
 void descendants_update(struct descendants *descendants, const struct map *table,
                         const struct map *excluded);
 

@@ -5,9 +5,7 @@
 
 #include "common/util/text.h"
 
-/*
- * A missing dependency is reported under its own name. That is a broken driver, not an absent one.
- */
+/* A missing dependency is reported under its own name, and means a broken, not absent, driver. */
 bool dynamic_library_is_absent(const char *name, const char *cause)
 {
     if (!text_starts_with(cause, "dlopen("))

@@ -36,7 +36,7 @@ static void read_command_line(const char *self, struct strings *words)
     buffer_free(&line);
 }
 
-/* Returns the value that our own emulator was given, or NULL. The caller frees it. */
+/* Returns the value that this process's emulator was given, or NULL. The caller frees it. */
 static char *value_of(const struct qemu_option *option)
 {
     struct strings all = {0};

@@ -17,7 +17,7 @@ void emulator_guess_commands(struct strings *commands);
 char *emulator_chosen_command(void);
 
 /*
- * Writes a script in dir that runs the program under the emulator, whatever the script's working
+ * Writes a script in dir that runs the program under the emulator, with any working
  * directory and environment. Returns its path, which the caller frees, or NULL.
  */
 char *emulator_wrap(const char *command, const char *program, const char *dir, struct error *error);

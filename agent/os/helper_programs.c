@@ -14,7 +14,7 @@
 #include "common/os/signals.h"
 #include "common/util/units.h"
 
-#define TRIAL_SECONDS 30
+#define CHECK_SECONDS 30
 #define EMULATED_DIR "emulated"
 
 #ifdef __APPLE__
@@ -35,13 +35,13 @@ static bool find(char **slot, const char *name, struct error *error)
 }
 
 /* This uses execve(), because libuv and execvp() would run a foreign binary as a shell script. */
-static _Noreturn void exec_trial(const char *launcher, int output)
+static _Noreturn void exec_launcher_check(const char *launcher, int output)
 {
     const char *libraries = getenv("LD_LIBRARY_PATH");
     char *argv[] = {(char *)launcher, LAUNCHER_CHECK_FLAG, NULL};
     char *env[] = {libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL, NULL};
     signals_reset();
-    alarm(TRIAL_SECONDS);
+    alarm(CHECK_SECONDS);
     if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 && chdir("/") == 0)
         execve(launcher, argv, env);
     dprintf(output, "%s", strerror(errno));
@@ -54,7 +54,7 @@ static bool can_start(const char *launcher, struct error *error)
     int output[2] = {-1, -1};
     pid_t child = file_open_pipe(output) ? fork() : -1;
     if (child == 0)
-        exec_trial(launcher, output[1]);
+        exec_launcher_check(launcher, output[1]);
     struct buffer output_text = {0};
     if (child < 0)
         buffer_add(&output_text, strerror(errno));
@@ -76,9 +76,9 @@ static bool can_start(const char *launcher, struct error *error)
 static bool emulate(struct helper_programs *helpers, const char *command, struct error *error)
 {
     struct path dir = path_in(helpers->icd_base, EMULATED_DIR);
-    char *trial = emulator_wrap(command, helpers->launcher, dir.text, error);
-    bool ok = trial && can_start(trial, error);
-    free(trial);
+    char *launcher_script = emulator_wrap(command, helpers->launcher, dir.text, error);
+    bool ok = launcher_script && can_start(launcher_script, error);
+    free(launcher_script);
 
     char **paths[] = PROGRAM_PATHS(helpers);
     for (size_t i = 0; ok && i < ARRAY_SIZE(paths); i++) {

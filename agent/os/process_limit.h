@@ -1,6 +1,4 @@
-/*
- * Detects that a limit on processes has been reached. Linux and macOS each have an implementation.
- */
+/* Detects that a process limit has been reached. Linux and macOS each have an implementation. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +12,7 @@ static inline bool process_limit_is_near(int64_t count, int64_t limit)
 }
 
 /*
- * Returns a limit that has been reached and that applies to our children when they run as that
+ * Returns a limit that has been reached and that applies to child processes that run as that
  * user, or 0 if there is none. On Linux, threads count as well as processes.
  */
 int64_t process_limit_reached(uid_t user);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "agent/os/sysfs.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
@@ -16,10 +17,7 @@
 static int64_t read_number(const char *directory, const char *name)
 {
     int64_t number;
-    char *text = file_read_trimmed(path_in(directory, name).text, &(struct error){0});
-    bool is_number = text && text_to_int(text, &number);
-    free(text);
-    return is_number ? number : 0;
+    return sysfs_number(directory, name, &number) ? number : 0;
 }
 
 /* The fourth field of /proc/loadavg is "RUNNABLE/ALL". */

@@ -17,8 +17,8 @@
 /* A process is the root of one tree at most. */
 static struct {
     bool is_polled;
-    struct digest marker_prefix; /* random, and shared with the roots that we fork */
-    struct strings markers;      /* "VARIABLE=value": our own, then those inherited */
+    struct digest marker_prefix; /* random, and shared with forked roots */
+    struct strings markers;      /* "VARIABLE=value": this root's, then inherited ones */
     struct descendants descendants;
     int64_t next_poll;
 } tree;
@@ -131,9 +131,7 @@ static size_t signal_members(int signal_number, const struct map *excluded)
 
 size_t process_tree_signal(int signal_number, const struct map *excluded)
 {
-    /*
-     * A scan is not atomic. It can miss both a process that exits and the child that it has forked.
-     */
+    /* A scan can miss both a process that exits and its new child, so an empty one is repeated. */
     size_t count = signal_members(signal_number, excluded);
     return count ? count : signal_members(signal_number, excluded);
 }

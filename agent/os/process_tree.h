@@ -14,9 +14,7 @@
 
 #include "common/util/map.h"
 
-/*
- * Makes this process the root of a tree. Call it first, and again in a child that becomes a root.
- */
+/* Makes this process the root of a tree. Call it first, and again in a child that is a root. */
 void process_tree_adopt_orphans(void);
 /* Returns whether the tree is polled. If so, descendants may exist even when there is no child. */
 bool process_tree_is_polled(void);

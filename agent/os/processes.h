@@ -1,6 +1,4 @@
-/*
- * Reads the process table and sets process attributes. Linux and macOS each have an implementation.
- */
+/* Reads the process table and sets process attributes. Each system has its own implementation. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,7 +29,7 @@ bool processes_is_stopped(int64_t id);
 void processes_read_environment(int64_t id, struct buffer *strings);
 
 /*
- * Calls visit for each open descriptor of a deleted file, in every process that we may inspect. It
+ * Calls visit for each open descriptor of a deleted file, in every accessible process. It
  * passes the path that the file had. On macOS it does nothing.
  */
 void processes_visit_deleted_files(void (*visit)(const char *path, const struct stat *status,

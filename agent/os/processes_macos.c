@@ -35,7 +35,7 @@ void processes_list(struct map *table)
     struct kinfo_proc *all = read_table(&count);
     for (size_t i = 0; i < count; i++) {
         const struct extern_proc *process = &all[i].kp_proc;
-        if (process->p_pid == 0) /* the kernel; getsid() and kill() would take 0 for ourselves */
+        if (process->p_pid == 0) /* the kernel; to getsid() and kill(), 0 means the caller */
             continue;
         struct timeval started = process->p_starttime;
         struct process_entry *entry = mem_alloc(sizeof(*entry));

@@ -1,6 +1,4 @@
-/*
- * Reads small files in sysfs. A value that cannot be read is treated as unknown, not as an error.
- */
+/* Reads small files in /sys and /proc. A value that cannot be read is unknown, not an error. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +10,5 @@
 char *sysfs_text(const char *dir, const char *name);
 /* Reads a file that contains one decimal number. */
 bool sysfs_number(const char *dir, const char *name, int64_t *number);
-/*
- * Returns the number from the line "KEY NUMBER" in text, or 0 if there is none. text may be NULL.
- */
+/* Returns the number from the line "KEY NUMBER", or 0 if text is NULL or has no such line. */
 uint64_t sysfs_property(const char *text, const char *key);

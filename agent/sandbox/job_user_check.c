@@ -101,11 +101,11 @@ static bool check_as_user(const struct job_user_check *check, struct error *erro
 
 /* ---- In the parent, as root ---- */
 
-static bool wait_for_check(pid_t child, int report, struct error *error)
+static bool wait_for_check(pid_t child, int error_pipe, struct error *error)
 {
     struct buffer message = {0};
     int status = -1;
-    file_read_to_end(report, sizeof(error->message), &message);
+    file_read_to_end(error_pipe, sizeof(error->message), &message);
     bool can_signal = kill(child, 0) == 0 || errno != EPERM;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
@@ -120,20 +120,20 @@ static bool wait_for_check(pid_t child, int report, struct error *error)
 
 bool job_user_check_run(const struct job_user_check *check, struct error *error)
 {
-    int report[2] = {-1, -1};
+    int error_pipe[2] = {-1, -1};
     struct error failure;
-    pid_t child = file_open_pipe(report) ? fork() : -1;
+    pid_t child = file_open_pipe(error_pipe) ? fork() : -1;
     if (child == 0) {
         if (check_as_user(check, &failure))
             _exit(EXIT_PASSED);
-        file_write_all(report[1], failure.message, strlen(failure.message));
+        file_write_all(error_pipe[1], failure.message, strlen(failure.message));
         _exit(EXIT_BAD_INPUT);
     }
-    file_close(&report[1]);
-    bool ok = child > 0 ? wait_for_check(child, report[0], &failure) ||
+    file_close(&error_pipe[1]);
+    bool ok = child > 0 ? wait_for_check(child, error_pipe[0], &failure) ||
                               error_set(error, failure.code, "the job user '%.100s' %s",
                                         check->name, failure.message)
                         : error_errno(error, "cannot start a process");
-    file_close(&report[0]);
+    file_close(&error_pipe[0]);
     return ok;
 }

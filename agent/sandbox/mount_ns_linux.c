@@ -2,7 +2,7 @@
  * If the agent lacks the privilege to create a mount namespace, it first creates a user namespace.
  *
  * A fixed path that does not exist on the host has no mount point. In that case the nearest
- * existing ancestor is covered with a tmpfs, which contains a bind_mount mount of each original
+ * existing ancestor is covered with a tmpfs, which contains a bind mount of each original
  * entry as well as the new path.
  */
 #include "agent/sandbox/mount_ns.h"

@@ -1,6 +1,5 @@
 #include "agent/selftest/selftest.h"
 
-#include <inttypes.h>
 #include <sodium.h>
 #include <stdlib.h>
 

@@ -184,9 +184,7 @@ static bool try_canary(struct recorder *recorder, const struct compute_api *api,
     return passed;
 }
 
-/*
- * Stops at the first API that fails, because on a full card the next API may give a vaguer error.
- */
+/* Stops at the first API that fails, because on a full card the next may give a vaguer error. */
 static int run_device_canary(struct recorder *recorder)
 {
     struct error error = {0};
@@ -261,8 +259,6 @@ int main(int argc, char **argv)
     if (status < 0)
         status = (int)log_report_error(&error, "ci-selftest");
     fflush(stdout);
-    /*
-     * Skip the exit handlers, in which drivers may hang or crash even after the tests have passed.
-     */
+    /* Drivers may hang or crash in their exit handlers, even after the tests have passed. */
     _exit(status);
 }

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/*
- * Outputs are filled with this byte, so that a kernel that never ran cannot pass. It forms no NaN.
- */
+/* This byte fills each output, so that a kernel that never ran cannot pass. It forms no NaN. */
 #define UNWRITTEN 0xa5
 #define BULK_MINIMUM (64 * KIB)
 

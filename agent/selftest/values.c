@@ -12,9 +12,7 @@ static const size_t WIDTHS[] = {
     [VALUE_U16] = 2, [VALUE_U32] = 4, [VALUE_U64] = 8, [VALUE_F32] = 4, [VALUE_F64] = 8,
 };
 
-/*
- * Every member starts at the union's first byte, so copying an element works in either byte order.
- */
+/* Every member starts at the first byte, so copying an element works in either byte order. */
 union value {
     uint16_t u16;
     uint32_t u32;

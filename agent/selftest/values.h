@@ -19,9 +19,7 @@ struct values values_make(enum value_type type, size_t count);
 /* Returns the size in bytes. */
 size_t values_size(const struct values *values);
 
-/*
- * Returns an element's bits. All NaNs give the same bits, because devices produce different NaNs.
- */
+/* Returns an element's bits. All NaNs give the same bits, because devices' NaNs differ. */
 uint64_t values_get(const struct values *values, size_t i);
 /* Stores as many of the low bits as fit. */
 void values_set(struct values *values, size_t i, uint64_t bits);

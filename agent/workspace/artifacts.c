@@ -17,9 +17,7 @@
 #include "common/util/map.h"
 #include "common/util/text.h"
 
-/*
- * Only the last component of a selected path can be a link, so packing and unpacking follow none.
- */
+/* Only a selected path's last component can be a link, so packing and unpacking follow none. */
 struct selection {
     struct strings paths;
     struct map seen;

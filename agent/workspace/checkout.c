@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "agent/cache/lru_dir.h"
-#include "agent/job/commit_file.h"
+#include "agent/job/spool.h"
 #include "agent/workspace/artifacts.h"
 #include "agent/workspace/git_mirror.h"
 #include "common/git/git_url.h"
@@ -43,7 +43,8 @@ static bool git_in(const char *dir, const char *const *arguments, struct buffer 
 
 /* ---- One repository ---- */
 
-/* The .gitmodules of untrusted code could name any other repository that the credential opens. */
+/* The .gitmodules of untrusted code could name any other repository that the credential can read.
+ */
 static bool may_send_credential(const struct checkout *checkout,
                                 const struct repository *repository)
 {
@@ -184,9 +185,7 @@ static bool check_submodule(const struct repository *parent, const struct reposi
     if (git_url_transport(module->url) == GIT_LOCAL && git_url_transport(parent->url) != GIT_LOCAL)
         return error_set(error, ERROR_INVALID,
                          "its URL is a path on the host; give one that every host can fetch");
-    /*
-     * On a case-insensitive file system, a link in the commit can replace a submodule's directory.
-     */
+    /* On a case-insensitive file system, a committed link can replace a submodule's directory. */
     char *real = artifacts_resolve(module->dir);
     struct strings names = {0};
     bool is_ready = real && file_list(module->dir, &names, error) && !names.count;
@@ -264,7 +263,7 @@ static bool check_out(const struct checkout *checkout, const struct repository *
                          repository->url);
     char *commit = fetch_into_repository(checkout, repository, error);
     bool is_reported = !repository->depth && checkout->spool;
-    bool ok = commit && (!is_reported || commit_file_write(checkout->spool, commit, error)) &&
+    bool ok = commit && (!is_reported || spool_write_commit(checkout->spool, commit, error)) &&
               write_files(repository->dir, commit, error) &&
               finish_checkout(checkout, repository, error);
     free(commit);

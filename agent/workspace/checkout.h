@@ -12,10 +12,8 @@ struct checkout {
     const char *credential; /* may be NULL */
     const char *mirrors;    /* an LRU directory (see agent/cache/lru_dir.h) */
     const char *key_file;   /* where an SSH key may be stored during the fetch */
-    const char *spool;      /* receives the commit's id (see commit_file.h); may be NULL */
+    const char *spool;      /* receives the commit's id (see agent/job/spool.h); may be NULL */
 };
 
-/*
- * Fails with ERROR_INVALID if it would fail on any host, or ERROR_UNREACHABLE if a server is down.
- */
+/* Fails with ERROR_INVALID if no host could succeed, or ERROR_UNREACHABLE if a server is down. */
 bool checkout_make(const struct checkout *checkout, struct error *error);

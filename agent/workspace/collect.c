@@ -1,7 +1,6 @@
 #include "agent/workspace/collect.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,22 +12,23 @@
 #include "agent/masking/masker.h"
 #include "agent/workspace/exit_status.h"
 #include "agent/workspace/raw_reports.h"
-#include "agent/workspace/sanitizer_reports.h"
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/os/wildcard.h"
 #include "common/report/console/invocations.h"
 #include "common/report/reconcile.h"
 #include "common/report/report_reader.h"
+#include "common/report/text/report_text.h"
 #include "common/report/text/unwrap.h"
+#include "common/triage/sanitizers/sanitizer_scan.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
 struct collection {
     const struct env *secrets;
-    json_t *preexisting; /* fingerprints of the reports that existed before the command */
-    struct map seen;     /* fingerprints of the reports that have been handled */
-    struct strings read; /* the paths of the reports that were read */
+    json_t *preexisting;         /* fingerprints of the reports that existed before the command */
+    struct map seen;             /* fingerprints of the reports that have been handled */
+    struct strings report_paths; /* the paths of the reports that were read */
     struct results results;
     bool process_per_test;
     int64_t unrun; /* this and the next three are as in struct report */
@@ -113,9 +113,7 @@ static void add_results(struct collection *collection, struct results *own, cons
     }
 }
 
-/*
- * Names that differ only in a secret must stay distinct, or one would look like the other's rerun.
- */
+/* Names that differ only in a secret stay distinct, so that neither looks like a rerun. */
 static void mask_results(struct collection *collection)
 {
     struct masker *masker = masker_open(collection->secrets, MASKER_PLAIN);
@@ -152,7 +150,7 @@ static void read_report(struct collection *collection, const char *path)
     if (report.no_tests_exit_status)
         collection->no_tests_exit_status = report.no_tests_exit_status;
     add_results(collection, &report.results, path);
-    strings_add(&collection->read, path);
+    strings_add(&collection->report_paths, path);
     report_free(&report);
 }
 
@@ -242,7 +240,7 @@ static void check_fail_fast(struct collection *collection, const struct report *
     int64_t failures = results_count(&collection->results).failed;
     if (failures && collection->failure_elements > failures)
         failures = collection->failure_elements;
-    size_t runs = collection->read.count + (console->format != NULL);
+    size_t runs = collection->report_paths.count + (console->format != NULL);
     if (console->may_have_stopped ||
         (has_reports_alone && !collection->unrun &&
          invocations_may_have_stopped(&commands, SILENT_REPORT_WRITER, runs, failures))) {
@@ -287,6 +285,57 @@ static void read_console(struct collection *collection, const char *spool, bool 
     report_free(&console);
 }
 
+/* ---- Sanitizer errors in the test output that report files captured ---- */
+
+struct sanitizer_search {
+    struct sanitizer_scan scan;
+    struct masker *masker;
+    struct buffer masked;
+};
+
+static void scan_masked(struct sanitizer_search *search)
+{
+    sanitizer_scan_write(&search->scan, buffer_text(&search->masked), search->masked.length);
+    buffer_truncate(&search->masked, 0);
+}
+
+/* Masking comes first, because the scan shortens what it keeps and could split a secret. */
+static void scan_text(const char *bytes, size_t length, void *context)
+{
+    struct sanitizer_search *search = context;
+    if (search->masker)
+        masker_write(search->masker, bytes, length, &search->masked);
+    else
+        buffer_append(&search->masked, bytes, length);
+    scan_masked(search);
+}
+
+/* Sets SUMMARY_SANITIZER_REPORT in summary to the first error, with secrets masked. */
+static void find_sanitizer_error(const struct strings *paths, const struct env *secrets,
+                                 json_t *summary)
+{
+    struct sanitizer_search search = {.masker = masker_open(secrets, MASKER_XML)};
+    const struct sanitizer_error *found = NULL;
+    for (size_t i = 0; !found && i < paths->count; i++) {
+        /* A file that cannot be read has been reported as damaged. */
+        int fd = open(paths->items[i], O_RDONLY | O_CLOEXEC);
+        if (fd >= 0)
+            report_text_read(fd, scan_text, &search, &(struct error){0});
+        file_close(&fd);
+        if (search.masker)
+            masker_finish(search.masker, &search.masked);
+        scan_masked(&search);
+        found = sanitizer_scan_finish(&search.scan);
+    }
+    if (found)
+        json_set_text(summary, SUMMARY_SANITIZER_REPORT, found->report.data);
+    sanitizer_scan_free(&search.scan);
+    masker_close(search.masker);
+    buffer_free(&search.masked);
+}
+
+/* ---- Writing the results ---- */
+
 static bool write_results(const struct results *results, const char *spool, struct error *error)
 {
     struct path temporary = path_in(spool, SPOOL_RESULTS ".part");
@@ -313,7 +362,7 @@ static bool write_summary(const struct collection *collection, const char *spool
         json_set_int(summary, "make_status", collection->make_status);
     if (collection->no_tests_exit_status)
         json_set_int(summary, "no_tests_status", collection->no_tests_exit_status);
-    sanitizer_reports_find(&collection->read, collection->secrets, summary);
+    find_sanitizer_error(&collection->report_paths, collection->secrets, summary);
     bool ok = file_replace_json(path_in(spool, SPOOL_SUMMARY).text, summary, error);
     json_decref(summary);
     return ok;
@@ -332,14 +381,14 @@ int collect_results(const char *spool, char *const *globs, const struct env *sec
     bool ok = collection.status == COLLECT_NO_RUNNER ||
               (write_results(&collection.results, spool, &error) &&
                write_summary(&collection, spool, &error));
-    if (ok && collection.read.count)
-        raw_reports_pack(&collection.read, secrets, spool);
+    if (ok && collection.report_paths.count)
+        raw_reports_pack(&collection.report_paths, secrets, spool);
     if (!ok || collection.note)
         puts(ok ? collection.note : error.message);
 
     free(collection.note);
     results_free(&collection.results);
-    strings_free(&collection.read);
+    strings_free(&collection.report_paths);
     map_free(&collection.seen, NULL);
     json_decref(collection.preexisting);
     return ok ? collection.status : EXIT_NO_ANSWER;

@@ -54,7 +54,7 @@ static char *fetch_commit(const struct git_mirror *mirror, const char *revision,
 {
     /* The server only resolves "main". A suffix, as in "main~2", is resolved locally. */
     char *base = mem_strndup(revision, strcspn(revision, "~^"));
-    /* Each revision keeps a ref, so that the next fetch can tell the server what we have. */
+    /* Each revision keeps a ref, so that the next fetch can tell the server what the mirror has. */
     char *ref = mem_printf("refs/wanted/%.16s", digest_of(base, strlen(base)).hex);
     char *refspec = mem_printf("+%s:%s", base, ref);
     char *name = mem_printf("%s%s", ref, revision + strlen(base));

@@ -5,10 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/job/results_file.h"
 #include "agent/job/spool.h"
 #include "agent/masking/masker.h"
-#include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/report/report_reader.h"
 #include "common/report/text/log_lines.h"
@@ -207,8 +205,7 @@ bool log_excerpt_add(const char *spool, bool crashed, const struct env *secrets,
     masker_clean(masker, &excerpt);
     masker_close(masker);
 
-    bool ok =
-        results_file_add_job_result(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
+    bool ok = spool_add_job_result(spool, crashed ? TEST_CRASHED : TEST_FAILED, excerpt, error);
     free(excerpt);
     return ok;
 }

@@ -1,6 +1,4 @@
-/*
- * ci-agent doctor: checks everything that an agent with these settings needs, and changes nothing.
- */
+/* ci-agent doctor: checks all that an agent with these settings needs, and changes nothing. */
 #include "agent/cmd/commands.h"
 
 #include <stdlib.h>

@@ -1,7 +1,4 @@
-/*
- * Checks access to the GPUs' device files. Most drivers silently skip a device that they cannot
- * open.
- */
+/* Checks access to the GPUs' device files. Most drivers silently skip an inaccessible device. */
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>

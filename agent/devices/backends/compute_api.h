@@ -26,9 +26,7 @@ struct driver_probe {
     const char *name;
     const char *api;     /* the API that its views and problems are reported under */
     const char *library; /* the driver's name in messages; NULL if find_drivers is set */
-    /*
-     * Appends a struct driver_view for each device. An API that is not installed is not an error.
-     */
+    /* Appends a struct driver_view for each device. It succeeds if the API is not installed. */
     bool (*list)(struct vec *views, struct error *error);
     enum confinement confinement;
 
@@ -57,11 +55,8 @@ struct compute_api {
     bool identify_by_name;
     /* Set if a view's identity is only a position in a list, which must not become an alias. */
     bool identity_is_index;
-    /*
-     * A path that changes when the driver is installed or reloaded, and a variable that names more.
-     */
-    const char *driver_path;
-    const char *driver_path_variable;
+    const char *driver_path;          /* changes when the driver is installed or reloaded */
+    const char *driver_path_variable; /* an environment variable that lists more such paths */
 
     /* Glob patterns for the driver settings that jobs inherit from the agent. Ends with NULL. */
     const char *const *settings;

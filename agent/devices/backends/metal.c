@@ -6,7 +6,6 @@
  * shared cache.
  */
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #ifdef __APPLE__
 #include <sys/sysctl.h>

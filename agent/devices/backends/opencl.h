@@ -1,6 +1,4 @@
-/*
- * The parts of the OpenCL backend that its descriptor in opencl.c refers to. They are in opencl/.
- */
+/* The parts of the OpenCL backend that the descriptor in opencl.c uses. They are in opencl/. */
 #pragma once
 
 #include "agent/devices/backends/compute_api.h"

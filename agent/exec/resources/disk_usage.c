@@ -16,8 +16,8 @@
 #define RECENT_SECONDS 5
 
 /* A job can be the cause if it uses a tenth of the capacity or this amount, whichever is less. */
-static const int64_t CAUSE_FROM[] = {[DISK_BYTES] = 10 * GIB, [DISK_INODES] = 1000000};
-#define CAUSE_SHARE 10
+static const int64_t CAUSE_THRESHOLD[] = {[DISK_BYTES] = 10 * GIB, [DISK_INODES] = 1000000};
+#define CAPACITY_DIVISOR 10
 
 struct usage {
     enum disk_resource resource;
@@ -76,8 +76,8 @@ static void list_attempts(struct vec *attempts, struct usage empty)
         struct stat status = {0};
         stat(path.text, &status);
         attempt->started = file_modified(&status).tv_sec;
-        plan_read(&attempt->plan, path.text,
-                  &ignored); /* without a plan, only the spool is measured */
+        /* If the plan cannot be read, only the spool is measured. */
+        plan_read(&attempt->plan, path.text, &ignored);
         vec_push(attempts, attempt);
     }
     strings_free(&names);
@@ -154,11 +154,11 @@ int64_t disk_usage_if_cause(const struct plan *plan, const struct disk_state *at
     free_attempts(&attempts);
 
     int64_t was_free = at_start->available[resource];
-    int64_t share = at_start->capacity[resource] / CAUSE_SHARE;
+    int64_t share = at_start->capacity[resource] / CAPACITY_DIVISOR;
     /* Otherwise the disk was nearly full before the job began, or something else has filled it. */
     bool jobs_filled_it =
         total > was_free / 2 &&
-        own.amount >= (share < CAUSE_FROM[resource] ? share : CAUSE_FROM[resource]);
+        own.amount >= (share < CAUSE_THRESHOLD[resource] ? share : CAUSE_THRESHOLD[resource]);
     /* The files of a larger job may have been removed before they could be measured. */
     bool is_largest =
         own.amount == largest && own.amount >= disk_state_read(plan->workspace).available[resource];

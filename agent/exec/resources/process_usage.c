@@ -4,7 +4,7 @@
 
 #include "common/util/vec.h"
 
-#define CAUSE_SHARE 4
+#define LIMIT_DIVISOR 4
 
 static void free_children(void *children)
 {
@@ -55,7 +55,7 @@ int64_t process_usage_if_cause(const struct map *table, int64_t supervisor, int6
     index_by_parent(table, &index);
     struct vec *supervisors = map_remove_id(&index, self->parent);
     int64_t own = take_descendants(&index, supervisor);
-    bool is_cause = own >= limit / CAUSE_SHARE;
+    bool is_cause = own >= limit / LIMIT_DIVISOR;
     for (size_t i = 0; is_cause && i < supervisors->count; i++)
         is_cause =
             take_descendants(&index, ((struct process_entry *)supervisors->items[i])->id) <= own;

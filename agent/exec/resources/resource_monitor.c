@@ -52,10 +52,10 @@ static const struct {
 static bool read_marker(struct resource_monitor *monitor, enum resource resource)
 {
     return shortage_was_announced(monitor->data_directory.text, resource,
-                                  &monitor->resources[resource].marked);
+                                  &monitor->resources[resource].marker_time);
 }
 
-static void note_shortage(struct resource_monitor *monitor, enum resource resource)
+static void record_shortage(struct resource_monitor *monitor, enum resource resource)
 {
     monitor->resources[resource].exhausted_at = clock_monotonic();
     monitor->resources[resource].needs_attribution = true;
@@ -65,7 +65,7 @@ static void announce_shortage(struct resource_monitor *monitor, enum resource re
 {
     shortage_announce(monitor->data_directory.text, resource);
     read_marker(monitor, resource);
-    note_shortage(monitor, resource);
+    record_shortage(monitor, resource);
 }
 
 static void sample_disk(struct resource_monitor *monitor)
@@ -83,7 +83,7 @@ static void sample_all(struct resource_monitor *monitor)
     int64_t start = clock_monotonic();
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         if (read_marker(monitor, resource))
-            note_shortage(monitor, resource);
+            record_shortage(monitor, resource);
     }
     sample_disk(monitor);
     const struct job_user *user = monitor->plan->sandbox.user;
@@ -128,7 +128,7 @@ static char *describe_disk_violation(const struct resource_monitor *monitor,
                       units_size(used).text, units_size(was_free).text);
 }
 
-static void attribute(struct resource_monitor *monitor)
+static void attribute_shortages(struct resource_monitor *monitor)
 {
     int64_t start = clock_monotonic();
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
@@ -167,7 +167,7 @@ int64_t resource_monitor_poll(struct resource_monitor *monitor)
     else if (now > monitor->disk_sampled_at) /* the job may print an error and then clean up */
         sample_disk(monitor);
     if (now >= monitor->next_attribution)
-        attribute(monitor);
+        attribute_shortages(monitor);
     if (monitor->violation_at && now >= monitor->violation_at + STOP_DELAY)
         return -1;
     return monitor->next_sample - now;
@@ -182,7 +182,7 @@ void resource_monitor_command_ended(struct resource_monitor *monitor, bool looks
         sample_disk(monitor);
     else
         sample_all(monitor);
-    attribute(monitor);
+    attribute_shortages(monitor);
 }
 
 /* ---- Jobs that failed for lack of a resource ---- */

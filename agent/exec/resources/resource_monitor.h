@@ -17,7 +17,7 @@ struct resource_monitor {
     struct disk_state disk_at_start;
     struct path data_directory;
     struct {
-        struct timespec marked; /* for shortage_was_announced() */
+        struct timespec marker_time; /* for shortage_was_announced() */
         int64_t exhausted_at;
         bool needs_attribution;
     } resources[RESOURCE_COUNT];
@@ -42,8 +42,5 @@ int64_t resource_monitor_poll(struct resource_monitor *monitor);
  * means that it exited with status 0 and left no process, so processes need not be counted.
  */
 void resource_monitor_command_ended(struct resource_monitor *monitor, bool looks_clean);
-/*
- * Call this last, after the reports have been read. It corrects the outcome if a shortage caused
- * it.
- */
+/* Call this last, after the reports are read. It corrects an outcome that a shortage caused. */
 void resource_monitor_finish(struct resource_monitor *monitor, struct outcome *outcome);

@@ -20,8 +20,8 @@ static const struct library_symbol LISTING_SYMBOLS[] = {
     {"cuDeviceGetAttribute", LISTING(device_attribute), .optional = true},
     {"cuDeviceTotalMem_v2", LISTING(device_memory), .optional = true},
     {"cuDeviceGetUuid", LISTING(device_uuid), .optional = true},
-    {"cuDeviceGetUuid_v2", LISTING(device_uuid),
-     .optional = true}, /* gives each MIG slice its own */
+    /* This version gives each MIG slice its own UUID. */
+    {"cuDeviceGetUuid_v2", LISTING(device_uuid), .optional = true},
     {"cuDeviceGetPCIBusId", LISTING(device_pci), .optional = true},
     {0},
 };

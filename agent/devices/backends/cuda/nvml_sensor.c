@@ -7,8 +7,8 @@
 
 #include "agent/devices/backends/cuda.h"
 #include "agent/devices/backends/cuda/nvml.h"
-#include "agent/devices/backends/cuda/xid.h"
 #include "agent/devices/backends/sensor.h"
+#include "common/util/buffer.h"
 #include "common/util/text.h"
 
 /* The most events that one reading handles. The rest stay queued for the next reading. */
@@ -103,6 +103,66 @@ static void *open_sensor(const char *identity)
 
 /* ---- Xids ---- */
 
+#define RESET "reset the card with nvidia-smi --gpu-reset, or reboot"
+
+/*
+ * Programs cause most Xid errors, which can occur thousands of times on a healthy card, so only
+ * known hardware faults count against a card. The numbers are those of nverror.h in NVIDIA's open
+ * kernel modules.
+ */
+static const struct xid {
+    unsigned number;
+    const char *meaning;
+    const char *remedy; /* set only if the hardware or its firmware is at fault */
+} XIDS[] = {
+    {13, "a kernel raised an exception, such as for an address out of range"},
+    {31, "a kernel used an address that is not mapped"},
+    {43, "the card stopped a program's work after its fault"},
+    {45, "the driver cleaned up after a program that was ended"},
+    {68, "the video decoder raised an exception"},
+    {109, "a context switch timed out"},
+
+    /* These report wear that the card has handled, or follow up on another Xid. */
+    {63, "the card set a piece of its memory aside"},
+    {92, "the card corrected many single-bit errors"},
+    {154, "the driver named a recovery action, which the kernel's log has"},
+
+    {48, "a double-bit ECC error", RESET},
+    {62, "the card's controller halted", RESET},
+    {64, "the card could not set bad memory aside", "replace the card"},
+    {74, "an NVLink error", "check the links, and " RESET},
+    {79, "the card fell off the bus", "reboot, and check its power and seating"},
+    {94, "a memory error that was contained", RESET},
+    {95, "a memory error that was not contained", RESET},
+    {119, "the card's firmware did not answer", RESET},
+    {120, "the card's firmware failed", RESET},
+};
+
+static const struct xid *find_xid(unsigned long long number)
+{
+    static const struct xid unknown = {0, "an error that is not known to be the hardware's"};
+    for (size_t i = 0; i < ARRAY_SIZE(XIDS); i++) {
+        if (XIDS[i].number == number)
+            return &XIDS[i];
+    }
+    return &unknown;
+}
+
+/* Returns one sentence, which includes the remedy for a hardware fault. The caller frees it. */
+static char *describe_xid(unsigned long long xid, unsigned times)
+{
+    const struct xid *known = find_xid(xid);
+    struct buffer text = {0};
+    buffer_printf(&text, "Xid %llu", xid);
+    if (times > 1)
+        buffer_printf(&text, ", %u times", times);
+    buffer_printf(&text, ": %s", known->meaning);
+    if (known->remedy)
+        buffer_printf(&text, "; %s", known->remedy);
+    buffer_add(&text, ".");
+    return buffer_take(&text);
+}
+
 struct xid_counts {
     struct {
         unsigned long long xid;
@@ -126,10 +186,11 @@ static void count_xid(struct xid_counts *counts, unsigned long long xid)
 /* Every slice receives all of its card's events. An event that affects only one slice names it. */
 static bool affects_unit(const struct nvml_unit *unit, const nvmlEventData_t *event)
 {
-    const unsigned ours[] = {unit->gpu_instance, unit->compute_instance};
-    const unsigned theirs[] = {event->gpuInstanceId, event->computeInstanceId};
-    for (size_t i = 0; i < ARRAY_SIZE(ours); i++) {
-        if (ours[i] != NVML_NO_INSTANCE && theirs[i] != NVML_NO_INSTANCE && ours[i] != theirs[i])
+    const unsigned unit_ids[] = {unit->gpu_instance, unit->compute_instance};
+    const unsigned event_ids[] = {event->gpuInstanceId, event->computeInstanceId};
+    for (size_t i = 0; i < ARRAY_SIZE(unit_ids); i++) {
+        if (unit_ids[i] != NVML_NO_INSTANCE && event_ids[i] != NVML_NO_INSTANCE &&
+            unit_ids[i] != event_ids[i])
             return false;
     }
     return event->eventType == nvmlEventTypeXidCriticalError;
@@ -147,19 +208,19 @@ static void read_xids(struct nvml_sensor *sensor, struct sensor_reading *reading
             break;
         if (!affects_unit(&sensor->unit, &event))
             continue;
-        if (!xid_is_hardware(event.eventData))
+        if (!find_xid(event.eventData)->remedy) /* it is not a hardware fault */
             count_xid(&counts, event.eventData);
         else if (!sensor->hardware_xid)
             sensor->hardware_xid = event.eventData;
     }
     for (size_t i = 0; i < counts.count; i++) {
-        char *event = xid_describe(counts.kinds[i].xid, counts.kinds[i].times);
+        char *event = describe_xid(counts.kinds[i].xid, counts.kinds[i].times);
         sensor_reading_add_event(reading, event);
         free(event);
     }
     if (!sensor->hardware_xid)
         return;
-    char *fault = xid_describe(sensor->hardware_xid, 1);
+    char *fault = describe_xid(sensor->hardware_xid, 1);
     text_copy_truncated(reading->fault, sizeof(reading->fault), fault);
     reading->xid = (int64_t)sensor->hardware_xid;
     free(fault);

@@ -155,9 +155,7 @@ static char *partition_of(const struct topology *topology, const struct node *no
     return partition;
 }
 
-/*
- * Most APUs look like discrete cards in the topology, so they are recognised by their gfx target.
- */
+/* Most APUs look like discrete cards in the topology, so their gfx target identifies them. */
 static bool shares_host_memory(const struct node *node)
 {
     static const uint64_t targets[] = {

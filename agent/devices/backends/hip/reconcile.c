@@ -35,9 +35,7 @@ static struct driver_view *find_node(const struct vec *nodes, const char *entry)
     return found;
 }
 
-/*
- * Returns the nodes that a mask selects, in its order. An invalid or repeated entry ends the mask.
- */
+/* Returns the nodes that a mask selects, in its order, up to any invalid or repeated entry. */
 static struct vec apply_mask(const struct vec *nodes, const char *mask)
 {
     struct vec selected = {0};
@@ -60,9 +58,7 @@ static struct vec apply_mask(const struct vec *nodes, const char *mask)
     return selected;
 }
 
-/*
- * HIP and OpenCL each apply their own mask after ROCr's. The agent uses only GPUs that pass both.
- */
+/* HIP and OpenCL each apply their own mask after ROCr's. A GPU must be visible under both. */
 static struct vec visible_nodes(const struct vec *nodes, const struct env *env)
 {
     const char *hip_mask =

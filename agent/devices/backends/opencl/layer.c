@@ -168,7 +168,7 @@ EXPORTED cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispat
                                         cl_uint *num_entries_ret,
                                         const cl_icd_dispatch **layer_dispatch_ret)
 {
-    const cl_uint ours = sizeof(layer) / sizeof(void *);
+    const cl_uint layer_entries = sizeof(layer) / sizeof(void *);
     if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || next_layer)
         return CL_INVALID_VALUE;
     /* For entries that stay NULL, the loader calls the next layer directly. */
@@ -180,7 +180,7 @@ EXPORTED cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispat
     layer.clCreateCommandQueue = create_queue;
     layer.clCreateCommandQueueWithProperties = create_queue_with;
     record_use(DEVICE_USE_WATCHED);
-    *num_entries_ret = num_entries < ours ? num_entries : ours;
+    *num_entries_ret = num_entries < layer_entries ? num_entries : layer_entries;
     *layer_dispatch_ret = &layer;
     return CL_SUCCESS;
 }
