@@ -134,7 +134,8 @@ static void read_report(struct collection *collection, const char *path)
 {
     struct report report;
     struct error error;
-    const char *damage = read_file(path, NULL, &report, &error) ? report.note : error.message;
+    const char *damage =
+        read_file(path, NULL, &report, &error) ? report.incomplete_reason : error.message;
     if (!damage && !report.format)
         damage =
             file_size(path) ? "it is not JUnit XML, TAP or a known runner's output" : "it is empty";
@@ -277,7 +278,7 @@ static void read_console(struct collection *collection, const char *spool, bool 
     } else {
         if (!console.complete)
             record_problem(collection, COLLECT_DAMAGED,
-                           mem_printf("its output is incomplete: %s", console.note));
+                           mem_printf("its output is incomplete: %s", console.incomplete_reason));
         add_results(collection, &console.results, SPOOL_LOG);
     }
     check_fail_fast(collection, &console, command);

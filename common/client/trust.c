@@ -18,7 +18,7 @@ void trust_add(struct trust *trust, const struct trust *other)
     trust->allow_http |= other->allow_http;
 }
 
-static char *variable(const char *name)
+static char *trimmed_getenv(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? text_trimmed(value, strlen(value)) : NULL;
@@ -26,8 +26,8 @@ static char *variable(const char *name)
 
 void trust_add_environment(struct trust *trust)
 {
-    char *allow_http = variable("CI_FARM_ALLOW_HTTP");
-    struct trust given = {variable("CI_FARM_CA"), variable("CI_FARM_FINGERPRINT"),
+    char *allow_http = trimmed_getenv("CI_FARM_ALLOW_HTTP");
+    struct trust given = {trimmed_getenv("CI_FARM_CA"), trimmed_getenv("CI_FARM_FINGERPRINT"),
                           text_equal(allow_http, "1") || text_equal(allow_http, "true")};
     trust_add(trust, &given);
     trust_free(&given);

@@ -38,15 +38,15 @@ static char *line_key(const json_t *value, const char *key)
 static void remember_line(struct document *document, json_t *value, const char *key,
                           const yaml_node_t *node)
 {
-    char *place = line_key(value, key);
-    size_t *line = map_get(&document->lines, place);
+    char *lookup_key = line_key(value, key);
+    size_t *line = map_get(&document->lines, lookup_key);
     if (!line) {
         line = mem_alloc(sizeof(*line));
-        map_put(&document->lines, place, line);
+        map_put(&document->lines, lookup_key, line);
         json_array_append(document->values, value);
     }
     *line = node->start_mark.line + 1;
-    free(place);
+    free(lookup_key);
 }
 
 static bool fail_at(struct converter *converter, const yaml_node_t *node, const char *message)
@@ -323,9 +323,10 @@ static bool parse(struct document *document, const char *name, const char *bytes
     yaml_parser_delete(&parser);
 
     /* libyaml reads all JSON except escaped surrogate pairs, which many JSON writers emit. */
-    size_t mark = length >= 3 ? (size_t)(text_skip_bom(bytes) - bytes) : 0;
+    size_t bom_length = length >= 3 ? (size_t)(text_skip_bom(bytes) - bytes) : 0;
     json_t *as_json =
-        ok ? NULL : json_loadb(bytes + mark, length - mark, JSON_REJECT_DUPLICATES, NULL);
+        ok ? NULL
+           : json_loadb(bytes + bom_length, length - bom_length, JSON_REJECT_DUPLICATES, NULL);
     if (as_json) {
         json_decref(document->root);
         document->root = as_json;
@@ -395,10 +396,10 @@ bool document_locate(const struct document *document, const json_t *value, const
                      struct error *error)
 {
     const json_t *member = key ? json_object_get(value, key) : NULL;
-    char *place = member && !json_is_null(member) ? line_key(member, NULL)
-                                                  : line_key(value, member ? key : NULL);
-    const size_t *line = map_get(&document->lines, place);
-    free(place);
+    char *lookup_key = member && !json_is_null(member) ? line_key(member, NULL)
+                                                       : line_key(value, member ? key : NULL);
+    const size_t *line = map_get(&document->lines, lookup_key);
+    free(lookup_key);
     if (line)
         return error_prefix(error, "%s:%zu", document->name, *line);
     return document->name ? error_prefix(error, "%s", document->name) : false;

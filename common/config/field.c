@@ -202,9 +202,7 @@ bool fields_read(const struct field *fields, const struct document *document, co
         const struct field *field = fields;
         while (field->name && strcmp(field->name, key) != 0)
             field++;
-        /*
-         * Top-level keys that start with "x-" or "." are ignored, so that they can define anchors.
-         */
+        /* Top-level keys that start with "x-" or "." only define anchors, so skip them. */
         if (!field->name && mapping == document->root &&
             (text_starts_with(key, "x-") || key[0] == '.'))
             continue;

@@ -98,9 +98,7 @@ static bool take_flag(struct parser *parser, int code, const char *word, struct 
                          parser->syntax->name);
     for (size_t i = 0; i < parser->fields.count; i++) {
         const struct field *field = parser->fields.items[i];
-        /*
-         * Abbreviations are refused, because a flag that is added later could change their meaning.
-         */
+        /* Abbreviations are refused, because a new flag could change their meaning. */
         bool whole =
             code == FIRST_CODE + (int)i && strcspn(word + 2, "=") == strlen(parser->names.items[i]);
         if (whole || code == field->letter) {

@@ -33,8 +33,7 @@ bool git_url_is_plain(const char *url);
 
 /* Returns the host in lower case, without a port. */
 char *git_url_host(const char *url) NEVER_NULL;
-/* Returns "scheme://host:port" in lower case, "ssh://host" for the scp-like form, or "" if local.
- */
+/* Returns lower-case "scheme://host:port", "ssh://host" for the scp-like form, or "" if local. */
 char *git_url_origin(const char *url) NEVER_NULL;
 /* Removes the user and password from an HTTP URL, so that it can be shown or given to a job. */
 char *git_url_public(const char *url) NEVER_NULL;

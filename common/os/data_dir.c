@@ -32,9 +32,7 @@ static bool lock(struct data_dir *dir, const char *path, struct error *error)
         return errno == EWOULDBLOCK ? report_holder(path, error)
                                     : error_errno(error, "cannot lock the data directory %s", path);
 
-    /*
-     * The process id is only for report_holder()'s message. The flock() excludes other processes.
-     */
+    /* The flock() excludes other processes. The process id is only for report_holder(). */
     if (ftruncate(dir->lock, 0) != 0 || dprintf(dir->lock, "%d\n", (int)getpid()) < 0)
         return error_errno(error, "cannot write to the data directory %s", path);
     dir->path = realpath(path, NULL);

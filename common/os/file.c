@@ -226,13 +226,8 @@ bool file_make_durable_dirs(const char *path, struct error *error)
     return ok;
 }
 
-static bool is_dot_entry(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-}
-
 /* *failure keeps the errno of the first entry that could not be removed. */
-static void note_removal_failure(int *failure, int number)
+static void record_removal_failure(int *failure, int number)
 {
     if (!*failure && number != ENOENT)
         *failure = number;
@@ -247,7 +242,7 @@ static bool remove_entry(int parent, const char *name, void *failure)
     int unlink_errno = errno;
     bool exists = fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     if (!exists || !S_ISDIR(status.st_mode)) {
-        note_removal_failure(failure, exists ? unlink_errno : errno);
+        record_removal_failure(failure, exists ? unlink_errno : errno);
         return false;
     }
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
@@ -260,7 +255,7 @@ static bool remove_entry(int parent, const char *name, void *failure)
 static void remove_emptied_directory(int parent, const char *name, void *failure)
 {
     if (unlinkat(parent, name, AT_REMOVEDIR) != 0)
-        note_removal_failure(failure, errno);
+        record_removal_failure(failure, errno);
 }
 
 bool file_remove_tree(const char *path, struct error *error)
@@ -277,7 +272,7 @@ bool file_list(const char *dir, struct strings *names, struct error *error)
     if (!stream)
         return error_errno(error, "cannot list %s", dir);
     for (const struct dirent *entry; (entry = readdir(stream));) {
-        if (!is_dot_entry(entry))
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
             strings_add(names, entry->d_name);
     }
     closedir(stream);

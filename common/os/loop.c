@@ -7,7 +7,7 @@
 
 #include "common/os/log.h"
 
-#define SAMPLE_INTERVAL 25 /* for a descriptor that the system cannot poll */
+#define POLL_FALLBACK_INTERVAL 25 /* for a descriptor that the system cannot poll */
 #define REAP_INTERVAL 5
 #define REAP_WAIT 2000
 
@@ -110,7 +110,7 @@ static void on_poll(uv_poll_t *handle, int status, int events)
     watch->callback(watch->fd, status < 0 ? watch->events : events, handle->data);
 }
 
-static void on_sample(uv_timer_t *handle)
+static void on_poll_fallback(uv_timer_t *handle)
 {
     const struct watch *watch = (struct watch *)handle;
     uv_stop(handle->loop);
@@ -148,7 +148,8 @@ void watch_for(struct watch *watch, int events)
     if (uv_handle_get_type((uv_handle_t *)watch) == UV_POLL)
         uv_poll_start(&watch->handle.poll, events, on_poll);
     else
-        uv_timer_start(&watch->handle.timer, on_sample, SAMPLE_INTERVAL, SAMPLE_INTERVAL);
+        uv_timer_start(&watch->handle.timer, on_poll_fallback, POLL_FALLBACK_INTERVAL,
+                       POLL_FALLBACK_INTERVAL);
 }
 
 void watch_close(struct watch **watch)

@@ -8,7 +8,7 @@
 #include "common/os/signals.h"
 #include "common/util/units.h"
 
-#define OUTPUT_LIMIT ((size_t)256 * 1024 * 1024)
+#define OUTPUT_LIMIT ((size_t)(256 * MIB))
 #define ERRORS_LIMIT ((size_t)4096)
 
 struct process {
@@ -36,7 +36,7 @@ static void on_closed(uv_handle_t *handle)
     free(process);
 }
 
-static void report(struct process *process)
+static void deliver_result(struct process *process)
 {
     process_done *done = process->done;
     if (!done)
@@ -62,7 +62,7 @@ static void on_exited(uv_process_t *handle, int64_t status, int signal_number)
         snprintf(result->ending, sizeof(result->ending), "exited with status %d", (int)status);
     uv_close((uv_handle_t *)handle, on_closed);
     if (process->output_ended)
-        report(process);
+        deliver_result(process);
 }
 
 static void on_timeout(void *context)
@@ -75,7 +75,7 @@ static void on_timeout(void *context)
         kill(-process->handle.pid, SIGKILL);
         uv_unref((uv_handle_t *)&process->handle);
     }
-    report(process);
+    deliver_result(process);
 }
 
 static void ignore_result(const struct process_result *result, void *context)
@@ -110,7 +110,7 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
     uv_read_stop(stream);
     process->output_ended |= is_output;
     if (process->output_ended && !process->running)
-        report(process);
+        deliver_result(process);
 }
 
 struct process *process_run(uv_loop_t *loop, char *const *argv, char *const *env, int64_t timeout,

@@ -33,7 +33,7 @@ static void free_level(struct level *level)
     free(level);
 }
 
-static void note_failure(struct walk *walk)
+static void record_failure(struct walk *walk)
 {
     if (errno != ENOENT) /* an entry that another process has removed needs no visit */
         walk->failure = errno;
@@ -66,7 +66,7 @@ static bool enter(struct walk *walk, int parent, const char *name)
     int fd = openat(parent, name, DIRECTORY_FLAGS);
     DIR *stream = fd >= 0 && fstat(fd, &status) == 0 ? fdopendir(fd) : NULL;
     if (!stream) {
-        note_failure(walk);
+        record_failure(walk);
         if (fd >= 0)
             close(fd);
         return false;
@@ -76,7 +76,7 @@ static bool enter(struct walk *walk, int parent, const char *name)
     visit_entries(walk, stream, level);
     int kept = level->subdirectories.count ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (kept < 0 && level->subdirectories.count)
-        note_failure(walk);
+        record_failure(walk);
     closedir(stream);
     if (kept < 0) {
         free_level(level);
@@ -101,7 +101,7 @@ static bool ascend(struct walk *walk)
     int parent = openat(walk->current, "..", DIRECTORY_FLAGS);
     set_current(walk, parent);
     if (parent < 0 || fstat(parent, &status) != 0) {
-        note_failure(walk);
+        record_failure(walk);
         return false;
     }
     if (status.st_dev != level->device || status.st_ino != level->inode) {

@@ -161,11 +161,6 @@ size_t workers_pending(const struct workers *workers)
     return workers ? workers->pending : 0;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 void workers_stop(struct workers *workers)
 {
     if (!workers)
@@ -179,5 +174,5 @@ void workers_stop(struct workers *workers)
     free(workers->threads);
     uv_cond_destroy(&workers->has_work);
     uv_mutex_destroy(&workers->mutex);
-    uv_close((uv_handle_t *)&workers->finished_signal, on_closed);
+    loop_close_handle(&workers->finished_signal);
 }

@@ -17,6 +17,7 @@ static const char *const RUNNER_LINES[] = {
     "[ ERROR ] --- Test failed with exception: %*(%d)", /* cmocka's console */
     "process aborted with signal",                      /* cargo-nextest */
     "signal: 'SIG",                                     /* Node.js */
+    NULL,
 };
 
 /* CTest's JUnit report uses these messages for a process that was killed by a signal. */
@@ -36,15 +37,6 @@ static const char *const CTEST_STATUSES[] = {
     "Subprocess terminated",
     NULL,
 };
-
-static bool is_runner_line(const char *line)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(RUNNER_LINES); i++) {
-        if (scan(line, RUNNER_LINES[i]))
-            return true;
-    }
-    return false;
-}
 
 /* Returns whether the line is a shell's report of a crash. A script that wraps a test exits
  * normally, so this line is the only evidence. */
@@ -68,7 +60,7 @@ static bool names_crash(const char *text, bool may_end_in_shell_line)
     while (text && !found && *(text += strspn(text, " \t\r\n"))) {
         size_t length = strcspn(text, "\n");
         char *line = mem_strndup(text, length);
-        found = is_runner_line(line);
+        found = scan_any(line, RUNNER_LINES) != NULL;
         ends_in_shell_line = may_end_in_shell_line && is_shell_line(line);
         free(line);
         text += length;
@@ -102,10 +94,7 @@ bool crash_is_timeout_or_not_run(const char *message)
         "failed on %w with \"Failed: Timeout ",
         /* Node.js */
         "test timed out after %d",
+        NULL,
     };
-    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
-        if (scan(message, patterns[i]))
-            return true;
-    }
-    return false;
+    return scan_any(message, patterns) != NULL;
 }

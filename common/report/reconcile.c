@@ -188,10 +188,10 @@ static void pair_unfinished(struct results *reports, struct side *written, struc
  * A crash or a timeout leaves no report, so such a test must be counted separately. */
 static bool is_plain_wrapper(const struct test_result *test)
 {
-    static const char *const hosts_to_notify[] = {"Exception", "Timeout", "Not Run", "Subprocess",
-                                                  "Child"};
-    for (size_t i = 0; test->message && i < ARRAY_SIZE(hosts_to_notify); i++) {
-        if (text_starts_with(test->message, hosts_to_notify[i]))
+    static const char *const abnormal_endings[] = {"Exception", "Timeout", "Not Run", "Subprocess",
+                                                   "Child"};
+    for (size_t i = 0; test->message && i < ARRAY_SIZE(abnormal_endings); i++) {
+        if (text_starts_with(test->message, abnormal_endings[i]))
             return false;
     }
     return !test_result_is_crash(test);
@@ -201,8 +201,7 @@ static bool is_plain_wrapper(const struct test_result *test)
 static void add_unpaired(struct results *reports, const struct side *written,
                          const struct side *printed, bool reports_complete, bool may_wrap)
 {
-    /* Counts the reports' unpaired tests by status. Each may be a test that the console did not
-     * name. */
+    /* Count the reports' unpaired tests by status. The console may have left them unnamed. */
     size_t unpaired[STATUS_COUNT] = {0};
     for (size_t i = 0; i < written->count; i++)
         unpaired[plain_status(written->items[i].test)] += !written->items[i].partner;

@@ -4,7 +4,7 @@
 
 void report_free(struct report *report)
 {
-    free(report->note);
+    free(report->incomplete_reason);
     free(report->skip_reason);
     results_free(&report->results);
     *report = (struct report){0};

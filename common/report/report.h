@@ -16,12 +16,12 @@ struct report {
      * has several formats, this is the one that ran the most tests.
      */
     const char *format;
-    bool complete;         /* the format is known, and every run ended normally */
-    char *note;            /* why a recognised report is incomplete, such as "it is cut short" */
-    bool process_per_test; /* each test ran in a process of its own, as under CTest */
+    bool complete;           /* the format is known, and every run ended normally */
+    char *incomplete_reason; /* for a recognised report, such as "it is cut short"; or NULL */
+    bool process_per_test;   /* each test ran in a process of its own, as under CTest */
     struct results results;
     int64_t unrun;            /* a lower bound on the tests that never started */
-    int no_tests_exit_status;      /* the runner's exit status when no test runs, or 0 */
+    int no_tests_exit_status; /* the runner's exit status when no test runs, or 0 */
     int64_t failure_elements; /* JUnit's failure elements; one test may have several */
 
     /* Only a console log sets the fields below. */

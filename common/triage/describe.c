@@ -14,14 +14,7 @@
 /* Mail wraps at about 72 columns, so a wrapped line is at least this long. */
 #define WRAPPED_LENGTH 40
 
-#define SET_TEXT(field, text) set_text(field, sizeof(field), text)
-
-static void set_text(char *field, size_t size, const char *text)
-{
-    size_t length = text_truncated_length(text, size - 1);
-    memcpy(field, text, length);
-    field[length] = '\0';
-}
+#define SET_TEXT(field, text) text_copy_truncated(field, sizeof(field), text)
 
 void describe_cause(struct triage *triage, enum triage_kind kind, const char *signature_text,
                     const char *sentence)
@@ -107,12 +100,12 @@ static const char *find_diagnostic(const char *text)
 {
     for (const char *at = text; (at = strstr(at, "error")); at++) {
         const char *words = at + 5 + strspn(at + 5, " ");
-        const char *place = phrase_before(text, at, "fatal");
-        if (!place && !(place = phrase_before(text, at, "catastrophic")))
-            place = at;
-        bool placed =
-            place - text > 3 && place[-2] == ':' && (is_digit(place[-3]) || place[-3] == ')');
-        if (*words == ':' && (placed || phrase_before(text, place, "nvrtc:")))
+        const char *label = phrase_before(text, at, "fatal");
+        if (!label && !(label = phrase_before(text, at, "catastrophic")))
+            label = at;
+        bool follows_location =
+            label - text > 3 && label[-2] == ':' && (is_digit(label[-3]) || label[-3] == ')');
+        if (*words == ':' && (follows_location || phrase_before(text, label, "nvrtc:")))
             return words + 1;
         /* PoCL puts the location after "error:". */
         const char *path = *words == ':' ? phrase_skip_blanks(words + 1) : "";
@@ -156,9 +149,7 @@ static void add_detail(const struct rule *rule, const char *text, struct match m
     }
 }
 
-/*
- * Returns the device attribute that is likely responsible. A compiler error may name the feature.
- */
+/* Returns the device attribute that is likely responsible, which a compiler error may name. */
 static const char *attribute_of(const struct rule *rule, const char *diagnostic)
 {
     bool lacks_doubles =
@@ -213,8 +204,7 @@ void describe_missing_command(struct triage *triage, const char *text, const cha
 
 void describe_sanitizer_error(struct triage *triage, const struct sanitizer_error *error)
 {
-    /* A matching rule may add information, such as that the error is sticky or is a failed
-     * allocation. */
+    /* A matching rule may show, for example, that the error is sticky or a failed allocation. */
     struct matches matches;
     enum triage_kind kind = error->checks_device ? TRIAGE_DEVICE_FAULT : TRIAGE_CRASH;
     bool names_cuda_errors = text_equal(error->tool, "compute-sanitizer");

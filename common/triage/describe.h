@@ -14,9 +14,7 @@ void describe_crash(struct triage *triage);
 /* Sets the evidence to the line that contains `at`. */
 void describe_evidence(struct triage *triage, const char *text, const char *at);
 
-/*
- * Describes a rule's match. `output` is the test's other output, which may hold a compiler error.
- */
+/* Describes a rule's match. `output` is the test's other output; it may hold a compiler error. */
 void describe_match(struct triage *triage, const struct rule *rule, const char *text,
                     struct match match, const char *output);
 /* Describes a program that could not be started. `name` points at its path within `text`. */

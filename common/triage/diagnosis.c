@@ -159,8 +159,7 @@ static void on_found(const struct triage *triage, void *context)
         set_section_cause(diagnosis, failed_test, triage);
         return;
     }
-    /* If the runner explains its failures, an unknown exception is usually a wrapper script
-     * exiting. */
+    /* If the runner explains its failures, an unknown exception usually comes from a wrapper. */
     if (is_unknown(triage) && diagnosis->has_reasons)
         return;
     if (diagnosis->pending.count == PENDING_LIMIT)
@@ -210,10 +209,10 @@ static void on_result(const struct test_result *result, const struct triage *tri
     struct diagnosis *diagnosis = context;
     if (result->status == TEST_FLAKY)
         return;
-    const struct triage *section_causes = map_get(&diagnosis->section_causes, result->name);
-    if (section_causes && !is_informative(triage) &&
-        (is_informative(section_causes) || !triage->merges_into))
-        triage = section_causes;
+    const struct triage *section_cause = map_get(&diagnosis->section_causes, result->name);
+    if (section_cause && !is_informative(triage) &&
+        (is_informative(section_cause) || !triage->merges_into))
+        triage = section_cause;
     findings_visit(result, triage, cause, &diagnosis->findings);
 }
 
@@ -247,8 +246,7 @@ json_t *diagnosis_findings(const struct report *report, int fd, struct error *er
     bool ok = text_equal(report->format, FORMAT_JUNIT) || read_log(&diagnosis, fd, error);
     triage_results(&report->results, report->process_per_test, on_result, &diagnosis);
 
-    /* If the results already name the tests with this cause, a heading would list one of them
-     * twice. */
+    /* If the results name the tests with this cause, a heading would list one of them twice. */
     for (size_t i = 0; i < diagnosis.unattributed.count; i++) {
         struct log_cause *log_cause = diagnosis.unattributed.items[i];
         if (findings_have_signature(&diagnosis.findings, log_cause->triage.signature))

@@ -99,11 +99,11 @@ static bool read_boundary(struct exception_blocks *blocks, const char *line, con
     bool is_total =
         (is_banner || is_digit(*line)) && strstr(line, " passed") && strstr(line, " in ");
     bool is_ctest = is_digit(*line) && strstr(line, " Test ") && strchr(line, '#');
-    const char *mark = strchr(line, '[');
+    const char *bracket = strchr(line, '[');
 
     if ((is_total && !strstr(line, " failed") && !strstr(line, " error")) ||
         (is_ctest && strstr(line, " Passed ")) ||
-        (mark && phrases_find(mark, end, PHRASES("[ ok ]", "[ skipped ]"))) ||
+        (bracket && phrases_find(bracket, end, PHRASES("[ ok ]", "[ skipped ]"))) ||
         text_starts_with(line, "PASSED") || text_equal(line, "ok")) {
         add_boundary(blocks, BOUNDARY_PASSED, false);
     } else if (text_equal(line, "OK") || text_starts_with(line, "OK (") ||
@@ -122,8 +122,7 @@ static bool read_boundary(struct exception_blocks *blocks, const char *line, con
     return true;
 }
 
-/* If a test's name starts the line, returns what the test printed after it. Otherwise returns the
- * line. */
+/* Returns what a test printed after its name, if the name starts the line, or else the line. */
 static const char *after_test_name(struct exception_blocks *blocks, const char *line)
 {
     const char *after = line + strcspn(line, " ");
@@ -152,8 +151,8 @@ static void read_skips(struct exception_blocks *blocks, const char *line)
     word = word ? phrases_at(word + strspn(word, ". "), PHRASES("skipped", "skip")) : NULL;
     if (!word || *word == '_')
         return;
-    const char *place = strstr(word, ".py:");
-    const char *reason = place ? place + strcspn(place, " ") : word + strspn(word, " :]");
+    const char *location = strstr(word, ".py:");
+    const char *reason = location ? location + strcspn(location, " ") : word + strspn(word, " :]");
     size_t reason_length = strnlen(reason, NAME_LIMIT);
     const char *close = *reason == '(' ? text_find_last(reason, ')', reason_length) : NULL;
     reason_length = close ? (size_t)(close - reason - 1) : reason_length;

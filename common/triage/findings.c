@@ -20,7 +20,7 @@ struct group {
     size_t position;
     struct names tests;
     struct names collateral;
-    char *in_flight;
+    char *unfinished_test;
 };
 
 /* The order in which findings are listed. A broken driver or device explains many other failures,
@@ -96,17 +96,16 @@ void findings_visit(const struct test_result *result, const struct triage *triag
     }
     if (result->status != TEST_CRASHED)
         return;
-    /* Whatever caused it, the fact that the process died here is a separate finding. */
+    /* The death of the process is a separate finding from the failure's cause. */
     if (group->triage.kind != TRIAGE_CRASH && group->triage.kind != TRIAGE_TIMEOUT) {
         struct triage crash;
         describe_crash(&crash);
         group = add(findings, &crash, result->name);
     }
-    /*
-     * With progress dots, the readers can only number the tests, and a number is not worth showing.
-     */
-    if (!group->in_flight && !result->unnamed && !text_starts_with(result->name, "unnamed test "))
-        group->in_flight = mem_strdup(result->name);
+    /* With progress dots, the tests are only numbered, and a number is not worth showing. */
+    if (!group->unfinished_test && !result->unnamed &&
+        !text_starts_with(result->name, "unnamed test "))
+        group->unfinished_test = mem_strdup(result->name);
 }
 
 bool findings_have_signature(const struct findings *findings, int64_t signature)
@@ -158,7 +157,7 @@ static void add_drift(struct buffer *text, struct drift drift)
                       drift.relative);
 }
 
-static char *text_of(const struct finding *finding, const char *in_flight)
+static char *text_of(const struct finding *finding, const char *unfinished_test)
 {
     const struct triage *triage = &finding->group->triage;
     size_t collateral = finding->group->collateral.list.count;
@@ -168,8 +167,8 @@ static char *text_of(const struct finding *finding, const char *in_flight)
         buffer_add(&text, " or are out of range, which often has one cause");
     if (triage->kind == TRIAGE_TOLERANCE || triage->kind == TRIAGE_OTHER)
         add_drift(&text, triage->drift);
-    if (in_flight)
-        buffer_printf(&text, " while running %s", in_flight);
+    if (unfinished_test)
+        buffer_printf(&text, " while running %s", unfinished_test);
     if (collateral)
         buffer_printf(&text, ", and %zu later failure%s collateral", collateral,
                       collateral == 1 ? " is" : "s are");
@@ -190,7 +189,7 @@ static json_t *drift_to_json(struct drift drift)
 static json_t *finding_to_json(const struct finding *finding)
 {
     const struct group *first = finding->group;
-    const char *in_flight = NULL;
+    const char *unfinished_test = NULL;
     struct names tests = {0};
     struct strings signatures = {0};
     for (size_t i = 0; i <= finding->merged.count; i++) {
@@ -198,9 +197,9 @@ static json_t *finding_to_json(const struct finding *finding)
         for (size_t j = 0; j < group->tests.list.count; j++)
             names_add(&tests, group->tests.list.items[j]);
         strings_take(&signatures, mem_printf("%" PRId64, group->triage.signature));
-        in_flight = in_flight ? in_flight : group->in_flight;
+        unfinished_test = unfinished_test ? unfinished_test : group->unfinished_test;
     }
-    char *text = text_of(finding, in_flight);
+    char *text = text_of(finding, unfinished_test);
     json_t *json = json_object();
     json_set_text(json, "kind", TRIAGE_KIND_NAMES[first->triage.kind]);
     json_set_text(json, "text", text);
@@ -208,7 +207,7 @@ static json_t *finding_to_json(const struct finding *finding)
     json_set_strings(json, "signatures", &signatures);
     json_set_text(json, "evidence", *first->triage.evidence ? first->triage.evidence : NULL);
     json_set_text(json, "next", first->triage.next);
-    json_set_text(json, "in_flight", in_flight);
+    json_set_text(json, "in_flight", unfinished_test);
     if (first->collateral.list.count)
         json_set_strings(json, "collateral", &first->collateral.list);
     if (first->triage.drift.absolute >= 0 || first->triage.drift.relative >= 0)
@@ -264,7 +263,7 @@ void findings_free(struct findings *findings)
     for (struct group *group; (group = vec_pop(&findings->groups));) {
         names_free(&group->tests);
         names_free(&group->collateral);
-        free(group->in_flight);
+        free(group->unfinished_test);
         free(group);
     }
     vec_free(&findings->groups);

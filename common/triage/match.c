@@ -58,9 +58,7 @@ static bool is_in_token(char c)
     return is_name(c) || c == '.' || c == '/' || c == '-' || c == '\\';
 }
 
-/*
- * Returns whether the match is part of a path, a test's name or a name like handle_out_of_memory.
- */
+/* Returns whether the match is in a path, a test's name or a name like handle_out_of_memory. */
 static bool is_inside_name(const char *text, const char *start, const char *end)
 {
     if (memchr(start, ' ', (size_t)(end - start)) || !is_name(end[-1]))
@@ -90,8 +88,7 @@ static bool is_parameter(const char *line, const char *at)
     return phrases_find(name, at, PHRASES("test")) != NULL;
 }
 
-/* Returns whether a test was searching for the match, as in: assert 'out of memory' in 'all is
- * well'. */
+/* Returns whether a test searched for the match, as in: assert 'out of memory' in 'all is well'. */
 static bool is_searched_for(const char *line, const char *at, const char *line_end)
 {
     return phrases_find(line, at, PHRASES("assert `", "assertion error: `", "didn't match: `")) &&
@@ -139,7 +136,7 @@ bool match_is_mention(const char *text, const char *start, const char *end)
 
 bool match_is_on_error_line(const char *text, const char *at)
 {
-    static const char *const marks[] = {
+    static const char *const error_phrases[] = {
         "error:",      "error (",       "failed:",          "failure:",  "exception:",
         "exception (", "fatal:",        "what():",          "fail:",     "failed with",
         "[error]",     "core dumped",   "received signal",  "died with", "died of",
@@ -149,7 +146,7 @@ bool match_is_on_error_line(const char *text, const char *at)
     const char *colon = memchr(line, ':', (size_t)(at - line));
     bool is_from_python = colon && phrase_at(colon, ": no module named") &&
                           phrases_find(line, colon, PHRASES("python", "pypy"));
-    return is_from_python || phrases_find(line, phrase_line_end(at), marks);
+    return is_from_python || phrases_find(line, phrase_line_end(at), error_phrases);
 }
 
 /* Returns whether the match is a bare message from a shell or a driver. Such a message ends the

@@ -86,9 +86,7 @@ const char *message_skip_exception_name(const char *line)
 const char *message_skip_pytest_marker(const char *line)
 {
     bool marked = line[0] == 'E' && (!line[1] || line[1] == '\n' || line[1] == ' ');
-    /*
-     * A logger's "E tensorflow/core/x.cc:12]" has one space and a path, and is not pytest's marker.
-     */
+    /* A logger's "E tensorflow/core/x.cc:12]" has one space and a path, unlike pytest's marker. */
     if (marked && line[1] == ' ' && line[2] != ' ' && line[2 + strcspn(line + 2, " /\n")] == '/')
         return NULL;
     return marked ? line + 1 : NULL;
@@ -102,7 +100,7 @@ bool message_is_chain_link(const char *line)
 
 /* Returns whether the line is only a source location. GoogleTest's XML omits the "Failure" after
  * it. */
-static bool is_bare_place(const char *line, const char *end)
+static bool is_bare_location(const char *line, const char *end)
 {
     const char *number = end;
     while (number > line && is_digit(number[-1]))
@@ -118,7 +116,7 @@ static bool is_bare_place(const char *line, const char *end)
 bool message_starts_assertion(const char *line)
 {
     const char *end = phrase_line_end(line);
-    if (is_bare_place(line, end))
+    if (is_bare_location(line, end))
         return true;
     return phrases_before(line, end, PHRASES(": failure", ": failed:")) &&
            (text_starts_with(line, "unknown file") ||
@@ -153,9 +151,7 @@ static bool is_ruler(const char *words)
            strspn(words, ".") == CATCH2_RULER || text_starts_with(words, "```");
 }
 
-/*
- * Returns whether the line is a runner's status line, which has a test's name, or a passed check.
- */
+/* Returns whether the line is a runner's status line with a test's name, or a passed check. */
 static bool is_status(const char *words)
 {
     static const char *const openings[] = {"[ RUN ",
@@ -317,7 +313,7 @@ static struct buffer *choose_destination(struct reader *reader, const char *line
         !phrases_at(words, PHRASES("arrays are not", "not equal to", "x and y", "nan location")))
         reader->in_exception = false;
     /* Catch2 prints a test's location after its title, and that does not start an assertion. */
-    if (reader->after_title && is_bare_place(words, words + strlen(words)))
+    if (reader->after_title && is_bare_location(words, words + strlen(words)))
         return NULL;
     if (text_starts_with(words, "Caused by: "))
         reader->is_chained = reader->root_is_last = reader->in_exception = true;

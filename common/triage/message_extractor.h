@@ -31,7 +31,5 @@ const char *message_skip_exception_name(const char *line);
 const char *message_skip_pytest_marker(const char *line);
 /* Returns whether the line says that the exception above it led to the one below. */
 bool message_is_chain_link(const char *line);
-/*
- * Returns whether the line starts a failed assertion of GoogleTest, Catch2 or a similar framework.
- */
+/* Returns whether the line starts a failed assertion in the style of GoogleTest or Catch2. */
 bool message_starts_assertion(const char *line);

@@ -62,8 +62,7 @@ const char *phrase_at(const char *at, const char *phrase);
 const char *phrases_at(const char *at, const char *const *phrases);
 /* Returns the first position between start and end at which any of the phrases starts, or NULL. */
 const char *phrases_find(const char *start, const char *end, const char *const *phrases);
-/* Returns the start of the phrase if it ends at `end`, ignoring blanks, or NULL. '*' is not
- * supported. */
+/* Returns the start of a phrase that ends at `end`, ignoring blanks, or NULL. '*' is literal. */
 const char *phrase_before(const char *text, const char *end, const char *phrase);
 const char *phrases_before(const char *text, const char *end, const char *const *phrases);
 

@@ -12,9 +12,7 @@ enum rule_flag {
     RULE_GENERIC = 4,
     /* The row means that the process died, so it does not match inside an exception's message. */
     RULE_NOT_IN_EXCEPTION = 8,
-    /*
-     * The phrase is a shell's one-word message, which counts only as the only word at a line's end.
-     */
+    /* The phrase is a shell's one-word message, which must be alone at a line's end. */
     RULE_STANDALONE = 16,
 };
 

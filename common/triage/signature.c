@@ -81,9 +81,7 @@ static const char *without_width(const char *start, const char *end)
     return name && name + strspn(name, "0123456789") == end ? name : end;
 }
 
-/*
- * Skips Clang's explanation of a type, or the comma of a one-element tuple. Otherwise returns `at`.
- */
+/* Skips Clang's explanation of a type or a one-element tuple's comma. Otherwise returns `at`. */
 static const char *after_filler(const char *at, const char *end)
 {
     if (text_starts_with(at, ",)"))

@@ -92,9 +92,7 @@ static const char *const EXTRA_REQUIREMENTS[] = {
     "enough", "capability", "at least 2", "peer", NULL,
 };
 
-/*
- * Skips a sequence of words that name a device in general terms. Returns NULL if none starts here.
- */
+/* Skips the words that name a device in general terms. Returns NULL if none starts here. */
 static const char *after_device(const char *at)
 {
     const char *end = NULL;
@@ -157,8 +155,7 @@ static bool is_device_only(const char *reason, const char *at, const char *end)
            ends_clause(end) && !is_followed_by_absence(end);
 }
 
-/* Matches "Requires no GPU" or "only without a GPU", where the test was skipped because there is
- * one. */
+/* Matches "Requires no GPU" or "only without a GPU", which skip a test because a GPU is present. */
 static bool requires_no_device(const char *reason, const char *absence)
 {
     return phrases_at(absence, PHRASES("no", "without", "missing", "zero", "0")) &&

@@ -55,12 +55,12 @@ static bool recognise_failed_spawn(const struct extracted_messages *messages, st
 {
     static const char *const spawns[] = {"raise child exception type(",
                                          "self pid = os posix spawn(", NULL};
-    const char *exceptions = buffer_text(&messages->exceptions[0]);
-    const char *name = phrase_at(phrase_skip_blanks(exceptions),
+    const char *exception = buffer_text(&messages->exceptions[0]);
+    const char *name = phrase_at(phrase_skip_blanks(exception),
                                  "file not found error: [errno 2] no such file or directory:");
     if (!name || !phrases_at(buffer_text(&messages->statement), spawns))
         return false;
-    describe_missing_command(triage, exceptions, name);
+    describe_missing_command(triage, exception, name);
     return true;
 }
 
@@ -72,8 +72,8 @@ static bool recognise_statement(const struct extracted_messages *messages, struc
         return true;
     const char *statement = buffer_text(&messages->statement);
     const char *end = statement + messages->statement.length;
-    const char *exceptions = phrase_skip_blanks(buffer_text(&messages->exceptions[0]));
-    if (!phrases_at(exceptions, PHRASES("assert", "assertion error")) ||
+    const char *exception = phrase_skip_blanks(buffer_text(&messages->exceptions[0]));
+    if (!phrases_at(exception, PHRASES("assert", "assertion error")) ||
         !phrases_find(statement, end, PHRASES("all(")) ||
         !phrases_find(statement, end,
                       PHRASES("(0 <", ">= 0)", "> 0)", "< 1)", "<= 1)", "< 1.0)", "<= 1.0)")))
@@ -215,9 +215,7 @@ void triage_result(const struct test_result *result, struct triage *triage)
     messages_free(&message);
 }
 
-/*
- * Returns whether a matching row only restates an earlier one. `reported` has a bit for each kind.
- */
+/* Returns whether a matching row only restates an earlier one. `reported` has a bit per kind. */
 static bool is_restatement(const struct rule *rule, unsigned reported)
 {
     unsigned same = reported & 1U << rule->kind;
@@ -284,9 +282,7 @@ void triage_log_text(const char *text, triage_found *found, void *context)
             triage.drift = drift;
         }
         found(&triage, context);
-        /*
-         * With no test boundary to end it, an exception's text includes whatever was printed next.
-         */
+        /* No test boundary ends an exception here, so its text includes the output after it. */
         reported = report_rule_matches(
             buffer_text(&messages.exceptions[messages.count - 1]),
             messages.count == 1 ? 1U << triage.kind : ~(1U << TRIAGE_CRASH), found, context);

@@ -14,9 +14,7 @@ struct drift {
     double relative;
 };
 
-/*
- * The cause of one failure. It points only to constants, so it may be copied and needs no freeing.
- */
+/* The cause of one failure. It points only to constants, so it can be copied and is never freed. */
 struct triage {
     enum triage_kind kind;
     int64_t signature;        /* from 1 to 2^63 - 1; the same on every host */

@@ -7,12 +7,10 @@
 #include "common/util/text.h"
 
 /* Takes ownership of text. A message may quote user input, so control characters are removed. */
-static void store(struct error *error, char *text)
+static void set_message(struct error *error, char *text)
 {
     char *line = text_printable(text);
-    size_t length = text_truncated_length(line, sizeof(error->message) - 1);
-    memcpy(error->message, line, length);
-    error->message[length] = '\0';
+    text_copy_truncated(error->message, sizeof(error->message), line);
     free(line);
     free(text);
 }
@@ -22,7 +20,7 @@ bool error_set(struct error *error, enum error_code code, const char *format, ..
     va_list arguments;
     va_start(arguments, format);
     error->code = code;
-    store(error, mem_vprintf(format, arguments));
+    set_message(error, mem_vprintf(format, arguments));
     va_end(arguments);
     return false;
 }
@@ -48,7 +46,7 @@ bool error_prefix(struct error *error, const char *format, ...)
     va_start(arguments, format);
     char *prefix = mem_vprintf(format, arguments);
     va_end(arguments);
-    store(error, mem_printf("%s: %s", prefix, error->message));
+    set_message(error, mem_printf("%s: %s", prefix, error->message));
     free(prefix);
     return false;
 }
@@ -59,7 +57,7 @@ bool error_remedy(struct error *error, const char *format, ...)
     va_start(arguments, format);
     char *remedy = mem_vprintf(format, arguments);
     va_end(arguments);
-    store(error, mem_printf("%s; %s", error->message, remedy));
+    set_message(error, mem_printf("%s; %s", error->message, remedy));
     free(remedy);
     return false;
 }

@@ -10,7 +10,7 @@ static struct heap_node *node_at(const struct heap *heap, size_t position)
     return position <= heap->nodes.count ? heap->nodes.items[position - 1] : NULL;
 }
 
-static void place(struct heap *heap, struct heap_node *node, size_t position)
+static void set_position(struct heap *heap, struct heap_node *node, size_t position)
 {
     heap->nodes.items[position - 1] = node;
     node->position = position;
@@ -24,25 +24,25 @@ static struct heap_node *first_child(const struct heap *heap, size_t position)
 }
 
 /* Fills the hole at position with the node, and sifts it up or down to restore the order. */
-static void settle(struct heap *heap, struct heap_node *node, size_t position)
+static void sift(struct heap *heap, struct heap_node *node, size_t position)
 {
     while (position > 1 && heap_before(node, heap->nodes.items[position / 2 - 1])) {
-        place(heap, heap->nodes.items[position / 2 - 1], position);
+        set_position(heap, heap->nodes.items[position / 2 - 1], position);
         position /= 2;
     }
     struct heap_node *child;
     while ((child = first_child(heap, position)) && heap_before(child, node)) {
         size_t vacated = child->position;
-        place(heap, child, position);
+        set_position(heap, child, position);
         position = vacated;
     }
-    place(heap, node, position);
+    set_position(heap, node, position);
 }
 
 void heap_insert(struct heap *heap, struct heap_node *node)
 {
     vec_push(&heap->nodes, node);
-    settle(heap, node, heap->nodes.count);
+    sift(heap, node, heap->nodes.count);
 }
 
 void heap_remove(struct heap *heap, struct heap_node *node)
@@ -51,7 +51,7 @@ void heap_remove(struct heap *heap, struct heap_node *node)
         return;
     struct heap_node *last = vec_pop(&heap->nodes);
     if (last != node)
-        settle(heap, last, node->position);
+        sift(heap, last, node->position);
     node->position = 0;
 }
 

@@ -1,7 +1,6 @@
 #include "common/util/table.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

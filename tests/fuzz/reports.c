@@ -28,8 +28,10 @@ static void check_output(const char *command, struct input input)
 {
     struct report report;
     if (read_output(command, input, &report)) {
-        REQUIRE(report.format ? report.complete == !report.note : !report.results.tests.count);
-        REQUIRE(!report.complete || (report.format && !results_first_unfinished_name(&report.results)));
+        REQUIRE(report.format ? report.complete == !report.incomplete_reason
+                              : !report.results.tests.count);
+        REQUIRE(!report.complete ||
+                (report.format && !results_first_unfinished_name(&report.results)));
         fuzz_check_results(&report.results);
     }
     report_free(&report);

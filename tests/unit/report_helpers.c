@@ -47,7 +47,7 @@ static void check(const char *bytes, size_t length, const char *command, const c
     char *found = !ok               ? mem_printf("refused: %s", error.message)
                   : !report.format  ? mem_printf("%sno runner", tests)
                   : report.complete ? mem_strdup(tests)
-                                    : mem_printf("%s! %s", tests, report.note);
+                                    : mem_printf("%s! %s", tests, report.incomplete_reason);
     free(tests);
     report_free(&report);
     check_and_free(found, expected);

@@ -53,15 +53,15 @@ struct console {
     bool overflowed;
 };
 
-static void merge_format_and_note(struct run_totals *total, const char *format, size_t size,
-                                  const char *note)
+static void merge_format_and_reason(struct run_totals *total, const char *format, size_t size,
+                                    const char *incomplete_reason)
 {
     if (!total->report.format || size > total->largest) {
         total->report.format = format;
         total->largest = size;
     }
-    if (!total->report.note)
-        total->report.note = mem_strdup(note);
+    if (!total->report.incomplete_reason)
+        total->report.incomplete_reason = mem_strdup(incomplete_reason);
 }
 
 static void merge_unrun(struct run_totals *total, int64_t unrun, bool may_have_stopped,
@@ -77,7 +77,8 @@ static void merge_totals(struct run_totals *total, const struct run_totals *more
 {
     const struct vec *tests = &more->report.results.tests;
     if (more->report.format)
-        merge_format_and_note(total, more->report.format, more->largest, more->report.note);
+        merge_format_and_reason(total, more->report.format, more->largest,
+                                more->report.incomplete_reason);
     total->shares_processes |= more->shares_processes;
     total->has_unannounced |= more->has_unannounced;
     merge_unrun(total, more->report.unrun, more->report.may_have_stopped, more->report.skip_reason);
@@ -108,13 +109,14 @@ static void finish_last_run(struct console *console, bool keep_results)
     entry->reader->finish(run);
     if (keep_results && run->is_confirmed) {
         console->overflowed |= run->list.overflowed;
-        merge_format_and_note(total, run->format, run->list.entries.count, run->note);
+        merge_format_and_reason(total, run->format, run->list.entries.count,
+                                run->incomplete_reason);
         total->shares_processes |= entry->reader != &CTEST_CONSOLE && run->list.entries.count;
         if (console->invocations.count &&
             (entry->reader == &PYTEST_CONSOLE || entry->reader == &UNITTEST_CONSOLE))
             console->invocations.count--;
         merge_unrun(total, run->unrun, run->may_have_stopped, run->skip_reason);
-        total->has_unannounced |= run->note && !run->has_test_count;
+        total->has_unannounced |= run->incomplete_reason && !run->has_test_count;
         console->unittest_runs += entry->reader == &UNITTEST_CONSOLE;
         bool may_be_retried = console->retries_ctest && entry->reader == &CTEST_CONSOLE;
         retry_tracker_begin_run(&total->retries, &total->report.results,
@@ -127,7 +129,7 @@ static void finish_last_run(struct console *console, bool keep_results)
     clear_totals(&entry->later);
     result_list_free(&run->list);
     test_output_free(&run->output);
-    free(run->note);
+    free(run->incomplete_reason);
     free(run->skip_reason);
     free(run);
 }
@@ -290,9 +292,7 @@ static void clear_echo(struct console *console)
     buffer_truncate(&console->pending_echo, 0);
 }
 
-/*
- * Remembers a line that may be a command, since make and sh -x print commands before running them.
- */
+/* Remembers a line that may be a command, since make and sh -x echo their commands. */
 static void record_echo(struct console *console, const struct line *line, bool is_consumed)
 {
     if (*line->body)
@@ -355,7 +355,7 @@ static void process_line(struct console *console, struct line *line)
     bool is_quoted = last && last->is_showing_output && last->is_confirmed && !last->has_ended;
     for (size_t i = 0; i < ARRAY_SIZE(FORMATS); i++) {
         const struct console_format *reader = FORMATS[i];
-        const char *header = reader->find_header(line);
+        const char *header = reader->find_header ? reader->find_header(line) : NULL;
         if (!header || (is_quoted && header > line->text))
             continue;
         if (header > line->text)
@@ -382,7 +382,7 @@ static bool read_xml(struct console *console, struct line *line, struct error *e
     } while (wants_more && junit_has_open_element(junit) && log_lines_next(&console->lines, line));
     console->line_count = console->runner_lines;
     bool ok = junit_close(junit, error);
-    xml.has_unannounced = xml.report.note != NULL;
+    xml.has_unannounced = xml.report.incomplete_reason != NULL;
     xml.largest = xml.report.results.tests.count;
     xml.shares_processes = xml.largest && !xml.report.process_per_test;
     merge_totals(&console->total, &xml);
@@ -435,7 +435,7 @@ bool console_read(struct text_source *source, const char *command, struct report
     report->runner_lines = console.runner_lines;
     retry_tracker_free(&console.total.retries);
     report->process_per_test = report->results.tests.count && !console.total.shares_processes;
-    report->complete = ok && !console.overflowed && report->format && !report->note;
+    report->complete = ok && !console.overflowed && report->format && !report->incomplete_reason;
     if (console.overflowed)
         return error_set(error, ERROR_INVALID,
                          "it passes the limit of %d tests; split the suite into shards",

@@ -22,8 +22,8 @@ void console_run_set_incomplete(struct console_run *run, const char *format, ...
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!run->note)
-        run->note = mem_vprintf(format, arguments);
+    if (!run->incomplete_reason)
+        run->incomplete_reason = mem_vprintf(format, arguments);
     va_end(arguments);
 }
 

@@ -15,15 +15,15 @@ struct console_run {
     struct test_output output;
 
     /* The reader sets these fields. */
-    bool is_confirmed;      /* the lines are certainly a run; until then its tests do not count */
-    bool is_showing_output; /* it is printing a test's output, which may contain anything */
-    bool has_ended;         /* later lines are outside it, although it may consume a trailer */
-    char *note;             /* why it is incomplete, or NULL */
-    bool has_test_count;    /* it printed how many tests it has */
-    bool is_retry;          /* it says that it repeats the previous run or its failures */
-    int64_t unrun;          /* see console_run_add_unrun() */
-    bool may_have_stopped;  /* it would look the same if a fail-fast option had stopped it */
-    char *skip_reason;      /* as in struct report */
+    bool is_confirmed;       /* the lines are certainly a run; until then its tests do not count */
+    bool is_showing_output;  /* it is printing a test's output, which may contain anything */
+    bool has_ended;          /* later lines are outside it, although it may consume a trailer */
+    char *incomplete_reason; /* why it is incomplete, or NULL */
+    bool has_test_count;     /* it printed how many tests it has */
+    bool is_retry;           /* it says that it repeats the previous run or its failures */
+    int64_t unrun;           /* see console_run_add_unrun() */
+    bool may_have_stopped;   /* it would look the same if a fail-fast option had stopped it */
+    char *skip_reason;       /* as in struct report */
 
     /* console.c sets these fields. */
     bool is_interrupted;      /* another run has started since it last consumed a line */
@@ -35,7 +35,7 @@ struct console_run {
     const char *expected;     /* the format of a runner that the command starts, or NULL */
     bool is_expected_missing; /* the log shows fewer runs of that runner than were started */
     const struct invocations *commands; /* the options in the job's script and in echoed commands */
-    bool ends_log;
+    bool ends_log;                      /* it was the newest open run when the log ended */
 };
 
 enum run_start {
@@ -48,15 +48,14 @@ enum run_start {
 struct console_format {
     const char *format;
     size_t size; /* of the reader's state struct */
-    /* Returns where this runner's header starts in the line, or NULL. */
+    /* Returns where the header starts in the line, or NULL. Unset if the runner has no header. */
     const char *(*find_header)(const struct line *line);
-    /* Returns whether a line that is not a header starts a run, as in a quiet mode or a partial
-     * log. */
+    /* Returns whether a non-header line starts a run, as in a quiet mode or a partial log. */
     enum run_start (*detect_start)(const struct line *line);
     /* Returns whether the line belongs to this run. If it does, any runs that started since this
      * run's previous line were only output of one of its tests. */
     bool (*read_line)(struct console_run *run, const struct line *line);
-    /* Completes the result list and the note, and frees what the reader allocated. */
+    /* Completes the result list and incomplete_reason, and frees what the reader allocated. */
     void (*finish)(struct console_run *run);
 };
 

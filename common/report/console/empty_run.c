@@ -2,7 +2,6 @@
 
 #include "common/report/report.h"
 #include "common/report/text/scan.h"
-#include "common/util/text.h"
 
 #define NO_CATCH2_CASES "<OverallResultsCases successes=\"0\" failures=\"0\" expectedFailures=\"0\""
 #define NODE_MARK "\xe2\x84\xb9" /* U+2139, the information sign */

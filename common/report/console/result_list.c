@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/report/crash.h"
+#include "common/report/text/scan.h"
 #include "common/util/text.h"
 
 struct result_entry *result_list_add(struct result_list *list, const char *name, enum mark mark)
@@ -203,12 +204,10 @@ void result_list_free(struct result_list *list)
  * word, but in ".Fpython:" it is a mark. */
 static size_t exclude_word_start(const char *text, size_t count)
 {
-    static const char *const whole_words[] = {"python", "pytest", "terminate", "test"};
+    static const char *const whole_words[] = {"python", "pytest", "terminate", "test", NULL};
     const char *next = text + count;
-    for (size_t i = 0; i < ARRAY_SIZE(whole_words); i++) {
-        if (text_starts_with(next, whole_words[i]))
-            return count;
-    }
+    if (scan_any(next, whole_words))
+        return count;
     if (islower((unsigned char)*next)) {
         bool was_lower = count && islower((unsigned char)text[count - 1]);
         count -= count && isalpha((unsigned char)text[count - 1]);

@@ -31,6 +31,7 @@ struct result_entry {
     bool is_secondary;   /* an extra verdict on a test, from its teardown or a subtest */
     bool precedes_rerun; /* the next mark was pytest's R */
     bool has_traceback;
+    bool is_assigned; /* a skip reason in pytest's short summary that a test has received */
 };
 
 /* A zeroed struct is empty. */
@@ -60,9 +61,7 @@ int64_t result_list_test_count(const struct result_list *list);
 
 /* The next four functions consider only the entries from index `from` onwards. */
 size_t result_list_count(const struct result_list *list, size_t from, enum mark mark);
-/*
- * Adds or drops unnamed entries to bring the count for the mark as close to `wanted` as possible.
- */
+/* Adds or drops unnamed entries to bring the mark's count as close to `wanted` as possible. */
 void result_list_adjust_count(struct result_list *list, size_t from, enum mark mark,
                               int64_t wanted);
 /* Returns the next unnamed entry with the mark, or NULL. Advances *from past it. */

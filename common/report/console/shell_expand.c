@@ -30,10 +30,12 @@ static const char *expand_variable(const char *dollar, const struct map *variabl
     free(name);
     const char *close = has_braces ? end + strcspn(end, "}$\n") : end;
     const char *operation = end + (*end == ':');
-    bool has_word = operation < close && strchr("-=+", *operation);
+    bool has_default = operation < close && strchr("-=+", *operation);
+    /* An unknown variable without a default becomes "$". It may name a wrapper, so invocations.c
+     * reads the word after "$" as a program. A default is added even if a value is known. */
     if (out->length < EXPANSION_LIMIT)
-        buffer_add(out, value ? value : has_word ? "" : "$");
-    if (has_word)
+        buffer_add(out, value ? value : has_default ? "" : "$");
+    if (has_default)
         buffer_printf(out, " %.*s", (int)(close - operation - 1), operation + 1);
     return close + (has_braces && *close == '}');
 }

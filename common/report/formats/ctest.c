@@ -1,5 +1,5 @@
-/* Reads CTest's console output. Whatever a test prints, including another runner's results, is
- * treated as that test's output. */
+/* Reads CTest's console output. Everything that a test prints, including another runner's
+ * results, is treated as that test's output. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -374,22 +374,22 @@ static void add_unlisted(struct gtest *gtest)
 static int64_t drop_skips_after_stop(struct gtest *gtest)
 {
     struct result_list *list = &gtest->run.list;
-    const char *place = NULL;
-    bool has_two_places = false;
+    const char *location = NULL;
+    bool has_two_locations = false;
     size_t end = list->entries.count;
     for (; end > 0 && result_list_at(list, end - 1)->mark == MARK_SKIPPED; end--) {
         const char *message = result_list_at(list, end - 1)->result.message;
         if (message && strchr(message, '\n'))
             return 0;
         if (!text_equal(message, "disabled")) {
-            has_two_places |= place && !text_equal(place, message);
-            place = message;
+            has_two_locations |= location && !text_equal(location, message);
+            location = message;
         }
     }
     const struct result_entry *last = end ? result_list_at(list, end - 1) : NULL;
     if (!last || last->mark != MARK_FAILED)
         return 0;
-    bool looks_stopped = has_two_places && result_list_count(list, 0, MARK_FAILED) == 1 &&
+    bool looks_stopped = has_two_locations && result_list_count(list, 0, MARK_FAILED) == 1 &&
                          !text_ends_with(last->result.name, SUITE_FAILURE_NAME);
     if (!gtest->run.commands->gtest_fails_fast && !looks_stopped)
         return 0;
@@ -415,9 +415,7 @@ static void finish(struct console_run *run)
         console_run_add_unrun(run, gtest->announced - started);
     else
         console_run_add_unrun(run, drop_skips_after_stop(gtest));
-    /*
-     * If the global environment skips, no test starts, but the summary counts them all as passed.
-     */
+    /* If the global environment skips, no test starts, but the summary counts all as passed. */
     if (started || gtest->skipped)
         mem_replace(&run->skip_reason, NULL);
     result_list_merge_duplicates(&run->list, 0);

@@ -14,7 +14,8 @@
 #include "common/util/text.h"
 
 #define DEPTH_LIMIT 200
-#define WRAPPER "ci-farm-report"
+#define ROOT_ELEMENT "ci-farm-report"
+/* These are the exit statuses of Catch2 when no test runs. */
 #define CATCH2_NO_TESTS 2
 #define CATCH2_ALL_SKIPPED 4
 
@@ -45,7 +46,7 @@ struct test_case {
 
 struct junit {
     XML_Parser parser;
-    struct xml_repair feed;
+    struct xml_repair repair;
     struct buffer repaired;
     struct report *report;
     const char *rejection;
@@ -102,6 +103,7 @@ static int64_t count_attribute(const char **attributes, const char *name)
     return count;
 }
 
+/* Compares without regard to letter case. `text` may be NULL. */
 static bool is_word(const char *text, const char *word)
 {
     return text && strcasecmp(text, word) == 0;
@@ -122,7 +124,7 @@ static bool is_failure_element(const char *element)
     return is_any_word(element, names);
 }
 
-/* GoogleTest gives time 0, in the local time zone, to whatever never started. */
+/* GoogleTest gives time 0, in the local time zone, to a suite or test that never started. */
 static bool is_epoch(const char *timestamp)
 {
     return scan(timestamp, "1970-01-01T") || scan(timestamp, "1969-12-31T");
@@ -413,6 +415,7 @@ static void open_suite(struct junit *junit, const char *name, const char **attri
                    count_attribute(attributes, "failures") + count_attribute(attributes, "errors"),
                    junit->report->results.tests.count, junit->duplicates.duplicates.count},
         .declared_skips = count_attribute(attributes, "skipped"),
+        /* Catch2 writes the placeholder "tbd" as the host name. */
         .is_catch2 = text_equal(attribute(attributes, "hostname"), "tbd"),
         .has_started = timestamp && !is_epoch(timestamp),
         .never_started = is_epoch(timestamp),
@@ -484,9 +487,7 @@ static void on_start(void *context, const char *element, const char **attributes
     if (++junit->depth > DEPTH_LIMIT) {
         junit->rejection = "it passes the limit of 200 levels; nest its suites less deeply";
     } else if (junit->test.name) {
-        /*
-         * A failure may be nested in a list of failures, but markup in captured output is ignored.
-         */
+        /* A failure may be nested in a list, but markup in captured output is ignored. */
         if (junit->depth == junit->test.depth + 1 ||
             (!junit->capture && is_failure_element(element)))
             open_child(junit, element, attributes);
@@ -533,14 +534,15 @@ static void on_text(void *context, const char *text, int length)
 static bool parse(struct junit *junit, const char *text, size_t length, bool last)
 {
     struct report *report = junit->report;
-    if (report->note || junit->rejection)
+    if (report->incomplete_reason || junit->rejection)
         return false;
     if (XML_Parse(junit->parser, text, (int)length, last) == XML_STATUS_OK)
         return true;
-    report->note = last ? mem_strdup("it is cut short")
-                        : mem_printf("its XML breaks on line %lu (%s)",
-                                     (unsigned long)XML_GetCurrentLineNumber(junit->parser),
-                                     XML_ErrorString(XML_GetErrorCode(junit->parser)));
+    report->incomplete_reason =
+        last ? mem_strdup("it is cut short")
+             : mem_printf("its XML breaks on line %lu (%s)",
+                          (unsigned long)XML_GetCurrentLineNumber(junit->parser),
+                          XML_ErrorString(XML_GetErrorCode(junit->parser)));
     return false;
 }
 
@@ -553,39 +555,41 @@ struct junit *junit_open(struct report *report)
     XML_SetUserData(junit->parser, junit);
     XML_SetElementHandler(junit->parser, on_start, on_end);
     XML_SetCharacterDataHandler(junit->parser, on_text);
-    /* Inside this wrapper, a report may have several root elements and cannot declare entities. */
-    parse(junit, "<" WRAPPER ">", strlen("<" WRAPPER ">"), false);
+    /* Inside this element, a report may have several root elements and cannot declare entities. */
+    parse(junit, "<" ROOT_ELEMENT ">", strlen("<" ROOT_ELEMENT ">"), false);
     return junit;
 }
 
-static bool feed(struct junit *junit, const char *bytes, size_t length, bool last)
+static bool repair_and_parse(struct junit *junit, const char *bytes, size_t length, bool last)
 {
     buffer_truncate(&junit->repaired, 0);
-    xml_repair_add(&junit->feed, bytes, length, last, &junit->repaired);
-    if (junit->feed.rejection)
-        junit->rejection = junit->feed.rejection;
+    xml_repair_add(&junit->repair, bytes, length, last, &junit->repaired);
+    if (junit->repair.rejection)
+        junit->rejection = junit->repair.rejection;
     return parse(junit, buffer_text(&junit->repaired), junit->repaired.length, false);
 }
 
 bool junit_add(struct junit *junit, const char *bytes, size_t length)
 {
-    return feed(junit, bytes, length, false);
+    return repair_and_parse(junit, bytes, length, false);
 }
 
 bool junit_has_open_element(const struct junit *junit)
 {
-    return junit->depth > 1 || junit->feed.pending.length || junit->feed.place != XML_IN_TEXT;
+    /* Depth 1 is ROOT_ELEMENT. The repair step may also be in the middle of a tag. */
+    return junit->depth > 1 || junit->repair.pending.length || junit->repair.state != XML_IN_TEXT;
 }
 
 bool junit_close(struct junit *junit, struct error *error)
 {
     junit->report->complete =
-        feed(junit, "", 0, true) && parse(junit, "</" WRAPPER ">", strlen("</" WRAPPER ">"), true);
+        repair_and_parse(junit, "", 0, true) &&
+        parse(junit, "</" ROOT_ELEMENT ">", strlen("</" ROOT_ELEMENT ">"), true);
     if (junit->test.name)
         close_case(junit, false);
     if (junit->report->complete && results_first_unfinished_name(&junit->report->results)) {
         junit->report->complete = false;
-        junit->report->note = mem_strdup("its run was interrupted");
+        junit->report->incomplete_reason = mem_strdup("its run was interrupted");
     }
     junit->report->process_per_test =
         junit->report->results.tests.count && !junit->has_shared_process;
@@ -598,7 +602,7 @@ bool junit_close(struct junit *junit, struct error *error)
     map_free(&junit->files, NULL);
     strings_free(&junit->paths);
     buffer_free(&junit->repaired);
-    xml_repair_free(&junit->feed);
+    xml_repair_free(&junit->repair);
     XML_ParserFree(junit->parser);
     free(junit);
     return ok;

@@ -18,8 +18,7 @@ struct junit *junit_open(struct report *report) NEVER_NULL;
 bool junit_add(struct junit *junit, const char *bytes, size_t length);
 /* Returns whether an element is still open after the input so far. */
 bool junit_has_open_element(const struct junit *junit);
-/* Finishes the report and frees the reader. Fails if the report exceeds a limit or declares
- * entities. */
+/* Finishes the report and frees the reader. Fails on an exceeded limit or a declared entity. */
 bool junit_close(struct junit *junit, struct error *error);
 
 /* Returns a time such as "1.5", "1,5", "1,234.5", "1E-07" or "250ms" in microseconds, or -1. */

@@ -23,9 +23,7 @@ struct junit_totals {
 /* Adds a copy of a case to the results. is_retry means that its attributes mark a later attempt. */
 void junit_duplicates_add(struct junit_duplicates *cases, struct results *results,
                           const struct test_result *result, bool is_retry);
-/*
- * Merges a suite's duplicate cases if its totals count each name once. Call it at the suite's end.
- */
+/* Merges the duplicates if the totals count each name once. Call it at the end of each suite. */
 void junit_duplicates_resolve(struct junit_duplicates *cases, struct results *results,
                               const struct junit_totals *totals);
 void junit_duplicates_free(struct junit_duplicates *cases);

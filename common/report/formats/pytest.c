@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/text.h"
-
 static const char *find_header(const struct line *line)
 {
     const char *start = scan_find(line->text, "= test session starts");
@@ -320,9 +318,7 @@ static bool read_line(struct console_run *run, const struct line *indented)
     return is_consumed;
 }
 
-/*
- * Marks do not show when a test starts, so one is assumed to be running unless all have finished.
- */
+/* Marks do not show when a test starts, so assume that one is running unless all have ended. */
 static bool has_unfinished_test(const struct pytest *pytest)
 {
     const struct result_list *list = &pytest->run.list;
@@ -351,7 +347,7 @@ static void count_unrun(struct pytest *pytest)
         announced - result_list_test_count(&run->list) + (pytest->has_summary ? files : 0);
     run->has_test_count = announced > 0 || pytest->is_at_end;
     bool is_stopped = pytest->is_stopped || pytest->has_lost_worker;
-    if (pytest->is_at_end || (!run->note && !is_stopped))
+    if (pytest->is_at_end || (!run->incomplete_reason && !is_stopped))
         return;
     bool is_exact = announced > 0 && !pytest->errors_in_collection;
     console_run_add_unrun(run, left < 1 && is_stopped && !is_exact ? 1 : left);

@@ -162,8 +162,7 @@ static void apply_sections(struct pytest *pytest)
         struct result_entry *entry = entry_for_section(pytest, &queues, cursors, section, may_add);
         if (!entry)
             continue;
-        /* Keep what the progress showed earlier, such as a worker's crash output or output under
-         * -s. */
+        /* Keep the text from the progress, such as a worker's crash output or output under -s. */
         const struct test_result *own = &section->result, *earlier = &entry->result;
         char *detail =
             mem_printf("%s%s%s", own->detail ? own->detail : "", earlier->detail ? "\n" : "",
@@ -206,7 +205,7 @@ static void resolve_open_entries(struct pytest *pytest)
             if (missing[COUNTED[j]]-- > 0)
                 entry->mark = COUNTED[j];
         }
-        if (entry->mark == MARK_OPEN && !pytest->is_aborted && !pytest->run.note)
+        if (entry->mark == MARK_OPEN && !pytest->is_aborted && !pytest->run.incomplete_reason)
             entry->mark = MARK_DROPPED; /* its node id was garbled instead */
         if (entry->mark != MARK_OPEN && !mark_is_failing(entry->mark))
             result_list_set_text(list, entry, NULL, NULL);
@@ -285,8 +284,8 @@ static void drop_superseded_passes(struct pytest *pytest)
     int64_t selected =
         pytest->is_parallel && pytest->announced ? pytest->announced : pytest->selected;
     /* Without tracebacks, only the number of tests shows that some errors were in teardown. */
-    int64_t excess = (int64_t)(list->entries.count - result_list_count(list, 0, MARK_DROPPED)) -
-                     surplus - selected - pytest->skipped_in_collection;
+    int64_t excess =
+        result_list_test_count(list) - surplus - selected - pytest->skipped_in_collection;
     int64_t repeated = selected > 0 && excess < pytest->reruns ? excess : pytest->reruns;
     int64_t dropped = drop_repeated_passes(list, repeated, true);
     if (selected > 0)
@@ -354,13 +353,13 @@ static void assign_skip_reasons(struct pytest *pytest)
         struct result_entry *line = dequeue(&by_file, file_of(entry));
         while (!line && !entry->result.message && cursor < pytest->short_summary.entries.count) {
             line = result_list_next_unnamed(&pytest->short_summary, &cursor, MARK_SKIPPED);
-            line = line && !line->has_traceback ? line : NULL;
+            line = line && !line->is_assigned ? line : NULL;
         }
         if (line && line->result.message &&
             (!entry->result.message || (*start && text_starts_with(line->result.message, start))))
             result_list_set_text(list, entry, line->result.message, NULL);
         if (line)
-            line->has_traceback = true;
+            line->is_assigned = true;
         free(start);
     }
     map_free(&by_file, NULL);

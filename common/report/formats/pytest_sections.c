@@ -65,9 +65,7 @@ static bool read_title(struct pytest *pytest, const char *text)
     return true;
 }
 
-/*
- * The message is the last exception: the last group of "E" lines, or the end of a native traceback.
- */
+/* The message is the last exception: the last group of "E" lines, or a native traceback's end. */
 static void update_message(struct pytest *pytest, const struct line *line)
 {
     const char *text = line->text;
@@ -122,10 +120,11 @@ static bool read_short_summary_line(struct pytest *pytest, const char *text)
         return false;
     int64_t count;
     const char *id = scan_optional(verdict.rest, " [%fs]");
-    const char *place = scan_number(id, " [%d] ", &count);
-    if (place && verdict.mark == MARK_SKIPPED) {
-        const char *reason = strstr(place, ": ");
-        const char *file = result_list_intern_group(short_summary, place, strcspn(place, ":"));
+    const char *location = scan_number(id, " [%d] ", &count);
+    if (location && verdict.mark == MARK_SKIPPED) {
+        const char *reason = strstr(location, ": ");
+        const char *file =
+            result_list_intern_group(short_summary, location, strcspn(location, ":"));
         for (int64_t i = 0; i < count && !short_summary->overflowed; i++) {
             struct result_entry *entry = result_list_add(short_summary, NULL, MARK_SKIPPED);
             entry->group = file;

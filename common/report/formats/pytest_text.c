@@ -147,9 +147,7 @@ bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict)
     return false;
 }
 
-/*
- * Returns whether only a reason, a time or the progress follows a verdict, even on a wrapped line.
- */
+/* Returns whether only a reason, a time or the progress follows a verdict, even if wrapped. */
 static bool ends_line(const struct pytest_verdict *verdict)
 {
     const char *rest = verdict->rest;
@@ -165,8 +163,7 @@ static bool ends_line(const struct pytest_verdict *verdict)
 const char *pytest_find_verdict(const char *text, struct pytest_verdict *verdict)
 {
     for (const char *at = text; (at = strpbrk(at, "PFESXRx")); at++) {
-        /* Output may directly precede the word, but "CUDA_ERROR" and "Result: FAILED" are not
-         * verdicts. */
+        /* Output may precede the word, but "CUDA_ERROR" and "Result: FAILED" are not verdicts. */
         bool stands_alone = at == text || (!isupper((unsigned char)at[-1]) && at[-1] != '_' &&
                                            (at[-1] != ' ' || at < text + 2 || at[-2] != ':'));
         if (stands_alone && pytest_parse_verdict(at, verdict) && ends_line(verdict))

@@ -35,17 +35,12 @@ char *pytest_without_inner_progress(const char *text);
 
 /* Parses a verdict, such as "PASSED", at the start of the text. */
 bool pytest_parse_verdict(const char *text, struct pytest_verdict *verdict);
-/*
- * Finds a verdict that ends the text, apart from a reason and progress. Returns its start, or NULL.
- */
+/* Returns the start of a verdict that ends the text, apart from a reason and progress, or NULL. */
 const char *pytest_find_verdict(const char *text, struct pytest_verdict *verdict);
 
-/* Returns the length of the node id, such as "a/b.py::Class::test[x y]", that starts the text, or
- * 0. */
+/* Returns the length of a leading node id, such as "a/b.py::Class::test[x y]", or 0. */
 size_t pytest_id_length(const char *text);
-/*
- * Converts a node id to its name in the JUnit report, "a.b.Class::test[x y]". The caller frees it.
- */
+/* Converts a node id to its JUnit name, such as "a.b.Class::test[x y]". The caller frees it. */
 char *pytest_name(const char *id) NEVER_NULL;
 /* Names an unnamed entry after the test in Python's crash stack, if the output has one. */
 void pytest_name_from_stack(struct result_entry *entry, const struct test_output *output);

@@ -35,8 +35,7 @@ struct tap {
     size_t depth;
     bool has_version, is_numbered, has_bailed, has_other_lines;
     size_t described_points; /* the number of points such as "ok - text" */
-    /* The number of recent unnumbered points among numbered ones, and the index of their first
-     * entry. */
+    /* The count of recent unnumbered points among numbered ones, and their first entry's index. */
     int64_t unnumbered;
     size_t first_unnumbered;
 
@@ -167,13 +166,12 @@ static bool read_yaml(struct tap *tap, const struct line *line, size_t indent)
 
 static void read_comment(struct tap *tap, const struct line *line)
 {
-    static const char *const closing[] = {"Looks like", "not ok", "ok ", "tests %d$", "Totals:"};
+    static const char *const closing[] = {"Looks like", "not ok",  "ok ",
+                                          "tests %d$",  "Totals:", NULL};
     const char *text = line->body + 1 + (line->body[1] == ' ');
     const char *words = scan(text, "%_");
-    for (size_t i = 0; i < ARRAY_SIZE(closing); i++) {
-        if (scan(words, closing[i]))
-            close_point(tap);
-    }
+    if (scan_any(words, closing))
+        close_point(tap);
     if (!tap->last || tap->last->mark != MARK_FAILED) {
         test_output_add(&tap->run.output, line, text);
         return;
@@ -320,9 +318,7 @@ static bool continues_run(struct tap *tap, const struct point *point)
     return !restarts && (!tap->run.has_ended || point->number == top->points + 1);
 }
 
-/*
- * A single "ok" or "1..5" may be chance. Points in sequence, or that match the plan, confirm a run.
- */
+/* One "ok" or "1..5" may be chance. Points that are in sequence or match the plan confirm a run. */
 static void update_confirmation(struct tap *tap, const struct point *point)
 {
     const struct level *top = &tap->levels[0];

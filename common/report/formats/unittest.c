@@ -15,11 +15,8 @@
 #include "common/util/text.h"
 
 #define MARKS ".FEsxu"
-/*
- * Fewer dots are an ellipsis. A crash message more lines away from the dots is unrelated to them.
- */
-#define MIN_DOTS 4
-#define MAX_CRASH_DISTANCE 3
+#define MIN_DOTS 4           /* fewer dots are an ellipsis */
+#define MAX_CRASH_DISTANCE 3 /* a crash message more lines after the dots is unrelated to them */
 
 struct unittest {
     struct console_run run;
@@ -44,12 +41,6 @@ struct unittest {
     struct result_entry *parent; /* the unfinished test when the summary's process started */
     size_t first;                /* the index of that process's first entry */
 };
-
-static const char *find_header(const struct line *line)
-{
-    (void)line;
-    return NULL;
-}
 
 static enum run_start detect_start(const struct line *line)
 {
@@ -136,9 +127,7 @@ static void read_test_line(struct unittest *unittest, const struct line *line,
         unittest->current = result_list_add(&run->list, name, MARK_OPEN);
         unittest->current->is_secondary = id->is_fixture;
         free(name);
-        /*
-         * In old Python versions it gets no line break either, so the next test follows directly.
-         */
+        /* Old Python versions then print no line break, so the next test follows directly. */
         const char *after = scan(id->rest, " ... ");
         struct unittest_id next;
         has_next = after && unittest_parse_id(after, &next) && next.is_typical;
@@ -522,5 +511,5 @@ static void finish(struct console_run *run)
 }
 
 const struct console_format UNITTEST_CONSOLE = {
-    FORMAT_UNITTEST, sizeof(struct unittest), find_header, detect_start, read_line, finish,
+    FORMAT_UNITTEST, sizeof(struct unittest), NULL, detect_start, read_line, finish,
 };

@@ -11,24 +11,12 @@
 /* Returns the length of the textual form of an escape byte that ends just before `at`, or 0. */
 static size_t escaped_form_length(const char *start, const char *at)
 {
-#define FORM(text)                                                                                 \
-    {                                                                                              \
-        text, sizeof(text) - 1                                                                     \
-    }
-    static const struct {
-        const char *text;
-        size_t length;
-    } escaped_forms[] = {
-        FORM("^["),           FORM("\\x1b"),        FORM("\\x1B"),        FORM("\\033"),
-        FORM("\\e"),          FORM("\\u001b"),      FORM("\\u001B"),      FORM("#x1B"),
-        FORM("#033"),         FORM("&#27;"),        FORM("<ESC>"),        FORM("ESC"),
-        FORM("\xef\xbf\xbd"), FORM("\xe2\x90\x9b"), FORM("\xe2\x86\x90"),
-    };
-#undef FORM
+    static const char *const escaped_forms[] = {
+        "^[",   "\\x1b", "\\x1B", "\\033", "\\e",          "\\u001b",      "\\u001B",     "#x1B",
+        "#033", "&#27;", "<ESC>", "ESC",   "\xef\xbf\xbd", "\xe2\x90\x9b", "\xe2\x86\x90"};
     for (size_t i = 0; i < ARRAY_SIZE(escaped_forms); i++) {
-        size_t length = escaped_forms[i].length;
-        if ((size_t)(at - start) >= length &&
-            memcmp(at - length, escaped_forms[i].text, length) == 0)
+        size_t length = strlen(escaped_forms[i]);
+        if ((size_t)(at - start) >= length && memcmp(at - length, escaped_forms[i], length) == 0)
             return length;
     }
     return 0;

@@ -6,9 +6,7 @@
 #include "common/protocol/result.h"
 #include "common/util/text.h"
 
-/*
- * This exceeds what a detail keeps of either end, so the join between the two ends never appears.
- */
+/* A detail keeps less than this of either end, so it never shows where the ends are joined. */
 #define END_SIZE ((size_t)RESULT_DETAIL_LIMIT)
 
 void excerpt_append(struct excerpt *excerpt, const char *bytes, size_t length)

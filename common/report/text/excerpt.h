@@ -1,6 +1,4 @@
-/*
- * Keeps the start and the end of a text of any length in bounded memory. A zeroed struct is empty.
- */
+/* Keeps the start and the end of any text in bounded memory. A zeroed struct is empty. */
 #pragma once
 
 #include "common/report/text/log_lines.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/report/text/scan.h"
-#include "common/util/mem.h"
 
 #define STACK_LIMIT 6
 
@@ -16,12 +15,8 @@ static const char *after_gap(const char *text)
 
 static const char *after_any(const char *text, const char *const *patterns)
 {
-    for (; *patterns; patterns++) {
-        const char *rest = scan(text, *patterns);
-        if (rest)
-            return rest;
-    }
-    return text;
+    const char *rest = scan_any(text, patterns);
+    return rest ? rest : text;
 }
 
 /* Skips a time of day, which may have a date, a time zone and brackets. */
@@ -53,9 +48,7 @@ static const char *after_time(const char *text)
     return end ? scan_optional(end, "%_[Step %d/%d] ") : after_gap(at);
 }
 
-/*
- * Skips a prefix that starts with a name. Most lines start with a word, so it is scanned only once.
- */
+/* Skips a prefix that starts with a name. The name is scanned once, since most lines have one. */
 static const char *after_label(const char *text)
 {
     static const char *const labels[] = {

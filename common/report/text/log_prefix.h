@@ -1,6 +1,4 @@
-/*
- * Removes the prefixes that CI services, containers, launchers and mail add to each line of a log.
- */
+/* Removes the prefixes that CI services, containers, launchers and mail add to a log's lines. */
 #pragma once
 
 #include <stddef.h>

@@ -41,5 +41,14 @@ static inline const char *scan_optional(const char *text, const char *pattern)
     return rest ? rest : text;
 }
 
+/* Returns the text after the first pattern that matches, or NULL. `patterns` ends with NULL. */
+static inline const char *scan_any(const char *text, const char *const *patterns)
+{
+    const char *rest = NULL;
+    while (*patterns && !rest)
+        rest = scan(text, *patterns++);
+    return rest;
+}
+
 /* Returns the first match anywhere in the text, or NULL. The pattern must start with a literal. */
 const char *scan_find(const char *text, const char *pattern);

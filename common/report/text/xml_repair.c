@@ -71,7 +71,7 @@ static size_t clean_character(const struct xml_repair *repair, const char *at, s
 
 static size_t drop_until(struct xml_repair *repair, const char *end)
 {
-    repair->place = XML_IN_DROPPED;
+    repair->state = XML_IN_DROPPED;
     repair->dropped_end = end;
     return 2;
 }
@@ -92,14 +92,14 @@ static size_t open_markup(struct xml_repair *repair, const char *at, struct buff
     if (at[1] == '?')
         return open_declaration(repair, at);
     if (at[1] == '!' && text_starts_with(at, "<![CDATA[")) {
-        repair->place = XML_IN_CDATA;
+        repair->state = XML_IN_CDATA;
         return put(out, "<![CDATA[", strlen("<![CDATA["));
     }
     if (at[1] == '!')
         return drop_until(repair, text_starts_with(at, "<!--") ? "-->" : ">");
     if (at[1] && !isalpha((unsigned char)at[1]) && at[1] != '/' && at[1] != '_')
         return put(out, "&lt;", 1);
-    repair->place = XML_IN_TAG;
+    repair->state = XML_IN_TAG;
     repair->tag_length = 0;
     repair->is_result_tag = strncasecmp(at, "<failure", strlen("<failure")) == 0 ||
                             strncasecmp(at, "<error", strlen("<error")) == 0 ||
@@ -110,7 +110,7 @@ static size_t open_markup(struct xml_repair *repair, const char *at, struct buff
 static size_t step_dropped(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     if (text_starts_with(at, repair->dropped_end)) {
-        repair->place = XML_IN_TEXT;
+        repair->state = XML_IN_TEXT;
         return strlen(repair->dropped_end);
     }
     if (!repair->dropped_end[1] && text_starts_with(at, "<!ENTITY"))
@@ -133,16 +133,16 @@ static size_t close_value(struct xml_repair *repair, struct buffer *out)
     buffer_add(out, end);
     buffer_add_char(out, repair->quote);
     buffer_truncate(&repair->value_end, 0);
-    repair->place = XML_IN_TAG;
+    repair->state = XML_IN_TAG;
     return 1;
 }
 
 static size_t step_tag(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     if (*at == '>') {
-        repair->place = XML_IN_TEXT;
+        repair->state = XML_IN_TEXT;
     } else if (*at == '"' || *at == '\'') {
-        repair->place = XML_IN_VALUE;
+        repair->state = XML_IN_VALUE;
         repair->quote = *at;
         repair->value_length = 0;
         repair->value_hash = 0;
@@ -154,16 +154,16 @@ static size_t step_tag(struct xml_repair *repair, const char *at, struct buffer 
 static size_t step(struct xml_repair *repair, const char *at, struct buffer *out)
 {
     bool ends_cdata = *at == ']' && text_starts_with(at, "]]>");
-    if (repair->place == XML_IN_TAG)
+    if (repair->state == XML_IN_TAG)
         return step_tag(repair, at, out);
-    if (repair->place == XML_IN_CDATA) {
-        repair->place = ends_cdata ? XML_IN_TEXT : XML_IN_CDATA;
+    if (repair->state == XML_IN_CDATA) {
+        repair->state = ends_cdata ? XML_IN_TEXT : XML_IN_CDATA;
         return ends_cdata ? put(out, "]]>", 3) : clean_character(repair, at, out);
     }
     if (*at == '&')
         return clean_reference(at, out);
     if (*at == '<')
-        return repair->place == XML_IN_TEXT ? open_markup(repair, at, out) : put(out, "&lt;", 1);
+        return repair->state == XML_IN_TEXT ? open_markup(repair, at, out) : put(out, "&lt;", 1);
     return ends_cdata ? put(out, "]]&gt;", 3) : clean_character(repair, at, out);
 }
 
@@ -204,9 +204,9 @@ static size_t step_value(struct xml_repair *repair, const char *at, size_t avail
 static size_t clean_next(struct xml_repair *repair, const char *at, size_t available,
                          struct buffer *out)
 {
-    if (repair->place == XML_IN_DROPPED)
+    if (repair->state == XML_IN_DROPPED)
         return step_dropped(repair, at, out);
-    if (repair->place == XML_IN_VALUE)
+    if (repair->state == XML_IN_VALUE)
         return step_value(repair, at, available, out);
     size_t taken = copy_plain(at, available, out);
     return taken ? taken : step(repair, at, out);
@@ -225,7 +225,7 @@ void xml_repair_add(struct xml_repair *repair, const char *bytes, size_t length,
     while (at < end && !repair->rejection) {
         size_t before = out->length;
         at += clean_next(repair, text + at, end - at, out);
-        if (repair->place == XML_IN_TAG || repair->place == XML_IN_VALUE)
+        if (repair->state == XML_IN_TAG || repair->state == XML_IN_VALUE)
             repair->tag_length += out->length - before;
         if (repair->tag_length > XML_REPAIR_TAG_LIMIT)
             repair->rejection =
@@ -234,9 +234,9 @@ void xml_repair_add(struct xml_repair *repair, const char *bytes, size_t length,
     buffer_drop_front(&repair->pending, at);
 
     /* If the report is truncated inside a result tag, close the tag so that the result counts. */
-    if (is_last && repair->is_result_tag && repair->place == XML_IN_VALUE)
+    if (is_last && repair->is_result_tag && repair->state == XML_IN_VALUE)
         close_value(repair, out);
-    if (is_last && repair->is_result_tag && repair->place == XML_IN_TAG)
+    if (is_last && repair->is_result_tag && repair->state == XML_IN_TAG)
         buffer_add_char(out, '>');
 }
 

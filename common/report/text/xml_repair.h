@@ -16,12 +16,12 @@
 #define XML_REPAIR_ESCAPE "\xe2\x90\x9b"
 #define XML_REPAIR_TAG_LIMIT ((size_t)1 << 20)
 
-enum xml_place { XML_IN_TEXT, XML_IN_TAG, XML_IN_VALUE, XML_IN_CDATA, XML_IN_DROPPED };
+enum xml_repair_state { XML_IN_TEXT, XML_IN_TAG, XML_IN_VALUE, XML_IN_CDATA, XML_IN_DROPPED };
 
 /* Start with a zeroed struct. */
 struct xml_repair {
     const char *rejection; /* why the input is rejected, or NULL */
-    enum xml_place place;
+    enum xml_repair_state state;
     const char *dropped_end; /* the text that ends the current comment or declaration */
     char quote;              /* the quote that ends the current attribute value */
     bool is_result_tag;      /* the tag is a failure, an error or a skip */

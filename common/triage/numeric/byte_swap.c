@@ -166,8 +166,7 @@ static double score_floats(const struct format *format, const struct printed_pai
     struct range a[2], b[2];
     if (!read_float(format, &pair->a, a) || !read_float(format, &pair->b, b))
         return NO_FIT;
-    /* Zero (from a kernel that wrote nothing) and NaN fit every round number, so they score
-     * nothing. */
+    /* Zero (from a kernel that wrote nothing) and NaN fit every round number, so they score 0. */
     bool has_uninformative = is_uninformative(pair->a.value) || is_uninformative(pair->b.value);
     if (!has_uninformative && !ranges_overlap_reversed(a[1], b[1], format->width / 8))
         return NO_FIT;
@@ -224,9 +223,7 @@ static double score_integers(const struct format *format, const struct printed_p
     return (a & (a - 1)) == 0 && a != 1 && b != 1 ? 8 : format->width;
 }
 
-/*
- * Excludes repeated pairs and nearly equal numbers, which share their top bytes and prove little.
- */
+/* Excludes repeated pairs, and nearly equal numbers, whose shared top bytes prove little. */
 static bool is_informative_pair(const struct printed_pair *pairs, size_t index)
 {
     double a = pairs[index].a.value, b = pairs[index].b.value;

@@ -220,9 +220,7 @@ static bool is_opposite(enum role a, enum role b)
            (a == ROLE_EITHER && b == ROLE_EITHER);
 }
 
-/*
- * Compares a number with the previous one if an operator is between them. Returns whether it did.
- */
+/* Compares two adjacent numbers if an operator is between them. Returns whether it did. */
 static bool read_infix(struct analyser *analyser, const struct printed_value *left,
                        struct printed_value *right)
 {
@@ -257,8 +255,7 @@ static void read_stated(struct analyser *analyser, enum role role,
 {
     double value = printed->numbers[0].value;
     double *slot = role == ROLE_ABSOLUTE ? &analyser->stated.absolute : &analyser->stated.relative;
-    /* A relative difference is NaN or infinite whenever zero was expected, so that is not a
-     * symptom. */
+    /* An expected zero makes the relative difference NaN or infinite, so that is not a symptom. */
     if (isfinite(value))
         *slot = fmax(*slot, value);
     if (role == ROLE_ABSOLUTE && !isfinite(value))
@@ -359,9 +356,7 @@ static bool is_small(const struct analyser *analyser, struct drift drift, const 
         return false;
     if (drift.relative >= 0 && drift.relative <= DRIFT_LIMIT)
         return true;
-    /*
-     * Near zero, any drift has a large relative error, so compare it with the other values instead.
-     */
+    /* Near zero, any drift has a large relative error, so compare it with the other values. */
     if (analyser->scale > 0)
         return drift.absolute >= 0 && drift.absolute <= analyser->scale * DRIFT_LIMIT / 5;
     bool all_differ =

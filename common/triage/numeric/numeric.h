@@ -1,6 +1,4 @@
-/*
- * Analyses the numbers in a failed comparison for swapped bytes, NaN, drift or out-of-range values.
- */
+/* Analyses a failed comparison's numbers for swapped bytes, NaN, drift or out-of-range values. */
 #pragma once
 
 #include "common/triage/numeric/byte_swap.h"
@@ -27,7 +25,5 @@ struct numeric_analysis {
     bool has_labels; /* the values were labelled as actual and expected */
 };
 
-/*
- * Pass `strict` for arbitrary output. Numbers then count only if the text also reports a failure.
- */
+/* Pass `strict` for arbitrary output. Numbers then count only if the text reports a failure. */
 void numeric_analyse(const char *text, bool strict, struct numeric_analysis *numeric);

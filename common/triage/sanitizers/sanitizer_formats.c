@@ -44,22 +44,21 @@ static const char *suffix_before(const char *line, const char *end, const char *
                : NULL;
 }
 
-static bool report_error(struct sanitizer_line *match, const char *start, const char *message)
+static bool match_error(struct sanitizer_line *match, const char *start, const char *message)
 {
-    match->signal = SANITIZER_ERROR;
+    match->kind = SANITIZER_ERROR;
     match->start = start;
     match->message = message;
     return *message != '\0';
 }
 
 /* `count` points at the number of errors. */
-static bool report_summary(struct sanitizer_line *match, const char *start, const char *message,
-                           const char *count)
+static bool match_summary(struct sanitizer_line *match, const char *start, const char *message,
+                          const char *count)
 {
     size_t digits = strspn(count, DIGITS);
-    report_error(match, start, message);
-    match->signal =
-        strspn(count, "0*") < digits ? SANITIZER_FAILED_SUMMARY : SANITIZER_CLEAN_SUMMARY;
+    match_error(match, start, message);
+    match->kind = strspn(count, "0*") < digits ? SANITIZER_FAILED_SUMMARY : SANITIZER_CLEAN_SUMMARY;
     return digits && text_starts_with(count + digits, " error");
 }
 
@@ -74,9 +73,9 @@ static bool read_compute_sanitizer(struct sanitizer_context *context, const char
     if ((size_t)(text - 1 - start) != strlen(COMPUTE_SANITIZER_PREFIX))
         return false;
     if (text_starts_with(text, "ERROR SUMMARY: "))
-        return report_summary(match, start, text, text + strlen("ERROR SUMMARY: "));
+        return match_summary(match, start, text, text + strlen("ERROR SUMMARY: "));
     if (text_starts_with(text, "RACECHECK SUMMARY: ") && strchr(text, '('))
-        return report_summary(match, start, text, strchr(text, '(') + 1);
+        return match_summary(match, start, text, strchr(text, '(') + 1);
 
     /* racecheck gives each hazard a severity. The summary counts any error that is not listed. */
     bool has_severity = starts_with_any(text, PHRASES("Error: ", "ERROR: "));
@@ -89,7 +88,7 @@ static bool read_compute_sanitizer(struct sanitizer_context *context, const char
                                           "Program hit CUDA", "Program hit error",
                                           "Malloc/Free error", "Out-of-range shared or local",
                                           "Misaligned Shared or Local", "Hardware exception"))) &&
-           report_error(match, start, text);
+           match_error(match, start, text);
 }
 
 /* ---- Valgrind: "==4711== Invalid read of size 4" ---- */
@@ -123,10 +122,10 @@ static bool read_valgrind(struct sanitizer_context *context, const char *line, c
         return false;
     match->process = strtol(process, NULL, 10);
     if (text_starts_with(text, "ERROR SUMMARY: "))
-        return report_summary(match, start, text, text + strlen("ERROR SUMMARY: "));
-    report_error(match, start, text);
+        return match_summary(match, start, text, text + strlen("ERROR SUMMARY: "));
+    match_error(match, start, text);
     if (is_digit(*text) && strstr(text, " are definitely lost in loss record")) {
-        match->signal = SANITIZER_LEAK;
+        match->kind = SANITIZER_LEAK;
         return true;
     }
     return is_valgrind_error(text);
@@ -143,7 +142,7 @@ static bool read_valgrind_xml(struct sanitizer_context *context, const char *lin
     match->end = strstr(text, "</");
     match->label = VALGRIND_XML_LABEL;
     return context->previous && text_ends_with(context->previous, element_before) &&
-           !is_tolerated_leak && report_error(match, text, text);
+           !is_tolerated_leak && match_error(match, text, text);
 }
 
 /* ---- ctest -T memcheck: "Memory checking results:", then "Memory Leak - 2" for each kind ---- */
@@ -167,7 +166,7 @@ static bool read_ctest_defect(struct sanitizer_context *context, const char *lin
     context->in_ctest_defects = count < end && suffix_before(text, count, " - ");
     *match = (struct sanitizer_line){.tool = "CTest MemCheck", .label = CTEST_LABEL};
     return context->in_ctest_defects && !strstr(text, "Potential Memory Leak") &&
-           report_error(match, text, text);
+           match_error(match, text, text);
 }
 
 /* ---- LLVM's and GCC's runtimes: "==4711==ERROR: AddressSanitizer: heap-use-after-free" ---- */
@@ -190,18 +189,18 @@ static bool read_llvm(struct sanitizer_context *context, const char *line, const
         return false;
     const char *start = suffix_before(line, colon, "SUMMARY");
     if (start) {
-        bool has_text = report_error(match, start, text);
-        match->signal = SANITIZER_FAILED_SUMMARY;
+        bool has_text = match_error(match, start, text);
+        match->kind = SANITIZER_FAILED_SUMMARY;
         return has_text && !text_starts_with(text, "0 byte");
     }
     if ((start = suffix_before(line, colon, "ERROR")))
-        return report_error(match, start, text);
+        return match_error(match, start, text);
     /* Two tools call their errors warnings. Their other warnings are about the tool itself. */
     start = suffix_before(line, colon, "WARNING");
     return start &&
            (strstr(text, " (pid=") ||
             starts_with_any(text, PHRASES("use-of-uninit", "data race"))) &&
-           report_error(match, start, text);
+           match_error(match, start, text);
 }
 
 /* ---- UBSan: "sum.c:12:40: runtime error: signed integer overflow" ---- */
@@ -237,7 +236,7 @@ static bool read_ubsan(struct sanitizer_context *context, const char *line, cons
     bool lacks_source =
         suffix_before(line, marker, "<unknown>") || suffix_before(line, marker, ")");
     return (has_line_number || lacks_source) && is_ubsan_report(file_end, line, text) &&
-           report_error(match, start, text);
+           match_error(match, start, text);
 }
 
 /* ---- Oclgrind: "Invalid write of size 4 at global memory address 0x10", "Kernel: sum" ---- */
@@ -272,7 +271,7 @@ static bool read_oclgrind_access(struct sanitizer_context *context, const char *
     bool has_address_space =
         phrases_before(line, marker, PHRASES("global", "local", "private", "constant"));
     const char *start = has_address_space ? find_oclgrind_error(line) : NULL;
-    return start && start < marker && report_error(match, start, start);
+    return start && start < marker && match_error(match, start, start);
 }
 
 static bool read_oclgrind_kernel(struct sanitizer_context *context, const char *line,
@@ -282,7 +281,7 @@ static bool read_oclgrind_kernel(struct sanitizer_context *context, const char *
     bool is_indented = suffix_before(line, marker, "\t") || suffix_before(line, marker, "    ");
     const char *start = is_indented && previous ? find_oclgrind_error(previous) : NULL;
     match->is_previous = true;
-    return start && report_error(match, start, start);
+    return start && match_error(match, start, start);
 }
 
 /* Reads a format whose marker is the start of the message. */
@@ -290,7 +289,7 @@ static bool read_at_marker(struct sanitizer_context *context, const char *line, 
                            struct sanitizer_line *match)
 {
     (void)context, (void)line;
-    return report_error(match, marker, marker);
+    return match_error(match, marker, marker);
 }
 
 /* Reads a stored report that starts with a sanitizer_line.label. */
@@ -298,7 +297,7 @@ static bool read_after_label(struct sanitizer_context *context, const char *line
                              const char *marker, struct sanitizer_line *match)
 {
     (void)context;
-    return marker == line && report_error(match, marker, strchr(marker, ':') + strlen(": "));
+    return marker == line && match_error(match, marker, strchr(marker, ':') + strlen(": "));
 }
 
 /* ---- Vulkan's validation layer: "Validation Error: [ VUID-vkCmdDraw-None-02699 ] ..." ---- */
@@ -312,7 +311,7 @@ static bool read_vulkan(struct sanitizer_context *context, const char *line, con
         context->in_vulkan_warning = !start;
     size_t length = strcspn(id, " ");
     return start && is_upper(*id) && strcspn(id, "-") < length &&
-           text_starts_with(id + length, " ]") && report_error(match, start, id - strlen("[ "));
+           text_starts_with(id + length, " ]") && match_error(match, start, id - strlen("[ "));
 }
 
 /* An application's debug callback may print the message without the layer's heading. */
@@ -322,9 +321,9 @@ static bool read_vulkan_rule(struct sanitizer_context *context, const char *line
     bool is_warning =
         context->in_vulkan_warning || phrases_find(line, marker, PHRASES("warning", "warn"));
     context->in_vulkan_warning = false;
-    report_error(match, marker, marker);
+    match_error(match, marker, marker);
     /* Treat it as a summary, so that it is not listed again after a recognised heading. */
-    match->signal = SANITIZER_FAILED_SUMMARY;
+    match->kind = SANITIZER_FAILED_SUMMARY;
     return !is_warning;
 }
 

@@ -17,7 +17,7 @@ enum sanitizer_line_kind {
 };
 
 struct sanitizer_line {
-    enum sanitizer_line_kind signal;
+    enum sanitizer_line_kind kind;
     const char *tool;    /* a constant, such as "UBSan" */
     bool checks_device;  /* the tool checks kernels or API calls, not host code */
     const char *start;   /* the start of the tool's own text, after any prefix */

@@ -52,8 +52,8 @@ static bool is_repeat(const struct sanitizer_error *error, const struct sanitize
                       const char *message)
 {
     if (error->is_unconfirmed)
-        return match->signal == SANITIZER_LEAK && error->process == match->process;
-    if (match->signal == SANITIZER_FAILED_SUMMARY)
+        return match->kind == SANITIZER_LEAK && error->process == match->process;
+    if (match->kind == SANITIZER_FAILED_SUMMARY)
         return text_equal(error->tool, match->tool) ||
                (text_equal(error->tool, "LSan") && text_equal(match->tool, "ASan"));
     return text_equal(error->tool, match->tool) && differ_only_in_numbers(error->message, message);
@@ -66,7 +66,7 @@ static void resolve_leak(struct sanitizer_scan *scan, const struct sanitizer_lin
         struct sanitizer_error *error = scan->errors.items[i];
         if (!error->is_unconfirmed || error->process != summary->process)
             continue;
-        if (summary->signal == SANITIZER_FAILED_SUMMARY) {
+        if (summary->kind == SANITIZER_FAILED_SUMMARY) {
             error->is_unconfirmed = false;
             scan->confirmed++;
         } else {
@@ -86,10 +86,10 @@ static bool wants_errors(const struct sanitizer_scan *scan)
 /* Returns whether the match starts a new error. */
 static bool add_match(struct sanitizer_scan *scan, const struct sanitizer_line *match)
 {
-    bool is_leak = match->signal == SANITIZER_LEAK;
-    if (!is_leak && match->signal != SANITIZER_ERROR)
+    bool is_leak = match->kind == SANITIZER_LEAK;
+    if (!is_leak && match->kind != SANITIZER_ERROR)
         resolve_leak(scan, match);
-    if (match->signal == SANITIZER_CLEAN_SUMMARY ||
+    if (match->kind == SANITIZER_CLEAN_SUMMARY ||
         (is_leak && scan->errors.count - scan->confirmed == UNCONFIRMED_LIMIT))
         return false;
     char *message = shortened(match->message, match->end);
@@ -165,8 +165,7 @@ static size_t scan_lines(struct sanitizer_scan *scan, const char *bytes, size_t 
     bool may_match = sanitizer_format_may_match(bytes, length);
     size_t done = 0;
     while (scan->collecting || wants_errors(scan)) {
-        /* Most output has no marker, so skip to its last line, which the next line may need as
-         * context. */
+        /* Most output has no marker. Skip to its last line, which is the next line's context. */
         if (!may_match && !scan->collecting && !scan->context.in_ctest_defects) {
             const char *end = text_find_last(bytes + done, '\n', length - done);
             const char *before =

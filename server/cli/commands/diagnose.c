@@ -73,7 +73,7 @@ static void print_json(struct cli *cli, const struct report *report, json_t *fin
     }
     json_set_text(json, "format", report->format);
     json_set_bool(json, "complete", report->complete);
-    json_set_text(json, "note", report->note);
+    json_set_text(json, "note", report->incomplete_reason);
     if (report->unrun)
         json_set_int(json, "never_ran", report->unrun);
     json_object_set_new(json, "counts", counts_to_json(&counts));
@@ -100,8 +100,9 @@ static void add_counts(const struct report *report, struct buffer *out, bool col
 
     if (!report->complete) {
         style_add(out, colour, STYLE_WARNING, "Incomplete");
-        buffer_add(out, report->note ? ": " : "");
-        style_add(out, false, STYLE_PLAIN, report->note ? report->note : "");
+        buffer_add(out, report->incomplete_reason ? ": " : "");
+        style_add(out, false, STYLE_PLAIN,
+                  report->incomplete_reason ? report->incomplete_reason : "");
         buffer_add(out, ".\n");
     }
     if (report->unrun)

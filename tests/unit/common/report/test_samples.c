@@ -45,7 +45,8 @@ static void check_counts(const struct sample *sample, const struct buffer *bytes
                              counts.failed, counts.skipped, counts.crashed);
     bool is_cut = counts.crashed || strstr(sample->row, "incomplete");
     if (!text_starts_with(sample->row, found) || report.complete == is_cut)
-        fail_msg("%s, %s: %s", found, how, report.note ? report.note : "complete");
+        fail_msg("%s, %s: %s", found, how,
+                 report.incomplete_reason ? report.incomplete_reason : "complete");
     free(found);
     report_free(&report);
 }
