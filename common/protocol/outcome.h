@@ -51,12 +51,12 @@ struct outcome {
     int64_t duration;
     char commit[COMMIT_ID_SIZE]; /* the one checked out; empty if the source is not from git */
     enum report_state report;
-    char report_note[512]; /* what is missing or damaged */
-    bool process_per_test; /* each test ran in a process of its own */
-    int64_t unrun;         /* a lower bound on the number of tests that never ran */
-    bool tests_announced;  /* every runner that stopped early had printed its number of tests */
-    int make_status;       /* the exit status of the step that make reported as failed, or 0 */
-    int no_tests_exit_status;   /* the exit status that the runner uses if no test ran, or 0 */
+    char report_note[512];    /* what is missing or damaged */
+    bool process_per_test;    /* each test ran in a process of its own */
+    int64_t unrun;            /* a lower bound on the number of tests that never ran */
+    bool tests_announced;     /* every runner that stopped early had printed its number of tests */
+    int make_status;          /* the exit status of the step that make reported as failed, or 0 */
+    int no_tests_exit_status; /* the exit status that the runner uses if no test ran, or 0 */
     int64_t log_length;
     struct checksum log_checksum; /* empty if the supervisor died before computing it */
     /* Digests of bundles. The agent must upload them before the server accepts the outcome. */
@@ -77,7 +77,8 @@ struct outcome {
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);
 void outcome_set_report(struct outcome *outcome, enum report_state state, const char *note);
 
-/* Reads the fields from process_per_test to no_tests_exit_status, which a results summary also has. */
+/* Reads the fields from process_per_test to no_tests_exit_status, which a results summary also has.
+ */
 void outcome_read_summary(struct outcome *outcome, const json_t *json);
 
 json_t *outcome_to_json(const struct outcome *outcome);
