@@ -14,7 +14,7 @@ struct baseline_chain {
 };
 
 /* A run's job results, indexed so that comparing one group does not scan all the others. */
-struct run_samples {
+struct indexed_run {
     struct vec all;
     struct map by_group, by_device; /* the values are struct vec */
 };
@@ -26,9 +26,9 @@ static void add_to_index(struct map *index, int64_t id, struct job_result *job_r
     vec_push(map_get_id(index, id), job_result);
 }
 
-static const struct run_samples *load_run(struct baseline_cache *cache, int64_t run_id)
+static const struct indexed_run *load_run(struct baseline_cache *cache, int64_t run_id)
 {
-    struct run_samples *run = map_get_id(&cache->runs, run_id);
+    struct indexed_run *run = map_get_id(&cache->runs, run_id);
     if (run)
         return run;
     run = mem_alloc(sizeof(*run));
@@ -60,14 +60,14 @@ void baseline_cache_group(struct baseline_cache *cache, const struct job_result 
 /* Scores how good a baseline `other` is. Returns 0 if it cannot be one. */
 static int similarity(const struct run_filter *filter, const struct job_result *other)
 {
-    const struct job_result *like = filter->like;
-    if (!text_equal(like->suite, other->suite) || !job_results_share_model(like, other))
+    const struct job_result *target = filter->target;
+    if (!text_equal(target->suite, other->suite) || !job_results_share_model(target, other))
         return 0;
-    bool same_driver = job_results_share_attribute(like, other, "driver");
+    bool same_driver = job_results_share_attribute(target, other, "driver");
     if (filter->same_driver && !same_driver)
         return 0;
-    return 1 + (other->shard == like->shard) + 2 * same_driver +
-           4 * (other->device_id == like->device_id);
+    return 1 + (other->shard == target->shard) + 2 * same_driver +
+           4 * (other->device_id == target->device_id);
 }
 
 /* job_results may be NULL. */
@@ -90,9 +90,9 @@ static const struct job_result *closest_among(const struct run_filter *filter,
 static const struct job_result *closest_in(struct baseline_cache *cache,
                                            const struct run_filter *filter, int64_t run_id)
 {
-    const struct run_samples *run = load_run(cache, run_id);
+    const struct indexed_run *run = load_run(cache, run_id);
     const struct job_result *closest =
-        closest_among(filter, map_get_id(&run->by_device, filter->like->device_id));
+        closest_among(filter, map_get_id(&run->by_device, filter->target->device_id));
     return closest ? closest : closest_among(filter, &run->all);
 }
 
@@ -224,7 +224,7 @@ static void free_list(void *list)
 
 static void free_run(void *entry)
 {
-    struct run_samples *run = entry;
+    struct indexed_run *run = entry;
     map_free(&run->by_group, free_list);
     map_free(&run->by_device, free_list);
     job_results_free(&run->all);

@@ -100,7 +100,8 @@ static bool update_extreme(char **best, const char *value, int side)
  * Returns the devices' highest (side 1) or lowest (side -1) value, or NULL. With a bound, returns
  * the highest value below it or the lowest value above it. The caller frees the result.
  */
-static char *extreme(const struct vec *devices, const char *key, int side, const char *bound)
+static char *find_extreme_value(const struct vec *devices, const char *key, int side,
+                                const char *bound)
 {
     char *best = NULL;
     bool ordered = true;
@@ -143,10 +144,10 @@ static void add_threshold(const struct term_search *search, enum selector_operat
 
 static void add_thresholds(const struct term_search *search)
 {
-    char *lowest = extreme(search->failing, search->key, -1, NULL);
-    char *highest = extreme(search->failing, search->key, 1, NULL);
-    char *above = highest ? extreme(search->passing, search->key, -1, highest) : NULL;
-    char *below = lowest ? extreme(search->passing, search->key, 1, lowest) : NULL;
+    char *lowest = find_extreme_value(search->failing, search->key, -1, NULL);
+    char *highest = find_extreme_value(search->failing, search->key, 1, NULL);
+    char *above = highest ? find_extreme_value(search->passing, search->key, -1, highest) : NULL;
+    char *below = lowest ? find_extreme_value(search->passing, search->key, 1, lowest) : NULL;
     if (above)
         add_threshold(search, SELECTOR_BELOW, highest, above);
     if (below)

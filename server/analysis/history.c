@@ -88,7 +88,7 @@ struct ranked {
 };
 
 /* Keeps each test's highest score. */
-static void rank(struct map *ranking, int64_t id, int64_t score, json_t *fields)
+static void record_score(struct map *ranking, int64_t id, int64_t score, json_t *fields)
 {
     struct ranked *ranked = map_get_id(ranking, id);
     if (ranked && ranked->score >= score)
@@ -153,7 +153,8 @@ json_t *history_flakiest(struct db *db, const struct query_parameters *parameter
             lookup_flakes(db, json_get_int(json_array_get(suites, i), "id"), parameters->since);
         for (size_t j = 0; j < json_array_size(tests); j++) {
             json_t *fields = json_array_get(tests, j);
-            rank(&ranking, json_get_int(fields, "id"), json_get_int(fields, "flakes"), fields);
+            record_score(&ranking, json_get_int(fields, "id"), json_get_int(fields, "flakes"),
+                         fields);
         }
         json_decref(tests);
     }
@@ -180,7 +181,7 @@ static void rank_by_time(struct db *db, int64_t suite_id, size_t depth, struct m
             json_pack("{s:I, s:{s:I, s:O}}", "job", (json_int_t)job_result->job_id, "device", "id",
                       (json_int_t)job_result->device_id, "attrs", job_result->attrs);
         for (size_t j = 0; j < count; j++)
-            rank(ranking, slowest[j].test_id, slowest[j].microseconds, where);
+            record_score(ranking, slowest[j].test_id, slowest[j].microseconds, where);
         json_decref(where);
     }
     free(slowest);

@@ -3,16 +3,16 @@
 #include <string.h>
 
 #include "common/protocol/device.h"
-#include "common/triage/triage.h"
 #include "common/util/map.h"
 #include "common/util/text.h"
 #include "server/analysis/history.h"
 #include "server/analysis/only_on.h"
 #include "server/db/queries/failure_search.h"
+#include "server/db/results/failures.h"
 
 #define HINTS_COMPARED 20
 
-/* tallies is {key: {value: {"value", "matches", "jobs"}}}. */
+/* counts is {key: {value: {"value", "matches", "jobs"}}}. */
 static void count_attributes(json_t *counts, json_t *attrs, const char *field, int64_t count)
 {
     static const char *const duplicate_card_keys[] = {"uuid", "pci", NULL};
@@ -66,10 +66,8 @@ static const char *common_hint(const json_t *matches)
 {
     const char *hint = NULL;
     for (size_t i = 0; i < json_array_size(matches) && i < HINTS_COMPARED; i++) {
-        const char *message = json_get_text(json_array_get(matches, i), "message");
         struct triage triage;
-        triage_result(&(struct test_result){.status = TEST_FAILED, .message = (char *)message},
-                      &triage);
+        failure_triage_texts(TEST_FAILED, json_array_get(matches, i), &triage);
         if (!triage.attribute || (hint && !text_equal(hint, triage.attribute)))
             return NULL;
         hint = triage.attribute;
@@ -83,15 +81,15 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
     const json_t *matches = json_object_get(page, "matches"), *jobs = json_object_get(page, "jobs");
     json_t *counts = json_object(), *failing = json_array(), *passing = json_array();
     bool all_jobs = json_is_true(json_object_get(page, "all_jobs"));
-    struct map hit = {0}; /* the failing devices, keyed by the JSON text of their attributes */
+    struct map matched_devices = {0}; /* keyed by the JSON text of their attributes */
     for (size_t i = 0; i < json_array_size(matches); i++) {
         json_t *attrs =
             json_object_get(json_object_get(json_array_get(matches, i), "device"), "attrs");
         char *text = json_to_text(attrs);
         count_attributes(counts, attrs, "matches", 1);
-        if (!map_get(&hit, text))
+        if (!map_get(&matched_devices, text))
             json_array_append(failing, attrs);
-        map_put(&hit, text, page);
+        map_put(&matched_devices, text, page);
         free(text);
     }
     for (size_t i = 0; i < json_array_size(jobs); i++) {
@@ -100,7 +98,7 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
         char *text = json_to_text(attrs);
         if (count) /* if not all jobs were counted, list the value without a total */
             count_attributes(counts, attrs, all_jobs ? "jobs" : "matches", all_jobs ? count : 0);
-        if (count && !map_get(&hit, text))
+        if (count && !map_get(&matched_devices, text))
             json_array_append(passing, attrs);
         free(text);
     }
@@ -108,7 +106,7 @@ json_t *history_search(struct db *db, const struct query_parameters *parameters)
     json_object_del(page, "all_jobs");
     json_object_set_new(page, "breakdown", breakdown_of(counts));
     json_object_update_new(page, only_on(failing, passing, NULL, common_hint(matches)));
-    map_free(&hit, NULL);
+    map_free(&matched_devices, NULL);
     json_decref(counts);
     json_decref(failing);
     json_decref(passing);

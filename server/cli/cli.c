@@ -14,7 +14,7 @@
 #define DEVICES_PER_PAGE 500
 #define MAX_RETRY_AFTER MINUTE
 
-struct pending {
+struct pending_call {
     struct cli *cli;
     bool done;
     json_t *response;
@@ -31,6 +31,8 @@ bool cli_connect_to(struct cli *cli, const struct login *login)
 
 bool cli_connect(struct cli *cli)
 {
+    if (cli->client)
+        return true;
     struct login login;
     bool ok = login_resolve(&login, &cli->error) && cli_connect_to(cli, &login);
     login_free(&login);
@@ -64,11 +66,11 @@ int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply)
 {
     int64_t requested = retry_after(reply);
     bool is_busy = requested > 0;
-    cli->reached |= reply->ok || is_busy;
+    cli->server_has_responded |= reply->ok || is_busy;
     if (!is_outage(reply)) {
         cli->failing_since = 0;
         cli->failures = 0;
-    } else if (cli->reached && !cli->failing_since) {
+    } else if (cli->server_has_responded && !cli->failing_since) {
         cli->failing_since = clock_monotonic();
         fprintf(stderr, PROGRAM ": %s; trying again for up to %s\n",
                 is_busy ? reply->error.message : "lost the server",
@@ -85,7 +87,7 @@ int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply)
 
 static void on_reply(const struct client_reply *reply, void *context)
 {
-    struct pending *pending = context;
+    struct pending_call *pending = context;
     pending->done = true;
     pending->response = reply->ok ? json_incref(reply->json) : NULL;
     pending->retry_delay = cli_retry_delay(pending->cli, reply);
@@ -94,7 +96,7 @@ static void on_reply(const struct client_reply *reply, void *context)
 json_t *cli_call(struct cli *cli, struct client_request request)
 {
     while (!cli->interrupted) {
-        struct pending pending = {cli};
+        struct pending_call pending = {cli};
         request.done = on_reply;
         request.context = &pending;
         struct client_call *call = client_send(cli->client, &request);
@@ -122,6 +124,17 @@ json_t *cli_send(struct cli *cli, const char *method, const json_t *body, const 
     return response;
 }
 
+json_t *cli_get_run_or_job(struct cli *cli, int64_t id)
+{
+    json_t *found = cli_get(cli, "/api/v1/runs/%" PRId64, id);
+    if (!found && cli->error.code == ERROR_NOT_FOUND)
+        found = cli_get(cli, "/api/v1/jobs/%" PRId64, id);
+    if (!found && cli->error.code == ERROR_NOT_FOUND)
+        error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
+                  id);
+    return found;
+}
+
 json_t *cli_get_devices(struct cli *cli)
 {
     json_t *all = cli_get(cli, "/api/v1/devices?limit=%d", DEVICES_PER_PAGE);
@@ -138,6 +151,64 @@ json_t *cli_get_devices(struct cli *cli)
     }
     json_object_del(all, "next");
     return all;
+}
+
+struct download {
+    struct cli *cli;
+    struct client_request request;
+    enum download_retry retry;
+    int64_t received;
+    bool done, ok, aborted;
+    int64_t retry_delay; /* the delay before the next try, or -1 to stop */
+};
+
+static bool on_bytes(const char *bytes, size_t length, void *context)
+{
+    struct download *download = context;
+    download->received += (int64_t)length;
+    download->aborted = !download->request.sink(bytes, length, download->request.context);
+    return !download->aborted;
+}
+
+static void on_downloaded(const struct client_reply *reply, void *context)
+{
+    struct download *download = context;
+    if (download->request.done)
+        download->request.done(reply, download->request.context);
+    download->done = true;
+    download->ok = reply->ok;
+    download->retry_delay = -1;
+    if (download->aborted)
+        return;
+    if (download->retry == RETRY_FROM_OFFSET ||
+        (download->retry == RETRY_UNTIL_FIRST_BYTE && !download->received))
+        download->retry_delay = cli_retry_delay(download->cli, reply);
+    else if (!reply->ok)
+        download->cli->error = reply->error;
+}
+
+bool cli_download(struct cli *cli, struct client_request request, enum download_retry retry)
+{
+    struct download download = {cli, request, retry};
+    request.sink = on_bytes;
+    request.done = on_downloaded;
+    request.context = &download;
+    for (;; cli_sleep(cli, download.retry_delay)) {
+        char *resumed = mem_printf("%soffset=%" PRId64, download.request.path, download.received);
+        request.path = retry == RETRY_FROM_OFFSET ? resumed : download.request.path;
+        client_send(cli->client, &request);
+        for (download.done = false; !download.done;)
+            uv_run(&cli->loop, UV_RUN_ONCE);
+        free(resumed);
+        if (download.retry_delay < 0)
+            return download.ok;
+    }
+}
+
+bool cli_buffer_sink(const char *bytes, size_t length, void *buffer)
+{
+    buffer_append(buffer, bytes, length);
+    return true;
 }
 
 static void set_flag(void *flag)
@@ -170,6 +241,14 @@ void cli_print_json(struct cli *cli, const json_t *json)
     if (!cli->printed_json)
         json_print(cli->json_wrapper ? cli->json_wrapper : json);
     cli->printed_json = true;
+}
+
+bool cli_print_if_json(struct cli *cli, json_t *json)
+{
+    if (cli->arguments.json)
+        cli_print_json(cli, json);
+    json_decref(json);
+    return cli->arguments.json;
 }
 
 int cli_print_response(struct cli *cli, json_t *response, void (*print)(const json_t *response))

@@ -56,9 +56,8 @@ struct cli {
     json_t *json_wrapper;
 
     struct client *client;
-    /* The server has responded before, so a failed request is worth retrying. */
-    bool reached;
-    int64_t failing_since; /* when the current outage began, or 0 */
+    bool server_has_responded; /* a failed request is retried only if this is set */
+    int64_t failing_since;     /* when the current outage began, or 0 */
     int failures;
 
     struct signal_watch *signal_watches[2];
@@ -75,7 +74,7 @@ struct command {
     int (*run)(struct cli *cli);
 };
 
-/* Connects to the server that the environment names, or else to that of the saved login. */
+/* Unless it is connected, connects to the server that the environment or the saved login names. */
 bool cli_connect(struct cli *cli);
 bool cli_connect_to(struct cli *cli, const struct login *login);
 
@@ -84,11 +83,28 @@ json_t *cli_call(struct cli *cli, struct client_request request);
 json_t *cli_send(struct cli *cli, const char *method, const json_t *body, const char *path_format,
                  ...) PRINTF_LIKE(4);
 #define cli_get(cli, ...) cli_send(cli, "GET", NULL, __VA_ARGS__)
+/* Fetches the run with that id or, if there is none, the job. Only a run has "jobs". */
+json_t *cli_get_run_or_job(struct cli *cli, int64_t id);
 /* Fetches every page of GET /devices, and merges them into one response. */
 json_t *cli_get_devices(struct cli *cli);
+
+enum download_retry {
+    RETRY_NEVER,
+    RETRY_UNTIL_FIRST_BYTE, /* for a sink that cannot undo what it has received */
+    RETRY_FROM_OFFSET,      /* adds "offset=N" to the path, which must end with '?' or '&' */
+};
+
+/*
+ * Streams a response's body to request.sink, and calls request.done, if it is set, after each try.
+ * On failure it sets cli->error, unless the sink aborted the download.
+ */
+bool cli_download(struct cli *cli, struct client_request request, enum download_retry retry);
+/* A sink whose context is a struct buffer. */
+bool cli_buffer_sink(const char *bytes, size_t length, void *buffer);
+
 /*
  * Records the outcome of a request that was sent without cli_call(). Returns how long to wait
- * before retrying, or -1 if it must not be retried. If it failed for good, this sets cli->error.
+ * before retrying, or -1 if it must not be retried. After a permanent failure, it sets cli->error.
  */
 int64_t cli_retry_delay(struct cli *cli, const struct client_reply *reply);
 /* Runs the event loop for the given time, or until the user interrupts. */
@@ -102,6 +118,8 @@ void cli_catch_interrupts(struct cli *cli);
 
 /* Prints the output of --json. Only the first call prints, so that the output is one document. */
 void cli_print_json(struct cli *cli, const json_t *json);
+/* With --json, prints the document and returns true. Always releases json. */
+bool cli_print_if_json(struct cli *cli, json_t *json);
 /*
  * Prints a response as JSON or with print(), and releases it. Returns the command's exit status, or
  * COMMAND_FAILED if response is NULL.

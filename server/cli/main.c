@@ -118,10 +118,7 @@ int main(int argc, char **argv)
     if (status == EXIT_PASSED && !cli_check_output(&cli))
         status = COMMAND_FAILED;
     if (status == COMMAND_FAILED) {
-        json_t *json = json_pack("{s:o}", "error", json_text(cli.error.message));
-        if (cli.arguments.json)
-            cli_print_json(&cli, json);
-        json_decref(json);
+        cli_print_if_json(&cli, json_pack("{s:o}", "error", json_text(cli.error.message)));
         status = (int)log_report_error(&cli.error, PROGRAM);
     }
     cli_close(&cli);

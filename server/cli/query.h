@@ -15,6 +15,8 @@
 /* Adds "name=value" to a path's query, unless value is 0. */
 void query_add_number(struct buffer *path, const char *name, int64_t value);
 
+/* Connects, fetches path, and frees it. Returns NULL with cli->error set on failure. */
+json_t *query_get(struct cli *cli, struct buffer *path);
 /*
  * Connects, adds the filter and paging flags to path, and fetches pages until the array named
  * `rows` is not empty or no page is left. Frees path. Returns NULL with cli->error set on failure.

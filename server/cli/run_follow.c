@@ -83,14 +83,6 @@ static void print_changes(struct progress *progress, const json_t *jobs)
     }
 }
 
-static void print_results(struct cli *cli, const json_t *run)
-{
-    if (cli->arguments.json)
-        cli_print_json(cli, run);
-    else
-        run_results_print(cli, run);
-}
-
 /* Returns the run's latest state, which is unfinished if the wait failed or was interrupted. */
 static json_t *follow(struct cli *cli, json_t *run)
 {
@@ -125,7 +117,7 @@ int run_follow(struct cli *cli, json_t *run)
 
     int status = COMMAND_FAILED;
     if (json_get_text(run, "verdict")) {
-        print_results(cli, run);
+        run_results_print(cli, run);
         status = (int)verdict_exit_status(verdict_from_name(json_get_text(run, "verdict")));
     } else if (cli->interrupted) {
         fprintf(stderr,
@@ -148,11 +140,8 @@ int run_follow_submitted(struct cli *cli, json_t *run)
     if (!cli->flags.detach)
         return run_follow(cli, run);
     int64_t id = json_get_int(run, "id");
-    if (cli->arguments.json)
-        cli_print_json(cli, run);
-    else
+    if (!cli_print_if_json(cli, run))
         printf("Run %" PRId64 " is submitted; follow it with '" PROGRAM " wait %" PRId64 "'.\n", id,
                id);
-    json_decref(run);
     return EXIT_PASSED;
 }

@@ -9,3 +9,5 @@
 int run_follow(struct cli *cli, json_t *run);
 /* Follows a new run. With --detach, it only prints that the run was submitted. */
 int run_follow_submitted(struct cli *cli, json_t *run);
+
+#define DETACH_FLAG "detach", FIELD_FLAG, FLAG(detach), .help = "submit, and do not wait"

@@ -33,39 +33,20 @@ static void add_last_lines(struct buffer *out, const char *text, size_t limit)
     strings_free(&lines);
 }
 
-struct tail {
-    bool done;
-    struct buffer bytes;
-};
-
-static bool add_to_tail(const char *bytes, size_t length, void *context)
-{
-    buffer_append(&((struct tail *)context)->bytes, bytes, length);
-    return true;
-}
-
-static void on_tail_read(const struct client_reply *reply, void *context)
-{
-    (void)reply;
-    ((struct tail *)context)->done = true;
-}
-
 static void add_log_tail(struct cli *cli, int64_t job_id, struct buffer *out)
 {
-    struct tail tail = {0};
+    struct buffer tail = {0};
     char *path = mem_printf("/api/v1/jobs/%" PRId64 "/log", job_id);
-    client_send(cli->client, &(struct client_request){"GET", path, "Range: bytes=-" LOG_TAIL_BYTES,
-                                                      .sink = add_to_tail, .done = on_tail_read,
-                                                      .context = &tail});
-    while (!tail.done)
-        uv_run(&cli->loop, UV_RUN_ONCE);
-    char *text = text_repaired(buffer_text(&tail.bytes), tail.bytes.length);
-    if (tail.bytes.length)
+    struct client_request request = {"GET", path, "Range: bytes=-" LOG_TAIL_BYTES,
+                                     .sink = cli_buffer_sink, .context = &tail};
+    cli_download(cli, request, RETRY_NEVER);
+    char *text = text_repaired(buffer_text(&tail), tail.length);
+    if (tail.length)
         buffer_add(out, "  Its log ends:\n");
     add_last_lines(out, text, LOG_TAIL_LINES);
     free(text);
     free(path);
-    buffer_free(&tail.bytes);
+    buffer_free(&tail);
 }
 
 static bool has_failed_tests(const json_t *job)
@@ -91,7 +72,7 @@ static bool is_in_finding(const json_t *findings, const json_t *job, bool unexpl
 }
 
 /* Returns false for a reason that only repeats the table, such as "3 of 9 tests failed." */
-static bool reason_adds_something(const json_t *job)
+static bool reason_is_informative(const json_t *job)
 {
     const char *reason = json_get_text(job, "reason");
     enum verdict verdict = verdict_from_name(json_get_text(job, "verdict"));
@@ -113,7 +94,7 @@ static void list_jobs_to_explain(const json_t *jobs, const json_t *findings, str
             json_t *job = json_array_get(jobs, i);
             bool passed = verdict_from_name(json_get_text(job, "verdict")) == VERDICT_PASSED;
             if (passed == passes && json_get_text(job, "reason") &&
-                (reason_adds_something(job) || (!passed && !findings && has_failed_tests(job))))
+                (reason_is_informative(job) || (!passed && !findings && has_failed_tests(job))))
                 vec_push(listed, job);
         }
     }
@@ -147,6 +128,10 @@ static void add_reasons(struct cli *cli, const json_t *jobs, const json_t *findi
 
 void run_results_print(struct cli *cli, const json_t *run)
 {
+    if (cli->arguments.json) {
+        cli_print_json(cli, run);
+        return;
+    }
     bool colour = stream_has_colour(stdout);
     struct buffer out = {0};
     run_view_jobs(run, SIZE_MAX, &out, colour, terminal_width(stdout));
@@ -162,7 +147,7 @@ void run_results_print(struct cli *cli, const json_t *run)
 
     enum style style;
     const char *status = run_view_status(run, &style);
-    buffer_printf(&out, "\nRun %" PRId64 ": ", json_get_int(run, "id"));
+    buffer_printf(&out, "\nRun %" PRId64 ": ", id);
     style_add(&out, colour, style, status);
     puts(out.data);
     fflush(stdout);

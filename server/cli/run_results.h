@@ -5,6 +5,7 @@
 
 /*
  * Prints the table of jobs, why jobs are waiting or did not pass, the findings, and the verdict. It
- * fetches the findings and the ends of logs from the server, and omits them if that fails.
+ * fetches the findings and the ends of logs from the server, and omits them if that fails. With
+ * --json, it prints only the run.
  */
 void run_results_print(struct cli *cli, const json_t *run);

@@ -41,7 +41,7 @@ static bool read_input(const char *path, const char *what, struct buffer *text, 
     return true;
 }
 
-static bool check(const struct buffer *text, struct error *error)
+static bool check_secret(const struct buffer *text, struct error *error)
 {
     if (!text->length)
         return error_set(error, ERROR_INVALID, "it is empty; give some text");
@@ -59,7 +59,7 @@ char *secret_input_read(const char *path, const char *what, struct error *error)
     const char *all = buffer_text(&text);
     if (text_ends_with(all, "\n"))
         buffer_truncate(&text, text.length - (text_ends_with(all, "\r\n") ? 2 : 1));
-    if (ok && check(&text, error))
+    if (ok && check_secret(&text, error))
         return buffer_take(&text);
     buffer_free(&text);
     error->code = ERROR_INVALID;

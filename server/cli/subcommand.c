@@ -52,9 +52,15 @@ int subcommand_run(struct cli *cli, const struct subcommand *subcommands)
     return EXIT_PASSED;
 }
 
-void subcommand_add_path(const struct cli *cli, const char *collection, struct buffer *path)
+json_t *subcommand_send(struct cli *cli, const char *method, const char *collection,
+                        const char *project, const json_t *body)
 {
+    struct buffer path = {0};
     char *name = mem_check(curl_easy_escape(NULL, cli->arguments.positional.items[1], 0));
-    buffer_printf(path, "/api/v1/%s/%s", collection, name);
+    buffer_printf(&path, "/api/v1/%s/%s", collection, name);
     curl_free(name);
+    client_add_query(&path, "project", project);
+    json_t *response = cli_send(cli, method, body, "%s", path.data);
+    buffer_free(&path);
+    return response;
 }

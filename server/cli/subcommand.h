@@ -14,5 +14,9 @@ struct subcommand {
 
 /* Runs the subcommand that the first argument names. Returns an exit status or COMMAND_FAILED. */
 int subcommand_run(struct cli *cli, const struct subcommand *subcommands);
-/* Appends "/api/v1/COLLECTION/NAME" to path, where NAME is the subcommand's argument. */
-void subcommand_add_path(const struct cli *cli, const char *collection, struct buffer *path);
+/*
+ * Sends a request to /api/v1/COLLECTION/NAME, where NAME is the subcommand's argument. project is
+ * added to the query unless it is NULL.
+ */
+json_t *subcommand_send(struct cli *cli, const char *method, const char *collection,
+                        const char *project, const json_t *body);

@@ -47,13 +47,13 @@ void background_writes_continue(void *context)
     if (store->draining) {
         error_set(&error, ERROR_UNREACHABLE, "the server is stopping; try again in a moment");
         finish_first_write(store, &error);
-    } else if (store->stall.code == ERROR_NO_SPACE) {
-        finish_first_write(store, &store->stall);
+    } else if (store->block_reason.code == ERROR_NO_SPACE) {
+        finish_first_write(store, &store->block_reason);
     } else if (!store_check_writable(store, &error)) {
         timer_start(store->background_timer, RETRY_INTERVAL);
         readers_continue(store);
     } else if (checkpointer_is_running(store->checkpointer)) {
-        /* The writer must checkpoint whatever is written during a checkpoint, so write little. */
+        /* The writer must itself copy all frames written during a checkpoint, so this waits. */
         timer_start(store->background_timer, CHECKPOINT_POLL_INTERVAL);
     } else {
         store->background_running = true;

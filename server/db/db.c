@@ -35,7 +35,7 @@ static enum error_code error_code_of(const struct db *db)
     return is_locked ? ERROR_UNREACHABLE : ERROR_SYSTEM;
 }
 
-static void fail(struct db *db)
+static void record_failure(struct db *db)
 {
     if (!db_ok(db))
         return;
@@ -71,7 +71,7 @@ bool db_open(struct db *db, const char *path, bool writable)
     *db = (struct db){0};
     int mode = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
     if (sqlite3_open_v2(path, &db->handle, mode | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
-        fail(db);
+        record_failure(db);
     else
         sqlite3_busy_timeout(db->handle, BUSY_MILLISECONDS);
     return db_ok(db);
@@ -108,14 +108,14 @@ sqlite3_stmt *db_query(struct db *db, const char *sql, const struct sql_value *v
     sqlite3_stmt *statement = map_get_id(&db->statements, (int64_t)(intptr_t)sql);
     if (!statement) {
         if (sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)) {
-            fail(db);
+            record_failure(db);
             return NULL;
         }
         map_put_id(&db->statements, (int64_t)(intptr_t)sql, statement);
     }
     for (int i = 0; values && values[i].type != SQL_END; i++) {
         if (bind(statement, i + 1, &values[i]) != SQLITE_OK)
-            fail(db);
+            record_failure(db);
     }
     return statement;
 }
@@ -126,7 +126,7 @@ bool db_next(struct db *db, sqlite3_stmt *rows)
     if (result == SQLITE_ROW)
         return true;
     if (result != SQLITE_DONE)
-        fail(db);
+        record_failure(db);
     sqlite3_reset(rows);
     return false;
 }
@@ -139,7 +139,7 @@ void db_run(struct db *db, const char *sql, const struct sql_value *values)
 void db_script(struct db *db, const char *sql)
 {
     if (db_ok(db) && sqlite3_exec(db->handle, sql, NULL, NULL, NULL) != SQLITE_OK)
-        fail(db);
+        record_failure(db);
 }
 
 int64_t db_integer(struct db *db, const char *sql, const struct sql_value *values)

@@ -232,12 +232,6 @@ static const struct {
      load_shard_tests},
 };
 
-static bool report(const struct db *db, struct error *error)
-{
-    *error = db->error;
-    return db_ok(db) || error_prefix(error, "cannot load the database");
-}
-
 bool store_load_scheduler(struct store *store, struct scheduler *scheduler, struct instant now,
                           struct error *error)
 {
@@ -254,5 +248,5 @@ bool store_load_scheduler(struct store *store, struct scheduler *scheduler, stru
     int64_t last_attempt_id = db_integer(db, "SELECT max(id) FROM attempts", NULL);
     if (db_ok(db))
         restore_finish(scheduler, last_id, last_attempt_id, now);
-    return report(db, error);
+    return db_check(db, "cannot load the database", error);
 }

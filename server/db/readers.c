@@ -58,9 +58,9 @@ static void start_read(void *task)
     }
 }
 
-static void start_read_regardless(const struct error *stall, void *read)
+static void start_read_even_if_blocked(const struct error *error, void *read)
 {
-    (void)stall;
+    (void)error;
     start_read(read);
 }
 
@@ -72,7 +72,7 @@ void store_read_as(struct store *store, enum read_class class, store_query *quer
     if (class == READ_AFTER_COMMIT)
         store_commit(store, start_read, read);
     else
-        store_commit_unless_stalled(store, start_read_regardless, read);
+        store_commit_unless_stalled(store, start_read_even_if_blocked, read);
 }
 
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,

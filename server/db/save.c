@@ -157,7 +157,7 @@ static void save_attempt(struct store *store, const struct attempt *attempt)
     const struct outcome *outcome = attempt->outcome ? attempt->outcome : &none;
     const struct device_report *device = &outcome->device;
     const struct counts *counts = &attempt->counts;
-    const struct mark_counts *marks = &attempt->mark_counts;
+    const struct mark_counts *mark_counts = &attempt->mark_counts;
     bool closed = attempt->state == ATTEMPT_CLOSED;
     bool ran = outcome->ending < ENDING_INFRA_ERROR;
     bool exited = outcome->ending == ENDING_EXITED;
@@ -192,10 +192,11 @@ static void save_attempt(struct store *store, const struct attempt *attempt)
                   {"repeated_skipped", SQL_INT(attempt->repeated.skipped)},
                   {"repeated_flaky", SQL_INT(attempt->repeated.flaky)},
                   {"missing_tool", SQL_INT(attempt->missing_tool)},
-                  {"expected", SQL_INT(marks->expected)},
-                  {"stale", SQL_INT(marks->stale)},
-                  {"no_device", SQL_INT(marks->no_device)},
-                  {"collateral", SQL_INT(marks->collateral.failed + marks->collateral.crashed)},
+                  {"expected", SQL_INT(mark_counts->expected)},
+                  {"stale", SQL_INT(mark_counts->stale)},
+                  {"no_device", SQL_INT(mark_counts->no_device)},
+                  {"collateral",
+                   SQL_INT(mark_counts->collateral.failed + mark_counts->collateral.crashed)},
                   {"complete", SQL_INT(attempt->complete)},
                   {"unrun", SQL_INT(attempt->unrun)},
                   {"used_device", SQL_TEXT(closed ? DEVICE_USE_NAMES[device->use] : NULL)},

@@ -3,7 +3,7 @@
  * loading block it.
  *
  * Writes collect in a batch until store_commit(). The writer thread commits all waiting batches in
- * one transaction. If a lock or the disk makes the transaction fail, the store is stalled: the
+ * one transaction. If a lock or the disk makes the transaction fail, writes are blocked: the
  * writer retries until it succeeds, later batches wait, and reads see the last committed state. Any
  * other failure ends the process, and the next start rebuilds its state from the database.
  */
@@ -71,7 +71,7 @@ enum prune_target {
     PRUNE_AUDIT,
     PRUNE_TRIGGERS,
     PRUNE_EVENTS,
-    PRUNE_STAGED, /* unpublished results of attempts that have ended, whatever their age */
+    PRUNE_STAGED, /* unpublished results of attempts that have ended, of any age */
 };
 
 /* The caller sets `before` and `cap`, or leaves them 0, and keeps the struct until done() runs. */
@@ -93,15 +93,15 @@ bool store_has_writes(const struct store *store);
  * If they already are, it is called before this function returns.
  */
 void store_commit(struct store *store, loop_callback *done, void *context);
-/* Like store_commit(), but calls done() with the cause as soon as the store is stalled. */
+/* Like store_commit(), but calls done() with the cause as soon as writes are blocked. */
 void store_commit_unless_stalled(struct store *store, store_done *done, void *context);
 /*
- * Fails if a new write would have to wait, because the store is stalled or another program holds
+ * Fails if a new write would have to wait, because writes are blocked or another program holds
  * the write lock. The error is ERROR_NO_SPACE for a full disk, and otherwise ERROR_UNREACHABLE.
  */
 bool store_check_writable(const struct store *store, struct error *error);
 bool store_is_stalled(const struct store *store);
-/* Returns when the latest stall ended, on the monotonic clock, or 0 if there has been none. */
+/* Returns when writes were last unblocked, on the monotonic clock, or 0 if never blocked. */
 int64_t store_stall_ended_at(const struct store *store);
 /* Returns true if all writes are on disk. */
 bool store_is_saved(const struct store *store);
@@ -114,8 +114,8 @@ const struct histogram *store_commit_durations(const struct store *store);
 typedef void store_read_done(json_t *result, const struct error *error, void *context);
 
 /*
- * Runs a query on a reader thread. It sees all earlier writes or, during a stall, all committed
- * writes. The strings in parameters must stay valid until the callback runs.
+ * Runs a query on a reader thread. It sees all earlier writes or, while writes are blocked, all
+ * committed writes. The strings in parameters must stay valid until the callback runs.
  */
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,
                 store_read_done *done, void *context);
@@ -126,7 +126,7 @@ enum read_class {
     READ_LOOKUP,
     /* May take seconds. The class has its own low-priority threads, so it delays no other read. */
     READ_ANALYSIS,
-    /* Decides or acknowledges a write, so it waits for all earlier writes even during a stall. */
+    /* Decides or acknowledges a write, so it waits for all earlier writes, even blocked ones. */
     READ_AFTER_COMMIT,
 };
 /* Like store_read(), which uses READ_NORMAL. */

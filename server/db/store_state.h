@@ -9,7 +9,7 @@
 
 enum { POOL_NORMAL, POOL_LOOKUP, POOL_ANALYSIS, POOL_COUNT };
 
-struct stall_signal;
+struct blocked_signal;
 
 /* Only the loop thread uses these fields, except where a comment names another thread. */
 struct store {
@@ -24,9 +24,9 @@ struct store {
     struct histogram commit_durations;
     bool skips_syncs; /* used by the writer thread */
 
-    struct stall_signal *stall_signal;
-    struct error stall; /* ERROR_NONE unless the store is stalled */
-    int64_t stall_ended_at;
+    struct blocked_signal *blocked_signal;
+    struct error block_reason; /* ERROR_NONE unless writes are blocked */
+    int64_t unblocked_at;
 
     struct vec background; /* a queue, whose first write may be running */
     bool background_running;

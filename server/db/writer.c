@@ -2,7 +2,7 @@
  * The writer thread commits all waiting batches in one transaction (group commit). If the
  * transaction fails for a transient reason:
  *
- * 1. The writer rolls it back, and notifies the loop thread that the store is stalled.
+ * 1. The writer rolls it back, and notifies the loop thread that writes are blocked.
  * 2. The loop thread fails the callers of store_commit_unless_stalled(). The callers of
  *    store_commit() keep waiting, so nothing is acknowledged before it is on disk.
  * 3. The writer retries the same transaction until it succeeds, because the state in memory already
@@ -28,10 +28,10 @@ struct write {
     void *data;
 };
 
-/* One of the two callbacks is set. Neither is set after a stall has been reported to it. */
+/* One of the two callbacks is set. Neither is set after the waiter has been failed. */
 struct commit_waiter {
     loop_callback *saved;
-    store_done *saved_or_stalled;
+    store_done *saved_or_blocked;
     void *context;
 };
 
@@ -39,8 +39,8 @@ struct batch {
     struct store *store;
     struct vec writes;
     struct read *read;   /* a read that the writer runs after the commit, or NULL */
-    bool optional;       /* it has its own transaction, which is not synced or retried */
-    struct error *error; /* why an optional batch failed */
+    bool background;     /* it has its own transaction, which is not synced or retried */
+    struct error *error; /* why a background batch failed */
     double seconds;      /* the duration of the transaction; set only in its first batch */
 
     /* Only the loop thread uses these. */
@@ -48,7 +48,7 @@ struct batch {
     struct batch *next_unsaved;
 };
 
-struct stall_signal {
+struct blocked_signal {
     uv_async_t handle; /* must be first, so that closing the handle frees the struct */
     uv_mutex_t mutex;
     struct error cause;
@@ -105,7 +105,7 @@ static bool try_transaction(struct store *store, const struct vec *writes, bool 
     return false;
 }
 
-static void signal_stall(struct stall_signal *signal, const struct error *cause)
+static void signal_blocked(struct blocked_signal *signal, const struct error *cause)
 {
     uv_mutex_lock(&signal->mutex);
     signal->cause = *cause;
@@ -116,20 +116,20 @@ static void signal_stall(struct stall_signal *signal, const struct error *cause)
 static void commit_until_saved(struct store *store, const struct vec *writes)
 {
     struct error error;
-    bool stalled = false;
+    bool blocked = false;
     while (!try_transaction(store, writes, true, &error)) {
-        stalled = true;
-        signal_stall(store->stall_signal, &error);
+        blocked = true;
+        signal_blocked(store->blocked_signal, &error);
         uv_sleep(RETRY_INTERVAL);
     }
-    if (stalled)
-        signal_stall(store->stall_signal, &(struct error){0});
+    if (blocked)
+        signal_blocked(store->blocked_signal, &(struct error){0});
 }
 
 static void finish_batch_on_writer(struct store *store, struct batch *batch)
 {
     struct error error;
-    if (batch->optional && !try_transaction(store, &batch->writes, false, &error)) {
+    if (batch->background && !try_transaction(store, &batch->writes, false, &error)) {
         batch->error = mem_alloc(sizeof(error));
         *batch->error = error;
     }
@@ -149,7 +149,7 @@ static void commit_batches(void *state, const struct vec *batches)
     struct vec writes = {0};
     for (size_t i = 0; i < batches->count; i++) {
         const struct batch *batch = batches->items[i];
-        for (size_t j = 0; !batch->optional && j < batch->writes.count; j++)
+        for (size_t j = 0; !batch->background && j < batch->writes.count; j++)
             vec_push(&writes, batch->writes.items[j]);
     }
     if (writes.count) {
@@ -161,57 +161,57 @@ static void commit_batches(void *state, const struct vec *batches)
         finish_batch_on_writer(store, batches->items[i]);
 }
 
-/* ---- Stalls ---- */
+/* ---- Blocked writes ---- */
 
 /* A callback may add batches and waiters, but no batch finishes during this loop. */
-static void report_stall_to_waiters(struct store *store)
+static void fail_blocked_waiters(struct store *store)
 {
     for (struct batch *batch = store->first_unsaved; batch; batch = batch->next_unsaved) {
         for (size_t i = 0; i < batch->waiters.count; i++) {
             struct commit_waiter *waiter = batch->waiters.items[i];
-            store_done *done = waiter->saved_or_stalled;
-            waiter->saved_or_stalled = NULL;
+            store_done *done = waiter->saved_or_blocked;
+            waiter->saved_or_blocked = NULL;
             if (done)
-                done(&store->stall, waiter->context);
+                done(&store->block_reason, waiter->context);
         }
     }
 }
 
-static void update_stall(struct store *store)
+static void update_blocked_state(struct store *store)
 {
-    struct stall_signal *signal = store->stall_signal;
-    bool was_stalled = store_is_stalled(store);
+    struct blocked_signal *signal = store->blocked_signal;
+    bool was_blocked = store_is_stalled(store);
     uv_mutex_lock(&signal->mutex);
-    store->stall = signal->cause;
+    store->block_reason = signal->cause;
     uv_mutex_unlock(&signal->mutex);
-    if (store_is_stalled(store) && !was_stalled) {
-        log_warning("%s (changes are refused until then)", store->stall.message);
-        report_stall_to_waiters(store);
-    } else if (was_stalled && !store_is_stalled(store)) {
+    if (store_is_stalled(store) && !was_blocked) {
+        log_warning("%s (changes are refused until then)", store->block_reason.message);
+        fail_blocked_waiters(store);
+    } else if (was_blocked && !store_is_stalled(store)) {
         log_info("the database can be written again");
-        store->stall_ended_at = clock_monotonic();
+        store->unblocked_at = clock_monotonic();
     }
 }
 
-static void on_stall_signal(uv_async_t *handle)
+static void on_blocked_signal(uv_async_t *handle)
 {
-    update_stall(handle->data);
+    update_blocked_state(handle->data);
 }
 
 bool store_is_stalled(const struct store *store)
 {
-    return store->stall.code != ERROR_NONE;
+    return store->block_reason.code != ERROR_NONE;
 }
 
 int64_t store_stall_ended_at(const struct store *store)
 {
-    return store->stall_ended_at;
+    return store->unblocked_at;
 }
 
 bool store_check_writable(const struct store *store, struct error *error)
 {
     if (store_is_stalled(store)) {
-        *error = store->stall;
+        *error = store->block_reason;
         return false;
     }
     /* F_GETLK ignores this process's own locks. */
@@ -230,20 +230,20 @@ static void end_batch(void *task)
 {
     struct batch *batch = task;
     struct store *store = batch->store;
-    if (!batch->optional) {
+    if (!batch->background) {
         store->first_unsaved = batch->next_unsaved;
         store->last_unsaved = store->first_unsaved ? store->last_unsaved : NULL;
     }
-    if (store_is_stalled(store)) /* clear the stall before anything is acknowledged */
-        update_stall(store);
+    if (store_is_stalled(store)) /* unblock writes before anything is acknowledged */
+        update_blocked_state(store);
     if (batch->seconds > 0)
         histogram_add(&store->commit_durations, &HISTOGRAM_SHORT, batch->seconds);
     for (size_t i = 0; i < batch->waiters.count; i++) {
         struct commit_waiter *waiter = batch->waiters.items[i];
         if (waiter->saved)
             waiter->saved(waiter->context);
-        else if (waiter->saved_or_stalled)
-            waiter->saved_or_stalled(batch->error, waiter->context);
+        else if (waiter->saved_or_blocked)
+            waiter->saved_or_blocked(batch->error, waiter->context);
         free(waiter);
     }
     vec_free(&batch->waiters);
@@ -297,9 +297,9 @@ void store_commit_unless_stalled(struct store *store, store_done *done, void *co
 {
     struct batch *batch = submit_batch(store, NULL);
     if (batch && !store_is_stalled(store))
-        add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
+        add_waiter(batch, (struct commit_waiter){.saved_or_blocked = done, .context = context});
     else
-        done(batch ? &store->stall : NULL, context);
+        done(batch ? &store->block_reason : NULL, context);
 }
 
 void writer_commit_and_read(struct store *store, struct read *read, loop_callback *done)
@@ -310,9 +310,9 @@ void writer_commit_and_read(struct store *store, struct read *read, loop_callbac
 void writer_try(struct store *store, write_call *call, void *data, store_done *done, void *context)
 {
     struct batch *batch = mem_alloc(sizeof(*batch));
-    *batch = (struct batch){store, .optional = true};
+    *batch = (struct batch){store, .background = true};
     add_write(&batch->writes, (struct write){call, .data = data});
-    add_waiter(batch, (struct commit_waiter){.saved_or_stalled = done, .context = context});
+    add_waiter(batch, (struct commit_waiter){.saved_or_blocked = done, .context = context});
     workers_submit(store->writer, batch);
 }
 
@@ -336,8 +336,8 @@ const struct histogram *store_commit_durations(const struct store *store)
 void writer_start(struct store *store, uv_loop_t *loop)
 {
     static const struct workers_config config = {commit_batches, end_batch, .batched = true};
-    struct stall_signal *signal = store->stall_signal = mem_alloc(sizeof(*signal));
-    if (uv_async_init(loop, &signal->handle, on_stall_signal) || uv_mutex_init(&signal->mutex))
+    struct blocked_signal *signal = store->blocked_signal = mem_alloc(sizeof(*signal));
+    if (uv_async_init(loop, &signal->handle, on_blocked_signal) || uv_mutex_init(&signal->mutex))
         log_fatal("cannot start the database's writer; raise this user's limit on open files");
     signal->handle.data = store;
     sqlite3_busy_timeout(store->writer_db.handle, LOCK_TIMEOUT);
@@ -347,6 +347,6 @@ void writer_start(struct store *store, uv_loop_t *loop)
 void writer_stop(struct store *store)
 {
     workers_stop(store->writer);
-    uv_mutex_destroy(&store->stall_signal->mutex);
-    loop_close_handle(store->stall_signal);
+    uv_mutex_destroy(&store->blocked_signal->mutex);
+    loop_close_handle(store->blocked_signal);
 }

@@ -1,6 +1,6 @@
 /*
- * The thread that commits batches. It also implements the store_commit() and stall functions of
- * store.h. Internal to server/db.
+ * The thread that commits batches. It also implements the functions of store.h that commit and
+ * that report blocked writes. Internal to server/db.
  */
 #pragma once
 

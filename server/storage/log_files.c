@@ -13,7 +13,7 @@
 
 #define LOGS_PER_DIR 4096
 #define PLAIN ".log"
-#define SEALED ".log.zst"
+#define ARCHIVE ".log.zst"
 #define PARTIAL ".log.zst.part"
 
 static struct path log_path(const char *dir, int64_t attempt_id, const char *suffix)
@@ -33,7 +33,7 @@ static int64_t parse_attempt_id(const char *name, const char *suffix)
 
 int64_t log_attempt_id(const char *name)
 {
-    return parse_attempt_id(name, SEALED) + parse_attempt_id(name, PLAIN);
+    return parse_attempt_id(name, ARCHIVE) + parse_attempt_id(name, PLAIN);
 }
 
 int64_t log_or_partial_attempt_id(const char *name)
@@ -74,7 +74,8 @@ bool log_reader_open(struct log_reader *reader, const char *dir, int64_t attempt
                      struct error *error)
 {
     /*
-     * Sealing creates the archive before it removes the plain file, so this order cannot miss both.
+     * Finalizing creates the archive before it removes the plain file, so this order cannot miss
+     * both.
      */
     *reader = (struct log_reader){0};
     reader->fd = open(log_path(dir, attempt_id, PLAIN).text, O_RDONLY | O_CLOEXEC);
@@ -82,17 +83,17 @@ bool log_reader_open(struct log_reader *reader, const char *dir, int64_t attempt
         reader->length = lseek(reader->fd, 0, SEEK_END);
         return true;
     }
-    struct path sealed = log_path(dir, attempt_id, SEALED);
+    struct path archive = log_path(dir, attempt_id, ARCHIVE);
     if (errno == ENOENT)
-        reader->fd = open(sealed.text, O_RDONLY | O_CLOEXEC);
+        reader->fd = open(archive.text, O_RDONLY | O_CLOEXEC);
     if (reader->fd < 0)
-        return errno == ENOENT || error_errno(error, "cannot open %s", sealed.text);
+        return errno == ENOENT || error_errno(error, "cannot open %s", archive.text);
 
     reader->archive = log_archive_open(reader->fd);
     if (!reader->archive) {
         file_close(&reader->fd);
         return error_set(error, ERROR_SYSTEM, "%s is damaged; restore it from a backup",
-                         sealed.text);
+                         archive.text);
     }
     reader->length = log_archive_length(reader->archive);
     return true;
@@ -120,10 +121,10 @@ bool log_append(const char *dir, int64_t attempt_id, int64_t offset, const char 
     if (!log_reader_open(&log, dir, attempt_id, error))
         return false;
     bool exists = log.fd >= 0;
-    bool sealed = log.archive != NULL;
+    bool finalized = log.archive != NULL;
     log_reader_close(&log);
     *stored = log.length;
-    if (sealed || offset > log.length || offset + (int64_t)length <= log.length)
+    if (finalized || offset > log.length || offset + (int64_t)length <= log.length)
         return true;
 
     struct path path = log_path(dir, attempt_id, PLAIN);
@@ -182,7 +183,7 @@ static bool compress_log(const char *dir, int64_t attempt_id, struct log_compres
     bool wrong = ok && expected_checksum && !text_equal(checksum.hex, expected_checksum);
     if (wrong)
         ok = error_set(error, ERROR_CONFLICT, "the stored log has another checksum; send it again");
-    ok = ok && file_commit(out, partial.text, log_path(dir, attempt_id, SEALED).text, error);
+    ok = ok && file_commit(out, partial.text, log_path(dir, attempt_id, ARCHIVE).text, error);
     if (ok || wrong)
         unlink(log_path(dir, attempt_id, PLAIN).text);
     if (!ok)

@@ -1,5 +1,5 @@
 /*
- * Stores attempts' logs on disk. A log is a plain file while it grows. Sealing makes it final and
+ * Stores attempts' logs on disk. A log is a plain file while it grows. Finalizing ends it and
  * compresses it into an archive. An empty log has no file. These functions block. They are safe on
  * any thread if each log has one writer at a time.
  */
@@ -11,12 +11,13 @@
 
 /*
  * Writes the bytes at `offset`, skipping any that are already stored. Writes nothing if that would
- * leave a gap or if the log is sealed. Sets *stored to the log's length, where the agent resumes.
+ * leave a gap or if the log is finalized. Sets *stored to the log's length, where the agent
+ * resumes.
  */
 bool log_append(const char *dir, int64_t attempt_id, int64_t offset, const char *bytes,
                 size_t length, int64_t *stored, struct error *error);
 
-/* Compresses what has arrived, so that sealing a long log does not delay the end of its job. */
+/* Compresses what has arrived, so that finalizing a long log does not delay the end of its job. */
 void log_compress_ahead(const char *dir, int64_t attempt_id, struct log_compressor *compressor);
 
 /*

@@ -7,7 +7,7 @@
 
 #define APPEND_THREADS 2
 
-enum log_action { LOG_APPEND, LOG_COMPRESS, LOG_SEAL };
+enum log_action { LOG_APPEND, LOG_COMPRESS, LOG_FINALIZE };
 
 struct log_write {
     struct log_queue *queue;
@@ -35,7 +35,7 @@ static void free_compressor(void *compressor)
     free(compressor);
 }
 
-static void perform(void *task)
+static void run_write(void *task)
 {
     struct log_write *write = task;
     const char *dir = write->queue->dir;
@@ -49,18 +49,18 @@ static void perform(void *task)
                                   &write->stored, &write->error);
 }
 
-static void on_performed(void *task);
+static void on_write_done(void *task);
 
-static void begin(struct log_write *write)
+static void start_write(struct log_write *write)
 {
     if (write->action == LOG_APPEND) {
-        workers_run(write->queue->appenders, perform, on_performed, write);
+        workers_run(write->queue->appenders, run_write, on_write_done, write);
         return;
     }
     write->compressor = map_remove_id(&write->queue->compressors, write->attempt_id);
     write->compressor =
         write->compressor ? write->compressor : mem_alloc(sizeof(*write->compressor));
-    loop_run_task(write->queue->loop, perform, on_performed, write);
+    loop_run_task(write->queue->loop, run_write, on_write_done, write);
 }
 
 static void enqueue(const struct log_write *request)
@@ -72,10 +72,10 @@ static void enqueue(const struct log_write *request)
     if (last)
         last->next = write;
     else
-        begin(write);
+        start_write(write);
 }
 
-static void on_performed(void *task)
+static void on_write_done(void *task)
 {
     struct log_write *write = task;
     struct log_queue *queue = write->queue;
@@ -90,7 +90,7 @@ static void on_performed(void *task)
         log_compressor_is_behind(map_get_id(&queue->compressors, id), write->stored))
         enqueue(&(struct log_write){queue, id, LOG_COMPRESS});
     if (write->next)
-        begin(write->next);
+        start_write(write->next);
     else
         map_remove_id(&queue->busy, id);
 
@@ -117,7 +117,8 @@ void log_queue_append(struct log_queue *queue, int64_t attempt_id, int64_t offse
 void log_queue_seal(struct log_queue *queue, int64_t attempt_id, const struct outcome *outcome,
                     log_written *done, void *context)
 {
-    enqueue(&(struct log_write){queue, attempt_id, LOG_SEAL, done, context, .outcome = outcome});
+    enqueue(
+        &(struct log_write){queue, attempt_id, LOG_FINALIZE, done, context, .outcome = outcome});
 }
 
 void log_queue_free(struct log_queue *queue)

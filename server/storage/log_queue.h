@@ -14,7 +14,7 @@ struct log_queue {
     struct workers *appenders;
     char *dir;
     struct map busy;        /* each attempt's last queued write, by attempt id */
-    struct map compressors; /* the compressors of long, unsealed logs, by attempt id */
+    struct map compressors; /* the compressors of long, growing logs, by attempt id */
 };
 
 void log_queue_start(struct log_queue *queue, uv_loop_t *loop);

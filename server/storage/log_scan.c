@@ -100,16 +100,16 @@ static void mark_matches(struct chunk *chunk, const char *wanted, bool as_word)
 }
 
 /*
- * Lists the matches in the first `owned` bytes. Returns the number of bytes that it processed,
- * which is less than `owned` if it reached the limit.
+ * Lists the matches in the first `scan_length` bytes. Returns the number of bytes that it
+ * processed, which is less than `scan_length` if it reached the limit.
  */
-static size_t list_matches(const struct chunk *chunk, size_t owned, int64_t offset, size_t limit,
-                           json_t *matches)
+static size_t list_matches(const struct chunk *chunk, size_t scan_length, int64_t offset,
+                           size_t limit, json_t *matches)
 {
     for (size_t at = 0; at < chunk->length;) {
         const bool *mark = memchr(chunk->starts_match + at, true, chunk->length - at);
-        size_t origin = mark ? chunk->origins[mark - chunk->starts_match] : owned;
-        if (origin >= owned)
+        size_t origin = mark ? chunk->origins[mark - chunk->starts_match] : scan_length;
+        if (origin >= scan_length)
             break;
         if (json_array_size(matches) == limit)
             return at ? chunk->origins[at - 1] + 1 : 0;
@@ -118,7 +118,7 @@ static size_t list_matches(const struct chunk *chunk, size_t owned, int64_t offs
         const char *newline = memchr(chunk->text + at, '\n', chunk->length - at);
         at = newline ? (size_t)(newline - chunk->text) + 1 : chunk->length;
     }
-    return owned;
+    return scan_length;
 }
 
 bool log_scan_search(struct log_reader *log, const struct log_search *search, int64_t *offset,
@@ -135,15 +135,15 @@ bool log_scan_search(struct log_reader *log, const struct log_search *search, in
         if (!ok)
             break;
         const char *newline = text_find_last(chunk->raw, '\n', length);
-        size_t owned = is_last   ? length
-                       : newline ? (size_t)(newline - chunk->raw) + 1
-                                 : CHUNK - OVERLAP;
+        size_t scan_length = is_last   ? length
+                             : newline ? (size_t)(newline - chunk->raw) + 1
+                                       : CHUNK - OVERLAP;
 
         strip_colours(chunk, length, search->as_words);
         memset(chunk->starts_match, 0, sizeof(chunk->starts_match));
         for (const char *const *text = search->texts; *text; text++)
             mark_matches(chunk, *text, search->as_words);
-        *offset += (int64_t)list_matches(chunk, owned, *offset, search->limit, matches);
+        *offset += (int64_t)list_matches(chunk, scan_length, *offset, search->limit, matches);
     }
     free(chunk);
     return ok;

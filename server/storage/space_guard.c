@@ -9,7 +9,7 @@
 /* A write is large if it is more than the minimum free space divided by this. */
 #define LARGE_DIVISOR 16
 
-static int64_t measure(struct space_guard *guard)
+static int64_t measure_free_space(struct space_guard *guard)
 {
     int64_t available = file_space_available(guard->dir);
     bool is_low = available < guard->min_free;
@@ -29,7 +29,7 @@ bool space_guard_check(struct space_guard *guard, enum space_use use, int64_t si
                       : use == SPACE_OPEN_WORK ? guard->min_free / 2
                                                : 0;
     reserve = reserve > COMMIT_SPACE ? reserve : COMMIT_SPACE;
-    int64_t available = measure(guard);
+    int64_t available = measure_free_space(guard);
     if (available - size >= reserve)
         return true;
     error_set(error, ERROR_NO_SPACE, "the server's disk has %s free, and it keeps %s in reserve",

@@ -1,4 +1,4 @@
-#include "server/analysis/explain/affected_devices.h"
+#include "server/analysis/explain/steps.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,10 +67,10 @@ static char *pattern_of(struct explain_context *context, const struct vec *failu
 
 static void add_test(struct device_comparison *comparison, const struct vec *failures)
 {
-    static const char by_weight[] = {NO_OUTCOME, PASSES, FAILS_DIFFERENTLY, FAILS, 0};
+    static const char by_precedence[] = {NO_OUTCOME, PASSES, FAILS_DIFFERENTLY, FAILS, 0};
     char *pattern = pattern_of(comparison->context, failures);
     for (size_t i = 0; pattern[i]; i++) {
-        if (strchr(by_weight, pattern[i]) > strchr(by_weight, comparison->overall[i]))
+        if (strchr(by_precedence, pattern[i]) > strchr(by_precedence, comparison->overall[i]))
             comparison->overall[i] = pattern[i];
     }
     struct test_group *group = map_get(&comparison->by_pattern, pattern);
@@ -309,7 +309,7 @@ static void add_groups(struct device_comparison *comparison, json_t *finding)
     explain_add_note(finding, "These tests do not all fail on the same devices.");
 }
 
-static void note_limits(const struct device_comparison *comparison, json_t *finding)
+static void add_coverage_notes(const struct device_comparison *comparison, json_t *finding)
 {
     size_t never_passed = 0;
     for (size_t i = 0; i < comparison->groups.count; i++) {
@@ -334,7 +334,7 @@ static int by_drift(const void *left, const void *right)
 }
 
 /* `worst` holds one failure for each device. This function sorts it. */
-static void note_drifts(struct vec *worst, json_t *finding)
+static void add_drift_note(struct vec *worst, json_t *finding)
 {
     qsort(worst->items, worst->count, sizeof(void *), by_drift);
     const struct failure *most = worst->items[0], *least = worst->items[worst->count - 1];
@@ -380,7 +380,7 @@ static void add_drifts(const struct vec *failures, json_t *finding)
         json_object_set(finding, "drift_by_device", drifts);
     if (order.count > 1 && json_object_get(finding, "drift") &&
         !text_equal(json_get_text(finding, "kind"), TRIAGE_KIND_NAMES[TRIAGE_BYTE_ORDER]))
-        note_drifts(&order, finding);
+        add_drift_note(&order, finding);
     json_decref(drifts);
     vec_free(&order);
     map_free(&worst, NULL);
@@ -399,7 +399,7 @@ void affected_devices_describe(struct explain_context *context, const struct vec
     if (conflict)
         add_groups(&comparison, finding);
     if (json_object_get(finding, "only_on"))
-        note_limits(&comparison, finding);
+        add_coverage_notes(&comparison, finding);
     add_drifts(failures, finding);
 
     for (struct test_group *group; (group = vec_pop(&comparison.groups));) {

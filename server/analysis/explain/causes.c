@@ -64,7 +64,7 @@ static struct cause *stored_cause(struct explain_context *context, const struct 
 }
 
 /* Returns the job's reason up to the first full stop or the test's name. The caller frees it. */
-static char *ending_of(const struct job_result *job_result)
+static char *shortened_reason(const struct job_result *job_result)
 {
     const char *reason = job_result->reason;
     const char *end = strstr(reason, " in the test ");
@@ -88,12 +88,12 @@ static struct cause *cause_from_verdict(struct explain_context *context,
     bool shows_error =
         phrases_find(logged.evidence, logged.evidence + strlen(logged.evidence),
                      PHRASES("error", "fail", "failed", "fatal", "mismatch", "not found"));
-    char *sentence = ending_of(job_result);
-    char *normal = mem_printf("%s %s", shows_error ? logged.signature_text : "", sentence);
-    describe_cause(&triage, kind, normal, sentence);
+    char *sentence = shortened_reason(job_result);
+    char *signature_text = mem_printf("%s %s", shows_error ? logged.signature_text : "", sentence);
+    describe_cause(&triage, kind, signature_text, sentence);
     if (shows_error)
         memcpy(triage.evidence, logged.evidence, sizeof(triage.evidence));
-    free(normal);
+    free(signature_text);
     free(sentence);
     struct cause *cause = cause_for(context, &triage);
     cause->unexplained = true;
@@ -208,7 +208,7 @@ json_t *causes_find(struct explain_context *context)
     return findings_to_json(&context->findings);
 }
 
-static void note_signal(const struct vec *failures, json_t *finding)
+static void add_signal_note(const struct vec *failures, json_t *finding)
 {
     const char *signal = NULL;
     for (size_t i = 0; i < failures->count; i++) {
@@ -221,7 +221,7 @@ static void note_signal(const struct vec *failures, json_t *finding)
         explain_add_note(finding, "The command died of %s.", signal);
 }
 
-static void note_known_failure(const struct vec *failures, json_t *finding)
+static void add_known_failure_note(const struct vec *failures, json_t *finding)
 {
     for (size_t i = 0; i < failures->count; i++) {
         const struct failure *failure = failures->items[i];
@@ -252,10 +252,10 @@ void causes_resolve(struct explain_context *context, json_t *finding, struct vec
             json_set_bool(finding, "unexplained", true);
     }
     json_set_strings(finding, "signatures", &stored);
-    note_known_failure(failures, finding);
+    add_known_failure_note(failures, finding);
     const char *kind = json_get_text(finding, "kind");
     if (text_equal(kind, TRIAGE_KIND_NAMES[TRIAGE_CRASH]))
-        note_signal(failures, finding);
+        add_signal_note(failures, finding);
     if (text_equal(kind, TRIAGE_KIND_NAMES[TRIAGE_EMPTY]))
         json_array_clear(json_object_get(finding, "tests"));
     strings_free(&signatures);

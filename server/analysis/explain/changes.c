@@ -1,4 +1,4 @@
-#include "server/analysis/explain/changes.h"
+#include "server/analysis/explain/steps.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,12 +2,8 @@
 
 #include <stdlib.h>
 
-#include "server/analysis/explain/affected_devices.h"
 #include "server/analysis/explain/causes.h"
-#include "server/analysis/explain/changes.h"
-#include "server/analysis/explain/last_good.h"
-#include "server/analysis/explain/missing_tool_findings.h"
-#include "server/analysis/explain/regression_status.h"
+#include "server/analysis/explain/steps.h"
 #include "server/db/queries/lookups.h"
 
 /* The limit for the whole run. It is divided equally among the jobs that have failures. */
@@ -167,13 +163,11 @@ json_t *explain_run(struct db *db, const struct query_parameters *parameters)
     if (!result)
         return NULL;
     int64_t run_id = json_get_int(result, "run");
-    bool dirty = json_get_bool(result, "dirty");
     struct explain_context context = {
         .db = db,
         .baselines = {db, json_get_text(result, "main_branch")},
         .job_id = run_id == parameters->id ? 0 : parameters->id,
-        .commit = dirty ? NULL : json_get_text(result, "commit"),
-        .dirty = dirty,
+        .commit = json_get_bool(result, "dirty") ? NULL : json_get_text(result, "commit"),
         .conditions = json_object(),
     };
     context.job_results = baseline_cache_run(&context.baselines, run_id);

@@ -26,7 +26,6 @@ struct explain_context {
     const struct vec *job_results; /* all job results of the run */
     int64_t job_id;                /* the job to explain, or 0 for the whole run */
     const char *commit;            /* NULL if it is unknown or the run is dirty */
-    bool dirty;
 
     struct vec failures; /* the context owns them */
     struct map causes;   /* by signature */

@@ -1,4 +1,4 @@
-#include "server/analysis/explain/last_good.h"
+#include "server/analysis/explain/steps.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,8 +31,7 @@ static enum test_outcome combined_outcome(struct db *db, const struct shard_grou
     return passed ? TEST_OUTCOME_PASSED : TEST_OUTCOME_ABSENT;
 }
 
-/* Returns the last pass, or NULL. Sets *failing_since to the first later failure on the main
- * branch. */
+/* Returns the last pass, or NULL. Sets *failing_since to the next failure on the main branch. */
 static const struct job_result *find_last_pass(struct explain_context *context,
                                                const struct job_failures *job,
                                                const struct job_result **failing_since)
@@ -54,8 +53,8 @@ static const struct job_result *find_last_pass(struct explain_context *context,
  * Returns true if the environment of the pass has since been replaced. If this run has both
  * environments, they are two kinds of device, and "fails only on" covers the difference.
  */
-static bool was_replaced(const struct explain_context *context, const struct job_result *then,
-                         const struct job_result *now)
+static bool environment_was_replaced(const struct explain_context *context,
+                                     const struct job_result *then, const struct job_result *now)
 {
     if (job_results_share_environment(then, now))
         return false;
@@ -130,7 +129,7 @@ static bool passed_on_same_commit(struct explain_context *context, const struct 
             continue;
         passed = true;
         passed_in_same_environment |= job_results_share_environment(other, job->job_result);
-        if (!then && was_replaced(context, other, job->job_result))
+        if (!then && environment_was_replaced(context, other, job->job_result))
             then = other;
     }
     if (then && !passed_in_same_environment)
@@ -145,7 +144,8 @@ static bool passed_on_same_commit(struct explain_context *context, const struct 
     return passed && (then || passed_in_same_environment);
 }
 
-static void note_last_good(const json_t *entries, const struct job_failures *jobs, json_t *finding)
+static void add_last_good_note(const json_t *entries, const struct job_failures *jobs,
+                               json_t *finding)
 {
     size_t count = json_array_size(entries), found = 0;
     bool agree = true;
@@ -183,7 +183,7 @@ static void add_last_passes(struct explain_context *context, const struct job_fa
         bool explained = json_object_get(finding, "environment") ||
                          passed_on_same_commit(context, &jobs[i], finding);
         /* If the tests failed before the environment changed, the code is the cause. */
-        if (!explained && pass && was_replaced(context, pass, now) &&
+        if (!explained && pass && environment_was_replaced(context, pass, now) &&
             !(failing_since && job_results_share_environment(failing_since, pass)))
             add_environment_change(context, pass, now, finding);
 
@@ -193,7 +193,7 @@ static void add_last_passes(struct explain_context *context, const struct job_fa
         if (pass)
             json_array_append(found, entry);
     }
-    note_last_good(entries, jobs, finding);
+    add_last_good_note(entries, jobs, finding);
     if (json_array_size(found))
         json_object_set(finding, "last_good", found);
     json_decref(entries);

@@ -1,7 +1,7 @@
-#include "server/analysis/explain/missing_tool_findings.h"
+#include "server/analysis/explain/steps.h"
 
 #include "common/util/text.h"
-#include "server/db/queries/missing_tool.h"
+#include "server/db/queries/lookups.h"
 
 #define HOSTS_NAMED 5
 
@@ -38,7 +38,7 @@ static void add_to_finding(json_t *finding, const struct map *hosts_by_job)
 /* Creates a finding from what the attempt's log says is missing, or from the attempt's reason. */
 static json_t *start_finding(struct db *db, const json_t *attempt)
 {
-    json_t *row = missing_tool_failure(db, json_get_int(attempt, "attempt"));
+    json_t *row = lookup_missing_tool_failure(db, json_get_int(attempt, "attempt"));
     json_t *finding =
         json_pack("{s:s, s:[], s:[], s:[], s:{}}", "kind", TRIAGE_KIND_NAMES[TRIAGE_MISSING_MODULE],
                   "tests", "signatures", "jobs", "hosts");
@@ -65,7 +65,7 @@ static void add_moved_job(struct db *db, json_t *by_suite, const json_t *attempt
     json_set_bool(json_object_get(finding, "hosts"), json_get_text(attempt, "host"), true);
 }
 
-static void release(void *json)
+static void release_json(void *json)
 {
     json_decref(json);
 }
@@ -74,7 +74,7 @@ void missing_tool_findings_add(struct explain_context *context, int64_t run_id, 
 {
     struct map hosts_by_job = {0};
     json_t *moved = json_object();
-    json_t *attempts = missing_tool_attempts(context->db, run_id, context->job_id);
+    json_t *attempts = lookup_missing_tool_attempts(context->db, run_id, context->job_id);
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *attempt = json_array_get(attempts, i);
         int64_t job = json_get_int(attempt, "job");
@@ -98,5 +98,5 @@ void missing_tool_findings_add(struct explain_context *context, int64_t run_id, 
     }
     json_decref(attempts);
     json_decref(moved);
-    map_free(&hosts_by_job, release);
+    map_free(&hosts_by_job, release_json);
 }

@@ -1,4 +1,4 @@
-#include "server/analysis/explain/regression_status.h"
+#include "server/analysis/explain/steps.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ enum regression_status { NEW, ALREADY_FAILING, FLAKY, UNKNOWN, STATUS_COUNT };
 
 static const struct {
     const char *name;
-    const char *description; /* the branch name is appended if they end in a space */
+    const char *description; /* the branch name is appended if it ends in a space */
 } STATUSES[] = {
     [NEW] = {"new", "new: not failing on "},
     [ALREADY_FAILING] = {"already-failing", "already failing on "},
@@ -46,7 +46,7 @@ static enum regression_status status_of(struct explain_context *context,
         failure_last_flake(context->db, failure, job_result->finished_at - FLAKE_MAX_AGE);
     if (flake == job_result->attempt_id)
         return FLAKY;
-    /* An earlier flake does not excuse a test that failed its reruns, or has failed ever since. */
+    /* An earlier flake is ignored if the test failed its reruns, or has failed ever since. */
     flake = job_result->reruns ? 0 : flake;
     enum test_outcome outcome = outcome_on_main(context, failure, baseline);
     if (outcome == TEST_OUTCOME_FAILED)

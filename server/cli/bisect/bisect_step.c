@@ -21,7 +21,7 @@ static const json_t *attrs_of(const json_t *device)
     return json_object_get(device, "attrs");
 }
 
-static char *kind_of(const json_t *attrs)
+static char *device_kind(const json_t *attrs)
 {
     return mem_printf("%s, %s, %s", device_name(attrs), json_get_text_or(attrs, "driver", "-"),
                       json_get_text_or(attrs, "platform", "-"));
@@ -36,7 +36,7 @@ static void list_kinds(const json_t *devices, const struct selector *selector,
         if (text_equal(json_get_text(device, "state"), "retired") ||
             !selector_matches_json(selector, attrs_of(device)))
             continue;
-        char *kind = kind_of(attrs_of(device));
+        char *kind = device_kind(attrs_of(device));
         if (!strings_contain(kinds, kind)) {
             strings_add(kinds, kind);
             strings_take(choices,
@@ -176,7 +176,7 @@ static bool evaluate_selected_job(const struct bisect_context *context, const js
 static bool check_kind(const struct bisect_context *context, const json_t *job)
 {
     const json_t *attrs = attrs_of(json_object_get(job, "device"));
-    char *kind = attrs ? kind_of(attrs) : NULL;
+    char *kind = attrs ? device_kind(attrs) : NULL;
     bool same = !kind || text_equal(kind, context->kind) ||
                 error_set(&context->cli->error, ERROR_UNREACHABLE,
                           "job %" PRId64 " ran on '%s', and the bisection began on '%s'; start "
@@ -235,7 +235,7 @@ static bool evaluate_run(const struct bisect_context *context, const json_t *run
 
 /* ---- Running ---- */
 
-static void cancel(struct cli *cli, int64_t run)
+static void cancel_run(struct cli *cli, int64_t run)
 {
     cli->interrupted = false; /* Allow this request. A second interrupt aborts it. */
     json_decref(cli_send(cli, "POST", NULL, "/api/v1/runs/%" PRId64 "/cancel", run));
@@ -256,7 +256,7 @@ static json_t *wait_for_run(struct cli *cli, json_t *run)
         explained = true;
     }
     if (!run && id && cli->interrupted)
-        cancel(cli, id);
+        cancel_run(cli, id);
     return run;
 }
 

@@ -57,14 +57,15 @@ struct commit_copy {
 };
 
 /* Runs git with dir as its work tree and with the temporary index. */
-static bool git_into(const struct commit_copy *copy, const char *repository, const char *dir,
-                     const char *const *args, struct buffer *output)
+static bool run_git_in_copy(const struct commit_copy *copy, const char *repository, const char *dir,
+                            const char *const *args, struct buffer *output)
 {
     return run_git(copy->history->cli,
                    (struct git_call){dir, args, .output = output, .git_dir = repository,
                                      .index_file = copy->index});
 }
-#define GIT_INTO(output, ...) git_into(copy, repository, dir.text, GIT_ARGS(__VA_ARGS__), output)
+#define RUN_GIT_IN_COPY(output, ...)                                                               \
+    run_git_in_copy(copy, repository, dir.text, GIT_ARGS(__VA_ARGS__), output)
 
 /*
  * Returns a submodule's git directory, or NULL if it was never checked out. It also finds a
@@ -97,15 +98,15 @@ static bool copy_submodule(struct commit_copy *copy, const char *repository, con
     char *commit = mem_strndup(entry, strcspn(entry, "\t"));
     const char *name = entry + strlen(commit) + 1;
     char *path = *outer ? path_join(outer, name) : mem_strdup(name);
-    bool is_sent = text_starts_with(path, history->prefix);
-    char *git_dir = is_sent ? find_submodule(history, repository, name, path) : NULL;
+    bool is_uploaded = text_starts_with(path, history->prefix);
+    char *git_dir = is_uploaded ? find_submodule(history, repository, name, path) : NULL;
     char *found =
         git_dir ? GIT_HISTORY_RUN(history, "--git-dir", git_dir, "cat-file", "-t", commit) : NULL;
     bool ok = !found || copy_commit(copy, git_dir, commit, path);
     if (git_dir && !found && !copy->skip_reason)
         copy->skip_reason = mem_printf(
             "the submodule %s lacks the commit %.10s; try 'git fetch' in it", path, commit);
-    if (is_sent && !git_dir && !strings_contain(&history->missing_submodules, path))
+    if (is_uploaded && !git_dir && !strings_contain(&history->missing_submodules, path))
         strings_add(&history->missing_submodules, path);
     free(found);
     free(git_dir);
@@ -122,9 +123,9 @@ static bool copy_commit(struct commit_copy *copy, const char *repository, const 
     struct buffer ignored = {0}, entries = {0};
     unlink(copy->index);
     bool ok = file_make_dirs(dir.text, &copy->history->cli->error) &&
-              GIT_INTO(&ignored, "read-tree", commit) &&
-              GIT_INTO(&ignored, "checkout-index", "--all") &&
-              GIT_INTO(&entries, "ls-tree", "-r", "-z", commit);
+              RUN_GIT_IN_COPY(&ignored, "read-tree", commit) &&
+              RUN_GIT_IN_COPY(&ignored, "checkout-index", "--all") &&
+              RUN_GIT_IN_COPY(&entries, "ls-tree", "-r", "-z", commit);
     for (size_t at = 0; ok && at < entries.length; at += strlen(entries.data + at) + 1) {
         const char *entry = entries.data + at;
         if (text_starts_with(entry, SUBMODULE_ENTRY))

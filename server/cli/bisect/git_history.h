@@ -4,11 +4,10 @@
 #include "server/cli/cli.h"
 
 struct git_history {
-    struct cli *cli; /* errors go to cli->error */
-    char *top;       /* the root directory of the checkout */
-    char *prefix;    /* the path from the root to the current directory */
-    struct strings
-        missing_submodules; /* submodules that were never checked out, and are left empty */
+    struct cli *cli;                   /* errors go to cli->error */
+    char *top;                         /* the root directory of the checkout */
+    char *prefix;                      /* the path from the root to the current directory */
+    struct strings missing_submodules; /* these were never checked out, and are left empty */
 };
 
 /* The caller must call git_history_close(), even if this fails. */

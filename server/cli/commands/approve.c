@@ -15,10 +15,7 @@ static void print_triggers(const json_t *response)
         table_add(&table, STYLE_PLAIN, "%.16s", json_get_text_or(trigger, "commit", "-"));
         cell_add_time(&table, trigger, "at");
     }
-    if (json_array_size(triggers))
-        table_print(&table);
-    else
-        puts("No commit waits for approval.");
+    cells_print(&table, "No commit waits for approval.");
 }
 
 static void print_approved(const json_t *response)

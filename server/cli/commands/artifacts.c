@@ -18,7 +18,7 @@
 
 #define FILES_PER_PAGE 5000
 
-static const char *kind_of(const struct cli *cli)
+static const char *bundle_kind(const struct cli *cli)
 {
     return cli->flags.raw_reports ? "reports" : "artifacts";
 }
@@ -27,12 +27,12 @@ static const char *kind_of(const struct cli *cli)
  * Returns a path that ends with '?' or '&'. It always names the attempt, so that a newer attempt
  * cannot replace the bundle between two requests.
  */
-static char *route_for(const struct cli *cli, const json_t *job, const char *part)
+static char *bundle_route(const struct cli *cli, const json_t *job, const char *part)
 {
     struct buffer route = {0};
     int64_t attempt = cli->flags.attempt ? cli->flags.attempt : json_get_int(job, "attempts");
-    buffer_printf(&route, "/api/v1/jobs/%" PRId64 "/%s%s?", json_get_int(job, "id"), kind_of(cli),
-                  part);
+    buffer_printf(&route, "/api/v1/jobs/%" PRId64 "/%s%s?", json_get_int(job, "id"),
+                  bundle_kind(cli), part);
     if (attempt)
         buffer_printf(&route, "attempt=%" PRId64 "&", attempt);
     return buffer_take(&route);
@@ -41,7 +41,7 @@ static char *route_for(const struct cli *cli, const json_t *job, const char *par
 /* Returns {"files", "next"}, with "digest" and "size" if the job has a bundle. */
 static json_t *fetch_page(struct cli *cli, const json_t *job, int64_t cursor)
 {
-    char *route = route_for(cli, job, "");
+    char *route = bundle_route(cli, job, "");
     char *path = mem_printf("%slimit=%d&cursor=%" PRId64, route, FILES_PER_PAGE, cursor);
     /* The first request for a bundle is slow, because the server reads all of it. */
     json_t *page = cli_call(cli, (struct client_request){"GET", path, .wait = 5 * MINUTE});
@@ -58,10 +58,6 @@ struct download {
     int64_t length;
     struct hasher hasher;
     struct progress_bar bar;
-    bool write_failed;
-    bool done;
-    bool complete;
-    int64_t retry_delay; /* the delay before the next try, or -1 to stop */
 };
 
 static bool on_bytes(const char *bytes, size_t length, void *context)
@@ -70,43 +66,29 @@ static bool on_bytes(const char *bytes, size_t length, void *context)
     hasher_add(&download->hasher, bytes, length);
     download->length += (int64_t)length;
     progress_bar_update(download->length, &download->bar);
-    download->write_failed = !file_write_all(download->fd, bytes, length);
-    return !download->write_failed ||
+    return file_write_all(download->fd, bytes, length) ||
            error_errno(&download->cli->error, "cannot write the download");
 }
 
-static void on_downloaded(const struct client_reply *reply, void *context)
+static void erase_progress_bar(const struct client_reply *reply, void *download)
 {
-    struct download *download = context;
-    progress_bar_finish(&download->bar);
-    download->done = true;
-    download->complete = reply->ok;
-    download->retry_delay = download->write_failed ? -1 : cli_retry_delay(download->cli, reply);
+    (void)reply;
+    progress_bar_finish(&((struct download *)download)->bar);
 }
 
-/*
- * Downloads a bundle into fd and checks its digest. After an outage, it resumes at the same offset.
- */
+/* Downloads a bundle into fd and checks its digest. */
 static bool download_bundle(struct cli *cli, const json_t *job, const json_t *list, int fd)
 {
-    char *route = route_for(cli, job, "/bundle");
+    char *route = bundle_route(cli, job, "/bundle");
     char *what = mem_printf("Downloading from job %" PRId64, json_get_int(job, "id"));
     struct download download = {cli, fd, .bar = {what, json_get_int(list, "size")}};
     hasher_start(&download.hasher);
-    while (download.retry_delay >= 0) {
-        cli_sleep(cli, download.retry_delay);
-        char *path = mem_printf("%soffset=%" PRId64, route, download.length);
-        download.done = false;
-        client_send(cli->client,
-                    &(struct client_request){"GET", path, .sink = on_bytes, .done = on_downloaded,
-                                             .context = &download});
-        while (!download.done)
-            uv_run(&cli->loop, UV_RUN_ONCE);
-        free(path);
-    }
+    struct client_request request = {"GET", route, .sink = on_bytes, .done = erase_progress_bar,
+                                     .context = &download};
+    bool ok = cli_download(cli, request, RETRY_FROM_OFFSET);
     free(what);
     free(route);
-    return download.complete &&
+    return ok &&
            (text_equal(hasher_finish(&download.hasher).hex, json_get_text(list, "digest")) ||
             error_set(&cli->error, ERROR_UNREACHABLE, "the download arrived damaged; try again"));
 }
@@ -170,7 +152,7 @@ static bool download_and_unpack(struct cli *cli, const json_t *job, json_t *list
     bool ok = download_bundle(cli, job, list, fd) && unpack_in(dir, !has_own_dir, fd, &cli->error);
     if (ok) {
         json_set_text(list, "folder", dir);
-        fprintf(cli_message_stream(cli), "The %s of job %" PRId64 " are in %s\n", kind_of(cli),
+        fprintf(cli_message_stream(cli), "The %s of job %" PRId64 " are in %s\n", bundle_kind(cli),
                 json_get_int(job, "id"), dir);
     }
     close(fd);
@@ -180,17 +162,6 @@ static bool download_and_unpack(struct cli *cli, const json_t *job, json_t *list
 }
 
 /* ---- The command ---- */
-
-static json_t *fetch_run_or_job(struct cli *cli, int64_t id)
-{
-    json_t *found = cli_get(cli, "/api/v1/runs/%" PRId64, id);
-    if (!found && cli->error.code == ERROR_NOT_FOUND)
-        found = cli_get(cli, "/api/v1/jobs/%" PRId64, id);
-    if (!found && cli->error.code == ERROR_NOT_FOUND)
-        error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
-                  id);
-    return found;
-}
 
 /* Takes ownership of page, which is the first page. Only one page is in memory at a time. */
 static bool list_files(struct cli *cli, const json_t *job, json_t *page,
@@ -237,16 +208,16 @@ static int run_artifacts(struct cli *cli)
     int64_t id;
     if (!cli_parse_id(cli, "job or run", &id) || !cli_connect(cli))
         return COMMAND_FAILED;
-    json_t *found = fetch_run_or_job(cli, id);
+    json_t *found = cli_get_run_or_job(cli, id);
     const json_t *jobs = json_object_get(found, "jobs");
     const json_t *last = jobs ? json_array_get(jobs, json_array_size(jobs) - 1) : found;
-    struct file_listing listing = {kind_of(cli), cli->arguments.json, json_get_int(last, "id")};
+    struct file_listing listing = {bundle_kind(cli), cli->arguments.json, json_get_int(last, "id")};
     bool has_bundles = false;
     bool ok = found && (jobs || add_job(cli, found, false, &listing, &has_bundles));
     for (size_t i = 0; ok && i < json_array_size(jobs); i++)
         ok = add_job(cli, json_array_get(jobs, i), true, &listing, &has_bundles);
     if (ok && !has_bundles && !cli->arguments.json)
-        printf("%s %" PRId64 " has no %s%s.\n", jobs ? "Run" : "Job", id, kind_of(cli),
+        printf("%s %" PRId64 " has no %s%s.\n", jobs ? "Run" : "Job", id, bundle_kind(cli),
                text_equal(json_get_text(found, "state"), "done") ? "" : " yet");
     cli->printed_json = file_listing_finish(&listing, ok ? NULL : cli->error.message);
     json_decref(found);

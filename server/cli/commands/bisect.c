@@ -75,7 +75,7 @@ static bool prepare_submission(struct cli *cli, struct submission *submission)
     return true;
 }
 
-static char *resolve(struct bisection *bisection, const char *flag, const char *revision)
+static char *resolve_revision(struct bisection *bisection, const char *flag, const char *revision)
 {
     /*
      * This takes two steps, because in a revision such as ":/text" the suffix would become part of
@@ -100,8 +100,8 @@ static bool find_range(struct bisection *bisection)
 {
     struct cli *cli = bisection->cli;
     struct git_history *history = &bisection->history;
-    bisection->good = resolve(bisection, "--good", cli->flags.good);
-    bisection->bad = bisection->good ? resolve(bisection, "--bad", cli->flags.bad) : NULL;
+    bisection->good = resolve_revision(bisection, "--good", cli->flags.good);
+    bisection->bad = bisection->good ? resolve_revision(bisection, "--bad", cli->flags.bad) : NULL;
     if (!bisection->bad)
         return false;
     char *bases = GIT_HISTORY_RUN(history, "merge-base", "--all", bisection->good, bisection->bad);
@@ -344,10 +344,8 @@ static int run_bisect(struct cli *cli)
                                   .steps = json_array()};
     int status = bisect(&bisection) ? print_result(&bisection) : COMMAND_FAILED;
     if (status == COMMAND_FAILED && cli->interrupted) {
-        json_t *json = json_pack("{s:s,s:O}", "error", "interrupted", "steps", bisection.steps);
-        if (cli->arguments.json)
-            cli_print_json(cli, json);
-        json_decref(json);
+        cli_print_if_json(cli,
+                          json_pack("{s:s,s:O}", "error", "interrupted", "steps", bisection.steps));
         status = EXIT_INTERRUPTED;
     }
     json_decref(bisection.steps);

@@ -7,12 +7,6 @@
 #include "server/cli/commands/commands.h"
 #include "server/cli/submit/submission.h"
 
-static void list_needs(const struct suite_spec *suite, struct strings *names)
-{
-    for (size_t i = 0; i < suite->needed.count; i++)
-        strings_add(names, ((const struct suite_spec *)suite->needed.items[i])->name);
-}
-
 /* ---- JSON output ---- */
 
 static void set_git(json_t *json, const struct git_source *git)
@@ -40,7 +34,7 @@ static json_t *describe_suite(const struct run_spec *spec, const struct suite_sp
     json_t *json = json_object();
     json_t *env = json_object();
     struct strings needs = {0};
-    list_needs(suite, &needs);
+    submission_list_needs(suite, &needs);
     json_object_update(env, spec->env);
     json_object_update(env, suite->env);
     json_set_text(json, "name", suite->name);
@@ -93,7 +87,7 @@ static void print_json(struct cli *cli, const struct run_spec *spec, const struc
 static void add_row(struct table *table, const struct suite_spec *suite)
 {
     struct strings needs = {0};
-    list_needs(suite, &needs);
+    submission_list_needs(suite, &needs);
     char *needed = strings_join(&needs, ", ");
     table_add(table, STYLE_PLAIN, "%s", suite->name);
     table_add(table, STYLE_PLAIN, "%s", suite->where ? suite->selector.text : "(default)");

@@ -24,10 +24,6 @@ static void add_rate(struct table *table, const struct counts *counts)
 static void print_rates(const json_t *response)
 {
     const json_t *rates = json_object_get(response, "rates");
-    if (!json_array_size(rates)) {
-        puts("No results match.");
-        return;
-    }
     struct table table = {">ID|HOST|TYPE|MODEL|>RATE|>PASSED|>FAILED|>CRASHED|>SKIPPED|>FLAKY"};
     for (size_t i = 0; i < json_array_size(rates); i++) {
         const json_t *device = json_object_get(json_array_get(rates, i), "device");
@@ -44,7 +40,7 @@ static void print_rates(const json_t *response)
         for (size_t j = 0; j < ARRAY_SIZE(columns); j++)
             table_add(&table, columns[j] ? STYLE_PLAIN : STYLE_DIM, "%" PRId64, columns[j]);
     }
-    table_print(&table);
+    cells_print(&table, "No results match.");
 }
 
 static int run_devices(struct cli *cli)
@@ -63,17 +59,14 @@ static int run_rates(struct cli *cli)
 {
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/rates");
-    if (cli->flags.days)
-        buffer_printf(&path, "?days=%" PRId64, cli->flags.days);
+    query_add_number(&path, "days", cli->flags.days);
     client_add_query(&path, "project", cli->flags.project);
     client_add_query(&path, "suite", cli->flags.suite);
     client_add_query(&path, "branch", cli->flags.branch);
-    client_add_query(&path, "format", cli->flags.csv ? "csv" : NULL);
-    int status =
-        cli->flags.csv
-            ? query_download(cli, path.data, "csv")
-            : cli_print_response(cli, cli_connect(cli) ? cli_get(cli, "%s", path.data) : NULL,
-                                 print_rates);
+    if (!cli->flags.csv)
+        return cli_print_response(cli, query_get(cli, &path), print_rates);
+    client_add_query(&path, "format", "csv");
+    int status = query_download(cli, path.data, "csv");
     buffer_free(&path);
     return status;
 }

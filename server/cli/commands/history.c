@@ -106,8 +106,7 @@ static json_t *find_tests(struct cli *cli, const char *parameter)
         client_add_query(&path, "project", cli->flags.project);
         client_add_query(&path, "suite", cli->flags.suite);
         query_add_number(&path, "cursor", cursor);
-        json_t *page = cli_get(cli, "%s", path.data);
-        buffer_free(&path);
+        json_t *page = query_get(cli, &path);
         if (!page) {
             json_decref(tests);
             return NULL;
@@ -176,10 +175,7 @@ static void print_tests(const json_t *page)
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(test, "suite", ""));
         table_add(&table, STYLE_PLAIN, "%s", json_get_text_or(test, "name", ""));
     }
-    if (first)
-        table_print(&table);
-    else
-        puts("No tests match.");
+    cells_print(&table, "No tests match.");
     query_print_next_page(page);
 }
 

@@ -30,13 +30,8 @@ static int run_login(struct cli *cli)
     if (login.token && cli_connect_to(cli, &login))
         response = cli_get(cli, "/api/v1/runs?limit=1");
     bool ok = response && login_save(&login, &cli->error);
-    if (ok && cli->arguments.json) {
-        json_t *json = json_pack("{s:o}", "url", json_text(login.url));
-        cli_print_json(cli, json);
-        json_decref(json);
-    } else if (ok) {
+    if (ok && !cli_print_if_json(cli, json_pack("{s:o}", "url", json_text(login.url))))
         printf("Logged in to %s.\n", login.url);
-    }
     json_decref(response);
     login_free(&login);
     return ok ? EXIT_PASSED : COMMAND_FAILED;
@@ -79,12 +74,8 @@ static int run_dashboard(struct cli *cli)
     char *link = cli_connect(cli) ? dashboard_link(cli) : NULL;
     if (!link)
         return COMMAND_FAILED;
-    json_t *json = json_pack("{s:o}", "dashboard", json_text(link));
-    if (cli->arguments.json)
-        cli_print_json(cli, json);
-    else
+    if (!cli_print_if_json(cli, json_pack("{s:o}", "dashboard", json_text(link))))
         puts(link);
-    json_decref(json);
     free(link);
     return EXIT_PASSED;
 }

@@ -36,7 +36,6 @@ struct reader {
 
 struct logs {
     struct cli *cli;
-    const char *kind; /* "runs" or "jobs" */
     int64_t id;
     struct vec readers;
 };
@@ -137,7 +136,7 @@ static struct reader *add_reader(struct logs *logs, const json_t *job, size_t jo
 }
 
 /* Moves on to the job's next attempt, if it was retried. Returns whether more output may come. */
-static bool has_more(struct reader *reader, const json_t *job)
+static bool continue_reading(struct reader *reader, const json_t *job)
 {
     if (!reader->idle)
         return true;
@@ -167,7 +166,7 @@ static bool update_readers(struct logs *logs, const json_t *jobs)
             uv_run(&logs->cli->loop, UV_RUN_ONCE);
         if (reader->failed)
             return false;
-        more |= has_more(reader, job);
+        more |= continue_reading(reader, job);
     }
     return more;
 }
@@ -179,7 +178,8 @@ static json_t *fetch_jobs(const struct logs *logs, struct run_watch *watch)
         return run_watch_update(logs->cli, watch, "0")
                    ? json_incref(json_object_get(watch->run, "jobs"))
                    : NULL;
-    json_t *response = cli_get(logs->cli, "/api/v1/%s/%" PRId64, logs->kind, logs->id);
+    json_t *response = logs->readers.count ? cli_get(logs->cli, "/api/v1/jobs/%" PRId64, logs->id)
+                                           : cli_get_run_or_job(logs->cli, logs->id);
     json_t *jobs = json_incref(json_object_get(response, "jobs"));
     if (jobs)
         watch->run = response;
@@ -226,19 +226,11 @@ static bool close_readers(struct logs *logs, json_t *entries)
 
 static int run_logs(struct cli *cli)
 {
-    struct logs logs = {cli, "runs"};
+    struct logs logs = {cli};
     struct run_watch watch = {0};
     if (!cli_parse_id(cli, "job or run", &logs.id) || !cli_connect(cli))
         return COMMAND_FAILED;
     json_t *jobs = fetch_jobs(&logs, &watch);
-    if (!jobs && cli->error.code == ERROR_NOT_FOUND) {
-        logs.kind = "jobs";
-        jobs = fetch_jobs(&logs, &watch);
-    }
-    if (!jobs && cli->error.code == ERROR_NOT_FOUND)
-        error_set(&cli->error, ERROR_NOT_FOUND, "there is no job or run %" PRId64 "; check the id",
-                  logs.id);
-
     while (jobs && update_readers(&logs, jobs)) {
         run_readers(&logs);
         json_decref(jobs);

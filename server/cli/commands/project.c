@@ -101,15 +101,6 @@ static bool add_settings(struct cli *cli, json_t *body)
     return true;
 }
 
-static json_t *call_project(struct cli *cli, const char *method, const json_t *body)
-{
-    struct buffer path = {0};
-    subcommand_add_path(cli, "projects", &path);
-    json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
-    buffer_free(&path);
-    return response;
-}
-
 static json_t *add_project(struct cli *cli)
 {
     json_t *body = json_object();
@@ -124,7 +115,8 @@ static json_t *add_project(struct cli *cli)
 static json_t *set_project(struct cli *cli)
 {
     json_t *body = json_object();
-    json_t *response = add_settings(cli, body) ? call_project(cli, "PATCH", body) : NULL;
+    json_t *response =
+        add_settings(cli, body) ? subcommand_send(cli, "PATCH", "projects", NULL, body) : NULL;
     json_decref(body);
     return response;
 }
@@ -141,12 +133,12 @@ static bool check_no_settings(struct cli *cli)
 
 static json_t *show_project(struct cli *cli)
 {
-    return check_no_settings(cli) ? call_project(cli, "GET", NULL) : NULL;
+    return check_no_settings(cli) ? subcommand_send(cli, "GET", "projects", NULL, NULL) : NULL;
 }
 
 static json_t *remove_project(struct cli *cli)
 {
-    return check_no_settings(cli) ? call_project(cli, "DELETE", NULL) : NULL;
+    return check_no_settings(cli) ? subcommand_send(cli, "DELETE", "projects", NULL, NULL) : NULL;
 }
 
 static json_t *list_projects(struct cli *cli)

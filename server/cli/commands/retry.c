@@ -22,7 +22,7 @@ static int run_retry(struct cli *cli)
 static const struct field FLAGS[] = {
     {"job", FIELD_INT, FLAG(job), 1, INT64_MAX, .argument = "JOB",
      .help = "repeat exactly this job, even if it passed"},
-    {"detach", FIELD_FLAG, FLAG(detach), .help = "submit, and do not wait"},
+    {DETACH_FLAG},
     {0},
 };
 

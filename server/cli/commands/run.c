@@ -30,7 +30,7 @@ static int submit(struct cli *cli, const struct submission *submission, bool wit
     json_t *body = submission->body;
     json_set_text(body, "commit", cli->flags.commit); /* source_upload() checks it */
     with_source &= !cli->flags.dry_run && uses_current_dir(&submission->spec);
-    if ((!cli->client && !cli_connect(cli)) || (with_source && !source_upload(cli, body)))
+    if (!cli_connect(cli) || (with_source && !source_upload(cli, body)))
         return COMMAND_FAILED;
     json_set_text(body, "branch", cli->flags.branch);
     if (cli->flags.dry_run)
@@ -50,8 +50,6 @@ static int run_run(struct cli *cli)
     submission_free(&submission);
     return status;
 }
-
-#define DETACH_FLAG "detach", FIELD_FLAG, FLAG(detach), .help = "submit, and do not wait"
 
 static const struct field RUN_FLAGS[] = {
     {FILE_FLAG},

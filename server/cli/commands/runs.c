@@ -6,12 +6,13 @@
 #include "common/protocol/result.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/query.h"
 #include "server/cli/views/cells.h"
 #include "server/cli/views/run_view.h"
 
 #define DEFAULT_LIMIT 20
 
-static int list(struct cli *cli, const char *route, void (*print)(const json_t *page))
+static int list_page(struct cli *cli, const char *route, void (*print)(const json_t *page))
 {
     const struct flags *flags = &cli->flags;
     struct buffer path = {0};
@@ -24,8 +25,7 @@ static int list(struct cli *cli, const char *route, void (*print)(const json_t *
     client_add_query(&path, "commit", flags->commit);
     client_add_query(&path, "state", flags->state);
     client_add_query(&path, "verdict", flags->verdict);
-    json_t *page = cli_connect(cli) ? cli_get(cli, "%s", path.data) : NULL;
-    buffer_free(&path);
+    json_t *page = query_get(cli, &path);
     int64_t next = json_get_int(page, "next");
     int status = cli_print_response(cli, page, print);
     if (next && !cli->arguments.json)
@@ -36,10 +36,6 @@ static int list(struct cli *cli, const char *route, void (*print)(const json_t *
 static void print_runs(const json_t *page)
 {
     const json_t *runs = json_object_get(page, "runs");
-    if (!json_array_size(runs)) {
-        puts("No run matches.");
-        return;
-    }
     struct table table = {">RUN|PROJECT|BRANCH|COMMIT|RESULT|>JOBS|>PASS|>FAIL|SUBMITTED|FROM"};
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
@@ -62,7 +58,7 @@ static void print_runs(const json_t *page)
         else
             table_add(&table, STYLE_DIM, "%s", json_get_text_or(run, "origin", "-"));
     }
-    table_print(&table);
+    cells_print(&table, "No run matches.");
 }
 
 static void print_queue(const json_t *page)
@@ -92,12 +88,12 @@ static void print_queue(const json_t *page)
 
 static int run_runs(struct cli *cli)
 {
-    return list(cli, "runs", print_runs);
+    return list_page(cli, "runs", print_runs);
 }
 
 static int run_queue(struct cli *cli)
 {
-    return list(cli, "queue", print_queue);
+    return list_page(cli, "queue", print_queue);
 }
 
 #define FILTER(name, word)                                                                         \

@@ -5,6 +5,7 @@
 #include "common/util/table.h"
 #include "common/util/units.h"
 #include "server/cli/commands/commands.h"
+#include "server/cli/query.h"
 #include "server/cli/secret_input.h"
 #include "server/cli/subcommand.h"
 #include "server/cli/views/cells.h"
@@ -20,23 +21,13 @@ static bool check_target(struct cli *cli)
                                            "a secret belongs to a project; add --project NAME");
 }
 
-static json_t *call_secret(struct cli *cli, const char *method, const json_t *body)
-{
-    struct buffer path = {0};
-    subcommand_add_path(cli, "secrets", &path);
-    client_add_query(&path, "project", cli->flags.project);
-    json_t *response = cli_call(cli, (struct client_request){method, path.data, .json = body});
-    buffer_free(&path);
-    return response;
-}
-
 static json_t *set_secret(struct cli *cli)
 {
     char *value = check_target(cli) ? secret_input_read("-", "the value", &cli->error) : NULL;
     if (!value)
         return NULL;
     json_t *body = json_pack("{s:s}", "value", value);
-    json_t *response = call_secret(cli, "PUT", body);
+    json_t *response = subcommand_send(cli, "PUT", "secrets", cli->flags.project, body);
     json_decref(body);
     free(value);
     return response;
@@ -50,7 +41,8 @@ static void print_set(const struct cli *cli, const json_t *secret)
 
 static json_t *remove_secret(struct cli *cli)
 {
-    return check_target(cli) ? call_secret(cli, "DELETE", NULL) : NULL;
+    return check_target(cli) ? subcommand_send(cli, "DELETE", "secrets", cli->flags.project, NULL)
+                             : NULL;
 }
 
 static void print_removed(const struct cli *cli, const json_t *secret)
@@ -64,9 +56,7 @@ static json_t *list_secrets(struct cli *cli)
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/secrets");
     client_add_query(&path, "project", cli->flags.project);
-    json_t *response = cli_get(cli, "%s", path.data);
-    buffer_free(&path);
-    return response;
+    return query_get(cli, &path);
 }
 
 static void print_list(const struct cli *cli, const json_t *response)
@@ -83,10 +73,7 @@ static void print_list(const struct cli *cli, const json_t *response)
         else
             table_add(&table, STYLE_PLAIN, "%s", units_time(json_get_int(secret, "set_at")).text);
     }
-    if (json_array_size(secrets))
-        table_print(&table);
-    else
-        puts("There are no secrets.");
+    cells_print(&table, "There are no secrets.");
 }
 
 static int run_secret(struct cli *cli)

@@ -33,9 +33,7 @@ static json_t *list_tokens(struct cli *cli)
     buffer_add(&path, "/api/v1/tokens");
     client_add_query(&path, "role", cli->flags.role);
     client_add_query(&path, "project", cli->flags.project);
-    json_t *response = cli_get(cli, "%s", path.data);
-    buffer_free(&path);
-    return response;
+    return query_get(cli, &path);
 }
 
 static void print_tokens(const struct cli *cli, const json_t *response)
@@ -52,19 +50,12 @@ static void print_tokens(const struct cli *cli, const json_t *response)
         cell_add_time(&table, token, "created_at");
         cell_add_time(&table, token, "expires_at");
     }
-    if (json_array_size(tokens))
-        table_print(&table);
-    else
-        puts("No token matches.");
+    cells_print(&table, "No token matches.");
 }
 
 static json_t *revoke_token(struct cli *cli)
 {
-    struct buffer path = {0};
-    subcommand_add_path(cli, "tokens", &path);
-    json_t *response = cli_call(cli, (struct client_request){"DELETE", path.data});
-    buffer_free(&path);
-    return response;
+    return subcommand_send(cli, "DELETE", "tokens", NULL, NULL);
 }
 
 static void print_revoked(const struct cli *cli, const json_t *token)
@@ -130,10 +121,7 @@ static void print_entries(const json_t *page)
                   text_starts_with(path, prefix) ? path + sizeof(prefix) - 1 : path);
         cell_add_text(&table, entry, "detail");
     }
-    if (json_array_size(entries))
-        table_print(&table);
-    else
-        puts("No entry matches.");
+    cells_print(&table, "No entry matches.");
     query_print_next_page(page);
 }
 

@@ -211,7 +211,7 @@ static void save_login(struct local_farm *farm)
     struct login saved;
     struct error error;
     const struct login *ours = &farm->login;
-    const char *pin = ours->trust.fingerprint;
+    const char *fingerprint = ours->trust.fingerprint;
     bool may_replace =
         login_load(&saved, &error) &&
         (!saved.url || text_equal(saved.url, ours->url) || text_equal(saved.data, ours->data));
@@ -220,7 +220,7 @@ static void save_login(struct local_farm *farm)
                 "The saved login is left as it is (%s). To use this farm:\n"
                 "  export CI_FARM_URL=%s CI_FARM_TOKEN=$(cat '%s/admin.token')%s%s%s\n",
                 saved.url && !may_replace ? saved.url : error.message, ours->url, ours->data,
-                pin ? " CI_FARM_FINGERPRINT=" : "", pin ? pin : "",
+                fingerprint ? " CI_FARM_FINGERPRINT=" : "", fingerprint ? fingerprint : "",
                 ours->trust.allow_http ? " CI_FARM_ALLOW_HTTP=1" : "");
     login_free(&saved);
 }

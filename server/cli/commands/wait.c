@@ -26,30 +26,25 @@ static int run_show(struct cli *cli)
     json_t *run = call_on_run(cli, "GET", "");
     if (!run)
         return COMMAND_FAILED;
-    if (cli->arguments.json) {
-        cli_print_json(cli, run);
-    } else {
+    if (!cli->arguments.json)
         run_view_print_heading(stdout, run);
-        run_results_print(cli, run);
-    }
+    run_results_print(cli, run);
     json_decref(run);
     return EXIT_PASSED;
 }
 
-static int run_cancel(struct cli *cli)
+static void print_cancelled(const json_t *run)
 {
-    json_t *run = call_on_run(cli, "POST", "/cancel");
-    if (!run)
-        return COMMAND_FAILED;
     const char *verdict = json_get_text_or(run, "verdict", "");
-    if (cli->arguments.json)
-        cli_print_json(cli, run);
-    else if (verdict_from_name(verdict) == VERDICT_CANCELLED)
+    if (verdict_from_name(verdict) == VERDICT_CANCELLED)
         printf("Run %" PRId64 " is cancelled.\n", json_get_int(run, "id"));
     else
         printf("Run %" PRId64 " had already ended: %s.\n", json_get_int(run, "id"), verdict);
-    json_decref(run);
-    return EXIT_PASSED;
+}
+
+static int run_cancel(struct cli *cli)
+{
+    return cli_print_response(cli, call_on_run(cli, "POST", "/cancel"), print_cancelled);
 }
 
 const struct command WAIT_COMMAND = {

@@ -26,8 +26,8 @@ struct listing {
     struct cli *cli;
     struct strings paths;
     int64_t size;
-    bool has_unchecked_files; /* A file is untracked, or marked so that `git status` does not check
-                                 it. */
+    /* A file is untracked, or marked so that `git status` does not check it. */
+    bool has_unchecked_files;
 };
 
 static bool is_data_dir(const char *path)

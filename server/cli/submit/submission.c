@@ -97,6 +97,12 @@ static bool select_suites(struct cli *cli, const struct run_spec *spec, struct s
     return true;
 }
 
+void submission_list_needs(const struct suite_spec *suite, struct strings *names)
+{
+    for (size_t i = 0; i < suite->needed.count; i++)
+        strings_add(names, ((const struct suite_spec *)suite->needed.items[i])->name);
+}
+
 static void set_list(json_t *suite, const char *key, const struct strings *list)
 {
     json_object_del(suite, key);
@@ -112,8 +118,7 @@ static json_t *expand_variant(const struct suite_spec *suite)
 {
     json_t *value = json_copy(suite->value);
     struct strings needs = {0};
-    for (size_t i = 0; i < suite->needed.count; i++)
-        strings_add(&needs, ((const struct suite_spec *)suite->needed.items[i])->name);
+    submission_list_needs(suite, &needs);
     set_list(value, "needs", &needs);
     set_list(value, "secrets", &suite->secrets);
     set_list(value, "artifacts", &suite->artifacts);

@@ -31,6 +31,8 @@ const char *submission_file(const struct cli *cli);
 bool submission_check_file(struct cli *cli);
 /* Sets the project to the name of the current directory, unless body already names one. */
 void submission_name_project(json_t *body);
+/* Appends the names of the suites that a suite needs. */
+void submission_list_needs(const struct suite_spec *suite, struct strings *names);
 /* Returns the new run, which the caller releases, or NULL with cli->error set. */
 json_t *submission_post(struct cli *cli, json_t *body);
 

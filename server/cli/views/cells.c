@@ -60,3 +60,11 @@ void cell_add_duration(struct table *table, const json_t *json, const char *key)
         table_add(table, STYLE_PLAIN, "%s",
                   microseconds < 1000 ? "<1ms" : units_duration(microseconds / 1000).text);
 }
+
+void cells_print(struct table *table, const char *if_empty)
+{
+    if (table->cells.count)
+        table_print(table);
+    else
+        puts(if_empty);
+}

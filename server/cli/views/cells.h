@@ -14,3 +14,6 @@ void cell_add_device(struct table *table, const json_t *device);
 void cell_add_host(struct table *table, const json_t *device);
 /* Adds a test result's status, with a qualifier such as "(expected)" if it has one. */
 void cell_add_status(struct table *table, const json_t *result);
+
+/* Prints the table, or the line if_empty if the table has no cells. */
+void cells_print(struct table *table, const char *if_empty);

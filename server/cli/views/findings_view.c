@@ -60,7 +60,7 @@ static void add_names(const struct view *view, const char *label, const json_t *
 }
 
 /* Appends the job ids and the signature, with which the user can find logs and other runs. */
-static void add_references(const struct view *view, const json_t *finding)
+static void add_jobs_and_signature(const struct view *view, const json_t *finding)
 {
     const json_t *jobs = json_object_get(finding, "jobs");
     const char *signature =
@@ -191,7 +191,7 @@ static void add_finding(const struct view *view, const json_t *finding, enum fin
         return;
     add_parts(view, json_object_get(finding, "parts"));
     add_names(view, "Collateral: ", json_object_get(finding, "collateral"));
-    add_references(view, finding);
+    add_jobs_and_signature(view, finding);
     add_text_row(view, "Next: ", json_get_text(finding, "next"));
 }
 

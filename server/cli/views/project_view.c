@@ -21,7 +21,7 @@ static void print_line(const char *label, const char *format, ...)
     free(text);
 }
 
-static char *joined(const json_t *object, const char *key, const char *if_empty)
+static char *join_list(const json_t *object, const char *key, const char *if_empty)
 {
     struct strings items = {0};
     json_get_strings(object, key, &items);
@@ -38,7 +38,7 @@ static struct units_text time_of(const json_t *object)
 static void print_trigger_settings(const json_t *project)
 {
     int64_t poll = json_get_int(project, "poll_ms");
-    char *branches = joined(project, "branches", "all");
+    char *branches = join_list(project, "branches", "all");
     print_line("Branches", "%s%s", branches,
                json_get_bool(project, "cancel_older") ? "; a push cancels older runs" : "");
     free(branches);
@@ -51,7 +51,7 @@ static void print_trigger_settings(const json_t *project)
     const json_t *schedules = json_object_get(project, "schedules");
     for (size_t i = 0; i < json_array_size(schedules); i++) {
         const json_t *schedule = json_array_get(schedules, i);
-        char *suites = joined(schedule, "suites", "all suites");
+        char *suites = join_list(schedule, "suites", "all suites");
         print_line("Schedule", "%s (UTC): %s of %s; next at %s",
                    json_get_text_or(schedule, "cron", ""), suites,
                    json_get_text_or(schedule, "branch", ""),
@@ -172,8 +172,5 @@ void project_view_print_list(const json_t *projects)
         else
             table_add(&table, STYLE_PLAIN, "%s", poll ? time_of(poll).text : "-");
     }
-    if (json_array_size(projects))
-        table_print(&table);
-    else
-        puts("No project is registered; see 'ci-farm project --help'.");
+    cells_print(&table, "No project is registered; see 'ci-farm project --help'.");
 }

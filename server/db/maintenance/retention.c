@@ -91,7 +91,7 @@ static void end_stage(struct retention *retention)
 
 /* ---- Files ---- */
 
-/* Runs on the loop thread, and copies what the thread that lists the logs needs. */
+/* Runs on the loop thread, and copies the attempt ids for the thread that lists the logs. */
 static void copy_open_attempts(struct retention *retention)
 {
     const struct scheduler *scheduler = retention->targets.scheduler;
@@ -101,7 +101,7 @@ static void copy_open_attempts(struct retention *retention)
         map_put_id(&retention->open_attempts, attempt->id, retention);
 }
 
-/* Accepts sealed and unsealed logs. The log of an open attempt does not count towards the cap. */
+/* Accepts plain and finalized logs. The log of an open attempt does not count towards the cap. */
 static bool is_finished_log(const char *name, const void *context)
 {
     const struct retention *retention = context;
@@ -203,14 +203,14 @@ static bool trash_oldest_files(struct retention *retention)
 static void step_files(struct retention *retention)
 {
     struct oldest_files *oldest = &retention->oldest;
-    bool lists_more = oldest->partial && retention->removed > retention->removed_earlier;
+    bool should_list_again = oldest->partial && retention->removed > retention->removed_earlier;
     if (oldest->files.count) {
         if (trash_oldest_files(retention)) {
             oldest_files_free(oldest);
             oldest->partial = false;
         }
         loop_run_task(retention->loop, empty_trash, on_task_done, retention);
-    } else if (!retention->listed || lists_more) {
+    } else if (!retention->listed || should_list_again) {
         oldest_files_free(oldest);
         retention->listed = true;
         if (retention->stage == LOGS)

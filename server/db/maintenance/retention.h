@@ -21,7 +21,7 @@ struct retention_settings {
 
 struct retention;
 
-/* What retention inspects and deletes from. All of it is borrowed. */
+/* The stores that retention reads and deletes from. All pointers are borrowed. */
 struct retention_targets {
     const struct scheduler *scheduler;
     struct store *store;

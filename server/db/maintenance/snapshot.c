@@ -2,7 +2,7 @@
 
 #include "server/db/db.h"
 
-static void describe(struct db *copy, struct snapshot *snapshot)
+static void inspect_copy(struct db *copy, struct snapshot *snapshot)
 {
     if (db_integer(copy, "SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'", NULL))
         error_set(&copy->error, ERROR_SYSTEM, "it is damaged; keep the backup before this one");
@@ -21,7 +21,7 @@ bool snapshot_take(const char *from, const char *to, struct snapshot *snapshot, 
     if (db_ok(&db)) {
         db_close(&db);
         if (db_open(&db, to, true)) /* SQLite 3.44 checks FTS5 only where it may write */
-            describe(&db, snapshot);
+            inspect_copy(&db, snapshot);
     }
     bool ok = db_ok(&db);
     *error = db.error;

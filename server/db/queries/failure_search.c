@@ -83,7 +83,7 @@ static bool passes_filters(const json_t *job, const struct query_parameters *par
     return job && json_get_int(job, "started_at") >= parameters->since;
 }
 
-static bool mentions(const char *text, const char *text_sought)
+static bool contains_text(const char *text, const char *text_sought)
 {
     return text && strcasestr(text, text_sought);
 }
@@ -105,11 +105,11 @@ static bool add_failures(struct search *search, int64_t attempt_id, json_t *job)
         values);
     /* clang-format on */
     /* A timeout or a signal is in the job's reason, and belongs to the test that was running. */
-    bool in_reason = text_sought && mentions(json_get_text(job, "reason"), text_sought);
+    bool in_reason = text_sought && contains_text(json_get_text(job, "reason"), text_sought);
     int64_t count = 0, test_id = 0;
     for (; db_next(search->db, rows); search->cost++) {
-        if (text_sought && !mentions(db_text(rows, 2), text_sought) &&
-            !mentions(db_text(rows, 5), text_sought) &&
+        if (text_sought && !contains_text(db_text(rows, 2), text_sought) &&
+            !contains_text(db_text(rows, 5), text_sought) &&
             !(in_reason && sqlite3_column_int(rows, 1) == TEST_CRASHED))
             continue;
         if (count++)
@@ -182,9 +182,7 @@ static int64_t add_matches(struct search *search, int64_t before, json_t *matche
            search->cost < FAILURES_READ && (before = attempt_before(search, before))) {
         json_t *job = job_of(search->db, before);
         search->cost += ATTEMPT_COST;
-        /*
-         * A wrong clock can mislead the binary search or misdate a job, so both must say to stop.
-         */
+        /* A wrong clock can mislead the binary search or misdate a job, so both are checked. */
         if (job && before < search->first) {
             if (json_get_int(job, "started_at") < search->parameters->since) {
                 json_decref(job);

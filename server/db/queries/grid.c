@@ -48,7 +48,7 @@ static const char *const STATUSES_BY_SEVERITY[] = {
 };
 
 /* Returns the object under the key, and adds an empty one if there is none. */
-static json_t *member(json_t *object, const char *key)
+static json_t *get_or_add_object(json_t *object, const char *key)
 {
     if (!json_object_get(object, key))
         json_object_set_new(object, key, json_object());
@@ -59,7 +59,7 @@ static void add_job(json_t *cell, sqlite3_stmt *job)
 {
     static const char *const names[] = {"passed", "failed", "crashed", "skipped", "flaky"};
     const char *status = db_text(job, STATUS);
-    json_t *counts = member(cell, "counts");
+    json_t *counts = get_or_add_object(cell, "counts");
     if (text_index(STATUSES_BY_SEVERITY, status) >
         text_index(STATUSES_BY_SEVERITY, json_get_text(cell, "status"))) {
         json_set_text(cell, "status", status);
@@ -88,7 +88,7 @@ static int64_t fill_row(struct db *db, json_t *row, const char *project,
 {
     struct map tasks = {0}, tasks_in_cells = {0};
     int64_t count = 0;
-    json_t *cells = member(row, "cells");
+    json_t *cells = get_or_add_object(row, "cells");
     sqlite3_stmt *job = db_query(
         db, JOBS_OF_COMMIT,
         SQL_VALUES(SQL_TEXT(project), SQL_TEXT(parameters->branch),
@@ -98,13 +98,13 @@ static int64_t fill_row(struct db *db, json_t *row, const char *project,
         const char *column = db_text(job, COLUMN);
         char *task_in_cell = mem_printf("%s%s", db_text(job, TASK), column ? column : "");
         if (add_once(&tasks, db_text(job, TASK))) {
-            add_job(member(row, "all"), job);
+            add_job(get_or_add_object(row, "all"), job);
             if (!column)
-                add_job(member(row, "unplaced"), job);
+                add_job(get_or_add_object(row, "unplaced"), job);
         }
         /* A device keeps its result when a retry runs on another device of the same kind. */
         if (column && add_once(&tasks_in_cells, task_in_cell))
-            add_job(member(cells, column), job);
+            add_job(get_or_add_object(cells, column), job);
         free(task_in_cell);
     }
     map_free(&tasks, NULL);
@@ -139,13 +139,4 @@ json_t *query_grid(struct db *db, const struct query_parameters *parameters)
     json_decref(commits);
     json_object_set_new(grid, "rows", rows);
     return grid;
-}
-
-json_t *query_job_spec(struct db *db, const struct query_parameters *parameters)
-{
-    return db_object(db,
-                     "SELECT j.id, suite, spec AS 'spec{}', commit_id, dirty AS 'dirty?',"
-                     "  git_commits AS 'git_commits{}' FROM jobs j JOIN runs r ON r.id = j.run_id"
-                     " JOIN submissions USING (run_id) WHERE j.id = ?",
-                     SQL_VALUES(SQL_INT(parameters->id)));
 }

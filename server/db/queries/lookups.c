@@ -1,5 +1,6 @@
 #include "server/db/queries/lookups.h"
 
+#include "common/triage/triage.h"
 #include "server/db/db.h"
 
 json_t *lookup_run(struct db *db, int64_t run_or_job)
@@ -94,4 +95,28 @@ json_t *lookup_flakes(struct db *db, int64_t suite_id, int64_t since)
                     " FROM (SELECT test_id, at FROM flakes WHERE suite_id = ? AND at >= ?"
                     "  ORDER BY at DESC LIMIT 20000) WHERE test_id GROUP BY test_id",
                     SQL_VALUES(SQL_INT(suite_id), SQL_INT(since)));
+}
+
+json_t *lookup_missing_tool_attempts(struct db *db, int64_t run_id, int64_t job_id)
+{
+    return db_array(
+        db,
+        "SELECT j.id AS job, j.suite, h.name AS host, a.id AS attempt, a.reason,"
+        "  (SELECT missing_tool AND verdict = 'failed' FROM attempts"
+        "   WHERE job_id = j.id AND number = j.attempts) AS 'final?'"
+        " FROM jobs j CROSS JOIN attempts a ON a.job_id = j.id"
+        " CROSS JOIN devices d ON d.id = a.device_id CROSS JOIN hosts h ON h.id = d.host_id"
+        " WHERE j.run_id = ?1 AND j.id = ifnull(?2, j.id) AND a.missing_tool"
+        " ORDER BY j.id, a.number",
+        SQL_VALUES(SQL_INT(run_id), SQL_INT_OR_NULL(job_id)));
+}
+
+json_t *lookup_missing_tool_failure(struct db *db, int64_t attempt_id)
+{
+    return db_object(
+        db,
+        "SELECT detail, iif(marks & ?2, NULL, message) AS message"
+        " FROM failures JOIN results USING (attempt_id, test_id)"
+        " WHERE attempt_id = ?1 AND kind = ?3 ORDER BY position LIMIT 1",
+        SQL_VALUES(SQL_INT(attempt_id), SQL_INT(MARK_WHOLE_JOB), SQL_INT(TRIAGE_MISSING_MODULE)));
 }

@@ -29,3 +29,12 @@ int64_t lookup_latest_run(struct db *db, int64_t suite_id, int64_t device_id);
 json_t *lookup_results(struct db *db, int64_t attempt_id, int64_t after, int64_t limit);
 /* Returns [{"id", "flakes", "last_at"}] by test, counting the suite's latest flakes since then. */
 json_t *lookup_flakes(struct db *db, int64_t suite_id, int64_t since);
+
+/*
+ * Returns [{"job", "suite", "host", "attempt", "reason", "final"}] for the attempts that failed
+ * because their host lacks a tool. It covers the run, or one of its jobs if job_id is not 0.
+ * "final" is true if the job's last attempt failed this way.
+ */
+json_t *lookup_missing_tool_attempts(struct db *db, int64_t run_id, int64_t job_id);
+/* Returns the {"message", "detail"} that name the tool, or NULL if the attempt printed none. */
+json_t *lookup_missing_tool_failure(struct db *db, int64_t attempt_id);

@@ -32,6 +32,3 @@ store_query query_device_rate;
  * row per commit. A row's "cells" object is keyed by device id or by attribute value.
  */
 store_query query_grid;
-
-/* id -> {"id", "suite"}, and its run's "spec", "commit_id", "dirty" and "git_commits" */
-store_query query_job_spec;

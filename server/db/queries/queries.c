@@ -238,6 +238,15 @@ json_t *query_job_as_stored(struct db *db, const struct query_parameters *parame
     return run;
 }
 
+json_t *query_job_spec(struct db *db, const struct query_parameters *parameters)
+{
+    return db_object(db,
+                     "SELECT j.id, suite, spec AS 'spec{}', commit_id, dirty AS 'dirty?',"
+                     "  git_commits AS 'git_commits{}' FROM jobs j JOIN runs r ON r.id = j.run_id"
+                     " JOIN submissions USING (run_id) WHERE j.id = ?",
+                     SQL_VALUES(SQL_INT(parameters->id)));
+}
+
 json_t *query_submission(struct db *db, const struct query_parameters *parameters)
 {
     return db_object(

@@ -69,6 +69,8 @@ store_query query_submission;
 
 /* id -> a job with the history of its attempts */
 store_query query_job;
+/* id -> {"id", "suite"}, and its run's "spec", "commit_id", "dirty" and "git_commits" */
+store_query query_job_spec;
 /*
  * id, attempt -> {"job_state", "attempts"}, and {"id", "number", "state"} if the attempt exists,
  * and the digests "artifacts" and "reports" if it has them

@@ -92,18 +92,13 @@ struct trends {
     json_t *result;
 };
 
-static json_t *new_row(void)
-{
-    return json_pack("{s:[],s:[],s:[]}", "days", "suites", "driver_changes");
-}
-
 /* Counts a row. Returns it if it is on this page, and otherwise NULL. */
 static json_t *next_row(struct trends *trends, const char *key)
 {
     int64_t position = trends->seen++ - trends->parameters->cursor;
     if (position < 0 || position >= trends->parameters->limit)
         return NULL;
-    json_t *row = new_row();
+    json_t *row = json_pack("{s:[],s:[],s:[]}", "days", "suites", "driver_changes");
     json_object_set(trends->by_key, key, row);
     json_array_append_new(trends->rows, row);
     return row;

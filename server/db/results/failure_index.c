@@ -22,11 +22,11 @@
 /* Each trigram costs a lookup, so a long query uses only this many, evenly spaced. */
 #define TRIGRAMS_PER_QUERY 24
 
-enum { PROJECT_MARK = 1, SUITE_MARK, BRANCH_MARK };
+enum { PROJECT_DELIMITER = 1, SUITE_DELIMITER, BRANCH_DELIMITER };
 
-static void add_name(struct buffer *words, char mark, const char *name)
+static void add_name(struct buffer *words, char delimiter, const char *name)
 {
-    buffer_printf(words, "%c%s%c", mark, name ? name : "", mark);
+    buffer_printf(words, "%c%s%c", delimiter, name ? name : "", delimiter);
 }
 
 /* ---- Writing ---- */
@@ -59,9 +59,9 @@ void failure_index_add(struct db *db, const struct result_batch *batch)
     struct buffer words = {0};
     if (!batch->texts.any)
         return;
-    add_name(&words, PROJECT_MARK, batch->project);
-    add_name(&words, SUITE_MARK, batch->suite);
-    add_name(&words, BRANCH_MARK, batch->branch);
+    add_name(&words, PROJECT_DELIMITER, batch->project);
+    add_name(&words, SUITE_DELIMITER, batch->suite);
+    add_name(&words, BRANCH_DELIMITER, batch->branch);
     buffer_add(&words, batch->reason ? batch->reason : "");
     buffer_add(&words, texts->length > BYTES_INDEXED ? TOO_LONG : buffer_text(texts));
     db_run(db, "INSERT INTO failure_index (rowid, words) VALUES (?, ?)",
@@ -101,13 +101,13 @@ static void add_trigrams(struct buffer *query, const char *text)
     }
 }
 
-static void add_filter(struct buffer *query, char mark, const char *name)
+static void add_filter(struct buffer *query, char delimiter, const char *name)
 {
-    struct buffer marked = {0};
+    struct buffer delimited = {0};
     if (name)
-        add_name(&marked, mark, name);
-    add_trigrams(query, buffer_text(&marked));
-    buffer_free(&marked);
+        add_name(&delimited, delimiter, name);
+    add_trigrams(query, buffer_text(&delimited));
+    buffer_free(&delimited);
 }
 
 char *failure_index_query(const struct query_parameters *parameters)
@@ -117,8 +117,8 @@ char *failure_index_query(const struct query_parameters *parameters)
     if (words.length)
         buffer_printf(&query, "((%s) OR \"" TOO_LONG "\")", words.data);
     buffer_free(&words);
-    add_filter(&query, PROJECT_MARK, parameters->project);
-    add_filter(&query, SUITE_MARK, parameters->suite);
-    add_filter(&query, BRANCH_MARK, parameters->branch);
+    add_filter(&query, PROJECT_DELIMITER, parameters->project);
+    add_filter(&query, SUITE_DELIMITER, parameters->suite);
+    add_filter(&query, BRANCH_DELIMITER, parameters->branch);
     return query.length ? buffer_take(&query) : NULL;
 }

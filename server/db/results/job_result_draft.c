@@ -5,7 +5,6 @@
 #include "common/protocol/device.h"
 #include "server/db/results/failures.h"
 #include "server/db/results/job_result_sql.h"
-#include "server/db/results/setup_digest.h"
 #include "server/scheduler/runs/git_commits.h"
 
 /* Bounds the work on the writer thread. Failures in such numbers are not flakes anyway. */

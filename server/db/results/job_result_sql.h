@@ -1,6 +1,7 @@
-/* SQL that is shared by the code that reads and writes job results. Internal to server/db. */
+/* Definitions shared by the code that reads and writes job results. Internal to server/db. */
 #pragma once
 
+#include "common/jobfile/run_spec.h"
 #include "server/db/db.h"
 #include "server/db/results/job_results.h"
 
@@ -30,3 +31,8 @@
 /* Appends a struct job_result for each row. sql must start with JOB_RESULT_COLUMNS. */
 void job_results_load(struct db *db, const char *sql, const struct sql_value *values,
                       struct vec *job_results);
+/*
+ * Hashes a suite's command and variables, which a baseline must share. The value is stored with
+ * each job result, so it must not change between releases.
+ */
+int64_t setup_digest(const struct run_spec *spec, const struct suite_spec *suite);

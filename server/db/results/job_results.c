@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "common/protocol/device.h"
+#include "common/util/digest.h"
 #include "common/util/text.h"
 #include "server/db/results/job_result_sql.h"
-#include "server/db/results/setup_digest.h"
+
+#define SETUP_DIGITS 15
 
 const char *const ENVIRONMENT_KEYS[] = {"driver", "cuda", "opencl_driver", NULL};
 
@@ -59,6 +61,21 @@ void job_results_load(struct db *db, const char *sql, const struct sql_value *va
         vec_push(job_results, job_result_from_row(db_row_to_json(rows)));
 }
 
+int64_t setup_digest(const struct run_spec *spec, const struct suite_spec *suite)
+{
+    json_t *env = json_object();
+    json_object_update(env, spec->env);
+    json_object_update(env, suite->env);
+    /* The null is part of the text from which the stored digests were computed. */
+    json_t *setup = json_pack("[O?, s?, n, o]", suite->run, suite->builtin, env);
+    char *text = json_dumps(setup, JSON_COMPACT | JSON_SORT_KEYS);
+    struct digest digest = digest_of(text, strlen(text));
+    free(text);
+    json_decref(setup);
+    digest.hex[SETUP_DIGITS] = '\0';
+    return strtoll(digest.hex, NULL, 16);
+}
+
 /* A job without test results has no stored row, so its digest is computed from its job file. */
 static void fill_setup_digests(struct db *db, int64_t run_id, struct vec *job_results, size_t first)
 {
@@ -96,7 +113,7 @@ void job_results_of_run(struct db *db, int64_t run_id, struct vec *job_results)
     fill_setup_digests(db, run_id, job_results, first);
 }
 
-void job_results_of_commit(struct db *db, const struct job_result *like, struct vec *job_results)
+void job_results_of_commit(struct db *db, const struct job_result *target, struct vec *job_results)
 {
     job_results_load(
         db,
@@ -106,8 +123,8 @@ void job_results_of_commit(struct db *db, const struct job_result *like, struct 
         "   AND attempt_id < ?6 ORDER BY attempt_id DESC LIMIT 64)" JOIN_JOB JOIN_DEVICE
         " WHERE t.suite_id = ?1 AND t.model = ?2 AND t.platform = ?3 AND s.run_id < ?7"
         " ORDER BY s.attempt_id DESC",
-        SQL_VALUES(SQL_INT(like->suite_id), CONFIG_VALUES(like->attrs), SQL_TEXT(like->commit),
-                   SQL_INT(like->attempt_id), SQL_INT(like->run_id)),
+        SQL_VALUES(SQL_INT(target->suite_id), CONFIG_VALUES(target->attrs),
+                   SQL_TEXT(target->commit), SQL_INT(target->attempt_id), SQL_INT(target->run_id)),
         job_results);
 }
 
@@ -122,9 +139,10 @@ void job_results_free(struct vec *job_results)
 
 struct run_position run_filter_position(const struct run_filter *filter)
 {
-    const struct job_result *like = filter->like;
-    bool is_on_branch = text_equal(like->branch, filter->branch);
-    return (struct run_position){is_on_branch ? like->commit_order : like->run_id, like->run_id};
+    const struct job_result *target = filter->target;
+    bool is_on_branch = text_equal(target->branch, filter->branch);
+    return (struct run_position){is_on_branch ? target->commit_order : target->run_id,
+                                 target->run_id};
 }
 
 struct run_position run_filter_find(struct db *db, const struct run_filter *filter,
@@ -143,10 +161,10 @@ struct run_position run_filter_find(struct db *db, const struct run_filter *filt
         "  ORDER BY commit_order DESC, run_id DESC LIMIT 1)"
         " WHERE r.id = ?1 AND (t.driver = ?5 OR NOT ?6)"
         " ORDER BY s.commit_order DESC, s.run_id DESC LIMIT 1",
-        SQL_VALUES(SQL_INT(filter->like->run_id), SQL_TEXT(filter->like->suite),
-                   CONFIG_VALUES(filter->like->attrs), SQL_INT(filter->same_driver),
+        SQL_VALUES(SQL_INT(filter->target->run_id), SQL_TEXT(filter->target->suite),
+                   CONFIG_VALUES(filter->target->attrs), SQL_INT(filter->same_driver),
                    SQL_TEXT(filter->branch), SQL_INT(filter->green), SQL_INT(before.commit_order),
-                   SQL_INT(before.run_id), SQL_INT(filter->like->setup_digest)));
+                   SQL_INT(before.run_id), SQL_INT(filter->target->setup_digest)));
     struct run_position position = {json_get_int(row, "commit_order"), json_get_int(row, "run_id")};
     json_decref(row);
     return position;

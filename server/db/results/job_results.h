@@ -38,15 +38,15 @@ struct job_result {
 /* Appends a struct job_result for each of the run's jobs. Free them with job_results_free(). */
 void job_results_of_run(struct db *db, int64_t run_id, struct vec *job_results);
 /* Appends the latest results of earlier clean runs of the same commit, suite and device model. */
-void job_results_of_commit(struct db *db, const struct job_result *like, struct vec *job_results);
+void job_results_of_commit(struct db *db, const struct job_result *target, struct vec *job_results);
 void job_results_free(struct vec *job_results);
 
 /*
- * Selects the clean runs of one branch that ran the same suite as `like`, with the same command and
- * variables, on the same model and platform.
+ * Selects the clean runs of one branch that ran the same suite as `target`, with the same command
+ * and variables, on the same model and platform.
  */
 struct run_filter {
-    const struct job_result *like;
+    const struct job_result *target;
     const char *branch;
     bool same_driver;
     bool green; /* at least one such job must have passed */
@@ -59,11 +59,11 @@ struct run_filter {
 struct run_position {
     int64_t commit_order, run_id;
 };
-/* Returns the position of filter->like. If it is on another branch, it follows all older runs. */
+/* Returns the position of filter->target. If it is on another branch, it follows all older runs. */
 struct run_position run_filter_position(const struct run_filter *filter);
 /*
- * Returns the last matching run that precedes `before` and is older than filter->like. The returned
- * run_id is 0 if there is none.
+ * Returns the last matching run that precedes `before` and is older than filter->target. The
+ * returned run_id is 0 if there is none.
  */
 struct run_position run_filter_find(struct db *db, const struct run_filter *filter,
                                     struct run_position before);

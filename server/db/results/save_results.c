@@ -71,7 +71,7 @@ static void write_step(struct db *db, void *data)
     struct result_batch *batch = &staging->batch;
     struct staging_state *state = &staging->pending;
     *state = staging->committed;
-    /* Every step sets the mark, because retention removes it as soon as the attempt has ended. */
+    /* Every step marks the rows as staged, since retention unmarks them once the attempt ends. */
     result_rows_mark_staged(db, batch);
     if (state->phase == PHASE_INSERT) {
         batch->progress = state->progress;
@@ -146,7 +146,7 @@ static void write_all_rows(struct db *db, void *data)
     save_job_result(db, batch);
 }
 
-static void release(void *staging)
+static void release_staging(void *staging)
 {
     store_staging_free(staging);
 }
@@ -174,15 +174,15 @@ static struct counts counts_for_pass_rate(const struct attempt *attempt)
                            .flaky = subtract_or_zero(counts.flaky, repeated->flaky)};
 }
 
-static struct counts save(struct staging *staging, write_call *call, const struct job *job,
-                          const struct attempt *attempt)
+static struct counts add_to_batch(struct staging *staging, write_call *call, const struct job *job,
+                                  const struct attempt *attempt)
 {
     struct store *store = staging->store;
     const struct run_spec *spec = &job->run->spec;
     staging->batch.reason = mem_strdup(attempt->reason);
     staging->batch.job_result =
         job->state == WORK_DONE ? job_result_draft_open(job, attempt) : NULL;
-    batch_add_call(store, call, release, staging);
+    batch_add_call(store, call, release_staging, staging);
     if (job->state != WORK_DONE) /* the rerun's counts are added instead */
         return (struct counts){0};
     struct counts counts = counts_for_pass_rate(attempt);
@@ -203,7 +203,7 @@ static struct counts save(struct staging *staging, write_call *call, const struc
 struct counts store_publish_results(struct staging *staging, const struct job *job,
                                     const struct attempt *attempt)
 {
-    return save(staging, publish, job, attempt);
+    return add_to_batch(staging, publish, job, attempt);
 }
 
 struct counts store_save_results(struct store *store, const struct job *job,
@@ -213,5 +213,5 @@ struct counts store_save_results(struct store *store, const struct job *job,
     staging->owned = *results;
     staging->batch.results = &staging->owned;
     *results = (struct results){0};
-    return save(staging, write_all_rows, job, attempt);
+    return add_to_batch(staging, write_all_rows, job, attempt);
 }

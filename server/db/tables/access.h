@@ -30,7 +30,7 @@ struct audit_entry {
     int64_t at;
     const char *token;
     const char *role;
-    bool browser;
+    bool browser; /* the request came from a browser session */
     const char *address;
     const char *method;
     const char *path;

@@ -50,12 +50,12 @@ void store_remove_project(struct store *store, const char *name)
 }
 
 void store_save_sealed(struct store *store, const char *project, const char *kind, const char *name,
-                       const char *sealed, int64_t now)
+                       const char *ciphertext, int64_t now)
 {
-    if (sealed)
+    if (ciphertext)
         batch_add(store, "INSERT OR REPLACE INTO sealed_values VALUES (?, ?, ?, ?, ?)",
-                  SQL_VALUES(SQL_TEXT(project), SQL_TEXT(kind), SQL_TEXT(name), SQL_TEXT(sealed),
-                             SQL_INT(now)));
+                  SQL_VALUES(SQL_TEXT(project), SQL_TEXT(kind), SQL_TEXT(name),
+                             SQL_TEXT(ciphertext), SQL_INT(now)));
     else
         batch_add(store, "DELETE FROM sealed_values WHERE project = ? AND kind = ? AND name = ?",
                   SQL_VALUES(SQL_TEXT(project), SQL_TEXT(kind), SQL_TEXT(name)));

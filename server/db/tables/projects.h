@@ -17,6 +17,6 @@ void store_save_scheduled_until(struct store *store, const char *name, int64_t u
 /* Also removes the project's secrets, triggers, deliveries and messages, but not its runs. */
 void store_remove_project(struct store *store, const char *name);
 
-/* Stores an encrypted value, or removes it if `sealed` is NULL. */
+/* Stores an encrypted value, or removes it if ciphertext is NULL. */
 void store_save_sealed(struct store *store, const char *project, const char *kind, const char *name,
-                       const char *sealed, int64_t now);
+                       const char *ciphertext, int64_t now);
