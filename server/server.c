@@ -240,7 +240,7 @@ static void stop_server(struct server *server)
     if (server->http)
         http_drain(server->http);
     while (is_busy(server)) {
-        if (service->store && store_is_stalled(service->store))
+        if (service->store && store_writes_are_blocked(service->store))
             exit_without_saving(server);
         uv_run(&server->loop, UV_RUN_ONCE);
     }

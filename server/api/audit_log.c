@@ -1,6 +1,6 @@
 /* GET /audit: a page of the audit log. */
 #include "server/api/routes.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 
 void audit_log_list(struct http_request *request)
 {

@@ -244,7 +244,7 @@ static void on_parsed(void *task)
         finish->missing_bundle = NULL;
     }
     if (attempt && finish->parsed && !finish->missing_bundle) {
-        log_queue_seal(&service->logs, attempt->id, &finish->outcome, on_log_finalized, finish);
+        log_queue_finalize(&service->logs, attempt->id, &finish->outcome, on_log_finalized, finish);
         return;
     }
     if (attempt && finish->parsed)

@@ -88,7 +88,7 @@ static void reply_or_wait(struct http_request *request, const json_t *found, boo
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait, show_without_waiting, NULL);
     } else if (may_wait && wait && reader.length <= offset && !complete &&
-               store_is_stalled(service->store)) {
+               store_writes_are_blocked(service->store)) {
         /* The job's change cannot be committed yet. An immediate reply would cause a busy loop. */
         log_reader_close(&reader);
         waiters_add(&service->log_waiters, job_id, request, wait < SECOND ? wait : SECOND,

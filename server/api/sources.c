@@ -6,7 +6,7 @@
 #include "common/util/units.h"
 #include "server/api/routes.h"
 #include "server/auth/audit.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 #include "server/storage/blobs.h"
 
 struct source_upload {

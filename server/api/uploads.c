@@ -64,7 +64,7 @@ static void end_attempt(struct service *service, struct attempt *attempt, const 
     outcome_set(&outcome, ENDING_INFRA_ERROR, reason);
     outcome.remote_fault = true;
     free(reason);
-    log_queue_seal(&service->logs, attempt->id, NULL, NULL, NULL);
+    log_queue_finalize(&service->logs, attempt->id, NULL, NULL, NULL);
     scheduler_finish(service->scheduler, attempt, &outcome, &(struct results){0}, service_now());
     service_apply_effects(service);
 }

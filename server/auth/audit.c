@@ -5,7 +5,7 @@
 #include "common/os/clock.h"
 #include "common/util/text.h"
 #include "server/auth/auth.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 
 #define TEXT_LIMIT 512
 

@@ -5,7 +5,7 @@
 #include "common/config/field.h"
 #include "common/util/text.h"
 #include "server/auth/auth.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 #include "server/http/params.h"
 
 struct ownership_check {

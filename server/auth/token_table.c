@@ -8,7 +8,7 @@
 #include "common/os/file.h"
 #include "common/os/path.h"
 #include "common/util/text.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 
 #define MIN_SECRET_LENGTH 16
 /* The name of a derived token ends with this character and its parent's digest. */

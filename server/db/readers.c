@@ -72,7 +72,7 @@ void store_read_as(struct store *store, enum read_class class, store_query *quer
     if (class == READ_AFTER_COMMIT)
         store_commit(store, start_read, read);
     else
-        store_commit_unless_stalled(store, start_read_even_if_blocked, read);
+        store_commit_unless_blocked(store, start_read_even_if_blocked, read);
 }
 
 void store_read(struct store *store, store_query *query, const struct query_parameters *parameters,

@@ -94,15 +94,15 @@ bool store_has_writes(const struct store *store);
  */
 void store_commit(struct store *store, loop_callback *done, void *context);
 /* Like store_commit(), but calls done() with the cause as soon as writes are blocked. */
-void store_commit_unless_stalled(struct store *store, store_done *done, void *context);
+void store_commit_unless_blocked(struct store *store, store_done *done, void *context);
 /*
  * Fails if a new write would have to wait, because writes are blocked or another program holds
  * the write lock. The error is ERROR_NO_SPACE for a full disk, and otherwise ERROR_UNREACHABLE.
  */
 bool store_check_writable(const struct store *store, struct error *error);
-bool store_is_stalled(const struct store *store);
+bool store_writes_are_blocked(const struct store *store);
 /* Returns when writes were last unblocked, on the monotonic clock, or 0 if never blocked. */
-int64_t store_stall_ended_at(const struct store *store);
+int64_t store_writes_unblocked_at(const struct store *store);
 /* Returns true if all writes are on disk. */
 bool store_is_saved(const struct store *store);
 /* Returns the durations of all transactions, in the buckets of HISTOGRAM_SHORT. */

@@ -3,7 +3,7 @@
  * transaction fails for a transient reason:
  *
  * 1. The writer rolls it back, and notifies the loop thread that writes are blocked.
- * 2. The loop thread fails the callers of store_commit_unless_stalled(). The callers of
+ * 2. The loop thread fails the callers of store_commit_unless_blocked(). The callers of
  *    store_commit() keep waiting, so nothing is acknowledged before it is on disk.
  * 3. The writer retries the same transaction until it succeeds, because the state in memory already
  *    includes its changes.
@@ -180,14 +180,14 @@ static void fail_blocked_waiters(struct store *store)
 static void update_blocked_state(struct store *store)
 {
     struct blocked_signal *signal = store->blocked_signal;
-    bool was_blocked = store_is_stalled(store);
+    bool was_blocked = store_writes_are_blocked(store);
     uv_mutex_lock(&signal->mutex);
     store->block_reason = signal->cause;
     uv_mutex_unlock(&signal->mutex);
-    if (store_is_stalled(store) && !was_blocked) {
+    if (store_writes_are_blocked(store) && !was_blocked) {
         log_warning("%s (changes are refused until then)", store->block_reason.message);
         fail_blocked_waiters(store);
-    } else if (was_blocked && !store_is_stalled(store)) {
+    } else if (was_blocked && !store_writes_are_blocked(store)) {
         log_info("the database can be written again");
         store->unblocked_at = clock_monotonic();
     }
@@ -198,19 +198,19 @@ static void on_blocked_signal(uv_async_t *handle)
     update_blocked_state(handle->data);
 }
 
-bool store_is_stalled(const struct store *store)
+bool store_writes_are_blocked(const struct store *store)
 {
     return store->block_reason.code != ERROR_NONE;
 }
 
-int64_t store_stall_ended_at(const struct store *store)
+int64_t store_writes_unblocked_at(const struct store *store)
 {
     return store->unblocked_at;
 }
 
 bool store_check_writable(const struct store *store, struct error *error)
 {
-    if (store_is_stalled(store)) {
+    if (store_writes_are_blocked(store)) {
         *error = store->block_reason;
         return false;
     }
@@ -234,7 +234,7 @@ static void end_batch(void *task)
         store->first_unsaved = batch->next_unsaved;
         store->last_unsaved = store->first_unsaved ? store->last_unsaved : NULL;
     }
-    if (store_is_stalled(store)) /* unblock writes before anything is acknowledged */
+    if (store_writes_are_blocked(store)) /* unblock writes before anything is acknowledged */
         update_blocked_state(store);
     if (batch->seconds > 0)
         histogram_add(&store->commit_durations, &HISTOGRAM_SHORT, batch->seconds);
@@ -293,10 +293,10 @@ void store_commit(struct store *store, loop_callback *done, void *context)
         done(context);
 }
 
-void store_commit_unless_stalled(struct store *store, store_done *done, void *context)
+void store_commit_unless_blocked(struct store *store, store_done *done, void *context)
 {
     struct batch *batch = submit_batch(store, NULL);
-    if (batch && !store_is_stalled(store))
+    if (batch && !store_writes_are_blocked(store))
         add_waiter(batch, (struct commit_waiter){.saved_or_blocked = done, .context = context});
     else
         done(batch ? &store->block_reason : NULL, context);

@@ -155,7 +155,7 @@ void registry_encrypt(struct registry *registry, struct registered_project *proj
     char *label = label_for(project, kind, name);
     char *encrypted = value ? secret_box_encrypt(&registry->secret_box, label, value) : NULL;
     int64_t now = clock_wall();
-    store_save_sealed(registry->store, project->name, KIND_NAMES[kind], name, encrypted, now);
+    store_save_encrypted(registry->store, project->name, KIND_NAMES[kind], name, encrypted, now);
     if (encrypted)
         json_object_set_new(project->encrypted[kind], name,
                             json_pack("{s:s,s:I}", "sealed", encrypted, "set_at", (json_int_t)now));

@@ -110,8 +110,8 @@ bool service_open_automation(struct service *service, const struct data_dir *dat
 static void on_tick(void *context)
 {
     struct service *service = context;
-    int64_t ended_at = store_stall_ended_at(service->store);
-    if (store_is_stalled(service->store) ||
+    int64_t ended_at = store_writes_unblocked_at(service->store);
+    if (store_writes_are_blocked(service->store) ||
         (ended_at && clock_monotonic() < ended_at + LEASE_GRACE_AFTER_STALL)) {
         timer_start(service->tick_timer, SECOND);
         return;
@@ -155,7 +155,7 @@ static void apply_attempt_change(struct service *service, const struct attempt *
         return;
     free(map_remove_id(&service->upload_refused_at, attempt->id));
     if (!attempt->outcome)
-        log_queue_seal(&service->logs, attempt->id, NULL, NULL, NULL);
+        log_queue_finalize(&service->logs, attempt->id, NULL, NULL, NULL);
     if (attempt->verdict == VERDICT_INFRA)
         log_warning("job %" PRId64 ", attempt %" PRId64 ": %s", attempt->job_id, attempt->number,
                     attempt->reason);
@@ -234,7 +234,7 @@ void service_reply_when_saved(const struct service *service, struct http_request
     *reply = (struct saved_reply){request, status, json};
     audit_record_default(service->store, request);
     if (request->route->roles_and_scope == ROLE_AGENT || text_equal(request->route->method, "GET"))
-        store_commit_unless_stalled(service->store, send_unless_stalled, reply);
+        store_commit_unless_blocked(service->store, send_unless_stalled, reply);
     else
         store_commit(service->store, send_saved_reply, reply);
 }

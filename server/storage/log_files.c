@@ -192,7 +192,7 @@ static bool compress_log(const char *dir, int64_t attempt_id, struct log_compres
     return ok;
 }
 
-bool log_seal(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
+bool log_finalize(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
               const struct outcome *outcome, int64_t *stored, struct error *error)
 {
     struct log_reader log;

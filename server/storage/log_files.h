@@ -26,7 +26,7 @@ void log_compress_ahead(const char *dir, int64_t attempt_id, struct log_compress
  * deleted so that the agent sends it again. The compressor is either new or the one that was passed
  * to log_compress_ahead().
  */
-bool log_seal(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
+bool log_finalize(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
               const struct outcome *outcome, int64_t *stored, struct error *error);
 
 /* Return the attempt id in a log's file name, or 0. The second accepts partial archives too. */

@@ -45,7 +45,7 @@ static void run_write(void *task)
     else if (write->action == LOG_COMPRESS)
         log_compress_ahead(dir, write->attempt_id, write->compressor);
     else
-        write->failed = !log_seal(dir, write->attempt_id, write->compressor, write->outcome,
+        write->failed = !log_finalize(dir, write->attempt_id, write->compressor, write->outcome,
                                   &write->stored, &write->error);
 }
 
@@ -114,7 +114,7 @@ void log_queue_append(struct log_queue *queue, int64_t attempt_id, int64_t offse
         &(struct log_write){queue, attempt_id, LOG_APPEND, done, context, bytes, length, offset});
 }
 
-void log_queue_seal(struct log_queue *queue, int64_t attempt_id, const struct outcome *outcome,
+void log_queue_finalize(struct log_queue *queue, int64_t attempt_id, const struct outcome *outcome,
                     log_written *done, void *context)
 {
     enqueue(

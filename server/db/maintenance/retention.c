@@ -10,7 +10,7 @@
 #include "common/os/path.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 #include "server/storage/blobs.h"
 #include "server/storage/log_files.h"
 #include "server/storage/oldest_files.h"

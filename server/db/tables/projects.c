@@ -49,7 +49,7 @@ void store_remove_project(struct store *store, const char *name)
     batch_add(store, "DELETE FROM projects WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
 }
 
-void store_save_sealed(struct store *store, const char *project, const char *kind, const char *name,
+void store_save_encrypted(struct store *store, const char *project, const char *kind, const char *name,
                        const char *ciphertext, int64_t now)
 {
     if (ciphertext)

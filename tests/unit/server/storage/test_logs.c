@@ -84,7 +84,7 @@ static void expect_seal(const char *dir, const char *text, enum error_code code,
                               .log_checksum = checksum_of(text, strlen(text))};
     struct error error = {0};
     int64_t stored = -1;
-    assert_int_equal(log_seal(dir, ATTEMPT, &compressor, &outcome, &stored, &error),
+    assert_int_equal(log_finalize(dir, ATTEMPT, &compressor, &outcome, &stored, &error),
                      code == ERROR_NONE);
     assert_int_equal(error.code, code);
     assert_int_equal(stored, length);
@@ -185,7 +185,7 @@ TEST(any_range_of_a_sealed_log_is_exact)
         int64_t length = lengths[id];
         int64_t stored;
         assert_true(log_append(LOG_DIR, id, 0, bytes, (size_t)length, &stored, &error));
-        assert_true(log_seal(LOG_DIR, id, &compressor, NULL, &stored, &error));
+        assert_true(log_finalize(LOG_DIR, id, &compressor, NULL, &stored, &error));
         assert_true(log_reader_open(&reader, LOG_DIR, id, &error));
         assert_int_equal(reader.length, length);
         expect_range(&reader, bytes, length - 1, length);

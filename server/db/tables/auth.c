@@ -1,4 +1,4 @@
-#include "server/db/tables/access.h"
+#include "server/db/tables/auth.h"
 
 #include "server/db/batch.h"
 
