@@ -25,6 +25,8 @@ AGENT = [
     "agent/cmd/", "agent/main.c",
 ]
 SERVER = [
+    "server/scheduler/state/", "server/scheduler/verdict/", "server/scheduler/queue/",
+    "server/scheduler/runs/", "server/scheduler/elastic/",
     "server/scheduler/", "server/storage/", "server/db/", "server/analysis/", "server/http/",
     "server/metrics/", "server/projects/", "server/notify/", "server/triggers/", "server/auth/",
     "server/service/", "server/slurm/", "server/api/", "server/",

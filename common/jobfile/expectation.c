@@ -1,7 +1,6 @@
 #include "common/jobfile/expectation.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/config/field.h"
 #include "common/protocol/result.h"
@@ -63,22 +62,12 @@ void expectations_free(struct vec *expectations)
     vec_free(expectations);
 }
 
-/* Unlike selector_matches(), this does not exclude host devices. That rule is for placing jobs. */
-static bool all_terms_match(const struct selector *selector, const struct attributes *attrs)
-{
-    for (size_t i = 0; i < selector->count; i++) {
-        if (!selector_term_matches(&selector->terms[i], attrs))
-            return false;
-    }
-    return true;
-}
-
 void expectations_for_device(const struct vec *expectations, const struct attributes *attrs,
                              struct vec *applicable)
 {
     for (size_t i = 0; i < expectations->count; i++) {
         struct expectation *expectation = expectations->items[i];
-        if (all_terms_match(&expectation->selector, attrs))
+        if (selector_all_terms_match(&expectation->selector, attrs))
             vec_push(applicable, expectation);
     }
 }

@@ -1,6 +1,4 @@
-/*
- * A suite's `expect` list names the tests that are known to fail, or to be flaky, on some devices.
- */
+/* A suite's `expect` lists the tests that are known to fail, or to be flaky, on some devices. */
 #pragma once
 
 #include "common/config/document.h"

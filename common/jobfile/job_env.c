@@ -7,8 +7,8 @@
 #include "common/util/text.h"
 
 /* The variables that confine a job to its devices, with a space before and after each. */
-#define API_MASKS(name, descriptor, masks) masks " "
-static const char MASKS[] = " " COMPUTE_API_TABLE(API_MASKS);
+#define API_VARIABLES(name, descriptor, variables) variables " "
+static const char CONFINEMENT_VARIABLES[] = " " COMPUTE_API_TABLE(API_VARIABLES);
 
 static const char *const JOB_VARIABLES[] = {
     "CI_FARM_RUN",    "CI_FARM_JOB",     "CI_FARM_ATTEMPT",      "CI_FARM_COMMIT",
@@ -16,10 +16,10 @@ static const char *const JOB_VARIABLES[] = {
     "CI_FARM_SHARD",  "CI_FARM_SHARDS",  "CI_FARM_FAILED_TESTS", NULL,
 };
 
-static bool is_mask(const char *name)
+static bool is_confinement_variable(const char *name)
 {
     char *word = mem_printf(" %s ", name);
-    bool found = strstr(MASKS, word) != NULL;
+    bool found = strstr(CONFINEMENT_VARIABLES, word) != NULL;
     free(word);
     return found;
 }
@@ -29,7 +29,7 @@ bool job_env_check_name(const char *name, struct error *error)
     if (!*name || strpbrk(name, "= \t\r\n"))
         return error_set(error, ERROR_INVALID,
                          "'%s' cannot name a variable; use letters, digits and _", name);
-    if (is_mask(name))
+    if (is_confinement_variable(name))
         return error_set(error, ERROR_INVALID,
                          "%s confines a job to its device and cannot be set; choose the device "
                          "with a selector",

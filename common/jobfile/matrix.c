@@ -33,8 +33,8 @@ static bool read_values(const char *name, const json_t *given, struct strings *v
 }
 
 /* Adds one more variable, by replacing each variant with a copy for each of its values. */
-static bool multiply(json_t **variants, const char *name, const struct strings *values,
-                     struct error *error)
+static bool add_variable(json_t **variants, const char *name, const struct strings *values,
+                         struct error *error)
 {
     if (json_array_size(*variants) * values->count > MATRIX_LIMIT)
         return error_set(error, ERROR_INVALID,
@@ -76,7 +76,7 @@ json_t *matrix_expand(const struct document *document, const json_t *matrix, str
         name = names.items[i];
         if (!job_env_check_name(name, error) ||
             !read_values(name, json_object_get(matrix, name), &values, error) ||
-            !multiply(&variants, name, &values, error)) {
+            !add_variable(&variants, name, &values, error)) {
             error_prefix(error, "matrix");
             document_locate(document, matrix, name, error);
             json_decref(variants);

@@ -252,9 +252,7 @@ struct reader {
     struct error *error;
 };
 
-/*
- * key is the suite's name in the file. If it already ends with the variant, that is not repeated.
- */
+/* key is the suite's name in the file. The variant is appended unless key already ends with it. */
 static void name_suite(struct suite_spec *suite, const char *key)
 {
     char *suffix = matrix_suffix(suite->variant);
@@ -348,10 +346,9 @@ static bool read_suites(struct run_spec *spec, const struct document *document, 
 
 /* ---- The run ---- */
 
-/*
- * The fields that are only for the API are not suggested for a misspelt name, unless one is used.
- */
-static bool read_keys(struct run_spec *spec, const struct document *document, struct error *error)
+/* The API-only fields are not suggested for a misspelt name, unless the document uses one. */
+static bool read_run_fields(struct run_spec *spec, const struct document *document,
+                            struct error *error)
 {
     const struct field *fields = FILE_FIELDS;
     for (const struct field *field = RUN_FIELDS; field < FILE_FIELDS; field++) {
@@ -371,7 +368,7 @@ static bool read_keys(struct run_spec *spec, const struct document *document, st
 static bool read_run(struct run_spec *spec, const struct document *document, struct error *error)
 {
     const json_t *root = document->root;
-    if (!read_keys(spec, document, error))
+    if (!read_run_fields(spec, document, error))
         return false;
     if (!spec->project)
         spec->project = mem_strdup("default");
@@ -408,18 +405,19 @@ bool run_spec_from_json(struct run_spec *spec, json_t *json, struct error *error
 void run_spec_free(struct run_spec *spec)
 {
     for (size_t i = 0; i < spec->suite_count; i++) {
-        fields_free(SUITE_FIELDS, &spec->suites[i]);
-        selector_free(&spec->suites[i].selector);
-        expectations_free(&spec->suites[i].expectations);
-        fields_free(GIT_FIELDS, &spec->suites[i].git);
-        vec_free(&spec->suites[i].needed);
-        vec_free(&spec->suites[i].dependants);
-        json_decref(spec->suites[i].variant);
-        strings_free(&spec->suites[i].argv);
-        strings_free(&spec->suites[i].variables);
-        free(spec->suites[i].script);
-        free(spec->suites[i].base_name);
-        free(spec->suites[i].name);
+        struct suite_spec *suite = &spec->suites[i];
+        fields_free(SUITE_FIELDS, suite);
+        selector_free(&suite->selector);
+        expectations_free(&suite->expectations);
+        fields_free(GIT_FIELDS, &suite->git);
+        vec_free(&suite->needed);
+        vec_free(&suite->dependants);
+        json_decref(suite->variant);
+        strings_free(&suite->argv);
+        strings_free(&suite->variables);
+        free(suite->script);
+        free(suite->base_name);
+        free(suite->name);
     }
     free(spec->suites);
     vec_free(&spec->order);

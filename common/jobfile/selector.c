@@ -108,9 +108,7 @@ static bool parse_term(struct selector_term *term, const char *text, struct erro
     return parse_values(term, text + key_length + strlen(OPERATORS[op]), error);
 }
 
-/*
- * A comma in brackets does not end a term, because of models like "llvmpipe (LLVM 15, 256 bits)".
- */
+/* A comma in parentheses, as in the model "llvmpipe (LLVM 15, 256 bits)", does not end a term. */
 static void split_terms(const char *text, struct strings *terms)
 {
     const char *start = text;
@@ -169,14 +167,14 @@ static bool is_size_with_unit(const char *text)
 {
     struct error ignored;
     int64_t bytes;
-    /* most values are words, and formatting a parse error is slow */
+    /* Most values are words. They are not parsed, because formatting the error is slow. */
     bool is_a_word = isalpha((unsigned char)*text);
     return !is_a_word && !version_is_plain(text) && units_parse_size(text, &bytes, &ignored);
 }
 
 /* A label has no declared type, so its values decide: 500G is below 1T, and 8.9 is below 8.10. */
-static bool compare(const struct selector_term *term, const char *actual, const char *wanted,
-                    int *order)
+static bool compare_values(const struct selector_term *term, const char *actual, const char *wanted,
+                           int *order)
 {
     if (term->type != ATTRIBUTE_TEXT || !(is_size_with_unit(actual) || is_size_with_unit(wanted)))
         return version_compare(actual, wanted, order);
@@ -195,7 +193,7 @@ static bool value_matches(const struct selector_term *term, const char *actual, 
         return strstr(actual, wanted) != NULL;
 
     int order = 0;
-    bool comparable = compare(term, actual, wanted, &order);
+    bool comparable = compare_values(term, actual, wanted, &order);
     switch (term->op) {
     case SELECTOR_BELOW:
         return comparable && order < 0;
@@ -232,15 +230,19 @@ bool selector_term_matches(const struct selector_term *term, const struct attrib
     return attributes_find(attrs, term->key) && values_match(term, &actual);
 }
 
-bool selector_matches(const struct selector *selector, const struct attributes *attrs)
+bool selector_all_terms_match(const struct selector *selector, const struct attributes *attrs)
 {
-    if (!selector->admits_hosts && attributes_is_host(attrs))
-        return false;
     for (size_t i = 0; i < selector->count; i++) {
         if (!selector_term_matches(&selector->terms[i], attrs))
             return false;
     }
     return true;
+}
+
+bool selector_matches(const struct selector *selector, const struct attributes *attrs)
+{
+    return (selector->admits_hosts || !attributes_is_host(attrs)) &&
+           selector_all_terms_match(selector, attrs);
 }
 
 bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "common/protocol/attributes.h"
 #include "common/protocol/device.h"
 
 enum selector_operator {
@@ -39,7 +38,9 @@ void selector_free(struct selector *selector);
 /* A term never matches a device that lacks its attribute, even with the operator "!=". */
 bool selector_matches(const struct selector *selector, const struct attributes *attrs);
 bool selector_term_matches(const struct selector_term *term, const struct attributes *attrs);
+/* Unlike selector_matches(), this ignores admits_hosts, which is only for scheduling jobs. */
+bool selector_all_terms_match(const struct selector *selector, const struct attributes *attrs);
 
-/* The same, for attributes in a reply from the API or a row from the database. */
+/* These match the attributes in a reply from the API or a row from the database. */
 bool selector_matches_json(const struct selector *selector, const json_t *attrs);
 bool selector_term_matches_json(const struct selector_term *term, const json_t *attrs);

@@ -37,12 +37,6 @@ int64_t attributes_integer(const struct attributes *attrs, const char *name)
     return entry && entry->type == VALUE_INTEGER ? entry->integer : 0;
 }
 
-bool attributes_flag(const struct attributes *attrs, const char *name)
-{
-    const struct attribute_entry *entry = attributes_find(attrs, name);
-    return entry && entry->type == VALUE_FLAG && entry->flag;
-}
-
 const struct strings *attributes_list(const struct attributes *attrs, const char *name)
 {
     static const struct strings empty;
@@ -66,8 +60,7 @@ void attributes_values(const struct attributes *attrs, const char *name, struct 
         strings_add(values, entry->flag ? "true" : "false");
         break;
     case VALUE_LIST:
-        for (size_t i = 0; i < entry->list.count; i++)
-            strings_add(values, entry->list.items[i]);
+        strings_extend(values, &entry->list);
         break;
     }
 }
@@ -109,8 +102,7 @@ static void set_value(struct attributes *attrs, const char *name, struct attribu
         value.text = mem_strdup(value.text);
     } else if (value.type == VALUE_LIST) {
         struct strings copy = {0};
-        for (size_t i = 0; i < value.list.count; i++)
-            strings_add(&copy, value.list.items[i]);
+        strings_extend(&copy, &value.list);
         value.list = copy;
     }
     struct attribute_entry *entry = find_or_add(attrs, name);

@@ -29,10 +29,9 @@ struct attributes {
 /* Returns NULL if the attribute is not set. */
 const struct attribute_entry *attributes_find(const struct attributes *attrs, const char *name);
 
-/* These return NULL, 0, false or an empty list if the attribute is unset or has another type. */
+/* These return NULL, 0 or an empty list if the attribute is unset or has another type. */
 const char *attributes_text(const struct attributes *attrs, const char *name);
 int64_t attributes_integer(const struct attributes *attrs, const char *name);
-bool attributes_flag(const struct attributes *attrs, const char *name);
 const struct strings *attributes_list(const struct attributes *attrs, const char *name) NEVER_NULL;
 
 /* Like attributes_text(), but returns fallback instead of NULL. */

@@ -11,7 +11,7 @@
 #define NAME_LIMIT 200
 
 static const char *const TYPES[] = {"gpu", "accelerator", "cpu", "emulated", "host", NULL};
-#define API_NAME(name, descriptor, masks) name,
+#define API_NAME(name, descriptor, variables) name,
 static const char *const APIS[] = {COMPUTE_API_TABLE(API_NAME) NULL};
 static const char *const BOOLEANS[] = {"true", "false", NULL};
 static const char *const BYTE_ORDERS[] = {"little", "big", NULL};

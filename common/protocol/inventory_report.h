@@ -27,8 +27,7 @@ struct inventory_report {
     struct reported_device *devices;
     size_t device_count;
     struct driver_problems problems;
-    bool
-        serial; /* jobs cannot be confined to a device, so the host runs one device job at a time */
+    bool serial; /* jobs cannot be confined to a device, so only one device job runs at a time */
 };
 
 /* Appends a device for the caller to fill in. The pointer is valid until the next call. */

@@ -83,6 +83,12 @@ void strings_add_all(struct strings *strings, const char *const *items)
         strings_add(strings, *items);
 }
 
+void strings_extend(struct strings *strings, const struct strings *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        strings_add(strings, other->items[i]);
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
     for (size_t i = 0; i < strings->count; i++) {

@@ -36,6 +36,8 @@ void strings_split(struct strings *strings, const char *text, char separator);
 void strings_split_words(struct strings *strings, const char *text);
 /* Appends a copy of each item of a NULL-terminated array. */
 void strings_add_all(struct strings *strings, const char *const *items);
+/* Appends a copy of each item of another array. */
+void strings_extend(struct strings *strings, const struct strings *other);
 bool strings_contain(const struct strings *strings, const char *text);
 void strings_sort(struct strings *strings);
 /* The caller frees the result. */

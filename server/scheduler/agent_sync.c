@@ -1,21 +1,20 @@
-/*
- * The server's half of the long poll: compares the attempts that an agent has with those it should.
- */
+/* Handles an agent's long poll, and builds the reply that lists the attempts it should run. */
 #include <stdlib.h>
 
 #include "common/util/text.h"
 #include "server/scheduler/assignment_builder.h"
+#include "server/scheduler/elastic/ephemeral_hosts.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/runs/dispatch.h"
-#include "server/scheduler/elastic/ephemeral_hosts.h"
-#include "server/scheduler/queue/inventory_sync.h"
-#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/runs/late_expansion.h"
 #include "server/scheduler/scheduler.h"
 #include "server/scheduler/state/device_state.h"
 #include "server/scheduler/state/effects.h"
 
-#define REPLACED_STARTS_KEPT 16
+#define REPLACED_START_ID_LIMIT 16
 
 /*
  * Whether the poll comes from an agent process that a newer one has replaced. Such a poll can
@@ -38,7 +37,7 @@ static enum sync_result accept_poll(struct host *host, const struct sync_poll *p
     if (text_equal(host->start_id, poll->start_id) && poll->sequence <= host->sequence)
         return SYNC_STALE;
     if (host->start_id && !text_equal(host->start_id, poll->start_id)) {
-        if (host->replaced_start_ids.count == REPLACED_STARTS_KEPT)
+        if (host->replaced_start_ids.count == REPLACED_START_ID_LIMIT)
             strings_free(&host->replaced_start_ids);
         strings_add(&host->replaced_start_ids, host->start_id);
         host->lifetime = (struct agent_lifetime){0};
@@ -51,6 +50,43 @@ static enum sync_result accept_poll(struct host *host, const struct sync_poll *p
     host->generation = poll->generation;
     host->sequence = poll->sequence;
     return SYNC_ACCEPTED;
+}
+
+static void apply_device_health(struct scheduler *scheduler, struct device *device,
+                                const struct device_health *health, struct instant now)
+{
+    enum health_state state = health->state;
+    const char *reason = health->reason;
+    device->readings = health->readings;
+    mem_replace(&device->sensor_problem, health->sensor_problem);
+
+    /* During a check, such as after the agent restarts, the last known health still applies. */
+    device->checking = state == HEALTH_CHECKING;
+    if (device->checking || (state == device->health && text_equal(reason, device->health_reason)))
+        return;
+    if (state != device->health)
+        effects_add_event(scheduler, device,
+                          state == HEALTH_QUARANTINED   ? "fenced"
+                          : state == HEALTH_UNAVAILABLE ? "occupied"
+                                                        : "recovered",
+                          reason);
+    device->health = state;
+    mem_replace(&device->health_reason, reason);
+    effects_save_device(scheduler, device);
+    if (state == HEALTH_QUARANTINED)
+        jobs_expire_unschedulable(scheduler, device, now);
+}
+
+static void apply_health(struct scheduler *scheduler, struct host *host,
+                         const struct sync_poll *poll, struct instant now)
+{
+    static const struct device_health healthy = {.state = HEALTH_OK};
+    for (size_t i = 0; i < host->devices.count; i++) {
+        struct device *device = host->devices.items[i];
+        const struct device_health *health = sync_poll_find_health(poll, device->key);
+        if (!device->missing)
+            apply_device_health(scheduler, device, health ? health : &healthy, now);
+    }
 }
 
 static struct attempt *find_attempt(const struct host *host, const char *token)
@@ -100,13 +136,13 @@ static bool record_reported_attempts(struct host *host, const struct sync_poll *
     return has_unwanted;
 }
 
-static bool is_overbooked(const struct device *device)
+static bool is_oversubscribed(const struct device *device)
 {
     return device->busy + device->untracked > device->slots;
 }
 
 /* Returns why an attempt that has not reached its agent must not be sent any more, or NULL. */
-static const char *find_obstacle(const struct attempt *attempt)
+static const char *why_withdrawn(const struct attempt *attempt)
 {
     if (attempt->orphaned)
         return "Its agent started again without it.";
@@ -115,7 +151,7 @@ static const char *find_obstacle(const struct attempt *attempt)
         return "Its device changed before it started.";
     /* A delayed poll, just after a server restart, may have shown the device as free. */
     for (size_t i = 0; i < attempt_device_count(attempt); i++) {
-        if (is_overbooked(attempt_device_at(attempt, i)))
+        if (is_oversubscribed(attempt_device_at(attempt, i)))
             return "Its device was still in use.";
     }
     return NULL;
@@ -134,9 +170,9 @@ static bool handle_absent_attempts(struct scheduler *scheduler, struct host *hos
         if (attempt->in_last_poll)
             continue;
         bool unstarted = attempt->state == ATTEMPT_WANTED && !attempt->launched;
-        const char *obstacle = unstarted ? find_obstacle(attempt) : NULL;
-        if (obstacle) {
-            attempts_withdraw(scheduler, attempt, obstacle, now);
+        const char *withdrawal = unstarted ? why_withdrawn(attempt) : NULL;
+        if (withdrawal) {
+            attempts_withdraw(scheduler, attempt, withdrawal, now);
             continue;
         }
         if (unstarted && !leaving) {
@@ -183,7 +219,7 @@ enum sync_result scheduler_sync(struct scheduler *scheduler, struct host *host,
         inventory_known = true;
     }
     if (inventory_known)
-        inventory_sync_apply_health(scheduler, host, poll, now);
+        apply_health(scheduler, host, poll, now);
     record_commits(scheduler, host, poll, now);
     bool has_unwanted = record_reported_attempts(host, poll);
     bool has_unsent = handle_absent_attempts(scheduler, host, poll->leaving, now);

@@ -41,12 +41,6 @@ static void add_siblings(struct assignment *assignment, const struct job *job)
     }
 }
 
-static void add_all(struct strings *to, const struct strings *from)
-{
-    for (size_t i = 0; i < from->count; i++)
-        strings_add(to, from->items[i]);
-}
-
 struct assignment *assignment_builder_build(const struct attempt *attempt)
 {
     const struct job *job = attempt->job;
@@ -83,16 +77,16 @@ struct assignment *assignment_builder_build(const struct attempt *attempt)
         const struct device *device = attempt_device_at(attempt, i);
         assignment_add_device(assignment, device->id, device->key);
     }
-    add_all(&assignment->inputs, &job->inputs);
+    strings_extend(&assignment->inputs, &job->inputs);
     add_siblings(assignment, job);
-    add_all(&assignment->caches, &suite->caches);
-    add_all(&assignment->argv, &suite->argv);
-    add_all(&assignment->env, &spec->variables);
-    add_all(&assignment->env, &suite->variables);
-    add_all(&assignment->reports, &suite->reports);
-    add_all(&assignment->artifacts, &suite->artifacts);
+    strings_extend(&assignment->caches, &suite->caches);
+    strings_extend(&assignment->argv, &suite->argv);
+    strings_extend(&assignment->env, &spec->variables);
+    strings_extend(&assignment->env, &suite->variables);
+    strings_extend(&assignment->reports, &suite->reports);
+    strings_extend(&assignment->artifacts, &suite->artifacts);
     if (!spec->untrusted)
-        add_all(&assignment->secret_names, &suite->secrets);
+        strings_extend(&assignment->secret_names, &suite->secrets);
     if (job->rerun)
         reruns_list_failed_tests(job->rerun, &attempt->device->attrs, &assignment->failed_tests);
     return assignment;

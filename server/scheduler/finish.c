@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/runs/attempts.h"
-#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/missing_tools.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/scheduler.h"
 #include "server/scheduler/state/device_state.h"
 #include "server/scheduler/verdict/reruns.h"
@@ -15,7 +15,7 @@
 #include "server/scheduler/verdict_task.h"
 
 /* A rerun keeps its devices, so that no other job runs in between and it never has to wait. */
-static bool may_run_again(const struct attempt *attempt, const struct verdict_result *result)
+static bool should_rerun(const struct attempt *attempt, const struct verdict_result *result)
 {
     for (size_t i = 0; i < attempt_device_count(attempt); i++) {
         const struct device *device = attempt_device_at(attempt, i);
@@ -27,9 +27,9 @@ static bool may_run_again(const struct attempt *attempt, const struct verdict_re
            attempt->job->reruns < attempt->job->suite->reruns && !attempt->outcome->device.unfit;
 }
 
-static void run_again(struct scheduler *scheduler, struct attempt *attempt,
-                      const struct results *results, const struct verdict_result *result,
-                      struct instant now)
+static void start_rerun(struct scheduler *scheduler, struct attempt *attempt,
+                        const struct results *results, const struct verdict_result *result,
+                        struct instant now)
 {
     struct job *job = attempt->job;
     attempts_detach(attempt, result->verdict, result->reason);
@@ -96,8 +96,8 @@ static void apply_outcome(struct scheduler *scheduler, struct attempt *attempt,
         mem_replace(&job->reason, NULL); /* nothing ran, so the job waits as if it were new */
     } else if (attempt->missing_tool && missing_tools_record(scheduler, job, attempt)) {
         try_another_host(scheduler, attempt, result.reason, now);
-    } else if (may_run_again(attempt, &result)) {
-        run_again(scheduler, attempt, results, &result, now);
+    } else if (should_rerun(attempt, &result)) {
+        start_rerun(scheduler, attempt, results, &result, now);
     } else {
         extend_reason(&result, shard_overlap_add(scheduler, job, results, &attempt->repeated));
         attempts_set_verdict(scheduler, attempt, result.verdict, result.reason, now);

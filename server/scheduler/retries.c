@@ -23,7 +23,7 @@ static struct run *draft_retry(const struct run_spec *spec, const struct stored_
     return run;
 }
 
-static struct job *draft_again(struct run *run, const struct stored_job *stored)
+static struct job *draft_from_stored(struct run *run, const struct stored_job *stored)
 {
     struct job *job = mem_alloc(sizeof(*job));
     *job = (struct job){
@@ -42,7 +42,7 @@ static struct job *draft_again(struct run *run, const struct stored_job *stored)
 /* A job that passed keeps its verdict and its artifacts. */
 static struct job *draft_unless_passed(struct run *run, const struct stored_job *stored)
 {
-    struct job *job = draft_again(run, stored);
+    struct job *job = draft_from_stored(run, stored);
     if (stored->verdict == VERDICT_PASSED) {
         job->state = WORK_DONE;
         job->verdict = VERDICT_PASSED;
@@ -211,7 +211,7 @@ static struct run *retry_one_job(struct scheduler *scheduler, struct run_spec *s
     struct vec drafts = {0};
     struct run *run = draft_retry(spec, old);
     const struct stored_job *stored = &old->only_job;
-    struct job *job = draft_again(run, stored);
+    struct job *job = draft_from_stored(run, stored);
     bool ok = check_repeatable(job, old, error);
     if (ok) {
         git_commits_restore(run, &old->git_commits);

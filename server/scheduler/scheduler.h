@@ -2,12 +2,13 @@
  * The scheduler's interface. The scheduler does no I/O and reads no clock. The caller passes it an
  * event and the time, acts on scheduler->effects, and then calls scheduler_clear_effects().
  *
- * The files in this directory handle the events. They build on these subdirectories:
+ * The files in this directory handle the events. They build on these subdirectories, each of which
+ * uses only those listed before it:
  *
  *     state/      the entities, their state machines, and the effects
- *     queue/      the index of waiting jobs and free devices, and fair share
  *     verdict/    turns an attempt's results into a verdict
- *     runs/       expands suites into jobs, and tracks their dependencies
+ *     queue/      hosts and devices, the index of waiting jobs and free devices, and fair share
+ *     runs/       expands suites into jobs, tracks their dependencies, and starts their attempts
  *     elastic/    Slurm pools and the autoscaler
  */
 #pragma once

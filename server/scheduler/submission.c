@@ -21,8 +21,10 @@ void submission_free_drafts(struct vec *drafts)
 bool submission_draft(struct scheduler *scheduler, struct run *run, struct vec *drafts,
                       struct error *error)
 {
-    if (!expansion_check(scheduler, &run->spec, error))
-        return false;
+    for (size_t i = 0; i < run->spec.suite_count; i++) {
+        if (!expansion_check_each(scheduler, &run->spec.suites[i], error))
+            return false;
+    }
     expansion_draft_run(scheduler, run, drafts);
     return expansion_check_size(drafts->count, error);
 }

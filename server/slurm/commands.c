@@ -26,18 +26,12 @@ char *slurm_script(const char *token)
     return mem_printf(SCRIPT, token);
 }
 
-static void add_all(struct strings *argv, const struct strings *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        strings_add(argv, words->items[i]);
-}
-
 static void add_agent_command(const struct slurm_settings *settings, const struct slurm_pool *pool,
                               struct strings *argv)
 {
     strings_add(argv, settings->agent);
-    add_all(argv, &settings->agent_options);
-    add_all(argv, &pool->agent_options);
+    strings_extend(argv, &settings->agent_options);
+    strings_extend(argv, &pool->agent_options);
     strings_take(argv, mem_printf("--server=%s", settings->server));
     strings_take(argv, mem_printf("--lifetime=%" PRId64 "ms", pool->time - SLURM_END_MARGIN));
     strings_take(argv, mem_printf("--exit-when-idle=%" PRId64 "ms", pool->idle));
@@ -51,7 +45,7 @@ void slurm_submit_command(const struct slurm_settings *settings, const struct sl
                           const char *job_name, const char *script_file, struct strings *argv)
 {
     strings_add(argv, "sbatch");
-    add_all(argv, &pool->options);
+    strings_extend(argv, &pool->options);
     strings_split(argv, "--parsable --nodes=1 --no-requeue --output=%x.log", ' ');
     strings_take(argv, mem_printf("--job-name=%s", job_name));
     strings_take(argv, mem_printf("--time=%" PRId64, pool->time / MINUTE));
@@ -72,14 +66,14 @@ void slurm_list_command(struct strings *argv)
 }
 
 /* This omits SBATCH_*, SQUEUE_* and SCANCEL_*, which change what the commands do, and GPU masks. */
-void slurm_environment(char *const *own, const json_t *pool_env, struct strings *env)
+void slurm_environment(char *const *server_env, const json_t *pool_env, struct strings *env)
 {
     static const char *const kept[] = {
         "PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "SLURM_CONF", "SLURM_CONF_SERVER", NULL};
-    for (; *own; own++) {
-        char *name = mem_strndup(*own, strcspn(*own, "="));
+    for (; *server_env; server_env++) {
+        char *name = mem_strndup(*server_env, strcspn(*server_env, "="));
         if (text_index(kept, name) >= 0 && !json_object_get(pool_env, name))
-            strings_add(env, *own);
+            strings_add(env, *server_env);
         free(name);
     }
     const char *name;

@@ -21,7 +21,7 @@ void slurm_list_command(struct strings *argv);
  * Builds the environment of a command, which the agent inherits. It has a few of the server's own
  * variables, and those of the pool's `env`, which may be NULL.
  */
-void slurm_environment(char *const *own, const json_t *pool_env, struct strings *env);
+void slurm_environment(char *const *server_env, const json_t *pool_env, struct strings *env);
 
 /* Parses sbatch's output. Returns 0 if it contains no job id. */
 int64_t slurm_read_job_id(const char *output);

@@ -34,17 +34,17 @@ static const struct field POOL_FIELDS[] = {
 };
 
 /* The server sets these options itself, or they would hide the job or its agent from the server. */
-static const char *const OWN_SBATCH_OPTIONS[] = {
+static const char *const RESERVED_SBATCH_OPTIONS[] = {
     "array",     "chdir", "clusters", "job-name", "nodes", "output", "requeue",
     "test-only", "time",  "time-min", "wait",     "wrap",  NULL,
 };
-static const char *const OWN_AGENT_OPTIONS[] = {
+static const char *const RESERVED_AGENT_OPTIONS[] = {
     "data", "exit-when-idle", "host-slots", "label",      "lifetime",
     "name", "one-job",        "server",     "token-file", NULL,
 };
 
-static bool check_options(const struct strings *options, const char *const *own, const char *key,
-                          struct error *error)
+static bool check_options(const struct strings *options, const char *const *reserved,
+                          const char *key, struct error *error)
 {
     for (size_t i = 0; i < options->count; i++) {
         const char *option = options->items[i];
@@ -54,9 +54,9 @@ static bool check_options(const struct strings *options, const char *const *own,
                              "%s: '%s' is not a long option; write each as one item, --NAME=VALUE",
                              key, option);
         char *name = mem_strndup(option + 2, length - 2);
-        bool is_own = text_index(own, name) >= 0;
+        bool is_reserved = text_index(reserved, name) >= 0;
         free(name);
-        if (is_own)
+        if (is_reserved)
             return error_set(error, ERROR_INVALID,
                              "%s: %.*s is for the server to decide; leave it out", key, (int)length,
                              option);
@@ -158,13 +158,13 @@ static bool read_pool(struct slurm_settings *settings, const struct document *do
         return false;
     pool->time -= pool->time % MINUTE;
     pool->spec.longest_job = pool->time - SLURM_END_MARGIN - SLURM_START_MARGIN;
-    const char *wrong =
-        !read_device(pool, error)                                              ? "device"
-        : !check_options(&pool->options, OWN_SBATCH_OPTIONS, "options", error) ? "options"
-        : !check_options(&pool->agent_options, OWN_AGENT_OPTIONS, "agent_options", error)
+    const char *invalid_field =
+        !read_device(pool, error)                                                   ? "device"
+        : !check_options(&pool->options, RESERVED_SBATCH_OPTIONS, "options", error) ? "options"
+        : !check_options(&pool->agent_options, RESERVED_AGENT_OPTIONS, "agent_options", error)
             ? "agent_options"
             : NULL;
-    return !wrong || document_locate(document, value, wrong, error);
+    return !invalid_field || document_locate(document, value, invalid_field, error);
 }
 
 /* Returns the name of the field that is invalid, or NULL. */
@@ -186,7 +186,7 @@ static const char *check_file(struct slurm_settings *settings, struct error *err
         error_set(error, ERROR_INVALID, "pools names none; map each pool's name to its settings");
         return "pools";
     }
-    return check_options(&settings->agent_options, OWN_AGENT_OPTIONS, "agent_options", error)
+    return check_options(&settings->agent_options, RESERVED_AGENT_OPTIONS, "agent_options", error)
                ? NULL
                : "agent_options";
 }
@@ -197,9 +197,9 @@ bool slurm_settings_read(struct slurm_settings *settings, const struct document 
     *settings = (struct slurm_settings){.agent = mem_strdup("ci-agent"), .poll = 15 * SECOND};
     if (!fields_read(FIELDS, document, document->root, settings, error))
         return false;
-    const char *wrong = check_file(settings, error);
-    if (wrong)
-        return document_locate(document, document->root, wrong, error);
+    const char *invalid_field = check_file(settings, error);
+    if (invalid_field)
+        return document_locate(document, document->root, invalid_field, error);
     const char *name;
     json_t *value;
     json_object_foreach (settings->pool_values, name, value) {

@@ -5,7 +5,7 @@
 #include "common/util/units.h"
 #include "server/scheduler/state/placeholder.h"
 
-/* Parts of an allocation's time that are set aside for the agent to start, and to report last. */
+/* Parts of an allocation's time that are kept for the agent's start-up and its last upload. */
 #define SLURM_START_MARGIN MINUTE
 #define SLURM_END_MARGIN MINUTE
 

@@ -212,7 +212,7 @@ static void on_tick(void *context)
     }
 }
 
-/* ---- Lifetime ---- */
+/* ---- Start-up and shutdown ---- */
 
 static bool read_settings(struct slurm *slurm, const char *file, struct error *error)
 {

@@ -31,7 +31,8 @@ struct slurm {
  */
 bool slurm_open(struct slurm **result, struct service *service, struct token_table *tokens,
                 const char *file, const char *fingerprint, struct error *error);
-/* Stops running commands. The allocations continue to run. slurm may be NULL. */
+/* Cancels the running Slurm command, and starts no more. The allocations continue to run. slurm may
+ * be NULL. */
 void slurm_stop(struct slurm *slurm);
 /* Call this when the store is idle. slurm may be NULL. */
 void slurm_close(struct slurm *slurm);

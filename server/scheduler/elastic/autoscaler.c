@@ -7,9 +7,9 @@
 #include "common/util/text.h"
 #include "common/util/units.h"
 #include "server/scheduler/elastic/ephemeral_hosts.h"
-#include "server/scheduler/scheduler.h"
+#include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/state/device_state.h"
-#include "server/scheduler/state/placeholder.h"
 
 #define LONGEST_BACKOFF_POLLS 128
 #define FAST_POLL (2 * SECOND)
@@ -23,7 +23,7 @@ static const char *const FINAL_STATES[] = {
     "OUT_OF_MEMORY", "PREEMPTED", "REVOKED",   "TIMEOUT",  NULL,
 };
 
-/* ---- Lifetime ---- */
+/* ---- Start-up and shutdown ---- */
 
 bool autoscaler_add_pool(struct autoscaler *autoscaler, const char *name,
                          const struct allocation_spec *spec, int64_t cap, struct instant now,
@@ -52,7 +52,7 @@ static struct allocation *add_allocation(struct pool_scaler *scaler, const char 
                                          struct instant now)
 {
     struct allocation *allocation = mem_alloc(sizeof(*allocation));
-    *allocation = (struct allocation){scaler, mem_strdup(ticket), .heard_at = now.steady};
+    *allocation = (struct allocation){scaler, mem_strdup(ticket), .last_seen_at = now.steady};
     vec_push(&scaler->allocations, allocation);
     return allocation;
 }
@@ -156,7 +156,7 @@ static char *describe_with_log(const struct autoscaler *autoscaler,
     return text;
 }
 
-static char *explain_idleness(const struct allocation *allocation)
+static char *describe_idle_allocation(const struct allocation *allocation)
 {
     const struct vec *devices = &allocation->host->devices;
     char *reason = NULL;
@@ -172,7 +172,7 @@ static char *explain_idleness(const struct allocation *allocation)
     return text;
 }
 
-/* ---- What the agents have done ---- */
+/* ---- Agents ---- */
 
 static bool has_checked_devices(const struct host *host)
 {
@@ -184,21 +184,22 @@ static bool has_checked_devices(const struct host *host)
     return host->online;
 }
 
-static void watch_agent(struct autoscaler *autoscaler, struct allocation *allocation,
-                        struct instant now)
+static void update_from_agent(struct autoscaler *autoscaler, struct allocation *allocation,
+                              struct instant now)
 {
     struct pool_scaler *scaler = allocation->scaler;
     const struct host *host = allocation->host;
-    bool arrives = host->verdict_count || host->attempts.count || host->lifetime.finishing ||
-                   has_checked_devices(host);
-    if (!host->online && (allocation->online || (arrives && !allocation->arrived)))
+    bool is_ready = host->verdict_count || host->attempts.count || host->lifetime.finishing ||
+                    has_checked_devices(host);
+    if (!host->online && (allocation->online || (is_ready && !allocation->became_ready)))
         autoscaler->fast_poll_until = now.steady + FAST_POLL_DURATION;
     allocation->online = host->online;
-    allocation->arrived |= arrives;
+    allocation->became_ready |= is_ready;
     if (host->online)
-        allocation->heard_at = now.steady;
+        allocation->last_seen_at = now.steady;
     if (host->online && !host->lifetime.finishing)
-        allocation->took_no_job = allocation->arrived && scaler->wanted && !host->attempts.count;
+        allocation->took_no_job =
+            allocation->became_ready && scaler->wanted && !host->attempts.count;
 
     if (host->verdict_count && !allocation->has_verdict) {
         allocation->has_verdict = true;
@@ -239,15 +240,16 @@ struct host *autoscaler_enroll(struct autoscaler *autoscaler, struct allocation 
 
 /* ---- Actions ---- */
 
-static bool is_in(const struct allocation *allocation, const char *state)
+static bool has_state(const struct allocation *allocation, const char *state)
 {
     return text_equal(allocation->state, state);
 }
 
-/* Whether the allocation has not arrived yet, but is expected to. */
-static bool is_coming(const struct allocation *allocation)
+/* Whether the allocation's devices are not available yet, but are expected to become so. */
+static bool is_starting(const struct allocation *allocation)
 {
-    return !allocation->arrived && !allocation->cancelling && !is_in(allocation, "COMPLETING");
+    return !allocation->became_ready && !allocation->cancelling &&
+           !has_state(allocation, "COMPLETING");
 }
 
 /* Returns an allocation that Slurm lists as running but whose agent is silent, or NULL. */
@@ -256,8 +258,8 @@ static struct allocation *find_silent(const struct autoscaler *autoscaler,
 {
     for (size_t i = 0; !autoscaler->listing_failed && i < scaler->allocations.count; i++) {
         struct allocation *allocation = scaler->allocations.items[i];
-        if (is_in(allocation, "RUNNING") && !allocation->cancelling &&
-            now.steady - allocation->heard_at > autoscaler->scheduler->lease + SILENCE_LIMIT)
+        if (has_state(allocation, "RUNNING") && !allocation->cancelling &&
+            now.steady - allocation->last_seen_at > autoscaler->scheduler->lease + SILENCE_LIMIT)
             return allocation;
     }
     return NULL;
@@ -268,17 +270,17 @@ static struct allocation *find_pending(const struct pool_scaler *scaler)
 {
     for (size_t i = scaler->allocations.count; i-- > 0;) {
         struct allocation *allocation = scaler->allocations.items[i];
-        if (is_in(allocation, "PENDING") && !allocation->host && !allocation->cancelling)
+        if (has_state(allocation, "PENDING") && !allocation->host && !allocation->cancelling)
             return allocation;
     }
     return NULL;
 }
 
-static int64_t count_coming(const struct pool_scaler *scaler)
+static int64_t count_starting(const struct pool_scaler *scaler)
 {
     int64_t count = 0;
     for (size_t i = 0; i < scaler->allocations.count; i++)
-        count += is_coming(scaler->allocations.items[i]);
+        count += is_starting(scaler->allocations.items[i]);
     return count;
 }
 
@@ -295,22 +297,22 @@ static struct slurm_action choose_action(struct autoscaler *autoscaler, struct p
         return (struct slurm_action){SLURM_ACTION_CANCEL, silent};
     }
 
-    int64_t coming = count_coming(scaler);
-    int64_t room = scaler->cap - (int64_t)scaler->allocations.count;
+    int64_t starting = count_starting(scaler);
+    int64_t headroom = scaler->cap - (int64_t)scaler->allocations.count;
     struct allocation *pending = find_pending(scaler);
-    if (pending && coming > scaler->wanted) {
+    if (pending && starting > scaler->wanted) {
         TRACE(autoscaler->scheduler,
               "pool %s cancels Slurm job %" PRId64 ": %" PRId64 " wanted, %" PRId64 " on the way",
-              scaler->pool->name, pending->job_id, scaler->wanted, coming);
+              scaler->pool->name, pending->job_id, scaler->wanted, starting);
         return (struct slurm_action){SLURM_ACTION_CANCEL_PENDING, pending};
     }
     /* After a failure, only one allocation at a time tests whether the pool works again. */
-    if (coming < scaler->wanted && room > 0 && !autoscaler->listing_failed &&
-        now.steady >= scaler->retry_at && !(scaler->failures && coming)) {
+    if (starting < scaler->wanted && headroom > 0 && !autoscaler->listing_failed &&
+        now.steady >= scaler->retry_at && !(scaler->failures && starting)) {
         TRACE(autoscaler->scheduler,
               "pool %s submits an allocation: %" PRId64 " wanted, %" PRId64
               " on the way, room for %" PRId64,
-              scaler->pool->name, scaler->wanted, coming, room);
+              scaler->pool->name, scaler->wanted, starting, headroom);
         return (struct slurm_action){SLURM_ACTION_SUBMIT, add_allocation(scaler, ticket, now)};
     }
     return (struct slurm_action){SLURM_ACTION_NONE};
@@ -329,7 +331,7 @@ static char *describe_scaler(const struct autoscaler *autoscaler, const struct p
     if (pending && pending->reason)
         return mem_printf("An allocation of the Slurm pool %s is pending (%s).", name,
                           pending->reason);
-    if (!count_coming(scaler) && (int64_t)scaler->allocations.count >= scaler->cap)
+    if (!count_starting(scaler) && (int64_t)scaler->allocations.count >= scaler->cap)
         return mem_printf("The Slurm pool %s has all the allocations that it may: %" PRId64 ".",
                           name, scaler->cap);
     return NULL;
@@ -338,16 +340,17 @@ static char *describe_scaler(const struct autoscaler *autoscaler, const struct p
 static void update_scaler(struct autoscaler *autoscaler, struct pool_scaler *scaler,
                           struct instant now)
 {
-    bool is_closed = device_state_admin(placeholder_of_pool(scaler->pool))->kind != ADMIN_NONE;
+    bool out_of_service = device_state_admin(placeholder_of_pool(scaler->pool))->kind != ADMIN_NONE;
     scaler->wanted = elastic_pool_demand(scaler->pool);
     for (size_t i = 0; i < scaler->allocations.count; i++) {
         struct allocation *allocation = scaler->allocations.items[i];
-        struct error ignored;
         if (!allocation->host)
             continue;
-        watch_agent(autoscaler, allocation, now);
-        if (is_closed && !allocation->host->lifetime.finishing)
-            scheduler_dismiss(autoscaler->scheduler, allocation->host, now, &ignored);
+        update_from_agent(autoscaler, allocation, now);
+        if (out_of_service && allocation->host->online && !allocation->host->lifetime.finishing) {
+            fleet_dismiss_agent(autoscaler->scheduler, allocation->host);
+            dispatch_jobs(autoscaler->scheduler, now);
+        }
     }
     char *status = describe_scaler(autoscaler, scaler, now);
     if (status && !text_equal(status, scaler->pool->status))
@@ -406,18 +409,18 @@ static void end_allocation(struct autoscaler *autoscaler, struct allocation *all
 {
     struct host *host = allocation->host;
     if (host)
-        watch_agent(autoscaler, allocation, now);
+        update_from_agent(autoscaler, allocation, now);
     /* If its state was never known, what it did before a server restart is not known either. */
     bool is_exempt = allocation->failure_counted || allocation->has_verdict ||
                      allocation->cancelling || !allocation->state;
-    bool failed = !allocation->arrived || (state && !text_equal(state, "COMPLETED"));
+    bool failed = !allocation->became_ready || (state && !text_equal(state, "COMPLETED"));
     char *ending = mem_printf("ended%s%s%s", state ? " as " : "", state ? state : "",
                               host ? "" : " before its agent joined");
     if (!is_exempt && failed)
         count_failure(autoscaler, allocation, describe_with_log(autoscaler, allocation, ending),
                       now);
     else if (!is_exempt && host && allocation->took_no_job)
-        count_failure(autoscaler, allocation, explain_idleness(allocation), now);
+        count_failure(autoscaler, allocation, describe_idle_allocation(allocation), now);
 
     char *reason = mem_printf("Its Slurm job, %" PRId64 ", %s.", allocation->job_id, ending);
     if (host)
@@ -441,11 +444,11 @@ static void apply_listing(struct autoscaler *autoscaler, struct allocation *allo
         end_allocation(autoscaler, allocation, state, now);
         return;
     }
-    if (!is_in(allocation, "RUNNING"))
-        allocation->heard_at = now.steady;
+    if (!has_state(allocation, "RUNNING"))
+        allocation->last_seen_at = now.steady;
     mem_replace(&allocation->state, state);
-    mem_replace(&allocation->reason, is_in(allocation, "PENDING") ? job->reason : NULL);
-    allocation->cancelling &= is_in(allocation, "COMPLETING");
+    mem_replace(&allocation->reason, has_state(allocation, "PENDING") ? job->reason : NULL);
+    allocation->cancelling &= has_state(allocation, "COMPLETING");
 }
 
 void autoscaler_listed(struct autoscaler *autoscaler, const struct map *jobs, const char *failure,

@@ -19,9 +19,9 @@ struct allocation {
     char *reason;      /* why it is pending, as squeue prints it; or NULL */
     struct host *host; /* NULL until its agent has enrolled */
 
-    int64_t heard_at; /* the last time that it was pending, or that its agent was online */
+    int64_t last_seen_at; /* the last time that it was pending, or that its agent was online */
     bool online;
-    bool arrived;         /* its devices have become available to the waiting jobs */
+    bool became_ready;    /* its devices have become available to the waiting jobs */
     bool has_verdict;     /* a job has run there without an infrastructure error */
     bool took_no_job;     /* it was idle while jobs waited for the pool */
     bool failure_counted; /* its failure has been counted already, or must not be */
@@ -34,7 +34,7 @@ struct pool_scaler {
     int64_t cap;            /* the maximum number of allocations */
     struct vec allocations; /* oldest first */
 
-    int64_t wanted;   /* allocations that the waiting jobs could use, besides those that arrived */
+    int64_t wanted;   /* allocations that the waiting jobs could use, besides the ready ones */
     int64_t failures; /* consecutive ones */
     int64_t retry_at; /* nothing is submitted before this time */
     char *error;      /* the last error, which is kept after the pool recovers */

@@ -6,17 +6,17 @@
 
 #include "common/util/buffer.h"
 #include "common/util/text.h"
-#include "server/scheduler/runs/attempts.h"
-#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/elastic/elastic_pool.h"
-#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/queue/reservations.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/state/effects.h"
 
 /* Returns NULL if there is no such host. An ordinary agent may have that name, and has no node. */
-static struct host *host_of(const struct scheduler *scheduler, const char *node, int64_t number)
+static struct host *find_host(const struct scheduler *scheduler, const char *node, int64_t number)
 {
     char *name = mem_printf("%s:%" PRId64, node, number);
     struct host *host = map_get(&scheduler->hosts_by_name, name);
@@ -31,7 +31,7 @@ struct host *ephemeral_hosts_admit(struct scheduler *scheduler, struct elastic_p
         return NULL;
     int64_t number = 1;
     struct host *host;
-    while ((host = host_of(scheduler, node, number)) && (!host->node || host->allocated))
+    while ((host = find_host(scheduler, node, number)) && (!host->node || host->allocated))
         number++;
     if (!host) {
         char *name = mem_printf("%s:%" PRId64, node, number);
@@ -93,8 +93,7 @@ static void add_with_labels(struct inventory_report *inventory,
 {
     struct reported_device *copy = inventory_report_add(inventory, device->key);
     copy->slots = device->slots;
-    for (size_t i = 0; i < device->aliases.count; i++)
-        strings_add(&copy->aliases, device->aliases.items[i]);
+    strings_extend(&copy->aliases, &device->aliases);
     attributes_update(&copy->attrs, &device->attrs);
     for (size_t i = 0; i < declared->count; i++) {
         const char *name = declared->entries[i].name;
@@ -155,7 +154,8 @@ static void move_device(struct scheduler *scheduler, struct device *device, stru
     for (size_t i = from->attempts.count; i-- > 0;) {
         struct attempt *attempt = from->attempts.items[i];
         if (attempt_uses_device(attempt, device)) {
-            attempts_close_lost(scheduler, attempt, "Slurm gave its device to another allocation.", now);
+            attempts_close_lost(scheduler, attempt, "Slurm gave its device to another allocation.",
+                                now);
             effects_notify_agent(scheduler, from);
         }
     }
@@ -175,7 +175,7 @@ static void claim_device(struct scheduler *scheduler, struct host *host, const c
 {
     const struct host *other;
     for (int64_t number = 1;
-         !fleet_find_device(host, key) && (other = host_of(scheduler, host->node, number));
+         !fleet_find_device(host, key) && (other = find_host(scheduler, host->node, number));
          number++) {
         struct device *device = other->node ? fleet_find_device(other, key) : NULL;
         if (device && (device->missing || attributes_is_hardware(&device->attrs)))

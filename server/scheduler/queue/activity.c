@@ -6,7 +6,7 @@
 #include "server/scheduler/state/placeholder.h"
 
 /* The first six must be spelled as device_state_name() spells them. */
-static const char *const WORDS[ACTIVITY_COUNT] = {
+static const char *const DESCRIPTIONS[ACTIVITY_COUNT] = {
     [ACTIVITY_BUSY] = "busy",
     [ACTIVITY_OFFLINE] = "offline",
     [ACTIVITY_MISSING] = "missing",
@@ -18,9 +18,9 @@ static const char *const WORDS[ACTIVITY_COUNT] = {
     [ACTIVITY_LIFETIME_TOO_SHORT] = "on an agent that stops too soon",
 };
 
-static enum activity by_state(const struct device *device)
+static enum activity activity_from_state(const struct device *device)
 {
-    int index = text_index(WORDS, device_state_name(device));
+    int index = text_index(DESCRIPTIONS, device_state_name(device));
     return index >= 0             ? (enum activity)index
            : device->reserved_for ? ACTIVITY_RESERVED
                                   : ACTIVITY_WAITING_FOR_HOST;
@@ -28,14 +28,15 @@ static enum activity by_state(const struct device *device)
 
 enum activity activity_of(const struct device *device)
 {
-    return device->host->lifetime.has_end || device_is_placeholder(device) ? ACTIVITY_DEPENDS_ON_JOB
-                                                                           : by_state(device);
+    return device->host->lifetime.has_end || device_is_placeholder(device)
+               ? ACTIVITY_DEPENDS_ON_JOB
+               : activity_from_state(device);
 }
 
 enum activity activity_for(const struct scheduler *scheduler, const struct job *job,
                            const struct device *device)
 {
-    enum activity activity = by_state(device);
+    enum activity activity = activity_from_state(device);
     bool is_working = activity == ACTIVITY_BUSY || activity == ACTIVITY_RESERVED ||
                       activity == ACTIVITY_WAITING_FOR_HOST;
     return is_working && !lifetime_allows(scheduler, device->host, job)
@@ -45,5 +46,5 @@ enum activity activity_for(const struct scheduler *scheduler, const struct job *
 
 const char *activity_text(enum activity activity)
 {
-    return WORDS[activity];
+    return DESCRIPTIONS[activity];
 }

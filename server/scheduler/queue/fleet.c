@@ -4,7 +4,6 @@
 
 #include "common/util/text.h"
 #include "server/scheduler/queue/queue_index.h"
-#include "server/scheduler/state/device_state.h"
 #include "server/scheduler/state/effects.h"
 
 void fleet_add_host(struct scheduler *scheduler, struct host *host)
@@ -71,14 +70,13 @@ void fleet_refresh_device(struct scheduler *scheduler, struct device *device)
     if (device->host->serial)
         fleet_refresh_host(scheduler, device->host);
     else
-        queue_index_set_free(scheduler, device, device_state_is_free(device));
+        queue_index_refresh_device(scheduler, device);
 }
 
 void fleet_refresh_host(struct scheduler *scheduler, struct host *host)
 {
     for (size_t i = 0; i < host->devices.count; i++)
-        queue_index_set_free(scheduler, host->devices.items[i],
-                             device_state_is_free(host->devices.items[i]));
+        queue_index_refresh_device(scheduler, host->devices.items[i]);
 }
 
 void fleet_set_offline(struct scheduler *scheduler, struct host *host)

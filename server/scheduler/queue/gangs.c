@@ -3,16 +3,6 @@
 #include "server/scheduler/state/device_state.h"
 #include "server/scheduler/state/placeholder.h"
 
-static bool is_in_selection(const struct device *device, const struct selection *selection)
-{
-    for (size_t i = 0; i < device->memberships.count; i++) {
-        if (((const struct membership *)device->memberships.items[i])->group->selection ==
-            selection)
-            return true;
-    }
-    return false;
-}
-
 bool gangs_is_companion(const struct selection *selection, const struct device *device,
                         const struct device *other)
 {
@@ -22,7 +12,7 @@ bool gangs_is_companion(const struct selection *selection, const struct device *
             return false;
     }
     return other != device && device_state_admin(other)->kind != ADMIN_RETIRE &&
-           is_in_selection(other, selection);
+           queue_index_first_group(other, selection);
 }
 
 int64_t gangs_size(const struct selection *selection, const struct device *device, int64_t limit)

@@ -15,7 +15,6 @@ struct device *gangs_find_capable(const struct group *group, int64_t size);
 int64_t gangs_gather(const struct job *job, struct device *device, struct vec *gang);
 /*
  * Returns how many devices the job would wait for in a gang around this free device. Returns -1 if
- * there are too few devices, or if the job already has a reservation and would have to wait here
- * too.
+ * there are too few devices, or if the job already has a reservation and would also wait here.
  */
 int64_t gangs_count_busy(const struct job *job, struct device *device);

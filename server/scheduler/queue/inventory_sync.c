@@ -6,12 +6,11 @@
 #include "common/util/text.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
-#include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/state/effects.h"
 
 /* ---- Identity ---- */
 
-static bool may_be(const struct device *device, const struct reported_device *entry)
+static bool matches_by_alias(const struct device *device, const struct reported_device *entry)
 {
     bool shared = strings_contain(&entry->aliases, device->key) ||
                   strings_contain(&device->aliases, entry->key);
@@ -20,17 +19,14 @@ static bool may_be(const struct device *device, const struct reported_device *en
     return shared && attributes_may_be_same_device(&entry->attrs, &device->attrs);
 }
 
-/*
- * Finds the unlisted device that is this entry under an older key. Returns NULL if none or several
- * are.
- */
+/* Finds the unlisted device that is this entry under an old key. NULL if none or several match. */
 static struct device *find_by_alias(const struct host *host, const struct reported_device *entry,
                                     const struct map *listed)
 {
     struct device *found = NULL;
     for (size_t i = 0; i < host->devices.count; i++) {
         struct device *device = host->devices.items[i];
-        if (map_get_id(listed, device->id) || !may_be(device, entry))
+        if (map_get_id(listed, device->id) || !matches_by_alias(device, entry))
             continue;
         if (found)
             return NULL;
@@ -54,13 +50,13 @@ static struct device *create_device(struct scheduler *scheduler, struct host *ho
 static void record_change(struct scheduler *scheduler, struct device *device,
                           const struct attributes *attrs)
 {
-    struct attributes either = {0};
-    attributes_update(&either, &device->attrs);
-    attributes_update_missing(&either, attrs);
+    struct attributes all_names = {0};
+    attributes_update(&all_names, &device->attrs);
+    attributes_update_missing(&all_names, attrs);
     struct buffer text = {0};
     bool driver_changed = false;
-    for (size_t i = 0; i < either.count; i++) {
-        const char *name = either.entries[i].name;
+    for (size_t i = 0; i < all_names.count; i++) {
+        const char *name = all_names.entries[i].name;
         if (attributes_agree(attrs, &device->attrs, name))
             continue;
         char *before = attributes_format(&device->attrs, name);
@@ -74,11 +70,11 @@ static void record_change(struct scheduler *scheduler, struct device *device,
     }
     effects_add_event(scheduler, device, driver_changed ? "driver" : "changed", text.data);
     buffer_free(&text);
-    attributes_free(&either);
+    attributes_free(&all_names);
 }
 
-static void apply_entry(struct scheduler *scheduler, struct device *device,
-                        const struct reported_device *entry)
+static void update_device(struct scheduler *scheduler, struct device *device,
+                          const struct reported_device *entry)
 {
     struct attributes attrs = {0};
     attributes_set_integer(&attrs, "id", device->id);
@@ -95,8 +91,7 @@ static void apply_entry(struct scheduler *scheduler, struct device *device,
     attributes_free(&device->attrs);
     device->attrs = attrs;
     strings_free(&device->aliases);
-    for (size_t i = 0; i < entry->aliases.count; i++)
-        strings_add(&device->aliases, entry->aliases.items[i]);
+    strings_extend(&device->aliases, &entry->aliases);
     if (!text_equal(device->key, entry->key))
         mem_replace(&device->key, entry->key);
     device->revision += revised;
@@ -130,7 +125,7 @@ void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
         struct device *device = fleet_find_device(host, entry->key);
         device = device ? device : find_by_alias(host, entry, &listed);
         device = device ? device : create_device(scheduler, host);
-        apply_entry(scheduler, device, entry);
+        update_device(scheduler, device, entry);
         map_put_id(&listed, device->id, device);
     }
     for (size_t i = 0; i < host->devices.count; i++) {
@@ -144,43 +139,4 @@ void inventory_sync_apply(struct scheduler *scheduler, struct host *host,
         }
     }
     map_free(&listed, NULL);
-}
-
-/* ---- Health ---- */
-
-static void apply_health(struct scheduler *scheduler, struct device *device,
-                         const struct device_health *health, struct instant now)
-{
-    enum health_state state = health->state;
-    const char *reason = health->reason;
-    device->readings = health->readings;
-    mem_replace(&device->sensor_problem, health->sensor_problem);
-
-    /* During a check, such as after the agent restarts, the last known health still applies. */
-    device->checking = state == HEALTH_CHECKING;
-    if (device->checking || (state == device->health && text_equal(reason, device->health_reason)))
-        return;
-    if (state != device->health)
-        effects_add_event(scheduler, device,
-                          state == HEALTH_QUARANTINED   ? "fenced"
-                          : state == HEALTH_UNAVAILABLE ? "occupied"
-                                                        : "recovered",
-                          reason);
-    device->health = state;
-    mem_replace(&device->health_reason, reason);
-    effects_save_device(scheduler, device);
-    if (state == HEALTH_QUARANTINED)
-        jobs_expire_unschedulable(scheduler, device, now);
-}
-
-void inventory_sync_apply_health(struct scheduler *scheduler, struct host *host,
-                                 const struct sync_poll *poll, struct instant now)
-{
-    static const struct device_health healthy = {.state = HEALTH_OK};
-    for (size_t i = 0; i < host->devices.count; i++) {
-        struct device *device = host->devices.items[i];
-        const struct device_health *health = sync_poll_find_health(poll, device->key);
-        if (!device->missing)
-            apply_health(scheduler, device, health ? health : &healthy, now);
-    }
 }

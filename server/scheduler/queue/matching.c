@@ -1,7 +1,6 @@
 #include "server/scheduler/queue/matching.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/queue/round_robin.h"
@@ -52,8 +51,8 @@ static struct job *best_job_for(const struct scheduler *scheduler, struct device
 }
 
 /* On a serial host, taking one device blocks the others, so their jobs compete for it too. */
-static struct job *best_claim_on(const struct scheduler *scheduler, struct device *device,
-                                 struct job *best)
+static struct job *best_competing_job(const struct scheduler *scheduler, struct device *device,
+                                      struct job *best)
 {
     const struct host *host = device->host;
     if (!host->serial || attributes_is_host(&device->attrs))
@@ -66,8 +65,8 @@ static struct job *best_claim_on(const struct scheduler *scheduler, struct devic
     return best;
 }
 
-static bool match_in(const struct scheduler *scheduler, const struct group *group, struct job **job,
-                     struct device **device)
+static bool match_in_group(const struct scheduler *scheduler, const struct group *group,
+                           struct job **job, struct device **device)
 {
     *device = NULL;
     for (size_t i = 0; !*device && i < group->queues.count; i++) {
@@ -75,9 +74,9 @@ static bool match_in(const struct scheduler *scheduler, const struct group *grou
         *device = round_robin_choose(scheduler, *job);
     }
     /* A job yields to any job that is ahead of it in line for the device that it would take. */
-    for (struct job *claimant;
-         *device && (claimant = best_claim_on(scheduler, *device, *job)) != *job;) {
-        *job = claimant;
+    for (struct job *competitor;
+         *device && (competitor = best_competing_job(scheduler, *device, *job)) != *job;) {
+        *job = competitor;
         *device = round_robin_choose(scheduler, *job);
     }
     return *device != NULL;
@@ -87,7 +86,7 @@ bool matching_next(struct scheduler *scheduler, struct job **job, struct device 
 {
     while (scheduler->ready_groups.count) {
         struct group *group = scheduler->ready_groups.items[scheduler->ready_groups.count - 1];
-        if (heap_first(&group->free) && match_in(scheduler, group, job, device))
+        if (heap_first(&group->free) && match_in_group(scheduler, group, job, device))
             return true;
         group->ready = false;
         vec_pop(&scheduler->ready_groups);

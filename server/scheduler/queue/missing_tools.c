@@ -19,7 +19,7 @@ static bool is_about_missing_tool(const struct test_result *result)
     return result && result->notes.kind == TRIAGE_MISSING_MODULE;
 }
 
-/* A shell that stops at a missing command exits with 127. With another status, it went on. */
+/* A shell that stops at a missing command exits with 127. Any other status means it continued. */
 static bool may_have_ended_job(const struct test_result *log)
 {
     return is_about_missing_tool(log) && log->detail && !strstr(log->detail, "command not found") &&
@@ -47,7 +47,7 @@ bool missing_tools_caused(const struct outcome *outcome, const struct results *r
            (is_logged && outcome->exit_status);
 }
 
-static struct map *start_avoiding(struct scheduler *scheduler, const struct job *job)
+static struct map *create_host_set(struct scheduler *scheduler, const struct job *job)
 {
     struct map *hosts = mem_alloc(sizeof(*hosts));
     map_put(&job->run->hosts_lacking_tools, job->suite->name, hosts);
@@ -63,7 +63,7 @@ bool missing_tools_record(struct scheduler *scheduler, const struct job *job,
                           const struct attempt *attempt)
 {
     struct map *hosts = map_get(&job->run->hosts_lacking_tools, job->suite->name);
-    hosts = hosts ? hosts : start_avoiding(scheduler, job);
+    hosts = hosts ? hosts : create_host_set(scheduler, job);
     map_put_id(hosts, attempt->device->host->id, attempt->device->host);
 
     bool is_quick = attempt->outcome->duration < QUICK_FAILURE;

@@ -119,12 +119,7 @@ static struct group *group_to_follow(const struct device *device, const struct g
     if (text_index(by_driver, selection->each) < 0 &&
         (*from->key || !device || !device->host->pool))
         return NULL;
-    for (size_t i = 0; device && i < device->memberships.count; i++) {
-        const struct membership *membership = device->memberships.items[i];
-        if (membership->group->selection == selection)
-            return membership->group;
-    }
-    return NULL;
+    return device ? queue_index_first_group(device, selection) : NULL;
 }
 
 /* ---- Selections ---- */
@@ -316,13 +311,13 @@ void queue_index_list_jobs(const struct device *device, struct vec *jobs)
 
 void queue_index_regroup_device(struct scheduler *scheduler, struct device *device)
 {
-    struct vec left = {0};
+    struct vec old_groups = {0};
     for (struct membership *membership; (membership = vec_pop(&device->memberships));) {
         set_member_free(scheduler, membership, false);
         membership->group->activities[membership->activity]--;
         vec_remove(&membership->group->members, membership);
         membership->group->selection->device_count--;
-        vec_push(&left, membership->group);
+        vec_push(&old_groups, membership->group);
         free(membership);
     }
 
@@ -330,12 +325,12 @@ void queue_index_regroup_device(struct scheduler *scheduler, struct device *devi
     for (struct selection *selection; (selection = map_next(&scheduler->selections, &cursor));)
         join_if_matching(scheduler, selection, device);
 
-    for (struct group *old; (old = vec_pop(&left));) {
+    for (struct group *old; (old = vec_pop(&old_groups));) {
         struct group *moved = group_to_follow(device, old);
         for (size_t i = old->queues.count; moved && moved != old && i-- > 0;) {
             const struct job_queue *queue = old->queues.items[i];
-            size_t stranded = gangs_find_capable(old, queue->devices) ? 0 : queue->jobs.nodes.count;
-            while (stranded--) {
+            size_t to_move = gangs_find_capable(old, queue->devices) ? 0 : queue->jobs.nodes.count;
+            while (to_move--) {
                 struct job *job = queue_index_first_job(queue);
                 leave_queue(job);
                 job->group_device_id = placeholder_or_self(device)->id;
@@ -343,12 +338,13 @@ void queue_index_regroup_device(struct scheduler *scheduler, struct device *devi
             }
         }
     }
-    vec_free(&left);
+    vec_free(&old_groups);
     scheduler->fleet_revision++;
 }
 
-void queue_index_set_free(struct scheduler *scheduler, struct device *device, bool is_free)
+void queue_index_refresh_device(struct scheduler *scheduler, struct device *device)
 {
+    bool is_free = device_state_is_free(device);
     for (size_t i = 0; i < device->memberships.count; i++)
         set_member_free(scheduler, device->memberships.items[i], is_free);
 }

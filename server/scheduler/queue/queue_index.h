@@ -44,7 +44,7 @@ struct job_queue {
     struct project *project;
     int64_t devices;                 /* how many each job needs */
     const struct host *avoided;      /* where the jobs had an infrastructure error; or NULL */
-    int64_t lifetime_class;          /* see lifetime.h */
+    int64_t lifetime_class;          /* see state/lifetime.h */
     const struct map *lacking_tools; /* hosts; see missing_tools.h */
     struct heap jobs;                /* by priority, then oldest first */
 };
@@ -60,6 +60,18 @@ struct membership {
 static inline struct device *queue_index_member(const struct group *group, size_t index)
 {
     return ((const struct membership *)group->members.items[index])->device;
+}
+
+/* Returns the device's first group in the selection, or NULL if it is not in the selection. */
+static inline struct group *queue_index_first_group(const struct device *device,
+                                                    const struct selection *selection)
+{
+    for (size_t i = 0; i < device->memberships.count; i++) {
+        const struct membership *membership = device->memberships.items[i];
+        if (membership->group->selection == selection)
+            return membership->group;
+    }
+    return NULL;
 }
 
 /*
@@ -87,4 +99,5 @@ void queue_index_list_jobs(const struct device *device, struct vec *jobs);
  * group can no longer run them follow the device to its new group.
  */
 void queue_index_regroup_device(struct scheduler *scheduler, struct device *device);
-void queue_index_set_free(struct scheduler *scheduler, struct device *device, bool is_free);
+/* Updates the device's activity, and whether it is free, in each of its groups. */
+void queue_index_refresh_device(struct scheduler *scheduler, struct device *device);

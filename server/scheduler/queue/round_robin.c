@@ -11,7 +11,7 @@
 /* Only the top of a group's heap is examined. Every idle device eventually rises to the top. */
 #define CANDIDATE_LIMIT 15
 
-static uint32_t task_of(const struct job *job)
+static uint32_t task_hash(const struct job *job)
 {
     char *name =
         mem_printf("%s\n%s\n%" PRId64, job->run->spec.project, job->suite->name, job->shard);
@@ -30,8 +30,8 @@ static int64_t last_use(const struct device *device, uint32_t task)
     return 0;
 }
 
-static bool suits_better(const struct membership *a, const struct membership *b,
-                         const struct job *job, uint32_t task)
+static bool is_better_device(const struct membership *a, const struct membership *b,
+                             const struct job *job, uint32_t task)
 {
     if (job->suite->devices > 1 &&
         gangs_count_busy(job, a->device) != gangs_count_busy(job, b->device))
@@ -46,7 +46,7 @@ static bool suits_better(const struct membership *a, const struct membership *b,
     return use_a != use_b ? use_a < use_b : heap_before(&a->queue_node, &b->queue_node);
 }
 
-static bool is_among(const struct map *hosts, const struct host *host)
+static bool contains_host(const struct map *hosts, const struct host *host)
 {
     return hosts && map_get_id(hosts, host->id);
 }
@@ -57,7 +57,7 @@ bool round_robin_has_other_host(const struct scheduler *scheduler, const struct 
     const struct map *lacking = job_hosts_lacking_tools(job);
     for (size_t i = 0; i < group->members.count; i++) {
         const struct device *other = queue_index_member(group, i);
-        if (other->host != excluded && !is_among(lacking, other->host) &&
+        if (other->host != excluded && !contains_host(lacking, other->host) &&
             device_state_in_service(other) && lifetime_allows(scheduler, other->host, job) &&
             gangs_size(group->selection, other, job->suite->devices) == job->suite->devices)
             return true;
@@ -70,12 +70,12 @@ static bool is_avoided(const struct scheduler *scheduler, const struct job *job,
                        const struct device *device)
 {
     const struct job_queue *queue = job->queue;
-    return (device->host == queue->avoided || is_among(queue->lacking_tools, device->host)) &&
+    return (device->host == queue->avoided || contains_host(queue->lacking_tools, device->host)) &&
            round_robin_has_other_host(scheduler, job, queue->group, device->host);
 }
 
 const char *round_robin_why_rejected(const struct scheduler *scheduler, const struct job *job,
-                                  struct device *device)
+                                     struct device *device)
 {
     if (!lifetime_allows(scheduler, device->host, job))
         return "the agent stops before the job's timeout";
@@ -87,13 +87,14 @@ const char *round_robin_why_rejected(const struct scheduler *scheduler, const st
     return NULL;
 }
 
-static bool accepts(const struct scheduler *scheduler, const struct job *job, struct device *device)
+static bool job_accepts(const struct scheduler *scheduler, const struct job *job,
+                        struct device *device)
 {
-    const char *objection = round_robin_why_rejected(scheduler, job, device);
-    if (objection)
+    const char *reason = round_robin_why_rejected(scheduler, job, device);
+    if (reason)
         TRACE(scheduler, "job %" PRId64 " passes over device %" PRId64 " on %s: %s", job->id,
-              device->id, device->host->name, objection);
-    return !objection;
+              device->id, device->host->name, reason);
+    return !reason;
 }
 
 struct device *round_robin_choose(const struct scheduler *scheduler, const struct job *job)
@@ -112,15 +113,15 @@ struct device *round_robin_choose(const struct scheduler *scheduler, const struc
     }
 
     const struct vec *nodes = &group->free.nodes;
-    uint32_t task = task_of(job);
+    uint32_t task = task_hash(job);
     const struct membership *best = NULL;
     for (size_t i = 0; i < nodes->count && (!best || i < CANDIDATE_LIMIT); i++) {
-        if (i == CANDIDATE_LIMIT && accepts(scheduler, job, longest_lived))
+        if (i == CANDIDATE_LIMIT && job_accepts(scheduler, job, longest_lived))
             return longest_lived;
         const struct membership *other =
             CONTAINER_OF(nodes->items[i], struct membership, queue_node);
-        if (accepts(scheduler, job, other->device) &&
-            (!best || suits_better(other, best, job, task)))
+        if (job_accepts(scheduler, job, other->device) &&
+            (!best || is_better_device(other, best, job, task)))
             best = other;
     }
     return best ? best->device : NULL;
@@ -128,7 +129,7 @@ struct device *round_robin_choose(const struct scheduler *scheduler, const struc
 
 void round_robin_record(const struct job *job, struct device *device)
 {
-    uint32_t task = task_of(job);
+    uint32_t task = task_hash(job);
     struct task_use *slot = &device->recent_tasks[0];
     for (size_t i = 1; i < ARRAY_SIZE(device->recent_tasks) && slot->task != task; i++) {
         if (device->recent_tasks[i].task == task ||

@@ -7,7 +7,6 @@
 #include "common/util/buffer.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
-#include "server/scheduler/queue/activity.h"
 #include "server/scheduler/queue/gangs.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/state/device_state.h"
@@ -51,8 +50,9 @@ static bool any_device_matches(const struct scheduler *scheduler, const struct s
 }
 
 /* Returns NULL if some device matches the term. */
-static char *describe_unmet(const struct scheduler *scheduler, const struct selection *selection,
-                            const struct selector_term *term)
+static char *describe_unmet_term(const struct scheduler *scheduler,
+                                 const struct selection *selection,
+                                 const struct selector_term *term)
 {
     struct strings values = {0};
     struct buffer text = {0};
@@ -86,7 +86,7 @@ static char *describe_mismatch(const struct scheduler *scheduler, const struct s
                           selection->selector.text);
 
     for (size_t i = 0; i < selection->selector.count; i++) {
-        char *text = describe_unmet(scheduler, selection, &selection->selector.terms[i]);
+        char *text = describe_unmet_term(scheduler, selection, &selection->selector.terms[i]);
         if (text)
             return text;
     }
@@ -197,7 +197,7 @@ static char *describe_group(const struct scheduler *scheduler, const struct job 
     return buffer_take(&text);
 }
 
-static char *describe_small_hosts(const struct scheduler *scheduler, const struct job *job)
+static char *describe_too_few_devices(const struct scheduler *scheduler, const struct job *job)
 {
     int64_t most = 0;
     for (size_t i = 0; i < scheduler->devices.count; i++) {
@@ -237,7 +237,7 @@ char *wait_reason_describe(const struct scheduler *scheduler, const struct job *
     if (job->awaiting_needs)
         return mem_strdup(job->reason);
     if (!job->queue && selection->device_count)
-        return describe_small_hosts(scheduler, job);
+        return describe_too_few_devices(scheduler, job);
     if (job->queue) {
         char *group = describe_queue(scheduler, job);
         char *text = job->reason ? mem_printf("%s %s", job->reason, group) : mem_strdup(group);

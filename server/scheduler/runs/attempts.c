@@ -15,7 +15,8 @@
 #include "server/scheduler/verdict/reruns.h"
 
 /* change is 1 to occupy the attempt's devices, or -1 to release them. */
-static void book(struct scheduler *scheduler, const struct attempt *attempt, int change)
+static void update_busy_counts(struct scheduler *scheduler, const struct attempt *attempt,
+                               int change)
 {
     for (size_t i = 0; i < attempt_device_count(attempt); i++) {
         attempt->project->devices_in_use += change;
@@ -31,10 +32,10 @@ void attempts_add(struct scheduler *scheduler, struct attempt *attempt)
         attempt->job->attempt = attempt;
     map_put_id(&scheduler->attempts, attempt->id, attempt);
     vec_push(&attempt->device->host->attempts, attempt);
-    book(scheduler, attempt, 1);
+    update_busy_counts(scheduler, attempt, 1);
 }
 
-static struct digest token_for(const struct scheduler *scheduler, int64_t attempt_id)
+static struct digest derive_token(const struct scheduler *scheduler, int64_t attempt_id)
 {
     char *seed = mem_printf("%s %" PRId64, scheduler->secret.hex, attempt_id);
     struct digest token = digest_of(seed, strlen(seed));
@@ -62,7 +63,7 @@ void attempts_open(struct scheduler *scheduler, struct job *job, struct device *
         .id = device->last_attempt_id,
         .job_id = job->id,
         .number = job->attempts,
-        .token = token_for(scheduler, device->last_attempt_id),
+        .token = derive_token(scheduler, device->last_attempt_id),
         .device = device,
         .device_revision = device->revision,
         .companions = companions,
@@ -98,15 +99,13 @@ void attempts_close(struct scheduler *scheduler, struct attempt *attempt, struct
     attempt->finished_at = instant_not_before(now, attempt->started_at);
     map_remove_id(&scheduler->attempts, attempt->id);
     vec_remove(&attempt->device->host->attempts, attempt);
-    book(scheduler, attempt, -1);
+    update_busy_counts(scheduler, attempt, -1);
 }
 
 static void requeue(struct scheduler *scheduler, struct job *job, const char *reason,
                     struct instant now)
 {
-    /*
-     * The job starts afresh, because a pass on another device must not hide a failure on this one.
-     */
+    /* Discard earlier results, since a pass on another device must not hide a failure here. */
     reruns_free(&job->rerun);
     job->reruns = 0;
     TRACE(scheduler,
@@ -153,7 +152,7 @@ void attempts_set_verdict(struct scheduler *scheduler, struct attempt *attempt,
 }
 
 void attempts_close_lost(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
-                   struct instant now)
+                         struct instant now)
 {
     attempts_close(scheduler, attempt, now);
     if (attempt->job)

@@ -8,15 +8,15 @@ void attempts_add(struct scheduler *scheduler, struct attempt *attempt);
 /* Creates the next attempt of a running job. Takes ownership of the companions array. */
 void attempts_open(struct scheduler *scheduler, struct job *job, struct device *device,
                    struct vec companions, struct instant now);
-/* Releases the attempt's devices. If it still has a job, one of the next three must follow. */
+/* Releases the attempt's devices. If it still has a job, the caller must then detach it. */
 void attempts_close(struct scheduler *scheduler, struct attempt *attempt, struct instant now);
 
 /* Gives the attempt its verdict, and unlinks it from its job. */
 void attempts_detach(struct attempt *attempt, enum verdict verdict, const char *reason);
-/* Detaches it as an infrastructure error, and queues its job again without using up a retry. */
+/* Detaches the attempt as an infrastructure error, and requeues its job without using a retry. */
 void attempts_requeue(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
                       struct instant now);
-/* Detaches it and ends its job, unless that can use a retry after an infrastructure error. */
+/* Detaches the attempt and ends its job. An infrastructure error uses a retry, if one is left. */
 void attempts_set_verdict(struct scheduler *scheduler, struct attempt *attempt,
                           enum verdict verdict, const char *reason, struct instant now);
 
@@ -30,7 +30,7 @@ void attempts_withdraw(struct scheduler *scheduler, struct attempt *attempt, con
                        struct instant now);
 /* Closes an attempt that will never send a result. For its job, that is an infrastructure error. */
 void attempts_close_lost(struct scheduler *scheduler, struct attempt *attempt, const char *reason,
-                   struct instant now);
-/* Records the commit that it checked out, and preempts it if its run tests another commit. */
+                         struct instant now);
+/* Records the attempt's commit, and preempts the attempt if its run tests another commit. */
 void attempts_check_commit(struct scheduler *scheduler, struct attempt *attempt, const char *commit,
                            struct instant now);

@@ -159,15 +159,14 @@ void dependencies_list_unneeded_builds(const struct run *run, struct vec *builds
     map_free(&demands, NULL);
 }
 
-bool dependencies_is_optional(const struct job *job, int64_t *wait)
+int64_t dependencies_optional_wait(const struct job *job)
 {
     const struct vec *dependants = &job->suite->dependants;
     bool has_optional_dependant = false;
-    *wait = job->suite->wait;
     for (size_t i = 0; i < dependants->count; i++)
         has_optional_dependant |= ((const struct suite_spec *)dependants->items[i])->optional;
     if (job->suite->optional || !has_optional_dependant)
-        return job->suite->optional;
+        return job->suite->optional ? job->suite->wait : -1;
 
     int64_t longest = -1;
     for (size_t i = 0; i < job->run->jobs.count; i++) {
@@ -177,11 +176,9 @@ bool dependencies_is_optional(const struct job *job, int64_t *wait)
             !vec_contains(dependants, dependant->suite))
             continue;
         if (!dependant->suite->optional)
-            return false;
+            return -1;
         longest = dependant->suite->wait > longest ? dependant->suite->wait : longest;
     }
-    if (longest < 0) /* the job is being retried by itself, so no job needs it */
-        return false;
-    *wait = longest < *wait ? longest : *wait;
-    return true;
+    /* longest is still -1 if the job is being retried by itself, so that no job needs it. */
+    return longest < job->suite->wait ? longest : job->suite->wait;
 }

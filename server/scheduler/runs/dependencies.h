@@ -23,7 +23,7 @@ bool dependencies_is_affected(const struct job *job, const struct job *ended);
 void dependencies_list_unneeded_builds(const struct run *run, struct vec *builds);
 
 /*
- * Whether the job is optional, or is needed only by optional jobs. Sets *wait to the job's `wait`.
- * In the second case, that is limited to the longest `wait` of the jobs that need it.
+ * Returns how long an optional job waits for a device, or -1 if the job is required. A job that
+ * only optional jobs need is optional too, and its `wait` is limited to the longest of theirs.
  */
-bool dependencies_is_optional(const struct job *job, int64_t *wait);
+int64_t dependencies_optional_wait(const struct job *job);

@@ -8,16 +8,16 @@
 #include "server/scheduler/state/device_state.h"
 #include "server/scheduler/state/placeholder.h"
 
-#define HARDWARE "type=gpu|accelerator"
-#define ANY_COMPUTE "type!=host"
+#define HARDWARE_SELECTOR "type=gpu|accelerator"
+#define COMPUTE_SELECTOR "type!=host"
 
 struct selection *expansion_selection(struct scheduler *scheduler, const struct suite_spec *suite)
 {
     if (suite->where)
         return queue_index_select(scheduler, suite->selector.text, suite->each);
-    struct selection *hardware = queue_index_select(scheduler, HARDWARE, suite->each);
+    struct selection *hardware = queue_index_select(scheduler, HARDWARE_SELECTOR, suite->each);
     return hardware->device_count ? hardware
-                                  : queue_index_select(scheduler, ANY_COMPUTE, suite->each);
+                                  : queue_index_select(scheduler, COMPUTE_SELECTOR, suite->each);
 }
 
 /* A misspelt `each` looks like a label that no device has, and would test only one device. */
@@ -37,15 +37,6 @@ bool expansion_check_each(struct scheduler *scheduler, const struct suite_spec *
                      "suite '%s': no matching device has an attribute '%s'; set each to "
                      "kind, device, one or an attribute from 'ci-farm devices --json'",
                      suite->name, suite->each);
-}
-
-bool expansion_check(struct scheduler *scheduler, const struct run_spec *spec, struct error *error)
-{
-    for (size_t i = 0; i < spec->suite_count; i++) {
-        if (!expansion_check_each(scheduler, &spec->suites[i], error))
-            return false;
-    }
-    return true;
 }
 
 bool expansion_check_size(size_t job_count, struct error *error)
@@ -85,10 +76,10 @@ static void add_once(struct strings *strings, const char *text)
 static void list_platforms(const struct group *group, const struct suite_spec *suite,
                            struct strings *platforms)
 {
-    for (int working = 1; working >= 0; working--) {
+    for (int in_service = 1; in_service >= 0; in_service--) {
         for (size_t i = 0; i < group->members.count; i++) {
             const struct device *device = queue_index_member(group, i);
-            if (device_state_in_service(device) == working &&
+            if (device_state_in_service(device) == in_service &&
                 !strings_contain(platforms, platform_of(device)) &&
                 gangs_size(group->selection, device, suite->devices) == suite->devices)
                 strings_add(platforms, platform_of(device));
@@ -147,8 +138,8 @@ struct expansion {
     const struct map *covered; /* the keys of groups that get no jobs; or NULL */
 };
 
-static struct job *draft(const struct expansion *expansion, const struct suite_spec *suite,
-                         const char *selector)
+static struct job *draft_job(const struct expansion *expansion, const struct suite_spec *suite,
+                             const char *selector)
 {
     struct job *job = mem_alloc(sizeof(*job));
     *job = (struct job){.run = expansion->run, .suite = suite, .selector = mem_strdup(selector)};
@@ -169,7 +160,7 @@ static void draft_group(const struct expansion *expansion, const struct suite_sp
                               : mem_strdup(selection->selector.text);
     int64_t group_device_id = placeholder_or_self(gangs_find_capable(group, suite->devices))->id;
     for (int64_t shard = 0; shard < suite->shards; shard++) {
-        struct job *job = draft(expansion, suite, selector);
+        struct job *job = draft_job(expansion, suite, selector);
         job->shard = shard;
         job->group_key = mem_strdup(group->key);
         job->platform = mem_strdup(platform);
@@ -214,8 +205,8 @@ static bool draft_suite(const struct expansion *expansion, const struct suite_sp
 struct job *expansion_draft_placeholder(struct scheduler *scheduler, struct run *run,
                                         const struct suite_spec *suite, struct vec *drafts)
 {
-    return draft(&(struct expansion){scheduler, run, drafts}, suite,
-                 expansion_selection(scheduler, suite)->selector.text);
+    return draft_job(&(struct expansion){scheduler, run, drafts}, suite,
+                     expansion_selection(scheduler, suite)->selector.text);
 }
 
 /* Indexes the run's jobs and then the drafts. Returns NULL for the ignored job. */

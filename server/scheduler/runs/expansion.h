@@ -20,10 +20,9 @@ bool expansion_serves_all_platforms(const struct suite_spec *suite);
 /* Whether a dependant on that platform has to wait for this job of a needed suite. */
 bool expansion_serves_platform(const struct job *job, const char *platform);
 
-/* These reject a misspelt `each`, in one suite or in all of a run's. */
+/* Rejects a misspelt `each`. */
 bool expansion_check_each(struct scheduler *scheduler, const struct suite_spec *suite,
                           struct error *error);
-bool expansion_check(struct scheduler *scheduler, const struct run_spec *spec, struct error *error);
 /* Rejects a run of more than JOBS_PER_RUN_LIMIT jobs. */
 bool expansion_check_size(size_t job_count, struct error *error);
 

@@ -69,10 +69,8 @@ static void update_run_commit(struct run *run)
 
 void git_commits_restore(struct run *run, const struct git_commits *recorded)
 {
-    for (size_t i = 0; i < recorded->sources.count; i++) {
-        strings_add(&run->git_commits.sources, recorded->sources.items[i]);
-        strings_add(&run->git_commits.commits, recorded->commits.items[i]);
-    }
+    strings_extend(&run->git_commits.sources, &recorded->sources);
+    strings_extend(&run->git_commits.commits, &recorded->commits);
     update_run_commit(run);
 }
 

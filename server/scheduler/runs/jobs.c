@@ -90,12 +90,16 @@ void jobs_expire_unschedulable(struct scheduler *scheduler, const struct device 
     vec_free(&jobs);
 }
 
+static int64_t wait_limit(const struct job *job)
+{
+    int64_t wait = dependencies_optional_wait(job);
+    return wait < 0 ? job->suite->wait : wait;
+}
+
 void jobs_enqueue(struct scheduler *scheduler, struct job *job, struct instant now)
 {
     int64_t waited = now.wall > job->queued_at ? now.wall - job->queued_at : 0;
-    int64_t wait;
-    dependencies_is_optional(job, &wait);
-    job->expiry.key = now.steady + wait - waited;
+    job->expiry.key = now.steady + wait_limit(job) - waited;
     job->expiry.tie = job->id;
     heap_insert(&scheduler->expiries, &job->expiry);
     queue_index_add_job(scheduler, job);
@@ -129,8 +133,7 @@ static void apply_check(struct scheduler *scheduler, struct job *job,
     effects_save_job(scheduler, job);
     if (check->state == NEEDS_PENDING)
         return;
-    for (size_t i = 0; i < check->inputs.count; i++)
-        strings_add(&job->inputs, check->inputs.items[i]);
+    strings_extend(&job->inputs, &check->inputs);
     job->awaiting_needs = false;
     job->queued_at = now.wall;
     jobs_enqueue(scheduler, job, now);
@@ -249,18 +252,15 @@ static enum verdict run_verdict(const struct run *run)
     enum verdict worst = VERDICT_NONE;
     for (size_t i = 0; i < run->jobs.count; i++) {
         const struct job *job = run->jobs.items[i];
-        int64_t wait;
         bool ignored = (job->verdict == VERDICT_EXPIRED || job->verdict == VERDICT_BLOCKED) &&
-                       dependencies_is_optional(job, &wait);
+                       dependencies_optional_wait(job) >= 0;
         if (!ignored && job->verdict > worst)
             worst = job->verdict;
     }
     return worst == VERDICT_NONE ? VERDICT_PASSED : worst;
 }
 
-/*
- * A shard may by chance get only skipped tests. It passes if another shard of its group ran some.
- */
+/* A shard may happen to get only skipped tests. It passes if another in its group ran some. */
 static void pass_empty_shards(struct scheduler *scheduler, const struct job *ended)
 {
     struct vec empty = {0};
@@ -312,12 +312,10 @@ void jobs_finish(struct scheduler *scheduler, struct job *job, enum verdict verd
 
 void jobs_expire(struct scheduler *scheduler, struct job *job, struct instant now)
 {
-    int64_t wait;
-    dependencies_is_optional(job, &wait);
     char *cause = wait_reason_describe(scheduler, job);
     char *reason = job->unschedulable ? mem_strdup(cause)
                                       : mem_printf("Gave up after waiting %s. %s",
-                                                   units_duration(wait).text, cause);
+                                                   units_duration(wait_limit(job)).text, cause);
     bool is_quarantined =
         job->unschedulable && job->suite->builtin && job->queue->group->members.count;
     jobs_finish(scheduler, job, is_quarantined ? VERDICT_INFRA : VERDICT_EXPIRED, reason, now);

@@ -12,5 +12,5 @@ void effects_save_attempt(struct scheduler *scheduler, struct attempt *attempt);
 /* Adds to the device's history. kind must be a static string. text is copied, and may be NULL. */
 void effects_add_event(struct scheduler *scheduler, const struct device *device, const char *kind,
                        const char *text);
-/* Has the host's poll answered, so that its agent gets the current desired state. */
+/* Asks the caller to answer the host's poll, so that its agent gets the current desired state. */
 void effects_notify_agent(struct scheduler *scheduler, struct host *host);

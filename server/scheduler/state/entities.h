@@ -69,10 +69,10 @@ struct host {
     struct driver_problems problems;
     bool serial; /* jobs cannot be confined to a device, so it runs one device job at a time */
     struct admin_state admin;
-    struct elastic_pool *pool; /* NULL for an ordinary host; see elastic/placeholder.h */
+    struct elastic_pool *pool; /* NULL for an ordinary host; see placeholder.h */
     char *node;                /* the cluster node of an ephemeral host; otherwise NULL */
 
-    bool changed;     /* it is listed in the effects, as for the other entities */
+    bool changed;     /* it is listed in the effects; each entity has this flag */
     bool online;      /* its agent is connected, so it can be given work */
     bool needs_reply; /* its agent does not know the current desired state */
     char *start_id;   /* these three are from the newest poll */
@@ -330,7 +330,7 @@ struct scheduler {
     struct vec reserving_jobs;
     int64_t dispatched_at; /* on the steady clock */
     int64_t virtual_time;
-    int64_t fleet_revision; /* increases whenever the index places a device again */
+    int64_t fleet_revision; /* increases whenever a device's groups are recomputed */
 };
 
 /* Reports a decision. The arguments are not evaluated unless tracing is on. */

@@ -4,7 +4,7 @@
  * Each pool has a host that is never online, with one placeholder device. A run makes jobs for the
  * placeholder as for any device, and the jobs that wait in its groups are the pool's demand. The
  * real devices that arrive belong to ephemeral hosts (see elastic/ephemeral_hosts.h). They join the
- * placeholder's groups, whatever `each` is, because nobody can ask Slurm for a particular device.
+ * placeholder's groups, for any `each`, because Slurm cannot be asked for a particular device.
  */
 #pragma once
 

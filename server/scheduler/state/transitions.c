@@ -4,26 +4,26 @@
 
 #include "server/scheduler/state/effects.h"
 
-static const bool WORK_MOVES[WORK_DONE + 1][WORK_DONE + 1] = {
+static const bool WORK_TRANSITIONS[WORK_DONE + 1][WORK_DONE + 1] = {
     [WORK_QUEUED] = {[WORK_RUNNING] = true, [WORK_DONE] = true},
     [WORK_RUNNING] = {[WORK_QUEUED] = true, [WORK_DONE] = true},
 };
 
-static const bool ATTEMPT_MOVES[ATTEMPT_CLOSED + 1][ATTEMPT_CLOSED + 1] = {
+static const bool ATTEMPT_TRANSITIONS[ATTEMPT_CLOSED + 1][ATTEMPT_CLOSED + 1] = {
     [ATTEMPT_WANTED] = {[ATTEMPT_ABANDONED] = true, [ATTEMPT_CLOSED] = true},
     [ATTEMPT_ABANDONED] = {[ATTEMPT_CLOSED] = true},
 };
 
 void transitions_move_run(struct scheduler *scheduler, struct run *run, enum work_state state)
 {
-    assert(WORK_MOVES[run->state][state] && state != WORK_QUEUED);
+    assert(WORK_TRANSITIONS[run->state][state] && state != WORK_QUEUED);
     run->state = state;
     effects_save_run(scheduler, run);
 }
 
 void transitions_move_job(struct scheduler *scheduler, struct job *job, enum work_state state)
 {
-    assert(WORK_MOVES[job->state][state]);
+    assert(WORK_TRANSITIONS[job->state][state]);
     job->state = state;
     effects_save_job(scheduler, job);
 }
@@ -31,7 +31,7 @@ void transitions_move_job(struct scheduler *scheduler, struct job *job, enum wor
 void transitions_move_attempt(struct scheduler *scheduler, struct attempt *attempt,
                               enum attempt_state state)
 {
-    assert(ATTEMPT_MOVES[attempt->state][state]);
+    assert(ATTEMPT_TRANSITIONS[attempt->state][state]);
     attempt->state = state;
     effects_save_attempt(scheduler, attempt);
 }
@@ -60,7 +60,7 @@ static void check_job(const struct job *job)
 }
 
 /* A device's busy count equals the number of open attempts that use it. */
-static void check_booking(const struct device *device)
+static void check_busy_count(const struct device *device)
 {
     int64_t users = 0;
     for (size_t i = 0; i < device->host->attempts.count; i++)
@@ -76,7 +76,7 @@ static void check_attempt(const struct scheduler *scheduler, const struct attemp
     assert(!attempt->job || attempt->job->attempt == attempt);
     assert(attempt->project->devices_in_use >= 0);
     for (size_t i = 0; i < attempt_device_count(attempt); i++)
-        check_booking(attempt_device_at(attempt, i));
+        check_busy_count(attempt_device_at(attempt, i));
 }
 
 void transitions_check_invariants(const struct scheduler *scheduler)

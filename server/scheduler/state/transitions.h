@@ -1,5 +1,5 @@
 /*
- * The state machines of runs, jobs and attempts, which entities.h draws, and their invariants.
+ * The state machines of runs, jobs and attempts, and their invariants; see entities.h.
  * A violation is a bug and aborts the server, which then restarts from its last committed state.
  */
 #pragma once

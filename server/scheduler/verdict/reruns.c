@@ -36,7 +36,7 @@ void reruns_list_failed_tests(const struct rerun_state *earlier, const struct at
 }
 
 /* A collateral failure was caused by another test's fault, so a later pass is not a flake. */
-static struct test_result having_passed(struct test_result failure)
+static struct test_result result_after_pass(struct test_result failure)
 {
     if (failure.notes.marks & MARK_COLLATERAL)
         return (struct test_result){failure.name, TEST_PASSED, -1, .unnamed = failure.unnamed};
@@ -44,21 +44,22 @@ static struct test_result having_passed(struct test_result failure)
     return failure;
 }
 
-static struct test_result combine(const struct test_result *before, const struct test_result *again)
+static struct test_result merge_test(const struct test_result *before,
+                                     const struct test_result *again)
 {
     if (again->status == TEST_SKIPPED)
         return *before;
     if (test_status_is_failing(before->status))
-        return test_status_is_failing(again->status) ? *again : having_passed(*before);
+        return test_status_is_failing(again->status) ? *again : result_after_pass(*before);
     if (before->status == TEST_SKIPPED || test_result_is_crash(again))
         return *again;
     if (again->status == TEST_PASSED || (again->notes.marks & MARK_COLLATERAL))
         return *before;
-    return having_passed(*again);
+    return result_after_pass(*again);
 }
 
-static const struct test_result *find_again(const struct results *results,
-                                            const struct test_result *test)
+static const struct test_result *find_same_test(const struct results *results,
+                                                const struct test_result *test)
 {
     const struct test_result *again = map_get(&results->by_name, test->name);
     return again && !again->unnamed && !test->unnamed ? again : NULL;
@@ -75,7 +76,7 @@ static bool dots_cover_failures(const struct results *before, const struct resul
     for (size_t i = 0; i < before->tests.count; i++) {
         const struct test_result *test = before->tests.items[i];
         failures += test_result_fails_job(test);
-        absent += test_result_fails_job(test) && !find_again(results, test);
+        absent += test_result_fails_job(test) && !find_same_test(results, test);
     }
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
@@ -92,7 +93,7 @@ int64_t reruns_still_unrun(const struct rerun_state *earlier, const struct resul
     int64_t new_names = 0;
     for (size_t i = 0; i < results->tests.count; i++) {
         const struct test_result *test = results->tests.items[i];
-        new_names += !test->unnamed && !find_again(before, test);
+        new_names += !test->unnamed && !find_same_test(before, test);
     }
     /* A name may be new only because its test was an unnamed dot in the earlier attempt. */
     for (size_t i = 0; i < before->tests.count; i++)
@@ -110,10 +111,10 @@ void reruns_merge(const struct rerun_state *earlier, struct results *results, bo
     struct results merged = {.whole = results->whole};
     for (size_t i = 0; i < before->tests.count; i++) {
         const struct test_result *test = before->tests.items[i];
-        const struct test_result *again = find_again(results, test);
-        struct test_result kept = again ? combine(test, again)
+        const struct test_result *again = find_same_test(results, test);
+        struct test_result kept = again ? merge_test(test, again)
                                   : covered && test_result_fails_job(test)
-                                      ? having_passed(*test)
+                                      ? result_after_pass(*test)
                                       : *test;
         results_add(&merged, &kept);
     }

@@ -34,7 +34,7 @@ static uint64_t *find_slot(const struct test_set *set, uint64_t hash)
     return &set->slots[index];
 }
 
-static void grow(struct test_set *set)
+static void grow_set(struct test_set *set)
 {
     struct test_set larger = {.capacity = set->capacity ? 2 * set->capacity : 16, set->count};
     larger.slots = mem_alloc(larger.capacity * sizeof(*larger.slots));
@@ -57,8 +57,8 @@ static struct test_set *set_of_group(const struct job *job)
 }
 
 /* Keeps the worse of the test's two results, and returns the other. */
-static enum severity record(const struct scheduler *scheduler, struct test_set *set,
-                            const struct test_result *test)
+static enum severity record_test(const struct scheduler *scheduler, struct test_set *set,
+                                 const struct test_result *test)
 {
     if (test->unnamed || (test->notes.marks & MARK_WHOLE_JOB))
         return UNSEEN;
@@ -66,7 +66,7 @@ static enum severity record(const struct scheduler *scheduler, struct test_set *
     crypto_shorthash((unsigned char *)&hash, (const unsigned char *)test->name, strlen(test->name),
                      (const unsigned char *)scheduler->secret.hex);
     if (2 * set->count >= set->capacity)
-        grow(set);
+        grow_set(set);
     uint64_t *slot = find_slot(set, hash);
     enum severity before = (enum severity)(*slot & SEVERITY_MASK);
     enum severity own = SEVERITIES[test->status];
@@ -75,7 +75,7 @@ static enum severity record(const struct scheduler *scheduler, struct test_set *
     return own > before ? before : own;
 }
 
-static char *describe(const struct counts *repeated, const struct results *results)
+static char *describe_overlap(const struct counts *repeated, const struct results *results)
 {
     struct counts own = results_count(results);
     int64_t count = repeated->passed + repeated->failed + repeated->crashed;
@@ -98,19 +98,19 @@ char *shard_overlap_add(const struct scheduler *scheduler, const struct job *job
     struct test_set *set = set_of_group(job);
     int64_t dropped[CRASHED + 1] = {0};
     for (size_t i = 0; i < results->tests.count; i++)
-        dropped[record(scheduler, set, results->tests.items[i])]++;
+        dropped[record_test(scheduler, set, results->tests.items[i])]++;
     *repeated = (struct counts){.passed = dropped[PASSED] + dropped[FLAKY],
                                 .failed = dropped[FAILED],
                                 .crashed = dropped[CRASHED],
                                 .skipped = dropped[SKIPPED],
                                 .flaky = dropped[FLAKY]};
-    return describe(repeated, results);
+    return describe_overlap(repeated, results);
 }
 
 void shard_overlap_restore(const struct scheduler *scheduler, const struct job *job,
                            const struct test_result *test)
 {
-    record(scheduler, set_of_group(job), test);
+    record_test(scheduler, set_of_group(job), test);
 }
 
 static void free_set(void *set)

@@ -8,7 +8,7 @@
 static const char *const KEYS[] = {"model", "opencl_platform"};
 
 /* Frees name. */
-static char *replaced(char *name, const char *from, const char *to)
+static char *replace_all(char *name, const char *from, const char *to)
 {
     struct buffer out = {0};
     const char *rest = name;
@@ -19,7 +19,7 @@ static char *replaced(char *name, const char *from, const char *to)
     return buffer_take(&out);
 }
 
-static char *translated(const char *name, const struct attributes *attrs, bool to_general)
+static char *translate_name(const char *name, const struct attributes *attrs, bool to_general)
 {
     char *result = mem_strdup(name);
     for (size_t i = 0; i < ARRAY_SIZE(KEYS); i++) {
@@ -28,7 +28,7 @@ static char *translated(const char *name, const struct attributes *attrs, bool t
             continue;
         char *own = mem_printf("'%s'", value);
         char *general = mem_printf("'{%s}'", KEYS[i]);
-        result = to_general ? replaced(result, own, general) : replaced(result, general, own);
+        result = to_general ? replace_all(result, own, general) : replace_all(result, general, own);
         free(own);
         free(general);
     }
@@ -52,7 +52,7 @@ void test_names_generalise(struct results *results, const struct attributes *att
     struct results renamed = {.whole = results->whole};
     for (size_t i = 0; i < results->tests.count; i++) {
         struct test_result test = *(const struct test_result *)results->tests.items[i];
-        test.name = translated(test.name, attrs, true);
+        test.name = translate_name(test.name, attrs, true);
         results_add_distinct(&renamed, &test);
         free(test.name);
     }
@@ -63,5 +63,5 @@ void test_names_generalise(struct results *results, const struct attributes *att
 
 char *test_names_specialise(const char *name, const struct attributes *attrs)
 {
-    return translated(name, attrs, false);
+    return translate_name(name, attrs, false);
 }
