@@ -307,7 +307,7 @@ static bool list_variants(struct reader *reader, json_t *variants_by_key, size_t
             reader->variant_bytes += count * json_dumpb(value, NULL, 0, JSON_COMPACT);
         if (*total > SUITE_LIMIT || reader->variant_bytes > VARIANT_BYTES_LIMIT) {
             error_set(reader->error, ERROR_INVALID,
-                      "with '%.200s' the variants come to over %d suites or %s of settings; use "
+                      "with '%.200s' the variants exceed %d suites or %s of settings; use "
                       "fewer values in 'matrix'",
                       key, SUITE_LIMIT, units_size(VARIANT_BYTES_LIMIT).text);
             return document_locate(reader->document, value, "matrix", reader->error);
@@ -357,8 +357,8 @@ static bool read_run_fields(struct run_spec *spec, const struct document *docume
         if (!strings_contain(&document->keys, field->name))
             continue;
         error_set(error, ERROR_INVALID,
-                  "'%s' is for whoever submits a run through the API, and a job file cannot set "
-                  "it for itself; remove it",
+                  "'%s' is for the client that submits a run through the API, and a job file "
+                  "cannot set it for itself; remove it",
                   field->name);
         return document_locate(document, document->root, field->name, error);
     }

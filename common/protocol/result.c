@@ -216,10 +216,10 @@ void results_add_distinct(struct results *results, const struct test_result *res
 {
     char *name = name_within_limit(result->name);
     size_t *count = NULL;
-    if (map_get(&results->by_name, name) && !(count = map_get(&results->namesakes, name))) {
+    if (map_get(&results->by_name, name) && !(count = map_get(&results->name_counts, name))) {
         count = mem_alloc(sizeof(*count));
         *count = 1;
-        map_put(&results->namesakes, name, count);
+        map_put(&results->name_counts, name, count);
     }
     while (count && map_get(&results->by_name, name)) {
         char *numbered = mem_printf("%s (%zu)", result->name, ++*count);
@@ -325,7 +325,7 @@ void results_free(struct results *results)
     results_set_whole(results, NULL);
     vec_free(&results->tests);
     map_free(&results->by_name, NULL);
-    map_free(&results->namesakes, free);
+    map_free(&results->name_counts, free);
     results->text_bytes = 0;
     results->processes = 0;
 }

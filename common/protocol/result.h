@@ -102,7 +102,7 @@ char *result_text_shortened(const char *text, size_t limit) NEVER_NULL;
 struct results {
     struct vec tests; /* of struct test_result */
     struct map by_name;
-    struct map namesakes; /* for each repeated name, how many distinct tests have it */
+    struct map name_counts; /* for each repeated name, how many distinct tests have it */
     size_t text_bytes;
     int64_t processes; /* the lowest process number that no test uses */
     /* The whole job's failure, as its log shows it; or NULL. Its JSON line has "whole": true. */

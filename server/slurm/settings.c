@@ -171,7 +171,8 @@ static bool read_pool(struct slurm_settings *settings, const struct document *do
 static const char *check_file(struct slurm_settings *settings, struct error *error)
 {
     if (!settings->server) {
-        error_set(error, ERROR_INVALID, "server is missing; give the URL that the nodes dial");
+        error_set(error, ERROR_INVALID,
+                  "server is missing; give the URL that the nodes connect to");
         return "server";
     }
     if (!web_url_check_base(settings->server, error))

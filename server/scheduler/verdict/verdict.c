@@ -69,7 +69,7 @@ static int runner_status(const struct outcome *outcome)
  * Whether the failed tests alone explain the exit status. Most runners exit with 1 after a failed
  * test, CTest with 8, Catch2 with 42 and Cargo with 101.
  */
-static bool is_explained(const struct job_facts *facts)
+static bool failures_explain_status(const struct job_facts *facts)
 {
     static const int usual[] = {1, 8, 42, 101};
     const struct outcome *outcome = facts->outcome;
@@ -85,7 +85,7 @@ static bool is_explained(const struct job_facts *facts)
 }
 
 /* Whether the exit status is what a runner returns when it finds no tests. */
-static bool allows_no_tests(const struct outcome *outcome)
+static bool is_no_tests_status(const struct outcome *outcome)
 {
     int status = runner_status(outcome);
     return !status || status == PYTEST_NO_TESTS || status == outcome->no_tests_exit_status;
@@ -136,12 +136,12 @@ static struct verdict_result verdict_for_exit(const struct job_facts *facts)
     if (has_sanitizer_error(facts))
         return make_verdict(VERDICT_FAILED, "A sanitizer reported an error (exit status %d). %s.",
                             status, outcome->sanitizer_error);
-    if (outcome->report == REPORT_COMPLETE && !ran && allows_no_tests(outcome))
+    if (outcome->report == REPORT_COMPLETE && !ran && is_no_tests_status(outcome))
         return verdict_for_no_tests(facts);
     if (status && *outcome->report_note)
         return make_verdict(VERDICT_FAILED, "The command exited with status %d, and %s.", status,
                             outcome->report_note);
-    if (status && !is_explained(facts))
+    if (status && !failures_explain_status(facts))
         return make_verdict(VERDICT_FAILED, "The command exited with status %d%s.", status,
                             facts->own_failures ? ", which its failed tests do not explain"
                             : ran               ? ", although no test failed"
@@ -279,9 +279,9 @@ static void add_notes(struct verdict_result *result, const struct outcome *outco
 
 /* ---- The job as a test ---- */
 
-static struct test_result as_one_test(const struct verdict_input *input,
-                                      const struct results *results,
-                                      const struct verdict_result *result)
+static struct test_result make_whole_job_result(const struct verdict_input *input,
+                                                const struct results *results,
+                                                const struct verdict_result *result)
 {
     int64_t duration = input->outcome->duration;
     struct test_result whole = {input->suite->name, TEST_PASSED,
@@ -296,13 +296,13 @@ static struct test_result as_one_test(const struct verdict_input *input,
     return whole;
 }
 
-static bool is_one_test(const struct results *results)
+static bool is_whole_job_result(const struct results *results)
 {
     return results->tests.count == 1 &&
            (((const struct test_result *)results->tests.items[0])->notes.marks & MARK_WHOLE_JOB);
 }
 
-static bool ran_none(const struct verdict_result *result)
+static bool ran_no_tests(const struct verdict_result *result)
 {
     return result->test_presence == TESTS_NONE || result->verdict == VERDICT_EMPTY;
 }
@@ -312,15 +312,16 @@ static void build_job_results(const struct verdict_input *input, struct results 
                               const struct verdict_result *own, bool ended)
 {
     const struct rerun_state *earlier = input->earlier;
-    bool has_tests = results->tests.count || ran_none(own);
-    bool had_tests = earlier && !is_one_test(&earlier->results);
+    bool has_tests = results->tests.count || ran_no_tests(own);
+    bool had_tests = earlier && !is_whole_job_result(&earlier->results);
     /* If the job failed as a whole and now passes, it is flaky, whatever tests it reports now. */
     if (!had_tests &&
-        (!has_tests || (earlier && own->verdict == VERDICT_PASSED && !ran_none(own)))) {
-        struct test_result whole = as_one_test(input, results, own);
+        (!has_tests || (earlier && own->verdict == VERDICT_PASSED && !ran_no_tests(own)))) {
+        struct test_result whole = make_whole_job_result(input, results, own);
         results_add(results, &whole);
     }
-    if (had_tests || (earlier && (ran_none(own) || map_get(&results->by_name, input->suite->name))))
+    if (had_tests ||
+        (earlier && (ran_no_tests(own) || map_get(&results->by_name, input->suite->name))))
         reruns_merge(earlier, results, ended);
 }
 
@@ -339,7 +340,7 @@ static bool is_cause_of_some_test(const struct results *results)
 static void keep_whole_if_unexplained(const struct verdict_input *input, struct results *results,
                                       const struct verdict_result *result, bool tests_explain)
 {
-    struct test_result whole = as_one_test(input, results, result);
+    struct test_result whole = make_whole_job_result(input, results, result);
     whole.notes.marks |= MARK_UNCOUNTED;
     if (tests_explain) /* a crash then belongs to one of the tests */
         whole.status = TEST_FAILED;
@@ -369,14 +370,14 @@ static bool have_all_failed(const struct results *results)
     return results->tests.count && !counts.passed && !counts.skipped;
 }
 
-/* own describes this attempt alone. ended is the result of has_ended(). */
+/* own describes this attempt alone. ended is the result of ran_to_end(). */
 static struct coverage find_coverage(const struct verdict_input *input, const struct job_facts *own,
                                      bool ended)
 {
     const struct outcome *outcome = input->outcome;
     const struct rerun_state *earlier = input->earlier;
     size_t count = own->results->tests.count;
-    if (!earlier || is_one_test(&earlier->results)) {
+    if (!earlier || is_whole_job_result(&earlier->results)) {
         bool was_cut_short = first_crash(own->results) || outcome->ending == ENDING_KILLED ||
                              outcome->report == REPORT_DAMAGED || outcome->script_stopped_early;
         bool is_unsure = !ended && was_cut_short && !outcome->unrun && !outcome->tests_announced &&
@@ -410,7 +411,7 @@ static struct verdict_result verdict_for_unrun_tests(const struct verdict_input 
  * Whether the attempt ran to its normal end. A crash cuts it short, unless each test has its own
  * process or the console shows that the runner continued.
  */
-static bool has_ended(const struct job_facts *own)
+static bool ran_to_end(const struct job_facts *own)
 {
     const struct outcome *outcome = own->outcome;
     bool may_be_cut =
@@ -420,8 +421,9 @@ static bool has_ended(const struct job_facts *own)
 }
 
 /* Appends the facts that the verdict's first sentence does not mention. */
-static void describe_rest(const struct verdict_input *input, const struct job_facts *facts,
-                          const struct coverage *coverage, const char *reason, struct buffer *out)
+static void describe_other_facts(const struct verdict_input *input, const struct job_facts *facts,
+                                 const struct coverage *coverage, const char *reason,
+                                 struct buffer *out)
 {
     const struct outcome *outcome = input->outcome;
     if (coverage->known_unrun)
@@ -436,7 +438,7 @@ static void describe_rest(const struct verdict_input *input, const struct job_fa
     struct vec applicable = {0};
     bool is_whole_suite = coverage->complete && input->suite->shards <= 1 &&
                           tests_run(&facts->counts) &&
-                          !(is_one_test(facts->results) && outcome->exit_status);
+                          !(is_whole_job_result(facts->results) && outcome->exit_status);
     expectations_for_device(&input->suite->expectations, input->attrs, &applicable);
     unmatched_expectations_describe(&applicable, facts->results, is_whole_suite, out);
     vec_free(&applicable);
@@ -455,19 +457,19 @@ struct verdict_result verdict_compute(const struct verdict_input *input, struct 
         return result;
     }
 
-    bool ended = has_ended(&facts);
+    bool ended = ran_to_end(&facts);
     struct coverage coverage = find_coverage(input, &facts, ended);
     facts.has_other_cause = results->tests.count && results->whole;
     facts.own_failures = results->tests.count ? facts.counts.failed : outcome->exit_status != 0;
     build_job_results(input, results, &result, ended);
     facts.mark_counts = apply_marks(input, results);
     facts.counts = results_count(results);
-    if (earlier && is_one_test(&earlier->results) && ran_none(&result)) {
+    if (earlier && is_whole_job_result(&earlier->results) && ran_no_tests(&result)) {
         free(result.reason);
         result =
             make_verdict(earlier->verdict, "The rerun ran no test, so the first failure stands.");
     } else if (facts.mark_counts.expected ||
-               (earlier && (!is_one_test(results) || facts.counts.flaky))) {
+               (earlier && (!is_whole_job_result(results) || facts.counts.flaky))) {
         free(result.reason);
         result = verdict_for_ending(&facts);
     }
@@ -482,11 +484,11 @@ struct verdict_result verdict_compute(const struct verdict_input *input, struct 
     bool tests_explain = facts.counts.failed + facts.counts.crashed > facts.mark_counts.expected;
     /* A rerun of only the failed tests might not repeat a sanitizer error or a violation. */
     result.rerun_helps = tests_explain && !has_sanitizer_error(&facts) && !*outcome->violation;
-    if (tests_run(&facts.counts) && !is_one_test(results))
+    if (tests_run(&facts.counts) && !is_whole_job_result(results))
         result.test_presence = TESTS_RAN;
     keep_whole_if_unexplained(input, results, &result, tests_explain);
     struct buffer rest = {0};
-    describe_rest(input, &facts, &coverage, result.reason, &rest);
+    describe_other_facts(input, &facts, &coverage, result.reason, &rest);
     add_notes(&result, outcome, buffer_text(&rest));
     buffer_free(&rest);
     return result;

@@ -192,7 +192,8 @@ TEST(a_file_of_the_wrong_shape_is_refused)
     expect_refusal("suites: {unit: {run: [echo, a: b]}}", "in quotes if it holds ': '");
     expect_refusal("suites: {unit: {run: ' '}}", "this is not a command");
     expect_refusal("suites: {unit: {builtin: other}}", "the one built-in suite is 'selftest'");
-    expect_refusal("source: latest\nsuites: {a: {run: b}}", "farm.yml:1: 'source' is for whoever");
+    expect_refusal("source: latest\nsuites: {a: {run: b}}",
+                   "farm.yml:1: 'source' is for the client");
     expect_refusal("project: a\n---\nproject: b", "farm.yml:3: a second document starts here");
     expect_refusal("{\"project\": \"a\",\n\"project\": \"b\"}", "farm.yml:2: the key 'project'");
 }
@@ -308,7 +309,7 @@ TEST(a_matrix_cannot_multiply_without_bound)
     expect_refusal(DIGITS "suites: {a: {run: x, matrix: {A: *v, B: *v, C: *v, D: *v, E: *v}}}",
                    "with C there are over 256 combinations");
     expect_refusal(DIGITS "suites: {a: &a {run: x, matrix: {A: *v, B: *v}}, b: *a, c: *a, d: *a}",
-                   "with 'd' the variants come to over 1000 suites");
+                   "with 'd' the variants exceed 1000 suites");
     char *text = mem_printf(DIGITS "suites: {a: {run: %010000d, matrix: {A: *v, B: *v}}}", 0);
     expect_refusal(text, "2 MiB of settings");
     free(text);
