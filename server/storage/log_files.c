@@ -193,7 +193,7 @@ static bool compress_log(const char *dir, int64_t attempt_id, struct log_compres
 }
 
 bool log_finalize(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
-              const struct outcome *outcome, int64_t *stored, struct error *error)
+                  const struct outcome *outcome, int64_t *stored, struct error *error)
 {
     struct log_reader log;
     if (!log_reader_open(&log, dir, attempt_id, error))

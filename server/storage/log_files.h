@@ -27,7 +27,7 @@ void log_compress_ahead(const char *dir, int64_t attempt_id, struct log_compress
  * to log_compress_ahead().
  */
 bool log_finalize(const char *dir, int64_t attempt_id, struct log_compressor *compressor,
-              const struct outcome *outcome, int64_t *stored, struct error *error);
+                  const struct outcome *outcome, int64_t *stored, struct error *error);
 
 /* Return the attempt id in a log's file name, or 0. The second accepts partial archives too. */
 int64_t log_attempt_id(const char *name);

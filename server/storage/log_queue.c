@@ -46,7 +46,7 @@ static void run_write(void *task)
         log_compress_ahead(dir, write->attempt_id, write->compressor);
     else
         write->failed = !log_finalize(dir, write->attempt_id, write->compressor, write->outcome,
-                                  &write->stored, &write->error);
+                                      &write->stored, &write->error);
 }
 
 static void on_write_done(void *task);
@@ -115,7 +115,7 @@ void log_queue_append(struct log_queue *queue, int64_t attempt_id, int64_t offse
 }
 
 void log_queue_finalize(struct log_queue *queue, int64_t attempt_id, const struct outcome *outcome,
-                    log_written *done, void *context)
+                        log_written *done, void *context)
 {
     enqueue(
         &(struct log_write){queue, attempt_id, LOG_FINALIZE, done, context, .outcome = outcome});

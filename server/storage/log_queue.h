@@ -23,13 +23,13 @@ void log_queue_start(struct log_queue *queue, uv_loop_t *loop);
 typedef void log_written(const struct error *error, int64_t stored, void *context);
 
 /*
- * These queue log_append() and log_finalize(). bytes and outcome must stay valid until the write has
- * finished. done may be NULL.
+ * These queue log_append() and log_finalize(). bytes and outcome must stay valid until the write
+ * has finished. done may be NULL.
  */
 void log_queue_append(struct log_queue *queue, int64_t attempt_id, int64_t offset,
                       const char *bytes, size_t length, log_written *done, void *context);
 void log_queue_finalize(struct log_queue *queue, int64_t attempt_id, const struct outcome *outcome,
-                    log_written *done, void *context);
+                        log_written *done, void *context);
 
 /* Call it when no write is queued. The caller still owns dir. */
 void log_queue_free(struct log_queue *queue);

@@ -31,7 +31,7 @@ static char *choose_url(struct cli *cli, struct login *login)
     }
     bool any_name = !login->trust.ca && (login->trust.fingerprint || login->trust.allow_http);
     return any_name && web_url_is_loopback(login->url) ? url_with_own_host(login->url, &cli->error)
-                                                   : mem_strdup(login->url);
+                                                       : mem_strdup(login->url);
 }
 
 static json_t *create_token(struct cli *cli)

@@ -49,8 +49,8 @@ void store_remove_project(struct store *store, const char *name)
     batch_add(store, "DELETE FROM projects WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
 }
 
-void store_save_encrypted(struct store *store, const char *project, const char *kind, const char *name,
-                       const char *ciphertext, int64_t now)
+void store_save_encrypted(struct store *store, const char *project, const char *kind,
+                          const char *name, const char *ciphertext, int64_t now)
 {
     if (ciphertext)
         batch_add(store, "INSERT OR REPLACE INTO sealed_values VALUES (?, ?, ?, ?, ?)",

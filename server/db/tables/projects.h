@@ -18,5 +18,5 @@ void store_save_scheduled_until(struct store *store, const char *name, int64_t u
 void store_remove_project(struct store *store, const char *name);
 
 /* Stores an encrypted value, or removes it if ciphertext is NULL. */
-void store_save_encrypted(struct store *store, const char *project, const char *kind, const char *name,
-                       const char *ciphertext, int64_t now);
+void store_save_encrypted(struct store *store, const char *project, const char *kind,
+                          const char *name, const char *ciphertext, int64_t now);
