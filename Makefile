@@ -1,7 +1,7 @@
 # make        builds build/bin/ci-server, ci-agent and ci-farm
 # make run    installs what is missing, builds, starts a farm on this machine and tests its devices
 # make test   installs what is missing and runs every test, plain and under sanitizers
-# make lint   installs the linters and runs them; `make format` mends the layout of C files
+# make lint   installs the linters and runs them; `make format` formats the C files
 # make bench  measures it beside Buildbot, Slurm and task-spooler, and at scale
 # For make install, make dist and make deb, see docs/install.md.
 # For make s390x, make check-macos and make test-gpu, see docs/platforms.md.
@@ -14,7 +14,7 @@ PYTHON ?= /usr/bin/python3
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-# What we build for. Of the files named ROLE_SYSTEM.c, only this system's are compiled.
+# The target system. Of the files named ROLE_SYSTEM.c, only this system's are compiled.
 SYSTEM := $(if $(filter Darwin,$(shell uname -s)),macos,linux)
 FOREIGN_SOURCES := $(filter-out %_$(SYSTEM).c,%_linux.c %_macos.c)
 include tools/system-$(SYSTEM).mk

@@ -57,6 +57,9 @@ class UnitTest(pytest.Item):
 
     def runtest(self):
         result = run_unit_program(self.program)
+        skipped = re.search(rf"(.*)\n\[  SKIPPED \] {self.case}\n", result.stdout)
+        if skipped:  # the test prints its reason first
+            pytest.skip(skipped[1])
         passed = f"[       OK ] {self.case}\n" in result.stdout
         # A leak shows only in the exit status, and then fails every test in the program.
         unexplained = result.returncode != 0 and "[  FAILED  ]" not in result.stdout

@@ -1,4 +1,4 @@
-# Builds for other machines. Each is this Makefile again, with another compiler and folder.
+# Builds for other machines. Each is this Makefile again, with another compiler and directory.
 
 .PHONY: s390x s390x-sysroot s390x-tests s390x-tests-if-possible check-macos
 

@@ -30,7 +30,7 @@ FILES = $(foreach part,$(PARTS),$(FILES_$(part)))
 
 .PHONY: install installed-files uninstall dist deb check-install check-kubernetes
 
-# Through the environment, a folder's name needs no quoting.
+# Through the environment, a directory's name needs no quoting.
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
 

@@ -5,7 +5,7 @@ SERVICE_MANAGER := launchd
 DROP_UNUSED := -Wl,-dead_strip -Wl,-dead_strip_dylibs
 SYSTEM_LIBRARIES := -liconv
 
-# Homebrew keeps packages that shadow the system's out of the usual folders.
+# Homebrew keeps packages that shadow the system's out of the usual directories.
 ifndef HOMEBREW_PREFIX
 HOMEBREW_PREFIX := $(shell brew --prefix 2>/dev/null)
 endif

@@ -1,4 +1,6 @@
 /* Tests the containers, the text helpers, tables, units and back-off. */
+#include <locale.h>
+
 #include "common/util/backoff.h"
 #include "common/util/heap.h"
 #include "common/util/map.h"
@@ -115,6 +117,12 @@ static char *render_table(size_t width)
 /* This program never calls setlocale(), so it runs in the "C" locale. */
 TEST(columns_align_with_wide_and_combining_characters)
 {
+    locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!locale) {
+        print_message("this system has no UTF-8 locale, which wcwidth() needs\n");
+        skip();
+    }
+    freelocale(locale);
     check_and_free(render_table(0), "NAME            N\n"
                                     "行列の積の試験  1\n"
                                     "cafe\xcc\x81            2\n");

@@ -76,15 +76,17 @@ TEST(the_arguments_are_not_evaluated_while_tracing_is_off)
     assert_int_equal(evaluations, 0);
 }
 
-#define TRACED(test) cmocka_unit_test_setup_teardown(test, open_traced, close_traced)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TRACED(a_start_names_the_device_and_the_job_that_was_passed_over),
-        TRACED(a_requeue_names_its_cause_and_the_device_that_is_avoided),
-        TRACED(reruns_blocked_jobs_and_expiries_have_reasons),
-        TRACED(the_arguments_are_not_evaluated_while_tracing_is_off),
+        cmocka_unit_test_setup_teardown(a_start_names_the_device_and_the_job_that_was_passed_over,
+                                        open_traced, close_traced),
+        cmocka_unit_test_setup_teardown(a_requeue_names_its_cause_and_the_device_that_is_avoided,
+                                        open_traced, close_traced),
+        cmocka_unit_test_setup_teardown(reruns_blocked_jobs_and_expiries_have_reasons, open_traced,
+                                        close_traced),
+        cmocka_unit_test_setup_teardown(the_arguments_are_not_evaluated_while_tracing_is_off,
+                                        open_traced, close_traced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
