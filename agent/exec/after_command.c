@@ -106,7 +106,8 @@ static bool review_results(struct supervisor *supervisor)
     struct counts counts = counts_from_json(summary);
     bool has_failures = counts.failed || counts.crashed;
     outcome_read_summary(outcome, summary);
-    outcome->tests_doubtful = has_failures || *outcome->report_note || (summary && !counts.passed);
+    outcome->tests_not_passed =
+        has_failures || *outcome->report_note || (summary && !counts.passed);
     bool has_sanitizer_error = check_sanitizers(supervisor, summary);
     json_decref(summary);
     if (has_sanitizer_error)

@@ -147,7 +147,7 @@ static bool run_command(struct supervisor *supervisor)
     resource_monitor_command_ended(step.monitor, false);
     outcome->duration = result.duration;
     outcome->device.use = read_device_use(plan);
-    outcome->stuck_group = result.unkillable ? result.group : 0;
+    outcome->unkillable_pgid = result.unkillable ? result.group : 0;
     if (result.fork_error)
         supervisor_infra_error(supervisor, "the host cannot start a process",
                                strerror(result.fork_error));

@@ -39,13 +39,13 @@ static void detect_driver_reload(struct device_monitor *monitor)
 {
     struct stat module;
     const char *version = attributes_text(&monitor->device->attrs, "driver");
-    char *load = mem_printf("%s %ju", version ? version : "",
-                            stat("/sys/module/nvidia", &module) ? 0 : (uintmax_t)module.st_ino);
-    if (!text_equal(load, monitor->recovery.driver_load))
+    char *instance = mem_printf("%s %ju", version ? version : "",
+                                stat("/sys/module/nvidia", &module) ? 0 : (uintmax_t)module.st_ino);
+    if (!text_equal(instance, monitor->recovery.driver_instance))
         health_on_driver_reload(&monitor->health);
     monitor_log_decision(monitor);
-    free(monitor->recovery.driver_load);
-    monitor->recovery.driver_load = load;
+    free(monitor->recovery.driver_instance);
+    monitor->recovery.driver_instance = instance;
 }
 
 static void on_idle_reading(struct device_monitor *monitor, const struct sensor_reading *reading)
@@ -116,16 +116,16 @@ void device_monitor_set_admin_state(struct device_monitor *monitor,
                                     const struct desired_device *desired)
 {
     bool out_of_service = desired && desired->out_of_service;
-    int64_t resumes = desired ? desired->resumes : 0;
-    if (out_of_service == monitor->out_of_service && resumes == monitor->recovery.resumes)
+    int64_t resume_count = desired ? desired->resume_count : 0;
+    if (out_of_service == monitor->out_of_service && resume_count == monitor->recovery.resume_count)
         return;
-    if (monitor->recovery.resumes >= 0 && resumes != monitor->recovery.resumes)
+    if (monitor->recovery.resume_count >= 0 && resume_count != monitor->recovery.resume_count)
         health_clear_faults(&monitor->health, clock_monotonic());
     else if (monitor->out_of_service && !out_of_service)
         health_recheck(&monitor->health, clock_monotonic());
     monitor_log_decision(monitor);
     monitor->out_of_service = out_of_service;
-    monitor->recovery.resumes = resumes;
+    monitor->recovery.resume_count = resume_count;
     after_change(monitor);
 }
 
@@ -139,7 +139,7 @@ struct device_monitor *device_monitor_open(const struct monitor_settings *settin
         .settings = settings,
         .device = local_device_ref(device),
         .state_file = health_state_file_open(settings->state_dir, device->key),
-        .recovery.resumes = -1,
+        .recovery.resume_count = -1,
         .out_of_service = true,
         .timer = timer_open(settings->loop, on_timer, monitor),
         .sensor = sensor_process_open(settings, device, on_reading, monitor),
@@ -175,7 +175,7 @@ void device_monitor_close(struct device_monitor *monitor)
     health_state_file_close(monitor->state_file);
     health_free(&monitor->health);
     local_device_unref(monitor->device);
-    free(monitor->recovery.driver_load);
+    free(monitor->recovery.driver_instance);
     free(monitor->published_reason);
     free(monitor->canary_reason);
     free(monitor);

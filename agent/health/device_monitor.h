@@ -6,6 +6,8 @@
  *       │
  *       └────▶ ACQUIRING ──▶ WATCHING ──▶ SETTLING ──▶ CONFIRMING ──▶ IDLE
  *
+ *   READING     reads the sensor of an idle device
+ *   CHECKING    runs the canary, which is a short test kernel
  *   ACQUIRING   takes a reading, and refuses the job unless the device is healthy
  *   WATCHING    samples the job's use of the device, and watches for hardware faults
  *   SETTLING    waits for the job's memory to be freed; what remains is a leak

@@ -102,9 +102,9 @@ void health_state_file_save(struct health_state_file *file, const struct health 
 {
     json_t *json = health_state_to_json(health);
     if (json) {
-        json_set_int(json, "stuck_group", recovery->stuck_group);
-        json_set_int(json, "resumes", recovery->resumes);
-        json_set_text(json, "driver_load", recovery->driver_load);
+        json_set_int(json, "stuck_group", recovery->unkillable_pgid);
+        json_set_int(json, "resumes", recovery->resume_count);
+        json_set_text(json, "driver_load", recovery->driver_instance);
     }
     put_section(file, "health", json);
 }
@@ -115,9 +115,9 @@ void health_state_file_restore(const struct health_state_file *file, struct heal
     const json_t *json = json_object_get(file->json, "health");
     if (!health_state_from_json(health, json))
         return;
-    recovery->stuck_group = (int)json_get_int(json, "stuck_group");
-    recovery->resumes = json_get_int(json, "resumes");
-    mem_replace(&recovery->driver_load, json_get_text(json, "driver_load"));
+    recovery->unkillable_pgid = (int)json_get_int(json, "stuck_group");
+    recovery->resume_count = json_get_int(json, "resumes");
+    mem_replace(&recovery->driver_instance, json_get_text(json, "driver_load"));
 }
 
 /* ---- The baseline, which is stored in the form of a sensor reading ---- */

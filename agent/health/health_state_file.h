@@ -9,9 +9,9 @@
 
 /* What the monitor needs besides struct health to decide when a device can return to service. */
 struct recovery_state {
-    int stuck_group;   /* a process group that survived SIGKILL, or 0 */
-    int64_t resumes;   /* how many times an operator resumed the device; -1 if unknown */
-    char *driver_load; /* changes when the driver is reloaded; may be NULL */
+    int unkillable_pgid;   /* a process group that survived SIGKILL, or 0 */
+    int64_t resume_count;  /* how many times an operator resumed the device; -1 if unknown */
+    char *driver_instance; /* changes when the driver is reloaded; may be NULL */
 };
 
 struct health_state_file;

@@ -69,7 +69,7 @@ void job_monitor_reacquire(struct device_monitor *monitor, const struct job_list
 
 static bool succeeded(const struct outcome *outcome)
 {
-    return outcome->ending == ENDING_EXITED && !outcome->exit_status && !outcome->tests_doubtful;
+    return outcome->ending == ENDING_EXITED && !outcome->exit_status && !outcome->tests_not_passed;
 }
 
 static bool ran_and_failed(const struct outcome *outcome)
@@ -87,7 +87,7 @@ static char *describe_device_fault(const struct device_monitor *monitor)
         return NULL;
     if (usage_has_foreign_process(&job->usage))
         return mem_printf("A process that the farm does not know of took %s of its memory "
-                          "meanwhile; it is someone else's, or got away from the job.",
+                          "meanwhile; it is someone else's, or it escaped from the job.",
                           units_size(usage_excess(&job->usage)).text);
     return monitor->health.state == HEALTH_UNAVAILABLE ? mem_strdup(monitor->health.reason) : NULL;
 }
@@ -116,7 +116,7 @@ static void finish_settling(struct device_monitor *monitor)
 {
     struct outcome *outcome = monitor->job.outcome;
     usage_report(&monitor->job.usage, &outcome->device);
-    monitor->recovery.stuck_group = outcome->stuck_group;
+    monitor->recovery.unkillable_pgid = outcome->unkillable_pgid;
     bool quarantined =
         monitor->health.state == HEALTH_QUARANTINED || monitor_quarantine_if_stuck(monitor);
     if (succeeded(outcome) && !quarantined)

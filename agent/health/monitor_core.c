@@ -75,7 +75,7 @@ static void on_canary_ended(const struct process_result *result, void *context)
     monitor_assert_invariants(monitor);
     monitor->canary = NULL;
     monitor->canary_result = canary_parse_result(result, &monitor->canary_reason);
-    monitor->recovery.stuck_group = result->hung_group;
+    monitor->recovery.unkillable_pgid = result->hung_group;
     monitor_request_reading(monitor, monitor->phase);
 }
 
@@ -119,7 +119,7 @@ void monitor_go_idle(struct device_monitor *monitor)
 
 bool monitor_quarantine_if_stuck(struct device_monitor *monitor)
 {
-    int *group = &monitor->recovery.stuck_group;
+    int *group = &monitor->recovery.unkillable_pgid;
     if (*group && kill(-*group, 0) != 0)
         *group = 0;
     if (!*group)

@@ -101,10 +101,10 @@ json_t *outcome_to_json(const struct outcome *outcome)
     if (outcome->no_tests_exit_status)
         json_set_int(json, "no_tests_status", outcome->no_tests_exit_status);
     set_unless_empty(json, "results_checksum", outcome->results_checksum.hex);
-    if (outcome->tests_doubtful)
+    if (outcome->tests_not_passed)
         json_set_bool(json, "tests_doubtful", true);
-    if (outcome->stuck_group)
-        json_set_int(json, "stuck_group", outcome->stuck_group);
+    if (outcome->unkillable_pgid)
+        json_set_int(json, "stuck_group", outcome->unkillable_pgid);
     return json;
 }
 
@@ -121,8 +121,8 @@ bool outcome_from_json(struct outcome *outcome, const json_t *json, struct error
         .log_length = json_get_int(json, "log_length"),
         .script_stopped_early = json_get_bool(json, "script_stopped_early"),
         .remote_fault = json_get_bool(json, "remote_fault"),
-        .tests_doubtful = json_get_bool(json, "tests_doubtful"),
-        .stuck_group = (int)json_get_int(json, "stuck_group"),
+        .tests_not_passed = json_get_bool(json, "tests_doubtful"),
+        .unkillable_pgid = (int)json_get_int(json, "stuck_group"),
     };
     outcome_read_summary(outcome, json);
     device_report_from_json(&outcome->device, json_object_get(json, "device"));

@@ -70,8 +70,8 @@ struct outcome {
     struct device_report device;
     /* Only the agent uses the following fields. */
     struct checksum results_checksum; /* of the spool's results file; empty if none was made */
-    bool tests_doubtful;              /* some tests failed, or none passed */
-    int stuck_group;                  /* the process group of a job that survived SIGKILL */
+    bool tests_not_passed; /* some tests failed, none passed, or a report is incomplete */
+    int unkillable_pgid;   /* the process group of a job that survived SIGKILL */
 };
 
 void outcome_set(struct outcome *outcome, enum ending ending, const char *note);

@@ -132,11 +132,11 @@ struct desired_attempt *sync_reply_add_attempt(struct sync_reply *reply, const c
 }
 
 void sync_reply_add_device(struct sync_reply *reply, const char *key, bool out_of_service,
-                           int64_t resumes)
+                           int64_t resume_count)
 {
     reply->devices = mem_resize(reply->devices, reply->device_count + 1, sizeof(*reply->devices));
     reply->devices[reply->device_count++] =
-        (struct desired_device){mem_strdup(key), out_of_service, resumes};
+        (struct desired_device){mem_strdup(key), out_of_service, resume_count};
 }
 
 const struct desired_device *sync_reply_find_device(const struct sync_reply *reply, const char *key)
@@ -191,7 +191,7 @@ json_t *sync_reply_to_json(const struct sync_reply *reply)
         const struct desired_device *device = &reply->devices[i];
         json_object_set_new(devices, device->key,
                             json_pack("{s:b,s:I}", "resting", device->out_of_service, "resumes",
-                                      (json_int_t)device->resumes));
+                                      (json_int_t)device->resume_count));
     }
     json_t *json = json_object();
     json_set_text(json, "inventory_digest", reply->inventory_digest);

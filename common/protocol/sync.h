@@ -96,7 +96,7 @@ struct desired_device {
      */
     bool out_of_service;
     /* How many times an operator resumed it. When this changes, the agent forgets its faults. */
-    int64_t resumes;
+    int64_t resume_count;
 };
 
 /* Owns everything that it points to. A zeroed struct is empty. */
@@ -113,7 +113,7 @@ struct sync_reply {
 /* Appends an attempt for the caller to fill in. The pointer is valid until the next call. */
 struct desired_attempt *sync_reply_add_attempt(struct sync_reply *reply, const char *token);
 void sync_reply_add_device(struct sync_reply *reply, const char *key, bool out_of_service,
-                           int64_t resumes);
+                           int64_t resume_count);
 /* Returns NULL if the reply does not list that device. */
 const struct desired_device *sync_reply_find_device(const struct sync_reply *reply,
                                                     const char *key);

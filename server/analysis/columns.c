@@ -19,7 +19,8 @@ static struct column *add_column(struct vec *columns, int64_t run_id)
     return column;
 }
 
-/* Groups of different suites share a column if they ran on the same device or kind of device. */
+/* Jobs share a column if they are shards of one group, or ran on the same device or device group.
+ */
 static struct column *column_for(struct map *known, const struct job_result *job_result,
                                  struct vec *columns)
 {
@@ -89,7 +90,7 @@ void columns_of_devices(struct baseline_cache *cache, const struct query_paramet
     json_decref(suites);
 }
 
-enum similarity { SAME_DEVICE, SAME_KIND, SAME_MODEL, SIMILARITY_COUNT };
+enum similarity { SAME_DEVICE, SAME_MODEL_AND_DRIVER, SAME_MODEL, SIMILARITY_COUNT };
 
 static bool is_similar(const struct job_result *a, const struct job_result *b, int similarity)
 {

@@ -18,7 +18,7 @@ void columns_of_devices(struct baseline_cache *cache, const struct query_paramet
 /* Pairs each of the first `count` columns with the most similar of the remaining columns. */
 void columns_pair(const struct vec *columns, size_t count);
 
-/* Returns true if a test of the suite that the column does not list is known not to have run. */
+/* Returns true if every shard of the suite in this column reported all its tests. */
 bool column_lists_all_tests(const struct column *column, const char *suite);
 json_t *column_to_json(const struct column *column);
 void columns_free(struct vec *columns);

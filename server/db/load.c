@@ -64,7 +64,7 @@ static void load_device(struct db *db, struct scheduler *scheduler, const json_t
         (enum health_state)text_index(HEALTH_STATE_NAMES, json_get_text(row, "health"));
     device->health_reason = text_copy(row, "health_reason");
     device->admin = admin_state_of(row);
-    device->resumes = json_get_int(row, "resumes");
+    device->resume_count = json_get_int(row, "resumes");
     restore_device(scheduler, device);
 }
 

@@ -86,7 +86,7 @@ static void save_device(struct store *store, const struct device *device, int64_
                   {"missing", SQL_INT(device->missing)},
                   {"health", SQL_TEXT(HEALTH_STATE_NAMES[device->health])},
                   {"health_reason", SQL_TEXT(device->health_reason)},
-                  {"resumes", SQL_INT(device->resumes)},
+                  {"resumes", SQL_INT(device->resume_count)},
                   ADMIN_COLUMNS(device->admin));
     batch_add(store, "INSERT INTO device_revisions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
               SQL_VALUES(SQL_INT(device->id), SQL_INT(device->revision), SQL_TEXT(attrs),

@@ -4,10 +4,10 @@
 
 #include "common/util/backoff.h"
 #include "common/util/units.h"
-#include "server/scheduler/runs/attempts.h"
-#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/runs/late_expansion.h"
 #include "server/scheduler/scheduler.h"
@@ -45,7 +45,7 @@ static void apply_to_device(struct scheduler *scheduler, struct device *device,
                             const struct admin_state *admin, bool clears_faults, struct instant now)
 {
     effects_add_event(scheduler, device, EVENT_KINDS[admin->kind], admin->note);
-    device->resumes += clears_faults;
+    device->resume_count += clears_faults;
     /* The agent runs a health check on a resumed device, and reports it in its next poll. */
     if (admin->kind == ADMIN_NONE && !attributes_is_host(&device->attrs))
         fleet_await_health(scheduler, device);

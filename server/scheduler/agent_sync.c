@@ -251,8 +251,8 @@ struct sync_reply scheduler_desired_state(struct host *host)
     for (size_t i = 0; i < host->devices.count; i++) {
         const struct device *device = host->devices.items[i];
         bool out_of_service = device_state_admin(device)->kind != ADMIN_NONE;
-        if (out_of_service || device->resumes)
-            sync_reply_add_device(&reply, device->key, out_of_service, device->resumes);
+        if (out_of_service || device->resume_count)
+            sync_reply_add_device(&reply, device->key, out_of_service, device->resume_count);
     }
     host->needs_reply = false;
     return reply;

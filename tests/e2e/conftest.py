@@ -20,15 +20,15 @@ def service():
 
 @pytest.fixture
 def site(build):
-    """A server, with the programs and the lab's folder where any user can reach them."""
+    """A server, with the programs and the lab's directory where any user can reach them."""
     if os.getuid():
         pytest.skip("only root can run programs as another user")
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
-        folder.chmod(0o755)
+        directory = Path(name)
+        directory.chmod(0o755)
         for part in ("bin", "libexec"):
-            shutil.copytree(build / part, folder / "build" / part)
-        lab = Lab(folder / "build", folder)
+            shutil.copytree(build / part, directory / "build" / part)
+        lab = Lab(directory / "build", directory)
         del lab.env["POCL_CACHE_DIR"]
         try:
             lab.start_server()

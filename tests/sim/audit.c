@@ -31,8 +31,8 @@ static void describe_device(struct buffer *out, const struct device *device)
     json_decref(json);
     buffer_add(out, "\ndevice");
     NUMBERS(out, device->id, device->host->id, device->revision, device->slots, device->missing,
-            device->health, device->resumes, device->busy, device->last_attempt_id, admin->kind,
-            admin->until);
+            device->health, device->resume_count, device->busy, device->last_attempt_id,
+            admin->kind, admin->until);
     WORDS(out, device->key, attrs, device->health_reason, admin->note,
           device->host->inventory_digest);
     free(attrs);

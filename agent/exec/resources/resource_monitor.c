@@ -214,7 +214,7 @@ static bool explains_failure(const struct resource_monitor *monitor, enum resour
 static bool looks_failed(const struct outcome *outcome)
 {
     if (outcome->ending == ENDING_EXITED)
-        return outcome->exit_status || outcome->tests_doubtful || *outcome->artifacts_note;
+        return outcome->exit_status || outcome->tests_not_passed || *outcome->artifacts_note;
     return outcome->ending == ENDING_KILLED || outcome->ending == ENDING_TIMED_OUT ||
            outcome->ending == ENDING_NOT_STARTED;
 }

@@ -8,6 +8,8 @@
 
 /* An error up to this fraction of the value counts as drift, not as a wrong answer. */
 #define DRIFT_LIMIT 0.05
+/* The same limit as a fraction of the largest value that was compared. */
+#define SCALED_DRIFT_LIMIT 0.01
 #define LARGEST_TOLERANCE 0.1
 /* A larger bound could be a time or a rate, so it is a tolerance only if the text says so. */
 #define OBVIOUS_TOLERANCE 1e-3
@@ -59,8 +61,9 @@ struct analyser {
     struct numeric_analysis *numeric;
     size_t comparisons;
     size_t context_checks; /* searches of the line around a number, which are expensive */
-    struct drift stated, seen;
-    struct printed_number stated_absolute;
+    struct drift reported; /* the error that the message states */
+    struct drift computed; /* the error between the values that it prints */
+    struct printed_number reported_absolute;
     const char *drift_at;
     double scale;      /* the largest of the values that were compared */
     bool has_fraction; /* some of those values are not integers */
@@ -98,12 +101,13 @@ static enum role role_of(const char *text, const struct printed_value *printed)
 static void refine_precision(const struct analyser *analyser, struct printed_number *number,
                              double other)
 {
-    const struct printed_number *stated = &analyser->stated_absolute;
-    if (stated->rounding_error < number->rounding_error &&
-        fabs(other) < stated->rounding_error / 1000 &&
-        fabs(fabs(number->value) - stated->value) <= number->rounding_error) {
-        number->value = copysign(stated->value, number->value);
-        number->rounding_error = stated->rounding_error * 1.002;
+    const struct printed_number *reported = &analyser->reported_absolute;
+    /* If the other value is nearly zero, the reported difference is this value, within 0.2%. */
+    if (reported->rounding_error < number->rounding_error &&
+        fabs(other) < reported->rounding_error / 1000 &&
+        fabs(fabs(number->value) - reported->value) <= number->rounding_error) {
+        number->value = copysign(reported->value, number->value);
+        number->rounding_error = reported->rounding_error * 1.002;
     }
 }
 
@@ -121,8 +125,9 @@ static void compare_pair(struct analyser *analyser, const struct printed_pair *p
         record_symptom(analyser, NUMERIC_OUT_OF_RANGE, where);
     analyser->scale = fmax(analyser->scale, fmin(fabs(a), fabs(b)));
     analyser->has_fraction |= !pair->a.is_integer || !pair->b.is_integer;
-    analyser->seen.absolute = fmax(analyser->seen.absolute, fabs(a - b));
-    analyser->seen.relative = fmax(analyser->seen.relative, fabs(a - b) / fabs(b != 0 ? b : a));
+    analyser->computed.absolute = fmax(analyser->computed.absolute, fabs(a - b));
+    analyser->computed.relative =
+        fmax(analyser->computed.relative, fabs(a - b) / fabs(b != 0 ? b : a));
     analyser->drift_at = analyser->drift_at ? analyser->drift_at : where;
 }
 
@@ -199,7 +204,7 @@ static void compare_inequality(struct analyser *analyser, const struct printed_v
         record_symptom(analyser, NUMERIC_OUT_OF_RANGE, left->start);
     } else if (!left->is_array && !right->is_array && value >= bound &&
                is_tolerance(analyser->text, right)) {
-        analyser->stated.absolute = fmax(analyser->stated.absolute, value);
+        analyser->reported.absolute = fmax(analyser->reported.absolute, value);
         analyser->has_fraction = true;
         analyser->drift_at = left->start;
     }
@@ -227,6 +232,7 @@ static bool read_infix(struct analyser *analyser, const struct printed_value *le
     const char *between = phrase_skip_blanks(left->end);
     if (right->start - left->end > 40 || between >= right->start)
         return false;
+    /* In "(a / b)", the divisor is replaced by the quotient, which is what was compared. */
     if (joined_by(left, right, PHRASES("/")) && !right->is_array && right->end[0] == ')') {
         right->numbers[0].value = left->numbers[0].value / right->numbers[0].value;
         return false;
@@ -254,14 +260,15 @@ static void read_stated(struct analyser *analyser, enum role role,
                         const struct printed_value *printed)
 {
     double value = printed->numbers[0].value;
-    double *slot = role == ROLE_ABSOLUTE ? &analyser->stated.absolute : &analyser->stated.relative;
+    double *slot =
+        role == ROLE_ABSOLUTE ? &analyser->reported.absolute : &analyser->reported.relative;
     /* An expected zero makes the relative difference NaN or infinite, so that is not a symptom. */
     if (isfinite(value))
         *slot = fmax(*slot, value);
     if (role == ROLE_ABSOLUTE && !isfinite(value))
         record_symptom(analyser, isnan(value) ? NUMERIC_NAN : NUMERIC_OUT_OF_RANGE, printed->start);
     if (role == ROLE_ABSOLUTE) {
-        analyser->stated_absolute = printed->numbers[0];
+        analyser->reported_absolute = printed->numbers[0];
         analyser->drift_at = printed->start;
     }
     analyser->has_fraction |= role == ROLE_ABSOLUTE && !printed->numbers[0].is_integer;
@@ -358,7 +365,8 @@ static bool is_small(const struct analyser *analyser, struct drift drift, const 
         return true;
     /* Near zero, any drift has a large relative error, so compare it with the other values. */
     if (analyser->scale > 0)
-        return drift.absolute >= 0 && drift.absolute <= analyser->scale * DRIFT_LIMIT / 5;
+        return drift.absolute >= 0 && drift.absolute <= analyser->scale * SCALED_DRIFT_LIMIT;
+    /* NumPy prints "(100%)" if every element differs. */
     bool all_differ =
         drift.relative > DRIFT_LIMIT && phrases_find(analyser->text, end, PHRASES("(100"));
     return drift.absolute >= 0 && drift.absolute <= DRIFT_LIMIT && !all_differ;
@@ -372,7 +380,7 @@ void numeric_analyse(const char *text, bool strict, struct numeric_analysis *num
     static const char *const inexact[] = {
         "tolerance", "approx", "almost equal", "not close", "exceeds", "within", NULL};
     const char *end = text + strlen(text);
-    struct analyser analyser = {text, strict, numeric, .stated = {-1, -1}, .seen = {-1, -1}};
+    struct analyser analyser = {text, strict, numeric, .reported = {-1, -1}, .computed = {-1, -1}};
     *numeric = (struct numeric_analysis){.drift = {-1, -1}};
     read_numbers(&analyser);
 
@@ -381,8 +389,8 @@ void numeric_analyse(const char *text, bool strict, struct numeric_analysis *num
         (!strict || phrase_at(check, "nan location") || match_is_on_error_line(text, check)))
         record_symptom(&analyser, NUMERIC_NAN, check);
     if (analyser.drift_at && numeric->symptom < NUMERIC_NAN) {
-        bool is_stated = analyser.stated.absolute >= 0 || analyser.stated.relative >= 0;
-        struct drift drift = is_stated ? analyser.stated : analyser.seen;
+        bool is_stated = analyser.reported.absolute >= 0 || analyser.reported.relative >= 0;
+        struct drift drift = is_stated ? analyser.reported : analyser.computed;
         bool is_inexact = analyser.has_fraction || phrases_find(text, end, inexact);
         if ((is_inexact || is_stated) && isfinite(drift.absolute) && isfinite(drift.relative))
             numeric->drift = drift;

@@ -82,10 +82,10 @@ json_t *query_test_names(struct db *db, const struct query_parameters *parameter
     bool started = !parameters->cursor;
     for (size_t i = 0; i < json_array_size(suites); i++) {
         const json_t *suite = json_array_get(suites, i);
-        bool resumes = last && is_of_suite(last, suite);
-        started |= resumes;
+        bool resume_count = last && is_of_suite(last, suite);
+        started |= resume_count;
         if (started)
-            add_names(db, &page, suite, resumes ? parameters->cursor : 0);
+            add_names(db, &page, suite, resume_count ? parameters->cursor : 0);
     }
     json_t *result = json_pack("{s:o}", "tests", page.tests);
     if (is_full(&page))

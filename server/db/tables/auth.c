@@ -64,6 +64,7 @@ void store_add_audit(struct store *store, const struct audit_entry *entry)
 
 json_t *query_owned_run(struct db *db, const struct query_parameters *parameters)
 {
+    /* Runs and jobs share one sequence of ids, so an id matches at most one of them. */
     return db_object(db,
                      "SELECT id FROM runs WHERE project = ?2"
                      " AND id = coalesce((SELECT run_id FROM jobs WHERE id = ?1), ?1)",

@@ -11,7 +11,7 @@ struct stored_token {
     int64_t host_id;
     int64_t expires_at;
     const char *project;
-    const char *enrolled_by;
+    const char *enrolled_by; /* the name of the token that enrolled this agent */
     int64_t created_at;
 };
 
@@ -28,7 +28,7 @@ void store_revoke_source(struct store *store, const char *source);
 
 struct audit_entry {
     int64_t at;
-    const char *token;
+    const char *token; /* its name, and never its value */
     const char *role;
     bool browser; /* the request came from a browser session */
     const char *address;

@@ -109,7 +109,7 @@ struct device {
     enum health_state health; /* the last known result, so never HEALTH_CHECKING */
     char *health_reason;
     struct admin_state admin;
-    int64_t resumes; /* how often an operator resumed it; a hold that expires does not count */
+    int64_t resume_count; /* how often an operator resumed it; a hold that expires does not count */
     int64_t last_attempt_id;
 
     bool changed;

@@ -164,7 +164,7 @@ TEST(a_hold_ends_by_itself)
     sim_expect_state(1, "idle");
     sim_expect_history("1 added; 1 held; 1 resumed (The hold ran out.)");
     /* the end of a hold does not clear the device's faults */
-    assert_int_equal(scheduler_device(sim_scheduler(), 1)->resumes, 0);
+    assert_int_equal(scheduler_device(sim_scheduler(), 1)->resume_count, 0);
 }
 
 TEST(a_hold_does_not_replace_a_stronger_admin_state)
