@@ -6,5 +6,6 @@
 
 #include "server/db/store_state.h"
 
-/* Starts the next background write, if there is one and the checkpointer is idle. */
-void background_writes_continue(void *store);
+/* Starts the next background write, if there is one and the checkpointer is idle. context is the
+ * store. */
+void background_writes_continue(void *context);

@@ -1,9 +1,9 @@
 #include "server/scheduler/restore.h"
 
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue/fleet.h"
+#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/runs/jobs.h"
 
 void restore_host(struct scheduler *scheduler, struct host *host, const char *pool)

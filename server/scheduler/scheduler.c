@@ -4,11 +4,11 @@
 
 #include "common/util/units.h"
 #include "server/scheduler/admin_state.h"
-#include "server/scheduler/runs/attempts.h"
-#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/elastic/elastic_pool.h"
 #include "server/scheduler/queue/missing_tools.h"
 #include "server/scheduler/queue/queue_index.h"
+#include "server/scheduler/runs/attempts.h"
+#include "server/scheduler/runs/dispatch.h"
 #include "server/scheduler/runs/git_commits.h"
 #include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/state/transitions.h"

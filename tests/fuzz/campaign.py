@@ -43,8 +43,8 @@ TARGETS = {
     "message": Target("common/protocol/assignment.c common/protocol/outcome.c "
                       "common/protocol/sync.c"),
     "results": Target("common/protocol/result.c"),
-    "scheduler": Target("common/protocol/*.c common/jobfile/*.c server/scheduler/queue/inventory_sync.c",
-                        runs=400, length=4096),
+    "scheduler": Target("common/protocol/*.c common/jobfile/*.c "
+                        "server/scheduler/queue/inventory_sync.c", runs=400, length=4096),
     "log-archive": Target("", runs=300, length=256),
     "log-search": Target("", runs=100, length=128),
     "bundle": Target("", runs=200, length=256),

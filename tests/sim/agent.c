@@ -123,6 +123,8 @@ static void handle(struct world *world, struct agent *agent, struct attempt_reco
 static void begin(struct world *world, struct agent *agent, struct desired_attempt *desired)
 {
     require(world, desired->assignment != NULL, "a bad assignment");
+    if (!desired->assignment)
+        return;
     struct task *task = mem_alloc(sizeof(*task));
     task->assignment = *desired->assignment;
     *desired->assignment = (struct assignment){0};

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/fleet.h"
 #include "server/scheduler/queue/gangs.h"
+#include "server/scheduler/queue/inventory_sync.h"
 #include "server/scheduler/queue/queue_index.h"
 #include "server/scheduler/runs/late_expansion.h"
 #include "server/scheduler/state/device_state.h"
@@ -101,7 +101,7 @@ void elastic_pool_withdraw_undeclared(struct scheduler *scheduler)
 }
 
 void elastic_pool_set_attributes(struct scheduler *scheduler, struct elastic_pool *pool,
-                        const struct attributes *attrs)
+                                 const struct attributes *attrs)
 {
     struct attributes shared = {0};
     attributes_update(&shared, attrs);

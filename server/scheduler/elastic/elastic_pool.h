@@ -23,7 +23,7 @@ void elastic_pool_free(struct scheduler *scheduler);
 
 /* Gives the placeholder a real device's attributes, except those that identify one card. */
 void elastic_pool_set_attributes(struct scheduler *scheduler, struct elastic_pool *pool,
-                        const struct attributes *attrs);
+                                 const struct attributes *attrs);
 
 /* How many allocations the waiting jobs could use. It examines only the first job of each queue. */
 int64_t elastic_pool_demand(const struct elastic_pool *pool);

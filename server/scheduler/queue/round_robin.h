@@ -11,7 +11,7 @@
 
 /* Returns why a waiting job would not take this free device, or NULL if it would. */
 const char *round_robin_why_rejected(const struct scheduler *scheduler, const struct job *job,
-                                  struct device *device);
+                                     struct device *device);
 /* Whether any host of the group, other than excluded, could run the job. excluded may be NULL. */
 bool round_robin_has_other_host(const struct scheduler *scheduler, const struct job *job,
                                 const struct group *group, const struct host *excluded);

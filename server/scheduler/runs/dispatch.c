@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/queue/matching.h"
 #include "server/scheduler/queue/reservations.h"
+#include "server/scheduler/runs/attempts.h"
 #include "server/scheduler/runs/jobs.h"
 #include "server/scheduler/state/transitions.h"
 

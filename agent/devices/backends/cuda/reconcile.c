@@ -2,6 +2,7 @@
  * Combines what NVML knows about NVIDIA's cards with the views of CUDA and OpenCL. In this file a
  * "unit" is NVML's view of a card or of a MIG slice.
  */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -121,6 +122,7 @@ static bool is_view_of_mig_card(const struct driver_view *view, const struct vec
     const char *pci = driver_view_text(view, "pci");
     for (size_t i = 0; pci && i < units->count; i++) {
         const struct driver_view *unit = units->items[i];
+        assert(unit);
         if (unit->mig_enabled && text_equal(driver_view_text(unit, "pci"), pci))
             return true;
     }

@@ -69,10 +69,10 @@ static const char *const RAN_NONE[] = {
     "Files=0, Tests=0,  0 wallclock secs\nResult: NOTESTS\n",
     "  0 passing (1ms)\n",
     "ℹ tests 1\nℹ suites 0\nℹ pass 0\nℹ fail 0\nℹ cancelled 0\nℹ skipped 1\n",
-    "<Catch name=\"c\">\n  <OverallResultsCases successes=\"0\" failures=\"0\" "
-    "expectedFailures=\"0\"/>\n</Catch>\n",
-    "<OverallResult success=\"true\" skips=\"1\"/>\n<OverallResultsCases successes=\"0\" "
-    "failures=\"0\" expectedFailures=\"0\" skips=\"1\"/>\n",
+    ("<Catch name=\"c\">\n  <OverallResultsCases successes=\"0\" failures=\"0\" "
+     "expectedFailures=\"0\"/>\n</Catch>\n"),
+    ("<OverallResult success=\"true\" skips=\"1\"/>\n<OverallResultsCases successes=\"0\" "
+     "failures=\"0\" expectedFailures=\"0\" skips=\"1\"/>\n"),
 };
 
 static const char *const RAN_SOME[] = {

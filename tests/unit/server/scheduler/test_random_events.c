@@ -122,7 +122,7 @@ static void check_waiting(const struct scheduler *scheduler)
             const struct membership *member = job->queue->group->members.items[i];
             assert_false(device_state_is_free(member->device) &&
                          !round_robin_why_rejected(scheduler, queue_index_first_job(job->queue),
-                                                member->device));
+                                                   member->device));
         }
     }
 }
